@@ -1,0 +1,1 @@
+"""The simulations themselves: numpy and numba only, in metres, kilograms and seconds."""

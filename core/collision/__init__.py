@@ -1,0 +1,1 @@
+"""Moving surfaces, and the contacts that they make."""

@@ -1,0 +1,113 @@
+"""Every collider of a stage, as one set of triangles that move through the frame."""
+
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, Layout, PointCurves, Record, Triangles
+from ..geometry.closest import Corners, winding_above
+from ..geometry.tree import NO_TRIANGLE, Tree, leaves_for, next_triangle, refit, sort_for_tree
+from ..geometry.weld import is_closed
+from ..jit import inline
+from ..numerics.cubic import Weights, point_at
+from ..numerics.vectors import Vec
+from ..scene import Collider
+from ..source import Span
+
+SURFACE = np.dtype(
+    [
+        *((name, "i8") for name in Tree._fields),
+        ("friction", "f8"),
+        ("thickness", "f8"),
+        ("speed", "f8"),  # An upper bound, in metres a frame.
+        ("low", "f8", 3),  # The box swept during the frame.
+        ("high", "f8", 3),
+        ("closed", "?"),
+    ],
+    align=True,
+)
+
+
+class Surfaces(NamedTuple):
+    parts: Annotated[Array, Layout(SURFACE, 1)]
+    points: PointCurves
+    triangles: Triangles
+    boxes: PointCurves
+
+
+class MovingColliders:
+    def __init__(self, colliders: Sequence[Collider]) -> None:
+        self.names = [collider.name for collider in colliders]
+        self._trees: list[Tree] = []
+        self._ranges: list[slice] = []
+        self._still: list[Array | None] = [None] * len(colliders)
+        parts = np.zeros(len(colliders), SURFACE)
+        sorted_triangles = [np.empty((0, 3), np.int32)]
+        points = nodes = triangles = 0
+        for part, collider in zip(parts, colliders, strict=True):
+            count = len(collider.triangles)
+            tree = Tree(nodes, leaves_for(count), triangles, count)
+            for name, value in tree._asdict().items():
+                part[name] = value
+            part["friction"] = collider.settings.friction
+            part["thickness"] = collider.settings.thickness
+            part["closed"] = is_closed(collider.rest, collider.triangles)
+            sorted_triangles.append(sort_for_tree(collider.rest, collider.triangles) + points)
+            self._trees.append(tree)
+            self._ranges.append(slice(points, points + len(collider.rest)))
+            points += len(collider.rest)
+            nodes += 2 * tree.leaf_count
+            triangles += count
+        self.surfaces = Surfaces(
+            parts,
+            np.empty((4, points, 3)),
+            np.concatenate(sorted_triangles).astype(np.int32),
+            np.empty((4, 2 * nodes, 3)),
+        )
+
+    def move(self, span: Span) -> None:
+        parts, points, triangles, boxes = self.surfaces
+        for index, name in enumerate(self.names):
+            channel = (name, "surface")
+            start, end = span.start[channel], span.end[channel]
+            if start is end is self._still[index]:  # A source repeats a still collider's array.
+                continue
+            self._still[index] = end if start is end else None
+            part, tree, own = parts[index], self._trees[index], points[:, self._ranges[index]]
+            # A cubic overshoots where a collider stops short, and would hit what it never reaches.
+            np.clip(span.curve(channel), np.minimum(start, end), np.maximum(start, end), out=own)
+            refit(tree, points, triangles, boxes)
+            legs = np.diff(own, axis=0)
+            part["speed"] = 3.0 * np.sqrt(np.einsum("cni,cni->cn", legs, legs).max())
+            root = 2 * (tree.first_node + 1)
+            part["low"], part["high"] = boxes[:, root].min(axis=0), boxes[:, root + 1].max(axis=0)
+
+
+@inline
+def tree_of(part: Record) -> Tree:
+    return Tree(part.first_node, part.leaf_count, part.first_triangle, part.triangle_count)
+
+
+@inline
+def corners_at(surfaces: Surfaces, triangle: int, when: Weights) -> Corners:
+    a, b, c = surfaces.triangles[triangle]
+    points = surfaces.points
+    return (
+        point_at(points, np.int64(a), when),
+        point_at(points, np.int64(b), when),
+        point_at(points, np.int64(c), when),
+    )
+
+
+@inline
+def contains(surfaces: Surfaces, part: Record, point: Vec, when: Weights) -> bool:
+    """Whether a point is inside a closed collider, whichever way its normals face."""
+    tree, ray = tree_of(part), (point, (point[0], point[1], np.inf))
+    winding, triangle = 0, NO_TRIANGLE
+    while True:
+        triangle = next_triangle(tree, surfaces.boxes, when, ray, triangle)
+        if triangle == NO_TRIANGLE:
+            break
+        winding += winding_above(point, corners_at(surfaces, triangle, when))
+    return winding != 0

@@ -1,0 +1,8 @@
+"""The one error that users are meant to see."""
+
+
+class BakeError(Exception):
+    """Input that cannot be baked. The text names the culprit, the cause and the remedy."""
+
+    def __init__(self, culprit: str, cause: str, remedy: str) -> None:
+        super().__init__(f'"{culprit}": {cause}. {remedy}.')

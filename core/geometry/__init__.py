@@ -1,0 +1,1 @@
+"""Meshes, trees and armatures, with no notion of time."""

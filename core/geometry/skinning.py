@@ -1,0 +1,125 @@
+"""Linear blend skinning, as Blender's Armature modifier does it, and its inverse."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, Floats, Indices, Points, Points32, Transforms
+from ..jit import inline, kernel
+from ..numerics.vectors import (
+    ZERO,
+    Mat,
+    Vec,
+    add,
+    add_scaled,
+    apply,
+    load,
+    load_mat,
+    norm,
+    solve,
+    store,
+)
+from ..threads import in_parallel
+
+# Blender leaves a vertex alone when its weights sum to no more than this.
+_LEAST_WEIGHT = 1e-4
+# Past this ratio of stored to shown offset, rounding in Blender's skinning would show.
+_LARGEST_GAIN = 1000.0
+
+
+class Binding(NamedTuple):
+    """Vertex v blends transforms[starts[v]:starts[v + 1]] by weights that sum to 1."""
+
+    starts: Indices
+    transforms: Indices
+    weights: Floats
+
+
+def bind(vertex_count: int, influences: list[tuple[Indices, Floats]]) -> Binding:
+    """influences: the vertices and weights of each transform.
+
+    Vertices without any follow one more transform, after the last.
+    """
+    totals = np.zeros(vertex_count)
+    for vertices, weights in influences:
+        totals[vertices] += weights
+    loose = totals <= _LEAST_WEIGHT
+    totals[loose] = np.inf
+    parts = [(vertices, weights / totals[vertices]) for vertices, weights in influences]
+    parts.append((np.flatnonzero(loose).astype(np.int32), np.ones(loose.sum())))
+
+    owners = np.concatenate([vertices for vertices, _ in parts])
+    order = np.argsort(owners, kind="stable")
+    transforms = np.repeat(np.arange(len(parts)), [len(vertices) for vertices, _ in parts])
+    return Binding(
+        np.searchsorted(owners[order], np.arange(vertex_count + 1)).astype(np.int32),
+        transforms[order].astype(np.int32),
+        np.concatenate([weights for _, weights in parts])[order],
+    )
+
+
+def bind_one_each(vertex_count: int) -> Binding:
+    """Vertex v follows transform v alone."""
+    starts = np.arange(vertex_count + 1, dtype=np.int32)
+    return Binding(starts, starts[:-1], np.ones(vertex_count))
+
+
+def skin(binding: Binding, transforms: Transforms, rest: Points32) -> Points:
+    posed = np.empty(rest.shape)
+    in_parallel(_skin, len(rest), binding, transforms, rest, posed)
+    return posed
+
+
+def unskin(binding: Binding, transforms: Transforms, offsets: Points32) -> Points32 | None:
+    """The offsets that skinning turns into the given ones, or None if some vertex has none."""
+    local = np.empty_like(offsets)
+    solved = in_parallel(_unskin, len(offsets), binding, transforms, offsets, local)
+    return local if all(solved) else None
+
+
+@inline
+def _blend(binding: Binding, transforms: Array, vertex: int) -> tuple[Mat, Vec]:
+    x = y = z = origin = ZERO
+    for entry in range(binding.starts[vertex], binding.starts[vertex + 1]):
+        transform, weight = transforms[binding.transforms[entry]], binding.weights[entry]
+        axes = load_mat(transform)
+        x = add_scaled(x, axes[0], weight)
+        y = add_scaled(y, axes[1], weight)
+        z = add_scaled(z, axes[2], weight)
+        origin = add_scaled(origin, load(transform[3]), weight)
+    return (x, y, z), origin
+
+
+@inline
+def _widen(points: Array, i: int) -> Vec:
+    return (np.float64(points[i, 0]), np.float64(points[i, 1]), np.float64(points[i, 2]))
+
+
+@kernel
+def _skin(
+    start: int, stop: int, binding: Binding, transforms: Transforms, rest: Points32, posed: Points
+) -> None:
+    for vertex in range(start, stop):
+        axes, origin = _blend(binding, transforms, vertex)
+        store(posed[vertex], add(apply(axes, _widen(rest, vertex)), origin))
+
+
+@kernel
+def _unskin(
+    start: int,
+    stop: int,
+    binding: Binding,
+    transforms: Transforms,
+    offsets: Points32,
+    local: Points32,
+) -> bool:
+    for vertex in range(start, stop):
+        shown = stored = _widen(offsets, vertex)
+        if norm(shown) > 0.0:
+            axes, _ = _blend(binding, transforms, vertex)
+            stored = solve(axes, shown)
+            longest = max(norm(axes[0]), norm(axes[1]), norm(axes[2]))
+            if not 0.0 < norm(stored) * longest <= _LARGEST_GAIN * norm(shown):
+                return False
+        store(local[vertex], stored)
+    return True

@@ -1,0 +1,36 @@
+"""Arrays of affine transforms, (..., 4, 3): three axes, then the origin."""
+
+import numpy as np
+
+from ..arrays import Array
+
+
+def compose(outer: Array, inner: Array) -> Array:
+    """The transforms that apply `inner`, then `outer`."""
+    result = inner @ outer[..., :3, :]
+    result[..., 3, :] += outer[..., 3, :]
+    return result
+
+
+def invert(transforms: Array) -> Array:
+    axes = np.linalg.inv(transforms[..., :3, :])
+    return np.concatenate([axes, -transforms[..., 3:, :] @ axes], axis=-2)
+
+
+def transform_points(transform: Array, points: Array) -> Array:
+    # einsum's own loop, unlike threaded BLAS, gives the same bits on any number of cores.
+    return np.einsum("ni,ij->nj", points.astype(np.float64), transform[:3]) + transform[3]
+
+
+def split_shear(transforms: Array) -> tuple[Array, Array, Array]:
+    """Factor each transform's axes into `turn`, and a stretch by `scales` along `directions`.
+
+    As matrices: axes = turn . directions . diag(scales) . directions^T. Both are rotations, given
+    as rows of axes. A mirror shows as negative scales.
+    """
+    mirror = np.where(np.linalg.det(transforms[..., :3, :]) < 0.0, -1.0, 1.0)[..., None]
+    left, scales, right = np.linalg.svd(transforms[..., :3, :] * mirror[..., None])
+    # With a flat axis the two sides' signs are arbitrary, so each is mended alone.
+    left[..., :, 2] *= np.sign(np.linalg.det(left))[..., None]
+    right[..., 2, :] *= np.sign(np.linalg.det(right))[..., None]
+    return left @ right, np.swapaxes(left, -1, -2), scales * mirror

@@ -1,0 +1,126 @@
+"""A bounding-box tree over moving triangles.
+
+The tree is complete and implicit: node 1 is the root, node i has the children 2i and 2i + 1,
+and the leaves share the sorted triangles evenly. So it needs no pointers, and a query no stack.
+
+Each corner of a box is a Bezier curve through the bounds of its triangles' control points.
+Bezier weights are positive, so at any instant of the frame it bounds the triangles at that
+instant, however far they travel.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, PointCurves, Points, Triangles
+from ..jit import inline, kernel
+from ..numerics.cubic import Weights, point_at
+from ..numerics.vectors import Vec
+
+_LEAF_SIZE = 4
+# Not a plain int, for which numba would compile each function that takes it a second time.
+NO_TRIANGLE: Any = np.int64(-1)
+
+Box = tuple[Vec, Vec]
+
+
+class Tree(NamedTuple):
+    """Where one tree lies in arrays that several share."""
+
+    first_node: int
+    leaf_count: int
+    first_triangle: int
+    triangle_count: int
+
+
+def leaves_for(triangle_count: int) -> int:
+    return 1 << ((triangle_count - 1) // _LEAF_SIZE).bit_length()
+
+
+def sort_for_tree(points: Points, triangles: Triangles) -> Triangles:
+    """The triangles in the order of the leaves: each node is halved along its longest side."""
+    count = len(triangles)
+    centres = points[triangles].sum(axis=1)
+    order = np.arange(count)
+    nodes = 1
+    while nodes < leaves_for(count):
+        cuts = np.arange(nodes + 1) * count // nodes
+        node_of = np.repeat(np.arange(nodes), np.diff(cuts))
+        placed = centres[order]
+        extents = np.maximum.reduceat(placed, cuts[:-1]) - np.minimum.reduceat(placed, cuts[:-1])
+        along = placed[np.arange(count), extents.argmax(axis=1)[node_of]]
+        order = order[np.lexsort((along, node_of))]
+        nodes *= 2
+    return triangles[order]
+
+
+@inline
+def _triangles_of(tree: Tree, leaf: int) -> tuple[int, int]:
+    """The range of triangles in a leaf node."""
+    index, count = leaf - tree.leaf_count, tree.triangle_count
+    first = tree.first_triangle
+    return (
+        first + index * count // tree.leaf_count,
+        first + (index + 1) * count // tree.leaf_count,
+    )
+
+
+@kernel
+def refit(tree: Tree, points: PointCurves, triangles: Triangles, boxes: PointCurves) -> None:
+    """boxes: (4, 2 * nodes, 3), the low and then the high corner of each node."""
+    for control in range(4):
+        for node in range(2 * tree.leaf_count - 1, 0, -1):
+            at = 2 * (tree.first_node + node)
+            for axis in range(3):
+                if node < tree.leaf_count:
+                    left = at + 2 * node
+                    low = min(boxes[control, left, axis], boxes[control, left + 2, axis])
+                    high = max(boxes[control, left + 1, axis], boxes[control, left + 3, axis])
+                else:
+                    low, high = np.inf, -np.inf
+                    start, stop = _triangles_of(tree, node)
+                    for triangle in range(start, stop):
+                        for corner in range(3):
+                            value = points[control, triangles[triangle, corner], axis]
+                            low, high = min(low, value), max(high, value)
+                boxes[control, at, axis], boxes[control, at + 1, axis] = low, high
+
+
+@inline
+def box_around(a: Vec, b: Vec, margin: float) -> Box:
+    return (
+        (min(a[0], b[0]) - margin, min(a[1], b[1]) - margin, min(a[2], b[2]) - margin),
+        (max(a[0], b[0]) + margin, max(a[1], b[1]) + margin, max(a[2], b[2]) + margin),
+    )
+
+
+@inline
+def overlap(a: Box, b: Box) -> bool:
+    apart = False
+    for axis in range(3):
+        apart |= a[0][axis] > b[1][axis] or b[0][axis] > a[1][axis]
+    return not apart
+
+
+@inline
+def next_triangle(tree: Tree, boxes: Array, when: Weights, box: Box, triangle: int) -> int:
+    """The next triangle whose leaf overlaps a box. Start from NO_TRIANGLE; it is also the end."""
+    node, descend = 1, triangle == NO_TRIANGLE
+    if not descend:
+        place = triangle - tree.first_triangle + 1
+        node = tree.leaf_count + (place * tree.leaf_count - 1) // tree.triangle_count
+        if triangle + 1 < _triangles_of(tree, node)[1]:
+            return triangle + 1
+    while True:
+        if not descend:
+            while node & 1:  # Climb out of every subtree that is finished.
+                node >>= 1
+            if node == 0:
+                return NO_TRIANGLE
+            node += 1
+        at = 2 * (tree.first_node + node)
+        descend = overlap(box, (point_at(boxes, at, when), point_at(boxes, at + 1, when)))
+        if descend:
+            if node >= tree.leaf_count:
+                return _triangles_of(tree, node)[0]
+            node *= 2

@@ -1,0 +1,41 @@
+"""Finding the vertices that a seam has split."""
+
+import numpy as np
+
+from ..arrays import Floats, Indices, Points, Triangles
+
+# As a share of the mesh's diagonal: a few roundings of single precision.
+_TOLERANCE = 1e-6
+
+
+def diagonal(points: Points) -> float:
+    """The size of a set of points: the diagonal of their bounding box."""
+    return float(np.linalg.norm(np.ptp(points, axis=0))) if len(points) else 0.0
+
+
+def weld(points: Points) -> Indices:
+    """A label for each point, which coincident points share.
+
+    Groups are split wherever sorting along an axis shows a gap. Rounding to a grid instead
+    would part two close points that straddle a cell's wall.
+    """
+    tolerance = _TOLERANCE * diagonal(points)
+    labels = np.zeros(len(points), np.int32)
+    for axis in range(3):
+        order = np.lexsort((points[:, axis], labels))
+        gaps = (np.diff(points[order, axis]) > tolerance) | (np.diff(labels[order]) != 0)
+        labels[order[:1]] = 0
+        labels[order[1:]] = np.cumsum(gaps)
+    return labels
+
+
+def average_over_welds(values: Floats, labels: Indices) -> Floats:
+    return (np.bincount(labels, values) / np.bincount(labels))[labels]
+
+
+def is_closed(points: Points, triangles: Triangles) -> bool:
+    """Whether the welded mesh has an inside: each edge is used as often one way as the other."""
+    tails = weld(points)[triangles].astype(np.int64)
+    heads = np.roll(tails, 1, axis=1)
+    forward, backward = tails * len(points) + heads, heads * len(points) + tails
+    return np.array_equal(np.sort(forward, axis=None), np.sort(backward, axis=None))

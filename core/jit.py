@@ -1,0 +1,132 @@
+"""Compiling functions with numba, and caching the machine code.
+
+A `kernel` is called from Python. Its annotations are its one signature, so it can be compiled
+before there is any data. An `inline` helper is called only from compiled code. Neither may
+allocate, which spares them reference counting at run time and at compile time.
+"""
+
+import hashlib
+import os
+import sys
+import threading
+from collections.abc import Callable
+from functools import cache, update_wrapper
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type_hints
+
+import numba
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No fastmath: a result must not depend on how a loop was split between threads.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
+
+_kernels: list["Kernel"] = []
+_helpers: list[Any] = []
+_compiling = threading.Lock()
+_host_cache: Path | None = None
+
+
+class Kernel:
+    """A function that is compiled, or loaded from the cache, when it is first needed."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        update_wrapper(self, function)
+        self._function = function
+        self._compiled: Callable[..., Any] | None = None
+
+    def __call__(self, *arguments: Any) -> Any:
+        return (self._compiled or self.compile())(*arguments)
+
+    @property
+    def ready(self) -> bool:
+        return self._compiled is not None
+
+    def compile(self) -> Callable[..., Any]:
+        with _compiling:
+            if self._compiled is None:
+                self._compiled = _compile(self._function)
+            return self._compiled
+
+
+def kernel(function: Function) -> Function:
+    _kernels.append(Kernel(function))
+    return cast(Function, _kernels[-1])
+
+
+def inline(function: Function) -> Function:
+    _helpers.append(numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+    return cast(Function, _helpers[-1])
+
+
+def uncompiled_kernels() -> list[Kernel]:
+    """The kernels, of the modules imported so far, that a first call would have to wait for."""
+    return [entry for entry in _kernels if not entry.ready]
+
+
+def compiled_share() -> float:
+    """How far compilation has come. Helpers count too, because one kernel can take most of it."""
+    done = [entry.ready for entry in _kernels] + [bool(entry.overloads) for entry in _helpers]
+    return sum(done) / len(done)
+
+
+def set_cache_root(folder: Path) -> None:
+    """Keep compiled kernels where the host application wants them."""
+    global _host_cache
+    _host_cache = folder
+
+
+def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
+    hints = get_type_hints(function, include_extras=True)
+    del hints["return"]
+    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+    if folder := _cache_folder():
+        # The setting is global, and other add-ons may use numba too.
+        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            dispatcher.enable_caching()
+        finally:
+            numba.config.CACHE_DIR = theirs
+    dispatcher.compile(tuple(map(_numba_type, hints.values())))
+    dispatcher.disable_compile()
+    return dispatcher
+
+
+def _numba_type(hint: Any) -> Any:
+    if get_origin(hint) is Annotated:
+        dtype, rank = get_args(hint)[1]
+        return numba.types.Array(numba.from_dtype(np.dtype(dtype)), rank, "C")
+    if issubclass(hint, tuple):
+        members = get_type_hints(hint, include_extras=True).values()
+        return numba.types.BaseTuple.from_types([_numba_type(each) for each in members], hint)
+    return _SCALARS[hint]
+
+
+@cache
+def _cache_folder() -> Path | None:
+    """A writable folder for exactly this code, or None to compile on every start.
+
+    numba misses changes to a function that a kernel calls, and crashes on a cache written under
+    another import name, so both go into the folder's name.
+    """
+    digest = hashlib.sha256(__name__.encode())
+    for source in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(source.read_bytes())
+    try:
+        folder = _cache_root() / digest.hexdigest()[:16]
+        folder.mkdir(parents=True, exist_ok=True)
+    except (OSError, RuntimeError):  # RuntimeError: the user has no home folder.
+        return None
+    return folder if os.access(folder, os.W_OK) else None
+
+
+def _cache_root() -> Path:
+    if chosen := os.environ.get("PHYSBAKE_CACHE_DIR") or os.environ.get("NUMBA_CACHE_DIR"):
+        return Path(chosen)
+    if _host_cache:
+        return _host_cache
+    if base := os.environ.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME"):
+        return Path(base, "physbake")
+    return Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache") / "physbake"

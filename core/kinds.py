@@ -1,0 +1,50 @@
+"""The table of kinds. The pipeline knows a kind only through its line here."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+from .settings.collider import ColliderSettings
+from .settings.declare import Choice, Settings
+
+
+@dataclass(frozen=True)
+class Kind:
+    choice: Choice
+    object_type: str
+    settings: type[Settings]
+    # "module:class" under solvers/. It is named, not imported, because it brings in numba.
+    solver: str | None = None
+    # Kinds run in rising order within a frame, and each sees the results of lower ones.
+    order: int = 0
+
+    def solver_class(self) -> Any:
+        assert self.solver, "only a kind that is simulated has bodies"
+        module, name = self.solver.split(":")
+        return getattr(import_module(f".solvers.{module}", __package__), name)
+
+
+KINDS = {
+    kind.choice.name: kind
+    for kind in (
+        Kind(
+            Choice("JIGGLE", 1, "Jiggle Bones", "Chosen bones swing on springs, as keyframes"),
+            "ARMATURE",
+            Settings,
+            "jiggle.solver:JiggleSolver",
+            order=0,
+        ),
+        Kind(
+            Choice("SKIN", 2, "Skin", "Layers of flesh motion over the animation, as shape keys"),
+            "MESH",
+            Settings,
+            "skin.solver:SkinSolver",
+            order=1,
+        ),
+        Kind(
+            Choice("COLLIDER", 0, "Collider", "Simulated things cannot pass through this mesh"),
+            "MESH",
+            ColliderSettings,
+        ),
+    )
+}

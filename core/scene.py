@@ -1,0 +1,108 @@
+"""What is simulated: rest geometry and settings, as arrays, with no trace of Blender.
+
+Everything that changes with time comes from a `Source`, a frame at a time, in named channels.
+Each class below lists the channels that it needs, under its own `name`.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from .arrays import Floats, Indices, Points, Triangles
+from .settings.collider import ColliderSettings
+from .settings.jiggle import BoneSettings
+from .settings.skin import LayerSettings
+
+EARTH_GRAVITY = (0.0, 0.0, -9.81)
+
+
+@dataclass(frozen=True, eq=False)
+class Collider:
+    """Channel "surface": (n, 3) world positions."""
+
+    name: str
+    rest: Points
+    triangles: Triangles
+    settings: ColliderSettings
+
+
+@dataclass(frozen=True)
+class Falloff:
+    """A field is whole up to `near`, fades as (1 + d - near) ** -power, and ends at `far`."""
+
+    near: float = 0.0
+    far: float = float("inf")
+    power: float = 0.0
+
+
+@dataclass(frozen=True)
+class ForceField:
+    """Channels "placement": (4, 3), blowing along its z axis, and "strength": (1,)."""
+
+    name: str
+    turbulent: bool = False
+    size: float = 1.0  # Of an eddy.
+    noise: float = 0.0  # How far the strength wanders.
+    seed: int = 0
+    side: int = 0  # 1 or -1 to act only on that side of the field's xy plane.
+    # Falloffs by distance from the centre, along the axis and from the axis, and by the angle
+    # from the axis in degrees.
+    radial: Falloff = Falloff()
+    axial: Falloff = Falloff()
+    lateral: Falloff = Falloff()
+    angular: Falloff = Falloff()
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """Something that a solver moves."""
+
+    kind: ClassVar[str]
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Rig(Body):
+    """Chains of jiggle bones. A bone that is not enabled rides rigidly between ones that are.
+
+    Channels "bones": (n, 4, 3) world transforms, each bone along its y axis, and "blend": (n,).
+    """
+
+    kind = "JIGGLE"
+    parents: Indices  # -1 for a chain's root. Depth first, so each chain is one run of bones.
+    lengths: Floats  # In units of the bone's own y axis.
+    bones: tuple[BoneSettings, ...]
+    colliders: tuple[frozenset[str], ...]  # The names of those that each bone meets.
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    settings: LayerSettings
+    weights: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Skin(Body):
+    """Channels "cage": (n, 3) world positions, and "strength": (layers,)."""
+
+    kind = "SKIN"
+    rest: Points
+    layers: tuple[Layer, ...]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Bodies that advance side by side, with the colliders and fields that they feel."""
+
+    bodies: tuple[Body, ...]
+    colliders: tuple[Collider, ...] = ()
+    fields: tuple[ForceField, ...] = ()
+
+
+@dataclass(frozen=True)
+class Scene:
+    stages: tuple[Stage, ...]  # Each sees the results of those before it.
+    frame_count: int
+    frame_time: float  # Simulated seconds from one frame to the next.
+    preroll: float = 0.0
+    gravity: tuple[float, float, float] = EARTH_GRAVITY
+    quality: str = "NORMAL"

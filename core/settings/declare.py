@@ -1,0 +1,75 @@
+"""How a setting is declared. Properties, panels, validation and the reference come from this."""
+
+import math
+from dataclasses import dataclass, field, fields
+from enum import Enum
+from functools import cache
+from typing import Any, NamedTuple
+
+from ..errors import BakeError
+
+
+class Unit(Enum):
+    """What a setting measures. The value is its name in the reference."""
+
+    NONE = ""
+    SHARE = "share"
+    LENGTH = "length"
+    ANGLE = "radians"
+    SECONDS = "s"
+    HERTZ = "Hz"
+    VERTEX_GROUP = "vertex group"
+
+
+class Choice(NamedTuple):
+    """An item of an enum. A .blend stores the number, so it never changes."""
+
+    name: str
+    number: int
+    label: str
+    tip: str
+
+
+@dataclass(frozen=True)
+class Spec:
+    default: Any
+    label: str
+    tip: str
+    unit: Unit = Unit.NONE
+    low: float = 0.0
+    high: float = math.inf
+    usual: tuple[float, float] | None = None  # The range that a slider offers.
+    choices: tuple[Choice, ...] = ()
+    size_share: float | None = None  # A new length starts as this share of its owner's size.
+    keyable: bool = False
+    advanced: bool = False  # Shown in a closed subpanel.
+
+    def admits(self, value: Any) -> bool:
+        if self.choices:
+            return any(value == choice.name for choice in self.choices)
+        if isinstance(self.default, bool | str):
+            return True
+        # Blender holds a limit in single precision, which can round to either side of it.
+        slack = 1e-6 * abs(value)
+        return math.isfinite(value) and self.low - slack <= value <= self.high + slack
+
+
+def setting(default: Any, label: str, tip: str, **details: Any) -> Any:
+    return field(default=default, metadata={"spec": Spec(default, label, tip, **details)})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The base of every group of settings. Values are SI, and are checked on construction."""
+
+    def __post_init__(self) -> None:
+        for name, spec in specs(type(self)).items():
+            if not spec.admits(value := getattr(self, name)):
+                allowed = ", ".join(choice.name for choice in spec.choices)
+                allowed = allowed or f"a value from {spec.low:g} to {spec.high:g}"
+                raise BakeError(name, f"{value} is out of range", f"Use {allowed}")
+
+
+@cache
+def specs(group: type[Settings]) -> dict[str, Spec]:
+    return {entry.name: entry.metadata["spec"] for entry in fields(group)}

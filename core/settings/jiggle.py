@@ -1,0 +1,124 @@
+"""The settings of a jiggle bone, and their presets."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .collider import friction_setting
+from .declare import Choice, Settings, Unit, setting
+
+
+def frequency_setting(default: float, tip: str) -> float:
+    return setting(
+        default, "Frequency", tip, unit=Unit.HERTZ, low=0.01, high=100.0, usual=(0.2, 20.0)
+    )
+
+
+def damping_setting(default: float) -> float:
+    return setting(
+        default,
+        "Damping",
+        "Ratio of critical damping: 0 swings for ever, 1 returns without overshooting",
+        high=10.0,
+        usual=(0.0, 1.0),
+    )
+
+
+@dataclass(frozen=True)
+class BoneSettings(Settings):
+    enabled: bool = setting(False, "Jiggle", "Let this bone swing on a spring")
+    frequency: float = frequency_setting(
+        3.0, "Swings a second of the whole chain, however many bones it has. Higher is stiffer"
+    )
+    damping: float = damping_setting(0.3)
+    gravity: float = setting(
+        0.0,
+        "Gravity",
+        "Share of the scene's gravity that the bone feels. At 0 it rests in its animated pose",
+        low=-100.0,
+        high=100.0,
+        usual=(0.0, 1.0),
+    )
+    blend: float = setting(
+        1.0,
+        "Blend",
+        "How much of the swing is shown: 0 is the animation alone",
+        unit=Unit.SHARE,
+        high=1.0,
+        keyable=True,
+    )
+    stretch: float = setting(
+        0.0,
+        "Stretch",
+        "How freely the bone changes length: 0 keeps it, 1 is as soft along the bone as across",
+        unit=Unit.SHARE,
+        high=1.0,
+        advanced=True,
+    )
+    angle_limit: float = setting(
+        math.radians(120.0),
+        "Angle Limit",
+        "Furthest that the bone may turn from its animated pose, at its own joint",
+        unit=Unit.ANGLE,
+        high=math.pi,
+        advanced=True,
+    )
+    radius: float = setting(
+        0.02,
+        "Radius",
+        "Radius of the capsule that meets colliders",
+        unit=Unit.LENGTH,
+        size_share=0.15,
+        advanced=True,
+    )
+    friction: float = friction_setting(advanced=True)
+    wind: float = setting(
+        1.0,
+        "Wind",
+        "Acceleration, in m/s², from a Wind or Turbulence field of strength 1",
+        high=1e4,
+        usual=(0.0, 20.0),
+        advanced=True,
+    )
+    gusts: float = setting(
+        0.0,
+        "Gusts",
+        "Share by which a steady wind rises and falls, so that the bone sways in it",
+        unit=Unit.SHARE,
+        high=1.0,
+        advanced=True,
+    )
+
+
+class Preset(NamedTuple):
+    choice: Choice
+    settings: BoneSettings
+
+
+# A preset leaves alone what belongs to the rig or the shot rather than to the material.
+NOT_IN_PRESETS = ("blend", "radius")
+
+PRESETS = (
+    Preset(
+        Choice("TAIL", 0, "Tail", "Follows through, and settles in a swing or two"),
+        BoneSettings(True, frequency=2.2, damping=0.3, angle_limit=math.radians(60.0)),
+    ),
+    Preset(
+        Choice("EAR", 1, "Ear", "A quick, small flop"),
+        BoneSettings(True, frequency=5.0, damping=0.25, angle_limit=math.radians(45.0)),
+    ),
+    Preset(
+        Choice("PONYTAIL", 2, "Ponytail", "Hangs under gravity and swings freely"),
+        BoneSettings(True, frequency=0.9, damping=0.5, gravity=1.0, friction=0.2, gusts=0.4),
+    ),
+    Preset(
+        Choice("ANTENNA", 3, "Antenna", "Stiff and springy: rings on after a jolt"),
+        BoneSettings(True, frequency=4.5, damping=0.06, angle_limit=math.radians(40.0)),
+    ),
+    Preset(
+        Choice("PLANT", 4, "Plant", "Holds its modelled shape, and sways in wind"),
+        BoneSettings(
+            True, frequency=1.0, damping=0.15, angle_limit=math.radians(45.0), wind=3.0, gusts=0.8
+        ),
+    ),
+)

@@ -1,0 +1,1 @@
+"""One solver for each kind of simulation."""

@@ -1,0 +1,91 @@
+"""Wind and turbulence, which any solver can sample."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import astuple
+from typing import Annotated
+
+import numpy as np
+
+from ..arrays import Array, Layout, Record
+from ..jit import inline
+from ..numerics.cubic import Weights, point_at
+from ..numerics.noise import noise
+from ..numerics.vectors import ZERO, Vec, add_scaled, cross, dot, norm, scale, sub, unit
+from ..scene import ForceField
+from ..source import Span
+
+_GUST_LENGTH = 4.0  # Metres between gusts.
+_CHANGES_A_SECOND = 1.5  # How quickly gusts and eddies pass a fixed point.
+_EDDY_DRIFT = (0.53, 0.61, 0.59)  # Off every axis, so that the noise's lattice does not show.
+
+_AXIS, _ORIGIN, _STRENGTH = range(3)
+FIELD = np.dtype(
+    [
+        ("curves", "f8", (4, 3, 3)),  # Bezier controls of the axis, origin and (strength, 0, 0).
+        ("falloffs", "f8", (4, 3)),
+        ("size", "f8"),
+        ("noise", "f8"),
+        ("side", "f8"),
+        ("seed", "i8"),
+        ("turbulent", "?"),
+    ],
+    align=True,
+)
+Fields = Annotated[Array, Layout(FIELD, 1)]
+
+
+class MovingFields:
+    def __init__(self, fields: Sequence[ForceField]) -> None:
+        self._names = [field.name for field in fields]
+        self.records = np.zeros(len(fields), FIELD)
+        for record, field in zip(self.records, fields, strict=True):
+            falloffs = (field.radial, field.axial, field.lateral, field.angular)
+            record["falloffs"] = [astuple(falloff) for falloff in falloffs]
+            for name in ("size", "noise", "side", "seed", "turbulent"):
+                record[name] = getattr(field, name)
+
+    def move(self, span: Span) -> None:
+        for index, name in enumerate(self._names):
+            curves = self.records["curves"][index]
+            curves[:, :_STRENGTH] = span.curve((name, "placement"))[:, 2:]
+            curves[:, _STRENGTH, :1] = span.curve((name, "strength"))
+
+
+@inline
+def field_force(fields: Fields, point: Vec, time: float, when: Weights, gusts: float) -> Vec:
+    """The sum of all fields at a point, in units of their strength."""
+    total = ZERO
+    for index in range(len(fields)):
+        field = fields[index]
+        axis = unit(point_at(field.curves, np.int64(_AXIS), when), ZERO)
+        offset = sub(point, point_at(field.curves, np.int64(_ORIGIN), when))
+        strength = point_at(field.curves, np.int64(_STRENGTH), when)[0]
+        age = time * _CHANGES_A_SECOND
+
+        gust = noise(add_scaled(scale(offset, 1.0 / _GUST_LENGTH), axis, -age), field.seed)
+        strength += field.noise * gust
+        if field.turbulent:
+            place = add_scaled(scale(offset, 1.0 / field.size), _EDDY_DRIFT, age)
+            seed = field.seed * 7919
+            force = (noise(place, seed + 1009), noise(place, seed + 2003), noise(place, seed + 3001))
+        else:
+            force = scale(axis, 1.0 + gusts * gust)
+        total = add_scaled(total, force, strength * _falloff(field, offset, axis))
+    return total
+
+
+@inline
+def _falloff(field: Record, offset: Vec, axis: Vec) -> float:
+    height, aside = dot(offset, axis), norm(cross(offset, axis))
+    if height * field.side < 0.0:
+        return 0.0
+    measures = (norm(offset), abs(height), aside, math.degrees(math.atan2(aside, height)))
+    share = 1.0
+    for index in range(4):
+        near, far, power = field.falloffs[index]
+        if measures[index] > far:
+            return 0.0
+        if power != 0.0:
+            share *= (1.0 + max(measures[index] - near, 0.0)) ** -power
+    return share

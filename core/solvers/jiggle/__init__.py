@@ -1,0 +1,1 @@
+"""Jiggle bones: chains of bones on springs."""

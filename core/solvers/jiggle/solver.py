@@ -1,0 +1,77 @@
+"""The jiggle-bone solver."""
+
+import numpy as np
+
+from ...arrays import Array
+from ...collision.capsule import CONTACT, MAX_CONTACTS
+from ...scene import Rig
+from ...source import Span
+from ...tracks import BoneTrack
+from ..base import Surroundings
+from .bone import BONE, SETTINGS
+from .integrate import Chains, Clock, advance, place
+
+# The share of a frame over which the animation's first velocity is measured.
+_INSTANT = 1e-4
+
+
+class JiggleSolver:
+    def __init__(self, rig: Rig, surroundings: Surroundings) -> None:
+        self._name = rig.name
+        self._surroundings = surroundings
+        self._gravity = np.array(surroundings.gravity, np.float64)
+
+        count, is_root = len(rig.parents), rig.parents < 0
+        roots = np.flatnonzero(is_root)
+        bones = np.zeros(count, BONE)
+        for name in (*SETTINGS, "enabled"):
+            bones[name] = [getattr(settings, name) for settings in rig.bones]
+        bones["parent"] = np.where(is_root, -1, rig.parents - roots[np.cumsum(is_root) - 1])
+        bones["rest_length"] = rig.lengths
+        bones["mass"] = rig.lengths / rig.lengths.max()
+        colliders = surroundings.colliders.names
+        self._chains = Chains(
+            bones,
+            np.append(roots, count).astype(np.int32),
+            np.array([[name in met for name in colliders] for met in rig.colliders], bool),
+            np.zeros((count, MAX_CONTACTS), CONTACT),
+            np.zeros(len(colliders), bool),
+        )
+
+    def launch(self, span: Span) -> None:
+        bones = self._chains.bones
+        self._load(span)
+        whole = np.ones(len(bones))
+        self._place(_INSTANT, whole, span.start[self._name, "bones"])
+        soon = bones["tail"].copy()
+        self._place(0.0, whole, span.start[self._name, "bones"])
+        bones["velocity"] += (soon - bones["tail"]) / (_INSTANT * span.duration)
+        bones["position"], bones["last_head"] = bones["tail"], bones["head"]
+        bones["last_step"] = 0.0
+        self._instant, self._sample = 0.0, span.start
+
+    def step(self, span: Span) -> None:
+        around = self._surroundings
+        self._load(span)
+        clock = Clock(span.time, span.duration, around.effort)
+        surfaces, fields = around.colliders.surfaces, around.fields.records
+        advance(self._chains, self._curves, clock, self._gravity, surfaces, fields)
+        self._instant, self._sample = 1.0, span.end
+
+    def track(self) -> BoneTrack:
+        blend, animated = self._sample[self._name, "blend"], self._sample[self._name, "bones"]
+        return BoneTrack(self._place(self._instant, blend, animated))
+
+    def snapshot(self) -> Array:
+        return self._chains.bones.copy()
+
+    def restore(self, state: Array) -> None:
+        self._chains.bones[:] = state
+
+    def _load(self, span: Span) -> None:
+        self._curves = span.curve((self._name, "bones")).reshape(4, -1, 3)
+
+    def _place(self, instant: float, blend: Array, animated: Array) -> Array:
+        transforms = animated.copy()
+        place(self._chains.bones, self._chains.starts, self._curves, instant, blend, transforms)
+        return transforms

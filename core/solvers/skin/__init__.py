@@ -1,0 +1,1 @@
+"""Skin: a stack of layers over an animated mesh."""

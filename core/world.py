@@ -1,0 +1,86 @@
+"""The simulation, as a generator of frames."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+
+from .kinds import KINDS
+from .scene import Scene
+from .solvers.base import Solver, Surroundings
+from .source import Source, Span, Window
+from .tracks import Frame, Tracks
+
+
+def simulate(scene: Scene, source: Source) -> Iterator[Frame]:
+    """Yield every frame in order, after the steps of the pre-roll. Stop iterating to cancel.
+
+    A cubic needs the frame after the one that it leads to, so each stage runs a little ahead
+    of the next, and hands its frames on as they come.
+    """
+    frames: Iterator[Frame] = (Frame(number, {}) for number in range(scene.frame_count))
+    for stage in range(len(scene.stages)):
+        frames = _run_stage(scene, stage, source, frames)
+    return frames
+
+
+def preroll_steps(scene: Scene) -> int:
+    """How many steps each stage takes before the first frame."""
+    return math.ceil(scene.preroll / max(scene.frame_time, 1.0 / 60.0))
+
+
+def _run_stage(
+    scene: Scene, index: int, source: Source, earlier: Iterator[Frame]
+) -> Iterator[Frame]:
+    stage = _StageSolvers(scene, index)
+    window = Window(scene.frame_count, scene.frame_time)
+    waiting: deque[Frame] = deque()
+
+    def finish(frame: Frame) -> Frame:
+        return Frame(frame.number, frame.tracks | stage.tracks())
+
+    for frame in earlier:
+        if frame.number < 0:
+            yield frame
+            continue
+        waiting.append(frame)
+        for span in window.push(source.read(index, frame.number, frame.tracks)):
+            if waiting[0].number == 0:
+                yield from _preroll(scene, stage, span)
+                stage.launch(span)
+                yield finish(waiting.popleft())
+            if waiting:
+                stage.step(span)
+                yield finish(waiting.popleft())
+
+
+def _preroll(scene: Scene, stage: "_StageSolvers", first: Span) -> Iterator[Frame]:
+    steps = preroll_steps(scene)
+    for number in range(-steps, 0):
+        duration = scene.preroll / steps
+        still = first.held(number * duration, duration)
+        if number == -steps:
+            stage.launch(still)
+        stage.step(still)
+        yield Frame(number, {})
+
+
+class _StageSolvers:
+    def __init__(self, scene: Scene, index: int) -> None:
+        stage = scene.stages[index]
+        self._surroundings = Surroundings(scene, stage)
+        self._solvers: dict[str, Solver] = {
+            body.name: KINDS[body.kind].solver_class()(body, self._surroundings)
+            for body in stage.bodies
+        }
+
+    def launch(self, span: Span) -> None:
+        for solver in self._solvers.values():
+            solver.launch(span)
+
+    def step(self, span: Span) -> None:
+        self._surroundings.move(span)
+        for solver in self._solvers.values():
+            solver.step(span)
+
+    def tracks(self) -> Tracks:
+        return {name: solver.track() for name, solver in self._solvers.items()}
