@@ -77,7 +77,9 @@ def find_contacts(
     # The tail is tried alone too: it may be about to land on a face that is nearer to the head.
     # It is all that counts for a capsule that grows through a sheet, as a plant does.
     for start in (last, first):
-        count = _add_near(capsule, (start, last), reach, trapped, surfaces, part, when, contacts, count)
+        count = _add_near(
+            capsule, (start, last), reach, trapped, surfaces, part, when, contacts, count
+        )
         if crosses or trapped:
             break
     return count
@@ -121,7 +123,9 @@ def _add_near(
     clearance = capsule.radius + part.thickness
     tree, triangle, slot = tree_of(part), NO_TRIANGLE, -1
     while True:
-        triangle = next_triangle(tree, surfaces.boxes, when.start, box_around(p, q, reach), triangle)
+        triangle = next_triangle(
+            tree, surfaces.boxes, when.start, box_around(p, q, reach), triangle
+        )
         if triangle == NO_TRIANGLE:
             break
         corners = corners_at(surfaces, triangle, when.start)

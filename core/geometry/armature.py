@@ -103,7 +103,9 @@ def _solve_channels(
         parent_axes = load_mat(parent)
 
         anchor = add(apply(parent_axes, load(joint.rest[3])), load(parent[3]))
-        slides = multiply(parent_axes, load_mat(joint.rest)) if joint.local_location else parent_axes
+        slides = (
+            multiply(parent_axes, load_mat(joint.rest)) if joint.local_location else parent_axes
+        )
         location = ZERO if joint.connected else solve(slides, sub(load(pose[3]), anchor))
 
         # pose = space . rotation . diag(scale) . diag(late_scale)

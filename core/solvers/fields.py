@@ -68,7 +68,11 @@ def field_force(fields: Fields, point: Vec, time: float, when: Weights, gusts: f
         if field.turbulent:
             place = add_scaled(scale(offset, 1.0 / field.size), _EDDY_DRIFT, age)
             seed = field.seed * 7919
-            force = (noise(place, seed + 1009), noise(place, seed + 2003), noise(place, seed + 3001))
+            force = (
+                noise(place, seed + 1009),
+                noise(place, seed + 2003),
+                noise(place, seed + 3001),
+            )
         else:
             force = scale(axis, 1.0 + gusts * gust)
         total = add_scaled(total, force, strength * _falloff(field, offset, axis))

@@ -56,19 +56,30 @@ class Clock(NamedTuple):
 
 @kernel
 def advance(
-    rig: Chains, curves: PointCurves, clock: Clock, gravity: Floats, surfaces: Surfaces, fields: Fields
+    rig: Chains,
+    curves: PointCurves,
+    clock: Clock,
+    gravity: Floats,
+    surfaces: Surfaces,
+    fields: Fields,
 ) -> None:
     """curves: (4, 4 * bones, 3), the bones' animated transforms."""
     for number in range(len(rig.starts) - 1):
         first, stop = np.int64(rig.starts[number]), np.int64(rig.starts[number + 1])
-        chain, contacts, meets = rig.bones[first:stop], rig.contacts[first:stop], rig.meets[first:stop]
+        chain, contacts, meets = (
+            rig.bones[first:stop],
+            rig.contacts[first:stop],
+            rig.meets[first:stop],
+        )
         animate(chain, curves, first, weights_at(0.5))
         tune(chain)
         substeps = _plan_substeps(chain, curves, first, clock, surfaces, meets, rig.near)
         substep = clock.duration / substeps
 
         for count in range(substeps):
-            when = Interval(weights_at(count / substeps), weights_at((count + 1) / substeps), 1.0 / substeps)
+            when = Interval(
+                weights_at(count / substeps), weights_at((count + 1) / substeps), 1.0 / substeps
+            )
             # x' = (x - x_last - carry dx_last) / step, for unequal substeps too.
             ratio = substep / chain[0].last_step if 2.0 * chain[0].last_step > substep else 0.0
             carry = ratio * ratio / (1.0 + 2.0 * ratio)
@@ -80,7 +91,9 @@ def advance(
                 time = clock.time + (count + 1) * substep
                 blown = scale(field_force(fields, position, time, when.end, bone.gusts), bone.wind)
                 velocity = add_scaled(load(bone.velocity), load(bone.velocity_change), carry)
-                velocity = add_scaled(velocity, add_scaled(blown, load(gravity), bone.gravity), step)
+                velocity = add_scaled(
+                    velocity, add_scaled(blown, load(gravity), bone.gravity), step
+                )
                 position = add_scaled(position, load(bone.position_change), carry)
                 store(bone.target, add_scaled(position, velocity, step))
                 for freedom in range(4):
@@ -123,7 +136,13 @@ def place(
 
 @inline
 def _plan_substeps(
-    chain: Bones, curves: Array, first: int, clock: Clock, surfaces: Surfaces, meets: Array, near: Flags
+    chain: Bones,
+    curves: Array,
+    first: int,
+    clock: Clock,
+    surfaces: Surfaces,
+    meets: Array,
+    near: Flags,
 ) -> int:
     """Enough substeps to resolve the springs, and any collider nearby. Fills in `near`."""
     frequency = extent = travel = root_travel = 0.0

@@ -1,0 +1,5 @@
+"""`python -m physbake`."""
+
+from .addon.cli import run
+
+run()

@@ -1,0 +1,38 @@
+"""The command line, for `physbake` from pip and for `blender --command physbake`.
+
+Nothing here imports bpy until a command runs, so `--help` is instant and works without it.
+"""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+
+from .arguments import parse
+
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str]) -> int:
+    """Returns 0 when everything was done, 1 when something failed, and 2 for a wrong call."""
+    try:
+        options = parse(argv)
+    except SystemExit as leaving:  # Inside Blender, that would lose the status.
+        return int(leaving.code or 0)
+    if "bpy" not in sys.modules and find_spec("bpy") is None:
+        print(
+            "physbake: Blender's Python module exists only for Python 3.11 and 3.13. Install "
+            "physbake with one of those, or run `blender --background --command physbake`.",
+            file=sys.stderr,
+        )
+        return 1
+    import_module("...", __package__).register()
+    try:
+        return import_module(f".{options.command}", __package__).run(options)
+    except KeyboardInterrupt:
+        print("physbake: interrupted", file=sys.stderr)
+        return INTERRUPTED
+
+
+def run() -> None:
+    sys.exit(main(sys.argv[1:]))

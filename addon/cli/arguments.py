@@ -1,0 +1,89 @@
+"""The commands and their flags."""
+
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from ... import __version__
+from ...core.settings.timing import LAST_FRAME
+
+DEMOS = {
+    "fox": "a running fox with a jiggling tail and belly",
+    "plants": "jiggle bones that sway in wind, and a ball that rolls through them",
+    "jelly": "skin jiggle on a pudding whose plate is shoved",
+}
+
+
+def parse(argv: Sequence[str]) -> Namespace:
+    parser = ArgumentParser(
+        prog="physbake", description="Bake simulations to keyframes and shape keys."
+    )
+    parser.add_argument("--version", action="version", version=f"physbake {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    demo = commands.add_parser("demo", help="bake an example, and write a .blend and a GIF")
+    described = "; ".join(f"{name}: {text}" for name, text in DEMOS.items())
+    demo.add_argument("name", nargs="?", default="fox", choices=DEMOS, help=described)
+    demo.add_argument(
+        "-o", "--output", type=Path, default=Path(), metavar="DIR", help="default: this folder"
+    )
+
+    bake = commands.add_parser("bake", help="bake .blend files", allow_abbrev=False)
+    bake.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    bake.add_argument("-o", "--output", type=Path, metavar="DIR", help="write DIR/<input's name>")
+    bake.add_argument("--in-place", action="store_true", help="allow replacing the inputs")
+    bake.add_argument("--scene", metavar="NAME", help="default: the one that the file opens on")
+    bake.add_argument("--frames", type=frame_range, metavar="A:B", help="first and last frame")
+    bake.add_argument("--threads", type=_count, default=0, metavar="N", help="default: all cores")
+    bake.add_argument(
+        "--set",
+        type=_assignment,
+        action="append",
+        default=[],
+        metavar="OBJECT.PATH=VALUE",
+        help="change a setting first, as in Body.skin.layers[0].frequency=4",
+    )
+    bake.add_argument(
+        "--trust-scripts", action="store_true", help="run the files' Python drivers and scripts"
+    )
+
+    options = parser.parse_args(argv)
+    if options.command == "bake":
+        _check_outputs(bake, options)
+    return options
+
+
+def output_for(file: Path, options: Namespace) -> Path:
+    return options.output / file.name if options.output else file
+
+
+def frame_range(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(-?[0-9]{1,7}):(-?[0-9]{1,7})", text.strip())
+    if not match or not -LAST_FRAME <= int(match[1]) <= int(match[2]) <= LAST_FRAME:
+        raise ArgumentTypeError(f"{text!r} is not a first and a last frame, such as 1:250")
+    return int(match[1]), int(match[2])
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,6}", text) or int(text) < 1:
+        raise ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+    return int(text)
+
+
+def _assignment(text: str) -> str:
+    if not re.search(r".\..+=", text, re.DOTALL):
+        raise ArgumentTypeError(f"{text!r} is not of the form OBJECT.PATH=VALUE")
+    return text
+
+
+def _check_outputs(parser: ArgumentParser, options: Namespace) -> None:
+    if not (options.output or options.in_place):
+        parser.error("give -o DIR, or --in-place to replace the inputs")
+    outputs = Counter(output_for(file, options).resolve() for file in options.files)
+    for file in options.files:
+        if outputs[output_for(file, options).resolve()] > 1:
+            parser.error(f'two inputs would both be written to "{output_for(file, options)}"')
+        if file.resolve() in outputs and not options.in_place:
+            parser.error(f'"{file}" would be replaced: choose another folder, or add --in-place')

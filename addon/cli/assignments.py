@@ -1,0 +1,99 @@
+"""`--set OBJECT.PATH=VALUE`. The text is only ever looked up, never evaluated.
+
+Names may hold dots, brackets and equals signs, so the text is not split by a grammar. At each
+level, every name that exists there is tried against the front of what is left, longest first.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import bpy
+
+from ...core.errors import BakeError
+from ..bpy_types import Scene, Struct
+
+_TRUTHS = {"1": True, "true": True, "yes": True, "on": True}
+_TRUTHS |= {"0": False, "false": False, "no": False, "off": False}
+_NOT_SETTINGS = {"rna_type", "name", "version", "selected_bones"}
+
+
+def assign(scene: Scene, text: str) -> None:
+    found = next(
+        (hit for group, rest in _roots(scene, text) for hit in _settings(group, rest)), None
+    )
+    if found is None:
+        known = any(True for _ in _roots(scene, text))
+        cause = "there is no such setting" if known else "there is no such object in the scene"
+        raise BakeError(f"--set {text}", cause, "See the paths in the manual's command-line page")
+    group, name, value = found
+    try:
+        setattr(group, name, _parsed(group.bl_rna.properties[name], value))
+    except ValueError as error:
+        raise BakeError(f"--set {text}", f'"{value}" does not fit', f"Use {error}") from None
+
+
+def _roots(scene: Scene, text: str) -> Iterator[tuple[Struct, str]]:
+    """Each `physbake` group that the text could begin with, and the text after it."""
+    for obj in sorted(scene.objects, key=lambda each: -len(each.name)):
+        if text.startswith(f"{obj.name}."):
+            rest = text.removeprefix(obj.name)
+            yield obj.physbake, rest.removeprefix(".physbake")
+            for prefix in (".pose.bones", ".bones", "") if obj.pose else ():
+                if rest.startswith(prefix):
+                    for bone, after in _items(obj.pose.bones, rest.removeprefix(prefix)):
+                        yield bone.physbake, after.removeprefix(".physbake")
+    for name in (scene.name, "scene"):
+        if text.startswith(f"{name}."):
+            yield scene.physbake, text.removeprefix(name).removeprefix(".physbake")
+
+
+def _settings(group: Struct, text: str) -> Iterator[tuple[Struct, str, str]]:
+    """Each group, setting and value that text such as ".skin.layers[0].damping=1" can mean."""
+    for name, definition in group.bl_rna.properties.items():
+        if name in _NOT_SETTINGS or not text.startswith(f".{name}"):
+            continue
+        rest, member = text.removeprefix(f".{name}"), getattr(group, name)
+        if definition.type == "COLLECTION":
+            for item, after in _items(member, rest):
+                yield from _settings(item, after)
+        elif isinstance(member, bpy.types.PropertyGroup):
+            yield from _settings(member, rest)
+        elif rest.startswith("="):
+            yield group, name, rest[1:]
+
+
+def _items(collection: Struct, text: str) -> Iterator[tuple[Struct, str]]:
+    for index, item in sorted(enumerate(collection), key=lambda pair: -len(pair[1].name)):
+        name = item.name
+        quoted = (f'["{bpy.utils.escape_identifier(name)}"]', f"['{name}']")
+        for key in (*quoted, f"[{name}]", f".{name}", f"[{index}]", f".{index}"):
+            if text.startswith(f"{key}."):
+                yield item, text.removeprefix(key)
+
+
+def _parsed(definition: Struct, text: str) -> Any:
+    """Raises a ValueError that says what would fit. Blender would silently clamp instead."""
+    if definition.type == "STRING":
+        return text
+    if definition.type == "POINTER":
+        if text not in {"", "None", *bpy.data.collections.keys()}:
+            raise ValueError("the name of a collection, or nothing")
+        return bpy.data.collections.get(text)
+    if definition.type in {"BOOLEAN", "ENUM"}:
+        choices: dict[str, Any] = _TRUTHS
+        if definition.type == "ENUM":
+            choices = {name.lower(): name for name in definition.enum_items.keys()}  # noqa: SIM118
+        if text.strip().lower() not in choices:
+            raise ValueError(f"one of {', '.join(choices)}")
+        return choices[text.strip().lower()]
+
+    whole, low, high = definition.type == "INT", definition.hard_min, definition.hard_max
+    try:
+        number = int(text) if whole else float(text)
+    except ValueError:
+        number = math.nan
+    # The limits come back rounded to single precision.
+    if not low - 1e-6 * abs(low) <= number <= high + 1e-6 * abs(high):
+        raise ValueError(f"a {'whole ' * whole}number from {low:g} to {high:g}")
+    return number

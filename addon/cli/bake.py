@@ -1,0 +1,57 @@
+"""`physbake bake`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import bpy
+
+from ...core.errors import BakeError
+from ...core.threads import set_thread_limit
+from ..bpy_types import Scene
+from ..job import Job
+from ..write import bakes
+from . import files, terminal
+from .arguments import output_for
+from .assignments import assign
+
+
+def run(options: Namespace) -> int:
+    set_thread_limit(options.threads)
+    status = 0
+    for file in options.files:
+        try:
+            _bake_file(file, options)
+        except BakeError as error:
+            named = str(error).startswith(f'"{file}"')
+            terminal.complain(str(error) if named else f"{file}: {error}")
+            status = 1
+    return status
+
+
+def _bake_file(file: Path, options: Namespace) -> None:
+    files.open_blend(file, options.trust_scripts)
+    output = output_for(file, options)
+    scene = _chosen_scene(options.scene)
+    for text in options.set:
+        assign(scene, text)
+    if options.frames:
+        scene.physbake.use_scene_range = False
+        scene.physbake.frame_start, scene.physbake.frame_end = options.frames
+
+    job = Job(scene, bakes.with_sources(scene.objects))
+    terminal.run_job(job, str(file))
+    if bpy.app.autoexec_fail and not options.trust_scripts:
+        skipped = bpy.app.autoexec_fail_message
+        terminal.complain(f"{file}: warning: {skipped} was not run. Add --trust-scripts to run it.")
+    files.make_folder(output.parent)
+    files.save_blend(output)
+    terminal.say(f"{output}: {job.summary}")
+
+
+def _chosen_scene(name: str | None) -> Scene:
+    if name is None:
+        return bpy.context.scene
+    scenes = {scene.name: scene for scene in bpy.data.scenes if not scene.library}
+    if name not in scenes:
+        raise BakeError(name, "there is no such scene", f"Choose from {', '.join(scenes)}")
+    return scenes[name]

@@ -1,0 +1,57 @@
+"""All that differs between Blender 4.3, 4.5 and 5.2."""
+
+import bpy
+
+from .bpy_types import ID, Action, FCurve, PoseBone, Struct
+
+HAS_SLOTS = bpy.app.version >= (4, 4, 0)
+
+
+def new_action(name: str, owner: ID) -> tuple[Action, Struct]:
+    """An action for this type of owner, and the collection to add its F-curves to."""
+    action = bpy.data.actions.new(name)
+    if not HAS_SLOTS:
+        action.id_root = owner.id_type
+        return action, action.fcurves
+    slot = action.slots.new(owner.id_type, owner.name)
+    strip = action.layers.new("Layer").strips.new(type="KEYFRAME")
+    return action, strip.channelbag(slot, ensure=True).fcurves
+
+
+def curves_of(player: Struct) -> list[FCurve]:
+    """The F-curves that an AnimData's active action, or an NLA strip, plays."""
+    return curves_in(player.action, slot_of(player)) if player.action else []
+
+
+def curves_in(action: Action, slot: Struct | None) -> list[FCurve]:
+    if not HAS_SLOTS:
+        return list(action.fcurves)
+    strips = [strip for layer in action.layers for strip in layer.strips]
+    bags = [strip.channelbag(slot) for strip in strips] if slot else []
+    return [curve for bag in bags if bag for curve in bag.fcurves]
+
+
+def slot_of(player: Struct) -> Struct | None:
+    return player.action_slot if HAS_SLOTS else None
+
+
+def only_slot(action: Action) -> Struct | None:
+    return action.slots[0] if HAS_SLOTS else None
+
+
+def assign(player: Struct, action: Action, slot: Struct | None) -> None:
+    player.action = action
+    if HAS_SLOTS:
+        player.action_slot = slot
+
+
+def selection_holder(bone: PoseBone) -> Struct:
+    """Whatever has the `select` property of a pose bone."""
+    return bone if hasattr(bone, "select") else bone.bone
+
+
+def node_tree_of(owner: ID) -> ID:
+    """Of a material or a world."""
+    if owner.node_tree is None:
+        owner.use_nodes = True
+    return owner.node_tree

@@ -1,0 +1,73 @@
+"""Rendering a scene without and with its bakes, side by side."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import bpy
+import numpy as np
+
+from ...core.arrays import Array
+from ..bpy_types import Object, Scene
+from ..job import Progress, Shares, timed
+from ..write import bakes
+from . import props
+
+_WIDTH, _HEIGHT = 360, 240
+_SAMPLES = 6
+
+Quiet = Callable[[], AbstractContextManager[None]]
+
+
+class Comparison:
+    """It changes the scene's render settings, so save the file first."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+        self._frames = range(scene.frame_start, scene.frame_end + 1)
+        self.pictures = np.zeros((len(self._frames), _HEIGHT, 2 * _WIDTH, 3), np.uint8)
+        # Cycles, because the other engines need a graphics driver, and abort without one.
+        render, cycles = scene.render, scene.cycles
+        render.engine, render.use_persistent_data, render.dither_intensity = "CYCLES", True, 0.0
+        render.resolution_x, render.resolution_y = _WIDTH, _HEIGHT
+        render.image_settings.file_format = "BMP"
+        cycles.samples, cycles.use_denoising = _SAMPLES, False
+        # An even glow in place of bounced light: few samples then give little noise.
+        cycles.max_bounces = 0
+        scene.view_settings.view_transform = "Standard"
+
+    def render(self, quiet: Quiet) -> Iterator[Progress]:
+        return timed("Rendering", self._render(quiet))
+
+    def _render(self, quiet: Quiet) -> Shares:
+        scene, caption = self._scene, self._caption()
+        with tempfile.TemporaryDirectory() as folder:
+            scene.render.filepath = str(Path(folder, "frame.bmp"))
+            for side, text in enumerate(("Before", "After")):
+                caption.data.body = text
+                for obj in bakes.with_sources(scene.objects):
+                    bakes.set_muted(obj, side == 0)
+                for index, frame in enumerate(self._frames):
+                    scene.frame_set(frame)
+                    with quiet():
+                        bpy.ops.render.render(write_still=True)
+                    left = side * _WIDTH
+                    self.pictures[index, :, left : left + _WIDTH] = _pixels(scene.render.filepath)
+                    yield (side + index / len(self._frames)) / 2.0
+
+    def _caption(self) -> Object:
+        caption = props.linked("Caption", bpy.data.curves.new("Caption", "FONT"))
+        caption.parent, caption.location = self._scene.camera, (-0.17, 0.095, -0.5)
+        caption.data.size = 0.022
+        caption.visible_shadow = False
+        props.colour(caption, (0.0, 0.0, 0.0), roughness=1.0)
+        return caption
+
+
+def _pixels(path: str) -> Array:
+    image = bpy.data.images.load(path)
+    values = np.empty((_HEIGHT, _WIDTH, 4), np.float32)
+    image.pixels.foreach_get(values.ravel())
+    bpy.data.images.remove(image)
+    return np.round(values[::-1, :, :3] * 255.0)

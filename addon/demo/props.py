@@ -1,0 +1,127 @@
+"""Pieces to build scenes from, shared by the demos, the tests and the benchmarks."""
+
+from collections.abc import Iterable, Sequence
+
+import bpy
+from mathutils import Vector
+
+from .. import compat
+from ..bpy_types import Action, Object, Struct
+
+Colour = tuple[float, float, float]
+
+
+def select_only(*objects: Object) -> None:
+    for obj in bpy.context.view_layer.objects:
+        if obj:
+            obj.select_set(obj in objects)
+    bpy.context.view_layer.objects.active = objects[0]
+
+
+def add_kind(obj: Object, kind: str) -> None:
+    select_only(obj)
+    bpy.ops.physbake.add(kind=kind)
+
+
+def add_jiggle_layer(obj: Object, **settings: object) -> Struct:
+    select_only(obj)
+    bpy.ops.physbake.add_layer(type="JIGGLE")
+    layer = obj.physbake.skin.layers[-1]
+    for name, value in settings.items():
+        setattr(layer, name, value)
+    return layer
+
+
+def mark_bones(rig: Object, names: Iterable[str], **settings: object) -> None:
+    add_kind(rig, "JIGGLE")
+    for name in names:
+        for setting, value in {"enabled": True, **settings}.items():
+            setattr(rig.pose.bones[name].physbake.jiggle, setting, value)
+
+
+def linked(name: str, data: Struct) -> Object:
+    obj = bpy.data.objects.new(name, data)
+    bpy.context.scene.collection.objects.link(obj)
+    return obj
+
+
+def bone_chain(name: str, points: Sequence[Sequence[float]], connect: bool = True) -> Object:
+    """An armature whose bones b0, b1, ... run through the points."""
+    rig = linked(name, bpy.data.armatures.new(name))
+    select_only(rig)
+    bpy.ops.object.mode_set(mode="EDIT")
+    parent = None
+    for index in range(len(points) - 1):
+        bone = rig.data.edit_bones.new(f"b{index}")
+        bone.head, bone.tail = points[index], points[index + 1]
+        bone.parent, bone.use_connect = parent, connect and parent is not None
+        parent = bone
+    bpy.ops.object.mode_set(mode="OBJECT")
+    return rig
+
+
+def bind_along_chain(obj: Object, rig: Object) -> None:
+    """Skin a mesh to a straight chain, blending from the middle of each bone to the next."""
+    bones = rig.data.bones
+    start, span = bones[0].head_local, bones[-1].tail_local - bones[0].head_local
+    groups = [obj.vertex_groups.new(name=bone.name) for bone in bones]
+    for vertex in obj.data.vertices:
+        along = (vertex.co - start).dot(span) / span.length_squared * len(bones) - 0.5
+        along = min(max(along, 0.0), len(bones) - 1.0)
+        for index in {int(along), min(int(along) + 1, len(bones) - 1)}:
+            groups[index].add([vertex.index], 1.0 - abs(along - index), "REPLACE")
+    obj.parent = rig
+    obj.modifiers.new("Armature", "ARMATURE").object = rig
+
+
+def paint(obj: Object, name: str, weights: Iterable[float]) -> None:
+    group = obj.vertex_groups.new(name=name)
+    for index, weight in enumerate(weights):
+        if weight > 0.0:
+            group.add([index], min(weight, 1.0), "REPLACE")
+
+
+def play_in_a_loop(rig: Object, action: Action) -> None:
+    compat.assign(rig.animation_data, action, compat.only_slot(action))
+    for curve in compat.curves_of(rig.animation_data):
+        curve.modifiers.new("CYCLES")
+
+
+def key(
+    owner: Struct, path: str, values: dict[float, object], interpolation: str = "BEZIER"
+) -> None:
+    for frame, value in values.items():
+        setattr(owner, path, value)
+        owner.keyframe_insert(path, frame=frame)
+    full_path = owner.path_from_id(path)
+    for curve in compat.curves_of(owner.id_data.animation_data):
+        for point in curve.keyframe_points if curve.data_path == full_path else ():
+            point.interpolation = interpolation
+
+
+def colour(obj: Object, rgb: Colour, roughness: float = 0.6) -> None:
+    material = bpy.data.materials.new(obj.name)
+    material.diffuse_color = (*rgb, 1.0)
+    shader = compat.node_tree_of(material).nodes["Principled BSDF"]
+    shader.inputs["Base Color"].default_value = (*rgb, 1.0)
+    shader.inputs["Roughness"].default_value = roughness
+    obj.data.materials.append(material)
+
+
+def stage(eye: Sequence[float], target: Sequence[float], frames: int) -> Object:
+    """Set the range, and add a floor, light and a camera. Returns the floor."""
+    scene = bpy.context.scene
+    scene.frame_start, scene.frame_end = 1, frames
+    camera = scene.camera = linked("Camera", bpy.data.cameras.new("Camera"))
+    camera.location = eye
+    camera.rotation_euler = (Vector(target) - Vector(eye)).to_track_quat("-Z", "Y").to_euler()
+    sun = linked("Sun", bpy.data.lights.new("Sun", "SUN"))
+    sun.data.energy, sun.rotation_euler = 2.2, (0.6, 0.4, 0.3)
+    scene.world = bpy.data.worlds.new("World")
+    sky = compat.node_tree_of(scene.world).nodes["Background"]
+    sky.inputs["Color"].default_value = (0.45, 0.5, 0.58, 1.0)
+    bpy.ops.mesh.primitive_plane_add(size=200.0)
+    floor = bpy.context.object
+    floor.name = "Floor"
+    colour(floor, (0.55, 0.55, 0.52), roughness=1.0)
+    return floor

@@ -1,0 +1,93 @@
+"""The demo scenes. Each fills an empty file, and leaves it ready to bake."""
+
+import math
+from pathlib import Path
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+
+from .. import arrays
+from . import props
+
+FOX = Path(__file__).parent / "assets" / "fox.glb"
+
+
+def fox() -> None:
+    bpy.ops.import_scene.gltf(filepath=str(FOX))
+    body = next(obj for obj in bpy.data.objects if obj.find_armature())
+    rig = body.find_armature()
+    rig.scale = (0.01, 0.01, 0.01)  # It was modelled in centimetres.
+    run = next(action for action in bpy.data.actions if action.name.startswith("Run"))
+    props.play_in_a_loop(rig, run)
+    bpy.context.view_layer.update()
+
+    props.mark_bones(rig, [bone.name for bone in rig.pose.bones if "Tail" in bone.name])
+    bpy.ops.physbake.bone_preset(preset="TAIL")
+
+    belly = (arrays.positions_of(body.data) - (0.0, 2.0, 28.0)) / (40.0, 30.0, 24.0)
+    props.paint(body, "Belly", 1.5 * (1.0 - np.linalg.norm(belly, axis=1)))
+    props.add_jiggle_layer(body, weight_group="Belly")
+    bpy.ops.physbake.layer_preset(preset="BELLY")
+    props.stage(eye=(2.7, -0.45, 0.75), target=(0.0, 0.1, 0.42), frames=56)
+
+
+def plants() -> None:
+    floor = props.stage(eye=(0.5, -3.6, 1.3), target=(0.0, 0.0, 0.45), frames=72)
+    for number in range(7):
+        height = 0.85 + 0.2 * math.sin(2.4 * number)
+        rig = props.bone_chain(f"Plant {number}", [(0.0, 0.0, height * i / 6) for i in range(7)])
+        bpy.ops.mesh.primitive_grid_add(x_subdivisions=2, y_subdivisions=18, size=1.0)
+        leaf = bpy.context.object
+        leaf.name = f"Leaf {number}"
+        for vertex in leaf.data.vertices:
+            across, along = vertex.co.x, vertex.co.y + 0.5
+            width = 0.11 * math.sin(math.pi * (0.12 + 0.88 * along))
+            vertex.co = (across * width, -abs(across) * width * 0.7, along * height)
+        props.colour(leaf, (0.08 + 0.02 * (number % 3), 0.35, 0.06))
+        props.bind_along_chain(leaf, rig)
+        rig.location = (0.27 * (number - 3), 0.16 * (-1) ** number, 0.0)
+        props.mark_bones(rig, rig.pose.bones.keys(), radius=0.03)
+        bpy.ops.physbake.bone_preset(preset="PLANT")
+
+    bpy.ops.object.effector_add(
+        type="WIND", location=(-2.0, 0.0, 0.5), rotation=(0, math.pi / 2, 0)
+    )
+    bpy.context.object.field.strength = 1.5
+    bpy.ops.mesh.primitive_uv_sphere_add(radius=0.28)
+    ball = bpy.context.object
+    ball.name = "Ball"
+    ball.data.shade_smooth()
+    props.colour(ball, (0.7, 0.1, 0.08))
+    props.key(ball, "location", {12: (2.0, 0.0, 0.5), 52: (-2.0, 0.0, 0.5)}, "LINEAR")
+    for collider in (ball, floor):
+        props.add_kind(collider, "COLLIDER")
+    bpy.context.scene.physbake.preroll = 2.0
+
+
+def jelly() -> None:
+    props.stage(eye=(0.0, -1.25, 0.45), target=(0.0, 0.0, 0.13), frames=60)
+    bpy.ops.mesh.primitive_cylinder_add(radius=0.24, depth=0.02, location=(0.0, 0.0, 0.01))
+    plate = bpy.context.object
+    plate.name = "Plate"
+    props.colour(plate, (0.85, 0.85, 0.85))
+    places = {3: -0.13, 11: 0.13, 32: 0.13, 40: -0.13}
+    props.key(plate, "location", {frame: (x, 0.0, 0.01) for frame, x in places.items()})
+
+    bpy.ops.mesh.primitive_uv_sphere_add(segments=64, ring_count=48, radius=1.0)
+    pudding = bpy.context.object
+    pudding.name = "Pudding"
+    for vertex in pudding.data.vertices:
+        x, y, z = vertex.co
+        flutes = 1.0 + 0.07 * math.cos(8.0 * math.atan2(y, x))
+        vertex.co = (x * flutes, y * flutes, max(z, 0.0) ** 0.7)
+    pudding.data.transform(Matrix.Diagonal((0.16, 0.16, 0.27, 1.0)))
+    pudding.data.shade_smooth()
+    pudding.parent = plate
+    props.colour(pudding, (0.75, 0.04, 0.12), roughness=0.25)
+    props.paint(pudding, "Wobble", (arrays.positions_of(pudding.data)[:, 2] / 0.27) ** 1.5)
+    props.add_jiggle_layer(pudding, weight_group="Wobble")
+    bpy.ops.physbake.layer_preset(preset="JELLY")
+
+
+SCENES = {"fox": fox, "plants": plants, "jelly": jelly}

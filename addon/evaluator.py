@@ -1,0 +1,119 @@
+"""Evaluating only as much of the artist's scene as the simulation reads.
+
+A scratch scene holds one empty mesh, the anchor, whose modifiers point at what is wanted.
+Blender then evaluates those things and whatever they depend on, hidden or not, and nothing
+else. No visibility flag of the artist's has to be touched.
+"""
+
+from contextlib import ExitStack
+from typing import Self
+
+import bpy
+
+from .animation import drivers_of
+from .bpy_types import ID, Mesh, Object, Scene
+
+_NAME = "physbake scratch"
+_SCENE_SETTINGS = (
+    "frame_end",
+    "frame_start",
+    "render.fps",
+    "render.fps_base",
+    "render.frame_map_old",
+    "render.frame_map_new",
+    "render.use_simplify",
+    "render.simplify_subdivision",
+)
+_BLENDER_PHYSICS = {"CLOTH", "SOFT_BODY", "DYNAMIC_PAINT", "FLUID", "PARTICLE_SYSTEM"}
+
+
+class Evaluator:
+    """A context manager. All that it makes is removed on exit."""
+
+    def __init__(self, scene: Scene, in_place: bool = False) -> None:
+        """in_place: evaluate the artist's scene itself; see `needs_own_scene`."""
+        self._cleanup = ExitStack()
+        self._made: list[ID] = []
+        self._cleanup.callback(bpy.data.batch_remove, self._made)
+        self._scene = scene if in_place else self.own(_scratch_like(scene))
+        self._anchor = self.own(bpy.data.objects.new(_NAME, self.own(bpy.data.meshes.new(_NAME))))
+        self._scene.collection.objects.link(self._anchor)
+        self._layer = self._scene.view_layers[0]
+        self._home = (scene.frame_current, scene.frame_subframe)
+        self._moved = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._moved:
+            # Evaluation writes animated values into the artist's data, also where it is hidden.
+            self._scene.frame_set(self._home[0], subframe=self._home[1])
+            self._moved = False
+        self._cleanup.close()
+
+    def own(self, made: ID) -> ID:
+        self._made.append(made)
+        return made
+
+    def want_transform(self, obj: Object) -> None:
+        self._anchor.modifiers.new(_NAME, "HOOK").object = obj
+
+    def want_pose(self, rig: Object) -> None:
+        modifier = self._anchor.modifiers.new(_NAME, "ARMATURE")
+        modifier.object = rig
+        modifier.use_bone_envelopes = True  # Otherwise it depends only on bones that it names.
+
+    def want_mesh(self, obj: Object) -> None:
+        self.want_transform(obj)
+        self._anchor.modifiers.new(_NAME, "SURFACE_DEFORM").target = obj  # Unbound, so idle.
+
+    def go_to(self, frame: int) -> None:
+        if not self._moved:
+            self.update()  # The first update also makes the graph one that keeps point caches.
+            self._moved = True
+        self._scene.frame_set(frame)
+
+    def update(self) -> None:
+        """Follow edits to the data, without playing the animation over them."""
+        self._layer.update()
+
+    def __getitem__(self, original: ID) -> ID:
+        return original.evaluated_get(self._layer.depsgraph)
+
+    def mesh_copy(self, obj: Object) -> Mesh:
+        """A new mesh with the object's evaluated shape and all its layers."""
+        return bpy.data.meshes.new_from_object(
+            self[obj], preserve_all_data_layers=True, depsgraph=self._layer.depsgraph
+        )
+
+
+def needs_own_scene(scene: Scene) -> bool:
+    """Whether things would move otherwise in a scratch scene.
+
+    Blender's own physics takes its world from the scene, and a driver may read the scene.
+    """
+    if scene.rigidbody_world:
+        return True
+    for obj in scene.objects:
+        if any(modifier.type in _BLENDER_PHYSICS for modifier in obj.modifiers):
+            return True
+        for owner in (obj, obj.data, getattr(obj.data, "shape_keys", None)):
+            for curve in drivers_of(owner):
+                if "bpy." in curve.driver.expression or any(
+                    variable.type == "CONTEXT_PROP" or variable.targets[0].id == scene
+                    for variable in curve.driver.variables
+                ):
+                    return True
+    return False
+
+
+def _scratch_like(scene: Scene) -> Scene:
+    scratch = bpy.data.scenes.new(_NAME)
+    for path in _SCENE_SETTINGS:
+        holder, _, name = path.rpartition(".")
+        setattr(scratch.path_resolve(holder) if holder else scratch, name, scene.path_resolve(path))
+    return scratch

@@ -1,0 +1,103 @@
+"""Read, simulate, write: the road that every kind of simulation travels."""
+
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+
+from ..core.kinds import KINDS
+from ..core.tracks import BoneTrack, VertexTrack
+from ..core.world import preroll_steps, simulate
+from . import memory
+from .bpy_types import Object, Scene
+from .evaluator import Evaluator
+from .read.plan import plan_stages
+from .read.shot import Shot
+from .read.source import BlenderSource
+from .transaction import Transaction
+from .write import bakes
+from .write.base import Writer
+from .write.bones import BoneWriter
+from .write.vertices import VertexWriter
+
+WRITERS: dict[type, type[Writer]] = {BoneTrack: BoneWriter, VertexTrack: VertexWriter}
+
+_SIMULATING = 0.7  # Its usual share of a bake's time.
+
+
+class Pipeline:
+    def __init__(self, scene: Scene, objects: Sequence[Object], warnings: list[str]) -> None:
+        """Check what can be checked without evaluating. Nothing changes until `run`."""
+        self._shot = shot = Shot(scene, warnings)
+        self._objects = [obj for obj in objects if not obj.library]
+        self._stages = plan_stages(shot, objects)
+        readers = [reader for stage in self._stages for reader in stage.bodies]
+        bakes.check_can_change(scene.objects, baked={reader.obj for reader in readers})
+        self._writers = {reader.name: WRITERS[reader.track](reader, shot) for reader in readers}
+        needs = {name: writer.peak_bytes() for name, writer in self._writers.items()}
+        memory.check_fits(needs, len(shot.frames))
+        for reader in readers:
+            KINDS[reader.kind].solver_class()  # Imported now, so that its kernels are known.
+
+    def describe(self) -> str:
+        count = len(self._writers)
+        return f"{len(self._shot.frames)} frames of {count} object{'s' * (count != 1)}"
+
+    def run(self) -> Generator[float, None, None]:
+        """Yields the share that is done. Closing it early cancels the bake."""
+        previous = [bake for obj in self._objects for bake in bakes.bakes_of(obj)]
+        try:
+            with Transaction() as transaction:
+                for bake in previous:
+                    if not bake.muted:
+                        bake.mute()
+                        transaction.on_failure(bake.unmute)
+                yield from self._simulate_and_write(transaction)
+                transaction.commit(lambda: bakes.remove_all(previous))
+            for obj in self._objects:
+                if obj.physbake.mute:
+                    obj.physbake.mute = False
+        finally:
+            bakes.refresh(self._shot.scene)
+
+    def _simulate_and_write(self, transaction: Transaction) -> Iterator[float]:
+        with ExitStack() as cleanup:
+            # Bones move before skin, so they meet a collider as it is without its own bake.
+            for stage in self._stages:
+                for collider in stage.colliders:
+                    cleanup.enter_context(bakes.muted(collider.obj))
+            source = cleanup.enter_context(BlenderSource(self._shot, self._stages, self._writers))
+            scene = yield from source.describe()
+
+            steps = len(scene.stages) * preroll_steps(scene) + scene.frame_count
+            for done, frame in enumerate(simulate(scene, source), start=1):
+                for name, track in frame.tracks.items():
+                    self._writers[name].add(track)
+                yield _SIMULATING * done / steps
+
+            # In order, because what a stage stores depends on how earlier ones deform it.
+            part = (1.0 - _SIMULATING) / len(self._stages)
+            for index, stage in enumerate(self._stages):
+                writers = [self._writers[reader.name] for reader in stage.bodies]
+                for share in self._write(writers, source.evaluators[index], transaction):
+                    yield _SIMULATING + part * (index + share)
+
+    def _write(
+        self, writers: Sequence[Writer], evaluator: Evaluator, transaction: Transaction
+    ) -> Iterator[float]:
+        frames = self._shot.frames
+        for frame in _in_step([writer.replay(evaluator, transaction) for writer in writers]):
+            evaluator.go_to(frames[frame])
+            yield 0.5 * frame / len(frames)
+        evaluator.close()  # Or it would take a copy of every shape key.
+        for done, writer in enumerate(writers):
+            for share in writer.write(transaction):
+                yield 0.5 + 0.5 * (done + share) / len(writers)
+
+
+def _in_step(replays: Iterable[Iterator[int]]) -> Iterator[int]:
+    """Merge the writers' requests for frames, so that one evaluation serves them all."""
+    waiting = {replay: next(replay, None) for replay in replays}
+    while wanted := [frame for frame in waiting.values() if frame is not None]:
+        yield (earliest := min(wanted))
+        for replay, frame in waiting.items():
+            if frame == earliest:
+                waiting[replay] = next(replay, None)

@@ -1,0 +1,186 @@
+"""Blender's property groups, built from the core's declarations."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import bpy
+from bpy import props
+
+from ..core.errors import BakeError
+from ..core.kinds import KINDS
+from ..core.settings.declare import Choice, Settings, Spec, Unit, specs
+from ..core.settings.jiggle import BoneSettings
+from ..core.settings.skin import LAYER_TYPES
+from ..core.settings.timing import SceneSettings
+from . import bone_edits
+from .bpy_types import Context, Object, Struct
+from .write import bakes
+
+_OVERRIDABLE = {"LIBRARY_OVERRIDABLE"}
+_LARGEST_FLOAT = 3.4e38
+_FLOAT_STYLES: dict[Unit, dict[str, Any]] = {
+    Unit.SHARE: {"subtype": "FACTOR"},
+    Unit.LENGTH: {"subtype": "DISTANCE", "precision": 3},
+    Unit.ANGLE: {"subtype": "ANGLE", "step": 100},
+    Unit.SECONDS: {"subtype": "TIME_ABSOLUTE"},
+}
+
+
+def enum_items(choices: Iterable[Choice]) -> list[tuple[str, str, str, int]]:
+    return [(choice.name, choice.label, choice.tip, choice.number) for choice in choices]
+
+
+def group_of(obj: Object, kind: str) -> Struct:
+    return getattr(obj.physbake, kind.lower())
+
+
+def _property(spec: Spec, **extra: Any) -> Any:
+    label = f"{spec.label} (Hz)" if spec.unit is Unit.HERTZ else spec.label  # Blender has no Hz.
+    common = {
+        "name": label,
+        "description": spec.tip,
+        "default": spec.default,
+        "options": {"ANIMATABLE"} if spec.keyable else set(),
+        "override": _OVERRIDABLE,
+        **extra,
+    }
+    if spec.choices:
+        return props.EnumProperty(items=enum_items(spec.choices), **common)
+    if isinstance(spec.default, bool):
+        return props.BoolProperty(**common)
+    if isinstance(spec.default, str):
+        return props.StringProperty(**common)
+    if isinstance(spec.default, int):
+        return props.IntProperty(min=int(spec.low), max=int(spec.high), **common)
+    high = spec.high if math.isfinite(spec.high) else _LARGEST_FLOAT
+    soft_min, soft_max = spec.usual or (spec.low, high)
+    limits = {"min": spec.low, "max": high, "soft_min": soft_min, "soft_max": soft_max}
+    return props.FloatProperty(**limits, **_FLOAT_STYLES.get(spec.unit, {}), **common)
+
+
+def _declared(settings: type[Settings]) -> dict[str, Any]:
+    return {name: _property(spec) for name, spec in specs(settings).items()}
+
+
+CLASSES: list[type] = []
+
+
+def _group(name: str, members: dict[str, Any], **attributes: Any) -> type:
+    body = {"__annotations__": members, **attributes}
+    CLASSES.append(type(f"PHYSBAKE_PG_{name}", (bpy.types.PropertyGroup,), body))
+    return CLASSES[-1]
+
+
+def _pointer(group: type) -> Any:
+    return props.PointerProperty(type=group, override=_OVERRIDABLE)
+
+
+def _format_version() -> Any:
+    return props.IntProperty(default=1, options={"HIDDEN"}, override=_OVERRIDABLE)
+
+
+def _skin_members() -> dict[str, Any]:
+    types = enum_items(entry.choice for entry in LAYER_TYPES.values())
+    members = {
+        "name": props.StringProperty(name="Name", override=_OVERRIDABLE),
+        "type": props.EnumProperty(name="Type", items=types, options=set(), override=_OVERRIDABLE),
+    }
+    for entry in LAYER_TYPES.values():
+        members |= _declared(entry.settings)
+    layer = _group("layer", members)
+    return {
+        "layers": props.CollectionProperty(type=layer, override={*_OVERRIDABLE, "USE_INSERTION"}),
+        "active_layer": props.IntProperty(
+            name="Active Layer", min=0, options=set(), override=_OVERRIDABLE
+        ),
+    }
+
+
+def _kind_groups() -> dict[str, Any]:
+    further = {"SKIN": _skin_members()}
+    groups = {}
+    for name, kind in KINDS.items():
+        enabled = _property(Spec(False, kind.choice.label, kind.choice.tip))
+        members = {"enabled": enabled, **_declared(kind.settings), **further.get(name, {})}
+        groups[name.lower()] = _pointer(_group(name.lower(), members))
+    return groups
+
+
+def _apply_mute(settings: Struct, context: Context) -> None:
+    try:
+        bakes.set_muted(settings.id_data, settings.mute)
+    except BakeError as error:  # An update function has nowhere to report to.
+        print(f"physbake: {error}")
+
+
+_OBJECT = _group(
+    "object",
+    {
+        "version": _format_version(),
+        "colliders": props.PointerProperty(
+            type=bpy.types.Collection,
+            name="Colliders",
+            description="Meet only the colliders in this collection. Empty for all of them",
+            override=_OVERRIDABLE,
+        ),
+        "mute": _property(
+            Spec(False, "Mute Bake", "Show the object without its bake"), update=_apply_mute
+        ),
+        **_kind_groups(),
+    },
+    result=property(lambda settings: bakes.result_of(settings.id_data)),
+)
+
+_BONE = _group("bone", {"jiggle": _pointer(_group("bone_jiggle", _declared(BoneSettings)))})
+
+# The panel's view of all selected bones at once. Only the falloff is stored.
+_SELECTED_BONES = _group(
+    "selected_bones",
+    {
+        "falloff": _property(bone_edits.FALLOFF),
+        **{
+            name: _property(spec, options=set(), **bone_edits.accessors(name))
+            for name, spec in specs(BoneSettings).items()
+        },
+    },
+)
+
+_SCENE = _group(
+    "scene",
+    {
+        "version": _format_version(),
+        "selected_bones": _pointer(_SELECTED_BONES),
+        **_declared(SceneSettings),
+    },
+)
+
+ROOTS = {bpy.types.Object: _OBJECT, bpy.types.PoseBone: _BONE, bpy.types.Scene: _SCENE}
+
+
+def attach() -> None:
+    for owner, group in ROOTS.items():
+        owner.physbake = _pointer(group)
+    bpy.app.handlers.save_pre.append(_keep_overridden_settings)
+
+
+def detach() -> None:
+    bpy.app.handlers.save_pre.remove(_keep_overridden_settings)
+    for owner in ROOTS:
+        del owner.physbake
+
+
+def _keep_overridden_settings(*_: object) -> None:
+    """Blender 5 drops an override's settings unless its reference has the same groups.
+
+    Reading a group creates it.
+    """
+    for obj in bpy.data.objects:
+        if obj.override_library and (reference := obj.override_library.reference):
+            for kind in KINDS:
+                group_of(reference, kind)
+            for bone in reference.pose.bones if reference.pose else ():
+                bone.physbake.jiggle  # noqa: B018
+
+
+bpy.app.handlers.persistent(_keep_overridden_settings)

@@ -1,0 +1,49 @@
+"""What every reader does."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator
+from typing import ClassVar, Generic, TypeVar
+
+from ...core.arrays import Array
+from ...core.scene import Body
+from ..bpy_types import Object
+from ..evaluator import Evaluator
+from .shot import Shot
+
+Described = TypeVar("Described", covariant=True)
+# Set-up that pauses now and then, yielding a progress of 0, and ends with a result.
+Steps = Generator[float, None, Described]
+
+
+class Reader(ABC, Generic[Described]):
+    """Its constructor refuses what is wrong with the object, and changes nothing."""
+
+    def __init__(self, obj: Object, shot: Shot) -> None:
+        self.obj = obj
+        self.name: str = obj.name_full
+        self.shot = shot
+
+    @abstractmethod
+    def watch(self, evaluator: Evaluator) -> None:
+        """Say what must be evaluated."""
+
+    @abstractmethod
+    def describe(self, evaluator: Evaluator) -> Steps[Described]:
+        """The part that never changes. The evaluator stands on the first frame."""
+
+    @abstractmethod
+    def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
+        """The channels on the frame that the evaluator stands on."""
+
+
+class BodyReader(Reader[Body]):
+    kind: ClassVar[str]
+    track: ClassVar[type]
+    feels_fields: ClassVar[bool] = False
+
+    def idle_reason(self) -> tuple[str, str] | None:
+        """If there is nothing to simulate, the cause and the remedy."""
+        return None
+
+    def colliders(self) -> list[Object]:
+        return []

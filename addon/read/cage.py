@@ -1,0 +1,94 @@
+"""The simulated part of a mesh: where its vertices are on each frame."""
+
+import numpy as np
+
+from ...core.arrays import Array, Points, Points32, Transforms
+from ...core.errors import BakeError
+from ...core.geometry.skinning import bind, skin
+from ...core.geometry.transforms import compose, invert
+from .. import arrays
+from ..bpy_types import Object
+from ..evaluator import Evaluator
+from . import stack
+from .base import Steps
+from .shot import Shot
+from .weights import Weights, read_weights
+
+
+def copy_of(obj: Object) -> Object:
+    """A local, unlinked copy that shares the object's mesh."""
+    copy = obj.copy()
+    return copy.make_local() if copy.override_library or copy.library else copy
+
+
+class Cage:
+    """Blender evaluates a stand-in: a copy of the object without the modifiers past the cage.
+
+    For a plain armature the stand-in has no modifiers at all, and the core skins it.
+    """
+
+    def __init__(self, obj: Object, shot: Shot) -> None:
+        self.obj = obj
+        self._shot = shot
+        self.is_plain = stack.is_plain(obj)
+        modifiers = stack.shaping_modifiers(obj)
+        self._rig = modifiers[0].object if self.is_plain and modifiers else None
+        self.vertex_count = len(obj.data.vertices)  # Until `describe` has seen the real cage.
+
+    def watch(self, evaluator: Evaluator) -> None:
+        self.stand_in = evaluator.own(copy_of(self.obj))
+        for modifier in self.stand_in.modifiers[
+            0 if self.is_plain else stack.cage_length(self.obj) :
+        ]:
+            self.stand_in.modifiers.remove(modifier)
+        evaluator.want_mesh(self.stand_in)
+        evaluator.want_transform(self.obj)
+        if self._rig:
+            evaluator.want_pose(self._rig)
+
+    def describe(self, evaluator: Evaluator, groups: set[str]) -> Steps[Weights]:
+        """Bind the cage to its armature, and return the weights of some further groups."""
+        bones = list(self._rig.pose.bones) if self._rig else []
+        deforming = {bone.name for bone in bones if bone.bone.use_deform}
+        mesh = evaluator.own(evaluator.mesh_copy(self.stand_in))
+        self.vertex_count = len(mesh.vertices)
+        if not self.vertex_count:
+            raise BakeError(self.obj.name, "it has no vertices", "Give it some, or remove its kind")
+        self.rest = self._shot.finite(arrays.positions_of(mesh), self.obj, self._shot.frames[0])
+        weights = yield from read_weights(self._shot.scene, mesh, deforming | groups)
+
+        used = [i for i, bone in enumerate(bones) if bone.name in deforming & weights.keys()]
+        self.binding = bind(self.vertex_count, [weights[bones[i].name] for i in used])
+        self._rows = np.array(used, int)
+        rests = [arrays.transform_of(bones[i].bone.matrix_local) for i in used]
+        self._unposed = invert(np.array(rests).reshape(-1, 4, 3))
+        return weights
+
+    def transforms(self, evaluator: Evaluator, frame: int) -> Transforms:
+        """What `binding` blends: each takes the stand-in's vertices to the world, in metres."""
+        placement = self._shot.placement(evaluator[self.obj], frame)
+        if not len(self._rows):
+            return np.ascontiguousarray(placement[None])
+        rig = evaluator[self._rig]
+        rig_placement = self._shot.placement(rig, frame)
+        poses = self._shot.finite(arrays.transforms_of(rig.pose.bones, "matrix"), rig, frame)
+        to_rig = compose(invert(rig_placement), placement)
+        skinning = compose(
+            compose(rig_placement, poses[self._rows]), compose(self._unposed, to_rig)
+        )
+        return np.concatenate([skinning, placement[None]])
+
+    def positions(self, evaluator: Evaluator, frame: int) -> Points:
+        """In the world, in metres."""
+        local = self.evaluated(evaluator, self.stand_in, frame)
+        return skin(self.binding, self.transforms(evaluator, frame), local)
+
+    def evaluated(self, evaluator: Evaluator, stand_in: Object, frame: int) -> Points32:
+        local: Array = arrays.positions_of(evaluator[stand_in].data)
+        if len(local) != self.vertex_count:
+            raise BakeError(
+                self.obj.name,
+                f"its number of vertices changes on frame {frame}",
+                "Move the modifier that changes it below those that animate the mesh",
+            )
+        return self._shot.finite(local, self.obj, frame)

@@ -1,0 +1,83 @@
+"""Which bones of a rig take part in its jiggle, and how long they really are."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...core.arrays import Floats
+from .. import arrays
+from ..bpy_types import Object, PoseBone, Struct
+
+# Where children typically lie this many lengths away, the lengths are an importer's guesses.
+_MEANINGLESS_LENGTH = 4.0
+# A shorter last bone would spin at the slightest push, and take its flesh with it.
+_SHORTEST_TIP = 0.05
+
+
+def members(rig: Object) -> list[PoseBone]:
+    """The jiggle bones and the bones that must be baked with them, depth first.
+
+    Those are the bones between two jiggle bones, and every bone of an IK chain that holds one:
+    IK overrules keys, so the bake has to switch it off and stand in for it.
+    """
+    chosen = {bone for bone in rig.pose.bones if bone.physbake.jiggle.enabled}
+    solved_together = ik_chains(rig)
+    count = 0
+    while count != len(chosen):
+        count = len(chosen)
+        for chain in solved_together:
+            if chain & chosen:
+                chosen |= chain
+        for bone in list(chosen):
+            ancestors = bone.parent_recursive
+            highest = max((i for i, above in enumerate(ancestors) if above in chosen), default=0)
+            chosen.update(ancestors[:highest])
+    return [bone for bone in _depth_first(rig) if bone in chosen]
+
+
+def ik_chains(rig: Object) -> list[set[PoseBone]]:
+    return [
+        _ik_chain(bone, constraint)
+        for bone in rig.pose.bones
+        for constraint in bone.constraints
+        if constraint.type in {"IK", "SPLINE_IK"}
+    ]
+
+
+def bone_lengths(rig: Object) -> Floats:
+    """How far the flesh of each pose bone reaches along it, in the armature's units."""
+    bones = rig.data.bones
+    if not bones:
+        return np.empty(0)
+    lengths = arrays.read(bones, "length").astype(np.float64)
+    heads = arrays.read(bones, "head_local", 3)
+    index = {bone.name: number for number, bone in enumerate(bones)}
+    parents = np.array([index[bone.parent.name] if bone.parent else -1 for bone in bones])
+    children = np.flatnonzero(parents >= 0)
+    above = parents[children]
+
+    if len(children) >= 4:
+        gaps = np.linalg.norm(heads[children] - heads[above], axis=1)
+        usual_gap = np.median(gaps / lengths[above])
+        if usual_gap > _MEANINGLESS_LENGTH:
+            # A connected child sits on its parent's tail, so that tail is meant.
+            factors = np.full(len(bones), usual_gap)
+            factors[above[arrays.read(bones, "use_connect", dtype=bool)[children]]] = 1.0
+            lengths *= factors
+    tips = children[~np.isin(children, above)]
+    lengths[tips] = np.maximum(lengths[tips], _SHORTEST_TIP * lengths[parents[tips]])
+    return lengths[[index[bone.name] for bone in rig.pose.bones]]
+
+
+def _ik_chain(bone: PoseBone, constraint: Struct) -> set[PoseBone]:
+    line = [bone, *bone.parent_recursive]
+    skipped = constraint.type == "IK" and not constraint.use_tail
+    return set(line[: constraint.chain_count + skipped] if constraint.chain_count else line)
+
+
+def _depth_first(rig: Object) -> Iterator[PoseBone]:
+    stack = [bone for bone in reversed(rig.data.bones) if bone.parent is None]
+    while stack:
+        bone = stack.pop()
+        yield rig.pose.bones[bone.name]
+        stack.extend(reversed(bone.children))

@@ -1,0 +1,57 @@
+"""Reading a collider: its whole evaluated mesh, wherever that moves."""
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.errors import BakeError
+from ...core.geometry.transforms import transform_points
+from ...core.scene import Collider
+from ...core.settings.collider import ColliderSettings
+from .. import arrays
+from ..bpy_types import Object, Scene
+from ..evaluator import Evaluator
+from .base import Reader, Steps
+from .shot import Shot
+
+
+def colliders_for(obj: Object, scene: Scene) -> list[Object]:
+    collection = obj.physbake.colliders
+    candidates = collection.all_objects if collection else scene.objects
+    found = [each for each in candidates if each.type == "MESH" and each.physbake.collider.enabled]
+    return sorted(found, key=lambda each: each.name_full)
+
+
+class ColliderReader(Reader[Collider]):
+    def __init__(self, obj: Object, shot: Shot) -> None:
+        super().__init__(obj, shot)
+        self._settings = shot.read(ColliderSettings, obj.physbake.collider)
+        self._local: Array = np.empty(0)
+        self._placement = self._world = np.empty(0)
+
+    def watch(self, evaluator: Evaluator) -> None:
+        evaluator.want_mesh(self.obj)
+
+    def describe(self, evaluator: Evaluator) -> Steps[Collider]:
+        triangles = arrays.triangles_of(evaluator[self.obj].data)
+        if not len(triangles):
+            raise BakeError(self.obj.name, "it has no faces", "Give it some, or remove Collider")
+        surface = self.sample(evaluator, self.shot.frames[0])["surface"]
+        yield 0.0
+        return Collider(self.name, surface, triangles, self._settings)
+
+    def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
+        evaluated = evaluator[self.obj]
+        local, placement = (
+            arrays.positions_of(evaluated.data),
+            self.shot.placement(evaluated, frame),
+        )
+        if len(self._local) and len(local) != len(self._local):
+            raise BakeError(
+                self.obj.name,
+                f"its number of vertices changes on frame {frame}, so it has no velocity there",
+                "Apply the modifier that changes it, or collide with a simpler mesh",
+            )
+        if not (np.array_equal(placement, self._placement) and np.array_equal(local, self._local)):
+            self._local, self._placement = self.shot.finite(local, self.obj, frame), placement
+            self._world = transform_points(placement, local)
+        return {"surface": self._world}

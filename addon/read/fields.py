@@ -1,0 +1,68 @@
+"""Reading Blender's Wind and Turbulence force fields."""
+
+import math
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.scene import Falloff, ForceField
+from .. import arrays
+from ..evaluator import Evaluator
+from .base import Reader, Steps
+from .shot import Shot
+
+_SIDES = {"BOTH": 0, "POSITIVE": 1, "NEGATIVE": -1}
+
+
+def field_readers(shot: Shot) -> list["FieldReader"]:
+    readers = []
+    for obj in sorted(shot.scene.objects, key=lambda each: each.name_full):
+        if obj.field is None or obj.field.type == "NONE":
+            continue
+        if obj.field.type in {"WIND", "TURBULENCE"}:
+            readers.append(FieldReader(obj, shot))
+        else:
+            shot.warn(obj, "this force field is ignored: only Wind and Turbulence are felt")
+    return readers
+
+
+class FieldReader(Reader[ForceField]):
+    def watch(self, evaluator: Evaluator) -> None:
+        evaluator.want_transform(self.obj)
+
+    def describe(self, evaluator: Evaluator) -> Steps[ForceField]:
+        field, metres = evaluator[self.obj].field, self.shot.metres
+        main = Falloff(
+            field.distance_min * metres if field.use_min_distance else 0.0,
+            field.distance_max * metres if field.use_max_distance else math.inf,
+            field.falloff_power,
+        )
+        unit = 1.0 if field.falloff_type == "CONE" else metres  # A cone's are degrees.
+        second = Falloff(
+            field.radial_min * unit if field.use_radial_min else 0.0,
+            field.radial_max * unit if field.use_radial_max else math.inf,
+            field.radial_falloff,
+        )
+        falloffs = {
+            "SPHERE": {"axial" if field.shape == "PLANE" else "radial": main},
+            "TUBE": {"axial": main, "lateral": second},
+            "CONE": {"axial": main, "angular": second},
+        }[field.falloff_type]
+        yield 0.0
+        return ForceField(
+            self.name,
+            field.type == "TURBULENCE",
+            (field.size or 1.0) * metres,  # Blender takes its default size of 0 as 1.
+            field.noise,
+            field.seed,
+            _SIDES[field.z_direction],
+            **falloffs,
+        )
+
+    def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
+        evaluated = evaluator[self.obj]
+        placement = arrays.transform_of(evaluated.matrix_world) * self.shot.metres
+        return {
+            "placement": self.shot.finite(placement, self.obj, frame),
+            "strength": self.shot.finite(np.array([evaluated.field.strength]), self.obj, frame),
+        }

@@ -1,0 +1,69 @@
+"""What a bake needs to know of the scene as a whole: its range, units and gravity."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.errors import BakeError
+from ...core.scene import EARTH_GRAVITY
+from ...core.settings.declare import Settings, Unit, specs
+from ...core.settings.timing import SceneSettings
+from .. import arrays, tags
+from ..bpy_types import Object, Scene, Struct
+
+Group = TypeVar("Group", bound=Settings)
+
+
+class Shot:
+    def __init__(self, scene: Scene, warnings: list[str]) -> None:
+        tags.check_version(scene, scene.physbake.version)
+        self.scene = scene
+        self._warnings = warnings
+        self.metres = scene.unit_settings.scale_length  # In one Blender unit.
+        self.settings = self.read(SceneSettings, scene.physbake)
+
+        holder = scene if self.settings.use_scene_range else self.settings
+        self.frames = range(holder.frame_start, holder.frame_end + 1)
+        if not self.frames:
+            cause = f"the bake ends on frame {holder.frame_end}, before it starts"
+            raise BakeError(scene.name, cause, "Put End after Start")
+        self.frame_time = self.settings.time_scale * scene.render.fps_base / scene.render.fps
+
+    @property
+    def gravity(self) -> tuple[float, float, float]:
+        if not self.scene.use_gravity:
+            return (0.0, 0.0, 0.0)
+        if np.allclose(self.scene.gravity, EARTH_GRAVITY, rtol=0.0, atol=1e-6):
+            return EARTH_GRAVITY  # Blender's untouched default means Earth at any unit scale.
+        x, y, z = (component * self.metres for component in self.scene.gravity)
+        return (x, y, z)
+
+    def warn(self, obj: Object, text: str) -> None:
+        self._warnings.append(f'"{obj.name}": {text}.')
+
+    def read(self, settings: type[Group], group: Struct) -> Group:
+        """A property group's values, in SI."""
+        values: dict[str, Any] = {}
+        for name, spec in specs(settings).items():
+            value = getattr(group, name)
+            if not spec.admits(value):
+                cause = f"{group.path_from_id(name)} is {value}"
+                raise BakeError(group.id_data.name, cause, "Set it to a number within its range")
+            values[name] = value * self.metres if spec.unit is Unit.LENGTH else value
+        return settings(**values)
+
+    def placement(self, evaluated: Object, frame: int) -> Array:
+        """The (4, 3) transform from an object's own space to the world, in metres."""
+        matrix = evaluated.matrix_world
+        largest = max(map(abs, matrix.to_scale()))
+        if abs(matrix.determinant()) <= 1e-12 * largest**3:
+            cause = f"its scale is zero on frame {frame}"
+            raise BakeError(evaluated.name, cause, "Give it and its parents a size on every axis")
+        return self.finite(arrays.transform_of(matrix), evaluated, frame) * self.metres
+
+    def finite(self, values: Array, obj: Object, frame: int) -> Array:
+        if not np.isfinite(values).all():
+            cause = f"it has coordinates that are not numbers (NaN or infinite) on frame {frame}"
+            raise BakeError(obj.name, cause, "Mend or delete those vertices, bones or keys")
+        return values

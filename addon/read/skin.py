@@ -1,0 +1,70 @@
+"""Reading a mesh with skin layers."""
+
+import numpy as np
+
+from ...core.arrays import Array, Floats
+from ...core.errors import BakeError
+from ...core.scene import Layer, Skin
+from ...core.settings.skin import LAYER_TYPES, JiggleLayerSettings, LayerSettings
+from ...core.tracks import VertexTrack
+from ..bpy_types import Object
+from ..evaluator import Evaluator
+from .base import BodyReader, Steps
+from .cage import Cage
+from .shot import Shot
+from .weights import Weights
+
+
+class SkinReader(BodyReader):
+    kind = "SKIN"
+    track = VertexTrack
+
+    def __init__(self, obj: Object, shot: Shot) -> None:
+        super().__init__(obj, shot)
+        self.cage = Cage(obj, shot)
+        layers = obj.physbake.skin.layers
+        self._indices = [index for index, layer in enumerate(layers) if layer.enabled]
+        self._settings: list[LayerSettings] = [
+            shot.read(LAYER_TYPES[layers[index].type].settings, layers[index])
+            for index in self._indices
+        ]
+        if not layers:  # So that adding Skin is enough to see something.
+            self._settings = [JiggleLayerSettings()]
+        for settings in self._settings:
+            if settings.weight_group and settings.weight_group not in obj.vertex_groups:
+                raise BakeError(
+                    obj.name,
+                    f'a skin layer needs the vertex group "{settings.weight_group}", '
+                    "which is missing",
+                    "Pick another group for its Weights, or none",
+                )
+
+    def idle_reason(self) -> tuple[str, str] | None:
+        return None if self._settings else ("all its skin layers are off", "Switch one on")
+
+    def watch(self, evaluator: Evaluator) -> None:
+        self.cage.watch(evaluator)
+
+    def describe(self, evaluator: Evaluator) -> Steps[Skin]:
+        groups = yield from self.cage.describe(evaluator, {s.weight_group for s in self._settings})
+        layers = (Layer(each, self._weights(each.weight_group, groups)) for each in self._settings)
+        return Skin(self.name, self.cage.rest.astype(np.float64), tuple(layers))
+
+    def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
+        layers = evaluator[self.obj].physbake.skin.layers
+        strengths = [layers[index].strength for index in self._indices] or [1.0]
+        return {
+            "cage": self.cage.positions(evaluator, frame),
+            "strength": self.shot.finite(np.array(strengths), self.obj, frame),
+        }
+
+    def _weights(self, name: str, groups: Weights) -> Floats:
+        if not name:
+            return np.ones(self.cage.vertex_count)
+        weights = np.zeros(self.cage.vertex_count)
+        if name in groups:
+            vertices, values = groups[name]
+            weights[vertices] = values
+        if not weights.any():
+            self.shot.warn(self.obj, f'nothing is painted in the vertex group "{name}"')
+        return weights

@@ -1,0 +1,88 @@
+"""Blender as the core's source of animation."""
+
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any, Self, TypeVar
+
+from ...core.scene import Scene, Stage
+from ...core.source import Sample
+from ...core.tracks import Tracks
+from ..evaluator import Evaluator, needs_own_scene
+from ..write.base import Writer
+from .base import Reader
+from .plan import StageReaders
+from .shot import Shot
+
+Described = TypeVar("Described")
+
+
+class BlenderSource:
+    """A context manager. Each stage has its own evaluator, and costs one or two evaluations a
+    frame, however many objects and substeps it has."""
+
+    def __init__(
+        self, shot: Shot, stages: Sequence[StageReaders], writers: Mapping[str, Writer]
+    ) -> None:
+        self._shot = shot
+        self._stages = stages
+        self._writers = writers
+        self._cleanup = ExitStack()
+        self.evaluators: list[Evaluator] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def describe(self) -> Generator[float, None, Scene]:
+        shot = self._shot
+        in_place = needs_own_scene(shot.scene)
+        # All are made before any moves, so that each knows the frame to go back to.
+        for _ in self._stages:
+            self.evaluators.append(self._cleanup.enter_context(Evaluator(shot.scene, in_place)))
+        stages = []
+        for stage, evaluator in zip(self._stages, self.evaluators, strict=True):
+            for reader in _all_of(stage):
+                reader.watch(evaluator)
+            evaluator.go_to(shot.frames[0])
+            bodies = yield from _described(stage.bodies, evaluator)
+            colliders = yield from _described(stage.colliders, evaluator)
+            fields = yield from _described(stage.fields, evaluator)
+            stages.append(Stage(bodies, colliders, fields))
+        settings = shot.settings
+        return Scene(
+            tuple(stages),
+            len(shot.frames),
+            shot.frame_time,
+            settings.preroll,
+            shot.gravity,
+            settings.quality,
+        )
+
+    def read(self, stage: int, frame: int, earlier: Tracks) -> Sample:
+        evaluator, number = self.evaluators[stage], self._shot.frames[frame]
+        evaluator.go_to(number)
+        with ExitStack() as shown:
+            for name, track in earlier.items():
+                shown.enter_context(self._writers[name].showing(frame, track))
+            if earlier:
+                evaluator.update()
+            return {
+                (reader.name, channel): values
+                for reader in _all_of(self._stages[stage])
+                for channel, values in reader.sample(evaluator, number).items()
+            }
+
+
+def _all_of(stage: StageReaders) -> list[Reader[Any]]:
+    return [*stage.bodies, *stage.colliders, *stage.fields]
+
+
+def _described(
+    readers: Sequence[Reader[Described]], evaluator: Evaluator
+) -> Generator[float, None, tuple[Described, ...]]:
+    results = []
+    for reader in readers:
+        results.append((yield from reader.describe(evaluator)))
+    return tuple(results)

@@ -1,0 +1,75 @@
+"""Finding the cage in a modifier stack, and whether shape keys can move it."""
+
+from ..bpy_types import Object, Struct
+
+# These keep the vertices, so an offset in a shape key reaches their output.
+_KEEP_VERTICES = {
+    *("ARMATURE", "CAST", "CORRECTIVE_SMOOTH", "CURVE", "DISPLACE", "HOOK", "LAPLACIANDEFORM"),
+    *("LAPLACIANSMOOTH", "LATTICE", "MESH_CACHE", "MESH_DEFORM", "SHRINKWRAP", "SIMPLE_DEFORM"),
+    *("SMOOTH", "SURFACE_DEFORM", "WARP", "WAVE", "DATA_TRANSFER", "NORMAL_EDIT", "UV_PROJECT"),
+    *("UV_WARP", "VERTEX_WEIGHT_EDIT", "VERTEX_WEIGHT_MIX", "VERTEX_WEIGHT_PROXIMITY"),
+    *("WEIGHTED_NORMAL", "COLLISION"),
+}
+# Of those, the ones that leave positions and weights alone too.
+KEEP_SHAPE = {"NORMAL_EDIT", "UV_PROJECT", "UV_WARP", "WEIGHTED_NORMAL", "COLLISION"}
+# These carry a character's animation, so the cage reaches at least to the last of them.
+_ANIMATE = {
+    *("ARMATURE", "CURVE", "HOOK", "LATTICE", "MESH_CACHE", "MESH_DEFORM"),
+    *("MESH_SEQUENCE_CACHE", "SURFACE_DEFORM"),
+}
+
+
+def cage_length(obj: Object) -> int:
+    """How many modifiers belong to the cage: all up to the first that changes topology."""
+    stack = list(obj.modifiers)
+    length = max(
+        (i + 1 for i, m in enumerate(stack) if _is_on(m) and m.type in _ANIMATE), default=0
+    )
+    while length < len(stack) and not _changes_topology(stack[length]):
+        length += 1
+    return length
+
+
+def shaping_modifiers(obj: Object) -> list[Struct]:
+    cage = obj.modifiers[: cage_length(obj)]
+    return [modifier for modifier in cage if _is_on(modifier) and modifier.type not in KEEP_SHAPE]
+
+
+def is_plain(obj: Object) -> bool:
+    """Whether the cage is at most one armature that skins linearly, which the core can do."""
+    modifiers = shaping_modifiers(obj)
+    if obj.parent and obj.parent_type in {"ARMATURE", "LATTICE"}:
+        return False
+    if len(modifiers) != 1 or modifiers[0].type != "ARMATURE":
+        return not modifiers
+    (modifier,) = modifiers
+    if modifier.object is None or not modifier.use_vertex_groups or modifier.vertex_group:
+        return False
+    if modifier.use_deform_preserve_volume or modifier.use_bone_envelopes:
+        return False
+    deforming = [bone for bone in modifier.object.data.bones if bone.use_deform]
+    return not any(bone.bbone_segments > 1 or bone.use_envelope_multiply for bone in deforming)
+
+
+def why_keys_cannot_show(obj: Object) -> str | None:
+    mesh = obj.data
+    if mesh.library or mesh.override_library:
+        return "its mesh is linked from another file"
+    if mesh.users - mesh.use_fake_user > 1:
+        return "its mesh is shared with another object"
+    if mesh.shape_keys and not mesh.shape_keys.use_relative:
+        return "its shape keys are absolute"
+    if obj.show_only_shape_key:
+        return "one of its shape keys is pinned"
+    for modifier in shaping_modifiers(obj):
+        if _changes_topology(modifier):
+            return f'its modifier "{modifier.name}" makes vertices before they are animated'
+    return None
+
+
+def _is_on(modifier: Struct) -> bool:
+    return modifier.show_viewport
+
+
+def _changes_topology(modifier: Struct) -> bool:
+    return _is_on(modifier) and modifier.type not in _KEEP_VERTICES

@@ -1,0 +1,59 @@
+"""Reading vertex groups in bulk.
+
+Python can reach them only a vertex at a time, but geometry nodes can copy one to an attribute.
+"""
+
+from collections.abc import Iterable
+
+import bpy
+import numpy as np
+
+from ...core.arrays import Floats, Indices
+from .. import arrays
+from ..bpy_types import ID, Mesh, Scene, Struct
+from ..evaluator import Evaluator
+from .base import Steps
+
+_OUTPUT = "physbake weights"
+
+Weights = dict[str, tuple[Indices, Floats]]
+
+
+def read_weights(scene: Scene, mesh: Mesh, names: Iterable[str]) -> Steps[Weights]:
+    """For each of these groups that the mesh has: the vertices with some weight, and theirs."""
+    weights: Weights = {}
+    with Evaluator(scene) as evaluator:
+        carrier = evaluator.own(bpy.data.objects.new(_OUTPUT, mesh))
+        # A copy without shape keys, whose groups can be renamed.
+        carrier.data = evaluator.own(bpy.data.meshes.new_from_object(carrier))
+        tree, group_name = _copying_nodes()
+        carrier.modifiers.new(_OUTPUT, "NODES").node_group = evaluator.own(tree)
+        evaluator.want_mesh(carrier)
+
+        wanted = set(names)
+        for group in carrier.vertex_groups:
+            if (name := group.name) not in wanted or not mesh.vertices:
+                continue
+            # An attribute of the same name, such as a UV map, would be read in its place.
+            group.name = f"{_OUTPUT} {group.index}"
+            group_name.default_value = group.name
+            evaluator.update()
+            values = arrays.read(evaluator[carrier].data.attributes[_OUTPUT].data, "value")
+            vertices = np.flatnonzero(values > 0.0).astype(np.int32)
+            weights[name] = (vertices, values[vertices].astype(np.float64))
+            yield 0.0
+    return weights
+
+
+def _copying_nodes() -> tuple[ID, Struct]:
+    """A node tree, and its socket for the name of the group to copy."""
+    tree = bpy.data.node_groups.new(_OUTPUT, "GeometryNodeTree")
+    for side in ("INPUT", "OUTPUT"):
+        tree.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")
+    group = tree.nodes.new("GeometryNodeInputNamedAttribute")
+    store = tree.nodes.new("GeometryNodeStoreNamedAttribute")
+    store.inputs["Name"].default_value = _OUTPUT
+    tree.links.new(tree.nodes.new("NodeGroupInput").outputs[0], store.inputs["Geometry"])
+    tree.links.new(group.outputs["Attribute"], store.inputs["Value"])
+    tree.links.new(store.outputs[0], tree.nodes.new("NodeGroupOutput").inputs[0])
+    return tree, group.inputs["Name"]

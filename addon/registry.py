@@ -1,0 +1,34 @@
+"""Registering everything with Blender, once."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+
+import bpy
+
+from . import cli, properties
+
+_registered: ExitStack | None = None
+
+
+def register(classes: Iterable[type]) -> bool:
+    """Returns False if that was already done."""
+    global _registered
+    if _registered:
+        return False
+    with ExitStack() as undo:
+        for each in (*properties.CLASSES, *classes):
+            bpy.utils.register_class(each)
+            undo.callback(bpy.utils.unregister_class, each)
+        properties.attach()
+        undo.callback(properties.detach)
+        command = bpy.utils.register_cli_command("physbake", cli.main)
+        undo.callback(bpy.utils.unregister_cli_command, command)
+        _registered = undo.pop_all()
+    return True
+
+
+def unregister() -> None:
+    global _registered
+    if _registered:
+        _registered.close()
+        _registered = None

@@ -1,0 +1,28 @@
+"""The mark on everything that a bake makes. It is stored in the .blend: see docs/formats.md."""
+
+from typing import Any
+
+from ..core.errors import BakeError
+from .bpy_types import ID
+
+FORMAT_VERSION = 1
+_KEY = "physbake_bake"
+
+
+def tag(made: ID, role: str, **details: Any) -> None:
+    made[_KEY] = {"version": FORMAT_VERSION, "role": role, **details}
+
+
+def has_role(candidate: ID | None, role: str) -> bool:
+    return candidate is not None and candidate.get(_KEY, {}).get("role") == role
+
+
+def details_of(made: ID) -> Any:
+    """The tag itself, which reads and writes like a dictionary."""
+    check_version(made, made[_KEY]["version"])
+    return made[_KEY]
+
+
+def check_version(owner: ID, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise BakeError(owner.name, "it was saved by a newer physbake", "Update the add-on")

@@ -1,0 +1,1 @@
+"""Tracks to keyframes and shape keys, and taking those off again."""

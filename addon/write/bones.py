@@ -1,0 +1,206 @@
+"""Writing bone tracks as keyframes, in a layer over the artist's animation."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.geometry.armature import Channels, solve_channels
+from ...core.geometry.transforms import compose, invert
+from ...core.tracks import BoneTrack
+from .. import arrays
+from ..animation import driven_channels, drivers_of
+from ..bpy_types import Struct
+from ..evaluator import Evaluator
+from ..read.chains import ik_chains
+from ..read.rig import AnimatedPose, RigReader
+from ..read.shot import Shot
+from ..transaction import Transaction
+from .bakes import PoseBake
+from .base import Writer
+from .channels import WIDTHS, joints_of, rotation_property, rotation_values
+from .curves import ActionBuilder, discard
+from .followers import add_follower, is_follower, remove_follower
+from .generated import collection_beside
+from .layer import BAKE
+
+# Ten keyframes and Blender's evaluated copy of them, and our own arrays.
+_BYTES_A_BONE_AND_FRAME = 2 * 10 * 72 + 1200
+# In radians, or as a share of a bone's length. Less than this is rounding.
+_NO_CHANGE = 2e-5
+_SHEARED = 1e-4
+
+
+class _Needs(NamedTuple):
+    """For each bone, which of its channels the bake has to key."""
+
+    location: Array
+    rotation: Array
+    scale: Array
+    unconstrained: Array  # Its constraints are switched off.
+
+
+class BoneWriter(Writer):
+    def __init__(self, reader: RigReader, shot: Shot) -> None:
+        self._reader, self._rig, self._bones, self._shot = reader, reader.obj, reader.bones, shot
+        self._joints = joints_of(self._bones, reader.parents)
+        modes = np.array([bone.rotation_mode for bone in self._bones])
+        self._by_mode = {mode: np.flatnonzero(modes == mode) for mode in sorted(set(modes))}
+        self._paths = [bone.path_from_id() for bone in self._bones]
+        self._transforms: list[Array] = []
+        self._first_rotations: dict[str, Array] = {}
+
+    def peak_bytes(self) -> int:
+        return len(self._bones) * len(self._shot.frames) * _BYTES_A_BONE_AND_FRAME
+
+    def add(self, track: BoneTrack) -> None:
+        self._transforms.append(track.transforms)
+
+    @contextmanager
+    def showing(self, frame: int, track: BoneTrack) -> Iterator[None]:
+        animated = _stacked(self._reader.history[frame : frame + 1])
+        channels = self._solve(_in_rig_space(track.transforms[None], animated), animated)
+        bones, rows = self._rig.pose.bones, self._reader.rows
+        with ExitStack() as undo:
+            undo.callback(self._rig.update_tag, refresh={"DATA"})
+
+            def show(name: str, where: Array, values: Array) -> None:
+                current = arrays.read(bones, name, WIDTHS[name])
+                undo.callback(bones.foreach_set, name, current.flatten())
+                current[where] = values
+                bones.foreach_set(name, current.ravel())
+
+            show("location", rows, channels.locations[0])
+            show("scale", rows, channels.scales[0])
+            for mode, members in self._by_mode.items():
+                name = rotation_property(mode)
+                near = arrays.read(bones, name, WIDTHS[name])[rows[members]]
+                show(
+                    name,
+                    rows[members],
+                    rotation_values(mode, channels.rotations[:, members], near)[0],
+                )
+            for rival in self._rivals:
+                undo.callback(setattr, rival, "mute", rival.mute)
+                rival.mute = True
+            self._rig.update_tag(refresh={"DATA"})
+            yield
+
+    @cached_property
+    def _rivals(self) -> list[Struct]:
+        """The constraints and drivers that would overrule our values."""
+        channels = {f"{path}.{name}" for path in self._paths for name in WIDTHS}
+        drivers = [curve for curve in drivers_of(self._rig) if curve.data_path in channels]
+        return [*drivers, *(constraint for bone in self._bones for constraint in bone.constraints)]
+
+    def replay(self, evaluator: Evaluator, transaction: Transaction) -> Iterator[int]:
+        """Our curves start on the same branch as the artist's, so that neither jumps."""
+        yield 0
+        bones = evaluator[self._rig].pose.bones
+        for mode, members in self._by_mode.items():
+            name = rotation_property(mode)
+            values = arrays.read(bones, name, WIDTHS[name])
+            self._first_rotations[mode] = values[self._reader.rows[members]]
+
+    def write(self, transaction: Transaction) -> Iterator[float]:
+        animated = _stacked(self._reader.history)
+        goals = _in_rig_space(np.array(self._transforms), animated)
+        plain, baked = self._solve(animated.poses, animated), self._solve(goals, animated)
+        needs = self._needs(plain, baked)
+        followed = self._needs_follower(needs, plain, animated)
+        if followed.any():  # Their children now hang on exact poses.
+            self._joints["exact"] = followed
+            plain, baked = self._solve(animated.poses, animated), self._solve(goals, animated)
+            needs = self._needs(plain, baked)
+        if not np.any(needs):
+            return
+
+        frames, name = self._shot.frames, f"{self._rig.name} physbake"
+        numbers = np.array(frames)
+        with ExitStack() as undo:
+            builder = ActionBuilder(self._rig, name, BAKE)
+            undo.callback(discard, builder.action)
+            rotations = self._rotation_curves(baked)
+            for index, (bone, path) in enumerate(zip(self._bones, self._paths, strict=True)):
+                if needs.location[index]:
+                    builder.add_vector(f"{path}.location", numbers, baked.locations[:, index])
+                if needs.rotation[index]:
+                    rotation = rotation_property(bone.rotation_mode)
+                    builder.add_vector(f"{path}.{rotation}", numbers, rotations[index])
+                if needs.scale[index]:
+                    builder.add_vector(f"{path}.scale", numbers, baked.scales[:, index])
+                for constraint in bone.constraints if needs.unconstrained[index] else ():
+                    if not is_follower(constraint):
+                        # Not the influence, which a driver would win.
+                        builder.add((constraint.path_from_id("enabled"), 0), frames[:1], [0.0])
+                if followed[index]:
+                    home = collection_beside(self._rig, self._shot.scene)
+                    follower = add_follower(bone, frames, goals[:, index], home, transaction)
+                    undo.callback(remove_follower, bone, follower)
+                    builder.add((follower.path_from_id("influence"), 0), frames[:1], [1.0])
+                yield index / len(self._bones)
+
+            scene = self._shot.scene
+            reach = range(scene.frame_start, scene.frame_end + 1)
+            bake = PoseBake.lay(self._rig, builder.action, frames, reach, replaces=True)
+            undo.pop_all()
+        transaction.on_failure(bake.remove)
+        transaction.name(builder.action, name)
+
+    def _solve(self, goals: Array, animated: AnimatedPose) -> Channels:
+        return solve_channels(self._joints, goals, animated.parent_poses, animated.scales)
+
+    def _rotation_curves(self, baked: Channels) -> dict[int, Array]:
+        curves = {}
+        for mode, members in self._by_mode.items():
+            values = rotation_values(mode, baked.rotations[:, members], self._first_rotations[mode])
+            curves |= dict(zip(members, values.swapaxes(0, 1), strict=True))
+        return curves
+
+    def _needs(self, plain: Channels, baked: Channels) -> _Needs:
+        """Key what the simulation changed, and all that a constraint was responsible for."""
+        lengths = np.array([bone.bone.length for bone in self._bones])
+        # Poses are single precision, so rounding grows with the distance from the origin.
+        rounding = 1e-6 * abs(plain.poses[:, :, 3]).max()
+        location = _gap(plain.locations, baked.locations) > _NO_CHANGE * lengths + rounding
+        rotation = _gap(plain.rotations, baked.rotations) > _NO_CHANGE
+        scale = _gap(plain.scales, baked.scales) > _NO_CHANGE * _gap(plain.scales, 0.0)
+
+        chain = np.cumsum(self._reader.parents < 0)
+        moved = np.isin(chain, chain[location | rotation | scale])
+        in_ik = set().union(*ik_chains(self._rig))
+        whole = moved & [
+            b in in_ik or not all(map(is_follower, b.constraints)) for b in self._bones
+        ]
+        return _Needs(location | whole, rotation | whole, scale | whole, whole)
+
+    def _needs_follower(self, needs: _Needs, plain: Channels, animated: AnimatedPose) -> Array:
+        driven = {path for path, _ in driven_channels(self._rig)}
+        size = _gap(animated.poses[:, :, :3], 0.0)
+        sheared = _gap(plain.poses[:, :, :3], animated.poses[:, :, :3]) > _SHEARED * size
+        followed = sheared & needs.unconstrained
+        for index, (bone, path) in enumerate(zip(self._bones, self._paths, strict=True)):
+            names = ("location", rotation_property(bone.rotation_mode), "scale")
+            keyed = {
+                f"{path}.{name}" for name, need in zip(names, needs, strict=False) if need[index]
+            }
+            for constraint in bone.constraints if needs.unconstrained[index] else ():
+                keyed |= {constraint.path_from_id("enabled"), constraint.path_from_id("mute")}
+            followed[index] |= bool(keyed & driven)
+        return followed
+
+
+def _stacked(history: Sequence[AnimatedPose]) -> AnimatedPose:
+    return AnimatedPose(*map(np.array, zip(*history, strict=True)))
+
+
+def _in_rig_space(transforms: Array, animated: AnimatedPose) -> Array:
+    return compose(invert(animated.placement)[:, None], transforms)
+
+
+def _gap(a: Array, b: Array | float) -> Array:
+    """The largest difference for each bone. a: (frames, bones, ...)."""
+    return abs(a - b).max(axis=0).reshape(a.shape[1], -1).max(axis=1)

@@ -1,0 +1,93 @@
+"""Keyed empties that a bone copies, where keys on the bone cannot express its pose.
+
+A driver beats keys, and channels cannot shear. The empties hold the pose in the armature's
+space, so they stay right when the armature is moved or duplicated.
+"""
+
+import bpy
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.geometry.transforms import split_shear
+from ...core.numerics.rotations import continuous_quaternions
+from .. import compat, tags
+from ..bpy_types import Object, PoseBone, Struct
+from ..transaction import Transaction
+from .curves import ActionBuilder, discard
+
+_ROLE = "follower"
+_NO_ROTATION = np.array([[1.0, 0.0, 0.0, 0.0]])
+
+
+def add_follower(
+    bone: PoseBone, frames: range, poses: Array, home: Struct, transaction: Transaction
+) -> Struct:
+    """Returns the bone's new constraint, at an influence of 0.
+
+    poses: (frames, 4, 3). home: the collection for the empties.
+    """
+    turns, directions, scales = split_shear(poses)
+    turn, there = (
+        continuous_quaternions(each[:, None], _NO_ROTATION)[:, 0] for each in (turns, directions)
+    )
+    # The last two rotations undo each other between keys too, so nothing wobbles there.
+    links = (
+        {"location": poses[:, 3], "rotation_quaternion": turn},
+        {"rotation_quaternion": there, "scale": scales},
+        {"rotation_quaternion": there * (1.0, -1.0, -1.0, -1.0)},
+    )
+    constraint = bone.constraints.new("COPY_TRANSFORMS")
+    transaction.name(constraint, "physbake")
+    constraint.influence, constraint.owner_space = 0.0, "POSE"
+    rig = bone.id_data
+    for number, channels in enumerate(links, start=1):
+        name = f"physbake {number} {rig.name} {bone.name}"
+        empty = bpy.data.objects.new(name, None)
+        tags.tag(empty, _ROLE)
+        empty.parent, constraint.target = constraint.target, empty
+        empty.rotation_mode = "QUATERNION"
+        empty.hide_viewport = empty.hide_render = True
+        home.objects.link(empty)
+        builder = ActionBuilder(empty, name, _ROLE)
+        for path, rows in channels.items():
+            builder.add_vector(path, frames, rows)
+        action = builder.action
+        compat.assign(empty.animation_data_create(), action, compat.only_slot(action))
+        transaction.name(empty, name)
+        transaction.name(action, name)
+    return constraint
+
+
+def is_follower(constraint: Struct) -> bool:
+    return constraint.type == "COPY_TRANSFORMS" and tags.has_role(constraint.target, _ROLE)
+
+
+def follower_constraints(rig: Object, strip: Struct) -> list[tuple[PoseBone, Struct]]:
+    """Those that a bake's strip switches on."""
+    keyed = {curve.data_path for curve in compat.curves_of(strip)}
+    return [
+        (bone, constraint)
+        for bone, constraint in _all_followers(rig)
+        if constraint.path_from_id("influence") in keyed
+    ]
+
+
+def remove_follower(bone: PoseBone, constraint: Struct) -> None:
+    empty = constraint.target
+    bone.constraints.remove(constraint)
+    if any(other.target == empty for rig in bpy.data.objects for _, other in _all_followers(rig)):
+        return  # A duplicate of the rig still follows it.
+    while tags.has_role(empty, _ROLE):
+        parent, action = empty.parent, empty.animation_data and empty.animation_data.action
+        bpy.data.objects.remove(empty)
+        discard(action)
+        empty = parent
+
+
+def _all_followers(rig: Object) -> list[tuple[PoseBone, Struct]]:
+    return [
+        (bone, constraint)
+        for bone in (rig.pose.bones if rig.pose else ())
+        for constraint in bone.constraints
+        if is_follower(constraint)
+    ]

@@ -1,0 +1,104 @@
+"""One relative shape key a frame, on top of the artist's own."""
+
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from ...core.arrays import Points32
+from .. import arrays, compat, tags
+from ..bpy_types import Object, Struct
+from ..transaction import Transaction
+from .curves import ActionBuilder
+from .layer import BAKE, Layer, layers_of
+
+
+class ShapeBake:
+    """A key is ours if our action animates it: that stays true when it is renamed."""
+
+    def __init__(self, obj: Object, layer: Layer) -> None:
+        self._obj = obj
+        self._layer = layer
+
+    @property
+    def muted(self) -> bool:
+        return self._layer.muted
+
+    def keys(self) -> list[Struct]:
+        paths = {curve.data_path for curve in compat.curves_of(self._layer.strip)}
+        blocks = self._layer.owner.key_blocks
+        return [block for block in blocks if block.path_from_id("value") in paths]
+
+    def mute(self) -> None:
+        self._layer.mute()
+        for block in self.keys():
+            if block.value:
+                block.value = 0.0
+
+    def unmute(self) -> None:
+        self._layer.unmute()
+
+    def remove(self) -> None:
+        keys, made_basis = self.keys(), self._layer.details["made_basis"]
+        self._layer.remove()
+        _remove_keys(self._obj, keys, made_basis)
+
+
+def write_shape_keys(
+    obj: Object, frames: range, offsets: list[Points32], hold: bool, transaction: Transaction
+) -> Generator[float, None, None]:
+    """Empties `offsets` as it goes, so that no frame is held twice.
+
+    hold: whether the first and last frames stay on show outside the range.
+    """
+    key = obj.data.shape_keys
+    made_basis = key is None or any(each.details["made_basis"] for each in layers_of(key, Layer))
+    added: dict[int, Struct] = {}
+    try:
+        if key is None:
+            obj.shape_key_add(name="Basis", from_mix=False)
+            key = obj.data.shape_keys
+        basis = arrays.read(key.reference_key.points, "co", 3)
+        offsets.reverse()
+        for frame in frames:
+            offset = offsets.pop()
+            if offset.any():
+                name = f"physbake {frame:04}"
+                block = added[frame] = obj.shape_key_add(name=name, from_mix=False)
+                block.value = 0.0
+                block.points.foreach_set("co", np.add(basis, offset, out=offset).ravel())
+                transaction.name(block, name)
+            yield 1.0 - len(offsets) / len(frames)
+
+        name = f"{obj.name} physbake"
+        builder = ActionBuilder(key, name, BAKE)
+        for frame, block in added.items():
+            before, after = (float(hold and frame == end) for end in (frames[0], frames[-1]))
+            channel = (block.path_from_id("value"), 0)
+            builder.add(channel, [frame - 1, frame, frame + 1], [before, 1.0, after])
+        tags.details_of(builder.action)["made_basis"] = made_basis
+        layer = Layer.lay(key, builder.action, frames, frames, replaces=False)
+    except BaseException:
+        _remove_keys(obj, list(added.values()), made_basis)
+        raise
+    transaction.on_failure(ShapeBake(obj, layer).remove)
+    transaction.name(builder.action, name)
+
+
+def _remove_keys(obj: Object, keys: list[Struct], made_basis: bool) -> None:
+    key = obj.data.shape_keys
+    if key and made_basis and len(key.key_blocks) == len(keys) + 1:
+        obj.shape_key_clear()
+        return
+    with _keeping_active_key(obj, keys):
+        for block in keys:
+            obj.shape_key_remove(block)
+
+
+@contextmanager
+def _keeping_active_key(obj: Object, doomed: list[Struct]) -> Iterator[None]:
+    active = obj.active_shape_key
+    name = active.name if active and active not in doomed else None
+    yield
+    if obj.data.shape_keys:
+        obj.active_shape_key_index = obj.data.shape_keys.key_blocks.find(name) if name else 0

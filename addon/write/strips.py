@@ -1,0 +1,30 @@
+"""NLA tracks that hold one strip."""
+
+import math
+
+from .. import compat, tags
+from ..bpy_types import ID, Action, Struct
+
+
+def new_track(
+    animation: Struct, name: str, action: Action, slot: Struct | None, start: float, end: float
+) -> Struct:
+    """A track on top, whose one strip plays the action's frames at their own times."""
+    tracks = animation.nla_tracks
+    active = tracks.active
+    track = tracks.new()
+    track.name, track.select = name, False
+    tracks.active = active
+    strip = track.strips.new(name, math.floor(start), action)
+    compat.assign(strip, action, slot)
+    strip.use_sync_length = strip.select = False
+    strip.action_frame_end = max(end, strip.action_frame_start + 1)
+    strip.action_frame_start = start
+    strip.action_frame_end = max(end, start + 1)
+    strip.frame_start_ui = start
+    return track
+
+
+def tracks_with_role(owner: ID | None, role: str) -> list[Struct]:
+    tracks = owner.animation_data.nla_tracks if owner and owner.animation_data else ()
+    return [t for t in tracks if t.strips and tags.has_role(t.strips[0].action, role)]

@@ -1,0 +1,128 @@
+"""Writing vertex tracks as shape keys, under the object's live modifiers where that can work."""
+
+from collections.abc import Generator, Iterator
+from contextlib import suppress
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+
+from ...core.arrays import Points32
+from ...core.errors import BakeError
+from ...core.geometry.skinning import unskin
+from ...core.geometry.transforms import invert, transform_points
+from ...core.kinds import KINDS
+from ...core.tracks import VertexTrack
+from ..bpy_types import Mesh, Object
+from ..evaluator import Evaluator
+from ..properties import group_of
+from ..read import stack
+from ..read.cage import copy_of
+from ..read.shot import Shot
+from ..read.skin import SkinReader
+from ..transaction import Transaction
+from .base import Writer
+from .generated import GeneratedBake, collection_beside
+from .probe import Probe
+from .shape_keys import write_shape_keys
+
+# Blender looks each key up by name on every frame, so playback slows with the square of this.
+MAX_FRAMES = 10_000
+# The keys, Blender's evaluated copy of them, and some room.
+_BYTES_A_VERTEX_AND_FRAME = 12 * 2.5
+# Offsets below this share of the coordinates are rounding in the animation, not motion.
+_NOISE = 2e-6
+
+
+class VertexWriter(Writer):
+    def __init__(self, reader: SkinReader, shot: Shot) -> None:
+        self._obj, self._cage, self._shot = reader.obj, reader.cage, shot
+        if len(shot.frames) > MAX_FRAMES:
+            cause = f"{len(shot.frames)} frames are too many for a shape key each"
+            raise BakeError(self._obj.name, cause, f"Bake at most {MAX_FRAMES} frames")
+        self._obstacle = stack.why_keys_cannot_show(self._obj)
+        self._offsets: list[Points32] = []
+        self._result_mesh: Mesh | None = None
+
+    def peak_bytes(self) -> int:
+        return int(self._cage.vertex_count * len(self._shot.frames) * _BYTES_A_VERTEX_AND_FRAME)
+
+    def add(self, track: VertexTrack) -> None:
+        self._offsets.append(track.offsets)
+
+    def replay(self, evaluator: Evaluator, transaction: Transaction) -> Iterator[int]:
+        yield 0
+        reach = abs(self._cage.positions(evaluator, self._shot.frames[0])).max()
+        if not any(abs(offsets).max() > _NOISE * reach for offsets in self._offsets):
+            self._offsets = []
+        elif self._obstacle or not (yield from self._fit_under_stack(evaluator)):
+            yield from self._fit_to_copy(evaluator, transaction)
+
+    def write(self, transaction: Transaction) -> Iterator[float]:
+        if not self._offsets:
+            return
+        target = self._obj if self._result_mesh is None else self._new_result(transaction)
+        hold = target != self._obj
+        yield from write_shape_keys(target, self._shot.frames, self._offsets, hold, transaction)
+
+    def _fit_under_stack(self, evaluator: Evaluator) -> Generator[int, None, bool]:
+        """Replace each world offset by the one that the stack turns into it."""
+        cage, fitted = self._cage, []
+        probe = None if cage.is_plain else Probe(cage, evaluator)
+        for index, frame in enumerate(self._shot.frames):
+            yield index
+            offsets = unskin(cage.binding, cage.transforms(evaluator, frame), self._offsets[index])
+            if probe and offsets is not None and offsets.any():
+                offsets = yield from probe.fit(index, frame, offsets)
+            if offsets is None:
+                self._obstacle = f"its modifiers flatten or alter shape keys on frame {frame}"
+                return False
+            fitted.append(offsets)
+        self._offsets = fitted
+        return True
+
+    def _fit_to_copy(self, evaluator: Evaluator, transaction: Transaction) -> Iterator[int]:
+        """Replace each world offset by the whole motion, from the cage's first shape."""
+        for index, frame in enumerate(self._shot.frames):
+            yield index
+            world = self._cage.positions(evaluator, frame) + self._offsets[index]
+            to_local = invert(self._shot.placement(evaluator[self._obj], frame))
+            local = transform_points(to_local, world).astype(np.float32)
+            if index == 0:
+                first = local
+            self._offsets[index] = local - first
+        self._result_mesh = mesh = evaluator.mesh_copy(self._cage.stand_in)
+        transaction.on_failure(_discard_mesh, mesh)
+        mesh.attributes["position"].data.foreach_set("vector", first.ravel())
+
+    def _new_result(self, transaction: Transaction) -> Object:
+        source, result = self._obj, copy_of(self._obj)
+        result.data = self._result_mesh
+        bake = GeneratedBake.adopt(result, source)
+        transaction.on_failure(bake.remove)
+        for modifier in result.modifiers[: stack.cage_length(source)]:
+            if modifier.type not in stack.KEEP_SHAPE:
+                result.modifiers.remove(modifier)
+        for kind in KINDS:
+            group_of(result, kind).enabled = False
+        result.animation_data_clear()
+        result.constraints.clear()
+        result.show_only_shape_key = False
+        result.parent, result.parent_type = source, "OBJECT"
+        result.delta_location = result.delta_rotation_euler = (0.0, 0.0, 0.0)
+        result.delta_rotation_quaternion, result.delta_scale = (1.0, 0.0, 0.0, 0.0), (1.0, 1.0, 1.0)
+        result.matrix_parent_inverse = result.matrix_basis = Matrix()
+        collection_beside(source, self._shot.scene).objects.link(result)
+        bake.unmute()
+
+        name = f"{source.name} physbake"
+        for made in (result, result.data):
+            made.name = name
+            transaction.name(made, name)
+        self._shot.warn(source, f'{self._obstacle}, so it is hidden, and "{name}" shows the bake')
+        return result
+
+
+def _discard_mesh(mesh: Mesh) -> None:
+    with suppress(ReferenceError):  # It went with the object that it was made for.
+        bpy.data.meshes.remove(mesh)

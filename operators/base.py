@@ -1,0 +1,52 @@
+"""What all our operators share."""
+
+from typing import Any
+
+import bpy
+
+from ..addon.bpy_types import Context, Object
+from ..core.errors import BakeError
+
+
+class Operator(bpy.types.Operator):
+    """Turns a `BakeError` from `run` into an error report."""
+
+    bl_options = {"REGISTER", "UNDO"}
+
+    def execute(self, context: Context) -> set[str]:
+        try:
+            self.run(context)
+        except BakeError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        return {"FINISHED"}
+
+    def run(self, context: Context) -> None:
+        raise NotImplementedError
+
+
+def with_properties(**properties: Any) -> Any:
+    """Declare an operator's properties. As annotations they would not pass a type checker."""
+
+    def declare(operator: type) -> type:
+        operator.__annotations__ = properties
+        return operator
+
+    return declare
+
+
+def chosen_objects(context: Context) -> list[Object]:
+    """The selected objects, or failing that the active one, whose panel is on show."""
+    chosen = list(context.selected_objects) or [context.object]
+    if chosen == [None]:
+        raise BakeError(context.scene.name, "nothing is selected", "Select an object first")
+    return chosen
+
+
+def active_object(context: Context, object_type: str) -> Object:
+    obj = context.object
+    if obj is None or obj.type != object_type:
+        wanted = object_type.lower()
+        culprit = obj.name if obj else context.scene.name
+        raise BakeError(culprit, f"there is no active {wanted}", f"Click on the {wanted} first")
+    return obj

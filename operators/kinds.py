@@ -1,0 +1,68 @@
+"""Adding and removing kinds."""
+
+from bpy.props import EnumProperty
+
+from ..addon import authoring
+from ..addon.bpy_types import Context, Event, Object, Struct
+from ..addon.properties import enum_items, group_of
+from ..addon.write import bakes
+from ..core.errors import BakeError
+from ..core.kinds import KINDS
+from .base import Operator, chosen_objects, with_properties
+
+_KIND = EnumProperty(name="Kind", items=enum_items(kind.choice for kind in KINDS.values()))
+
+
+@with_properties(kind=_KIND)
+class PHYSBAKE_OT_add(Operator):
+    """Add a kind of simulation to the selected objects"""
+
+    bl_idname = "physbake.add"
+    bl_label = "Add Simulation"
+
+    @classmethod
+    def description(cls, context: Context, properties: Struct) -> str:
+        return KINDS[properties.kind].choice.tip
+
+    def invoke(self, context: Context, event: Event) -> set[str]:
+        result = self.execute(context)
+        if "FINISHED" in result and self.kind == "SKIN":
+            # From a button, there should be settings to see at once. A script adds its own.
+            for obj in _suitable(context, self.kind):
+                if not obj.physbake.skin.layers:
+                    authoring.add_layer(obj, "JIGGLE")
+        return result
+
+    def run(self, context: Context) -> None:
+        for obj in _suitable(context, self.kind):
+            authoring.add_kind(obj, self.kind)
+
+
+@with_properties(kind=_KIND)
+class PHYSBAKE_OT_remove(Operator):
+    """Take this kind of simulation, and its bake, off the selected objects"""
+
+    bl_idname = "physbake.remove"
+    bl_label = "Remove Simulation"
+
+    def run(self, context: Context) -> None:
+        objects = [obj for obj in _suitable(context, self.kind) if group_of(obj, self.kind).enabled]
+        bakes.check_can_change(objects)
+        for obj in objects:
+            authoring.remove_kind(obj, self.kind)
+        bakes.refresh(context.scene)
+
+
+def _suitable(context: Context, name: str) -> list[Object]:
+    kind, chosen = KINDS[name], bakes.with_sources(chosen_objects(context))
+    suitable = [obj for obj in chosen if obj.type == kind.object_type]
+    if not suitable:
+        wanted = kind.object_type.lower()
+        cause = f"{kind.choice.label} works only on {wanted} objects"
+        raise BakeError(chosen[0].name, cause, f"Select the {wanted}")
+    for obj in suitable:
+        authoring.check_editable(obj)
+    return suitable
+
+
+CLASSES = (PHYSBAKE_OT_add, PHYSBAKE_OT_remove)

@@ -1,0 +1,17 @@
+"""Panels: layout only. The same ones stand in the sidebar and under Physics."""
+
+from . import jiggle, main, skin
+from .base import in_both_places
+
+CLASSES = (
+    skin.PHYSBAKE_UL_layers,
+    *in_both_places(
+        main.Main,
+        main.Timing,
+        jiggle.Bones,
+        jiggle.BoneDetails,
+        skin.Skin,
+        main.Collider,
+    ),
+    jiggle.PHYSBAKE_PT_bone,
+)

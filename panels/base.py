@@ -1,0 +1,78 @@
+"""Rows from declared settings, and panels that stand in two places."""
+
+from collections.abc import Container
+
+import bpy
+
+from ..addon.bpy_types import Context, Layout, Object, Struct
+from ..addon.properties import group_of
+from ..addon.write.generated import source_of
+from ..core.kinds import KINDS
+from ..core.settings.declare import Settings, Unit, specs
+
+_PLACES = {
+    "sidebar": {"bl_space_type": "VIEW_3D", "bl_region_type": "UI", "bl_category": "physbake"},
+    "physics": {"bl_space_type": "PROPERTIES", "bl_region_type": "WINDOW", "bl_context": "physics"},
+}
+
+
+class Panel:
+    """Not yet a Blender panel: `in_both_places` makes two of each."""
+
+    layout: Layout
+    parent: type["Panel"] | None = None
+
+
+class KindPanel(Panel):
+    kind: str
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        obj = subject(context)
+        return obj is not None and has_kind(obj, cls.kind)
+
+
+def in_both_places(*panels: type[Panel]) -> list[type]:
+    def name(panel: type, place: str) -> str:
+        return f"PHYSBAKE_PT_{panel.__name__.lower()}_{place}"
+
+    classes = []
+    for place, where in _PLACES.items():
+        for panel in panels:
+            nesting = {"bl_parent_id": name(panel.parent, place)} if panel.parent else {}
+            classes.append(type(name(panel, place), (panel, bpy.types.Panel), where | nesting))
+    return classes
+
+
+def subject(context: Context) -> Object | None:
+    """The object whose settings are on show: for a generated result, its source."""
+    obj = context.object
+    return obj and (source_of(obj) or obj)
+
+
+def has_kind(obj: Object, kind: str) -> bool:
+    return obj.type == KINDS[kind].object_type and group_of(obj, kind).enabled
+
+
+def split_column(layout: Layout, keyable: bool = False) -> Layout:
+    layout.use_property_split = True
+    layout.use_property_decorate = keyable
+    return layout.column()
+
+
+def draw_settings(
+    layout: Layout,
+    group: Struct,
+    settings: type[Settings],
+    advanced: bool = False,
+    skip: Container[str] = ("enabled",),
+) -> None:
+    for name, spec in specs(settings).items():
+        if spec.advanced != advanced or name in skip:
+            continue
+        if spec.unit is Unit.VERTEX_GROUP:
+            row, owner = layout.row(), group.id_data
+            row.alert = getattr(group, name) not in {"", *owner.vertex_groups.keys()}
+            row.prop_search(group, name, owner, "vertex_groups")
+        else:
+            layout.prop(group, name)

@@ -1,0 +1,74 @@
+"""The top panel: Bake, the active object's kinds, and the scene's timing."""
+
+from ..addon.bpy_types import Context, Layout, Object
+from ..addon.write import bakes
+from ..core.kinds import KINDS
+from ..core.settings.collider import ColliderSettings
+from ..core.settings.timing import SceneSettings
+from ..operators import bake
+from .base import KindPanel, Panel, draw_settings, has_kind, split_column, subject
+
+_ICONS = {"JIGGLE": "BONE_DATA", "SKIN": "MOD_SOFT", "COLLIDER": "MOD_PHYSICS"}
+
+
+class Main(Panel):
+    bl_label = "physbake"
+
+    def draw(self, context: Context) -> None:
+        layout = self.layout
+        row = layout.row(align=True)
+        row.scale_y = 1.5
+        if bake.running:
+            row.progress(factor=bake.running.share, text=str(bake.running))
+        else:
+            row.operator("physbake.bake", icon="PHYSICS")
+            row.operator("physbake.clear", icon="TRASH")
+
+        obj = subject(context)
+        kinds = [name for name, kind in KINDS.items() if obj and obj.type == kind.object_type]
+        if obj is None or not kinds:
+            layout.label(text="Select a mesh or an armature", icon="INFO")
+            return
+        layout.label(text=obj.name, icon=f"OUTLINER_OB_{obj.type}", translate=False)
+        row = layout.row()
+        for name in kinds:
+            present = has_kind(obj, name)
+            row.operator(
+                "physbake.remove" if present else "physbake.add",
+                text=KINDS[name].choice.label,
+                icon="X" if present else _ICONS[name],
+            ).kind = name
+        if bakes.bakes_of(obj):
+            _draw_bake_state(layout, obj)
+
+
+def _draw_bake_state(layout: Layout, obj: Object) -> None:
+    box = layout.box()
+    row = box.row()
+    row.label(text="Baked", icon="HIDE_ON" if obj.physbake.mute else "CHECKMARK")
+    row.prop(obj.physbake, "mute", text="Mute")
+    if result := obj.physbake.result:
+        box.label(text=result.name, icon="FORWARD", translate=False)
+    elif obj.type == "ARMATURE" and not obj.physbake.mute:
+        box.operator("physbake.edit_animation", icon="ACTION")
+
+
+class Timing(Panel):
+    bl_label = "Range and Timing"
+    bl_options = {"DEFAULT_CLOSED"}
+    parent = Main
+
+    def draw(self, context: Context) -> None:
+        settings = context.scene.physbake
+        unused = ("frame_start", "frame_end") if settings.use_scene_range else ()
+        draw_settings(split_column(self.layout), settings, SceneSettings, skip=unused)
+
+
+class Collider(KindPanel):
+    bl_label = "Collider"
+    parent = Main
+    kind = "COLLIDER"
+
+    def draw(self, context: Context) -> None:
+        if obj := subject(context):
+            draw_settings(split_column(self.layout), obj.physbake.collider, ColliderSettings)
