@@ -4,18 +4,22 @@ Nothing here imports bpy until `register` is called, so `physbake.core` works wi
 """
 
 import atexit
+import typing
 
 __version__ = "0.1.0"
 
 
 def register() -> None:
     """Add the properties, operators, panels and command line to Blender. Safe to repeat."""
+    import bpy
+
     from . import operators, panels
     from .addon import registry
 
-    if registry.register(operators.CLASSES + panels.CLASSES):
-        # The bpy module hangs at exit while any class is still registered.
-        atexit.register(unregister)
+    registry.register(operators.CLASSES + panels.CLASSES)
+    atexit.unregister(_let_go_of_bpy)
+    if getattr(bpy.app, "module", False):  # Blender itself unregisters its add-ons.
+        atexit.register(_let_go_of_bpy)
 
 
 def unregister() -> None:
@@ -23,4 +27,14 @@ def unregister() -> None:
     from .addon import registry
 
     registry.unregister()
-    atexit.unregister(unregister)
+
+
+def _let_go_of_bpy() -> None:
+    """The bpy 4.5 module hangs at the interpreter's exit if anything still refers to it.
+
+    Registered classes do. So do our generic classes, through the caches of `typing`, which
+    numba keeps alive to the very end.
+    """
+    unregister()
+    for clear_cache in getattr(typing, "_cleanups", ()):
+        clear_cache()

@@ -14,8 +14,8 @@ def read(collection: Struct, name: str, *shape: int, dtype: type = np.float32) -
 
 
 def positions_of(mesh: Mesh) -> Points32:
-    if not mesh.vertices:
-        return np.empty((0, 3), np.float32)
+    if "position" not in mesh.attributes:  # It is empty, or in Edit Mode.
+        return read(mesh.vertices, "co", 3)
     return read(mesh.attributes["position"].data, "vector", 3)
 
 

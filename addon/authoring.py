@@ -1,15 +1,14 @@
 """Adding kinds and layers to objects, with defaults that suit their size."""
 
+import bpy
 import numpy as np
 
-from ..core.arrays import Array
 from ..core.errors import BakeError
-from ..core.geometry.weld import diagonal
 from ..core.kinds import KINDS
 from ..core.settings.declare import Settings, specs
 from ..core.settings.jiggle import BoneSettings
 from ..core.settings.skin import LAYER_TYPES
-from . import arrays, bone_edits, tags
+from . import bone_edits, tags
 from .bpy_types import Object, Struct
 from .names import unused_name
 from .properties import group_of
@@ -27,8 +26,6 @@ def add_kind(obj: Object, kind: str) -> None:
     obj.physbake.version = max(obj.physbake.version, tags.FORMAT_VERSION)
     if obj.type == "ARMATURE":
         _prepare_bones(obj)
-    else:
-        _fit_lengths(group_of(obj, kind), KINDS[kind].settings, size_of(obj))
 
 
 def remove_kind(obj: Object, kind: str) -> None:
@@ -46,29 +43,18 @@ def add_layer(obj: Object, layer_type: str) -> Struct:
     layer.name, layer.type = name, layer_type
     # Layer types share properties, but not their defaults.
     for setting, spec in specs(entry.settings).items():
-        if spec.size_share is None:
-            setattr(layer, setting, spec.default)
-    _fit_lengths(layer, entry.settings, size_of(obj))
+        setattr(layer, setting, spec.default)
     skin.active_layer = len(skin.layers) - 1
     return layer
 
 
-def size_of(obj: Object) -> float:
-    """The diagonal of a mesh, in the world's Blender units."""
-    size = diagonal(arrays.positions_of(obj.data) * _world_scale(obj))
-    return size if np.isfinite(size) else 0.0
-
-
 def _prepare_bones(rig: Object) -> None:
-    lengths = bone_lengths(rig) * _world_scale(rig).mean()
+    bpy.context.view_layer.update()  # A script may have only just scaled it.
+    lengths = bone_lengths(rig) * np.abs(rig.matrix_world.to_scale()).mean()
     for bone, length in zip(rig.pose.bones, lengths, strict=True):
         _fit_lengths(bone.physbake.jiggle, BoneSettings, length)
     if rig.mode == "POSE":
         bone_edits.set_with_falloff(bone_edits.selected_bones(rig), "enabled", True, 1.0)
-
-
-def _world_scale(obj: Object) -> Array:
-    return np.linalg.norm(arrays.transform_of(obj.matrix_world)[:3], axis=1)
 
 
 def _fit_lengths(group: Struct, settings: type[Settings], size: float) -> None:

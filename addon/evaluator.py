@@ -71,6 +71,11 @@ class Evaluator:
         self.want_transform(obj)
         self._anchor.modifiers.new(_NAME, "SURFACE_DEFORM").target = obj  # Unbound, so idle.
 
+    def want_value(self, owner: ID, path: str) -> None:
+        """A keyed or driven setting, which is evaluated only if something depends on it."""
+        target = self._anchor.driver_add("location", 0).driver.variables.new().targets[0]
+        target.id, target.data_path = owner, path
+
     def go_to(self, frame: int) -> None:
         if not self._moved:
             self.update()  # The first update also makes the graph one that keeps point caches.

@@ -47,9 +47,7 @@ class Pipeline:
         try:
             with Transaction() as transaction:
                 for bake in previous:
-                    if not bake.muted:
-                        bake.mute()
-                        transaction.on_failure(bake.unmute)
+                    bake.set_aside(transaction)
                 yield from self._simulate_and_write(transaction)
                 transaction.commit(lambda: bakes.remove_all(previous))
             for obj in self._objects:
@@ -61,9 +59,10 @@ class Pipeline:
     def _simulate_and_write(self, transaction: Transaction) -> Iterator[float]:
         with ExitStack() as cleanup:
             # Bones move before skin, so they meet a collider as it is without its own bake.
-            for stage in self._stages:
-                for collider in stage.colliders:
-                    cleanup.enter_context(bakes.muted(collider.obj))
+            aside = cleanup.enter_context(Transaction())  # Never committed.
+            for collider in (each for stage in self._stages for each in stage.colliders):
+                for bake in bakes.bakes_of(collider.obj):
+                    bake.set_aside(aside)
             source = cleanup.enter_context(BlenderSource(self._shot, self._stages, self._writers))
             scene = yield from source.describe()
 

@@ -10,11 +10,10 @@ from . import cli, properties
 _registered: ExitStack | None = None
 
 
-def register(classes: Iterable[type]) -> bool:
-    """Returns False if that was already done."""
+def register(classes: Iterable[type]) -> None:
     global _registered
     if _registered:
-        return False
+        return
     with ExitStack() as undo:
         for each in (*properties.CLASSES, *classes):
             bpy.utils.register_class(each)
@@ -24,7 +23,6 @@ def register(classes: Iterable[type]) -> bool:
         command = bpy.utils.register_cli_command("physbake", cli.main)
         undo.callback(bpy.utils.unregister_cli_command, command)
         _registered = undo.pop_all()
-    return True
 
 
 def unregister() -> None:

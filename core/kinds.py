@@ -6,6 +6,7 @@ from typing import Any
 
 from .settings.collider import ColliderSettings
 from .settings.declare import Choice, Settings
+from .settings.jiggle import RigSettings
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ KINDS = {
         Kind(
             Choice("JIGGLE", 1, "Jiggle Bones", "Chosen bones swing on springs, as keyframes"),
             "ARMATURE",
-            Settings,
+            RigSettings,
             "jiggle.solver:JiggleSolver",
             order=0,
         ),

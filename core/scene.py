@@ -85,7 +85,8 @@ class Skin(Body):
     """Channels "cage": (n, 3) world positions, and "strength": (layers,)."""
 
     kind = "SKIN"
-    rest: Points
+    rest: Points  # Any pose in which seams are closed.
+    size: float  # Of the character that it belongs to.
     layers: tuple[Layer, ...]
 
 

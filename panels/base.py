@@ -54,9 +54,9 @@ def has_kind(obj: Object, kind: str) -> bool:
     return obj.type == KINDS[kind].object_type and group_of(obj, kind).enabled
 
 
-def split_column(layout: Layout, keyable: bool = False) -> Layout:
+def split_column(layout: Layout) -> Layout:
     layout.use_property_split = True
-    layout.use_property_decorate = keyable
+    layout.use_property_decorate = False
     return layout.column()
 
 

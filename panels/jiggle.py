@@ -4,7 +4,7 @@ import bpy
 
 from ..addon import bone_edits
 from ..addon.bpy_types import Context, PoseBone
-from ..core.settings.jiggle import BoneSettings
+from ..core.settings.jiggle import BoneSettings, RigSettings
 from .base import KindPanel, draw_settings, has_kind, split_column
 from .main import Main
 
@@ -17,6 +17,7 @@ class Bones(KindPanel):
     def draw(self, context: Context) -> None:
         layout, view = self.layout, context.scene.physbake.selected_bones
         count, posing = len(bone_edits.bones_to_edit(context)), context.object.mode == "POSE"
+        draw_settings(split_column(layout), context.object.physbake.jiggle, RigSettings)
         if not count:
             layout.label(text="Select bones in Pose Mode", icon="INFO")
             return
@@ -48,7 +49,7 @@ class BoneDetails(KindPanel):
 
 
 class PHYSBAKE_PT_bone(bpy.types.Panel):
-    """One bone's own values, which is where Blend can be keyed."""
+    """One bone's own values."""
 
     bl_label = "Jiggle"
     bl_space_type = "PROPERTIES"
@@ -65,7 +66,7 @@ class PHYSBAKE_PT_bone(bpy.types.Panel):
 
     def draw(self, context: Context) -> None:
         settings = _pose_bone(context).physbake.jiggle
-        column = split_column(self.layout, keyable=True)
+        column = split_column(self.layout)
         column.active = settings.enabled
         for advanced in (False, True):
             draw_settings(column, settings, BoneSettings, advanced)

@@ -54,7 +54,6 @@ class Cage:
         self.vertex_count = len(mesh.vertices)
         if not self.vertex_count:
             raise BakeError(self.obj.name, "it has no vertices", "Give it some, or remove its kind")
-        self.rest = self._shot.finite(arrays.positions_of(mesh), self.obj, self._shot.frames[0])
         weights = yield from read_weights(self._shot.scene, mesh, deforming | groups)
 
         used = [i for i, bone in enumerate(bones) if bone.name in deforming & weights.keys()]

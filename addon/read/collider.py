@@ -24,7 +24,7 @@ def colliders_for(obj: Object, scene: Scene) -> list[Object]:
 class ColliderReader(Reader[Collider]):
     def __init__(self, obj: Object, shot: Shot) -> None:
         super().__init__(obj, shot)
-        self._settings = shot.read(ColliderSettings, obj.physbake.collider)
+        self._settings = shot.read(ColliderSettings, obj.physbake.collider, "Collider")
         self._local: Array = np.empty(0)
         self._placement = self._world = np.empty(0)
 

@@ -20,6 +20,8 @@ from .collider import colliders_for
 from .shot import Shot
 from .weights import read_weights
 
+_RIG_BLEND = "physbake.jiggle.blend"
+
 
 class AnimatedPose(NamedTuple):
     """One frame of the members as the artist animated them, in the armature's space."""
@@ -40,7 +42,9 @@ class RigReader(BodyReader):
         self.bones = chains.members(obj) if obj.pose else []
         if self.bones and obj.data.pose_position != "POSE":
             raise BakeError(obj.name, "it is in Rest Position", "Switch it to Pose Position")
-        self._settings = tuple(shot.read(BoneSettings, b.physbake.jiggle) for b in self.bones)
+        self._settings = tuple(
+            shot.read(BoneSettings, b.physbake.jiggle, f'the bone "{b.name}"') for b in self.bones
+        )
 
         place = {bone: index for index, bone in enumerate(self.bones)}
         self.parents = np.array([place.get(bone.parent, -1) for bone in self.bones], np.int32)
@@ -64,13 +68,14 @@ class RigReader(BodyReader):
 
     def watch(self, evaluator: Evaluator) -> None:
         evaluator.want_pose(self.obj)
-
-    def describe(self, evaluator: Evaluator) -> Steps[Rig]:
         animated = animated_paths(self.obj)
-        # Not path_from_id, which searches the whole object for each property group.
+        # Blender 4 cannot find the path of a group that lies on a bone.
         paths = (f"{bone.path_from_id()}.physbake.jiggle.blend" for bone in self.bones)
         self._keyed_blends = [(i, path) for i, path in enumerate(paths) if path in animated]
+        for path in (_RIG_BLEND, *(path for _, path in self._keyed_blends)):
+            evaluator.want_value(self.obj, path)
 
+    def describe(self, evaluator: Evaluator) -> Steps[Rig]:
         chain_of = np.cumsum(self.parents < 0) - 1
         moved_by_chain: list[set[str]] = [set() for _ in range(chain_of[-1] + 1)]
         for bone, chain in zip(self.bones, chain_of, strict=True):
@@ -106,6 +111,7 @@ class RigReader(BodyReader):
         blend = self._blend.copy()
         for index, path in self._keyed_blends:
             blend[index] = rig.path_resolve(path)
+        blend = self.shot.finite(blend * rig.path_resolve(_RIG_BLEND), rig, frame)
         world = self.shot.finite(compose(animated.placement, animated.poses), rig, frame)
         return {"bones": world, "blend": blend}
 

@@ -21,7 +21,7 @@ class Shot:
         self.scene = scene
         self._warnings = warnings
         self.metres = scene.unit_settings.scale_length  # In one Blender unit.
-        self.settings = self.read(SceneSettings, scene.physbake)
+        self.settings = self.read(SceneSettings, scene.physbake, "the timing")
 
         holder = scene if self.settings.use_scene_range else self.settings
         self.frames = range(holder.frame_start, holder.frame_end + 1)
@@ -42,13 +42,13 @@ class Shot:
     def warn(self, obj: Object, text: str) -> None:
         self._warnings.append(f'"{obj.name}": {text}.')
 
-    def read(self, settings: type[Group], group: Struct) -> Group:
-        """A property group's values, in SI."""
+    def read(self, settings: type[Group], group: Struct, where: str) -> Group:
+        """A property group's values, in SI. `where` names the group in a message."""
         values: dict[str, Any] = {}
         for name, spec in specs(settings).items():
             value = getattr(group, name)
             if not spec.admits(value):
-                cause = f"{group.path_from_id(name)} is {value}"
+                cause = f"{spec.label} is {value} in {where}"
                 raise BakeError(group.id_data.name, cause, "Set it to a number within its range")
             values[name] = value * self.metres if spec.unit is Unit.LENGTH else value
         return settings(**values)

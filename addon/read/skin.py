@@ -4,9 +4,12 @@ import numpy as np
 
 from ...core.arrays import Array, Floats
 from ...core.errors import BakeError
+from ...core.geometry.transforms import transform_points
+from ...core.geometry.weld import diagonal
 from ...core.scene import Layer, Skin
 from ...core.settings.skin import LAYER_TYPES, JiggleLayerSettings, LayerSettings
 from ...core.tracks import VertexTrack
+from .. import arrays
 from ..bpy_types import Object
 from ..evaluator import Evaluator
 from .base import BodyReader, Steps
@@ -23,10 +26,11 @@ class SkinReader(BodyReader):
         super().__init__(obj, shot)
         self.cage = Cage(obj, shot)
         layers = obj.physbake.skin.layers
-        self._indices = [index for index, layer in enumerate(layers) if layer.enabled]
+        used = [layer for layer in layers if layer.enabled]
+        self._strengths = [layer.path_from_id("strength") for layer in used]
         self._settings: list[LayerSettings] = [
-            shot.read(LAYER_TYPES[layers[index].type].settings, layers[index])
-            for index in self._indices
+            shot.read(LAYER_TYPES[layer.type].settings, layer, f'the layer "{layer.name}"')
+            for layer in used
         ]
         if not layers:  # So that adding Skin is enough to see something.
             self._settings = [JiggleLayerSettings()]
@@ -44,19 +48,31 @@ class SkinReader(BodyReader):
 
     def watch(self, evaluator: Evaluator) -> None:
         self.cage.watch(evaluator)
+        for path in self._strengths:
+            evaluator.want_value(self.obj, path)
 
     def describe(self, evaluator: Evaluator) -> Steps[Skin]:
         groups = yield from self.cage.describe(evaluator, {s.weight_group for s in self._settings})
         layers = (Layer(each, self._weights(each.weight_group, groups)) for each in self._settings)
-        return Skin(self.name, self.cage.rest.astype(np.float64), tuple(layers))
+        rest = self.cage.positions(evaluator, self.shot.frames[0])
+        size = max(diagonal(rest), self._rig_size(evaluator))
+        return Skin(self.name, rest, size, tuple(layers))
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
-        layers = evaluator[self.obj].physbake.skin.layers
-        strengths = [layers[index].strength for index in self._indices] or [1.0]
+        strengths = [evaluator[self.obj].path_resolve(path) for path in self._strengths] or [1.0]
         return {
             "cage": self.cage.positions(evaluator, frame),
             "strength": self.shot.finite(np.array(strengths), self.obj, frame),
         }
+
+    def _rig_size(self, evaluator: Evaluator) -> float:
+        """So that an eye has the same limit as the head round it, and stays in its socket."""
+        rig = self.obj.find_armature() or self.obj.parent
+        if rig is None or rig.type != "ARMATURE":
+            return 0.0
+        ends = [arrays.read(rig.data.bones, end, 3) for end in ("head_local", "tail_local")]
+        placement = arrays.transform_of(evaluator[rig].matrix_world) * self.shot.metres
+        return diagonal(transform_points(placement, np.concatenate(ends)))
 
     def _weights(self, name: str, groups: Weights) -> Floats:
         if not name:

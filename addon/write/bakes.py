@@ -1,36 +1,15 @@
 """The bakes that are in a scene: finding, muting and removing them."""
 
-from collections.abc import Container, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Protocol
+from collections.abc import Container, Iterable
 
 from ...core.errors import BakeError
+from .. import tags
 from ..bpy_types import Object, Scene
-from .followers import follower_constraints, remove_follower
+from .bake import Bake
+from .followers import FOLLOWER, PoseBake
 from .generated import GeneratedBake, results_of, source_of
 from .layer import Layer, check_not_tweaking, layers_of
 from .shape_keys import ShapeBake
-
-
-class Bake(Protocol):
-    @property
-    def muted(self) -> bool: ...
-
-    def mute(self) -> None: ...
-
-    def unmute(self) -> None: ...
-
-    def remove(self) -> None: ...
-
-
-class PoseBake(Layer):
-    """A layer on an armature, with the followers that it switches on."""
-
-    def remove(self) -> None:
-        followers = follower_constraints(self.owner, self.strip)
-        super().remove()
-        for bone, constraint in followers:
-            remove_follower(bone, constraint)
 
 
 def bakes_of(obj: Object) -> list[Bake]:
@@ -49,8 +28,9 @@ def result_of(obj: Object) -> Object | None:
 
 
 def with_sources(objects: Iterable[Object]) -> list[Object]:
-    """The objects, with each result replaced by the object that it stands for."""
-    return list(dict.fromkeys(source_of(obj) or obj for obj in objects))
+    """The artist's own objects: a result is replaced by its source, and followers are left out."""
+    theirs = (obj for obj in objects if not tags.has_role(obj, FOLLOWER))
+    return list(dict.fromkeys(source_of(obj) or obj for obj in theirs))
 
 
 def check_can_change(objects: Iterable[Object], baked: Container[Object] = ()) -> None:
@@ -66,16 +46,6 @@ def check_can_change(objects: Iterable[Object], baked: Container[Object] = ()) -
 def set_muted(obj: Object, mute: bool) -> None:
     for bake in bakes_of(obj):
         (bake.mute if mute else bake.unmute)()
-
-
-@contextmanager
-def muted(obj: Object) -> Iterator[None]:
-    with ExitStack() as undo:
-        for bake in bakes_of(obj):
-            if not bake.muted:
-                bake.mute()
-                undo.callback(bake.unmute)
-        yield
 
 
 def remove_all(bakes: Iterable[Bake]) -> None:

@@ -19,11 +19,10 @@ from ..read.chains import ik_chains
 from ..read.rig import AnimatedPose, RigReader
 from ..read.shot import Shot
 from ..transaction import Transaction
-from .bakes import PoseBake
 from .base import Writer
 from .channels import WIDTHS, joints_of, rotation_property, rotation_values
 from .curves import ActionBuilder, discard
-from .followers import add_follower, is_follower, remove_follower
+from .followers import PoseBake, add_follower, remove_follower
 from .generated import collection_beside
 from .layer import BAKE
 
@@ -133,9 +132,8 @@ class BoneWriter(Writer):
                 if needs.scale[index]:
                     builder.add_vector(f"{path}.scale", numbers, baked.scales[:, index])
                 for constraint in bone.constraints if needs.unconstrained[index] else ():
-                    if not is_follower(constraint):
-                        # Not the influence, which a driver would win.
-                        builder.add((constraint.path_from_id("enabled"), 0), frames[:1], [0.0])
+                    # Not the influence, which a driver would win.
+                    builder.add((constraint.path_from_id("enabled"), 0), frames[:1], [0.0])
                 if followed[index]:
                     home = collection_beside(self._rig, self._shot.scene)
                     follower = add_follower(bone, frames, goals[:, index], home, transaction)
@@ -172,9 +170,7 @@ class BoneWriter(Writer):
         chain = np.cumsum(self._reader.parents < 0)
         moved = np.isin(chain, chain[location | rotation | scale])
         in_ik = set().union(*ik_chains(self._rig))
-        whole = moved & [
-            b in in_ik or not all(map(is_follower, b.constraints)) for b in self._bones
-        ]
+        whole = moved & [b in in_ik or bool(b.constraints) for b in self._bones]
         return _Needs(location | whole, rotation | whole, scale | whole, whole)
 
     def _needs_follower(self, needs: _Needs, plain: Channels, animated: AnimatedPose) -> Array:

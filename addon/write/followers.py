@@ -14,9 +14,42 @@ from .. import compat, tags
 from ..bpy_types import Object, PoseBone, Struct
 from ..transaction import Transaction
 from .curves import ActionBuilder, discard
+from .layer import Layer
 
-_ROLE = "follower"
+FOLLOWER = "follower"
 _NO_ROTATION = np.array([[1.0, 0.0, 0.0, 0.0]])
+
+
+class PoseBake(Layer):
+    """A layer on an armature, with the followers that it switches on."""
+
+    def __init__(self, owner: Object, track: Struct) -> None:
+        super().__init__(owner, track)
+        self._detached: list[Object] = []
+
+    def set_aside(self, transaction: Transaction) -> None:
+        """Even an idle constraint rounds a bone's pose, so the next bake would differ."""
+        super().set_aside(transaction)
+        for bone, constraint in self._followers():
+            self._detached.append(constraint.target)
+            transaction.on_failure(_attach, bone, constraint.target, constraint.name)
+            bone.constraints.remove(constraint)
+
+    def remove(self) -> None:
+        followers = self._followers()
+        super().remove()
+        for bone, constraint in followers:
+            remove_follower(bone, constraint)
+        for empty in self._detached:
+            _discard_empties(empty)
+
+    def _followers(self) -> list[tuple[PoseBone, Struct]]:
+        keyed = {curve.data_path for curve in compat.curves_of(self.strip)}
+        return [
+            (bone, constraint)
+            for bone, constraint in _all_followers(self.owner)
+            if constraint.path_from_id("influence") in keyed
+        ]
 
 
 def add_follower(
@@ -36,48 +69,45 @@ def add_follower(
         {"rotation_quaternion": there, "scale": scales},
         {"rotation_quaternion": there * (1.0, -1.0, -1.0, -1.0)},
     )
-    constraint = bone.constraints.new("COPY_TRANSFORMS")
-    transaction.name(constraint, "physbake")
-    constraint.influence, constraint.owner_space = 0.0, "POSE"
-    rig = bone.id_data
+    rig, parent = bone.id_data, None
     for number, channels in enumerate(links, start=1):
         name = f"physbake {number} {rig.name} {bone.name}"
         empty = bpy.data.objects.new(name, None)
-        tags.tag(empty, _ROLE)
-        empty.parent, constraint.target = constraint.target, empty
+        tags.tag(empty, FOLLOWER)
+        empty.parent, parent = parent, empty
         empty.rotation_mode = "QUATERNION"
         empty.hide_viewport = empty.hide_render = True
         home.objects.link(empty)
-        builder = ActionBuilder(empty, name, _ROLE)
+        builder = ActionBuilder(empty, name, FOLLOWER)
         for path, rows in channels.items():
             builder.add_vector(path, frames, rows)
         action = builder.action
         compat.assign(empty.animation_data_create(), action, compat.only_slot(action))
         transaction.name(empty, name)
         transaction.name(action, name)
+    # Not its final name yet, which the last bake's action still refers to.
+    constraint = _attach(bone, empty, "physbake new")
+    transaction.name(constraint, "physbake")
     return constraint
-
-
-def is_follower(constraint: Struct) -> bool:
-    return constraint.type == "COPY_TRANSFORMS" and tags.has_role(constraint.target, _ROLE)
-
-
-def follower_constraints(rig: Object, strip: Struct) -> list[tuple[PoseBone, Struct]]:
-    """Those that a bake's strip switches on."""
-    keyed = {curve.data_path for curve in compat.curves_of(strip)}
-    return [
-        (bone, constraint)
-        for bone, constraint in _all_followers(rig)
-        if constraint.path_from_id("influence") in keyed
-    ]
 
 
 def remove_follower(bone: PoseBone, constraint: Struct) -> None:
     empty = constraint.target
     bone.constraints.remove(constraint)
+    _discard_empties(empty)
+
+
+def _attach(bone: PoseBone, empty: Object, name: str) -> Struct:
+    constraint = bone.constraints.new("COPY_TRANSFORMS")
+    constraint.name, constraint.target = name, empty
+    constraint.influence, constraint.owner_space = 0.0, "POSE"
+    return constraint
+
+
+def _discard_empties(empty: Object) -> None:
     if any(other.target == empty for rig in bpy.data.objects for _, other in _all_followers(rig)):
         return  # A duplicate of the rig still follows it.
-    while tags.has_role(empty, _ROLE):
+    while tags.has_role(empty, FOLLOWER):
         parent, action = empty.parent, empty.animation_data and empty.animation_data.action
         bpy.data.objects.remove(empty)
         discard(action)
@@ -89,5 +119,5 @@ def _all_followers(rig: Object) -> list[tuple[PoseBone, Struct]]:
         (bone, constraint)
         for bone in (rig.pose.bones if rig.pose else ())
         for constraint in bone.constraints
-        if is_follower(constraint)
+        if constraint.type == "COPY_TRANSFORMS" and tags.has_role(constraint.target, FOLLOWER)
     ]

@@ -6,6 +6,7 @@ import bpy
 
 from .. import tags
 from ..bpy_types import Object, Scene, Struct
+from .bake import Bake
 from .layer import Layer, layers_of
 
 _ROLE = "result"
@@ -32,7 +33,7 @@ def collection_beside(obj: Object, scene: Scene) -> Struct:
     return scene.collection
 
 
-class GeneratedBake:
+class GeneratedBake(Bake):
     def __init__(self, result: Object) -> None:
         self._result = result
         self._source = source_of(result)

@@ -4,28 +4,35 @@ They go into an action of their own, under the bake. It shows them outside the b
 is the record that Clear restores them from, and Blender keeps its paths right through renames.
 """
 
-from collections.abc import Iterable
+from collections import Counter
 from typing import Any
 
 from .. import compat
-from ..animation import Channel, keyed_channels
-from ..bpy_types import ID
+from ..animation import Channel, channels_of, keyed_channels
+from ..bpy_types import ID, AnimData, FCurve
 from .curves import ActionBuilder, discard
 from .strips import new_track, tracks_with_role
 
 POSE = "pose"
 
 
-def hold_pose(owner: ID, channels: set[Channel], frame: int) -> None:
-    values = {channel: _Property(owner, channel) for channel in sorted(channels)}
-    held = {channel: value.get() for channel, value in values.items() if not value.at_default()}
-    if held:
-        builder = ActionBuilder(owner, f"{owner.name} physbake pose", POSE)
-        for channel, value in held.items():
-            builder.add(channel, [frame], [value])
-        action = builder.action
-        slot = compat.only_slot(action)
-        new_track(owner.animation_data, "physbake pose", action, slot, frame, frame + 1)
+def hold_pose(
+    owner: ID, unkeyed: set[Channel], partial: list[FCurve], first: int, last: int
+) -> None:
+    """partial: see `partial_quaternions`. They are sampled from frame `first` to `last`."""
+    whole = {(curve.data_path, index) for curve in partial for index in range(4)}
+    values = {channel: _Property(owner, channel) for channel in unkeyed | whole}
+    held = {c for c, v in values.items() if v.exists and (c in whole or not v.at_default())}
+    if not held:
+        return
+    builder = ActionBuilder(owner, f"{owner.name} physbake pose", POSE)
+    for channel in sorted(held - channels_of(partial)):
+        builder.add(channel, [first], [values[channel].get()])
+    frames = range(first, last + 1)
+    for curve in partial:
+        builder.add((curve.data_path, curve.array_index), frames, list(map(curve.evaluate, frames)))
+    action = builder.action
+    new_track(owner.animation_data, "physbake pose", action, compat.only_slot(action), first, last)
 
 
 def restore_pose(owner: ID, baked: set[Channel]) -> None:
@@ -42,14 +49,22 @@ def restore_pose(owner: ID, baked: set[Channel]) -> None:
     owner.update_tag(refresh={"TIME"})
 
 
-def quaternion_partners(channels: Iterable[Channel]) -> set[Channel]:
-    """The NLA resets the components of a quaternion that a strip leaves out."""
-    paths = {path for path, _ in channels if path.endswith("rotation_quaternion")}
-    return {(path, index) for path in paths for index in range(4)}
+def partial_quaternions(animation: AnimData) -> list[FCurve]:
+    """The active action's curves on quaternions that it keys only in part.
+
+    A strip resets the components that it leaves out, so one strip has to hold all four.
+    """
+    curves = [
+        curve
+        for curve in compat.curves_of(animation)
+        if curve.data_path.endswith("rotation_quaternion") and channels_of([curve])
+    ]
+    counts = Counter(curve.data_path for curve in curves)
+    return [curve for curve in curves if counts[curve.data_path] < 4]
 
 
 class _Property:
-    """One animatable value. If its bone or constraint is gone, it counts as at its default."""
+    """One animatable value. Its bone or constraint may be gone."""
 
     def __init__(self, owner: ID, channel: Channel) -> None:
         path, self._index = channel
@@ -64,16 +79,20 @@ class _Property:
             array = definition.default_array
             self._default = array[self._index] if self._is_array else definition.default
 
+    @property
+    def exists(self) -> bool:
+        return self._holder is not None
+
     def get(self) -> Any:
         value = getattr(self._holder, self._name)
         return value[self._index] if self._is_array else value
 
     def at_default(self) -> bool:
         # A constraint's defaults differ between versions of Blender, so none is relied on.
-        return self._holder is None or (self._is_array and self.get() == self._default)
+        return self._is_array and self.get() == self._default
 
     def restore(self, value: float | None) -> None:
-        if self._holder is None:
+        if not self.exists:
             return
         value = self._default if value is None else type(self._default)(value)
         if self._is_array:

@@ -3,8 +3,8 @@
 From the top, a layer that is laid has up to three tracks:
 
     the bake        over its own range only
-    the animation   the artist's active action, which would otherwise play above the bake
     the pose        values that nothing keys; outside the bake, the NLA would reset them
+    the animation   the artist's active action, which would otherwise play above the bake
 """
 
 import math
@@ -15,8 +15,9 @@ from .. import compat, tags
 from ..animation import active_action_plays, channels_of, keyed_channels, playing_tracks
 from ..bpy_types import ID, Action, Struct
 from ..names import unused_name
+from .bake import Bake
 from .curves import discard
-from .held_pose import hold_pose, quaternion_partners, restore_pose
+from .held_pose import hold_pose, partial_quaternions, restore_pose
 from .strips import new_track, tracks_with_role
 
 BAKE = "bake"
@@ -33,7 +34,7 @@ def layers_of(owner: ID | None, layer_type: type["Layer"]) -> list["Layer"]:
     return [layer_type(owner, track) for track in tracks_with_role(owner, BAKE)]
 
 
-class Layer:
+class Layer(Bake):
     def __init__(self, owner: ID, track: Struct) -> None:
         self.owner = owner
         self._track = track
@@ -121,13 +122,14 @@ def _stack(owner: ID, action: Action) -> Struct:
 
     first, last = details["frames"]
     slot = compat.only_slot(action)
-    if details["replaces"]:
-        ours = channels_of(compat.curves_in(action, slot))
-        hold_pose(owner, (ours | quaternion_partners(keyed) if alone else ours) - keyed, first)
+    partial = partial_quaternions(animation) if alone and plays else []
     if animation.action and must_push:
         track = _push_down(animation, _PLAIN_BLENDING if alone else blending, *details["reach"])
         track.mute = not plays
         displaced["action_track"] = track.name
+    if details["replaces"]:
+        unkeyed = channels_of(compat.curves_in(action, slot)) - keyed
+        hold_pose(owner, unkeyed, partial, *details["reach"])
     details["displaced"] = displaced
 
     margin = 0 if details["replaces"] else 1  # Our own channels are keyed back to rest there.

@@ -9,11 +9,12 @@ from ...core.arrays import Points32
 from .. import arrays, compat, tags
 from ..bpy_types import Object, Struct
 from ..transaction import Transaction
+from .bake import Bake
 from .curves import ActionBuilder
 from .layer import BAKE, Layer, layers_of
 
 
-class ShapeBake:
+class ShapeBake(Bake):
     """A key is ours if our action animates it: that stays true when it is renamed."""
 
     def __init__(self, obj: Object, layer: Layer) -> None:
@@ -45,11 +46,16 @@ class ShapeBake:
 
 
 def write_shape_keys(
-    obj: Object, frames: range, offsets: list[Points32], hold: bool, transaction: Transaction
+    obj: Object,
+    name: str,
+    frames: range,
+    offsets: list[Points32],
+    hold: bool,
+    transaction: Transaction,
 ) -> Generator[float, None, None]:
     """Empties `offsets` as it goes, so that no frame is held twice.
 
-    hold: whether the first and last frames stay on show outside the range.
+    name: for the action. hold: whether the first and last frames stay on show outside the range.
     """
     key = obj.data.shape_keys
     made_basis = key is None or any(each.details["made_basis"] for each in layers_of(key, Layer))
@@ -63,14 +69,13 @@ def write_shape_keys(
         for frame in frames:
             offset = offsets.pop()
             if offset.any():
-                name = f"physbake {frame:04}"
-                block = added[frame] = obj.shape_key_add(name=name, from_mix=False)
+                label = f"physbake {frame:04}"
+                block = added[frame] = obj.shape_key_add(name=label, from_mix=False)
                 block.value = 0.0
                 block.points.foreach_set("co", np.add(basis, offset, out=offset).ravel())
-                transaction.name(block, name)
+                transaction.name(block, label)
             yield 1.0 - len(offsets) / len(frames)
 
-        name = f"{obj.name} physbake"
         builder = ActionBuilder(key, name, BAKE)
         for frame, block in added.items():
             before, after = (float(hold and frame == end) for end in (frames[0], frames[-1]))

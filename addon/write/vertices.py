@@ -61,9 +61,12 @@ class VertexWriter(Writer):
     def write(self, transaction: Transaction) -> Iterator[float]:
         if not self._offsets:
             return
-        target = self._obj if self._result_mesh is None else self._new_result(transaction)
-        hold = target != self._obj
-        yield from write_shape_keys(target, self._shot.frames, self._offsets, hold, transaction)
+        name, generated = f"{self._obj.name} physbake", self._result_mesh is not None
+        target = self._new_result(name, transaction) if generated else self._obj
+        frames = self._shot.frames
+        yield from write_shape_keys(target, name, frames, self._offsets, generated, transaction)
+        for made in (target, target.data, target.data.shape_keys) if generated else ():
+            transaction.name(made, name)
 
     def _fit_under_stack(self, evaluator: Evaluator) -> Generator[int, None, bool]:
         """Replace each world offset by the one that the stack turns into it."""
@@ -95,7 +98,7 @@ class VertexWriter(Writer):
         transaction.on_failure(_discard_mesh, mesh)
         mesh.attributes["position"].data.foreach_set("vector", first.ravel())
 
-    def _new_result(self, transaction: Transaction) -> Object:
+    def _new_result(self, name: str, transaction: Transaction) -> Object:
         source, result = self._obj, copy_of(self._obj)
         result.data = self._result_mesh
         bake = GeneratedBake.adopt(result, source)
@@ -114,11 +117,6 @@ class VertexWriter(Writer):
         result.matrix_parent_inverse = result.matrix_basis = Matrix()
         collection_beside(source, self._shot.scene).objects.link(result)
         bake.unmute()
-
-        name = f"{source.name} physbake"
-        for made in (result, result.data):
-            made.name = name
-            transaction.name(made, name)
         self._shot.warn(source, f'{self._obstacle}, so it is hidden, and "{name}" shows the bake')
         return result
 

@@ -28,6 +28,7 @@ CONTACT = np.dtype(
         ("slack", "f8"),
         ("friction", "f8"),
         ("margin", "f8"),  # The gap that would be left if the capsule went on undisturbed.
+        ("force", "f8"),  # For the solver: its latest estimate along the normal.
     ],
     align=True,
 )
@@ -153,6 +154,7 @@ def _add_near(
             count = max(count, slot + 1)
             contact = contacts[slot]
             contact.along, contact.slack, contact.margin = along, slack, margin
+            contact.force = 0.0
             contact.friction = np.sqrt(capsule.friction * part.friction)
             store(contact.normal, normal)
             store(contact.anchor, anchor)

@@ -25,6 +25,18 @@ def damping_setting(default: float) -> float:
 
 
 @dataclass(frozen=True)
+class RigSettings(Settings):
+    blend: float = setting(
+        1.0,
+        "Rig Blend",
+        "Multiplies every bone's Blend. Key it to fade the jiggle in and out",
+        unit=Unit.SHARE,
+        high=1.0,
+        keyable=True,
+    )
+
+
+@dataclass(frozen=True)
 class BoneSettings(Settings):
     enabled: bool = setting(False, "Jiggle", "Let this bone swing on a spring")
     frequency: float = frequency_setting(

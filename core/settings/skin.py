@@ -34,12 +34,13 @@ class JiggleLayerSettings(LayerSettings):
     frequency: float = frequency_setting(5.0, "Wobbles a second. Higher is firmer flesh")
     damping: float = damping_setting(0.25)
     limit: float = setting(
-        0.0,
+        0.5,
         "Limit",
-        "Furthest that the skin may trail its animation, before strength and weights. "
-        "0 for no limit",
-        unit=Unit.LENGTH,
-        size_share=0.2,
+        "Furthest that the skin may trail its animation, as a share of the character's size, "
+        "before strength and weights. 0 for no limit",
+        unit=Unit.SHARE,
+        high=100.0,
+        usual=(0.0, 1.0),
     )
 
 

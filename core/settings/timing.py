@@ -12,7 +12,7 @@ QUALITIES = (
     Choice("FINAL", 2, "Final", "Shorter steps, for fast motion and close contact"),
 )
 # Substeps at each quality, as a multiple of those at NORMAL.
-EFFORT = {"DRAFT": 0.5, "NORMAL": 1.0, "FINAL": 2.0}
+EFFORT = {"DRAFT": 0.7, "NORMAL": 1.0, "FINAL": 2.0}
 
 
 @dataclass(frozen=True)

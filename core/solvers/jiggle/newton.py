@@ -48,6 +48,7 @@ _CONTACT_TOLERANCE = 1e-6
 _MAX_ITERATIONS = 12
 # Slip in one substep, as a share of the bone's length, below which a contact sticks.
 _STICKING = 1e-7
+_SLACK = -math.inf  # The force of a contact that is left out of an iteration.
 
 
 @inline
@@ -57,23 +58,26 @@ def solve_joints(chain: Bones, contacts: Contacts, step: float, carry: float) ->
     carry: the share of its last change that the integrator expects each joint to repeat.
     """
     blocked = False
-    total_mass = 0.0
+    hardness = 0.0
     for index in range(len(chain)):
-        total_mass += chain[index].mass
-    for iteration in range(_MAX_ITERATIONS):
+        hardness += _HARDNESS * chain[index].mass
+    for _ in range(_MAX_ITERATIONS):
         origin = load(chain[0].head)
         for index in range(len(chain)):
             bone = chain[index]
             _begin_with_inertia(bone, origin)
             for slot in range(bone.contact_count):
-                # Before the first solve, the depth of a contact says nothing of its force.
-                contact, rubs = contacts[index, slot], iteration > 0
-                blocked |= _add_contact(bone, contact, origin, _HARDNESS * total_mass, rubs)
+                blocked |= _add_contact(bone, contacts[index, slot], origin, hardness)
         for index in range(len(chain) - 1, -1, -1):
             blocked |= _fold_into_parent(chain, index, origin, step, carry)
-        largest = _update_joints(chain)
+        settled = _update_joints(chain) < (_CONTACT_TOLERANCE if blocked else _FREE_TOLERANCE)
+        for index in range(len(chain)):
+            for slot in range(chain[index].contact_count):
+                settled &= not _update_contact(
+                    chain[index], contacts[index, slot], origin, hardness
+                )
         pose(chain)
-        if largest < (_CONTACT_TOLERANCE if blocked else _FREE_TOLERANCE):
+        if settled:
             break
     clamped = False
     for index in range(len(chain)):
@@ -97,21 +101,39 @@ def _begin_with_inertia(bone: Record, origin: Vec) -> None:
 
 
 @inline
-def _add_contact(bone: Record, contact: Record, origin: Vec, hardness: float, rubs: bool) -> bool:
-    """1/2 k depth^2 + mu N |slip|. Friction is a spring whose force, at this slip, is mu N."""
+def _add_contact(bone: Record, contact: Record, origin: Vec, hardness: float) -> bool:
+    """1/2 k depth^2 + mu N |slip|. Friction is a spring whose force, at this slip, is mu N.
+
+    A contact that pushed in the last iteration stays, though the curve of the bone's path may
+    have lifted it clear. Dropping it would send the bone back in, round and round.
+    """
     point, normal = lerp(load(bone.head), load(bone.tail), contact.along), load(contact.normal)
     shift = sub(point, load(contact.anchor))
     depth = -dot(normal, shift) - contact.slack
-    if depth <= 0.0:
+    if depth <= 0.0 and contact.force <= 0.0:
+        contact.force = _SLACK
         return False
     slip = norm(cross(shift, normal)) + _STICKING * bone.length + TINY
-    grip = min(contact.friction * hardness * depth / slip, hardness) if rubs else 0.0
+    grip = min(contact.friction * max(contact.force, 0.0) / slip, hardness)
+    contact.force = hardness * depth
     directions = _directions_around(normal)
     for axis in range(3):
         stiffness = hardness if axis == 0 else grip
-        force = hardness * depth if axis == 0 else -grip * dot(shift, directions[axis])
+        force = contact.force if axis == 0 else -grip * dot(shift, directions[axis])
         add_spring(bone.system, push_at(sub(point, origin), directions[axis]), stiffness, force)
     return True
+
+
+@inline
+def _update_contact(bone: Record, contact: Record, origin: Vec, hardness: float) -> bool:
+    """Take the force from the linear solution. Returns whether the contact wants to let go."""
+    if contact.force == _SLACK:
+        return False
+    arm = sub(lerp(load(bone.head), load(bone.tail), contact.along), origin)
+    push = push_at(arm, load(contact.normal))
+    for i in range(6):
+        contact.force -= hardness * push[i] * bone.motion[i]
+    return contact.force < 0.0
 
 
 @inline

@@ -28,7 +28,9 @@ class JiggleSolver:
             bones[name] = [getattr(settings, name) for settings in rig.bones]
         bones["parent"] = np.where(is_root, -1, rig.parents - roots[np.cumsum(is_root) - 1])
         bones["rest_length"] = rig.lengths
-        bones["mass"] = rig.lengths / rig.lengths.max()
+        # Half of each bone's mass sits at its tail, and half at its head: on its parent's tail.
+        halves = rig.lengths / rig.lengths.max()
+        bones["mass"] = halves + np.bincount(rig.parents[~is_root], halves[~is_root], count)
         colliders = surroundings.colliders.names
         self._chains = Chains(
             bones,

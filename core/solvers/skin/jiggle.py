@@ -23,11 +23,12 @@ _LEASH = 3.0
 
 
 class JiggleLayer:
-    def __init__(self, layer: Layer) -> None:
+    def __init__(self, layer: Layer, size: float) -> None:
         assert isinstance(layer.settings, JiggleLayerSettings)
         self._settings = layer.settings
         self._vertices = np.flatnonzero(layer.weights).astype(np.int32)
         self._weights = layer.weights[self._vertices]
+        self._limit = layer.settings.limit * size or math.inf
         self._duration = 0.0
         # Each vertex's offset and its velocity, in metres a frame.
         self.state = np.zeros((len(self._vertices), 2, 3))
@@ -50,7 +51,7 @@ class JiggleLayer:
             self._vertices,
             self._weights,
             self._transition,
-            settings.limit or math.inf,
+            self._limit,
             strengths,
             self.state,
             curves,

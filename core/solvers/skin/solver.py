@@ -23,7 +23,7 @@ class SkinSolver:
         welds = weld(skin.rest)
         self._layers = [
             _LAYERS[type(layer.settings)](
-                replace(layer, weights=average_over_welds(layer.weights, welds))
+                replace(layer, weights=average_over_welds(layer.weights, welds)), skin.size
             )
             for layer in skin.layers
         ]

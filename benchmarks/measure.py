@@ -1,0 +1,47 @@
+"""Timing, memory and reporting, for every benchmark."""
+
+import multiprocessing
+import statistics
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+Result = TypeVar("Result")
+
+
+class Row(NamedTuple):
+    what: str
+    figure: str
+    target: str = ""
+    met: bool = True
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def race(runs: int, *entrants: Callable[[], float]) -> list[float]:
+    """The median of each entrant's times. They take turns, so a busy spell hits them all."""
+    times = [[entrant() for entrant in entrants] for _ in range(runs)]
+    return [statistics.median(column) for column in zip(*times, strict=True)]
+
+
+def peak_growth(work: Callable[[], object]) -> int:
+    """By how many bytes the work raises the process's resident memory, at its peak. Linux only."""
+
+    def status(field: str) -> int:
+        return 1024 * int(Path("/proc/self/status").read_text().split(field)[1].split()[0])
+
+    Path("/proc/self/clear_refs").write_text("5")  # Forget earlier peaks.
+    before = status("VmRSS:")
+    work()
+    return status("VmHWM:") - before
+
+
+def in_fresh_process(function: Callable[..., Result], *arguments: Any) -> Result:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()

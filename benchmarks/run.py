@@ -1,0 +1,32 @@
+"""`make bench`. Name some benchmarks to run only those. The status is 1 if a target is missed."""
+
+import sys
+
+import bpy
+
+from .. import register
+from ..addon.cli.files import quiet
+from ..addon.demo.scenes import fox
+from . import jiggle, skin, startup
+
+BENCHMARKS = {"jiggle": jiggle.rows, "skin": skin.rows, "startup": startup.rows}
+
+
+def main(names: list[str]) -> int:
+    register()
+    with quiet():
+        fox()
+        bpy.ops.physbake.bake()  # Bakes are timed with the kernels compiled.
+    print(f"Blender {bpy.app.version_string}\n\n| What | Figure | Target |\n| --- | --- | --- |")
+    missed = False
+    for name in names or BENCHMARKS:
+        with quiet():
+            rows = list(BENCHMARKS[name]())
+        for row in rows:
+            print(f"| {row.what} | {row.figure} | {row.target}{'' if row.met else ' MISSED'} |")
+            missed |= not row.met
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

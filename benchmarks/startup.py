@@ -1,0 +1,28 @@
+"""How long users wait for the compiler."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+
+import bpy
+
+from .. import register
+from ..addon.demo.scenes import fox
+from .measure import Row, in_fresh_process, seconds
+
+
+def rows() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as cache:
+        _, first = in_fresh_process(_first_bake, cache)
+        enabling, later = in_fresh_process(_first_bake, cache)
+    yield Row("First bake of the fox, with compilation", f"{first:.1f} s", "< 15 s", first < 15.0)
+    yield Row("... in a later process", f"{later:.2f} s", "< 2 s", later < 2.0)
+    yield Row("Enabling the add-on", f"{enabling:.3f} s")
+
+
+def _first_bake(cache: str) -> tuple[float, float]:
+    os.environ["PHYSBAKE_CACHE_DIR"] = cache
+    enabling = seconds(register)
+    bpy.ops.wm.read_homefile(use_empty=True)
+    fox()
+    return enabling, seconds(bpy.ops.physbake.bake)

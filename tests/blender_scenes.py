@@ -1,0 +1,209 @@
+"""Scenes for the tests that run on bpy, and ways to see what Blender really shows."""
+
+import math
+import os
+from pathlib import Path
+
+import bpy
+import numpy as np
+from theory import size_of
+
+from physbake.addon import arrays, compat, pipeline
+from physbake.addon.demo import props
+from physbake.addon.demo.scenes import FOX
+from physbake.addon.read.chains import members
+from physbake.core.tracks import BoneTrack
+
+ASSETS = Path(__file__).parent / "assets"
+FRAMES = range(1, 25)
+
+
+def characters():
+    """Ours, and those under the folder that PHYSBAKE_ASSETS names."""
+    found = {path.name: path for path in (FOX, *ASSETS.glob("*.glb"))}
+    if further := os.environ.get("PHYSBAKE_ASSETS"):
+        found |= {path.name: path for path in Path(further, "characters").glob("*")}
+    return sorted(found.values(), key=lambda path: path.name)
+
+
+def reset():
+    bpy.ops.wm.read_homefile(use_empty=True)
+    bpy.context.scene.frame_end = FRAMES[-1]
+
+
+def sway(obj, distance=0.4):
+    props.key(obj, "location", {1: (0, 0, 0), 8: (distance, 0, 0), 15: (0, 0, distance / 2)})
+
+
+def tail(name="Rig", bones=4, jiggle=slice(1, None), connect=True, moving=True, **settings):
+    """A chain of length 1 along y, whose first bone does not jiggle."""
+    rig = props.bone_chain(name, [(0, i / bones, 0) for i in range(bones + 1)], connect)
+    props.mark_bones(rig, rig.pose.bones.keys()[jiggle], **settings)
+    if moving:
+        sway(rig)
+    return rig
+
+
+def tube(rig=None, name="Body", layer=True, **settings):
+    """A grid rolled round the y axis, with a painted bulge "Fat"."""
+    bpy.ops.mesh.primitive_grid_add(x_subdivisions=8, y_subdivisions=12, size=1.0)
+    body = bpy.context.object
+    body.name = body.data.name = name
+    for vertex in body.data.vertices:
+        angle = 2.0 * math.pi * vertex.co.x
+        vertex.co = (0.1 * math.cos(angle), vertex.co.y + 0.5, 0.1 * math.sin(angle))
+    along = arrays.positions_of(body.data)[:, 1]
+    props.paint(body, "Fat", np.cos(np.clip((along - 0.6) / 0.4, -1, 1) * np.pi) / 2 + 0.499)
+    if rig:
+        props.bind_along_chain(body, rig)
+    if layer:
+        props.add_jiggle_layer(body, **{"weight_group": "Fat", **settings})
+    return body
+
+
+def bend(rig, name="b1"):
+    bone = rig.pose.bones[name]
+    poses = {1: (1, 0, 0, 0), 9: (0.9, 0.3, 0.3, 0.1), 18: (0.9, -0.3, 0, 0.3)}
+    props.key(bone, "rotation_quaternion", poses)
+
+
+def shown(obj):
+    """World positions: of a mesh's vertices, or of each bone's head, tail and two side points."""
+    obj = getattr(getattr(obj, "physbake", None), "result", None) or obj
+    if obj.hide_viewport and obj.parent and obj.parent.type == "MESH":
+        obj = obj.parent  # A muted result.
+    evaluated = obj.evaluated_get(bpy.context.evaluated_depsgraph_get())
+    if obj.type == "MESH":
+        local = arrays.positions_of(evaluated.data)
+    else:
+        poses = arrays.transforms_of(evaluated.pose.bones, "matrix")
+        lengths = np.array([bone.bone.length for bone in evaluated.pose.bones])[:, None, None]
+        local = poses[:, 3:] + lengths * (np.eye(4, 3, -1)[[0, 2, 1, 3]] @ poses[:, :3])
+    placement = arrays.transform_of(evaluated.matrix_world)
+    return local @ placement[:3] + placement[3]
+
+
+def motion(obj, frames=FRAMES):
+    scene, home = bpy.context.scene, bpy.context.scene.frame_current
+    result = []
+    for frame in frames:
+        scene.frame_set(math.floor(frame), subframe=frame % 1)
+        result.append(shown(obj))
+    scene.frame_set(home)
+    return np.array(result)
+
+
+def bake_and_watch(**options):
+    """Bake, and return what the core put out for each object: its tracks, stacked."""
+    tracks, simulate = {}, pipeline.simulate
+
+    def watched(scene, source):
+        for frame in simulate(scene, source):
+            for name, track in frame.tracks.items():
+                tracks.setdefault(name, []).append(type(track)(track[0].copy()))
+            yield frame
+
+    pipeline.simulate = watched
+    try:
+        assert bpy.ops.physbake.bake(**options) == {"FINISHED"}
+    finally:
+        pipeline.simulate = simulate
+    return tracks
+
+
+def check_bake(obj, frames=FRAMES, least_effect=0.005, points=slice(0, 2)):
+    """Bake; check that it moved, that what shows is what was simulated, and that Clear is exact.
+
+    The scene is left baked. Returns the motion without and with the bake.
+    """
+    plain, before = motion(obj, frames), snapshot()
+    tracks = bake_and_watch()[obj.name]
+    baked, size = motion(obj, frames), size_of(plain[0])
+    metres = bpy.context.scene.unit_settings.scale_length
+    values = np.array([track[0] for track in tracks], float) / metres
+    if isinstance(tracks[0], BoneTrack):
+        bones = members(obj)
+        lengths = np.array([bone.bone.length for bone in bones])[:, None, None]
+        simulated = values[:, :, 3:] + lengths * (np.eye(4, 3, -1)[[0, 2, 1, 3]] @ values[:, :, :3])
+        rows = [obj.pose.bones.find(bone.name) for bone in bones]
+        error = (baked[:, rows] - simulated)[:, :, points]
+    else:
+        error = baked - plain - values
+    assert abs(error).max() < 1e-4 * size
+    assert abs(baked - plain).max() > least_effect * size
+
+    bpy.ops.physbake.clear()
+    assert snapshot() == before
+    assert np.array_equal(motion(obj, frames), plain)
+    bpy.ops.physbake.bake()
+    return plain, baked
+
+
+def snapshot():
+    """All that a bake could harm, as plain values."""
+    bpy.context.scene.frame_set(bpy.context.scene.frame_current)
+    data = bpy.data
+    kinds = ("objects", "meshes", "actions", "shape_keys", "scenes", "node_groups", "collections")
+    return {
+        "blocks": {kind: sorted((b.name, b.users) for b in getattr(data, kind)) for kind in kinds},
+        "frame": bpy.context.scene.frame_current,
+        "active": getattr(bpy.context.object, "name", None),
+        **{f"object {obj.name}": _object(obj) for obj in data.objects},
+        **{f"action {action.name}": _action(action) for action in data.actions},
+    }
+
+
+def _values(struct, *names):
+    return [_plain(getattr(struct, name)) for name in names]
+
+
+def _plain(value):
+    if hasattr(value, "name") or value is None or isinstance(value, str):
+        return getattr(value, "name", value)
+    return repr((np.array(value) + 0.0).tolist())  # NaN then equals NaN, and -0 equals 0.
+
+
+def _object(obj):
+    channels = ("location", "scale", "rotation_quaternion", "rotation_euler", "rotation_axis_angle")
+    state = [
+        _values(obj, *channels, "parent", "data", "hide_viewport", "hide_render"),
+        [obj.active_shape_key_index, sorted(set(obj.keys()) - {"physbake"}), _animation(obj)],
+        [_values(modifier, "name", "show_viewport") for modifier in obj.modifiers],
+        obj.vertex_groups.keys(),
+    ]
+    for bone in obj.pose.bones if obj.pose else ():
+        state.append(_values(bone, "name", "rotation_mode", *channels))
+        state += [_values(each, "name", "enabled", "influence") for each in bone.constraints]
+    if obj.type == "MESH":
+        state.append(arrays.positions_of(obj.data).tobytes())
+        if key := obj.data.shape_keys:
+            state.append(_animation(key))
+            for block in key.key_blocks:
+                state.append(_values(block, "name", "value", "mute", "relative_key"))
+                state.append(arrays.read(block.points, "co", 3).tobytes())
+    return state
+
+
+def _animation(owner):
+    animation = owner.animation_data
+    if animation is None:
+        return None
+    strip_names = ("action", "frame_start", "frame_end", "blend_type", "extrapolation", "mute")
+    return [
+        _values(animation, "action", "use_nla", "action_blend_type", "action_influence"),
+        getattr(compat.slot_of(animation), "identifier", None),
+        [(curve.data_path, curve.mute) for curve in animation.drivers],
+        [
+            [_values(track, "name", "mute", "is_solo")]
+            + [_values(strip, *strip_names) for strip in track.strips]
+            for track in animation.nla_tracks
+        ],
+    ]
+
+
+def _action(action):
+    return [
+        (curve.data_path, curve.array_index, arrays.read(curve.keyframe_points, "co", 2).tobytes())
+        for slot in (action.slots if compat.HAS_SLOTS else [None])
+        for curve in compat.curves_in(action, slot)
+    ]

@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from core_scenes import bones_through
+
+from physbake.core.errors import BakeError
+from physbake.core.kinds import KINDS
+from physbake.core.scene import Layer, Rig, Scene, Skin, Stage
+from physbake.core.settings.jiggle import BoneSettings
+from physbake.core.settings.skin import JiggleLayerSettings
+from physbake.core.solvers.base import Surroundings
+from physbake.core.source import Window
+from physbake.core.world import simulate
+
+BODIES = {
+    "JIGGLE": Rig("rig", np.array([-1]), np.ones(1), (BoneSettings(True),), (frozenset(),)),
+    "SKIN": Skin("skin", np.zeros((1, 3)), 1.0, (Layer(JiggleLayerSettings(), np.ones(1)),)),
+}
+
+
+class SkinOnBone:
+    """A swaying bone, and a vertex on its simulated tail."""
+
+    def __init__(self):
+        self.reads = []
+
+    def read(self, stage, frame, earlier):
+        self.reads.append((stage, frame, set(earlier)))
+        head = np.array([[np.sin(0.4 * frame), 0.0, 0.0]])
+        bones = bones_through(head, np.add(head, (0.0, 1.0, 0.0)))
+        carrier = earlier["rig"].transforms if earlier else bones
+        return {
+            ("rig", "bones"): bones,
+            ("rig", "blend"): np.ones(1),
+            ("skin", "cage"): carrier[:, 3] + carrier[:, 1],
+            ("skin", "strength"): np.ones(1),
+        }
+
+
+def two_stages(frames, **options):
+    return Scene(tuple(Stage((body,)) for body in BODIES.values()), frames, 1 / 24, **options)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 4, 5, 12])
+def test_every_frame_comes_once_and_later_stages_see_earlier_ones(count):
+    source = SkinOnBone()
+    frames = [frame for frame in simulate(two_stages(count, preroll=0.1), source) if frame.tracks]
+    assert [(frame.number, set(frame.tracks)) for frame in frames] == [
+        (number, {"rig", "skin"}) for number in range(count)
+    ]
+    assert sorted(source.reads) == [
+        (stage, frame, {"rig"} if stage else set()) for stage in (0, 1) for frame in range(count)
+    ]
+
+
+def test_frames_are_simulated_only_as_they_are_asked_for():
+    source = SkinOnBone()
+    next(simulate(two_stages(10_000), source))
+    assert max(frame for _, frame, _ in source.reads) < 8
+
+
+@pytest.mark.parametrize("kind", [name for name, kind in KINDS.items() if kind.solver])
+def test_a_solver_goes_on_from_a_snapshot(kind):
+    scene, window, source = two_stages(12), Window(12, 1 / 24), SkinOnBone()
+    spans = [span for frame in range(12) for span in window.push(source.read(0, frame, {}))]
+    solver = KINDS[kind].solver_class()(BODIES[kind], Surroundings(scene, scene.stages[0]))
+
+    def run(part):
+        for span in part:
+            solver.step(span)
+        return solver.track()[0]
+
+    solver.launch(spans[0])
+    run(spans[:5])
+    state = solver.snapshot()
+    first = run(spans[5:])
+    solver.restore(state)
+    assert np.array_equal(run(spans[5:]), first)
+
+
+@pytest.mark.parametrize("value", [-1.0, float("nan"), 1e9])
+def test_settings_refuse_values_out_of_range(value):
+    with pytest.raises(BakeError, match="frequency"):
+        BoneSettings(frequency=value)

@@ -1,0 +1,103 @@
+"""Small scenes for the core alone."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from physbake.core.scene import Collider, Layer, Rig, Scene, Skin, Stage
+from physbake.core.settings.collider import ColliderSettings
+from physbake.core.settings.jiggle import BoneSettings
+from physbake.core.settings.skin import JiggleLayerSettings
+from physbake.core.source import ArraySource
+from physbake.core.world import simulate
+
+
+def bones_through(heads, tails):
+    """Transforms with each y axis from head to tail, so that every length is 1."""
+    y = np.asarray(tails, float) - heads
+    x = np.cross(y, (0.1, 0.2, 0.97))
+    x *= (np.linalg.norm(y, axis=1) / np.linalg.norm(x, axis=1))[:, None]
+    return np.stack([x, y, np.cross(x, y) / np.linalg.norm(y, axis=1)[:, None], heads], axis=1)
+
+
+def swing(points, moves, fps=24, parents=None, colliders=(), fields=(), scene=None, **settings):
+    """Simulate a chain through `points` that is carried along by `moves`, (frames, 3).
+
+    colliders: (vertices, triangles, moves, settings). fields: (ForceField, placement, strength).
+    Returns the heads and the tails, each (frames, bones, 3).
+    """
+    points, frames = np.array(points, float), len(moves)
+    parents = np.arange(-1, len(points) - 2) if parents is None else np.array(parents)
+    rest = bones_through(points[parents + 1], points[1:])
+    bones = np.tile(rest, (frames, 1, 1, 1))
+    bones[:, :, 3] += np.asarray(moves)[:, None]
+    bone = BoneSettings(enabled=True, **settings)
+    channels = {("rig", "bones"): bones, ("rig", "blend"): np.full((frames, len(rest)), bone.blend)}
+
+    obstacles = []
+    for number, (vertices, triangles, motion, options) in enumerate(colliders):
+        obstacles.append(Collider(str(number), vertices, triangles, ColliderSettings(**options)))
+        channels[str(number), "surface"] = vertices + np.broadcast_to(motion, (frames, 3))[:, None]
+    for field, placement, strength in fields:
+        channels[field.name, "placement"] = np.tile(placement, (frames, 1, 1))
+        channels[field.name, "strength"] = np.full((frames, 1), strength)
+
+    met = (frozenset(obstacle.name for obstacle in obstacles),) * len(rest)
+    rig = Rig("rig", parents.astype(np.int32), np.ones(len(rest)), (bone,) * len(rest), met)
+    stage = Stage((rig,), tuple(obstacles), tuple(field for field, _, _ in fields))
+    shot = replace(Scene((stage,), frames, 1.0 / fps), **(scene or {}))
+    result = np.array([track.transforms for track in _tracks(shot, channels, "rig")])
+    return result[:, :, 3], result[:, :, 3] + result[:, :, 1]
+
+
+def wobble(rest, moves, fps=24, weights=None, layers=1, **settings):
+    """The offsets, (frames, vertices, 3), of points that are carried along by `moves`."""
+    rest = np.array(rest, float)
+    weights = np.ones(len(rest)) if weights is None else np.array(weights, float)
+    skin = Skin(
+        "skin",
+        rest,
+        1.0,
+        (Layer(JiggleLayerSettings(**{"limit": 0.0, **settings}), weights),) * layers,
+    )
+    channels = {
+        ("skin", "cage"): rest + np.asarray(moves)[:, None],
+        ("skin", "strength"): np.ones((len(moves), layers)),
+    }
+    scene = Scene((Stage((skin,)),), len(moves), 1.0 / fps)
+    return np.array([track.offsets for track in _tracks(scene, channels, "skin")])
+
+
+def _tracks(scene, channels, name):
+    frames = simulate(scene, ArraySource(channels))
+    return [frame.tracks[name] for frame in frames if frame.number >= 0]
+
+
+def along_x(values):
+    return np.outer(values, (1.0, 0.0, 0.0))
+
+
+def still(frames):
+    return np.zeros((frames, 3))
+
+
+def line(bones, direction=(0.0, 1.0, 0.0), start=(0.0, 0.0, 0.0)):
+    return start + np.outer(np.linspace(0.0, 1.0, bones + 1), direction)
+
+
+def sheet(centre, u, v):
+    corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) @ np.array([u, v], float) + centre
+    return corners, np.array([(0, 1, 2), (0, 2, 3)], np.int32)
+
+
+def ball(centre, radius, rings=12):
+    """A closed sphere whose poles and seam are split, as an importer leaves them."""
+    down, around = np.meshgrid(
+        np.linspace(0, np.pi, rings + 1), np.linspace(0, 2 * np.pi, 2 * rings + 1), indexing="ij"
+    )
+    unit = [np.sin(down) * np.cos(around), np.sin(down) * np.sin(around), np.cos(down)]
+    points = np.stack(unit, axis=-1).reshape(-1, 3).round(12) * radius + centre
+    grid = np.arange(len(points)).reshape(down.shape)
+    a, b, c, d = grid[:-1, :-1], grid[1:, :-1], grid[1:, 1:], grid[:-1, 1:]
+    triangles = np.concatenate([np.stack([a, b, c], -1), np.stack([a, c, d], -1)])
+    return points, triangles.reshape(-1, 3).astype(np.int32)

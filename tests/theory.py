@@ -1,0 +1,24 @@
+"""Motions to test with, and measurements to compare with theory."""
+
+import numpy as np
+
+
+def shove(times, start=0.0, duration=0.25):
+    """A smooth move from 0 to 1."""
+    t = np.clip((times - start) / duration, 0.0, 1.0)
+    return t * t * (3.0 - 2.0 * t)
+
+
+def ringing(signal, fps):
+    """The natural frequency and damping ratio of a freely decaying signal.
+
+    Samples of a damped oscillation obey s[n + 1] = a s[n] + b s[n - 1]; the roots give both.
+    """
+    history = np.stack([signal[1:-1], signal[:-2]], axis=1)
+    a, b = np.linalg.lstsq(history, signal[2:], rcond=None)[0]
+    pole = np.log(complex(np.roots([1.0, -a, -b])[0])) * fps
+    return abs(pole) / (2.0 * np.pi), -pole.real / abs(pole)
+
+
+def size_of(points):
+    return np.linalg.norm(np.ptp(np.reshape(points, (-1, 3)), axis=0))
