@@ -13,7 +13,7 @@ def new_action(name: str, owner: ID) -> tuple[Action, Struct]:
     if not HAS_SLOTS:
         action.id_root = owner.id_type
         return action, action.fcurves
-    slot = action.slots.new(owner.id_type, owner.name)
+    slot = action.slots.new(owner.id_type, "Bake")
     strip = action.layers.new("Layer").strips.new(type="KEYFRAME")
     return action, strip.channelbag(slot, ensure=True).fcurves
 

@@ -5,12 +5,13 @@ Blender then evaluates those things and whatever they depend on, hidden or not, 
 else. No visibility flag of the artist's has to be touched.
 """
 
+from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import Self
 
 import bpy
 
-from .animation import drivers_of
+from .animation import animated_paths, drivers_of
 from .bpy_types import ID, Mesh, Object, Scene
 
 _NAME = "physbake scratch"
@@ -40,7 +41,9 @@ class Evaluator:
         self._scene.collection.objects.link(self._anchor)
         self._layer = self._scene.view_layers[0]
         self._home = (scene.frame_current, scene.frame_subframe)
-        self._moved = False
+        self._writes_back = False
+        if in_place:
+            self.update()  # Only a graph that writes back keeps point caches.
 
     def __enter__(self) -> Self:
         return self
@@ -49,10 +52,10 @@ class Evaluator:
         self.close()
 
     def close(self) -> None:
-        if self._moved:
-            # Evaluation writes animated values into the artist's data, also where it is hidden.
+        if self._writes_back:
+            # Also for hidden objects, which the artist's own scene would not put right.
             self._scene.frame_set(self._home[0], subframe=self._home[1])
-            self._moved = False
+            self._writes_back = False
         self._cleanup.close()
 
     def own(self, made: ID) -> ID:
@@ -71,19 +74,25 @@ class Evaluator:
         self.want_transform(obj)
         self._anchor.modifiers.new(_NAME, "SURFACE_DEFORM").target = obj  # Unbound, so idle.
 
-    def want_value(self, owner: ID, path: str) -> None:
-        """A keyed or driven setting, which is evaluated only if something depends on it."""
-        target = self._anchor.driver_add("location", 0).driver.variables.new().targets[0]
-        target.id, target.data_path = owner, path
+    def want_values(self, owner: ID, paths: Iterable[str]) -> set[str]:
+        """Settings, which are evaluated only if something depends on them. Returns those that
+        are keyed or driven."""
+        animated = animated_paths(owner).intersection(paths)
+        for path in animated:
+            target = self._anchor.driver_add("location", 0).driver.variables.new().targets[0]
+            target.id, target.data_path = owner, path
+        return animated
 
     def go_to(self, frame: int) -> None:
-        if not self._moved:
-            self.update()  # The first update also makes the graph one that keeps point caches.
-            self._moved = True
         self._scene.frame_set(frame)
 
     def update(self) -> None:
-        """Follow edits to the data, without playing the animation over them."""
+        """Follow edits to the data, without playing the animation over them.
+
+        From the first call on, evaluating also writes animated values back to the artist's data.
+        That is what lets an edit to a pose keep the rest of it.
+        """
+        self._writes_back = True
         self._layer.update()
 
     def __getitem__(self, original: ID) -> ID:
@@ -104,7 +113,8 @@ def needs_own_scene(scene: Scene) -> bool:
     if scene.rigidbody_world:
         return True
     for obj in scene.objects:
-        if any(modifier.type in _BLENDER_PHYSICS for modifier in obj.modifiers):
+        # A nodes modifier has `bakes` for its simulation zones.
+        if any(m.type in _BLENDER_PHYSICS or getattr(m, "bakes", None) for m in obj.modifiers):
             return True
         for owner in (obj, obj.data, getattr(obj.data, "shape_keys", None)):
             for curve in drivers_of(owner):

@@ -68,7 +68,13 @@ def _bake_action() -> float:
 
 
 def _run_bake_action() -> None:
-    bpy.ops.nla.bake(frame_start=1, frame_end=FRAMES, only_selected=True, bake_types={"POSE"})
+    bpy.ops.nla.bake(
+        frame_start=1,
+        frame_end=FRAMES,
+        only_selected=True,
+        use_current_action=True,
+        bake_types={"POSE"},
+    )
 
 
 def _tails(rig: Object) -> Array:

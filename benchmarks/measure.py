@@ -1,10 +1,11 @@
 """Timing, memory and reporting, for every benchmark."""
 
-import multiprocessing
+import json
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -43,5 +44,11 @@ def peak_growth(work: Callable[[], object]) -> int:
 
 
 def in_fresh_process(function: Callable[..., Result], *arguments: Any) -> Result:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+    """Arguments and result travel as JSON. multiprocessing would pass on bpy's module path."""
+    script = (
+        f"import json, sys; from {function.__module__} import {function.__name__} as function;"
+        "print('RESULT', json.dumps(function(*json.loads(sys.argv[1]))), flush=True)"
+    )
+    command = [sys.executable, "-c", script, json.dumps(arguments)]
+    output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    return json.loads(output.split("RESULT")[1].splitlines()[0])

@@ -44,14 +44,16 @@ class Span:
         self.time = time
         self.duration = duration
 
-    def curve(self, channel: Channel) -> Array:
+    def curve(self, channel: Channel, out: Array | None = None) -> Array:
         """The channel's four Bezier control values, along a new first axis."""
         values = [sample[channel] for sample in self._samples]
         first = self._first
         start, end = self.start[channel], self.end[channel]
         before = values[first - 1] if first else value_beyond(values)
         after = values[first + 2] if first + 2 < len(values) else value_beyond(values[::-1])
-        return bezier_controls(before, start, end, after)
+        controls = np.empty((4, *start.shape)) if out is None else out
+        bezier_controls(before, start, end, after, controls)
+        return controls
 
     def held(self, time: float, duration: float) -> "Span":
         """A span that stands still on this one's first pose."""

@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 
 import bpy
@@ -71,10 +71,10 @@ def quiet() -> Iterator[None]:
     _flush()
     saved = {stream: os.dup(stream) for stream in (1, 2)}
     try:
-        with open(os.devnull, "w") as nowhere:
+        with open(os.devnull, "w", errors="ignore") as nowhere, redirect_stdout(nowhere):
             for stream in saved:
                 os.dup2(nowhere.fileno(), stream)
-        yield
+            yield
     finally:
         _flush()
         for stream, original in saved.items():

@@ -9,13 +9,14 @@ import bpy
 import numpy as np
 
 from ...core.arrays import Array
-from ..bpy_types import Object, Scene
+from .. import compat
+from ..bpy_types import ID, Object, Scene
 from ..job import Progress, Shares, timed
 from ..write import bakes
 from . import props
 
 _WIDTH, _HEIGHT = 360, 240
-_SAMPLES = 6
+_SAMPLES = 8
 
 Quiet = Callable[[], AbstractContextManager[None]]
 
@@ -33,8 +34,11 @@ class Comparison:
         render.resolution_x, render.resolution_y = _WIDTH, _HEIGHT
         render.image_settings.file_format = "BMP"
         cycles.samples, cycles.use_denoising = _SAMPLES, False
-        # An even glow in place of bounced light: few samples then give little noise.
+        # One hard sun, and a glow in place of light from the sky: that has no noise to average.
         cycles.max_bounces = 0
+        scene.world.cycles_visibility.diffuse = scene.world.cycles_visibility.glossy = False
+        for material in bpy.data.materials:
+            _add_glow(material)
         scene.view_settings.view_transform = "Standard"
 
     def render(self, quiet: Quiet) -> Iterator[Progress]:
@@ -63,6 +67,19 @@ class Comparison:
         caption.visible_shadow = False
         props.colour(caption, (0.0, 0.0, 0.0), roughness=1.0)
         return caption
+
+
+def _add_glow(material: ID) -> None:
+    tree = compat.node_tree_of(material)
+    for shader in (node for node in tree.nodes if node.type == "BSDF_PRINCIPLED"):
+        colour, glow = shader.inputs["Base Color"], shader.inputs["Emission Color"]
+        glow.default_value, shader.inputs["Emission Strength"].default_value = (
+            colour.default_value,
+            0.4,
+        )
+        for link in colour.links:
+            tree.links.new(link.from_socket, glow)
+    material.cycles.emission_sampling = "NONE"
 
 
 def _pixels(path: str) -> Array:

@@ -116,7 +116,7 @@ def stage(eye: Sequence[float], target: Sequence[float], frames: int) -> Object:
     camera.location = eye
     camera.rotation_euler = (Vector(target) - Vector(eye)).to_track_quat("-Z", "Y").to_euler()
     sun = linked("Sun", bpy.data.lights.new("Sun", "SUN"))
-    sun.data.energy, sun.rotation_euler = 2.2, (0.6, 0.4, 0.3)
+    sun.data.energy, sun.data.angle, sun.rotation_euler = 2.2, 0.0, (0.6, 0.6, 0.0)
     scene.world = bpy.data.worlds.new("World")
     sky = compat.node_tree_of(scene.world).nodes["Background"]
     sky.inputs["Color"].default_value = (0.45, 0.5, 0.58, 1.0)

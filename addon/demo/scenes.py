@@ -7,10 +7,11 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from .. import arrays
+from .. import arrays, compat
 from . import props
 
 FOX = Path(__file__).parent / "assets" / "fox.glb"
+_STRIDE = 14  # Frames.
 
 
 def fox() -> None:
@@ -20,7 +21,11 @@ def fox() -> None:
     rig.scale = (0.01, 0.01, 0.01)  # It was modelled in centimetres.
     run = next(action for action in bpy.data.actions if action.name.startswith("Run"))
     props.play_in_a_loop(rig, run)
-    bpy.context.view_layer.update()
+    length = run.frame_range[1]
+    for curve in compat.curves_of(rig.animation_data):  # From a lope to a sprint.
+        for name in ("co", "handle_left", "handle_right"):
+            places = arrays.read(curve.keyframe_points, name, 2) * (_STRIDE / length, 1.0)
+            curve.keyframe_points.foreach_set(name, places.ravel())
 
     props.mark_bones(rig, [bone.name for bone in rig.pose.bones if "Tail" in bone.name])
     bpy.ops.physbake.bone_preset(preset="TAIL")
@@ -29,7 +34,7 @@ def fox() -> None:
     props.paint(body, "Belly", 1.5 * (1.0 - np.linalg.norm(belly, axis=1)))
     props.add_jiggle_layer(body, weight_group="Belly")
     bpy.ops.physbake.layer_preset(preset="BELLY")
-    props.stage(eye=(2.7, -0.45, 0.75), target=(0.0, 0.1, 0.42), frames=56)
+    props.stage(eye=(3.0, -0.4, 0.7), target=(0.0, 0.1, 0.5), frames=3 * _STRIDE)
 
 
 def plants() -> None:

@@ -29,7 +29,7 @@ def field_readers(shot: Shot) -> list["FieldReader"]:
 class FieldReader(Reader[ForceField]):
     def watch(self, evaluator: Evaluator) -> None:
         evaluator.want_transform(self.obj)
-        evaluator.want_value(self.obj, "field.strength")
+        evaluator.want_values(self.obj, ["field.strength"])
 
     def describe(self, evaluator: Evaluator) -> Steps[ForceField]:
         field, metres = evaluator[self.obj].field, self.shot.metres

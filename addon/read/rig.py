@@ -11,7 +11,6 @@ from ...core.scene import Rig
 from ...core.settings.jiggle import BoneSettings
 from ...core.tracks import BoneTrack
 from .. import arrays
-from ..animation import animated_paths
 from ..bpy_types import Object
 from ..evaluator import Evaluator
 from . import chains
@@ -20,7 +19,7 @@ from .collider import colliders_for
 from .shot import Shot
 from .weights import read_weights
 
-_RIG_BLEND = "physbake.jiggle.blend"
+_BLEND = "physbake.jiggle.blend"
 
 
 class AnimatedPose(NamedTuple):
@@ -68,22 +67,23 @@ class RigReader(BodyReader):
 
     def watch(self, evaluator: Evaluator) -> None:
         evaluator.want_pose(self.obj)
-        animated = animated_paths(self.obj)
         # Blender 4 cannot find the path of a group that lies on a bone.
-        paths = (f"{bone.path_from_id()}.physbake.jiggle.blend" for bone in self.bones)
+        paths = [f"{bone.path_from_id()}.{_BLEND}" for bone in self.bones]
+        animated = evaluator.want_values(self.obj, [_BLEND, *paths])
         self._keyed_blends = [(i, path) for i, path in enumerate(paths) if path in animated]
-        for path in (_RIG_BLEND, *(path for _, path in self._keyed_blends)):
-            evaluator.want_value(self.obj, path)
 
     def describe(self, evaluator: Evaluator) -> Steps[Rig]:
         chain_of = np.cumsum(self.parents < 0) - 1
         moved_by_chain: list[set[str]] = [set() for _ in range(chain_of[-1] + 1)]
-        for bone, chain in zip(self.bones, chain_of, strict=True):
-            if bone.physbake.jiggle.enabled and bone.name not in moved_by_chain[chain]:
-                moved_by_chain[chain] |= {
-                    bone.name,
-                    *(b.name for b in bone.bone.children_recursive),
-                }
+        carrier = {
+            b: chain
+            for b, chain in zip(self.bones, chain_of, strict=True)
+            if b.physbake.jiggle.enabled
+        }
+        for bone in chains.depth_first(self.obj):
+            if (chain := carrier.get(bone, carrier.get(bone.parent))) is not None:
+                carrier[bone] = chain
+                moved_by_chain[chain].add(bone.name)
         met: list[set[str]] = [set() for _ in moved_by_chain]
         for collider in self.colliders():
             movers = yield from self._bones_moving(collider, set().union(*moved_by_chain))
@@ -111,7 +111,7 @@ class RigReader(BodyReader):
         blend = self._blend.copy()
         for index, path in self._keyed_blends:
             blend[index] = rig.path_resolve(path)
-        blend = self.shot.finite(blend * rig.path_resolve(_RIG_BLEND), rig, frame)
+        blend = self.shot.finite(blend * rig.path_resolve(_BLEND), rig, frame)
         world = self.shot.finite(compose(animated.placement, animated.poses), rig, frame)
         return {"bones": world, "blend": blend}
 

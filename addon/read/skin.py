@@ -48,8 +48,8 @@ class SkinReader(BodyReader):
 
     def watch(self, evaluator: Evaluator) -> None:
         self.cage.watch(evaluator)
-        for path in self._strengths:
-            evaluator.want_value(self.obj, path)
+        # On the object itself, this would have its whole modifier stack evaluated.
+        evaluator.want_values(self.cage.stand_in, self._strengths)
 
     def describe(self, evaluator: Evaluator) -> Steps[Skin]:
         groups = yield from self.cage.describe(evaluator, {s.weight_group for s in self._settings})
@@ -59,7 +59,8 @@ class SkinReader(BodyReader):
         return Skin(self.name, rest, size, tuple(layers))
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
-        strengths = [evaluator[self.obj].path_resolve(path) for path in self._strengths] or [1.0]
+        stand_in = evaluator[self.cage.stand_in]
+        strengths = [stand_in.path_resolve(path) for path in self._strengths] or [1.0]
         return {
             "cage": self.cage.positions(evaluator, frame),
             "strength": self.shot.finite(np.array(strengths), self.obj, frame),

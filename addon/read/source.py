@@ -41,10 +41,12 @@ class BlenderSource:
         # All are made before any moves, so that each knows the frame to go back to.
         for _ in self._stages:
             self.evaluators.append(self._cleanup.enter_context(Evaluator(shot.scene, in_place)))
-        stages = []
+        stages: list[Stage] = []
         for stage, evaluator in zip(self._stages, self.evaluators, strict=True):
             for reader in _all_of(stage):
                 reader.watch(evaluator)
+            if stages:  # It will be shown the earlier stages' results.
+                evaluator.update()
             evaluator.go_to(shot.frames[0])
             bodies = yield from _described(stage.bodies, evaluator)
             colliders = yield from _described(stage.colliders, evaluator)

@@ -13,9 +13,9 @@ from ..numerics.vectors import (
     add,
     add_scaled,
     apply,
+    dot,
     load,
     load_mat,
-    norm,
     solve,
     store,
 )
@@ -115,11 +115,11 @@ def _unskin(
 ) -> bool:
     for vertex in range(start, stop):
         shown = stored = _widen(offsets, vertex)
-        if norm(shown) > 0.0:
+        if dot(shown, shown) > 0.0:
             axes, _ = _blend(binding, transforms, vertex)
             stored = solve(axes, shown)
-            longest = max(norm(axes[0]), norm(axes[1]), norm(axes[2]))
-            if not 0.0 < norm(stored) * longest <= _LARGEST_GAIN * norm(shown):
+            size = dot(axes[0], axes[0]) + dot(axes[1], axes[1]) + dot(axes[2], axes[2])
+            if not 0.0 < dot(stored, stored) * size <= _LARGEST_GAIN**2 * dot(shown, shown):
                 return False
         store(local[vertex], stored)
     return True

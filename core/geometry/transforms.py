@@ -13,7 +13,10 @@ def compose(outer: Array, inner: Array) -> Array:
 
 
 def invert(transforms: Array) -> Array:
-    axes = np.linalg.inv(transforms[..., :3, :])
+    # By cofactors: np.linalg.inv wakes the BLAS threads, which then spin on the cores we need.
+    cofactors = np.cross(transforms[..., [1, 2, 0], :], transforms[..., [2, 0, 1], :])
+    volumes = (cofactors[..., :1, :] * transforms[..., :1, :]).sum(axis=-1, keepdims=True)
+    axes = np.swapaxes(cofactors, -1, -2) / volumes
     return np.concatenate([axes, -transforms[..., 3:, :] @ axes], axis=-2)
 
 

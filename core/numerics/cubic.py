@@ -11,11 +11,9 @@ from .vectors import Vec, add_scaled, load, sub
 Weights = tuple[float, float, float]
 
 
-def bezier_controls(before: Array, start: Array, end: Array, after: Array) -> Array:
-    """The four control values of the cubic from `start` to `end`, along a new first axis."""
-    controls = np.empty((4, start.size))
-    _fill_controls(before.ravel(), start.ravel(), end.ravel(), after.ravel(), controls)
-    return controls.reshape(4, *start.shape)
+def bezier_controls(before: Array, start: Array, end: Array, after: Array, out: Array) -> None:
+    """out: (4, ...), the control values of the cubic from `start` to `end`."""
+    _fill_controls(before.ravel(), start.ravel(), end.ravel(), after.ravel(), out.reshape(4, -1))
 
 
 def value_beyond(values: Sequence[Array]) -> Array:

@@ -28,12 +28,13 @@ class SkinSolver:
             for layer in skin.layers
         ]
         self._offsets = np.zeros(skin.rest.shape, np.float32)
+        self._curves = np.empty((4, *skin.rest.shape))
 
     def launch(self, span: Span) -> None:
         """Layers keep their state relative to the animation, so they have its velocity already."""
 
     def step(self, span: Span) -> None:
-        curves = span.curve((self._name, "cage"))
+        curves = span.curve((self._name, "cage"), out=self._curves)
         channel = (self._name, "strength")
         strengths = np.stack([span.start[channel], span.end[channel]], axis=1)
         self._offsets = np.zeros_like(self._offsets)

@@ -1,0 +1,49 @@
+# Each target sets up what it needs. bpy 4.5 LTS needs Python 3.11, and 5.2 LTS needs 3.13.
+PYTHON ?= python3
+VENV ?= .venv
+PYTHONS ?= 3.11 3.13
+BLENDER ?= blender
+BIN = $(abspath $(VENV))/bin
+
+.PHONY: demo test lint test-other-lts extension test-extension test-ui bench docs clean
+
+demo: $(VENV)/ready
+	"$(BIN)/physbake" demo -o out
+
+test: lint
+	"$(BIN)/python" -m pytest -q
+
+# mypy needs the package's folder to have the package's name.
+lint: $(VENV)/ready
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check --quiet .
+	mkdir -p "$(VENV)/types" && ln -sfn "$(CURDIR)" "$(VENV)/types/physbake"
+	cd "$(VENV)/types" && "$(BIN)/mypy" --config-file physbake/pyproject.toml -p physbake
+
+test-other-lts:
+	$(MAKE) VENV=.venv-5.2 PYTHONS=3.13 .venv-5.2/ready
+	.venv-5.2/bin/python -m pytest -q tests/blender
+
+extension: $(VENV)/ready
+	"$(BIN)/python" -m physbake.tools.build_extension $(PLATFORMS)
+
+test-extension:
+	$(MAKE) extension PLATFORMS=linux-x64
+	"$(BIN)/python" -m physbake.tools.check_extension
+
+# Needs a real Blender with the zip installed, and a display.
+test-ui:
+	"$(BLENDER)" --enable-event-simulate --python tests/window/drive.py
+
+bench: $(VENV)/ready
+	"$(BIN)/python" -m physbake.benchmarks.run $(ONLY)
+
+docs: $(VENV)/ready
+	"$(BIN)/python" -m physbake.tools.reference
+
+clean:
+	rm -rf .venv .venv-* build dist out physbake.egg-info
+
+$(VENV)/ready: pyproject.toml
+	$(PYTHON) tools/environment.py "$(VENV)" $(PYTHONS)
+	touch "$@"

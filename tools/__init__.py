@@ -1,0 +1,1 @@
+"""Scripts that build and check the project. None of this ships."""

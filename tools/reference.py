@@ -1,0 +1,80 @@
+"""Write docs/settings.md from the declarations of the settings."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..core.kinds import KINDS
+from ..core.settings.declare import Settings, Spec, specs
+from ..core.settings.jiggle import PRESETS, BoneSettings
+from ..core.settings.skin import JIGGLE_LAYER_PRESETS, LAYER_TYPES
+from ..core.settings.timing import SceneSettings
+
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "settings.md"
+
+_INTRODUCTION = """# Settings
+
+`make docs` writes this page from the code. A length is in Blender units, measured in the world,
+whatever the object's scale. Every other value is SI.
+"""
+
+
+def page() -> str:
+    groups: dict[str, type[Settings]] = {"`scene.physbake`": SceneSettings}
+    for name, kind in KINDS.items():
+        groups[f"`object.physbake.{name.lower()}`"] = kind.settings
+    groups["`pose_bone.physbake.jiggle`"] = BoneSettings
+    for name, layer in LAYER_TYPES.items():
+        groups[f"`object.physbake.skin.layers[i]`, of type `{name}`"] = layer.settings
+    sections = [_section(title, group) for title, group in groups.items() if specs(group)]
+    return "\n".join([_INTRODUCTION, *sections, _presets()])
+
+
+def _section(title: str, group: type[Settings]) -> str:
+    rows = [
+        (f"`{name}`", _text(spec.default), _range(spec), spec.unit.value, _meaning(spec))
+        for name, spec in specs(group).items()
+    ]
+    return _table(title, ("Name", "Default", "Range", "Unit", "Meaning"), rows)
+
+
+def _presets() -> str:
+    rows = []
+    for choice, settings in PRESETS:
+        defaults = specs(BoneSettings).items()
+        changed = {n: v for n, spec in defaults if (v := getattr(settings, n)) != spec.default}
+        rows.append(("Bones", f"`{choice.name}`", _values(changed), choice.tip))
+    for choice, values in JIGGLE_LAYER_PRESETS:
+        rows.append(("Skin", f"`{choice.name}`", _values(values), choice.tip))
+    return _table("Presets", ("For", "Name", "Sets", "Looks"), rows)
+
+
+def _values(values: dict[str, float]) -> str:
+    return ", ".join(
+        f"{name} {_text(value)}" for name, value in values.items() if name != "enabled"
+    )
+
+
+def _meaning(spec: Spec) -> str:
+    sized = f" `add` sets it to {spec.size_share} of the bone's length." if spec.size_share else ""
+    return f"{spec.tip}.{sized}{' Keyable.' * spec.keyable}"
+
+
+def _range(spec: Spec) -> str:
+    if isinstance(spec.default, bool | str):
+        return ", ".join(f"`{choice.name}`" for choice in spec.choices)
+    low, high = (_text(type(spec.default)(limit)) for limit in (spec.low, min(spec.high, 1e30)))
+    return f"{low} or more" if math.isinf(spec.high) else f"{low} to {high}"
+
+
+def _text(value: object) -> str:
+    return f"{round(value, 3):g}" if isinstance(value, float) else str(value)
+
+
+def _table(title: str, header: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> str:
+    lines = (header, ("---",) * len(header), *rows)
+    return f"## {title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
