@@ -46,7 +46,7 @@ def limb(vertices: int, fps: int = 24) -> Object:
     rig = props.bone_chain("Rig", [(0.0, i / 4, 0.0) for i in range(5)])
     for bone in rig.pose.bones:
         poses = {1 + i * fps // 2: (1.0, 0.15 * (i % 2), 0.0, 0.0) for i in range(11)}
-        props.key(bone, "rotation_quaternion", dict(poses))
+        props.key(bone, "rotation_quaternion", poses)
     rings = 250
     bpy.ops.mesh.primitive_grid_add(x_subdivisions=vertices // rings - 1, y_subdivisions=rings - 1)
     body = bpy.context.object

@@ -18,6 +18,7 @@ Record = Any  # One element of a structured array, read as a struct.
 
 Floats = Annotated[NDArray[np.float64], Layout(np.float64, 1)]
 Indices = Annotated[NDArray[np.int32], Layout(np.int32, 1)]
+Counts = Annotated[NDArray[np.int64], Layout(np.int64, 1)]
 Flags = Annotated[NDArray[np.bool_], Layout(np.bool_, 1)]
 Table = Annotated[NDArray[np.float64], Layout(np.float64, 2)]
 FlagTable = Annotated[NDArray[np.bool_], Layout(np.bool_, 2)]

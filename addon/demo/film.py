@@ -73,10 +73,8 @@ def _add_glow(material: ID) -> None:
     tree = compat.node_tree_of(material)
     for shader in (node for node in tree.nodes if node.type == "BSDF_PRINCIPLED"):
         colour, glow = shader.inputs["Base Color"], shader.inputs["Emission Color"]
-        glow.default_value, shader.inputs["Emission Strength"].default_value = (
-            colour.default_value,
-            0.4,
-        )
+        glow.default_value = colour.default_value
+        shader.inputs["Emission Strength"].default_value = 0.4
         for link in colour.links:
             tree.links.new(link.from_socket, glow)
     material.cycles.emission_sampling = "NONE"

@@ -1,10 +1,11 @@
 """Pieces to build scenes from, shared by the demos, the tests and the benchmarks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import bpy
 from mathutils import Vector
 
+from ...core.arrays import Array
 from .. import compat
 from ..bpy_types import Action, Object, Struct
 
@@ -45,7 +46,9 @@ def linked(name: str, data: Struct) -> Object:
     return obj
 
 
-def bone_chain(name: str, points: Sequence[Sequence[float]], connect: bool = True) -> Object:
+def bone_chain(
+    name: str, points: Sequence[Sequence[float]] | Array, connect: bool = True
+) -> Object:
     """An armature whose bones b0, b1, ... run through the points."""
     rig = linked(name, bpy.data.armatures.new(name))
     select_only(rig)
@@ -88,7 +91,7 @@ def play_in_a_loop(rig: Object, action: Action) -> None:
 
 
 def key(
-    owner: Struct, path: str, values: dict[float, object], interpolation: str = "BEZIER"
+    owner: Struct, path: str, values: Mapping[int, object], interpolation: str = "BEZIER"
 ) -> None:
     for frame, value in values.items():
         setattr(owner, path, value)

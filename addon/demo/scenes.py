@@ -30,8 +30,11 @@ def fox() -> None:
     props.mark_bones(rig, [bone.name for bone in rig.pose.bones if "Tail" in bone.name])
     bpy.ops.physbake.bone_preset(preset="TAIL")
 
-    belly = (arrays.positions_of(body.data) - (0.0, 2.0, 28.0)) / (40.0, 30.0, 24.0)
-    props.paint(body, "Belly", 1.5 * (1.0 - np.linalg.norm(belly, axis=1)))
+    from_navel = (arrays.positions_of(body.data) - (0.0, 5.0, 28.0)) / (40.0, 34.0, 28.0)
+    legs = {g.index for g in body.vertex_groups if "Leg" in g.name or "Arm" in g.name}
+    on_legs = [sum(g.weight for g in v.groups if g.group in legs) for v in body.data.vertices]
+    belly = 1.6 * (1.0 - np.linalg.norm(from_navel, axis=1))
+    props.paint(body, "Belly", belly * np.clip(1.0 - 2.0 * np.array(on_legs), 0.0, 1.0))
     props.add_jiggle_layer(body, weight_group="Belly")
     bpy.ops.physbake.layer_preset(preset="BELLY")
     props.stage(eye=(3.0, -0.4, 0.7), target=(0.0, 0.1, 0.5), frames=3 * _STRIDE)
@@ -76,7 +79,7 @@ def jelly() -> None:
     plate = bpy.context.object
     plate.name = "Plate"
     props.colour(plate, (0.85, 0.85, 0.85))
-    places = {3: -0.13, 11: 0.13, 32: 0.13, 40: -0.13}
+    places = {3: -0.08, 9: 0.08, 32: 0.08, 38: -0.08}
     props.key(plate, "location", {frame: (x, 0.0, 0.01) for frame, x in places.items()})
 
     bpy.ops.mesh.primitive_uv_sphere_add(segments=64, ring_count=48, radius=1.0)

@@ -152,7 +152,7 @@ class BoneWriter(Writer):
         return solve_channels(self._joints, goals, animated.parent_poses, animated.scales)
 
     def _rotation_curves(self, baked: Channels) -> dict[int, Array]:
-        curves = {}
+        curves: dict[int, Array] = {}
         for mode, members in self._by_mode.items():
             values = rotation_values(mode, baked.rotations[:, members], self._first_rotations[mode])
             curves |= dict(zip(members, values.swapaxes(0, 1), strict=True))

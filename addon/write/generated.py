@@ -36,7 +36,7 @@ def collection_beside(obj: Object, scene: Scene) -> Struct:
 class GeneratedBake(Bake):
     def __init__(self, result: Object) -> None:
         self._result = result
-        self._source = source_of(result)
+        self._source = tags.details_of(result)["source"]
 
     @classmethod
     def adopt(cls, result: Object, source: Object) -> "GeneratedBake":

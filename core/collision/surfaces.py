@@ -94,9 +94,9 @@ def corners_at(surfaces: Surfaces, triangle: int, when: Weights) -> Corners:
     a, b, c = surfaces.triangles[triangle]
     points = surfaces.points
     return (
-        point_at(points, np.int64(a), when),
-        point_at(points, np.int64(b), when),
-        point_at(points, np.int64(c), when),
+        point_at(points, a, when),
+        point_at(points, b, when),
+        point_at(points, c, when),
     )
 
 

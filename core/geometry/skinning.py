@@ -92,7 +92,7 @@ def _blend(binding: Binding, transforms: Array, vertex: int) -> tuple[Mat, Vec]:
 
 @inline
 def _widen(points: Array, i: int) -> Vec:
-    return (np.float64(points[i, 0]), np.float64(points[i, 1]), np.float64(points[i, 2]))
+    return add(ZERO, load(points[i]))  # To double precision.
 
 
 @kernel

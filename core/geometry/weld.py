@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ..arrays import Floats, Indices, Points, Triangles
+from ..arrays import Array, Floats, Indices, Points, Triangles
 
 # As a share of the mesh's diagonal: a few roundings of single precision.
 _TOLERANCE = 1e-6
 
 
-def diagonal(points: Points) -> float:
+def diagonal(points: Array) -> float:
     """The size of a set of points: the diagonal of their bounding box."""
     return float(np.linalg.norm(np.ptp(points, axis=0))) if len(points) else 0.0
 

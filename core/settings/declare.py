@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, field, fields
 from enum import Enum
-from functools import cache
 from typing import Any, NamedTuple
 
 from ..errors import BakeError
@@ -70,6 +69,5 @@ class Settings:
                 raise BakeError(name, f"{value} is out of range", f"Use {allowed}")
 
 
-@cache
 def specs(group: type[Settings]) -> dict[str, Spec]:
     return {entry.name: entry.metadata["spec"] for entry in fields(group)}

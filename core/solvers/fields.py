@@ -58,9 +58,9 @@ def field_force(fields: Fields, point: Vec, time: float, when: Weights, gusts: f
     total = ZERO
     for index in range(len(fields)):
         field = fields[index]
-        axis = unit(point_at(field.curves, np.int64(_AXIS), when), ZERO)
-        offset = sub(point, point_at(field.curves, np.int64(_ORIGIN), when))
-        strength = point_at(field.curves, np.int64(_STRENGTH), when)[0]
+        axis = unit(point_at(field.curves, _AXIS, when), ZERO)
+        offset = sub(point, point_at(field.curves, _ORIGIN, when))
+        strength = point_at(field.curves, _STRENGTH, when)[0]
         age = time * _CHANGES_A_SECOND
 
         gust = noise(add_scaled(scale(offset, 1.0 / _GUST_LENGTH), axis, -age), field.seed)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, Flags, FlagTable, Floats, Indices, PointCurves, Transforms
+from ...arrays import Array, Counts, Flags, FlagTable, Floats, PointCurves, Transforms
 from ...collision.capsule import Capsule, Contacts, Interval, find_contacts
 from ...collision.surfaces import Surfaces
 from ...geometry.tree import box_around, overlap
@@ -42,7 +42,7 @@ _RECOVERY_SPEED = 3.0  # Out of an overlap, in bone lengths a second.
 
 class Chains(NamedTuple):
     bones: Bones
-    starts: Indices  # Where each chain begins among the bones, and where the last one ends.
+    starts: Counts  # Where each chain begins among the bones, and where the last one ends.
     meets: FlagTable  # (bones, colliders)
     contacts: Contacts
     near: Flags  # Scratch: the colliders that the current chain could reach in this frame.
@@ -65,7 +65,7 @@ def advance(
 ) -> None:
     """curves: (4, 4 * bones, 3), the bones' animated transforms."""
     for number in range(len(rig.starts) - 1):
-        first, stop = np.int64(rig.starts[number]), np.int64(rig.starts[number + 1])
+        first, stop = rig.starts[number], rig.starts[number + 1]
         chain, contacts, meets = (
             rig.bones[first:stop],
             rig.contacts[first:stop],
@@ -109,7 +109,7 @@ def advance(
 
 @kernel
 def place(
-    bones: Bones, starts: Indices, curves: PointCurves, t: float, blend: Floats, out: Transforms
+    bones: Bones, starts: Counts, curves: PointCurves, t: float, blend: Floats, out: Transforms
 ) -> None:
     """Pose the bones at the instant t, with a share of each joint. The state does not change.
 
@@ -117,7 +117,7 @@ def place(
     their scale and shear carry over.
     """
     for number in range(len(starts) - 1):
-        first, stop = np.int64(starts[number]), np.int64(starts[number + 1])
+        first, stop = starts[number], starts[number + 1]
         for index in range(first, stop):
             for freedom in range(4):
                 bones[index].joint[freedom] *= blend[index]

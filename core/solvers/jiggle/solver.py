@@ -34,7 +34,7 @@ class JiggleSolver:
         colliders = surroundings.colliders.names
         self._chains = Chains(
             bones,
-            np.append(roots, count).astype(np.int32),
+            np.append(roots, count).astype(np.int64),
             np.array([[name in met for name in colliders] for met in rig.colliders], bool),
             np.zeros((count, MAX_CONTACTS), CONTACT),
             np.zeros(len(colliders), bool),
