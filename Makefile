@@ -33,7 +33,7 @@ test-extension:
 
 # Needs a real Blender with the zip installed, and a display.
 test-ui:
-	"$(BLENDER)" --enable-event-simulate --python tests/window/drive.py
+	PHYSBAKE_CACHE_DIR="$$(mktemp -d)" "$(BLENDER)" --enable-event-simulate --python tests/window/drive.py
 
 bench: $(VENV)/ready
 	"$(BIN)/python" -m physbake.benchmarks.run $(ONLY)

@@ -23,6 +23,7 @@ _FLOAT_STYLES: dict[Unit, dict[str, Any]] = {
     Unit.SHARE: {"subtype": "FACTOR"},
     Unit.LENGTH: {"subtype": "DISTANCE", "precision": 3},
     Unit.ANGLE: {"subtype": "ANGLE", "step": 100},
+    Unit.HERTZ: {"subtype": "FREQUENCY"},
     Unit.SECONDS: {"subtype": "TIME_ABSOLUTE"},
 }
 
@@ -36,9 +37,8 @@ def group_of(obj: Object, kind: str) -> Struct:
 
 
 def _property(spec: Spec, **extra: Any) -> Any:
-    label = f"{spec.label} (Hz)" if spec.unit is Unit.HERTZ else spec.label  # Blender has no Hz.
     common = {
-        "name": label,
+        "name": spec.label,
         "description": spec.tip,
         "default": spec.default,
         "options": {"ANIMATABLE"} if spec.keyable else set(),

@@ -55,9 +55,9 @@ def has_kind(obj: Object, kind: str) -> bool:
 
 
 def split_column(layout: Layout) -> Layout:
-    layout.use_property_split = True
-    layout.use_property_decorate = False
-    return layout.column()
+    column = layout.column()
+    column.use_property_split, column.use_property_decorate = True, False
+    return column
 
 
 def draw_settings(

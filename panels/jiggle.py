@@ -17,7 +17,6 @@ class Bones(KindPanel):
     def draw(self, context: Context) -> None:
         layout, view = self.layout, context.scene.physbake.selected_bones
         count, posing = len(bone_edits.bones_to_edit(context)), context.object.mode == "POSE"
-        draw_settings(split_column(layout), context.object.physbake.jiggle, RigSettings)
         if not count:
             layout.label(text="Select bones in Pose Mode", icon="INFO")
             return
@@ -32,6 +31,7 @@ class Bones(KindPanel):
         draw_settings(column, view, BoneSettings)
         column.separator()
         column.prop(view, "falloff")
+        draw_settings(column, context.object.physbake.jiggle, RigSettings)
 
 
 class BoneDetails(KindPanel):

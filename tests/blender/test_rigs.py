@@ -212,6 +212,7 @@ def test_nla_strips(state):
     check_a_faint_blend_shows_the_animation(rig, plain)
 
 
+@pytest.mark.skipif(not compat.HAS_SLOTS, reason="Blender 4.3 has no slots")
 def test_the_second_slot_of_an_action_with_cycles():
     other, rig = tail("Other", jiggle=slice(0)), tail(moving=False)
     action = other.animation_data.action

@@ -1,0 +1,133 @@
+"""Drives a real Blender window that has the zip installed: `make test-ui`.
+
+Under `Xvfb -fbdir DIR`, set PHYSBAKE_SCREEN to DIR, and pictures of the panels are left there.
+"""
+
+import os
+import shutil
+import sys
+import time
+import traceback
+from importlib import import_module
+
+import bpy
+
+PACKAGE = next(name for name in bpy.context.preferences.addons.keys() if name.endswith("physbake"))  # noqa: SIM118
+bake_operator = import_module(f"{PACKAGE}.operators.bake")
+compat = import_module(f"{PACKAGE}.addon.compat")
+props = import_module(f"{PACKAGE}.addon.demo.props")
+scenes = import_module(f"{PACKAGE}.addon.demo.scenes")
+
+
+def window():
+    return bpy.context.window_manager.windows[0]
+
+
+def area(kind="VIEW_3D"):
+    return next(each for each in window().screen.areas if each.type == kind)
+
+
+def in_viewport():
+    return bpy.context.temp_override(window=window(), area=area(), region=area().regions[-1])
+
+
+def press(key, **modifiers):
+    where = {"x": area().x + area().width // 3, "y": area().y + area().height // 2}
+    window().event_simulate("MOUSEMOVE", "NOTHING", **where)
+    for value in ("PRESS", "RELEASE"):
+        window().event_simulate(key, value, **where, **modifiers)
+
+
+def picture(name):
+    yield 1.5
+    if folder := os.environ.get("PHYSBAKE_SCREEN"):
+        shutil.copy(f"{folder}/Xvfb_screen0", f"{folder}/{name}.xwd")
+
+
+def contents():
+    kinds = (bpy.data.objects, bpy.data.actions, bpy.data.shape_keys, bpy.data.scenes)
+    return [sorted(blocks.keys()) for blocks in kinds]
+
+
+def start_bake():
+    with in_viewport():
+        assert bpy.ops.physbake.bake("INVOKE_DEFAULT", True) == {"RUNNING_MODAL"}
+
+
+def escape_during(task):
+    before = contents()
+    start_bake()
+    while bake_operator.running.task != task:
+        yield 0.02
+    yield from picture(task.lower())
+    assert bake_operator.running.seconds_left is not None
+    pressed = time.perf_counter()
+    press("ESC")
+    while bake_operator.running:
+        yield 0.002
+    print(f"Esc while {task.lower()} took {time.perf_counter() - pressed:.3f} s")
+    assert contents() == before
+
+
+def script():
+    press("ESC")  # The splash screen.
+    yield 0.5
+    with in_viewport():
+        bpy.data.batch_remove(list(bpy.data.objects))
+        scenes.fox()
+        area().spaces[0].show_region_ui = True
+        area().spaces[0].region_3d.view_perspective = "CAMERA"
+        props.select_only(bpy.data.objects["fox"])
+        bpy.ops.ed.undo_push(message="Set up")
+    yield 1.0
+    next(r for r in area().regions if r.type == "UI").active_panel_category = "physbake"
+    area("PROPERTIES").spaces[0].context = "PHYSICS"
+    area().tag_redraw()
+
+    scene = bpy.context.scene
+    frames, scene.frame_end = scene.frame_end, 9000
+    if os.environ.get("PHYSBAKE_CACHE_DIR"):  # `make test-ui` gives it an empty one.
+        yield from escape_during("Compiling")
+    yield from escape_during("Baking")
+    scene.frame_end = frames
+
+    unbaked = contents()
+    start_bake()
+    while bake_operator.running:
+        yield 0.05
+    baked = contents()
+    assert baked != unbaked
+    yield from picture("skin")
+    press("Z", ctrl=True)
+    yield 1.0
+    assert contents() == unbaked, "one undo takes the bake off"
+    press("Z", ctrl=True, shift=True)
+    yield 1.0
+    assert contents() == baked, "redo brings it back"
+
+    with in_viewport():
+        rig = bpy.data.objects["fox"].find_armature()
+        props.select_only(rig)
+        bpy.ops.object.mode_set(mode="POSE")
+        for bone in rig.pose.bones:
+            compat.selection_holder(bone).select = "Tail" in bone.name
+        rig.data.bones.active = rig.data.bones["b_Tail01_012"]
+    yield from picture("bones")
+    area("PROPERTIES").spaces[0].context = "BONE"
+    yield from picture("bone")
+
+
+def advance(steps=script()):  # noqa: B008
+    try:
+        return next(steps)
+    except StopIteration:
+        print("The window test passed")
+        status = 0
+    except Exception:
+        traceback.print_exc()
+        status = 1
+    sys.stdout.flush()
+    os._exit(status)
+
+
+bpy.app.timers.register(advance, first_interval=2.0, persistent=True)
