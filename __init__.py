@@ -11,15 +11,12 @@ __version__ = "0.1.0"
 
 def register() -> None:
     """Add the properties, operators, panels and command line to Blender. Safe to repeat."""
-    import bpy
-
     from . import operators, panels
     from .addon import registry
 
     registry.register(operators.CLASSES + panels.CLASSES)
     atexit.unregister(_let_go_of_bpy)
-    if getattr(bpy.app, "module", False):  # Blender itself unregisters its add-ons.
-        atexit.register(_let_go_of_bpy)
+    atexit.register(_let_go_of_bpy)
 
 
 def unregister() -> None:

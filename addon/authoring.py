@@ -31,7 +31,7 @@ def add_kind(obj: Object, kind: str) -> None:
 def remove_kind(obj: Object, kind: str) -> None:
     """The settings stay, so adding the kind again brings them back."""
     if KINDS[kind].solver:
-        bakes.clear(obj)
+        bakes.clear([obj])
     group_of(obj, kind).enabled = False
 
 

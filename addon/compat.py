@@ -7,15 +7,20 @@ from .bpy_types import ID, Action, FCurve, PoseBone, Struct
 HAS_SLOTS = bpy.app.version >= (4, 4, 0)
 
 
-def new_action(name: str, owner: ID) -> tuple[Action, Struct]:
-    """An action for this type of owner, and the collection to add its F-curves to."""
+def new_action(name: str, owner: ID) -> Action:
+    """With one slot, for this type of owner."""
     action = bpy.data.actions.new(name)
-    if not HAS_SLOTS:
+    if HAS_SLOTS:
+        slot = action.slots.new(owner.id_type, "Bake")
+        action.layers.new("Layer").strips.new(type="KEYFRAME").channelbag(slot, ensure=True)
+    else:
         action.id_root = owner.id_type
-        return action, action.fcurves
-    slot = action.slots.new(owner.id_type, "Bake")
-    strip = action.layers.new("Layer").strips.new(type="KEYFRAME")
-    return action, strip.channelbag(slot, ensure=True).fcurves
+    return action
+
+
+def only_curves(action: Action) -> Struct:
+    """The collection of F-curves in an action that has one slot."""
+    return action.layers[0].strips[0].channelbags[0].fcurves if HAS_SLOTS else action.fcurves
 
 
 def curves_of(player: Struct) -> list[FCurve]:

@@ -41,7 +41,7 @@ class Evaluator:
         self._scene.collection.objects.link(self._anchor)
         self._layer = self._scene.view_layers[0]
         self._home = (scene.frame_current, scene.frame_subframe)
-        self._writes_back = False
+        self._writes_back = self._moved = False
         if in_place:
             self.update()  # Only a graph that writes back keeps point caches.
 
@@ -52,10 +52,10 @@ class Evaluator:
         self.close()
 
     def close(self) -> None:
-        if self._writes_back:
+        if self._writes_back and self._moved:
             # Also for hidden objects, which the artist's own scene would not put right.
             self._scene.frame_set(self._home[0], subframe=self._home[1])
-            self._writes_back = False
+            self._moved = False
         self._cleanup.close()
 
     def own(self, made: ID) -> ID:
@@ -84,6 +84,7 @@ class Evaluator:
         return animated
 
     def go_to(self, frame: int) -> None:
+        self._moved = True
         self._scene.frame_set(frame)
 
     def update(self) -> None:

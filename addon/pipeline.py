@@ -27,7 +27,7 @@ class Pipeline:
     def __init__(self, scene: Scene, objects: Sequence[Object], warnings: list[str]) -> None:
         """Check what can be checked without evaluating. Nothing changes until `run`."""
         self._shot = shot = Shot(scene, warnings)
-        self._objects = [obj for obj in objects if not obj.library]
+        self._objects = objects
         self._stages = plan_stages(shot, objects)
         readers = [reader for stage in self._stages for reader in stage.bodies]
         bakes.check_can_change(scene.objects, baked={reader.obj for reader in readers})
@@ -38,21 +38,18 @@ class Pipeline:
             KINDS[reader.kind].solver_class()  # Imported now, so that its kernels are known.
 
     def describe(self) -> str:
-        count = len(self._writers)
+        count = len({body.obj for stage in self._stages for body in stage.bodies})
         return f"{len(self._shot.frames)} frames of {count} object{'s' * (count != 1)}"
 
     def run(self) -> Generator[float, None, None]:
         """Yields the share that is done. Closing it early cancels the bake."""
-        previous = [bake for obj in self._objects for bake in bakes.bakes_of(obj)]
+        previous = bakes.bakes_on(self._objects)
         try:
             with Transaction() as transaction:
                 for bake in previous:
                     bake.set_aside(transaction)
                 yield from self._simulate_and_write(transaction)
-                transaction.commit(lambda: bakes.remove_all(previous))
-            for obj in self._objects:
-                if obj.physbake.mute:
-                    obj.physbake.mute = False
+                transaction.commit(lambda: bakes.remove(previous, self._objects))
         finally:
             bakes.refresh(self._shot.scene)
 
@@ -60,9 +57,8 @@ class Pipeline:
         with ExitStack() as cleanup:
             # Bones move before skin, so they meet a collider as it is without its own bake.
             aside = cleanup.enter_context(Transaction())  # Never committed.
-            for collider in (each for stage in self._stages for each in stage.colliders):
-                for bake in bakes.bakes_of(collider.obj):
-                    bake.set_aside(aside)
+            for bake in bakes.bakes_on(c.obj for stage in self._stages for c in stage.colliders):
+                bake.set_aside(aside)
             source = cleanup.enter_context(BlenderSource(self._shot, self._stages, self._writers))
             scene = yield from source.describe()
 

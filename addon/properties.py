@@ -36,6 +36,10 @@ def group_of(obj: Object, kind: str) -> Struct:
     return getattr(obj.physbake, kind.lower())
 
 
+def has_kind(obj: Object, kind: str) -> bool:
+    return obj.type == KINDS[kind].object_type and group_of(obj, kind).enabled
+
+
 def _property(spec: Spec, **extra: Any) -> Any:
     common = {
         "name": spec.label,
@@ -127,9 +131,17 @@ _OBJECT = _group(
         "mute": _property(
             Spec(False, "Mute Bake", "Show the object without its bake"), update=_apply_mute
         ),
+        "result": props.PointerProperty(
+            type=bpy.types.Object,
+            name="Result",
+            description="The generated object that shows the bake",
+            options={"HIDDEN"},
+            override=_OVERRIDABLE,
+        ),
+        # While a result stands in for the object: its own visibility, as bits. Otherwise -1.
+        "replaced": props.IntProperty(default=-1, options={"HIDDEN"}, override=_OVERRIDABLE),
         **_kind_groups(),
     },
-    result=property(lambda settings: bakes.result_of(settings.id_data)),
 )
 
 _BONE = _group("bone", {"jiggle": _pointer(_group("bone_jiggle", _declared(BoneSettings)))})
@@ -177,10 +189,11 @@ def _keep_overridden_settings(*_: object) -> None:
     """
     for obj in bpy.data.objects:
         if obj.override_library and (reference := obj.override_library.reference):
-            for kind in KINDS:
-                group_of(reference, kind)
-            for bone in reference.pose.bones if reference.pose else ():
-                bone.physbake.jiggle  # noqa: B018
+            for each in (obj, reference):
+                for kind in KINDS:
+                    group_of(each, kind)
+                for bone in each.pose.bones if each.pose else ():
+                    bone.physbake.jiggle  # noqa: B018
 
 
 bpy.app.handlers.persistent(_keep_overridden_settings)

@@ -15,7 +15,7 @@ _SELECTED = BoolProperty(
     name="Selected Only", description="Leave other objects as they are", options={"SKIP_SAVE"}
 )
 # The window gets its turn after this much work, so Esc is seen soon.
-_SLICE_SECONDS = 0.04
+_SLICE_SECONDS = 0.03
 # Looking around is safe during a bake. Editing is not, so all other input is held back.
 _NAVIGATION = ("MOUSEMOVE", "MIDDLEMOUSE", "WHEEL", "TRACKPAD", "NDOF", "WINDOW_", "TIMER")
 
@@ -99,9 +99,7 @@ class PHYSBAKE_OT_clear(Operator):
     bl_options = {"UNDO"}
 
     def run(self, context: Context) -> None:
-        objects = _objects(context, self.selected)
-        bakes.check_can_change(objects)
-        count = sum(map(bakes.clear, objects))
+        count = bakes.clear(_objects(context, self.selected))
         bakes.refresh(context.scene)
         self.report({"INFO"}, f"Cleared {count} bake{'s' * (count != 1)}")
 

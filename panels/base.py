@@ -5,9 +5,8 @@ from collections.abc import Container
 import bpy
 
 from ..addon.bpy_types import Context, Layout, Object, Struct
-from ..addon.properties import group_of
+from ..addon.properties import has_kind
 from ..addon.write.generated import source_of
-from ..core.kinds import KINDS
 from ..core.settings.declare import Settings, Unit, specs
 
 _PLACES = {
@@ -48,10 +47,6 @@ def subject(context: Context) -> Object | None:
     """The object whose settings are on show: for a generated result, its source."""
     obj = context.object
     return obj and (source_of(obj) or obj)
-
-
-def has_kind(obj: Object, kind: str) -> bool:
-    return obj.type == KINDS[kind].object_type and group_of(obj, kind).enabled
 
 
 def split_column(layout: Layout) -> Layout:

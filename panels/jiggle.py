@@ -4,8 +4,9 @@ import bpy
 
 from ..addon import bone_edits
 from ..addon.bpy_types import Context, PoseBone
+from ..addon.properties import has_kind
 from ..core.settings.jiggle import BoneSettings, RigSettings
-from .base import KindPanel, draw_settings, has_kind, split_column
+from .base import KindPanel, draw_settings, split_column
 from .main import Main
 
 

@@ -1,12 +1,13 @@
 """The top panel: Bake, the active object's kinds, and the scene's timing."""
 
 from ..addon.bpy_types import Context, Layout, Object
+from ..addon.properties import has_kind
 from ..addon.write import bakes
 from ..core.kinds import KINDS
 from ..core.settings.collider import ColliderSettings
 from ..core.settings.timing import SceneSettings
 from ..operators import bake
-from .base import KindPanel, Panel, draw_settings, has_kind, split_column, subject
+from .base import KindPanel, Panel, draw_settings, split_column, subject
 
 _ICONS = {"JIGGLE": "BONE_DATA", "SKIN": "MOD_SOFT", "COLLIDER": "MOD_PHYSICS"}
 
@@ -50,6 +51,8 @@ def _draw_bake_state(layout: Layout, obj: Object) -> None:
     if result := obj.physbake.result:
         box.label(text=result.name, icon="FORWARD", translate=False)
     elif obj.type == "ARMATURE" and not obj.physbake.mute:
+        if obj.animation_data.action:
+            box.label(text="A new action plays over it", icon="ERROR")
         box.operator("physbake.edit_animation", icon="ACTION")
 
 

@@ -11,8 +11,8 @@ from theory import size_of
 from physbake.addon import arrays, compat, pipeline
 from physbake.addon.demo import props
 from physbake.addon.demo.scenes import FOX
-from physbake.addon.read.chains import members
-from physbake.core.tracks import BoneTrack
+from physbake.addon.read.rig import RigReader
+from physbake.addon.read.shot import Shot
 
 ASSETS = Path(__file__).parent / "assets"
 FRAMES = range(1, 25)
@@ -69,18 +69,20 @@ def bend(rig, name="b1"):
 
 def shown(obj):
     """World positions: of a mesh's vertices, or of each bone's head, tail and two side points."""
-    obj = getattr(getattr(obj, "physbake", None), "result", None) or obj
-    if obj.hide_viewport and obj.parent and obj.parent.type == "MESH":
-        obj = obj.parent  # A muted result.
+    if obj.physbake.result and not obj.physbake.mute:
+        obj = obj.physbake.result
     evaluated = obj.evaluated_get(bpy.context.evaluated_depsgraph_get())
     if obj.type == "MESH":
         local = arrays.positions_of(evaluated.data)
     else:
-        poses = arrays.transforms_of(evaluated.pose.bones, "matrix")
-        lengths = np.array([bone.bone.length for bone in evaluated.pose.bones])[:, None, None]
-        local = poses[:, 3:] + lengths * (np.eye(4, 3, -1)[[0, 2, 1, 3]] @ poses[:, :3])
+        local = _bone_points(obj, arrays.transforms_of(evaluated.pose.bones, "matrix"))
     placement = arrays.transform_of(evaluated.matrix_world)
     return local @ placement[:3] + placement[3]
+
+
+def _bone_points(rig, poses, rows=slice(None)):
+    lengths = np.array([bone.bone.length for bone in rig.pose.bones])[rows, None, None]
+    return poses[..., 3:, :] + lengths * (np.eye(4, 3, -1)[[0, 2, 1, 3]] @ poses[..., :3, :])
 
 
 def motion(obj, frames=FRAMES):
@@ -117,16 +119,14 @@ def check_bake(obj, frames=FRAMES, least_effect=0.005, points=slice(0, 2)):
     The scene is left baked. Returns the motion without and with the bake.
     """
     plain, before = motion(obj, frames), snapshot()
-    tracks = bake_and_watch()[obj.name]
+    readers = RigReader.of([obj], Shot(bpy.context.scene, [])) if obj.pose else []
+    parts = [tracks for name, tracks in bake_and_watch().items() if name.split("\0")[0] == obj.name]
     baked, size = motion(obj, frames), size_of(plain[0])
-    metres = bpy.context.scene.unit_settings.scale_length
-    values = np.array([track[0] for track in tracks], float) / metres
-    if isinstance(tracks[0], BoneTrack):
-        bones = members(obj)
-        lengths = np.array([bone.bone.length for bone in bones])[:, None, None]
-        simulated = values[:, :, 3:] + lengths * (np.eye(4, 3, -1)[[0, 2, 1, 3]] @ values[:, :, :3])
-        rows = [obj.pose.bones.find(bone.name) for bone in bones]
-        error = (baked[:, rows] - simulated)[:, :, points]
+    values = np.concatenate([np.array(tracks, float)[:, 0] for tracks in parts], axis=1)
+    values /= bpy.context.scene.unit_settings.scale_length
+    if obj.pose:
+        rows = np.concatenate([each.rows for each in sorted(readers, key=lambda r: r.depth)])
+        error = (baked[:, rows] - _bone_points(obj, values, rows))[:, :, points]
     else:
         error = baked - plain - values
     assert abs(error).max() < 1e-4 * size

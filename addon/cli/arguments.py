@@ -49,7 +49,11 @@ def parse(argv: Sequence[str]) -> Namespace:
         "--trust-scripts", action="store_true", help="run the files' Python drivers and scripts"
     )
 
-    options = parser.parse_args(argv)
+    words = list(argv)
+    if "--frames" in words[:-1]:  # argparse would take a negative start for a flag.
+        at = words.index("--frames")
+        words[at : at + 2] = [f"--frames={words[at + 1]}"]
+    options = parser.parse_args(words)
     if options.command == "bake":
         _check_outputs(bake, options)
     return options

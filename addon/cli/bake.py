@@ -1,5 +1,6 @@
 """`physbake bake`."""
 
+import traceback
 from argparse import Namespace
 from pathlib import Path
 
@@ -24,6 +25,10 @@ def run(options: Namespace) -> int:
         except BakeError as error:
             named = str(error).startswith(f'"{file}"')
             terminal.complain(str(error) if named else f"{file}: {error}")
+            status = 1
+        except Exception:  # A fault of ours must not cost the other files their bake.
+            terminal.complain(f"{file}: physbake itself failed. Please report this:")
+            traceback.print_exc()
             status = 1
     return status
 

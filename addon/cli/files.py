@@ -25,6 +25,12 @@ def open_blend(path: Path, trust_scripts: bool) -> None:
     except RuntimeError as error:
         cause = f"Blender cannot read it ({_reason(error)})"
         raise BakeError(str(path), cause, "Check that it is a whole .blend file") from None
+    for library in bpy.data.libraries:
+        if library.is_missing:
+            cause = f'its library "{library.filepath}" is missing'
+            raise BakeError(str(path), cause, "Put that file back, or relocate the library")
+    if bpy.context.mode.startswith("EDIT"):  # No one is here to leave it.
+        bpy.ops.object.mode_set(mode="OBJECT")
 
 
 def save_blend(path: Path) -> None:

@@ -1,7 +1,7 @@
 """What every reader does."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from typing import ClassVar, Generic, TypeVar
 
 from ...core.arrays import Array
@@ -41,9 +41,17 @@ class BodyReader(Reader[Body]):
     track: ClassVar[type]
     feels_fields: ClassVar[bool] = False
 
-    def idle_reason(self) -> tuple[str, str] | None:
+    # Readers of one kind run in rising depth, and each sees the results of lower ones.
+    depth = 0
+
+    @classmethod
+    def of(cls, objects: Sequence[Object], shot: Shot) -> Sequence["BodyReader"]:
+        return [cls(obj, shot) for obj in objects]
+
+    @staticmethod
+    @abstractmethod
+    def idle_reason(obj: Object) -> tuple[str, str] | None:
         """If there is nothing to simulate, the cause and the remedy."""
-        return None
 
     def colliders(self) -> list[Object]:
         return []

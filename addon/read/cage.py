@@ -18,7 +18,12 @@ from .weights import Weights, read_weights
 def copy_of(obj: Object) -> Object:
     """A local, unlinked copy that shares the object's mesh."""
     copy = obj.copy()
-    return copy.make_local() if copy.override_library or copy.library else copy
+    if copy.override_library or copy.library:
+        copy = copy.make_local()
+    # A rigid body's copy joins the rigid body world, and would collide with its original.
+    for collection in copy.users_collection if copy.rigid_body else ():
+        collection.objects.unlink(copy)
+    return copy
 
 
 class Cage:

@@ -32,16 +32,24 @@ def members(rig: Object) -> list[PoseBone]:
             ancestors = bone.parent_recursive
             highest = max((i for i, above in enumerate(ancestors) if above in chosen), default=0)
             chosen.update(ancestors[:highest])
-    return [bone for bone in depth_first(rig) if bone in chosen]
+    return [bone for bone in _depth_first(rig) if bone in chosen]
+
+
+def split(bones: list[PoseBone]) -> list[list[PoseBone]]:
+    """Members, chain by chain."""
+    chains: list[list[PoseBone]] = []
+    chosen = set(bones)
+    for bone in bones:
+        if bone.parent in chosen:
+            chains[-1].append(bone)
+        else:
+            chains.append([bone])
+    return chains
 
 
 def ik_chains(rig: Object) -> list[set[PoseBone]]:
-    return [
-        _ik_chain(bone, constraint)
-        for bone in rig.pose.bones
-        for constraint in bone.constraints
-        if constraint.type in {"IK", "SPLINE_IK"}
-    ]
+    found = (ik_chain(bone, each) for bone in rig.pose.bones for each in bone.constraints)
+    return [chain for chain in found if chain]
 
 
 def bone_lengths(rig: Object) -> Floats:
@@ -69,13 +77,16 @@ def bone_lengths(rig: Object) -> Floats:
     return lengths[[index[bone.name] for bone in rig.pose.bones]]
 
 
-def _ik_chain(bone: PoseBone, constraint: Struct) -> set[PoseBone]:
+def ik_chain(bone: PoseBone, constraint: Struct) -> set[PoseBone]:
+    """Empty for a constraint that is not IK."""
+    if constraint.type not in {"IK", "SPLINE_IK"}:
+        return set()
     line = [bone, *bone.parent_recursive]
     skipped = constraint.type == "IK" and not constraint.use_tail
     return set(line[: constraint.chain_count + skipped] if constraint.chain_count else line)
 
 
-def depth_first(rig: Object) -> Iterator[PoseBone]:
+def _depth_first(rig: Object) -> Iterator[PoseBone]:
     stack = [bone for bone in reversed(rig.data.bones) if bone.parent is None]
     while stack:
         bone = stack.pop()

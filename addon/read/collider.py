@@ -10,6 +10,7 @@ from ...core.settings.collider import ColliderSettings
 from .. import arrays
 from ..bpy_types import Object, Scene
 from ..evaluator import Evaluator
+from ..properties import has_kind
 from .base import Reader, Steps
 from .shot import Shot
 
@@ -17,7 +18,7 @@ from .shot import Shot
 def colliders_for(obj: Object, scene: Scene) -> list[Object]:
     collection = obj.physbake.colliders
     candidates = collection.all_objects if collection else scene.objects
-    found = [each for each in candidates if each.type == "MESH" and each.physbake.collider.enabled]
+    found = [each for each in candidates if has_kind(each, "COLLIDER")]
     return sorted(found, key=lambda each: each.name_full)
 
 

@@ -1,5 +1,7 @@
 """Reading an armature with jiggle bones."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +13,12 @@ from ...core.scene import Rig
 from ...core.settings.jiggle import BoneSettings
 from ...core.tracks import BoneTrack
 from .. import arrays
-from ..bpy_types import Object
+from ..bpy_types import Object, PoseBone
 from ..evaluator import Evaluator
 from . import chains
 from .base import BodyReader, Steps
 from .collider import colliders_for
+from .dependence import Dependence, Node, depths
 from .shot import Shot
 from .weights import read_weights
 
@@ -36,11 +39,32 @@ class RigReader(BodyReader):
     track = BoneTrack
     feels_fields = True
 
-    def __init__(self, obj: Object, shot: Shot) -> None:
+    @classmethod
+    def of(cls, objects: Sequence[Object], shot: Shot) -> list["RigReader"]:
+        """A reader for each rig, or several where one of its chains has to wait for another."""
+        colliders = {rig: colliders_for(rig, shot.scene) for rig in objects}
+        graph = Dependence([*objects, *(each for met in colliders.values() for each in met)])
+        found = [chain for rig in objects for chain in chains.split(chains.members(rig))]
+        moved = [graph.moved_by(_springs(chain), skinning=True) for chain in found]
+        felt_by: dict[Node, set[int]] = defaultdict(set)
+        for index, chain in enumerate(found):
+            for node in {*chain, *colliders[chain[0].id_data]} - (moved[index] - set(chain)):
+                felt_by[node].add(index)
+        levels = depths([set().union(*(felt_by[node] for node in nodes)) for nodes in moved])
+
+        groups: dict[tuple[Object, int], list[PoseBone]] = defaultdict(list)
+        for chain, level in zip(found, levels, strict=True):
+            groups[chain[0].id_data, level] += chain
+        return [cls(rig, shot, bones, level, graph) for (rig, level), bones in groups.items()]
+
+    def __init__(
+        self, obj: Object, shot: Shot, bones: list[PoseBone], depth: int, graph: Dependence
+    ) -> None:
         super().__init__(obj, shot)
-        self.bones = chains.members(obj) if obj.pose else []
-        if self.bones and obj.data.pose_position != "POSE":
+        if obj.data.pose_position != "POSE":
             raise BakeError(obj.name, "it is in Rest Position", "Switch it to Pose Position")
+        self.bones, self.depth, self._graph = bones, depth, graph
+        self.name += f"\0{depth}" if depth else ""  # No object's name holds a null.
         self._settings = tuple(
             shot.read(BoneSettings, b.physbake.jiggle, f'the bone "{b.name}"') for b in self.bones
         )
@@ -48,7 +72,7 @@ class RigReader(BodyReader):
         place = {bone: index for index, bone in enumerate(self.bones)}
         self.parents = np.array([place.get(bone.parent, -1) for bone in self.bones], np.int32)
         # Indices among all the rig's pose bones. The one after the last is the identity.
-        row = {bone: index for index, bone in enumerate(obj.pose.bones)} if obj.pose else {}
+        row = {bone: index for index, bone in enumerate(obj.pose.bones)}
         self.rows = np.array([row[bone] for bone in self.bones], int)
         self._parent_rows = np.array([row.get(bone.parent, len(row)) for bone in self.bones], int)
         self._matrices = np.tile(np.eye(4, dtype=np.float32), (len(row) + 1, 1, 1))
@@ -57,8 +81,9 @@ class RigReader(BodyReader):
         self._keyed_blends: list[tuple[int, str]] = []
         self.history: list[AnimatedPose] = []
 
-    def idle_reason(self) -> tuple[str, str] | None:
-        if self.bones:
+    @staticmethod
+    def idle_reason(obj: Object) -> tuple[str, str] | None:
+        if obj.pose and _springs(obj.pose.bones):
             return None
         return "it has no jiggle bones", "Select bones in Pose Mode, and tick Jiggle"
 
@@ -73,26 +98,19 @@ class RigReader(BodyReader):
         self._keyed_blends = [(i, path) for i, path in enumerate(paths) if path in animated]
 
     def describe(self, evaluator: Evaluator) -> Steps[Rig]:
-        chain_of = np.cumsum(self.parents < 0) - 1
-        moved_by_chain: list[set[str]] = [set() for _ in range(chain_of[-1] + 1)]
-        carrier = {
-            b: chain
-            for b, chain in zip(self.bones, chain_of, strict=True)
-            if b.physbake.jiggle.enabled
-        }
-        for bone in chains.depth_first(self.obj):
-            if (chain := carrier.get(bone, carrier.get(bone.parent))) is not None:
-                carrier[bone] = chain
-                moved_by_chain[chain].add(bone.name)
-        met: list[set[str]] = [set() for _ in moved_by_chain]
+        found = chains.split(self.bones)
+        moved = [self._graph.moved_by(_springs(chain), skinning=False) for chain in found]
+        met: list[set[str]] = [set() for _ in found]
         for collider in self.colliders():
-            movers = yield from self._bones_moving(collider, set().union(*moved_by_chain))
-            for names, moved in zip(met, moved_by_chain, strict=True):
-                if not moved & movers:
+            holders = yield from self._holders(collider, set().union(*moved))
+            for names, nodes in zip(met, moved, strict=True):
+                if nodes.isdisjoint(holders):  # Or the chain would chase it for ever.
                     names.add(collider.name_full)
 
         lengths = chains.bone_lengths(self.obj)[self.rows]
-        colliders = tuple(frozenset(met[chain]) for chain in chain_of)
+        colliders = tuple(
+            frozenset(names) for names, chain in zip(met, found, strict=True) for _ in chain
+        )
         return Rig(self.name, self.parents, lengths, self._settings, colliders)
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
@@ -115,19 +133,14 @@ class RigReader(BodyReader):
         world = self.shot.finite(compose(animated.placement, animated.poses), rig, frame)
         return {"bones": world, "blend": blend}
 
-    def _bones_moving(self, collider: Object, candidates: set[str]) -> Steps[set[str]]:
-        """Those of the candidates that carry or deform a collider. It would chase them for ever."""
-        movers = set()
-        child = collider
-        while child.parent:
-            if child.parent == self.obj and child.parent_type == "BONE":
-                movers.add(child.parent_bone)
-            child = child.parent
-        skinned = collider.parent == self.obj and collider.parent_type == "ARMATURE"
-        if skinned or any(
-            m.type == "ARMATURE" and m.object == self.obj for m in collider.modifiers
-        ):
-            names = [name for name in sorted(candidates) if self.obj.data.bones[name].use_deform]
-            weights = yield from read_weights(self.shot.scene, collider.data, names)
-            movers |= {name for name, (vertices, _) in weights.items() if len(vertices)}
-        return movers
+    def _holders(self, collider: Object, candidates: set[Node]) -> Steps[set[Node]]:
+        """The collider, and those of the candidates that are bones with weight on it."""
+        rig = collider.find_armature()
+        bones = [bone for bone in (rig.pose.bones if rig else ()) if bone in candidates]
+        names = [bone.name for bone in bones if bone.bone.use_deform]
+        weights = (yield from read_weights(self.shot.scene, collider.data, names)) if names else {}
+        return {collider, *(rig.pose.bones[name] for name in weights if len(weights[name][0]))}
+
+
+def _springs(bones: Iterable[PoseBone]) -> list[PoseBone]:
+    return [bone for bone in bones if bone.physbake.jiggle.enabled]

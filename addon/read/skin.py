@@ -43,8 +43,12 @@ class SkinReader(BodyReader):
                     "Pick another group for its Weights, or none",
                 )
 
-    def idle_reason(self) -> tuple[str, str] | None:
-        return None if self._settings else ("all its skin layers are off", "Switch one on")
+    @staticmethod
+    def idle_reason(obj: Object) -> tuple[str, str] | None:
+        layers = obj.physbake.skin.layers
+        if layers and not any(layer.enabled for layer in layers):
+            return "all its skin layers are off", "Switch one on"
+        return None
 
     def watch(self, evaluator: Evaluator) -> None:
         self.cage.watch(evaluator)

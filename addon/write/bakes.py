@@ -1,30 +1,35 @@
 """The bakes that are in a scene: finding, muting and removing them."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 
 from ...core.errors import BakeError
 from .. import tags
 from ..bpy_types import Object, Scene
 from .bake import Bake
 from .followers import FOLLOWER, PoseBake
-from .generated import GeneratedBake, results_of, source_of
+from .generated import RESULT, generated_bakes, source_of
 from .layer import Layer, check_not_tweaking, layers_of
 from .shape_keys import ShapeBake
 
 
 def bakes_of(obj: Object) -> list[Bake]:
-    if obj.library or source_of(obj):
-        return []
-    found: list[Bake] = [*layers_of(obj, PoseBake)]
-    if obj.type == "MESH":
-        if not obj.data.library:
-            found += (ShapeBake(obj, layer) for layer in layers_of(obj.data.shape_keys, Layer))
-        found += map(GeneratedBake, results_of(obj))
+    return bakes_on([obj])
+
+
+def bakes_on(objects: Iterable[Object]) -> list[Bake]:
+    """Each bake once, though objects that share a mesh share its shape keys."""
+    found: list[Bake] = []
+    meshes = set()
+    for obj in objects:
+        if obj.library or tags.has_role(obj, RESULT):
+            continue
+        found += layers_of(obj, PoseBake)
+        if obj.type == "MESH":
+            if not obj.data.library and obj.data not in meshes:
+                meshes.add(obj.data)
+                found += (ShapeBake(obj, layer) for layer in layers_of(obj.data.shape_keys, Layer))
+            found += generated_bakes(obj)
     return found
-
-
-def result_of(obj: Object) -> Object | None:
-    return next(iter(results_of(obj)), None)
 
 
 def with_sources(objects: Iterable[Object]) -> list[Object]:
@@ -48,18 +53,20 @@ def set_muted(obj: Object, mute: bool) -> None:
         (bake.mute if mute else bake.unmute)()
 
 
-def remove_all(bakes: Iterable[Bake]) -> None:
+def remove(bakes: Iterable[Bake], owners: Iterable[Object]) -> None:
     for bake in bakes:
         bake.remove()
+    for obj in owners:
+        if obj.physbake.mute and not obj.library:
+            obj.physbake.mute = False
 
 
-def clear(obj: Object) -> bool:
-    """Returns whether there was a bake."""
-    bakes = bakes_of(obj)
-    remove_all(bakes)
-    if bakes and obj.physbake.mute:
-        obj.physbake.mute = False
-    return bool(bakes)
+def clear(objects: Sequence[Object]) -> int:
+    """Returns how many bakes there were."""
+    check_can_change(objects)
+    bakes = bakes_on(objects)
+    remove(bakes, objects)
+    return len(bakes)
 
 
 def refresh(scene: Scene) -> None:

@@ -21,10 +21,10 @@ from ..read.shot import Shot
 from ..transaction import Transaction
 from .base import Writer
 from .channels import WIDTHS, joints_of, rotation_property, rotation_values
-from .curves import ActionBuilder, discard
-from .followers import PoseBake, add_follower, remove_follower
+from .curves import Curves, new_action
+from .followers import PoseBake, add_follower
 from .generated import collection_beside
-from .layer import BAKE
+from .layer import BAKE, layers_of
 
 # Ten keyframes and Blender's evaluated copy of them, and our own arrays.
 _BYTES_A_BONE_AND_FRAME = 2 * 10 * 72 + 1200
@@ -117,36 +117,37 @@ class BoneWriter(Writer):
         if not np.any(needs):
             return
 
-        frames, name = self._shot.frames, f"{self._rig.name} physbake"
-        numbers = np.array(frames)
-        with ExitStack() as undo:
-            builder = ActionBuilder(self._rig, name, BAKE)
-            undo.callback(discard, builder.action)
-            rotations = self._rotation_curves(baked)
-            for index, (bone, path) in enumerate(zip(self._bones, self._paths, strict=True)):
-                if needs.location[index]:
-                    builder.add_vector(f"{path}.location", numbers, baked.locations[:, index])
-                if needs.rotation[index]:
-                    rotation = rotation_property(bone.rotation_mode)
-                    builder.add_vector(f"{path}.{rotation}", numbers, rotations[index])
-                if needs.scale[index]:
-                    builder.add_vector(f"{path}.scale", numbers, baked.scales[:, index])
-                for constraint in bone.constraints if needs.unconstrained[index] else ():
-                    # Not the influence, which a driver would win.
-                    builder.add((constraint.path_from_id("enabled"), 0), frames[:1], [0.0])
-                if followed[index]:
-                    home = collection_beside(self._rig, self._shot.scene)
-                    follower = add_follower(bone, frames, goals[:, index], home, transaction)
-                    undo.callback(remove_follower, bone, follower)
-                    builder.add((follower.path_from_id("influence"), 0), frames[:1], [1.0])
-                yield index / len(self._bones)
-
-            scene = self._shot.scene
+        frames, scene = self._shot.frames, self._shot.scene
+        numbers, rotations = np.array(frames), self._rotation_curves(baked)
+        # The last bake is set aside, so one that plays is from an earlier stage of this one.
+        bake = next((each for each in layers_of(self._rig, PoseBake) if not each.muted), None)
+        if bake is None:
+            name = f"{self._rig.name} physbake"
             reach = range(scene.frame_start, scene.frame_end + 1)
-            bake = PoseBake.lay(self._rig, builder.action, frames, reach, replaces=True)
-            undo.pop_all()
-        transaction.on_failure(bake.remove)
-        transaction.name(builder.action, name)
+            action = new_action(self._rig, name, BAKE)
+            bake = PoseBake.park(self._rig, action, frames, reach, replaces=True)
+            transaction.on_failure(bake.remove)
+            transaction.name(action, name)
+        bake.mute()
+
+        curves = Curves(bake.action)
+        for index, (bone, path) in enumerate(zip(self._bones, self._paths, strict=True)):
+            if needs.location[index]:
+                curves.add_vector(f"{path}.location", numbers, baked.locations[:, index])
+            if needs.rotation[index]:
+                rotation = rotation_property(bone.rotation_mode)
+                curves.add_vector(f"{path}.{rotation}", numbers, rotations[index])
+            if needs.scale[index]:
+                curves.add_vector(f"{path}.scale", numbers, baked.scales[:, index])
+            for constraint in bone.constraints if needs.unconstrained[index] else ():
+                # Not the influence, which a driver would win.
+                curves.add((constraint.path_from_id("enabled"), 0), frames[:1], [0.0])
+            if followed[index]:
+                home = collection_beside(self._rig, scene)
+                follower = add_follower(bone, frames, goals[:, index], home, transaction)
+                curves.add((follower.path_from_id("influence"), 0), frames[:1], [1.0])
+            yield index / len(self._bones)
+        bake.unmute()
 
     def _solve(self, goals: Array, animated: AnimatedPose) -> Channels:
         return solve_channels(self._joints, goals, animated.parent_poses, animated.scales)

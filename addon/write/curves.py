@@ -12,10 +12,17 @@ from ..bpy_types import ID, Action
 _LINEAR = 1
 
 
-class ActionBuilder:
-    def __init__(self, owner: ID, name: str, role: str) -> None:
-        self.action, self._curves = compat.new_action(name, owner)
-        tags.tag(self.action, role)
+def new_action(owner: ID, name: str, role: str) -> Action:
+    action = compat.new_action(name, owner)
+    tags.tag(action, role)
+    return action
+
+
+class Curves:
+    """The F-curves of an action from `new_action`."""
+
+    def __init__(self, action: Action) -> None:
+        self._curves = compat.only_curves(action)
 
     def add(self, channel: Channel, frames: ArrayLike, values: ArrayLike) -> None:
         keys = np.empty((np.size(frames), 2), np.float32)

@@ -11,9 +11,9 @@ from ...core.arrays import Array
 from ...core.geometry.transforms import split_shear
 from ...core.numerics.rotations import continuous_quaternions
 from .. import compat, tags
-from ..bpy_types import Object, PoseBone, Struct
+from ..bpy_types import Action, Object, PoseBone, Struct
 from ..transaction import Transaction
-from .curves import ActionBuilder, discard
+from .curves import Curves, discard, new_action
 from .layer import Layer
 
 FOLLOWER = "follower"
@@ -23,8 +23,8 @@ _NO_ROTATION = np.array([[1.0, 0.0, 0.0, 0.0]])
 class PoseBake(Layer):
     """A layer on an armature, with the followers that it switches on."""
 
-    def __init__(self, owner: Object, track: Struct) -> None:
-        super().__init__(owner, track)
+    def __init__(self, owner: Object, action: Action) -> None:
+        super().__init__(owner, action)
         self._detached: list[Object] = []
 
     def set_aside(self, transaction: Transaction) -> None:
@@ -39,12 +39,12 @@ class PoseBake(Layer):
         followers = self._followers()
         super().remove()
         for bone, constraint in followers:
-            remove_follower(bone, constraint)
+            _remove_follower(bone, constraint)
         for empty in self._detached:
             _discard_empties(empty)
 
     def _followers(self) -> list[tuple[PoseBone, Struct]]:
-        keyed = {curve.data_path for curve in compat.curves_of(self.strip)}
+        keyed = {path for path, _ in self.channels}
         return [
             (bone, constraint)
             for bone, constraint in _all_followers(self.owner)
@@ -78,10 +78,9 @@ def add_follower(
         empty.rotation_mode = "QUATERNION"
         empty.hide_viewport = empty.hide_render = True
         home.objects.link(empty)
-        builder = ActionBuilder(empty, name, FOLLOWER)
+        action = new_action(empty, name, FOLLOWER)
         for path, rows in channels.items():
-            builder.add_vector(path, frames, rows)
-        action = builder.action
+            Curves(action).add_vector(path, frames, rows)
         compat.assign(empty.animation_data_create(), action, compat.only_slot(action))
         transaction.name(empty, name)
         transaction.name(action, name)
@@ -91,7 +90,7 @@ def add_follower(
     return constraint
 
 
-def remove_follower(bone: PoseBone, constraint: Struct) -> None:
+def _remove_follower(bone: PoseBone, constraint: Struct) -> None:
     empty = constraint.target
     bone.constraints.remove(constraint)
     _discard_empties(empty)

@@ -6,22 +6,26 @@ import bpy
 
 from .. import tags
 from ..bpy_types import Object, Scene, Struct
+from ..transaction import Transaction
 from .bake import Bake
 from .layer import Layer, layers_of
 
-_ROLE = "result"
+RESULT = "result"
+_SHOWN = -1  # As `physbake.replaced`: no result stands in for the object.
 
 
 def source_of(obj: Object) -> Object | None:
-    """The object whose bake this one shows."""
-    return tags.details_of(obj).get("source") if tags.has_role(obj, _ROLE) else None
+    """The object whose bake this one shows. A copy of a result has none: it is the artist's."""
+    source = tags.details_of(obj).get("source") if tags.has_role(obj, RESULT) else None
+    return source if source and source.physbake.result == obj else None
 
 
-def results_of(obj: Object) -> list[Object]:
-    # A result holds a reference to its source, so most objects can be ruled out at once.
-    if obj.users <= 1:
-        return []
-    return [each for each in bpy.data.objects if source_of(each) == obj and not each.library]
+def generated_bakes(obj: Object) -> list["GeneratedBake"]:
+    result = obj.physbake.result
+    if result and source_of(result) == obj:
+        return [GeneratedBake(obj, result)]
+    # The result was deleted, or this is a copy of its source. It may still be hidden.
+    return [GeneratedBake(obj, None)] if result or obj.physbake.replaced != _SHOWN else []
 
 
 def collection_beside(obj: Object, scene: Scene) -> Struct:
@@ -34,35 +38,48 @@ def collection_beside(obj: Object, scene: Scene) -> Struct:
 
 
 class GeneratedBake(Bake):
-    def __init__(self, result: Object) -> None:
+    def __init__(self, source: Object, result: Object | None) -> None:
+        self._source = source
         self._result = result
-        self._source = tags.details_of(result)["source"]
 
     @classmethod
-    def adopt(cls, result: Object, source: Object) -> "GeneratedBake":
-        """Tag a new result. It starts muted."""
-        tags.tag(result, _ROLE, source=source)
+    def adopt(cls, source: Object, result: Object, transaction: Transaction) -> "GeneratedBake":
+        """Make a new object the source's result. It starts muted."""
+        tags.tag(result, RESULT, source=source)
         result.hide_viewport = result.hide_render = True
-        return cls(result)
+        result.physbake.result = None
+        transaction.on_failure(setattr, source.physbake, "result", source.physbake.result)
+        source.physbake.result = result
+        bake = cls(source, result)
+        transaction.on_failure(bake.remove)
+        return bake
 
     @property
     def muted(self) -> bool:
-        return "hidden" not in tags.details_of(self._result)
+        return self._source.physbake.replaced == _SHOWN
 
     def mute(self) -> None:
         if not self.muted:
-            hidden = tags.details_of(self._result).pop("hidden")
-            _swap(self._result, self._source, list(hidden))
+            _swap(self._result, self._source, self._source.physbake.replaced)
+            self._source.physbake.replaced = _SHOWN
 
     def unmute(self) -> None:
-        if self.muted:
+        if self.muted and self._result:
             source = self._source
-            hidden = [int(source.hide_viewport), int(source.hide_render)]
-            tags.details_of(self._result)["hidden"] = hidden
-            _swap(source, self._result, hidden)
+            source.physbake.replaced = source.hide_viewport + 2 * source.hide_render
+            _swap(source, self._result, source.physbake.replaced)
 
     def remove(self) -> None:
-        self.mute()
+        settings = self._source.physbake
+        # Unless a new result has taken over already.
+        if settings.result in {None, self._result} or source_of(settings.result) != self._source:
+            self.mute()
+            settings.result = None
+        if self._result is None:
+            return
+        for child in self._result.children:
+            offset = child.matrix_parent_inverse.copy()
+            child.parent, child.matrix_parent_inverse = settings.result or self._source, offset
         mesh = self._result.data
         bpy.data.objects.remove(self._result)
         if mesh.users == 0:
@@ -71,15 +88,15 @@ class GeneratedBake(Bake):
             bpy.data.meshes.remove(mesh)
 
 
-def _swap(leaving: Object, coming: Object, hidden: list[int]) -> None:
+def _swap(leaving: Object | None, coming: Object, hidden: int) -> None:
     """One object takes the other's place in the viewport, the render and the selection."""
-    selected = active = False
     layer = bpy.context.view_layer
-    with suppress(RuntimeError):  # It is not in this view layer.
-        selected, active = leaving.select_get(), layer.objects.active == leaving
-    leaving.hide_viewport = leaving.hide_render = True
-    coming.hide_viewport, coming.hide_render = map(bool, hidden)
-    with suppress(RuntimeError):
-        coming.select_set(selected)
-        if active:
+    coming.hide_viewport, coming.hide_render = bool(hidden & 1), bool(hidden & 2)
+    if leaving is None:
+        return
+    with suppress(RuntimeError):  # They are not in this view layer.
+        coming.hide_set(leaving.hide_get())
+        coming.select_set(leaving.select_get())
+        if layer.objects.active == leaving:
             layer.objects.active = coming
+    leaving.hide_viewport = leaving.hide_render = True

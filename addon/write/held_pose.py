@@ -10,8 +10,8 @@ from typing import Any
 from .. import compat
 from ..animation import Channel, channels_of, keyed_channels
 from ..bpy_types import ID, AnimData, FCurve
-from .curves import ActionBuilder, discard
-from .strips import new_track, tracks_with_role
+from .curves import Curves, discard, new_action
+from .strips import new_track, remove_strip, strips_with_role
 
 POSE = "pose"
 
@@ -25,24 +25,24 @@ def hold_pose(
     held = {c for c, v in values.items() if v.exists and (c in whole or not v.at_default())}
     if not held:
         return
-    builder = ActionBuilder(owner, f"{owner.name} physbake pose", POSE)
+    action = new_action(owner, f"{owner.name} physbake pose", POSE)
+    curves = Curves(action)
     for channel in sorted(held - channels_of(partial)):
-        builder.add(channel, [first], [values[channel].get()])
+        curves.add(channel, [first], [values[channel].get()])
     frames = range(first, last + 1)
     for curve in partial:
-        builder.add((curve.data_path, curve.array_index), frames, list(map(curve.evaluate, frames)))
-    action = builder.action
+        curves.add((curve.data_path, curve.array_index), frames, list(map(curve.evaluate, frames)))
     new_track(owner.animation_data, "physbake pose", action, compat.only_slot(action), first, last)
 
 
 def restore_pose(owner: ID, baked: set[Channel]) -> None:
     """A strip that stops playing leaves its last values behind."""
     held = {}
-    for track in tracks_with_role(owner, POSE):
-        action = track.strips[0].action
-        for curve in compat.curves_of(track.strips[0]):
+    for track, strip in strips_with_role(owner, POSE):
+        action = strip.action
+        for curve in compat.curves_of(strip):
             held[curve.data_path, curve.array_index] = curve.evaluate(0.0)
-        owner.animation_data.nla_tracks.remove(track)
+        remove_strip(track, strip)
         discard(action)
     for channel in (baked | held.keys()) - keyed_channels(owner):
         _Property(owner, channel).restore(held.get(channel))

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 import numpy as np
 
 from ...core.arrays import Points32
-from .. import arrays, compat, tags
+from .. import arrays, tags
 from ..bpy_types import Object, Struct
 from ..transaction import Transaction
 from .bake import Bake
-from .curves import ActionBuilder
+from .curves import Curves, new_action
 from .layer import BAKE, Layer, layers_of
 
 
@@ -26,7 +26,7 @@ class ShapeBake(Bake):
         return self._layer.muted
 
     def keys(self) -> list[Struct]:
-        paths = {curve.data_path for curve in compat.curves_of(self._layer.strip)}
+        paths = {path for path, _ in self._layer.channels}
         blocks = self._layer.owner.key_blocks
         return [block for block in blocks if block.path_from_id("value") in paths]
 
@@ -76,18 +76,20 @@ def write_shape_keys(
                 transaction.name(block, label)
             yield 1.0 - len(offsets) / len(frames)
 
-        builder = ActionBuilder(key, name, BAKE)
+        action = new_action(key, name, BAKE)
+        curves = Curves(action)
         for frame, block in added.items():
             before, after = (float(hold and frame == end) for end in (frames[0], frames[-1]))
             channel = (block.path_from_id("value"), 0)
-            builder.add(channel, [frame - 1, frame, frame + 1], [before, 1.0, after])
-        tags.details_of(builder.action)["made_basis"] = made_basis
-        layer = Layer.lay(key, builder.action, frames, frames, replaces=False)
+            curves.add(channel, [frame - 1, frame, frame + 1], [before, 1.0, after])
+        tags.details_of(action)["made_basis"] = made_basis
+        layer = Layer.park(key, action, frames, frames, replaces=False)
     except BaseException:
         _remove_keys(obj, list(added.values()), made_basis)
         raise
     transaction.on_failure(ShapeBake(obj, layer).remove)
-    transaction.name(builder.action, name)
+    transaction.name(action, name)
+    layer.unmute()
 
 
 def _remove_keys(obj: Object, keys: list[Struct], made_basis: bool) -> None:

@@ -22,9 +22,20 @@ def new_track(
     strip.action_frame_start = start
     strip.action_frame_end = max(end, start + 1)
     strip.frame_start_ui = start
+    track.lock = True  # Or Push Down would put the artist's next strip here.
     return track
 
 
-def tracks_with_role(owner: ID | None, role: str) -> list[Struct]:
+def strips_with_role(owner: ID | None, role: str) -> list[tuple[Struct, Struct]]:
+    """Each with its track."""
     tracks = owner.animation_data.nla_tracks if owner and owner.animation_data else ()
-    return [t for t in tracks if t.strips and tags.has_role(t.strips[0].action, role)]
+    return [(t, strip) for t in tracks for strip in t.strips if tags.has_role(strip.action, role)]
+
+
+def remove_strip(track: Struct, strip: Struct) -> None:
+    """And its track, unless the artist has put a strip of their own on it."""
+    if len(track.strips) == 1:
+        track.id_data.animation_data.nla_tracks.remove(track)
+    else:
+        track.lock = False
+        track.strips.remove(strip)

@@ -13,6 +13,7 @@ from ...core.geometry.skinning import unskin
 from ...core.geometry.transforms import invert, transform_points
 from ...core.kinds import KINDS
 from ...core.tracks import VertexTrack
+from ..animation import animated_paths, driven_channels, keyed_channels
 from ..bpy_types import Mesh, Object
 from ..evaluator import Evaluator
 from ..properties import group_of
@@ -101,14 +102,14 @@ class VertexWriter(Writer):
     def _new_result(self, name: str, transaction: Transaction) -> Object:
         source, result = self._obj, copy_of(self._obj)
         result.data = self._result_mesh
-        bake = GeneratedBake.adopt(result, source)
-        transaction.on_failure(bake.remove)
+        bake = GeneratedBake.adopt(source, result, transaction)
         for modifier in result.modifiers[: stack.cage_length(source)]:
             if modifier.type not in stack.KEEP_SHAPE:
                 result.modifiers.remove(modifier)
         for kind in KINDS:
             group_of(result, kind).enabled = False
         result.animation_data_clear()
+        _follow_animated_modifiers(result, source)
         result.constraints.clear()
         result.show_only_shape_key = False
         result.parent, result.parent_type = source, "OBJECT"
@@ -118,7 +119,22 @@ class VertexWriter(Writer):
         collection_beside(source, self._shot.scene).objects.link(result)
         bake.unmute()
         self._shot.warn(source, f'{self._obstacle}, so it is hidden, and "{name}" shows the bake')
+        if animated_paths(source) & {"hide_viewport", "hide_render"}:
+            self._shot.warn(source, "its visibility is animated, so it will show beside its bake")
         return result
+
+
+def _follow_animated_modifiers(result: Object, source: Object) -> None:
+    """With drivers that need no scripts."""
+    kept = tuple(modifier.path_from_id() for modifier in result.modifiers)
+    for path, index in sorted(keyed_channels(source) | driven_channels(source)):
+        if path.startswith(kept):
+            with suppress(ValueError):  # A curve for a property that is gone.
+                is_array = hasattr(source.path_resolve(path), "__len__")
+                is_array &= not isinstance(source.path_resolve(path), str)
+                driver = result.driver_add(path, index if is_array else -1).driver
+                driver.type, target = "SUM", driver.variables.new().targets[0]
+                target.id, target.data_path = source, f"{path}[{index}]" if is_array else path
 
 
 def _discard_mesh(mesh: Mesh) -> None:

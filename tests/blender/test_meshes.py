@@ -194,3 +194,66 @@ def test_evaluations_do_not_grow_with_objects_and_skip_unread_meshes(rig):
     for _ in range(3):
         tube(rig)
     assert evaluations() == alone and alone[1] == 1
+
+
+def test_a_linked_duplicate_of_a_baked_mesh(rig):
+    body = tube(rig)
+    _, baked = check_bake(body)
+    props.select_only(body)
+    bpy.ops.object.duplicate(linked=True)
+    bpy.ops.physbake.bake()
+    assert body.data.shape_keys is None and motion(body) == pytest.approx(baked, abs=1e-5)
+
+
+@pytest.fixture
+def mirrored(rig):
+    body = tube(rig)
+    put_first(body, "MIRROR")
+    return body
+
+
+@pytest.mark.parametrize("outright", [False, True])
+def test_deleting_a_result_does_not_leave_its_source_hidden(mirrored, outright):
+    before = snapshot()["blocks"]["objects"]
+    for _ in range(2):
+        bpy.ops.physbake.bake()
+        result = mirrored.physbake.result
+        assert not result.hide_viewport
+        props.select_only(result)
+        bpy.data.objects.remove(result) if outright else bpy.ops.object.delete()
+    bpy.ops.physbake.clear()
+    assert not mirrored.hide_viewport and snapshot()["blocks"]["objects"] == before
+
+
+def test_copies_and_children_of_a_result_outlive_it(mirrored):
+    _, baked = check_bake(mirrored)
+    hat = props.linked("Hat", None)
+    hat.parent = mirrored.physbake.result
+    props.select_only(hat.parent)
+    bpy.ops.object.duplicate()
+    copy = bpy.context.object
+    bpy.ops.physbake.bake()
+    assert hat.parent == mirrored.physbake.result
+    bpy.ops.physbake.clear()
+    assert hat.parent == mirrored and np.array_equal(motion(copy), baked)
+
+
+def test_a_result_follows_keyed_modifiers_past_the_cage(mirrored):
+    props.key(mirrored.modifiers.new("Shell", "SOLIDIFY"), "thickness", {1: 0.0, 24: 0.05})
+    mirrored.physbake.skin.layers[0].strength = 0.01
+    plain = motion(mirrored)
+    bpy.ops.physbake.bake()
+    assert 0.0 < abs(motion(mirrored) - plain).max() < 0.005
+
+
+def test_skin_on_one_of_blenders_rigid_bodies():
+    bpy.ops.mesh.primitive_plane_add(size=9.0, location=(0, 0, -0.5))
+    bpy.ops.rigidbody.object_add(type="PASSIVE")
+    body = tube()
+    bpy.ops.rigidbody.object_add()
+    body.rigid_body.mesh_source = "BASE"
+    offsets = np.array(bake_and_watch()["Body"])[:, 0]
+    baked, body.physbake.mute = motion(body), True
+    plain = motion(body)
+    assert plain[-1, :, 2].min() == pytest.approx(-0.5, abs=0.06)
+    assert abs(baked - plain - offsets).max() < 1e-4 < 0.01 < abs(offsets).max()

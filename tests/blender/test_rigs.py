@@ -375,3 +375,45 @@ def test_hidden_rigs_and_drivers_that_read_the_scene():
     bpy.ops.physbake.bake()
     rig.hide_viewport = False
     assert np.array_equal(motion(rig), baked)
+
+
+def test_a_chain_that_follows_another_by_constraint_feels_it():
+    rig, second = tail(frequency=1.5), tail("Second", moving=False)
+    second.location.x = 0.5
+    for bone in second.pose.bones:
+        bone.name = f"hair {bone.name}"
+    props.select_only(rig, second)
+    bpy.ops.object.join()
+    follow = rig.pose.bones["hair b0"].constraints.new("COPY_TRANSFORMS")
+    follow.target, follow.subtarget = rig, "b3"
+    check_bake(rig, points=WHOLE_BONE)
+    assert len(rig.animation_data.nla_tracks) == 2
+
+
+def test_another_action_chosen_over_a_bake_is_baked_alone():
+    rig = tail(moving=False)
+    bend(rig, "b0")
+    run = rig.animation_data.action
+    _, alone = check_bake(rig)
+    bpy.ops.physbake.clear()
+    rig.animation_data.action = None
+    sway(rig)
+    walk = rig.animation_data.action
+    bpy.ops.physbake.bake()
+    compat.assign(rig.animation_data, run, compat.only_slot(run))
+    bpy.ops.physbake.bake()
+    assert np.array_equal(motion(rig), alone) and walk.users == 1
+
+
+def test_clear_keeps_the_artists_strips_on_our_tracks_and_survives_their_renaming():
+    rig = tail()
+    action, mine = rig.animation_data.action, bpy.data.actions.new("Mine")
+    plain, _ = check_bake(rig)
+    for track in rig.animation_data.nla_tracks:
+        track.name, track.lock = "Renamed", False
+    track.strips.new("Before", -50, mine)
+    track.strips.new("After", 50, mine)
+    bpy.ops.physbake.clear()
+    (track,) = rig.animation_data.nla_tracks
+    assert [strip.action for strip in track.strips] == [mine, mine] and not track.mute
+    assert rig.animation_data.action == action and np.array_equal(motion(rig), plain)

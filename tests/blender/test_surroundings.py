@@ -107,3 +107,11 @@ def test_turbulence_stirs_and_other_fields_are_reported(capfd):
     bpy.context.object.field.strength = 20.0
     assert settled_tip().std(axis=0).max() > 0.003
     assert "only Wind and Turbulence" in capfd.readouterr().out
+
+
+def test_bones_ignore_a_collider_that_they_carry_by_constraint():
+    rig, ball = tail(moving=False), collider(bpy.ops.mesh.primitive_ico_sphere_add, radius=0.1)
+    follow = ball.constraints.new("COPY_LOCATION")
+    follow.target, follow.subtarget, follow.head_tail = rig, "b3", 0.9
+    bpy.ops.physbake.bake()
+    assert rig.animation_data is None

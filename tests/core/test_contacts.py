@@ -79,3 +79,13 @@ def test_hair_that_is_rooted_in_a_head_lies_on_it():
     _, tails = swing(hair, still(96), colliders=[(*ball((0, 0, 0), 0.3), 0.0, {})], **LIMP)
     assert np.linalg.norm(tails, axis=2).min() > 0.3
     assert tails[-1, -1, 2] < 0.1
+
+
+@pytest.mark.parametrize("bones", [1, 2, 8])
+@pytest.mark.parametrize("tilt", [0.0, 0.2])
+@pytest.mark.parametrize("friction", [0.0, 1.0])
+def test_a_chain_that_is_pushed_end_on_gives_way(bones, tilt, friction):
+    lowered = np.outer(np.linspace(0.0, 0.5, 30), (0.0, 0.0, -1.0))
+    options = {"colliders": [floor(-1.1, friction=friction)], "friction": friction, "radius": 0.03}
+    _, tails = swing(line(bones, (tilt, 0.0, -1.0)), lowered, **options)
+    assert tails[..., 2].min() == pytest.approx(-1.07, abs=0.003)

@@ -20,6 +20,7 @@ from ...numerics.vectors import (
     add_scaled,
     apply,
     apply_transposed,
+    dot,
     load,
     load_mat,
     norm,
@@ -37,7 +38,8 @@ _LONGEST_SUBSTEP = 1.0 / 120.0
 _MOST_SUBSTEPS = 200.0
 # Near its fixed head a chain's first bone has no leverage to get out of a collider's way.
 _ROOT_SHARE_WITHOUT_CONTACT = 0.2
-_RECOVERY_SPEED = 3.0  # Out of an overlap, in bone lengths a second.
+_KINK = 0.02  # Radians. Only a first guess for Newton's method.
+_RECOVERY_SPEED = 2.0  # Out of an overlap, in bone lengths a second.
 
 
 class Chains(NamedTuple):
@@ -102,6 +104,7 @@ def advance(
             pose(chain)
 
             _collide(chain, contacts, surfaces, meets, rig.near, when, substep)
+            _invite_buckling(chain, contacts)
             blocked = solve_joints(chain, contacts, step, carry)
             _remember(chain, step, carry)
             chain[0].last_step = 0.0 if blocked else substep
@@ -205,6 +208,24 @@ def _collide(
             bone.contact_count = find_contacts(
                 capsule, surfaces, surfaces.parts[part], when, contacts[index], bone.contact_count
             )
+
+
+@inline
+def _invite_buckling(chain: Bones, contacts: Contacts) -> None:
+    """A straight chain that is pushed exactly end-on has no side to give way to. Pick one."""
+    end_on = False
+    for index in range(len(chain)):
+        bone = chain[index]
+        for slot in range(bone.contact_count):
+            contact = contacts[index, slot]
+            end_on |= (
+                contact.margin < 0.0 and dot(load(contact.normal), load(bone.axes[1])) < -0.9999
+            )
+    if end_on:
+        for index in range(len(chain)):
+            if chain[index].enabled and norm(load(chain[index].joint)) < _KINK:
+                chain[index].joint[0] += _KINK
+        pose(chain)
 
 
 @inline

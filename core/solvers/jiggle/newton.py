@@ -25,6 +25,7 @@ from ...numerics.vectors import (
     add_scaled,
     apply,
     apply_transposed,
+    clamp,
     cross,
     dot,
     lerp,
@@ -48,6 +49,8 @@ _CONTACT_TOLERANCE = 1e-6
 _MAX_ITERATIONS = 12
 # Slip in one substep, as a share of the bone's length, below which a contact sticks.
 _STICKING = 1e-7
+# As a depth, in bone lengths. Unbounded friction would jam a bone that is pushed in steeply.
+_MOST_FRICTION_LOAD = 1e-5
 _SLACK = -math.inf  # The force of a contact that is left out of an iteration.
 
 
@@ -114,7 +117,8 @@ def _add_contact(bone: Record, contact: Record, origin: Vec, hardness: float) ->
         contact.force = _SLACK
         return False
     slip = norm(cross(shift, normal)) + _STICKING * bone.length + TINY
-    grip = min(contact.friction * max(contact.force, 0.0) / slip, hardness)
+    pressure = clamp(contact.force, 0.0, _MOST_FRICTION_LOAD * hardness * bone.length)
+    grip = min(contact.friction * pressure / slip, hardness)
     contact.force = hardness * depth
     directions = _directions_around(normal)
     for axis in range(3):

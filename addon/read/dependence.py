@@ -1,0 +1,114 @@
+"""What moves what, among objects and bones."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import bpy
+
+from ..animation import drivers_of
+from ..bpy_types import FCurve, Object, PoseBone, Struct
+from .chains import ik_chain
+
+Node = Any  # An object or a pose bone.
+
+_BONE_PATH = re.compile(r'pose\.bones\["((?:[^"\\]|\\.)*)"\]\.')
+
+
+class Dependence:
+    """The graph of parents, constraints, drivers and modifiers that lead to some objects."""
+
+    def __init__(self, objects: Iterable[Object]) -> None:
+        self._followers: dict[Node, set[Node]] = defaultdict(set)
+        self._skinned: dict[PoseBone, set[Object]] = defaultdict(set)
+        seen, waiting = set(), list(objects)
+        while waiting:
+            if (obj := waiting.pop()) in seen:
+                continue
+            seen.add(obj)
+            for leader, follower in _links(obj):
+                if leader is not None:
+                    self._followers[leader].add(follower)
+                    waiting.append(leader.id_data)
+            if rig := obj.find_armature():
+                for name in set(obj.vertex_groups.keys()).intersection(rig.pose.bones.keys()):
+                    self._skinned[rig.pose.bones[name]].add(obj)
+
+    def moved_by(self, leaders: Iterable[Node], skinning: bool) -> set[Node]:
+        """skinning: also go from a bone to each mesh that has a vertex group for it."""
+        found = set(leaders)
+        frontier = list(found)
+        while frontier:
+            node = frontier.pop()
+            new = (self._followers[node] | (self._skinned[node] if skinning else set())) - found
+            found |= new
+            frontier.extend(new)
+        return found
+
+
+def depths(leads: Sequence[set[int]]) -> list[int]:
+    """For each item, the longest line of items that lead to it. Those in a cycle are level.
+
+    leads[i]: the items that item i acts on directly.
+    """
+    graph: Mapping[int, set[int]] = dict(enumerate(leads))
+    reach = []
+    for start in graph:
+        found, frontier = {start}, [start]
+        while frontier:
+            frontier.extend(new := graph[frontier.pop()] - found)
+            found |= new
+        reach.append(found)
+    result = [0] * len(leads)
+    for item in sorted(graph, key=lambda each: -len(reach[each])):
+        for later in reach[item]:
+            if item not in reach[later]:
+                result[later] = max(result[later], result[item] + 1)
+    return result
+
+
+def _links(obj: Object) -> Iterator[tuple[Node | None, Node]]:
+    """Pairs of a leader, and the object or the bone of it that follows."""
+    yield _node(obj.parent, obj.parent_bone if obj.parent_type == "BONE" else ""), obj
+    for user in (*obj.constraints, *obj.modifiers):
+        yield from ((target, obj) for target in _targets(user))
+    for curve in (*drivers_of(obj), *drivers_of(getattr(obj.data, "shape_keys", None))):
+        driven = _node_at(obj, curve.data_path)
+        yield from ((variable, driven) for variable in _variables(curve))
+    for bone in obj.pose.bones if obj.pose else ():
+        yield bone.parent or obj, bone
+        for constraint in bone.constraints:
+            for moved in ik_chain(bone, constraint) or {bone}:
+                yield from ((target, moved) for target in _targets(constraint))
+
+
+def _targets(user: Struct) -> Iterator[Node | None]:
+    """Of a constraint or a modifier."""
+    for holder in (user, *getattr(user, "targets", ())):
+        for name, bone in (
+            ("target", "subtarget"),
+            ("object", "subtarget"),
+            ("pole_target", "pole_subtarget"),
+        ):
+            yield _node(getattr(holder, name, None), getattr(holder, bone, ""))
+
+
+def _variables(curve: FCurve) -> Iterator[Node | None]:
+    for variable in curve.driver.variables:
+        for target in variable.targets:
+            if not isinstance(target.id, bpy.types.Object):
+                continue
+            if variable.type != "SINGLE_PROP":
+                yield _node(target.id, target.bone_target)
+            elif not target.data_path.endswith('"]'):  # No simulation moves a custom property.
+                yield _node_at(target.id, target.data_path)
+
+
+def _node(obj: Object | None, bone: str) -> Node | None:
+    return obj.pose.bones.get(bone, obj) if obj and obj.pose else obj
+
+
+def _node_at(obj: Object, path: str) -> Node:
+    match = _BONE_PATH.match(path)
+    return _node(obj, bpy.utils.unescape_identifier(match[1])) if match else obj

@@ -1,0 +1,101 @@
+"""Making room for a bake on top of the artist's animation, and giving that room back."""
+
+import math
+from typing import Any
+
+import bpy
+
+from .. import compat
+from ..animation import active_action_plays, playing_tracks
+from ..bpy_types import ID, AnimData, Struct
+from ..names import unused_name
+from .strips import new_track, remove_strip
+
+_BLENDING = ("blend_type", "extrapolation", "influence")
+_PLAIN_BLENDING = ("REPLACE", "HOLD", 1.0)
+
+
+def acts_alone(animation: AnimData) -> bool:
+    """Whether the active action plays without the NLA. It then ignores its blending."""
+    return active_action_plays(animation) and not any(t.strips for t in playing_tracks(animation))
+
+
+def displace(owner: ID, reach: tuple[int, int], push: bool) -> dict[str, Any]:
+    """Have the NLA play just what plays now, and return what that changed.
+
+    push: move the active action to a strip, even if it could stay. reach: the frames on which
+    it must then keep playing.
+    """
+    animation = owner.animation_data
+    plays, alone = active_action_plays(animation), acts_alone(animation)
+    blending = tuple(getattr(animation, f"action_{name}") for name in _BLENDING)
+    displaced = _make_nla_play(animation, playing_tracks(animation))
+    if animation.action and (push or not plays or (alone and blending != _PLAIN_BLENDING)):
+        track = _push_down(animation, _PLAIN_BLENDING if alone else blending, *reach)
+        track.mute = not plays
+        displaced |= {"action_strip": track.strips[0].name, "known": _automatic_actions(owner)}
+    return displaced
+
+
+def restore(owner: ID, displaced: dict[str, Any]) -> None:
+    animation = owner.animation_data
+    for track in animation.nla_tracks:
+        if strip := track.strips.get(displaced.get("action_strip", "")):
+            _give_back_action(owner, track, strip, displaced["known"])
+            break
+    for name, flags in displaced["tracks"].items():
+        if track := animation.nla_tracks.get(name):
+            track.mute = flags["mute"]
+            if flags["is_solo"]:
+                track.is_solo = True
+    animation.use_nla = displaced["use_nla"]
+
+
+def _give_back_action(owner: ID, track: Struct, strip: Struct, known: dict[str, bool]) -> None:
+    animation, old = owner.animation_data, strip.action
+    if animation.action in {None, old}:
+        compat.assign(animation, old, compat.slot_of(strip))
+        remove_strip(track, strip)
+        return
+    # There is another active action now. If Blender made it for keys set over the bake, the old
+    # one plays on below it. If the artist chose it, the old one is only kept from being lost.
+    keyed_over = animation.action.name in _automatic_actions(owner).keys() - known.keys()
+    track.lock, track.mute = False, track.mute or not keyed_over
+    track.name = strip.name = old.name if old else "Action"
+
+
+def _automatic_actions(owner: ID) -> dict[str, bool]:
+    """The actions that are named as Blender names one for the owner's first key."""
+    stem = f"{owner.name}Action"
+    return {action.name: True for action in bpy.data.actions if action.name.startswith(stem)}
+
+
+def _make_nla_play(animation: Struct, playing: list[Struct]) -> dict[str, Any]:
+    """Solo, or a switched-off NLA, would hide the bake. Muting tracks has their other effects."""
+    displaced: dict[str, Any] = {"use_nla": animation.use_nla, "tracks": {}}
+    for track in animation.nla_tracks:
+        if track.is_solo or track.mute == (track in playing):
+            displaced["tracks"][track.name] = {"mute": track.mute, "is_solo": track.is_solo}
+            track.is_solo, track.mute = False, track not in playing
+    animation.use_nla = True
+    return displaced
+
+
+def _push_down(animation: Struct, blending: tuple[Any, ...], first: int, last: int) -> Struct:
+    action = animation.action
+    _, extrapolation, influence = blending
+    # An active action plays beyond its keys, as a Cycles modifier needs. A strip does not.
+    start, end = action.curve_frame_range
+    if extrapolation == "HOLD":
+        start = math.floor(min(start, first))
+    if extrapolation != "NOTHING":
+        end = math.ceil(max(end, last))
+    strips = {strip.name for track in animation.nla_tracks for strip in track.strips}
+    name = unused_name("physbake animation", strips)
+    track = new_track(animation, name, action, compat.slot_of(animation), start, end)
+    strip = track.strips[0]
+    strip.blend_type, strip.extrapolation = blending[:2]
+    if influence != 1.0:
+        strip.influence, strip.use_animated_influence = influence, True
+    animation.action = None
+    return track
