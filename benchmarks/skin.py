@@ -27,12 +27,13 @@ def rows() -> Iterator[Row]:
         figure = f"{abs(slow).max() * 1e3:.0f} mm, {change:.1%}"
         yield Row(f"... {name}: largest lag, change from 24 to 60 fps", figure)
 
-    growths = [in_fresh_process(_memory, count) for count in (VERTICES, 10 * VERTICES)]
-    for count, growth in zip((VERTICES, 10 * VERTICES), growths, strict=True):
+    for count in (VERTICES, 10 * VERTICES):
+        growths = in_fresh_process(_memory, count)
         keys = count * 12 * FRAMES
         most = 2.5 * keys + 100e6
-        what = f"Skin: peak memory for {keys / 1e6:.0f} MB of keys"
-        yield Row(what, f"{growth / 1e6:.0f} MB", f"<= {most / 1e6:.0f} MB", growth <= most)
+        what = f"Skin: peak memory for {keys / 1e6:.0f} MB of keys: first bake, second"
+        figure = ", ".join(f"{growth / 1e6:.0f} MB" for growth in growths)
+        yield Row(what, figure, f"<= {most / 1e6:.0f} MB", max(growths) <= most)
     (large,) = race(3, lambda: _physbake(10 * VERTICES))
     figure = f"{large:.2f} s: {large / ours:.1f} times"
     yield Row("Skin: 500,000 vertices", figure, "<= 12 times", large / ours <= 12.0)
@@ -97,8 +98,8 @@ def _lag(name: str, fps: int) -> Array:
     return tips() - plain
 
 
-def _memory(vertices: int) -> int:
-    """Of a process's first bake, so it includes loading numba."""
+def _memory(vertices: int) -> list[int]:
+    """Of a process's first bake, which includes loading numba, and of one that replaces it."""
     register()
     props.add_jiggle_layer(limb(vertices))
-    return peak_growth(bpy.ops.physbake.bake)
+    return [peak_growth(bpy.ops.physbake.bake) for _ in range(2)]

@@ -1,5 +1,6 @@
 """The simulated part of a mesh: where its vertices are on each frame."""
 
+import bpy
 import numpy as np
 
 from ...core.arrays import Array, Points, Points32, Transforms
@@ -9,6 +10,7 @@ from ...core.geometry.transforms import compose, invert
 from .. import arrays
 from ..bpy_types import Object
 from ..evaluator import Evaluator
+from ..write.shape_keys import has_only_baked_keys
 from . import stack
 from .base import Steps
 from .shot import Shot
@@ -46,8 +48,14 @@ class Cage:
             0 if self.is_plain else stack.cage_length(self.obj) :
         ]:
             self.stand_in.modifiers.remove(modifier)
+        if has_only_baked_keys(self.obj):  # Evaluating would copy them all, though they are muted.
+            self.stand_in.data = evaluator.own(bpy.data.meshes.new_from_object(self.obj))
+            basis = arrays.read(self.obj.data.shape_keys.reference_key.points, "co", 3)
+            self.stand_in.data.vertices.foreach_set("co", basis.ravel())
         evaluator.want_mesh(self.stand_in)
-        evaluator.want_transform(self.obj)
+        # The stand-in moves as the object does, unless Blender's physics moves that.
+        self._mover = self.obj if self.obj.rigid_body else self.stand_in
+        evaluator.want_transform(self._mover)
         if self._rig:
             evaluator.want_pose(self._rig)
 
@@ -68,13 +76,16 @@ class Cage:
         self._unposed = invert(np.array(rests).reshape(-1, 4, 3))
         return weights
 
+    def placement(self, evaluator: Evaluator, frame: int) -> Array:
+        return self._shot.placement(evaluator, self.obj, frame, self._mover)
+
     def transforms(self, evaluator: Evaluator, frame: int) -> Transforms:
         """What `binding` blends: each takes the stand-in's vertices to the world, in metres."""
-        placement = self._shot.placement(evaluator[self.obj], frame)
+        placement = self.placement(evaluator, frame)
         if not len(self._rows):
             return np.ascontiguousarray(placement[None])
         rig = evaluator[self._rig]
-        rig_placement = self._shot.placement(rig, frame)
+        rig_placement = self._shot.placement(evaluator, self._rig, frame)
         poses = self._shot.finite(arrays.transforms_of(rig.pose.bones, "matrix"), rig, frame)
         to_rig = compose(invert(rig_placement), placement)
         skinning = compose(

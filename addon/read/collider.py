@@ -41,11 +41,8 @@ class ColliderReader(Reader[Collider]):
         return Collider(self.name, surface, triangles, self._settings)
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
-        evaluated = evaluator[self.obj]
-        local, placement = (
-            arrays.positions_of(evaluated.data),
-            self.shot.placement(evaluated, frame),
-        )
+        local = arrays.positions_of(evaluator[self.obj].data)
+        placement = self.shot.placement(evaluator, self.obj, frame)
         if len(self._local) and len(local) != len(self._local):
             raise BakeError(
                 self.obj.name,

@@ -119,7 +119,7 @@ class RigReader(BodyReader):
         bones.foreach_get("matrix", self._matrices[:-1].ravel())
         poses = self._matrices[:, :, :3]
         animated = AnimatedPose(
-            self.shot.placement(rig, frame),
+            self.shot.placement(evaluator, self.obj, frame),
             poses[self.rows],
             poses[self._parent_rows],
             arrays.read(bones, "scale", 3)[self.rows],

@@ -11,6 +11,7 @@ from ...core.settings.declare import Settings, Unit, specs
 from ...core.settings.timing import SceneSettings
 from .. import arrays, tags
 from ..bpy_types import Object, Scene, Struct
+from ..evaluator import Evaluator
 
 Group = TypeVar("Group", bound=Settings)
 
@@ -53,14 +54,16 @@ class Shot:
             values[name] = value * self.metres if spec.unit is Unit.LENGTH else value
         return settings(**values)
 
-    def placement(self, evaluated: Object, frame: int) -> Array:
+    def placement(
+        self, evaluator: Evaluator, obj: Object, frame: int, stand_in: Object | None = None
+    ) -> Array:
         """The (4, 3) transform from an object's own space to the world, in metres."""
-        matrix = evaluated.matrix_world
+        matrix = evaluator[stand_in or obj].matrix_world
         largest = max(map(abs, matrix.to_scale()))
         if abs(matrix.determinant()) <= 1e-12 * largest**3:
             cause = f"its scale is zero on frame {frame}"
-            raise BakeError(evaluated.name, cause, "Give it and its parents a size on every axis")
-        return self.finite(arrays.transform_of(matrix), evaluated, frame) * self.metres
+            raise BakeError(obj.name, cause, "Give it and its parents a size on every axis")
+        return self.finite(arrays.transform_of(matrix), obj, frame) * self.metres
 
     def finite(self, values: Array, obj: Object, frame: int) -> Array:
         if not np.isfinite(values).all():

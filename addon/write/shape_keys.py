@@ -45,6 +45,12 @@ class ShapeBake(Bake):
         _remove_keys(self._obj, keys, made_basis)
 
 
+def has_only_baked_keys(obj: Object) -> bool:
+    key = obj.data.shape_keys
+    baked = sum(len(ShapeBake(obj, layer).keys()) for layer in layers_of(key, Layer))
+    return baked > 0 and len(key.key_blocks) == baked + 1
+
+
 def write_shape_keys(
     obj: Object,
     name: str,

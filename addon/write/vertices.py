@@ -90,7 +90,7 @@ class VertexWriter(Writer):
         for index, frame in enumerate(self._shot.frames):
             yield index
             world = self._cage.positions(evaluator, frame) + self._offsets[index]
-            to_local = invert(self._shot.placement(evaluator[self._obj], frame))
+            to_local = invert(self._cage.placement(evaluator, frame))
             local = transform_points(to_local, world).astype(np.float32)
             if index == 0:
                 first = local
