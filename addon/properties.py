@@ -13,7 +13,7 @@ from ..core.settings.declare import Choice, Settings, Spec, Unit, specs
 from ..core.settings.jiggle import BoneSettings
 from ..core.settings.skin import LAYER_TYPES
 from ..core.settings.timing import SceneSettings
-from . import bone_edits
+from . import bone_edits, tags
 from .bpy_types import Context, Object, Struct
 from .write import bakes
 
@@ -37,7 +37,8 @@ def group_of(obj: Object, kind: str) -> Struct:
 
 
 def has_kind(obj: Object, kind: str) -> bool:
-    return obj.type == KINDS[kind].object_type and group_of(obj, kind).enabled
+    fits = obj.type == KINDS[kind].object_type
+    return fits and tags.has_settings(obj) and group_of(obj, kind).enabled
 
 
 def _property(spec: Spec, **extra: Any) -> Any:
@@ -188,7 +189,8 @@ def _keep_overridden_settings(*_: object) -> None:
     Reading a group creates it.
     """
     for obj in bpy.data.objects:
-        if obj.override_library and (reference := obj.override_library.reference):
+        reference = obj.override_library and obj.override_library.reference
+        if reference and tags.has_settings(obj):
             for each in (obj, reference):
                 for kind in KINDS:
                     group_of(each, kind)

@@ -23,6 +23,11 @@ def details_of(made: ID) -> Any:
     return made[_KEY]
 
 
+def has_settings(obj: ID) -> bool:
+    """Ask this first: merely reading `obj.physbake` would add a property to the object."""
+    return obj.is_property_set("physbake", ghost=False)
+
+
 def check_version(owner: ID, version: int) -> None:
     if version > FORMAT_VERSION:
         raise BakeError(owner.name, "it was saved by a newer physbake", "Update the add-on")

@@ -28,7 +28,7 @@ def bakes_on(objects: Iterable[Object]) -> list[Bake]:
             if not obj.data.library and obj.data not in meshes:
                 meshes.add(obj.data)
                 found += (ShapeBake(obj, layer) for layer in layers_of(obj.data.shape_keys, Layer))
-            found += generated_bakes(obj)
+            found += generated_bakes(obj) if tags.has_settings(obj) else ()
     return found
 
 
@@ -57,7 +57,7 @@ def remove(bakes: Iterable[Bake], owners: Iterable[Object]) -> None:
     for bake in bakes:
         bake.remove()
     for obj in owners:
-        if obj.physbake.mute and not obj.library:
+        if tags.has_settings(obj) and obj.physbake.mute and not obj.library:
             obj.physbake.mute = False
 
 

@@ -117,6 +117,7 @@ class BoneWriter(Writer):
         if not np.any(needs):
             return
 
+        self._warn_of_torn_joints(plain, animated, needs)
         frames, scene = self._shot.frames, self._shot.scene
         numbers, rotations = np.array(frames), self._rotation_curves(baked)
         # The last bake is set aside, so one that plays is from an earlier stage of this one.
@@ -173,6 +174,14 @@ class BoneWriter(Writer):
         in_ik = set().union(*ik_chains(self._rig))
         whole = moved & [b in in_ik or bool(b.constraints) for b in self._bones]
         return _Needs(location | whole, rotation | whole, scale | whole, whole)
+
+    def _warn_of_torn_joints(self, plain: Channels, animated: AnimatedPose, needs: _Needs) -> None:
+        """Spline IK can take a connected bone off its parent. No key or other constraint can."""
+        heads = animated.poses[:, :, 3]
+        torn = _gap(plain.poses[:, :, 3], heads) > _SHEARED * abs(heads).max()
+        for index in np.flatnonzero(torn & needs.unconstrained & self._joints["connected"])[:1]:
+            cause = f'the bake keeps the bone "{self._bones[index].name}" on its parent\'s tail'
+            self._shot.warn(self._rig, f"{cause}, which its IK does not. Untick its Connected")
 
     def _needs_follower(self, needs: _Needs, plain: Channels, animated: AnimatedPose) -> Array:
         driven = {path for path, _ in driven_channels(self._rig)}

@@ -51,7 +51,7 @@ def restore(owner: ID, displaced: dict[str, Any]) -> None:
     animation.use_nla = displaced["use_nla"]
 
 
-def _give_back_action(owner: ID, track: Struct, strip: Struct, known: dict[str, bool]) -> None:
+def _give_back_action(owner: ID, track: Struct, strip: Struct, known: list[str]) -> None:
     animation, old = owner.animation_data, strip.action
     if animation.action in {None, old}:
         compat.assign(animation, old, compat.slot_of(strip))
@@ -59,15 +59,15 @@ def _give_back_action(owner: ID, track: Struct, strip: Struct, known: dict[str, 
         return
     # There is another active action now. If Blender made it for keys set over the bake, the old
     # one plays on below it. If the artist chose it, the old one is only kept from being lost.
-    keyed_over = animation.action.name in _automatic_actions(owner).keys() - known.keys()
+    keyed_over = animation.action.name in set(_automatic_actions(owner)).difference(known)
     track.lock, track.mute = False, track.mute or not keyed_over
     track.name = strip.name = old.name if old else "Action"
 
 
-def _automatic_actions(owner: ID) -> dict[str, bool]:
+def _automatic_actions(owner: ID) -> list[str]:
     """The actions that are named as Blender names one for the owner's first key."""
     stem = f"{owner.name}Action"
-    return {action.name: True for action in bpy.data.actions if action.name.startswith(stem)}
+    return [action.name for action in bpy.data.actions if action.name.startswith(stem)]
 
 
 def _make_nla_play(animation: Struct, playing: list[Struct]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ From the top, a layer that is laid has up to three tracks:
     the animation   the artist's active action, which would otherwise play above the bake
 """
 
+import json
 from typing import Any, Self, TypeVar
 
 from ...core.errors import BakeError
@@ -78,7 +79,7 @@ class Layer(Bake):
         if self.muted:
             return
         self._remove_track()
-        restore(self.owner, self.details.pop("displaced"))
+        restore(self.owner, json.loads(self.details.pop("displaced")))
         if self.details["replaces"]:
             restore_pose(self.owner, self.channels)
         self._add_track().mute = True
@@ -90,7 +91,8 @@ class Layer(Bake):
         animation, keyed = self.owner.animation_data, keyed_channels(self.owner)
         partial = partial_quaternions(animation) if acts_alone(animation) else []
         (first, last), replaces = self.details["reach"], self.details["replaces"]
-        self.details["displaced"] = displace(self.owner, (first, last), push=replaces)
+        # As JSON, because it is keyed by names that can be longer than a property's.
+        self.details["displaced"] = json.dumps(displace(self.owner, (first, last), push=replaces))
         if replaces:
             hold_pose(self.owner, self.channels - keyed, partial, first, last)
         self._add_track()

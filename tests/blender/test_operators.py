@@ -90,6 +90,14 @@ def test_very_short_ranges(count):
     check_bake(body.parent, range(1, count + 1))
 
 
+def test_bystanders_get_no_properties():
+    tube(tail())
+    others = [props.linked("Empty", None), props.linked("Prop", bpy.data.meshes.new("Prop"))]
+    bpy.ops.physbake.bake()
+    bpy.ops.physbake.clear()
+    assert not any(obj.is_property_set("physbake", ghost=False) for obj in others)
+
+
 def test_registering_again_keeps_settings_and_bakes():
     rig = tail(frequency=1.5)
     bpy.ops.physbake.bake()

@@ -328,6 +328,13 @@ def test_names_with_quotes_or_in_japanese(name):
     assert body.data.shape_keys
 
 
+def test_very_long_names():
+    rig = tail("しっぽ" * 12)
+    pushed_down(rig, "track " * 20).is_solo = True
+    bend(rig)
+    check_bake(rig)
+
+
 def test_a_still_bone_between_jiggle_bones_carries_them():
     rig = tail(bones=5)
     rig.pose.bones["b2"].physbake.jiggle.enabled = False
@@ -417,3 +424,14 @@ def test_clear_keeps_the_artists_strips_on_our_tracks_and_survives_their_renamin
     (track,) = rig.animation_data.nla_tracks
     assert [strip.action for strip in track.strips] == [mine, mine] and not track.mute
     assert rig.animation_data.action == action and np.array_equal(motion(rig), plain)
+
+
+@pytest.mark.parametrize("connect", [False, True])
+def test_spline_ik_that_takes_the_chain_off_its_parent(connect, capfd):
+    rig = tail(connect=connect)
+    bpy.ops.curve.primitive_bezier_curve_add()
+    spline = rig.pose.bones["b3"].constraints.new("SPLINE_IK")
+    spline.target, spline.chain_count = bpy.context.object, 3
+    sway(spline.target)
+    bpy.ops.physbake.bake() if connect else check_bake(rig)
+    assert ("Untick its Connected" in capfd.readouterr().out) == connect
