@@ -6,7 +6,6 @@ ID = Any
 Action = Any
 AnimData = Any
 Context = Any
-Depsgraph = Any
 Event = Any
 FCurve = Any
 Layout = Any

@@ -16,6 +16,9 @@ from .bpy_types import Object, Scene
 
 _ROOT_PACKAGE = __name__.rsplit(".", 2)[0]
 _POLL_SECONDS = 0.01
+_SECONDS_BEFORE_ESTIMATE = 0.5
+# Each Python callback of a redraw waits this long for a busy thread. The default is 5 ms.
+_SWITCH_SECONDS = 0.0002
 
 
 class Progress(NamedTuple):
@@ -76,7 +79,8 @@ def timed(task: str, shares: Shares) -> Generator[Progress, None, None]:
     try:
         for share in shares:
             elapsed = time.perf_counter() - started
-            yield Progress(task, share, elapsed * (1.0 - share) / share if share > 0.01 else None)
+            known = share > 0.0 and elapsed > _SECONDS_BEFORE_ESTIMATE
+            yield Progress(task, share, elapsed * (1.0 - share) / share if known else None)
     finally:
         shares.close()
 
@@ -86,10 +90,15 @@ def _in_background(work: Callable[[], object], share: Callable[[], float]) -> Sh
     outcome: Future[object] = Future()
 
     def run() -> None:
+        usual = sys.getswitchinterval()
+        sys.setswitchinterval(_SWITCH_SECONDS)
         try:
             outcome.set_result(work())
         except Exception as error:
             outcome.set_exception(error)
+        finally:
+            if usual > 2.0 * _SWITCH_SECONDS:  # Or it is a cancelled job's, which restores it.
+                sys.setswitchinterval(usual)
 
     Thread(target=run, name="physbake", daemon=True).start()
     while wait([outcome], _POLL_SECONDS).not_done:

@@ -27,7 +27,7 @@ def rows() -> Iterator[Row]:
         memory = peak_growth(bake)
         swing = np.linalg.norm(_tails(rig) - plain, axis=2).max()
         yield Row(
-            f"... {name}: largest swing, memory", f"{swing * 1e3:.0f} mm, {memory / 1e6:.0f} MB"
+            f"... {name}: largest swing, memory", f"{swing * 1e3:.0f} mm, {memory / 1e6:.1f} MB"
         )
 
     few, many = race(3, lambda: _strands(10), lambda: _strands(100))

@@ -40,7 +40,7 @@ def peak_growth(work: Callable[[], object]) -> int:
     Path("/proc/self/clear_refs").write_text("5")  # Forget earlier peaks.
     before = status("VmRSS:")
     work()
-    return status("VmHWM:") - before
+    return max(status("VmHWM:") - before, 0)
 
 
 def in_fresh_process(function: Callable[..., Result], *arguments: Any) -> Result:

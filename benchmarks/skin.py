@@ -1,6 +1,7 @@
 """Skin jiggle against Blender's Soft Body with a goal."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import bpy
 import numpy as np
@@ -34,9 +35,10 @@ def rows() -> Iterator[Row]:
         what = f"Skin: peak memory for {keys / 1e6:.0f} MB of keys: first bake, second"
         figure = ", ".join(f"{growth / 1e6:.0f} MB" for growth in growths)
         yield Row(what, figure, f"<= {most / 1e6:.0f} MB", max(growths) <= most)
-    (large,) = race(3, lambda: _physbake(10 * VERTICES))
-    figure = f"{large:.2f} s: {large / ours:.1f} times"
-    yield Row("Skin: 500,000 vertices", figure, "<= 12 times", large / ours <= 12.0)
+    # In one process the small bake would reuse pages that the large one has to fault in.
+    small, large = race(3, *(partial(in_fresh_process, _time, n * VERTICES) for n in (1, 10)))
+    figure = f"{small:.2f} s, {large:.2f} s: {large / small:.1f} times"
+    yield Row("Skin: 50,000 and 500,000 vertices", figure, "<= 12 times", large / small <= 12.0)
 
 
 def limb(vertices: int, fps: int = 24) -> Object:
@@ -96,6 +98,12 @@ def _lag(name: str, fps: int) -> Array:
     else:
         _add_soft_body(body)
     return tips() - plain
+
+
+def _time(vertices: int) -> float:
+    register()
+    _physbake(1000)  # Loads the kernels.
+    return _physbake(vertices)
 
 
 def _memory(vertices: int) -> list[int]:

@@ -32,4 +32,3 @@ Transforms = Annotated[NDArray[np.float64], Layout(np.float64, 3)]
 
 # The motion over one frame: four Bezier control values along the first axis.
 PointCurves = Annotated[NDArray[np.float64], Layout(np.float64, 3)]  # (4, n, 3)
-TransformCurves = Annotated[NDArray[np.float64], Layout(np.float64, 4)]  # (4, n, 4, 3)

@@ -16,6 +16,7 @@ _SELECTED = BoolProperty(
 )
 # The window gets its turn after this much work, so Esc is seen soon.
 _SLICE_SECONDS = 0.03
+_SECONDS_BETWEEN_REDRAWS = 0.25
 # Looking around is safe during a bake. Editing is not, so all other input is held back.
 _NAVIGATION = ("MOUSEMOVE", "MIDDLEMOUSE", "WHEEL", "TRACKPAD", "NDOF", "WINDOW_", "TIMER")
 
@@ -50,6 +51,7 @@ class PHYSBAKE_OT_bake(Operator):
             return {"CANCELLED"}
         if context.screen.is_animation_playing:
             bpy.ops.screen.animation_cancel(restore_frame=False)
+        self._next_redraw = 0.0
         self._timer = context.window_manager.event_timer_add(0.005, window=context.window)
         context.window_manager.modal_handler_add(self)
         _show(context, Progress("Starting", 0.0, None))
@@ -65,8 +67,10 @@ class PHYSBAKE_OT_bake(Operator):
         deadline = time.perf_counter() + _SLICE_SECONDS
         try:
             for progress in self._job:
-                if time.perf_counter() > deadline:
-                    _show(context, progress)
+                if (now := time.perf_counter()) > deadline:
+                    if now > self._next_redraw:
+                        self._next_redraw = now + _SECONDS_BETWEEN_REDRAWS
+                        _show(context, progress)
                     return {"RUNNING_MODAL"}
         except Exception as error:
             self.cancel(context)

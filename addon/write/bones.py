@@ -77,11 +77,8 @@ class BoneWriter(Writer):
             for mode, members in self._by_mode.items():
                 name = rotation_property(mode)
                 near = arrays.read(bones, name, WIDTHS[name])[rows[members]]
-                show(
-                    name,
-                    rows[members],
-                    rotation_values(mode, channels.rotations[:, members], near)[0],
-                )
+                (values,) = rotation_values(mode, channels.rotations[:, members], near)
+                show(name, rows[members], values)
             for rival in self._rivals:
                 undo.callback(setattr, rival, "mute", rival.mute)
                 rival.mute = True

@@ -61,11 +61,15 @@ def escape_during(task):
         yield 0.02
     yield from picture(task.lower())
     assert bake_operator.running.seconds_left is not None
-    pressed = time.perf_counter()
+    # Noted when the bake ends, because the redraw after it can be slow without a graphics card.
+    show, moments = bake_operator._show, []
+    bake_operator._show = lambda *given: (show(*given), moments.append(time.perf_counter()))
     press("ESC")
+    pressed = time.perf_counter()
     while bake_operator.running:
         yield 0.002
-    print(f"Esc while {task.lower()} took {time.perf_counter() - pressed:.3f} s")
+    bake_operator._show = show
+    print(f"Esc while {task.lower()} took {moments[-1] - pressed:.3f} s")
     assert contents() == before
 
 
