@@ -9,6 +9,7 @@ from ..core.settings.declare import Spec, Unit, specs
 from ..core.settings.jiggle import NOT_IN_PRESETS, BoneSettings
 from . import compat
 from .bpy_types import Context, Object, PoseBone, Struct
+from .read.chains import springs
 
 FALLOFF = Spec(
     1.0,
@@ -31,7 +32,7 @@ def bones_to_edit(context: Context) -> list[PoseBone]:
     if active is None or active.type != "ARMATURE":
         return []
     if active.mode != "POSE":
-        return [bone for bone in active.pose.bones if bone.physbake.jiggle.enabled]
+        return springs(active.pose.bones)
     posed = [obj for obj in context.view_layer.objects if obj.mode == "POSE"]
     return [bone for rig in posed for bone in selected_bones(rig)]
 

@@ -69,7 +69,8 @@ class Cage:
             raise BakeError(self.obj.name, "it has no vertices", "Give it some, or remove its kind")
         weights = yield from read_weights(self._shot.scene, mesh, deforming | groups)
 
-        used = [i for i, bone in enumerate(bones) if bone.name in deforming & weights.keys()]
+        weighted = deforming & weights.keys()
+        used = [i for i, bone in enumerate(bones) if bone.name in weighted]
         self.binding = bind(self.vertex_count, [weights[bones[i].name] for i in used])
         self._rows = np.array(used, int)
         rests = [arrays.transform_of(bones[i].bone.matrix_local) for i in used]

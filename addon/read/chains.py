@@ -1,6 +1,6 @@
 """Which bones of a rig take part in its jiggle, and how long they really are."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -14,13 +14,18 @@ _MEANINGLESS_LENGTH = 4.0
 _SHORTEST_TIP = 0.05
 
 
+def springs(bones: Iterable[PoseBone]) -> list[PoseBone]:
+    """Those that the artist marked as jiggle bones."""
+    return [bone for bone in bones if bone.physbake.jiggle.enabled]
+
+
 def members(rig: Object) -> list[PoseBone]:
     """The jiggle bones and the bones that must be baked with them, depth first.
 
     Those are the bones between two jiggle bones, and every bone of an IK chain that holds one:
     IK overrules keys, so the bake has to switch it off and stand in for it.
     """
-    chosen = {bone for bone in rig.pose.bones if bone.physbake.jiggle.enabled}
+    chosen = set(springs(rig.pose.bones))
     solved_together = ik_chains(rig)
     count = 0
     while count != len(chosen):

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import bpy
@@ -37,14 +37,9 @@ class Dependence:
 
     def moved_by(self, leaders: Iterable[Node], skinning: bool) -> set[Node]:
         """skinning: also go from a bone to each mesh that has a vertex group for it."""
-        found = set(leaders)
-        frontier = list(found)
-        while frontier:
-            node = frontier.pop()
-            new = (self._followers[node] | (self._skinned[node] if skinning else set())) - found
-            found |= new
-            frontier.extend(new)
-        return found
+        if skinning:
+            return _reachable(leaders, lambda node: self._followers[node] | self._skinned[node])
+        return _reachable(leaders, self._followers.__getitem__)
 
 
 def depths(leads: Sequence[set[int]]) -> list[int]:
@@ -52,20 +47,23 @@ def depths(leads: Sequence[set[int]]) -> list[int]:
 
     leads[i]: the items that item i acts on directly.
     """
-    graph: Mapping[int, set[int]] = dict(enumerate(leads))
-    reach = []
-    for start in graph:
-        found, frontier = {start}, [start]
-        while frontier:
-            frontier.extend(new := graph[frontier.pop()] - found)
-            found |= new
-        reach.append(found)
+    reach = [_reachable([item], leads.__getitem__) for item in range(len(leads))]
     result = [0] * len(leads)
-    for item in sorted(graph, key=lambda each: -len(reach[each])):
+    for item in sorted(range(len(leads)), key=lambda each: -len(reach[each])):
         for later in reach[item]:
             if item not in reach[later]:
                 result[later] = max(result[later], result[item] + 1)
     return result
+
+
+def _reachable(starts: Iterable[Any], successors: Callable[[Any], set[Any]]) -> set[Any]:
+    found = set(starts)
+    frontier = list(found)
+    while frontier:
+        new = successors(frontier.pop()) - found
+        found |= new
+        frontier.extend(new)
+    return found
 
 
 def _links(obj: Object) -> Iterator[tuple[Node | None, Node]]:

@@ -1,7 +1,7 @@
 """Reading an armature with jiggle bones."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +45,7 @@ class RigReader(BodyReader):
         colliders = {rig: colliders_for(rig, shot.scene) for rig in objects}
         graph = Dependence([*objects, *(each for met in colliders.values() for each in met)])
         found = [chain for rig in objects for chain in chains.split(chains.members(rig))]
-        moved = [graph.moved_by(_springs(chain), skinning=True) for chain in found]
+        moved = [graph.moved_by(chains.springs(chain), skinning=True) for chain in found]
         felt_by: dict[Node, set[int]] = defaultdict(set)
         for index, chain in enumerate(found):
             for node in {*chain, *colliders[chain[0].id_data]} - (moved[index] - set(chain)):
@@ -83,7 +83,7 @@ class RigReader(BodyReader):
 
     @staticmethod
     def idle_reason(obj: Object) -> tuple[str, str] | None:
-        if obj.pose and _springs(obj.pose.bones):
+        if obj.pose and chains.springs(obj.pose.bones):
             return None
         return "it has no jiggle bones", "Select bones in Pose Mode, and tick Jiggle"
 
@@ -99,10 +99,11 @@ class RigReader(BodyReader):
 
     def describe(self, evaluator: Evaluator) -> Steps[Rig]:
         found = chains.split(self.bones)
-        moved = [self._graph.moved_by(_springs(chain), skinning=False) for chain in found]
+        moved = [self._graph.moved_by(chains.springs(chain), skinning=False) for chain in found]
         met: list[set[str]] = [set() for _ in found]
+        moved_by_any = set().union(*moved)
         for collider in self.colliders():
-            holders = yield from self._holders(collider, set().union(*moved))
+            holders = yield from self._holders(collider, moved_by_any)
             for names, nodes in zip(met, moved, strict=True):
                 if nodes.isdisjoint(holders):  # Or the chain would chase it for ever.
                     names.add(collider.name_full)
@@ -140,7 +141,3 @@ class RigReader(BodyReader):
         names = [bone.name for bone in bones if bone.bone.use_deform]
         weights = (yield from read_weights(self.shot.scene, collider.data, names)) if names else {}
         return {collider, *(rig.pose.bones[name] for name in weights if len(weights[name][0]))}
-
-
-def _springs(bones: Iterable[PoseBone]) -> list[PoseBone]:
-    return [bone for bone in bones if bone.physbake.jiggle.enabled]

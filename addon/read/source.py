@@ -1,19 +1,17 @@
 """Blender as the core's source of animation."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from ...core.scene import Scene, Stage
 from ...core.source import Sample
 from ...core.tracks import Tracks
 from ..evaluator import Evaluator, needs_own_scene
 from ..write.base import Writer
-from .base import Reader
+from .base import Described, Reader, Steps
 from .plan import StageReaders
 from .shot import Shot
-
-Described = TypeVar("Described")
 
 
 class BlenderSource:
@@ -35,7 +33,7 @@ class BlenderSource:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
-    def describe(self) -> Generator[float, None, Scene]:
+    def describe(self) -> Steps[Scene]:
         shot = self._shot
         in_place = needs_own_scene(shot.scene)
         # All are made before any moves, so that each knows the frame to go back to.
@@ -83,7 +81,7 @@ def _all_of(stage: StageReaders) -> list[Reader[Any]]:
 
 def _described(
     readers: Sequence[Reader[Described]], evaluator: Evaluator
-) -> Generator[float, None, tuple[Described, ...]]:
+) -> Steps[tuple[Described, ...]]:
     results = []
     for reader in readers:
         results.append((yield from reader.describe(evaluator)))

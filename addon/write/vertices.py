@@ -130,8 +130,8 @@ def _follow_animated_modifiers(result: Object, source: Object) -> None:
     for path, index in sorted(keyed_channels(source) | driven_channels(source)):
         if path.startswith(kept):
             with suppress(ValueError):  # A curve for a property that is gone.
-                is_array = hasattr(source.path_resolve(path), "__len__")
-                is_array &= not isinstance(source.path_resolve(path), str)
+                value = source.path_resolve(path)
+                is_array = hasattr(value, "__len__") and not isinstance(value, str)
                 driver = result.driver_add(path, index if is_array else -1).driver
                 driver.type, target = "SUM", driver.variables.new().targets[0]
                 target.id, target.data_path = source, f"{path}[{index}]" if is_array else path
