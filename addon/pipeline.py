@@ -1,5 +1,6 @@
 """Read, simulate, write: the road that every kind of simulation travels."""
 
+from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 
@@ -32,14 +33,19 @@ class Pipeline:
         readers = [reader for stage in self._stages for reader in stage.bodies]
         bakes.check_can_change(scene.objects, baked={reader.obj for reader in readers})
         self._writers = {reader.name: WRITERS[reader.track](reader, shot) for reader in readers}
-        needs = {name: writer.peak_bytes() for name, writer in self._writers.items()}
-        memory.check_fits(needs, len(shot.frames))
+        self._check_memory()
         for reader in readers:
             KINDS[reader.kind].solver_class()  # Imported now, so that its kernels are known.
 
     def describe(self) -> str:
         count = len({body.obj for stage in self._stages for body in stage.bodies})
         return f"{len(self._shot.frames)} frames of {count} object{'s' * (count != 1)}"
+
+    def _check_memory(self) -> None:
+        needs: Counter[str] = Counter()
+        for body in (body for stage in self._stages for body in stage.bodies):
+            needs[body.obj.name] += self._writers[body.name].peak_bytes()
+        memory.check_fits(needs, len(self._shot.frames))
 
     def run(self) -> Generator[float, None, None]:
         """Yields the share that is done. Closing it early cancels the bake."""
@@ -61,6 +67,7 @@ class Pipeline:
                 bake.set_aside(aside)
             source = cleanup.enter_context(BlenderSource(self._shot, self._stages, self._writers))
             scene = yield from source.describe()
+            self._check_memory()  # Again: a modifier may have made the cage larger than its mesh.
 
             steps = len(scene.stages) * preroll_steps(scene) + scene.frame_count
             for done, frame in enumerate(simulate(scene, source), start=1):

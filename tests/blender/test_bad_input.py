@@ -98,6 +98,13 @@ def too_large(rig, body):
     return '"Huge": 10000 frames need about .* GB'
 
 
+def too_large_once_evaluated(rig, body):
+    bpy.context.scene.frame_end = 10_000
+    body.modifiers.new("Copies", "ARRAY").count = usable_memory() // 10_000_000
+    body.modifiers.move(1, 0)
+    return '"Body": 10000 frames need about .* GB'
+
+
 def newer_format(rig, body):
     body.physbake.version = 99
     return '"Body": it was saved by a newer physbake'
@@ -109,7 +116,7 @@ def newer_format(rig, body):
     [
         *(nothing_to_bake, no_bones, empty_mesh, empty_collider, growing_collider, missing_group),
         *(zero_scale, flat_mesh, nan_vertex, nan_bone, nan_setting, edit_mode, rest_position),
-        *(backward_range, too_many_frames, too_large, newer_format),
+        *(backward_range, too_many_frames, too_large, too_large_once_evaluated, newer_format),
     ],
 )
 def test_bad_input_is_refused(spoil, baked):
