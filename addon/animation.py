@@ -40,6 +40,20 @@ def drivers_of(owner: ID | None) -> list[FCurve]:
     return list(animation.drivers) if animation else []
 
 
+def all_curves(owner: ID) -> list[tuple[Struct, FCurve]]:
+    """Each curve that could animate it, whether or not it plays, with the collection it is in."""
+    animation = owner.animation_data
+    if animation is None:
+        return []
+    strips = [strip for track in animation.nla_tracks for strip in track.strips]
+    players = [each for each in (animation, *strips) if each.action and not each.action.library]
+    lists = [
+        curves for each in players for curves in compat.curve_lists(each.action, compat.slot_of(each))
+    ]
+    found = {curve: curves for curves in (*lists, animation.drivers) for curve in curves}
+    return [(curves, curve) for curve, curves in found.items()]
+
+
 def channels_of(curves: Iterable[FCurve]) -> set[Channel]:
     return {
         (curve.data_path, curve.array_index)

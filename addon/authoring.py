@@ -7,10 +7,8 @@ from ..core.errors import BakeError
 from ..core.kinds import KINDS
 from ..core.settings.declare import Settings, specs
 from ..core.settings.jiggle import BoneSettings
-from ..core.settings.skin import LAYER_TYPES
 from . import bone_edits, tags
 from .bpy_types import Object, Struct
-from .names import unused_name
 from .properties import group_of
 from .read.chains import bone_lengths
 from .write import bakes
@@ -37,19 +35,6 @@ def remove_kind(obj: Object, kind: str) -> None:
     if KINDS[kind].solver:
         bakes.clear([obj])
     group_of(obj, kind).enabled = False
-
-
-def add_layer(obj: Object, layer_type: str) -> Struct:
-    add_kind(obj, "SKIN")
-    skin, entry = obj.physbake.skin, LAYER_TYPES[layer_type]
-    name = unused_name(entry.choice.label, skin.layers)  # An override tells layers apart by name.
-    layer = skin.layers.add()
-    layer.name, layer.type = name, layer_type
-    # Layer types share properties, but not their defaults.
-    for setting, spec in specs(entry.settings).items():
-        setattr(layer, setting, spec.default)
-    skin.active_layer = len(skin.layers) - 1
-    return layer
 
 
 def _prepare_bones(rig: Object) -> None:

@@ -29,11 +29,15 @@ def curves_of(player: Struct) -> list[FCurve]:
 
 
 def curves_in(action: Action, slot: Struct | None) -> list[FCurve]:
+    return [curve for curves in curve_lists(action, slot) for curve in curves]
+
+
+def curve_lists(action: Action, slot: Struct | None) -> list[Struct]:
     if not HAS_SLOTS:
-        return list(action.fcurves)
+        return [action.fcurves]
     strips = [strip for layer in action.layers for strip in layer.strips]
     bags = [strip.channelbag(slot) for strip in strips] if slot else []
-    return [curve for bag in bags if bag for curve in bag.fcurves]
+    return [bag.fcurves for bag in bags if bag]
 
 
 def slot_of(player: Struct) -> Struct | None:

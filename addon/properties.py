@@ -11,7 +11,7 @@ from ..core.errors import BakeError
 from ..core.kinds import KINDS
 from ..core.settings.declare import Choice, Settings, Spec, Unit, specs
 from ..core.settings.jiggle import BoneSettings
-from ..core.settings.skin import LAYER_TYPES
+from ..core.settings.skin import LAYER_TYPES, CollideSettings
 from ..core.settings.timing import SceneSettings
 from . import bone_edits, tags
 from .bpy_types import Context, Object, Struct
@@ -54,6 +54,9 @@ def _property(spec: Spec, **extra: Any) -> Any:
         "override": _OVERRIDABLE,
         **extra,
     }
+    if spec.unit is Unit.COLLECTION:
+        del common["default"]
+        return props.PointerProperty(type=bpy.types.Collection, **common)
     if spec.choices:
         return props.EnumProperty(items=enum_items(spec.choices), **common)
     if isinstance(spec.default, bool):
@@ -90,6 +93,20 @@ def _format_version() -> Any:
     return props.IntProperty(default=1, options={"HIDDEN"}, override=_OVERRIDABLE)
 
 
+def _hide_muscles(layer: Struct, context: Context) -> None:
+    if layer.muscles:
+        hide_from_renders(layer.muscles, layer.id_data)
+
+
+def hide_from_renders(muscles: Struct, skin: Object) -> None:
+    """Where the skin is in the collection too, as by a wrong click, nothing is hidden."""
+    objects = list(muscles.all_objects)
+    if skin not in objects:
+        for each in (muscles, *(obj for obj in objects if obj.type == "MESH")):
+            if not each.library:
+                each.hide_render = True
+
+
 def _skin_members() -> dict[str, Any]:
     types = enum_items(entry.choice for entry in LAYER_TYPES.values())
     members = {
@@ -97,7 +114,8 @@ def _skin_members() -> dict[str, Any]:
         "type": props.EnumProperty(name="Type", items=types, options=set(), override=_OVERRIDABLE),
     }
     for entry in LAYER_TYPES.values():
-        members |= _declared(entry.settings)
+        members = _declared(entry.settings) | members  # The first type's default is the stored one.
+    members["muscles"] = _property(specs(CollideSettings)["muscles"], update=_hide_muscles)
     layer = _group("layer", members)
     return {
         "layers": props.CollectionProperty(type=layer, override={*_OVERRIDABLE, "USE_INSERTION"}),

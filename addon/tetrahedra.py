@@ -6,8 +6,10 @@ import numpy as np
 from ..core.geometry.tetrahedra.fill import fill
 from ..core.geometry.tetrahedra.shape import boundary_of, dihedral_angles, volumes_of
 from ..core.geometry.weld import welded
+from ..core.scene import Soft
 from .bpy_types import Object, Scene
 from .job import use_extension_cache
+from .read.base import finished
 from .read.plan import plan_stages
 from .read.shot import Shot
 from .read.source import BlenderSource
@@ -23,13 +25,9 @@ def show(obj: Object, scene: Scene, axis: int, cut: float) -> str:
     with Transaction() as aside, BlenderSource(shot, plan_stages(shot, [obj]), {}) as source:
         for bake in bakes.bakes_on([obj]):
             bake.set_aside(aside)
-        steps = source.describe()
-        try:
-            while True:
-                next(steps)
-        except StopIteration as done:
-            (soft,) = done.value.stages[0].bodies
+        (soft,) = finished(source.describe()).stages[0].bodies
     bakes.refresh(scene)
+    assert isinstance(soft, Soft)
     _, chosen, triangles = welded(soft.rest, soft.triangles)
     nodes, tetrahedra, *_ = fill(soft.name, soft.rest[chosen], triangles, soft.settings.tet_count)
 

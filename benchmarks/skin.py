@@ -62,7 +62,7 @@ def limb(vertices: int, fps: int = 24) -> Object:
 
 
 def _physbake(vertices: int) -> float:
-    props.add_jiggle_layer(limb(vertices))
+    props.add_layer(limb(vertices), "JIGGLE")
     return seconds(bpy.ops.physbake.bake)
 
 
@@ -93,7 +93,7 @@ def _lag(name: str, fps: int) -> Array:
 
     plain = tips()
     if name == "physbake":
-        props.add_jiggle_layer(body)
+        props.add_layer(body, "JIGGLE")
         bpy.ops.physbake.bake()
     else:
         _add_soft_body(body)
@@ -109,5 +109,5 @@ def _time(vertices: int) -> float:
 def _memory(vertices: int) -> list[int]:
     """Of a process's first bake, which includes loading numba, and of one that replaces it."""
     register()
-    props.add_jiggle_layer(limb(vertices))
+    props.add_layer(limb(vertices), "JIGGLE")
     return [peak_growth(bpy.ops.physbake.bake) for _ in range(2)]

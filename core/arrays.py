@@ -19,6 +19,8 @@ Record = Any  # One element of a structured array, read as a struct.
 Floats = Annotated[NDArray[np.float64], Layout(np.float64, 1)]
 Floats32 = Annotated[NDArray[np.float32], Layout(np.float32, 1)]
 Indices = Annotated[NDArray[np.int32], Layout(np.int32, 1)]
+# Unsigned, so that an inner loop does not test each for counting from the end.
+Places = Annotated[NDArray[np.uint32], Layout(np.uint32, 1)]
 Counts = Annotated[NDArray[np.int64], Layout(np.int64, 1)]
 CountTable = Annotated[NDArray[np.int64], Layout(np.int64, 2)]
 Flags = Annotated[NDArray[np.bool_], Layout(np.bool_, 1)]

@@ -43,6 +43,7 @@ KINDS = {
             Settings,
             "skin.solver:SkinSolver",
             order=1,
+            is_slow=True,
         ),
         Kind(
             Choice(

@@ -1,5 +1,5 @@
 """Operators: they check the context, call into addon/, and report."""
 
-from . import bake, bones, kinds, layers, soft
+from . import bake, bones, kinds, layers, skin, soft
 
-CLASSES = (*kinds.CLASSES, *layers.CLASSES, *bones.CLASSES, *soft.CLASSES, *bake.CLASSES)
+CLASSES = tuple(each for module in (kinds, layers, skin, bones, soft, bake) for each in module.CLASSES)

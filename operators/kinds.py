@@ -5,6 +5,7 @@ from bpy.props import EnumProperty
 from ..addon import authoring
 from ..addon.bpy_types import Context, Event, Object, Struct
 from ..addon.properties import enum_items, group_of
+from ..addon.skin.layers import add_layer
 from ..addon.write import bakes
 from ..core.errors import BakeError
 from ..core.kinds import KINDS
@@ -28,13 +29,13 @@ class PHYSBAKE_OT_add(Operator):
         result = self.execute(context)
         if "FINISHED" in result and self.kind == "SKIN":
             # From a button, there should be settings to see at once. A script adds its own.
-            for obj in _suitable(context, self.kind):
+            for obj in suitable(context, self.kind):
                 if not obj.physbake.skin.layers:
-                    authoring.add_layer(obj, "JIGGLE")
+                    add_layer(obj, "JIGGLE")
         return result
 
     def run(self, context: Context) -> None:
-        for obj in _suitable(context, self.kind):
+        for obj in suitable(context, self.kind):
             authoring.add_kind(obj, self.kind)
 
 
@@ -46,23 +47,23 @@ class PHYSBAKE_OT_remove(Operator):
     bl_label = "Remove Simulation"
 
     def run(self, context: Context) -> None:
-        objects = [obj for obj in _suitable(context, self.kind) if group_of(obj, self.kind).enabled]
+        objects = [obj for obj in suitable(context, self.kind) if group_of(obj, self.kind).enabled]
         bakes.check_can_change(objects)
         for obj in objects:
             authoring.remove_kind(obj, self.kind)
         bakes.refresh(context.scene)
 
 
-def _suitable(context: Context, name: str) -> list[Object]:
+def suitable(context: Context, name: str) -> list[Object]:
     kind, chosen = KINDS[name], bakes.with_sources(chosen_objects(context))
-    suitable = [obj for obj in chosen if obj.type == kind.object_type]
-    if not suitable:
+    fitting = [obj for obj in chosen if obj.type == kind.object_type]
+    if not fitting:
         wanted = kind.object_type.lower()
         cause = f"{kind.choice.label} works only on {wanted} objects"
         raise BakeError(chosen[0].name, cause, f"Select the {wanted}")
-    for obj in suitable:
+    for obj in fitting:
         authoring.check_editable(obj)
-    return suitable
+    return fitting
 
 
 CLASSES = (PHYSBAKE_OT_add, PHYSBAKE_OT_remove)

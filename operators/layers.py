@@ -2,14 +2,17 @@
 
 from bpy.props import EnumProperty
 
-from ..addon import authoring
 from ..addon.bpy_types import Context, Struct
 from ..addon.properties import enum_items
+from ..addon.skin import layers
 from ..core.errors import BakeError
-from ..core.settings.skin import JIGGLE_LAYER_PRESETS, LAYER_TYPES
+from ..core.settings.skin import LAYER_TYPES
+from ..core.settings.skin_presets import JIGGLE_LAYER_PRESETS, STACK_PRESETS
 from .base import Operator, active_mesh, with_properties
+from .kinds import suitable
 
 _PRESETS = {preset.choice.name: preset for preset in JIGGLE_LAYER_PRESETS}
+_STACKS = {preset.choice.name: preset for preset in STACK_PRESETS}
 
 
 @with_properties(
@@ -22,7 +25,7 @@ class PHYSBAKE_OT_add_layer(Operator):
     bl_label = "Add Skin Layer"
 
     def run(self, context: Context) -> None:
-        authoring.add_layer(active_mesh(context), self.type)
+        layers.add_layer(active_mesh(context), self.type)
 
 
 class PHYSBAKE_OT_remove_layer(Operator):
@@ -33,12 +36,7 @@ class PHYSBAKE_OT_remove_layer(Operator):
 
     def run(self, context: Context) -> None:
         skin = _skin_with_active_layer(context)
-        try:
-            skin.layers.remove(skin.active_layer)
-        except TypeError:
-            cause = "this layer belongs to the linked file"
-            raise BakeError(skin.id_data.name, cause, "Switch it off instead") from None
-        skin.active_layer = min(skin.active_layer, len(skin.layers) - 1)
+        layers.remove_layer(skin.id_data, skin.active_layer)
 
 
 @with_properties(
@@ -56,12 +54,7 @@ class PHYSBAKE_OT_move_layer(Operator):
         skin = _skin_with_active_layer(context)
         place = skin.active_layer + (-1 if self.direction == "UP" else 1)
         if 0 <= place < len(skin.layers):
-            try:
-                skin.layers.move(skin.active_layer, place)
-            except TypeError:
-                cause = "this layer belongs to the linked file"
-                raise BakeError(skin.id_data.name, cause, "Move it there") from None
-            skin.active_layer = place
+            layers.move_layer(skin.id_data, skin.active_layer, place)
 
 
 @with_properties(
@@ -75,8 +68,33 @@ class PHYSBAKE_OT_layer_preset(Operator):
 
     def run(self, context: Context) -> None:
         skin = _skin_with_active_layer(context)
+        layer = skin.layers[skin.active_layer]
+        if not takes_presets(layer):
+            cause = f'the layer "{layer.name}" has no spring'
+            raise BakeError(skin.id_data.name, cause, "Click on a Jiggle or a Dynamics layer")
         for name, value in _PRESETS[self.preset].values.items():
-            setattr(skin.layers[skin.active_layer], name, value)
+            setattr(layer, name, value)
+
+
+@with_properties(
+    preset=EnumProperty(name="Preset", items=enum_items(each.choice for each in STACK_PRESETS))
+)
+class PHYSBAKE_OT_skin_preset(Operator):
+    """Replace the skin layers of the selected meshes with a whole stack for a kind of body"""
+
+    bl_idname = "physbake.skin_preset"
+    bl_label = "Skin Preset"
+
+    def run(self, context: Context) -> None:
+        meshes = suitable(context, "SKIN")
+        for obj in meshes:
+            layers.check_can_replace(obj)
+        for obj in meshes:
+            layers.apply_preset(obj, _STACKS[self.preset])
+
+
+def takes_presets(layer: Struct) -> bool:
+    return layer.type in {"JIGGLE", "DYNAMICS"}
 
 
 def _skin_with_active_layer(context: Context) -> Struct:
@@ -91,4 +109,5 @@ CLASSES = (
     PHYSBAKE_OT_remove_layer,
     PHYSBAKE_OT_move_layer,
     PHYSBAKE_OT_layer_preset,
+    PHYSBAKE_OT_skin_preset,
 )

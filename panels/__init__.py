@@ -11,6 +11,8 @@ CLASSES = (
         jiggle.Bones,
         jiggle.BoneDetails,
         skin.Skin,
+        skin.PaintAndWind,
+        skin.SkinTools,
         soft.Soft,
         soft.SoftDetails,
         main.Collider,

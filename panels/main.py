@@ -44,6 +44,8 @@ class Main(Panel):
                 text=KINDS[name].choice.label,
                 icon="X" if present else _ICONS[name],
             ).kind = name
+        if obj.mode == "POSE":
+            layout.operator("physbake.add_muscle", icon="META_ELLIPSOID")
         if bakes.bakes_of(obj):
             _draw_bake_state(layout, obj)
 

@@ -3,9 +3,21 @@
 import bpy
 
 from ..addon.bpy_types import Context, Layout, Struct
+from ..addon.skin.tension import tension_modifier
 from ..core.settings.skin import LAYER_TYPES
+from ..operators.layers import takes_presets
 from .base import KindPanel, draw_settings, split_column, subject
 from .main import Main
+
+_ICONS = {
+    "JIGGLE": "FORCE_HARMONIC",
+    "SKINNING": "MOD_ARMATURE",
+    "COLLIDE": "MOD_SHRINKWRAP",
+    "RELAX": "MOD_MESHDEFORM",
+    "SMOOTH": "MOD_SMOOTH",
+    "DYNAMICS": "MOD_WAVE",
+}
+_ONLY_FOR_SPLINES = ("tightness", "twist_falloff")
 
 
 class PHYSBAKE_UL_layers(bpy.types.UIList):
@@ -19,7 +31,7 @@ class PHYSBAKE_UL_layers(bpy.types.UIList):
         active_holder: Struct,
         active_name: str,
     ) -> None:
-        layout.prop(layer, "name", text="", emboss=False, icon="MOD_SMOOTH")
+        layout.prop(layer, "name", text="", emboss=False, icon=_ICONS[layer.type])
         layout.prop(layer, "enabled", text="")
 
 
@@ -32,6 +44,7 @@ class Skin(KindPanel):
         if not (obj := subject(context)):
             return
         layout, skin = self.layout, obj.physbake.skin
+        layout.operator_menu_enum("physbake.skin_preset", "preset", text="Body Type", icon="PRESET")
         row = layout.row()
         row.template_list("PHYSBAKE_UL_layers", "", skin, "layers", skin, "active_layer", rows=3)
         buttons = row.column(align=True)
@@ -45,11 +58,51 @@ class Skin(KindPanel):
 
         if not skin.layers:
             layout.label(text="Empty: all of it jiggles", icon="INFO")
-        elif skin.active_layer < len(skin.layers):
-            layer = skin.layers[skin.active_layer]
-            layout.operator_menu_enum(
-                "physbake.layer_preset", "preset", text="Preset", icon="PRESET"
-            )
-            column = split_column(layout)
-            column.active = layer.enabled
-            draw_settings(column, layer, LAYER_TYPES[layer.type].settings)
+        elif layer := _active_layer(context):
+            if takes_presets(layer):
+                layout.operator_menu_enum(
+                    "physbake.layer_preset", "preset", text="Preset", icon="PRESET"
+                )
+            _draw_layer(layout, layer, advanced=False)
+
+
+class PaintAndWind(KindPanel):
+    bl_label = "Paint and Wind"
+    bl_options = {"DEFAULT_CLOSED"}
+    parent = Skin
+    kind = "SKIN"
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        layer = _active_layer(context) if super().poll(context) else None
+        return layer is not None and layer.type == "DYNAMICS"
+
+    def draw(self, context: Context) -> None:
+        _draw_layer(self.layout, _active_layer(context), advanced=True)
+
+
+class SkinTools(KindPanel):
+    bl_label = "Tools"
+    parent = Skin
+    kind = "SKIN"
+
+    def draw(self, context: Context) -> None:
+        column = self.layout.column()
+        column.operator("physbake.weights_from_depth", icon="MOD_VERTEX_WEIGHT")
+        column.operator("physbake.transfer_weights", icon="MOD_DATA_TRANSFER")
+        if (obj := subject(context)) and not tension_modifier(obj):
+            column.operator("physbake.add_tension_map", icon="GEOMETRY_NODES")
+
+
+def _active_layer(context: Context) -> Struct:
+    """Or None."""
+    obj = subject(context)
+    skin = obj and obj.physbake.skin
+    return skin.layers[skin.active_layer] if skin and skin.active_layer < len(skin.layers) else None
+
+
+def _draw_layer(layout: Layout, layer: Struct, advanced: bool) -> None:
+    column = split_column(layout)
+    column.active = layer.enabled
+    unused = ("enabled", *(() if layer.method == "SPLINE" else _ONLY_FOR_SPLINES))
+    draw_settings(column, layer, LAYER_TYPES[layer.type].settings, advanced, unused)

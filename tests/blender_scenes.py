@@ -63,7 +63,7 @@ def tube(rig=None, name="Body", layer=True, **settings):
     if rig:
         props.bind_along_chain(body, rig)
     if layer:
-        props.add_jiggle_layer(body, **{"weight_group": "Fat", **settings})
+        props.add_layer(body, "JIGGLE", **{"weight_group": "Fat", **settings})
     return body
 
 

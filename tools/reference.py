@@ -7,7 +7,8 @@ from pathlib import Path
 from ..core.kinds import KINDS
 from ..core.settings.declare import Settings, Spec, Unit, specs
 from ..core.settings.jiggle import PRESETS, BoneSettings
-from ..core.settings.skin import JIGGLE_LAYER_PRESETS, LAYER_TYPES
+from ..core.settings.skin import LAYER_TYPES, LayerSettings
+from ..core.settings.skin_presets import JIGGLE_LAYER_PRESETS, STACK_PRESETS
 from ..core.settings.soft import MATERIALS
 from ..core.settings.timing import SceneSettings
 
@@ -25,16 +26,19 @@ def page() -> str:
     for name, kind in KINDS.items():
         groups[f"`object.physbake.{name.lower()}`"] = kind.settings
     groups["`pose_bone.physbake.jiggle`"] = BoneSettings
+    groups["`object.physbake.skin.layers[i]`"] = LayerSettings
     for name, layer in LAYER_TYPES.items():
-        groups[f"`object.physbake.skin.layers[i]`, of type `{name}`"] = layer.settings
+        groups[f"A layer of type `{name}`"] = layer.settings
     sections = [_section(title, group) for title, group in groups.items() if specs(group)]
     return "\n".join([_INTRODUCTION, *sections, _presets()])
 
 
 def _section(title: str, group: type[Settings]) -> str:
+    base = group.__bases__[0]
     rows = [
-        (f"`{name}`", _text(spec.default), _range(spec), spec.unit.value, _meaning(spec))
+        (f"`{name}`", _text(spec.default), _range(spec), spec.unit.value, _meaning(spec, group))
         for name, spec in specs(group).items()
+        if name not in specs(base)
     ]
     return _table(title, ("Name", "Default", "Range", "Unit", "Meaning"), rows)
 
@@ -46,7 +50,10 @@ def _presets() -> str:
         changed = {n: v for n, spec in defaults if (v := getattr(settings, n)) != spec.default}
         rows.append(("Bones", f"`{choice.name}`", _values(changed), choice.tip))
     for choice, values in JIGGLE_LAYER_PRESETS:
-        rows.append(("Skin", f"`{choice.name}`", _values(values), choice.tip))
+        rows.append(("Skin layer", f"`{choice.name}`", _values(values), choice.tip))
+    for choice, layers in STACK_PRESETS:
+        stack = "; ".join(f"`{name}` {_values(each)}".strip() for name, each in layers.items())
+        rows.append(("Skin stack", f"`{choice.name}`", stack, choice.tip))
     for choice, values in MATERIALS:
         rows.append(("Soft body", f"`{choice.name}`", _values(values), choice.tip))
     return _table("Presets", ("For", "Name", "Sets", "Looks"), rows)
@@ -58,9 +65,12 @@ def _values(values: dict[str, float]) -> str:
     )
 
 
-def _meaning(spec: Spec) -> str:
-    size = "of the bone's length" if spec.unit is Unit.LENGTH else "for each metre of the diagonal"
-    sized = f" `add` sets it to {spec.size_share:g} {size}." if spec.size_share else ""
+def _meaning(spec: Spec, group: type[Settings]) -> str:
+    size = "of the bone's length" if group is BoneSettings else "for each metre of the diagonal"
+    adder = "add"
+    if issubclass(group, LayerSettings):
+        adder, size = "add_layer", "of the character's diagonal"
+    sized = f" `{adder}` sets it to {spec.size_share:g} {size}." if spec.size_share else ""
     return f"{spec.tip}.{sized}{' Keyable.' * spec.keyable}"
 
 

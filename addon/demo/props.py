@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 import bpy
+import numpy as np
 from mathutils import Vector
 
 from ...core.arrays import Array
@@ -24,9 +25,9 @@ def add_kind(obj: Object, kind: str) -> None:
     bpy.ops.physbake.add(kind=kind)
 
 
-def add_jiggle_layer(obj: Object, **settings: object) -> Struct:
+def add_layer(obj: Object, layer_type: str, **settings: object) -> Struct:
     select_only(obj)
-    bpy.ops.physbake.add_layer(type="JIGGLE")
+    bpy.ops.physbake.add_layer(type=layer_type)
     layer = obj.physbake.skin.layers[-1]
     for name, value in settings.items():
         setattr(layer, name, value)
@@ -84,6 +85,30 @@ def bind_along_chain(obj: Object, rig: Object) -> None:
             groups[index].add([vertex.index], 1.0 - abs(along - index), "REPLACE")
     obj.parent = rig
     obj.modifiers.new("Armature", "ARMATURE").object = rig
+
+
+def limb(around: int = 32, along: int = 64, radius: float = 0.1) -> Object:
+    """A capped cylinder of length 1 along y, on the bones b0 and b1 of "Rig", which are blended
+    over its middle half."""
+    rig = bone_chain("Rig", [(0.0, 0.0, 0.0), (0.0, 0.5, 0.0), (0.0, 1.0, 0.0)])
+    y, angle = np.meshgrid(
+        np.linspace(0.0, 1.0, along + 1), np.arange(around) * 2.0 * np.pi / around, indexing="ij"
+    )
+    points = np.stack([radius * np.sin(angle), y, radius * np.cos(angle)], axis=-1).reshape(-1, 3)
+    grid = np.arange(len(points)).reshape(y.shape)
+    onward = np.roll(grid, -1, axis=1)
+    quads = np.stack([grid[:-1], onward[:-1], onward[1:], grid[1:]], axis=-1).reshape(-1, 4)
+    body = linked("Body", bpy.data.meshes.new("Body"))
+    caps = [grid[0, ::-1].tolist(), grid[-1].tolist()]
+    body.data.from_pydata(points.tolist(), [], quads.tolist() + caps)
+    bind_along_chain(body, rig)
+    return body
+
+
+def select_bones(rig: Object, *names: str) -> None:
+    select_only(rig)
+    for bone in rig.pose.bones:
+        compat.selection_holder(bone).select = bone.name in names
 
 
 def paint(obj: Object, name: str, weights: Iterable[float]) -> None:

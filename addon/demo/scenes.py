@@ -35,7 +35,7 @@ def fox() -> None:
     on_legs = [sum(g.weight for g in v.groups if g.group in legs) for v in body.data.vertices]
     belly = 1.6 * (1.0 - np.linalg.norm(from_navel, axis=1))
     props.paint(body, "Belly", belly * np.clip(1.0 - 2.0 * np.array(on_legs), 0.0, 1.0))
-    props.add_jiggle_layer(body, weight_group="Belly")
+    props.add_layer(body, "JIGGLE", weight_group="Belly")
     bpy.ops.physbake.layer_preset(preset="BELLY")
     props.stage(eye=(3.0, -0.4, 0.7), target=(0.0, 0.1, 0.5), frames=3 * _STRIDE)
 
@@ -94,7 +94,7 @@ def jelly() -> None:
     pudding.parent = plate
     props.colour(pudding, (0.75, 0.04, 0.12), roughness=0.25)
     props.paint(pudding, "Wobble", (arrays.positions_of(pudding.data)[:, 2] / 0.27) ** 1.5)
-    props.add_jiggle_layer(pudding, weight_group="Wobble")
+    props.add_layer(pudding, "JIGGLE", weight_group="Wobble")
     bpy.ops.physbake.layer_preset(preset="JELLY")
 
 

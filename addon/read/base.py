@@ -15,6 +15,15 @@ Described = TypeVar("Described", covariant=True)
 Steps = Generator[float, None, Described]
 
 
+def finished(steps: Steps[Described]) -> Described:
+    """The result, without pausing."""
+    try:
+        while True:
+            next(steps)
+    except StopIteration as done:
+        return done.value
+
+
 class Reader(ABC, Generic[Described]):
     """Its constructor refuses what is wrong with the object, and changes nothing."""
 
@@ -39,8 +48,8 @@ class Reader(ABC, Generic[Described]):
 class BodyReader(Reader[Body]):
     kind: ClassVar[str]
     track: ClassVar[type]
-    feels_fields: ClassVar[bool] = False
 
+    feels_fields = False
     # Readers of one kind run in rising depth, and each sees the results of lower ones.
     depth = 0
 

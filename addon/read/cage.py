@@ -8,7 +8,7 @@ from ...core.errors import BakeError
 from ...core.geometry.skinning import bind, skin
 from ...core.geometry.transforms import compose, invert
 from .. import arrays
-from ..bpy_types import Object
+from ..bpy_types import Mesh, Object
 from ..evaluator import Evaluator
 from ..write.shape_keys import has_only_baked_keys
 from . import stack
@@ -28,6 +28,23 @@ def copy_of(obj: Object) -> Object:
     return copy
 
 
+def copy_without_keys(obj: Object) -> Mesh:
+    mesh = bpy.data.meshes.new_from_object(obj)
+    if key := obj.data.shape_keys:
+        mesh.vertices.foreach_set("co", arrays.read(key.reference_key.points, "co", 3).ravel())
+    return mesh
+
+
+def stand_in_for(obj: Object, evaluator: Evaluator, modifier_count: int) -> Object:
+    """A copy with only its first modifiers."""
+    copy = evaluator.own(copy_of(obj))
+    for modifier in copy.modifiers[modifier_count:]:
+        copy.modifiers.remove(modifier)
+    if has_only_baked_keys(obj):  # Evaluating would copy them all, though they are muted.
+        copy.data = evaluator.own(copy_without_keys(obj))
+    return copy
+
+
 class Cage:
     """Blender evaluates a stand-in: a copy of the object without the modifiers past the cage.
 
@@ -43,15 +60,8 @@ class Cage:
         self.vertex_count = len(obj.data.vertices)  # Until `describe` has seen the real cage.
 
     def watch(self, evaluator: Evaluator) -> None:
-        self.stand_in = evaluator.own(copy_of(self.obj))
-        for modifier in self.stand_in.modifiers[
-            0 if self.is_plain else stack.cage_length(self.obj) :
-        ]:
-            self.stand_in.modifiers.remove(modifier)
-        if has_only_baked_keys(self.obj):  # Evaluating would copy them all, though they are muted.
-            self.stand_in.data = evaluator.own(bpy.data.meshes.new_from_object(self.obj))
-            basis = arrays.read(self.obj.data.shape_keys.reference_key.points, "co", 3)
-            self.stand_in.data.vertices.foreach_set("co", basis.ravel())
+        kept = 0 if self.is_plain else stack.cage_length(self.obj)
+        self.stand_in = stand_in_for(self.obj, evaluator, kept)
         evaluator.want_mesh(self.stand_in)
         # The stand-in moves as the object does, unless Blender's physics moves that.
         self._mover = self.obj if self.obj.rigid_body else self.stand_in

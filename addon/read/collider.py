@@ -28,7 +28,9 @@ def colliders_for(obj: Object, scene: Scene) -> list[Object]:
 class ColliderReader(Reader[Collider]):
     def __init__(self, obj: Object, shot: Shot) -> None:
         super().__init__(obj, shot)
-        self._settings = shot.read(ColliderSettings, obj.physbake.collider, "Collider")
+        self._settings = ColliderSettings()  # A muscle or a pusher needs no kind.
+        if has_kind(obj, "COLLIDER"):
+            self._settings = shot.read(ColliderSettings, obj.physbake.collider, "Collider")
         self._local: Array = np.empty(0)
         self._placement = self._world = np.empty(0)
 
@@ -38,7 +40,8 @@ class ColliderReader(Reader[Collider]):
     def describe(self, evaluator: Evaluator) -> Steps[Collider]:
         triangles = arrays.triangles_of(evaluator[self.obj].data)
         if not len(triangles):
-            raise BakeError(self.obj.name, "it has no faces", "Give it some, or remove Collider")
+            remedy = "Give it some, or stop using it as a collider, a muscle or a pusher"
+            raise BakeError(self.obj.name, "it has no faces", remedy)
         surface = self.sample(evaluator, self.shot.frames[0])["surface"]
         yield 0.0
         return Collider(self.name, surface, triangles, self._settings)

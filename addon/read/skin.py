@@ -1,18 +1,39 @@
 """Reading a mesh with skin layers."""
 
+from collections.abc import Sequence
+from importlib import import_module
+
 import numpy as np
 
 from ...core.arrays import Array
 from ...core.geometry.transforms import transform_points
 from ...core.geometry.weld import diagonal
 from ...core.scene import Layer, Skin
-from ...core.settings.skin import LAYER_TYPES, JiggleLayerSettings, LayerSettings
+from ...core.settings.declare import Unit, specs
+from ...core.settings.skin import (
+    LAYER_TYPES,
+    CollideSettings,
+    DynamicsSettings,
+    JiggleLayerSettings,
+    LayerSettings,
+    SkinningSettings,
+    type_of,
+)
+from ...core.solvers import skin as solvers
 from .. import arrays
-from ..bpy_types import Object
+from ..bpy_types import Object, Struct
 from ..evaluator import Evaluator
+from ..properties import has_kind
+from . import stack
 from .base import Steps
+from .character import Character
+from .collider import colliders_for
 from .mesh import MeshReader
 from .shot import Shot
+from .unposed import Unposed, rest_surfaces
+from .weights import Weights
+
+_BYTES_A_VERTEX_AND_LAYER = 900
 
 
 class SkinReader(MeshReader):
@@ -20,15 +41,42 @@ class SkinReader(MeshReader):
 
     def __init__(self, obj: Object, shot: Shot) -> None:
         super().__init__(obj, shot)
-        layers = obj.physbake.skin.layers
-        used = [layer for layer in layers if layer.enabled]
+        used = [layer for layer in obj.physbake.skin.layers if layer.enabled]
         self._strengths = [layer.path_from_id("strength") for layer in used]
+        # Without a layer it jiggles, so that adding Skin is enough to see something.
         self._settings: list[LayerSettings] = [
             shot.read(LAYER_TYPES[layer.type].settings, layer, f'the layer "{layer.name}"')
             for layer in used
-        ]
-        if not layers:  # So that adding Skin is enough to see something.
-            self._settings = [JiggleLayerSettings()]
+        ] or [JiggleLayerSettings()]
+        for settings in self._settings:
+            type_of(settings).effect_class()  # Imported now, so that its kernels are known.
+        self._character: Character | None = None
+        self._unposed: Unposed | None = None
+        if any(layer.type != "JIGGLE" for layer in used):
+            methods = {s.method for s in self._settings if isinstance(s, SkinningSettings)}
+            self._unposed = Unposed(self.cage, shot, methods)
+
+        self.feels_fields = any(layer.type == "DYNAMICS" for layer in used)
+        self._muscles = [self._listed(layer, "muscles") for layer in used] or [[]]
+        self._pushers = [self._listed(layer, "pushers") for layer in used] or [[]]
+        self._outside = self._outside_colliders() if self._feels_colliders() else []
+
+    @classmethod
+    def of(cls, objects: Sequence[Object], shot: Shot) -> Sequence["SkinReader"]:
+        readers = [cls(obj, shot) for obj in objects]
+        inner = {obj for reader in readers for muscles in reader._muscles for obj in muscles}
+        groups: dict[Object, list[SkinReader]] = {}
+        for reader in readers:
+            reader.depth = int(reader.obj not in inner)  # A muscle may have layers of its own.
+            if reader.depth and (rig := stack.rig_of(reader.obj)):
+                groups.setdefault(rig, []).append(reader)
+        for rig, members in groups.items():
+            character = Character(rig, [reader.obj for reader in members], shot)
+            if character.has_several_meshes:
+                import_module(".joins", solvers.__name__)  # For its kernels.
+                for reader in members:
+                    reader._character = character
+        return readers
 
     @staticmethod
     def idle_reason(obj: Object) -> tuple[str, str] | None:
@@ -37,19 +85,32 @@ class SkinReader(MeshReader):
             return "all its skin layers are off", "Switch one on"
         return None
 
+    def solver_bytes(self) -> int:
+        layers = len(self._settings) if self._unposed else 0
+        return _BYTES_A_VERTEX_AND_LAYER * layers * self.cage.vertex_count
+
+    def colliders(self) -> list[Object]:
+        return [obj for listed in (*self._muscles, *self._pushers, self._outside) for obj in listed]
+
     def watch(self, evaluator: Evaluator) -> None:
         super().watch(evaluator)
         # On the object itself, this would have its whole modifier stack evaluated.
         evaluator.want_values(self.cage.stand_in, self._strengths)
+        if self._unposed:
+            self._unposed.watch(evaluator)
 
     def describe(self, evaluator: Evaluator) -> Steps[Skin]:
-        groups = yield from self.cage.describe(evaluator, {s.weight_group for s in self._settings})
-        layers = (
-            Layer(each, self.painted(each.weight_group, groups, 1.0)) for each in self._settings
-        )
+        names = {name for settings in self._settings for name in _groups_of(settings).values()}
+        bones = self._unposed.bone_names() if self._unposed else set()
+        groups = yield from self.cage.describe(evaluator, names | bones)
+        layers = tuple(self._layer(index, groups) for index in range(len(self._settings)))
         rest = self.cage.positions(evaluator, self.shot.frames[0])
         size = max(diagonal(rest), self._rig_size(evaluator))
-        return Skin(self.name, rest, size, tuple(layers))
+        joins = self._character.joins.get(self.obj) if self._character else None
+        if not (self._unposed or joins):
+            return Skin(self.name, rest, size, layers)
+        skeleton = self._unposed.describe(groups) if self._unposed else None
+        return Skin(self.name, rest, size, layers, self.cage.triangles(), skeleton, joins)
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
         stand_in = evaluator[self.cage.stand_in]
@@ -57,13 +118,57 @@ class SkinReader(MeshReader):
         return {
             "cage": self.cage.positions(evaluator, frame),
             "strength": self.shot.finite(np.array(strengths), self.obj, frame),
+            **(self._unposed.sample(evaluator, frame) if self._unposed else {}),
         }
+
+    def _layer(self, index: int, groups: Weights) -> Layer:
+        settings, muscles = self._settings[index], self._muscles[index]
+        paints = {
+            setting: self.painted(name, groups, 0.0)
+            for setting, name in _groups_of(settings).items()
+        }
+        weights = paints.pop("weight_group", np.ones(self.cage.vertex_count))
+        pressers: list[Object] = []
+        if isinstance(settings, CollideSettings):
+            pressers = self._pushers[index] + self._outside
+        elif isinstance(settings, DynamicsSettings):
+            pressers = [obj for pushers in self._pushers for obj in pushers] + self._outside
+        rests = rest_surfaces(muscles, stack.rig_of(self.obj), self.shot) if muscles else {}
+        return Layer(settings, weights, paints, rests, frozenset(obj.name_full for obj in pressers))
+
+    def _listed(self, layer: Struct, setting: str) -> list[Object]:
+        collection = getattr(layer, setting) if layer.type == "COLLIDE" else None
+        objects = collection.all_objects if collection else ()
+        meshes = [obj for obj in objects if obj.type == "MESH" and obj != self.obj]
+        return sorted(meshes, key=lambda obj: obj.name_full)
+
+    def _feels_colliders(self) -> bool:
+        return any(isinstance(each, CollideSettings | DynamicsSettings) for each in self._settings)
+
+    def _outside_colliders(self) -> list[Object]:
+        """Not the character's other skinned meshes, which may be colliders for its hair, nor soft
+        bodies, which move later."""
+        rig = stack.deforming_rig(self.obj)
+        inner = {self.obj, *(obj for muscles in self._muscles for obj in muscles)}
+        return [
+            obj
+            for obj in colliders_for(self.obj, self.shot.scene)
+            if not (obj in inner or has_kind(obj, "SOFT") or (rig and stack.deforming_rig(obj) == rig))
+        ]
 
     def _rig_size(self, evaluator: Evaluator) -> float:
         """So that an eye has the same limit as the head round it, and stays in its socket."""
-        rig = self.obj.find_armature() or self.obj.parent
-        if rig is None or rig.type != "ARMATURE":
+        if not (rig := stack.rig_of(self.obj)):
             return 0.0
         ends = [arrays.read(rig.data.bones, end, 3) for end in ("head_local", "tail_local")]
         placement = arrays.transform_of(evaluator[rig].matrix_world) * self.shot.metres
         return diagonal(transform_points(placement, np.concatenate(ends)))
+
+
+def _groups_of(settings: LayerSettings) -> dict[str, str]:
+    """The vertex groups that are chosen, by setting."""
+    return {
+        name: getattr(settings, name)
+        for name, spec in specs(type(settings)).items()
+        if spec.unit is Unit.VERTEX_GROUP and getattr(settings, name)
+    }

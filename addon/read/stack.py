@@ -1,6 +1,6 @@
 """Finding the cage in a modifier stack, and whether shape keys can move it."""
 
-from ..bpy_types import Object, Struct
+from ..bpy_types import Object, Scene, Struct
 from ..properties import has_kind
 
 # These keep the vertices, so an offset in a shape key reaches their output.
@@ -35,6 +35,29 @@ def cage_length(obj: Object) -> int:
 def shaping_modifiers(obj: Object) -> list[Struct]:
     cage = obj.modifiers[: cage_length(obj)]
     return [modifier for modifier in cage if _is_on(modifier) and modifier.type not in KEEP_SHAPE]
+
+
+def posing_modifiers(obj: Object) -> list[Struct]:
+    """Its armatures, or without any, whatever else can animate it."""
+    cage = obj.modifiers[: cage_length(obj)]
+    armatures = [modifier for modifier in cage if modifier.type == "ARMATURE"]
+    return armatures or [modifier for modifier in cage if modifier.type in _ANIMATE]
+
+
+def deforming_rig(obj: Object) -> Object | None:
+    rigs = (m.object for m in obj.modifiers if m.type == "ARMATURE" and _is_on(m) and m.object)
+    return next(rigs, obj.parent if obj.parent_type == "ARMATURE" else None)
+
+
+def rig_of(obj: Object) -> Object | None:
+    """The armature that deforms or carries it."""
+    rig = deforming_rig(obj) or obj.parent
+    return rig if rig and rig.type == "ARMATURE" else None
+
+
+def meshes_on(rig: Object, scene: Scene) -> list[Object]:
+    meshes = [obj for obj in scene.objects if obj.type == "MESH" and rig_of(obj) == rig]
+    return sorted(meshes, key=lambda obj: obj.name_full)
 
 
 def is_plain(obj: Object) -> bool:

@@ -112,6 +112,8 @@ class VertexWriter(Writer):
         _follow_animated_modifiers(result, source)
         result.constraints.clear()
         result.show_only_shape_key = False
+        # Its mesh is posed, and came with the true rest positions.
+        result.add_rest_position_attribute = False
         result.parent, result.parent_type = source, "OBJECT"
         result.delta_location = result.delta_rotation_euler = (0.0, 0.0, 0.0)
         result.delta_rotation_quaternion, result.delta_scale = (1.0, 0.0, 0.0, 0.0), (1.0, 1.0, 1.0)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..arrays import Array
+from .normals import unit_rows
 
 
 def compose(outer: Array, inner: Array) -> Array:
@@ -23,6 +24,18 @@ def invert(transforms: Array) -> Array:
 def transform_points(transform: Array, points: Array) -> Array:
     # einsum's own loop, unlike threaded BLAS, gives the same bits on any number of cores.
     return np.einsum("ni,ij->nj", points.astype(np.float64), transform[:3]) + transform[3]
+
+
+def turned(transforms: Array, vectors: Array) -> Array:
+    """Each vector through its own transform, without the translation."""
+    return np.einsum("...i,...ij->...j", vectors, transforms[..., :3, :])
+
+
+def bone_rotations(transforms: Array) -> Array:
+    """The axes of the rotation in each, which keeps the direction of y, as a bone lies along it."""
+    x, y = transforms[..., 0, :], unit_rows(transforms[..., 1, :])
+    z = unit_rows(np.cross(x, y))
+    return np.stack([np.cross(y, z), y, z], axis=-2)
 
 
 def split_shear(transforms: Array) -> tuple[Array, Array, Array]:

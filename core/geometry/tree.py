@@ -15,9 +15,10 @@ import numpy as np
 from ..arrays import Array, PointCurves, Points, Triangles
 from ..jit import inline, kernel
 from ..numerics.cubic import Weights, point_at
-from ..numerics.vectors import Vec, load, store
+from ..numerics.vectors import Vec, add, cross, load, store, sub
 
 _LEAF_SIZE = 4
+_SLACK = 1.0 + 1e-6  # Or rounding could let a line through a corner miss the box.
 # Not a plain int, for which numba would compile each function that takes it a second time.
 NO_TRIANGLE: Any = np.int64(-1)
 
@@ -122,8 +123,32 @@ def overlap(a: Box, b: Box) -> bool:
 
 
 @inline
-def next_triangle(tree: Tree, boxes: Array, when: Weights, box: Box, triangle: int) -> int:
-    """The next triangle whose leaf overlaps a box. Start from NO_TRIANGLE; it is also the end."""
+def _is_on_line(box: Box, line: tuple[Vec, Vec]) -> bool:
+    """line: two points on it."""
+    x, y, z = along = sub(line[1], line[0])
+    width, depth, height = sub(box[1], box[0])
+    miss = cross(sub(add(box[0], box[1]), add(line[0], line[0])), along)
+    x, y, z = _SLACK * abs(x), _SLACK * abs(y), _SLACK * abs(z)
+    return (
+        (abs(miss[0]) <= depth * z + height * y)
+        & (abs(miss[1]) <= height * x + width * z)
+        & (abs(miss[2]) <= width * y + depth * x)
+    )
+
+
+@inline
+def next_triangle(
+    tree: Tree,
+    boxes: Array,
+    when: Weights,
+    box: Box,
+    triangle: int,
+    line: tuple[Vec, Vec] | None = None,
+) -> int:
+    """The next triangle whose leaf overlaps a box, and any line that is given.
+
+    Start from NO_TRIANGLE; it is also the end.
+    """
     node, descend = 1, triangle == NO_TRIANGLE
     if not descend:
         place = triangle - tree.first_triangle + 1
@@ -138,7 +163,10 @@ def next_triangle(tree: Tree, boxes: Array, when: Weights, box: Box, triangle: i
                 return NO_TRIANGLE
             node += 1
         at = 2 * (tree.first_node + node)
-        descend = overlap(box, (point_at(boxes, at, when), point_at(boxes, at + 1, when)))
+        bounds = (point_at(boxes, at, when), point_at(boxes, at + 1, when))
+        descend = overlap(box, bounds)
+        if line is not None:
+            descend = descend and _is_on_line(bounds, line)
         if descend:
             if node >= tree.leaf_count:
                 return triangles_of(tree, node)[0]

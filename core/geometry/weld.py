@@ -13,20 +13,25 @@ def diagonal(points: Array) -> float:
     return float(np.linalg.norm(np.ptp(points, axis=0))) if len(points) else 0.0
 
 
-def weld(points: Points) -> Indices:
-    """A label for each point, which coincident points share.
+def weld(points: Points, share: float = _TOLERANCE) -> Indices:
+    """A label for each point, which points within a share of the diagonal of each other share.
 
     Groups are split wherever sorting along an axis shows a gap. Rounding to a grid instead
     would part two close points that straddle a cell's wall.
     """
-    tolerance = _TOLERANCE * diagonal(points)
+    tolerance = share * diagonal(points)
     labels = np.zeros(len(points), np.int32)
     for axis in range(3):
-        order = np.lexsort((points[:, axis], labels))
-        gaps = (np.diff(points[order, axis]) > tolerance) | (np.diff(labels[order]) != 0)
-        labels[order[:1]] = 0
-        labels[order[1:]] = np.cumsum(gaps)
+        labels = split_at_gaps(labels, points[:, axis], tolerance)
     return labels
+
+
+def split_at_gaps(labels: Indices, values: Array, tolerance: float) -> Indices:
+    order = np.lexsort((values, labels))
+    gaps = (np.diff(values[order]) > tolerance) | (np.diff(labels[order]) != 0)
+    split = np.zeros_like(labels)
+    split[order[1:]] = np.cumsum(gaps)
+    return split
 
 
 def welded(points: Points, triangles: Triangles) -> tuple[Indices, Indices, Triangles]:
@@ -36,15 +41,25 @@ def welded(points: Points, triangles: Triangles) -> tuple[Indices, Indices, Tria
     """
     labels = weld(points)
     _, chosen = np.unique(labels, return_index=True)
-    triangles = labels[triangles]
+    return labels, chosen.astype(np.int32), distinct_triangles(labels[triangles])
+
+
+def distinct_triangles(triangles: Triangles) -> Triangles:
     corners = np.sort(triangles, axis=1)
     _, once = np.unique(corners.view("V12"), return_index=True)
     once = np.sort(once[np.diff(corners[once], axis=1).all(axis=1)])
-    return labels, chosen.astype(np.int32), triangles[once]
+    return triangles[once]
 
 
 def average_over_welds(values: Floats, labels: Indices) -> Floats:
     return (np.bincount(labels, values) / np.bincount(labels))[labels]
+
+
+def least_over_welds(values: Floats, labels: Indices) -> Floats:
+    """For each label."""
+    least = np.full(labels.max() + 1, np.inf)
+    np.minimum.at(least, labels, values)
+    return least
 
 
 def is_closed(points: Points, triangles: Triangles) -> bool:

@@ -1,7 +1,7 @@
-"""Turning a run of rotations into curves that never jump.
+"""Arrays of rotations in their several forms. Quaternions are (w, x, y, z).
 
-Arrays hold frames along their first axis. The first row picks the branch for all the others.
-Quaternions are (w, x, y, z).
+The continuous forms make curves that never jump. Their arrays hold frames along the first axis,
+and the first row picks the branch for all the others.
 """
 
 import numpy as np
@@ -25,6 +25,13 @@ def quaternions_of(axes: Array) -> Array:
     best = np.einsum("ii...->i...", products).argmax(axis=0)
     rows = np.moveaxis(np.take_along_axis(products, best[None, None], axis=0)[0], 0, -1)
     return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
+
+
+def axes_of_turns(turns: Array) -> Array:
+    """turns: (..., 3), each about its own direction, by its length in radians."""
+    angles = np.linalg.norm(turns, axis=-1)[..., None, None] / np.pi
+    crossed = np.cross(turns[..., None, :], np.eye(3))
+    return np.eye(3) + np.sinc(angles) * crossed + np.sinc(angles / 2) ** 2 / 2 * crossed @ crossed
 
 
 def continuous_quaternions(axes: Array, first: Array) -> Array:

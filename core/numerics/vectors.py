@@ -82,6 +82,13 @@ def clamp(value: float, low: float, high: float) -> float:
 
 
 @inline
+def fade(value: float, whole: float, gone: float) -> float:
+    """1 up to `whole`, and smoothly down to 0 at `gone`."""
+    t = clamp((gone - value) / (gone - whole), 0.0, 1.0)
+    return t * t * (3.0 - 2.0 * t)
+
+
+@inline
 def perpendicular(direction: Vec) -> Vec:
     """Some unit vector at right angles to a unit vector."""
     x, y, z = direction

@@ -22,6 +22,7 @@ class Unit(Enum):
     SPEED = "length/s"
     SPIN = "radians/s"
     VERTEX_GROUP = "vertex group"
+    COLLECTION = "collection"  # The core is given its name.
 
 
 class Choice(NamedTuple):

@@ -1,10 +1,39 @@
-"""The settings of skin layers, and their presets."""
+"""The settings of skin layers."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from importlib import import_module
+from typing import Any, NamedTuple
 
-from .declare import Choice, Settings, Unit, ValuePreset, setting
-from .jiggle import damping_setting, frequency_setting
+from .declare import Choice, Settings, Unit, setting
+from .jiggle import damping_setting, frequency_setting, wind_setting
+
+# Layer types share a property of one name, and so its label, tip and range.
+
+
+def _frequency(default: float) -> float:
+    return frequency_setting(default, "Wobbles a second. Higher is firmer flesh")
+
+
+def _limit(default: float) -> float:
+    return setting(
+        default,
+        "Limit",
+        "Furthest that the skin may trail its animation, as a share of the character's size, "
+        "before strength and weights. 0 for no limit",
+        unit=Unit.SHARE,
+        high=100.0,
+        usual=(0.0, 1.0),
+    )
+
+
+def _distance(size_share: float) -> float:
+    return setting(
+        size_share,
+        "Distance",
+        "How far along the skin the effect spreads, whatever the mesh's density",
+        unit=Unit.LENGTH,
+        size_share=size_share,
+    )
 
 
 @dataclass(frozen=True)
@@ -31,42 +60,192 @@ class LayerSettings(Settings):
 
 @dataclass(frozen=True)
 class JiggleLayerSettings(LayerSettings):
-    frequency: float = frequency_setting(5.0, "Wobbles a second. Higher is firmer flesh")
+    frequency: float = _frequency(5.0)
     damping: float = damping_setting(0.25)
-    limit: float = setting(
-        0.5,
-        "Limit",
-        "Furthest that the skin may trail its animation, as a share of the character's size, "
-        "before strength and weights. 0 for no limit",
+    limit: float = _limit(0.5)
+
+
+METHODS = (
+    Choice("LINEAR", 0, "Linear", "As the Armature modifier does by default"),
+    Choice("DUAL_QUATERNION", 1, "Dual Quaternion", "Joints keep their volume, and bulge a little"),
+    Choice("SPLINE", 2, "Spline", "Chains of bones bend in curves, and spread their twist"),
+)
+
+
+@dataclass(frozen=True)
+class SkinningSettings(LayerSettings):
+    method: str = setting(
+        "DUAL_QUATERNION", "Method", "How the bones' motions are blended", choices=METHODS
+    )
+    tightness: float = setting(
+        0.25,
+        "Tightness",
+        "For Spline: 0 curves from the middle of one bone to the next, 1 bends at the joint",
+        unit=Unit.SHARE,
+        high=1.0,
+    )
+    twist_falloff: float = setting(
+        1.0,
+        "Twist Falloff",
+        "For Spline: 1 spreads a twist evenly along the bone before it, more keeps it to the joint",
+        low=1.0,
+        high=16.0,
+    )
+
+
+@dataclass(frozen=True)
+class CollideSettings(LayerSettings):
+    muscles: str = setting(
+        "",
+        "Muscles",
+        "Meshes under the skin that push it out. Choosing them hides them from renders",
+        unit=Unit.COLLECTION,
+    )
+    pushers: str = setting(
+        "", "Pushers", "Meshes that press the skin in, as colliders do", unit=Unit.COLLECTION
+    )
+    max_distance: float = setting(
+        0.08,
+        "Max Distance",
+        "Furthest that the skin is pushed, and that a muscle may slide from the skin over it",
+        unit=Unit.LENGTH,
+        size_share=0.08,
+    )
+    distance: float = _distance(0.015)
+
+
+@dataclass(frozen=True)
+class RelaxSettings(LayerSettings):
+    distance: float = _distance(0.12)
+    push: float = setting(
+        1.0, "Push", "How strongly compressed skin pushes apart", unit=Unit.SHARE, high=1.0
+    )
+    pull: float = setting(
+        1.0, "Pull", "How strongly stretched skin pulls together", unit=Unit.SHARE, high=1.0
+    )
+    slide: bool = setting(False, "Slide", "Move only along the surface, and keep its shape")
+
+
+@dataclass(frozen=True)
+class SmoothSettings(LayerSettings):
+    distance: float = _distance(0.03)
+    keep_volume: bool = setting(True, "Keep Volume", "Give back nearby what smoothing takes away")
+    keep_detail: bool = setting(
+        True, "Keep Detail", "Smooth only what the pose adds, and not the shape as modelled"
+    )
+
+
+@dataclass(frozen=True)
+class DynamicsSettings(LayerSettings):
+    frequency: float = _frequency(6.0)
+    damping: float = damping_setting(0.2)
+    distance: float = _distance(0.025)
+    viscosity: float = setting(
+        0.1,
+        "Viscosity",
+        "Damping between neighbours. It calms short ripples, and leaves a broad wobble",
+        high=10.0,
+        usual=(0.0, 1.0),
+    )
+    bone_hold: float = setting(
+        1.0,
+        "Bone Hold",
+        "Further stiffness toward and away from the bone, as a multiple of the spring's",
+        high=100.0,
+        usual=(0.0, 10.0),
+    )
+    limit: float = _limit(0.05)
+    depth_limit: float = setting(
+        0.25,
+        "Depth Limit",
+        "Furthest that the skin may trail, as a share of its distance from the bone, so that "
+        "fingers stay firm and a belly does not. 0 for no limit",
         unit=Unit.SHARE,
         high=100.0,
         usual=(0.0, 1.0),
     )
+    stiffness_group: str = setting(
+        "",
+        "Stiffness Paint",
+        "Vertex group that blends Frequency toward Painted Frequency",
+        unit=Unit.VERTEX_GROUP,
+        advanced=True,
+    )
+    painted_frequency: float = setting(
+        20.0,
+        "Painted Frequency",
+        "The frequency where Stiffness Paint is 1",
+        unit=Unit.HERTZ,
+        low=0.01,
+        high=100.0,
+        usual=(0.2, 30.0),
+        advanced=True,
+    )
+    damping_group: str = setting(
+        "",
+        "Damping Paint",
+        "Vertex group that blends Damping toward Painted Damping",
+        unit=Unit.VERTEX_GROUP,
+        advanced=True,
+    )
+    painted_damping: float = setting(
+        1.0,
+        "Painted Damping",
+        "The damping where Damping Paint is 1",
+        high=10.0,
+        usual=(0.0, 1.0),
+        advanced=True,
+    )
+    wind: float = wind_setting()
 
 
 class LayerType(NamedTuple):
     choice: Choice
     settings: type[LayerSettings]
+    # "module:class" under solvers/skin/. A stack compiles only the layers that it has.
+    effect: str
+
+    def effect_class(self) -> Any:
+        module, name = self.effect.split(":")
+        return getattr(import_module(f"..solvers.skin.{module}", __package__), name)
 
 
 LAYER_TYPES = {
-    "JIGGLE": LayerType(
-        Choice("JIGGLE", 0, "Jiggle", "Flesh trails the animation and wobbles"), JiggleLayerSettings
-    ),
+    entry.choice.name: entry
+    for entry in (
+        LayerType(
+            Choice("JIGGLE", 0, "Jiggle", "Each vertex trails the animation and wobbles"),
+            JiggleLayerSettings,
+            "jiggle:JiggleLayer",
+        ),
+        LayerType(
+            Choice("SKINNING", 1, "Skinning", "Joints keep their volume as they bend and twist"),
+            SkinningSettings,
+            "skinning:SkinningLayer",
+        ),
+        LayerType(
+            Choice("COLLIDE", 2, "Collide", "Muscles push the skin out, and colliders press it in"),
+            CollideSettings,
+            "collide:CollideLayer",
+        ),
+        LayerType(
+            Choice("RELAX", 3, "Relax", "Stretched and compressed skin evens out"),
+            RelaxSettings,
+            "relax:RelaxLayer",
+        ),
+        LayerType(
+            Choice("SMOOTH", 4, "Smooth", "Creases and lumps from the pose are smoothed away"),
+            SmoothSettings,
+            "smooth:SmoothLayer",
+        ),
+        LayerType(
+            Choice("DYNAMICS", 5, "Dynamics", "Connected flesh that wobbles, and ripples if poked"),
+            DynamicsSettings,
+            "dynamics:DynamicsLayer",
+        ),
+    )
 }
 
 
-JIGGLE_LAYER_PRESETS = (
-    ValuePreset(
-        Choice("MUSCLE", 0, "Muscle", "Firm, and still again at once"),
-        {"frequency": 9.0, "damping": 0.35},
-    ),
-    ValuePreset(
-        Choice("BELLY", 1, "Belly", "Heavy fat that bounces with each step"),
-        {"frequency": 3.5, "damping": 0.2},
-    ),
-    ValuePreset(
-        Choice("JELLY", 2, "Jelly", "Wobbles long after the body stops"),
-        {"frequency": 3.0, "damping": 0.06},
-    ),
-)
+def type_of(settings: LayerSettings) -> LayerType:
+    return next(entry for entry in LAYER_TYPES.values() if entry.settings is type(settings))

@@ -21,7 +21,7 @@ def no_bones(rig, body):
 
 
 def empty_mesh(rig, body):
-    props.add_jiggle_layer(props.linked("Void", bpy.data.meshes.new("Void")))
+    props.add_layer(props.linked("Void", bpy.data.meshes.new("Void")), "JIGGLE")
     return '"Void": it has no vertices'
 
 
@@ -118,7 +118,7 @@ def too_large(rig, body):
     bpy.context.scene.frame_end = 10_000
     huge = props.linked("Huge", bpy.data.meshes.new("Huge"))
     huge.data.vertices.add(usable_memory() // 100_000)
-    props.add_jiggle_layer(huge)
+    props.add_layer(huge, "JIGGLE")
     return '"Huge": 10000 frames need about .* GB'
 
 

@@ -111,7 +111,7 @@ def test_two_objects_that_share_a_mesh(rig):
     check_bake(body)
     assert body.data.shape_keys is None and np.array_equal(motion(twin), untouched)
     bpy.ops.physbake.clear()
-    props.add_jiggle_layer(twin)
+    props.add_layer(twin, "JIGGLE")
     check_bake(twin)
     assert twin.physbake.result != body.physbake.result
 

@@ -10,7 +10,7 @@ import physbake
 from physbake.addon import compat
 from physbake.addon.demo import props
 from physbake.core.settings.jiggle import PRESETS
-from physbake.core.settings.skin import JIGGLE_LAYER_PRESETS
+from physbake.core.settings.skin_presets import JIGGLE_LAYER_PRESETS
 
 
 def pose_mode(rig, names):

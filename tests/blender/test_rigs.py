@@ -255,7 +255,7 @@ def test_a_library_override_saved_and_reopened_twice(tmp_path, set_up_in_library
 
     def set_up():
         props.mark_bones(rig, ["b2", "b3"], frequency=2.5)
-        props.add_jiggle_layer(body, weight_group="Fat", frequency=3.5)
+        props.add_layer(body, "JIGGLE", weight_group="Fat", frequency=3.5)
 
     if set_up_in_library:
         set_up()

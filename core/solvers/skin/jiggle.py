@@ -5,6 +5,7 @@ result does not depend on the frame rate, and nothing can blow up.
 """
 
 import math
+from typing import Protocol
 
 import numpy as np
 
@@ -15,48 +16,49 @@ from ...numerics.vectors import ZERO, Vec, add_scaled, load, norm, scale, store,
 from ...scene import Layer
 from ...settings.skin import JiggleLayerSettings
 from ...threads import in_parallel
+from .limit import LEASH, share_within
+from .motion import Motion
 
-# Offsets are untouched up to this share of the limit, and approach the limit smoothly above it.
-_KNEE = 0.75
-# The spring itself is reined in this far past the limit, so that a cut is soon forgotten.
-_LEASH = 3.0
+_STANDING_STILL = np.eye(2, 4)
+
+
+class _Sized(Protocol):
+    size: float
 
 
 class JiggleLayer:
-    def __init__(self, layer: Layer, size: float) -> None:
+    def __init__(self, layer: Layer, skin: _Sized) -> None:
         assert isinstance(layer.settings, JiggleLayerSettings)
         self._settings = layer.settings
         self._vertices = np.flatnonzero(layer.weights).astype(np.int32)
         self._weights = layer.weights[self._vertices]
-        self._limit = layer.settings.limit * size or math.inf
-        self._duration = 0.0
-        # Each vertex's offset and its velocity, in metres a frame.
-        self.state = np.zeros((len(self._vertices), 2, 3))
+        self._limit = layer.settings.limit * skin.size or math.inf
+        self._transitions = {0.0: _STANDING_STILL}
+        # Each vertex's offset, and its velocity in metres for each frame of that duration.
+        self.state = {"springs": np.zeros((len(self._vertices), 2, 3)), "duration": np.array(1.0)}
 
-    def step(
-        self, curves: PointCurves, duration: float, strengths: Floats, offsets: Points32
-    ) -> None:
-        """Add the layer's motion to `curves`, and its offsets at their end to `offsets`.
-
-        strengths: at the start and at the end of the frame.
-        """
-        settings = self._settings
-        if duration != self._duration:
-            self._transition = oscillator_step(settings.frequency, settings.damping, duration)
-            self.state[:, 1] *= duration / (self._duration or duration)
-            self._duration = duration
+    def step(self, motion: Motion, strengths: Floats) -> None:
+        settings, duration, state = self._settings, motion.duration, self.state
+        if duration not in self._transitions:
+            transition = oscillator_step(settings.frequency, settings.damping, duration)
+            self._transitions[duration] = transition
+        if duration and duration != state["duration"]:
+            state["springs"][:, 1] *= duration / state["duration"]
+            state["duration"] = np.array(duration)
         in_parallel(
             _step,
             len(self._vertices),
             self._vertices,
             self._weights,
-            self._transition,
+            self._transitions[duration],
             self._limit,
             strengths,
-            self.state,
-            curves,
-            offsets,
+            state["springs"],
+            motion.curves,
+            motion.offsets,
         )
+        if not duration:
+            motion.curves[:3] = motion.points
 
 
 @kernel
@@ -82,16 +84,16 @@ def _step(
         before, speed_before = load(state[i, 0]), load(state[i, 1])
         inputs = (before, speed_before, acceleration, jerk)
         after, speed = _combine(transition[0], inputs), _combine(transition[1], inputs)
-        if norm(after) > _LEASH * limit:
-            reined = _LEASH * limit / norm(after)
+        if norm(after) > LEASH * limit:
+            reined = LEASH * limit / norm(after)
             after, speed = scale(after, reined), scale(speed, reined)
         store(state[i, 0], after)
         store(state[i, 1], speed)
 
-        share = weights[i] * strengths[0] * _share_within(norm(before), limit)
+        share = weights[i] * strengths[0] * share_within(norm(before), limit)
         store(curves[0, vertex], add_scaled(c0, before, share))
         store(curves[1, vertex], add_scaled(c1, add_scaled(before, speed_before, 1 / 3), share))
-        share = weights[i] * strengths[1] * _share_within(norm(after), limit)
+        share = weights[i] * strengths[1] * share_within(norm(after), limit)
         store(curves[2, vertex], add_scaled(c2, add_scaled(after, speed, -1 / 3), share))
         store(curves[3, vertex], add_scaled(c3, after, share))
         for axis in range(3):
@@ -104,12 +106,3 @@ def _combine(weights: Array, vectors: tuple[Vec, Vec, Vec, Vec]) -> Vec:
     for term in range(4):
         total = add_scaled(total, vectors[term], weights[term])
     return total
-
-
-@inline
-def _share_within(distance: float, limit: float) -> float:
-    """The factor that keeps an offset of this length within the limit."""
-    knee = _KNEE * limit
-    if distance <= knee:
-        return 1.0
-    return (knee + (limit - knee) * math.tanh((distance - knee) / (limit - knee))) / distance

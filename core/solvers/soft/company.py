@@ -17,7 +17,7 @@ from .flesh import Pace
 from .motion import REACH
 from .pacing import Pacer, stride_of
 from .starting import release, settle
-from .wind import blow
+from ..wind import blow
 
 _CALMING = 0.4  # Seconds.
 

@@ -1,10 +1,10 @@
 """Force fields on the nodes of a body."""
 
-from ...arrays import Points
-from ...jit import kernel
-from ...numerics.cubic import weights_at
-from ...numerics.vectors import add_to, load
-from ..fields import Fields, field_force
+from ..arrays import Points
+from ..jit import kernel
+from ..numerics.cubic import weights_at
+from ..numerics.vectors import add_to, load
+from .fields import Fields, field_force
 
 
 @kernel

@@ -1,0 +1,46 @@
+"""The meshes that one armature carries."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ...core.geometry.meeting import shared_vertices
+from ...core.geometry.transforms import transform_points
+from ...core.scene import Joins
+from .. import arrays
+from ..bpy_types import Object
+from ..evaluator import Evaluator
+from . import stack
+from .shot import Shot
+from .unposed import unposed_copy
+
+
+class Character:
+    def __init__(self, rig: Object, skins: Sequence[Object], shot: Shot) -> None:
+        """skins: those of its meshes that are simulated together."""
+        self._rig, self._skins, self._shot = rig, skins, shot
+        self._others = [obj for obj in stack.meshes_on(rig, shot.scene) if obj not in skins]
+        self.has_several_meshes = len(skins) + len(self._others) > 1
+
+    @cached_property
+    def joins(self) -> dict[Object, Joins]:
+        if not self.has_several_meshes:
+            return {}
+        meshes, shot = [*self._skins, *self._others], self._shot
+        with Evaluator(shot.scene) as evaluator:
+            copies = [unposed_copy(obj, evaluator) for obj in meshes]
+            evaluator.go_to(shot.frames[0])
+            points = [
+                transform_points(
+                    arrays.transform_of(copy.matrix_world), arrays.positions_of(copy.data)
+                )
+                for copy in map(evaluator.__getitem__, copies)
+            ]
+        shared = shared_vertices([np.nan_to_num(each, posinf=0.0, neginf=0.0) for each in points])
+        held = np.concatenate([[], *(labels for _, labels in shared[len(self._skins) :])])
+        return {
+            obj: Joins(self._rig.name_full, vertices, labels, np.isin(labels, held))
+            for obj, (vertices, labels) in zip(self._skins, shared, strict=False)
+            if len(vertices)
+        }

@@ -1,0 +1,126 @@
+"""A mesh in its rest pose, with the bones that pose it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from ...core.arrays import Array, Points
+from ...core.geometry.transforms import transform_points
+from ...core.scene import Skeleton
+from .. import arrays
+from ..bpy_types import Object
+from ..evaluator import Evaluator
+from . import stack
+from .cage import Cage, copy_without_keys, stand_in_for
+from .shot import Shot
+from .weights import Weights
+
+
+def unposed_copy(obj: Object, evaluator: Evaluator) -> Object:
+    """The cage without its armature. Shape keys on a character are part of its rest pose, so that
+    no layer fights a smile. On any other mesh they are the animation."""
+    copy = stand_in_for(obj, evaluator, stack.cage_length(obj))
+    for modifier in stack.posing_modifiers(copy):
+        copy.modifiers.remove(modifier)
+    if copy.parent_type in {"ARMATURE", "LATTICE"}:
+        offset = copy.matrix_parent_inverse.copy()
+        copy.parent_type, copy.matrix_parent_inverse = "OBJECT", offset
+    if copy.data.shape_keys and not stack.rig_of(obj):
+        copy.data = evaluator.own(copy_without_keys(obj))
+    evaluator.want_mesh(copy)
+    return copy
+
+
+def skeleton_of(rig: Object, weights: Weights) -> tuple[Skeleton | None, Array]:
+    """Of the bones that carry some weight, and their rows among the pose bones."""
+    bones = [each.bone for each in rig.pose.bones]
+    rows = [row for row, bone in enumerate(bones) if bone.use_deform and bone.name in weights]
+    used = [bones[row] for row in rows]
+    places = {bone: place for place, bone in enumerate(used)}
+    parents = [next((places[up] for up in b.parent_recursive if up in places), -1) for b in used]
+    skeleton = Skeleton(
+        np.array([arrays.transform_of(bone.matrix_local) for bone in used]),
+        np.array([bone.length for bone in used]),
+        np.array(parents, np.int32),
+        tuple(weights[bone.name] for bone in used),
+        np.array([bone.bbone_segments > 1 for bone in used]),
+    )
+    return skeleton if used else None, np.array(rows, int)
+
+
+def rest_surfaces(objects: Sequence[Object], rig: Object | None, shot: Shot) -> dict[str, Points]:
+    """Where whole meshes are on the first frame, with the rig at rest."""
+    frame = shot.frames[0]
+    with _at_rest(rig), Evaluator(shot.scene) as evaluator:
+        for obj in objects:
+            evaluator.want_mesh(obj)
+        evaluator.go_to(frame)
+        return {
+            obj.name_full: transform_points(
+                shot.placement(evaluator, obj, frame), arrays.positions_of(evaluator[obj].data)
+            )
+            for obj in objects
+        }
+
+
+@contextmanager
+def _at_rest(rig: Object | None) -> Iterator[None]:
+    if rig is None or rig.data.pose_position == "REST":
+        yield
+        return
+    rig.data.pose_position = "REST"
+    try:
+        yield
+    finally:
+        rig.data.pose_position = "POSE"
+
+
+class Unposed:
+    """Reads the channels that a skin needs for more than Jiggle."""
+
+    def __init__(self, cage: Cage, shot: Shot, methods: set[str]) -> None:
+        """methods: those of its Skinning layers."""
+        self._cage, self._shot, self._methods = cage, shot, methods
+        self._rig = stack.deforming_rig(cage.obj)
+        self._rows: Array = np.empty(0, int)
+
+    def bone_names(self) -> set[str]:
+        return {bone.name for bone in self._rig.data.bones if bone.use_deform} if self._rig else set()
+
+    def watch(self, evaluator: Evaluator) -> None:
+        cage = self._cage
+        is_shared = cage.is_plain and (stack.rig_of(cage.obj) or not cage.stand_in.data.shape_keys)
+        self._copies = {"unposed": cage.stand_in if is_shared else unposed_copy(cage.obj, evaluator)}
+        if self._rig:
+            evaluator.want_pose(self._rig)
+        # Only Blender can skin with bendy bones, envelopes and masks, and under other modifiers.
+        for method in () if cage.is_plain else self._methods:
+            is_dual = method != "LINEAR"
+            if (channel := "dual" if is_dual else "linear") not in self._copies:
+                copy = stand_in_for(cage.obj, evaluator, stack.cage_length(cage.obj))
+                for modifier in copy.modifiers:
+                    if modifier.type == "ARMATURE":
+                        modifier.use_deform_preserve_volume = is_dual
+                evaluator.want_mesh(copy)
+                self._copies[channel] = copy
+
+    def describe(self, weights: Weights) -> Skeleton | None:
+        if self._rig is None:
+            return None
+        skeleton, self._rows = skeleton_of(self._rig, weights)
+        return skeleton
+
+    def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
+        cage, shot = self._cage, self._shot
+        channels: dict[str, Array] = {"placement": cage.placement(evaluator, frame)}
+        for name, copy in self._copies.items():
+            local = cage.evaluated(evaluator, copy, frame)
+            is_local = name == "unposed"
+            channels[name] = local if is_local else transform_points(channels["placement"], local)
+        if len(self._rows):
+            rig = evaluator[self._rig]
+            poses = arrays.transforms_of(rig.pose.bones, "matrix")[self._rows]
+            channels["poses"] = shot.finite(poses, rig, frame)
+            channels["rig placement"] = shot.placement(evaluator, self._rig, frame)
+        return channels

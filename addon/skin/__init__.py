@@ -1,0 +1,1 @@
+"""Authoring skin: its layers, muscles, weights and tension map."""

@@ -1,0 +1,126 @@
+"""A simple muscle: a spindle that a Stretch To constraint strings between two bones."""
+
+import bmesh
+import bpy
+import numpy as np
+from mathutils import Matrix, Vector
+
+from ...core.arrays import Array, Points
+from ...core.errors import BakeError
+from ...core.geometry.limbs import shares_along
+from .. import arrays
+from ..bpy_types import Mesh, Object, PoseBone, Scene, Struct
+from ..properties import has_kind, hide_from_renders
+from ..write.generated import collection_beside
+from .flesh import Flesh, flesh_on
+from .layers import add_layer
+
+# As on a biceps: it starts high on the first bone, and pulls just past the joint.
+_ORIGIN, _INSERTION = 0.1, 0.25
+_FILL = 0.9  # Of the room under the skin.
+_BARE_RADIUS = 0.15  # Of its length, on a rig without a mesh.
+_BULGE = 1.5  # 1 would keep its volume. A real muscle gathers from its tendons too.
+
+
+def add_muscle(rig: Object, bones: tuple[PoseBone, PoseBone], scene: Scene) -> Object:
+    """It is fitted in the rest pose, whatever the pose on show."""
+    upper, lower = sorted((bone.bone for bone in bones), key=lambda b: len(b.parent_recursive))
+    fleshes = flesh_on(rig, scene)
+    start, end = _place_on(rig, upper, _ORIGIN, fleshes), _place_on(rig, lower, _INSERTION, fleshes)
+    length = (end - start).length
+    if length <= 1e-4 * upper.length * max(rig.matrix_world.to_scale()):
+        cause = f'"{upper.name}" and "{lower.name}" are in the same place'
+        raise BakeError(rig.name, cause, "Select two bones that have a joint between them")
+    over = [each for each in fleshes if each.limb(upper.name) or each.limb(lower.name)]
+    radius = _radius_under(over, np.array(start), np.array(end)) if over else _BARE_RADIUS * length
+    layers = _collide_layers([each.obj for each in over if not each.obj.library])
+
+    name = f"Muscle {upper.name}"
+    muscle = bpy.data.objects.new(name, _spindle(name, length, radius))
+    insertion = bpy.data.objects.new(f"{muscle.name} insertion", None)
+    _attach(muscle, rig, upper, start, (end - start).to_track_quat("Y", "Z").to_matrix())
+    _attach(insertion, rig, lower, end, Matrix.Identity(3))
+    insertion.empty_display_size = 0.5 * radius
+    muscle.display_type, muscle.show_in_front, muscle.hide_render = "WIRE", True, True
+    stretch = muscle.constraints.new("STRETCH_TO")
+    stretch.target, stretch.rest_length, stretch.bulge = insertion, length, _BULGE
+
+    for collection in _muscle_collections(layers, rig, scene):
+        collection.objects.link(muscle)
+        collection.objects.link(insertion)
+    return muscle
+
+
+def _place_on(rig: Object, bone: Struct, share: float, fleshes: list[Flesh]) -> Vector:
+    """In the world. The mesh that the bone carries most of knows best where it runs."""
+    limbs = [(flesh.weight_on(bone.name), flesh.limb(bone.name)) for flesh in fleshes]
+    _, limb = max(limbs, key=lambda pair: pair[0], default=(0.0, None))
+    head, end = limb or (rig.matrix_world @ bone.head_local, rig.matrix_world @ bone.tail_local)
+    return Vector(head).lerp(Vector(end), share)
+
+
+def _radius_under(fleshes: list[Flesh], start: Array, end: Array) -> float:
+    """Of the stoutest spindle that touches no skin. Faces count, as a coarse mesh has few
+    vertices, and they stand further out than its faces."""
+    length = float(np.linalg.norm(end - start))
+    arms = np.concatenate([each.surface_points(length / 12.0) for each in fleshes]) - start
+    shares = shares_along(arms, end - start)
+    gaps = np.linalg.norm(arms - shares[:, None] * (end - start), axis=1)
+    room = (gaps / np.maximum(_profile(shares), 1e-6)).min(initial=np.inf)
+    return float(np.clip(_FILL * room, 0.02 * length, 0.5 * length))
+
+
+def _profile(shares: Array) -> Array:
+    return np.sin(np.pi * shares).clip(min=0.0) ** 0.75
+
+
+def _spindle(name: str, length: float, radius: float) -> Mesh:
+    """From the origin along y."""
+    mesh, ball = bpy.data.meshes.new(name), bmesh.new()
+    bmesh.ops.create_uvsphere(ball, u_segments=24, v_segments=16, radius=1.0)
+    ball.to_mesh(mesh)
+    ball.free()
+    x, y, z = arrays.positions_of(mesh).T
+    shares, around = (z + 1.0) / 2.0, np.arctan2(y, x)
+    girths = radius * _profile(shares)
+    points: Points = np.column_stack(
+        [girths * np.sin(around), length * shares, girths * np.cos(around)]
+    )
+    mesh.vertices.foreach_set("co", points.ravel())
+    mesh.shade_smooth()
+    return mesh
+
+
+def _attach(obj: Object, rig: Object, bone: Struct, place: Vector, turn: Matrix) -> None:
+    obj.parent, obj.parent_type, obj.parent_bone = rig, "BONE", bone.name
+    # A child hangs from a bone's tail, unless the bone passes on only its change of pose.
+    tail = bone.matrix_local @ Matrix.Translation((0.0, bone.length, 0.0))
+    rest = rig.matrix_world if bone.use_relative_parent else rig.matrix_world @ tail
+    obj.matrix_parent_inverse = rest.inverted_safe()
+    obj.matrix_basis = Matrix.LocRotScale(place, turn, None)
+
+
+def _collide_layers(meshes: list[Object]) -> list[Struct]:
+    """One on each of the meshes that has Skin, or on them all if none has."""
+    found = []
+    for obj in [obj for obj in meshes if has_kind(obj, "SKIN")] or meshes:
+        layers = (layer for layer in obj.physbake.skin.layers if layer.type == "COLLIDE")
+        found.append(next(layers, None) or add_layer(obj, "COLLIDE"))
+    return found
+
+
+def _muscle_collections(layers: list[Struct], rig: Object, scene: Scene) -> set[Struct]:
+    def is_usable(collection: Struct) -> bool:
+        return bool(collection) and not (collection.library or collection.override_library)
+
+    usable = [layer.muscles for layer in layers if is_usable(layer.muscles)]
+    if not usable:
+        usable = [bpy.data.collections.new(f"{rig.name} muscles")]
+        collection_beside(rig, scene).children.link(usable[0])
+        hide_from_renders(usable[0], rig)
+    for layer in layers:
+        if not is_usable(layer.muscles):
+            if layer.muscles:  # A linked one cannot take the muscle, but can go into one that does.
+                usable[0].children.link(layer.muscles)
+            layer.muscles = usable[0]
+    return set(usable)

@@ -1,0 +1,49 @@
+"""Dual-quaternion skinning, as the Armature modifier does it with Preserve Volume."""
+
+import numpy as np
+
+from ..arrays import Points, Points32, Table, Transforms
+from ..jit import kernel
+from ..numerics.vectors import ZERO, add, add_scaled, apply, cross, dot, load, load_mat, store
+from ..threads import in_parallel
+from .skinning import Binding
+
+
+def skin_dual(binding: Binding, transforms: Transforms, turns: Table, rest: Points32) -> Points:
+    """turns: (transforms, 4), the rotation in each transform, as a quaternion.
+
+    Each vertex is its own pivot: a bone takes it just where the whole transform would, scale and
+    all, and only the blend between bones follows an arc.
+    """
+    posed = np.empty(rest.shape)
+    arrays = (np.ascontiguousarray(transforms), np.ascontiguousarray(turns), rest, posed)
+    in_parallel(_skin_dual, len(rest), binding, *arrays)
+    return posed
+
+
+@kernel
+def _skin_dual(
+    start: int,
+    stop: int,
+    binding: Binding,
+    transforms: Transforms,
+    turns: Table,
+    rest: Points32,
+    posed: Points,
+) -> None:
+    """posed = sum(w p q) / sum(w q), where a bone turns by q and takes the vertex to p."""
+    for vertex in range(start, stop):
+        point = add(ZERO, load(rest[vertex]))
+        real, real_axis, dual, dual_axis = 0.0, ZERO, 0.0, ZERO
+        for entry in range(binding.starts[vertex], binding.starts[vertex + 1]):
+            bone, weight = binding.transforms[entry], binding.weights[entry]
+            place = add(apply(load_mat(transforms[bone]), point), load(transforms[bone, 3]))
+            cosine, axis = turns[bone, 0], (turns[bone, 1], turns[bone, 2], turns[bone, 3])
+            if cosine * real + dot(axis, real_axis) < 0.0:  # Go the short way round.
+                weight = -weight
+            real, real_axis = real + weight * cosine, add_scaled(real_axis, axis, weight)
+            dual -= weight * dot(place, axis)
+            dual_axis = add_scaled(dual_axis, add_scaled(cross(place, axis), place, cosine), weight)
+        total = add_scaled(add_scaled(cross(real_axis, dual_axis), dual_axis, real), real_axis, -dual)
+        size = real * real + dot(real_axis, real_axis)
+        store(posed[vertex], add_scaled(ZERO, total, 1.0 / size))

@@ -1,0 +1,158 @@
+"""The mesh that layers share: welded at its seams, with its rest pose and its bones."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ...arrays import Array, Floats, Indices, Points, Points32, Triangles
+from ...geometry.limbs import Bearings, Limbs, bearings, fit_limbs
+from ...geometry.membrane import Membrane
+from ...geometry.normals import area_vectors, enclosed_volume
+from ...geometry.skinning import Binding, bind
+from ...geometry.transforms import compose, invert, transform_points, turned
+from ...geometry.weld import distinct_triangles, split_at_gaps, weld
+from ...jit import kernel
+from ...numerics.vectors import ZERO, add_to, cross, load, store, sub, unit
+from ...scene import Skin
+from ...source import Sample
+from ..base import Surroundings
+
+_SAME_SCALE = 4e-6  # Rounding in single-precision matrices.
+_OTHER_BONES = 0.1  # A difference in weights that makes coincident vertices two, as lips are.
+_SCATTER = 0.618  # Gives neighbouring bones marks that are far apart.
+
+
+class Figure:
+    """Its vertices are called nodes. Everything here is in the world, in metres, unless said."""
+
+    def __init__(self, skin: Skin, surroundings: Surroundings, first: Sample) -> None:
+        self.name, self.size, self.skeleton = skin.name, skin.size, skin.skeleton
+        self.surroundings = surroundings
+        self._first = self._sample = first
+        self.labels, self.nodes = _nodes_of(skin, first[skin.name, "unposed"])
+        self.count = len(self.nodes)
+        self._first_unposed = self.unposed = self.at_nodes("unposed").astype(np.float32)
+        # It is the same array for as long as the rest shape is the same.
+        self.rest = self.first_rest = transform_points(self.channel("placement"), self.unposed)
+
+        triangles = distinct_triangles(self.labels[skin.triangles])
+        area = np.linalg.norm(area_vectors(self.rest, triangles), axis=1).sum()
+        is_inside_out = area and enclosed_volume(self.rest, triangles) < -1e-4 * area**1.5
+        self.triangles = np.ascontiguousarray(triangles[:, ::-1] if is_inside_out else triangles)
+
+    def move(self, sample: Sample) -> None:
+        self._sample = sample
+        channel, placement = (self.name, "unposed"), self.channel("placement")
+        self.unposed, self.rest = self._first_unposed, self.first_rest
+        if not np.array_equal(sample[channel], self._first[channel]):
+            self.unposed = self.at_nodes("unposed").astype(np.float32)
+        if self.skeleton:  # A character that is scaled by its root bone is not stretched.
+            volumes = np.linalg.det(self.skinning()[:, :3])
+            placement = placement * np.cbrt(np.median(abs(volumes)))
+        axes, first_axes = placement[:3], self._first[self.name, "placement"][:3]
+        metric, first_metric = axes @ axes.T, first_axes @ first_axes.T
+        is_scaled = abs(metric - first_metric).max() > _SAME_SCALE * first_metric.max()
+        if is_scaled or self.unposed is not self._first_unposed:
+            self.rest = transform_points(placement, self.unposed)
+
+    def has(self, channel: str) -> bool:
+        return (self.name, channel) in self._sample
+
+    def channel(self, name: str) -> Array:
+        return self._sample[self.name, name]
+
+    def at_nodes(self, channel: str) -> Array:
+        values = self.channel(channel)
+        return values if len(values) == self.count else values.take(self.nodes, axis=0)
+
+    def area_vectors(self, points: Points) -> Points:
+        """At each node, the outward normals of its triangles, each as long as twice its area."""
+        sums = np.zeros_like(points)
+        _sum_areas(self.triangles, points, sums)
+        return sums
+
+    def normals(self, points: Points) -> Points:
+        return normalised(self.area_vectors(points))
+
+    @cached_property
+    def membrane(self) -> Membrane:
+        return Membrane(self.first_rest, self.triangles)
+
+    def skinning(self) -> Array:
+        """What each bone does to its flesh, in the armature's space."""
+        return compose(self.channel("poses"), self._inverse_rests)
+
+    def to_rig(self, sample: Sample | None = None) -> Array:
+        """From the mesh's own space to the armature's."""
+        sample = sample or self._sample
+        return compose(invert(sample[self.name, "rig placement"]), sample[self.name, "placement"])
+
+    def bearings(self, points: Points, is_posed: bool = True) -> Bearings:
+        placement = (self._sample if is_posed else self._first)[self.name, "rig placement"]
+        moves = compose(placement, self.skinning()) if is_posed else placement[None]
+        heads, ends = (turned(moves, each) + moves[:, 3] for each in self.limbs[:2])
+        return bearings(self.binding, heads, ends, points)
+
+    @cached_property
+    def binding(self) -> Binding:
+        return bind(self.count, self._influences)
+
+    @cached_property
+    def limbs(self) -> Limbs:
+        """In the armature's space, at rest."""
+        assert self.skeleton
+        return fit_limbs(self.skeleton, self.rest_in_rig(), self._influences)
+
+    def rest_in_rig(self) -> Points:
+        return transform_points(self.to_rig(self._first), self._first_unposed)
+
+    @cached_property
+    def _inverse_rests(self) -> Array:
+        assert self.skeleton
+        return invert(self.skeleton.rests)
+
+    @cached_property
+    def _influences(self) -> list[tuple[Indices, Floats]]:
+        assert self.skeleton
+        is_node = self.nodes[self.labels] == np.arange(len(self.labels))
+        return [
+            (self.labels[vertices[is_node[vertices]]], weights[is_node[vertices]])
+            for vertices, weights in self.skeleton.influences
+        ]
+
+
+def _nodes_of(skin: Skin, unposed: Points32) -> tuple[Indices, Indices]:
+    """Each vertex's node, and each node's first vertex. They keep the vertices' order."""
+    labels = weld(unposed.astype(np.float64))
+    if skin.skeleton:
+        marks, totals = np.zeros(len(labels)), np.full(len(labels), 1e-30)
+        for bone, (vertices, weights) in enumerate(skin.skeleton.influences):
+            marks[vertices] += (bone * _SCATTER % 1.0) * weights
+            totals[vertices] += weights
+        labels = split_at_gaps(labels, marks / totals, _OTHER_BONES)
+    _, firsts = np.unique(labels, return_index=True)
+    nodes = np.sort(firsts)
+    return np.searchsorted(nodes, firsts)[labels].astype(np.int32), nodes.astype(np.int32)
+
+
+def normalised(vectors: Points) -> Points:
+    """In place."""
+    _normalise(vectors)
+    return vectors
+
+
+@kernel
+def _sum_areas(triangles: Triangles, points: Points, sums: Points) -> None:
+    for index in range(len(triangles)):
+        a, b, c = triangles[index, 0], triangles[index, 1], triangles[index, 2]
+        first = load(points[a])
+        area = cross(sub(load(points[b]), first), sub(load(points[c]), first))
+        add_to(sums[a], area, 1.0)
+        add_to(sums[b], area, 1.0)
+        add_to(sums[c], area, 1.0)
+
+
+@kernel
+def _normalise(vectors: Points) -> None:
+    for index in range(len(vectors)):
+        store(vectors[index], unit(load(vectors[index]), ZERO))

@@ -1,0 +1,84 @@
+"""The smoothing layer: one implicit step of diffusion, (M + d² L) smoothed = M points."""
+
+import numpy as np
+
+from ...arrays import Floats, Points
+from ...geometry.tangents import Tangents
+from ...jit import kernel
+from ...numerics.lanes import Lanes
+from ...numerics.sparse import Sparse
+from ...numerics.vectors import ZERO, add_scaled, add_to, dot, load, store, sub
+from ...scene import Layer
+from ...settings.skin import SmoothSettings
+from ...threads import in_parallel
+from .figure import Figure
+from .motion import Motion
+from .shaping import ShapingLayer
+
+CYCLES = 3
+_LEAST_YIELDING = 1.0  # Skin at rest has 36. Crushed skin cannot give its volume back.
+
+
+class SmoothLayer(ShapingLayer):
+    def __init__(self, layer: Layer, figure: Figure) -> None:
+        super().__init__(layer, figure)
+        assert isinstance(layer.settings, SmoothSettings)
+        self._settings = settings = layer.settings
+        self._links = figure.membrane.scaled_links(settings.distance)
+        self._diffusion = figure.membrane.diffusion(settings.distance)
+        self._lanes = np.zeros((figure.count, 4), np.float32)
+        if settings.keep_detail:
+            self._tangents = Tangents(figure.first_rest, figure.triangles)
+            self._first_detail = self._detail_of(figure.first_rest)
+
+    def offsets(self, motion: Motion) -> Points:
+        points, rest = motion.points, self.figure.rest
+        offsets = self._smoothing(points)
+        if self._settings.keep_detail:
+            detail = self._first_detail if rest is self.figure.first_rest else self._detail_of(rest)
+            offsets -= self._tangents.to_world(points + offsets, detail)
+        if self._settings.keep_volume:
+            self._restore_volume(points, offsets)
+        return offsets
+
+    def _smoothing(self, points: Points) -> Points:
+        in_parallel(_pulls, len(points), self._links, points, self._lanes)
+        return self._diffusion.solve(self._lanes, CYCLES)[:, :3].astype(np.float64)
+
+    def _detail_of(self, rest: Points) -> Points:
+        """What smoothing does to the rest pose, in frames that turn with the smoothed surface."""
+        offsets = self._smoothing(rest)
+        return self._tangents.to_local(rest + offsets, offsets)
+
+    def _restore_volume(self, points: Points, offsets: Points) -> None:
+        """Inflate the skin round each vertex by the volume that it has swept."""
+        membrane = self.figure.membrane
+        areas = self.figure.area_vectors(points + 0.5 * offsets) / membrane.mean_area
+        _sweep(areas, membrane.masses, offsets, self._lanes)
+        _sweep_back(areas, membrane.masses, self._diffusion.solve(self._lanes, CYCLES), offsets)
+
+
+@kernel
+def _pulls(start: int, stop: int, links: Sparse, points: Points, out: Lanes) -> None:
+    """In double precision, as it is a small difference of large coordinates."""
+    for vertex in range(start, stop):
+        own, pull = load(points[vertex]), ZERO
+        for entry in range(links.starts[vertex], links.starts[vertex + 1]):
+            pull = add_scaled(pull, sub(load(points[links.columns[entry]]), own), links.values[entry])
+        store(out[vertex], pull)
+
+
+@kernel
+def _sweep(areas: Points, masses: Floats, offsets: Points, out: Lanes) -> None:
+    """The volume that each vertex sweeps, and would sweep for each unit of pressure."""
+    for vertex in range(len(areas)):
+        area = load(areas[vertex])
+        swept, yielding = dot(area, load(offsets[vertex])), dot(area, area) / masses[vertex]
+        store(out[vertex], (swept, yielding, 0.0))
+
+
+@kernel
+def _sweep_back(areas: Points, masses: Floats, spread: Lanes, offsets: Points) -> None:
+    for vertex in range(len(areas)):
+        pressure = -spread[vertex, 0] / max(spread[vertex, 1], _LEAST_YIELDING)
+        add_to(offsets[vertex], load(areas[vertex]), pressure / masses[vertex])

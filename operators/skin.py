@@ -1,0 +1,120 @@
+"""Muscles, weights and the tension map."""
+
+from typing import Any
+
+from bpy.props import EnumProperty, FloatProperty, StringProperty
+
+from ..addon import authoring, bone_edits
+from ..addon.bpy_types import Context
+from ..addon.job import use_extension_cache
+from ..addon.properties import enum_items
+from ..addon.skin.tension import add_tension_map
+from ..addon.write import bakes
+from ..core.errors import BakeError
+from ..core.settings.declare import Choice
+from .base import Operator, active_mesh, active_object, chosen_objects, with_properties
+from .kinds import suitable
+
+_MATCHES = (
+    Choice("NEAREST", 0, "Nearest Surface", "For any two meshes that lie in the same place"),
+    Choice("INDEX", 1, "Index", "For two meshes with the same vertices in the same order"),
+)
+
+
+class PHYSBAKE_OT_add_muscle(Operator):
+    """Make a muscle between the two selected bones, and put it under their skin"""
+
+    bl_idname = "physbake.add_muscle"
+    bl_label = "Add Muscle"
+
+    def run(self, context: Context) -> None:
+        rig = active_object(context, "ARMATURE")
+        authoring.check_editable(rig)
+        bakes.check_can_change([rig])
+        bones = bone_edits.selected_bones(rig)
+        if len(bones) != 2:
+            cause = f"a muscle joins two bones, and the selection has {len(bones)}"
+            raise BakeError(rig.name, cause, "Select two in Pose Mode")
+        _prepare(context)
+        from ..addon.skin.muscle import add_muscle
+
+        muscle = add_muscle(rig, (bones[0], bones[1]), context.scene)
+        self.report({"INFO"}, f'Made "{muscle.name}"')
+
+
+def _depth(name: str, weight: int, default: float) -> Any:
+    tip = f"Depth that gets the weight {weight}, as a share of the character's deepest flesh"
+    return FloatProperty(name=name, description=tip, default=default, min=0.0, soft_max=1.0)
+
+
+@with_properties(
+    group=StringProperty(name="Group", description="The vertex group to fill", default="Flesh"),
+    thin=_depth("Thin", 0, 0.25),
+    thick=_depth("Thick", 1, 1.0),
+)
+class PHYSBAKE_OT_weights_from_depth(Operator):
+    """Weight the selected meshes by how deep their flesh lies over the bones"""
+
+    bl_idname = "physbake.weights_from_depth"
+    bl_label = "Weights from Depth"
+
+    def run(self, context: Context) -> None:
+        meshes = suitable(context, "SKIN")
+        _prepare(context)
+        from ..addon.skin.weights import weights_from_depth
+
+        weights_from_depth(meshes, context.scene, self.group, self.thin, self.thick)
+
+
+@with_properties(
+    group=StringProperty(
+        name="Group",
+        description="The vertex group to copy. Empty for those that the other mesh's layers use, "
+        "or else its active one",
+    ),
+    match=EnumProperty(name="Match", items=enum_items(_MATCHES)),
+)
+class PHYSBAKE_OT_transfer_weights(Operator):
+    """Copy skin weights from the other selected mesh to the active one"""
+
+    bl_idname = "physbake.transfer_weights"
+    bl_label = "Transfer Weights"
+
+    def run(self, context: Context) -> None:
+        target = active_mesh(context)
+        chosen = bakes.with_sources(chosen_objects(context))
+        others = [obj for obj in chosen if obj.type == "MESH" and obj != target]
+        if len(others) != 1:
+            cause = f"it takes weights from one other selected mesh, and there are {len(others)}"
+            raise BakeError(target.name, cause, "Select the painted mesh, then this one with Shift")
+        bakes.check_can_change(others)
+        _prepare(context)
+        from ..addon.skin.weights import transfer_weights
+
+        count = transfer_weights(others[0], target, context.scene, self.group, self.match == "INDEX")
+        self.report({"INFO"}, f"Copied {count} vertex group{'s' * (count != 1)}")
+
+
+class PHYSBAKE_OT_add_tension_map(Operator):
+    """Give the selected meshes the attributes "stretch" and "compression", for a shader to read"""
+
+    bl_idname = "physbake.add_tension_map"
+    bl_label = "Add Tension Map"
+
+    def run(self, context: Context) -> None:
+        for obj in suitable(context, "SKIN"):
+            add_tension_map(obj)
+
+
+def _prepare(context: Context) -> None:
+    """For the tools that bring in numba, and so are imported only when they run."""
+    use_extension_cache()
+    context.view_layer.update()  # A script may have only just moved something.
+
+
+CLASSES = (
+    PHYSBAKE_OT_add_muscle,
+    PHYSBAKE_OT_weights_from_depth,
+    PHYSBAKE_OT_transfer_weights,
+    PHYSBAKE_OT_add_tension_map,
+)
