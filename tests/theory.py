@@ -28,3 +28,11 @@ def volumes(frames, triangles):
     """Of a closed mesh, on each frame."""
     a, b, c = np.moveaxis((frames - frames.mean(axis=1, keepdims=True))[:, triangles], 2, 0)
     return abs((np.cross(a, b) * c).sum(axis=(1, 2))) / 6.0
+
+
+def is_inside(points, vertices, triangles):
+    """By the solid angle that a closed mesh fills, as seen from each point."""
+    a, b, c = np.moveaxis(vertices[triangles] - points[:, None, None], 2, 0)
+    la, lb, lc = (np.linalg.norm(each, axis=-1) for each in (a, b, c))
+    across = la * lb * lc + (a * b).sum(-1) * lc + (b * c).sum(-1) * la + (c * a).sum(-1) * lb
+    return abs(np.arctan2((np.cross(a, b) * c).sum(-1), across).sum(axis=1)) > np.pi

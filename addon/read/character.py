@@ -13,14 +13,17 @@ from ..bpy_types import Object
 from ..evaluator import Evaluator
 from . import stack
 from .shot import Shot
-from .unposed import unposed_copy
+from .unposed import at_rest, unposed_copy
 
 
 class Character:
-    def __init__(self, rig: Object, skins: Sequence[Object], shot: Shot) -> None:
+    def __init__(
+        self, rig: Object, skins: Sequence[Object], muscles: set[Object], shot: Shot
+    ) -> None:
         """skins: those of its meshes that are simulated together."""
         self._rig, self._skins, self._shot = rig, skins, shot
-        self._others = [obj for obj in stack.meshes_on(rig, shot.scene) if obj not in skins]
+        known = muscles.union(skins)
+        self._others = [obj for obj in stack.meshes_on(rig, shot.scene) if obj not in known]
         self.has_several_meshes = len(skins) + len(self._others) > 1
 
     @cached_property
@@ -28,7 +31,7 @@ class Character:
         if not self.has_several_meshes:
             return {}
         meshes, shot = [*self._skins, *self._others], self._shot
-        with Evaluator(shot.scene) as evaluator:
+        with at_rest(self._rig), Evaluator(shot.scene) as evaluator:
             copies = [unposed_copy(obj, evaluator) for obj in meshes]
             evaluator.go_to(shot.frames[0])
             points = [

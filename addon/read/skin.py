@@ -71,7 +71,7 @@ class SkinReader(MeshReader):
             if reader.depth and (rig := stack.rig_of(reader.obj)):
                 groups.setdefault(rig, []).append(reader)
         for rig, members in groups.items():
-            character = Character(rig, [reader.obj for reader in members], shot)
+            character = Character(rig, [reader.obj for reader in members], inner, shot)
             if character.has_several_meshes:
                 import_module(".joins", solvers.__name__)  # For its kernels.
                 for reader in members:

@@ -52,7 +52,7 @@ def skeleton_of(rig: Object, weights: Weights) -> tuple[Skeleton | None, Array]:
 def rest_surfaces(objects: Sequence[Object], rig: Object | None, shot: Shot) -> dict[str, Points]:
     """Where whole meshes are on the first frame, with the rig at rest."""
     frame = shot.frames[0]
-    with _at_rest(rig), Evaluator(shot.scene) as evaluator:
+    with at_rest(rig), Evaluator(shot.scene) as evaluator:
         for obj in objects:
             evaluator.want_mesh(obj)
         evaluator.go_to(frame)
@@ -65,7 +65,7 @@ def rest_surfaces(objects: Sequence[Object], rig: Object | None, shot: Shot) -> 
 
 
 @contextmanager
-def _at_rest(rig: Object | None) -> Iterator[None]:
+def at_rest(rig: Object | None) -> Iterator[None]:
     if rig is None or rig.data.pose_position == "REST":
         yield
         return

@@ -16,10 +16,10 @@ from .flesh import Flesh, flesh_on
 from .layers import add_layer
 
 # As on a biceps: it starts high on the first bone, and pulls just past the joint.
-_ORIGIN, _INSERTION = 0.1, 0.25
+_ORIGIN, _INSERTION = 0.1, 0.2
 _FILL = 0.9  # Of the room under the skin.
 _BARE_RADIUS = 0.15  # Of its length, on a rig without a mesh.
-_BULGE = 1.5  # 1 would keep its volume. A real muscle gathers from its tendons too.
+_TRAVEL = 2.0  # Times its radius: how far it may have to lift the skin of a bent joint.
 
 
 def add_muscle(rig: Object, bones: tuple[PoseBone, PoseBone], scene: Scene) -> Object:
@@ -43,8 +43,11 @@ def add_muscle(rig: Object, bones: tuple[PoseBone, PoseBone], scene: Scene) -> O
     insertion.empty_display_size = 0.5 * radius
     muscle.display_type, muscle.show_in_front, muscle.hide_render = "WIRE", True, True
     stretch = muscle.constraints.new("STRETCH_TO")
-    stretch.target, stretch.rest_length, stretch.bulge = insertion, length, _BULGE
+    stretch.target, stretch.rest_length = insertion, length
 
+    for layer in layers:
+        if not (layer.muscles and layer.muscles.all_objects):
+            layer.max_distance = max(layer.max_distance, _TRAVEL * radius)
     for collection in _muscle_collections(layers, rig, scene):
         collection.objects.link(muscle)
         collection.objects.link(insertion)

@@ -7,32 +7,35 @@ from ..geometry.closest import closest_on_triangle, crossing
 from ..geometry.tree import NO_TRIANGLE, box_around, next_triangle
 from ..jit import inline
 from ..numerics.cubic import Weights
-from ..numerics.vectors import ZERO, Vec, add_scaled, apply, cross, dot, norm, sub, unit
+from ..numerics.vectors import ZERO, Vec, add_scaled, apply, cross, norm, sub, unit
 from .surfaces import Surfaces, corners_at, tree_of
 
 
 @inline
 def cast(
     surfaces: Surfaces, part: Record, when: Weights, origin: Vec, direction: Vec, length: float
-) -> tuple[float, Vec, float, Vec]:
-    """The distance and the normal of the first hit, and of the last. With none, -1 and zero."""
+) -> tuple[float, int, float, int]:
+    """The distance and the triangle of the first hit, and of the last. With none, all are -1."""
     end = add_scaled(origin, direction, length)
     tree, box = tree_of(part), box_around(origin, end, 0.0)
-    first, first_normal, last, last_normal = math.inf, ZERO, -1.0, ZERO
+    first, first_hit, last, last_hit = math.inf, NO_TRIANGLE, -1.0, NO_TRIANGLE
     triangle = NO_TRIANGLE
     while True:
         triangle = next_triangle(tree, surfaces.boxes, when, box, triangle, (origin, end))
         if triangle == NO_TRIANGLE:
             break
-        a, b, c = corners = corners_at(surfaces, triangle, when)
-        along = length * crossing(origin, end, corners)
-        if along >= 0.0:
-            normal = unit(cross(sub(b, a), sub(c, a)), ZERO)
-            if along < first:
-                first, first_normal = along, normal
-            if along > last:
-                last, last_normal = along, normal
-    return min(first, last), first_normal, last, last_normal
+        along = length * crossing(origin, end, corners_at(surfaces, triangle, when))
+        if 0.0 <= along < first:
+            first, first_hit = along, triangle
+        if along >= 0.0 and along > last:
+            last, last_hit = along, triangle
+    return min(first, last), first_hit, last, last_hit
+
+
+@inline
+def normal_of(surfaces: Surfaces, triangle: int, when: Weights) -> Vec:
+    a, b, c = corners_at(surfaces, triangle, when)
+    return unit(cross(sub(b, a), sub(c, a)), ZERO)
 
 
 @inline
@@ -57,8 +60,3 @@ def is_near(part: Record, point: Vec, reach: float) -> bool:
     for axis in range(3):
         near &= part.low[axis] - reach <= point[axis] <= part.high[axis] + reach
     return near
-
-
-@inline
-def faces_alike(direction: Vec, normal: Vec, other: Vec) -> bool:
-    return (dot(direction, normal) > 0.0) == (dot(direction, other) > 0.0)

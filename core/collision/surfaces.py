@@ -66,6 +66,9 @@ class MovingColliders:
             np.empty((4, 2 * nodes, 3)),
         )
 
+    def first_point_of(self, index: int) -> int:
+        return self._ranges[index].start
+
     def curves_of(self, index: int) -> Array:
         return self.surfaces.points[:, self._ranges[index]]
 

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from ...arrays import Floats, Points
+from ...arrays import Floats, Indices, Points
 from ...geometry.paths import edge_lengths, spread
-from ...numerics.lanes import lanes_of
+from ...jit import kernel
+from ...numerics.lanes import Lanes, lanes_of
+from ...numerics.vectors import TINY, ZERO, add, add_scaled, dot, load, norm, scale, store, sub, unit
 from ...scene import Layer
 from ...settings.skin import CollideSettings
 from .figure import Figure, normalised
@@ -23,54 +25,75 @@ class CollideLayer(ShapingLayer):
         super().__init__(layer, figure)
         assert isinstance(layer.settings, CollideSettings)
         self._limit, self._distance = layer.settings.max_distance, layer.settings.distance
-        self._is_idle = not ((layer.muscles or layer.pressers) and self._limit)
-        if self._is_idle:
+        self._muscles: Muscles | None = None
+        self._pressers: Pressers | None = None
+        if not ((layer.muscles or layer.pressers) and self._limit):
             return
         self._lengths = edge_lengths(figure.membrane.edges, figure.first_rest)
         self._diffusion = figure.membrane.diffusion(self._distance)
         self._pressers = Pressers(figure, layer.pressers, self._limit)
-        self._muscles = (
-            Muscles(figure, layer.muscles, self._lengths, self._limit) if layer.muscles else None
-        )
+        if layer.muscles:
+            normals = self._ray_directions(figure.first_rest)
+            self._muscles = Muscles(figure, layer.muscles, normals, self._lengths, self._limit)
 
     def offsets(self, motion: Motion) -> Points:
-        points, share, count = motion.points, motion.share, self.figure.count
-        if self._is_idle:
+        points, share = motion.points, motion.share
+        if not (self._muscles or self._pressers):
             return np.zeros_like(points)
-        normals = self._ray_directions(points)
-        lifts = self._muscles.lifts(points, normals, share) if self._muscles else np.zeros(count)
-        depths = np.zeros(count)
-        if self._pressers:
-            depths = -np.einsum("ni,ni->n", self._pressers.dents(points, normals, share), normals)
-        places = points + normals * self._draped(lifts, depths)[:, None]
+        normals, places = self._ray_directions(points), points.copy()
         if self._muscles:
+            places += self._draped(self._muscles.lifts(points, normals, share))
             self._muscles.clear(places, share)
-        if self._pressers:
+        if self._pressers and (dents := self._pressers.dents(places, normals, share)).any():
+            places += self._draped(dents)
             places += self._pressers.dents(places, normals, share)
-        offsets = places - points
-        lengths = np.sqrt(np.einsum("ni,ni->n", offsets, offsets))
-        return offsets * (self._limit / np.maximum(lengths, self._limit))[:, None]
+        _offsets_within(points, self._limit, places)
+        return places
 
     def _ray_directions(self, points: Points) -> Points:
-        """Smoothed normals, which neither tremble with fine detail nor cross in every crease."""
+        """Smoothed normals, which do not tremble with fine detail."""
         areas = lanes_of(self.figure.area_vectors(points) / self.figure.membrane.mean_area)
         return normalised(self._diffusion.solve(areas, _CYCLES)[:, :3].astype(np.float64))
 
-    def _draped(self, lifts: Floats, depths: Floats) -> Floats:
-        """The skin rises ahead of a muscle and sinks round a dent, so that no vertex pops."""
-        if not (self._distance and (lifts.any() or depths.any())):
-            return lifts
-        tents = lanes_of(self._tent(lifts), self._tent(depths))
-        masses = self.figure.membrane.masses[:, None].astype(np.float32)
-        smoothed = self._diffusion.solve(tents * masses, _CYCLES)
-        rise, fall = np.clip(smoothed, 0.0, _MOST_RISE * tents).T[:2]
-        return np.where(lifts > 0.0, np.maximum(rise - fall, lifts), rise - fall)
+    def _draped(self, pushes: Points) -> Points:
+        """The skin rises ahead of a muscle and sinks round a dent, so that no vertex pops.
 
-    def _tent(self, heights: Floats) -> Floats:
-        """Each height falls off exponentially, and the highest wins."""
+        Each push falls off exponentially, the largest at a node wins, and that is smoothed.
+        """
+        heights = np.sqrt(np.einsum("ni,ni->n", pushes, pushes))
+        if not (self._distance and heights.any()):
+            return pushes
         least = _LEAST_TENT * self._limit
-        if not (heights > 0.0).any():
-            return np.zeros_like(heights)
-        reaches = self._distance * np.log1p(np.maximum(heights, 0.0) / least)
-        spread(self._lengths, reaches, 0.0)
-        return least * np.expm1(reaches / self._distance)
+        reaches = self._distance * np.log1p(heights / least)
+        sources = spread(self._lengths, reaches, 0.0)
+        tent = least * np.expm1(reaches / self._distance)
+        loads = np.zeros((len(tent), 4), np.float32)
+        _load(pushes, sources, tent, self.figure.membrane.masses, loads)
+        _drape(self._diffusion.solve(loads, _CYCLES), tent, pushes)
+        return pushes
+
+
+@kernel
+def _load(pushes: Points, sources: Indices, tent: Floats, masses: Floats, loads: Lanes) -> None:
+    for node in range(len(tent)):
+        if tent[node] > 0.0:
+            direction = unit(load(pushes[sources[node]]), ZERO)
+            store(loads[node], scale(direction, tent[node] * masses[node]))
+
+
+@kernel
+def _drape(smoothed: Lanes, tent: Floats, pushes: Points) -> None:
+    """No node goes less far than it was pushed, and none that the tent does not reach moves."""
+    for node in range(len(tent)):
+        if tent[node] > 0.0:
+            way, push = add(ZERO, load(smoothed[node])), load(pushes[node])
+            way = scale(way, min(_MOST_RISE * tent[node] / (norm(way) + TINY), 1.0))
+            lacking = max(1.0 - dot(way, push) / (dot(push, push) + TINY), 0.0)
+            store(pushes[node], add_scaled(way, push, min(lacking, 1.0)))
+
+
+@kernel
+def _offsets_within(points: Points, limit: float, places: Points) -> None:
+    for node in range(len(points)):
+        offset = sub(load(places[node]), load(points[node]))
+        store(places[node], scale(offset, limit / max(norm(offset), limit)))

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ...arrays import Floats, Points, Triangles
+from ...arrays import Floats, Indices, Points, Triangles
 from ...collision.rays import cast
-from ...collision.surfaces import MovingColliders, Surfaces
+from ...collision.surfaces import MovingColliders, Surfaces, contains
 from ...jit import kernel
-from ...numerics.vectors import add_scaled, load, scale
+from ...numerics.vectors import ZERO, add_scaled, load, scale
 from ...scene import Collider
 from ...settings.collider import ColliderSettings
 from ...source import Span
@@ -17,21 +17,31 @@ CLEARANCE = 1e-4  # Of the character's size: what is pushed clear stays clear af
 RAY_WEIGHT = 30.0
 
 
-def depths_of(figure: Figure, points: Points, triangles: Triangles, reach: float) -> Floats:
-    """Along the inward normal of each node to a mesh, or infinity if that is out of reach."""
+def depths_of(figure: Figure, points: Points, triangles: Triangles) -> tuple[Floats, Triangles]:
+    """Along the inward normal of each node to a mesh, and the triangle there.
+
+    A depth is 0 inside the mesh, and infinite for a miss.
+    """
+    return _cast_inward(figure, points, triangles, figure.size, True)
+
+
+def _cast_inward(
+    figure: Figure, points: Points, triangles: Triangles, reach: float, is_solid: bool
+) -> tuple[Floats, Triangles]:
     mesh = MovingColliders([Collider("", points, triangles, ColliderSettings())])
+    mesh.surfaces.parts["closed"] &= is_solid
     mesh.move(Span([{("", "surface"): points}], 0, 0.0, 0.0))
-    rest, depths = figure.first_rest, np.empty(figure.count)
+    rest, depths, hits = figure.first_rest, np.empty(figure.count), np.empty(figure.count, np.int32)
     rays = (rest, figure.normals(rest), CLEARANCE * figure.size, reach)
-    in_parallel(_depths, figure.count, mesh.surfaces, *rays, depths, weight=RAY_WEIGHT / 4.0)
-    return depths
+    in_parallel(_depths, figure.count, mesh.surfaces, *rays, depths, hits, weight=RAY_WEIGHT / 4.0)
+    return depths, mesh.surfaces.triangles[hits]
 
 
 def thickness_of(figure: Figure, reach: float) -> Floats:
     """Of the flesh under each node."""
     if not len(figure.triangles):
         return np.full(figure.count, np.inf)
-    return depths_of(figure, figure.first_rest, figure.triangles, reach)
+    return _cast_inward(figure, figure.first_rest, figure.triangles, reach, False)[0]
 
 
 @kernel
@@ -44,9 +54,13 @@ def _depths(
     skip: float,
     reach: float,
     depths: Floats,
+    hits: Indices,
 ) -> None:
+    part = surfaces.parts[0]
     for vertex in range(start, stop):
         inward = scale(load(normals[vertex]), -1.0)
         origin = add_scaled(load(points[vertex]), inward, skip)
-        depth = cast(surfaces, surfaces.parts[0], (0.0, 0.0, 0.0), origin, inward, reach)[0]
+        depth, hits[vertex], _, _ = cast(surfaces, part, ZERO, origin, inward, reach)
         depths[vertex] = depth + skip if depth >= 0.0 else np.inf
+        if depth >= 0.0 and part.closed and contains(surfaces, part, origin, ZERO):
+            depths[vertex] = 0.0

@@ -5,66 +5,80 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Floats, Indices, Points
-from ...collision.rays import cast, faces_alike, is_near, way_out
+from ...arrays import Flags, Floats, Indices, Points, Triangles
+from ...collision.rays import cast, is_near, normal_of, way_out
 from ...collision.surfaces import Surfaces, contains
 from ...geometry.paths import spread
-from ...jit import kernel
-from ...numerics.cubic import weights_at
+from ...jit import inline, kernel
+from ...numerics.cubic import point_at, weights_at
 from ...numerics.sparse import Sparse
-from ...numerics.vectors import TINY, add_scaled, add_to, dot, fade, load, norm, sub
+from ...numerics.vectors import TINY, ZERO, Mat, Vec, add_scaled, add_to, apply, cross, dot, fade, load, norm, scale, solve, store, sub, unit
 from ...tracks import Note
 from .depths import CLEARANCE, depths_of, thickness_of
 from .figure import Figure
 
 _MARGIN = 1.5  # Times the ray's limit from the skin over a muscle, where its hold has faded out.
-# How far the cosine between a node's normal and its keeper's has fallen, as a joint folds shut.
-_FOLDING, _FOLDED = 0.3, 0.9
+# Cosines between a ray and the skin's normal. Skin that has turned away is not over the muscle.
+_TURNING_AWAY, _TURNED_AWAY = 0.1, -0.4
+_SQUARE_ON, _SLANTING = 0.8, 0.5
 _MOST_ROUNDS = 3
 
 
 class Bonds(NamedTuple):
-    """Each ties a node to a muscle."""
+    """Each ties a node to a muscle.
+
+    Its ray is the node's normal at rest, carried along by a triangle of the muscle. Along their
+    own normals, the two sides of a crease would pass through each other.
+    """
 
     nodes: Indices
     parts: Indices
     holds: Floats
-    keepers: Indices  # The nearest node that lies right over the muscle.
-    cosines: Floats  # Between the two nodes' normals, at rest.
+    anchors: Triangles
+    rays: Points  # In the anchor's `_basis`.
 
 
 class Muscles:
     def __init__(
-        self, figure: Figure, rests: Mapping[str, Points], lengths: Sparse, limit: float
+        self,
+        figure: Figure,
+        rests: Mapping[str, Points],
+        normals: Points,
+        lengths: Sparse,
+        limit: float,
     ) -> None:
         self._colliders = figure.surroundings.colliders
         self._limit, self._clearance = limit, CLEARANCE * figure.size
-        thickness, normals = thickness_of(figure, figure.size), figure.normals(figure.first_rest)
-        bonds = []
+        thickness, bonds = thickness_of(figure, figure.size), []
         for name, rest in rests.items():
             part = self._colliders.names.index(name)
             triangles = figure.surroundings.stage.colliders[part].triangles
-            depths = depths_of(figure, rest, triangles, figure.size)
+            depths, anchors = depths_of(figure, rest, triangles)
             depths[depths > thickness] = np.inf  # That is in another limb.
-            is_over = np.isfinite(depths) & (depths <= depths.min() + 2.0 * limit)
-            if not is_over.any():  # It is between the rays of a coarse mesh, or outside.
-                gaps = np.linalg.norm(figure.first_rest - rest.mean(axis=0), axis=1)
-                is_over[gaps.argmin()] = gaps.min() <= limit
-            if not is_over.any():
-                cause = f'the muscle "{name}" pushes nothing, as no skin lies over it at rest'
-                remedy = "Move it under the skin in the rest pose, or make it a pusher"
-                figure.surroundings.notes.append(Note(figure.name, cause, remedy))
-            margins = is_over * (_MARGIN * limit)
-            keepers = spread(lengths, margins, 0.0)
+            margins = self._skin_over(figure, name, rest, depths) * (_MARGIN * limit)
+            nearest = spread(lengths, margins, 0.0)
             nodes = np.flatnonzero(margins).astype(np.int32)
-            holds = np.minimum(margins[nodes] / ((_MARGIN - 1.0) * limit + TINY), 1.0)
-            cosines = (normals[nodes] * normals[keepers[nodes]]).sum(axis=1)
-            bonds.append((nodes, np.full_like(nodes, part), holds, keepers[nodes], cosines))
+            holds = np.minimum(margins[nodes] / ((_MARGIN - 1.0) * limit), 1.0)
+            anchors, rays = anchors[nearest[nodes]], normals[nodes]
+            _to_basis(rest, anchors, rays)
+            anchors += self._colliders.first_point_of(part)
+            bonds.append((nodes, np.full_like(nodes, part), holds, anchors, rays))
         self._bonds = Bonds(*map(np.concatenate, zip(*bonds, strict=True)))
 
-    def lifts(self, points: Points, normals: Points, share: float) -> Floats:
-        """How far along its normal each point must go to lie over its muscles."""
-        lifts = np.zeros(len(points))
+    def _skin_over(self, figure: Figure, name: str, rest: Points, depths: Floats) -> Flags:
+        is_over = np.isfinite(depths) & (depths <= depths.min() + 2.0 * self._limit)
+        if not is_over.any():  # It is outside, or between the rays of a coarse mesh.
+            gaps = np.linalg.norm(figure.first_rest - rest.mean(axis=0), axis=1)
+            is_over[gaps.argmin()] = gaps.min() <= self._limit
+        if not is_over.any():
+            cause = f'the muscle "{name}" pushes nothing, as no skin lies over it at rest'
+            remedy = "Move it under the skin in the rest pose, or make it a pusher"
+            figure.surroundings.notes.append(Note(figure.name, cause, remedy))
+        return is_over
+
+    def lifts(self, points: Points, normals: Points, share: float) -> Points:
+        """What takes each point to lie over its muscles."""
+        lifts = np.zeros_like(points)
         _lift(*self._scene(share), points, normals, lifts)
         return lifts
 
@@ -85,21 +99,44 @@ def _lift(
     clearance: float,
     points: Points,
     normals: Points,
-    lifts: Floats,
+    lifts: Points,
 ) -> None:
     when = weights_at(share)
     for bond in range(len(bonds.nodes)):
         node, part = bonds.nodes[bond], surfaces.parts[bonds.parts[bond]]
-        normal = load(normals[node])
-        fold = bonds.cosines[bond] - dot(normal, load(normals[bonds.keepers[bond]]))
-        hold = bonds.holds[bond] * fade(fold, _FOLDING, _FOLDED)
-        origin = add_scaled(load(points[node]), normal, -clearance)
-        if hold > 0.0 and is_near(part, origin, limit):
-            across = 2.0 * limit + norm(sub(load(part.high), load(part.low)))
-            first, entering, last, leaving = cast(surfaces, part, when, origin, normal, across)
-            if not (part.closed and faces_alike(normal, entering, leaving)):
-                hold *= fade(first, 0.5 * limit, limit)  # It hangs over the skin, and may leave.
-            lifts[node] = max(lifts[node], hold * min(last, limit))
+        point = load(points[node])
+        if not is_near(part, point, limit):
+            continue
+        a, b, c = bonds.anchors[bond]
+        curves = surfaces.points
+        basis = _basis(point_at(curves, a, when), point_at(curves, b, when), point_at(curves, c, when))
+        ray = unit(apply(basis, load(bonds.rays[bond])), ZERO)
+        origin, cosine = add_scaled(point, ray, -clearance), dot(ray, load(normals[node]))
+        across = 2.0 * limit + norm(sub(load(part.high), load(part.low)))
+        first, entering, last, leaving = cast(surfaces, part, when, origin, ray, across)
+        if last <= 0.0:
+            continue
+        height = bonds.holds[bond] * fade(cosine, _TURNING_AWAY, _TURNED_AWAY) * min(last, limit)
+        facing = dot(ray, normal_of(surfaces, entering, when))
+        if not (part.closed and facing * dot(ray, normal_of(surfaces, leaving, when)) > 0.0):
+            # It hangs over the skin, and may leave.
+            height *= fade(first, 0.5 * limit, limit) * fade(cosine, _SQUARE_ON, _SLANTING)
+        if height > norm(load(lifts[node])):
+            store(lifts[node], scale(ray, height))
+
+
+@inline
+def _basis(a: Vec, b: Vec, c: Vec) -> Mat:
+    area = cross(sub(b, a), sub(c, a))
+    return (sub(b, a), sub(c, a), scale(area, 1.0 / (norm(area) ** 0.5 + TINY)))
+
+
+@kernel
+def _to_basis(points: Points, anchors: Triangles, rays: Points) -> None:
+    for bond in range(len(rays)):
+        a, b, c = anchors[bond]
+        basis = _basis(load(points[a]), load(points[b]), load(points[c]))
+        store(rays[bond], solve(basis, load(rays[bond])))
 
 
 @kernel

@@ -3,8 +3,9 @@
 import numpy as np
 
 from ...arrays import Floats, Indices, Points, Record
-from ...collision.rays import cast, is_near
+from ...collision.rays import cast, is_near, normal_of
 from ...collision.surfaces import Surfaces, contains
+from ...geometry.tree import NO_TRIANGLE
 from ...jit import inline, kernel
 from ...numerics.cubic import Weights, weights_at
 from ...numerics.vectors import ZERO, Vec, add, add_scaled, dot, fade, lerp, load, scale, store
@@ -44,15 +45,18 @@ def _dent(
     surfaces: Surfaces, part: Record, when: Weights, origin: Vec, inward: Vec, limit: float
 ) -> Vec:
     reach = limit * (_LETTING_GO if part.closed else _OTHER_SIDE / _DEEPEST)
-    depth, normal = 0.0, inward
+    depth, triangle = 0.0, NO_TRIANGLE
     for _ in range(_MOST_SHELLS if part.closed else 1):
         start = add_scaled(origin, inward, depth)
         if part.closed and not contains(surfaces, part, start, when):
             break
-        hit, normal, _, _ = cast(surfaces, part, when, start, inward, reach - depth)
+        hit, triangle, _, _ = cast(surfaces, part, when, start, inward, reach - depth)
         if hit < 0.0:
             return ZERO
         depth += hit + 1e-6 * reach
+    if triangle == NO_TRIANGLE:
+        return ZERO
+    normal = normal_of(surfaces, triangle, when)
     # A floor lifts the side of a foot. Along the ray, it would pinch it.
     cosine = dot(normal, inward)
     way = lerp(inward, scale(normal, cosine), fade(abs(cosine), _GRAZING, _SQUARE_ON))
