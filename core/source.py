@@ -41,6 +41,7 @@ class Span:
         self._first = first
         self.start = samples[first]
         self.end = samples[min(first + 1, len(samples) - 1)]
+        self.after = samples[min(first + 2, len(samples) - 1)]
         self.time = time
         self.duration = duration
 

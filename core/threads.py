@@ -12,7 +12,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 # Waking a thread costs as much as a few thousand light elements.
 _SMALLEST_RANGE = 8192
@@ -78,6 +78,40 @@ def side_by_side(
 
     in_parallel(run, len(items), weight=_SMALLEST_RANGE)
     return results
+
+
+class Lookahead(Generic[Item, Result]):
+    """Works on the next item of a series, on a thread of its own, while the caller uses this one.
+
+    Items are told apart by identity. The work is never entered twice at a time.
+    """
+
+    def __init__(self, work: Callable[[Item], Result], weight: float) -> None:
+        """weight: of one item, in light elements."""
+        self._work = work
+        self._known: list[tuple[Item, Future[Result]]] = []
+        self._worker = None
+        if weight >= _SMALLEST_RANGE and (_limit or _core_count()) > 1:
+            self._worker = ThreadPoolExecutor(1, thread_name_prefix="physbake")
+
+    def result_for(self, item: Item, upcoming: Item) -> Result:
+        result = self._start(item)
+        if self._worker:
+            self._start(upcoming)
+        del self._known[:-2]
+        return result.result()
+
+    def _start(self, item: Item) -> Future[Result]:
+        for known, result in self._known:
+            if known is item:
+                return result
+        if self._worker:
+            result = self._worker.submit(self._work, item)
+        else:
+            result = Future()
+            result.set_result(self._work(item))
+        self._known.append((item, result))
+        return result
 
 
 def in_background(work: Callable[[], object]) -> Iterator[None]:

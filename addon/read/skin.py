@@ -54,6 +54,7 @@ class SkinReader(MeshReader):
         self._unposed: Unposed | None = None
         if any(layer.type != "JIGGLE" for layer in used):
             methods = {s.method for s in self._settings if isinstance(s, SkinningSettings)}
+            import_module(".stack", solvers.__name__)  # For its kernels.
             self._unposed = Unposed(self.cage, shot, methods)
 
         self.feels_fields = any(layer.type == "DYNAMICS" for layer in used)

@@ -41,16 +41,21 @@ def normal_of(surfaces: Surfaces, triangle: int, when: Weights) -> Vec:
 @inline
 def way_out(surfaces: Surfaces, part: Record, when: Weights, point: Vec, reach: float) -> Vec:
     """From a point to the nearest one on the surface, or zero if none is in reach."""
-    tree, way, triangle = tree_of(part), ZERO, NO_TRIANGLE
-    while True:
-        box = box_around(point, point, reach)
-        triangle = next_triangle(tree, surfaces.boxes, when, box, triangle)
-        if triangle == NO_TRIANGLE:
+    tree, way, least = tree_of(part), ZERO, math.inf
+    for share in (1 / 256, 1 / 16, 1.0):  # It is mostly close, and a small box is searched quickly.
+        triangle = NO_TRIANGLE
+        while True:
+            box = box_around(point, point, min(share * reach, least))
+            triangle = next_triangle(tree, surfaces.boxes, when, box, triangle)
+            if triangle == NO_TRIANGLE:
+                break
+            corners = corners_at(surfaces, triangle, when)
+            gap = sub(apply(corners, closest_on_triangle(point, corners)), point)
+            if norm(gap) < least:
+                way, least = gap, norm(gap)
+        if least <= share * reach:
             return way
-        corners = corners_at(surfaces, triangle, when)
-        gap = sub(apply(corners, closest_on_triangle(point, corners)), point)
-        if norm(gap) < reach:
-            way, reach = gap, norm(gap)
+    return ZERO
 
 
 @inline

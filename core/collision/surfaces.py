@@ -38,6 +38,7 @@ class Surfaces(NamedTuple):
 
 class MovingColliders:
     def __init__(self, colliders: Sequence[Collider]) -> None:
+        self.all = tuple(colliders)
         self.names = [collider.name for collider in colliders]
         self._trees: list[Tree] = []
         self._ranges: list[slice] = []
@@ -65,6 +66,14 @@ class MovingColliders:
             np.concatenate(sorted_triangles).astype(np.int32),
             np.empty((4, 2 * nodes, 3)),
         )
+
+    def surfaces_at(self, share: float) -> Surfaces:
+        """At either end of the frame they are one control of their curves, and quicker to search."""
+        if share not in (0.0, 1.0):
+            return self.surfaces
+        parts, points, triangles, boxes = self.surfaces
+        end = slice(3, 4) if share else slice(0, 1)
+        return Surfaces(parts, points[end], triangles, boxes[end])
 
     def first_point_of(self, index: int) -> int:
         return self._ranges[index].start

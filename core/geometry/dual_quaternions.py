@@ -9,15 +9,16 @@ from ..threads import in_parallel
 from .skinning import Binding
 
 
-def skin_dual(binding: Binding, transforms: Transforms, turns: Table, rest: Points32) -> Points:
+def skin_dual(binding: Binding, transforms: Transforms, turns: Table, rest: Points32, placement: Table) -> Points:
     """turns: (transforms, 4), the rotation in each transform, as a quaternion.
+    placement: the transform that takes the result to the world. It may shear, so it comes last.
 
     Each vertex is its own pivot: a bone takes it just where the whole transform would, scale and
     all, and only the blend between bones follows an arc.
     """
     posed = np.empty(rest.shape)
-    arrays = (np.ascontiguousarray(transforms), np.ascontiguousarray(turns), rest, posed)
-    in_parallel(_skin_dual, len(rest), binding, *arrays)
+    arrays = map(np.ascontiguousarray, (transforms, turns, placement))
+    in_parallel(_skin_dual, len(rest), binding, *arrays, rest, posed, weight=1.5)
     return posed
 
 
@@ -28,6 +29,7 @@ def _skin_dual(
     binding: Binding,
     transforms: Transforms,
     turns: Table,
+    placement: Table,
     rest: Points32,
     posed: Points,
 ) -> None:
@@ -46,4 +48,4 @@ def _skin_dual(
             dual_axis = add_scaled(dual_axis, add_scaled(cross(place, axis), place, cosine), weight)
         total = add_scaled(add_scaled(cross(real_axis, dual_axis), dual_axis, real), real_axis, -dual)
         size = real * real + dot(real_axis, real_axis)
-        store(posed[vertex], add_scaled(ZERO, total, 1.0 / size))
+        store(posed[vertex], add_scaled(load(placement[3]), apply(load_mat(placement), total), 1.0 / size))

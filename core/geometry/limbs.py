@@ -1,5 +1,6 @@
 """Where each bone lies in the flesh that it carries."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -86,7 +87,7 @@ def _bearings(
                 square = dot(span, span) + TINY
                 gap = add_scaled(arm, span, -clamp(dot(arm, span) / square, 0.0, 1.0))
                 radial, depth = add_scaled(radial, gap, weight), depth + weight * norm(gap)
-                axis = add_scaled(axis, span, weight / square**0.5)
+                axis = add_scaled(axis, span, weight / math.sqrt(square))
         out = unit(radial, ZERO)
         store(found.radials[vertex], radial)
         store(found.axes[vertex], add_scaled(axis, out, -dot(axis, out)))

@@ -4,11 +4,11 @@ import numpy as np
 
 from ..arrays import Flags, Floats, Indices, Points, Triangles
 from ..jit import inline, kernel
-from ..numerics.graphs import Lists
+from ..numerics.graphs import Lists, cells_around, neighbours_in
 from ..numerics.sparse import Sparse
-from ..numerics.vectors import Vec, add, apply, dot, load, store, sub
+from ..numerics.vectors import Vec, add, add_scaled, apply, dot, load, store, sub
 from ..threads import in_parallel
-from .closest import closest_on_triangle
+from .closest import closest_on_triangle, project_on_triangle
 
 _MOST_STEPS = 64
 
@@ -28,10 +28,15 @@ def spread(lengths: Sparse, values: Floats, floor: float) -> Indices:
     return sources
 
 
-def slide(around: Lists, triangles: Triangles, points: Points, offsets: Points) -> None:
-    """Change each vertex's offset so that it ends on the surface, at the nearest place that it
+class Slide:
+    """Changes each vertex's offset so that it ends on the surface, at the nearest place that it
     can walk to. A search in space would let it jump to another limb."""
-    in_parallel(_slide, len(points), around, triangles, points, offsets, weight=8.0)
+
+    def __init__(self, count: int, triangles: Triangles) -> None:
+        self._mesh = (neighbours_in(count, triangles), cells_around(count, triangles), triangles)
+
+    def __call__(self, points: Points, normals: Points, offsets: Points) -> None:
+        in_parallel(_slide, len(points), *self._mesh, points, normals, offsets, weight=4.0)
 
 
 @kernel
@@ -55,26 +60,61 @@ def _spread(
 
 @kernel
 def _slide(
-    start: int, stop: int, around: Lists, triangles: Triangles, points: Points, offsets: Points
+    start: int,
+    stop: int,
+    neighbours: Lists,
+    around: Lists,
+    triangles: Triangles,
+    points: Points,
+    normals: Points,
+    offsets: Points,
 ) -> None:
     for vertex in range(start, stop):
-        origin, offset = load(points[vertex]), load(offsets[vertex])
-        goal, best, least, at = add(origin, offset), origin, dot(offset, offset), vertex
-        for _ in range(_MOST_STEPS if least > 0.0 else 0):
-            onward = at
-            for entry in range(around.starts[at], around.starts[at + 1]):
-                a, b, c = triangles[around.items[entry]]
-                corners = (load(points[a]), load(points[b]), load(points[c]))
+        origin, offset, normal = load(points[vertex]), load(offsets[vertex]), load(normals[vertex])
+        goal = add(origin, add_scaled(offset, normal, -dot(offset, normal)))
+        nearest = _nearest_vertex(neighbours, points, vertex, goal)
+        store(offsets[vertex], sub(_nearest_place(around, triangles, points, nearest, goal), origin))
+
+
+@inline
+def _gap(a: Vec, b: Vec) -> float:
+    return dot(sub(a, b), sub(a, b))
+
+
+@inline
+def _nearest_vertex(neighbours: Lists, points: Points, nearest: int, goal: Vec) -> int:
+    least, at = _gap(load(points[nearest]), goal), -1
+    while nearest != at:
+        at = nearest
+        for entry in range(neighbours.starts[at], neighbours.starts[at + 1]):
+            gap = _gap(load(points[neighbours.items[entry]]), goal)
+            if gap < least:
+                least, nearest = gap, neighbours.items[entry]
+    return nearest
+
+
+@inline
+def _nearest_place(around: Lists, triangles: Triangles, points: Points, at: int, goal: Vec) -> Vec:
+    best = load(points[at])
+    least = _gap(best, goal)
+    for turn in range(_MOST_STEPS if least > 0.0 else 0):
+        onward = at
+        for entry in range(around.starts[at], around.starts[at + 1]):
+            a, b, c = triangles[around.items[entry]]
+            corners = (load(points[a]), load(points[b]), load(points[c]))
+            # It is nearly always over a face, so the edges wait for a second turn.
+            is_over, weights = project_on_triangle(goal, corners)
+            if turn and not is_over:
                 weights = closest_on_triangle(goal, corners)
-                place = apply(corners, weights)
-                gap = dot(sub(place, goal), sub(place, goal))
-                if gap < least:
-                    best, least = place, gap
-                    onward = _next_vertex(at, a, b, c, weights)
-            if onward == at:
-                break
-            at = onward
-        store(offsets[vertex], sub(best, origin))
+            place = apply(corners, weights)
+            if (turn or is_over) and _gap(place, goal) < least:
+                if is_over:
+                    return place
+                best, least, onward = place, _gap(place, goal), _next_vertex(at, a, b, c, weights)
+        if turn and onward == at:
+            break
+        at = onward
+    return best
 
 
 @inline

@@ -87,6 +87,11 @@ def refit(tree: Tree, points: PointCurves, triangles: Triangles, boxes: PointCur
             store(own[2 * node + 1], box[1])
 
 
+def bounds_of(points: Points) -> tuple[Array, Array]:
+    columns = np.ascontiguousarray(points.T)  # numpy reduces along rows ten times as fast.
+    return columns.min(axis=1), columns.max(axis=1)
+
+
 @inline
 def box_of(boxes: Array, node: int) -> Box:
     return load(boxes[2 * node]), load(boxes[2 * node + 1])

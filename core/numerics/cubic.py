@@ -61,8 +61,13 @@ def weights_at(t: float) -> Weights:
 
 @inline
 def point_at(curves: Array, index: int, weights: Weights) -> Vec:
-    """curves: (4, n, 3). Summed from the first control, so that a still point is exactly still."""
+    """curves: (4, n, 3), or (1, n, 3) for points that stand.
+
+    It is summed from the first control, so that a still point is exactly still.
+    """
     first = point = load(curves[0, index])
+    if len(curves) == 1:
+        return point
     for control in range(3):
         point = add_scaled(point, sub(load(curves[control + 1, index]), first), weights[control])
     return point

@@ -1,22 +1,33 @@
 """Rows of four single-precision numbers, each held in one vector register.
 
-numba vectorises only loops over neighbouring elements. A mesh is read in no order, so here the
-x, y and z of one vertex are the vector.
+numba vectorises only loops over neighbouring elements, and a mesh is read in no order. So a row
+is either the x, y and z of one vertex, or one number of each of four triangles.
+
+In kernels, rows take + - * and /, with each other and with numbers.
 """
 
+import operator
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
-from ..arrays import Array, Layout
+from ..arrays import Array, Layout, Points
+from ..jit import kernel
+from .vectors import load, scale, store
 
 Lanes = Annotated[NDArray[np.float32], Layout(np.float32, 2)]  # (n, 4)
+LaneTable = Annotated[NDArray[np.float32], Layout(np.float32, 3)]  # (k, n, 4)
+Row = Any
 
 _VECTOR = ir.VectorType(ir.FloatType(), 4)
+_INDEX = ir.IntType(32)
 # Adding this and taking it away again leaves no subnormal numbers, which are slow.
 _FLUSH = ir.Constant(_VECTOR, [2.0**-60] * 4)
 
@@ -42,43 +53,164 @@ def lanes_of(*columns: Array) -> Lanes:
     return lanes
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def zero_row(typing: Any) -> Any:
-    return _ROW(), lambda *_: ir.Constant(_VECTOR, None)
+def points_of(lanes: Lanes) -> Points:
+    points = np.empty((len(lanes), 3))
+    _widen(lanes, points)
+    return points
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+def load_points(points: Points, gain: float, lanes: Lanes) -> Lanes:
+    _narrow(points, gain, lanes)
+    return lanes
+
+
+def _shuffled(builder: Any, a: Any, b: Any, *lanes: int) -> Any:
+    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INDEX, 4), lanes))
+
+
+def _packed(context: Any, builder: Any, values: Any, kinds: Any) -> Any:
+    row = ir.Constant(_VECTOR, None)
+    for lane, (value, kind) in enumerate(zip(values, kinds, strict=True)):
+        single = context.cast(builder, value, kind, types.float32)
+        row = builder.insert_element(row, single, _INDEX(lane))
+    return row
+
+
+def _on_rows(emit: Callable[..., Any], context: Any, builder: Any, call: Any, values: Any) -> Any:
+    """A number stands for a row that is full of it."""
+    rows = [
+        value if kind == _ROW else _packed(context, builder, [value] * 4, [kind] * 4)
+        for value, kind in zip(values, call.args, strict=True)
+    ]
+    return emit(builder, *rows)
+
+
+def _define_operator(function: Any, instruction: str) -> None:
+    def typer(a: Any, b: Any) -> Any:
+        return _ROW if _ROW in (a, b) else None
+
+    type_callable(function)(lambda context: typer)
+    build = partial(_on_rows, getattr(ir.IRBuilder, instruction))
+    for kinds in ((_RowType, _RowType), (_RowType, types.Number), (types.Number, _RowType)):
+        lower_builtin(function, *kinds)(build)
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
+
+_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
+
+
+def _address(context: Any, builder: Any, call: Any, values: Any) -> Any:
+    lanes = context.make_array(call.args[0])(context, builder, values[0])
+    index = context.cast(builder, values[1], call.args[1], types.intp)
+    first = builder.gep(lanes.data, [builder.shl(index, index.type(2))])
+    return builder.bitcast(first, _VECTOR.as_pointer())
+
+
+@_intrinsic
 def load_row(typing: Any, lanes: Any, index: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=4)
-
-    return _ROW(lanes, index), build
+    return _ROW(lanes, index), lambda *site: site[1].load(_address(*site), align=4)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@_intrinsic
 def store_row(typing: Any, lanes: Any, index: Any, row: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def build(context: Any, builder: Any, call: Any, values: Any) -> None:
         flushed = builder.fsub(builder.fadd(values[2], _FLUSH), _FLUSH)
-        builder.store(flushed, _address(context, builder, signature, values), align=4)
+        builder.store(flushed, _address(context, builder, call, values), align=4)
 
     return types.none(lanes, index, row), build
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def add_scaled_row(typing: Any, a: Any, b: Any, s: Any) -> Any:
-    """a + b s."""
-
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        factors = ir.Constant(_VECTOR, None)
-        for lane in range(4):
-            factors = builder.insert_element(factors, values[2], ir.IntType(32)(lane))
-        return builder.fadd(values[0], builder.fmul(values[1], factors))
-
-    return _ROW(a, b, types.float32), build
+@_intrinsic
+def zero_row(typing: Any) -> Any:
+    return _ROW(), lambda *_: ir.Constant(_VECTOR, None)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    lanes = context.make_array(signature.args[0])(context, builder, values[0])
-    index = context.cast(builder, values[1], signature.args[1], types.intp)
-    first = builder.gep(lanes.data, [builder.shl(index, index.type(2))])
-    return builder.bitcast(first, _VECTOR.as_pointer())
+@_intrinsic
+def row_of(typing: Any, vector: Any) -> Any:
+    """From x, y and z."""
+
+    def build(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        return _packed(context, builder, cgutils.unpack_tuple(builder, values[0]), vector)
+
+    return _ROW(vector), build
+
+
+@_intrinsic
+def vector_of(typing: Any, row: Any) -> Any:
+    def build(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        lanes = [builder.extract_element(values[0], _INDEX(lane)) for lane in range(3)]
+        doubles = [builder.fpext(lane, ir.DoubleType()) for lane in lanes]
+        return context.make_tuple(builder, call.return_type, doubles)
+
+    return types.UniTuple(types.float64, 3)(row), build
+
+
+@_intrinsic
+def row_sqrt(typing: Any, row: Any) -> Any:
+    def emit(builder: Any, row: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        root = cgutils.get_or_insert_function(builder.module, kind, "llvm.sqrt.v4f32")
+        return builder.call(root, [row])
+
+    return _ROW(row), partial(_on_rows, emit)
+
+
+@_intrinsic
+def where_above(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """In each lane, `then` if a > b."""
+
+    def emit(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
+
+    return _ROW(a, b, then, otherwise), partial(_on_rows, emit)
+
+
+@_intrinsic
+def row_dot(typing: Any, a: Any, b: Any) -> Any:
+    """In every lane."""
+
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        sums = builder.fmul(a, b)
+        sums = builder.fadd(sums, _shuffled(builder, sums, sums, 1, 0, 3, 2))
+        return builder.fadd(sums, _shuffled(builder, sums, sums, 2, 3, 0, 1))
+
+    return _ROW(a, b), partial(_on_rows, emit)
+
+
+@_intrinsic
+def row_cross(typing: Any, a: Any, b: Any) -> Any:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        def rolled(row: Any) -> Any:
+            return _shuffled(builder, row, row, 1, 2, 0, 3)
+
+        return rolled(builder.fsub(builder.fmul(a, rolled(b)), builder.fmul(rolled(a), b)))
+
+    return _ROW(a, b), partial(_on_rows, emit)
+
+
+@_intrinsic
+def transposed_rows(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    def build(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        rows = []
+        for lanes in ((0, 4, 1, 5), (2, 6, 3, 7)):
+            pairs = [_shuffled(builder, *values[at : at + 2], *lanes) for at in (0, 2)]
+            rows += [_shuffled(builder, *pairs, 0, 1, 4, 5), _shuffled(builder, *pairs, 2, 3, 6, 7)]
+        return context.make_tuple(builder, call.return_type, rows)
+
+    return types.UniTuple(_ROW, 4)(a, b, c, d), build
+
+
+@kernel
+def _widen(lanes: Lanes, points: Points) -> None:
+    for index in range(len(points)):
+        store(points[index], vector_of(load_row(lanes, index)))
+
+
+@kernel
+def _narrow(points: Points, gain: float, lanes: Lanes) -> None:
+    for index in range(len(points)):
+        store_row(lanes, index, row_of(scale(load(points[index]), gain)))

@@ -5,13 +5,13 @@ as it would if a tolerance were met a cycle sooner on some frames.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
 from ..arrays import Flags, Indices
 from ..jit import kernel
-from .lane_matrix import LaneMatrix
+from .lane_matrix import NO_BASE, LaneMatrices, Plan, Product
 from .lanes import Lanes
 from .sparse import Sparse, diagonal_matrix, sparse, total
 
@@ -21,46 +21,58 @@ _PROLONGING = 0.8  # Of a Jacobi step, to round off the aggregates.
 _WORST_CYCLE = 0.4  # The least share of an error that one cycle removes, on ordinary meshes.
 
 
-class _Level(NamedTuple):
-    """x = smooth b + prolong coarse(restrict b): a Jacobi sweep each side of the correction."""
-
-    smooth: LaneMatrix
-    restrict: LaneMatrix
-    prolong: LaneMatrix
-    coarse_b: Lanes
-    coarse_x: Lanes
-
-
 class Multigrid:
+    """Put the right side into `loads`, and call `solve`."""
+
     def __init__(self, matrix: Sparse) -> None:
         """matrix: symmetric and positive definite."""
-        self._negated = LaneMatrix(matrix._replace(values=-matrix.values))
-        self._residual = np.empty((matrix.height, 4), np.float32)
-        self._levels: list[_Level] = []
+        count = matrix.height
+        matrices, heights = [matrix], []
         while matrix.height:
-            level, matrix = _coarsen(matrix)
-            self._levels.append(level)
+            heights.append(matrix.height)
+            *level, matrix = _coarsen(matrix)
+            matrices += level
+        self._matrices, self._depth = LaneMatrices(matrices), len(heights)
+        # The workspace holds the loads, and then the right side and the solution of each level.
+        places = np.cumsum([count, *np.repeat(heights, 2)])
+        self._rights, self._solutions = places[:-1:2], places[1::2]
+        self._workspace = np.zeros((places[-1], 4), np.float32)
+        self.loads: Lanes = self._workspace[:count]
+        self._solution = self._workspace[2 * count : 3 * count]
+        self._plans: dict[int, Plan] = {}
 
-    def solve(self, b: Lanes, cycles: int) -> Lanes:
-        """With Chebyshev's gains, two cycles leave a tenth of the error and three a fortieth."""
-        x = np.empty_like(b)
+    def solve(self, cycles: int) -> Lanes:
+        """Two cycles leave at most a tenth of the error, and three a fortieth.
+
+        The result is good until the next call.
+        """
+        if cycles not in self._plans:
+            self._plans[cycles] = self._matrices.plan(list(self._chebyshev(cycles)))
+        self._matrices.run(self._plans[cycles], self._workspace)
+        return self._solution
+
+    def _chebyshev(self, cycles: int) -> Iterator[Product]:
+        residual, x = self._rights[0], self._solutions[0]
         for cycle in range(cycles):
             root = math.cos(math.pi * (cycle + 0.5) / cycles)
             gain = 2.0 / (1.0 + _WORST_CYCLE + (1.0 - _WORST_CYCLE) * root)
-            residual = self._negated.multiply(x, self._residual, b) if cycle else b
-            self._cycle(0, residual, x, x if cycle else None, gain)
-        return x
+            if cycle:
+                yield Product(0, x, residual, base=0, gain=-1.0)
+            yield from self._cycle(0, *((residual, x) if cycle else (0, NO_BASE)), gain)
 
-    def _cycle(self, depth: int, b: Lanes, x: Lanes, base: Lanes | None, gain: float) -> None:
-        level = self._levels[depth]
-        level.smooth.multiply(b, x, base, gain)
-        if len(level.coarse_b):
-            level.restrict.multiply(b, level.coarse_b)
-            self._cycle(depth + 1, level.coarse_b, level.coarse_x, None, 1.0)
-            level.prolong.multiply(level.coarse_x, x, x, gain)
+    def _cycle(self, depth: int, right: int, base: int, gain: float) -> Iterator[Product]:
+        """The transfers to and from the coarser level have a Jacobi sweep each built in."""
+        smooth, restrict, prolong = range(3 * depth + 1, 3 * depth + 4)
+        x = self._solutions[depth]
+        yield Product(smooth, right, x, base, gain)
+        if depth + 1 < self._depth:
+            yield Product(restrict, right, self._rights[depth + 1])
+            yield from self._cycle(depth + 1, self._rights[depth + 1], NO_BASE, 1.0)
+            yield Product(prolong, self._solutions[depth + 1], x, x, gain)
 
 
-def _coarsen(matrix: Sparse) -> tuple[_Level, Sparse]:
+def _coarsen(matrix: Sparse) -> tuple[Sparse, Sparse, Sparse, Sparse]:
+    """The matrices that smooth, restrict and prolong, and the next level's own."""
     rows, count = matrix.rows(), matrix.height
     is_own = rows == matrix.columns
     own = matrix.row_sums(matrix.values * is_own)
@@ -79,11 +91,8 @@ def _coarsen(matrix: Sparse) -> tuple[_Level, Sparse]:
 
     prolong = sweep.times(rounded)
     both_sweeps = total(sweep, diagonal_matrix(np.ones(count))).times(diagonal_matrix(steps))
-    work = np.empty((2, groups, 4), np.float32)
-    level = _Level(
-        LaneMatrix(both_sweeps), LaneMatrix(prolong.transposed()), LaneMatrix(prolong), *work
-    )
-    return level, rounded.transposed().times(matrix.times(rounded))
+    coarse = rounded.transposed().times(matrix.times(rounded))
+    return both_sweeps, prolong.transposed(), prolong, coarse
 
 
 def _rounding(matrix: Sparse, is_strong: Flags) -> Sparse:

@@ -4,7 +4,10 @@ import math
 
 import numpy as np
 
-from ..arrays import Table
+from ..arrays import Floats, Table
+
+_RESOLVED = 0.8  # Radians a step.
+_RINGING = 0.5  # A damping ratio.
 
 
 def oscillator_step(frequency: float, damping: float, duration: float) -> Table:
@@ -19,6 +22,18 @@ def oscillator_step(frequency: float, damping: float, duration: float) -> Table:
         [[0, 1, 0, 0], [-w * w, -2.0 * damping * w, -1, 0], [0, 0, 0, 1], [0, 0, 0, 0]]
     )
     return _exponential(rates)[:2].copy()
+
+
+def tuned_for_bdf2(rates: Floats, dampings: Floats, step: float) -> tuple[Floats, Floats]:
+    """The w² and 2 z w with which BDF2 rings exactly as a spring with these w and z does.
+
+    Where a step is too long to show the ringing, they are left as they are.
+    """
+    poles = step * rates * (np.sqrt(dampings**2 - 1.0 + 0j) * np.array([[1.0], [-1.0]]) - dampings)
+    decays = np.exp(-np.where(abs(poles) < _RESOLVED, poles, 0.0))
+    tuned = np.where(abs(poles) < _RESOLVED, 1.5 - 2.0 * decays + 0.5 * decays**2, poles) / step
+    tuned = np.where(dampings < _RINGING, tuned, poles / step)
+    return tuned.prod(axis=0).real, -tuned.sum(axis=0).real
 
 
 def _exponential(matrix: Table) -> Table:

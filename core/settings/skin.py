@@ -139,9 +139,9 @@ class SmoothSettings(LayerSettings):
 class DynamicsSettings(LayerSettings):
     frequency: float = _frequency(6.0)
     damping: float = damping_setting(0.2)
-    distance: float = _distance(0.025)
+    distance: float = _distance(0.05)
     viscosity: float = setting(
-        0.1,
+        0.05,
         "Viscosity",
         "Damping between neighbours. It calms short ripples, and leaves a broad wobble",
         high=10.0,

@@ -43,7 +43,7 @@ STACK_PRESETS = (
             "COLLIDE": {"distance": 0.025},
             "RELAX": {"distance": 0.06, "push": 0.5, "slide": True},
             "SMOOTH": {},
-            "DYNAMICS": {"frequency": 4.0, "damping": 0.18, "distance": 0.035, "depth_limit": 0.35},
+            "DYNAMICS": {"frequency": 4.0, "damping": 0.18, "distance": 0.06, "depth_limit": 0.35},
         },
     ),
     StackPreset(
@@ -55,7 +55,7 @@ STACK_PRESETS = (
             "DYNAMICS": {
                 "frequency": 3.5,
                 "damping": 0.12,
-                "distance": 0.05,
+                "distance": 0.08,
                 "bone_hold": 0.3,
                 "limit": 0.08,
                 "depth_limit": 0.6,

@@ -5,7 +5,7 @@ import numpy as np
 from ...arrays import Floats, Indices, Points
 from ...geometry.paths import edge_lengths, spread
 from ...jit import kernel
-from ...numerics.lanes import Lanes, lanes_of
+from ...numerics.lanes import Lanes, load_points, points_of
 from ...numerics.vectors import TINY, ZERO, add, add_scaled, dot, load, norm, scale, store, sub, unit
 from ...scene import Layer
 from ...settings.skin import CollideSettings
@@ -21,6 +21,8 @@ _MOST_RISE = 4.0  # Times its own height, by which smoothing may raise the hem o
 
 
 class CollideLayer(ShapingLayer):
+    cost = 5.0
+
     def __init__(self, layer: Layer, figure: Figure) -> None:
         super().__init__(layer, figure)
         assert isinstance(layer.settings, CollideSettings)
@@ -40,20 +42,23 @@ class CollideLayer(ShapingLayer):
         points, share = motion.points, motion.share
         if not (self._muscles or self._pressers):
             return np.zeros_like(points)
-        normals, places = self._ray_directions(points), points.copy()
+        places = points.copy()
         if self._muscles:
+            normals = self.figure.normals(points)
             places += self._draped(self._muscles.lifts(points, normals, share))
             self._muscles.clear(places, share)
-        if self._pressers and (dents := self._pressers.dents(places, normals, share)).any():
-            places += self._draped(dents)
+        if self._pressers and self._pressers.are_near(places):
+            normals = self._ray_directions(points)
+            places += self._draped(self._pressers.dents(places, normals, share))
             places += self._pressers.dents(places, normals, share)
         _offsets_within(points, self._limit, places)
         return places
 
     def _ray_directions(self, points: Points) -> Points:
         """Smoothed normals, which do not tremble with fine detail."""
-        areas = lanes_of(self.figure.area_vectors(points) / self.figure.membrane.mean_area)
-        return normalised(self._diffusion.solve(areas, _CYCLES)[:, :3].astype(np.float64))
+        areas, per_area = self.figure.area_vectors(points), 1.0 / self.figure.membrane.mean_area
+        load_points(areas, per_area, self._diffusion.loads)
+        return normalised(points_of(self._diffusion.solve(_CYCLES)))
 
     def _draped(self, pushes: Points) -> Points:
         """The skin rises ahead of a muscle and sinks round a dent, so that no vertex pops.
@@ -67,18 +72,16 @@ class CollideLayer(ShapingLayer):
         reaches = self._distance * np.log1p(heights / least)
         sources = spread(self._lengths, reaches, 0.0)
         tent = least * np.expm1(reaches / self._distance)
-        loads = np.zeros((len(tent), 4), np.float32)
-        _load(pushes, sources, tent, self.figure.membrane.masses, loads)
-        _drape(self._diffusion.solve(loads, _CYCLES), tent, pushes)
+        _load(pushes, sources, tent, self.figure.membrane.masses, self._diffusion.loads)
+        _drape(self._diffusion.solve(_CYCLES), tent, pushes)
         return pushes
 
 
 @kernel
 def _load(pushes: Points, sources: Indices, tent: Floats, masses: Floats, loads: Lanes) -> None:
     for node in range(len(tent)):
-        if tent[node] > 0.0:
-            direction = unit(load(pushes[sources[node]]), ZERO)
-            store(loads[node], scale(direction, tent[node] * masses[node]))
+        direction = unit(load(pushes[sources[node]]), ZERO)
+        store(loads[node], scale(direction, tent[node] * masses[node]))
 
 
 @kernel

@@ -22,26 +22,26 @@ def depths_of(figure: Figure, points: Points, triangles: Triangles) -> tuple[Flo
 
     A depth is 0 inside the mesh, and infinite for a miss.
     """
-    return _cast_inward(figure, points, triangles, figure.size, True)
+    return _cast_inward(figure, points, triangles, np.full(figure.count, figure.size), True)
 
 
 def _cast_inward(
-    figure: Figure, points: Points, triangles: Triangles, reach: float, is_solid: bool
+    figure: Figure, points: Points, triangles: Triangles, reaches: Floats, is_solid: bool
 ) -> tuple[Floats, Triangles]:
     mesh = MovingColliders([Collider("", points, triangles, ColliderSettings())])
     mesh.surfaces.parts["closed"] &= is_solid
     mesh.move(Span([{("", "surface"): points}], 0, 0.0, 0.0))
     rest, depths, hits = figure.first_rest, np.empty(figure.count), np.empty(figure.count, np.int32)
-    rays = (rest, figure.normals(rest), CLEARANCE * figure.size, reach)
-    in_parallel(_depths, figure.count, mesh.surfaces, *rays, depths, hits, weight=RAY_WEIGHT / 4.0)
+    rays = (rest, figure.normals(rest), CLEARANCE * figure.size, reaches)
+    in_parallel(_depths, figure.count, mesh.surfaces_at(0.0), *rays, depths, hits, weight=RAY_WEIGHT / 4.0)
     return depths, mesh.surfaces.triangles[hits]
 
 
-def thickness_of(figure: Figure, reach: float) -> Floats:
-    """Of the flesh under each node."""
+def thickness_of(figure: Figure, reaches: Floats) -> Floats:
+    """Of the flesh under each node, or infinity where that is beyond its reach."""
     if not len(figure.triangles):
         return np.full(figure.count, np.inf)
-    return _cast_inward(figure, figure.first_rest, figure.triangles, reach, False)[0]
+    return _cast_inward(figure, figure.first_rest, figure.triangles, reaches, False)[0]
 
 
 @kernel
@@ -52,7 +52,7 @@ def _depths(
     points: Points,
     normals: Points,
     skip: float,
-    reach: float,
+    reaches: Floats,
     depths: Floats,
     hits: Indices,
 ) -> None:
@@ -60,7 +60,7 @@ def _depths(
     for vertex in range(start, stop):
         inward = scale(load(normals[vertex]), -1.0)
         origin = add_scaled(load(points[vertex]), inward, skip)
-        depth, hits[vertex], _, _ = cast(surfaces, part, ZERO, origin, inward, reach)
+        depth, hits[vertex], _, _ = cast(surfaces, part, ZERO, origin, inward, reaches[vertex])
         depths[vertex] = depth + skip if depth >= 0.0 else np.inf
         if depth >= 0.0 and part.closed and contains(surfaces, part, origin, ZERO):
             depths[vertex] = 0.0

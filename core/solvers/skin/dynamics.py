@@ -13,30 +13,34 @@ the correction cannot detune the spring.
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Array, Floats, Points
+from ...arrays import Floats, Points
 from ...numerics.cubic import value_at
-from ...numerics.lanes import lanes_of
+from ...numerics.lanes import Lanes, LaneTable, lanes_of, load_points, points_of
+from ...numerics.oscillator import tuned_for_bdf2
 from ...scene import Layer
 from ...settings.skin import DynamicsSettings
 from ...threads import in_parallel
 from ..wind import blow
 from . import flesh
 from .figure import Figure
+from .limit import LEASH
 from .motion import Motion
 from .pressers import Pressers
 from .shaping import ShapingLayer
 
 _LEAST_RATE = 96.0  # Steps a second.
-_STEPS_A_SWING = 16.0
+_STEPS_A_SWING = 10.0
 _CYCLES = 2  # One would overshoot, and feed the ripples that it should calm.
 _DEEPEST_DENT = 0.1  # Of the character's size.
 
 
 class DynamicsLayer(ShapingLayer):
-    has_memory = True
+    has_inertia = True
+    cost = 6.0
 
     def __init__(self, layer: Layer, figure: Figure) -> None:
         super().__init__(layer, figure)
@@ -48,90 +52,103 @@ class DynamicsLayer(ShapingLayer):
             return plain + (full - plain) * layer.paints.get(group, np.zeros(count))
 
         frequencies = painted("stiffness_group", settings.frequency, settings.painted_frequency)
-        dampings = painted("damping_group", settings.damping, settings.painted_damping)
-        rates = 2.0 * math.pi * frequencies
-        self._springs = flesh.Springs(
-            rates**2,
-            2.0 * dampings * rates,
-            self._depth_limits(),
-            settings.limit * figure.size or math.inf,
-            settings.bone_hold,
-        )
+        self._rates = 2.0 * math.pi * frequencies
+        self._dampings = painted("damping_group", settings.damping, settings.painted_damping)
+        self._limit = settings.limit * figure.size or math.inf
+        self._depth_limits = self._limits_by_depth()
+        self._leashes = (LEASH * np.minimum(self._depth_limits, self._limit)).astype(np.float32)
+        self._holds = np.zeros(count)
+        if figure.skeleton:
+            self._holds = settings.bone_hold * (self._rest_depths > 0.0)
         self._pressers = Pressers(figure, layer.pressers, _DEEPEST_DENT * figure.size)
-        self._coupling_step = 0.0
-        self._fits = np.empty((count, 4, 3))
-        self._lanes = np.zeros((count, 4), np.float32)
-        self._no_bearings = np.zeros((2, count, 3))
-        self.state |= {"flesh": np.zeros((4, count, 3)), "step": np.array(0.0)}
+        self._tuned_step = 0.0
+        self._fits = np.empty((count, 4, 4), np.float32)
+        self._course, self._solved = (np.empty((k, count, 4), np.float32) for k in (3, 2))
+        self.state |= {"flesh": np.zeros((4, count, 4), np.float32), "step": np.array(0.0)}
 
     def offsets(self, motion: Motion) -> Points:
         figure, state = self.figure, self.state
-        bearings = self._no_bearings
-        if figure.skeleton and self._settings.bone_hold:
-            bearings = np.stack(figure.bearings(motion.points)[:2])
-        normals = figure.normals(motion.points) if self._pressers else np.empty(0)
+        bearings = np.zeros((2, figure.count, 4), np.float32)
+        if self._holds.any():
+            for vectors, lanes in zip(figure.bearings(motion.points), bearings, strict=False):
+                load_points(vectors, 1.0, lanes)
+        is_pressed = self._pressers and self._pressers.are_near(motion.curves[::3])
+        normals = figure.normals(motion.points) if is_pressed else None
         if motion.duration:
             self._advance(motion, bearings, normals)
         state["bearings"] = bearings
 
         shown = np.empty_like(motion.points)
-        in_parallel(flesh.show, figure.count, self._springs, state["flesh"], shown)
-        if self._pressers:  # No limit may hold the skin inside a collider.
+        limits = (self._depth_limits, self._limit)
+        in_parallel(flesh.show, figure.count, *limits, state["flesh"][0], shown)
+        if normals is not None:  # No limit may hold the skin inside a collider.
             shown += self._pressers.dents(motion.points + shown, normals, motion.share)
         return shown
 
-    def _advance(self, motion: Motion, bearings: Array, normals: Points) -> None:
-        figure, settings, state = self.figure, self._settings, self.state
-        count, fields = figure.count, figure.surroundings.fields.records
-        rate = figure.surroundings.effort * max(_LEAST_RATE, _STEPS_A_SWING * settings.frequency)
-        steps = math.ceil(motion.duration * rate - 1e-3)
+    def _advance(self, motion: Motion, bearings: LaneTable, normals: Points | None) -> None:
+        figure, state, count = self.figure, self.state["flesh"], self.figure.count
+        rate = max(_LEAST_RATE, _STEPS_A_SWING * self._settings.frequency)
+        steps = math.ceil(motion.duration * rate * figure.surroundings.effort - 1e-3)
         step = motion.duration / steps
         self._prepare(step)
-        middle = value_at(motion.curves, 0.5)
-        in_parallel(flesh.fit_rings, count, self._links, middle, self._fits, weight=3.0)
-        winds, dents = np.zeros((count, 3)), np.zeros((count, 3))
-        alone, viscous = np.empty((2, count, 3))
+        in_parallel(flesh.read_curves, count, motion.curves, self._course)
+        in_parallel(flesh.fit_rings, count, self._links, self._course[2], self._fits)
+        rings = (self._links, self._course[2], self._fits, 1.0 - self._viscous_share)
+        alone, coupled = self._solved
         for index in range(steps):
-            share = (index + 1) / steps
-            points = value_at(motion.curves, share) if len(fields) or self._pressers else middle
-            if len(fields):
-                winds[:] = 0.0
-                blow(fields, points, motion.time + share * motion.duration, share, settings.wind, winds)
-            clock = flesh.Clock(step, motion.duration, share, self._viscous_share)
-            drives = (motion.curves, winds, state["bearings"], bearings)
-            in_parallel(
-                flesh.step_alone, count, self._springs, clock, *drives, state["flesh"], alone, viscous
-            )
-            rings = (self._links, middle, self._fits, 1.0 - self._viscous_share)
-            in_parallel(flesh.pulls, count, *rings, state["flesh"], viscous, self._lanes, weight=2.0)
-            corrections = self._coupling.solve(self._lanes, _CYCLES)
-            if self._pressers:
-                dents = self._pressers.dents(points + alone + corrections[:, :3], normals, share)
-            in_parallel(flesh.finish, count, step, alone, corrections, dents, state["flesh"])
+            share, middle = (index + 1) / steps, (index + 0.5) / steps
+            kick = -step / motion.duration**2
+            clock = [flesh.LEAD * step, kick * (1.0 - middle), kick * middle, share, self._viscous_share]
+            springs = (self._springs, self._leashes, np.array(clock, np.float32))
+            drives = (self._course, self._winds(motion, share), self.state["bearings"], bearings)
+            in_parallel(flesh.step_alone, count, *springs, *drives, state, alone, coupled)
+            in_parallel(flesh.pulls, count, *rings, state[0], coupled, self._coupling.loads)
+            corrections = self._coupling.solve(_CYCLES)
+            if normals is not None:
+                points = value_at(motion.curves, share) + points_of(alone + corrections)
+                alone[:, :3] += self._pressers.dents(points, normals, share)
+            in_parallel(flesh.finish, count, step, alone, corrections, state, weight=0.2)
+
+    def _winds(self, motion: Motion, share: float) -> Lanes:
+        fields = self.figure.surroundings.fields.records
+        if not (len(fields) and self._settings.wind):
+            return np.empty((0, 4), np.float32)
+        winds, time = np.zeros_like(motion.points), motion.time + share * motion.duration
+        blow(fields, value_at(motion.curves, share), time, share, self._settings.wind, winds)
+        return lanes_of(winds)
 
     def _prepare(self, step: float) -> None:
         if step != self.state["step"]:  # BDF2 remembers a step of the same length.
             offset, old_offset, velocity, old_velocity = self.state["flesh"]
             old_offset[:], old_velocity[:] = offset - step * velocity, velocity
             self.state["step"] = np.array(step)
-        if step != self._coupling_step:
-            settings, springs, membrane = self._settings, self._springs, self.figure.membrane
-            lead = flesh.LEAD * step
-            swing = 2.0 * math.pi * settings.frequency * lead
-            elastic, viscous = swing**2, 2.0 * settings.viscosity * swing
-            reach = settings.distance * math.sqrt(elastic + viscous)
-            anchors = 1.0 + lead * springs.dampers + lead**2 * springs.stiffnesses
-            self._viscous_share = viscous / (elastic + viscous)
-            self._links = membrane.scaled_links(reach)
-            self._coupling, self._coupling_step = membrane.diffusion(reach, anchors), step
+        if step == self._tuned_step:
+            return
+        settings, membrane, lead = self._settings, self.figure.membrane, flesh.LEAD * step
+        stiffnesses, dampers = tuned_for_bdf2(self._rates, self._dampings, step)
+        drives = stiffnesses / self._rates**2  # So that a steady force moves it just as far.
+        drag, pull = 1.0 + lead * dampers, lead**2 * stiffnesses
+        anchors, hold = drag + pull, self._holds * pull
+        self._springs = lanes_of(drag / anchors, lead / anchors, drives, hold / (anchors + hold))
 
-    def _depth_limits(self) -> Floats:
+        swing = 2.0 * math.pi * settings.frequency * lead
+        elastic, viscous = swing**2, 2.0 * settings.viscosity * swing
+        reach = settings.distance * math.sqrt(elastic + viscous)
+        self._viscous_share = viscous / (elastic + viscous)
+        self._links = membrane.scaled_links(reach)
+        self._coupling, self._tuned_step = membrane.diffusion(reach, anchors), step
+
+    @cached_property
+    def _rest_depths(self) -> Floats:
+        return self.figure.bearings(self.figure.first_rest, is_posed=False).depths
+
+    def _limits_by_depth(self) -> Floats:
         figure, settings = self.figure, self._settings
         if not (figure.skeleton and settings.depth_limit):
             return np.full(figure.count, np.inf)
-        depths = figure.bearings(figure.first_rest, is_posed=False).depths
+        depths, diffusion = self._rest_depths, figure.membrane.diffusion(0.01 * figure.size)
         # Smoothed, or the skin would be nailed down where a bone comes through it.
-        known = lanes_of(depths, depths > 0.0) * figure.membrane.masses[:, None].astype(np.float32)
-        sums, weights = figure.membrane.diffusion(0.01 * figure.size).solve(known, 4).T[:2]
+        diffusion.loads[:] = lanes_of(depths, depths > 0.0) * figure.membrane.masses[:, None]
+        sums, weights = diffusion.solve(4).T[:2]
         smoothed = np.maximum(sums / np.maximum(weights, 1e-6), 1e-4 * figure.size)
         return np.where(weights > 1e-3, settings.depth_limit * smoothed, np.inf).astype(np.float64)

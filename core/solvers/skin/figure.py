@@ -1,10 +1,12 @@
 """The mesh that layers share: welded at its seams, with its rest pose and its bones."""
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
 
 from ...arrays import Array, Floats, Indices, Points, Points32, Triangles
+from ...collision.surfaces import MovingColliders
 from ...geometry.limbs import Bearings, Limbs, bearings, fit_limbs
 from ...geometry.membrane import Membrane
 from ...geometry.normals import area_vectors, enclosed_volume
@@ -27,11 +29,11 @@ class Figure:
 
     def __init__(self, skin: Skin, surroundings: Surroundings, first: Sample) -> None:
         self.name, self.size, self.skeleton = skin.name, skin.size, skin.skeleton
-        self.surroundings = surroundings
+        self.surroundings, self.colliders = surroundings, surroundings.colliders
         self._first = self._sample = first
         self.labels, self.nodes = _nodes_of(skin, first[skin.name, "unposed"])
         self.count = len(self.nodes)
-        self._first_unposed = self.unposed = self.at_nodes("unposed").astype(np.float32)
+        self._first_unposed = self.unposed = self.at_nodes(self.channel("unposed")).astype(np.float32)
         # It is the same array for as long as the rest shape is the same.
         self.rest = self.first_rest = transform_points(self.channel("placement"), self.unposed)
 
@@ -39,13 +41,20 @@ class Figure:
         area = np.linalg.norm(area_vectors(self.rest, triangles), axis=1).sum()
         is_inside_out = area and enclosed_volume(self.rest, triangles) < -1e-4 * area**1.5
         self.triangles = np.ascontiguousarray(triangles[:, ::-1] if is_inside_out else triangles)
+        self.membrane = Membrane(self.first_rest, self.triangles)
+
+    def among(self, colliders: MovingColliders) -> "Figure":
+        """The same figure, but free to stand on another frame, with colliders that stand there."""
+        twin = copy(self)
+        twin.colliders = colliders
+        return twin
 
     def move(self, sample: Sample) -> None:
         self._sample = sample
         channel, placement = (self.name, "unposed"), self.channel("placement")
         self.unposed, self.rest = self._first_unposed, self.first_rest
         if not np.array_equal(sample[channel], self._first[channel]):
-            self.unposed = self.at_nodes("unposed").astype(np.float32)
+            self.unposed = self.at_nodes(self.channel("unposed")).astype(np.float32)
         if self.skeleton:  # A character that is scaled by its root bone is not stretched.
             volumes = np.linalg.det(self.skinning()[:, :3])
             placement = placement * np.cbrt(np.median(abs(volumes)))
@@ -61,9 +70,11 @@ class Figure:
     def channel(self, name: str) -> Array:
         return self._sample[self.name, name]
 
-    def at_nodes(self, channel: str) -> Array:
-        values = self.channel(channel)
-        return values if len(values) == self.count else values.take(self.nodes, axis=0)
+    def at_nodes(self, points: Array) -> Array:
+        return points if len(self.labels) == self.count else points.take(self.nodes, axis=-2)
+
+    def at_vertices(self, points: Array) -> Array:
+        return points if len(self.labels) == self.count else points.take(self.labels, axis=0)
 
     def area_vectors(self, points: Points) -> Points:
         """At each node, the outward normals of its triangles, each as long as twice its area."""
@@ -73,10 +84,6 @@ class Figure:
 
     def normals(self, points: Points) -> Points:
         return normalised(self.area_vectors(points))
-
-    @cached_property
-    def membrane(self) -> Membrane:
-        return Membrane(self.first_rest, self.triangles)
 
     def skinning(self) -> Array:
         """What each bone does to its flesh, in the armature's space."""

@@ -1,127 +1,121 @@
 """The kernels of the dynamics layer, whose page has the equation.
 
-Its state is (4, n, 3): each vertex's offset and the one a step before, then the same of its
+Its state is (4, n, 4): each node's offset and the one a step before, then the same of its
 velocity. Both velocities are relative to the present one of the animation.
 """
 
 import math
-from typing import NamedTuple
 
-from ...arrays import Floats, PointCurves, Points, Transforms
+from ...arrays import Floats, Floats32, PointCurves, Points
 from ...jit import inline, kernel
-from ...numerics.lanes import Lanes
-from ...numerics.sparse import Sparse
-from ...numerics.vectors import (
-    IDENTITY,
-    TINY,
-    ZERO,
-    Vec,
-    add,
-    add_scaled,
-    apply,
-    cofactors,
-    cross,
-    determinant,
-    dot,
-    lerp,
-    load,
-    load_mat,
-    mix,
-    norm,
-    scale,
-    store,
-    store_mat,
-    sub,
+from ...numerics.lanes import (
+    Lanes,
+    LaneTable,
+    Row,
+    load_row,
+    row_cross,
+    row_dot,
+    row_of,
+    row_sqrt,
+    store_row,
+    vector_of,
+    where_above,
+    zero_row,
 )
-from .limit import LEASH, share_within
+from ...numerics.sparse import Sparse
+from ...numerics.vectors import add, add_scaled, load, norm, scale, store, sub
+from .limit import share_within
 
 LEAD = 2.0 / 3.0  # BDF2 is a backward Euler step of this length, from an extrapolated state.
 _OFFSET, _OLD_OFFSET, _VELOCITY, _OLD_VELOCITY = range(4)
 _LOOSE_FIT = 1e-3  # Keeps the fit of a ring that is nearly a line from turning about it.
-
-
-class Springs(NamedTuple):
-    stiffnesses: Floats
-    dampers: Floats
-    depth_limits: Floats
-    limit: float
-    bone_hold: float
-
-
-class Clock(NamedTuple):
-    step: float
-    frame_time: float
-    share: float  # Of the frame, at the end of the step.
-    viscous_share: float  # Of the coupling between neighbours.
+_TINY = 1e-18  # Its square is still a single-precision number.
 
 
 @inline
-def _extrapolated(now: Vec, before: Vec) -> Vec:
-    return add_scaled(now, sub(now, before), 1 / 3)
+def _extrapolated(now: Row, before: Row) -> Row:
+    return now + (now - before) * (1 / 3)
+
+
+@kernel
+def read_curves(start: int, stop: int, curves: PointCurves, out: LaneTable) -> None:
+    """out: the acceleration at the start and at the end, and the place half way, from node 0."""
+    origin = load(curves[0, 0])
+    for node in range(start, stop):
+        c0, c1 = load(curves[0, node]), load(curves[1, node])
+        c2, c3 = load(curves[2, node]), load(curves[3, node])
+        store_row(out[0], node, row_of(sub(sub(c2, c1), sub(c1, c0))) * 6.0)
+        store_row(out[1], node, row_of(sub(sub(c3, c2), sub(c2, c1))) * 6.0)
+        middle = add_scaled(scale(add(c0, c3), 0.125), add(c1, c2), 0.375)
+        store_row(out[2], node, row_of(sub(middle, origin)))
 
 
 @kernel
 def step_alone(
     start: int,
     stop: int,
-    springs: Springs,
-    clock: Clock,
-    curves: PointCurves,
-    winds: Points,
-    old_bearings: PointCurves,
-    bearings: PointCurves,
-    state: PointCurves,
-    alone: Points,
-    coupled: Points,
+    springs: Lanes,
+    leashes: Floats32,
+    clock: Floats32,
+    accelerations: LaneTable,
+    winds: Lanes,
+    old_bearings: LaneTable,
+    bearings: LaneTable,
+    state: LaneTable,
+    alone: Lanes,
+    coupled: Lanes,
 ) -> None:
     """alone: each offset after a step without neighbours. coupled: what of it they resist."""
-    lead = LEAD * clock.step
-    middle = clock.share - 0.5 * clock.step / clock.frame_time
-    for vertex in range(start, stop):
-        c0, c1 = load(curves[0, vertex]), load(curves[1, vertex])
-        c2, c3 = load(curves[2, vertex]), load(curves[3, vertex])
-        bend = lerp(sub(sub(c2, c1), sub(c1, c0)), sub(sub(c3, c2), sub(c2, c1)), middle)
-        kick = scale(bend, -6.0 * clock.step / clock.frame_time**2)
-        velocity = add(load(state[_VELOCITY, vertex]), kick)
-        coasting = _extrapolated(velocity, add(load(state[_OLD_VELOCITY, vertex]), kick))
-        store(state[_OLD_VELOCITY, vertex], velocity)
+    lead, early_kick, late_kick, share, viscous_share = clock
+    for node in range(start, stop):
+        keep, give, drive, hold = springs[node, 0], springs[node, 1], springs[node, 2], springs[node, 3]
+        kick = load_row(accelerations[0], node) * early_kick
+        kick = (kick + load_row(accelerations[1], node) * late_kick) * drive
+        velocity = load_row(state[_VELOCITY], node)
+        coasting = _extrapolated(velocity, load_row(state[_OLD_VELOCITY], node)) + kick
+        store_row(state[_OLD_VELOCITY], node, velocity + kick)
+        if len(winds):
+            coasting = coasting + load_row(winds, node) * lead * drive
+        base = _extrapolated(load_row(state[_OFFSET], node), load_row(state[_OLD_OFFSET], node))
+        offset = base * keep + coasting * give
 
-        base = _extrapolated(load(state[_OFFSET, vertex]), load(state[_OLD_OFFSET, vertex]))
-        drag, pull = 1.0 + lead * springs.dampers[vertex], lead * lead * springs.stiffnesses[vertex]
-        push = add_scaled(coasting, load(winds[vertex]), lead)
-        offset = scale(add_scaled(scale(base, drag), push, lead), 1.0 / (drag + pull))
-
-        radial = lerp(load(old_bearings[0, vertex]), load(bearings[0, vertex]), clock.share)
-        axis = lerp(load(old_bearings[1, vertex]), load(bearings[1, vertex]), clock.share)
-        moved = add_scaled(add(radial, offset), axis, -dot(axis, offset))
-        depth, hold = norm(radial), springs.bone_hold * pull
-        if depth > TINY:
-            excess = 1.0 - depth / max(norm(moved), 0.5 * depth)
-            offset = add_scaled(offset, moved, -excess * hold / (drag + pull + hold))
+        radial, axis = load_row(old_bearings[0], node), load_row(old_bearings[1], node)
+        radial = radial + (load_row(bearings[0], node) - radial) * share
+        axis = axis + (load_row(bearings[1], node) - axis) * share
+        moved = radial + offset - axis * row_dot(axis, offset)
+        depth = row_dot(radial, radial)
+        ratio = row_sqrt(depth / (row_dot(moved, moved) + _TINY))
+        offset = offset + moved * ((where_above(ratio, 2.0, 2.0, ratio) - 1.0) * hold)
 
         # A dent may be deeper than the leash, and comes out in its own time.
-        leash = LEASH * min(springs.limit, springs.depth_limits[vertex])
-        if dot(offset, offset) > leash * leash:
-            offset = scale(offset, min(max(leash, norm(base)) / norm(offset), 1.0))
-        store(alone[vertex], offset)
-        store(coupled[vertex], add_scaled(offset, base, -clock.viscous_share))
+        length, leash = vector_of(row_dot(offset, offset))[0], leashes[node] ** 2
+        if length > leash:
+            leash = max(leash, vector_of(row_dot(base, base))[0])
+            offset = offset * math.sqrt(min(leash / length, 1.0))
+        store_row(alone, node, offset)
+        store_row(coupled, node, offset - base * viscous_share)
 
 
 @kernel
-def fit_rings(start: int, stop: int, links: Sparse, points: Points, fits: Transforms) -> None:
-    """For each vertex, the inverse inertia of its neighbours round it, and then L points."""
-    for vertex in range(start, stop):
-        own, bulge, moments = load(points[vertex]), ZERO, (ZERO, ZERO, ZERO)
-        for entry in range(links.starts[vertex], links.starts[vertex + 1]):
-            edge, weight = sub(load(points[links.columns[entry]]), own), links.values[entry]
-            bulge = add_scaled(bulge, edge, -weight)
-            outer = (scale(edge, edge[0]), scale(edge, edge[1]), scale(edge, edge[2]))
-            moments = mix(moments, 1.0, outer, abs(weight))
-        size = moments[0][0] + moments[1][1] + moments[2][2]
-        inertia = mix(IDENTITY, 1.0 + _LOOSE_FIT, moments, -1.0 / (size + TINY))
-        gain = 1.0 / (determinant(inertia) * size + TINY)
-        store_mat(fits[vertex], mix(cofactors(inertia), gain, IDENTITY, 0.0))
-        store(fits[vertex, 3], bulge)
+def fit_rings(start: int, stop: int, links: Sparse, places: Lanes, fits: LaneTable) -> None:
+    """For each node, the inverse inertia of its neighbours round it, and then L places."""
+    for node in range(start, stop):
+        own = load_row(places, node)
+        bulge = x = y = z = size = zero_row()
+        for entry in range(links.starts[node], links.starts[node + 1]):
+            edge, weight = load_row(places, links.columns[entry]) - own, links.values[entry]
+            weighted, (along_x, along_y, along_z) = edge * abs(weight), vector_of(edge)
+            bulge, size = bulge - edge * weight, size + weighted * edge
+            x, y, z = x + weighted * along_x, y + weighted * along_y, z + weighted * along_z
+        per_size = 1.0 / (row_dot(size, 1.0) + _TINY)
+        x = row_of((1.0 + _LOOSE_FIT, 0.0, 0.0)) - x * per_size
+        y = row_of((0.0, 1.0 + _LOOSE_FIT, 0.0)) - y * per_size
+        z = row_of((0.0, 0.0, 1.0 + _LOOSE_FIT)) - z * per_size
+        gain = per_size / row_dot(x, row_cross(y, z))
+        store_row(fits[node], 0, row_cross(y, z) * gain)
+        store_row(fits[node], 1, row_cross(z, x) * gain)
+        store_row(fits[node], 2, row_cross(x, y) * gain)
+        store_row(fits[node], 3, bulge)
 
 
 @kernel
@@ -129,51 +123,48 @@ def pulls(
     start: int,
     stop: int,
     links: Sparse,
-    points: Points,
-    fits: Transforms,
+    places: Lanes,
+    fits: LaneTable,
     elastic_share: float,
-    state: PointCurves,
-    coupled: Points,
+    offsets: Lanes,
+    coupled: Lanes,
     out: Lanes,
 ) -> None:
-    """A vertex is drawn to its place in its ring, as that is best turned to fit the offsets."""
-    offsets = state[_OFFSET]
-    for vertex in range(start, stop):
-        place, offset, own = load(points[vertex]), load(offsets[vertex]), load(coupled[vertex])
-        pull = torque = ZERO
-        for entry in range(links.starts[vertex], links.starts[vertex + 1]):
+    """A node is drawn to its place in its ring, as that is best turned to fit the offsets."""
+    for node in range(start, stop):
+        place, offset, own = load_row(places, node), load_row(offsets, node), load_row(coupled, node)
+        pull = torque = zero_row()
+        for entry in range(links.starts[node], links.starts[node + 1]):
             other, weight = links.columns[entry], links.values[entry]
-            pull = add_scaled(pull, sub(load(coupled[other]), own), weight)
-            turn = cross(sub(load(points[other]), place), sub(load(offsets[other]), offset))
-            torque = add_scaled(torque, turn, abs(weight))
-        turned = cross(apply(load_mat(fits[vertex]), torque), load(fits[vertex, 3]))
-        store(out[vertex], add_scaled(pull, turned, elastic_share))
+            pull = pull + (load_row(coupled, other) - own) * weight
+            turn = row_cross(load_row(places, other) - place, load_row(offsets, other) - offset)
+            torque = torque + turn * abs(weight)
+        fit, (x, y, z) = fits[node], vector_of(torque)
+        turn = load_row(fit, 0) * x + load_row(fit, 1) * y + load_row(fit, 2) * z
+        store_row(out, node, pull + row_cross(turn, load_row(fit, 3)) * elastic_share)
 
 
 @kernel
 def finish(
-    start: int,
-    stop: int,
-    step: float,
-    alone: Points,
-    corrections: Lanes,
-    dents: Points,
-    state: PointCurves,
+    start: int, stop: int, step: float, alone: Lanes, corrections: Lanes, state: LaneTable
 ) -> None:
-    for vertex in range(start, stop):
-        before = load(state[_OFFSET, vertex])
-        base = _extrapolated(before, load(state[_OLD_OFFSET, vertex]))
-        after = add(add(load(alone[vertex]), load(corrections[vertex])), load(dents[vertex]))
-        store(state[_OLD_OFFSET, vertex], before)
-        store(state[_OFFSET, vertex], after)
-        store(state[_VELOCITY, vertex], scale(sub(after, base), 1.0 / (LEAD * step)))
+    per_lead = 1.0 / (LEAD * step)
+    for node in range(start, stop):
+        before = load_row(state[_OFFSET], node)
+        base = _extrapolated(before, load_row(state[_OLD_OFFSET], node))
+        after = load_row(alone, node) + load_row(corrections, node)
+        store_row(state[_OLD_OFFSET], node, before)
+        store_row(state[_OFFSET], node, after)
+        store_row(state[_VELOCITY], node, (after - base) * per_lead)
 
 
 @kernel
-def show(start: int, stop: int, springs: Springs, state: PointCurves, shown: Points) -> None:
+def show(
+    start: int, stop: int, depth_limits: Floats, limit: float, offsets: Lanes, shown: Points
+) -> None:
     """The limit by depth is met in every stride, so it bends the motion gently from the start."""
-    for vertex in range(start, stop):
-        offset = load(state[_OFFSET, vertex])
+    for node in range(start, stop):
+        offset = vector_of(load_row(offsets, node))
         length = norm(offset)
-        share = 1.0 / math.sqrt(1.0 + (length / springs.depth_limits[vertex]) ** 2)
-        store(shown[vertex], scale(offset, share * share_within(share * length, springs.limit)))
+        share = 1.0 / math.sqrt(1.0 + (length / depth_limits[node]) ** 2)
+        store(shown[node], scale(offset, share * share_within(share * length, limit)))

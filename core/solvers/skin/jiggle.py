@@ -9,7 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ...arrays import Array, Floats, Indices, PointCurves, Points32, Table
+from ...arrays import Array, Floats, Indices, PointCurves, Table
 from ...jit import inline, kernel
 from ...numerics.oscillator import oscillator_step
 from ...numerics.vectors import ZERO, Vec, add_scaled, load, norm, scale, store, sub
@@ -27,6 +27,9 @@ class _Sized(Protocol):
 
 
 class JiggleLayer:
+    has_inertia = True
+    cost = 0.5
+
     def __init__(self, layer: Layer, skin: _Sized) -> None:
         assert isinstance(layer.settings, JiggleLayerSettings)
         self._settings = layer.settings
@@ -55,8 +58,8 @@ class JiggleLayer:
             strengths,
             state["springs"],
             motion.curves,
-            motion.offsets,
         )
+        motion.points = motion.curves[3]
         if not duration:
             motion.curves[:3] = motion.points
 
@@ -72,7 +75,6 @@ def _step(
     strengths: Floats,
     state: PointCurves,
     curves: PointCurves,
-    offsets: Points32,
 ) -> None:
     for i in range(start, stop):
         vertex = vertices[i]
@@ -96,8 +98,6 @@ def _step(
         share = weights[i] * strengths[1] * share_within(norm(after), limit)
         store(curves[2, vertex], add_scaled(c2, add_scaled(after, speed, -1 / 3), share))
         store(curves[3, vertex], add_scaled(c3, after, share))
-        for axis in range(3):
-            offsets[vertex, axis] += after[axis] * share
 
 
 @inline

@@ -12,7 +12,6 @@ import numpy as np
 from ...arrays import Array, Points32
 from ...geometry.membrane import Membrane
 from ...geometry.weld import least_over_welds, welded
-from ...numerics.lanes import lanes_of
 from ...scene import Skin
 from ...source import Span
 from ..base import Surroundings
@@ -45,9 +44,9 @@ class _Member:
 
     def meet(self, goals: Array) -> None:
         offsets, vertices = self.solver.offsets, self.joins.vertices
-        pulls = np.zeros((len(self._grips), 4), np.float32)
-        pulls[self._nodes] = lanes_of((goals - offsets[vertices]) * self._grips[self._nodes, None])
-        changes = self._diffusion.solve(pulls, _CYCLES)[:, :3] * self._is_free[:, None]
+        pulls = (goals - offsets[vertices]) * self._grips[self._nodes, None]
+        self._diffusion.loads[self._nodes, :3] = pulls
+        changes = self._diffusion.solve(_CYCLES)[:, :3] * self._is_free[:, None]
         offsets += changes[self._labels]
         offsets[vertices] = goals
 

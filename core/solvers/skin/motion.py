@@ -3,22 +3,18 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from ...arrays import Array, Floats, PointCurves, Points, Points32
+from ...arrays import Array, Floats, PointCurves, Points
 
 
 @dataclass
 class Motion:
     """The skin over one frame, as the layers so far leave it. At a launch it stands still."""
 
-    curves: PointCurves
-    offsets: Points32  # From the animation, at the end of the curves.
-    skinned: Points  # There, with only the Skinning layers.
+    curves: PointCurves  # They end at `points` once an `Easing` has caught up with the layers.
+    points: Points
+    skinned: Points  # The same, with only the Skinning layers.
     time: float
     duration: float  # 0 at a launch.
-
-    @property
-    def points(self) -> Points:
-        return self.curves[3]
 
     @property
     def share(self) -> float:
@@ -27,7 +23,9 @@ class Motion:
 
 
 class Effect(Protocol):
+    has_inertia: bool  # So it reads the curves, and must run even while it is not shown.
+    cost: float  # About the milliseconds for a frame of 15,000 nodes.
     state: dict[str, Array]  # All that the next step depends on.
 
     def step(self, motion: Motion, strengths: Floats) -> None:
-        """Add to the motion. strengths: at the start and at the end of the frame."""
+        """Change the motion. strengths: at the start and at the end of the frame."""

@@ -1,20 +1,22 @@
 """Muscles and bones under the skin, and the skin that each may push."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Flags, Floats, Indices, Points, Triangles
+from ...arrays import Flags, Floats, Indices, Points, Record, Triangles
 from ...collision.rays import cast, is_near, normal_of, way_out
 from ...collision.surfaces import Surfaces, contains
 from ...geometry.paths import spread
 from ...jit import inline, kernel
-from ...numerics.cubic import point_at, weights_at
+from ...numerics.graphs import lists_of
 from ...numerics.sparse import Sparse
-from ...numerics.vectors import TINY, ZERO, Mat, Vec, add_scaled, add_to, apply, cross, dot, fade, load, norm, scale, solve, store, sub, unit
+from ...numerics.vectors import TINY, ZERO, Mat, Vec, add_scaled, apply, cross, dot, fade, load, norm, scale, solve, store, sub, unit
+from ...threads import in_parallel
 from ...tracks import Note
-from .depths import CLEARANCE, depths_of, thickness_of
+from .depths import CLEARANCE, RAY_WEIGHT, depths_of, thickness_of
 from .figure import Figure
 
 _MARGIN = 1.5  # Times the ray's limit from the skin over a muscle, where its hold has faded out.
@@ -31,7 +33,7 @@ class Bonds(NamedTuple):
     own normals, the two sides of a crease would pass through each other.
     """
 
-    nodes: Indices
+    starts: Indices  # Of each node's bonds.
     parts: Indices
     holds: Floats
     anchors: Triangles
@@ -47,13 +49,17 @@ class Muscles:
         lengths: Sparse,
         limit: float,
     ) -> None:
-        self._colliders = figure.surroundings.colliders
+        self._colliders = figure.colliders
         self._limit, self._clearance = limit, CLEARANCE * figure.size
-        thickness, bonds = thickness_of(figure, figure.size), []
+        found = {}
         for name, rest in rests.items():
             part = self._colliders.names.index(name)
-            triangles = figure.surroundings.stage.colliders[part].triangles
-            depths, anchors = depths_of(figure, rest, triangles)
+            triangles = self._colliders.all[part].triangles
+            found[name] = (part, *depths_of(figure, rest, triangles))
+        reaches = np.max([np.nan_to_num(depths, posinf=0.0) for _, depths, _ in found.values()], axis=0)
+        thickness, bonds = thickness_of(figure, reaches), []
+        for name, (part, depths, anchors) in found.items():
+            rest = rests[name]
             depths[depths > thickness] = np.inf  # That is in another limb.
             margins = self._skin_over(figure, name, rest, depths) * (_MARGIN * limit)
             nearest = spread(lengths, margins, 0.0)
@@ -63,7 +69,10 @@ class Muscles:
             _to_basis(rest, anchors, rays)
             anchors += self._colliders.first_point_of(part)
             bonds.append((nodes, np.full_like(nodes, part), holds, anchors, rays))
-        self._bonds = Bonds(*map(np.concatenate, zip(*bonds, strict=True)))
+        nodes, *details = map(np.concatenate, zip(*bonds, strict=True))
+        starts, order = lists_of(figure.count, nodes, np.arange(len(nodes)))
+        self._bonds = Bonds(starts, *(each[order] for each in details))
+        self._weight = RAY_WEIGHT * len(nodes) / figure.count
 
     def _skin_over(self, figure: Figure, name: str, rest: Points, depths: Floats) -> Flags:
         is_over = np.isfinite(depths) & (depths <= depths.min() + 2.0 * self._limit)
@@ -79,56 +88,63 @@ class Muscles:
     def lifts(self, points: Points, normals: Points, share: float) -> Points:
         """What takes each point to lie over its muscles."""
         lifts = np.zeros_like(points)
-        _lift(*self._scene(share), points, normals, lifts)
+        in_parallel(_lift, len(points), *self._scene(share), points, normals, lifts, weight=self._weight)
         return lifts
 
     def clear(self, points: Points, share: float) -> None:
         """Move what is still inside a muscle out by the shortest way, as in a folded joint."""
-        _clear(*self._scene(share), points)
+        in_parallel(_clear, len(points), *self._scene(share), points, weight=self._weight)
 
-    def _scene(self, share: float) -> tuple[Surfaces, Bonds, float, float, float]:
-        return self._colliders.surfaces, self._bonds, share, self._limit, self._clearance
+    def _scene(self, share: float) -> tuple[Surfaces, Bonds, float, float]:
+        return self._colliders.surfaces_at(share), self._bonds, self._limit, self._clearance
 
 
 @kernel
 def _lift(
+    start: int,
+    stop: int,
     surfaces: Surfaces,
     bonds: Bonds,
-    share: float,
     limit: float,
     clearance: float,
     points: Points,
     normals: Points,
     lifts: Points,
 ) -> None:
-    when = weights_at(share)
-    for bond in range(len(bonds.nodes)):
-        node, part = bonds.nodes[bond], surfaces.parts[bonds.parts[bond]]
-        point = load(points[node])
-        if not is_near(part, point, limit):
-            continue
-        a, b, c = bonds.anchors[bond]
-        curves = surfaces.points
-        basis = _basis(point_at(curves, a, when), point_at(curves, b, when), point_at(curves, c, when))
-        ray = unit(apply(basis, load(bonds.rays[bond])), ZERO)
-        origin, cosine = add_scaled(point, ray, -clearance), dot(ray, load(normals[node]))
-        across = 2.0 * limit + norm(sub(load(part.high), load(part.low)))
-        first, entering, last, leaving = cast(surfaces, part, when, origin, ray, across)
-        if last <= 0.0:
-            continue
-        height = bonds.holds[bond] * fade(cosine, _TURNING_AWAY, _TURNED_AWAY) * min(last, limit)
-        facing = dot(ray, normal_of(surfaces, entering, when))
-        if not (part.closed and facing * dot(ray, normal_of(surfaces, leaving, when)) > 0.0):
-            # It hangs over the skin, and may leave.
-            height *= fade(first, 0.5 * limit, limit) * fade(cosine, _SQUARE_ON, _SLANTING)
-        if height > norm(load(lifts[node])):
-            store(lifts[node], scale(ray, height))
+    corners = surfaces.points[0]
+    for node in range(start, stop):
+        point, highest = load(points[node]), 0.0
+        for bond in range(bonds.starts[node], bonds.starts[node + 1]):
+            part, (a, b, c) = surfaces.parts[bonds.parts[bond]], bonds.anchors[bond]
+            basis = _basis(load(corners[a]), load(corners[b]), load(corners[c]))
+            ray = unit(apply(basis, load(bonds.rays[bond])), ZERO)
+            origin, cosine = add_scaled(point, ray, -clearance), dot(ray, load(normals[node]))
+            height = bonds.holds[bond] * _height(surfaces, part, origin, ray, cosine, limit)
+            if height > highest:
+                highest = height
+                store(lifts[node], scale(ray, height))
+
+
+@inline
+def _height(
+    surfaces: Surfaces, part: Record, origin: Vec, ray: Vec, cosine: float, limit: float
+) -> float:
+    across = 2.0 * limit + norm(sub(load(part.high), load(part.low)))
+    first, entering, last, leaving = cast(surfaces, part, ZERO, origin, ray, across)
+    if last <= 0.0:
+        return 0.0
+    height = fade(cosine, _TURNING_AWAY, _TURNED_AWAY) * min(last, limit)
+    facing = dot(ray, normal_of(surfaces, entering, ZERO))
+    if part.closed and facing * dot(ray, normal_of(surfaces, leaving, ZERO)) > 0.0:
+        return height
+    # It hangs over the skin, and may leave.
+    return height * fade(first, 0.5 * limit, limit) * fade(cosine, _SQUARE_ON, _SLANTING)
 
 
 @inline
 def _basis(a: Vec, b: Vec, c: Vec) -> Mat:
     area = cross(sub(b, a), sub(c, a))
-    return (sub(b, a), sub(c, a), scale(area, 1.0 / (norm(area) ** 0.5 + TINY)))
+    return (sub(b, a), sub(c, a), scale(area, 1.0 / (math.sqrt(norm(area)) + TINY)))
 
 
 @kernel
@@ -141,19 +157,26 @@ def _to_basis(points: Points, anchors: Triangles, rays: Points) -> None:
 
 @kernel
 def _clear(
-    surfaces: Surfaces, bonds: Bonds, share: float, limit: float, clearance: float, points: Points
+    start: int,
+    stop: int,
+    surfaces: Surfaces,
+    bonds: Bonds,
+    limit: float,
+    clearance: float,
+    points: Points,
 ) -> None:
-    when = weights_at(share)
-    for _ in range(_MOST_ROUNDS):  # Out of one muscle may be into the next.
-        moved = False
-        for bond in range(len(bonds.nodes)):
-            node, part = bonds.nodes[bond], surfaces.parts[bonds.parts[bond]]
-            point = load(points[node])
-            if part.closed and is_near(part, point, 0.0) and contains(surfaces, part, point, when):
-                way = way_out(surfaces, part, when, point, 2.0 * limit)
-                depth = norm(way) + TINY
-                gain = (1.0 + clearance / depth) * fade(depth, limit, 2.0 * limit)
-                add_to(points[node], way, bonds.holds[bond] * gain)
-                moved |= bonds.holds[bond] == 1.0
-        if not moved:
-            break
+    for node in range(start, stop):
+        point, first, last = load(points[node]), bonds.starts[node], bonds.starts[node + 1]
+        for _ in range(_MOST_ROUNDS):
+            moved = False
+            for bond in range(first, last):
+                part = surfaces.parts[bonds.parts[bond]]
+                if part.closed and is_near(part, point, 0.0) and contains(surfaces, part, point, ZERO):
+                    way = way_out(surfaces, part, ZERO, point, 2.0 * limit)
+                    depth = norm(way) + TINY
+                    gain = (1.0 + clearance / depth) * fade(depth, limit, 2.0 * limit)
+                    point = add_scaled(point, way, bonds.holds[bond] * gain)
+                    moved |= bonds.holds[bond] == 1.0
+            if not moved or last - first == 1:  # Out of one muscle may be into the next.
+                break
+        store(points[node], point)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ...arrays import Floats, Indices, Points, Record
+from ...arrays import Array, Floats, Indices, Points, Record
 from ...collision.rays import cast, is_near, normal_of
 from ...collision.surfaces import Surfaces, contains
-from ...geometry.tree import NO_TRIANGLE
+from ...geometry.tree import NO_TRIANGLE, bounds_of
 from ...jit import inline, kernel
 from ...numerics.cubic import Weights, weights_at
 from ...numerics.vectors import ZERO, Vec, add, add_scaled, dot, fade, lerp, load, scale, store
@@ -22,19 +22,28 @@ _MOST_SHELLS = 4
 
 class Pressers:
     def __init__(self, figure: Figure, names: frozenset[str], limit: float) -> None:
-        self._colliders = colliders = figure.surroundings.colliders
+        self._colliders = colliders = figure.colliders
         self._parts = np.flatnonzero([name in names for name in colliders.names]).astype(np.int32)
         self._clearance = CLEARANCE * figure.size
+        self._limit = limit
         if names:
-            self._limits = np.minimum(limit, _DEEPEST * thickness_of(figure, limit / _DEEPEST))
+            reaches = np.full(figure.count, limit / _DEEPEST)
+            self._limits = np.minimum(limit, _DEEPEST * thickness_of(figure, reaches))
 
     def __bool__(self) -> bool:
         return bool(len(self._parts))
 
+    def are_near(self, points: Array) -> bool:
+        """Whether any can reach the box round some points, during the frame."""
+        parts = self._colliders.surfaces.parts[self._parts]
+        reach = (_LETTING_GO * self._limit + parts["thickness"])[:, None]
+        low, high = bounds_of(points.reshape(-1, 3))
+        return bool(((parts["low"] - reach <= high) & (parts["high"] + reach >= low)).all(1).any())
+
     def dents(self, points: Points, normals: Points, share: float) -> Points:
         """What takes each point out of them all, a share of the way through the frame."""
         dents = np.empty_like(points)
-        them = (self._colliders.surfaces, self._parts, share)
+        them = (self._colliders.surfaces_at(share), self._parts, share)
         rays = (points, normals, self._limits, self._clearance)
         in_parallel(_dents, len(points), *them, *rays, dents, weight=RAY_WEIGHT / 15.0)
         return dents

@@ -6,7 +6,7 @@ from ...arrays import Array, Floats, Points, Transforms
 from ...geometry.dual_quaternions import skin_dual
 from ...geometry.skinning import Binding
 from ...geometry.spline import Splines
-from ...geometry.transforms import bone_rotations, compose, transform_points
+from ...geometry.transforms import bone_rotations, compose
 from ...numerics.rotations import quaternions_of
 from ...scene import Layer
 from ...settings.skin import SkinningSettings
@@ -18,6 +18,8 @@ _STILL = np.eye(4, 3)[None]  # For vertices without a bone.
 
 
 class SkinningLayer(ShapingLayer):
+    cost = 1.5
+
     def __init__(self, layer: Layer, figure: Figure) -> None:
         super().__init__(layer, figure)
         settings = layer.settings
@@ -31,8 +33,9 @@ class SkinningLayer(ShapingLayer):
             self._piece_binding = self._splines.bind(figure.binding, figure.rest_in_rig())
 
     def step(self, motion: Motion, strengths: Floats) -> None:
+        before = motion.points
         super().step(motion, strengths)
-        motion.skinned = motion.skinned + self.shown
+        motion.skinned = motion.skinned + (motion.points - before)
 
     def offsets(self, motion: Motion) -> Points:
         """From the skinning that is in force, so the work of other layers stays."""
@@ -41,9 +44,9 @@ class SkinningLayer(ShapingLayer):
     def _skinned(self) -> Points:
         figure = self.figure
         if self._method == "LINEAR":
-            return figure.at_nodes("linear" if figure.has("linear") else "cage")
+            return figure.at_nodes(figure.channel("linear" if figure.has("linear") else "cage"))
         if self._method == "DUAL_QUATERNION" and figure.has("dual"):
-            return figure.at_nodes("dual")
+            return figure.at_nodes(figure.channel("dual"))
         assert figure.skeleton
         transforms = figure.skinning()
         rests, poses = map(bone_rotations, (figure.skeleton.rests, figure.channel("poses")))
@@ -52,13 +55,11 @@ class SkinningLayer(ShapingLayer):
             return self._blend(figure.binding, transforms, rotations)
         curved = self._blend(self._piece_binding, *self._splines.pieces(transforms, rotations))
         if figure.has("dual"):
-            curved += figure.at_nodes("dual") - self._blend(figure.binding, transforms, rotations)
+            curved += figure.at_nodes(figure.channel("dual")) - self._blend(figure.binding, transforms, rotations)
         return curved
 
     def _blend(self, binding: Binding, transforms: Transforms, rotations: Array) -> Points:
-        """In the armature's space, as Blender does it, since the way to the world may shear."""
         figure = self.figure
         transforms = compose(np.concatenate([transforms, _STILL]), figure.to_rig())
         turns = quaternions_of(np.concatenate([rotations, _STILL[:, :3]]))
-        posed = skin_dual(binding, transforms, turns, figure.unposed)
-        return transform_points(figure.channel("rig placement"), posed)
+        return skin_dual(binding, transforms, turns, figure.unposed, figure.channel("rig placement"))

@@ -1,11 +1,9 @@
 """The smoothing layer: one implicit step of diffusion, (M + d² L) smoothed = M points."""
 
-import numpy as np
-
 from ...arrays import Floats, Points
 from ...geometry.tangents import Tangents
 from ...jit import kernel
-from ...numerics.lanes import Lanes
+from ...numerics.lanes import Lanes, points_of
 from ...numerics.sparse import Sparse
 from ...numerics.vectors import ZERO, add_scaled, add_to, dot, load, store, sub
 from ...scene import Layer
@@ -16,17 +14,19 @@ from .motion import Motion
 from .shaping import ShapingLayer
 
 CYCLES = 3
+_VOLUME_CYCLES = 2  # Their error cancels, between the volume and the area.
 _LEAST_YIELDING = 1.0  # Skin at rest has 36. Crushed skin cannot give its volume back.
 
 
 class SmoothLayer(ShapingLayer):
+    cost = 2.5
+
     def __init__(self, layer: Layer, figure: Figure) -> None:
         super().__init__(layer, figure)
         assert isinstance(layer.settings, SmoothSettings)
         self._settings = settings = layer.settings
         self._links = figure.membrane.scaled_links(settings.distance)
         self._diffusion = figure.membrane.diffusion(settings.distance)
-        self._lanes = np.zeros((figure.count, 4), np.float32)
         if settings.keep_detail:
             self._tangents = Tangents(figure.first_rest, figure.triangles)
             self._first_detail = self._detail_of(figure.first_rest)
@@ -42,8 +42,8 @@ class SmoothLayer(ShapingLayer):
         return offsets
 
     def _smoothing(self, points: Points) -> Points:
-        in_parallel(_pulls, len(points), self._links, points, self._lanes)
-        return self._diffusion.solve(self._lanes, CYCLES)[:, :3].astype(np.float64)
+        in_parallel(_pulls, len(points), self._links, points, self._diffusion.loads)
+        return points_of(self._diffusion.solve(CYCLES))
 
     def _detail_of(self, rest: Points) -> Points:
         """What smoothing does to the rest pose, in frames that turn with the smoothed surface."""
@@ -54,8 +54,8 @@ class SmoothLayer(ShapingLayer):
         """Inflate the skin round each vertex by the volume that it has swept."""
         membrane = self.figure.membrane
         areas = self.figure.area_vectors(points + 0.5 * offsets) / membrane.mean_area
-        _sweep(areas, membrane.masses, offsets, self._lanes)
-        _sweep_back(areas, membrane.masses, self._diffusion.solve(self._lanes, CYCLES), offsets)
+        _sweep(areas, membrane.masses, offsets, self._diffusion.loads)
+        _sweep_back(areas, membrane.masses, self._diffusion.solve(_VOLUME_CYCLES), offsets)
 
 
 @kernel

@@ -1,4 +1,8 @@
-"""The skin solver: each layer works on the motion that the layers before it leave."""
+"""The skin solver: each layer works on the motion that the layers before it leave.
+
+The two sides of a seam can be painted differently. Both get the lesser weight, so that they do
+not part, and a weight of 0 holds.
+"""
 
 from copy import deepcopy
 from dataclasses import replace
@@ -6,25 +10,25 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...arrays import Floats
-from ...geometry.weld import average_over_welds, least_over_welds, weld
-from ...scene import Layer, Skin
-from ...settings.skin import JiggleLayerSettings, type_of
+from ...geometry.weld import least_over_welds, weld
+from ...scene import Skin
+from ...settings.skin import JiggleLayerSettings
 from ...source import Sample, Span
 from ...tracks import VertexTrack
 from ..base import Surroundings
+from .jiggle import JiggleLayer
 from .motion import Effect, Motion
 
-# A stack of Jiggle layers does without these, and does not wait for their kernels.
+# Imported only when needed, so that a mesh that only jiggles does not wait for their kernels.
 if TYPE_CHECKING:
-    from .figure import Figure
+    from .stack import Stack
 
 
 class SkinSolver:
     def __init__(self, skin: Skin, surroundings: Surroundings) -> None:
         self._skin, self._surroundings = skin, surroundings
-        self._figure: Figure | None = None
-        self._layers: list[Effect] = []
+        self._stack: Stack | None = None
+        self._layers: list[tuple[int, Effect]] = []
         self._curves = np.empty((4, *skin.rest.shape))
         self.offsets = np.zeros(skin.rest.shape, np.float32)
         if skin.joins:
@@ -34,63 +38,45 @@ class SkinSolver:
 
     def launch(self, span: Span) -> None:
         """Layers keep their state relative to the animation, so they have its velocity already."""
-        if not self._layers:
+        if not (self._stack or self._layers):
             self._build(span.start)
-        self._run(span.held(span.time, 0.0))
+        self.step(span.held(span.time, 0.0))
 
     def step(self, span: Span) -> None:
-        self._run(span)
+        name, stack, curves = self._skin.name, self._stack, self._curves
+        cage = skinned = span.end[name, "cage"]
+        if any(layer.has_inertia for _, layer in self._layers):
+            span.curve((name, "cage"), out=curves)
+        points = curves[3]
+        if stack:
+            curves, cage = stack.figure.at_nodes(curves), stack.figure.at_nodes(cage)
+            points, skinned = stack.posed(span)
+        motion = Motion(curves, points, skinned, span.time, span.duration)
+        strengths = np.stack([span.start[name, "strength"], span.end[name, "strength"]], axis=1)
+        for row, layer in self._layers:
+            layer.step(motion, strengths[row])
+        offsets = np.subtract(motion.points, cage, out=np.empty(cage.shape, np.float32))
+        self.offsets = stack.figure.at_vertices(offsets) if stack else offsets
 
     def track(self) -> VertexTrack:
         return VertexTrack(self.offsets)
 
     def snapshot(self) -> Any:
-        return deepcopy([layer.state for layer in self._layers])
+        return deepcopy([layer.state for _, layer in self._layers])
 
     def restore(self, state: Any) -> None:
-        for layer, own in zip(self._layers, deepcopy(state), strict=True):
+        for (_, layer), own in zip(self._layers, deepcopy(state), strict=True):
             layer.state = own
 
     def _build(self, first: Sample) -> None:
-        """The two sides of a seam can be painted differently. Both get the lesser weight, so
-        that they do not part, and a weight of 0 holds."""
         skin = self._skin
-        layers: list[Layer]
         if all(isinstance(layer.settings, JiggleLayerSettings) for layer in skin.layers):
             labels = weld(skin.rest)
-            layers = [
-                replace(layer, weights=least_over_welds(layer.weights, labels)[labels])
-                for layer in skin.layers
-            ]
+            for row, layer in enumerate(skin.layers):
+                welded = replace(layer, weights=least_over_welds(layer.weights, labels)[labels])
+                self._layers.append((row, JiggleLayer(welded, skin)))
         else:
-            from .figure import Figure
+            from .stack import Stack
 
-            self._figure = Figure(skin, self._surroundings, first)
-            layers = [_at_nodes(layer, self._figure) for layer in skin.layers]
-        self._layers = [
-            type_of(layer.settings).effect_class()(layer, self._figure or skin) for layer in layers
-        ]
-
-    def _run(self, span: Span) -> None:
-        name, figure = self._skin.name, self._figure
-        curves = span.curve((name, "cage"), out=self._curves)
-        skinned = span.end[name, "cage"]
-        if figure:
-            figure.move(span.end)
-            if figure.count < len(skinned):
-                curves, skinned = curves.take(figure.nodes, axis=1), figure.at_nodes("cage")
-        offsets = np.zeros(skinned.shape, np.float32)
-        motion = Motion(curves, offsets, skinned, span.time, span.duration)
-        strengths = np.stack([span.start[name, "strength"], span.end[name, "strength"]], axis=1)
-        for layer, strength in zip(self._layers, strengths, strict=True):
-            layer.step(motion, strength)
-        is_split = figure and figure.count < len(self.offsets)
-        self.offsets = offsets.take(figure.labels, axis=0) if figure and is_split else offsets
-
-
-def _at_nodes(layer: Layer, figure: "Figure") -> Layer:
-    def mean(values: Floats) -> Floats:
-        return average_over_welds(values, figure.labels)[figure.nodes]
-
-    paints = {name: mean(values) for name, values in layer.paints.items()}
-    return replace(layer, weights=least_over_welds(layer.weights, figure.labels), paints=paints)
+            self._stack = Stack(skin, self._surroundings, first)
+            self._layers = self._stack.layers
