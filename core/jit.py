@@ -67,7 +67,7 @@ def summing_kernel(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    _helpers.append(numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+    _helpers.append(numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
     return cast(Function, _helpers[-1])
 
 

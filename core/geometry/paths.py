@@ -6,16 +6,11 @@ from ..arrays import Flags, Floats, Indices, Points, Triangles
 from ..jit import inline, kernel
 from ..numerics.graphs import Lists, cells_around, neighbours_in
 from ..numerics.sparse import Sparse
-from ..numerics.vectors import Vec, add, add_scaled, apply, dot, load, store, sub
+from ..numerics.vectors import Vec, add, add_scaled, apply, cross, dot, load, store, sub
 from ..threads import in_parallel
 from .closest import closest_on_triangle, project_on_triangle
 
 _MOST_STEPS = 64
-
-
-def edge_lengths(edges: Sparse, points: Points) -> Sparse:
-    spans = points[edges.rows()] - points[edges.columns]
-    return edges._replace(values=np.linalg.norm(spans, axis=1))
 
 
 def spread(lengths: Sparse, values: Floats, floor: float) -> Indices:
@@ -73,7 +68,8 @@ def _slide(
         origin, offset, normal = load(points[vertex]), load(offsets[vertex]), load(normals[vertex])
         goal = add(origin, add_scaled(offset, normal, -dot(offset, normal)))
         nearest = _nearest_vertex(neighbours, points, vertex, goal)
-        store(offsets[vertex], sub(_nearest_place(around, triangles, points, nearest, goal), origin))
+        place = _nearest_place(around, triangles, points, nearest, load(normals[nearest]), goal)
+        store(offsets[vertex], sub(place, origin))
 
 
 @inline
@@ -94,24 +90,30 @@ def _nearest_vertex(neighbours: Lists, points: Points, nearest: int, goal: Vec) 
 
 
 @inline
-def _nearest_place(around: Lists, triangles: Triangles, points: Points, at: int, goal: Vec) -> Vec:
+def _nearest_place(
+    around: Lists, triangles: Triangles, points: Points, at: int, normal: Vec, goal: Vec
+) -> Vec:
     best = load(points[at])
-    least = _gap(best, goal)
-    for turn in range(_MOST_STEPS if least > 0.0 else 0):
+    least, across = _gap(best, goal), cross(sub(goal, best), normal)
+    # Nearly always it is over the face that lies in its direction from the nearest vertex.
+    for entry in range(around.starts[at], around.starts[at + 1]):
+        face = triangles[around.items[entry]]
+        own = 0 if face[0] == at else 1 if face[1] == at else 2
+        left, right = load(points[face[own - 1]]), load(points[face[own - 2]])
+        if dot(sub(right, best), across) >= 0.0 >= dot(sub(left, best), across):
+            is_over, weights = project_on_triangle(goal, (best, right, left))
+            if is_over:
+                return apply((best, right, left), weights)
+    for _ in range(_MOST_STEPS if least > 0.0 else 0):
         onward = at
         for entry in range(around.starts[at], around.starts[at + 1]):
             a, b, c = triangles[around.items[entry]]
             corners = (load(points[a]), load(points[b]), load(points[c]))
-            # It is nearly always over a face, so the edges wait for a second turn.
-            is_over, weights = project_on_triangle(goal, corners)
-            if turn and not is_over:
-                weights = closest_on_triangle(goal, corners)
+            weights = closest_on_triangle(goal, corners)
             place = apply(corners, weights)
-            if (turn or is_over) and _gap(place, goal) < least:
-                if is_over:
-                    return place
+            if _gap(place, goal) < least:
                 best, least, onward = place, _gap(place, goal), _next_vertex(at, a, b, c, weights)
-        if turn and onward == at:
+        if onward == at:
             break
         at = onward
     return best

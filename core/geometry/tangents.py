@@ -43,11 +43,11 @@ class Tangents:
         gradients = np.cross(unit_rows(areas)[:, None], sides)  # Of each corner's hat, by area.
         at, of = np.nonzero(~np.eye(3, dtype=bool))
         rows, columns = triangles[:, at].ravel(), triangles[:, of].ravel()
-        gradients = gradients[:, of].reshape(-1, 3)
-        self._stencils = [
-            sparse((count, count), rows, columns, np.einsum("ei,ei->e", gradients, tangent[rows]))
+        slopes = (
+            np.einsum("tai,toi->tao", tangent[triangles], gradients)[:, at, of].ravel()
             for tangent in (first, np.cross(normals, first))
-        ]
+        )
+        self._stencils = [sparse((count, count), rows, columns, each) for each in slopes]
 
     def to_local(self, points: Points, vectors: Points) -> Points:
         return self._turn(points, vectors, True)

@@ -21,6 +21,12 @@ def invert(transforms: Array) -> Array:
     return np.concatenate([axes, -transforms[..., 3:, :] @ axes], axis=-2)
 
 
+def determinants(transforms: Array) -> Array:
+    """Without BLAS, for the same reason."""
+    (a, b, c), (d, e, f), (g, h, i) = np.moveaxis(transforms[..., :3, :], (-2, -1), (0, 1))
+    return a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
+
+
 def transform_points(transform: Array, points: Array) -> Array:
     # einsum's own loop, unlike threaded BLAS, gives the same bits on any number of cores.
     return np.einsum("ni,ij->nj", points.astype(np.float64), transform[:3]) + transform[3]

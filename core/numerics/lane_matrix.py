@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import CountTable, Floats, Floats32, Places
 from ..jit import kernel
 from ..threads import in_parallel
-from .lanes import Lanes, load_row, store_row, zero_row
+from .lanes import Lanes, flushed, load_row, store_row, zero_row
 from .sparse import Sparse
 
 NO_BASE = -1
@@ -131,7 +131,7 @@ def _multiply(
             if base_at != NO_BASE:  # All are read first, since the last slice may repeat a row.
                 a, b = a + load_row(base, i), b + load_row(base, j)
                 c, d = c + load_row(base, k), d + load_row(base, m)
-            store_row(out, i, a)
-            store_row(out, j, b)
-            store_row(out, k, c)
-            store_row(out, m, d)
+            store_row(out, i, flushed(a))
+            store_row(out, j, flushed(b))
+            store_row(out, k, flushed(c))
+            store_row(out, m, flushed(d))

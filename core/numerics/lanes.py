@@ -19,7 +19,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from numpy.typing import NDArray
 
 from ..arrays import Array, Layout, Points
-from ..jit import kernel
+from ..jit import inline, kernel
 from .vectors import load, scale, store
 
 Lanes = Annotated[NDArray[np.float32], Layout(np.float32, 2)]  # (n, 4)
@@ -28,8 +28,7 @@ Row = Any
 
 _VECTOR = ir.VectorType(ir.FloatType(), 4)
 _INDEX = ir.IntType(32)
-# Adding this and taking it away again leaves no subnormal numbers, which are slow.
-_FLUSH = ir.Constant(_VECTOR, [2.0**-60] * 4)
+_FLUSH = 2.0**-40
 
 
 class _RowType(types.Type):
@@ -90,7 +89,8 @@ def _define_operator(function: Any, instruction: str) -> None:
         return _ROW if _ROW in (a, b) else None
 
     type_callable(function)(lambda context: typer)
-    build = partial(_on_rows, getattr(ir.IRBuilder, instruction))
+    # Fused with a product, a sum still comes out the same wherever a loop is split.
+    build = partial(_on_rows, partial(getattr(ir.IRBuilder, instruction), flags=("contract",)))
     for kinds in ((_RowType, _RowType), (_RowType, types.Number), (types.Number, _RowType)):
         lower_builtin(function, *kinds)(build)
 
@@ -118,8 +118,7 @@ def load_row(typing: Any, lanes: Any, index: Any) -> Any:
 @_intrinsic
 def store_row(typing: Any, lanes: Any, index: Any, row: Any) -> Any:
     def build(context: Any, builder: Any, call: Any, values: Any) -> None:
-        flushed = builder.fsub(builder.fadd(values[2], _FLUSH), _FLUSH)
-        builder.store(flushed, _address(context, builder, call, values), align=4)
+        builder.store(values[2], _address(context, builder, call, values), align=4)
 
     return types.none(lanes, index, row), build
 
@@ -202,6 +201,12 @@ def transposed_rows(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
         return context.make_tuple(builder, call.return_type, rows)
 
     return types.UniTuple(_ROW, 4)(a, b, c, d), build
+
+
+@inline
+def flushed(row: Row) -> Row:
+    """Without the tiny values that would decay into subnormal numbers, which are slow."""
+    return (row + _FLUSH) - _FLUSH
 
 
 @kernel

@@ -13,7 +13,7 @@ from ..arrays import Flags, Indices
 from ..jit import kernel
 from .lane_matrix import NO_BASE, LaneMatrices, Plan, Product
 from .lanes import Lanes
-from .sparse import Sparse, diagonal_matrix, sparse, total
+from .sparse import Sparse, sparse
 
 _STRONG = 0.2  # A link's share of the strongest at either of its ends.
 _SELF_SUFFICIENT = 0.4  # A row whose links weigh less than this needs no coarser level.
@@ -90,7 +90,7 @@ def _coarsen(matrix: Sparse) -> tuple[Sparse, Sparse, Sparse, Sparse]:
     rounded = _rounding(matrix, is_strong).times(blocky)
 
     prolong = sweep.times(rounded)
-    both_sweeps = total(sweep, diagonal_matrix(np.ones(count))).times(diagonal_matrix(steps))
+    both_sweeps = sweep._replace(values=(sweep.values + is_own) * steps[matrix.columns])
     coarse = rounded.transposed().times(matrix.times(rounded))
     return both_sweeps, prolong.transposed(), prolong, coarse
 
@@ -101,8 +101,8 @@ def _rounding(matrix: Sparse, is_strong: Flags) -> Sparse:
     pulls = -matrix.values[is_strong]
     holds = np.bincount(rows, pulls, count) + np.maximum(matrix.row_sums(matrix.values), 0.0)
     shares = _PROLONGING * pulls / holds[rows]
-    links = sparse((count, count), rows, matrix.columns[is_strong], shares)
-    return total(links, diagonal_matrix(1.0 - links.row_sums(links.values)))
+    links = matrix.only(is_strong)._replace(values=shares)
+    return links.with_diagonal(1.0 - links.row_sums(shares))
 
 
 @kernel

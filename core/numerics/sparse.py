@@ -28,8 +28,18 @@ class Sparse(NamedTuple):
         """values: one for each entry."""
         return np.bincount(self.rows(), values, self.height).astype(np.float64, copy=False)
 
+    def only(self, is_kept: Array) -> "Sparse":
+        starts = np.append(0, np.cumsum(is_kept))[self.starts].astype(np.uint32)
+        return Sparse(starts, self.columns[is_kept], self.values[is_kept], self.width)
+
+    def with_diagonal(self, diagonal: Floats) -> "Sparse":
+        """It must have had none."""
+        ends, own = self.starts[1:].astype(np.intp), np.arange(self.height + 1, dtype=np.uint32)
+        columns, values = np.insert(self.columns, ends, own[:-1]), np.insert(self.values, ends, diagonal)
+        return Sparse(self.starts + own, columns, values, self.width)
+
     def transposed(self) -> "Sparse":
-        return sparse((self.width, self.height), self.columns, self.rows(), self.values)
+        return _dealt((self.width, self.height), self.columns, self.rows(), self.values)
 
     def times(self, other: "Sparse") -> "Sparse":
         starts, slots = np.zeros_like(self.starts), np.full(other.width, -1, np.int32)
@@ -42,21 +52,20 @@ class Sparse(NamedTuple):
 
 def sparse(shape: tuple[int, int], rows: Array, columns: Array, values: Array) -> Sparse:
     """Entries in the same place are summed."""
+    return _dealt(shape, rows, columns, values).times(_identity(shape[1]))
+
+
+def _dealt(shape: tuple[int, int], rows: Array, columns: Array, values: Array) -> Sparse:
     counts = np.bincount(rows, minlength=shape[0])
     loose = _empty(np.append(0, np.cumsum(counts)).astype(np.uint32), shape[1])
     entries = (rows.astype(np.uint32), columns.astype(np.uint32), values.astype(np.float64))
     _deal(*entries, loose.starts.copy(), loose)
-    return loose.times(diagonal_matrix(np.ones(shape[1])))
+    return loose
 
 
-def diagonal_matrix(values: Floats) -> Sparse:
-    starts = np.arange(len(values) + 1, dtype=np.uint32)
-    return Sparse(starts, starts[:-1], values, len(values))
-
-
-def total(*terms: Sparse) -> Sparse:
-    entries = zip(*((term.rows(), term.columns, term.values) for term in terms), strict=True)
-    return sparse((terms[0].height, terms[0].width), *map(np.concatenate, entries))
+def _identity(size: int) -> Sparse:
+    starts = np.arange(size + 1, dtype=np.uint32)
+    return Sparse(starts, starts[:-1], np.ones(size), size)
 
 
 def _empty(starts: Places, width: int) -> Sparse:

@@ -3,12 +3,13 @@
 import numpy as np
 
 from ...arrays import Floats, Indices, Points
-from ...geometry.paths import edge_lengths, spread
+from ...geometry.paths import spread
 from ...jit import kernel
 from ...numerics.lanes import Lanes, load_points, points_of
 from ...numerics.vectors import TINY, ZERO, add, add_scaled, dot, load, norm, scale, store, sub, unit
 from ...scene import Layer
 from ...settings.skin import CollideSettings
+from .bonds import bind_muscles
 from .figure import Figure, normalised
 from .motion import Motion
 from .muscles import Muscles
@@ -31,12 +32,13 @@ class CollideLayer(ShapingLayer):
         self._pressers: Pressers | None = None
         if not ((layer.muscles or layer.pressers) and self._limit):
             return
-        self._lengths = edge_lengths(figure.membrane.edges, figure.first_rest)
+        self._lengths = figure.membrane.lengths
         self._diffusion = figure.membrane.diffusion(self._distance)
         self._pressers = Pressers(figure, layer.pressers, self._limit)
         if layer.muscles:
             normals = self._ray_directions(figure.first_rest)
-            self._muscles = Muscles(figure, layer.muscles, normals, self._lengths, self._limit)
+            bonds = bind_muscles(figure, layer.muscles, normals, self._lengths, self._limit)
+            self._muscles = Muscles(figure, bonds, self._limit)
 
     def offsets(self, motion: Motion) -> Points:
         points, share = motion.points, motion.share
@@ -44,9 +46,9 @@ class CollideLayer(ShapingLayer):
             return np.zeros_like(points)
         places = points.copy()
         if self._muscles:
-            normals = self.figure.normals(points)
-            places += self._draped(self._muscles.lifts(points, normals, share))
-            self._muscles.clear(places, share)
+            self._muscles.move(share)
+            places += self._draped(self._muscles.lifts(points, self.figure.normals(points)))
+            self._muscles.clear(places)
         if self._pressers and self._pressers.are_near(places):
             normals = self._ray_directions(points)
             places += self._draped(self._pressers.dents(places, normals, share))

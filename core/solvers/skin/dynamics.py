@@ -18,6 +18,7 @@ from functools import cached_property
 import numpy as np
 
 from ...arrays import Floats, Points
+from ...geometry.paths import spread
 from ...numerics.cubic import value_at
 from ...numerics.lanes import Lanes, LaneTable, lanes_of, load_points, points_of
 from ...numerics.oscillator import tuned_for_bdf2
@@ -35,6 +36,7 @@ from .shaping import ShapingLayer
 _LEAST_RATE = 96.0  # Steps a second.
 _STEPS_A_SWING = 10.0
 _CYCLES = 2  # One would overshoot, and feed the ripples that it should calm.
+_STEEPEST_DEPTH = 0.5  # Its change along the skin.
 _DEEPEST_DENT = 0.1  # Of the character's size.
 
 
@@ -146,9 +148,7 @@ class DynamicsLayer(ShapingLayer):
         figure, settings = self.figure, self._settings
         if not (figure.skeleton and settings.depth_limit):
             return np.full(figure.count, np.inf)
-        depths, diffusion = self._rest_depths, figure.membrane.diffusion(0.01 * figure.size)
-        # Smoothed, or the skin would be nailed down where a bone comes through it.
-        diffusion.loads[:] = lanes_of(depths, depths > 0.0) * figure.membrane.masses[:, None]
-        sums, weights = diffusion.solve(4).T[:2]
-        smoothed = np.maximum(sums / np.maximum(weights, 1e-6), 1e-4 * figure.size)
-        return np.where(weights > 1e-3, settings.depth_limit * smoothed, np.inf).astype(np.float64)
+        # Evened out, or the skin would be nailed down where a bone comes through it.
+        reaches = self._rest_depths / _STEEPEST_DEPTH
+        spread(figure.membrane.lengths, reaches, 0.0)
+        return np.where(reaches > 0.0, settings.depth_limit * _STEEPEST_DEPTH * reaches, np.inf)

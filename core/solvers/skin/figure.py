@@ -11,7 +11,7 @@ from ...geometry.limbs import Bearings, Limbs, bearings, fit_limbs
 from ...geometry.membrane import Membrane
 from ...geometry.normals import area_vectors, enclosed_volume
 from ...geometry.skinning import Binding, bind
-from ...geometry.transforms import compose, invert, transform_points, turned
+from ...geometry.transforms import compose, determinants, invert, transform_points, turned
 from ...geometry.weld import distinct_triangles, split_at_gaps, weld
 from ...jit import kernel
 from ...numerics.vectors import ZERO, add_to, cross, load, store, sub, unit
@@ -42,6 +42,8 @@ class Figure:
         is_inside_out = area and enclosed_volume(self.rest, triangles) < -1e-4 * area**1.5
         self.triangles = np.ascontiguousarray(triangles[:, ::-1] if is_inside_out else triangles)
         self.membrane = Membrane(self.first_rest, self.triangles)
+        # What each bone does to its flesh, in the armature's space.
+        self.skinning: Array = np.empty((0, 4, 3))
 
     def among(self, colliders: MovingColliders) -> "Figure":
         """The same figure, but free to stand on another frame, with colliders that stand there."""
@@ -56,7 +58,8 @@ class Figure:
         if not np.array_equal(sample[channel], self._first[channel]):
             self.unposed = self.at_nodes(self.channel("unposed")).astype(np.float32)
         if self.skeleton:  # A character that is scaled by its root bone is not stretched.
-            volumes = np.linalg.det(self.skinning()[:, :3])
+            self.skinning = compose(self.channel("poses"), self._inverse_rests)
+            volumes = determinants(self.skinning)
             placement = placement * np.cbrt(np.median(abs(volumes)))
         axes, first_axes = placement[:3], self._first[self.name, "placement"][:3]
         metric, first_metric = axes @ axes.T, first_axes @ first_axes.T
@@ -78,16 +81,12 @@ class Figure:
 
     def area_vectors(self, points: Points) -> Points:
         """At each node, the outward normals of its triangles, each as long as twice its area."""
-        sums = np.zeros_like(points)
+        sums = np.zeros(points.shape)
         _sum_areas(self.triangles, points, sums)
         return sums
 
     def normals(self, points: Points) -> Points:
         return normalised(self.area_vectors(points))
-
-    def skinning(self) -> Array:
-        """What each bone does to its flesh, in the armature's space."""
-        return compose(self.channel("poses"), self._inverse_rests)
 
     def to_rig(self, sample: Sample | None = None) -> Array:
         """From the mesh's own space to the armature's."""
@@ -96,7 +95,7 @@ class Figure:
 
     def bearings(self, points: Points, is_posed: bool = True) -> Bearings:
         placement = (self._sample if is_posed else self._first)[self.name, "rig placement"]
-        moves = compose(placement, self.skinning()) if is_posed else placement[None]
+        moves = compose(placement, self.skinning) if is_posed else placement[None]
         heads, ends = (turned(moves, each) + moves[:, 3] for each in self.limbs[:2])
         return bearings(self.binding, heads, ends, points)
 

@@ -12,6 +12,7 @@ from ...numerics.lanes import (
     Lanes,
     LaneTable,
     Row,
+    flushed,
     load_row,
     row_cross,
     row_dot,
@@ -152,7 +153,7 @@ def finish(
     for node in range(start, stop):
         before = load_row(state[_OFFSET], node)
         base = _extrapolated(before, load_row(state[_OLD_OFFSET], node))
-        after = load_row(alone, node) + load_row(corrections, node)
+        after = flushed(load_row(alone, node) + load_row(corrections, node))
         store_row(state[_OLD_OFFSET], node, before)
         store_row(state[_OFFSET], node, after)
         store_row(state[_VELOCITY], node, (after - base) * per_lead)

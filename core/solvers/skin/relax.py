@@ -29,7 +29,7 @@ from .figure import Figure
 from .motion import Motion
 from .shaping import ShapingLayer
 
-ITERATIONS = 4
+ITERATIONS = 3
 _CYCLES = 2
 _CRUSHED = 0.1  # A stretch under which the direction to push in is mostly noise.
 _SLIVER = 1e-3  # The ratio of height to length under which a triangle's strain is rounding.

@@ -25,6 +25,8 @@ class SkinningLayer(ShapingLayer):
         settings = layer.settings
         assert isinstance(settings, SkinningSettings)
         self._method = settings.method if figure.skeleton else "LINEAR"
+        if figure.skeleton:
+            self._unturned = np.swapaxes(bone_rotations(figure.skeleton.rests), 1, 2)
         if figure.skeleton and self._method == "SPLINE":
             is_free = ~figure.skeleton.is_bendy  # Those are splines already.
             self._splines = Splines(
@@ -35,7 +37,8 @@ class SkinningLayer(ShapingLayer):
     def step(self, motion: Motion, strengths: Floats) -> None:
         before = motion.points
         super().step(motion, strengths)
-        motion.skinned = motion.skinned + (motion.points - before)
+        is_first = motion.skinned is before
+        motion.skinned = motion.points if is_first else motion.skinned + (motion.points - before)
 
     def offsets(self, motion: Motion) -> Points:
         """From the skinning that is in force, so the work of other layers stays."""
@@ -47,10 +50,8 @@ class SkinningLayer(ShapingLayer):
             return figure.at_nodes(figure.channel("linear" if figure.has("linear") else "cage"))
         if self._method == "DUAL_QUATERNION" and figure.has("dual"):
             return figure.at_nodes(figure.channel("dual"))
-        assert figure.skeleton
-        transforms = figure.skinning()
-        rests, poses = map(bone_rotations, (figure.skeleton.rests, figure.channel("poses")))
-        rotations = np.swapaxes(rests, 1, 2) @ poses
+        transforms = figure.skinning
+        rotations = self._unturned @ bone_rotations(figure.channel("poses"))
         if self._method == "DUAL_QUATERNION":
             return self._blend(figure.binding, transforms, rotations)
         curved = self._blend(self._piece_binding, *self._splines.pieces(transforms, rotations))

@@ -14,7 +14,6 @@ from .motion import Motion
 from .shaping import ShapingLayer
 
 CYCLES = 3
-_VOLUME_CYCLES = 2  # Their error cancels, between the volume and the area.
 _LEAST_YIELDING = 1.0  # Skin at rest has 36. Crushed skin cannot give its volume back.
 
 
@@ -55,7 +54,7 @@ class SmoothLayer(ShapingLayer):
         membrane = self.figure.membrane
         areas = self.figure.area_vectors(points + 0.5 * offsets) / membrane.mean_area
         _sweep(areas, membrane.masses, offsets, self._diffusion.loads)
-        _sweep_back(areas, membrane.masses, self._diffusion.solve(_VOLUME_CYCLES), offsets)
+        _sweep_back(areas, membrane.masses, self._diffusion.solve(CYCLES), offsets)
 
 
 @kernel

@@ -1,0 +1,93 @@
+"""Which skin each muscle may push, and in which direction. It is decided in the rest pose."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from ...arrays import Flags, Floats, Indices, Points, Triangles
+from ...geometry.paths import spread
+from ...jit import inline, kernel
+from ...numerics.graphs import lists_of
+from ...numerics.sparse import Sparse
+from ...numerics.vectors import TINY, ZERO, Mat, Vec, apply, cross, load, norm, scale, solve, store, sub, unit
+from ...tracks import Note
+from .depths import depths_of, thickness_of
+from .figure import Figure
+
+_MARGIN = 1.5  # Times the ray's limit from the skin over a muscle, where its hold has faded out.
+_SHEAF_STEPS = 3  # Along each axis, from a ray across it to one along it.
+
+
+class Bonds(NamedTuple):
+    """Each ties a node to a muscle.
+
+    Its ray is the node's normal at rest, carried along by a triangle of the muscle. Along their
+    own normals, the two sides of a crease would pass through each other.
+    """
+
+    starts: Indices  # Of each node's bonds.
+    parts: Indices
+    holds: Floats
+    anchors: Triangles
+    rays: Points  # In the anchor's `_basis`.
+    sheaves: Indices  # Rays of one muscle that point about the same way share a number.
+
+
+def bind_muscles(
+    figure: Figure, rests: Mapping[str, Points], normals: Points, lengths: Sparse, limit: float
+) -> Bonds:
+    colliders = figure.colliders
+    parts = [colliders.names.index(name) for name in rests]
+    found = [depths_of(figure, rests[colliders.names[p]], colliders.all[p].triangles) for p in parts]
+    reaches = np.max([np.nan_to_num(depths, posinf=0.0) for depths, _ in found], axis=0)
+    thickness, bonds = thickness_of(figure, reaches), []
+    for (name, rest), part, (depths, anchors) in zip(rests.items(), parts, found, strict=True):
+        depths[depths > thickness] = np.inf  # That is in another limb.
+        margins = _skin_over(figure, name, rest, depths, limit) * (_MARGIN * limit)
+        nearest = spread(lengths, margins, 0.0)
+        nodes = np.flatnonzero(margins)
+        holds = np.minimum(margins[nodes] / ((_MARGIN - 1.0) * limit), 1.0)
+        anchors, rays = anchors[nearest[nodes]], normals[nodes]
+        _to_basis(rest, anchors, rays)
+        anchors += colliders.first_point_of(part)
+        bonds.append((nodes, np.full(len(nodes), part, np.int32), holds, anchors, rays))
+
+    nodes, owners, *details = map(np.concatenate, zip(*bonds, strict=True))
+    ways = np.round(_SHEAF_STEPS * (normals[nodes] + 1.0)).astype(int)
+    keys = np.ravel_multi_index((owners, *ways.T), (len(colliders.all), *[2 * _SHEAF_STEPS + 1] * 3))
+    sheaves = np.unique(keys, return_inverse=True)[1].astype(np.int32)
+    starts, order = lists_of(figure.count, nodes, np.arange(len(nodes)))
+    return Bonds(starts, *(each[order] for each in (owners, *details, sheaves)))
+
+
+def _skin_over(figure: Figure, name: str, rest: Points, depths: Floats, limit: float) -> Flags:
+    is_over = np.isfinite(depths) & (depths <= depths.min() + 2.0 * limit)
+    if not is_over.any():  # It is outside, or between the rays of a coarse mesh.
+        gaps = np.linalg.norm(figure.first_rest - rest.mean(axis=0), axis=1)
+        is_over[gaps.argmin()] = gaps.min() <= limit
+    if not is_over.any():
+        cause = f'the muscle "{name}" pushes nothing, as no skin lies over it at rest'
+        remedy = "Move it under the skin in the rest pose, or make it a pusher"
+        figure.surroundings.notes.append(Note(figure.name, cause, remedy))
+    return is_over
+
+
+@inline
+def _basis(points: Points, anchor: Indices) -> Mat:
+    first = load(points[anchor[0]])
+    u, v = sub(load(points[anchor[1]]), first), sub(load(points[anchor[2]]), first)
+    return (u, v, scale(cross(u, v), 1.0 / (math.sqrt(norm(cross(u, v))) + TINY)))
+
+
+@inline
+def ray_of(bonds: Bonds, bond: int, points: Points) -> Vec:
+    """points: of the colliders."""
+    return unit(apply(_basis(points, bonds.anchors[bond]), load(bonds.rays[bond])), ZERO)
+
+
+@kernel
+def _to_basis(points: Points, anchors: Triangles, rays: Points) -> None:
+    for bond in range(len(rays)):
+        store(rays[bond], solve(_basis(points, anchors[bond]), load(rays[bond])))
