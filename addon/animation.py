@@ -48,7 +48,9 @@ def all_curves(owner: ID) -> list[tuple[Struct, FCurve]]:
     strips = [strip for track in animation.nla_tracks for strip in track.strips]
     players = [each for each in (animation, *strips) if each.action and not each.action.library]
     lists = [
-        curves for each in players for curves in compat.curve_lists(each.action, compat.slot_of(each))
+        curves
+        for each in players
+        for curves in compat.curve_lists(each.action, compat.slot_of(each))
     ]
     found = {curve: curves for curves in (*lists, animation.drivers) for curve in curves}
     return [(curves, curve) for curve, curves in found.items()]

@@ -2,4 +2,6 @@
 
 from . import bake, bones, kinds, layers, skin, soft
 
-CLASSES = tuple(each for module in (kinds, layers, skin, bones, soft, bake) for each in module.CLASSES)
+CLASSES = tuple(
+    each for module in (kinds, layers, skin, bones, soft, bake) for each in module.CLASSES
+)

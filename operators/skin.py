@@ -91,7 +91,9 @@ class PHYSBAKE_OT_transfer_weights(Operator):
         _prepare(context)
         from ..addon.skin.weights import transfer_weights
 
-        count = transfer_weights(others[0], target, context.scene, self.group, self.match == "INDEX")
+        count = transfer_weights(
+            others[0], target, context.scene, self.group, self.match == "INDEX"
+        )
         self.report({"INFO"}, f"Copied {count} vertex group{'s' * (count != 1)}")
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import bpy
 import numpy as np
-from mathutils import Matrix
+from mathutils import Matrix, Quaternion
 from theory import size_of
 
 from physbake.addon import arrays, compat, pipeline
@@ -17,6 +17,7 @@ from physbake.addon.read.shot import Shot
 
 ASSETS = Path(__file__).parent / "assets"
 FRAMES = range(1, 25)
+BEND, TWIST = Quaternion((1, 0, 0), math.radians(120)), Quaternion((0, 1, 0), math.radians(170))
 
 
 def characters():
@@ -79,6 +80,33 @@ def beam(size, cuts=0, name="Body"):
     body.data.transform(Matrix.Diagonal((*size, 1.0)) @ Matrix.Translation((0.0, 0.5, 0.0)))
     props.paint(body, "Root", (arrays.positions_of(body.data)[:, 1] < 1e-6) * 1.0)
     return body
+
+
+def posed_limb(pose=(1, 0, 0, 0), frames=1, **shape):
+    """In a new scene."""
+    reset()
+    bpy.context.scene.frame_end = frames
+    body = props.limb(**shape)
+    body.parent.pose.bones["b1"].rotation_quaternion = pose
+    props.select_only(body)
+    return body
+
+
+def subdivide(body):
+    props.select_only(body)
+    body.modifiers.new("Finer", "SUBSURF").subdivision_type = "SIMPLE"
+    bpy.ops.object.modifier_move_to_index(modifier="Finer", index=0)
+    bpy.ops.object.modifier_apply(modifier="Finer")
+    return body
+
+
+def effect_of(obj):
+    """What a new bake adds to each frame."""
+    frames = range(1, bpy.context.scene.frame_end + 1)
+    bpy.ops.physbake.clear()
+    plain = motion(obj, frames)
+    bpy.ops.physbake.bake()
+    return motion(obj, frames) - plain
 
 
 def bend(rig, name="b1"):

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from physbake.core.scene import Collider, Layer, Rig, Scene, Skin, Soft, Stage
+from physbake.core.scene import Collider, Layer, Rig, Scene, Skeleton, Skin, Soft, Stage
 from physbake.core.settings.collider import ColliderSettings
 from physbake.core.settings.jiggle import BoneSettings
 from physbake.core.settings.skin import JiggleLayerSettings
@@ -70,6 +70,31 @@ def wobble(rest, moves, fps=24, weights=None, layers=1, **settings):
     return np.array([track.offsets for track in _tracks(scene, channels, "skin")])
 
 
+def dressed(mesh, layers, moves, fps=24, colliders=(), fields=(), paints=None, bone=None):
+    """The offsets of a mesh with a stack of layers. colliders: (vertices, triangles, moves)."""
+    (points, triangles), frames = mesh, len(moves)
+    placements = np.tile(np.eye(4, 3), (frames, 1, 1))
+    channels = {
+        ("skin", "cage"): _carried(points, moves, frames),
+        ("skin", "unposed"): _carried(points, 0.0, frames),
+        ("skin", "placement"): placements,
+        ("skin", "strength"): np.ones((frames, len(layers))),
+    }
+    skeleton = None
+    if bone:
+        rest = bones_through(np.array(bone[:1]), bone[1:])
+        influence = (np.arange(len(points), dtype=np.int32), np.ones(len(points)))
+        skeleton = Skeleton(rest, np.ones(1), np.array([-1]), (influence,), np.array([False]))
+        channels["skin", "rig placement"] = placements
+        channels["skin", "poses"] = rest + np.eye(4)[3, :, None] * moves[:, None, None]
+    walls, winds = _surroundings(colliders, fields, frames, channels)
+    met = frozenset(wall.name for wall in walls)
+    stack = tuple(Layer(each, np.ones(len(points)), paints or {}, {}, met) for each in layers)
+    stage = Stage((Skin("skin", points, 1.0, stack, triangles, skeleton),), walls, winds)
+    scene = Scene((stage,), frames, 1.0 / fps)
+    return np.array([track.offsets for track in _tracks(scene, channels, "skin")], float)
+
+
 def _tracks(scene, channels, name):
     frames = simulate(scene, ArraySource(channels))
     return [frame.tracks[name] for frame in frames if frame.number >= 0]
@@ -99,10 +124,19 @@ def ball(centre, radius, rings=12):
     )
     unit = [np.sin(down) * np.cos(around), np.sin(down) * np.sin(around), np.cos(down)]
     points = np.stack(unit, axis=-1).reshape(-1, 3).round(12) * radius + centre
-    grid = np.arange(len(points)).reshape(down.shape)
-    a, b, c, d = grid[:-1, :-1], grid[1:, :-1], grid[1:, 1:], grid[:-1, 1:]
-    triangles = np.concatenate([np.stack([a, b, c], -1), np.stack([a, c, d], -1)])
-    return points, triangles.reshape(-1, 3).astype(np.int32)
+    return points, _triangles_of_grid(down.shape)
+
+
+def grid(columns, rows):
+    """The unit square, facing up."""
+    x, y = np.meshgrid(np.linspace(0, 1, columns + 1), np.linspace(0, 1, rows + 1), indexing="ij")
+    return np.stack([x, y, 0.0 * x], axis=-1).reshape(-1, 3), _triangles_of_grid(x.shape)
+
+
+def _triangles_of_grid(shape):
+    corners = np.arange(np.prod(shape), dtype=np.int32).reshape(shape)
+    a, b, c, d = corners[:-1, :-1], corners[1:, :-1], corners[1:, 1:], corners[:-1, 1:]
+    return np.concatenate([np.stack([a, b, c], -1), np.stack([a, c, d], -1)]).reshape(-1, 3)
 
 
 def box(size, centre=(0.0, 0.0, 0.0)):
@@ -131,12 +165,8 @@ def _carried(points, moves, frames):
     return points + (moves if moves.ndim == 3 else np.broadcast_to(moves, (frames, 3))[:, None])
 
 
-def squash(jellies, frames, colliders=(), fps=24, fields=(), **scene):
-    """Each body's points on each frame, and the notes.
-
-    colliders: (vertices, triangles), then optionally moves and settings.
-    """
-    channels, obstacles, bodies = {}, [], []
+def _surroundings(colliders, fields, frames, channels):
+    obstacles = []
     for number, (vertices, triangles, *rest) in enumerate(colliders):
         moves, options = (*rest, *(0.0, {})[len(rest) :])
         rows = channels[f"wall {number}", "surface"] = _carried(vertices, moves, frames)
@@ -146,6 +176,16 @@ def squash(jellies, frames, colliders=(), fps=24, fields=(), **scene):
     for field, placement, strength in fields:
         channels[field.name, "placement"] = np.tile(placement, (frames, 1, 1))
         channels[field.name, "strength"] = np.full((frames, 1), strength)
+    return tuple(obstacles), tuple(field for field, _, _ in fields)
+
+
+def squash(jellies, frames, colliders=(), fps=24, fields=(), **scene):
+    """Each body's points on each frame, and the notes.
+
+    colliders: (vertices, triangles), then optionally moves and settings.
+    """
+    channels, bodies = {}, []
+    obstacles, winds = _surroundings(colliders, fields, frames, channels)
     names = [f"jelly {number}" for number in range(len(jellies))]
     met = frozenset([*names, *(obstacle.name for obstacle in obstacles)])
     for name, jelly in zip(names, jellies, strict=True):
@@ -154,7 +194,7 @@ def squash(jellies, frames, colliders=(), fps=24, fields=(), **scene):
         bodies.append(
             Soft(name, rest, jelly.triangles, jelly.settings, *jelly.paint, met, jelly.release)
         )
-    stage = Stage(tuple(bodies), tuple(obstacles), tuple(field for field, _, _ in fields))
+    stage = Stage(tuple(bodies), obstacles, winds)
     shot = Scene((stage,), frames, 1.0 / fps, **scene)
     results = [frame for frame in simulate(shot, ArraySource(channels)) if frame.number >= 0]
     shown = [

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..core.kinds import KINDS
-from ..core.settings.declare import Settings, Spec, Unit, specs
+from ..core.settings.declare import Settings, Spec, specs
 from ..core.settings.jiggle import PRESETS, BoneSettings
 from ..core.settings.skin import LAYER_TYPES, LayerSettings
 from ..core.settings.skin_presets import JIGGLE_LAYER_PRESETS, STACK_PRESETS

@@ -13,6 +13,7 @@ DEMOS = {
     "fox": "a running fox with a jiggling tail and belly",
     "plants": "jiggle bones that sway in wind, and a ball that rolls through them",
     "jelly": "skin jiggle on a pudding whose plate is shoved",
+    "arm": "layered skin on an arm that flexes a muscle, and is poked",
     "tumble": "soft bodies of jelly, muscle and rubber that fall on each other",
 }
 

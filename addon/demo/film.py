@@ -15,7 +15,6 @@ from ..job import Progress, Shares, timed
 from ..write import bakes
 from . import props
 
-_WIDTH, _HEIGHT = 360, 240
 _SAMPLES = 8
 
 Quiet = Callable[[], AbstractContextManager[None]]
@@ -24,14 +23,14 @@ Quiet = Callable[[], AbstractContextManager[None]]
 class Comparison:
     """It changes the scene's render settings, so save the file first."""
 
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
+    def __init__(self, scene: Scene, size: tuple[int, int] = (360, 240)) -> None:
+        self._scene, (self._width, self._height) = scene, size
         self._frames = range(scene.frame_start, scene.frame_end + 1)
-        self.pictures = np.zeros((len(self._frames), _HEIGHT, 2 * _WIDTH, 3), np.uint8)
+        self.pictures = np.zeros((len(self._frames), self._height, 2 * self._width, 3), np.uint8)
         # Cycles, because the other engines need a graphics driver, and abort without one.
         render, cycles = scene.render, scene.cycles
         render.engine, render.use_persistent_data, render.dither_intensity = "CYCLES", True, 0.0
-        render.resolution_x, render.resolution_y = _WIDTH, _HEIGHT
+        render.resolution_x, render.resolution_y = size
         render.image_settings.file_format = "BMP"
         cycles.samples, cycles.use_denoising = _SAMPLES, False
         # One hard sun, and a glow in place of light from the sky: that has no noise to average.
@@ -56,13 +55,14 @@ class Comparison:
                     scene.frame_set(frame)
                     with quiet():
                         bpy.ops.render.render(write_still=True)
-                    left = side * _WIDTH
-                    self.pictures[index, :, left : left + _WIDTH] = _pixels(scene.render.filepath)
+                    np.hsplit(self.pictures[index], 2)[side][:] = _pixels(scene.render.filepath)
                     yield (side + index / len(self._frames)) / 2.0
 
     def _caption(self) -> Object:
         caption = props.linked("Caption", bpy.data.curves.new("Caption", "FONT"))
-        caption.parent, caption.location = self._scene.camera, (-0.17, 0.095, -0.5)
+        reach = 0.18 / max(self._width, self._height)  # Half the view, half a metre away.
+        corner = (0.01 - reach * self._width, reach * self._height - 0.025, -0.5)
+        caption.parent, caption.location = self._scene.camera, corner
         caption.data.size = 0.022
         caption.visible_shadow = False
         props.colour(caption, (0.0, 0.0, 0.0), roughness=1.0)
@@ -82,7 +82,7 @@ def _add_glow(material: ID) -> None:
 
 def _pixels(path: str) -> Array:
     image = bpy.data.images.load(path)
-    values = np.empty((_HEIGHT, _WIDTH, 4), np.float32)
+    values = np.empty((image.size[1], image.size[0], 4), np.float32)
     image.pixels.foreach_get(values.ravel())
     bpy.data.images.remove(image)
     return np.round(values[::-1, :, :3] * 255.0)

@@ -98,6 +98,37 @@ def jelly() -> None:
     bpy.ops.physbake.layer_preset(preset="JELLY")
 
 
+def arm() -> None:
+    props.stage(eye=(1.45, 0.42, 0.55), target=(0.0, 0.48, 0.38), frames=60)
+    body = props.limb(around=48, along=96, radius=1.0)
+    x, y, z = arrays.positions_of(body.data).T
+    girths = (0.1 - 0.04 * y) * np.sqrt(1.0 - (0.999 * (2.0 * y - 1.0)) ** 10)
+    body.data.vertices.foreach_set("co", np.column_stack([x * girths, y, z * girths]).ravel())
+    body.data.shade_smooth()
+    props.colour(body, (0.1, 0.42, 0.36), roughness=0.3)
+    rig = body.parent
+    rig.location.z = 0.22
+    forearm = rig.pose.bones["b1"]
+    forearm.rotation_mode = "XYZ"
+    bends = {3: 0.0, 12: 1.9, 22: 1.9, 29: 0.0}
+    props.key(forearm, "rotation_euler", {frame: (x, 0.0, 0.0) for frame, x in bends.items()})
+
+    props.select_only(body)
+    bpy.ops.physbake.skin_preset(preset="HEAVY")
+    body.physbake.skin.layers["Skinning"].method = "SPLINE"
+    props.select_bones(rig, "b0", "b1")
+    bpy.ops.physbake.add_muscle()
+
+    bpy.ops.mesh.primitive_uv_sphere_add(radius=0.05)
+    ball = bpy.context.object
+    ball.name = "Ball"
+    ball.data.shade_smooth()
+    props.colour(ball, (0.7, 0.1, 0.08))
+    heights = {36: 0.6, 42: 0.325, 48: 0.6}
+    props.key(ball, "location", {frame: (0.02, 0.22, z) for frame, z in heights.items()}, "LINEAR")
+    props.add_kind(ball, "COLLIDER")
+
+
 def tumble() -> None:
     floor = props.stage(eye=(0.25, -1.3, 0.55), target=(0.0, 0.0, 0.19), frames=60)
     bpy.ops.mesh.primitive_cylinder_add(radius=0.03, depth=0.5, location=(-0.12, 0.0, 0.1))
@@ -128,4 +159,4 @@ def tumble() -> None:
     drop("RUBBER", (0.08, 0.25, 0.75), velocity=(-1.0, 0.0, 0.0), release_frame=18, tet_count=1000)
 
 
-SCENES = {"fox": fox, "plants": plants, "jelly": jelly, "tumble": tumble}
+SCENES = {"fox": fox, "plants": plants, "jelly": jelly, "arm": arm, "tumble": tumble}

@@ -154,7 +154,9 @@ class SkinReader(MeshReader):
         return [
             obj
             for obj in colliders_for(self.obj, self.shot.scene)
-            if not (obj in inner or has_kind(obj, "SOFT") or (rig and stack.deforming_rig(obj) == rig))
+            if not (
+                obj in inner or has_kind(obj, "SOFT") or (rig and stack.deforming_rig(obj) == rig)
+            )
         ]
 
     def _rig_size(self, evaluator: Evaluator) -> float:

@@ -86,12 +86,16 @@ class Unposed:
         self._rows: Array = np.empty(0, int)
 
     def bone_names(self) -> set[str]:
-        return {bone.name for bone in self._rig.data.bones if bone.use_deform} if self._rig else set()
+        return (
+            {bone.name for bone in self._rig.data.bones if bone.use_deform} if self._rig else set()
+        )
 
     def watch(self, evaluator: Evaluator) -> None:
         cage = self._cage
         is_shared = cage.is_plain and (stack.rig_of(cage.obj) or not cage.stand_in.data.shape_keys)
-        self._copies = {"unposed": cage.stand_in if is_shared else unposed_copy(cage.obj, evaluator)}
+        self._copies = {
+            "unposed": cage.stand_in if is_shared else unposed_copy(cage.obj, evaluator)
+        }
         if self._rig:
             evaluator.want_pose(self._rig)
         # Only Blender can skin with bendy bones, envelopes and masks, and under other modifiers.

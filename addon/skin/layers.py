@@ -103,7 +103,9 @@ def _character_size(obj: Object) -> float:
     """At rest, in Blender units. All the meshes of a character get the same."""
     bpy.context.view_layer.update()  # A script may have only just scaled it.
     rig = stack.deforming_rig(obj)
-    meshes = [each for each in bpy.context.scene.objects if rig and stack.deforming_rig(each) == rig]
+    meshes = [
+        each for each in bpy.context.scene.objects if rig and stack.deforming_rig(each) == rig
+    ]
     points = [
         transform_points(arrays.transform_of(each.matrix_world), arrays.positions_of(each.data))
         for each in {obj, *meshes}

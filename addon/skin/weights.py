@@ -37,13 +37,17 @@ def weights_from_depth(
             deepest = np.percentile(known, _DEEPEST) if len(known) else 1.0
             depths |= {owner: each / deepest for owner, each in found.items()}
         if not depths[obj].any():
-            raise BakeError(obj.name, "no bone carries any of it", "Weight it to its armature first")
+            raise BakeError(
+                obj.name, "no bone carries any of it", "Weight it to its armature first"
+            )
     for obj in meshes:
         shares = np.clip((depths[obj] - thin) / max(thick - thin, 1e-6), 0.0, 1.0)
         _offer_to_active_layer(obj, _paint(obj, name, shares * shares * (3.0 - 2.0 * shares)))
 
 
-def transfer_weights(source: Object, target: Object, scene: Scene, name: str, by_index: bool) -> int:
+def transfer_weights(
+    source: Object, target: Object, scene: Scene, name: str, by_index: bool
+) -> int:
     """Both count in their rest pose. Returns how many groups there were."""
     names = [name] if name else _groups_in_use(source)
     if missing := [each for each in names if each not in source.vertex_groups]:

@@ -9,7 +9,9 @@ from ..threads import in_parallel
 from .skinning import Binding
 
 
-def skin_dual(binding: Binding, transforms: Transforms, turns: Table, rest: Points32, placement: Table) -> Points:
+def skin_dual(
+    binding: Binding, transforms: Transforms, turns: Table, rest: Points32, placement: Table
+) -> Points:
     """turns: (transforms, 4), the rotation in each transform, as a quaternion.
     placement: the transform that takes the result to the world. It may shear, so it comes last.
 
@@ -46,6 +48,11 @@ def _skin_dual(
             real, real_axis = real + weight * cosine, add_scaled(real_axis, axis, weight)
             dual -= weight * dot(place, axis)
             dual_axis = add_scaled(dual_axis, add_scaled(cross(place, axis), place, cosine), weight)
-        total = add_scaled(add_scaled(cross(real_axis, dual_axis), dual_axis, real), real_axis, -dual)
+        total = add_scaled(
+            add_scaled(cross(real_axis, dual_axis), dual_axis, real), real_axis, -dual
+        )
         size = real * real + dot(real_axis, real_axis)
-        store(posed[vertex], add_scaled(load(placement[3]), apply(load_mat(placement), total), 1.0 / size))
+        store(
+            posed[vertex],
+            add_scaled(load(placement[3]), apply(load_mat(placement), total), 1.0 / size),
+        )

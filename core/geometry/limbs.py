@@ -8,7 +8,19 @@ import numpy as np
 
 from ..arrays import Array, Floats, Indices, Points
 from ..jit import kernel
-from ..numerics.vectors import TINY, ZERO, add_scaled, clamp, dot, load, norm, store, sub, unit
+from ..numerics.vectors import (
+    TINY,
+    ZERO,
+    add_scaled,
+    clamp,
+    dot,
+    load,
+    norm,
+    scale,
+    store,
+    sub,
+    unit,
+)
 from ..scene import Skeleton
 from ..threads import in_parallel
 from .skinning import Binding
@@ -24,7 +36,7 @@ class Limbs(NamedTuple):
 
 
 class Bearings(NamedTuple):
-    """Of each vertex to its bones, blended by their weights."""
+    """Of each vertex to its bones, blended by weight but mostly by nearness."""
 
     radials: Points  # From the nearest point of the bone.
     axes: Points  # Along the bone. It shrinks to zero past the bone's ends.
@@ -78,7 +90,7 @@ def _bearings(
     found: Bearings,
 ) -> None:
     for vertex in range(start, stop):
-        radial, axis, depth = ZERO, ZERO, 0.0
+        radial, axis, depth, total = ZERO, ZERO, 0.0, TINY
         for entry in range(binding.starts[vertex], binding.starts[vertex + 1]):
             bone, weight = binding.transforms[entry], binding.weights[entry]
             if bone < len(heads):
@@ -86,9 +98,11 @@ def _bearings(
                 span, arm = sub(load(ends[bone]), head), sub(load(points[vertex]), head)
                 square = dot(span, span) + TINY
                 gap = add_scaled(arm, span, -clamp(dot(arm, span) / square, 0.0, 1.0))
+                weight /= (dot(gap, gap) + 1e-6 * square) ** 3
                 radial, depth = add_scaled(radial, gap, weight), depth + weight * norm(gap)
+                total += weight
                 axis = add_scaled(axis, span, weight / math.sqrt(square))
-        out = unit(radial, ZERO)
+        out, radial, axis = unit(radial, ZERO), scale(radial, 1.0 / total), scale(axis, 1.0 / total)
         store(found.radials[vertex], radial)
         store(found.axes[vertex], add_scaled(axis, out, -dot(axis, out)))
-        found.depths[vertex] = depth
+        found.depths[vertex] = depth / total

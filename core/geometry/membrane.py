@@ -45,7 +45,9 @@ class Membrane:
 
     def diffusion(self, distance: float, anchors: Array | float = 1.0) -> Multigrid:
         """It solves (anchors M + distance² L) x = b. An effect falls to 1/e over the distance."""
-        links = self.scaled_links(distance)
+        return self.diffusion_along(self.scaled_links(distance), anchors)
+
+    def diffusion_along(self, links: Sparse, anchors: Array | float) -> Multigrid:
         least = _LEAST_ANCHOR * links.row_sums(abs(links.values))
         own = links.row_sums(links.values) + np.maximum(self.masses * anchors, least)
         return Multigrid(links._replace(values=-links.values).with_diagonal(own))

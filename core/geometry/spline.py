@@ -48,7 +48,9 @@ class Splines:
         count = len(self._centres)
         vertices, bones = owners_of(Lists(*binding[:2])), binding.transforms.astype(np.intp)
         loose = vertices[bones == count]
-        vertices, bones, weights = (each[bones < count] for each in (vertices, bones, binding.weights))
+        vertices, bones, weights = (
+            each[bones < count] for each in (vertices, bones, binding.weights)
+        )
         befores, afters = np.arange(count), np.arange(count)
         befores[self._lower], afters[self._upper] = self._upper, self._lower
         own = self._places(points[vertices], bones, befores, afters)
@@ -67,9 +69,13 @@ class Splines:
             (len(points), last + 1),
             np.concatenate([vertices, vertices, loose]),
             np.concatenate([pieces, pieces + 1, np.full_like(loose, last)]),
-            np.concatenate([weights * (steps + 1 - places), weights * (places - steps), loose * 0 + 1]),
+            np.concatenate(
+                [weights * (steps + 1 - places), weights * (places - steps), loose * 0 + 1]
+            ),
         )
-        return Binding(merged.starts.astype(np.int32), merged.columns.astype(np.int32), merged.values)
+        return Binding(
+            merged.starts.astype(np.int32), merged.columns.astype(np.int32), merged.values
+        )
 
     def _places(self, points: Points, bones: Array, befores: Array, afters: Array) -> Array:
         """From 0 to 1 between the planes that halve the joints at a bone's two ends."""

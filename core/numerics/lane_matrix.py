@@ -47,7 +47,9 @@ class LaneMatrices:
     def __init__(self, matrices: Sequence[Sparse]) -> None:
         orders, widths = zip(*map(_slices_of, matrices), strict=True)
         self._firsts = np.cumsum([0, *map(len, widths)])
-        self._starts = starts = np.append(0, np.cumsum(4 * np.concatenate(widths))).astype(np.uint32)
+        self._starts = starts = np.append(0, np.cumsum(4 * np.concatenate(widths))).astype(
+            np.uint32
+        )
         entries = (np.zeros(starts[-1], np.uint32), np.zeros(starts[-1], np.float32))
         for matrix, order, first in zip(matrices, orders, self._firsts, strict=False):
             _interleave(matrix, order, starts[first:], *entries)
@@ -64,7 +66,9 @@ class LaneMatrices:
         return [
             _Batch(
                 entries,
-                np.array([(*self._firsts[p.matrix : p.matrix + 2], *p[1:4]) for p in run], np.int64),
+                np.array(
+                    [(*self._firsts[p.matrix : p.matrix + 2], *p[1:4]) for p in run], np.int64
+                ),
                 np.array([product.gain for product in run]),
             )
             for entries, run in runs
@@ -116,7 +120,12 @@ def _multiply(
     one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
     for product in range(len(gains)):
         first, last, x_at, out_at, base_at = places[product]
-        x, out, base, gain = workspace[x_at:], workspace[out_at:], workspace[base_at:], gains[product]
+        x, out, base, gain = (
+            workspace[x_at:],
+            workspace[out_at:],
+            workspace[base_at:],
+            gains[product],
+        )
         for index in range(np.uint64(first + start), np.uint64(min(first + stop, last))):
             a = b = c = d = zero_row()
             at, end = np.uint64(starts[index]), starts[index + one]

@@ -35,7 +35,10 @@ class Sparse(NamedTuple):
     def with_diagonal(self, diagonal: Floats) -> "Sparse":
         """It must have had none."""
         ends, own = self.starts[1:].astype(np.intp), np.arange(self.height + 1, dtype=np.uint32)
-        columns, values = np.insert(self.columns, ends, own[:-1]), np.insert(self.values, ends, diagonal)
+        columns, values = (
+            np.insert(self.columns, ends, own[:-1]),
+            np.insert(self.values, ends, diagonal),
+        )
         return Sparse(self.starts + own, columns, values, self.width)
 
     def transposed(self) -> "Sparse":

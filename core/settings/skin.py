@@ -128,7 +128,7 @@ class RelaxSettings(LayerSettings):
 
 @dataclass(frozen=True)
 class SmoothSettings(LayerSettings):
-    distance: float = _distance(0.03)
+    distance: float = _distance(0.025)
     keep_volume: bool = setting(True, "Keep Volume", "Give back nearby what smoothing takes away")
     keep_detail: bool = setting(
         True, "Keep Detail", "Smooth only what the pose adds, and not the shape as modelled"
@@ -140,6 +140,14 @@ class DynamicsSettings(LayerSettings):
     frequency: float = _frequency(6.0)
     damping: float = damping_setting(0.2)
     distance: float = _distance(0.05)
+    shape_matching: float = setting(
+        0.5,
+        "Shape Matching",
+        "How freely a patch of skin turns while it keeps its shape. At 0 the skin is taut, and "
+        "ripples run fastest",
+        unit=Unit.SHARE,
+        high=0.8,
+    )
     viscosity: float = setting(
         0.05,
         "Viscosity",

@@ -32,7 +32,7 @@ STACK_PRESETS = (
             "SKINNING": {},
             "COLLIDE": {},
             "RELAX": {"distance": 0.04, "push": 0.5, "slide": True},
-            "SMOOTH": {"distance": 0.02},
+            "SMOOTH": {"distance": 0.015},
             "DYNAMICS": {"frequency": 9.0, "damping": 0.3, "bone_hold": 2.0, "depth_limit": 0.15},
         },
     ),
@@ -42,7 +42,7 @@ STACK_PRESETS = (
             "SKINNING": {},
             "COLLIDE": {"distance": 0.025},
             "RELAX": {"distance": 0.06, "push": 0.5, "slide": True},
-            "SMOOTH": {},
+            "SMOOTH": {"distance": 0.02},
             "DYNAMICS": {"frequency": 4.0, "damping": 0.18, "distance": 0.06, "depth_limit": 0.35},
         },
     ),
@@ -51,7 +51,7 @@ STACK_PRESETS = (
         {
             "SKINNING": {"method": "SPLINE", "tightness": 0.0},
             "COLLIDE": {"distance": 0.025},
-            "SMOOTH": {},
+            "SMOOTH": {"distance": 0.02},
             "DYNAMICS": {
                 "frequency": 3.5,
                 "damping": 0.12,

@@ -17,6 +17,7 @@ from blender_scenes import (
     motion,
     reset,
     snapshot,
+    subdivide,
     sway,
     tail,
     tube,
@@ -57,12 +58,25 @@ def skinned(**settings):
     return tube(tail(jiggle=slice(0), moving=False), **{"weight_group": "", **settings})
 
 
-def finely_skinned(**settings):
-    body = skinned(**settings)
-    body.modifiers.new("Finer", "SUBSURF").subdivision_type = "SIMPLE"
-    bpy.ops.object.modifier_move_to_index(modifier="Finer", index=0)
-    bpy.ops.object.modifier_apply(modifier="Finer")
+def layered(**settings):
+    body = tube(tail(jiggle=slice(0), moving=False), layer=False)
+    bpy.ops.physbake.skin_preset(preset="HEAVY")
+    # Only without the bone and its limit does it ring as one spring.
+    for name, value in {"bone_hold": 0.0, "depth_limit": 0.0, "limit": 0.2, **settings}.items():
+        setattr(body.physbake.skin.layers["Dynamics"], name, value)
     return body
+
+
+def layers_on_asset():
+    meshes = skin_on_asset()
+    if meshes:
+        props.select_only(*meshes)
+        bpy.ops.physbake.skin_preset(preset="HEAVY")
+    return meshes
+
+
+def finer(build):
+    return lambda **settings: subdivide(build(**settings))
 
 
 def soft_on_asset():
@@ -92,13 +106,16 @@ CASES = {
         (-1, 1),
         jiggle_on_asset,
     ),
-    "SKIN": Case(skinned, finely_skinned, (0,), skin_on_asset),
+    "SKIN": Case(skinned, finer(skinned), (0,), skin_on_asset),
+    "SKIN in layers": Case(layered, finer(layered), (0,), layers_on_asset),
     "SOFT": Case(soft_beam, partial(soft_beam, cuts=12), (7,), soft_on_asset, tuning=0.08),
 }
 
 
 def test_every_simulated_kind_has_a_case():
-    assert set(CASES) == {name for name, kind in KINDS.items() if kind.solver}
+    assert {name.split()[0] for name in CASES} == {
+        name for name, kind in KINDS.items() if kind.solver
+    }
 
 
 @pytest.fixture(params=CASES)

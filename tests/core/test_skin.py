@@ -39,12 +39,12 @@ def test_steady_motion_leaves_no_offset():
     assert abs(wobble(POINT, along_x(np.arange(20) * 0.7))).max() < 1e-12
 
 
-def test_weights_scale_the_offset_and_seams_share_them():
+def test_weights_scale_the_offset_and_a_seam_takes_the_lesser():
     rest = [(0, 0, 0), (1, 0, 0), (2, 0, 0), (3, 0, 0), (3, 0, 1e-8)]
     offsets = wobble(rest, shoved(24), weights=[1.0, 0.5, 0.0, 1.0, 0.0])
     assert offsets[:, 1] == pytest.approx(offsets[:, 0] / 2.0)
     assert offsets[:, 0].any() and not offsets[:, 2].any()
-    assert offsets[:, 3] == pytest.approx(offsets[:, 4], abs=1e-12)
+    assert not offsets[:, 3:].any()
 
 
 def test_a_cut_stays_within_the_limit_and_is_soon_forgotten():

@@ -11,7 +11,21 @@ from ...geometry.paths import spread
 from ...jit import inline, kernel
 from ...numerics.graphs import lists_of
 from ...numerics.sparse import Sparse
-from ...numerics.vectors import TINY, ZERO, Mat, Vec, apply, cross, load, norm, scale, solve, store, sub, unit
+from ...numerics.vectors import (
+    TINY,
+    ZERO,
+    Mat,
+    Vec,
+    apply,
+    cross,
+    load,
+    norm,
+    scale,
+    solve,
+    store,
+    sub,
+    unit,
+)
 from ...tracks import Note
 from .depths import depths_of, thickness_of
 from .figure import Figure
@@ -40,7 +54,9 @@ def bind_muscles(
 ) -> Bonds:
     colliders = figure.colliders
     parts = [colliders.names.index(name) for name in rests]
-    found = [depths_of(figure, rests[colliders.names[p]], colliders.all[p].triangles) for p in parts]
+    found = [
+        depths_of(figure, rests[colliders.names[p]], colliders.all[p].triangles) for p in parts
+    ]
     reaches = np.max([np.nan_to_num(depths, posinf=0.0) for depths, _ in found], axis=0)
     thickness, bonds = thickness_of(figure, reaches), []
     for (name, rest), part, (depths, anchors) in zip(rests.items(), parts, found, strict=True):
@@ -56,7 +72,9 @@ def bind_muscles(
 
     nodes, owners, *details = map(np.concatenate, zip(*bonds, strict=True))
     ways = np.round(_SHEAF_STEPS * (normals[nodes] + 1.0)).astype(int)
-    keys = np.ravel_multi_index((owners, *ways.T), (len(colliders.all), *[2 * _SHEAF_STEPS + 1] * 3))
+    keys = np.ravel_multi_index(
+        (owners, *ways.T), (len(colliders.all), *[2 * _SHEAF_STEPS + 1] * 3)
+    )
     sheaves = np.unique(keys, return_inverse=True)[1].astype(np.int32)
     starts, order = lists_of(figure.count, nodes, np.arange(len(nodes)))
     return Bonds(starts, *(each[order] for each in (owners, *details, sheaves)))

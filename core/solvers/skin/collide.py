@@ -6,7 +6,19 @@ from ...arrays import Floats, Indices, Points
 from ...geometry.paths import spread
 from ...jit import kernel
 from ...numerics.lanes import Lanes, load_points, points_of
-from ...numerics.vectors import TINY, ZERO, add, add_scaled, dot, load, norm, scale, store, sub, unit
+from ...numerics.vectors import (
+    TINY,
+    ZERO,
+    add,
+    add_scaled,
+    dot,
+    load,
+    norm,
+    scale,
+    store,
+    sub,
+    unit,
+)
 from ...scene import Layer
 from ...settings.skin import CollideSettings
 from .bonds import bind_muscles

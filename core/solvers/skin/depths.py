@@ -33,7 +33,9 @@ def _cast_inward(
     mesh.move(Span([{("", "surface"): points}], 0, 0.0, 0.0))
     rest, depths, hits = figure.first_rest, np.empty(figure.count), np.empty(figure.count, np.int32)
     rays = (rest, figure.normals(rest), CLEARANCE * figure.size, reaches)
-    in_parallel(_depths, figure.count, mesh.surfaces_at(0.0), *rays, depths, hits, weight=RAY_WEIGHT / 4.0)
+    in_parallel(
+        _depths, figure.count, mesh.surfaces_at(0.0), *rays, depths, hits, weight=RAY_WEIGHT / 4.0
+    )
     return depths, mesh.surfaces.triangles[hits]
 
 

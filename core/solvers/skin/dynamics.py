@@ -3,7 +3,7 @@
 With u the offset from the animation g, for each unit of mass:
 
     u'' = -g'' - w² u - 2 z w u'      the spring to the animated place, and its damper
-          - w² d² (L u - turn)        shape matching, of each vertex with its neighbours
+          - w² d² (L u - s turn)      neighbours, of whose rings a share s is free to turn
           - 2 viscosity w d² L u'     viscosity
           - bone_hold w² (r - r0)     the distance to the bone, along the radius
           + fields
@@ -64,8 +64,8 @@ class DynamicsLayer(ShapingLayer):
             self._holds = settings.bone_hold * (self._rest_depths > 0.0)
         self._pressers = Pressers(figure, layer.pressers, _DEEPEST_DENT * figure.size)
         self._tuned_step = 0.0
-        self._fits = np.empty((count, 4, 4), np.float32)
-        self._course, self._solved = (np.empty((k, count, 4), np.float32) for k in (3, 2))
+        self._fits = np.empty((count, 3, 4), np.float32)
+        self._course, self._solved = (np.empty((k, count, 4), np.float32) for k in (3, 4))
         self.state |= {"flesh": np.zeros((4, count, 4), np.float32), "step": np.array(0.0)}
 
     def offsets(self, motion: Motion) -> Points:
@@ -95,16 +95,23 @@ class DynamicsLayer(ShapingLayer):
         self._prepare(step)
         in_parallel(flesh.read_curves, count, motion.curves, self._course)
         in_parallel(flesh.fit_rings, count, self._links, self._course[2], self._fits)
-        rings = (self._links, self._course[2], self._fits, 1.0 - self._viscous_share)
-        alone, coupled = self._solved
+        rings, (alone, coupled, foreseen, turns) = (self._links, self._course[2]), self._solved
+        freedom = self._settings.shape_matching * (1.0 - self._viscous_share)
         for index in range(steps):
             share, middle = (index + 1) / steps, (index + 0.5) / steps
             kick = -step / motion.duration**2
-            clock = [flesh.LEAD * step, kick * (1.0 - middle), kick * middle, share, self._viscous_share]
+            clock = [
+                flesh.LEAD * step,
+                kick * (1.0 - middle),
+                kick * middle,
+                share,
+                self._viscous_share,
+            ]
             springs = (self._springs, self._leashes, np.array(clock, np.float32))
             drives = (self._course, self._winds(motion, share), self.state["bearings"], bearings)
-            in_parallel(flesh.step_alone, count, *springs, *drives, state, alone, coupled)
-            in_parallel(flesh.pulls, count, *rings, state[0], coupled, self._coupling.loads)
+            in_parallel(flesh.step_alone, count, *springs, *drives, state, self._solved)
+            in_parallel(flesh.turn_rings, count, *rings, self._fits, foreseen, turns)
+            in_parallel(flesh.pulls, count, *rings, turns, freedom, coupled, self._coupling.loads)
             corrections = self._coupling.solve(_CYCLES)
             if normals is not None:
                 points = value_at(motion.curves, share) + points_of(alone + corrections)
@@ -137,8 +144,9 @@ class DynamicsLayer(ShapingLayer):
         elastic, viscous = swing**2, 2.0 * settings.viscosity * swing
         reach = settings.distance * math.sqrt(elastic + viscous)
         self._viscous_share = viscous / (elastic + viscous)
-        self._links = membrane.scaled_links(reach)
-        self._coupling, self._tuned_step = membrane.diffusion(reach, anchors), step
+        links = membrane.scaled_links(reach)
+        self._links = links.only(links.values > 0.0)  # A fit to negative weights has no best.
+        self._coupling, self._tuned_step = membrane.diffusion_along(self._links, anchors), step
 
     @cached_property
     def _rest_depths(self) -> Floats:

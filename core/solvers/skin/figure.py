@@ -33,7 +33,9 @@ class Figure:
         self._first = self._sample = first
         self.labels, self.nodes = _nodes_of(skin, first[skin.name, "unposed"])
         self.count = len(self.nodes)
-        self._first_unposed = self.unposed = self.at_nodes(self.channel("unposed")).astype(np.float32)
+        self._first_unposed = self.unposed = self.at_nodes(self.channel("unposed")).astype(
+            np.float32
+        )
         # It is the same array for as long as the rest shape is the same.
         self.rest = self.first_rest = transform_points(self.channel("placement"), self.unposed)
 

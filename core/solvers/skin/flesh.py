@@ -63,13 +63,18 @@ def step_alone(
     old_bearings: LaneTable,
     bearings: LaneTable,
     state: LaneTable,
-    alone: Lanes,
-    coupled: Lanes,
+    out: LaneTable,
 ) -> None:
-    """alone: each offset after a step without neighbours. coupled: what of it they resist."""
+    """out: each offset after a step without neighbours, what of that they resist, and the offset
+    that the last two steps foresee."""
     lead, early_kick, late_kick, share, viscous_share = clock
     for node in range(start, stop):
-        keep, give, drive, hold = springs[node, 0], springs[node, 1], springs[node, 2], springs[node, 3]
+        keep, give, drive, hold = (
+            springs[node, 0],
+            springs[node, 1],
+            springs[node, 2],
+            springs[node, 3],
+        )
         kick = load_row(accelerations[0], node) * early_kick
         kick = (kick + load_row(accelerations[1], node) * late_kick) * drive
         velocity = load_row(state[_VELOCITY], node)
@@ -77,7 +82,8 @@ def step_alone(
         store_row(state[_OLD_VELOCITY], node, velocity + kick)
         if len(winds):
             coasting = coasting + load_row(winds, node) * lead * drive
-        base = _extrapolated(load_row(state[_OFFSET], node), load_row(state[_OLD_OFFSET], node))
+        now, before = load_row(state[_OFFSET], node), load_row(state[_OLD_OFFSET], node)
+        base = _extrapolated(now, before)
         offset = base * keep + coasting * give
 
         radial, axis = load_row(old_bearings[0], node), load_row(old_bearings[1], node)
@@ -91,22 +97,23 @@ def step_alone(
         # A dent may be deeper than the leash, and comes out in its own time.
         length, leash = vector_of(row_dot(offset, offset))[0], leashes[node] ** 2
         if length > leash:
-            leash = max(leash, vector_of(row_dot(base, base))[0])
+            leash = max(leash, vector_of(row_dot(now, now))[0])
             offset = offset * math.sqrt(min(leash / length, 1.0))
-        store_row(alone, node, offset)
-        store_row(coupled, node, offset - base * viscous_share)
+        store_row(out[0], node, offset)
+        store_row(out[1], node, offset - base * viscous_share)
+        store_row(out[2], node, now + (now - before))
 
 
 @kernel
 def fit_rings(start: int, stop: int, links: Sparse, places: Lanes, fits: LaneTable) -> None:
-    """For each node, the inverse inertia of its neighbours round it, and then L places."""
+    """For each node, the inverse inertia of its neighbours round it."""
     for node in range(start, stop):
         own = load_row(places, node)
-        bulge = x = y = z = size = zero_row()
+        x = y = z = size = zero_row()
         for entry in range(links.starts[node], links.starts[node + 1]):
             edge, weight = load_row(places, links.columns[entry]) - own, links.values[entry]
-            weighted, (along_x, along_y, along_z) = edge * abs(weight), vector_of(edge)
-            bulge, size = bulge - edge * weight, size + weighted * edge
+            weighted, (along_x, along_y, along_z) = edge * weight, vector_of(edge)
+            size = size + weighted * edge
             x, y, z = x + weighted * along_x, y + weighted * along_y, z + weighted * along_z
         per_size = 1.0 / (row_dot(size, 1.0) + _TINY)
         x = row_of((1.0 + _LOOSE_FIT, 0.0, 0.0)) - x * per_size
@@ -116,7 +123,27 @@ def fit_rings(start: int, stop: int, links: Sparse, places: Lanes, fits: LaneTab
         store_row(fits[node], 0, row_cross(y, z) * gain)
         store_row(fits[node], 1, row_cross(z, x) * gain)
         store_row(fits[node], 2, row_cross(x, y) * gain)
-        store_row(fits[node], 3, bulge)
+
+
+@kernel
+def turn_rings(
+    start: int,
+    stop: int,
+    links: Sparse,
+    places: Lanes,
+    fits: LaneTable,
+    foreseen: Lanes,
+    turns: Lanes,
+) -> None:
+    """The small rotation of each node's ring that best fits the offsets."""
+    for node in range(start, stop):
+        place, offset, torque = load_row(places, node), load_row(foreseen, node), zero_row()
+        for entry in range(links.starts[node], links.starts[node + 1]):
+            other = links.columns[entry]
+            moment = row_cross(load_row(places, other) - place, load_row(foreseen, other) - offset)
+            torque = torque + moment * links.values[entry]
+        fit, (x, y, z) = fits[node], vector_of(torque)
+        store_row(turns, node, load_row(fit, 0) * x + load_row(fit, 1) * y + load_row(fit, 2) * z)
 
 
 @kernel
@@ -125,24 +152,24 @@ def pulls(
     stop: int,
     links: Sparse,
     places: Lanes,
-    fits: LaneTable,
-    elastic_share: float,
-    offsets: Lanes,
+    turns: Lanes,
+    freedom: float,
     coupled: Lanes,
     out: Lanes,
 ) -> None:
-    """A node is drawn to its place in its ring, as that is best turned to fit the offsets."""
+    """Each edge resists what the turns of the rings at its ends do not explain.
+
+    With only a node's own ring the forces would have no energy, and would flutter on a real mesh.
+    """
     for node in range(start, stop):
-        place, offset, own = load_row(places, node), load_row(offsets, node), load_row(coupled, node)
-        pull = torque = zero_row()
+        place, turn, own = load_row(places, node), load_row(turns, node), load_row(coupled, node)
+        pull = explained = zero_row()
         for entry in range(links.starts[node], links.starts[node + 1]):
             other, weight = links.columns[entry], links.values[entry]
             pull = pull + (load_row(coupled, other) - own) * weight
-            turn = row_cross(load_row(places, other) - place, load_row(offsets, other) - offset)
-            torque = torque + turn * abs(weight)
-        fit, (x, y, z) = fits[node], vector_of(torque)
-        turn = load_row(fit, 0) * x + load_row(fit, 1) * y + load_row(fit, 2) * z
-        store_row(out, node, pull + row_cross(turn, load_row(fit, 3)) * elastic_share)
+            swing = row_cross(turn + load_row(turns, other), load_row(places, other) - place)
+            explained = explained + swing * weight
+        store_row(out, node, pull - explained * (0.5 * freedom))
 
 
 @kernel

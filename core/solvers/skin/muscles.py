@@ -6,7 +6,19 @@ from ...arrays import IndexTable, Points, Record, Table
 from ...collision.rays import cast, is_near, normal_of, way_out
 from ...collision.surfaces import Surfaces, contains
 from ...jit import inline, kernel
-from ...numerics.vectors import TINY, ZERO, Vec, add_scaled, dot, fade, load, norm, scale, store, sub
+from ...numerics.vectors import (
+    TINY,
+    ZERO,
+    Vec,
+    add_scaled,
+    dot,
+    fade,
+    load,
+    norm,
+    scale,
+    store,
+    sub,
+)
 from ...threads import in_parallel
 from .bonds import Bonds, ray_of
 from .depths import CLEARANCE, RAY_WEIGHT

@@ -90,7 +90,9 @@ def _dents(
         inward, limit, dent = scale(load(normals[vertex]), -1.0), limits[vertex], ZERO
         for index in parts:
             part = surfaces.parts[index]
-            origin = add_scaled(add(load(points[vertex]), dent), inward, -part.thickness - clearance)
+            origin = add_scaled(
+                add(load(points[vertex]), dent), inward, -part.thickness - clearance
+            )
             if limit > 0.0 and is_near(part, origin, 0.0 if part.closed else 2.0 * limit):
                 dent = add(dent, _dent(surfaces, part, when, origin, inward, limit))
         store(dents[vertex], dent)

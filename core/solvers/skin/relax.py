@@ -10,8 +10,8 @@ from ...arrays import Array, Floats, Points, Triangles
 from ...geometry.paths import Slide
 from ...jit import inline, kernel
 from ...numerics.lanes import (
-    LaneTable,
     Lanes,
+    LaneTable,
     Row,
     load_row,
     points_of,
@@ -22,7 +22,7 @@ from ...numerics.lanes import (
     where_above,
     zero_row,
 )
-from ...numerics.vectors import TINY, add, add_scaled, dot, load, scale, store, sub
+from ...numerics.vectors import TINY, add_scaled, dot, load, scale, sub
 from ...scene import Layer
 from ...settings.skin import RelaxSettings
 from .figure import Figure
@@ -45,7 +45,9 @@ class RelaxLayer(ShapingLayer):
         membrane = figure.membrane
         self._diffusion = membrane.diffusion(settings.distance)
         self._triangles = _in_fours(figure.triangles)
-        self._side_weights = _in_fours(membrane.side_weights) * settings.distance**2 / membrane.mean_area
+        self._side_weights = (
+            _in_fours(membrane.side_weights) * settings.distance**2 / membrane.mean_area
+        )
         self._first_shapes = self._shapes_of(figure.first_rest)
         self._slide = Slide(figure.count, figure.triangles) if settings.slide else None
         self._places, self._offsets = np.empty((2, figure.count, 4), np.float32)

@@ -30,7 +30,9 @@ class ShapingLayer(ABC):
     def step(self, motion: Motion, strengths: Floats) -> None:
         if strengths[1] or self.has_inertia:
             moved = self.offsets(motion)
-            in_parallel(_move, len(moved), motion.points, self._weights, strengths[1], moved, weight=0.2)
+            in_parallel(
+                _move, len(moved), motion.points, self._weights, strengths[1], moved, weight=0.2
+            )
             motion.points = moved
 
 

@@ -56,11 +56,15 @@ class SkinningLayer(ShapingLayer):
             return self._blend(figure.binding, transforms, rotations)
         curved = self._blend(self._piece_binding, *self._splines.pieces(transforms, rotations))
         if figure.has("dual"):
-            curved += figure.at_nodes(figure.channel("dual")) - self._blend(figure.binding, transforms, rotations)
+            curved += figure.at_nodes(figure.channel("dual")) - self._blend(
+                figure.binding, transforms, rotations
+            )
         return curved
 
     def _blend(self, binding: Binding, transforms: Transforms, rotations: Array) -> Points:
         figure = self.figure
         transforms = compose(np.concatenate([transforms, _STILL]), figure.to_rig())
         turns = quaternions_of(np.concatenate([rotations, _STILL[:, :3]]))
-        return skin_dual(binding, transforms, turns, figure.unposed, figure.channel("rig placement"))
+        return skin_dual(
+            binding, transforms, turns, figure.unposed, figure.channel("rig placement")
+        )

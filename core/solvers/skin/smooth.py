@@ -63,7 +63,9 @@ def _pulls(start: int, stop: int, links: Sparse, points: Points, out: Lanes) -> 
     for vertex in range(start, stop):
         own, pull = load(points[vertex]), ZERO
         for entry in range(links.starts[vertex], links.starts[vertex + 1]):
-            pull = add_scaled(pull, sub(load(points[links.columns[entry]]), own), links.values[entry])
+            pull = add_scaled(
+                pull, sub(load(points[links.columns[entry]]), own), links.values[entry]
+            )
         store(out[vertex], pull)
 
 

@@ -32,11 +32,15 @@ class Stack:
         posing = _fair_share(classes, skin.layers)
         self.figure = figure = Figure(skin, surroundings, first)
         met = {name for layer in skin.layers[:posing] for name in (*layer.muscles, *layer.pressers)}
-        colliders = MovingColliders([each for each in surroundings.stage.colliders if each.name in met])
+        colliders = MovingColliders(
+            [each for each in surroundings.stage.colliders if each.name in met]
+        )
         ahead = figure.among(colliders)
 
         def build(row: int) -> Effect:
-            return classes[row](_at_nodes(skin.layers[row], figure), ahead if row < posing else figure)
+            return classes[row](
+                _at_nodes(skin.layers[row], figure), ahead if row < posing else figure
+            )
 
         effects = side_by_side(build, range(len(classes)), figure.count)
         self._posed = Lookahead(partial(_pose, ahead, effects[:posing]), posing * figure.count)
@@ -58,7 +62,9 @@ class Stack:
 def _fair_share(classes: list[type[Effect]], layers: Sequence[Layer]) -> int:
     """How many layers should run ahead, for both cores to be busy. The result is the same."""
     costs = [
-        0.0 if isinstance(layer.settings, CollideSettings) and not (layer.muscles or layer.pressers) else each.cost
+        0.0
+        if isinstance(layer.settings, CollideSettings) and not (layer.muscles or layer.pressers)
+        else each.cost
         for each, layer in zip(classes, layers, strict=True)
     ]
     free = next((row for row, each in enumerate(classes) if each.has_inertia), len(classes))

@@ -10,6 +10,7 @@ from ...source import Sample, Span
 from ...threads import side_by_side
 from ...tracks import Note, VertexTrack
 from ..base import Surroundings
+from ..wind import blow
 from .assembly import Assembly
 from .body import SoftBody
 from .coupling import Going, solve_step
@@ -17,7 +18,6 @@ from .flesh import Pace
 from .motion import REACH
 from .pacing import Pacer, stride_of
 from .starting import release, settle
-from ..wind import blow
 
 _CALMING = 0.4  # Seconds.
 
