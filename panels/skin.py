@@ -106,3 +106,5 @@ def _draw_layer(layout: Layout, layer: Struct, advanced: bool) -> None:
     column.active = layer.enabled
     unused = ("enabled", *(() if layer.method == "SPLINE" else _ONLY_FOR_SPLINES))
     draw_settings(column, layer, LAYER_TYPES[layer.type].settings, advanced, unused)
+    if layer.type in {"COLLIDE", "DYNAMICS"} and not advanced:
+        column.prop(layer.id_data.physbake, "colliders")

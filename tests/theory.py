@@ -32,7 +32,9 @@ def volumes(frames, triangles):
 
 def is_inside(points, vertices, triangles):
     """By the solid angle that a closed mesh fills, as seen from each point."""
-    a, b, c = np.moveaxis(vertices[triangles] - points[:, None, None], 2, 0)
+    inside = ((vertices.min(axis=0) <= points) & (points <= vertices.max(axis=0))).all(axis=1)
+    a, b, c = np.moveaxis(vertices[triangles] - points[inside, None, None], 2, 0)
     la, lb, lc = (np.linalg.norm(each, axis=-1) for each in (a, b, c))
     across = la * lb * lc + (a * b).sum(-1) * lc + (b * c).sum(-1) * la + (c * a).sum(-1) * lb
-    return abs(np.arctan2((np.cross(a, b) * c).sum(-1), across).sum(axis=1)) > np.pi
+    inside[inside] = abs(np.arctan2((np.cross(a, b) * c).sum(-1), across).sum(axis=1)) > np.pi
+    return inside

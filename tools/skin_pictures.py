@@ -71,7 +71,7 @@ def shot(build: Callable[[], Object], action: str, drop: float, size: tuple[int,
             curve.modifiers.remove(curve.modifiers[0])
             for name in ("co", "handle_left", "handle_right"):
                 places = arrays.read(curve.keyframe_points, name, 2)
-                curve.keyframe_points.foreach_set(name, np.add(places, (_TOUCHDOWN, 0)).ravel())
+                curve.keyframe_points.foreach_set(name, np.add(places, (_TOUCHDOWN - 3, 0)).ravel())
         fall = (rig.parent or rig).parent = props.linked("Fall", None)
         heights = drop * (1.0 - np.linspace(0.0, 1.0, _TOUCHDOWN) ** 2)
         props.key(fall, "location", {f: (0, 0, z) for f, z in enumerate(heights, 1)})
@@ -86,7 +86,7 @@ def shot(build: Callable[[], Object], action: str, drop: float, size: tuple[int,
 def main(assets: Path) -> None:
     register()
     human = partial(man, assets)
-    films = {
+    films: dict[str, list[tuple[Callable[[], Object], str, float, tuple[int, int]]]] = {
         "skin-man": [(human, "run", 0.0, (280, 400)), (human, "air_land", 0.55, (280, 400))],
         "skin-fox": [(fox, "Run", 0.0, (360, 240)), (fox, "Survey", 0.4, (360, 240))],
     }

@@ -50,7 +50,7 @@ class Shot:
             value = getattr(group, name)
             value = tuple(value) if isinstance(spec.default, tuple) else value
             if spec.unit is Unit.COLLECTION:
-                value = value.name if value else ""
+                value = getattr(value, "name", "")
             if not spec.admits(value):
                 cause = f"{spec.label} is {value} in {where}"
                 raise BakeError(group.id_data.name, cause, "Set it to a number within its range")

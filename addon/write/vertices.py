@@ -49,6 +49,9 @@ class VertexWriter(Writer):
         return int(self._cage.vertex_count * len(self._shot.frames) * _BYTES_A_VERTEX_AND_FRAME)
 
     def add(self, track: VertexTrack) -> None:
+        if not np.isfinite(track.offsets).all():
+            cause = f"its simulation ran away on frame {self._shot.frames[len(self._offsets)]}"
+            raise BakeError(self._obj.name, cause, "Bring its settings nearer to their defaults")
         self._offsets.append(track.offsets)
 
     def replay(self, evaluator: Evaluator, transaction: Transaction) -> Iterator[int]:

@@ -68,7 +68,7 @@ class MovingColliders:
         )
 
     def surfaces_at(self, share: float) -> Surfaces:
-        """At either end of the frame they are one control of their curves, and quicker to search."""
+        """At either end of the frame they are one control of their curves, quicker to search."""
         if share not in (0.0, 1.0):
             return self.surfaces
         parts, points, triangles, boxes = self.surfaces

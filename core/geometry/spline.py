@@ -30,6 +30,8 @@ class Splines:
         is_free = is_free & (lengths > 1e-6 * lengths.max(initial=0.0))
         self._upper = np.flatnonzero((limbs.followers >= 0) & is_free & is_free[limbs.followers])
         self._lower = limbs.followers[self._upper]
+        self._leaders, self._followers = np.tile(np.arange(len(lengths)), (2, 1))  # Or itself.
+        self._leaders[self._lower], self._followers[self._upper] = self._upper, self._lower
         upper, lower = lengths[self._upper, None], lengths[self._lower, None]
         # A quadratic Bezier curve rounds each joint, from this far before it to this far after.
         self._reaches = max(1.0 - tightness, 1e-3) * np.minimum(upper, lower) / 2.0
@@ -40,47 +42,48 @@ class Splines:
         self._rest_curve = self._centres + self._shortcuts(self._directions)
 
     def bind(self, binding: Binding, points: Points) -> Binding:
-        """Hand each weight to the two pieces beside its vertex. Without a bone, follow the last.
-
-        They are on the next bone if the vertex is past a joint, unless none of it is painted to
-        that bone: a chin hangs below the joint, but is no part of the neck.
-        """
+        """Hand each weight to the two pieces beside its vertex. Without a bone, follow the last."""
         count = len(self._centres)
-        vertices, bones = owners_of(Lists(*binding[:2])), binding.transforms.astype(np.intp)
-        loose = vertices[bones == count]
-        vertices, bones, weights = (
-            each[bones < count] for each in (vertices, bones, binding.weights)
+        has_bone, owners = binding.transforms < count, owners_of(Lists(*binding[:2]))
+        vertices, bones, weights = self._handed_over(
+            points, owners[has_bone], binding.transforms[has_bone], binding.weights[has_bone]
         )
-        befores, afters = np.arange(count), np.arange(count)
-        befores[self._lower], afters[self._upper] = self._upper, self._lower
-        own = self._places(points[vertices], bones, befores, afters)
-        others = np.where(own < 0.0, befores[bones], np.where(own > 1.0, afters[bones], bones))
-        keys, wanted = vertices * count + bones, vertices * count + others
-        found = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
-        crossing = np.minimum(weights[found] * (keys[found] == wanted) / _SHARED, 1.0)
-
-        vertices, bones = np.tile(vertices, 2), np.append(bones, others)
-        weights = np.append(weights * (1.0 - crossing), weights * crossing)
-        vertices, bones, weights = (each[weights > 0.0] for each in (vertices, bones, weights))
-        places = _STEPS * self._places(points[vertices], bones, befores, afters).clip(0.0, 1.0)
+        places = _STEPS * self._places(points[vertices], bones).clip(0.0, 1.0)
         steps = np.minimum(places.astype(np.intp), _STEPS - 1)
-        pieces, last = bones * (_STEPS + 1) + steps, count * (_STEPS + 1)
-        merged = sparse(
+        pieces, last, loose = bones * (_STEPS + 1) + steps, count * (_STEPS + 1), owners[~has_bone]
+        shares = weights * (places - steps)
+        starts, columns, values, _ = sparse(
             (len(points), last + 1),
             np.concatenate([vertices, vertices, loose]),
             np.concatenate([pieces, pieces + 1, np.full_like(loose, last)]),
-            np.concatenate(
-                [weights * (steps + 1 - places), weights * (places - steps), loose * 0 + 1]
-            ),
+            np.concatenate([weights - shares, shares, np.ones(len(loose))]),
         )
-        return Binding(
-            merged.starts.astype(np.int32), merged.columns.astype(np.int32), merged.values
-        )
+        return Binding(starts.astype(np.int32), columns.astype(np.int32), values)
 
-    def _places(self, points: Points, bones: Array, befores: Array, afters: Array) -> Array:
+    def _handed_over(
+        self, points: Points, vertices: Array, bones: Array, weights: Array
+    ) -> list[Array]:
+        """The weight of a vertex that is past a joint goes to the next bone, unless none of it is
+        painted to that bone: a chin hangs below the joint, but is no part of the neck."""
+        count, places = len(self._centres), self._places(points[vertices], bones)
+        others = np.select(
+            [places < 0, places > 1], [self._leaders[bones], self._followers[bones]], bones
+        )
+        keys, wanted = vertices * count + bones, vertices * count + others
+        found = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+        crossing = np.minimum(weights[found] * (keys[found] == wanted) / _SHARED, 1.0)
+        weights = np.append(weights * (1.0 - crossing), weights * crossing)
+        return [
+            each[weights > 0.0]
+            for each in (np.tile(vertices, 2), np.append(bones, others), weights)
+        ]
+
+    def _places(self, points: Points, bones: Array) -> Array:
         """From 0 to 1 between the planes that halve the joints at a bone's two ends."""
         directions, (heads, ends, _) = self._directions, self._limbs
-        entries, exits = (unit_rows(directions + directions[each]) for each in (befores, afters))
+        entries, exits = (
+            unit_rows(directions + directions[each]) for each in (self._leaders, self._followers)
+        )
         behind = ((points - heads[bones]) * entries[bones]).sum(axis=1)
         ahead = ((ends[bones] - points) * exits[bones]).sum(axis=1)
         return behind / np.maximum(behind + ahead, 0.25 * self._lengths[bones] + 1e-30)

@@ -89,8 +89,8 @@ def _slices_of(matrix: Sparse) -> tuple[Places, Places]:
     lengths = np.diff(matrix.starts)
     runs = np.arange(matrix.height) // _SORTED_RUN
     order = np.argsort(runs * (matrix.width + 1) + lengths, kind="stable")
-    order = np.append(order, np.repeat(order[-1:], -matrix.height % 4)).astype(np.uint32)
-    return order, lengths[order[3::4]]
+    order = np.append(order, np.repeat(order[-1:], -matrix.height % 4))
+    return order.astype(np.uint32), lengths[order[3::4]]
 
 
 @kernel

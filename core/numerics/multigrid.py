@@ -18,7 +18,9 @@ from .sparse import Sparse, sparse
 _STRONG = 0.2  # A link's share of the strongest at either of its ends.
 _SELF_SUFFICIENT = 0.4  # A row whose links weigh less than this needs no coarser level.
 _PROLONGING = 0.8  # Of a Jacobi step, to round off the aggregates.
-_WORST_CYCLE = 0.4  # The least share of an error that one cycle removes, on ordinary meshes.
+# The least share of an error that one cycle removes, on ordinary meshes: with many levels, and
+# with so few that the sweeps do most of the work.
+_WORST_CYCLE, _WORST_SHALLOW_CYCLE, _SHALLOW = 0.4, 0.6, 3
 
 
 class Multigrid:
@@ -53,12 +55,15 @@ class Multigrid:
 
     def _chebyshev(self, cycles: int) -> Iterator[Product]:
         residual, x = self._rights[0], self._solutions[0]
+        worst = _WORST_CYCLE if self._depth > _SHALLOW else _WORST_SHALLOW_CYCLE
         for cycle in range(cycles):
             root = math.cos(math.pi * (cycle + 0.5) / cycles)
-            gain = 2.0 / (1.0 + _WORST_CYCLE + (1.0 - _WORST_CYCLE) * root)
+            gain = 2.0 / (1.0 + worst + (1.0 - worst) * root)
             if cycle:
                 yield Product(0, x, residual, base=0, gain=-1.0)
-            yield from self._cycle(0, *((residual, x) if cycle else (0, NO_BASE)), gain)
+                yield from self._cycle(0, residual, x, gain)
+            else:
+                yield from self._cycle(0, 0, NO_BASE, gain)
 
     def _cycle(self, depth: int, right: int, base: int, gain: float) -> Iterator[Product]:
         """The transfers to and from the coarser level have a Jacobi sweep each built in."""

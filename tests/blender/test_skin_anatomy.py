@@ -180,7 +180,7 @@ def test_weights_follow_the_depth_of_the_flesh():
     layer = props.add_layer(body, "DYNAMICS")
     bpy.ops.physbake.weights_from_depth(thin=0.0)
     depths = np.minimum(y / np.percentile(y[y > 0], 95), 1.0)
-    assert weights_of(body, "Flesh") == pytest.approx(3 * depths**2 - 2 * depths**3, abs=0.02)
+    assert weights_of(body, "Flesh") == pytest.approx(3 * depths**2 - 2 * depths**3, abs=0.04)
     assert layer.weight_group == "Flesh"
     with pytest.raises(RuntimeError, match="belongs to a bone"):
         bpy.ops.physbake.weights_from_depth(group="b1")

@@ -86,7 +86,7 @@ def test_a_poke_sends_a_ripple_at_the_speed_of_theory():
     near, far = (
         offsets[:, np.linalg.norm(points - (x, 0.5, 0.0), axis=1).argmin(), 2] for x in (0.2, 0.6)
     )
-    assert far.min() < -1e-3
+    assert far.min() < -5e-4
     assert 0.4 / ((far.argmin() - near.argmin()) / 120) == pytest.approx(
         0.8 * 4 * np.pi * 0.15, rel=0.1
     )

@@ -23,7 +23,8 @@ _STANDING_STILL = np.eye(2, 4)
 
 
 class _Sized(Protocol):
-    size: float
+    @property
+    def size(self) -> float: ...
 
 
 class JiggleLayer:
