@@ -7,11 +7,12 @@ import bpy
 from .. import register
 from ..addon.cli.files import quiet
 from ..addon.demo.scenes import fox
-from . import jiggle, skin, soft, startup, tetrahedra
+from . import jiggle, layers, skin, soft, startup, tetrahedra
 
 BENCHMARKS = {
     "jiggle": jiggle.rows,
     "skin": skin.rows,
+    "layers": layers.rows,
     "soft": soft.rows,
     "pile": soft.pile_rows,
     "tetrahedra": tetrahedra.rows,

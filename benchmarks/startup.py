@@ -9,6 +9,7 @@ import bpy
 from .. import register
 from ..addon.demo import props
 from ..addon.demo.scenes import fox
+from .layers import arm
 from .measure import Row, in_fresh_process, seconds
 from .soft import ball
 
@@ -17,11 +18,21 @@ def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as cache:
         _, first = in_fresh_process(_first_bake, cache)
         enabling, later = in_fresh_process(_first_bake, cache)
+        layers = in_fresh_process(_first_stack, cache)
         soft = in_fresh_process(_first_soft_body, cache)
     yield Row("First bake of the fox, with compilation", f"{first:.1f} s", "< 15 s", first < 15.0)
     yield Row("... in a later process", f"{later:.2f} s", "< 2 s", later < 2.0)
+    yield Row("First stack of five layers after that, with compilation", f"{layers:.1f} s")
     yield Row("First soft body after that, with compilation", f"{soft:.1f} s")
     yield Row("Enabling the add-on", f"{enabling:.3f} s")
+
+
+def _first_stack(cache: str) -> float:
+    os.environ["PHYSBAKE_CACHE_DIR"] = cache
+    register()
+    props.select_only(arm((8, 8), frames=2))
+    bpy.ops.physbake.skin_preset(preset="ATHLETIC")
+    return seconds(bpy.ops.physbake.bake)
 
 
 def _first_soft_body(cache: str) -> float:

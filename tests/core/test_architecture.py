@@ -14,6 +14,7 @@ import physbake
 ROOT = Path(physbake.__file__).resolve().parent
 TOP_DOWN = ["panels", "operators", "addon", "core"]
 CORE_TOP_DOWN = ["world", "solvers", "collision", "geometry", "numerics"]
+DEPENDENCIES = ["numpy", "numba", "llvmlite"]  # The last comes with numba.
 SOURCES = sorted(path for folder in TOP_DOWN for path in (ROOT / folder).rglob("*.py"))
 
 
@@ -33,7 +34,7 @@ def test_imports_point_down(path):
     own = path.relative_to(ROOT).with_suffix("").parts
     for top, *inner in imports_of(path):
         if top != "physbake":
-            assert own[0] != "core" or top in {"numpy", "numba", *sys.stdlib_module_names}
+            assert own[0] != "core" or top in {*DEPENDENCIES, *sys.stdlib_module_names}
         elif inner[0] in TOP_DOWN:
             assert TOP_DOWN.index(inner[0]) >= TOP_DOWN.index(own[0])
             if own[0] == "core" and {own[1], inner[1]} <= set(CORE_TOP_DOWN):
