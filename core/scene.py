@@ -96,7 +96,7 @@ class Skeleton:
     lengths: Floats
     parents: Indices
     influences: tuple[tuple[Indices, Floats], ...]  # Each bone's vertices, and their weights.
-    is_bendy: Flags
+    is_unsplined: Flags  # As a bendy bone, which is a spline already.
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from ..addon import authoring, bone_edits
 from ..addon.bpy_types import Context
 from ..addon.job import use_extension_cache
 from ..addon.properties import enum_items
-from ..addon.skin.tension import add_tension_map
+from ..addon.skin.tension import add_tension_map, false_tension_from
 from ..addon.write import bakes
 from ..core.errors import BakeError
 from ..core.settings.declare import Choice
@@ -38,8 +38,12 @@ class PHYSBAKE_OT_add_muscle(Operator):
         _prepare(context)
         from ..addon.skin.muscle import add_muscle
 
-        muscle = add_muscle(rig, (bones[0], bones[1]), context.scene)
-        self.report({"INFO"}, f'Made "{muscle.name}"')
+        muscle, had_room = add_muscle(rig, (bones[0], bones[1]), context.scene)
+        if had_room:
+            self.report({"INFO"}, f'Made "{muscle.name}"')
+        else:
+            cause = "faces cross the line between its bones"
+            self.report({"WARNING"}, f'"{muscle.name}" is thin, because {cause}. Move and scale it')
 
 
 def _depth(name: str, weight: int, default: float) -> Any:
@@ -106,6 +110,9 @@ class PHYSBAKE_OT_add_tension_map(Operator):
     def run(self, context: Context) -> None:
         for obj in suitable(context, "SKIN"):
             add_tension_map(obj)
+            if modifier := false_tension_from(obj):
+                text = f'"{obj.name}": what "{modifier.name}" does shows as tension, even at rest'
+                self.report({"WARNING"}, f"{text}. Apply it, or move it below the map")
 
 
 def _prepare(context: Context) -> None:

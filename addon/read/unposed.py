@@ -6,15 +6,18 @@ from contextlib import contextmanager
 import numpy as np
 
 from ...core.arrays import Array, Points
-from ...core.geometry.transforms import transform_points
+from ...core.geometry.transforms import determinants, transform_points
 from ...core.scene import Skeleton
 from .. import arrays
+from ..animation import all_curves
 from ..bpy_types import Object
 from ..evaluator import Evaluator
 from . import stack
 from .cage import Cage, copy_without_keys, stand_in_for
 from .shot import Shot
 from .weights import Weights
+
+_MOST_GROWTH = 2.0
 
 
 def unposed_copy(obj: Object, evaluator: Evaluator) -> Object:
@@ -66,14 +69,21 @@ def rest_surfaces(objects: Sequence[Object], rig: Object | None, shot: Shot) -> 
 
 @contextmanager
 def at_rest(rig: Object | None) -> Iterator[None]:
-    if rig is None or rig.data.pose_position == "REST":
+    """Its keys and drivers would put the pose back, so they are muted for the moment."""
+    if rig is None:
         yield
         return
-    rig.data.pose_position = "REST"
+    curves = [c for _, c in all_curves(rig.data) if c.data_path == "pose_position" and not c.mute]
+    position = rig.data.pose_position
     try:
+        for curve in curves:
+            curve.mute = True
+        rig.data.pose_position = "REST"
         yield
     finally:
-        rig.data.pose_position = "POSE"
+        rig.data.pose_position = position
+        for curve in curves:
+            curve.mute = False
 
 
 class Unposed:
@@ -84,6 +94,7 @@ class Unposed:
         self._cage, self._shot, self._methods = cage, shot, methods
         self._rig = stack.deforming_rig(cage.obj)
         self._rows: Array = np.empty(0, int)
+        self._first_volume = 0.0
 
     def bone_names(self) -> set[str]:
         return (
@@ -110,14 +121,25 @@ class Unposed:
                 self._copies[channel] = copy
 
     def describe(self, weights: Weights) -> Skeleton | None:
+        obj = self._cage.obj
+        armatures = [each for each in stack.shaping_modifiers(obj) if each.type == "ARMATURE"]
+        if self._methods and not armatures:
+            self._shot.warn(obj, "its Skinning layer does nothing without an Armature modifier")
         if self._rig is None:
             return None
         skeleton, self._rows = skeleton_of(self._rig, weights)
+        is_masked = any(each.vertex_group or not each.use_vertex_groups for each in armatures)
+        if skeleton and "SPLINE" in self._methods and (is_masked or not armatures):
+            skeleton.is_unsplined[:] = True
+            if armatures:
+                cause = "its Armature modifier is masked, or uses no vertex groups"
+                self._shot.warn(obj, f"Spline skinning acts as Dual Quaternion, because {cause}")
         return skeleton
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
         cage, shot = self._cage, self._shot
         channels: dict[str, Array] = {"placement": cage.placement(evaluator, frame)}
+        self._check_scale(channels["placement"], frame)
         for name, copy in self._copies.items():
             local = cage.evaluated(evaluator, copy, frame)
             is_local = name == "unposed"
@@ -128,3 +150,11 @@ class Unposed:
             channels["poses"] = shot.finite(poses, rig, frame)
             channels["rig placement"] = shot.placement(evaluator, self._rig, frame)
         return channels
+
+    def _check_scale(self, placement: Array, frame: int) -> None:
+        volume = abs(float(determinants(placement)))
+        self._first_volume = self._first_volume or volume
+        if _MOST_GROWTH**3 * self._first_volume < volume:
+            cause = f"by frame {frame} it has doubled in size, and its layers' distances with it"
+            self._shot.warn(self._cage.obj, f"{cause}. Start the bake where it has its usual size")
+            self._first_volume = np.inf  # Once is enough.

@@ -1,6 +1,7 @@
 """Editing a stack of skin layers."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -69,15 +70,17 @@ def check_can_replace(obj: Object) -> None:
 
 
 def apply_preset(obj: Object, preset: StackPreset) -> None:
-    """It replaces the stack, but keeps the muscles, pushers and paint of a layer of each type."""
+    """It replaces the stack, but keeps the muscles, pushers and paint that were chosen first."""
     layers = obj.physbake.skin.layers
-    kept = {layer.type: _references(layer) for layer in reversed(layers)}
+    kept: dict[str, dict[str, Any]] = defaultdict(dict)
+    for layer in reversed(layers):
+        kept["DYNAMICS" if layer.type == "JIGGLE" else layer.type] |= _references(layer)
     for index in reversed(range(len(layers))):
         remove_layer(obj, index)
     for layer_type, values in preset.layers.items():
         if layer_type != "SKINNING" or stack.deforming_rig(obj):
             layer = add_layer(obj, layer_type, **values)
-            for setting, value in kept.get(layer_type, {}).items():
+            for setting, value in kept[layer_type].items():
                 setattr(layer, setting, value)
 
 
@@ -85,7 +88,7 @@ def _references(layer: Struct) -> dict[str, Any]:
     return {
         name: getattr(layer, name)
         for name, spec in specs(LAYER_TYPES[layer.type].settings).items()
-        if spec.unit in {Unit.COLLECTION, Unit.VERTEX_GROUP}
+        if spec.unit in {Unit.COLLECTION, Unit.VERTEX_GROUP} and getattr(layer, name)
     }
 
 

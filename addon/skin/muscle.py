@@ -5,7 +5,7 @@ import bpy
 import numpy as np
 from mathutils import Matrix, Vector
 
-from ...core.arrays import Array, Points
+from ...core.arrays import Array
 from ...core.errors import BakeError
 from ...core.geometry.limbs import shares_along
 from .. import arrays
@@ -18,12 +18,16 @@ from .layers import add_layer
 # As on a biceps: it starts high on the first bone, and pulls just past the joint.
 _ORIGIN, _INSERTION = 0.1, 0.2
 _FILL = 0.9  # Of the room under the skin.
+_THINNEST = 0.02  # Of its length.
+_RINGS = 20
+_SHARES = np.linspace(0.0, 1.0, _RINGS + 1)
+_PROFILE = np.sin(np.pi * _SHARES).clip(min=0.0) ** 0.75
 _BARE_RADIUS = 0.15  # Of its length, on a rig without a mesh.
 _TRAVEL = 2.0  # Times its radius: how far it may have to lift the skin of a bent joint.
 
 
-def add_muscle(rig: Object, bones: tuple[PoseBone, PoseBone], scene: Scene) -> Object:
-    """It is fitted in the rest pose, whatever the pose on show."""
+def add_muscle(rig: Object, bones: tuple[PoseBone, PoseBone], scene: Scene) -> tuple[Object, bool]:
+    """It is fitted in the rest pose, whatever the pose on show. Also says whether it had room."""
     upper, lower = sorted((bone.bone for bone in bones), key=lambda b: len(b.parent_recursive))
     fleshes = flesh_on(rig, scene)
     start, end = _place_on(rig, upper, _ORIGIN, fleshes), _place_on(rig, lower, _INSERTION, fleshes)
@@ -32,11 +36,14 @@ def add_muscle(rig: Object, bones: tuple[PoseBone, PoseBone], scene: Scene) -> O
         cause = f'"{upper.name}" and "{lower.name}" are in the same place'
         raise BakeError(rig.name, cause, "Select two bones that have a joint between them")
     over = [each for each in fleshes if each.limb(upper.name) or each.limb(lower.name)]
-    radius = _radius_under(over, np.array(start), np.array(end)) if over else _BARE_RADIUS * length
+    girths = _BARE_RADIUS * length * _PROFILE
+    if over:
+        girths = _girths_under(over, np.array(start), np.array(end), length)
+    radius = float(girths.max())
     layers = _collide_layers([each.obj for each in over if not each.obj.library])
 
     name = f"Muscle {upper.name}"
-    muscle = bpy.data.objects.new(name, _spindle(name, length, radius))
+    muscle = bpy.data.objects.new(name, _spindle(name, length, girths))
     insertion = bpy.data.objects.new(f"{muscle.name} insertion", None)
     _attach(muscle, rig, upper, start, (end - start).to_track_quat("Y", "Z").to_matrix())
     _attach(insertion, rig, lower, end, Matrix.Identity(3))
@@ -51,7 +58,7 @@ def add_muscle(rig: Object, bones: tuple[PoseBone, PoseBone], scene: Scene) -> O
     for collection in _muscle_collections(layers, rig, scene):
         collection.objects.link(muscle)
         collection.objects.link(insertion)
-    return muscle
+    return muscle, radius > 2.0 * _THINNEST * length
 
 
 def _place_on(rig: Object, bone: Struct, share: float, fleshes: list[Flesh]) -> Vector:
@@ -62,32 +69,30 @@ def _place_on(rig: Object, bone: Struct, share: float, fleshes: list[Flesh]) -> 
     return Vector(head).lerp(Vector(end), share)
 
 
-def _radius_under(fleshes: list[Flesh], start: Array, end: Array) -> float:
-    """Of the stoutest spindle that touches no skin. Faces count, as a coarse mesh has few
-    vertices, and they stand further out than its faces."""
-    length = float(np.linalg.norm(end - start))
-    arms = np.concatenate([each.surface_points(length / 12.0) for each in fleshes]) - start
+def _girths_under(fleshes: list[Flesh], start: Array, end: Array, length: float) -> Array:
+    """Of a spindle that touches no skin. It narrows to a tendon where faces are in its way, as
+    between the shells of a puppet. Faces count, since they lie further in than their corners."""
+    arms = np.concatenate([each.surface_points(length / _RINGS) for each in fleshes]) - start
     shares = shares_along(arms, end - start)
     gaps = np.linalg.norm(arms - shares[:, None] * (end - start), axis=1)
-    room = (gaps / np.maximum(_profile(shares), 1e-6)).min(initial=np.inf)
-    return float(np.clip(_FILL * room, 0.02 * length, 0.5 * length))
+    bands = np.full(_RINGS, np.inf)  # The room between each ring and the next.
+    np.minimum.at(bands, np.searchsorted(_SHARES[1:-1], shares), gaps)
+    room = _FILL * np.minimum(np.append(bands, np.inf), np.append(np.inf, bands))
+    stoutness = np.median(room[_RINGS // 4 : -(_RINGS // 4)])
+    return np.minimum(np.clip(stoutness, _THINNEST * length, 0.5 * length) * _PROFILE, room)
 
 
-def _profile(shares: Array) -> Array:
-    return np.sin(np.pi * shares).clip(min=0.0) ** 0.75
-
-
-def _spindle(name: str, length: float, radius: float) -> Mesh:
+def _spindle(name: str, length: float, girths: Array) -> Mesh:
     """From the origin along y."""
     mesh, ball = bpy.data.meshes.new(name), bmesh.new()
-    bmesh.ops.create_uvsphere(ball, u_segments=24, v_segments=16, radius=1.0)
+    bmesh.ops.create_uvsphere(ball, u_segments=24, v_segments=_RINGS, radius=1.0)
     ball.to_mesh(mesh)
     ball.free()
     x, y, z = arrays.positions_of(mesh).T
-    shares, around = (z + 1.0) / 2.0, np.arctan2(y, x)
-    girths = radius * _profile(shares)
-    points: Points = np.column_stack(
-        [girths * np.sin(around), length * shares, girths * np.cos(around)]
+    rings = np.round(np.arccos(-z.clip(-1.0, 1.0)) * _RINGS / np.pi).astype(int)
+    radii, around = girths[rings], np.arctan2(y, x)
+    points = np.column_stack(
+        [radii * np.sin(around), length * _SHARES[rings], radii * np.cos(around)]
     )
     mesh.vertices.foreach_set("co", points.ravel())
     mesh.shade_smooth()
@@ -107,7 +112,11 @@ def _collide_layers(meshes: list[Object]) -> list[Struct]:
     """One on each of the meshes that has Skin, or on them all if none has."""
     found = []
     for obj in [obj for obj in meshes if has_kind(obj, "SKIN")] or meshes:
-        layers = (layer for layer in obj.physbake.skin.layers if layer.type == "COLLIDE")
+        if has_kind(obj, "SKIN") and not obj.physbake.skin.layers:
+            add_layer(obj, "JIGGLE")  # That is what the empty stack did.
+        layers = (
+            each for each in obj.physbake.skin.layers if each.type == "COLLIDE" and each.enabled
+        )
         found.append(next(layers, None) or add_layer(obj, "COLLIDE"))
     return found
 

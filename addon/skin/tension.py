@@ -7,6 +7,10 @@ from ..bpy_types import ID, Object, Struct
 from ..read import stack
 
 _ROLE = "tension"
+_RESHAPING = {
+    *("BEVEL", "CAST", "DISPLACE", "LAPLACIANSMOOTH", "MULTIRES", "REMESH", "SCREW", "SKIN"),
+    *("SMOOTH", "SOLIDIFY", "SUBSURF", "WIREFRAME"),
+}
 _NAME = "physbake Tension"
 
 
@@ -24,6 +28,12 @@ def add_tension_map(obj: Object) -> None:
         modifier = obj.modifiers.new(_NAME, "NODES")
         modifier.node_group = next(trees, None) or _new_tree()
         obj.modifiers.move(obj.modifiers.find(modifier.name), place)
+
+
+def false_tension_from(obj: Object) -> Struct | None:
+    """A modifier before the map that changes edges, but not their lengths at rest."""
+    modifiers = stack.shaping_modifiers(obj)
+    return next((each for each in modifiers if each.type in _RESHAPING), None)
 
 
 def _new_tree() -> ID:

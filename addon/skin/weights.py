@@ -9,12 +9,13 @@ from ...core.arrays import Floats
 from ...core.errors import BakeError
 from ...core.settings.declare import Unit, specs
 from ...core.settings.skin import LAYER_TYPES
-from ..bpy_types import Object, Scene
+from ..bpy_types import Mesh, Object, Scene, Struct
 from ..evaluator import Evaluator
 from ..properties import has_kind
 from ..read import stack
 from ..read.base import finished
 from ..read.cage import copy_without_keys
+from ..read.unposed import at_rest
 from ..read.weights import read_weights
 from .flesh import flesh_on
 
@@ -26,6 +27,7 @@ def weights_from_depth(
     meshes: Sequence[Object], scene: Scene, name: str, thin: float, thick: float
 ) -> None:
     """thin, thick: the depths that get 0 and 1, as shares of the character's deepest flesh."""
+    meshes = [obj for obj in meshes if stack.deforming_rig(obj)] or meshes  # Props are left out.
     depths: dict[Object, Floats] = {}
     for obj in meshes:
         _check_can_paint(obj, [name])
@@ -62,7 +64,7 @@ def transfer_weights(
     if not (by_index or source.data.polygons):
         raise BakeError(source.name, "it has no faces to be near to", "Match by Index")
     with Evaluator(scene) as evaluator:
-        mesh = source.data if by_index else _projected(source, target, names, evaluator)
+        mesh = source.data if by_index else _projected(source, target, names, scene, evaluator)
         weights = finished(read_weights(scene, mesh, names))
     for each in names:
         vertices, values = weights[each]
@@ -72,13 +74,17 @@ def transfer_weights(
     return len(names)
 
 
-def _projected(source: Object, target: Object, names: list[str], evaluator: Evaluator) -> Object:
+def _projected(
+    source: Object, target: Object, names: list[str], scene: Scene, evaluator: Evaluator
+) -> Mesh:
     """A copy of the target's mesh, with the source's weights from Blender's Data Transfer."""
     giver, taker = (
         evaluator.own(bpy.data.objects.new("physbake", evaluator.own(copy_without_keys(obj))))
         for obj in (source, target)
     )
-    giver.matrix_world, taker.matrix_world = source.matrix_world, target.matrix_world
+    giver.matrix_world, taker.matrix_world = (
+        _rest_placement(obj, scene) for obj in (source, target)
+    )
     taker.vertex_groups.clear()
     for name in names:
         taker.vertex_groups.new(name=name)
@@ -88,6 +94,13 @@ def _projected(source: Object, target: Object, names: list[str], evaluator: Eval
     evaluator.want_mesh(taker)
     evaluator.update()
     return evaluator.own(evaluator.mesh_copy(taker))
+
+
+def _rest_placement(obj: Object, scene: Scene) -> Struct:
+    with at_rest(stack.rig_of(obj)), Evaluator(scene) as evaluator:
+        evaluator.want_transform(obj)
+        evaluator.go_to(scene.frame_current)
+        return evaluator[obj].matrix_world.copy()
 
 
 def _groups_in_use(obj: Object) -> list[str]:

@@ -4,30 +4,40 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Array, Indices, Points
-from .weld import weld
+from ..arrays import Array, Indices, Points, Triangles
+from .weld import diagonal, distinct_triangles, weld
 
 _TOLERANCE = 1e-5  # Looser than within a mesh, since each has its own transform.
-_COPY = 0.75  # A mesh that shares this much of itself is another's copy, or level of detail.
+_ROUNDING = 5e-7  # Of a coordinate that was worked out in single precision.
 
 
-def shared_vertices(meshes: Sequence[Points]) -> list[tuple[Indices, Indices]]:
+def shared_vertices(meshes: Sequence[tuple[Points, Triangles]]) -> list[tuple[Indices, Indices]]:
     """For each mesh, its vertices that another has too, and a label that those share.
 
-    A copy of an earlier mesh shares none.
+    A copy of an earlier mesh, or another level of its detail, shares none.
     """
-    labels = weld(np.concatenate(meshes), _TOLERANCE)
-    parts = np.split(labels, np.cumsum([len(mesh) for mesh in meshes])[:-1])
+    points = np.concatenate([each for each, _ in meshes])
+    rounding = _ROUNDING * abs(points).max(initial=0.0) / (diagonal(points) or 1.0)
+    labels = weld(points, _TOLERANCE + rounding)
+    parts = np.split(labels, np.cumsum([len(each) for each, _ in meshes])[:-1])
     users = np.zeros(len(labels), int)
     originals: dict[int, Array] = {}
-    for index, part in enumerate(parts):
-        own = np.unique(part)
-        known = own[users[own] > 0]
-        if not any(
-            np.isin(known, other).sum() > _COPY * min(len(own), len(other))
-            for other in originals.values()
-        ):
-            originals[index] = own
-            users[own] += 1
+    for index, (part, (_, triangles)) in enumerate(zip(parts, meshes, strict=True)):
+        inner = _inner_vertices(part[triangles])
+        if not (users[inner].any() and any(_overlap(inner, other) for other in originals.values())):
+            originals[index] = inner
+            users[np.unique(part)] += 1
     shared = (np.flatnonzero((users[p] > 1) & (i in originals)) for i, p in enumerate(parts))
     return [(own.astype(np.int32), part[own]) for own, part in zip(shared, parts, strict=True)]
+
+
+def _inner_vertices(triangles: Triangles) -> Array:
+    """Those that are on no open edge."""
+    triangles = distinct_triangles(triangles)
+    ends = np.sort(np.stack([triangles, np.roll(triangles, 1, axis=1)], axis=-1).reshape(-1, 2))
+    _, firsts, counts = np.unique(ends.view(np.int64), return_index=True, return_counts=True)
+    return np.setdiff1d(triangles, ends[firsts[counts == 1]])
+
+
+def _overlap(a: Array, b: Array) -> bool:
+    return 2 * len(np.intersect1d(a, b, assume_unique=True)) > min(len(a), len(b))

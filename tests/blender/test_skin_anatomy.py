@@ -4,6 +4,7 @@ import bpy
 import numpy as np
 import pytest
 from blender_scenes import (
+    ASSETS,
     BEND,
     characters,
     effect_of,
@@ -104,6 +105,35 @@ def test_a_hand_that_passes_through_the_ribs_is_not_caught():
     assert count_inside(body, ribs) > 100 and effect.any() and not effect[:, count:].any()
 
 
+def test_a_wall_that_faces_a_muscle_is_left_alone_at_rest():
+    body = posed_limb()
+    lining = ball(0.09, (0.0, 0.5, 0.0))
+    lining.data.flip_normals()
+    inner = ball(0.01, (0.0, 0.5, 0.075))
+    props.select_only(body, lining, inner)
+    bpy.ops.object.join()
+    collide(body, "muscles", 0.06, (0.0, 0.5, 0.0), max_distance=0.2)
+    assert not effect_of(body).any()
+
+
+def test_a_keyed_pose_position_does_not_hide_the_rest_pose():
+    body = posed_limb(BEND)
+    add_muscle(body.parent, "b0", "b1")
+    effect = effect_of(body)
+    body.parent.data.keyframe_insert("pose_position")
+    assert np.array_equal(effect_of(body), effect)
+
+
+def test_a_new_muscle_joins_a_layer_that_is_on_and_keeps_the_jiggle():
+    body = posed_limb()
+    props.add_kind(body, "SKIN")
+    add_muscle(body.parent, "b0", "b1")
+    layers = body.physbake.skin.layers
+    layers["Collide"].enabled = False
+    add_muscle(body.parent, "b0", "b1")
+    assert layers.keys() == ["Jiggle", "Collide", "Collide.001"] and layers[2].muscles
+
+
 def test_a_muscle_under_no_skin_is_reported(capfd):
     collide(posed_limb(), "muscles", 0.05, (1.0, 0.5, 0.0))
     bpy.ops.physbake.bake()
@@ -149,6 +179,15 @@ def test_a_muscle_fits_an_imported_rig(path):
     rig.data.pose_position = "REST"
     assert is_inside(shown(muscle), shown(body), arrays.triangles_of(body.data)).all()
     assert np.ptp(shown(muscle), axis=0).min() > 2.0
+
+
+@pytest.mark.parametrize("bones", [("upperarm.l", "lowerarm.l"), ("thigh.l", "calf.l")])
+def test_a_muscle_fits_between_the_shells_of_a_puppet(bones):
+    bpy.ops.import_scene.gltf(filepath=str(ASSETS / "mannequiny.glb"))
+    body = next(obj for obj in bpy.data.objects if obj.find_armature())
+    body.find_armature().data.pose_position, bpy.context.scene.frame_end = "REST", 1
+    muscle = add_muscle(body.find_armature(), *bones)
+    assert np.ptp(shown(muscle), axis=0).min() > 0.02 and not effect_of(body).any()
 
 
 def test_a_muscle_needs_two_bones():
@@ -199,6 +238,26 @@ def test_weights_are_transferred_in_the_rest_pose(match):
     bpy.ops.physbake.transfer_weights(match=match)
     assert weights_of(target, 'Fat "1"') == pytest.approx(shown(target)[:, 1], abs=0.002)
     assert np.array_equal(weights_of(target, "b1"), bones) and snapshot()["blocks"] == blocks
+
+
+def test_a_prop_on_a_bone_takes_its_weights_in_the_rest_pose():
+    source = posed_limb(BEND)
+    props.paint(source, "Fat", arrays.positions_of(source.data)[:, 1])
+    prop = ball(0.01, (0.0, -0.1, 0.1))
+    prop.parent, prop.parent_type, prop.parent_bone = source.parent, "BONE", "b1"
+    props.select_only(prop, source)
+    bpy.ops.physbake.transfer_weights(group="Fat")
+    assert weights_of(prop, "Fat") == pytest.approx(0.9, abs=0.011)
+    bpy.ops.physbake.weights_from_depth()
+    assert "Flesh" in source.vertex_groups and "Flesh" not in prop.vertex_groups
+
+
+def test_the_tension_map_warns_of_a_modifier_that_would_show_in_it(capfd):
+    body = posed_limb()
+    body.modifiers.new("Finer", "SUBSURF")
+    body.modifiers.move(1, 0)
+    bpy.ops.physbake.add_tension_map()
+    assert '"Finer" does shows as tension' in capfd.readouterr().out
 
 
 @pytest.mark.parametrize("is_generated", [False, True])

@@ -259,7 +259,7 @@ def test_a_keyed_strength_stays_with_its_layer_as_the_stack_is_edited():
 
 
 @pytest.mark.parametrize("other", ["HEAVY", "CARTOON", "JIGGLE", None])
-def test_a_character_of_two_meshes_stays_closed(other):
+def test_a_character_of_two_meshes_stays_closed(other, capfd):
     body = posed_limb(frames=12, around=12, along=24)
     props.key(body.parent.pose.bones["b1"], "rotation_quaternion", {1: (1, 0, 0, 0), 8: BEND})
     bpy.ops.object.mode_set(mode="EDIT")
@@ -278,6 +278,24 @@ def test_a_character_of_two_meshes_stays_closed(other):
     assert rims[0].sum() == 12 and largest(effect) > 0.02
     assert abs(motion(body)[:, rims[0]] - motion(hand)[:, rims[1]]).max() < 1e-6
     assert (largest(effect[:, rims[0]]) > 0.01) == bool(other)
+    props.select_only(body)
+    bpy.ops.physbake.bake(selected=True)
+    assert ("bake them together" in capfd.readouterr().out) == bool(other)
+
+
+def test_a_spline_leaves_alone_what_the_modifier_masks(capfd):
+    body = posed_limb(BEND)
+    body.modifiers[0].vertex_group = body.vertex_groups.new(name="Nothing").name
+    give(body, "SKINNING", method="SPLINE")
+    assert not effect_of(body).any() and "masked" in capfd.readouterr().out
+
+
+def test_a_character_that_grows_from_nothing_gets_a_warning(capfd):
+    body = posed_limb(BEND, frames=3)
+    props.key(body.parent, "scale", {1: (0.1,) * 3, 2: (1.0,) * 3})
+    give(body, "SMOOTH")
+    bpy.ops.physbake.bake()
+    assert capfd.readouterr().out.count("doubled in size") == 1
 
 
 def test_a_copy_of_a_mesh_does_not_hold_it():
@@ -304,11 +322,13 @@ def test_the_stack_works_under_a_mirror_and_a_subdivision():
 def test_a_preset_replaces_the_stack_but_keeps_paint_and_muscles():
     body = tube(tail(jiggle=slice(0)))
     muscles = bpy.data.collections.new("Muscles")
-    props.add_layer(body, "COLLIDE", muscles=muscles, weight_group="Fat")
+    props.add_layer(body, "COLLIDE", muscles=muscles)
+    props.add_layer(body, "COLLIDE", pushers=muscles)
     give(body, "ATHLETIC")
     layers = body.physbake.skin.layers
     assert layers.keys() == ["Skinning", "Collide", "Relax", "Smooth", "Dynamics"]
-    assert (layers["Collide"].muscles, layers["Collide"].weight_group) == (muscles, "Fat")
+    assert layers["Collide"].muscles == layers["Collide"].pushers == muscles
+    assert layers["Dynamics"].weight_group == "Fat"
     body.physbake.skin.active_layer = 0
     with pytest.raises(RuntimeError, match="has no spring"):
         bpy.ops.physbake.layer_preset(preset="BELLY")

@@ -111,7 +111,16 @@ def test_dual_quaternions_blend_along_an_arc(seed, angle):
 
 
 def test_meshes_share_their_border_but_not_with_a_copy():
-    points, _ = grid(3, 3)
-    left, right, copy = shared_vertices([points, np.add(points, (1.0, 0.0, 0.0)), points])
+    points, triangles = grid(3, 3)
+    beside = np.add(points, (1.0, 0.0, 0.0))
+    left, right, copy = shared_vertices([(points, triangles), (beside, triangles), grid(6, 6)])
     assert (points[left[0], 0] == 1.0).all() and (points[right[0], 0] == 0.0).all()
     assert list(left[1]) == list(right[1]) and len(left[0]) == 4 and not len(copy[0])
+
+
+@pytest.mark.parametrize("place", [0.0, 2000.0])
+def test_a_cap_is_no_copy_wherever_it_is(place):
+    points, triangles = grid(3, 3)
+    cap = (points[[0, 3, 15]] + place, np.array([(0, 1, 2)], np.int32))
+    rounded = (points + place).astype(np.float32).astype(float) * (1.0 + 6e-8)
+    assert [len(own) for own, _ in shared_vertices([cap, (rounded, triangles)])] == [3, 3]

@@ -120,6 +120,26 @@ def script():
     area("PROPERTIES").spaces[0].context = "BONE"
     yield from picture("bone")
 
+    with in_viewport():
+        bpy.ops.object.mode_set(mode="OBJECT")
+        bpy.data.batch_remove(list(bpy.data.objects))
+        scenes.arm()
+        body = bpy.data.objects["Body"]
+        props.select_only(body)
+        bpy.ops.physbake.add_tension_map()
+        bpy.ops.physbake.weights_from_depth()
+    area("PROPERTIES").spaces[0].context = "PHYSICS"
+    start_bake()
+    while bake_operator.running:
+        yield 0.05
+    assert len(body.data.shape_keys.key_blocks) > scene.frame_end // 2
+    for index, layer in enumerate(body.physbake.skin.layers):
+        body.physbake.skin.active_layer = index
+        area().tag_redraw()
+        yield from picture(layer.type.lower())
+    scene.frame_end = 9000
+    yield from escape_during("Baking")
+
 
 def advance(steps=script()):  # noqa: B008
     try:

@@ -26,8 +26,9 @@ from ...numerics.vectors import (
     sub,
     unit,
 )
+from ...scene import Skin
 from ...tracks import Note
-from .depths import depths_of, thickness_of
+from .depths import StillMesh, thickness_of
 from .figure import Figure
 
 _MARGIN = 1.5  # Times the ray's limit from the skin over a muscle, where its hold has faded out.
@@ -54,18 +55,27 @@ def bind_muscles(
 ) -> Bonds:
     colliders = figure.colliders
     parts = [colliders.names.index(name) for name in rests]
-    found = [
-        depths_of(figure, rests[colliders.names[p]], colliders.all[p].triangles) for p in parts
+    meshes = [
+        StillMesh(figure, rests[colliders.names[p]], colliders.all[p].triangles) for p in parts
     ]
+    inward = -figure.normals(figure.first_rest)
+    found = [mesh.distances(inward, figure.size, is_solid=True) for mesh in meshes]
     reaches = np.max([np.nan_to_num(depths, posinf=0.0) for depths, _ in found], axis=0)
     thickness, bonds = thickness_of(figure, reaches), []
-    for (name, rest), part, (depths, anchors) in zip(rests.items(), parts, found, strict=True):
+    for (name, rest), part, mesh, (depths, anchors) in zip(
+        rests.items(), parts, meshes, found, strict=True
+    ):
         depths[depths > thickness] = np.inf  # That is in another limb.
-        margins = _skin_over(figure, name, rest, depths, limit) * (_MARGIN * limit)
+        margins = _skin_over(figure, name, rest.mean(axis=0), inward, depths, limit) * (
+            _MARGIN * limit
+        )
         nearest = spread(lengths, margins, 0.0)
         nodes = np.flatnonzero(margins)
         holds = np.minimum(margins[nodes] / ((_MARGIN - 1.0) * limit), 1.0)
-        anchors, rays = anchors[nearest[nodes]], normals[nodes]
+        # What faces the muscle from outside, as an inner wall does, must not be lifted over it.
+        gaps, _ = mesh.distances(normals, 2.0 * limit * (margins > 0.0), is_solid=True)
+        is_under = np.isfinite(gaps[nodes]) & (depths[nodes] > 0.0) & (gaps[nodes] > 0.0)
+        anchors, rays = anchors[nearest[nodes]], normals[nodes] * ~is_under[:, None]
         _to_basis(rest, anchors, rays)
         anchors += colliders.first_point_of(part)
         bonds.append((nodes, np.full(len(nodes), part, np.int32), holds, anchors, rays))
@@ -80,12 +90,19 @@ def bind_muscles(
     return Bonds(starts, *(each[order] for each in (owners, *details, sheaves)))
 
 
-def _skin_over(figure: Figure, name: str, rest: Points, depths: Floats, limit: float) -> Flags:
+def _skin_over(
+    figure: Figure, name: str, centre: Floats, inward: Points, depths: Floats, limit: float
+) -> Flags:
     is_over = np.isfinite(depths) & (depths <= depths.min() + 2.0 * limit)
     if not is_over.any():  # It is outside, or between the rays of a coarse mesh.
-        gaps = np.linalg.norm(figure.first_rest - rest.mean(axis=0), axis=1)
-        is_over[gaps.argmin()] = gaps.min() <= limit
-    if not is_over.any():
+        arms = centre - figure.first_rest
+        nearest = np.linalg.norm(arms, axis=1).argmin()
+        is_over[nearest] = (
+            np.linalg.norm(arms[nearest]) <= limit and arms[nearest] @ inward[nearest] > 0
+        )
+    skins = [body for body in figure.surroundings.stage.bodies if isinstance(body, Skin)]
+    users = sum(any(name in layer.muscles for layer in skin.layers) for skin in skins)
+    if users == 1 and not is_over.any():  # Otherwise it may be meant for another mesh.
         cause = f'the muscle "{name}" pushes nothing, as no skin lies over it at rest'
         remedy = "Move it under the skin in the rest pose, or make it a pusher"
         figure.surroundings.notes.append(Note(figure.name, cause, remedy))

@@ -6,7 +6,7 @@ from ...arrays import Floats, Indices, Points, Triangles
 from ...collision.rays import cast
 from ...collision.surfaces import MovingColliders, Surfaces, contains
 from ...jit import kernel
-from ...numerics.vectors import ZERO, add_scaled, load, scale
+from ...numerics.vectors import ZERO, add_scaled, load
 from ...scene import Collider
 from ...settings.collider import ColliderSettings
 from ...source import Span
@@ -17,52 +17,54 @@ CLEARANCE = 1e-4  # Of the character's size: what is pushed clear stays clear af
 RAY_WEIGHT = 30.0
 
 
-def depths_of(figure: Figure, points: Points, triangles: Triangles) -> tuple[Floats, Triangles]:
-    """Along the inward normal of each node to a mesh, and the triangle there.
+class StillMesh:
+    """For rays from the nodes of a figure at rest."""
 
-    A depth is 0 inside the mesh, and infinite for a miss.
-    """
-    return _cast_inward(figure, points, triangles, np.full(figure.count, figure.size), True)
+    def __init__(self, figure: Figure, points: Points, triangles: Triangles) -> None:
+        self._figure = figure
+        mesh = MovingColliders([Collider("", points, triangles, ColliderSettings())])
+        mesh.move(Span([{("", "surface"): points}], 0, 0.0, 0.0))
+        self._surfaces = mesh.surfaces_at(0.0)
+
+    def distances(
+        self, rays: Points, reaches: Floats | float, is_solid: bool
+    ) -> tuple[Floats, Triangles]:
+        """To the first hit of each ray, and the triangle there. A miss is infinitely far, and a
+        node inside a solid is at 0."""
+        figure, count = self._figure, self._figure.count
+        found = (np.empty(count), np.empty(count, np.int32))
+        lengths = (CLEARANCE * figure.size, np.full(count, reaches))
+        given = (self._surfaces, is_solid, figure.first_rest, rays, *lengths)
+        in_parallel(_distances, count, *given, *found, weight=RAY_WEIGHT / 4.0)
+        return found[0], self._surfaces.triangles[found[1]]
 
 
-def _cast_inward(
-    figure: Figure, points: Points, triangles: Triangles, reaches: Floats, is_solid: bool
-) -> tuple[Floats, Triangles]:
-    mesh = MovingColliders([Collider("", points, triangles, ColliderSettings())])
-    mesh.surfaces.parts["closed"] &= is_solid
-    mesh.move(Span([{("", "surface"): points}], 0, 0.0, 0.0))
-    rest, depths, hits = figure.first_rest, np.empty(figure.count), np.empty(figure.count, np.int32)
-    rays = (rest, figure.normals(rest), CLEARANCE * figure.size, reaches)
-    in_parallel(
-        _depths, figure.count, mesh.surfaces_at(0.0), *rays, depths, hits, weight=RAY_WEIGHT / 4.0
-    )
-    return depths, mesh.surfaces.triangles[hits]
-
-
-def thickness_of(figure: Figure, reaches: Floats) -> Floats:
+def thickness_of(figure: Figure, reaches: Floats | float) -> Floats:
     """Of the flesh under each node, or infinity where that is beyond its reach."""
     if not len(figure.triangles):
         return np.full(figure.count, np.inf)
-    return _cast_inward(figure, figure.first_rest, figure.triangles, reaches, False)[0]
+    skin = StillMesh(figure, figure.first_rest, figure.triangles)
+    return skin.distances(-figure.normals(figure.first_rest), reaches, is_solid=False)[0]
 
 
 @kernel
-def _depths(
+def _distances(
     start: int,
     stop: int,
     surfaces: Surfaces,
+    is_solid: bool,
     points: Points,
-    normals: Points,
+    rays: Points,
     skip: float,
     reaches: Floats,
-    depths: Floats,
+    distances: Floats,
     hits: Indices,
 ) -> None:
     part = surfaces.parts[0]
-    for vertex in range(start, stop):
-        inward = scale(load(normals[vertex]), -1.0)
-        origin = add_scaled(load(points[vertex]), inward, skip)
-        depth, hits[vertex], _, _ = cast(surfaces, part, ZERO, origin, inward, reaches[vertex])
-        depths[vertex] = depth + skip if depth >= 0.0 else np.inf
-        if depth >= 0.0 and part.closed and contains(surfaces, part, origin, ZERO):
-            depths[vertex] = 0.0
+    for node in range(start, stop):
+        ray = load(rays[node])
+        origin = add_scaled(load(points[node]), ray, skip)
+        distance, hits[node], _, _ = cast(surfaces, part, ZERO, origin, ray, reaches[node])
+        distances[node] = distance + skip if distance >= 0.0 else np.inf
+        if distance >= 0.0 and is_solid and part.closed and contains(surfaces, part, origin, ZERO):
+            distances[node] = 0.0

@@ -27,8 +27,7 @@ class Pressers:
         self._clearance = CLEARANCE * figure.size
         self._limit = limit
         if names:
-            reaches = np.full(figure.count, limit / _DEEPEST)
-            self._limits = np.minimum(limit, _DEEPEST * thickness_of(figure, reaches))
+            self._limits = np.minimum(limit, _DEEPEST * thickness_of(figure, limit / _DEEPEST))
 
     def __bool__(self) -> bool:
         return bool(len(self._parts))

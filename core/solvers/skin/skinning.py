@@ -28,7 +28,7 @@ class SkinningLayer(ShapingLayer):
         if figure.skeleton:
             self._unturned = np.swapaxes(bone_rotations(figure.skeleton.rests), 1, 2)
         if figure.skeleton and self._method == "SPLINE":
-            is_free = ~figure.skeleton.is_bendy  # Those are splines already.
+            is_free = ~figure.skeleton.is_unsplined
             self._splines = Splines(
                 figure.limbs, is_free, settings.tightness, settings.twist_falloff
             )
