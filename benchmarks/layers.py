@@ -13,6 +13,7 @@ from ..addon.bpy_types import Object
 from ..addon.demo import props
 from ..core.geometry.membrane import Membrane
 from ..core.geometry.normals import enclosed_volume
+from ..core.numerics.lane_matrix import LaneMatrices, Product
 from ..core.solvers.skin import relax, smooth
 from .measure import Row, in_fresh_process, peak_growth, race, seconds
 
@@ -100,7 +101,7 @@ def _time_and_memory(shape: tuple[int, int]) -> tuple[float, int]:
 
 def _iteration_rows() -> Iterator[Row]:
     """Each is the extra time that more iterations take, so nothing else counts."""
-    body = arm(_DENSE, 6)
+    body = arm(_DENSE, _BENT)
     bpy.context.scene.frame_set(_BENT)
     modifier = body.modifiers.new("Corrective Smooth", "CORRECTIVE_SMOOTH")
 
@@ -118,20 +119,37 @@ def _iteration_rows() -> Iterator[Row]:
     def cycles(count: int) -> float:
         return seconds(lambda: [diffusion.solve(smooth.CYCLES) for _ in range(count)])
 
-    few, many, solves = race(7, *(partial(corrective, n) for n in (5, 105)), partial(cycles, 30))
-    theirs, ours = (many - few) / 100, solves / (30 * smooth.CYCLES)
-    yield Row("Corrective Smooth: an iteration on 100,000 vertices", f"{theirs * 1e3:.2f} ms")
-    yield _against("... a multigrid cycle of Smooth", ours, theirs)
-    body.modifiers.remove(modifier)
-    yield _against("... an iteration of Relax", _relax_iteration(body), theirs)
-    # Each of its iterations adds a quarter of an edge's square to the variance along an axis.
-    reach = 2.0 * distance**2 / (0.25 * membrane.mean_area)
-    yield Row(
-        f"... iterations that reach as far as Smooth's {smooth.CYCLES} cycles", f"{reach:.0f}"
+    links = membrane.scaled_links(distance)
+    halfway = links.values / (2.0 * links.row_sums(links.values)[links.rows()])
+    matrices = LaneMatrices(
+        [links._replace(values=halfway).with_diagonal(np.full(links.height, 0.5))]
     )
+    workspace = np.tile(diffusion.loads, (2, 1))
+    sweeps = matrices.plan([Product(0, 0, links.height), Product(0, links.height, 0)] * 50)
+    few, many, swept, solved = race(
+        7,
+        *(partial(corrective, count) for count in (5, 105)),
+        lambda: seconds(lambda: matrices.run(sweeps, workspace)),
+        partial(cycles, 30),
+    )
+    theirs = (many - few) / 100
+    yield Row("Corrective Smooth: an iteration on 100,000 vertices", f"{theirs * 1e3:.2f} ms")
+    yield _against("... the same sweep, in the kernel of Smooth and Relax", swept / 100, theirs)
+    yield _against("... a multigrid cycle of Smooth", solved / (30 * smooth.CYCLES), theirs)
+    # Each of its iterations adds a quarter of an edge's square to the variance along an axis.
+    reach = round(2.0 * distance**2 / (0.25 * membrane.mean_area))
+    as_far = corrective(reach)
+    body.modifiers.remove(modifier)
+    bpy.context.scene.frame_end = 48
+    frame = seconds(bpy.ops.physbake.bake) / 48
+    yield _against("... an iteration of Relax", _relax_iteration(body), theirs)
+    what = f"... a frame of a Smooth bake, and of the {reach} iterations that reach as far"
+    yield Row(what, f"{frame * 1e3:.0f} ms, {as_far * 1e3:.0f} ms: {as_far / frame:.0f} times")
 
 
 def _relax_iteration(body: Object) -> float:
+    bpy.context.scene.frame_end = 3
+    bpy.ops.physbake.clear()
     body.physbake.skin.layers.clear()
     props.add_layer(body, "RELAX")
     usual = relax.ITERATIONS
