@@ -67,6 +67,12 @@ def summing_kernel(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
+    _helpers.append(numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+    return cast(Function, _helpers[-1])
+
+
+def always_inline(function: Function) -> Function:
+    """For a helper whose many arrays cost more to pass than to use. It is slower to compile."""
     _helpers.append(numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
     return cast(Function, _helpers[-1])
 

@@ -5,13 +5,13 @@ import math
 from ..arrays import Record
 from ..geometry.closest import closest_on_triangle, crossing
 from ..geometry.tree import NO_TRIANGLE, box_around, next_triangle
-from ..jit import inline
+from ..jit import always_inline
 from ..numerics.cubic import Weights
 from ..numerics.vectors import ZERO, Vec, add_scaled, apply, cross, norm, sub, unit
 from .surfaces import Surfaces, corners_at, tree_of
 
 
-@inline
+@always_inline
 def cast(
     surfaces: Surfaces, part: Record, when: Weights, origin: Vec, direction: Vec, length: float
 ) -> tuple[float, int, float, int]:
@@ -32,13 +32,13 @@ def cast(
     return min(first, last), first_hit, last, last_hit
 
 
-@inline
+@always_inline
 def normal_of(surfaces: Surfaces, triangle: int, when: Weights) -> Vec:
     a, b, c = corners_at(surfaces, triangle, when)
     return unit(cross(sub(b, a), sub(c, a)), ZERO)
 
 
-@inline
+@always_inline
 def way_out(surfaces: Surfaces, part: Record, when: Weights, point: Vec, reach: float) -> Vec:
     """From a point to the nearest one on the surface, or zero if none is in reach."""
     tree, way, least = tree_of(part), ZERO, math.inf
@@ -58,7 +58,7 @@ def way_out(surfaces: Surfaces, part: Record, when: Weights, point: Vec, reach: 
     return ZERO
 
 
-@inline
+@always_inline
 def is_near(part: Record, point: Vec, reach: float) -> bool:
     """Whether a point is in reach of the box that the part sweeps during the frame."""
     near = True

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Flags, Floats, Indices, Points, Triangles
-from ..jit import inline, kernel
+from ..jit import always_inline, kernel
 from ..numerics.graphs import Lists, cells_around, neighbours_in
 from ..numerics.sparse import Sparse
 from ..numerics.vectors import Vec, add, add_scaled, apply, cross, dot, load, store, sub
@@ -72,12 +72,12 @@ def _slide(
         store(offsets[vertex], sub(place, origin))
 
 
-@inline
+@always_inline
 def _gap(a: Vec, b: Vec) -> float:
     return dot(sub(a, b), sub(a, b))
 
 
-@inline
+@always_inline
 def _nearest_vertex(neighbours: Lists, points: Points, nearest: int, goal: Vec) -> int:
     least, at = _gap(load(points[nearest]), goal), -1
     while nearest != at:
@@ -89,7 +89,7 @@ def _nearest_vertex(neighbours: Lists, points: Points, nearest: int, goal: Vec) 
     return nearest
 
 
-@inline
+@always_inline
 def _nearest_place(
     around: Lists, triangles: Triangles, points: Points, at: int, normal: Vec, goal: Vec
 ) -> Vec:
@@ -119,7 +119,7 @@ def _nearest_place(
     return best
 
 
-@inline
+@always_inline
 def _next_vertex(at: int, a: int, b: int, c: int, weights: Vec) -> int:
     """The corner to look round next: none if the place is not on the side that is opposite."""
     u, v, w = weights

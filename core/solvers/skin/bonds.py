@@ -8,7 +8,7 @@ import numpy as np
 
 from ...arrays import Flags, Floats, Indices, Points, Triangles
 from ...geometry.paths import spread
-from ...jit import inline, kernel
+from ...jit import always_inline, kernel
 from ...numerics.graphs import lists_of
 from ...numerics.sparse import Sparse
 from ...numerics.vectors import (
@@ -109,14 +109,14 @@ def _skin_over(
     return is_over
 
 
-@inline
+@always_inline
 def _basis(points: Points, anchor: Indices) -> Mat:
     first = load(points[anchor[0]])
     u, v = sub(load(points[anchor[1]]), first), sub(load(points[anchor[2]]), first)
     return (u, v, scale(cross(u, v), 1.0 / (math.sqrt(norm(cross(u, v))) + TINY)))
 
 
-@inline
+@always_inline
 def ray_of(bonds: Bonds, bond: int, points: Points) -> Vec:
     """points: of the colliders."""
     return unit(apply(_basis(points, bonds.anchors[bond]), load(bonds.rays[bond])), ZERO)

@@ -5,7 +5,7 @@ import numpy as np
 from ...arrays import IndexTable, Points, Record, Table
 from ...collision.rays import cast, is_near, normal_of, way_out
 from ...collision.surfaces import Surfaces, contains
-from ...jit import inline, kernel
+from ...jit import always_inline, kernel
 from ...numerics.vectors import (
     TINY,
     ZERO,
@@ -100,7 +100,7 @@ def _lift(
                 store(lifts[node], scale(ray, height))
 
 
-@inline
+@always_inline
 def _height(
     surfaces: Surfaces, part: Record, origin: Vec, ray: Vec, cosine: float, limit: float
 ) -> float:
