@@ -124,7 +124,7 @@ def script():
         bpy.ops.object.mode_set(mode="OBJECT")
         bpy.data.batch_remove(list(bpy.data.objects))
         scenes.arm()
-        body = bpy.data.objects["Body"]
+        scene, body = bpy.context.scene, bpy.data.objects["Body"]  # Undo replaced the scene.
         props.select_only(body)
         bpy.ops.physbake.add_tension_map()
         bpy.ops.physbake.weights_from_depth()
