@@ -14,6 +14,9 @@ from .motion import Motion
 from .shaping import ShapingLayer
 
 CYCLES = 3
+# Detail rides on a surface that is smoothed this far. All the way, a finger would be a line, with
+# no direction across it.
+_CARRIER = 0.9
 _LEAST_YIELDING = 1.0  # Skin at rest has 36. Crushed skin cannot give its volume back.
 
 
@@ -35,7 +38,7 @@ class SmoothLayer(ShapingLayer):
         offsets = self._smoothing(points)
         if self._settings.keep_detail:
             detail = self._first_detail if rest is self.figure.first_rest else self._detail_of(rest)
-            offsets -= self._tangents.to_world(points + offsets, detail)
+            offsets -= self._tangents.to_world(points + _CARRIER * offsets, detail)
         if self._settings.keep_volume:
             self._restore_volume(points, offsets)
         return offsets
@@ -47,7 +50,7 @@ class SmoothLayer(ShapingLayer):
     def _detail_of(self, rest: Points) -> Points:
         """What smoothing does to the rest pose, in frames that turn with the smoothed surface."""
         offsets = self._smoothing(rest)
-        return self._tangents.to_local(rest + offsets, offsets)
+        return self._tangents.to_local(rest + _CARRIER * offsets, offsets)
 
     def _restore_volume(self, points: Points, offsets: Points) -> None:
         """Inflate the skin round each vertex by the volume that it has swept."""
