@@ -9,7 +9,6 @@ import bpy
 from .. import register
 from ..addon.demo import props
 from ..addon.demo.scenes import fox
-from .layers import arm
 from .measure import Row, in_fresh_process, seconds
 from .soft import ball
 
@@ -30,7 +29,8 @@ def rows() -> Iterator[Row]:
 def _first_stack(cache: str) -> float:
     os.environ["PHYSBAKE_CACHE_DIR"] = cache
     register()
-    props.select_only(arm((8, 8), frames=2))
+    bpy.context.scene.frame_end = 2
+    props.select_only(props.limb(8, 8))
     bpy.ops.physbake.skin_preset(preset="ATHLETIC")
     return seconds(bpy.ops.physbake.bake)
 
