@@ -103,6 +103,13 @@ def test_undamped_flesh_gains_no_energy_on_a_rough_mesh(distance):
     assert offsets[-24:].std() < offsets[6:30].std()
 
 
+def test_extreme_slow_motion_takes_a_step_for_each_frame():
+    offsets = dressed(
+        SHEET, [flesh()], along_x([0.0, 0.0, 0.0, 0.0, 1e-3, 1e-3, 1e-3]), fps=240_000
+    )
+    assert -2e-3 < offsets[-1, 0, 0] < 0.0
+
+
 def stack():
     return [RelaxSettings(slide=True), SmoothSettings(), flesh(limit=0.1), SmoothSettings()]
 

@@ -90,7 +90,7 @@ class DynamicsLayer(ShapingLayer):
     def _advance(self, motion: Motion, bearings: LaneTable, normals: Points | None) -> None:
         figure, state, count = self.figure, self.state["flesh"], self.figure.count
         rate = max(_LEAST_RATE, _STEPS_A_SWING * self._settings.frequency)
-        steps = math.ceil(motion.duration * rate * figure.surroundings.effort - 1e-3)
+        steps = math.ceil(0.999 * motion.duration * rate * figure.surroundings.effort)
         step = motion.duration / steps
         self._prepare(step)
         in_parallel(flesh.read_curves, count, motion.curves, self._course)

@@ -33,9 +33,7 @@ class Figure:
         self._first = self._sample = first
         self.labels, self.nodes = _nodes_of(skin, first[skin.name, "unposed"])
         self.count = len(self.nodes)
-        self._first_unposed = self.unposed = self.at_nodes(self.channel("unposed")).astype(
-            np.float32
-        )
+        self._first_unposed = self.unposed = self._read_unposed()
         # It is the same array for as long as the rest shape is the same.
         self.rest = self.first_rest = transform_points(self.channel("placement"), self.unposed)
 
@@ -58,7 +56,7 @@ class Figure:
         channel, placement = (self.name, "unposed"), self.channel("placement")
         self.unposed, self.rest = self._first_unposed, self.first_rest
         if not np.array_equal(sample[channel], self._first[channel]):
-            self.unposed = self.at_nodes(self.channel("unposed")).astype(np.float32)
+            self.unposed = self._read_unposed()
         if self.skeleton:  # A character that is scaled by its root bone is not stretched.
             self.skinning = compose(self.channel("poses"), self._inverse_rests)
             volumes = determinants(self.skinning)
@@ -68,6 +66,9 @@ class Figure:
         is_scaled = abs(metric - first_metric).max() > _SAME_SCALE * first_metric.max()
         if is_scaled or self.unposed is not self._first_unposed:
             self.rest = transform_points(placement, self.unposed)
+
+    def _read_unposed(self) -> Points32:
+        return self.at_nodes(self.channel("unposed")).astype(np.float32)
 
     def has(self, channel: str) -> bool:
         return (self.name, channel) in self._sample

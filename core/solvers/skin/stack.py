@@ -61,14 +61,13 @@ class Stack:
 
 def _fair_share(classes: list[type[Effect]], layers: Sequence[Layer]) -> int:
     """How many layers should run ahead, for both cores to be busy. The result is the same."""
-    costs = [
-        0.0
-        if isinstance(layer.settings, CollideSettings) and not (layer.muscles or layer.pressers)
-        else each.cost
-        for each, layer in zip(classes, layers, strict=True)
-    ]
+    costs = [each.cost * _is_busy(layer) for each, layer in zip(classes, layers, strict=True)]
     free = next((row for row, each in enumerate(classes) if each.has_inertia), len(classes))
     return min(range(free + 1), key=lambda n: max(sum(costs[:n]), sum(costs[n:]) + _READING))
+
+
+def _is_busy(layer: Layer) -> bool:
+    return bool(layer.muscles or layer.pressers) or not isinstance(layer.settings, CollideSettings)
 
 
 def _pose(figure: Figure, layers: list[Effect], sample: Sample) -> tuple[Points, Points]:
