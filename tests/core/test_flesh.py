@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from core_scenes import along_x, ball, dressed, grid, still
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from theory import ringing, shove
 
@@ -116,9 +116,11 @@ def stack():
 
 @settings(max_examples=30)
 @given(st.integers(0, 10_000), st.integers(0, 40))
+@example(424, 14)  # A sliver that grows large.
 def test_a_soup_of_triangles_stays_near_and_finite(seed, count):
     random = np.random.default_rng(seed)
     points = random.integers(0, 3, (20, 3)) * 0.3 + 0.1 * random.normal(size=(20, 3)) ** 9 % 1e-3
+    points = points.astype(np.float32).astype(float)  # As Blender's are.
     mesh = (points, random.integers(0, 20, (count, 3)).astype(np.int32))
     assert abs(dressed(mesh, stack(), 0.05 * random.normal(size=(4, 20, 3)))).max() < 1.0
     assert abs(dressed(mesh, stack(), still(2))).max() < 1e-5

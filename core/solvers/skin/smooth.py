@@ -1,11 +1,25 @@
 """The smoothing layer: one implicit step of diffusion, (M + d² L) smoothed = M points."""
 
+import math
+
 from ...arrays import Floats, Points
 from ...geometry.tangents import Tangents
-from ...jit import kernel
+from ...jit import inline, kernel
 from ...numerics.lanes import Lanes, points_of
 from ...numerics.sparse import Sparse
-from ...numerics.vectors import ZERO, add_scaled, add_to, dot, load, store, sub
+from ...numerics.vectors import (
+    ZERO,
+    Vec,
+    add_scaled,
+    add_to,
+    clamp,
+    dot,
+    load,
+    norm,
+    scale,
+    store,
+    sub,
+)
 from ...scene import Layer
 from ...settings.skin import SmoothSettings
 from ...threads import in_parallel
@@ -17,7 +31,9 @@ CYCLES = 3
 # Detail rides on a surface that is smoothed this far. All the way, a finger would be a line, with
 # no direction across it.
 _CARRIER = 0.9
-_LEAST_YIELDING = 1.0  # Skin at rest has 36. Crushed skin cannot give its volume back.
+_AT_REST = 6.0  # A vertex's response to pressure: its area vector is six times its area.
+_MOST_RESPONSE = 2.0 * _AT_REST
+_LEAST_YIELDING = 0.03 * _AT_REST**2  # Crushed skin cannot give its volume back.
 
 
 class SmoothLayer(ShapingLayer):
@@ -56,8 +72,8 @@ class SmoothLayer(ShapingLayer):
         """Inflate the skin round each vertex by the volume that it has swept."""
         membrane = self.figure.membrane
         areas = self.figure.area_vectors(points + 0.5 * offsets) / membrane.mean_area
-        _sweep(areas, membrane.masses, offsets, self._diffusion.loads)
-        _sweep_back(areas, membrane.masses, self._diffusion.solve(CYCLES), offsets)
+        most = math.sqrt(_sweep(areas, membrane.masses, offsets, self._diffusion.loads)) / _AT_REST
+        _sweep_back(areas, membrane.masses, self._diffusion.solve(CYCLES), most, offsets)
 
 
 @kernel
@@ -72,17 +88,28 @@ def _pulls(start: int, stop: int, links: Sparse, points: Points, out: Lanes) -> 
         store(out[vertex], pull)
 
 
-@kernel
-def _sweep(areas: Points, masses: Floats, offsets: Points, out: Lanes) -> None:
-    """The volume that each vertex sweeps, and would sweep for each unit of pressure."""
-    for vertex in range(len(areas)):
-        area = load(areas[vertex])
-        swept, yielding = dot(area, load(offsets[vertex])), dot(area, area) / masses[vertex]
-        store(out[vertex], (swept, yielding, 0.0))
+@inline
+def _response(area: Vec, mass: float) -> Vec:
+    """How a unit of pressure moves a vertex. A sliver that has grown large is no lighter for it."""
+    return scale(area, 1.0 / max(mass, norm(area) / _MOST_RESPONSE))
 
 
 @kernel
-def _sweep_back(areas: Points, masses: Floats, spread: Lanes, offsets: Points) -> None:
+def _sweep(areas: Points, masses: Floats, offsets: Points, out: Lanes) -> float:
+    """The volume that each vertex sweeps, and would sweep for each unit of pressure.
+
+    Returns the square of the longest offset.
+    """
+    longest = 0.0
     for vertex in range(len(areas)):
-        pressure = -spread[vertex, 0] / max(spread[vertex, 1], _LEAST_YIELDING)
-        add_to(offsets[vertex], load(areas[vertex]), pressure / masses[vertex])
+        area, offset = load(areas[vertex]), load(offsets[vertex])
+        store(out[vertex], (dot(area, offset), dot(area, _response(area, masses[vertex])), 0.0))
+        longest = max(longest, dot(offset, offset))
+    return longest
+
+
+@kernel
+def _sweep_back(areas: Points, masses: Floats, spread: Lanes, most: float, offsets: Points) -> None:
+    for vertex in range(len(areas)):
+        pressure = clamp(-spread[vertex, 0] / max(spread[vertex, 1], _LEAST_YIELDING), -most, most)
+        add_to(offsets[vertex], _response(load(areas[vertex]), masses[vertex]), pressure)
