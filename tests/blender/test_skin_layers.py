@@ -87,14 +87,18 @@ def make_bendy(rig):
         bone.bbone_segments = 4
 
 
+# By name: a function as a parameter can outlive the tests, and bpy then hangs at exit.
+CHANGES = {each.__name__: each for each in (sway, stretch_bones, shear, make_bendy)}
+
+
 @pytest.mark.parametrize("method", ["LINEAR", "DUAL_QUATERNION"])
-@pytest.mark.parametrize("change", [sway, stretch_bones, shear, make_bendy])
+@pytest.mark.parametrize("change", list(CHANGES))
 def test_skinning_matches_the_armature_modifier(method, change):
     rig = tail(jiggle=slice(0), moving=False)
     body = tube(rig, layer=False)
     bend(rig, "b1")
     bend(rig, "b2")
-    change(rig)
+    CHANGES[change](rig)
     check_matches_modifier(body, method)
 
 
