@@ -20,14 +20,24 @@ def check_editable(obj: Object) -> None:
 
 
 def add_kind(obj: Object, kind: str) -> None:
+    if kind == "RAGDOLL":
+        bpy.context.view_layer.update()  # A new armature has no pose until then.
+        if not any(bone.physbake.ragdoll.enabled for bone in obj.pose.bones):
+            fit_ragdoll(obj)
     group_of(obj, kind).enabled = True
     obj.physbake.version = max(obj.physbake.version, tags.FORMAT_VERSION)
-    if obj.type == "ARMATURE":
+    if kind == "JIGGLE":
         _prepare_bones(obj)
     elif any(spec.size_share for spec in specs(KINDS[kind].settings).values()):
         bpy.context.view_layer.update()
         metres = obj.dimensions.length * bpy.context.scene.unit_settings.scale_length
         _fit_to_size(group_of(obj, kind), KINDS[kind].settings, metres)
+
+
+def fit_ragdoll(rig: Object) -> None:
+    from .ragdoll.set_up import set_up_ragdoll  # It brings in numba.
+
+    set_up_ragdoll(rig, bpy.context.scene)
 
 
 def remove_kind(obj: Object, kind: str) -> None:

@@ -26,6 +26,11 @@ def selected_bones(rig: Object) -> list[PoseBone]:
     return [bone for bone in rig.pose.bones if compat.selection_holder(bone).select]
 
 
+def active_bone(rig: Object) -> PoseBone | None:
+    active = rig.data.bones.active
+    return rig.pose.bones.get(active.name) if active else None
+
+
 def bones_to_edit(context: Context) -> list[PoseBone]:
     """In Pose Mode the selected bones; otherwise the jiggle bones of the active armature."""
     active = context.object

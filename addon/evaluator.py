@@ -12,7 +12,7 @@ from typing import Self
 import bpy
 
 from .animation import animated_paths, drivers_of
-from .bpy_types import ID, Mesh, Object, Scene
+from .bpy_types import ID, Mesh, Object, Scene, Struct
 
 _NAME = "physbake scratch"
 _SCENE_SETTINGS = (
@@ -65,10 +65,15 @@ class Evaluator:
     def want_transform(self, obj: Object) -> None:
         self._anchor.modifiers.new(_NAME, "HOOK").object = obj
 
-    def want_pose(self, rig: Object) -> None:
+    def want_pose(self, rig: Object) -> Struct:
+        """Returns the request, for `withdraw`."""
         modifier = self._anchor.modifiers.new(_NAME, "ARMATURE")
         modifier.object = rig
         modifier.use_bone_envelopes = True  # Otherwise it depends only on bones that it names.
+        return modifier
+
+    def withdraw(self, request: Struct) -> None:
+        self._anchor.modifiers.remove(request)
 
     def want_mesh(self, obj: Object) -> None:
         self.want_transform(obj)

@@ -11,6 +11,7 @@ from ..core.errors import BakeError
 from ..core.kinds import KINDS
 from ..core.settings.declare import Choice, Settings, Spec, Unit, specs
 from ..core.settings.jiggle import BoneSettings
+from ..core.settings.ragdoll import CapsuleSettings, HitSettings, PartSettings
 from ..core.settings.skin import LAYER_TYPES, CollideSettings
 from ..core.settings.timing import SceneSettings
 from . import bone_edits, tags
@@ -19,16 +20,19 @@ from .write import bakes
 
 _OVERRIDABLE = {"LIBRARY_OVERRIDABLE"}
 _LARGEST_FLOAT = 3.4e38
+_POINTERS = {Unit.COLLECTION: bpy.types.Collection, Unit.OBJECT: bpy.types.Object}
 _FLOAT_STYLES: dict[Unit, dict[str, Any]] = {
     Unit.SHARE: {"subtype": "FACTOR"},
     Unit.LENGTH: {"subtype": "DISTANCE", "precision": 3},
+    Unit.BONE_LENGTH: {"unit": "LENGTH", "precision": 4},
+    Unit.KILOGRAMS: {"precision": 1, "step": 100},
+    Unit.IMPULSE: {"precision": 0, "step": 100},
     Unit.ANGLE: {"subtype": "ANGLE", "step": 100},
     Unit.HERTZ: {"subtype": "FREQUENCY"},
     Unit.SECONDS: {"subtype": "TIME_ABSOLUTE"},
     Unit.PASCALS: {"precision": 0, "step": 100},
     Unit.DENSITY: {"precision": 0, "step": 100},
-    Unit.SPEED: {"subtype": "VELOCITY"},
-    Unit.SPIN: {"subtype": "XYZ"},
+    Unit.SPEED: {"unit": "VELOCITY"},
 }
 
 
@@ -54,9 +58,9 @@ def _property(spec: Spec, **extra: Any) -> Any:
         "override": _OVERRIDABLE,
         **extra,
     }
-    if spec.unit is Unit.COLLECTION:
+    if spec.unit in _POINTERS:
         del common["default"]
-        return props.PointerProperty(type=bpy.types.Collection, **common)
+        return props.PointerProperty(type=_POINTERS[spec.unit], **common)
     if spec.choices:
         return props.EnumProperty(items=enum_items(spec.choices), **common)
     if isinstance(spec.default, bool):
@@ -68,8 +72,10 @@ def _property(spec: Spec, **extra: Any) -> Any:
     high = spec.high if math.isfinite(spec.high) else _LARGEST_FLOAT
     soft_min, soft_max = spec.usual or (spec.low, high)
     limits = {"min": spec.low, "max": high, "soft_min": soft_min, "soft_max": soft_max}
-    make = props.FloatVectorProperty if isinstance(spec.default, tuple) else props.FloatProperty
-    return make(**limits, **_FLOAT_STYLES.get(spec.unit, {}), **common)
+    style = _FLOAT_STYLES.get(spec.unit, {})
+    if not isinstance(spec.default, tuple):
+        return props.FloatProperty(**limits, **style, **common)
+    return props.FloatVectorProperty(**limits, **style | {"subtype": "XYZ"}, **common)
 
 
 def _declared(settings: type[Settings]) -> dict[str, Any]:
@@ -87,6 +93,10 @@ def _group(name: str, members: dict[str, Any], **attributes: Any) -> type:
 
 def _pointer(group: type) -> Any:
     return props.PointerProperty(type=group, override=_OVERRIDABLE)
+
+
+def _list(group: type) -> Any:
+    return props.CollectionProperty(type=group, override={*_OVERRIDABLE, "USE_INSERTION"})
 
 
 def _format_version() -> Any:
@@ -118,7 +128,7 @@ def _skin_members() -> dict[str, Any]:
     members["muscles"] = _property(specs(CollideSettings)["muscles"], update=_hide_muscles)
     layer = _group("layer", members)
     return {
-        "layers": props.CollectionProperty(type=layer, override={*_OVERRIDABLE, "USE_INSERTION"}),
+        "layers": _list(layer),
         "active_layer": props.IntProperty(
             name="Active Layer", min=0, options=set(), override=_OVERRIDABLE
         ),
@@ -168,7 +178,20 @@ _OBJECT = _group(
     },
 )
 
-_BONE = _group("bone", {"jiggle": _pointer(_group("bone_jiggle", _declared(BoneSettings)))})
+_PART = {
+    **_declared(PartSettings),
+    "capsules": _list(_group("capsule", _declared(CapsuleSettings))),
+    "hits": _list(_group("hit", _declared(HitSettings))),
+    # The bone's distance from its parent when its capsules were fitted, so they follow Apply Scale.
+    "span": props.FloatProperty(options={"HIDDEN"}, override=_OVERRIDABLE),
+}
+_BONE = _group(
+    "bone",
+    {
+        "jiggle": _pointer(_group("bone_jiggle", _declared(BoneSettings))),
+        "ragdoll": _pointer(_group("bone_ragdoll", _PART)),
+    },
+)
 
 # The panel's view of all selected bones at once. Only the falloff is stored.
 _SELECTED_BONES = _group(
@@ -218,7 +241,7 @@ def _keep_overridden_settings(*_: object) -> None:
                 for kind in KINDS:
                     group_of(each, kind)
                 for bone in each.pose.bones if each.pose else ():
-                    bone.physbake.jiggle  # noqa: B018
+                    bone.physbake.jiggle, bone.physbake.ragdoll  # noqa: B018
 
 
 bpy.app.handlers.persistent(_keep_overridden_settings)

@@ -7,6 +7,7 @@ from typing import Any
 from .settings.collider import ColliderSettings
 from .settings.declare import Choice, Settings
 from .settings.jiggle import RigSettings
+from .settings.ragdoll import ExplosionSettings, RagdollSettings
 from .settings.soft import SoftSettings
 
 
@@ -35,14 +36,22 @@ KINDS = {
             "ARMATURE",
             RigSettings,
             "jiggle.solver:JiggleSolver",
+            order=1,
+        ),
+        Kind(
+            Choice("RAGDOLL", 4, "Ragdoll", "The whole rig falls as a body, as keyframes"),
+            "ARMATURE",
+            RagdollSettings,
+            "ragdoll.solver:RagdollSolver",
             order=0,
+            is_slow=True,
         ),
         Kind(
             Choice("SKIN", 2, "Skin", "Layers of flesh motion over the animation, as shape keys"),
             "MESH",
             Settings,
             "skin.solver:SkinSolver",
-            order=1,
+            order=2,
             is_slow=True,
         ),
         Kind(
@@ -52,13 +61,18 @@ KINDS = {
             "MESH",
             SoftSettings,
             "soft.solver:SoftSolver",
-            order=2,
+            order=3,
             is_slow=True,
         ),
         Kind(
             Choice("COLLIDER", 0, "Collider", "Simulated things cannot pass through this mesh"),
             "MESH",
             ColliderSettings,
+        ),
+        Kind(
+            Choice("EXPLOSION", 5, "Explosion", "On one frame, throws ragdolls away from here"),
+            "EMPTY",
+            ExplosionSettings,
         ),
     )
 }

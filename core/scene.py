@@ -10,9 +10,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from .arrays import Flags, Floats, Indices, Points, Transforms, Triangles
+from .arrays import Flags, Floats, Indices, Points, Table, Transforms, Triangles
 from .settings.collider import ColliderSettings
 from .settings.jiggle import BoneSettings
+from .settings.ragdoll import PartSettings, RagdollSettings
 from .settings.skin import LayerSettings
 from .settings.soft import SoftSettings
 
@@ -76,6 +77,50 @@ class Rig(Body):
     lengths: Floats  # In units of the bone's own y axis.
     bones: tuple[BoneSettings, ...]
     colliders: tuple[frozenset[str], ...]  # The names of those that each bone meets.
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A bone of a ragdoll."""
+
+    settings: PartSettings
+    capsules: Table  # (n, 7) in the bone's own space: both ends, then the radius.
+
+
+@dataclass(frozen=True)
+class Hit:
+    frame: int  # From the first.
+    bone: int
+    impulse: tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Explosion:
+    frame: int
+    centre: tuple[float, float, float]
+    speed: float
+    radius: float
+
+
+@dataclass(frozen=True, eq=False)
+class Ragdoll(Body):
+    """Channels "bones": (n, 4, 3) world transforms, "placement": (4, 3), the armature's,
+    "strength" and "grip": (n,), and "blend" and "balance": (1,).
+
+    Where a grip is not zero it also needs "pins": (n, 3), the places that hold the bones.
+    """
+
+    kind = "RAGDOLL"
+    parents: Indices  # In any order. -1 for the hips, and for a root that follows them.
+    hips: int
+    rests: Transforms  # In the armature's space.
+    parts: tuple[Part, ...]
+    settings: RagdollSettings
+    meets: frozenset[str]  # The names of colliders and of other ragdolls.
+    release: int = 0  # In frames from the first.
+    hits: tuple[Hit, ...] = ()
+    explosions: tuple[Explosion, ...] = ()
+    is_limp: bool = False  # A promise that its strength and blend stay 0.
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """Panels: layout only. The same ones stand in the sidebar and under Physics."""
 
-from . import jiggle, main, skin, soft
+from . import jiggle, main, ragdoll, skin, soft
 from .base import in_both_places
 
 CLASSES = (
@@ -8,6 +8,11 @@ CLASSES = (
     *in_both_places(
         main.Main,
         main.Timing,
+        ragdoll.Ragdoll,
+        ragdoll.RagdollDetails,
+        ragdoll.Part,
+        ragdoll.PartShape,
+        ragdoll.Explosion,
         jiggle.Bones,
         jiggle.BoneDetails,
         skin.Skin,

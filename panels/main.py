@@ -11,6 +11,8 @@ from .base import KindPanel, Panel, draw_settings, split_column, subject
 
 _ICONS = {
     "JIGGLE": "BONE_DATA",
+    "RAGDOLL": "OUTLINER_OB_ARMATURE",
+    "EXPLOSION": "FORCE_FORCE",
     "SKIN": "MOD_SMOOTH",
     "SOFT": "MOD_SOFT",
     "COLLIDER": "MOD_PHYSICS",
@@ -33,7 +35,7 @@ class Main(Panel):
         obj = subject(context)
         kinds = [name for name, kind in KINDS.items() if obj and obj.type == kind.object_type]
         if obj is None or not kinds:
-            layout.label(text="Select a mesh or an armature", icon="INFO")
+            layout.label(text="Select a mesh, an armature or an empty", icon="INFO")
             return
         layout.label(text=obj.name, icon=f"OUTLINER_OB_{obj.type}", translate=False)
         row = layout.row()

@@ -162,3 +162,25 @@ def stage(eye: Sequence[float], target: Sequence[float], frames: int) -> Object:
     floor.name = "Floor"
     colour(floor, (0.55, 0.55, 0.52), roughness=1.0)
     return floor
+
+
+def add_ragdoll(rig: Object, **settings: object) -> Object:
+    add_kind(rig, "RAGDOLL")
+    for name, value in settings.items():
+        setattr(rig.physbake.ragdoll, name, value)
+    return rig
+
+
+def stairs(steps: int, rise: float, run: float, width: float, landing: float) -> Object:
+    """A closed flight that goes down along -y from a landing, whose edge is over the origin."""
+    outline = [(landing, 0.0), (landing, steps * rise)]
+    for step in range(steps):
+        outline += [(-step * run, (steps - step - drop) * rise) for drop in (0, 1)]
+    count = len(outline)
+    points = [(x, y, z) for x in (-width / 2.0, width / 2.0) for y, z in outline]
+    faces = [[i, (i + 1) % count, count + (i + 1) % count, count + i] for i in range(count)]
+    flight = linked("Stairs", bpy.data.meshes.new("Stairs"))
+    sides = [list(range(count))[::-1], list(range(count, 2 * count))]
+    flight.data.from_pydata(points, [], faces + sides)
+    colour(flight, (0.42, 0.4, 0.37), roughness=1.0)
+    return flight

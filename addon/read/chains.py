@@ -37,7 +37,7 @@ def members(rig: Object) -> list[PoseBone]:
             ancestors = bone.parent_recursive
             highest = max((i for i, above in enumerate(ancestors) if above in chosen), default=0)
             chosen.update(ancestors[:highest])
-    return [bone for bone in _depth_first(rig) if bone in chosen]
+    return [bone for bone in depth_first(rig) if bone in chosen]
 
 
 def split(bones: list[PoseBone]) -> list[list[PoseBone]]:
@@ -91,7 +91,7 @@ def ik_chain(bone: PoseBone, constraint: Struct) -> set[PoseBone]:
     return set(line[: constraint.chain_count + skipped] if constraint.chain_count else line)
 
 
-def _depth_first(rig: Object) -> Iterator[PoseBone]:
+def depth_first(rig: Object) -> Iterator[PoseBone]:
     stack = [bone for bone in reversed(rig.data.bones) if bone.parent is None]
     while stack:
         bone = stack.pop()

@@ -2,21 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
-
-import numpy as np
 
 from ...core.arrays import Array
-from ...core.errors import BakeError
-from ...core.geometry.transforms import compose
 from ...core.scene import Rig
 from ...core.settings.jiggle import BoneSettings
-from ...core.tracks import BoneTrack
-from .. import arrays
 from ..bpy_types import Object, PoseBone
 from ..evaluator import Evaluator
 from . import chains
-from .base import BodyReader, Steps
+from .base import Steps
+from .bones import BonesReader, BoneValues
 from .collider import colliders_for
 from .dependence import Dependence, Node, depths
 from .shot import Shot
@@ -25,19 +19,8 @@ from .weights import read_weights
 _BLEND = "physbake.jiggle.blend"
 
 
-class AnimatedPose(NamedTuple):
-    """One frame of the members as the artist animated them, in the armature's space."""
-
-    placement: Array
-    poses: Array
-    parent_poses: Array
-    scales: Array
-
-
-class RigReader(BodyReader):
+class RigReader(BonesReader):
     kind = "JIGGLE"
-    track = BoneTrack
-    feels_fields = True
 
     @classmethod
     def of(cls, objects: Sequence[Object], shot: Shot) -> list["RigReader"]:
@@ -60,26 +43,13 @@ class RigReader(BodyReader):
     def __init__(
         self, obj: Object, shot: Shot, bones: list[PoseBone], depth: int, graph: Dependence
     ) -> None:
-        super().__init__(obj, shot)
-        if obj.data.pose_position != "POSE":
-            raise BakeError(obj.name, "it is in Rest Position", "Switch it to Pose Position")
-        self.bones, self.depth, self._graph = bones, depth, graph
+        super().__init__(obj, shot, bones)
+        self.depth, self._graph = depth, graph
         self.name += f"\0{depth}" if depth else ""  # No object's name holds a null.
         self._settings = tuple(
             shot.read(BoneSettings, b.physbake.jiggle, f'the bone "{b.name}"') for b in self.bones
         )
-
-        place = {bone: index for index, bone in enumerate(self.bones)}
-        self.parents = np.array([place.get(bone.parent, -1) for bone in self.bones], np.int32)
-        # Indices among all the rig's pose bones. The one after the last is the identity.
-        row = {bone: index for index, bone in enumerate(obj.pose.bones)}
-        self.rows = np.array([row[bone] for bone in self.bones], int)
-        self._parent_rows = np.array([row.get(bone.parent, len(row)) for bone in self.bones], int)
-        self._matrices = np.tile(np.eye(4, dtype=np.float32), (len(row) + 1, 1, 1))
-
-        self._blend = np.array([settings.blend for settings in self._settings])
-        self._keyed_blends: list[tuple[int, str]] = []
-        self.history: list[AnimatedPose] = []
+        self._blends = BoneValues(self, _BLEND, [settings.blend for settings in self._settings])
 
     @staticmethod
     def idle_reason(obj: Object) -> tuple[str, str] | None:
@@ -92,10 +62,8 @@ class RigReader(BodyReader):
 
     def watch(self, evaluator: Evaluator) -> None:
         evaluator.want_pose(self.obj)
-        # Blender 4 cannot find the path of a group that lies on a bone.
-        paths = [f"{bone.path_from_id()}.{_BLEND}" for bone in self.bones]
-        animated = evaluator.want_values(self.obj, [_BLEND, *paths])
-        self._keyed_blends = [(i, path) for i, path in enumerate(paths) if path in animated]
+        evaluator.want_values(self.obj, [_BLEND])
+        self._blends.watch(evaluator)
 
     def describe(self, evaluator: Evaluator) -> Steps[Rig]:
         found = chains.split(self.bones)
@@ -115,24 +83,9 @@ class RigReader(BodyReader):
         return Rig(self.name, self.parents, lengths, self._settings, colliders)
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
-        rig = evaluator[self.obj]
-        bones = rig.pose.bones
-        bones.foreach_get("matrix", self._matrices[:-1].ravel())
-        poses = self._matrices[:, :, :3]
-        animated = AnimatedPose(
-            self.shot.placement(evaluator, self.obj, frame),
-            poses[self.rows],
-            poses[self._parent_rows],
-            arrays.read(bones, "scale", 3)[self.rows],
-        )
-        self.history.append(animated)
-
-        blend = self._blend.copy()
-        for index, path in self._keyed_blends:
-            blend[index] = rig.path_resolve(path)
-        blend = self.shot.finite(blend * rig.path_resolve(_BLEND), rig, frame)
-        world = self.shot.finite(compose(animated.placement, animated.poses), rig, frame)
-        return {"bones": world, "blend": blend}
+        world = self.read_pose(evaluator, frame)
+        blend = self._blends.sample(evaluator) * evaluator[self.obj].path_resolve(_BLEND)
+        return {"bones": world, "blend": self.shot.finite(blend, self.obj, frame)}
 
     def _holders(self, collider: Object, candidates: set[Node]) -> Steps[set[Node]]:
         """The collider, and those of the candidates that are bones with weight on it."""

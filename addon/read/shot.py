@@ -49,7 +49,7 @@ class Shot:
         for name, spec in specs(settings).items():
             value = getattr(group, name)
             value = tuple(value) if isinstance(spec.default, tuple) else value
-            if spec.unit is Unit.COLLECTION:
+            if spec.unit in {Unit.COLLECTION, Unit.OBJECT}:
                 value = getattr(value, "name", "")
             if not spec.admits(value):
                 cause = f"{spec.label} is {value} in {where}"
@@ -63,10 +63,21 @@ class Shot:
                 raise BakeError(
                     group.id_data.name, cause, f"Pick another group for its {spec.label}, or none"
                 )
-            if spec.unit is Unit.SPEED:
-                value = tuple(component * self.metres for component in value)
-            values[name] = value * self.metres if spec.unit is Unit.LENGTH else value
+            if spec.unit in {Unit.LENGTH, Unit.SPEED}:
+                is_vector = isinstance(value, tuple)
+                value = tuple(x * self.metres for x in value) if is_vector else value * self.metres
+            values[name] = value
         return settings(**values)
+
+    def release_of(self, group: Struct) -> int:
+        """In frames from the first."""
+        is_set = group.is_property_set("release_frame")
+        return max(group.release_frame - self.frames[0], 0) if is_set else 0
+
+    def check_release(self, obj: Object, release: int) -> None:
+        if release >= len(self.frames) - 1 > 0:
+            cause = "its Release Frame is not before the end"
+            self.warn(obj, f"it only follows its animation, because {cause}")
 
     def placement(
         self, evaluator: Evaluator, obj: Object, frame: int, stand_in: Object | None = None

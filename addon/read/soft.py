@@ -25,10 +25,8 @@ class SoftReader(MeshReader):
         super().__init__(obj, shot)
         if has_kind(obj, "SKIN"):
             raise BakeError(obj.name, "it is both a Soft Body and Skin", "Remove one of them")
-        group, frames = obj.physbake.soft, shot.frames
-        self._settings = shot.read(SoftSettings, group, "Soft Body")
-        release = group.release_frame if group.is_property_set("release_frame") else frames[0]
-        self._release = max(release - frames[0], 0)
+        self._settings = shot.read(SoftSettings, obj.physbake.soft, "Soft Body")
+        self._release = shot.release_of(obj.physbake.soft)
 
     @staticmethod
     def idle_reason(obj: Object) -> None:
@@ -49,11 +47,7 @@ class SoftReader(MeshReader):
         names = (settings.pin_group, settings.stiffness_group)
         groups = yield from self.cage.describe(evaluator, set(names))
         pins, stiffening = (self.painted(name, groups, 0.0) for name in names)
-        if self._release >= len(frames) - 1 and len(frames) > 1:
-            self.shot.warn(
-                self.obj,
-                "it only follows its animation, because its Release Frame is not before the end",
-            )
+        self.shot.check_release(self.obj, self._release)
         frame = frames[min(self._release, len(frames) - 1)]
         evaluator.go_to(frame)
         rest = self.cage.positions(evaluator, frame)

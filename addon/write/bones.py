@@ -12,11 +12,10 @@ from ...core.geometry.armature import Channels, solve_channels
 from ...core.geometry.transforms import compose, invert
 from ...core.tracks import BoneTrack
 from .. import arrays
-from ..animation import driven_channels, drivers_of
+from ..animation import animated_paths, driven_channels, drivers_of
 from ..bpy_types import Struct
-from ..evaluator import Evaluator
+from ..read.bones import AnimatedPose, BonesReader
 from ..read.chains import ik_chains
-from ..read.rig import AnimatedPose, RigReader
 from ..read.shot import Shot
 from ..transaction import Transaction
 from .base import Writer
@@ -43,14 +42,13 @@ class _Needs(NamedTuple):
 
 
 class BoneWriter(Writer):
-    def __init__(self, reader: RigReader, shot: Shot) -> None:
+    def __init__(self, reader: BonesReader, shot: Shot) -> None:
         self._reader, self._rig, self._bones, self._shot = reader, reader.obj, reader.bones, shot
         self._joints = joints_of(self._bones, reader.parents)
         modes = np.array([bone.rotation_mode for bone in self._bones])
         self._by_mode = {mode: np.flatnonzero(modes == mode) for mode in sorted(set(modes))}
         self._paths = [bone.path_from_id() for bone in self._bones]
         self._transforms: list[Array] = []
-        self._first_rotations: dict[str, Array] = {}
 
     def peak_bytes(self) -> int:
         return len(self._bones) * len(self._shot.frames) * _BYTES_A_BONE_AND_FRAME
@@ -60,7 +58,7 @@ class BoneWriter(Writer):
 
     @contextmanager
     def showing(self, frame: int, track: BoneTrack) -> Iterator[None]:
-        animated = _stacked(self._reader.history[frame : frame + 1])
+        animated = _stacked(self._reader.history[: frame + 1][-1:])
         channels = self._solve(_in_rig_space(track.transforms[None], animated), animated)
         bones, rows = self._rig.pose.bones, self._reader.rows
         with ExitStack() as undo:
@@ -92,24 +90,17 @@ class BoneWriter(Writer):
         drivers = [curve for curve in drivers_of(self._rig) if curve.data_path in channels]
         return [*drivers, *(constraint for bone in self._bones for constraint in bone.constraints)]
 
-    def replay(self, evaluator: Evaluator, transaction: Transaction) -> Iterator[int]:
-        """Our curves start on the same branch as the artist's, so that neither jumps."""
-        yield 0
-        bones = evaluator[self._rig].pose.bones
-        for mode, members in self._by_mode.items():
-            name = rotation_property(mode)
-            values = arrays.read(bones, name, WIDTHS[name])
-            self._first_rotations[mode] = values[self._reader.rows[members]]
-
     def write(self, transaction: Transaction) -> Iterator[float]:
         animated = _stacked(self._reader.history)
-        goals = _in_rig_space(np.array(self._transforms), animated)
-        plain, baked = self._solve(animated.poses, animated), self._solve(goals, animated)
+        known = np.minimum(np.arange(len(self._transforms)), len(animated.poses) - 1)
+        throughout = AnimatedPose(*(each[known] for each in animated))
+        goals = _in_rig_space(np.array(self._transforms), throughout)
+        plain, baked = self._solve(animated.poses, animated), self._solve(goals, throughout)
         needs = self._needs(plain, baked)
         followed = self._needs_follower(needs, plain, animated)
         if followed.any():  # Their children now hang on exact poses.
             self._joints["exact"] = followed
-            plain, baked = self._solve(animated.poses, animated), self._solve(goals, animated)
+            plain, baked = self._solve(animated.poses, animated), self._solve(goals, throughout)
             needs = self._needs(plain, baked)
         if not np.any(needs):
             return
@@ -153,7 +144,9 @@ class BoneWriter(Writer):
     def _rotation_curves(self, baked: Channels) -> dict[int, Array]:
         curves: dict[int, Array] = {}
         for mode, members in self._by_mode.items():
-            values = rotation_values(mode, baked.rotations[:, members], self._first_rotations[mode])
+            # Our curves start on the same branch as the artist's, so that neither jumps.
+            first = self._reader.first_rotations[rotation_property(mode)][members]
+            values = rotation_values(mode, baked.rotations[:, members], first)
             curves |= dict(zip(members, values.swapaxes(0, 1), strict=True))
         return curves
 
@@ -165,9 +158,16 @@ class BoneWriter(Writer):
         location = _gap(plain.locations, baked.locations) > _NO_CHANGE * lengths + rounding
         rotation = _gap(plain.rotations, baked.rotations) > _NO_CHANGE
         scale = _gap(plain.scales, baked.scales) > _NO_CHANGE * _gap(plain.scales, 0.0)
+        is_cut_short = len(plain.poses) < len(baked.poses)
+        if is_cut_short:  # Whatever the artist animates may have changed since.
+            paths = animated_paths(self._rig)
+            for index, (bone, path) in enumerate(zip(self._bones, self._paths, strict=True)):
+                location[index] |= f"{path}.location" in paths
+                rotation[index] |= f"{path}.{rotation_property(bone.rotation_mode)}" in paths
+                scale[index] |= f"{path}.scale" in paths
 
         chain = np.cumsum(self._reader.parents < 0)
-        moved = np.isin(chain, chain[location | rotation | scale])
+        moved = np.isin(chain, chain[location | rotation | scale]) | is_cut_short
         in_ik = set().union(*ik_chains(self._rig))
         whole = moved & [b in in_ik or bool(b.constraints) for b in self._bones]
         return _Needs(location | whole, rotation | whole, scale | whole, whole)
@@ -205,5 +205,9 @@ def _in_rig_space(transforms: Array, animated: AnimatedPose) -> Array:
 
 
 def _gap(a: Array, b: Array | float) -> Array:
-    """The largest difference for each bone. a: (frames, bones, ...)."""
-    return abs(a - b).max(axis=0).reshape(a.shape[1], -1).max(axis=1)
+    """The largest difference for each bone. a: (frames, bones, ...). It holds if it ends first."""
+    b = np.broadcast_to(b, a.shape) if isinstance(b, float) else b
+    gaps = abs(a - b[: len(a)]).max(axis=0)
+    if len(rest := b[len(a) :]):
+        gaps = np.max([gaps, rest.max(axis=0) - a[-1], a[-1] - rest.min(axis=0)], axis=0)
+    return gaps.reshape(len(gaps), -1).max(axis=1)

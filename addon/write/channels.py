@@ -9,14 +9,9 @@ from ...core.geometry.armature import INHERIT_SCALE, JOINT
 from ...core.numerics import rotations
 from .. import arrays
 from ..bpy_types import PoseBone
+from ..read.bones import ROTATIONS
 
-WIDTHS = {
-    "location": 3,
-    "scale": 3,
-    "rotation_quaternion": 4,
-    "rotation_axis_angle": 4,
-    "rotation_euler": 3,
-}
+WIDTHS = {"location": 3, "scale": 3, **ROTATIONS}
 
 
 def rotation_property(mode: str) -> str:

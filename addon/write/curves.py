@@ -23,12 +23,15 @@ class Curves:
 
     def __init__(self, action: Action) -> None:
         self._curves = compat.only_curves(action)
+        self._replaces = len(self._curves) > 0  # Those of an earlier stage.
 
     def add(self, channel: Channel, frames: ArrayLike, values: ArrayLike) -> None:
         keys = np.empty((np.size(frames), 2), np.float32)
         keys[:, 0], keys[:, 1] = frames, values
         if (keys[:, 1] == keys[0, 1]).all():
             keys = keys[:1]
+        if self._replaces and (old := self._curves.find(channel[0], index=channel[1])):
+            self._curves.remove(old)
         curve = self._curves.new(channel[0], index=channel[1])
         points = curve.keyframe_points
         points.add(len(keys))

@@ -58,7 +58,9 @@ def find_contacts(
     capsule: Capsule, surfaces: Surfaces, part: Record, when: Interval, contacts: Array, count: int
 ) -> int:
     """Add one collider's contacts to the `count` in `contacts`, and return the new count."""
-    enters, leaves = _crossings(capsule, surfaces, part, when.start)
+    enters, leaves = crossings(
+        capsule.head, capsule.tail, capsule.first, surfaces, part, when.start
+    )
     crosses = leaves >= 0.0
     first, last, trapped = capsule.first, 1.0, False
     # A capsule that hangs from inside a solid cannot leave it: to that one, it is a shell.
@@ -87,19 +89,19 @@ def find_contacts(
 
 
 @inline
-def _crossings(
-    capsule: Capsule, surfaces: Surfaces, part: Record, when: Weights
+def crossings(
+    head: Vec, tail: Vec, first: float, surfaces: Surfaces, part: Record, when: Weights
 ) -> tuple[float, float]:
-    """How far along the axis it first and last crosses the surface. The last is -1 for never."""
+    """How far along a segment, from `first` on, it first and last crosses. -1 is never."""
     enters, leaves = 1.0, -1.0
-    tree, box = tree_of(part), box_around(capsule.head, capsule.tail, 0.0)
+    tree, box = tree_of(part), box_around(head, tail, 0.0)
     triangle = NO_TRIANGLE
     while True:
         triangle = next_triangle(tree, surfaces.boxes, when, box, triangle)
         if triangle == NO_TRIANGLE:
             break
-        along = crossing(capsule.head, capsule.tail, corners_at(surfaces, triangle, when))
-        if along >= capsule.first:
+        along = crossing(head, tail, corners_at(surfaces, triangle, when))
+        if along >= first:
             enters, leaves = min(enters, along), max(leaves, along)
     return enters, leaves
 

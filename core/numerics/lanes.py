@@ -130,7 +130,7 @@ def zero_row(typing: Any) -> Any:
 
 @_intrinsic
 def row_of(typing: Any, vector: Any) -> Any:
-    """From x, y and z."""
+    """From three or four numbers."""
 
     def build(context: Any, builder: Any, call: Any, values: Any) -> Any:
         return _packed(context, builder, cgutils.unpack_tuple(builder, values[0]), vector)
@@ -138,14 +138,20 @@ def row_of(typing: Any, vector: Any) -> Any:
     return _ROW(vector), build
 
 
+def _unpacked(count: int, context: Any, builder: Any, call: Any, values: Any) -> Any:
+    lanes = [builder.extract_element(values[0], _INDEX(lane)) for lane in range(count)]
+    doubles = [builder.fpext(lane, ir.DoubleType()) for lane in lanes]
+    return context.make_tuple(builder, call.return_type, doubles)
+
+
 @_intrinsic
 def vector_of(typing: Any, row: Any) -> Any:
-    def build(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        lanes = [builder.extract_element(values[0], _INDEX(lane)) for lane in range(3)]
-        doubles = [builder.fpext(lane, ir.DoubleType()) for lane in lanes]
-        return context.make_tuple(builder, call.return_type, doubles)
+    return types.UniTuple(types.float64, 3)(row), partial(_unpacked, 3)
 
-    return types.UniTuple(types.float64, 3)(row), build
+
+@_intrinsic
+def numbers_of(typing: Any, row: Any) -> Any:
+    return types.UniTuple(types.float64, 4)(row), partial(_unpacked, 4)
 
 
 @_intrinsic

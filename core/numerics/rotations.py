@@ -34,6 +34,14 @@ def axes_of_turns(turns: Array) -> Array:
     return np.eye(3) + np.sinc(angles) * crossed + np.sinc(angles / 2) ** 2 / 2 * crossed @ crossed
 
 
+def turns_of(axes: Array) -> Array:
+    """The inverse of `axes_of_turns`, by the shortest way."""
+    quaternions = quaternions_of(axes)
+    cosines, sines = quaternions[..., :1], quaternions[..., 1:]
+    halves = np.arctan2(np.linalg.norm(sines, axis=-1, keepdims=True), abs(cosines))
+    return np.copysign(2.0, cosines) * sines / np.sinc(halves / np.pi)
+
+
 def continuous_quaternions(axes: Array, first: Array) -> Array:
     """axes: (frames, n, 3, 3). The result starts in the hemisphere of `first`, (n, 4)."""
     quaternions = quaternions_of(axes)

@@ -184,3 +184,13 @@ def rotation(turn: Vec) -> Mat:
         add_scaled((-sin * z, cos, sin * x), axis, (1.0 - cos) * y),
         add_scaled((sin * y, -sin * x, cos), axis, (1.0 - cos) * z),
     )
+
+
+@inline
+def turn_between(start: Mat, end: Mat) -> Vec:
+    """The `turn` whose rotation, applied after `start`, gives `end`."""
+    sine = scale(
+        add(add(cross(start[0], end[0]), cross(start[1], end[1])), cross(start[2], end[2])), 0.5
+    )
+    cosine = 0.5 * (dot(start[0], end[0]) + dot(start[1], end[1]) + dot(start[2], end[2]) - 1.0)
+    return scale(unit(sine, ZERO), math.atan2(norm(sine), cosine))

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field, fields
 from enum import Enum
+from functools import cache
 from typing import Any, NamedTuple
 
 from ..errors import BakeError
@@ -14,15 +15,19 @@ class Unit(Enum):
     NONE = ""
     SHARE = "share"
     LENGTH = "length"
+    BONE_LENGTH = "length in the bone's space"
     ANGLE = "radians"
     SECONDS = "s"
     HERTZ = "Hz"
     PASCALS = "Pa"
     DENSITY = "kg/m³"
+    KILOGRAMS = "kg"
+    IMPULSE = "N·s"
     SPEED = "length/s"
     SPIN = "radians/s"
     VERTEX_GROUP = "vertex group"
     COLLECTION = "collection"  # The core is given its name.
+    OBJECT = "object"  # Likewise.
 
 
 class Choice(NamedTuple):
@@ -84,5 +89,6 @@ class Settings:
                 raise BakeError(name, f"{value} is out of range", f"Use {allowed}")
 
 
+@cache
 def specs(group: type[Settings]) -> dict[str, Spec]:
     return {entry.name: entry.metadata["spec"] for entry in fields(group)}

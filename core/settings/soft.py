@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from .collider import friction_setting
 from .declare import Choice, Settings, Unit, ValuePreset, setting
 from .jiggle import wind_setting
-from .timing import LAST_FRAME
+from .timing import release_setting
 
 
 @dataclass(frozen=True)
@@ -62,14 +62,7 @@ class SoftSettings(Settings):
     self_collision: bool = setting(
         True, "Self-Collision", "Keep its own parts from passing through each other"
     )
-    release_frame: int = setting(
-        0,
-        "Release Frame",
-        "It follows its animation up to this frame, and leaves with that motion",
-        low=-LAST_FRAME,
-        high=LAST_FRAME,
-        advanced=True,
-    )
+    release_frame: int = release_setting(advanced=True)
     velocity: tuple[float, float, float] = setting(
         (0.0, 0.0, 0.0),
         "Velocity",

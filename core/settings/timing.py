@@ -15,11 +15,20 @@ QUALITIES = (
 EFFORT = {"DRAFT": 0.7, "NORMAL": 1.0, "FINAL": 2.0}
 
 
+def frame_setting(default: int, label: str, tip: str, **details: bool) -> int:
+    return setting(default, label, tip, low=-LAST_FRAME, high=LAST_FRAME, **details)
+
+
+def release_setting(**details: bool) -> int:
+    tip = "It follows its animation up to this frame, and leaves with that motion"
+    return frame_setting(0, "Release Frame", tip, **details)
+
+
 @dataclass(frozen=True)
 class SceneSettings(Settings):
     use_scene_range: bool = setting(True, "Scene Range", "Bake the scene's own frame range")
-    frame_start: int = setting(1, "Start", "First frame to bake", low=-LAST_FRAME, high=LAST_FRAME)
-    frame_end: int = setting(250, "End", "Last frame to bake", low=-LAST_FRAME, high=LAST_FRAME)
+    frame_start: int = frame_setting(1, "Start", "First frame to bake")
+    frame_end: int = frame_setting(250, "End", "Last frame to bake")
     preroll: float = setting(
         0.0,
         "Pre-roll",

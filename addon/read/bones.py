@@ -1,0 +1,85 @@
+"""What the readers of armatures share: the pose of some bones, as the artist animated it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.errors import BakeError
+from ...core.geometry.transforms import compose
+from ...core.tracks import BoneTrack
+from .. import arrays
+from ..bpy_types import Object, PoseBone
+from ..evaluator import Evaluator
+from .base import BodyReader
+from .shot import Shot
+
+ROTATIONS = {"rotation_quaternion": 4, "rotation_axis_angle": 4, "rotation_euler": 3}
+
+
+class AnimatedPose(NamedTuple):
+    """One frame of the members, in the armature's space."""
+
+    placement: Array
+    poses: Array
+    parent_poses: Array
+    scales: Array
+
+
+class BonesReader(BodyReader):
+    track = BoneTrack
+    feels_fields = True
+
+    def __init__(self, obj: Object, shot: Shot, bones: list[PoseBone]) -> None:
+        """bones: the members, depth first."""
+        super().__init__(obj, shot)
+        if obj.data.pose_position != "POSE":
+            raise BakeError(obj.name, "it is in Rest Position", "Switch it to Pose Position")
+        self.bones = bones
+        place = {bone: index for index, bone in enumerate(bones)}
+        self.parents = np.array([place.get(bone.parent, -1) for bone in bones], np.int32)
+        # Indices among all the rig's pose bones. The one after the last is the identity.
+        row = {bone: index for index, bone in enumerate(obj.pose.bones)}
+        self.rows = np.array([row[bone] for bone in bones], int)
+        self._parent_rows = np.array([row.get(bone.parent, len(row)) for bone in bones], int)
+        self._matrices = np.tile(np.eye(4, dtype=np.float32), (len(row) + 1, 1, 1))
+        # It may end early. The members' own animation is then unknown, and all else is still.
+        self.history: list[AnimatedPose] = []
+        self.first_rotations: dict[str, Array] = {}
+
+    def read_pose(self, evaluator: Evaluator, frame: int) -> Array:
+        """Add the next frame to the history, and return the members' world transforms."""
+        rig = evaluator[self.obj]
+        bones = rig.pose.bones
+        bones.foreach_get("matrix", self._matrices[:-1].ravel())
+        poses = self._matrices[:, :, :3]
+        animated = AnimatedPose(
+            self.shot.placement(evaluator, self.obj, frame),
+            poses[self.rows],
+            poses[self._parent_rows],
+            arrays.read(bones, "scale", 3)[self.rows],
+        )
+        for name, width in () if self.history else ROTATIONS.items():
+            self.first_rotations[name] = arrays.read(bones, name, width)[self.rows]
+        self.history.append(animated)
+        return self.shot.finite(compose(animated.placement, animated.poses), rig, frame)
+
+
+class BoneValues:
+    """A keyable setting that each bone has."""
+
+    def __init__(self, reader: BonesReader, path: str, values: list[float]) -> None:
+        self._rig, self._values = reader.obj, np.array(values)
+        # Blender 4 cannot find the path of a group that lies on a bone.
+        self._paths = [f"{bone.path_from_id()}.{path}" for bone in reader.bones]
+        self._keyed: list[tuple[int, str]] = []
+
+    def watch(self, evaluator: Evaluator) -> None:
+        animated = evaluator.want_values(self._rig, self._paths)
+        self._keyed = [(index, path) for index, path in enumerate(self._paths) if path in animated]
+
+    def sample(self, evaluator: Evaluator) -> Array:
+        values = self._values.copy()
+        for index, path in self._keyed:
+            values[index] = evaluator[self._rig].path_resolve(path)
+        return values

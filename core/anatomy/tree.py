@@ -1,0 +1,58 @@
+"""Which bone hangs from which. In a production rig that is not what the parents say."""
+
+import numpy as np
+
+from ..arrays import Array
+from ..geometry.capsules import depths_in
+
+
+def levels_of(parents: Array) -> list[Array]:
+    """The bones without a parent, then their children, and so on."""
+    levels = [np.flatnonzero(parents < 0)]
+    is_above = np.zeros(len(parents) + 1, bool)
+    while len(levels[-1]):
+        is_above[:] = False
+        is_above[levels[-1]] = True
+        levels.append(np.flatnonzero(is_above[parents]))
+    return levels[:-1]
+
+
+def ancestors(parents: Array, bone: int) -> list[int]:
+    """From its parent up."""
+    line = []
+    while (bone := parents[bone]) >= 0:
+        line.append(int(bone))
+    return line
+
+
+def hang(parents: Array, bones: Array, flesh: Array, chosen: Array) -> Array:
+    """Parents that make one tree of the chosen bones. -1 for its top, and for all other bones.
+
+    bones, flesh: (n, 6), each bone from its head to its tail, and to the end of what it carries.
+    """
+    hung = np.full(len(parents), -1)
+    members = np.flatnonzero(chosen)
+    # Rigify parents a deforming bone to a copy of the one that it belongs on.
+    same = 1e-4 * np.ptp(bones[:, :3], axis=0).max()
+    for bone in members:
+        for above in ancestors(parents, bone):
+            twins = (
+                [above]
+                if chosen[above]
+                else members[abs(bones[members] - bones[above]).max(axis=1) < same]
+            )
+            if len(twins) and bone not in (twins[0], *ancestors(hung, twins[0])):
+                hung[bone] = twins[0]
+                break
+
+    # What is left over, such as a foot that is its own IK target, goes on the nearest bone.
+    tops = np.array([[bone, *ancestors(hung, bone)][-1] for bone in members])
+    is_joined = tops == np.bincount(tops).argmax()
+    while not is_joined.all():
+        loose, joined = np.unique(tops[~is_joined]), members[is_joined]
+        segments = np.column_stack([flesh[joined], np.zeros(len(joined))])
+        depths = depths_in(segments, bones[loose, :3])
+        top, nearest = np.unravel_index(depths.argmax(), depths.shape)
+        hung[loose[top]] = joined[nearest]
+        is_joined |= tops == loose[top]
+    return hung

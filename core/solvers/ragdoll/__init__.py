@@ -1,0 +1,1 @@
+"""Ragdolls: trees of rigid links. docs/architecture.md describes the method."""

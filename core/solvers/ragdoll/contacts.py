@@ -1,0 +1,333 @@
+"""Finding the contacts of one step.
+
+They are speculative: each is found as far out as anything can travel in the step, and lets the
+gap close but no further. So nothing passes through, however fast it moves.
+"""
+
+import math
+
+from ...arrays import Array, Record
+from ...collision.capsule import crossings
+from ...collision.surfaces import Surfaces, corners_at
+from ...collision.touches import CROSSED, Touches, find_touches, keep_nearest
+from ...geometry.closest import closest_between_segments
+from ...geometry.tree import Box, box_around, box_of, overlap, union
+from ...jit import inline
+from ...numerics.cubic import Weights
+from ...numerics.vectors import (
+    TINY,
+    ZERO,
+    Vec,
+    add_scaled,
+    apply,
+    cross,
+    dot,
+    lerp,
+    load,
+    load_mat,
+    norm,
+    perpendicular,
+    scale,
+    store,
+    sub,
+    unit,
+)
+from .articulation import in_world, velocity_at
+from .blocks import open_block
+from .records import (
+    ASLEEP,
+    AWAKE,
+    CONTACT,
+    HELD,
+    REMEMBERED,
+    Blocks,
+    Bodies,
+    Capsules,
+    Dolls,
+    Island,
+    Links,
+    Step,
+)
+
+_SKIN = 0.003  # In sizes: how much further than they travel contacts are found.
+_SLOP = 2e-4  # In sizes: an overlap that is left alone, so that resting contacts stay.
+_EASING = 0.1  # In sizes a beat: how fast things part that the animation had put into each other.
+_STIRRING = 0.02  # In sizes a beat: what is slower than this wakes nobody.
+_ROLLING = 0.3  # The lever of rolling resistance, in radii for each unit of friction.
+_SAME_CONTACT = 0.4  # As a share of the axis.
+_SURE_FOOTED = 0.98  # With this much support, only colliders that move are felt.
+
+
+@inline
+def _store_box(rows: Array, box: Box) -> None:
+    store(rows[0], box[0])
+    store(rows[1], box[1])
+
+
+@inline
+def place_capsules(doll: Record, links: Links, capsules: Capsules, seconds: float) -> None:
+    """Each box holds its capsules throughout the step, if they go on as they are."""
+    start = load(links[doll.first].pivot)
+    whole = (start, start)
+    for link in links[doll.first : doll.stop]:
+        box = (load(link.pivot), load(link.pivot))
+        for capsule in capsules[link.first : link.stop]:
+            head, tail = (
+                in_world(link, load(capsule.local[0])),
+                in_world(link, load(capsule.local[1])),
+            )
+            store(capsule.ends[0], head)
+            store(capsule.ends[1], tail)
+            next_head = add_scaled(head, velocity_at(link, head), seconds)
+            next_tail = add_scaled(tail, velocity_at(link, tail), seconds)
+            margin = capsule.radius + _SKIN * doll.size
+            own = union(box_around(head, tail, margin), box_around(next_head, next_tail, margin))
+            _store_box(capsule.box, own)
+            box = union(box, own)
+        _store_box(link.box, box)
+        whole = union(whole, box)
+    _store_box(doll.box, whole)
+
+
+@inline
+def meet_each_other(bodies: Bodies, island: Island, step: Step) -> int:
+    """Contacts within and between ragdolls. They may take half of the blocks."""
+    dolls, links, capsules = bodies.dolls, bodies.links, bodies.capsules
+    blocks, count = island.blocks[: len(island.blocks) // 2], 0
+    for one in island.members:
+        for two in island.members:
+            doll, other = dolls[one], dolls[two]
+            if other.state == AWAKE and (two < one or doll.state != AWAKE):
+                continue  # The other way round takes care of it.
+            if doll.state == ASLEEP or (doll.state == other.state == HELD):
+                continue
+            if not (
+                bodies.meets_dolls[one, two] and overlap(box_of(doll.box, 0), box_of(other.box, 0))
+            ):
+                continue
+            for a in range(doll.first, doll.stop):
+                box = box_of(links[a].box, 0)
+                if not overlap(box, box_of(other.box, 0)):
+                    continue
+                for b in range(a + 1 if one == two else other.first, other.stop):
+                    is_met = one != two or bodies.meets_links[a, b - doll.first]
+                    if is_met and overlap(box, box_of(links[b].box, 0)):
+                        count = _meet(dolls, links, capsules, a, b, step.seconds, blocks, count)
+    return count
+
+
+@inline
+def _meet(
+    dolls: Dolls,
+    links: Links,
+    capsules: Capsules,
+    a: int,
+    b: int,
+    seconds: float,
+    blocks: Blocks,
+    count: int,
+) -> int:
+    link, far_link = links[a], links[b]
+    doll, other = dolls[link.doll], dolls[far_link.doll]
+    # An animation's limbs pass through each other, and strong muscles must be able to follow.
+    solid = 1.0 - min(link.strength, far_link.strength) ** 2 if link.doll == far_link.doll else 1.0
+    for near in range(link.first, link.stop if solid > 0.0 else link.first):
+        for far in range(far_link.first, far_link.stop):
+            one, two = capsules[near], capsules[far]
+            if count == len(blocks) or not overlap(box_of(one.box, 0), box_of(two.box, 0)):
+                continue
+            p, q, r, s = load(one.ends[0]), load(one.ends[1]), load(two.ends[0]), load(two.ends[1])
+            along, far_along = closest_between_segments(p, q, r, s)
+            point = lerp(p, q, along)
+            between = sub(point, lerp(r, s, far_along))
+            distance = norm(between)
+            normal = scale(between, 1.0 / distance) if distance > TINY else (0.0, 0.0, 1.0)
+            gap = distance - solid * (one.radius + two.radius)
+            point = add_scaled(point, normal, -solid * one.radius)
+            velocity = sub(velocity_at(link, point), velocity_at(far_link, point))
+            speed = norm(velocity)
+            if gap > _SKIN * doll.size + seconds * (0.25 * speed - dot(velocity, normal)):
+                continue
+            if other.state == ASLEEP and speed > _STIRRING * other.size / other.beat:
+                wake(other)
+            if doll.state != AWAKE:
+                continue
+            doll.is_touching |= link.doll != far_link.doll
+            other.is_touching |= link.doll != far_link.doll
+            block = open_block(blocks[count], CONTACT, a, b, point)
+            block.capsule, block.other, block.along = near, far, along
+            _shape(
+                block,
+                normal,
+                ZERO,
+                math.sqrt(doll.friction * other.friction),
+                min(one.radius, two.radius),
+            )
+            block.low[0] = _parting(doll, gap, seconds, True)
+            count += 1
+    return count
+
+
+@inline
+def wake(doll: Record) -> None:
+    doll.state, doll.stillness = AWAKE, 0.0
+
+
+@inline
+def _shape(block: Record, normal: Vec, velocity: Vec, friction: float, radius: float) -> None:
+    """velocity: of the surface."""
+    tangent = perpendicular(normal)
+    for lane, direction in enumerate((normal, tangent, cross(normal, tangent))):
+        store(block.directions[lane], direction)
+        block.low[lane] = dot(direction, velocity)
+    block.friction, block.most, block.lever = friction, _ROLLING * friction * radius, 1.0
+
+
+@inline
+def _parting(doll: Record, gap: float, seconds: float, is_gentle: bool) -> float:
+    """The least speed at which a contact may part."""
+    if gap >= 0.0:
+        return -gap / seconds
+    speed = 0.5 * max(-gap - _SLOP * doll.size, 0.0) / seconds
+    return min(speed, _EASING * doll.size / doll.beat) if is_gentle else speed
+
+
+@inline
+def meet_collider(
+    doll: Record,
+    links: Links,
+    capsules: Capsules,
+    surfaces: Surfaces,
+    collider: int,
+    step: Step,
+    island: Island,
+    count: int,
+) -> int:
+    part, blocks, touches = surfaces.parts[collider], island.blocks, island.touches
+    swept = (load(part.low), load(part.high))
+    travel = 1.5 * (doll.speed * step.seconds + part.speed * step.share)
+    # An animation's feet sink into the ground, and strong muscles must be able to follow.
+    solid = 1.0 if part.speed > 0.0 else 1.0 - 0.9 * doll.support**6
+    if part.speed == 0.0 and doll.support > _SURE_FOOTED:
+        return count
+    for index in range(doll.first, doll.stop):
+        link = links[index]
+        for number in range(link.first, link.stop):
+            capsule = capsules[number]
+            head, tail, radius = (
+                load(capsule.ends[0]),
+                load(capsule.ends[1]),
+                solid * capsule.radius,
+            )
+            reach = radius + part.thickness + travel + _SKIN * doll.size
+            if not (link.is_tangled or overlap(box_around(head, tail, reach), swept)):
+                continue
+            found = CROSSED
+            if not (link.is_tangled and _is_behind(links, index, head, surfaces, part, step.start)):
+                found = find_touches(head, tail, reach, surfaces, part, step.start, touches)
+            if found == CROSSED:
+                link.is_tangled = True
+                found = _ways_out(
+                    links, index, head, tail, reach, doll.size, surfaces, part, step.start, touches
+                )
+
+            for touch in touches[: min(found, len(blocks) - count)]:
+                normal, gap = load(touch.normal), touch.distance - radius - part.thickness
+                moved = apply(corners_at(surfaces, touch.triangle, step.end), load(touch.weights))
+                velocity = scale(sub(moved, load(touch.point)), 1.0 / step.seconds)
+                point = add_scaled(lerp(head, tail, touch.along), normal, -radius)
+                block = open_block(blocks[count], CONTACT, index, -1, point)
+                block.capsule, block.other, block.along = number, -1 - collider, touch.along
+                # Friction would pin it under the surface that is drawing it out.
+                friction = math.sqrt(doll.friction * part.friction) if touch.distance > 0.0 else 0.0
+                _shape(block, normal, velocity, friction, radius)
+                block.low[0] += _parting(doll, gap, step.seconds, link.is_tangled)
+                link.is_clear &= gap > -_SKIN * doll.size
+                doll.is_touching = True
+                count += 1
+    return count
+
+
+@inline
+def _is_behind(
+    links: Links, index: int, point: Vec, surfaces: Surfaces, part: Record, when: Weights
+) -> bool:
+    """Whether the way through the body, from a point of a link to the hips, changes sides."""
+    is_behind = False
+    while index >= 0:
+        link = links[index]
+        onward = load(link.pivot) if link.parent >= 0 else load(link.centre)
+        first, last = crossings(point, onward, 0.0, surfaces, part, when)
+        is_behind ^= last >= 0.0 and last - first < 1e-9
+        point, index = onward, link.parent
+    return is_behind
+
+
+@inline
+def _ways_out(
+    links: Links,
+    index: int,
+    head: Vec,
+    tail: Vec,
+    reach: float,
+    size: float,
+    surfaces: Surfaces,
+    part: Record,
+    when: Weights,
+    touches: Touches,
+) -> int:
+    """A touch for each end of a capsule that is in a collider. If both are out, for its middle."""
+    count, is_skewered = 0, True
+    for along in (0.0, 1.0, 0.5):
+        if along == 0.5:
+            first, last = crossings(head, tail, 0.0, surfaces, part, when)
+            if not is_skewered or last < 0.0:
+                break
+            along = 0.5 * (first + last)
+        point = lerp(head, tail, along)
+        is_behind = _is_behind(links, index, point, surfaces, part, when)
+        is_skewered &= not is_behind
+        within = size if is_behind else reach
+        found = find_touches(point, point, within, surfaces, part, when, touches[count:])
+        if found > 0:
+            keep_nearest(touches[count:], found, is_behind)
+            touches[count].along = along
+            count += 1
+    return count
+
+
+@inline
+def recall(
+    block: Record, link: Record, other: Record, capsule: Record, memories: Array, doll: Record
+) -> None:
+    """Start a contact from the forces that it had in the last step."""
+    force = torque = ZERO
+    nearest, slot = _SAME_CONTACT, -1
+    for index in range(capsule.remembered):
+        memory = memories[index]
+        facing = dot(load(memory.force), load(block.directions[0]))
+        is_same = memory.other == block.other and facing > 0.5 * norm(load(memory.force))
+        if is_same and abs(memory.along - block.along) < nearest:
+            nearest, slot = abs(memory.along - block.along), index
+    if slot >= 0:
+        force, torque = load(memories[slot].force), load(memories[slot].torque)
+        memories[slot].along = math.inf  # Each is used once.
+    for lane in range(3):
+        block.impulse[lane] = doll.kick * dot(force, load(block.directions[lane]))
+
+    # One axis of rolling is enough, if it turns toward where it is needed.
+    spin = load(link.spin) if block.links[1] < 0 else sub(load(link.spin), load(other.spin))
+    axis = unit(add_scaled(scale(torque, doll.kick), spin, -link.mass * capsule.radius**2), ZERO)
+    store(block.directions[3], axis)
+    block.impulse[3] = doll.kick * dot(torque, axis)
+
+
+@inline
+def remember(block: Record, capsule: Record, memories: Array, gain: float) -> None:
+    """gain: from impulse to force."""
+    if block.impulse[0] > 0.0 and capsule.remembered < REMEMBERED:
+        memory = memories[capsule.remembered]
+        capsule.remembered += 1
+        memory.other, memory.along = block.other, block.along
+        store(memory.force, scale(apply(load_mat(block.directions), load(block.impulse)), gain))
+        store(memory.torque, scale(load(block.directions[3]), gain * block.impulse[3]))

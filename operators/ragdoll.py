@@ -1,0 +1,153 @@
+"""Setting up and editing a ragdoll."""
+
+from bpy.props import EnumProperty, IntProperty
+
+from ..addon import authoring, bone_edits
+from ..addon.bpy_types import Context, Object, PoseBone
+from ..addon.names import unused_name
+from ..addon.properties import enum_items, has_kind
+from ..addon.write import bakes
+from ..core.errors import BakeError
+from ..core.settings.declare import Choice
+from ..core.settings.ragdoll import BODIES
+from .base import Operator, active_object, with_properties
+from .kinds import suitable
+
+_BODIES = {preset.choice.name: preset for preset in BODIES}
+_LIST = EnumProperty(
+    name="List",
+    items=enum_items(
+        [
+            Choice("CAPSULES", 0, "Capsules", "The shapes with which the bone meets things"),
+            Choice("HITS", 1, "Hits", "Blows that the bone takes"),
+        ]
+    ),
+)
+_KEYABLE = [
+    Choice("strength", 0, "Strength", "The bone's share of the rig's Muscle Strength"),
+    Choice("pin", 1, "Grip", "How firmly its pin holds"),
+]
+_SHOVE = (0.0, 120.0, 0.0)  # In N·s. It sends a standing adult reeling.
+
+
+class PHYSBAKE_OT_set_up_ragdoll(Operator):
+    """Fit joints and capsules to the selected rigs again. It replaces your edits to them"""
+
+    bl_idname = "physbake.set_up_ragdoll"
+    bl_label = "Set Up"
+
+    def run(self, context: Context) -> None:
+        for rig in suitable(context, "RAGDOLL"):
+            authoring.fit_ragdoll(rig)
+            authoring.add_kind(rig, "RAGDOLL")
+
+
+@with_properties(
+    preset=EnumProperty(name="Preset", items=enum_items(each.choice for each in BODIES))
+)
+class PHYSBAKE_OT_ragdoll_preset(Operator):
+    """Make the selected rigs fall like this"""
+
+    bl_idname = "physbake.ragdoll_preset"
+    bl_label = "Ragdoll Preset"
+
+    def run(self, context: Context) -> None:
+        for rig in suitable(context, "RAGDOLL"):
+            authoring.add_kind(rig, "RAGDOLL")
+            for name, value in _BODIES[self.preset].values.items():
+                setattr(rig.physbake.ragdoll, name, value)
+
+
+class PHYSBAKE_OT_mirror_ragdoll(Operator):
+    """Copy the selected bones' joints and capsules to the other side of the body"""
+
+    bl_idname = "physbake.mirror_ragdoll"
+    bl_label = "Mirror"
+
+    def run(self, context: Context) -> None:
+        from ..addon.ragdoll.parts import mirror  # It brings in numba.
+
+        rig = _active_ragdoll(context)
+        if not mirror(rig, bone_edits.selected_bones(rig)):
+            cause = "no selected bone has a twin on the other side"
+            raise BakeError(rig.name, cause, "Select the bones of one side in Pose Mode")
+
+
+@with_properties(what=_LIST)
+class PHYSBAKE_OT_add_to_bone(Operator):
+    """Give the active bone another"""
+
+    bl_idname = "physbake.add_to_bone"
+    bl_label = "Add"
+
+    def run(self, context: Context) -> None:
+        bone = _active_bone(context)
+        items = getattr(bone.physbake.ragdoll, self.what.lower())
+        name = unused_name("Added", items)  # An override tells items apart by name.
+        item = items.add()
+        item.name = name
+        if self.what == "HITS":
+            item.frame, item.impulse = context.scene.frame_current, _SHOVE
+        else:
+            item.end, item.radius = (0.0, bone.bone.length, 0.0), 0.2 * bone.bone.length
+
+
+@with_properties(what=_LIST, index=IntProperty(name="Index", min=0))
+class PHYSBAKE_OT_remove_from_bone(Operator):
+    """Take this off the active bone"""
+
+    bl_idname = "physbake.remove_from_bone"
+    bl_label = "Remove"
+
+    def run(self, context: Context) -> None:
+        bone = _active_bone(context)
+        items, rig = getattr(bone.physbake.ragdoll, self.what.lower()), bone.id_data
+        if self.index >= len(items):
+            cause = f'the bone "{bone.name}" has only {len(items)} {self.what.lower()}'
+            raise BakeError(rig.name, cause, "Count them from 0")
+        try:
+            items.remove(self.index)
+        except TypeError:
+            raise BakeError(
+                rig.name, "that belongs to the linked file", "Remove it there"
+            ) from None
+
+
+@with_properties(setting=EnumProperty(name="Setting", items=enum_items(_KEYABLE)))
+class PHYSBAKE_OT_key_bone(Operator):
+    """Key this setting of the active bone on the current frame"""
+
+    bl_idname = "physbake.key_bone"
+    bl_label = "Insert Keyframe"
+
+    def run(self, context: Context) -> None:
+        bone = _active_bone(context)
+        rig, path = bone.id_data, f"{bone.path_from_id()}.physbake.ragdoll.{self.setting}"
+        if any(not bake.muted for bake in bakes.bakes_of(rig)):
+            raise BakeError(rig.name, "its bake is playing", "Press Edit Animation first")
+        rig.keyframe_insert(path)
+
+
+def _active_ragdoll(context: Context) -> Object:
+    rig = active_object(context, "ARMATURE")
+    authoring.check_editable(rig)
+    if not has_kind(rig, "RAGDOLL"):
+        raise BakeError(rig.name, "it is not a ragdoll", "Add Ragdoll to it first")
+    return rig
+
+
+def _active_bone(context: Context) -> PoseBone:
+    rig = _active_ragdoll(context)
+    if (bone := bone_edits.active_bone(rig)) is None:
+        raise BakeError(rig.name, "it has no active bone", "Click on one in Pose Mode")
+    return bone
+
+
+CLASSES = (
+    PHYSBAKE_OT_set_up_ragdoll,
+    PHYSBAKE_OT_ragdoll_preset,
+    PHYSBAKE_OT_mirror_ragdoll,
+    PHYSBAKE_OT_add_to_bone,
+    PHYSBAKE_OT_remove_from_bone,
+    PHYSBAKE_OT_key_bone,
+)
