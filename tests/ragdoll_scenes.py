@@ -60,7 +60,7 @@ def _rigify_file():
 
 def points_of(rig):
     """Of its meshes, or without any, of its bones."""
-    meshes = meshes_on(rig, bpy.context.scene)
+    meshes = [mesh for mesh in meshes_on(rig, bpy.context.scene) if mesh.data.polygons]
     return np.vstack([shown(mesh) for mesh in meshes]) if meshes else shown(rig)[:, 0]
 
 
@@ -95,7 +95,9 @@ class Character:
         scale = self.height / np.ptp(rest[:, 2])
         self.carrier, stand = props.linked("Carrier", None), props.linked("Stand", None)
         stand.parent, stand.scale = self.carrier, (scale,) * 3
-        ground = posed[:, 2].min() if path.suffix == ".bvh" else rest[:, 2].min()
+        ground = min(
+            (scene.frame_set(frame), points_of(rig)[:, 2].min())[1] for frame in range(2, 14)
+        )
         stand.location = -scale * Vector((*np.median(posed[:, :2], axis=0), ground))
         top = rig
         while top.parent:

@@ -41,20 +41,6 @@ def value_beyond(values: Sequence[Array]) -> Array:
     return values[1] - 2.0 * np.clip(slope, -2.0 * abs(step), 2.0 * abs(step))
 
 
-def slope_at(values: Array) -> Array:
-    """The change in a frame with which three or four values arrive at the last but one.
-
-    The last only sharpens the estimate. An animation that stops short keeps its speed.
-    """
-    steps = np.diff(values, axis=0)
-    arriving = steps[-2]
-    if len(steps) < 3:
-        return arriving
-    return np.median(
-        [arriving, (arriving + steps[2]) / 2.0, 1.5 * arriving - 0.5 * steps[0]], axis=0
-    )
-
-
 @kernel
 def _fill_controls(
     before: Floats, start: Floats, end: Floats, after: Floats, controls: Table

@@ -65,7 +65,7 @@ class RagdollSettings(Settings):
         advanced=True,
     )
     joint_friction: float = _share(
-        0.1,
+        0.05,
         "Joint Friction",
         "Share of the torque that would hold a limb level, with which its joint resists turning",
         advanced=True,
@@ -170,13 +170,13 @@ def _body(damping: float, joint_friction: float, strength: float) -> dict[str, f
 
 
 BODIES = (
-    ValuePreset(Choice("LIMP", 0, "Limp", "An unconscious body"), _body(0.3, 0.1, 0.0)),
+    ValuePreset(Choice("LIMP", 0, "Limp", "An unconscious body"), _body(0.3, 0.05, 0.0)),
     ValuePreset(
-        Choice("PUPPET", 1, "Puppet", "Loose joints that swing on"), _body(0.05, 0.02, 0.0)
+        Choice("PUPPET", 1, "Puppet", "Loose joints that swing on"), _body(0.05, 0.01, 0.0)
     ),
     ValuePreset(Choice("ARMOURED", 2, "Armoured", "Stiff, slow joints"), _body(0.8, 0.5, 0.0)),
-    ValuePreset(Choice("TENSE", 3, "Tense", "Falls, but struggles"), _body(0.3, 0.1, 0.3)),
+    ValuePreset(Choice("TENSE", 3, "Tense", "Falls, but struggles"), _body(0.3, 0.05, 0.3)),
     ValuePreset(
-        Choice("STAGGER", 4, "Stagger", "Reels from a hit, and stays up"), _body(0.3, 0.1, 0.6)
+        Choice("STAGGER", 4, "Stagger", "Reels from a hit, and stays up"), _body(0.3, 0.05, 0.6)
     ),
 )

@@ -54,6 +54,7 @@ _SLOP = 2e-4  # In sizes: an overlap that is left alone, so that resting contact
 _EASING = 0.1  # In sizes a beat: how fast things part that the animation had put into each other.
 _STIRRING = 0.02  # In sizes a beat: what is slower than this wakes nobody.
 _ROLLING = 0.3  # The lever of rolling resistance, in radii for each unit of friction.
+_SETTLED_RADIUS = 0.4  # In sizes: a settled body resists rolling as if it were this much thicker.
 _SAME_CONTACT = 0.4  # As a share of the axis.
 _SURE_FOOTED = 0.98  # With this much support, only colliders that move are felt.
 
@@ -156,13 +157,10 @@ def _meet(
             other.is_touching |= link.doll != far_link.doll
             block = open_block(blocks[count], CONTACT, a, b, point)
             block.capsule, block.other, block.along = near, far, along
-            _shape(
-                block,
-                normal,
-                ZERO,
-                math.sqrt(doll.friction * other.friction),
-                min(one.radius, two.radius),
+            radius = min(one.radius, two.radius) + _SETTLED_RADIUS * doll.size * min(
+                doll.settling, other.settling
             )
+            _shape(block, normal, ZERO, math.sqrt(doll.friction * other.friction), radius)
             block.low[0] = _parting(doll, gap, seconds, True)
             count += 1
     return count
@@ -240,10 +238,16 @@ def meet_collider(
                 block.capsule, block.other, block.along = number, -1 - collider, touch.along
                 # Friction would pin it under the surface that is drawing it out.
                 friction = math.sqrt(doll.friction * part.friction) if touch.distance > 0.0 else 0.0
-                _shape(block, normal, velocity, friction, radius)
+                _shape(
+                    block,
+                    normal,
+                    velocity,
+                    friction,
+                    radius + _SETTLED_RADIUS * doll.size * doll.settling,
+                )
                 block.low[0] += _parting(doll, gap, step.seconds, link.is_tangled)
                 link.is_clear &= gap > -_SKIN * doll.size
-                doll.is_touching = True
+                doll.is_touching, doll.calm = True, doll.calm * (part.speed == 0.0)
                 count += 1
     return count
 

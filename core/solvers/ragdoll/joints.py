@@ -36,10 +36,12 @@ from .records import LIMIT, PIN, Blocks, Links, Step
 _MUSCLE_TURN, _MUSCLE_LIFT = 6000.0, 200.0
 _MUSCLE_RATE = 25.0  # Errors that full muscles undo in a second.
 _MUSCLE_SLIP = 1.0  # The error, in radians a second, at which they give all they have.
-_CREEP = 0.004  # In radians a beat: under this speed, joint friction acts as damping.
+_CREEP = 2e-4  # In radians a beat: under this speed, joint friction acts as damping.
+_STIFFENING = 4.0  # Of joint friction, as the body settles.
 _CLOSING = 0.5  # In beats, for a widened limit.
 _BRAKING = 0.05  # In beats, for a joint that is released on its way through a limit.
 _NEAR_LIMIT = 0.1
+_DOUBLED_BACK = 2.3  # A swing from the middle beyond which twist and side blur into each other.
 _PIN_APPROACH = 0.6  # In sizes a beat.
 
 
@@ -57,6 +59,7 @@ def resist(doll: Record, links: Links, animation: Array, step: Step) -> None:
     at the joint's last speed, so it is part of the direct solve, and never chatters.
     """
     creep = _CREEP / doll.beat + 0.1 * doll.speed / doll.size
+    stiffening = 1.0 + _STIFFENING * doll.settling
     doll.grip = 0.0
     store(doll.drive, ZERO)
     for index in range(doll.first, doll.stop):
@@ -66,7 +69,9 @@ def resist(doll: Record, links: Links, animation: Array, step: Step) -> None:
         store(link.drive, ZERO)
         if link.parent >= 0:
             spin, strength = sub(spin, load(links[link.parent].spin)), link.strength
-            link.grip = doll.kick * (link.damping + link.friction / max(norm(spin), creep))
+            link.grip = doll.kick * (
+                link.damping + stiffening * link.friction / max(norm(spin), creep)
+            )
         if strength == 0.0:
             continue
 
@@ -132,10 +137,11 @@ def _angles(link: Record, parent: Mat, axes: Mat) -> tuple[Vec, Mat]:
 
 @inline
 def _widen(link: Record, angles: Vec, onward: Vec, share: float) -> None:
+    is_doubled_back = math.hypot(angles[0], angles[2]) > _DOUBLED_BACK
     for axis in range(3):
         for side in range(2):
             sign = 2.0 * side - 1.0
-            beyond = sign * angles[axis] - link.range[axis]
+            beyond = (math.pi if is_doubled_back else sign * angles[axis]) - link.range[axis]
             if beyond > 0.0:
                 beyond = share * (beyond + max(sign * onward[axis], 0.0))
                 link.widening[side, axis] = max(link.widening[side, axis], beyond)
@@ -197,6 +203,6 @@ def add_pins(doll: Record, links: Links, step: Step, blocks: Blocks, count: int)
             block.low[axis] = block.high[axis] = wanted[axis]
             block.impulse[axis] = dot(load(link.pin_force), IDENTITY[axis]) * doll.kick
             store(block.directions[axis], IDENTITY[axis])
-        doll.is_touching = True
+        doll.is_touching, doll.calm = True, 0.0
         count += 1
     return count

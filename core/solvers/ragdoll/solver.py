@@ -1,6 +1,5 @@
 """The ragdoll solver: it directs one ragdoll, and leaves the stepping to the crowd."""
 
-from collections import deque
 from copy import deepcopy
 from typing import Any
 
@@ -10,7 +9,6 @@ from ...arrays import Array
 from ...geometry.capsules import depths_in
 from ...geometry.normals import unit_rows
 from ...geometry.transforms import invert, transform_points, turned
-from ...numerics.cubic import slope_at
 from ...scene import Ragdoll
 from ...source import Sample, Span
 from ...tracks import BoneTrack
@@ -40,7 +38,7 @@ class RagdollSolver:
 
     def launch(self, span: Span) -> None:
         self._sample, self._shown = span.start, None
-        self._earlier: deque[Array] = deque(maxlen=2)
+        self._before: Array | None = None
         if self._frame < 0 and self._doll["state"] != HELD:  # It has settled in the pre-roll.
             self._add_motion(self._slope(span))
         else:
@@ -74,7 +72,7 @@ class RagdollSolver:
             curves = self._rebase.of(span.curve((self._name, "bones"))[:, self._shape.links])
             # A mirror is in the z axis alone, which the solver does not read.
             self._records.animation[:] = curves.reshape(4, -1, 3)
-        self._earlier.append(span.start[self._name, "bones"])
+        self._before = span.start[self._name, "bones"]
         self._sample, self._shown = span.end, None
 
     def track(self) -> BoneTrack:
@@ -109,12 +107,11 @@ class RagdollSolver:
 
     def _slope(self, span: Span) -> Array:
         """How fast the links' frames change at the start of the span."""
-        channel = (self._name, "bones")
-        if self._earlier:
-            poses = [*self._earlier, span.start[channel], span.end[channel]]
-            slope = slope_at(rigid(np.array(poses)[:, self._shape.links]))
+        channel, links = (self._name, "bones"), self._shape.links
+        if self._before is not None:  # Not the frames after, where an animation may stop short.
+            slope = rigid(span.start[channel][links]) - rigid(self._before[links])
         else:
-            first, second = span.curve(channel)[:2, self._shape.links]
+            first, second = span.curve(channel)[:2, links]
             slope = (rigid(first + 1e-4 * (second - first)) - rigid(first)) * 3e4
         return slope @ self._rebase.transform[:3] / span.duration
 
@@ -131,7 +128,8 @@ class RagdollSolver:
         self._wake()
 
     def _wake(self) -> None:
-        self._doll["state"], self._doll["stillness"] = AWAKE, 0.0
+        self._doll["state"] = AWAKE
+        self._doll["stillness"] = self._doll["calm"] = self._doll["settling"] = 0.0
 
     def _strike(self, frame: int) -> None:
         links = self._links
@@ -242,4 +240,4 @@ class RagdollSolver:
         return shown
 
 
-_STATE = ("_frame", "_shown", "_earlier", "_rebase", "_mixer", "_shape", "_start")
+_STATE = ("_frame", "_shown", "_before", "_rebase", "_mixer", "_shape", "_start")

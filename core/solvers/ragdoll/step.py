@@ -34,6 +34,8 @@ _SHARPEST = 0.35  # In radians: the turn of a step.
 _BOW = 0.003  # In sizes: how far a link's arc may leave the straight line that contacts assume.
 _STILL = 5e-4  # In sizes.
 _DOZING = 0.8  # In beats.
+_CALM = 0.4  # In sizes a beat.
+_SETTLING = 2.5  # In beats: calm for this long, it starts to settle, and takes as long again.
 _HEAVIEST = 30.0  # In weights. More than this is a blow, and is not expected again.
 
 
@@ -200,6 +202,11 @@ def _remember_all(bodies: Bodies, island: Island, count: int) -> None:
 def _rest(doll: Record, links: Links, seconds: float) -> None:
     """Close the step, and fall asleep if nothing has moved for a while."""
     doll.last_step = seconds
+    # Flesh flattens where it lies, as capsules do not. Without that, a body rocks for ever.
+    is_calm = doll.is_touching and doll.speed < _CALM * doll.size / doll.beat
+    doll.calm = doll.calm + seconds if is_calm else max(doll.calm - 4.0 * seconds, 0.0)
+    doll.calm = min(doll.calm, 2.0 * _SETTLING * doll.beat)
+    doll.settling = max(doll.calm / (_SETTLING * doll.beat) - 1.0, 0.0)
     drift = 0.0
     for link in links[doll.first : doll.stop]:
         link.is_tangled = (link.is_tangled and not link.is_clear) or doll.support > 0.0
