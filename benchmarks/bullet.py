@@ -31,19 +31,19 @@ class Joint(NamedTuple):
         return (one - two).length
 
 
-def copy_of(rig: Object, sleeps: bool) -> list[Joint]:
-    """In the rest pose, where the rig is. The scene needs a rigid body world with collections."""
+def copy_of(rig: Object, is_coarse: bool) -> list[Joint]:
+    """In the rest pose, where the rig is. The scene needs a rigid body world with collections.
+
+    is_coarse: give each body only its first capsule, which needs no compound shape.
+    """
     doll = Doll(rig, Shot(bpy.context.scene, []), Dependence([rig]))
     rests = compose(arrays.transform_of(rig.matrix_world), doll.rests)
     shapes = {
-        bone: moved_capsules(rests[bone], part.capsules)
+        bone: moved_capsules(rests[bone], part.capsules[: 1 if is_coarse else None])
         for bone, part in enumerate(doll.parts)
         if part.settings.joint != "FIXED"
     }
-    bodies = {
-        bone: _body(each, doll.parts[bone].settings.density, sleeps)
-        for bone, each in shapes.items()
-    }
+    bodies = {bone: _body(each, doll.parts[bone].settings.density) for bone, each in shapes.items()}
     joints, joined = [], set()
     for bone in bodies.keys() - {doll.hips}:
         parent = int(doll.parents[bone])
@@ -61,27 +61,35 @@ def copy_of(rig: Object, sleeps: bool) -> list[Joint]:
                 setattr(constraint, f"use_limit_{kind}_{axis}", True)
                 setattr(constraint, f"limit_{kind}_{axis}_lower", lower)
                 setattr(constraint, f"limit_{kind}_{axis}_upper", upper)
-        joints.append(Joint(pair, (pivot - pair[0].location, pivot - pair[1].location)))
+        one, two = (body.matrix_basis.inverted() @ pivot for body in pair)
+        joints.append(Joint(pair, (one, two)))
         joined.add(frozenset((parent, bone)))
 
     # Only a constraint, here one without limits, can keep two overlapping bodies from colliding.
     owners = np.repeat(list(shapes), [len(each) for each in shapes.values()])
     overlaps = np.argwhere(capsule_gaps(np.vstack(list(shapes.values()))) < 0.0)
-    for one, two in {frozenset(owners[pair]) for pair in overlaps if np.ptp(owners[pair])} - joined:
-        _constraint(bodies[one], bodies[two], Matrix())
+    for a, b in {frozenset(owners[pair]) for pair in overlaps if np.ptp(owners[pair])} - joined:
+        _constraint(bodies[a], bodies[b], Matrix())
     return joints
 
 
-def _body(capsules: Array, density: float, sleeps: bool) -> Object:
+def _body(capsules: Array, density: float) -> Object:
     volumes, middles = capsule_volumes(capsules), (capsules[:, :3] + capsules[:, 3:6]) / 2.0
-    body = _rigid("COMPOUND", np.ones(3))
-    body.location = np.average(middles, axis=0, weights=volumes)
-    body.rigid_body.mass, body.rigid_body.use_deactivation = density * volumes.sum(), sleeps
+    shapes = []
     for capsule, middle in zip(capsules, middles, strict=True):
         span, radius = Vector(capsule[3:6] - capsule[:3]), capsule[6]
-        shape = _rigid("CAPSULE", np.array([radius, radius, radius + span.length / 2.0]))
-        shape.parent, shape.location = body, Vector(middle) - body.location
-        shape.rotation_euler = span.to_track_quat("Z", "Y").to_euler()
+        shapes.append(_rigid("CAPSULE", np.array([radius, radius, radius + span.length / 2.0])))
+        shapes[-1].location, shapes[-1].rotation_euler = (
+            middle,
+            span.to_track_quat("Z", "Y").to_euler(),
+        )
+    body = shapes[0]
+    if len(shapes) > 1:
+        body = _rigid("COMPOUND", np.ones(3))
+        body.location = np.average(middles, axis=0, weights=volumes)
+        for shape in shapes:
+            shape.parent, shape.location = body, shape.location - body.location
+    body.rigid_body.mass, body.rigid_body.use_deactivation = density * volumes.sum(), True
     return body
 
 

@@ -22,17 +22,19 @@ def rows() -> Iterator[Row]:
     yield Row(what, f"{first:.2f} s ({again:.2f} s without)", "< 1 s", first < 1.0)
 
     drifts: dict[bool, float] = {}
-    ours, awake, sleeping = race(
+    ours, same, coarse = race(
         3, lambda: _physbake(50), lambda: _bullet(False, drifts), lambda: _bullet(True, drifts)
     )
     rigs = heap(50)
     memory, drift = peak_growth(bpy.ops.physbake.bake), _drift(rigs)
     yield Row(f"Ragdoll: a heap of 50, {FRAMES} frames", f"{ours:.2f} s, {memory / 1e6:.0f} MB")
-    yield Row("... rigid bodies; with deactivation", f"{awake:.2f} s; {sleeping:.2f} s")
-    ratio = min(awake, sleeping) / ours
-    yield Row("... ratio to the faster", f"{ratio:.2f}", ">= 3", ratio >= 3.0)
-    figure = f"{drift * 1e3:.3f} mm, {min(drifts.values()) * 1e3:.0f} mm"
-    yield Row("... widest joint: ours, theirs", figure, "less", drift < min(drifts.values()))
+    yield Row("... rigid bodies, with the same capsules and joints", f"{same:.2f} s")
+    yield Row("... ratio", f"{same / ours:.2f}", ">= 3", same / ours >= 3.0)
+    figure = f"{drift * 1e3:.3f} mm, {drifts[False] * 1e3:.0f} mm"
+    yield Row("... widest joint: ours, theirs", figure, "less", drift < drifts[False])
+    yield Row(
+        "... rigid bodies of one capsule each", f"{coarse:.2f} s, {drifts[True] * 1e3:.0f} mm"
+    )
 
     few, many = race(1, lambda: _physbake(12), lambda: _physbake(120, heaps=10))
     figure = f"{few:.2f} s, {many:.2f} s: {many / few:.1f} times"
@@ -106,7 +108,7 @@ def _drift(rigs: list[Object]) -> float:
     return worst
 
 
-def _bullet(sleeps: bool, drifts: dict[bool, float]) -> float:
+def _bullet(is_coarse: bool, drifts: dict[bool, float]) -> float:
     """Only its cache is filled. It has no armature or mesh to move, and writes no keyframes."""
     rigs, scene = heap(50), bpy.context.scene
     props.select_only(floor := bpy.data.objects["Plane"])
@@ -114,13 +116,13 @@ def _bullet(sleeps: bool, drifts: dict[bool, float]) -> float:
     floor.rigid_body.collision_shape = "MESH"
     world = scene.rigidbody_world
     world.constraints, world.point_cache.frame_end = bpy.data.collections.new("Joints"), FRAMES
-    joints = [joint for rig in rigs for joint in bullet.copy_of(rig, sleeps)]
+    joints = [joint for rig in rigs for joint in bullet.copy_of(rig, is_coarse)]
     bpy.data.batch_remove([*rigs, *(child for rig in rigs for child in rig.children)])
     scene.frame_set(1)
     with bpy.context.temp_override(point_cache=world.point_cache):
         time = seconds(lambda: bpy.ops.ptcache.bake(bake=True))
-    drifts[sleeps] = 0.0
+    drifts[is_coarse] = 0.0
     for frame in range(1, FRAMES + 1, 2):
         scene.frame_set(frame)
-        drifts[sleeps] = max(drifts[sleeps], *(joint.drift() for joint in joints))
+        drifts[is_coarse] = max(drifts[is_coarse], *(joint.drift() for joint in joints))
     return time

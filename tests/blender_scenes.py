@@ -12,7 +12,7 @@ from theory import size_of
 from physbake.addon import arrays, compat, pipeline
 from physbake.addon.demo import props
 from physbake.addon.demo.scenes import FOX
-from physbake.addon.read.rig import RigReader
+from physbake.addon.read.plan import plan_stages
 from physbake.addon.read.shot import Shot
 
 ASSETS = Path(__file__).parent / "assets"
@@ -167,13 +167,13 @@ def check_bake(obj, frames=FRAMES, least_effect=0.005, points=slice(0, 2)):
     The scene is left baked. Returns the motion without and with the bake.
     """
     plain, before = motion(obj, frames), snapshot()
-    readers = RigReader.of([obj], Shot(bpy.context.scene, [])) if obj.pose else []
+    stages = plan_stages(Shot(bpy.context.scene, []), [obj]) if obj.pose else []
     parts = [tracks for name, tracks in bake_and_watch().items() if name.split("\0")[0] == obj.name]
     baked, size = motion(obj, frames), size_of(plain[0])
     values = np.concatenate([np.array(tracks, float)[:, 0] for tracks in parts], axis=1)
     values /= bpy.context.scene.unit_settings.scale_length
     if obj.pose:
-        rows = np.concatenate([each.rows for each in sorted(readers, key=lambda r: r.depth)])
+        rows = np.concatenate([reader.rows for stage in stages for reader in stage.bodies])
         error = (baked[:, rows] - _bone_points(obj, values, rows))[:, :, points]
     else:
         error = baked - plain - values

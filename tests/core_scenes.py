@@ -5,9 +5,21 @@ from itertools import product
 
 import numpy as np
 
-from physbake.core.scene import Collider, Layer, Rig, Scene, Skeleton, Skin, Soft, Stage
+from physbake.core.scene import (
+    Collider,
+    Layer,
+    Part,
+    Ragdoll,
+    Rig,
+    Scene,
+    Skeleton,
+    Skin,
+    Soft,
+    Stage,
+)
 from physbake.core.settings.collider import ColliderSettings
 from physbake.core.settings.jiggle import BoneSettings
+from physbake.core.settings.ragdoll import PartSettings, RagdollSettings
 from physbake.core.settings.skin import JiggleLayerSettings
 from physbake.core.settings.soft import SoftSettings
 from physbake.core.source import ArraySource
@@ -201,3 +213,90 @@ def squash(jellies, frames, colliders=(), fps=24, fields=(), **scene):
         channels[name, "cage"] + [frame.tracks[name].offsets for frame in results] for name in names
     ]
     return shown, [note for frame in results for note in frame.notes]
+
+
+class Puppet:
+    """A ragdoll that is a chain of capsules through `points`, carried along by `moves`.
+
+    pin: (bone, places, grips). flat: each bone's x axis lies in the xz plane.
+    """
+
+    def __init__(
+        self,
+        points,
+        moves=0.0,
+        posed=None,
+        radius=0.05,
+        strength=0.0,
+        part=None,
+        pin=None,
+        flat=False,
+        release=0,
+        hits=(),
+        explosions=(),
+        **settings,
+    ):
+        def bones(points):
+            points = np.array(points, float)
+            found = bones_through(points[:-1], points[1:])
+            if flat:
+                found[:, 0], found[:, 2] = (
+                    np.cross(found[:, 1], (0, 1, 0)),
+                    np.outer(np.linalg.norm(found[:, 1], axis=1), (0, 1, 0)),
+                )
+                found[:, 2] *= np.sign(np.linalg.det(found[:, :3]))[:, None]
+            return found
+
+        rests = bones(points)
+        self._posed, self._moves, self._strength, self._pin = (
+            bones(posed or points),
+            moves,
+            strength,
+            pin,
+        )
+        lengths = np.linalg.norm(rests[:, 1], axis=1)
+        self.masses = 1000.0 * np.pi * radius**2 * (lengths + 4.0 / 3.0 * radius)
+        parts = tuple(
+            Part(
+                PartSettings(True, pin_target="pin" * bool(pin and pin[0] == bone), **(part or {})),
+                np.array([[0.0, 0.0, 0.0, 0.0, 1.0, 0.0, radius / length]]),
+            )
+            for bone, length in enumerate(lengths)
+        )
+        parents = np.arange(len(rests), dtype=np.int32) - 1
+        own = RagdollSettings(**settings)
+        self.body = Ragdoll(
+            "", parents, 0, rests, parts, own, frozenset(), release, hits, explosions
+        )
+
+    def channels(self, frames):
+        count = len(self._posed)
+        bones = np.tile(self._posed, (frames, 1, 1, 1))
+        bones[:, :, 3] += np.broadcast_to(self._moves, (frames, 3))[:, None]
+        found = {
+            "bones": bones,
+            "placement": np.tile(np.eye(4, 3), (frames, 1, 1)),
+            "strength": np.broadcast_to(self._strength, (frames, count)),
+            "blend": np.zeros((frames, 1)),
+            "balance": np.ones((frames, 1)),
+        }
+        if self._pin:
+            found["pins"] = np.repeat(self._pin[1][:, None], count, axis=1)
+            found["grip"] = np.repeat(self._pin[2][:, None], count, axis=1)
+        return found
+
+
+def drop(puppets, frames, colliders=(), fps=24, scene=None):
+    """Each one's bones, (frames, n, 4, 3)."""
+    names = [f"doll {number}" for number in range(len(puppets))]
+    channels = {
+        (name, key): values
+        for name, puppet in zip(names, puppets, strict=True)
+        for key, values in puppet.channels(frames).items()
+    }
+    walls, _ = _surroundings(colliders, (), frames, channels)
+    met = frozenset([*names, *(wall.name for wall in walls)])
+    bodies = tuple(replace(p.body, name=n, meets=met) for n, p in zip(names, puppets, strict=True))
+    shot = replace(Scene((Stage(bodies, walls),), frames, 1.0 / fps), **(scene or {}))
+    found = [frame.tracks for frame in simulate(shot, ArraySource(channels))]
+    return [np.array([tracks[name].transforms for tracks in found]) for name in names]

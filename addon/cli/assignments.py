@@ -15,7 +15,7 @@ from ..bpy_types import Scene, Struct
 
 _TRUTHS = {"1": True, "true": True, "yes": True, "on": True}
 _TRUTHS |= {"0": False, "false": False, "no": False, "off": False}
-_NOT_SETTINGS = {"rna_type", "name", "version", "result", "replaced", "selected_bones"}
+_NOT_SETTINGS = {"rna_type", "name", "version", "result", "replaced", "selected_bones", "span"}
 
 
 def assign(scene: Scene, text: str) -> None:
@@ -77,9 +77,13 @@ def _parsed(definition: Struct, text: str) -> Any:
     if definition.type == "STRING":
         return text
     if definition.type == "POINTER":
-        if text not in {"", "None", *bpy.data.collections.keys()}:
-            raise ValueError("the name of a collection, or nothing")
-        return bpy.data.collections.get(text)
+        is_object = definition.fixed_type.identifier == "Object"
+        blocks = bpy.data.objects if is_object else bpy.data.collections
+        if text not in {"", "None", *blocks.keys()}:
+            raise ValueError(
+                f"the name of {'an object' if is_object else 'a collection'}, or nothing"
+            )
+        return blocks.get(text)
     if definition.type in {"BOOLEAN", "ENUM"}:
         choices: dict[str, Any] = _TRUTHS
         if definition.type == "ENUM":

@@ -14,6 +14,8 @@ from ..bpy_types import Object, Scene, Struct
 from ..evaluator import Evaluator
 
 Group = TypeVar("Group", bound=Settings)
+_NAMED = (Unit.COLLECTION, Unit.OBJECT)
+_SIZED = (Unit.LENGTH, Unit.SPEED)
 
 
 class Shot:
@@ -48,26 +50,31 @@ class Shot:
         values: dict[str, Any] = {}
         for name, spec in specs(settings).items():
             value = getattr(group, name)
-            value = tuple(value) if isinstance(spec.default, tuple) else value
-            if spec.unit in {Unit.COLLECTION, Unit.OBJECT}:
+            if spec.unit in _NAMED:
                 value = getattr(value, "name", "")
-            if not spec.admits(value):
-                cause = f"{spec.label} is {value} in {where}"
-                raise BakeError(group.id_data.name, cause, "Set it to a number within its range")
-            if (
+            elif isinstance(spec.default, tuple):
+                value = tuple(x * self.metres for x in value) if spec.unit in _SIZED else value[:]
+            elif spec.unit in _SIZED:
+                value *= self.metres
+            elif (
                 spec.unit is Unit.VERTEX_GROUP
                 and value
                 and value not in group.id_data.vertex_groups
             ):
                 cause = f'{where} needs the vertex group "{value}", which is missing'
-                raise BakeError(
-                    group.id_data.name, cause, f"Pick another group for its {spec.label}, or none"
-                )
-            if spec.unit in {Unit.LENGTH, Unit.SPEED}:
-                is_vector = isinstance(value, tuple)
-                value = tuple(x * self.metres for x in value) if is_vector else value * self.metres
+                remedy = f"Pick another group for its {spec.label}, or none"
+                raise BakeError(group.id_data.name, cause, remedy)
             values[name] = value
-        return settings(**values)
+        try:
+            return settings(**values)
+        except BakeError:
+            label, value = next(
+                (s.label, values[n]) for n, s in specs(settings).items() if not s.admits(values[n])
+            )
+            cause = f"{label} is {value} in {where}"
+            raise BakeError(
+                group.id_data.name, cause, "Set it to a number within its range"
+            ) from None
 
     def release_of(self, group: Struct) -> int:
         """In frames from the first."""

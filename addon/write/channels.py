@@ -6,6 +6,7 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.geometry.armature import INHERIT_SCALE, JOINT
+from ...core.geometry.transforms import compose, invert
 from ...core.numerics import rotations
 from .. import arrays
 from ..bpy_types import PoseBone
@@ -31,14 +32,14 @@ def rotation_values(mode: str, axes: Array, first: Array) -> Array:
 def joints_of(bones: Sequence[PoseBone], parents: Array) -> Array:
     joints = np.zeros(len(bones), JOINT)
     joints["parent"] = parents
-    for joint, pose_bone in zip(joints, bones, strict=True):
-        bone, rest = pose_bone.bone, pose_bone.bone.matrix_local
-        if bone.parent:
-            rest = bone.parent.matrix_local.inverted() @ rest
-            joint["parent_rest"] = arrays.transform_of(bone.parent.matrix_local)[:3]
-            joint["inherit_scale"] = INHERIT_SCALE.index(bone.inherit_scale)
-        joint["rest"] = arrays.transform_of(rest)
-        joint["inherit_rotation"] = bone.use_inherit_rotation or not bone.parent
-        joint["local_location"] = bone.use_local_location
-        joint["connected"] = bone.use_connect and bone.parent is not None
+    own, armature = [bone.bone for bone in bones], bones[0].id_data.data
+    rests = np.concatenate([arrays.transforms_of(armature.bones, "matrix_local"), [np.eye(4, 3)]])
+    rows = [armature.bones.find(bone.name) for bone in own]
+    above = [armature.bones.find(bone.parent.name) if bone.parent else -1 for bone in own]
+    joints["rest"] = compose(invert(rests[above]), rests[rows])
+    joints["parent_rest"] = rests[above, :3]
+    joints["inherit_scale"] = [INHERIT_SCALE.index(b.inherit_scale) if b.parent else 0 for b in own]
+    joints["inherit_rotation"] = [bone.use_inherit_rotation or not bone.parent for bone in own]
+    joints["local_location"] = [bone.use_local_location for bone in own]
+    joints["connected"] = [bone.use_connect and bone.parent is not None for bone in own]
     return joints

@@ -46,7 +46,7 @@ class Frame:
         ]
         self.is_fleshy = np.array([len(points) > 0 for points in self.flesh])
         # A helmet on a bare skeleton says nothing about its other bones.
-        self.is_bare = self.is_fleshy.sum() < min(_FEWEST_FLESHY, figure.deforms.sum())
+        self.is_bare = self.is_fleshy.sum() < np.clip(figure.deforms.sum(), 1, _FEWEST_FLESHY)
         self.ends = figure.tails.copy()  # An imported bone's tail can point anywhere.
         for bone in np.flatnonzero(self.is_fleshy):
             self.ends[bone] = 2.0 * self.flesh[bone].mean(axis=0) - self.heads[bone]
@@ -117,10 +117,13 @@ def _members(figure: Figure, frame: Frame) -> Array:
         is_apart = np.linalg.norm(heads[hips] - heads[bone]) > _FAR * length
         is_only = counts[hips] == counts[bone] - 1
         if frame.is_bare:
-            is_named = words[bone] & _ROOT_WORDS
-            is_root = (is_apart and counts[bone] > _LONGEST_CHAIN) or (
-                is_named and (is_apart or is_only)
+            is_on_ground = (
+                heads[bone, 2]
+                < heads[below, 2].min() + 0.02 * length
+                < heads[hips, 2] - _FAR * length
             )
+            is_root = is_apart and counts[bone] > _LONGEST_CHAIN and (is_only or is_on_ground)
+            is_root |= bool(words[bone] & _ROOT_WORDS) and (is_apart or is_only)
         else:
             is_root = not frame.is_fleshy[bone] and (is_apart or is_only)
         if is_root:

@@ -14,7 +14,7 @@ from .normals import unit_rows
 _BULGE = 0.4  # How far a capsule may leave the hull, as a share of the tolerance.
 _MOST_POINTS = 600
 _CUBE = np.stack(np.meshgrid(*[(-1.0, 0.0, 1.0)] * 3), axis=-1).reshape(-1, 3)
-_DIRECTIONS = np.vstack([_CUBE[_CUBE.any(axis=1)], sphere_points(72)])
+_DIRECTIONS = np.vstack([_CUBE[_CUBE.any(axis=1)], sphere_points(130)])
 _INWARD = np.linspace(0.0, 1.0, 12)[:, None, None] ** 2
 
 

@@ -61,6 +61,8 @@ class Spec:
     advanced: bool = False  # Shown in a closed subpanel.
 
     def admits(self, value: Any) -> bool:
+        if value == self.default:
+            return True
         if self.choices:
             return any(value == choice.name for choice in self.choices)
         if isinstance(self.default, bool | str):

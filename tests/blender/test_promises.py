@@ -99,7 +99,31 @@ def soft_beam(frequency=2.0, cuts=3, **settings):
     )
 
 
+def ragdoll_on_asset():
+    rigs = [obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE"]
+    return [props.add_ragdoll(rig, release_frame=FRAMES[-2]) for rig in rigs]
+
+
+def pendulum(frequency=2.0, damping=0.3, bones=4):
+    """Its first quarter follows the animation. The rest is one limb, which hangs along y in the
+    gravity for which a compound pendulum has the frequency."""
+    rig = props.add_ragdoll(tail(bones=bones, jiggle=slice(0), moving=False), strength=1.0)
+    gravity = (2.0 * np.pi * frequency) ** 2 * (0.375**2 + 0.79**2 / 12.0) / 0.375
+    bpy.context.scene.gravity = (0.0, gravity, 0.0)
+    settings = rig.physbake.ragdoll
+    settings.damping, settings.joint_friction = damping * np.sqrt(gravity / 9.81), 0.0
+    for index, bone in enumerate(rig.pose.bones):
+        part = bone.physbake.ragdoll
+        part.joint, part.strength = "FIXED" if index != bones // 4 else "BALL", index == 0
+        part.capsules.clear()
+        if index in (0, bones // 4):
+            capsule, part.density = part.capsules.add(), 1000.0 if index else 1e5
+            capsule.end, capsule.radius = (0.0, 0.75 if index else 0.25, 0.0), 0.03
+    return rig
+
+
 CASES = {
+    "RAGDOLL": Case(pendulum, partial(pendulum, bones=12), (-1, 1), ragdoll_on_asset, tuning=0.02),
     "JIGGLE": Case(
         lambda **settings: tail(bones=12, jiggle=slice(None), moving=False, **settings),
         lambda **settings: tail(bones=24, jiggle=slice(None), moving=False, **settings),
@@ -297,6 +321,8 @@ def swing_of(build, tip, fps=24, scale=1.0, unit=1.0, time_scale=1.0, quality="N
         each.data.transform(Matrix.Scale(1.0 / (scale * unit), 4))
     rig.scale = (scale,) * 3
     scene.unit_settings.scale_length, scene.render.fps = unit, fps
+    if scene.gravity.y:
+        scene.gravity.y /= unit
     scene.physbake.time_scale, scene.physbake.quality = time_scale, quality
     rate = round(fps / time_scale)
     frames = range(1, 3 * rate + 2)

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from core_scenes import bones_through, box, floor
+from core_scenes import Puppet, bones_through, box, floor
 
 from physbake.core.errors import BakeError
 from physbake.core.kinds import KINDS
@@ -22,6 +22,8 @@ FLOOR, CUBE = floor(-0.6), box(1.0)
 SOFT = Soft(
     "soft", *CUBE, SoftSettings(tet_count=500), np.zeros(8), np.zeros(8), frozenset({"floor"})
 )
+PUPPET = Puppet([(0, 0, -0.4), (0.4, 0, -0.3), (0.8, 0.2, -0.3)], strength=0.2)
+RAGDOLL = replace(PUPPET.body, name="doll", meets=frozenset({"floor"}))
 
 
 class SkinOnBone:
@@ -42,6 +44,7 @@ class SkinOnBone:
             ("skin", "strength"): np.ones(1),
             ("soft", "cage"): CUBE[0],
             ("floor", "surface"): FLOOR[0],
+            **{("doll", name): rows[0] for name, rows in PUPPET.channels(1).items()},
         }
 
 
@@ -72,7 +75,7 @@ def test_a_solver_goes_on_from_a_snapshot(kind):
     scene, window, source = two_stages(12), Window(12, 1 / 24), SkinOnBone()
     spans = [span for frame in range(12) for span in window.push(source.read(0, frame, {}))]
     ground = Collider("floor", *FLOOR, ColliderSettings())
-    stage = Stage(({**BODIES, "SOFT": SOFT}[kind],), (ground,))
+    stage = Stage(({**BODIES, "SOFT": SOFT, "RAGDOLL": RAGDOLL}[kind],), (ground,))
     solver = StageSolvers(replace(scene, stages=(stage,)), 0)
 
     def run(part):

@@ -185,9 +185,11 @@ def relax(dolls: Dolls, island: Island, count: int, effort: float) -> None:
     nodes, responses, changes = island.nodes, island.responses, island.changes
     for member in island.members:
         dolls[member].unrest[1] = math.inf
+    # In a heap the worst contact is always far from settled, and is hidden by the rest.
+    patience = _PATIENCE * effort / len(island.members) ** 0.25
     for sweep in range(_MOST_SWEEPS):
         now, last = sweep & 1, ~sweep & 1
-        tolerance = _SETTLED * (1.0 + (sweep / (_PATIENCE * effort)) ** 2)
+        tolerance = _SETTLED * (1.0 + (sweep / patience) ** 2)
         is_settled = True
         for member in island.members:
             doll = dolls[member]

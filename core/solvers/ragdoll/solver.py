@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Array
+from ...errors import BakeError
 from ...geometry.capsules import depths_in
 from ...geometry.normals import unit_rows
 from ...geometry.transforms import invert, transform_points, turned
@@ -78,6 +79,9 @@ class RagdollSolver:
     def track(self) -> BoneTrack:
         if self._shown is None:
             self._shown = self._show()
+            if not np.isfinite(self._shown).all():
+                name, remedy = self._name.partition("\0")[0], "Check its masses, hits and pins"
+                raise BakeError(name, "its ragdoll flew apart", remedy)
         return BoneTrack(self._shown)
 
     def snapshot(self) -> Any:

@@ -1,0 +1,122 @@
+"""Every rigged character falls as a body, on defaults."""
+
+import bpy
+import numpy as np
+import pytest
+from blender_scenes import snapshot
+from ragdoll_scenes import NAMES, Character, Fall
+
+every_character = pytest.mark.parametrize("name", NAMES)
+
+
+def baked(character, meshes=False):
+    """The animation, and the fall."""
+    plain = Fall(character.rig)
+    bpy.ops.physbake.bake()
+    return plain, Fall(character.rig, meshes)
+
+
+def check_body(character, plain, fall, stairs=None):
+    height, release, second = character.height, fall.release, round(24 * character.pace)
+    assert abs(fall.poses - plain.poses)[: release + 1].max() < 1e-4 * height
+    assert fall.stretch() < 0.005
+    for beyond in fall.beyond_limits().values():
+        assert beyond[release + second :].max() < 5.0
+    assert fall.degrees_a_frame()[release:].max() < 150.0
+    sinking = fall.sinking(stairs)[release + 1 :]
+    assert sinking.max() < 0.005 * height
+    assert fall.mesh_sinking(stairs)[release + 1 :].max() < 0.03 * height
+    return release + 1 + np.flatnonzero(sinking > -0.01 * height)[0]
+
+
+@every_character
+@pytest.mark.parametrize("height", [1.8, None], ids=["scaled", "as imported"])
+def test_released_in_the_air_it_flies_on_lands_and_lies_still(name, height):
+    character = Character(name, height)
+    character.floor()
+    character.fall((0.0, 0.0, 1.5), (0.0, -3.0, 0.0), 4.8)
+    before = snapshot()
+    plain, fall = baked(character, meshes=True)
+    landing = check_body(character, plain, fall)
+    assert fall.steps()[landing + round(96 * character.pace) :].max() < 5e-4 * character.height
+
+    velocities = 24.0 * np.diff(fall.centre_of_mass(), axis=0)[fall.release - 1 :][:9]
+    velocities[1:, 2] += 9.81 * (np.arange(8) + 0.5) / 24.0
+    assert np.linalg.norm(velocities - velocities[0], axis=1).max() < 0.3 * character.pace
+    bpy.ops.physbake.clear()
+    assert snapshot() == before
+
+
+@every_character
+def test_it_tumbles_down_stairs(name):
+    character = Character(name)
+    character.floor()
+    stairs = character.stairs()
+    plain, fall = baked(character.fall((0.0, 0.1, 2.3), (0.0, -3.0, 0.0), 3.0), meshes=True)
+    check_body(character, plain, fall, stairs)
+    assert fall.centre_of_mass()[-1, 2] < 2.0
+
+
+@every_character
+def test_a_single_sheet_stops_it_at_30_metres_a_second(name):
+    character = Character(name)
+    character.floor()
+    check_body(character, *baked(character.fall((0, 0, 4.0), (0, 0, -30.0), 1.5), meshes=True))
+
+
+@every_character
+def test_at_full_strength_it_follows_its_animation(name):
+    character = Character(name)
+    character.floor()
+    plain, fall = baked(character.fall((0, 0, 0), (0, 0, 0), 1.5, strength=1.0))
+    assert fall.degrees_from(plain).max() < 5.0
+    assert abs(fall.poses - plain.poses)[:, :, 3].max() < 0.02 * character.height
+
+
+@pytest.mark.parametrize("release", [6, 9, 12, 15])
+def test_a_release_in_mid_stride_does_not_pop(release):
+    character = Character("mannequiny")
+    plain, fall = baked(character.fall((0, 0, 0), (0, 0, 0), 1.0, release))
+    assert max(each[fall.release].max() for each in plain.beyond_limits().values()) > 10.0
+    assert fall.steps()[fall.release + 1 :][:4].max() < 1.2 * plain.steps().max()
+
+
+@pytest.mark.parametrize(
+    ("name", "hinges", "left_out"),
+    [
+        ("mannequiny", {"calf.l": 1, "calf.r": 1, "lowerarm.l": -1, "lowerarm.r": -1}, []),
+        (
+            "robot_expressive",
+            {"LowerLeg.L": 1, "LowerLeg.R": 1, "LowerArm.L": -1, "LowerArm.R": -1},
+            ["Bone", "PoleTarget.L"],
+        ),
+        (
+            "fox",
+            {
+                "b_LeftLeg02_016": 1,
+                "b_RightLeg02_020": 1,
+                "b_LeftForeArm_010": -1,
+                "b_RightForeArm_07": -1,
+            },
+            ["_rootJoint", "b_Root_00"],
+        ),
+        (
+            "rigify",
+            {"DEF-shin.L": 1, "DEF-shin.R": 1, "DEF-forearm.L": -1, "DEF-forearm.R": -1},
+            ["root", "foot_ik.L", "ORG-thigh.L"],
+        ),
+    ],
+)
+@pytest.mark.parametrize("is_bare", [False, True], ids=["with its mesh", "bare"])
+def test_knees_fold_back_and_elbows_forward(name, hinges, left_out, is_bare):
+    character = Character(name)
+    if is_bare:
+        bpy.data.batch_remove([obj for obj in bpy.data.objects if obj.type == "MESH"])
+    rig = character.fall((0, 0, 0), (0, 0, 0), 0.1).rig
+    found = {
+        bone.name: (rig.matrix_world @ bone.bone.matrix_local).to_3x3() @ part.bend_toward
+        for bone in rig.pose.bones
+        if (part := bone.physbake.ragdoll).enabled and part.joint == "HINGE"
+    }
+    assert {name: round(toward.normalized().y) for name, toward in found.items()} == hinges
+    assert not any(rig.pose.bones[name].physbake.ragdoll.enabled for name in left_out)
