@@ -135,6 +135,7 @@ class Fall:
         readers = RagdollReader.of([rig], Shot(scene, []))
         self.doll = doll = readers[0]._doll
         self.frames, poses, self.points = range(scene.frame_start, scene.frame_end + 1), [], []
+        home = scene.frame_current
         for frame in self.frames:
             scene.frame_set(frame)
             placement = arrays.transform_of(rig.matrix_world)
@@ -144,6 +145,7 @@ class Fall:
             poses[-1][:, 3] += placement[3]
             if meshes:
                 self.points.append(points_of(rig).astype(np.float32))
+        scene.frame_set(home)
         self.poses, self.rests = np.array(poses), doll.rests @ placement[:3]
         self.names = [bone.name for bone in doll.bones]
         self.joints = [i for i, part in enumerate(doll.parts) if part.settings.joint != "FIXED"]

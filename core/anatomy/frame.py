@@ -117,12 +117,9 @@ def _members(figure: Figure, frame: Frame) -> Array:
         is_apart = np.linalg.norm(heads[hips] - heads[bone]) > _FAR * length
         is_only = counts[hips] == counts[bone] - 1
         if frame.is_bare:
-            is_on_ground = (
-                heads[bone, 2]
-                < heads[below, 2].min() + 0.02 * length
-                < heads[hips, 2] - _FAR * length
-            )
-            is_root = is_apart and counts[bone] > _LONGEST_CHAIN and (is_only or is_on_ground)
+            # All else that it bears are single bones, such as IK targets, and no limbs.
+            bears_limbs = any(counts[each] for each in below if hips not in (each, *lines[each]))
+            is_root = is_apart and counts[bone] > _LONGEST_CHAIN and not bears_limbs
             is_root |= bool(words[bone] & _ROOT_WORDS) and (is_apart or is_only)
         else:
             is_root = not frame.is_fleshy[bone] and (is_apart or is_only)

@@ -74,6 +74,7 @@ def _capsules(
     everything = np.vstack([*clouds.values(), *(figure.props[bone] for bone in solid)])
     outline = everything[np.einsum("ni,di->dn", everything, _BALL).argmax(axis=1)]
     size = size_of(np.column_stack([outline, outline, np.zeros(len(outline))]))
+    size = size or float(np.linalg.norm(figure.tails - frame.heads, axis=1).max())
 
     capsules = {bone: np.empty((0, 7)) for bone in frame.order}
     for bone in solid:

@@ -291,6 +291,7 @@ def test_mute_shows_the_object_without_its_bake(obj):
 
 def test_what_never_moves_gets_no_keys(case):
     case.build()
+    bpy.context.scene.use_gravity = False
     before = snapshot()
     assert bpy.ops.physbake.bake() == {"FINISHED"}
     assert snapshot() == before

@@ -35,6 +35,18 @@ def hit(rig, name, frame, impulse):
     part.hits[-1].frame, part.hits[-1].impulse = frame, impulse
 
 
+def key_bone(rig, name, setting, values):
+    for frame, value in values.items():
+        bpy.context.scene.frame_set(frame)
+        setattr(activate(rig, name), setting, value)
+        bpy.ops.physbake.key_bone(setting=setting)
+
+
+def in_space():
+    bpy.context.scene.use_gravity = False
+    bpy.data.objects.remove(bpy.data.objects["Plane"])
+
+
 def test_a_standing_body_collapses_and_weighs_what_a_person_does():
     fall = baked(standing())
     assert fall.centre_of_mass()[-1, 2] < 0.3 and 50.0 < fall.capsules()[1].sum() < 85.0
@@ -42,8 +54,7 @@ def test_a_standing_body_collapses_and_weighs_what_a_person_does():
 
 def test_mass_decides_what_a_hit_does():
     rig = standing(seconds=0.5, mass=40.0)
-    bpy.context.scene.use_gravity = False
-    bpy.data.objects.remove(bpy.data.objects["Plane"])
+    in_space()
     hit(rig, "spine_02", 10, (80.0, 0.0, 0.0))
     assert np.diff(baked(rig).centre_of_mass()[:, 0])[-1] * 24 == pytest.approx(2.0, rel=0.02)
     bpy.ops.physbake.remove_from_bone(what="HITS", index=0)
@@ -74,10 +85,7 @@ def test_without_balance_a_strong_body_topples_in_its_pose():
 
 def test_one_bone_goes_limp_by_its_own_keys():
     rig = standing(strength=1.0)
-    part = activate(rig, "upperarm.l")
-    for frame, part.strength in ((30, 1.0), (31, 0.0)):
-        bpy.context.scene.frame_set(frame)
-        bpy.ops.physbake.key_bone(setting="strength")
+    key_bone(rig, "upperarm.l", "strength", {30: 1.0, 31: 0.0})
     plain, fall = Fall(rig), baked(rig)
     left, right = (fall.degrees_from(plain)[:, fall.names.index(f"upperarm.{s}")] for s in "lr")
     assert left[:28].max() < 3.0 and right.max() < 3.0 and left[-1] > 60.0
@@ -122,11 +130,8 @@ def test_the_root_follows_the_hips_over_the_ground():
 def test_it_hangs_by_one_hand_is_dragged_and_is_let_go():
     rig, hook = standing(seconds=6.0), props.linked("Hook", None)
     props.key(hook, "location", {30: (0.7, 0, 2.6), 60: (0.7, 0, 2.6), 90: (4.0, 0, 0.8)})
-    part = activate(rig, "hand.l")
     assign(bpy.context.scene, f"{rig.name}.hand.l.ragdoll.pin_target=Hook")
-    for frame, part.pin in ((100, 1.0), (101, 0.0)):
-        bpy.context.scene.frame_set(frame)
-        bpy.ops.physbake.key_bone(setting="pin")
+    key_bone(rig, "hand.l", "pin", {100: 1.0, 101: 0.0})
     fall = baked(rig)
     hand = fall.poses[:, fall.names.index("hand.l"), 3]
     assert np.linalg.norm(hand[45:58] - (0.7, 0, 2.6), axis=1).max() < 0.12
@@ -147,7 +152,7 @@ def test_an_explosion_throws_it_and_a_too_early_one_is_reported(capfd):
 
 def test_wind_pushes_it():
     rig = standing(seconds=1.0)
-    bpy.context.scene.use_gravity = False
+    in_space()
     bpy.ops.object.effector_add(type="WIND")
     assert np.ptp(baked(rig).centre_of_mass()[:, 2]) == pytest.approx(0.5, rel=0.1)
 
@@ -237,6 +242,7 @@ def test_capsules_stay_on_the_flesh(change):
     else:
         unit = scene.unit_settings.scale_length = 0.01
         stand.scale, stand.location = stand.scale * 100.0, stand.location * 100.0
+        bpy.data.objects["Plane"].scale *= 100.0
     bpy.ops.physbake.bake()
     scene.frame_set(scene.frame_end)
     heights = points_of(rig)[:, 2] * unit

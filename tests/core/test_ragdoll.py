@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from core_scenes import Puppet, along_x, bones_through, drop, floor
+from core_scenes import Puppet, along_x, drop, floor
 from theory import ringing
 
 from physbake.core import threads

@@ -1,7 +1,5 @@
 """From a ragdoll's settings and its pose to the records of its links."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ...arrays import Array
@@ -19,6 +17,7 @@ from ...numerics.rotations import axes_of_turns
 from ...scene import EARTH_GRAVITY, Part, Ragdoll
 from ...settings.ragdoll import PartSettings
 from .shape import Shape, rigid
+from .share import Share
 
 _G = -EARTH_GRAVITY[2]  # Friction and damping belong to the body, so they hold on the Moon too.
 _LIGHTEST = 0.006  # Of the whole mass. Lighter links whip about, and need shorter steps.
@@ -27,33 +26,7 @@ _STICKING_OUT = 0.012  # In sizes: a rider's capsule counts if it is further out
 _HINGE_PLAY = 0.02
 
 
-class Records(NamedTuple):
-    """Views of one ragdoll's share of the stage's arrays."""
-
-    number: int
-    doll: Array  # (1,)
-    links: Array
-    capsules: Array
-    meets_links: Array
-    animation: Array
-    first_link: int
-    first_capsule: int
-
-    def capsules_of(self, link: int) -> Array:
-        """(n, 7), local."""
-        first, stop = (self.links[end][link] - self.first_capsule for end in ("first", "stop"))
-        own = self.capsules[first:stop]
-        return np.column_stack([own["local"].reshape(-1, 6), own["radius"]])
-
-    def lowest(self, frames: Array, up: Array) -> float:
-        """The height of the lowest point, with the links at these frames."""
-        owners = np.repeat(np.arange(len(frames)), self.links["stop"] - self.links["first"])
-        own, heights = self.capsules[: len(owners)], (frames @ up)[owners]
-        ends = np.einsum("cei,ci->ce", own["local"], heights[:, :3]).min(axis=1)
-        return float((ends + heights[:, 3] - own["radius"]).min())
-
-
-def build(ragdoll: Ragdoll, shape: Shape, placement: Array, out: Records) -> None:
+def build(ragdoll: Ragdoll, shape: Shape, placement: Array, out: Share) -> None:
     """All that stays the same during a fall. `shape` holds the pose that it starts from."""
     links, settings = out.links, ragdoll.settings
     for records in (out.doll, links, out.capsules):

@@ -10,9 +10,9 @@ from ...scene import Ragdoll
 from ...source import Span
 from ...threads import side_by_side
 from ..base import Surroundings
-from .build import Records
 from .records import AWAKE, BLOCK, CAPSULE, DOLL, HELD, LINK, MEMORY, REMEMBERED, Bodies, Island
 from .shape import Shape
+from .share import Share
 from .step import Clock, advance
 
 _BLOCKS_A_CAPSULE = 12
@@ -51,11 +51,11 @@ class Crowd:
         self._responses = np.zeros((4 * len(self._nodes), 4), np.float32)
         self._changes = np.zeros((2 * links.sum(), 4), np.float32)
 
-    def share_of(self, ragdoll: Ragdoll) -> tuple[Shape, Records]:
+    def share_of(self, ragdoll: Ragdoll) -> tuple[Shape, Share]:
         number, bodies = self._numbers[ragdoll.name], self._bodies
         first, stop = self._link_starts[number : number + 2]
         first_capsule, stop_capsule = self._capsule_starts[number : number + 2]
-        return self._shapes[number], Records(
+        return self._shapes[number], Share(
             number,
             bodies.dolls[number : number + 1],
             bodies.links[first:stop],

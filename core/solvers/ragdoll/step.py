@@ -11,7 +11,6 @@ from ...numerics.cubic import weights_at
 from ...numerics.lanes import Lanes, store_row, zero_row
 from ...numerics.vectors import (
     ZERO,
-    add_scaled,
     load,
     load_mat,
     norm,
@@ -24,7 +23,8 @@ from ...numerics.vectors import (
 from .articulation import factor, find_velocities, move
 from .blocks import prepare, relax
 from .contacts import meet_collider, meet_each_other, place_capsules, recall, remember, wake
-from .joints import add_limits, add_pins, admit_pose, pose_at, resist
+from .joints import add_limits, add_pins, admit_release
+from .muscles import pose_at, resist
 from .records import ASLEEP, AWAKE, CONTACT, HELD, LIMIT, Bodies, Island, Links, Step
 
 _LONGEST_STEP = 0.02  # In beats.
@@ -79,7 +79,7 @@ def advance(
         for member in island.members:
             doll = dolls[member]
             if doll.state == AWAKE:
-                resist(doll, links, bodies.animation, step)
+                resist(doll, links, bodies.animation, step, load(gravity))
                 factor(doll, links, load(gravity))
                 _forget_changes(doll, changes)
                 count = add_limits(doll, links, step, island.blocks, count)
@@ -131,7 +131,7 @@ def _share_jolt(doll: Record, links: Links, changes: Lanes) -> None:
     _forget_changes(doll, changes)
     find_velocities(doll, links, changes)
     if doll.last_step == 0.0:
-        admit_pose(doll, links)
+        admit_release(doll, links)
     doll.is_jolted = False
 
 
@@ -189,7 +189,7 @@ def _remember_all(bodies: Bodies, island: Island, count: int) -> None:
     for block in island.blocks[:count]:
         link = links[block.links[0]]
         doll = dolls[link.doll]
-        impulse = add_scaled(ZERO, load(block.impulse), 1.0)
+        impulse = scale(load(block.impulse), 1.0)
         heaviest = _HEAVIEST * doll.mass * doll.size / doll.beat**2 * block.lever
         gain = min(1.0 / doll.kick, heaviest / (norm(impulse) + 1e-300))
         if block.kind == CONTACT:
