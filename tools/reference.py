@@ -7,6 +7,7 @@ from pathlib import Path
 from ..core.kinds import KINDS
 from ..core.settings.declare import Settings, Spec, specs
 from ..core.settings.jiggle import PRESETS, BoneSettings
+from ..core.settings.ragdoll import BODIES, CapsuleSettings, HitSettings, PartSettings
 from ..core.settings.skin import LAYER_TYPES, LayerSettings
 from ..core.settings.skin_presets import JIGGLE_LAYER_PRESETS, STACK_PRESETS
 from ..core.settings.soft import MATERIALS
@@ -26,6 +27,9 @@ def page() -> str:
     for name, kind in KINDS.items():
         groups[f"`object.physbake.{name.lower()}`"] = kind.settings
     groups["`pose_bone.physbake.jiggle`"] = BoneSettings
+    groups["`pose_bone.physbake.ragdoll`"] = PartSettings
+    groups["`pose_bone.physbake.ragdoll.capsules[i]`"] = CapsuleSettings
+    groups["`pose_bone.physbake.ragdoll.hits[i]`"] = HitSettings
     groups["`object.physbake.skin.layers[i]`"] = LayerSettings
     for name, layer in LAYER_TYPES.items():
         groups[f"A layer of type `{name}`"] = layer.settings
@@ -56,6 +60,8 @@ def _presets() -> str:
         rows.append(("Skin stack", f"`{choice.name}`", stack, choice.tip))
     for choice, values in MATERIALS:
         rows.append(("Soft body", f"`{choice.name}`", _values(values), choice.tip))
+    for choice, values in BODIES:
+        rows.append(("Ragdoll", f"`{choice.name}`", _values(values), choice.tip))
     return _table("Presets", ("For", "Name", "Sets", "Looks"), rows)
 
 

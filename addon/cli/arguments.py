@@ -15,6 +15,7 @@ DEMOS = {
     "jelly": "skin jiggle on a pudding whose plate is shoved",
     "arm": "layered skin on an arm that flexes a muscle, and is poked",
     "tumble": "soft bodies of jelly, muscle and rubber that fall on each other",
+    "stairs": "a running fox that goes limp, and tumbles down a flight of stairs",
 }
 
 

@@ -27,18 +27,7 @@ class Comparison:
         self._scene, (self._width, self._height) = scene, size
         self._frames = range(scene.frame_start, scene.frame_end + 1)
         self.pictures = np.zeros((len(self._frames), self._height, 2 * self._width, 3), np.uint8)
-        # Cycles, because the other engines need a graphics driver, and abort without one.
-        render, cycles = scene.render, scene.cycles
-        render.engine, render.use_persistent_data, render.dither_intensity = "CYCLES", True, 0.0
-        render.resolution_x, render.resolution_y = size
-        render.image_settings.file_format = "BMP"
-        cycles.samples, cycles.use_denoising = _SAMPLES, False
-        # One hard sun, and a glow in place of light from the sky: that has no noise to average.
-        cycles.max_bounces = 0
-        scene.world.cycles_visibility.diffuse = scene.world.cycles_visibility.glossy = False
-        for material in bpy.data.materials:
-            _add_glow(material)
-        scene.view_settings.view_transform = "Standard"
+        set_up_render(scene, size)
 
     def render(self, quiet: Quiet) -> Iterator[Progress]:
         return timed("Rendering", self._render(quiet))
@@ -55,7 +44,7 @@ class Comparison:
                     scene.frame_set(frame)
                     with quiet():
                         bpy.ops.render.render(write_still=True)
-                    np.hsplit(self.pictures[index], 2)[side][:] = _pixels(scene.render.filepath)
+                    np.hsplit(self.pictures[index], 2)[side][:] = pixels_of(scene.render.filepath)
                     yield (side + index / len(self._frames)) / 2.0
 
     def _caption(self) -> Object:
@@ -69,6 +58,21 @@ class Comparison:
         return caption
 
 
+def set_up_render(scene: Scene, size: tuple[int, int]) -> None:
+    # Cycles, because the other engines need a graphics driver, and abort without one.
+    render, cycles = scene.render, scene.cycles
+    render.engine, render.use_persistent_data, render.dither_intensity = "CYCLES", True, 0.0
+    render.resolution_x, render.resolution_y = size
+    render.image_settings.file_format = "BMP"
+    cycles.samples, cycles.use_denoising = _SAMPLES, False
+    # One hard sun, and a glow in place of light from the sky: that has no noise to average.
+    cycles.max_bounces = 0
+    scene.world.cycles_visibility.diffuse = scene.world.cycles_visibility.glossy = False
+    for material in bpy.data.materials:
+        _add_glow(material)
+    scene.view_settings.view_transform = "Standard"
+
+
 def _add_glow(material: ID) -> None:
     tree = compat.node_tree_of(material)
     for shader in (node for node in tree.nodes if node.type == "BSDF_PRINCIPLED"):
@@ -80,7 +84,7 @@ def _add_glow(material: ID) -> None:
     material.cycles.emission_sampling = "NONE"
 
 
-def _pixels(path: str) -> Array:
+def pixels_of(path: str) -> Array:
     image = bpy.data.images.load(path)
     values = np.empty((image.size[1], image.size[0], 4), np.float32)
     image.pixels.foreach_get(values.ravel())

@@ -182,5 +182,5 @@ def stairs(steps: int, rise: float, run: float, width: float, landing: float) ->
     flight = linked("Stairs", bpy.data.meshes.new("Stairs"))
     sides = [list(range(count))[::-1], list(range(count, 2 * count))]
     flight.data.from_pydata(points, [], faces + sides)
-    colour(flight, (0.42, 0.4, 0.37), roughness=1.0)
+    colour(flight, (0.36, 0.27, 0.2), roughness=1.0)
     return flight

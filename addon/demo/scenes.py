@@ -8,13 +8,15 @@ import numpy as np
 from mathutils import Matrix
 
 from .. import arrays, compat
+from ..bpy_types import Object
 from . import props
 
 FOX = Path(__file__).parent / "assets" / "fox.glb"
 _STRIDE = 14  # Frames.
 
 
-def fox() -> None:
+def _running_fox() -> tuple[Object, Object]:
+    """Its rig and its body. Its tail jiggles."""
     bpy.ops.import_scene.gltf(filepath=str(FOX))
     body = next(obj for obj in bpy.data.objects if obj.find_armature())
     rig = body.find_armature()
@@ -29,7 +31,11 @@ def fox() -> None:
 
     props.mark_bones(rig, [bone.name for bone in rig.pose.bones if "Tail" in bone.name])
     bpy.ops.physbake.bone_preset(preset="TAIL")
+    return rig, body
 
+
+def fox() -> None:
+    _, body = _running_fox()
     from_navel = (arrays.positions_of(body.data) - (0.0, 5.0, 28.0)) / (40.0, 34.0, 28.0)
     legs = {g.index for g in body.vertex_groups if "Leg" in g.name or "Arm" in g.name}
     on_legs = [sum(g.weight for g in v.groups if g.group in legs) for v in body.data.vertices]
@@ -159,4 +165,20 @@ def tumble() -> None:
     drop("RUBBER", (0.08, 0.25, 0.75), velocity=(-1.0, 0.0, 0.0), release_frame=18, tet_count=1000)
 
 
-SCENES = {"fox": fox, "plants": plants, "jelly": jelly, "arm": arm, "tumble": tumble}
+def stairs() -> None:
+    rig, _ = _running_fox()
+    floor = props.stage(eye=(6.6, -4.2, 2.3), target=(0.0, -1.0, 1.0), frames=60)
+    for collider in (floor, props.stairs(7, 0.17, 0.3, 2.0, 3.0)):
+        props.add_kind(collider, "COLLIDER")
+    props.key(rig, "location", {1: (0.0, 1.2, 1.19), 60: (0.4, -6.0, 1.19)}, "LINEAR")
+    props.add_ragdoll(rig, release_frame=12)
+
+
+SCENES = {
+    "fox": fox,
+    "plants": plants,
+    "jelly": jelly,
+    "arm": arm,
+    "tumble": tumble,
+    "stairs": stairs,
+}

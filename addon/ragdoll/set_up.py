@@ -62,8 +62,8 @@ def _figure_of(rig: Object, shot: Shot) -> Figure:
             if meshes[obj]:
                 owners = np.full(len(points), bones.find(meshes[obj]))
             else:
-                names = [bone.name for bone in bones if bone.bone.use_deform]
-                owners = _owners(finished(read_weights(scene, mesh, names)), rig, len(points))
+                groups = [bone.name for bone in bones if bone.bone.use_deform]
+                owners = _owners(finished(read_weights(scene, mesh, groups)), rig, len(points))
                 if (
                     owners.max(initial=-1) < 0 and deforms.any()
                 ):  # It has envelopes, or nothing yet.

@@ -13,6 +13,8 @@ Range = tuple[float, float]
 
 # A knee that could lock straight would leave the body standing.
 _HINGE = (4.0, 135.0)
+# With a hip that could, it would sink into a kneeling arch.
+_STRAIGHTEST_HIP = 5.0
 _CLEARLY_BENT = 15.0
 _BENT_THE_OTHER_WAY = 35.0  # As a bird's leg is. Less than this is a slip of the rigger.
 
@@ -46,7 +48,7 @@ def joint_of(head: Array, link: Link, plan: Plan) -> Joint:
         )
     elif link.role is Role.SPINE:
         share = 1.0 / max(roles.count(Role.SPINE), 2)
-        bend, side, twist = (-30.0 * share, 65.0 * share), 35.0 * share, 40.0 * share
+        bend, side, twist = (-24.0 * share, 65.0 * share), 35.0 * share, 40.0 * share
     elif link.role in {Role.NECK, Role.HEAD}:
         share = 1.0 / max(roles.count(Role.NECK) + 1, 1.3)
         bend, side, twist = (-45.0 * share, 50.0 * share), 40.0 * share, 70.0 * share
@@ -57,7 +59,8 @@ def joint_of(head: Array, link: Link, plan: Plan) -> Joint:
 
 def _across(along: Array, wanted: Array, otherwise: Array) -> Array:
     for choice in (wanted, otherwise):
-        if np.linalg.norm(across := choice - along * (choice @ along)) > 0.3:
+        across: Array = choice - along * (choice @ along)
+        if np.linalg.norm(across) > 0.3:
             return unit_rows(across)
     return unit_rows(np.cross(along, np.eye(3)[abs(along).argmin()]))
 
@@ -90,7 +93,10 @@ def _hip_or_shoulder(along: Array, outward: Array, link: Link, plan: Plan) -> Jo
     rising = outward * np.cos(raised) + plan.up * np.sin(raised)
     low, high = _from_rest(spread, np.degrees(raised))
     side = (low, high) if np.cross(toward, along) @ rising > 0.0 else (-high, -low)
-    return Joint(False, along, toward, _from_rest(bend, bent), side, (-twist, twist))
+    least, most = _from_rest(bend, bent)
+    if plan.is_upright and not link.is_fore:
+        least = _STRAIGHTEST_HIP - max(bent - _CLEARLY_BENT, 0.0)
+    return Joint(False, along, toward, (least, most), side, (-twist, twist))
 
 
 def _from_rest(limits: Range, rest: float) -> Range:

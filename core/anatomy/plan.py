@@ -106,7 +106,8 @@ def _symmetry(frame: Frame) -> tuple[Array, Array]:
 
 def _limbs(frame: Frame, middle: Array, lateral: Array) -> list[int]:
     """The first bone of each branch that leaves the plane of symmetry."""
-    limbs, trunk = [], [frame.top]
+    limbs: list[int] = []
+    trunk = [frame.top]
     while trunk:
         branches = _branches(frame, trunk.pop())
         for branch in branches:

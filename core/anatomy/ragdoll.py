@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def set_up(figure: Figure) -> dict[int, Part]:
     """By bone, for those that fall with the body."""
     frame = Frame(figure)
     plan = plan_of(frame)
-    carriers = {}
+    carriers: dict[int, int] = {}
     for bone in frame.order:
         carriers[bone] = bone if bone in plan.links else carriers[frame.parents[bone]]
     capsules = _capsules(figure, frame, plan, carriers)
@@ -144,7 +145,7 @@ def _with_joint(settings: PartSettings, joint: Joint, inverse: Array) -> PartSet
     ranges = {"bend": joint.bend, "side": joint.side, "twist": joint.twist}
     if determinants(inverse) < 0.0:
         ranges["side"] = (-joint.side[1], -joint.side[0])
-    limits = {
+    limits: dict[str, Any] = {
         f"{name}_{end}": math.radians(degrees)
         for name, pair in ranges.items()
         for end, degrees in zip(("min", "max"), pair, strict=True)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, fields
 from enum import Enum
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ..errors import BakeError
 
@@ -91,6 +91,10 @@ class Settings:
                 raise BakeError(name, f"{value} is out of range", f"Use {allowed}")
 
 
-@cache
 def specs(group: type[Settings]) -> dict[str, Spec]:
+    return _specs(cast(Any, group))  # mypy takes a dataclass's own __hash__ for its type's.
+
+
+@cache
+def _specs(group: Any) -> dict[str, Spec]:
     return {entry.name: entry.metadata["spec"] for entry in fields(group)}

@@ -61,7 +61,8 @@ def test_it_tumbles_down_stairs(name):
 def test_a_single_sheet_stops_it_at_30_metres_a_second(name):
     character = Character(name)
     character.floor()
-    check_body(character, *baked(character.fall((0, 0, 4.0), (0, 0, -30.0), 1.5), meshes=True))
+    # High enough for its limits to have closed when it lands.
+    check_body(character, *baked(character.fall((0, 0, 36.0), (0, 0, -30.0), 2.0), meshes=True))
 
 
 @every_character

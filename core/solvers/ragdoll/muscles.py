@@ -33,7 +33,7 @@ STANDING = 0.35  # Muscles that are weaker than this give the hips no support.
 _BORNE = 0.65  # From this strength on, the support bears all of the body's weight.
 # Muscles' greatest accelerations, in radians and in sizes a second squared. A person's are like
 # the first of each pair. It takes the second to follow a cartoon.
-_TURN, _LIFT = (100.0, 6000.0), (6.0, 200.0)
+_TURN, _LIFT = (180.0, 6000.0), (6.0, 200.0)
 _RATE = 25.0  # Errors that full muscles undo in a second.
 _SLIP = 1.0  # The error, in radians a second, at which they give all they have.
 _CREEP = 2e-4  # In radians a beat: under this speed, joint friction acts as damping.

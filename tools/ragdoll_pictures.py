@@ -1,0 +1,99 @@
+"""Render contact sheets of falls, for the manual."""
+
+import tempfile
+from pathlib import Path
+
+import bpy
+import numpy as np
+from mathutils import Vector
+
+from .. import register
+from ..addon.bpy_types import Object
+from ..addon.cli.files import quiet
+from ..addon.demo import film, props
+from ..addon.demo.scenes import FOX
+from ..core.arrays import Array
+
+ROOT = Path(__file__).resolve().parents[1]
+MAN, ROBOT = (ROOT / "tests" / "assets" / f"{n}.glb" for n in ("mannequiny", "robot_expressive"))
+_SIZE = (180, 180)
+_VIEW = Vector((3.6, -1.0, 1.1))
+_RELEASE = 8
+
+
+def runner(path: Path, gait: str, scale: float, height: float, speed: float) -> Object:
+    """It passes over the origin, along -y, as it is released."""
+    bpy.ops.wm.read_homefile(use_empty=True)
+    bpy.ops.import_scene.gltf(filepath=str(path))
+    top = rig = next(obj for obj in bpy.data.objects if obj.pose)
+    props.play_in_a_loop(rig, next(a for a in bpy.data.actions if a.name.startswith(gait)))
+    for mesh in rig.children if path == MAN else ():  # White would be lost on the floor.
+        mesh.data.materials.clear()
+        props.colour(mesh, (0.05, 0.2, 0.5), roughness=0.4)
+    while top.parent:
+        top = top.parent
+    top.parent = carrier = props.linked("Carrier", None)
+    carrier.scale = (scale,) * 3
+    places = {frame: (0.0, speed * (_RELEASE - frame) / 24.0, height) for frame in (0, _RELEASE)}
+    props.key(carrier, "location", places, "LINEAR")
+    props.add_kind(props.stage(_VIEW, (0.0, 0.0, 0.0), frames=130), "COLLIDER")
+    return props.add_ragdoll(rig, release_frame=_RELEASE)
+
+
+def with_stairs(rig: Object) -> Object:
+    props.add_kind(props.stairs(16, 0.18, 0.26, 2.4, 2.0), "COLLIDER")
+    return rig
+
+
+def strip(rig: Object, frames: tuple[int, ...]) -> Array:
+    scene, pictures = bpy.context.scene, []
+    bpy.ops.physbake.bake()
+    film.set_up_render(scene, _SIZE)
+    scene.cycles.samples = 32
+    bones = [bone for bone in rig.pose.bones if bone.physbake.ragdoll.enabled]
+    with tempfile.TemporaryDirectory() as folder:
+        scene.render.filepath = str(Path(folder, "frame.bmp"))
+        for frame in frames:
+            scene.frame_set(frame)
+            heads = np.array([rig.matrix_world @ bone.head for bone in bones])
+            scene.camera.location = _VIEW + Vector((heads.min(axis=0) + heads.max(axis=0)) / 2.0)
+            bpy.ops.render.render(write_still=True)
+            pictures.append(film.pixels_of(scene.render.filepath))
+    return np.hstack(pictures)
+
+
+def save(name: str, strips: list[Array]) -> None:
+    colours = np.vstack(strips)[::-1] / 255.0
+    image = bpy.data.images.new(name, colours.shape[1], colours.shape[0])
+    image.pixels = np.dstack([colours, np.ones(colours.shape[:2])]).ravel()
+    image.file_format = "JPEG"
+    image.save(filepath=str(ROOT / "docs" / "images" / f"{name}.jpg"), quality=88)
+
+
+def falls() -> list[Array]:
+    on_floor, on_stairs = (8, 14, 19, 24, 32, 130), (8, 18, 26, 34, 46, 130)
+    return [
+        strip(runner(MAN, "run", 1.0, 0.2, 3.0), on_floor),
+        strip(with_stairs(runner(MAN, "run", 1.0, 3.08, 2.2)), on_stairs),
+        strip(with_stairs(runner(FOX, "Run", 0.014, 2.88, 2.2)), on_stairs),
+        strip(with_stairs(runner(ROBOT, "Running", 0.36, 2.88, 2.2)), on_stairs),
+    ]
+
+
+def direction() -> list[Array]:
+    rig = runner(MAN, "run", 1.0, 0.2, 3.0)
+    props.key(rig.physbake.ragdoll, "blend", {44: 0.0, 68: 1.0})
+    rising = strip(rig, (8, 20, 44, 54, 60, 70))
+
+    rig, hook = runner(MAN, "idle_root", 1.0, 0.0, 0.0), props.linked("Hook", None)
+    places = {8: (0.3, 0.0, 1.2), 24: (0.3, 0.0, 2.4), 50: (0.3, 0.0, 2.4), 110: (0.3, -3.0, 0.7)}
+    props.key(hook, "location", places)
+    rig.pose.bones["hand.l"].physbake.ragdoll.pin_target = hook
+    return [rising, strip(rig, (8, 16, 46, 72, 88, 104))]
+
+
+if __name__ == "__main__":
+    register()
+    with quiet():
+        save("ragdoll-falls", falls())
+        save("ragdoll-direction", direction())
