@@ -41,7 +41,7 @@ def runner(path: Path, gait: str, scale: float, height: float, speed: float) -> 
 
 
 def with_stairs(rig: Object) -> Object:
-    props.add_kind(props.stairs(16, 0.18, 0.26, 2.4, 2.0), "COLLIDER")
+    props.add_kind(props.stairs(14, 0.18, 0.26, 4.0, 2.0), "COLLIDER")
     return rig
 
 
@@ -74,9 +74,9 @@ def falls() -> list[Array]:
     on_floor, on_stairs = (8, 14, 19, 24, 32, 130), (8, 18, 26, 34, 46, 130)
     return [
         strip(runner(MAN, "run", 1.0, 0.2, 3.0), on_floor),
-        strip(with_stairs(runner(MAN, "run", 1.0, 3.08, 2.2)), on_stairs),
-        strip(with_stairs(runner(FOX, "Run", 0.014, 2.88, 2.2)), on_stairs),
-        strip(with_stairs(runner(ROBOT, "Running", 0.36, 2.88, 2.2)), on_stairs),
+        strip(with_stairs(runner(MAN, "run", 1.0, 2.72, 2.6)), on_stairs),
+        strip(with_stairs(runner(FOX, "Run", 0.014, 2.52, 2.6)), on_stairs),
+        strip(with_stairs(runner(ROBOT, "Running", 0.36, 2.52, 2.6)), on_stairs),
     ]
 
 

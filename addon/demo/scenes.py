@@ -170,7 +170,7 @@ def stairs() -> None:
     floor = props.stage(eye=(6.6, -4.2, 2.3), target=(0.0, -1.0, 1.0), frames=60)
     for collider in (floor, props.stairs(7, 0.17, 0.3, 2.0, 3.0)):
         props.add_kind(collider, "COLLIDER")
-    props.key(rig, "location", {1: (0.0, 1.2, 1.19), 60: (0.4, -6.0, 1.19)}, "LINEAR")
+    props.key(rig, "location", {1: (0.0, 0.9, 1.19), 60: (0.4, -3.5, 1.19)}, "LINEAR")
     props.add_ragdoll(rig, release_frame=12)
 
 

@@ -17,7 +17,7 @@ from .frame import Figure, Frame
 from .joints import Joint, joint_of
 from .plan import Plan, Role, plan_of
 
-TOLERANCE = 0.018  # Of its size: how far flesh may stick out of its capsules.
+TOLERANCE = 0.016  # Of its size: how far flesh may stick out of its capsules.
 MOST_CAPSULES = 24  # For a bone.
 _SMALL = 0.12  # Of its size: a rider like this, such as a finger, gets a capsule of its own too.
 _FLESH = 1000.0  # kg/m³

@@ -54,7 +54,7 @@ _SLOP = 2e-4  # In sizes: an overlap that is left alone, so that resting contact
 _EASING = 0.1  # In sizes a beat: how fast things part that the animation had put into each other.
 _STIRRING = 0.02  # In sizes a beat: what is slower than this wakes nobody.
 _ROLLING = 0.3  # The lever of rolling resistance, in radii for each unit of friction.
-_SETTLED_RADIUS = 0.4  # In sizes: a settled body resists rolling as if it were this much thicker.
+_SETTLED_RADIUS = 0.4  # In sizes: each unit of settling resists rolling as this thickness would.
 _SAME_CONTACT = 0.4  # As a share of the axis.
 _SURE_FOOTED = 0.98  # With this much support, only colliders that move are felt.
 
@@ -161,7 +161,8 @@ def _meet(
                 doll.settling, other.settling
             )
             _shape(block, normal, ZERO, math.sqrt(doll.friction * other.friction), radius)
-            block.low[0] = _parting(doll, gap, seconds, True)
+            # Hooked shapes can push each other round for ever, so a settling body stops trying.
+            block.low[0] = _parting(doll, gap, seconds, max(1.0 - doll.settling, 0.0))
             count += 1
     return count
 
@@ -182,12 +183,12 @@ def _shape(block: Record, normal: Vec, velocity: Vec, friction: float, radius: f
 
 
 @inline
-def _parting(doll: Record, gap: float, seconds: float, is_gentle: bool) -> float:
-    """The least speed at which a contact may part."""
+def _parting(doll: Record, gap: float, seconds: float, haste: float) -> float:
+    """The least speed at which a contact may part. haste: its limit, in units of _EASING."""
     if gap >= 0.0:
         return -gap / seconds
     speed = 0.5 * max(-gap - _SLOP * doll.size, 0.0) / seconds
-    return min(speed, _EASING * doll.size / doll.beat) if is_gentle else speed
+    return min(speed, haste * _EASING * doll.size / doll.beat)
 
 
 @inline
@@ -245,7 +246,9 @@ def meet_collider(
                     friction,
                     radius + _SETTLED_RADIUS * doll.size * doll.settling,
                 )
-                block.low[0] += _parting(doll, gap, step.seconds, link.is_tangled)
+                block.low[0] += _parting(
+                    doll, gap, step.seconds, 1.0 if link.is_tangled else math.inf
+                )
                 link.is_clear &= gap > -_SKIN * doll.size
                 doll.is_touching, doll.calm = True, doll.calm * (part.speed == 0.0)
                 count += 1

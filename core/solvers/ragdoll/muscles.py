@@ -37,7 +37,7 @@ _TURN, _LIFT = (180.0, 6000.0), (6.0, 200.0)
 _RATE = 25.0  # Errors that full muscles undo in a second.
 _SLIP = 1.0  # The error, in radians a second, at which they give all they have.
 _CREEP = 2e-4  # In radians a beat: under this speed, joint friction acts as damping.
-_STIFFENING = 4.0  # Of joint friction, as the body settles.
+_STIFFENING = 4.0  # Of joint friction, for each unit of settling.
 
 
 @inline

@@ -31,7 +31,7 @@ DOLL = np.dtype(
         ("kick", "f8"),  # The time for which forces act in this step.
         ("stillness", "f8"),  # For how long it has not moved.
         ("calm", "f8"),  # For how long it has lain with nothing to stir it.
-        ("settling", "f8"),  # From 0 to 1 as that goes on. Its friction then grows.
+        ("settling", "f8"),  # It rises from 0 as that goes on, and friction grows with it.
         ("unrest", "f8", 2),  # Its largest correction, in even and in odd sweeps.
         ("box", "f8", (2, 3)),
         ("root", *_MATRIX),  # As a link's, for the translation of the hips.

@@ -35,7 +35,7 @@ _BOW = 0.003  # In sizes: how far a link's arc may leave the straight line that 
 _STILL = 5e-4  # In sizes.
 _DOZING = 0.8  # In beats.
 _CALM = 0.4  # In sizes a beat.
-_SETTLING = 2.5  # In beats: calm for this long, it starts to settle, and takes as long again.
+_SETTLING = 1.8  # In beats: calm for this long, it starts to settle.
 _HEAVIEST = 30.0  # In weights. More than this is a blow, and is not expected again.
 
 
@@ -189,7 +189,7 @@ def _remember_all(bodies: Bodies, island: Island, count: int) -> None:
     for block in island.blocks[:count]:
         link = links[block.links[0]]
         doll = dolls[link.doll]
-        impulse = scale(load(block.impulse), 1.0)
+        impulse = load(block.impulse)
         heaviest = _HEAVIEST * doll.mass * doll.size / doll.beat**2 * block.lever
         gain = min(1.0 / doll.kick, heaviest / (norm(impulse) + 1e-300))
         if block.kind == CONTACT:
@@ -204,8 +204,8 @@ def _rest(doll: Record, links: Links, seconds: float) -> None:
     doll.last_step = seconds
     # Flesh flattens where it lies, as capsules do not. Without that, a body rocks for ever.
     is_calm = doll.is_touching and doll.speed < _CALM * doll.size / doll.beat
-    doll.calm = doll.calm + seconds if is_calm else max(doll.calm - 4.0 * seconds, 0.0)
-    doll.calm = min(doll.calm, 2.0 * _SETTLING * doll.beat)
+    doll.calm = doll.calm + seconds if is_calm else max(doll.calm - seconds, 0.0)
+    doll.calm = min(doll.calm, 4.0 * _SETTLING * doll.beat)
     doll.settling = max(doll.calm / (_SETTLING * doll.beat) - 1.0, 0.0)
     drift = 0.0
     for link in links[doll.first : doll.stop]:
