@@ -14,6 +14,7 @@ from .. import tags
 from ..bpy_types import Object, PoseBone
 from ..read import doll
 
+_ASKEW = 0.04  # Of the skeleton's size: how far a twin may be from the mirror image.
 _LIMITS = [f"{angle}_{end}" for angle in ("bend", "side", "twist") for end in ("min", "max")]
 FITTED = ("joint", *_LIMITS, "density", "direction", "bend_toward")
 _MIRRORED_AS_THEY_ARE = (
@@ -55,7 +56,8 @@ def mirror(rig: Object, bones: Sequence[PoseBone]) -> int:
     check_own_bones(rig)
     rests, all_bones = doll.rests_of(rig), rig.pose.bones
     nearest = _mirror_images(
-        rests[:, 3], np.array([len(bone.parent_recursive) for bone in all_bones])
+        rests[:, 3],
+        np.array([2 * len(bone.parent_recursive) + bone.bone.use_deform for bone in all_bones]),
     )
     done: set[int] = set()
     for bone in bones:
@@ -82,19 +84,21 @@ def mirror(rig: Object, bones: Sequence[PoseBone]) -> int:
     return len(done)
 
 
-def _mirror_images(heads: Array, depths: Array) -> Array:
-    """For each bone, the one across the armature's best plane of symmetry. It may be itself."""
-    arms, size = heads - np.median(heads, axis=0), np.ptp(heads, axis=0).max()
+def _mirror_images(heads: Array, sorts: Array) -> Array:
+    """For each bone, the one of its sort across the best plane of symmetry, or itself."""
+    arms, size, own = (
+        heads - np.median(heads, axis=0),
+        np.ptp(heads, axis=0).max(),
+        np.arange(len(heads)),
+    )
     choices = []
     for flip in 1.0 - 2.0 * np.eye(3):
-        gaps = np.linalg.norm((arms * flip)[:, None] - arms, axis=2) + size * (
-            depths[:, None] != depths
+        gaps = np.linalg.norm((arms * flip)[:, None] - arms, axis=2) / size + (
+            sorts[:, None] != sorts
         )
-        images = np.where(
-            gaps.min(axis=1) < 0.04 * size, gaps.argmin(axis=1), np.arange(len(heads))
-        )
-        choices.append(images)
-    return max(choices, key=lambda images: (images != np.arange(len(heads))).sum())
+        has_twin = gaps.min(axis=1) < np.minimum(_ASKEW, 0.5 * gaps[own, own])
+        choices.append(np.where(has_twin, gaps.argmin(axis=1), own))
+    return max(choices, key=lambda images: (images != own).sum())
 
 
 def _copy_mirrored(bone: PoseBone, twin: PoseBone, across: Array) -> None:

@@ -68,7 +68,7 @@ def _reachable(starts: Iterable[Any], successors: Callable[[Any], set[Any]]) -> 
 
 def _links(obj: Object) -> Iterator[tuple[Node | None, Node]]:
     """Pairs of a leader, and the object or the bone of it that follows."""
-    yield _node(obj.parent, obj.parent_bone if obj.parent_type == "BONE" else ""), obj
+    yield node_of(obj.parent, obj.parent_bone if obj.parent_type == "BONE" else ""), obj
     for user in (*obj.constraints, *obj.modifiers):
         yield from ((target, obj) for target in _targets(user))
     for curve in (*drivers_of(obj), *drivers_of(getattr(obj.data, "shape_keys", None))):
@@ -89,7 +89,7 @@ def _targets(user: Struct) -> Iterator[Node | None]:
             ("object", "subtarget"),
             ("pole_target", "pole_subtarget"),
         ):
-            yield _node(getattr(holder, name, None), getattr(holder, bone, ""))
+            yield node_of(getattr(holder, name, None), getattr(holder, bone, ""))
 
 
 def _variables(curve: FCurve) -> Iterator[Node | None]:
@@ -98,15 +98,15 @@ def _variables(curve: FCurve) -> Iterator[Node | None]:
             if not isinstance(target.id, bpy.types.Object):
                 continue
             if variable.type != "SINGLE_PROP":
-                yield _node(target.id, target.bone_target)
+                yield node_of(target.id, target.bone_target)
             elif not target.data_path.endswith('"]'):  # No simulation moves a custom property.
                 yield _node_at(target.id, target.data_path)
 
 
-def _node(obj: Object | None, bone: str) -> Node | None:
+def node_of(obj: Object | None, bone: str) -> Node | None:
     return obj.pose.bones.get(bone, obj) if obj and obj.pose else obj
 
 
 def _node_at(obj: Object, path: str) -> Node:
     match = _BONE_PATH.match(path)
-    return _node(obj, bpy.utils.unescape_identifier(match[1])) if match else obj
+    return node_of(obj, bpy.utils.unescape_identifier(match[1])) if match else obj

@@ -17,7 +17,7 @@ from . import chains
 from .base import Steps
 from .bones import BonesReader, BoneValues
 from .collider import colliders_for, met_by
-from .dependence import Dependence
+from .dependence import Dependence, Node, depths, node_of
 from .doll import Doll
 from .shot import Shot
 
@@ -32,15 +32,31 @@ class RagdollReader(BonesReader):
     @classmethod
     def of(cls, objects: Sequence[Object], shot: Shot) -> list[Self]:
         colliders = {rig: colliders_for(rig, shot.scene) for rig in objects}
-        graph = Dependence([*objects, *{each for met in colliders.values() for each in met}])
+        holders = {rig: _holders_of(rig) for rig in objects}
+        others = {
+            each.id_data for found in (*colliders.values(), *holders.values()) for each in found
+        }
+        graph = Dependence([*objects, *others])
         dolls = [Doll(rig, shot, graph) for rig in objects]
-        # A collider on a ragdoll would go on with the animation, where the body no longer is.
-        carried = graph.moved_by((bone for doll in dolls for bone in doll.bones), skinning=True)
-        places: dict[Object, Array] = {}
-        return [
-            cls(rig, shot, doll, [each for each in colliders[rig] if each not in carried], places)
-            for rig, doll in zip(objects, dolls, strict=True)
+        moved = [graph.moved_by(doll.bones, skinning=True) for doll in dolls]
+        # One that is carried or held by another ragdoll falls after it.
+        follows = [{*doll.bones, *holders[rig]} for rig, doll in zip(objects, dolls, strict=True)]
+        leads = [
+            {i for i, own in enumerate(follows) if not own.isdisjoint(nodes)} for nodes in moved
         ]
+        levels, carried = depths(leads), set().union(*moved)
+        places: dict[Object, Array] = {}
+        readers = []
+        for rig, doll, level in zip(objects, dolls, levels, strict=True):
+            # A collider on a ragdoll would go on with the animation, where the body no longer is.
+            met = [each for each in colliders[rig] if each not in carried]
+            readers.append(cls(rig, shot, doll, met, places))
+            readers[-1].depth = level
+            beside = (nodes for nodes, other in zip(moved, levels, strict=True) if other == level)
+            if holders[rig] and any(holders[rig] & nodes for nodes in beside):
+                cause = "it is pinned to something that falls with it, and so holds on to thin air"
+                shot.warn(rig, f"{cause}. Pin it to something else")
+        return readers
 
     def __init__(
         self,
@@ -174,6 +190,11 @@ class RagdollReader(BonesReader):
     def _pin_of(self, index: int) -> tuple[Object, str]:
         group = self.bones[index].physbake.ragdoll
         target = group.pin_target
+        if not target.users_scene:  # The pin alone keeps it in the file.
+            cause = f'it is pinned to "{target.name}", which was deleted'
+            raise BakeError(
+                self.obj.name, cause, f'Clear Pin To on the bone "{self.bones[index].name}"'
+            )
         bone = group.pin_bone if target.pose else ""
         if bone and bone not in target.pose.bones:
             cause = f'it is pinned to the bone "{bone}", which "{target.name}" lacks'
@@ -215,6 +236,15 @@ class RagdollReader(BonesReader):
                 return False
             obj = obj.parent
         return True
+
+
+def _holders_of(rig: Object) -> set[Node]:
+    parts = (bone.physbake.ragdoll for bone in rig.pose.bones)
+    return {
+        node_of(part.pin_target, part.pin_bone)
+        for part in parts
+        if part.enabled and part.pin_target
+    }
 
 
 def _name_of(rig: Object) -> str:

@@ -77,6 +77,10 @@ class Frame:
     def distance(self, one: int, other: int) -> float:
         return float(np.linalg.norm(self.heads[one] - self.heads[other]))
 
+    def extent(self, bone: int) -> float:
+        """Straight to its furthest end. A face's chains wind far, and get nowhere."""
+        return float(np.linalg.norm(self.ends[self.below[bone]] - self.heads[bone], axis=1).max())
+
     def has_word(self, bone: int, *parts: str) -> bool:
         """Whether its name holds one of these, with separators left out."""
         letters = re.sub("[^a-z]", "", self.names[bone].lower())

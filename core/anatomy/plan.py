@@ -71,7 +71,7 @@ def plan_of(frame: Frame) -> Plan:
 
 
 def _branches(frame: Frame, bone: int) -> list[int]:
-    return [c for c in frame.children[bone] if frame.reaches[c] > _SHORTEST_BRANCH * frame.length]
+    return [c for c in frame.children[bone] if frame.extent(c) > _SHORTEST_BRANCH * frame.length]
 
 
 def _centre(frame: Frame, bone: int) -> Array:
@@ -113,8 +113,13 @@ def _limbs(frame: Frame, middle: Array, lateral: Array) -> list[int]:
         for branch in branches:
             is_aside = abs((_centre(frame, branch) - middle) @ lateral) > _OFF_CENTRE * frame.length
             (limbs if is_aside and len(branches) > 1 else trunk).append(branch)
-    longest = max(frame.reaches[limbs], default=0.0)
-    return [limb for limb in limbs if frame.reaches[limb] > _SMALLEST_LIMB * longest]
+    longest = max(map(frame.extent, limbs), default=0.0)
+    return [
+        limb
+        for limb in limbs
+        if frame.extent(limb) > _SMALLEST_LIMB * longest
+        or any(frame.has_word(bone, *_MIDDLE_WORDS) for bone in frame.below[limb])
+    ]
 
 
 def _head(frame: Frame, limbs: list[int]) -> int | None:
@@ -137,7 +142,7 @@ def _head(frame: Frame, limbs: list[int]) -> int | None:
     while onward := [child for child in frame.children[bone] if child not in in_limbs]:
         bone = max(onward, key=lambda child: sum(map(bulk, frame.below[child])))
         path.append(bone)
-    return next((b for b in reversed(path) if bulk(b) >= 0.5 * max(map(bulk, path))), None)
+    return next((b for b in reversed(path) if bulk(b) >= 0.6 * max(map(bulk, path))), None)
 
 
 def _spine_links(frame: Frame, spine: list[int], chest: int) -> dict[int, Link]:
@@ -202,6 +207,8 @@ def _chain_links(frame: Frame, links: dict[int, Link], taken: set[int]) -> dict[
     """Joints at intervals along every other long branch."""
     found: dict[int, Link] = {}
     waiting = [c for bone in {frame.top, *taken} for c in _branches(frame, bone) if c not in taken]
+    if len(links) > 1:  # On a body, a lone bone is a breast or a hip, and no tail.
+        waiting = [bone for bone in waiting if frame.children[bone]]
     while waiting:
         bone = waiting.pop()
         before = next(b for b in ancestors(frame.parents, bone) if b in found or b in links)

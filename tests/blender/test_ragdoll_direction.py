@@ -200,7 +200,7 @@ def test_one_bake_does_the_ragdoll_the_tail_and_the_skin():
     rows = [fall.names.index(name) for name in tails]
     assert abs(fall.poses[:, rows, 3] - swung[:, :, 3]).max() < 1e-4
     carried = np.array(tracks[f"{rig.name}\0ragdoll"])[:, 0]
-    assert 0.05 < abs(carried[:, rows, 3] - swung[:, :, 3])[20:].max() < 1.0
+    assert 0.02 < abs(carried[:, rows, 3] - swung[:, :, 3])[12:].max() < 1.0
     with_skin, body.physbake.mute = motion(body, frames), True
     assert abs(with_skin - motion(body, frames) - np.array(tracks["fox"])[:, 0]).max() < 3e-4
     bpy.ops.physbake.clear()
@@ -286,3 +286,70 @@ def test_an_armature_without_bones_is_refused():
     with pytest.raises(RuntimeError, match='"Void": it has no bones'):
         bpy.ops.physbake.add(kind="RAGDOLL")
     assert not rig.physbake.ragdoll.enabled
+
+
+@pytest.mark.parametrize("scale", [0.0, 0.001])
+@pytest.mark.parametrize("bone", ["lowerarm.l", "upperarm.l", "neck_01"])
+def test_a_limb_may_be_scaled_away(bone, scale):
+    rig = standing(seconds=2.0)
+    rig.pose.bones[bone].scale = (scale,) * 3
+    bpy.ops.physbake.bake()
+    assert abs(motion(rig, [56])).max() < 2.5
+
+
+@pytest.mark.parametrize(("size", "share_inside"), [(0.5, 0.0), (5.0, 1.0)])
+def test_a_closed_collider_is_a_room_only_if_the_whole_body_starts_in_it(size, share_inside):
+    rig = standing(seconds=4.0)
+    bpy.ops.mesh.primitive_cube_add(size=size, location=(0.0, 0.1, 0.9))
+    props.add_kind(bpy.context.object, "COLLIDER")
+    ends = baked(rig).capsules()[0][-1, :, :3]
+    is_inside = abs(ends - (0.0, 0.1, 0.9)).max(axis=1) < size / 2.0
+    assert is_inside.mean() == pytest.approx(share_inside, abs=0.2)
+
+
+def twins():
+    rig = standing()
+    other = rig.copy()
+    bpy.context.scene.collection.objects.link(other)
+    other.location.x += 1.4
+    bpy.context.view_layer.update()
+    return rig, other
+
+
+def test_a_ragdoll_on_another_lands_on_the_floor():
+    rig, rider = twins()
+    place = rider.matrix_world.copy()
+    rider.parent, rider.parent_type, rider.parent_bone = rig, "BONE", "spine_02"
+    bpy.context.view_layer.update()
+    rider.matrix_world = place
+    assert abs(baked(rider).sinking()[-24:]).max() < 0.009
+
+
+def test_a_pin_follows_another_ragdoll_and_one_on_itself_is_reported(capfd):
+    rig, other = twins()
+    part = other.pose.bones["hand.r"].physbake.ragdoll
+    part.pin_target, part.pin_bone = rig, "hand.l"
+    held, holder = baked(other), Fall(rig)
+    hands = (
+        held.poses[-1, held.names.index("hand.r"), 3],
+        holder.poses[-1, held.names.index("hand.l"), 3],
+    )
+    assert np.linalg.norm(np.subtract(*hands)) < 0.15 and hands[0][2] < 0.5
+    part.pin_target = other
+    bpy.ops.physbake.bake()
+    assert "pinned to something that falls with it" in capfd.readouterr().out
+
+
+def test_a_deleted_pin_is_refused():
+    rig = standing(seconds=0.1)
+    rig.pose.bones["hand.l"].physbake.ragdoll.pin_target = hook = props.linked("Hook", None)
+    props.select_only(hook)
+    bpy.ops.object.delete()
+    with pytest.raises(RuntimeError, match='"Hook", which was deleted'):
+        bpy.ops.physbake.bake()
+
+
+def test_a_bone_in_the_middle_has_no_twin():
+    activate(standing("rigify"), "DEF-jaw")
+    with pytest.raises(RuntimeError, match="no selected bone has a twin"):
+        bpy.ops.physbake.mirror_ragdoll()

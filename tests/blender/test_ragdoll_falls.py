@@ -6,6 +6,8 @@ import pytest
 from blender_scenes import snapshot
 from ragdoll_scenes import NAMES, Character, Fall
 
+from physbake.addon.demo import props
+
 every_character = pytest.mark.parametrize("name", NAMES)
 
 
@@ -121,3 +123,17 @@ def test_knees_fold_back_and_elbows_forward(name, hinges, left_out, is_bare):
     }
     assert {name: round(toward.normalized().y) for name, toward in found.items()} == hinges
     assert not any(rig.pose.bones[name].physbake.ragdoll.enabled for name in left_out)
+
+
+@pytest.mark.parametrize("animal", ["human", "cat", "wolf", "horse", "bird"])
+def test_rigifys_metarigs_get_the_same_joints_on_both_sides_and_none_in_the_face(animal):
+    bpy.ops.preferences.addon_enable(module="rigify")
+    getattr(bpy.ops.object, f"armature_{animal}_metarig_add")()
+    bpy.ops.preferences.addon_disable(module="rigify")
+    bones = props.add_ragdoll(bpy.context.object).pose.bones
+    joints = {
+        b.name: p.joint for b in bones if (p := b.physbake.ragdoll).enabled and p.joint != "FIXED"
+    }
+    assert joints == {bpy.utils.flip_name(name): joint for name, joint in joints.items()}
+    assert list(joints.values()).count("HINGE") == 4
+    assert not any(bones.get("face") in bones[name].parent_recursive for name in joints)

@@ -41,6 +41,7 @@ from ...numerics.vectors import (
 from .records import AWAKE, CONTACT, LIMIT, Dolls, Island, Links
 
 _GIVE = 1e-4  # Without any, constraints that contradict each other would push ever harder.
+_LEAST_LEVER = 0.02  # How far a contact yields, as a share of what its lighter link would alone.
 _MOST_SWEEPS = 400
 _SETTLED = 2e-4  # In sizes a beat.
 _PATIENCE = 6.0  # In sweeps. Beyond it, ever larger corrections count as settled.
@@ -113,6 +114,10 @@ def prepare(dolls: Dolls, links: Links, island: Island, count: int) -> None:
         block.stop = entry
         block.free[0], block.free[1], block.free[2], block.free[3] = numbers_of(free)
         _couple(block, responses)
+        if block.kind == CONTACT and block.links[1] >= 0 and block.low[0] > 0.0:
+            # An overlap right by a joint has no lever, and parting it would take any spin.
+            mass = min(links[block.links[0]].mass, links[block.links[1]].mass)
+            block.low[0] *= min(block.coupling[0, 0] * mass / _LEAST_LEVER, 1.0)
         p = block.impulse
         _push(
             block, nodes, responses, changes, (float(p[0]), float(p[1]), float(p[2]), float(p[3]))

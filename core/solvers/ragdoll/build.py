@@ -23,6 +23,7 @@ _G = -EARTH_GRAVITY[2]  # Friction and damping belong to the body, so they hold 
 _LIGHTEST = 0.006  # Of the whole mass. Lighter links whip about, and need shorter steps.
 _THINNEST = 0.025  # In sizes: each link's mass is spread at least this far, for the same reason.
 _STICKING_OUT = 0.012  # In sizes: a rider's capsule counts if it is further out of its link's.
+_SHRUNK = 0.1  # Of its volume at rest.
 _HINGE_PLAY = 0.02
 
 
@@ -60,7 +61,14 @@ def build(ragdoll: Ragdoll, shape: Shape, placement: Array, out: Share) -> None:
     parts = [ragdoll.parts[bone] for bone in shape.links]
     _fit_joints(parts, rests[shape.links], frames, shape.link_parents, links)
     _brake(ragdoll, frames, shape.link_parents, size, links)
-    _choose_pairs(parts, moved_capsules(frames[link_of], capsules), link_of, shape, out.meets_links)
+    wanted = np.array([part.settings.self_collision for part in parts])
+    # A limb that is scaled away has collapsed into the body.
+    wanted &= (
+        abs(determinants(shape.offsets[shape.links]) / determinants(rests[shape.links])) > _SHRUNK
+    )
+    _choose_pairs(
+        wanted, moved_capsules(frames[link_of], capsules), link_of, shape, out.meets_links
+    )
     doll = out.doll
     doll["first"], doll["stop"], links["doll"] = out.first_link, out.first_link + count, out.number
     doll["size"], doll["beat"] = size, np.sqrt(size / _G)
@@ -150,12 +158,11 @@ def _brake(ragdoll: Ragdoll, frames: Array, parents: Array, size: float, links: 
 
 
 def _choose_pairs(
-    parts: list[Part], capsules: Array, link_of: Array, shape: Shape, meets: Array
+    wanted: Array, capsules: Array, link_of: Array, shape: Shape, meets: Array
 ) -> None:
     """Links that are joined, or that overlap at rest, would only fight their joints' limits."""
-    wanted = np.array([part.settings.self_collision for part in parts])
     pairs = wanted[:, None] & wanted
     one, other = np.nonzero(capsule_gaps(capsules) < 0.0)
     pairs[link_of[one], link_of[other]] = False
-    pairs[shape.link_parents[1:], np.arange(1, len(parts))] = False
-    meets[:, : len(parts)] = pairs
+    pairs[shape.link_parents[1:], np.arange(1, len(wanted))] = False
+    meets[:, : len(wanted)] = pairs

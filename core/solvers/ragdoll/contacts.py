@@ -7,13 +7,11 @@ gap close but no further. So nothing passes through, however fast it moves.
 import math
 
 from ...arrays import Array, Record
-from ...collision.capsule import crossings
 from ...collision.surfaces import Surfaces, corners_at
-from ...collision.touches import CROSSED, Touches, find_touches, keep_nearest
+from ...collision.touches import CROSSED, find_touches
 from ...geometry.closest import closest_between_segments
 from ...geometry.tree import Box, box_around, box_of, overlap, union
 from ...jit import inline
-from ...numerics.cubic import Weights
 from ...numerics.vectors import (
     TINY,
     ZERO,
@@ -24,13 +22,11 @@ from ...numerics.vectors import (
     dot,
     lerp,
     load,
-    load_mat,
     norm,
     perpendicular,
     scale,
     store,
     sub,
-    unit,
 )
 from .articulation import in_world, velocity_at
 from .blocks import open_block
@@ -39,7 +35,6 @@ from .records import (
     AWAKE,
     CONTACT,
     HELD,
-    REMEMBERED,
     Blocks,
     Bodies,
     Capsules,
@@ -48,6 +43,7 @@ from .records import (
     Links,
     Step,
 )
+from .tangles import is_behind, ways_out
 
 _SKIN = 0.003  # In sizes: how much further than they travel contacts are found.
 _SLOP = 2e-4  # In sizes: an overlap that is left alone, so that resting contacts stay.
@@ -55,7 +51,6 @@ _EASING = 0.1  # In sizes a beat: how fast things part that the animation had pu
 _STIRRING = 0.02  # In sizes a beat: what is slower than this wakes nobody.
 _ROLLING = 0.3  # The lever of rolling resistance, in radii for each unit of friction.
 _SETTLED_RADIUS = 0.4  # In sizes: each unit of settling resists rolling as this thickness would.
-_SAME_CONTACT = 0.4  # As a share of the axis.
 _SURE_FOOTED = 0.98  # With this much support, only colliders that move are felt.
 
 
@@ -198,6 +193,7 @@ def meet_collider(
     capsules: Capsules,
     surfaces: Surfaces,
     collider: int,
+    is_room: bool,
     step: Step,
     island: Island,
     count: int,
@@ -222,12 +218,25 @@ def meet_collider(
             if not (link.is_tangled or overlap(box_around(head, tail, reach), swept)):
                 continue
             found = CROSSED
-            if not (link.is_tangled and _is_behind(links, index, head, surfaces, part, step.start)):
+            if not (
+                link.is_tangled
+                and is_behind(links, index, head, surfaces, part, is_room, step.start)
+            ):
                 found = find_touches(head, tail, reach, surfaces, part, step.start, touches)
             if found == CROSSED:
                 link.is_tangled = True
-                found = _ways_out(
-                    links, index, head, tail, reach, doll.size, surfaces, part, step.start, touches
+                found = ways_out(
+                    links,
+                    index,
+                    head,
+                    tail,
+                    reach,
+                    doll.size,
+                    surfaces,
+                    part,
+                    is_room,
+                    step.start,
+                    touches,
                 )
 
             for touch in touches[: min(found, len(blocks) - count)]:
@@ -253,88 +262,3 @@ def meet_collider(
                 doll.is_touching, doll.calm = True, doll.calm * (part.speed == 0.0)
                 count += 1
     return count
-
-
-@inline
-def _is_behind(
-    links: Links, index: int, point: Vec, surfaces: Surfaces, part: Record, when: Weights
-) -> bool:
-    """Whether the way through the body, from a point of a link to the hips, changes sides."""
-    is_behind = False
-    while index >= 0:
-        link = links[index]
-        onward = load(link.pivot) if link.parent >= 0 else load(link.centre)
-        first, last = crossings(point, onward, 0.0, surfaces, part, when)
-        is_behind ^= last >= 0.0 and last - first < 1e-9
-        point, index = onward, link.parent
-    return is_behind
-
-
-@inline
-def _ways_out(
-    links: Links,
-    index: int,
-    head: Vec,
-    tail: Vec,
-    reach: float,
-    size: float,
-    surfaces: Surfaces,
-    part: Record,
-    when: Weights,
-    touches: Touches,
-) -> int:
-    """A touch for each end of a capsule that is in a collider. If both are out, for its middle."""
-    count, is_skewered = 0, True
-    for along in (0.0, 1.0, 0.5):
-        if along == 0.5:
-            first, last = crossings(head, tail, 0.0, surfaces, part, when)
-            if not is_skewered or last < 0.0:
-                break
-            along = 0.5 * (first + last)
-        point = lerp(head, tail, along)
-        is_behind = _is_behind(links, index, point, surfaces, part, when)
-        is_skewered &= not is_behind
-        within = size if is_behind else reach
-        found = find_touches(point, point, within, surfaces, part, when, touches[count:])
-        if found > 0:
-            keep_nearest(touches[count:], found, is_behind)
-            touches[count].along = along
-            count += 1
-    return count
-
-
-@inline
-def recall(
-    block: Record, link: Record, other: Record, capsule: Record, memories: Array, doll: Record
-) -> None:
-    """Start a contact from the forces that it had in the last step."""
-    force = torque = ZERO
-    nearest, slot = _SAME_CONTACT, -1
-    for index in range(capsule.remembered):
-        memory = memories[index]
-        facing = dot(load(memory.force), load(block.directions[0]))
-        is_same = memory.other == block.other and facing > 0.5 * norm(load(memory.force))
-        if is_same and abs(memory.along - block.along) < nearest:
-            nearest, slot = abs(memory.along - block.along), index
-    if slot >= 0:
-        force, torque = load(memories[slot].force), load(memories[slot].torque)
-        memories[slot].along = math.inf  # Each is used once.
-    for lane in range(3):
-        block.impulse[lane] = doll.kick * dot(force, load(block.directions[lane]))
-
-    # One axis of rolling is enough, if it turns toward where it is needed.
-    spin = load(link.spin) if block.links[1] < 0 else sub(load(link.spin), load(other.spin))
-    axis = unit(add_scaled(scale(torque, doll.kick), spin, -link.mass * capsule.radius**2), ZERO)
-    store(block.directions[3], axis)
-    block.impulse[3] = doll.kick * dot(torque, axis)
-
-
-@inline
-def remember(block: Record, capsule: Record, memories: Array, gain: float) -> None:
-    """gain: from impulse to force."""
-    if block.impulse[0] > 0.0 and capsule.remembered < REMEMBERED:
-        memory = memories[capsule.remembered]
-        capsule.remembered += 1
-        memory.other, memory.along = block.other, block.along
-        store(memory.force, scale(apply(load_mat(block.directions), load(block.impulse)), gain))
-        store(memory.torque, scale(load(block.directions[3]), gain * block.impulse[3]))

@@ -41,6 +41,7 @@ class Crowd:
             np.zeros((links.sum(), links.max()), bool),
             (meets & meets.T) | np.eye(len(ragdolls), dtype=bool),
             np.array([[name in each.meets for name in colliders] for each in ragdolls], bool),
+            np.zeros((len(ragdolls), len(colliders)), bool),
         )
 
         # Pages that no contact reaches are never touched, so room costs nothing.

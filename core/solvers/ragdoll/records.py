@@ -156,6 +156,7 @@ class Bodies(NamedTuple):
     meets_links: FlagTable  # (links, most links of a doll)
     meets_dolls: FlagTable
     meets_colliders: FlagTable
+    is_indoors: FlagTable  # (dolls, colliders)
 
 
 class Island(NamedTuple):

@@ -21,6 +21,7 @@ from .shape import mixed, rigid
 from .view import View
 
 _RIDER_RATE = 24.0  # Times a second that riders close their strength's share of the way.
+_FASTEST = 500.0  # In sizes a beat. For an adult that is 2 km/s.
 _INSTANT = 1e-4  # The share of a frame over which the animation's first velocity is measured.
 
 
@@ -70,8 +71,12 @@ class RagdollSolver:
     def track(self) -> BoneTrack:
         if self._shown is None:
             self._shown = self._view.show(self._shape, self._share, self._sample)
-            if not np.isfinite(self._shown).all():
-                name, remedy = self._name.partition("\0")[0], "Check its masses, hits and pins"
+            is_sane = self._doll["speed"] * self._doll["beat"] < _FASTEST * self._doll["size"]
+            if not (np.isfinite(self._shown).all() and (is_sane or self._doll["state"] == HELD)):
+                name, remedy = (
+                    self._name.partition("\0")[0],
+                    "Check its speed at the release, its hits and its pins",
+                )
                 raise BakeError(name, "its ragdoll flew apart", remedy)
         return BoneTrack(self._shown)
 

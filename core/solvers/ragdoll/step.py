@@ -22,10 +22,12 @@ from ...numerics.vectors import (
 )
 from .articulation import factor, find_velocities, move
 from .blocks import prepare, relax
-from .contacts import meet_collider, meet_each_other, place_capsules, recall, remember, wake
+from .contacts import meet_collider, meet_each_other, place_capsules, wake
 from .joints import add_limits, add_pins, admit_release
+from .memory import recall, remember
 from .muscles import pose_at, resist
-from .records import ASLEEP, AWAKE, CONTACT, HELD, LIMIT, Bodies, Island, Links, Step
+from .records import ASLEEP, AWAKE, HELD, Bodies, Island, Links, Step
+from .tangles import is_mostly_inside
 
 _LONGEST_STEP = 0.02  # In beats.
 _SHORTEST_STEP = 1e-4
@@ -36,7 +38,6 @@ _STILL = 5e-4  # In sizes.
 _DOZING = 0.8  # In beats.
 _CALM = 0.4  # In sizes a beat.
 _SETTLING = 1.8  # In beats: calm for this long, it starts to settle.
-_HEAVIEST = 30.0  # In weights. More than this is a blow, and is not expected again.
 
 
 class Clock(NamedTuple):
@@ -56,6 +57,8 @@ def advance(
             is_moving = part.speed > 0.0 and bodies.meets_colliders[member, collider]
             if doll.state == ASLEEP and is_moving and is_near:
                 wake(doll)
+            if doll.is_jolted and doll.last_step == 0.0:
+                bodies.is_indoors[member, collider] = is_mostly_inside(doll, links, surfaces, part)
         if doll.is_jolted:
             _share_jolt(doll, links, changes)
 
@@ -90,16 +93,24 @@ def advance(
             for collider in range(len(surfaces.parts) if doll.state == AWAKE else 0):
                 if bodies.meets_colliders[member, collider]:
                     count = meet_collider(
-                        doll, links, capsules, surfaces, collider, step, island, count
+                        doll,
+                        links,
+                        capsules,
+                        surfaces,
+                        collider,
+                        bodies.is_indoors[member, collider],
+                        step,
+                        island,
+                        count,
                     )
 
-        _recall_all(bodies, island, count)
+        recall(bodies, island, count)
         for member in island.members:
             if dolls[member].state == AWAKE:
                 find_velocities(dolls[member], links, changes)
         prepare(dolls, links, island, count)
         relax(dolls, island, count, clock.effort)
-        _remember_all(bodies, island, count)
+        remember(bodies, island, count)
 
         # A blow can set a link spinning too fast for this step. Part of the way is as safe as all.
         for member in island.members:
@@ -159,43 +170,6 @@ def _follow(doll: Record, links: Links, animation: Array, step: Step) -> None:
         store(link.pivot, pivot)
         store(link.spin, scale(turn_between(axes, next_axes), 1.0 / step.seconds))
         store(link.velocity, scale(sub(next_pivot, pivot), 1.0 / step.seconds))
-
-
-@inline
-def _recall_all(bodies: Bodies, island: Island, count: int) -> None:
-    dolls, links, capsules = bodies.dolls, bodies.links, bodies.capsules
-    for block in island.blocks[:count]:
-        if block.kind == CONTACT:
-            link, other = links[block.links[0]], links[max(block.links[1], 0)]
-            recall(
-                block,
-                link,
-                other,
-                capsules[block.capsule],
-                bodies.memories[block.capsule],
-                dolls[link.doll],
-            )
-
-
-@inline
-def _remember_all(bodies: Bodies, island: Island, count: int) -> None:
-    dolls, links, capsules = bodies.dolls, bodies.links, bodies.capsules
-    for member in island.members:
-        doll = dolls[member]
-        for index in range(
-            links[doll.first].first, links[doll.stop - 1].stop if doll.state == AWAKE else 0
-        ):
-            capsules[index].remembered = 0
-    for block in island.blocks[:count]:
-        link = links[block.links[0]]
-        doll = dolls[link.doll]
-        impulse = load(block.impulse)
-        heaviest = _HEAVIEST * doll.mass * doll.size / doll.beat**2 * block.lever
-        gain = min(1.0 / doll.kick, heaviest / (norm(impulse) + 1e-300))
-        if block.kind == CONTACT:
-            remember(block, capsules[block.capsule], bodies.memories[block.capsule], gain)
-        else:
-            store(link.limit_force if block.kind == LIMIT else link.pin_force, scale(impulse, gain))
 
 
 @inline
