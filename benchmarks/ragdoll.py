@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import bpy
 import numpy as np
 
+from .. import register
 from ..addon import arrays
 from ..addon.bpy_types import Object
 from ..addon.demo import props
 from . import bullet
 from .jiggle import MANNEQUINY
-from .measure import Row, peak_growth, race, seconds
+from .measure import Row, in_fresh_process, peak_growth, race, seconds
 
 FRAMES = 120
 
@@ -25,8 +26,7 @@ def rows() -> Iterator[Row]:
     ours, same, coarse = race(
         3, lambda: _physbake(50), lambda: _bullet(False, drifts), lambda: _bullet(True, drifts)
     )
-    rigs = heap(50)
-    memory, drift = peak_growth(bpy.ops.physbake.bake), _drift(rigs)
+    memory, drift = in_fresh_process(_memory_and_drift)
     yield Row(f"Ragdoll: a heap of 50, {FRAMES} frames", f"{ours:.2f} s, {memory / 1e6:.0f} MB")
     yield Row("... rigid bodies, with the same capsules and joints", f"{same:.2f} s")
     yield Row("... ratio", f"{same / ours:.2f}", ">= 3", same / ours >= 3.0)
@@ -89,6 +89,13 @@ def heap(count: int, heaps: int = 1) -> list[Object]:
 def _physbake(count: int, heaps: int = 1) -> float:
     heap(count, heaps)
     return seconds(bpy.ops.physbake.bake)
+
+
+def _memory_and_drift() -> tuple[int, float]:
+    register()
+    _runner()  # Or loading numba would count.
+    rigs = heap(50)
+    return peak_growth(bpy.ops.physbake.bake), _drift(rigs)
 
 
 def _drift(rigs: list[Object]) -> float:

@@ -21,7 +21,7 @@ def _share(default: float, label: str, tip: str, **details: Any) -> float:
 
 
 def _mass(tip: str) -> float:
-    return setting(0.0, "Mass", tip, unit=Unit.KILOGRAMS, high=1e15, usual=(0.0, 200.0))
+    return setting(0.0, "Mass (kg)", tip, unit=Unit.KILOGRAMS, high=1e15, usual=(0.0, 200.0))
 
 
 def _limit(degrees: float, label: str, tip: str) -> float:

@@ -140,6 +140,22 @@ def script():
     scene.frame_end = 9000
     yield from escape_during("Baking")
 
+    with in_viewport():
+        bpy.data.batch_remove([*bpy.data.objects, *bpy.data.actions])
+        scenes.stairs()
+        rig = next(obj for obj in bpy.data.objects if obj.pose)
+        bpy.ops.physbake.remove(kind="JIGGLE")
+        bpy.ops.object.mode_set(mode="POSE")
+        rig.data.bones.active = rig.data.bones["b_LeftLeg02_016"]
+        bpy.ops.physbake.add_to_bone(what="HITS")
+        rig.pose.bones["b_LeftLeg02_016"].physbake.ragdoll.pin_target = scene.camera
+    unbaked = contents()
+    start_bake()
+    while bake_operator.running:
+        yield 0.05
+    assert contents() != unbaked
+    yield from picture("ragdoll")
+
 
 def advance(steps=script()):  # noqa: B008
     try:
