@@ -203,12 +203,20 @@ def _is_one_bone(joints: Array) -> bool:
     return bool(is_straight and lengths.min() > 0.85 * lengths.max())
 
 
+def _runs_inward(frame: Frame, bone: int) -> bool:
+    """Such a chain cannot bend at the body, where it has a tail and no head."""
+    root = frame.heads[frame.parents[bone]]
+    tip, head = np.linalg.norm([frame.tips[bone] - root, frame.heads[bone] - root], axis=1)
+    return bool(2.0 * tip < head)
+
+
 def _chain_links(frame: Frame, links: dict[int, Link], taken: set[int]) -> dict[int, Link]:
     """Joints at intervals along every other long branch."""
     found: dict[int, Link] = {}
     waiting = [c for bone in {frame.top, *taken} for c in _branches(frame, bone) if c not in taken]
     if len(links) > 1:  # On a body, a lone bone is a breast or a hip, and no tail.
         waiting = [bone for bone in waiting if frame.children[bone]]
+    waiting = [bone for bone in waiting if not _runs_inward(frame, bone)]
     while waiting:
         bone = waiting.pop()
         before = next(b for b in ancestors(frame.parents, bone) if b in found or b in links)

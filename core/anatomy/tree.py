@@ -49,10 +49,12 @@ def hang(parents: Array, bones: Array, flesh: Array, chosen: Array) -> Array:
     tops = np.array([[bone, *ancestors(hung, bone)][-1] for bone in members])
     is_joined = tops == np.bincount(tops).argmax()
     while not is_joined.all():
-        loose, joined = np.unique(tops[~is_joined]), members[is_joined]
+        loose, joined = np.flatnonzero(~is_joined), members[is_joined]
         segments = np.column_stack([flesh[joined], np.zeros(len(joined))])
-        depths = depths_in(segments, bones[loose, :3])
-        top, nearest = np.unravel_index(depths.argmax(), depths.shape)
-        hung[loose[top]] = joined[nearest]
-        is_joined |= tops == loose[top]
+        # By tails too, since a chain may run toward the body.
+        depths = depths_in(segments, bones[members[loose]].reshape(-1, 3))
+        end, nearest = np.unravel_index(depths.argmax(), depths.shape)
+        top = tops[loose[end // 2]]
+        hung[top] = joined[nearest]
+        is_joined |= tops == top
     return hung

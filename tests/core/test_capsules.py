@@ -128,3 +128,13 @@ def test_knees_and_elbows_are_found_by_shape_alone_however_it_stands(random, is_
         if part.settings.joint == "HINGE"
     }
     assert found == pytest.approx(hinges, abs=0.01)
+
+
+def test_a_loose_chain_that_runs_toward_the_body_rides_where_it_meets_it():
+    heads = [(0, 0, 0), (0, -1, 0), (0, -2, 0), (0, 2, 0), (0, 1, 0)]
+    tails = [(0, -1, 0), (0, -2, 0), (0, -3, 0), (0, 1, 0), (0, 0, 0)]
+    figure = figure_of(heads, tails, [-1, 0, 1, -1, 3])
+    joints = [part.settings.joint for _, part in sorted(set_up(figure).items())]
+    bones = np.hstack([heads, tails])
+    assert joints == ["BALL"] * 3 + ["FIXED"] * 2
+    assert hang(figure.parents, bones, bones, figure.deforms)[3] == 0
