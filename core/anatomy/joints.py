@@ -74,7 +74,7 @@ def _hinge(upper: Array, lower: Array, link: Link, plan: Plan) -> Joint:
         _CLEARLY_BENT if onward @ toward > 0.5 or not plan.is_upright else _BENT_THE_OTHER_WAY
     ):
         toward = onward
-    bent = np.degrees(np.arctan2(-upper @ toward, upper @ lower))
+    bent = max(np.degrees(np.arctan2(-upper @ toward, upper @ lower)), -_BENT_THE_OTHER_WAY)
     bend = (_HINGE[0] - bent, max(_HINGE[1] - bent, 0.0))
     return Joint(True, lower, toward, bend, (-10.0, 10.0), (-10.0, 10.0))
 

@@ -131,8 +131,8 @@ def test_knees_and_elbows_are_found_by_shape_alone_however_it_stands(random, is_
 
 
 def test_a_loose_chain_that_runs_toward_the_body_rides_where_it_meets_it():
-    heads = [(0, 0, 0), (0, -1, 0), (0, -2, 0), (0, 2, 0), (0, 1, 0)]
-    tails = [(0, -1, 0), (0, -2, 0), (0, -3, 0), (0, 1, 0), (0, 0, 0)]
+    heads = [(0, 0, 0), (0, -1, 0), (0, -2, 0), (0, 1, 0), (0, 0.5, 0)]
+    tails = [(0, -1, 0), (0, -2, 0), (0, -3, 0), (0, 0.5, 0), (0, 0, 0)]
     figure = figure_of(heads, tails, [-1, 0, 1, -1, 3])
     joints = [part.settings.joint for _, part in sorted(set_up(figure).items())]
     bones = np.hstack([heads, tails])
