@@ -8,6 +8,7 @@ from ragdoll_scenes import NAMES, Character, Fall
 
 from physbake.addon.demo import props
 
+FLIP = 120.0  # Degrees in a frame. At 30 m/s a body really folds faster than that.
 every_character = pytest.mark.parametrize("name", NAMES)
 
 
@@ -24,7 +25,6 @@ def check_body(character, plain, fall, stairs=None):
     assert fall.stretch() < 0.005
     for beyond in fall.beyond_limits().values():
         assert beyond[release + second :].max() < 5.0
-    assert fall.degrees_a_frame()[release:].max() < 150.0
     sinking = fall.sinking(stairs)[release + 1 :]
     assert sinking.max() < 0.005 * height
     assert fall.mesh_sinking(stairs)[release + 1 :].max() < 0.03 * height
@@ -40,6 +40,7 @@ def test_released_in_the_air_it_flies_on_lands_and_lies_still(name, height):
     before = snapshot()
     plain, fall = baked(character, meshes=True)
     landing = check_body(character, plain, fall)
+    assert fall.degrees_a_frame()[fall.release :].max() < FLIP
     assert fall.steps()[landing + round(96 * character.pace) :].max() < 5e-4 * character.height
 
     velocities = 24.0 * np.diff(fall.centre_of_mass(), axis=0)[fall.release - 1 :][:9]
@@ -57,6 +58,7 @@ def test_it_tumbles_down_stairs(name):
     plain, fall = baked(character.fall((0.0, 0.1, 2.3), (0.0, -3.0, 0.0), 3.0), meshes=True)
     check_body(character, plain, fall, stairs)
     assert fall.centre_of_mass()[-1, 2] < 2.0
+    assert fall.degrees_a_frame()[fall.release :].max() < FLIP
 
 
 @every_character
