@@ -1,6 +1,9 @@
 """Characters that fall, and measures of a fall that are taken from what Blender shows."""
 
 import math
+import subprocess
+import sys
+import tempfile
 from functools import cache
 from pathlib import Path
 
@@ -23,39 +26,15 @@ GAITS = ("run", "Running_A", "Running", "Run")
 
 
 @cache
-def _rigify_file():
-    """A generated human, in a skin of capsules that the Skin modifier makes."""
-    reset()
-    bpy.ops.preferences.addon_enable(module="rigify")
-    bpy.ops.object.armature_human_metarig_add()
-    metarig = bpy.context.object
-    bpy.ops.pose.rigify_generate()
-    rig = bpy.data.objects["rig"]
-    radii = {"spine": 0.13, "thigh": 0.075, "shin": 0.05, "foot": 0.035, "toe": 0.025}
-    radii |= {"upper_arm": 0.045, "forearm": 0.035, "hand": 0.03, "shoulder": 0.05}
-    radii |= {"spine.004": 0.05, "spine.005": 0.05, "spine.006": 0.095}
-    pieces = []
-    for bone in rig.data.bones:
-        name = bone.name.removeprefix("DEF-")
-        if bone.use_deform and (radius := radii.get(name, radii.get(name.split(".")[0]))):
-            middle = bone.matrix_local @ Matrix.Translation((0.0, bone.length / 2.0, 0.0))
-            shape = Matrix.Diagonal((radius, max(0.75 * bone.length, radius), radius, 1.0))
-            bpy.ops.mesh.primitive_ico_sphere_add(subdivisions=3)
-            pieces.append(bpy.context.object)
-            pieces[-1].data.transform(middle @ shape)
-            props.paint(pieces[-1], bone.name, [1.0] * len(pieces[-1].data.vertices))
-    props.select_only(*pieces)
-    bpy.ops.object.join()
-    pieces[0].parent, pieces[0].modifiers.new("Armature", "ARMATURE").object = rig, rig
-    bpy.data.objects.remove(metarig)
-    bones = rig.pose.bones  # It strides, with legs on IK.
-    for name, reach in (("foot_ik.L", 0.3), ("foot_ik.R", -0.3), ("hand_ik.L", -0.2)):
-        places = {1 + 8 * i: (0.0, reach * (-1) ** i, 0.1) for i in range(20)}
-        props.key(bones[name], "location", places)
-    path = Path(bpy.app.tempdir, "rigify.blend")
-    bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True)
-    bpy.ops.preferences.addon_disable(module="rigify")
-    return path
+def _rigify_folder():
+    folder = tempfile.TemporaryDirectory()
+    script = Path(__file__).with_name("make_rigify.py")
+    subprocess.run([sys.executable, script, folder.name], check=True, timeout=300)
+    return folder
+
+
+def rigify_file(name):
+    return Path(_rigify_folder().name, f"{name}.blend")
 
 
 def points_of(rig):
@@ -68,7 +47,7 @@ class Character:
     """On an empty, which stands it on the origin and can carry it about."""
 
     def __init__(self, name, height=1.8, running=True):
-        path = _rigify_file() if name == "rigify" else RIGGED[name]
+        path = rigify_file("generated") if name == "rigify" else RIGGED[name]
         if path.suffix == ".blend":
             bpy.ops.wm.open_mainfile(filepath=str(path))
         else:

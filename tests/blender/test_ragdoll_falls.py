@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 import pytest
 from blender_scenes import snapshot
-from ragdoll_scenes import NAMES, Character, Fall
+from ragdoll_scenes import NAMES, Character, Fall, rigify_file
 
 from physbake.addon.demo import props
 
@@ -129,10 +129,8 @@ def test_knees_fold_back_and_elbows_forward(name, hinges, left_out, is_bare):
 
 @pytest.mark.parametrize("animal", ["human", "cat", "wolf", "horse", "bird"])
 def test_rigifys_metarigs_get_the_same_joints_on_both_sides_and_none_in_the_face(animal):
-    bpy.ops.preferences.addon_enable(module="rigify")
-    getattr(bpy.ops.object, f"armature_{animal}_metarig_add")()
-    bpy.ops.preferences.addon_disable(module="rigify")
-    bones = props.add_ragdoll(bpy.context.object).pose.bones
+    bpy.ops.wm.open_mainfile(filepath=str(rigify_file(animal)))
+    bones = props.add_ragdoll(bpy.data.objects[0]).pose.bones
     joints = {
         b.name: p.joint for b in bones if (p := b.physbake.ragdoll).enabled and p.joint != "FIXED"
     }
