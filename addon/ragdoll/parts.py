@@ -13,6 +13,7 @@ from ...core.geometry.transforms import compose, invert
 from .. import tags
 from ..bpy_types import Object, PoseBone
 from ..read import doll
+from ..read.bones import rests_of
 
 _ASKEW = 0.04  # Of the skeleton's size: how far a twin may be from the mirror image.
 _LIMITS = [f"{angle}_{end}" for angle in ("bend", "side", "twist") for end in ("min", "max")]
@@ -54,7 +55,7 @@ def write_capsules(bone: PoseBone, capsules: Array) -> None:
 def mirror(rig: Object, bones: Sequence[PoseBone]) -> int:
     """Copy each bone's part to its twin on the other side. Returns how many had one."""
     check_own_bones(rig)
-    rests, all_bones = doll.rests_of(rig), rig.pose.bones
+    rests, all_bones = rests_of(rig), rig.pose.bones
     nearest = _mirror_images(
         rests[:, 3],
         np.array([2 * len(bone.parent_recursive) + bone.bone.use_deform for bone in all_bones]),

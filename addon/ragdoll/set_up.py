@@ -15,6 +15,7 @@ from ..evaluator import Evaluator
 from ..properties import has_kind
 from ..read import chains, doll, stack
 from ..read.base import finished
+from ..read.bones import parents_of, rests_of
 from ..read.shot import Shot
 from ..read.unposed import at_rest
 from ..read.weights import read_weights
@@ -51,7 +52,7 @@ def _figure_of(rig: Object, shot: Shot) -> Figure:
         for obj in meshes:
             evaluator.want_mesh(obj)
         evaluator.go_to(frame)
-        rests = compose(shot.placement(evaluator, rig, frame), doll.rests_of(rig))
+        rests = compose(shot.placement(evaluator, rig, frame), rests_of(rig))
         tails = rests[:, 3] + rests[:, 1] * chains.bone_lengths(rig)[:, None]
         deforms = np.array([bone.bone.use_deform for bone in bones])
         pieces: dict[bool, list[tuple[Array, Array]]] = {False: [], True: []}
@@ -93,7 +94,7 @@ def _figure_of(rig: Object, shot: Shot) -> Figure:
     }
     names = tuple(bones.keys())
     is_target = np.array([name in targets for name in names])
-    parents, is_swinging = doll.parents_of(rig), doll.swinging(rig)
+    parents, is_swinging = parents_of(rig), doll.swinging(rig)
     return Figure(
         names, parents, rests, tails, deforms, is_target, is_swinging, by_bone(False), by_bone(True)
     )

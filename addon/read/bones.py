@@ -17,6 +17,18 @@ from .shot import Shot
 ROTATIONS = {"rotation_quaternion": 4, "rotation_axis_angle": 4, "rotation_euler": 3}
 
 
+def parents_of(rig: Object) -> Array:
+    row = {bone: index for index, bone in enumerate(rig.pose.bones)}
+    return np.array([row.get(bone.parent, -1) for bone in row], np.int32)
+
+
+def rests_of(rig: Object) -> Array:
+    """Of the pose bones, in the armature's space."""
+    order = {name: index for index, name in enumerate(rig.data.bones.keys())}
+    rests = arrays.transforms_of(rig.data.bones, "matrix_local")
+    return rests[[order[name] for name in rig.pose.bones.keys()]]  # noqa: SIM118
+
+
 class AnimatedPose(NamedTuple):
     """One frame of the members, in the armature's space."""
 
@@ -38,10 +50,10 @@ class BonesReader(BodyReader):
         self.bones = bones
         place = {bone: index for index, bone in enumerate(bones)}
         self.parents = np.array([place.get(bone.parent, -1) for bone in bones], np.int32)
-        # Indices among all the rig's pose bones. The one after the last is the identity.
+        # Indices among all the rig's pose bones. Row -1, after the last, is the identity.
         row = {bone: index for index, bone in enumerate(obj.pose.bones)}
         self.rows = np.array([row[bone] for bone in bones], int)
-        self._parent_rows = np.array([row.get(bone.parent, len(row)) for bone in bones], int)
+        self._parent_rows = parents_of(obj)[self.rows]
         self._matrices = np.tile(np.eye(4, dtype=np.float32), (len(row) + 1, 1, 1))
         # It may end early. The members' own animation is then unknown, and all else is still.
         self.history: list[AnimatedPose] = []

@@ -9,28 +9,16 @@ from ...core.arrays import Array
 from ...core.errors import BakeError
 from ...core.scene import Part
 from ...core.settings.ragdoll import CapsuleSettings, PartSettings
-from .. import arrays
 from ..bpy_types import Object, PoseBone
 from ..properties import has_kind
 from . import chains
+from .bones import parents_of, rests_of
 from .dependence import Dependence
 from .shot import Shot
 
 MOST_JOINTS = 256
 _RIDER = PartSettings(joint="FIXED")
 _NO_CAPSULES = np.empty((0, 7))
-
-
-def parents_of(rig: Object) -> Array:
-    row = {bone: index for index, bone in enumerate(rig.pose.bones)}
-    return np.array([row.get(bone.parent, -1) for bone in row], np.int32)
-
-
-def rests_of(rig: Object) -> Array:
-    """Of the pose bones, in the armature's space."""
-    order = {name: index for index, name in enumerate(rig.data.bones.keys())}
-    rests = arrays.transforms_of(rig.data.bones, "matrix_local")
-    return rests[[order[name] for name in rig.pose.bones.keys()]]  # noqa: SIM118
 
 
 def span_of(bone: PoseBone) -> float:
@@ -54,6 +42,7 @@ class Doll:
 
     def __init__(self, rig: Object, shot: Shot, graph: Dependence) -> None:
         self._rig, self._all = rig, list(rig.pose.bones)
+        self._row = {bone: row for row, bone in enumerate(self._all)}
         self._parents, rests = parents_of(rig), rests_of(rig)
         chosen = np.array([bone.physbake.ragdoll.enabled for bone in self._all])
         parts = self._read_parts(np.flatnonzero(chosen), shot)
@@ -76,7 +65,6 @@ class Doll:
         if rig.physbake.ragdoll.root_motion:
             self._add_root(shot)
             self._add_bound_bones(graph)
-        self._row = {bone: row for row, bone in enumerate(self._all)}
         rows = [
             self._row[bone] for bone in chains.depth_first(rig) if self._row[bone] in self._hung
         ]
@@ -128,8 +116,9 @@ class Doll:
     def _add_bound_bones(self, graph: Dependence) -> None:
         """Those without which keys could not put a member where it belongs."""
         hung, bones, count = self._hung, self._all, 0
-        row = {bone: index for index, bone in enumerate(bones)}
-        solved_together = [{row[bone] for bone in chain} for chain in chains.ik_chains(self._rig)]
+        solved_together = [
+            {self._row[bone] for bone in chain} for chain in chains.ik_chains(self._rig)
+        ]
         while count != len(hung):
             count = len(hung)
             moved = graph.moved_by([bones[member] for member in hung], skinning=False)

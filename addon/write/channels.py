@@ -8,9 +8,8 @@ from ...core.arrays import Array
 from ...core.geometry.armature import INHERIT_SCALE, JOINT
 from ...core.geometry.transforms import compose, invert
 from ...core.numerics import rotations
-from .. import arrays
 from ..bpy_types import PoseBone
-from ..read.bones import ROTATIONS
+from ..read.bones import ROTATIONS, parents_of, rests_of
 
 WIDTHS = {"location": 3, "scale": 3, **ROTATIONS}
 
@@ -32,10 +31,10 @@ def rotation_values(mode: str, axes: Array, first: Array) -> Array:
 def joints_of(bones: Sequence[PoseBone], parents: Array) -> Array:
     joints = np.zeros(len(bones), JOINT)
     joints["parent"] = parents
-    own, armature = [bone.bone for bone in bones], bones[0].id_data.data
-    rests = np.concatenate([arrays.transforms_of(armature.bones, "matrix_local"), [np.eye(4, 3)]])
-    rows = [armature.bones.find(bone.name) for bone in own]
-    above = [armature.bones.find(bone.parent.name) if bone.parent else -1 for bone in own]
+    own, rig = [bone.bone for bone in bones], bones[0].id_data
+    rests = np.concatenate([rests_of(rig), [np.eye(4, 3)]])
+    rows = [rig.pose.bones.find(bone.name) for bone in bones]
+    above = parents_of(rig)[rows]
     joints["rest"] = compose(invert(rests[above]), rests[rows])
     joints["parent_rest"] = rests[above, :3]
     joints["inherit_scale"] = [INHERIT_SCALE.index(b.inherit_scale) if b.parent else 0 for b in own]
