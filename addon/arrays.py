@@ -1,6 +1,7 @@
 """Moving arrays between Blender and numpy, in bulk."""
 
 import numpy as np
+from mathutils import Matrix
 
 from ..core.arrays import Array, Points32, Triangles
 from .bpy_types import Mesh, Struct
@@ -26,6 +27,27 @@ def triangles_of(mesh: Mesh) -> Triangles:
 def transform_of(matrix: Struct) -> Array:
     """A 4 x 4 mathutils matrix as the core's (4, 3) transform."""
     return np.array(matrix.transposed(), np.float64)[:, :3]
+
+
+def matrix_of(transform: Array) -> Struct:
+    return Matrix([*transform.T.tolist(), (0.0, 0.0, 0.0, 1.0)])
+
+
+def transform_mesh(mesh: Mesh, transform: Array) -> None:
+    mesh.transform(matrix := matrix_of(transform))
+    if matrix.is_negative:
+        mesh.flip_normals()
+
+
+def paint(group: Struct, vertices: Array, weights: Array) -> None:
+    """It takes a call for each distinct weight, so round them first. Zero takes a vertex out."""
+    order = np.argsort(weights, kind="stable")
+    used, starts = np.unique(weights[order], return_index=True)
+    for weight, run in zip(used, np.split(vertices[order], starts[1:]), strict=False):
+        if weight:
+            group.add(run.tolist(), weight, "REPLACE")
+        else:
+            group.remove(run.tolist())
 
 
 def transforms_of(collection: Struct, name: str) -> Array:

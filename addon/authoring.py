@@ -5,12 +5,13 @@ import numpy as np
 
 from ..core.errors import BakeError
 from ..core.kinds import KINDS
-from ..core.settings.declare import Settings, specs
+from ..core.settings.declare import Settings, Unit, specs
 from ..core.settings.jiggle import BoneSettings
 from . import bone_edits, tags
 from .bpy_types import Object, Struct
 from .properties import group_of
 from .read.chains import bone_lengths
+from .rope.drawing import output_of
 from .write import bakes
 
 
@@ -24,14 +25,24 @@ def add_kind(obj: Object, kind: str) -> None:
         bpy.context.view_layer.update()  # A new armature has no pose until then.
         if not any(bone.physbake.ragdoll.enabled for bone in obj.pose.bones):
             fit_ragdoll(obj)
-    group_of(obj, kind).enabled = True
-    obj.physbake.version = max(obj.physbake.version, tags.FORMAT_VERSION)
+    enable(obj, kind)
     if kind == "JIGGLE":
         _prepare_bones(obj)
     elif any(spec.size_share for spec in specs(KINDS[kind].settings).values()):
         bpy.context.view_layer.update()
-        metres = obj.dimensions.length * bpy.context.scene.unit_settings.scale_length
-        _fit_to_size(group_of(obj, kind), KINDS[kind].settings, metres)
+        fit_to_size(obj, kind, obj.dimensions.length)
+
+
+def enable(obj: Object, kind: str) -> None:
+    group_of(obj, kind).enabled = True
+    obj.physbake.version = max(obj.physbake.version, tags.FORMAT_VERSION)
+    if kind == "ROPE":
+        obj.physbake.rope.output = output_of(obj)
+
+
+def fit_to_size(obj: Object, kind: str, size: float) -> None:
+    """size: in Blender units."""
+    _fit_to_size(group_of(obj, kind), KINDS[kind].settings, size)
 
 
 def fit_ragdoll(rig: Object) -> None:
@@ -59,4 +70,7 @@ def _prepare_bones(rig: Object) -> None:
 def _fit_to_size(group: Struct, settings: type[Settings], size: float) -> None:
     for name, spec in specs(settings).items():
         if spec.size_share and size > 0.0 and not group.is_property_set(name):
-            setattr(group, name, spec.size_share * size)
+            metres = bpy.context.scene.unit_settings.scale_length
+            setattr(
+                group, name, spec.size_share * size * (1.0 if spec.unit is Unit.LENGTH else metres)
+            )

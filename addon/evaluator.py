@@ -79,6 +79,11 @@ class Evaluator:
         self.want_transform(obj)
         self._anchor.modifiers.new(_NAME, "SURFACE_DEFORM").target = obj  # Unbound, so idle.
 
+    def want_whole(self, made: Object) -> None:
+        """For an object of our own, of any type."""
+        made.hide_viewport = False
+        self._scene.collection.objects.link(made)
+
     def want_values(self, owner: ID, paths: Iterable[str]) -> set[str]:
         """Settings, which are evaluated only if something depends on them. Returns those that
         are keyed or driven."""

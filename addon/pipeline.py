@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 from ..core.kinds import KINDS
-from ..core.tracks import BoneTrack, VertexTrack
+from ..core.tracks import BoneTrack, RopeTrack, VertexTrack
 from ..core.world import PAUSE, preroll_steps, simulate
 from . import memory
 from .bpy_types import Object, Scene
@@ -17,22 +17,34 @@ from .transaction import Transaction
 from .write import bakes
 from .write.base import Writer
 from .write.bones import BoneWriter
+from .write.rope import RopeWriter
 from .write.vertices import VertexWriter
 
-WRITERS: dict[type, type[Writer]] = {BoneTrack: BoneWriter, VertexTrack: VertexWriter}
+WRITERS: dict[type, type[Writer]] = {
+    BoneTrack: BoneWriter,
+    VertexTrack: VertexWriter,
+    RopeTrack: RopeWriter,
+}
 
 _SIMULATING = 0.7  # Its usual share of a bake's time.
 
 
 class Pipeline:
-    def __init__(self, scene: Scene, objects: Sequence[Object], warnings: list[str]) -> None:
+    def __init__(
+        self,
+        scene: Scene,
+        objects: Sequence[Object],
+        warnings: list[str],
+        is_still_life: bool = False,
+    ) -> None:
         """Check what can be checked without evaluating. Nothing changes until `run`."""
-        self._shot = shot = Shot(scene, warnings)
+        self._shot = shot = Shot(scene, warnings, is_still_life)
         self._objects = objects
         self._stages = plan_stages(shot, objects)
         readers = [reader for stage in self._stages for reader in stage.bodies]
         self._baked = {reader.name: reader.obj for reader in readers}
-        bakes.check_can_change(scene.objects, baked=set(self._baked.values()))
+        hung = (each for obj in self._baked.values() for each in bakes.dependants_of(obj))
+        bakes.check_can_change(scene.objects, baked={*self._baked.values(), *hung})
         self._writers = {reader.name: WRITERS[reader.track](reader, shot) for reader in readers}
         self._check_memory()
         for reader in readers:
@@ -60,6 +72,19 @@ class Pipeline:
                     bake.set_aside(transaction)
                 yield from self._simulate_and_write(transaction, pauses)
                 transaction.commit(lambda: bakes.remove(previous, self._objects))
+        finally:
+            bakes.refresh(self._shot.scene)
+
+    @contextmanager
+    def on_trial(self) -> Iterator[None]:
+        """The bake is in the scene for the length of the block, and then leaves no trace."""
+        try:
+            with Transaction() as transaction:
+                for bake in bakes.bakes_on(self._objects):
+                    bake.set_aside(transaction)
+                for _ in self._simulate_and_write(transaction, pauses=False):
+                    pass
+                yield
         finally:
             bakes.refresh(self._shot.scene)
 

@@ -45,7 +45,7 @@ def group_of(obj: Object, kind: str) -> Struct:
 
 
 def has_kind(obj: Object, kind: str) -> bool:
-    fits = obj.type == KINDS[kind].object_type
+    fits = obj.type in KINDS[kind].object_types
     return fits and tags.has_settings(obj) and group_of(obj, kind).enabled
 
 

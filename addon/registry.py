@@ -6,6 +6,7 @@ from contextlib import ExitStack
 import bpy
 
 from . import cli, properties
+from .rope import overlay
 
 _registered: ExitStack | None = None
 
@@ -22,6 +23,10 @@ def register(classes: Iterable[type]) -> None:
         undo.callback(properties.detach)
         command = bpy.utils.register_cli_command("physbake", cli.main)
         undo.callback(bpy.utils.unregister_cli_command, command)
+        if not bpy.app.background:
+            view = bpy.types.SpaceView3D
+            handle = view.draw_handler_add(overlay.draw, (), "WINDOW", "POST_VIEW")
+            undo.callback(view.draw_handler_remove, handle, "WINDOW")
         _registered = undo.pop_all()
 
 

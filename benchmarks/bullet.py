@@ -1,4 +1,4 @@
-"""A ragdoll built from Blender's own rigid bodies, with physbake's capsules, masses and limits."""
+"""Peers built from Blender's own rigid bodies: a ragdoll with our capsules, masses and limits."""
 
 from typing import NamedTuple
 
@@ -31,8 +31,16 @@ class Joint(NamedTuple):
         return (one - two).length
 
 
+def add_world(frames: int, substeps: int = 10, iterations: int = 10) -> None:
+    bpy.ops.rigidbody.world_add()
+    world = bpy.context.scene.rigidbody_world
+    world.collection, world.constraints = map(bpy.data.collections.new, ("Bodies", "Joints"))
+    world.substeps_per_frame, world.solver_iterations = substeps, iterations
+    world.point_cache.frame_end = bpy.context.scene.frame_end = frames
+
+
 def copy_of(rig: Object, is_coarse: bool) -> list[Joint]:
-    """In the rest pose, where the rig is. The scene needs a rigid body world with collections.
+    """In the rest pose, where the rig is. Call `add_world` first.
 
     is_coarse: give each body only its first capsule, which needs no compound shape.
     """
@@ -54,7 +62,7 @@ def copy_of(rig: Object, is_coarse: bool) -> list[Joint]:
         # Bullet's angle about y must stay within a quarter turn, so that is the twist.
         axes = Matrix((np.cross(along, toward), along, toward)).transposed().normalized()
         pair = (bodies[parent], bodies[bone])
-        constraint = _constraint(*pair, Matrix.LocRotScale(pivot, axes, None))
+        constraint = constraint_between(*pair, Matrix.LocRotScale(pivot, axes, None))
         for axis, (low, high) in zip("xyz", limits_of(part), strict=True):
             values = {"ang": (-high, -low), "lin": (0.0, 0.0)}  # It measures the other way.
             for kind, (lower, upper) in values.items():
@@ -69,7 +77,7 @@ def copy_of(rig: Object, is_coarse: bool) -> list[Joint]:
     owners = np.repeat(list(shapes), [len(each) for each in shapes.values()])
     overlaps = np.argwhere(capsule_gaps(np.vstack(list(shapes.values()))) < 0.0)
     for a, b in {frozenset(owners[pair]) for pair in overlaps if np.ptp(owners[pair])} - joined:
-        _constraint(bodies[a], bodies[b], Matrix())
+        constraint_between(bodies[a], bodies[b], Matrix())
     return joints
 
 
@@ -78,14 +86,14 @@ def _body(capsules: Array, density: float) -> Object:
     shapes = []
     for capsule, middle in zip(capsules, middles, strict=True):
         span, radius = Vector(capsule[3:6] - capsule[:3]), capsule[6]
-        shapes.append(_rigid("CAPSULE", np.array([radius, radius, radius + span.length / 2.0])))
+        shapes.append(rigid("CAPSULE", np.array([radius, radius, radius + span.length / 2.0])))
         shapes[-1].location, shapes[-1].rotation_euler = (
             middle,
             span.to_track_quat("Z", "Y").to_euler(),
         )
     body = shapes[0]
     if len(shapes) > 1:
-        body = _rigid("COMPOUND", np.ones(3))
+        body = rigid("COMPOUND", np.ones(3))
         body.location = np.average(middles, axis=0, weights=volumes)
         for shape in shapes:
             shape.parent, shape.location = body, shape.location - body.location
@@ -93,7 +101,7 @@ def _body(capsules: Array, density: float) -> Object:
     return body
 
 
-def _rigid(shape: str, half_size: Array) -> Object:
+def rigid(shape: str, half_size: Array) -> Object:
     obj = props.linked("Body", bpy.data.meshes.new("Body"))
     obj.data.from_pydata((_BOX * half_size).tolist(), [], [])
     bpy.context.scene.rigidbody_world.collection.objects.link(obj)
@@ -101,7 +109,7 @@ def _rigid(shape: str, half_size: Array) -> Object:
     return obj
 
 
-def _constraint(one: Object, two: Object, placement: Matrix) -> Object:
+def constraint_between(one: Object, two: Object, placement: Matrix) -> Object:
     empty = props.linked("Joint", None)
     empty.matrix_world = placement
     bpy.context.scene.rigidbody_world.constraints.objects.link(empty)

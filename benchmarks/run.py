@@ -7,13 +7,14 @@ import bpy
 from .. import register
 from ..addon.cli.files import quiet
 from ..addon.demo.scenes import fox
-from . import jiggle, layers, ragdoll, skin, soft, startup, tetrahedra
+from . import jiggle, layers, ragdoll, rope, skin, soft, startup, tetrahedra
 
 BENCHMARKS = {
     "jiggle": jiggle.rows,
     "skin": skin.rows,
     "layers": layers.rows,
     "ragdoll": ragdoll.rows,
+    "rope": rope.rows,
     "soft": soft.rows,
     "pile": soft.pile_rows,
     "tetrahedra": tetrahedra.rows,

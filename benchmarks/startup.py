@@ -20,11 +20,13 @@ def rows() -> Iterator[Row]:
         layers = in_fresh_process(_first_stack, cache)
         soft = in_fresh_process(_first_soft_body, cache)
         ragdoll = in_fresh_process(_first_ragdoll, cache)
+        rope = in_fresh_process(_first_rope, cache)
     yield Row("First bake of the fox, with compilation", f"{first:.1f} s", "< 15 s", first < 15.0)
     yield Row("... in a later process", f"{later:.2f} s", "< 2 s", later < 2.0)
     yield Row("First stack of five layers after that, with compilation", f"{layers:.1f} s")
     yield Row("First soft body after that, with compilation", f"{soft:.1f} s")
     yield Row("First ragdoll after that, with compilation", f"{ragdoll:.1f} s")
+    yield Row("First rope after that, with compilation", f"{rope:.1f} s")
     yield Row("Enabling the add-on", f"{enabling:.3f} s")
 
 
@@ -49,6 +51,14 @@ def _first_ragdoll(cache: str) -> float:
     register()
     bpy.context.scene.frame_end = 2
     props.add_ragdoll(props.limb(8, 8).parent)
+    return seconds(bpy.ops.physbake.bake)
+
+
+def _first_rope(cache: str) -> float:
+    os.environ["PHYSBAKE_CACHE_DIR"] = cache
+    register()
+    bpy.context.scene.frame_end = 2
+    props.add_rope(props.curve_through("Rope", [(0, 0, 0), (1, 0, 0)]))
     return seconds(bpy.ops.physbake.bake)
 
 

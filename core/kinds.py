@@ -8,13 +8,14 @@ from .settings.collider import ColliderSettings
 from .settings.declare import Choice, Settings
 from .settings.jiggle import RigSettings
 from .settings.ragdoll import ExplosionSettings, RagdollSettings
+from .settings.rope import RopeSettings
 from .settings.soft import SoftSettings
 
 
 @dataclass(frozen=True)
 class Kind:
     choice: Choice
-    object_type: str
+    object_types: tuple[str, ...]
     settings: type[Settings]
     # "module:class" under solvers/. It is named, not imported, because it brings in numba.
     solver: str | None = None
@@ -33,14 +34,14 @@ KINDS = {
     for kind in (
         Kind(
             Choice("JIGGLE", 1, "Jiggle Bones", "Chosen bones swing on springs, as keyframes"),
-            "ARMATURE",
+            ("ARMATURE",),
             RigSettings,
             "jiggle.solver:JiggleSolver",
             order=1,
         ),
         Kind(
             Choice("RAGDOLL", 4, "Ragdoll", "The whole rig falls as a body, as keyframes"),
-            "ARMATURE",
+            ("ARMATURE",),
             RagdollSettings,
             "ragdoll.solver:RagdollSolver",
             order=0,
@@ -48,7 +49,7 @@ KINDS = {
         ),
         Kind(
             Choice("SKIN", 2, "Skin", "Layers of flesh motion over the animation, as shape keys"),
-            "MESH",
+            ("MESH",),
             Settings,
             "skin.solver:SkinSolver",
             order=2,
@@ -58,20 +59,30 @@ KINDS = {
             Choice(
                 "SOFT", 3, "Soft Body", "A solid of jelly, flesh, foam or rubber, as shape keys"
             ),
-            "MESH",
+            ("MESH",),
             SoftSettings,
             "soft.solver:SoftSolver",
             order=3,
             is_slow=True,
         ),
         Kind(
+            Choice(
+                "ROPE", 6, "Rope", "A curve or a chain of edges hangs, swings and never stretches"
+            ),
+            ("CURVE", "MESH"),
+            RopeSettings,
+            "rope.solver:RopeSolver",
+            order=4,
+            is_slow=True,
+        ),
+        Kind(
             Choice("COLLIDER", 0, "Collider", "Simulated things cannot pass through this mesh"),
-            "MESH",
+            ("MESH",),
             ColliderSettings,
         ),
         Kind(
             Choice("EXPLOSION", 5, "Explosion", "On one frame, throws ragdolls away from here"),
-            "EMPTY",
+            ("EMPTY",),
             ExplosionSettings,
         ),
     )

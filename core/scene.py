@@ -14,6 +14,7 @@ from .arrays import Flags, Floats, Indices, Points, Table, Transforms, Triangles
 from .settings.collider import ColliderSettings
 from .settings.jiggle import BoneSettings
 from .settings.ragdoll import PartSettings, RagdollSettings
+from .settings.rope import RopeSettings
 from .settings.skin import LayerSettings
 from .settings.soft import SoftSettings
 
@@ -185,6 +186,25 @@ class Soft(Body):
     stiffening: Floats
     meets: frozenset[str]  # The names of colliders and of other bodies.
     release: int = 0  # In frames from the first.
+
+
+@dataclass(frozen=True, eq=False)
+class Strand:
+    points: Points  # As drawn, on the first frame.
+    lengths: Floats  # Of its segments. Where they cut corners, the points are a little closer.
+
+
+@dataclass(frozen=True, eq=False)
+class Rope(Body):
+    """Channels "ends": (strands, 2, 3), where the ends are held, "lengths": (strands,), and
+    "pins": (2,), 1 for an end that is held.
+    """
+
+    kind = "ROPE"
+    strands: tuple[Strand, ...]
+    settings: RopeSettings
+    meets: frozenset[str]  # The names of colliders and of other ropes.
+    load_radii: tuple[float, float] = (0.0, 0.0)  # Of the balls as which its loads meet colliders.
 
 
 @dataclass(frozen=True)

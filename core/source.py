@@ -56,6 +56,17 @@ class Span:
         bezier_controls(before, start, end, after, controls)
         return controls
 
+    def joined(self, owners: Sequence[str], channels: Sequence[str]) -> "Span":
+        """Each channel of many owners end to end, under the owner "", to treat them as one."""
+        samples = [
+            {
+                ("", name): np.concatenate([each[owner, name] for owner in owners])
+                for name in channels
+            }
+            for each in self._samples
+        ]
+        return Span(samples, self._first, self.time, self.duration)
+
     def held(self, time: float, duration: float) -> "Span":
         """A span that stands still on this one's first pose."""
         return Span([self.start], 0, time, duration)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .arrays import Points32, Transforms
+from .arrays import Flags, Points, Points32, Transforms
 
 
 class BoneTrack(NamedTuple):
@@ -21,7 +21,15 @@ class VertexTrack(NamedTuple):
     offsets: Points32
 
 
-Track = BoneTrack | VertexTrack
+class RopeTrack(NamedTuple):
+    """The world position of each node, strand after strand."""
+
+    points: Points
+    gaps: Flags  # No segment leads on from this node: it is a strand's last, or the rope broke.
+    leanings: Points  # For each end of the first strand, the direction from its load to the rope.
+
+
+Track = BoneTrack | VertexTrack | RopeTrack
 Tracks = dict[str, Track]  # By the body's name.
 
 

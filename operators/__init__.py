@@ -1,7 +1,9 @@
 """Operators: they check the context, call into addon/, and report."""
 
-from . import bake, bones, kinds, layers, ragdoll, skin, soft
+from . import bake, bones, kinds, layers, ragdoll, rope, skin, soft
 
 CLASSES = tuple(
-    each for module in (kinds, layers, skin, bones, ragdoll, soft, bake) for each in module.CLASSES
+    each
+    for module in (kinds, layers, skin, bones, ragdoll, soft, rope, bake)
+    for each in module.CLASSES
 )

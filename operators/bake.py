@@ -1,4 +1,4 @@
-"""Bake, Clear and Edit Animation."""
+"""Bake, Clear, Edit Animation and Apply."""
 
 import time
 
@@ -9,7 +9,7 @@ from ..addon.bpy_types import Context, Event, Object
 from ..addon.job import Job, Progress
 from ..addon.write import bakes
 from ..core.errors import BakeError
-from .base import Operator, chosen_objects, with_properties
+from .base import Operator, chosen_objects, select_only, with_properties
 
 _SELECTED = BoolProperty(
     name="Selected Only", description="Leave other objects as they are", options={"SKIP_SAVE"}
@@ -123,6 +123,25 @@ class PHYSBAKE_OT_edit_animation(Operator):
         bakes.refresh(context.scene)
 
 
+class PHYSBAKE_OT_apply(Operator):
+    """Make plain, still meshes from this frame of the selected bakes, or of ropes as they hang"""
+
+    bl_idname = "physbake.apply"
+    bl_label = "Apply as Mesh"
+    bl_options = {"UNDO"}
+
+    def run(self, context: Context) -> None:
+        from ..addon.apply import apply  # It brings in numba.
+
+        warnings: list[str] = []
+        made = apply(_objects(context, selected=True), context.scene, warnings)
+        if context.mode == "OBJECT":
+            select_only(context, made)
+        self.report({"INFO"}, f"Made {len(made)} mesh{'es' * (len(made) != 1)}")
+        for warning in warnings:
+            self.report({"WARNING"}, warning)
+
+
 def _objects(context: Context, selected: bool) -> list[Object]:
     return bakes.with_sources(chosen_objects(context) if selected else context.scene.objects)
 
@@ -139,4 +158,4 @@ def _show(context: Context, progress: Progress | None) -> None:
                     region.tag_redraw()
 
 
-CLASSES = (PHYSBAKE_OT_bake, PHYSBAKE_OT_clear, PHYSBAKE_OT_edit_animation)
+CLASSES = (PHYSBAKE_OT_bake, PHYSBAKE_OT_clear, PHYSBAKE_OT_edit_animation, PHYSBAKE_OT_apply)

@@ -1,5 +1,6 @@
 """What all our operators share."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import bpy
@@ -59,3 +60,13 @@ def active_mesh(context: Context) -> Object:
     (obj,) = bakes.with_sources([active_object(context, "MESH")])
     authoring.check_editable(obj)
     return obj
+
+
+def select_only(context: Context, objects: Sequence[Object]) -> None:
+    context.view_layer.update()
+    for obj in context.selected_objects:
+        obj.select_set(False)
+    for obj in objects:
+        if obj.visible_get():
+            obj.select_set(True)
+            context.view_layer.objects.active = obj

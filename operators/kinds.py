@@ -56,9 +56,9 @@ class PHYSBAKE_OT_remove(Operator):
 
 def suitable(context: Context, name: str) -> list[Object]:
     kind, chosen = KINDS[name], bakes.with_sources(chosen_objects(context))
-    fitting = [obj for obj in chosen if obj.type == kind.object_type]
+    fitting = [obj for obj in chosen if obj.type in kind.object_types]
     if not fitting:
-        wanted = kind.object_type.lower()
+        wanted = " or ".join(kind.object_types).lower()
         cause = f"{kind.choice.label} works only on {wanted} objects"
         raise BakeError(chosen[0].name, cause, f"Select the {wanted}")
     for obj in fitting:

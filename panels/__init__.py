@@ -1,6 +1,6 @@
 """Panels: layout only. The same ones stand in the sidebar and under Physics."""
 
-from . import jiggle, main, ragdoll, skin, soft
+from . import jiggle, main, ragdoll, rope, skin, soft
 from .base import in_both_places
 
 CLASSES = (
@@ -20,6 +20,9 @@ CLASSES = (
         skin.SkinTools,
         soft.Soft,
         soft.SoftDetails,
+        rope.Rope,
+        rope.RopeEnds,
+        rope.RopeDetails,
         main.Collider,
     ),
     jiggle.PHYSBAKE_PT_bone,

@@ -3,6 +3,7 @@
 from ..addon.bpy_types import Context, Layout, Object
 from ..addon.properties import has_kind
 from ..addon.write import bakes
+from ..addon.write.layer import Layer, layers_of
 from ..core.kinds import KINDS
 from ..core.settings.collider import ColliderSettings
 from ..core.settings.timing import SceneSettings
@@ -15,6 +16,7 @@ _ICONS = {
     "EXPLOSION": "FORCE_FORCE",
     "SKIN": "MOD_SMOOTH",
     "SOFT": "MOD_SOFT",
+    "ROPE": "CURVE_PATH",
     "COLLIDER": "MOD_PHYSICS",
 }
 
@@ -32,13 +34,16 @@ class Main(Panel):
             row.operator("physbake.bake", icon="PHYSICS")
             row.operator("physbake.clear", icon="TRASH")
 
+        if len(context.selected_objects) > 1 or context.mode == "POSE":
+            layout.operator("physbake.add_rope", icon=_ICONS["ROPE"])
+
         obj = subject(context)
-        kinds = [name for name, kind in KINDS.items() if obj and obj.type == kind.object_type]
+        kinds = [name for name, kind in KINDS.items() if obj and obj.type in kind.object_types]
         if obj is None or not kinds:
-            layout.label(text="Select a mesh, an armature or an empty", icon="INFO")
+            layout.label(text="Select a mesh, a curve, an armature or an empty", icon="INFO")
             return
         layout.label(text=obj.name, icon=f"OUTLINER_OB_{obj.type}", translate=False)
-        row = layout.row()
+        row = layout.grid_flow(row_major=True, columns=2)
         for name in kinds:
             present = has_kind(obj, name)
             row.operator(
@@ -48,8 +53,10 @@ class Main(Panel):
             ).kind = name
         if obj.mode == "POSE":
             layout.operator("physbake.add_muscle", icon="META_ELLIPSOID")
-        if bakes.bakes_of(obj):
+        if is_baked := bool(bakes.bakes_of(obj)):
             _draw_bake_state(layout, obj)
+        if is_baked or has_kind(obj, "ROPE"):
+            layout.operator("physbake.apply", icon="MESH_DATA")
 
 
 def _draw_bake_state(layout: Layout, obj: Object) -> None:
@@ -59,7 +66,7 @@ def _draw_bake_state(layout: Layout, obj: Object) -> None:
     row.prop(obj.physbake, "mute", text="Mute")
     if result := obj.physbake.result:
         box.label(text=result.name, icon="FORWARD", translate=False)
-    elif obj.type == "ARMATURE" and not obj.physbake.mute:
+    elif layers_of(obj, Layer) and not obj.physbake.mute:
         if obj.animation_data.action:
             box.label(text="A new action plays over it", icon="ERROR")
         box.operator("physbake.edit_animation", icon="ACTION")

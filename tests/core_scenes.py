@@ -87,8 +87,8 @@ def dressed(mesh, layers, moves, fps=24, colliders=(), fields=(), paints=None, b
     (points, triangles), frames = mesh, len(moves)
     placements = np.tile(np.eye(4, 3), (frames, 1, 1))
     channels = {
-        ("skin", "cage"): _carried(points, moves, frames),
-        ("skin", "unposed"): _carried(points, 0.0, frames),
+        ("skin", "cage"): carried(points, moves, frames),
+        ("skin", "unposed"): carried(points, 0.0, frames),
         ("skin", "placement"): placements,
         ("skin", "strength"): np.ones((frames, len(layers))),
     }
@@ -99,7 +99,7 @@ def dressed(mesh, layers, moves, fps=24, colliders=(), fields=(), paints=None, b
         skeleton = Skeleton(rest, np.ones(1), np.array([-1]), (influence,), np.array([False]))
         channels["skin", "rig placement"] = placements
         channels["skin", "poses"] = rest + np.eye(4)[3, :, None] * moves[:, None, None]
-    walls, winds = _surroundings(colliders, fields, frames, channels)
+    walls, winds = surroundings(colliders, fields, frames, channels)
     met = frozenset(wall.name for wall in walls)
     stack = tuple(Layer(each, np.ones(len(points)), paints or {}, {}, met) for each in layers)
     stage = Stage((Skin("skin", points, 1.0, stack, triangles, skeleton),), walls, winds)
@@ -172,16 +172,16 @@ class Jelly:
         self.moves, self.release, self.settings = moves, release, SoftSettings(**settings)
 
 
-def _carried(points, moves, frames):
+def carried(points, moves, frames):
     moves = np.asarray(moves, float)
     return points + (moves if moves.ndim == 3 else np.broadcast_to(moves, (frames, 3))[:, None])
 
 
-def _surroundings(colliders, fields, frames, channels):
+def surroundings(colliders, fields, frames, channels):
     obstacles = []
     for number, (vertices, triangles, *rest) in enumerate(colliders):
         moves, options = (*rest, *(0.0, {})[len(rest) :])
-        rows = channels[f"wall {number}", "surface"] = _carried(vertices, moves, frames)
+        rows = channels[f"wall {number}", "surface"] = carried(vertices, moves, frames)
         obstacles.append(
             Collider(f"wall {number}", rows[0], triangles, ColliderSettings(**options))
         )
@@ -197,11 +197,11 @@ def squash(jellies, frames, colliders=(), fps=24, fields=(), **scene):
     colliders: (vertices, triangles), then optionally moves and settings.
     """
     channels, bodies = {}, []
-    obstacles, winds = _surroundings(colliders, fields, frames, channels)
+    obstacles, winds = surroundings(colliders, fields, frames, channels)
     names = [f"jelly {number}" for number in range(len(jellies))]
     met = frozenset([*names, *(obstacle.name for obstacle in obstacles)])
     for name, jelly in zip(names, jellies, strict=True):
-        rows = channels[name, "cage"] = _carried(jelly.points, jelly.moves, frames)
+        rows = channels[name, "cage"] = carried(jelly.points, jelly.moves, frames)
         rest = rows[jelly.release]
         bodies.append(
             Soft(name, rest, jelly.triangles, jelly.settings, *jelly.paint, met, jelly.release)
@@ -294,7 +294,7 @@ def drop(puppets, frames, colliders=(), fps=24, scene=None):
         for name, puppet in zip(names, puppets, strict=True)
         for key, values in puppet.channels(frames).items()
     }
-    walls, _ = _surroundings(colliders, (), frames, channels)
+    walls, _ = surroundings(colliders, (), frames, channels)
     met = frozenset([*names, *(wall.name for wall in walls)])
     bodies = tuple(replace(p.body, name=n, meets=met) for n, p in zip(names, puppets, strict=True))
     shot = replace(Scene((Stage(bodies, walls),), frames, 1.0 / fps), **(scene or {}))

@@ -16,6 +16,7 @@ DEMOS = {
     "arm": "layered skin on an arm that flexes a muscle, and is poked",
     "tumble": "soft bodies of jelly, muscle and rubber that fall on each other",
     "stairs": "a running fox that goes limp, and tumbles down a flight of stairs",
+    "crane": "ropes: cables in wind, a crate on a winch, and a line that is let go",
 }
 
 

@@ -16,7 +16,9 @@ Colour = tuple[float, float, float]
 def select_only(*objects: Object) -> None:
     for obj in bpy.context.view_layer.objects:
         if obj:
-            obj.select_set(obj in objects)
+            obj.select_set(False)
+    for obj in objects:  # The view layer may not list a new one yet.
+        obj.select_set(True)
     bpy.context.view_layer.objects.active = objects[0]
 
 
@@ -184,3 +186,29 @@ def stairs(steps: int, rise: float, run: float, width: float, landing: float) ->
     flight.data.from_pydata(points, [], faces + sides)
     colour(flight, (0.36, 0.27, 0.2), roughness=1.0)
     return flight
+
+
+def curve_through(name: str, points: Sequence[Sequence[float]] | Array) -> Object:
+    curve = linked(name, bpy.data.curves.new(name, "CURVE"))
+    curve.data.dimensions = "3D"
+    spline = curve.data.splines.new("POLY")
+    spline.points.add(len(points) - 1)
+    spline.points.foreach_set("co", np.column_stack([points, np.ones(len(points))]).ravel())
+    return curve
+
+
+def edges_through(name: str, points: Sequence[Sequence[float]] | Array) -> Object:
+    chain = linked(name, bpy.data.meshes.new(name))
+    chain.data.from_pydata(
+        np.asarray(points).tolist(), [(i, i + 1) for i in range(len(points) - 1)], []
+    )
+    return chain
+
+
+def add_rope(obj: Object, preset: str = "", **settings: object) -> Object:
+    add_kind(obj, "ROPE")
+    if preset:
+        bpy.ops.physbake.rope_preset(preset=preset)
+    for name, value in settings.items():
+        setattr(obj.physbake.rope, name, value)
+    return obj

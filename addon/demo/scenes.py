@@ -174,6 +174,50 @@ def stairs() -> None:
     props.add_ragdoll(rig, release_frame=12)
 
 
+def crane() -> None:
+    floor = props.stage(eye=(1.2, -7.2, 2.2), target=(0.0, 0.0, 1.35), frames=96)
+    props.add_kind(floor, "COLLIDER")
+
+    def post(name: str, at: tuple[float, float, float], height: float, radius: float) -> Object:
+        """Its origin is at its top."""
+        bpy.ops.mesh.primitive_cylinder_add(vertices=48, radius=radius, depth=height, location=at)
+        obj = bpy.context.object
+        obj.name = name
+        obj.data.transform(Matrix.Translation((0.0, 0.0, -height / 2.0)))
+        props.colour(obj, (0.25, 0.18, 0.12))
+        return obj
+
+    props.select_only(*(post("Pole", (x, 1.5, 2.9), 2.9, 0.05) for x in (-3.0, 0.0, 3.0)))
+    bpy.ops.physbake.add_rope(slack=0.08)
+    bpy.ops.physbake.rope_preset(preset="ROPE")
+    for cable in bpy.context.selected_objects:
+        props.colour(cable, (0.03, 0.03, 0.03))
+    bpy.ops.object.effector_add(type="WIND", rotation=(math.pi / 2.0, 0.0, 0.0))
+    bpy.context.object.field.strength = 1.5
+
+    pulley = post("Pulley", (-1.2, -0.3, 2.4), 0.6, 0.2)
+    pulley.rotation_euler.x = math.pi / 2.0
+    props.add_kind(pulley, "COLLIDER")
+    bpy.ops.mesh.primitive_cube_add(size=0.45, location=(0.3, 0.0, 1.7))
+    crate = bpy.context.object
+    crate.name = "Crate"
+    props.colour(crate, (0.7, 0.1, 0.08))
+    over = [(-1.2 + 0.23 * math.cos(a), 0.0, 2.4 + 0.23 * math.sin(a)) for a in np.linspace(2.6, 1.1, 12)]
+    hoist = props.curve_through("Hoist", [(-2.8, 0.0, 0.03), *over, crate.location])
+    props.add_rope(hoist, "ROPE", radius=0.025, segments=80, pin_end=False, end_target=crate, end_mass=80.0, start_at_rest=False)
+    props.key(hoist.physbake.rope, "length", {40: 4.9, 90: 4.1})
+    props.colour(hoist, (0.6, 0.45, 0.2))
+
+    bar = post("Bar", (2.0, -0.5, 1.5), 1.0, 0.04)
+    bar.rotation_euler.x = math.pi / 2.0
+    props.add_kind(bar, "COLLIDER")
+    line = props.curve_through("Line", [(0.9, -0.3, 2.6), (2.6, 0.3, 2.6)])
+    props.add_rope(line, "ROPE", radius=0.02, segments=100, length=3.2)
+    props.key(line.physbake.rope, "pin_end", {1: True, 12: False}, "CONSTANT")
+    props.key(line.physbake.rope, "pin_start", {1: True, 50: False}, "CONSTANT")
+    props.colour(line, (0.08, 0.25, 0.75))
+
+
 SCENES = {
     "fox": fox,
     "plants": plants,
@@ -181,4 +225,5 @@ SCENES = {
     "arm": arm,
     "tumble": tumble,
     "stairs": stairs,
+    "crane": crane,
 }

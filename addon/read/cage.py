@@ -88,6 +88,10 @@ class Cage:
         self._unposed = invert(np.array(rests).reshape(-1, 4, 3))
         return weights
 
+    def mesh(self, evaluator: Evaluator) -> Mesh:
+        """As it was on the first frame."""
+        return self._mesh
+
     def triangles(self) -> Triangles:
         return arrays.triangles_of(self._mesh)
 

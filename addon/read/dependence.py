@@ -42,6 +42,20 @@ class Dependence:
         return _reachable(leaders, self._followers.__getitem__)
 
 
+def is_still(obj: Object, with_shape: bool) -> bool:
+    """Whether it is certain never to move, nor, if asked, to change its shape or its pose."""
+    if obj.animation_data or obj.constraints or obj.rigid_body:
+        return False
+    data = (obj.data, getattr(obj.data, "shape_keys", None))
+    if with_shape and (
+        obj.modifiers or obj.pose or any(getattr(d, "animation_data", None) for d in data)
+    ):
+        return False
+    return obj.parent is None or is_still(
+        obj.parent, obj.parent_type != "OBJECT" or obj.parent.type == "CURVE"
+    )
+
+
 def depths(leads: Sequence[set[int]]) -> list[int]:
     """For each item, the longest line of items that lead to it. Those in a cycle are level.
 

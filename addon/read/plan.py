@@ -14,11 +14,18 @@ from .collider import ColliderReader
 from .fields import FieldReader, field_readers
 from .ragdoll import RagdollReader
 from .rig import RigReader
+from .rope import RopeReader
 from .shot import Shot
 from .skin import SkinReader
 from .soft import SoftReader
 
-READERS: tuple[type[BodyReader], ...] = (RagdollReader, RigReader, SkinReader, SoftReader)
+READERS: tuple[type[BodyReader], ...] = (
+    RagdollReader,
+    RigReader,
+    SkinReader,
+    SoftReader,
+    RopeReader,
+)
 
 _LINKED = ("it is linked from another file", "Make a library override")
 
@@ -68,9 +75,7 @@ def _bodies(shot: Shot, objects: Sequence[Object]) -> list[BodyReader]:
         if idle:
             obj, cause, remedy = idle[0]
             raise BakeError(obj.name, f"there is nothing to bake, because {cause}", remedy)
-        remedy = (
-            "Select an armature or a mesh, and add Ragdoll, Jiggle Bones, Skin or Soft Body to it"
-        )
+        remedy = "Select an object, and add Ragdoll, Jiggle Bones, Skin, Soft Body or Rope to it"
         raise BakeError(shot.scene.name, "there is nothing to bake", remedy)
     for obj, cause, remedy in idle:
         shot.warn(obj, f"not baked, because {cause}. {remedy}")

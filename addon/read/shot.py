@@ -19,15 +19,18 @@ _SIZED = (Unit.LENGTH, Unit.SPEED)
 
 
 class Shot:
-    def __init__(self, scene: Scene, warnings: list[str]) -> None:
+    def __init__(self, scene: Scene, warnings: list[str], is_still_life: bool = False) -> None:
+        """is_still_life: just the current frame, with everything at rest."""
         tags.check_version(scene, scene.physbake.version)
-        self.scene = scene
+        self.scene, self.is_still_life = scene, is_still_life
         self._warnings = warnings
         self.metres = scene.unit_settings.scale_length  # In one Blender unit.
         self.settings = self.read(SceneSettings, scene.physbake, "the timing")
 
         holder = scene if self.settings.use_scene_range else self.settings
         self.frames = range(holder.frame_start, holder.frame_end + 1)
+        if is_still_life:
+            self.frames = range(scene.frame_current, scene.frame_current + 1)
         if not self.frames:
             cause = f"the bake ends on frame {holder.frame_end}, before it starts"
             raise BakeError(scene.name, cause, "Put End after Start")

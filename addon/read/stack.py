@@ -92,9 +92,13 @@ def why_keys_cannot_show(obj: Object) -> str | None:
     return None
 
 
+def keeps_vertices(modifier: Struct) -> bool:
+    return modifier.type in _KEEP_VERTICES
+
+
 def _is_on(modifier: Struct) -> bool:
     return modifier.show_viewport
 
 
 def _changes_topology(modifier: Struct) -> bool:
-    return _is_on(modifier) and modifier.type not in _KEEP_VERTICES
+    return _is_on(modifier) and not keeps_vertices(modifier)

@@ -22,6 +22,8 @@ Weights = dict[str, tuple[Indices, Floats]]
 def read_weights(scene: Scene, mesh: Mesh, names: Iterable[str]) -> Steps[Weights]:
     """For each of these groups that the mesh has: the vertices with some weight, and theirs."""
     weights: Weights = {}
+    if not (wanted := set(names)):
+        return weights
     with Evaluator(scene) as evaluator:
         carrier = evaluator.own(bpy.data.objects.new(_OUTPUT, mesh))
         # A copy without shape keys, whose groups can be renamed.
@@ -30,7 +32,6 @@ def read_weights(scene: Scene, mesh: Mesh, names: Iterable[str]) -> Steps[Weight
         carrier.modifiers.new(_OUTPUT, "NODES").node_group = evaluator.own(tree)
         evaluator.want_mesh(carrier)
 
-        wanted = set(names)
         for group in carrier.vertex_groups:
             if (name := group.name) not in wanted or not mesh.vertices:
                 continue

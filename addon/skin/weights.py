@@ -9,6 +9,7 @@ from ...core.arrays import Floats
 from ...core.errors import BakeError
 from ...core.settings.declare import Unit, specs
 from ...core.settings.skin import LAYER_TYPES
+from .. import arrays
 from ..bpy_types import Mesh, Object, Scene, Struct
 from ..evaluator import Evaluator
 from ..properties import has_kind
@@ -134,13 +135,7 @@ def _paint(obj: Object, name: str, weights: Floats) -> str:
     """Replaces what the group held. Returns its name, which Blender may have changed."""
     group = obj.vertex_groups.get(name) or obj.vertex_groups.new(name=name)
     levels = np.round(weights * _LEVELS).astype(int)
-    order = np.argsort(levels, kind="stable")
-    used, starts = np.unique(levels[order], return_index=True)
-    for level, vertices in zip(used, np.split(order, starts[1:]), strict=False):
-        if level:
-            group.add(vertices.tolist(), level / _LEVELS, "REPLACE")
-        else:
-            group.remove(vertices.tolist())
+    arrays.paint(group, np.arange(len(levels)), levels / _LEVELS)
     obj.data.update()
     return group.name
 

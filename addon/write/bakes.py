@@ -4,7 +4,8 @@ from collections.abc import Container, Iterable, Sequence
 
 from ...core.errors import BakeError
 from .. import tags
-from ..bpy_types import Object, Scene
+from ..bpy_types import Object, Scene, Struct
+from ..rope.drawing import loads_of, output_of
 from .bake import Bake
 from .followers import FOLLOWER, PoseBake
 from .generated import RESULT, generated_bakes, source_of
@@ -20,16 +21,44 @@ def bakes_on(objects: Iterable[Object]) -> list[Bake]:
     """Each bake once, though objects that share a mesh share its shape keys."""
     found: list[Bake] = []
     meshes = set()
-    for obj in objects:
+    for obj in dict.fromkeys(each for own in objects for each in (own, *_baked_along(own))):
         if obj.library or tags.has_role(obj, RESULT):
             continue
         found += layers_of(obj, PoseBake)
-        if obj.type == "MESH":
-            if not obj.data.library and obj.data not in meshes:
-                meshes.add(obj.data)
-                found += (ShapeBake(obj, layer) for layer in layers_of(obj.data.shape_keys, Layer))
-            found += generated_bakes(obj) if tags.has_settings(obj) else ()
+        if obj.type == "MESH" and not obj.data.library and obj.data not in meshes:
+            meshes.add(obj.data)
+            found += (ShapeBake(obj, layer) for layer in layers_of(obj.data.shape_keys, Layer))
+        found += generated_bakes(obj) if tags.has_settings(obj) else ()
     return found
+
+
+def dependants_of(obj: Object) -> list[Object]:
+    """The other objects that a rope's bake moves: its loads, and the mesh that it carries."""
+    if not (rope := _rope_of(obj)):
+        return []
+    carried = [rope.carried] if rope.carried and output_of(obj) == "BONES" else []
+    return [*loads_of(obj).values(), *carried]
+
+
+def _baked_along(obj: Object) -> list[Object]:
+    """The other objects that hold a part of a rope's bake."""
+    if not (rope := _rope_of(obj)):
+        return []
+    loads = [
+        target
+        for target in (rope.start_target, rope.end_target)
+        if any(
+            layer.details.get("load_of") == obj.name_full or target in loads_of(obj).values()
+            for layer in layers_of(target, Layer)
+        )
+    ]
+    skin = rope.carried and tags.has_settings(rope.carried) and rope.carried.physbake.result
+    return [*loads, *([rope.carried] if skin and skin.parent == obj else [])]
+
+
+def _rope_of(obj: Object) -> Struct | None:
+    is_set = tags.has_settings(obj) and obj.physbake.is_property_set("rope", ghost=False)
+    return obj.physbake.rope if is_set and obj.physbake.rope.enabled else None
 
 
 def with_sources(objects: Iterable[Object]) -> list[Object]:

@@ -20,13 +20,12 @@ from ..read.shot import Shot
 from ..transaction import Transaction
 from .base import Writer
 from .channels import WIDTHS, joints_of, rotation_property, rotation_values
-from .curves import Curves, new_action
+from .curves import Curves
 from .followers import PoseBake, add_follower
 from .generated import collection_beside
-from .layer import BAKE, layers_of
 
 # Ten keyframes and Blender's evaluated copy of them, and our own arrays.
-_BYTES_A_BONE_AND_FRAME = 2 * 10 * 72 + 1200
+BYTES_A_BONE_AND_FRAME = 2 * 10 * 72 + 1200
 # In radians, or as a share of a bone's length. Less than this is rounding.
 _NO_CHANGE = 2e-5
 _SHEARED = 1e-4
@@ -51,7 +50,7 @@ class BoneWriter(Writer):
         self._transforms: list[Array] = []
 
     def peak_bytes(self) -> int:
-        return len(self._bones) * len(self._shot.frames) * _BYTES_A_BONE_AND_FRAME
+        return len(self._bones) * len(self._shot.frames) * BYTES_A_BONE_AND_FRAME
 
     def add(self, track: BoneTrack) -> None:
         self._transforms.append(track.transforms)
@@ -108,17 +107,7 @@ class BoneWriter(Writer):
         self._warn_of_torn_joints(plain, animated, needs)
         frames, scene = self._shot.frames, self._shot.scene
         numbers, rotations = np.array(frames), self._rotation_curves(baked)
-        # The last bake is set aside, so one that plays is from an earlier stage of this one.
-        bake = next((each for each in layers_of(self._rig, PoseBake) if not each.muted), None)
-        if bake is None:
-            name = f"{self._rig.name} physbake"
-            reach = range(scene.frame_start, scene.frame_end + 1)
-            action = new_action(self._rig, name, BAKE)
-            bake = PoseBake.park(self._rig, action, frames, reach, replaces=True)
-            transaction.on_failure(bake.remove)
-            transaction.name(action, name)
-        bake.mute()
-
+        bake = PoseBake.to_write_on(self._rig, scene, frames, transaction)
         curves = Curves(bake.action)
         for index, (bone, path) in enumerate(zip(self._bones, self._paths, strict=True)):
             if needs.location[index]:

@@ -12,6 +12,12 @@ from ..bpy_types import PoseBone
 from ..read.bones import ROTATIONS, parents_of, rests_of
 
 WIDTHS = {"location": 3, "scale": 3, **ROTATIONS}
+DELTAS = {
+    "delta_location": (0.0, 0.0, 0.0),
+    "delta_rotation_euler": (0.0, 0.0, 0.0),
+    "delta_rotation_quaternion": (1.0, 0.0, 0.0, 0.0),
+    "delta_scale": (1.0, 1.0, 1.0),
+}
 
 
 def rotation_property(mode: str) -> str:

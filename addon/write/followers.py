@@ -11,21 +11,38 @@ from ...core.arrays import Array
 from ...core.geometry.transforms import split_shear
 from ...core.numerics.rotations import continuous_quaternions
 from .. import compat, tags
-from ..bpy_types import Action, Object, PoseBone, Struct
+from ..bpy_types import Action, Object, PoseBone, Scene, Struct
 from ..transaction import Transaction
 from .curves import Curves, discard, new_action
-from .layer import Layer
+from .layer import BAKE, Layer, layers_of
 
 FOLLOWER = "follower"
 _NO_ROTATION = np.array([[1.0, 0.0, 0.0, 0.0]])
 
 
 class PoseBake(Layer):
-    """A layer on an armature, with the followers that it switches on."""
+    """A layer on an object or its bones, with the followers that it switches on."""
 
     def __init__(self, owner: Object, action: Action) -> None:
         super().__init__(owner, action)
         self._detached: list[Object] = []
+
+    @classmethod
+    def to_write_on(
+        cls, obj: Object, scene: Scene, frames: range, transaction: Transaction
+    ) -> "PoseBake":
+        """It comes muted."""
+        # The last bake is set aside, so one that plays is from an earlier stage of this one.
+        bake = next((each for each in layers_of(obj, cls) if not each.muted), None)
+        if bake is None:
+            name = f"{obj.name} physbake"
+            reach = range(scene.frame_start, scene.frame_end + 1)
+            action = new_action(obj, name, BAKE)
+            bake = cls.park(obj, action, frames, reach, replaces=True)
+            transaction.on_failure(bake.remove)
+            transaction.name(action, name)
+        bake.mute()
+        return bake
 
     def set_aside(self, transaction: Transaction) -> None:
         """Even an idle constraint rounds a bone's pose, so the next bake would differ."""

@@ -1,13 +1,14 @@
-"""An object of ours that shows a bake in place of a mesh that cannot take shape keys."""
+"""An object of ours that shows a bake in place of one that cannot show it itself."""
 
 from contextlib import suppress
 
 import bpy
 
 from .. import tags
-from ..bpy_types import Object, Scene, Struct
+from ..bpy_types import ID, Object, Scene, Struct
 from ..transaction import Transaction
 from .bake import Bake
+from .curves import discard
 from .layer import Layer, layers_of
 
 RESULT = "result"
@@ -78,14 +79,39 @@ class GeneratedBake(Bake):
         if self._result is None:
             return
         for child in self._result.children:
-            offset = child.matrix_parent_inverse.copy()
-            child.parent, child.matrix_parent_inverse = settings.result or self._source, offset
-        mesh = self._result.data
+            offset, how, bone = (
+                child.matrix_parent_inverse.copy(),
+                child.parent_type,
+                child.parent_bone,
+            )
+            child.parent = settings.result or self._source
+            if child.parent.pose:
+                child.parent_type, child.parent_bone = how, bone
+            child.matrix_parent_inverse = offset
+        data, animation = self._result.data, self._result.animation_data
+        action = animation.action if animation and tags.has_role(animation.action, RESULT) else None
+        if self._result.pose and settings.result and settings.result.type == "ARMATURE":
+            _hand_over(self._result, settings.result)
         bpy.data.objects.remove(self._result)
-        if mesh.users == 0:
-            for layer in layers_of(mesh.shape_keys, Layer):
+        discard(action)
+        if data.users == 0:
+            for layer in layers_of(getattr(data, "shape_keys", None), Layer):
                 layer.remove()
-            bpy.data.meshes.remove(mesh)
+            discard_unused(data)
+
+
+def discard_unused(data: ID) -> None:
+    with suppress(ReferenceError):  # It went with the object that it was made for.
+        (bpy.data.meshes if data.id_type == "MESH" else bpy.data.armatures).remove(data)
+
+
+def _hand_over(old: Object, new: Object) -> None:
+    """What the artist has bound to a rope's bones stays bound through the next bake."""
+    for obj in bpy.data.objects:
+        for user in () if obj.library else (*obj.modifiers, *obj.constraints):
+            for name in ("object", "target"):
+                if getattr(user, name, None) == old:
+                    setattr(user, name, new)
 
 
 def _swap(leaving: Object | None, coming: Object, hidden: int) -> None:

@@ -6,12 +6,28 @@ from contextlib import contextmanager
 import numpy as np
 
 from ...core.arrays import Points32
+from ...core.errors import BakeError
 from .. import arrays, tags
 from ..bpy_types import Object, Struct
 from ..transaction import Transaction
 from .bake import Bake
 from .curves import Curves, new_action
 from .layer import BAKE, Layer, layers_of
+
+# Blender looks each key up by name on every frame, so playback slows with the square of this.
+MAX_FRAMES = 10_000
+# The keys, Blender's evaluated copy of them, and some room.
+_BYTES_A_VERTEX_AND_FRAME = 12 * 2.5
+
+
+def check_frame_count(obj: Object, frames: range) -> None:
+    if len(frames) > MAX_FRAMES:
+        cause = f"{len(frames)} frames are too many for a shape key each"
+        raise BakeError(obj.name, cause, f"Bake at most {MAX_FRAMES} frames")
+
+
+def shape_key_bytes(vertex_count: int, frames: range) -> int:
+    return int(vertex_count * len(frames) * _BYTES_A_VERTEX_AND_FRAME)
 
 
 class ShapeBake(Bake):
@@ -65,18 +81,22 @@ def write_shape_keys(
     """
     key = obj.data.shape_keys
     made_basis = key is None or any(each.details["made_basis"] for each in layers_of(key, Layer))
-    added: dict[int, Struct] = {}
+    added: dict[range, Struct] = {}
     try:
         if key is None:
             obj.shape_key_add(name="Basis", from_mix=False)
             key = obj.data.shape_keys
         basis = arrays.read(key.reference_key.points, "co", 3)
         offsets.reverse()
-        for frame in frames:
-            offset = offsets.pop()
+        while offsets:
+            first, offset = frames[-len(offsets)], offsets.pop()
+            while offsets and _is_same(offsets[-1], offset):  # What lies still shares one key.
+                offsets.pop()
             if offset.any():
-                label = f"physbake {frame:04}"
-                block = added[frame] = obj.shape_key_add(name=label, from_mix=False)
+                label = f"physbake {first:04}"
+                block = added[range(first, frames.stop - len(offsets))] = obj.shape_key_add(
+                    name=label, from_mix=False
+                )
                 block.value = 0.0
                 block.points.foreach_set("co", np.add(basis, offset, out=offset).ravel())
                 transaction.name(block, label)
@@ -84,10 +104,10 @@ def write_shape_keys(
 
         action = new_action(key, name, BAKE)
         curves = Curves(action)
-        for frame, block in added.items():
-            before, after = (float(hold and frame == end) for end in (frames[0], frames[-1]))
-            channel = (block.path_from_id("value"), 0)
-            curves.add(channel, [frame - 1, frame, frame + 1], [before, 1.0, after])
+        for run, block in added.items():
+            before, after = (float(hold and run[end] == frames[end]) for end in (0, -1))
+            keys = {run[0] - 1: before, run[0]: 1.0, run[-1]: 1.0, run.stop: after}
+            curves.add((block.path_from_id("value"), 0), list(keys), list(keys.values()))
         tags.details_of(action)["made_basis"] = made_basis
         layer = Layer.park(key, action, frames, frames, replaces=False)
     except BaseException:
@@ -96,6 +116,11 @@ def write_shape_keys(
     transaction.on_failure(ShapeBake(obj, layer).remove)
     transaction.name(action, name)
     layer.unmute()
+
+
+def _is_same(a: Points32, b: Points32) -> bool:
+    middle = len(a) // 2  # One look spares most frames the whole comparison.
+    return a is b or (a[middle, 2] == b[middle, 2] and np.array_equal(a, b))
 
 
 def _remove_keys(obj: Object, keys: list[Struct], made_basis: bool) -> None:

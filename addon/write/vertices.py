@@ -2,8 +2,8 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import suppress
+from typing import Protocol
 
-import bpy
 import numpy as np
 from mathutils import Matrix
 
@@ -18,35 +18,33 @@ from ..bpy_types import Mesh, Object
 from ..evaluator import Evaluator
 from ..properties import group_of
 from ..read import stack
-from ..read.cage import copy_of
-from ..read.mesh import MeshReader
+from ..read.cage import Cage, copy_of
 from ..read.shot import Shot
 from ..transaction import Transaction
 from .base import Writer
-from .generated import GeneratedBake, collection_beside
+from .channels import DELTAS
+from .generated import GeneratedBake, collection_beside, discard_unused
 from .probe import Probe
-from .shape_keys import write_shape_keys
+from .shape_keys import check_frame_count, shape_key_bytes, write_shape_keys
 
-# Blender looks each key up by name on every frame, so playback slows with the square of this.
-MAX_FRAMES = 10_000
-# The keys, Blender's evaluated copy of them, and some room.
-_BYTES_A_VERTEX_AND_FRAME = 12 * 2.5
 # Offsets below this share of the coordinates are rounding in the animation, not motion.
 _NOISE = 2e-6
 
 
+class Caged(Protocol):
+    cage: Cage
+
+
 class VertexWriter(Writer):
-    def __init__(self, reader: MeshReader, shot: Shot) -> None:
-        self._obj, self._cage, self._shot = reader.obj, reader.cage, shot
-        if len(shot.frames) > MAX_FRAMES:
-            cause = f"{len(shot.frames)} frames are too many for a shape key each"
-            raise BakeError(self._obj.name, cause, f"Bake at most {MAX_FRAMES} frames")
+    def __init__(self, reader: Caged, shot: Shot) -> None:
+        self._obj, self._cage, self._shot = reader.cage.obj, reader.cage, shot
+        check_frame_count(self._obj, shot.frames)
         self._obstacle = stack.why_keys_cannot_show(self._obj)
         self._offsets: list[Points32] = []
         self._result_mesh: Mesh | None = None
 
     def peak_bytes(self) -> int:
-        return int(self._cage.vertex_count * len(self._shot.frames) * _BYTES_A_VERTEX_AND_FRAME)
+        return shape_key_bytes(self._cage.vertex_count, self._shot.frames)
 
     def add(self, track: VertexTrack) -> None:
         if not np.isfinite(track.offsets).all():
@@ -99,7 +97,7 @@ class VertexWriter(Writer):
                 first = local
             self._offsets[index] = local - first
         self._result_mesh = mesh = evaluator.mesh_copy(self._cage.stand_in)
-        transaction.on_failure(_discard_mesh, mesh)
+        transaction.on_failure(discard_unused, mesh)
         mesh.attributes["position"].data.foreach_set("vector", first.ravel())
 
     def _new_result(self, name: str, transaction: Transaction) -> Object:
@@ -118,8 +116,8 @@ class VertexWriter(Writer):
         # Its mesh is posed, and came with the true rest positions.
         result.add_rest_position_attribute = False
         result.parent, result.parent_type = source, "OBJECT"
-        result.delta_location = result.delta_rotation_euler = (0.0, 0.0, 0.0)
-        result.delta_rotation_quaternion, result.delta_scale = (1.0, 0.0, 0.0, 0.0), (1.0, 1.0, 1.0)
+        for delta, neutral in DELTAS.items():
+            setattr(result, delta, neutral)
         result.matrix_parent_inverse = result.matrix_basis = Matrix()
         collection_beside(source, self._shot.scene).objects.link(result)
         bake.unmute()
@@ -140,8 +138,3 @@ def _follow_animated_modifiers(result: Object, source: Object) -> None:
                 driver = result.driver_add(path, index if is_array else -1).driver
                 driver.type, target = "SUM", driver.variables.new().targets[0]
                 target.id, target.data_path = source, f"{path}[{index}]" if is_array else path
-
-
-def _discard_mesh(mesh: Mesh) -> None:
-    with suppress(ReferenceError):  # It went with the object that it was made for.
-        bpy.data.meshes.remove(mesh)

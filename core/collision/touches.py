@@ -18,7 +18,6 @@ from .surfaces import Surfaces, corners_at, tree_of
 
 ROOM = 10  # The length of an array of touches. The last is for a newcomer.
 CROSSED = -1
-_SAME_PLACE = 0.1  # As a share of the axis.
 
 TOUCH = np.dtype(
     [
@@ -43,8 +42,12 @@ def find_touches(
     part: Record,
     when: Weights,
     touches: Touches,
+    same_place: float,
 ) -> int:
-    """Fill `touches` and return their number, or CROSSED if the axis passes through."""
+    """Fill `touches` and return their number, or CROSSED if the axis passes through.
+
+    same_place: the share of the axis within which one touch may stand for another.
+    """
     tree, box = tree_of(part), box_around(head, tail, reach)
     count, triangle = 0, NO_TRIANGLE
     while True:
@@ -75,18 +78,18 @@ def find_touches(
                 store(new.normal, scale(gap, 1.0 / distance))
                 store(new.point, point)
                 store(new.weights, weights)
-                count = _admit(touches, count)
+                count = _admit(touches, count, same_place)
 
 
 @inline
-def _admit(touches: Touches, count: int) -> int:
+def _admit(touches: Touches, count: int, same_place: float) -> int:
     """The newcomer stands after the others. Returns how many are left."""
     for slot in range(count):
-        if _hides(touches[slot], touches[count]):
+        if _hides(touches[slot], touches[count], same_place):
             return count
     kept = furthest = 0
     for slot in range(count + 1):
-        if slot == count or not _hides(touches[count], touches[slot]):
+        if slot == count or not _hides(touches[count], touches[slot], same_place):
             touches[kept] = touches[slot]
             furthest = kept if touches[kept].distance > touches[furthest].distance else furthest
             kept += 1
@@ -97,10 +100,10 @@ def _admit(touches: Touches, count: int) -> int:
 
 
 @inline
-def _hides(near: Record, far: Record) -> bool:
+def _hides(near: Record, far: Record, same_place: float) -> bool:
     """Whatever stays in front of one touch's plane cannot reach a point that is behind it."""
     height = dot(load(near.normal), sub(load(far.point), load(near.point)))
-    is_alike = abs(near.along - far.along) < _SAME_PLACE and near.distance <= far.distance
+    is_alike = abs(near.along - far.along) < same_place and near.distance <= far.distance
     return is_alike and height < 0.01 * near.distance
 
 

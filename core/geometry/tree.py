@@ -74,17 +74,22 @@ def triangles_of(tree: Tree, leaf: int) -> tuple[int, int]:
 def refit(tree: Tree, points: PointCurves, triangles: Triangles, boxes: PointCurves) -> None:
     """boxes: (controls, 2 * nodes, 3), the low and then the high corner of each node."""
     for control in range(len(points)):
-        places, own = points[control], boxes[control, 2 * tree.first_node :]
-        for node in range(2 * tree.leaf_count - 1, 0, -1):
-            if node < tree.leaf_count:
-                box = union(box_of(own, 2 * node), box_of(own, 2 * node + 1))
-            else:
-                start, stop = triangles_of(tree, node)
-                box = triangle_box(places, triangles[start])
-                for triangle in range(start + 1, stop):
-                    box = union(box, triangle_box(places, triangles[triangle]))
-            store(own[2 * node], box[0])
-            store(own[2 * node + 1], box[1])
+        fit_boxes(tree, points[control], triangles, boxes[control])
+
+
+@inline
+def fit_boxes(tree: Tree, places: Points, triangles: Triangles, boxes: Points) -> None:
+    own = boxes[2 * tree.first_node :]
+    for node in range(2 * tree.leaf_count - 1, 0, -1):
+        if node < tree.leaf_count:
+            box = union(box_of(own, 2 * node), box_of(own, 2 * node + 1))
+        else:
+            start, stop = triangles_of(tree, node)
+            box = triangle_box(places, triangles[start])
+            for triangle in range(start + 1, stop):
+                box = union(box, triangle_box(places, triangles[triangle]))
+        store(own[2 * node], box[0])
+        store(own[2 * node + 1], box[1])
 
 
 def bounds_of(points: Points) -> tuple[Array, Array]:

@@ -163,6 +163,17 @@ def mix(a: Mat, s: float, b: Mat, t: float) -> Mat:
 
 
 @inline
+def outer(a: Vec, b: Vec) -> Mat:
+    return (scale(a, b[0]), scale(a, b[1]), scale(a, b[2]))
+
+
+@inline
+def aside(v: Vec, direction: Vec) -> Vec:
+    """The part at right angles to a unit vector."""
+    return add_scaled(v, direction, -dot(v, direction))
+
+
+@inline
 def solve(m: Mat, v: Vec) -> Vec:
     """The x with m x = v, or zero where m is singular."""
     volume = determinant(m)

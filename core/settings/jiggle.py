@@ -35,6 +35,11 @@ def wind_setting() -> float:
     )
 
 
+def gusts_setting(default: float) -> float:
+    tip = "Share by which a steady wind rises and falls, so that things sway in it"
+    return setting(default, "Gusts", tip, unit=Unit.SHARE, high=1.0, advanced=True)
+
+
 @dataclass(frozen=True)
 class RigSettings(Settings):
     blend: float = setting(
@@ -96,14 +101,7 @@ class BoneSettings(Settings):
     )
     friction: float = friction_setting(advanced=True)
     wind: float = wind_setting()
-    gusts: float = setting(
-        0.0,
-        "Gusts",
-        "Share by which a steady wind rises and falls, so that the bone sways in it",
-        unit=Unit.SHARE,
-        high=1.0,
-        advanced=True,
-    )
+    gusts: float = gusts_setting(0.0)
 
 
 class Preset(NamedTuple):

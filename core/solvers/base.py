@@ -60,3 +60,19 @@ class Solver(Stepper, Protocol):
 
     def track(self) -> Track:
         """The result for the frame that the solver stands on."""
+
+
+class Member:
+    """The base of a solver that leaves its steps, and its state, to a shared stepper."""
+
+    def launch(self, span: Span) -> None:
+        pass
+
+    def step(self, span: Span) -> None:
+        pass
+
+    def snapshot(self) -> None:
+        pass
+
+    def restore(self, state: None) -> None:
+        pass

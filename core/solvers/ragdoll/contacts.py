@@ -46,6 +46,7 @@ from .records import (
 from .tangles import is_behind, ways_out
 
 _SKIN = 0.003  # In sizes: how much further than they travel contacts are found.
+_SAME_PLACE = 0.1  # Along a capsule, as a share of it.
 _SLOP = 2e-4  # In sizes: an overlap that is left alone, so that resting contacts stay.
 _EASING = 0.1  # In sizes a beat: how fast things part that the animation had put into each other.
 _STIRRING = 0.02  # In sizes a beat: what is slower than this wakes nobody.
@@ -222,7 +223,9 @@ def meet_collider(
                 link.is_tangled
                 and is_behind(links, index, head, surfaces, part, is_room, step.start)
             ):
-                found = find_touches(head, tail, reach, surfaces, part, step.start, touches)
+                found = find_touches(
+                    head, tail, reach, surfaces, part, step.start, touches, _SAME_PLACE
+                )
             if found == CROSSED:
                 link.is_tangled = True
                 found = ways_out(

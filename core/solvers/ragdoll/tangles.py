@@ -70,7 +70,7 @@ def ways_out(
         is_in = is_behind(links, index, point, surfaces, part, is_room, when)
         is_skewered &= not is_in
         found = find_touches(
-            point, point, size if is_in else reach, surfaces, part, when, touches[count:]
+            point, point, size if is_in else reach, surfaces, part, when, touches[count:], 1.0
         )
         if found > 0:
             keep_nearest(touches[count:], found, is_in)

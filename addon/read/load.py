@@ -1,0 +1,48 @@
+"""Reading the objects that hang on ropes."""
+
+import numpy as np
+from mathutils import Matrix
+
+from ...core.arrays import Array
+from ...core.errors import BakeError
+from ..animation import driven_channels
+from ..bpy_types import Object
+from ..evaluator import Evaluator
+from ..write.channels import DELTAS, WIDTHS
+from .cage import copy_of
+from .shot import Shot
+
+
+class Load:
+    def __init__(self, obj: Object, rope: Object, shot: Shot) -> None:
+        self.obj, self._shot = obj, shot
+        what = f'it is the load on "{rope.name}"'
+        if obj.library:
+            raise BakeError(obj.name, f"{what}, but is linked", "Make a library override of it")
+        if obj.rigid_body and not obj.rigid_body.kinematic and obj.rigid_body.type == "ACTIVE":
+            raise BakeError(obj.name, f"{what}, and a Rigid Body too", "Remove its Rigid Body")
+        if any(path in {*WIDTHS, *DELTAS} for path, _ in driven_channels(obj)):
+            remedy = "Put the driver on a parent, or parent it to an empty that is the load"
+            raise BakeError(obj.name, f"{what}, but a driver moves it", remedy)
+        self.animated: list[Array] = []  # Its world transform on each frame.
+        self.spaces: list[Array] = []  # What its own channels are relative to.
+
+    def watch(self, evaluator: Evaluator) -> None:
+        self._space = space = evaluator.own(copy_of(self.obj))
+        space.animation_data_clear()
+        space.constraints.clear()
+        for name, neutral in DELTAS.items():
+            setattr(space, name, neutral)
+        space.matrix_basis = Matrix()
+        evaluator.want_transform(space)
+
+    def radius(self, evaluator: Evaluator) -> float:
+        """Of the largest ball about its origin that stays inside its bounds, in metres."""
+        corners = np.array(self.obj.bound_box)
+        room = np.minimum(-corners.min(axis=0), corners.max(axis=0))
+        sizes = np.abs(evaluator[self.obj].matrix_world.to_scale())
+        return max(float((room * sizes).min()), 0.0) * self._shot.metres
+
+    def sample(self, evaluator: Evaluator, frame: int) -> None:
+        self.animated.append(self._shot.placement(evaluator, self.obj, frame))
+        self.spaces.append(self._shot.placement(evaluator, self.obj, frame, self._space))

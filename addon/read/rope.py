@@ -1,0 +1,215 @@
+"""Reading a rope."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.arrays import Array, Points
+from ...core.errors import BakeError
+from ...core.scene import Rope
+from ...core.settings.rope import MAX_SEGMENTS, RopeSettings
+from ...core.tracks import RopeTrack
+from ..bpy_types import Object
+from ..evaluator import Evaluator
+from ..properties import has_kind
+from ..rope.drawing import (
+    ENDS,
+    drawings_of,
+    loads_of,
+    output_of,
+    place_of,
+    target_of,
+    wanted_length,
+)
+from .base import BodyReader, Steps
+from .cage import Cage
+from .collider import colliders_for, met_by
+from .dependence import Dependence, Node, depths, is_still, node_of
+from .line import Line
+from .load import Load
+from .shot import Shot
+
+_KEYABLE = ("physbake.rope.length", "physbake.rope.pin_start", "physbake.rope.pin_end")
+_BYTES_A_SEGMENT = 3000
+
+
+class _Met(NamedTuple):
+    """What a rope meets. Hundreds of cables share one."""
+
+    colliders: list[Object]
+    names: frozenset[str]
+
+
+class RopeReader(BodyReader):
+    kind = "ROPE"
+    track = RopeTrack
+    feels_fields = True
+
+    @classmethod
+    def of(cls, objects: Sequence[Object], shot: Shot) -> list["RopeReader"]:
+        loads = [loads_of(obj) for obj in objects]
+        hung = {load for each in loads for load in each.values()}
+        met = {}
+        for obj in objects:
+            if obj.physbake.colliders not in met:
+                # A load would be met where it is animated, and not where it hangs.
+                colliders = [each for each in colliders_for(obj, shot.scene) if each not in hung]
+                names = frozenset(each.name_full for each in met_by(obj, shot.scene))
+                met[obj.physbake.colliders] = _Met(colliders, names)
+        readers = [
+            cls(obj, shot, each, met[obj.physbake.colliders])
+            for obj, each in zip(objects, loads, strict=True)
+        ]
+        if hung:
+            _put_in_order(readers)
+        return readers
+
+    def __init__(self, obj: Object, shot: Shot, loads: dict[int, Object], met: _Met) -> None:
+        super().__init__(obj, shot)
+        for other in ("SOFT", "SKIN", "COLLIDER"):
+            if has_kind(obj, other):
+                raise BakeError(obj.name, f"it is both Rope and {other.title()}", "Remove one")
+        settings = shot.read(RopeSettings, obj.physbake.rope, "Rope")
+        at_rest = settings.start_at_rest or shot.is_still_life
+        self.settings = replace(settings, output=output_of(obj), start_at_rest=at_rest)
+        self.targets = [target_of(obj.physbake.rope, end) for end in ENDS]
+        for target, bone in self.targets:
+            if target == obj:
+                raise BakeError(obj.name, "it is its own target", "Pick another object, or none")
+            if target and bone and bone not in target.data.bones:
+                cause = f'it is tied to the bone "{bone}", which "{target.name}" does not have'
+                raise BakeError(obj.name, cause, "Pick another bone, or none")
+        self.loads = {end: Load(load, obj, shot) for end, load in loads.items()}
+        self.cage = Cage(obj, shot) if obj.type == "MESH" else Line(obj, shot)
+        self._met = met
+        is_mesh = obj.type == "MESH"
+        self.segment_count = (
+            len(obj.data.edges) if is_mesh else settings.segments * len(obj.data.splines)
+        )
+        if self.segment_count > MAX_SEGMENTS:
+            cause = f"it has {self.segment_count:,} segments"
+            raise BakeError(obj.name, cause, f"Use at most {MAX_SEGMENTS:,}")
+        # On each frame. What stays the same is the same array.
+        self.placements: list[Array] = []
+        self.positions: list[Points] = []
+        self.pins: list[Array] = []
+
+    @staticmethod
+    def idle_reason(obj: Object) -> None:
+        return None
+
+    def solver_bytes(self) -> int:
+        return _BYTES_A_SEGMENT * self.segment_count
+
+    def colliders(self) -> list[Object]:
+        return self._met.colliders
+
+    def watch(self, evaluator: Evaluator) -> None:
+        self.cage.watch(evaluator)
+        self._is_keyed = bool(evaluator.want_values(self.obj, _KEYABLE))
+        # With both ends tied, nothing of a curve's later shape is needed.
+        is_tied = all(target for target, _ in self.targets) and isinstance(self.cage, Line)
+        self._is_placed = is_still(self.obj, with_shape=False)
+        self._is_shaped = is_tied or is_still(self.obj, with_shape=True)
+        self._are_targets_still = True
+        for target, bone in self.targets:
+            if target:
+                (evaluator.want_pose if bone else evaluator.want_transform)(target)
+                self._are_targets_still &= is_still(target, with_shape=bool(bone))
+        for load in self.loads.values():
+            load.watch(evaluator)
+        if self.settings.output == "BONES" and (carried := self.obj.physbake.rope.carried):
+            evaluator.want_mesh(carried)
+
+    def describe(self, evaluator: Evaluator) -> Steps[Rope]:
+        frame = self.shot.frames[0]
+        if isinstance(self.cage, Cage):
+            yield from self.cage.describe(evaluator, set())
+        self._positions = self.cage.positions(evaluator, frame)
+        self._placement = self.cage.placement(evaluator, frame)
+        self.drawings = drawings_of(self.obj, self.cage.mesh(evaluator), self._positions)
+        if len(self.drawings) > 1 and any(target for target, _ in self.targets):
+            cause = f"it has a target, but {len(self.drawings)} separate strands"
+            raise BakeError(self.obj.name, cause, "Separate them, or clear its targets")
+        self._tips = np.array([drawing.vertices[[0, -1]] for drawing in self.drawings])
+        ends = self._ends(evaluator, frame)
+        self._drawn = np.array(
+            [each.length_between(pair) for each, pair in zip(self.drawings, ends, strict=True)]
+        )
+        self._sample = {"ends": ends, **self._controls(evaluator, frame)}
+        start, end = (self.loads[i].radius(evaluator) if i in self.loads else 0.0 for i in (0, 1))
+        strands = tuple(drawing.strand for drawing in self.drawings)
+        yield 0.0
+        return Rope(self.name, strands, self.settings, self._met.names, (start, end))
+
+    def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
+        if not self._is_placed:
+            self._placement = self.cage.placement(evaluator, frame)
+        if not self._is_shaped:
+            count, self._positions = len(self._positions), self.cage.positions(evaluator, frame)
+            if len(self._positions) != count:
+                cause = f"its number of points changes on frame {frame}"
+                raise BakeError(self.obj.name, cause, "Take the keys off its resolution")
+        if not (self._is_shaped and self._are_targets_still):
+            self._sample = self._sample | {"ends": self._ends(evaluator, frame)}
+        if self._is_keyed:
+            self._sample = self._sample | self._controls(evaluator, frame)
+        for load in self.loads.values():
+            load.sample(evaluator, frame)
+        self.placements.append(self._placement)
+        self.positions.append(self._positions)
+        self.pins.append(self._sample["pins"])
+        return self._sample
+
+    def _ends(self, evaluator: Evaluator, frame: int) -> Array:
+        ends = self._positions[self._tips]
+        for index, (target, bone) in enumerate(self.targets):
+            if target:
+                place = self.shot.finite(place_of(evaluator[target], bone), target, frame)
+                ends[:, index] = place * self.shot.metres
+        return ends
+
+    def _controls(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
+        rope = (evaluator[self.obj] if self._is_keyed else self.obj).physbake.rope
+        length = self.shot.finite(np.array(rope.length * self.shot.metres), self.obj, frame)
+        lengths = wanted_length(rope, float(length), self._drawn)
+        if not lengths.all():
+            cause = f"it has no length on frame {frame}"
+            raise BakeError(self.obj.name, cause, "Set its Length, or move its ends apart")
+        return {"lengths": lengths, "pins": np.array([rope.pin_start, rope.pin_end], float)}
+
+
+def _put_in_order(readers: Sequence[RopeReader]) -> None:
+    """A rope that hangs from another's load comes after it."""
+    holders: list[list[Node]] = [[node_of(*each) for each in reader.targets if each[0]] for reader in readers]
+    graph = Dependence([*(r.obj for r in readers), *(n.id_data for each in holders for n in each)])
+    carriers: dict[Object, Object] = {}
+    leads = []
+    for reader in readers:
+        loads = [load.obj for load in reader.loads.values()]
+        for load in loads:
+            if load in carriers:
+                cause = f'it is the load of both "{carriers[load].name}" and "{reader.obj.name}"'
+                raise BakeError(load.name, cause, "Let it hang from one end of one rope")
+            carriers[load] = reader.obj
+        moved = graph.moved_by(loads, skinning=False)
+        if reader.obj in moved if reader.obj.type == "MESH" else _is_under(reader.obj, loads):
+            remedy = "Take off that parent, constraint or hook. The target alone holds the end"
+            raise BakeError(reader.obj.name, "it follows its own load", remedy)
+        leads.append(
+            {
+                index
+                for index, other in enumerate(readers)
+                if loads
+                and other is not reader
+                and not moved.isdisjoint([other.obj, *holders[index]])
+            }
+        )
+    for reader, depth in zip(readers, depths(leads), strict=True):
+        reader.depth = depth
+
+
+def _is_under(obj: Object, parents: Sequence[Object]) -> bool:
+    return obj.parent is not None and (obj.parent in parents or _is_under(obj.parent, parents))

@@ -1,0 +1,1 @@
+"""Making ropes, showing how they will hang, and binding meshes to them."""

@@ -1,0 +1,148 @@
+"""A generated chain of bones for a rope, with keyframes, and the artist's mesh on it."""
+
+from collections.abc import Iterator
+
+import bpy
+import numpy as np
+from mathutils import Vector
+
+from ...core.arrays import Array
+from ...core.errors import BakeError
+from ...core.geometry.armature import solve_channels
+from ...core.geometry.transforms import compose, invert
+from ...core.geometry.tube import untwisted
+from .. import arrays, compat
+from ..bpy_types import Mesh, Object
+from ..evaluator import Evaluator
+from ..read.rope import RopeReader
+from ..read.shot import Shot
+from ..rope.binding import bind_to_chain
+from ..transaction import Transaction
+from .bones import BYTES_A_BONE_AND_FRAME
+from .channels import joints_of, rotation_values
+from .curves import Curves, new_action
+from .generated import RESULT, discard_unused
+from .rope_result import ResultWriter
+
+MAX_BONES = 1000  # Blender slows with the square of a chain's length.
+_NO_CHANGE = 2e-5  # As a share of a bone's length.
+
+
+class BoneChainWriter(ResultWriter):
+    """At rest the bones lie along the rope as it is drawn."""
+
+    def __init__(self, reader: RopeReader, shot: Shot) -> None:
+        super().__init__(reader, shot)
+        obj, self._carried = reader.obj, reader.obj.physbake.rope.carried
+        if reader.segment_count > MAX_BONES:
+            cause = f"{reader.segment_count:,} segments are too many for a bone each"
+            raise BakeError(obj.name, cause, f"Use at most {MAX_BONES:,}, or another Output")
+        if self._carried and (
+            self._carried.type != "MESH" or self._carried.library or self._carried == obj
+        ):
+            cause = f'it cannot carry "{self._carried.name}"'
+            raise BakeError(obj.name, cause, "Pick another mesh, which is not linked")
+        self._mesh: Mesh | None = None
+
+    def peak_bytes(self) -> int:
+        return self._reader.segment_count * len(self._shot.frames) * BYTES_A_BONE_AND_FRAME
+
+    def replay(self, evaluator: Evaluator, transaction: Transaction) -> Iterator[int]:
+        if self._carried:
+            yield 0
+            self._mesh = evaluator.mesh_copy(self._carried)
+            transaction.on_failure(discard_unused, self._mesh)
+            placement = self._shot.placement(evaluator, self._carried, self._shot.frames[0])
+            arrays.transform_mesh(self._mesh, compose(invert(self._home()), placement))
+
+    def write(self, transaction: Transaction) -> Iterator[float]:
+        source, strands = self._reader.obj, self._strands()
+        drawn = np.concatenate([drawing.strand.points for drawing in self._reader.drawings])
+        drawn = (drawn - self._home()[3]) / self._shot.metres
+        points = self._in_own_space()
+        heads = np.flatnonzero(~self._tracks[0].gaps)
+        if not np.linalg.norm(drawn[heads + 1] - drawn[heads], axis=1).all():
+            drawn = points[0]  # A rope between two ends that coincide is drawn as a dot.
+        gaps = np.array([track.gaps for track in self._tracks[:1] + self._tracks])
+        poses = np.concatenate(
+            [
+                _poses(np.concatenate([drawn[None], points])[:, each], gaps[:, each])
+                for each in strands
+            ],
+            axis=1,
+        )
+        parents = np.where(np.diff(heads, prepend=-2) == 1, np.arange(len(heads)) - 1, -1)
+
+        armature = bpy.data.armatures.new("physbake")
+        _add_bones(armature, poses[0], drawn[heads + 1], parents)
+        rig = self._stand_in_for(source, armature, transaction)
+        with Evaluator(self._shot.scene) as evaluator:  # A new armature has no pose until then.
+            evaluator.want_pose(rig)
+            evaluator.update()
+        if self._mesh:
+            skin = self._stand_in_for(self._carried, self._mesh, transaction)
+            bind_to_chain(skin, rig, drawn[heads], drawn[heads + 1], parents)
+        yield from self._key(rig, parents, poses[1:], transaction)
+
+    def _key(
+        self, rig: Object, parents: Array, poses: Array, transaction: Transaction
+    ) -> Iterator[float]:
+        bones, name = rig.pose.bones[:], f"{self._reader.obj.name} physbake"
+        outside = np.broadcast_to(np.eye(4, 3), poses.shape)
+        channels = solve_channels(
+            joints_of(bones, parents), poses, outside, np.ones((*poses.shape[:2], 3))
+        )
+        turns = rotation_values(
+            "QUATERNION", channels.rotations, np.tile((1.0, 0.0, 0.0, 0.0), (len(bones), 1))
+        )
+        action = new_action(rig, name, RESULT)
+        compat.assign(rig.animation_data_create(), action, compat.only_slot(action))
+        transaction.name(action, name)
+        curves, frames = Curves(action), np.array(self._shot.frames)
+        for index, bone in enumerate(bones):
+            path = bone.path_from_id()
+            curves.add_vector(f"{path}.rotation_quaternion", frames, turns[:, index])
+            for channel, rows, size in (
+                ("location", channels.locations, bone.bone.length),
+                ("scale", channels.scales, 1.0),
+            ):
+                count = (
+                    len(frames) if np.ptp(rows[:, index], axis=0).max() > _NO_CHANGE * size else 1
+                )
+                curves.add_vector(f"{path}.{channel}", frames[:count], rows[:count, index])
+            yield index / len(bones)
+
+
+def _poses(points: Array, gaps: Array) -> Array:
+    """(frames, bones, 4, 3) for one strand, whose first frame is its rest pose."""
+    legs = np.diff(points, axis=1)
+    lengths = np.linalg.norm(legs, axis=2, keepdims=True)
+    is_whole = ~gaps[:, :-1, None]
+    # A broken segment trails on from the one before it.
+    stretches, along = np.where(is_whole, lengths / lengths[0], 1.0), legs * is_whole
+    untwisted(along, normals := np.empty_like(along))
+    axes = [normals, along * np.maximum(stretches, 1e-3), np.cross(normals, along)]
+    return np.stack([*axes, points[:, :-1]], axis=2)
+
+
+def _add_bones(armature: Object, rests: Array, tails: Array, parents: Array) -> None:
+    """Only Edit Mode can. In a scene of its own, that leaves the artist's mode and selection be."""
+    scene, holder = bpy.data.scenes.new("physbake"), bpy.data.objects.new("physbake", armature)
+    try:
+        scene.collection.objects.link(holder)
+        layer = scene.view_layers[0]
+        layer.update()
+        layer.objects.active = holder
+        with bpy.context.temp_override(
+            scene=scene, view_layer=layer, active_object=holder, object=holder, edit_object=holder
+        ):
+            bpy.ops.object.editmode_toggle()
+            bones = [armature.edit_bones.new(f"rope.{index:03}") for index in range(len(rests))]
+            for bone, rest, tail, parent in zip(bones, rests, tails, parents, strict=True):
+                bone.head, bone.tail, bone.inherit_scale = rest[3], tail, "NONE"
+                bone.align_roll(Vector(rest[2]))
+                bone.parent = bones[parent] if parent >= 0 else None
+            bpy.ops.object.editmode_toggle()
+    finally:
+        bpy.data.batch_remove([holder, scene])
+    armature.display_type = "STICK"

@@ -1,0 +1,62 @@
+"""What the writers that make an object for a rope share."""
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+
+from ...core.arrays import Array
+from ...core.geometry.transforms import compose, invert
+from ...core.tracks import RopeTrack
+from .. import arrays
+from ..bpy_types import ID, Object
+from ..read.rope import RopeReader
+from ..read.shot import Shot
+from ..transaction import Transaction
+from .base import Writer
+from .generated import GeneratedBake, collection_beside
+
+
+class ResultWriter(Writer):
+    """The result is a child of the rope. On the first frame it is upright and at scale 1,
+    whatever the rope's own transform is, and its origin is where the rope is drawn from."""
+
+    def __init__(self, reader: RopeReader, shot: Shot) -> None:
+        self._reader, self._shot = reader, shot
+        self._tracks: list[RopeTrack] = []
+
+    def add(self, track: RopeTrack) -> None:
+        self._tracks.append(track)
+
+    def _home(self) -> Array:
+        """From the result's space to the world on the first frame, in metres."""
+        return np.vstack([self._shot.metres * np.eye(3), self._reader.drawings[0].line[0]])
+
+    def _in_own_space(self) -> Array:
+        """The nodes, (frames, nodes, 3)."""
+        placements = self._reader.placements
+        is_still = placements[0] is placements[-1]
+        offset = compose(invert(placements[0]), self._home())
+        inward = invert(compose(np.array(placements[:1] if is_still else placements), offset))
+        points = np.array([track.points for track in self._tracks])
+        return np.einsum("...ni,...ij->...nj", points, inward[:, :3]) + inward[:, 3:]
+
+    def _strands(self) -> list[slice]:
+        stops = np.cumsum(
+            [len(drawing.strand.points) for drawing in self._reader.drawings]
+        ).tolist()
+        return [slice(*pair) for pair in zip([0, *stops], stops, strict=False)]
+
+    def _stand_in_for(self, source: Object, data: ID, transaction: Transaction) -> Object:
+        """A new object in the result's space, which hides `source`."""
+        name = f"{source.name} physbake"
+        result = bpy.data.objects.new(name, data)
+        bake = GeneratedBake.adopt(source, result, transaction)
+        result.parent = self._reader.obj
+        first = self._reader.placements[0] / self._shot.metres
+        result.matrix_parent_inverse = arrays.matrix_of(invert(first))
+        result.matrix_basis = Matrix.Translation(self._home()[3] / self._shot.metres)
+        collection_beside(source, self._shot.scene).objects.link(result)
+        bake.unmute()
+        transaction.name(result, name)
+        transaction.name(data, name)
+        return result

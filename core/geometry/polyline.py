@@ -1,0 +1,83 @@
+"""Lines of points, in plain numpy, so that the viewport can use them without compiling."""
+
+import numpy as np
+
+from ..arrays import Array, Floats, IndexTable, Indices, Points
+from ..errors import BakeError
+
+
+def lengths_of(points: Points) -> Floats:
+    return np.linalg.norm(np.diff(points, axis=0), axis=1)
+
+
+def arcs_of(lengths: Floats) -> Floats:
+    """How far along each point lies, from 0 to 1."""
+    arcs = np.append(0.0, np.cumsum(lengths))
+    return arcs / arcs[-1] if arcs[-1] else np.linspace(0.0, 1.0, len(arcs))
+
+
+def resampled(points: Points, segments: int) -> Points:
+    arcs, wanted = arcs_of(lengths_of(points)), np.linspace(0.0, 1.0, segments + 1)
+    return np.stack([np.interp(wanted, arcs, column) for column in points.T], axis=1)
+
+
+def with_ends(points: Points, arcs: Floats, ends: Points) -> Points:
+    """Each point moves with the two ends, and most with the nearer."""
+    shifts = ends - points[[0, -1]]
+    return points + shifts[0] + arcs[:, None] * (shifts[1] - shifts[0])
+
+
+def total_turning(points: Points) -> float:
+    legs = np.diff(points, axis=0)
+    sines = np.linalg.norm(np.cross(legs[:-1], legs[1:]), axis=1)
+    return float(np.arctan2(sines, (legs[:-1] * legs[1:]).sum(axis=1)).sum())
+
+
+def chains_in(name: str, edges: IndexTable, opens_loops: bool) -> list[Indices]:
+    """The vertices of each chain of edges, from its lower-numbered end.
+
+    opens_loops: start and end a closed chain on its lowest vertex. Otherwise it is refused.
+    """
+    edges = np.sort(edges[edges[:, 0] != edges[:, 1]], axis=1).astype(np.int64)
+    _, distinct = np.unique(edges[:, 0] << 32 | edges[:, 1], return_index=True)
+    tails, heads = edges[distinct].ravel(), edges[distinct, ::-1].ravel()
+    degrees = np.bincount(tails)
+    for vertex in np.flatnonzero(degrees > 2)[:1]:
+        cause = f"a rope cannot branch, but {degrees[vertex]} edges meet at vertex {vertex}"
+        raise BakeError(name, cause, "Rip that vertex, or delete all but two of its edges")
+
+    # Each edge is two steps, one each way. A step leads on to the other step from its head.
+    steps = np.arange(len(tails))
+    following = np.bincount(tails, steps).astype(int)[heads] - (steps ^ 1)
+    is_last = degrees[heads] == 1
+    last, left = _ends_of(np.where(is_last, steps, following))
+    if (is_looped := ~is_last[last]).any():
+        if not opens_loops:
+            vertex = tails[is_looped].min()
+            cause = f"its edges close into a loop at vertex {vertex}"
+            raise BakeError(name, cause, "Rip that vertex, so that the rope has two ends")
+        is_last |= is_looped & (
+            heads == _lowest_ahead(np.where(is_looped, following, steps), heads)
+        )
+        last, left = _ends_of(np.where(is_last, steps, following))
+
+    first = last[steps ^ 1] ^ 1
+    rank = tails[first] * len(steps) + first  # Both ways round a loop start on one vertex.
+    forward = steps[rank < rank[steps ^ 1]]
+    forward = forward[np.lexsort((-left[forward], rank[forward]))]
+    runs = np.split(forward, np.flatnonzero(left[forward] == 0) + 1)[:-1]
+    return [np.append(tails[run], heads[run[-1]]).astype(np.int32) for run in runs]
+
+
+def _ends_of(following: Array) -> tuple[Array, Array]:
+    """Where each step ends up, and after how many more, by doubling the stride."""
+    left = (following != np.arange(len(following))).astype(int)
+    for _ in range(len(following).bit_length()):
+        left, following = left + left[following], following[following]
+    return following, left
+
+
+def _lowest_ahead(following: Array, values: Array) -> Array:
+    for _ in range(len(following).bit_length()):
+        values, following = np.minimum(values, values[following]), following[following]
+    return values

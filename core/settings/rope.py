@@ -1,0 +1,149 @@
+"""The settings of a rope, and what it can be made of."""
+
+from dataclasses import dataclass
+
+from .collider import friction_setting
+from .declare import Choice, Settings, Unit, ValuePreset, setting
+from .jiggle import gusts_setting, wind_setting
+
+MAX_SEGMENTS = 100_000
+
+OUTPUTS = (
+    Choice("CHAIN", 0, "Chain", "Shape keys on a chain of edges: a mesh's own, if it is one"),
+    Choice("TUBE", 1, "Tube", "Shape keys on a generated tube, with UVs"),
+    Choice("BONES", 2, "Bones", "Keyframes on a generated chain of bones, which can carry a mesh"),
+)
+
+
+def _pin(label: str) -> bool:
+    return setting(True, label, "Hold this end. Key it off to let go", keyable=True)
+
+
+def _target(label: str) -> str:
+    tip = "An object whose origin holds this end. On an end that is not pinned, it is the load"
+    return setting("", label, tip, unit=Unit.OBJECT)
+
+
+def _bone(label: str) -> str:
+    return setting("", label, "Where the target is an armature, the bone whose head holds on")
+
+
+def _load(label: str) -> float:
+    tip = "Of the load on this end"
+    return setting(0.0, label, tip, unit=Unit.KILOGRAMS, high=1e12, usual=(0.0, 1000.0))
+
+
+@dataclass(frozen=True)
+class RopeSettings(Settings):
+    length: float = setting(
+        0.0,
+        "Length",
+        "At 0 it is as long as it is drawn, plus Slack. Key it for a winch",
+        unit=Unit.LENGTH,
+        keyable=True,
+    )
+    slack: float = setting(
+        0.0,
+        "Slack",
+        "Share of its drawn length that is added, where Length is 0",
+        high=1000.0,
+        usual=(0.0, 1.0),
+    )
+    segments: int = setting(
+        50,
+        "Segments",
+        "How many a curve is cut into. A mesh has its edges",
+        low=1,
+        high=MAX_SEGMENTS,
+    )
+    radius: float = setting(
+        0.01, "Radius", "Half its thickness", unit=Unit.LENGTH, low=1e-6, size_share=0.003
+    )
+    mass_per_length: float = setting(
+        0.2, "Mass (kg/m)", "Of one metre of it", low=1e-9, high=1e6, usual=(0.001, 10.0)
+    )
+    bending: float = setting(
+        0.03,
+        "Stiffness",
+        "Bending length: twice this much, held level at one end, droops by 43°. 0 for a chain",
+        unit=Unit.LENGTH,
+        size_share=0.005,
+    )
+    start_at_rest: bool = setting(
+        True, "Start at Rest", "Begin hanging still. Otherwise it begins as it is drawn"
+    )
+    output: str = setting("CHAIN", "Output", "What the bake is stored as", choices=OUTPUTS)
+    sides: int = setting(8, "Sides", "Vertices round the tube", low=3, high=64)
+    carried: str = setting(
+        "",
+        "Carries",
+        "A mesh, modelled along the rope as it is drawn, for the bones to move",
+        unit=Unit.OBJECT,
+    )
+    pin_start: bool = _pin("Pin Start")
+    start_target: str = _target("Start Target")
+    start_bone: str = _bone("Start Bone")
+    start_mass: float = _load("Start Mass (kg)")
+    pin_end: bool = _pin("Pin End")
+    end_target: str = _target("End Target")
+    end_bone: str = _bone("End Bone")
+    end_mass: float = _load("End Mass (kg)")
+    break_force: float = setting(
+        0.0,
+        "Breaks At (N)",
+        "Tension, in newtons, at which it snaps. At 0 it never does",
+        usual=(0.0, 1e5),
+        advanced=True,
+    )
+    friction: float = friction_setting(advanced=True)
+    self_collision: bool = setting(
+        True, "Self-Collision", "Keep it from passing through itself", advanced=True
+    )
+    drag: float = setting(
+        1.2,
+        "Air Drag",
+        "Drag coefficient. A round rope has 1.2 in air, and about 1,000 feels like water",
+        high=1e5,
+        usual=(0.0, 10.0),
+        advanced=True,
+    )
+    damping: float = setting(
+        0.0,
+        "Damping",
+        "Ratio of critical damping of its slowest swing, beside Air Drag",
+        high=10.0,
+        usual=(0.0, 1.0),
+        advanced=True,
+    )
+    wind: float = wind_setting()
+    gusts: float = gusts_setting(0.5)
+
+
+# What belongs to one rope alone, and is not copied to others.
+OF_THE_ENDS = {"length", "carried"} | {
+    name
+    for end in ("start", "end")
+    for name in (f"pin_{end}", f"{end}_target", f"{end}_bone", f"{end}_mass")
+}
+
+
+def _make(*values: float) -> dict[str, float]:
+    names = ("radius", "mass_per_length", "bending", "friction", "damping")
+    return dict(zip(names, values, strict=True))
+
+
+MAKES = (
+    ValuePreset(
+        Choice("STRING", 0, "String", "2 mm of cotton"), _make(0.001, 0.002, 0.02, 0.6, 0.02)
+    ),
+    ValuePreset(Choice("ROPE", 1, "Rope", "20 mm of hemp"), _make(0.01, 0.28, 0.08, 0.6, 0.02)),
+    ValuePreset(
+        Choice("CABLE", 2, "Cable", "A 10 mm power cable"), _make(0.005, 0.14, 0.15, 0.5, 0.03)
+    ),
+    ValuePreset(
+        Choice("HOSE", 3, "Hose", "A 20 mm garden hose"), _make(0.01, 0.2, 0.35, 0.7, 0.08)
+    ),
+    ValuePreset(
+        Choice("CHAIN", 4, "Chain", "Steel links, 30 mm wide"), _make(0.015, 1.4, 0.0, 0.3, 0.01)
+    ),
+)

@@ -1,0 +1,1 @@
+"""Ropes: chains of segments that keep their length, solved directly."""

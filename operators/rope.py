@@ -1,0 +1,116 @@
+"""Making ropes, and editing many at once."""
+
+from bpy.props import EnumProperty, FloatProperty
+
+from ..addon import authoring
+from ..addon.bone_edits import active_bone, selected_bones
+from ..addon.bpy_types import Context, Object
+from ..addon.properties import enum_items, has_kind
+from ..addon.rope.span import Anchor, span
+from ..addon.write import bakes
+from ..core.errors import BakeError
+from ..core.settings.declare import Unit, specs
+from ..core.settings.rope import MAKES, OF_THE_ENDS, RopeSettings
+from .base import Operator, chosen_objects, select_only, with_properties
+
+_MAKES = {make.choice.name: make for make in MAKES}
+_SPECS = specs(RopeSettings)
+
+
+@with_properties(
+    slack=FloatProperty(
+        name="Slack",
+        description="Share by which each rope is longer than the distance that it spans",
+        default=0.1,
+        min=0.0,
+        max=_SPECS["slack"].high,
+        soft_max=1.0,
+    ),
+    length=FloatProperty(
+        name="Length",
+        description="Of each rope. At 0 it comes from Slack",
+        min=0.0,
+        subtype="DISTANCE",
+    ),
+)
+class PHYSBAKE_OT_add_rope(Operator):
+    """Hang ropes between the selected objects or bones, each to its nearest neighbour"""
+
+    bl_idname = "physbake.add_rope"
+    bl_label = "Add Rope"
+
+    def run(self, context: Context) -> None:
+        context.view_layer.update()  # A script may have only just placed them.
+        anchors = _anchors(context)
+        if len(anchors) < 2:
+            cause = "a rope needs two things to span"
+            raise BakeError(
+                anchors[0][0].name if anchors else context.scene.name,
+                cause,
+                "Select two objects or bones, or more",
+            )
+        ropes = span(anchors, context.scene, self.slack, self.length)
+        if context.mode == "OBJECT":
+            select_only(context, ropes)
+
+
+def _anchors(context: Context) -> list[Anchor]:
+    """The active one comes last, so that a load can be given the rope's end."""
+    anchors: list[Anchor] = []
+    for obj in sorted(
+        chosen_objects(context), key=lambda each: (each == context.object, each.name)
+    ):
+        if obj.mode == "POSE":
+            bones = sorted(selected_bones(obj), key=lambda bone: bone == active_bone(obj))
+            anchors += [(obj, bone.name) for bone in bones]
+        else:
+            anchors.append((obj, ""))
+    return anchors
+
+
+@with_properties(
+    preset=EnumProperty(name="Preset", items=enum_items(each.choice for each in MAKES))
+)
+class PHYSBAKE_OT_rope_preset(Operator):
+    """Give the selected ropes the thickness, weight and stiffness of a real one"""
+
+    bl_idname = "physbake.rope_preset"
+    bl_label = "Rope Preset"
+
+    def run(self, context: Context) -> None:
+        metres = context.scene.unit_settings.scale_length
+        for obj in _ropes(context):
+            for name, value in _MAKES[self.preset].values.items():
+                is_length = _SPECS[name].unit is Unit.LENGTH
+                setattr(obj.physbake.rope, name, value / metres if is_length else value)
+
+
+class PHYSBAKE_OT_copy_rope(Operator):
+    """Give the selected ropes the active one's settings, but for their length and their ends"""
+
+    bl_idname = "physbake.copy_rope"
+    bl_label = "Copy to Selected"
+
+    def run(self, context: Context) -> None:
+        ropes = _ropes(context)
+        active = bakes.with_sources([context.object] if context.object else [])
+        if not active or active[0] not in ropes:
+            raise BakeError(
+                ropes[0].name, "no selected rope is active", "Shift-click the one to copy"
+            )
+        for name in _SPECS.keys() - OF_THE_ENDS:
+            for obj in ropes:
+                setattr(obj.physbake.rope, name, getattr(active[0].physbake.rope, name))
+
+
+def _ropes(context: Context) -> list[Object]:
+    chosen = bakes.with_sources(chosen_objects(context))
+    ropes = [obj for obj in chosen if has_kind(obj, "ROPE")]
+    if not ropes:
+        raise BakeError(chosen[0].name, "it is not a rope", "Add Rope to it first")
+    for obj in ropes:
+        authoring.check_editable(obj)
+    return ropes
+
+
+CLASSES = (PHYSBAKE_OT_add_rope, PHYSBAKE_OT_rope_preset, PHYSBAKE_OT_copy_rope)
