@@ -42,6 +42,7 @@ class Evaluator:
         self._layer = self._scene.view_layers[0]
         self._home = (scene.frame_current, scene.frame_subframe)
         self._writes_back = self._moved = False
+        self._placed: set[Object] = set()
         if in_place:
             self.update()  # Only a graph that writes back keeps point caches.
 
@@ -63,7 +64,10 @@ class Evaluator:
         return made
 
     def want_transform(self, obj: Object) -> None:
-        self._anchor.modifiers.new(_NAME, "HOOK").object = obj
+        if obj not in self._placed:
+            self._placed.add(obj)
+            # Blender is slow to find a free name among hundreds.
+            self._anchor.modifiers.new(str(len(self._placed)), "HOOK").object = obj
 
     def want_pose(self, rig: Object) -> Struct:
         """Returns the request, for `withdraw`."""
@@ -77,12 +81,17 @@ class Evaluator:
 
     def want_mesh(self, obj: Object) -> None:
         self.want_transform(obj)
-        self._anchor.modifiers.new(_NAME, "SURFACE_DEFORM").target = obj  # Unbound, so idle.
+        name = f"{_NAME} {len(self._placed)}"
+        self._anchor.modifiers.new(name, "SURFACE_DEFORM").target = obj  # Unbound, so idle.
 
     def want_whole(self, made: Object) -> None:
         """For an object of our own, of any type."""
         made.hide_viewport = False
         self._scene.collection.objects.link(made)
+
+    def let_go(self, made: Object) -> None:
+        """Undo `want_whole`."""
+        self._scene.collection.objects.unlink(made)
 
     def want_values(self, owner: ID, paths: Iterable[str]) -> set[str]:
         """Settings, which are evaluated only if something depends on them. Returns those that

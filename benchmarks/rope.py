@@ -27,8 +27,16 @@ def rows() -> Iterator[Row]:
     _heavy(100)
     (ours,), stretch = race(9, partial(_heavy, 100)), _stretch(bpy.data.objects["Rope"])
     theirs, their_stretch = _rigid_chain()
-    yield Row(f"Rope: the heavy rope, {FRAMES} frames", f"{ours:.3f} s, stretch {stretch:.5%}", "< 0.1%", stretch < 1e-3)
-    yield Row("... rigid bodies, 500 substeps of 500 iterations", f"{theirs:.1f} s, stretch {their_stretch:.2%}")
+    yield Row(
+        f"Rope: the heavy rope, {FRAMES} frames",
+        f"{ours:.3f} s, stretch {stretch:.5%}",
+        "< 0.1%",
+        stretch < 1e-3,
+    )
+    yield Row(
+        "... rigid bodies, 500 substeps of 500 iterations",
+        f"{theirs:.1f} s, stretch {their_stretch:.2%}",
+    )
     yield Row("... ratio", f"{theirs / ours:.0f}", ">= 200", theirs / ours >= 200.0)
 
     counts = (100, 1000, 10_000)
@@ -37,7 +45,9 @@ def rows() -> Iterator[Row]:
     is_linear = max(times[1] / times[0], times[2] / times[1]) <= 12.0
     yield Row("... with 100, 1,000 and 10,000 segments", figure, "<= 12 times each", is_linear)
     sizes = [in_fresh_process(_memory, "heavy", count) for count in counts[1:]]
-    yield Row("... memory with 1,000 and 10,000", ", ".join(f"{each / 1e6:.0f} MB" for each in sizes))
+    yield Row(
+        "... memory with 1,000 and 10,000", ", ".join(f"{each / 1e6:.0f} MB" for each in sizes)
+    )
 
     playing = CABLE_FRAMES / 24.0
     for what, scene in {
@@ -49,14 +59,18 @@ def rows() -> Iterator[Row]:
         (taken,) = race(3, scene)
         what = f"Rope: 200 cables of 50 segments {what}, {CABLE_FRAMES} frames"
         yield Row(what, f"{taken:.2f} s", f"< {playing:g} s", taken < playing)
-    yield Row("... memory in wind, as tubes", f"{in_fresh_process(_memory, 'cables', 200) / 1e6:.0f} MB")
+    yield Row(
+        "... memory in wind, as tubes", f"{in_fresh_process(_memory, 'cables', 200) / 1e6:.0f} MB"
+    )
 
 
 def _heavy(segments: int, measure: Measure = seconds) -> float:
     bpy.ops.wm.read_homefile(use_empty=True)
     bpy.context.scene.frame_end = FRAMES
     rope = props.edges_through("Rope", np.linspace((0, 0, 0), (LENGTH, 0, 0), segments + 1))
-    props.add_rope(rope, pin_end=False, start_at_rest=False, mass_per_length=MASS / LENGTH, end_mass=LOAD)
+    props.add_rope(
+        rope, pin_end=False, start_at_rest=False, mass_per_length=MASS / LENGTH, end_mass=LOAD
+    )
     return measure(bpy.ops.physbake.bake)
 
 
@@ -96,7 +110,11 @@ def _rigid_chain(segments: int = 100) -> tuple[float, float]:
 
 
 def _cables(
-    count: int, measure: Measure = seconds, wind: float = 2.0, as_edges: bool = False, sways: bool = False
+    count: int,
+    measure: Measure = seconds,
+    wind: float = 2.0,
+    as_edges: bool = False,
+    sways: bool = False,
 ) -> float:
     """Twenty rows of poles, over a floor that is a collider."""
     bpy.ops.wm.read_homefile(use_empty=True)
@@ -107,10 +125,14 @@ def _cables(
         bpy.ops.object.effector_add(type="WIND", rotation=(np.pi / 2.0, 0.0, 0.0))
         bpy.context.object.field.strength = wind
     for row in range(20):
-        places = [(8.0 * pole, 1.5 * row, 6.0 + 0.1 * (pole % 3)) for pole in range(count // 20 + 1)]
+        places = [
+            (8.0 * pole, 1.5 * row, 6.0 + 0.1 * (pole % 3)) for pole in range(count // 20 + 1)
+        ]
         if as_edges:
             for start, end in pairwise(places):
-                props.add_rope(props.edges_through("Cable", np.linspace(start, end, 51)), slack=0.05)
+                props.add_rope(
+                    props.edges_through("Cable", np.linspace(start, end, 51)), slack=0.05
+                )
             continue
         poles = [props.linked("Pole", None) for _ in places]
         for number, (pole, (x, y, z)) in enumerate(zip(poles, places, strict=True)):

@@ -1,7 +1,7 @@
 """Where the animation comes from, and how it moves between frames."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -56,15 +56,8 @@ class Span:
         bezier_controls(before, start, end, after, controls)
         return controls
 
-    def joined(self, owners: Sequence[str], channels: Sequence[str]) -> "Span":
-        """Each channel of many owners end to end, under the owner "", to treat them as one."""
-        samples = [
-            {
-                ("", name): np.concatenate([each[owner, name] for owner in owners])
-                for name in channels
-            }
-            for each in self._samples
-        ]
+    def converted(self, convert: Callable[[Sample], Sample]) -> "Span":
+        samples = [convert(sample) for sample in self._samples]
         return Span(samples, self._first, self.time, self.duration)
 
     def held(self, time: float, duration: float) -> "Span":

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..core.kinds import KINDS
-from ..core.settings.declare import Settings, Spec, specs
+from ..core.settings.declare import Settings, Spec, Unit, specs
 from ..core.settings.jiggle import PRESETS, BoneSettings
 from ..core.settings.ragdoll import BODIES, CapsuleSettings, HitSettings, PartSettings
+from ..core.settings.rope import MAKES
 from ..core.settings.skin import LAYER_TYPES, LayerSettings
 from ..core.settings.skin_presets import JIGGLE_LAYER_PRESETS, STACK_PRESETS
 from ..core.settings.soft import MATERIALS
@@ -62,6 +63,10 @@ def _presets() -> str:
         rows.append(("Soft body", f"`{choice.name}`", _values(values), choice.tip))
     for choice, values in BODIES:
         rows.append(("Ragdoll", f"`{choice.name}`", _values(values), choice.tip))
+    for choice, values in MAKES:
+        rows.append(
+            ("Rope", f"`{choice.name}`", _values(values), f"{choice.tip}. Lengths are in metres")
+        )
     return _table("Presets", ("For", "Name", "Sets", "Looks"), rows)
 
 
@@ -73,6 +78,8 @@ def _values(values: dict[str, float]) -> str:
 
 def _meaning(spec: Spec, group: type[Settings]) -> str:
     size = "of the bone's length" if group is BoneSettings else "for each metre of the diagonal"
+    if spec.unit is Unit.LENGTH and group is not BoneSettings:
+        size = "of the diagonal"
     adder = "add"
     if issubclass(group, LayerSettings):
         adder, size = "add_layer", "of the character's diagonal"
@@ -89,7 +96,7 @@ def _range(spec: Spec) -> str:
 
 
 def _text(value: object) -> str:
-    return f"{round(value, 3):g}" if isinstance(value, float) else str(value)
+    return f"{round(value, 3) or value:g}" if isinstance(value, float) else str(value)
 
 
 def _table(title: str, header: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> str:

@@ -175,7 +175,7 @@ def stairs() -> None:
 
 
 def crane() -> None:
-    floor = props.stage(eye=(1.2, -7.2, 2.2), target=(0.0, 0.0, 1.35), frames=96)
+    floor = props.stage(eye=(1.0, -8.6, 2.2), target=(0.0, 0.0, 1.35), frames=96)
     props.add_kind(floor, "COLLIDER")
 
     def post(name: str, at: tuple[float, float, float], height: float, radius: float) -> Object:
@@ -198,14 +198,26 @@ def crane() -> None:
     pulley = post("Pulley", (-1.2, -0.3, 2.4), 0.6, 0.2)
     pulley.rotation_euler.x = math.pi / 2.0
     props.add_kind(pulley, "COLLIDER")
-    bpy.ops.mesh.primitive_cube_add(size=0.45, location=(0.3, 0.0, 1.7))
+    bpy.ops.mesh.primitive_cube_add(size=0.45, location=(-0.35, 0.0, 0.9))
     crate = bpy.context.object
     crate.name = "Crate"
     props.colour(crate, (0.7, 0.1, 0.08))
-    over = [(-1.2 + 0.23 * math.cos(a), 0.0, 2.4 + 0.23 * math.sin(a)) for a in np.linspace(2.6, 1.1, 12)]
-    hoist = props.curve_through("Hoist", [(-2.8, 0.0, 0.03), *over, crate.location])
-    props.add_rope(hoist, "ROPE", radius=0.025, segments=80, pin_end=False, end_target=crate, end_mass=80.0, start_at_rest=False)
-    props.key(hoist.physbake.rope, "length", {40: 4.9, 90: 4.1})
+    over = [
+        (-1.2 + 0.23 * math.cos(a), 0.0, 2.4 + 0.23 * math.sin(a))
+        for a in np.linspace(2.4, 0.5, 12)
+    ]
+    hoist = props.curve_through("Hoist", [(-3.0, 0.0, 0.5), *over, crate.location])
+    props.add_rope(
+        hoist,
+        "ROPE",
+        radius=0.025,
+        segments=80,
+        pin_end=False,
+        end_target=crate,
+        end_mass=80.0,
+        start_at_rest=False,
+    )
+    props.key(hoist.physbake.rope, "length", {30: 4.74, 90: 4.2})
     props.colour(hoist, (0.6, 0.45, 0.2))
 
     bar = post("Bar", (2.0, -0.5, 1.5), 1.0, 0.04)

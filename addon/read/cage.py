@@ -54,6 +54,7 @@ class Cage:
     def __init__(self, obj: Object, shot: Shot) -> None:
         self.obj = obj
         self._shot = shot
+        self.fixed_placement: Array | None = None  # For a reader that knows that it never moves.
         self.is_plain = stack.is_plain(obj)
         modifiers = stack.shaping_modifiers(obj)
         self._rig = modifiers[0].object if self.is_plain and modifiers else None
@@ -96,6 +97,8 @@ class Cage:
         return arrays.triangles_of(self._mesh)
 
     def placement(self, evaluator: Evaluator, frame: int) -> Array:
+        if self.fixed_placement is not None:
+            return self.fixed_placement
         return self._shot.placement(evaluator, self.obj, frame, self._mover)
 
     def transforms(self, evaluator: Evaluator, frame: int) -> Transforms:

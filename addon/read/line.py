@@ -4,6 +4,7 @@ from ...core.arrays import Array, Points
 from ...core.errors import BakeError
 from ...core.geometry.transforms import transform_points
 from .. import arrays
+from ..animation import animated_paths
 from ..bpy_types import Mesh, Object
 from ..evaluator import Evaluator
 from . import stack
@@ -28,7 +29,7 @@ class Line:
         curve.bevel_mode, curve.bevel_depth, curve.extrude, curve.offset = "ROUND", 0.0, 0.0, 0.0
         if curve.dimensions == "2D":
             curve.fill_mode = "NONE"
-        for path in ("bevel_depth", "extrude"):
+        for path in animated_paths(curve) & {"bevel_depth", "extrude"}:
             curve.driver_add(path).driver.type = "SUM"  # Of nothing, and it beats any keys.
         for spline in curve.splines:
             spline.resolution_u = _RESOLUTION

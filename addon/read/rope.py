@@ -1,5 +1,6 @@
 """Reading a rope."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -111,9 +112,12 @@ class RopeReader(BodyReader):
         self._is_keyed = bool(evaluator.want_values(self.obj, _KEYABLE))
         # With both ends tied, nothing of a curve's later shape is needed.
         is_tied = all(target for target, _ in self.targets) and isinstance(self.cage, Line)
-        self._is_placed = is_still(self.obj, with_shape=False)
-        self._is_shaped = is_tied or is_still(self.obj, with_shape=True)
-        self._are_targets_still = True
+        is_first = self.depth == 0  # Or it may hang from a load, which has no animation yet.
+        self._is_placed = is_first and is_still(self.obj, with_shape=False)
+        self._is_shaped = is_tied or (
+            self._is_placed and is_still(self.cage.stand_in, with_shape=True)
+        )
+        self._are_targets_still = is_first
         for target, bone in self.targets:
             if target:
                 (evaluator.want_pose if bone else evaluator.want_transform)(target)
@@ -141,6 +145,10 @@ class RopeReader(BodyReader):
         self._sample = {"ends": ends, **self._controls(evaluator, frame)}
         start, end = (self.loads[i].radius(evaluator) if i in self.loads else 0.0 for i in (0, 1))
         strands = tuple(drawing.strand for drawing in self.drawings)
+        if self._is_placed and isinstance(self.cage, Cage):
+            self.cage.fixed_placement = self._placement
+        elif self._is_placed and self._is_shaped:
+            evaluator.let_go(self.cage.stand_in)
         yield 0.0
         return Rope(self.name, strands, self.settings, self._met.names, (start, end))
 
@@ -164,11 +172,13 @@ class RopeReader(BodyReader):
         return self._sample
 
     def _ends(self, evaluator: Evaluator, frame: int) -> Array:
-        ends = self._positions[self._tips]
+        ends = self._positions.take(self._tips, axis=0)
         for index, (target, bone) in enumerate(self.targets):
             if target:
-                place = self.shot.finite(place_of(evaluator[target], bone), target, frame)
-                ends[:, index] = place * self.shot.metres
+                x, y, z = place = place_of(evaluator[target], bone)
+                if not math.isfinite(x + y + z):
+                    self.shot.finite(np.array(place), target, frame)
+                ends[0, index] = x * self.shot.metres, y * self.shot.metres, z * self.shot.metres
         return ends
 
     def _controls(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
@@ -183,7 +193,9 @@ class RopeReader(BodyReader):
 
 def _put_in_order(readers: Sequence[RopeReader]) -> None:
     """A rope that hangs from another's load comes after it."""
-    holders: list[list[Node]] = [[node_of(*each) for each in reader.targets if each[0]] for reader in readers]
+    holders: list[list[Node]] = [
+        [node_of(*each) for each in reader.targets if each[0]] for reader in readers
+    ]
     graph = Dependence([*(r.obj for r in readers), *(n.id_data for each in holders for n in each)])
     carriers: dict[Object, Object] = {}
     leads = []

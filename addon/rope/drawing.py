@@ -69,10 +69,10 @@ def target_of(rope: Struct, end: str) -> tuple[Object | None, str]:
     return target, getattr(rope, f"{end}_bone") if target and target.type == "ARMATURE" else ""
 
 
-def place_of(target: Object, bone: str) -> Array:
+def place_of(target: Object, bone: str) -> tuple[float, float, float]:
     """In the world, in Blender units."""
     world = target.matrix_world
-    return np.array(world @ target.pose.bones[bone].head if bone else world.translation)
+    return (world @ target.pose.bones[bone].head if bone else world.translation)[:]
 
 
 def loads_of(obj: Object) -> dict[int, Object]:

@@ -1,5 +1,7 @@
 """Actions of our own, filled in bulk."""
 
+from collections.abc import Sequence
+
 import bpy
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,6 +39,15 @@ class Curves:
         points.add(len(keys))
         points.foreach_set("co", keys.ravel())
         points.foreach_set("interpolation", np.full(len(keys), _LINEAR, np.int32))
+        curve.update()
+
+    def add_few(self, path: str, keys: Sequence[float]) -> None:
+        """keys: frame, value, frame, value. For so few, numpy would take most of the time."""
+        curve = self._curves.new(path)
+        points = curve.keyframe_points
+        points.add(len(keys) // 2)
+        points.foreach_set("co", keys)
+        points.foreach_set("interpolation", (_LINEAR,) * (len(keys) // 2))
         curve.update()
 
     def add_vector(self, path: str, frames: ArrayLike, rows: Array) -> None:

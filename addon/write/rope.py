@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from typing import cast
 
 import numpy as np
 
+from ...core.arrays import Array
 from ...core.tracks import RopeTrack, VertexTrack
 from ..evaluator import Evaluator
 from ..read.cage import Cage
@@ -60,9 +62,16 @@ class RopeWriter(Writer):
             load.write(transaction)
 
     def _on_vertices(self, track: RopeTrack) -> VertexTrack:
-        animated, first = self._reader.positions[self._count], 0
+        animated, (vertices, nodes) = self._reader.positions[self._count], self._vertices_and_nodes
         offsets = np.zeros(animated.shape, np.float32)
-        for vertices, nodes, strand, _ in self._reader.drawings:
-            offsets[vertices] = track.points[first + nodes] - animated[vertices]
-            first += len(strand.points)
+        offsets[vertices] = track.points.take(nodes, axis=0) - animated.take(vertices, axis=0)
         return VertexTrack(offsets)
+
+    @cached_property
+    def _vertices_and_nodes(self) -> tuple[Array, Array]:
+        drawings = self._reader.drawings
+        firsts = np.cumsum([0, *(len(each.strand.points) for each in drawings)])
+        nodes = [first + each.nodes for first, each in zip(firsts, drawings, strict=False)]
+        return np.concatenate([each.vertices for each in drawings], dtype=int), np.concatenate(
+            nodes
+        )

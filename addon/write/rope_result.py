@@ -38,7 +38,7 @@ class ResultWriter(Writer):
         offset = compose(invert(placements[0]), self._home())
         inward = invert(compose(np.array(placements[:1] if is_still else placements), offset))
         points = np.array([track.points for track in self._tracks])
-        return np.einsum("...ni,...ij->...nj", points, inward[:, :3]) + inward[:, 3:]
+        return points @ inward[:, :3] + inward[:, 3:]
 
     def _strands(self) -> list[slice]:
         stops = np.cumsum(

@@ -58,13 +58,18 @@ class ShapeBake(Bake):
     def remove(self) -> None:
         keys, made_basis = self.keys(), self._layer.details["made_basis"]
         self._layer.remove()
-        _remove_keys(self._obj, keys, made_basis)
+        shared = set(_baked_keys(self._obj))
+        _remove_keys(self._obj, [block for block in keys if block not in shared], made_basis)
+
+
+def _baked_keys(obj: Object) -> list[Struct]:
+    layers = layers_of(obj.data.shape_keys, Layer)
+    return [block for layer in layers for block in ShapeBake(obj, layer).keys()]  # noqa: SIM118
 
 
 def has_only_baked_keys(obj: Object) -> bool:
-    key = obj.data.shape_keys
-    baked = sum(len(ShapeBake(obj, layer).keys()) for layer in layers_of(key, Layer))
-    return baked > 0 and len(key.key_blocks) == baked + 1
+    baked = len(_baked_keys(obj))
+    return baked > 0 and len(obj.data.shape_keys.key_blocks) == baked + 1
 
 
 def write_shape_keys(
@@ -81,7 +86,10 @@ def write_shape_keys(
     """
     key = obj.data.shape_keys
     made_basis = key is None or any(each.details["made_basis"] for each in layers_of(key, Layer))
-    added: dict[range, Struct] = {}
+    # The last bake's keys are written over, since renaming one searches every action in the file.
+    spare = {block.name: block for block in _baked_keys(obj) if _is_plain(block)}
+    added: list[Struct] = []
+    runs: dict[range, Struct] = {}
     try:
         if key is None:
             obj.shape_key_add(name="Basis", from_mix=False)
@@ -92,30 +100,50 @@ def write_shape_keys(
             first, offset = frames[-len(offsets)], offsets.pop()
             while offsets and _is_same(offsets[-1], offset):  # What lies still shares one key.
                 offsets.pop()
-            if offset.any():
+            if offset[len(offset) // 2, 2] or offset.any():
                 label = f"physbake {first:04}"
-                block = added[range(first, frames.stop - len(offsets))] = obj.shape_key_add(
-                    name=label, from_mix=False
-                )
-                block.value = 0.0
+                if block := spare.get(label):
+                    old = arrays.read(block.points, "co", 3).ravel()
+                    transaction.on_failure(_put_back, block, old)
+                else:
+                    added.append(block := obj.shape_key_add(name=label, from_mix=False))
+                    block.value = 0.0
+                    if block.name != label:
+                        transaction.name(block, label)
                 block.points.foreach_set("co", np.add(basis, offset, out=offset).ravel())
-                transaction.name(block, label)
+                runs[range(first, frames.stop - len(offsets))] = block
             yield 1.0 - len(offsets) / len(frames)
 
         action = new_action(key, name, BAKE)
         curves = Curves(action)
-        for run, block in added.items():
-            before, after = (float(hold and run[end] == frames[end]) for end in (0, -1))
-            keys = {run[0] - 1: before, run[0]: 1.0, run[-1]: 1.0, run.stop: after}
-            curves.add((block.path_from_id("value"), 0), list(keys), list(keys.values()))
+        for run, block in runs.items():
+            before, after = (
+                float(hold and run.start == frames.start),
+                float(hold and run.stop == frames.stop),
+            )
+            plateau = (run[0], 1.0, run[-1], 1.0)[: 2 * len(run)]
+            curves.add_few(
+                block.path_from_id("value"), (run[0] - 1, before, *plateau, run.stop, after)
+            )
         tags.details_of(action)["made_basis"] = made_basis
         layer = Layer.park(key, action, frames, frames, replaces=False)
     except BaseException:
-        _remove_keys(obj, list(added.values()), made_basis)
+        _remove_keys(obj, added, made_basis)
         raise
     transaction.on_failure(ShapeBake(obj, layer).remove)
     transaction.name(action, name)
     layer.unmute()
+
+
+def _is_plain(block: Struct) -> bool:
+    return (
+        not (block.mute or block.vertex_group) and block.relative_key == block.id_data.reference_key
+    )
+
+
+def _put_back(block: Struct, points: Points32) -> None:
+    block.points.foreach_set("co", points)
+    block.id_data.update_tag()
 
 
 def _is_same(a: Points32, b: Points32) -> bool:

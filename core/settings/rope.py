@@ -65,7 +65,7 @@ class RopeSettings(Settings):
     bending: float = setting(
         0.03,
         "Stiffness",
-        "Bending length: twice this much, held level at one end, droops by 43°. 0 for a chain",
+        "Bending length: twice this much, pushed over a table's edge, droops by 43°. 0 for a chain",
         unit=Unit.LENGTH,
         size_share=0.005,
     )

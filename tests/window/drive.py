@@ -156,6 +156,27 @@ def script():
     assert contents() != unbaked
     yield from picture("ragdoll")
 
+    with in_viewport():
+        bpy.ops.object.mode_set(mode="OBJECT")
+        bpy.data.batch_remove([*bpy.data.objects, *bpy.data.actions])
+        scenes.crane()
+        props.select_only(bpy.data.objects["Pole.001"], bpy.data.objects["Line"])
+        bpy.data.objects["Hoist"].physbake.rope.output = "BONES"
+        area().spaces[0].region_3d.view_perspective = "CAMERA"
+    yield from picture("hanging")
+    unbaked = contents()
+    with in_viewport():
+        props.select_only(bpy.data.objects["Hoist"])
+    start_bake()
+    while bake_operator.running:
+        yield 0.05
+    assert bpy.data.objects["Hoist"].physbake.result.pose
+    bpy.context.scene.frame_set(30)
+    yield from picture("rope")
+    press("Z", ctrl=True)
+    yield 1.0
+    assert contents() == unbaked
+
 
 def advance(steps=script()):  # noqa: B008
     try:

@@ -1,6 +1,7 @@
 """All the ropes of a stage, which advance together because they can meet."""
 
 import math
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from ...arrays import Array
 from ...errors import BakeError
 from ...geometry.normals import unit_rows
 from ...scene import Rope
-from ...source import Span
+from ...source import Sample, Span
 from ...threads import in_parallel
 from ...tracks import RopeTrack
 from ..base import Surroundings
@@ -44,6 +45,7 @@ class Rigging:
             np.arange(len(self._strands)), self._strands["stop"] - self._strands["first"]
         )
         self._tips = np.stack([self._strands["first"], self._strands["stop"] - 1], axis=1)
+        self._recent: deque[tuple[Sample, Sample]] = deque(maxlen=4)
         self._labels: Array | None = None  # Of the last frame's islands.
 
     def launch(self, span: Span) -> None:
@@ -113,7 +115,7 @@ class Rigging:
         """Take the frame's animation. Returns which strands it disturbs."""
         strands = self._strands
         was_held = strands["is_held"] > 0
-        whole = span.joined([rope.name for rope in self._bodies], ("ends", "lengths", "pins"))
+        whole = span.converted(self._joined)
         strands["ends"] = whole.curve(("", "ends")).swapaxes(0, 1)
         # A cubic overshoots where a winch stops, and could take the length below zero.
         lengths = whole.curve(("", "lengths"))
@@ -127,6 +129,18 @@ class Rigging:
             ]
         is_moved = (strands["ends"] != strands["ends"][:, :1]).any(axis=(1, 3)) & is_held
         return (is_moved | (is_held != was_held)).any(axis=1) | (lengths != lengths[0]).any(axis=0)
+
+    def _joined(self, sample: Sample) -> Sample:
+        """All the ropes' channels end to end. A sample serves four spans."""
+        for known, joined in self._recent:
+            if known is sample:
+                return joined
+        joined = {
+            ("", channel): np.concatenate([sample[name, channel] for name in self._places])
+            for channel in ("ends", "lengths", "pins")
+        }
+        self._recent.append((sample, joined))
+        return joined
 
     def _take_shape(self, span: Span) -> None:
         strands, points, surfaces = (
@@ -182,7 +196,9 @@ class Rigging:
         if count := len(islands.starts) - 1:
             scale = max(float(np.linalg.norm(self._gravity)), EARTH)
             x, y, z = self._around.gravity
-            clock = Clock(span.duration, self._around.effort, float(x), float(y), float(z), scale, is_settling)
+            clock = Clock(
+                span.duration, self._around.effort, float(x), float(y), float(z), scale, is_settling
+            )
             surfaces = self._around.colliders.surfaces
             arguments = (self._ropes, islands, self._meeting, surfaces, self._system, clock)
             in_parallel(
