@@ -60,7 +60,7 @@ def _anchors(context: Context) -> list[Anchor]:
     for obj in sorted(
         chosen_objects(context), key=lambda each: (each == context.object, each.name)
     ):
-        if obj.mode == "POSE":
+        if obj.mode == "POSE" or (obj.pose and len(chosen_objects(context)) == 1):
             bones = sorted(selected_bones(obj), key=lambda bone: bone == active_bone(obj))
             anchors += [(obj, bone.name) for bone in bones]
         else:

@@ -14,6 +14,7 @@ from physbake.addon.demo import props
 from physbake.addon.demo.scenes import FOX
 from physbake.addon.read.plan import plan_stages
 from physbake.addon.read.shot import Shot
+from physbake.core.tracks import RopeTrack
 
 ASSETS = Path(__file__).parent / "assets"
 FRAMES = range(1, 25)
@@ -150,7 +151,7 @@ def bake_and_watch(**options):
     def watched(*arguments):
         for frame in simulate(*arguments):
             for name, track in frame.tracks.items():
-                tracks.setdefault(name, []).append(type(track)(track[0].copy()))
+                tracks.setdefault(name, []).append(track._make(each.copy() for each in track))
             yield frame
 
     pipeline.simulate = watched
@@ -170,11 +171,15 @@ def check_bake(obj, frames=FRAMES, least_effect=0.005, points=slice(0, 2)):
     stages = plan_stages(Shot(bpy.context.scene, []), [obj]) if obj.pose else []
     parts = [tracks for name, tracks in bake_and_watch().items() if name.split("\0")[0] == obj.name]
     baked, size = motion(obj, frames), size_of(plain[0])
-    values = np.concatenate([np.array(tracks, float)[:, 0] for tracks in parts], axis=1)
+    values = np.concatenate(
+        [np.array([each[0] for each in tracks], float) for tracks in parts], axis=1
+    )
     values /= bpy.context.scene.unit_settings.scale_length
     if obj.pose:
         rows = np.concatenate([reader.rows for stage in stages for reader in stage.bodies])
         error = (baked[:, rows] - _bone_points(obj, values, rows))[:, :, points]
+    elif isinstance(parts[0][0], RopeTrack):
+        error = baked - values
     else:
         error = baked - plain - values
     assert abs(error).max() < 1e-4 * size

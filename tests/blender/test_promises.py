@@ -122,7 +122,31 @@ def pendulum(frequency=2.0, damping=0.3, bones=4):
     return rig
 
 
+def plumb_line(frequency=2.0, damping=0.3, segments=16):
+    """It hangs along y, in the gravity for which its load has the frequency."""
+    bpy.context.scene.gravity = (0.0, (2.0 * np.pi * frequency) ** 2, 0.0)
+    line = props.edges_through("Body", np.linspace((0, 0, 0), (0, 1, 0), segments + 1))
+    props.bind_along_chain(line, tail(jiggle=slice(0), moving=False))
+    return props.add_rope(line, pin_end=False, end_mass=100.0, damping=damping)
+
+
+def rope_on_asset():
+    """Along the longest link between two bones of each rig."""
+    ropes = []
+    for rig in [obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE"]:
+        bones = [
+            bone for bone in rig.data.bones if bone.parent and bone.parent.parent
+        ] or rig.data.bones[1:]
+        bone = max(bones, key=lambda each: (each.head_local - each.parent.head_local).length)
+        line = props.edges_through("Line", np.linspace(bone.parent.head_local, bone.head_local, 21))
+        props.paint(line, bone.parent.name, [1.0] * 21)
+        line.parent, line.modifiers.new("Armature", "ARMATURE").object = rig, rig
+        ropes.append(props.add_rope(line, slack=0.03))
+    return ropes
+
+
 CASES = {
+    "ROPE": Case(plumb_line, partial(plumb_line, segments=64), (-1,), rope_on_asset),
     "RAGDOLL": Case(pendulum, partial(pendulum, bones=12), (-1, 1), ragdoll_on_asset, tuning=0.02),
     "JIGGLE": Case(
         lambda **settings: tail(bones=12, jiggle=slice(None), moving=False, **settings),

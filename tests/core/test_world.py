@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from core_scenes import Puppet, bones_through, box, floor
+from rope_scenes import Line
 
 from physbake.core.errors import BakeError
 from physbake.core.kinds import KINDS
@@ -24,6 +25,8 @@ SOFT = Soft(
 )
 PUPPET = Puppet([(0, 0, -0.4), (0.4, 0, -0.3), (0.8, 0.2, -0.3)], strength=0.2)
 RAGDOLL = replace(PUPPET.body, name="doll", meets=frozenset({"floor"}))
+LINE = Line([(0, 0, 0), (1, 0.1, 0)], 20, pins=(1, 0), start_at_rest=False)
+ROPE = LINE.body("rope", frozenset({"floor"}))
 
 
 class SkinOnBone:
@@ -45,6 +48,7 @@ class SkinOnBone:
             ("soft", "cage"): CUBE[0],
             ("floor", "surface"): FLOOR[0],
             **{("doll", name): rows[0] for name, rows in PUPPET.channels(1).items()},
+            **{("rope", name): rows[0] for name, rows in LINE.channels(1).items()},
         }
 
 
@@ -75,7 +79,7 @@ def test_a_solver_goes_on_from_a_snapshot(kind):
     scene, window, source = two_stages(12), Window(12, 1 / 24), SkinOnBone()
     spans = [span for frame in range(12) for span in window.push(source.read(0, frame, {}))]
     ground = Collider("floor", *FLOOR, ColliderSettings())
-    stage = Stage(({**BODIES, "SOFT": SOFT, "RAGDOLL": RAGDOLL}[kind],), (ground,))
+    stage = Stage(({**BODIES, "SOFT": SOFT, "RAGDOLL": RAGDOLL, "ROPE": ROPE}[kind],), (ground,))
     solver = StageSolvers(replace(scene, stages=(stage,)), 0)
 
     def run(part):

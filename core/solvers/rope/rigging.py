@@ -57,6 +57,13 @@ class Rigging:
         is_alone = (strands["is_held"] > strands["is_held"][:, ::-1])[..., None]
         speeds = np.where(is_alone[:, ::-1], speeds[:, ::-1], speeds)[self._owners]
         self._nodes["velocity"] += speeds[:, 0] + arcs * (speeds[:, 1] - speeds[:, 0])
+        # A winch that is already turning draws the rope toward its one pin.
+        lengths = strands["lengths"][:, :, 0, 0]
+        rates = (
+            3.0 * (lengths[:, 1] / lengths[:, 0] - 1.0) / span.duration * is_alone.sum(axis=(1, 2))
+        )
+        pins = (strands["ends"][:, 0] * is_alone).sum(axis=1)[self._owners]
+        self._nodes["velocity"] += rates[self._owners, None] * (self._ropes.points - pins)
         strands["last_step"], strands["next_step"] = math.inf, _FIRST_STEP
         self._show()
 
