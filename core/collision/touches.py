@@ -9,11 +9,11 @@ from typing import Annotated
 import numpy as np
 
 from ..arrays import Array, Layout, Record
-from ..geometry.closest import closest_on_triangle, closest_to_triangle, crossing
+from ..geometry.closest import Corners, closest_on_triangle, closest_to_triangle, crossing
 from ..geometry.tree import NO_TRIANGLE, box_around, next_triangle
 from ..jit import inline
 from ..numerics.cubic import Weights
-from ..numerics.vectors import TINY, Vec, apply, dot, lerp, load, norm, scale, store, sub
+from ..numerics.vectors import TINY, Vec, apply, clamp, dot, lerp, load, norm, scale, store, sub
 from .surfaces import Surfaces, corners_at, tree_of
 
 ROOM = 10  # The length of an array of touches. The last is for a newcomer.
@@ -55,6 +55,8 @@ def find_touches(
         if triangle == NO_TRIANGLE:
             return count
         corners = corners_at(surfaces, triangle, when)
+        if _is_out_of_reach(head, tail, reach, corners):
+            continue
         if crossing(head, tail, corners) >= 0.0:
             return CROSSED
         is_over_face = True
@@ -79,6 +81,16 @@ def find_touches(
                 store(new.point, point)
                 store(new.weights, weights)
                 count = _admit(touches, count, same_place)
+
+
+@inline
+def _is_out_of_reach(head: Vec, tail: Vec, reach: float, corners: Corners) -> bool:
+    """By the plane that faces the triangle's first corner. It spares most of a dense mesh."""
+    axis, offset = sub(tail, head), sub(corners[0], head)
+    foot = lerp(head, tail, clamp(dot(offset, axis) / max(dot(axis, axis), TINY), 0.0, 1.0))
+    toward = sub(corners[0], foot)
+    nearest = min(dot(sub(corners[1], foot), toward), dot(sub(corners[2], foot), toward))
+    return min(nearest, dot(toward, toward)) > reach * norm(toward)
 
 
 @inline

@@ -71,7 +71,8 @@ def _take_settings(record: Array, rope: Rope) -> None:
     record["rigidity"] = EARTH * density * settings.bending**3
     record["drag"] = _AIR_DENSITY * settings.drag * settings.radius / density
     record["loads"] = settings.start_mass, settings.end_mass
-    record["meets_itself"], record["crossed"] = settings.self_collision, -1
+    record["meets_itself"] = settings.self_collision
+    record["pierces"] = record["crossed"] = -1
     record["last_step"] = math.inf
 
 

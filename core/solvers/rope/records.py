@@ -43,6 +43,7 @@ CAPSULE = np.dtype(
         ("tail", "i8"),
         ("radius", "f8"),
         ("clear_of_colliders", "f8"),  # It can move this far before it has to look again.
+        ("spare", "f8"),  # How much further than it must it looks, to win that clearance.
         ("clear_of_ropes", "f8"),
         ("depth", "f8"),  # To which the last step squashed it.
         ("remembered", "i8"),
@@ -77,7 +78,8 @@ STRAND = np.dtype(
         ("is_held", "u1", 2),  # numba has no arrays of flags in records.
         ("meets_itself", "?"),
         ("is_curled", "?"),  # Enough to meet itself.
-        ("crossed", "i8"),  # A collider that it passes through, or -1.
+        ("pierces", "i8"),  # A collider that it runs through, or -1.
+        ("crossed", "i8"),  # The last that it ran through away from its pins.
         ("length", "f8"),
         ("next_length", "f8"),
         ("weight", "f8"),  # With its loads.

@@ -11,9 +11,10 @@ from ...jit import inline, kernel
 from ...numerics.vectors import clamp, load, norm, store, sub
 from .contacts import deaden, haste_of, remember
 from .motion import beat_of, predict, take_step
+from .neighbours import meet_ropes
 from .newton import FAILED, MOST_TURNS, solve_step
+from .obstacles import meet_colliders
 from .records import Clock, Contacts, Islands, Meeting, Ropes, Step, System
-from .search import meet_colliders, meet_ropes
 
 _STEPS_A_BEAT = 80.0
 _STEP_SECONDS = (1e-3, 1e-2)  # The range of the longest step.
@@ -37,28 +38,18 @@ def advance(
     system: System,
     clock: Clock,
 ) -> None:
+    strands = ropes.strands
     for island in range(start, stop):
         members = islands.members[islands.starts[island] : islands.starts[island + 1]]
         room = islands.contacts[islands.rooms[island] : islands.rooms[island + 1]]
         touches = islands.touches[island]
-        strands, beat, seconds = ropes.strands, math.inf, math.inf
-        burden = 0.0
-        for number in members:
-            strand = strands[number]
-            beat, seconds = min(beat, beat_of(strand, clock)), min(seconds, strand.next_step)
-            burden = max(burden, strand.density * strand.length + strand.loads[0] + strand.loads[1])
-        for number in members:
-            strands[number].burden = burden * clock.gravity
+        beat, seconds = _begin(ropes, members, clock)
         longest = clamp(beat / _STEPS_A_BEAT, _STEP_SECONDS[0], _STEP_SECONDS[1]) / clock.effort
         shortest, longest = _FINEST * longest, 2.0 * beat if clock.is_settling else longest
         seconds, done, tries = min(seconds, longest), 0.0, 0
 
         while done < 1.0:
-            step = Step(seconds, 0.0, 0.0)
-            if not clock.is_settling:
-                left = math.ceil((1.0 - done) * clock.duration / seconds - 1e-6)
-                end = done + (1.0 - done) / left if left > 1 else 1.0
-                step = Step((end - done) * clock.duration, done, end)
+            step = _next_step(seconds, done, clock)
             count = _NONE
             for number in members:
                 predict(ropes, strands[number], step, clock)
@@ -68,11 +59,9 @@ def advance(
                     )
             contacts = room[: meet_ropes(ropes, members, meeting, step, room, count)]
             turns = solve_step(ropes, members, contacts, system)
-            haste = (
-                2.0
-                if turns == FAILED
-                else _haste(ropes, members, contacts, len(surfaces.parts) > 0)
-            )
+            haste = 2.0
+            if turns != FAILED:
+                haste = _haste(ropes, members, contacts, len(surfaces.parts) > 0)
             if haste < _TOO_HASTY or seconds <= shortest:
                 _accept(ropes, members, contacts, step, clock, turns == FAILED)
                 done = step.end
@@ -87,6 +76,29 @@ def advance(
                 break
         for number in members:
             strands[number].next_step = seconds
+
+
+@inline
+def _begin(ropes: Ropes, members: Indices, clock: Clock) -> tuple[float, float]:
+    """Share the island's burden. Returns its shortest beat, and the step to try first."""
+    beat, seconds, burden = math.inf, math.inf, 0.0
+    for number in members:
+        strand = ropes.strands[number]
+        beat, seconds = min(beat, beat_of(strand, clock)), min(seconds, strand.next_step)
+        burden = max(burden, strand.density * strand.length + strand.loads[0] + strand.loads[1])
+    for number in members:
+        ropes.strands[number].burden = burden * clock.gravity
+    return beat, seconds
+
+
+@inline
+def _next_step(seconds: float, done: float, clock: Clock) -> Step:
+    """What is left of the frame is divided evenly, so that no step is a sliver."""
+    if clock.is_settling:
+        return Step(seconds, 0.0, 0.0)
+    left = math.ceil((1.0 - done) * clock.duration / seconds - 1e-6)
+    end = done + (1.0 - done) / left if left > 1 else 1.0
+    return Step((end - done) * clock.duration, done, end)
 
 
 @inline
