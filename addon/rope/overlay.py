@@ -58,8 +58,9 @@ def _is_in_hand(obj: Object, selected: set[Object]) -> bool:
 def _shapes_of(obj: Object, graph: Struct, gravity: tuple[float, ...]) -> list[tuple[Points, bool]]:
     rope = obj.physbake.rope
     is_held = (rope.pin_start, rope.pin_end)
-    shows_bake = not obj.physbake.result and any(not bake.muted for bake in bakes.bakes_of(obj))
-    if shows_bake or not any(is_held):
+    is_baked = any(not bake.muted for bake in bakes.bakes_of(obj))
+    # Its own keys would be taken for its drawing, and a plumb line says little beside a bake.
+    if not any(is_held) or (is_baked and not (obj.physbake.result and all(is_held))):
         return []
     found = []
     for drawing in _drawings(obj, obj.evaluated_get(graph)):

@@ -16,9 +16,13 @@ def arcs_of(lengths: Floats) -> Floats:
     return arcs / arcs[-1] if arcs[-1] else np.linspace(0.0, 1.0, len(arcs))
 
 
+def along(points: Points, shares: Floats) -> Points:
+    arcs = arcs_of(lengths_of(points))
+    return np.stack([np.interp(shares, arcs, column) for column in points.T], axis=1)
+
+
 def resampled(points: Points, segments: int) -> Points:
-    arcs, wanted = arcs_of(lengths_of(points)), np.linspace(0.0, 1.0, segments + 1)
-    return np.stack([np.interp(wanted, arcs, column) for column in points.T], axis=1)
+    return along(points, np.linspace(0.0, 1.0, segments + 1))
 
 
 def with_ends(points: Points, arcs: Floats, ends: Points) -> Points:

@@ -243,3 +243,13 @@ def test_one_rope_carries_another_alike_on_any_threads():
     assert np.array_equal(*results)
     carrier, carried = results[0][:2]
     assert carried[..., 2].max(axis=1).min() > carrier[..., 2].min() > 0.7
+
+
+@pytest.mark.parametrize("at_rest", [False, True])
+@pytest.mark.parametrize("change", [-0.5, 0.5])
+def test_another_length_leaves_it_on_its_pulley(at_rest, change):
+    points = over_the_top(0.26, 1.5)
+    line = Line(points, 100, 3.817 + change, pins=(1, 0), end_mass=5.0, start_at_rest=at_rest)
+    motion, notes = rig_up([line], 6, [cylinder(0.25)])
+    assert motion[:, -1] == pytest.approx(np.tile((0.26, 0, -1.5 - change), (6, 1)), abs=0.01)
+    assert not notes

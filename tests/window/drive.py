@@ -167,6 +167,7 @@ def script():
     unbaked = contents()
     with in_viewport():
         props.select_only(bpy.data.objects["Hoist"])
+        bpy.ops.ed.undo_push(message="Set up")
     start_bake()
     while bake_operator.running:
         yield 0.05

@@ -8,7 +8,7 @@ from ...arrays import Array, Points, Record
 from ...collision.surfaces import Surfaces, contains
 from ...geometry.catenary import hanging
 from ...geometry.normals import unit_rows
-from ...geometry.polyline import arcs_of, lengths_of, total_turning, with_ends
+from ...geometry.polyline import along, arcs_of, lengths_of, total_turning, with_ends
 from ...jit import kernel
 from ...numerics.vectors import load
 from ...scene import Strand
@@ -32,13 +32,14 @@ def start_of(
     """obstacles: the records of the colliders that it meets."""
     ends, is_held, length = record["ends"][0], record["is_held"] > 0, record["lengths"][0, 0, 0]
     lengths = strand.lengths * (length / strand.lengths.sum())
-    drawn = _drawn(strand.points, lengths, ends, is_held)
-    drawn_length = lengths_of(drawn).sum()
-    misfits = abs(drawn_length - length) > _AS_DRAWN * length
+    drawn = with_ends(strand.points, arcs_of(lengths), ends)
+    drawn_length = float(lengths_of(drawn).sum())
+    misfits = is_held.all() and abs(drawn_length - length) > _AS_DRAWN * length
     strength = np.linalg.norm(gravity)
     down = gravity / strength if strength else np.zeros(3)
     if not (misfits or (at_rest and strength)):
-        return Start(_lifted(drawn, record, down, obstacles), length, False, _bounds(drawn))
+        laid = _laid_along(drawn, lengths, is_held)
+        return Start(_lifted(laid, record, down, obstacles), length, False, _bounds(laid))
 
     hung = (
         hanging(ends, is_held, lengths, gravity) if is_held.any() else drawn + 10.0 * length * down
@@ -46,21 +47,26 @@ def start_of(
     bounds = _bounds(np.concatenate([drawn, hung]))
     is_hindered = _near(bounds, record["radius"], obstacles)
     # A knot turns through more than a full circle, and must not be combed out.
-    if is_hindered or (is_held.any() and total_turning(drawn) > 2.0 * np.pi):
+    is_knotted = is_held.any() and total_turning(drawn) > 2.0 * np.pi
+    if (is_hindered or is_knotted) and drawn_length > _AS_DRAWN * length:
         return Start(_lifted(drawn, record, down, obstacles), drawn_length, True, bounds)
     if not is_held.any():
-        return Start(drawn, length, False, bounds)
+        return Start(_laid_along(drawn, lengths, is_held), length, False, bounds)
     return Start(hung, length, bool(strength), _bounds(hung))
 
 
-def _drawn(points: Points, lengths: Array, ends: Points, is_held: Array) -> Points:
-    """With a free end, its segments keep their directions and take their true lengths."""
-    points = with_ends(points, arcs_of(lengths), ends)
+def _laid_along(drawn: Points, lengths: Array, is_held: Array) -> Points:
+    """With its true lengths. A free end takes up the difference, so it stays on its pulleys."""
     if is_held.all():
-        return points
+        return drawn
+    if is_held[1]:
+        return _laid_along(drawn[::-1], lengths[::-1], is_held[::-1])[::-1]
+    onward = unit_rows(drawn[-1] - drawn[-2])
+    beyond = drawn[-1] + lengths.sum() * (onward if onward.any() else np.eye(3)[0])
+    line = np.concatenate([drawn, [beyond]])
+    points = along(line, np.append(0.0, np.cumsum(lengths)) / lengths_of(line).sum())
     legs = unit_rows(np.diff(points, axis=0)) * lengths[:, None]
-    walk = np.concatenate([np.zeros((1, 3)), np.cumsum(legs, axis=0)])
-    return walk + (ends[1] - walk[-1] if is_held[1] else ends[0])
+    return drawn[0] + np.concatenate([np.zeros((1, 3)), np.cumsum(legs, axis=0)])
 
 
 def _lifted(points: Points, record: Record, down: Array, obstacles: Array) -> Points:
