@@ -46,7 +46,8 @@ def apply(objects: Sequence[Object], scene: Scene, warnings: list[str]) -> list[
 
 
 def _meshes_of(obj: Object, scene: Scene) -> list[Object]:
-    parts = [obj, *bakes.dependants_of(obj), *(meshes_on(obj, scene) if obj.pose else ())]
+    moved = [part for each in bakes.dependants_of(obj) for part in (each, *each.children_recursive)]
+    parts = [obj, *moved, *(meshes_on(obj, scene) if obj.pose else ())]
     shown = [_shown_for(part) for part in parts]
     return [each for each in shown if each.type == "MESH"]
 

@@ -37,11 +37,15 @@ def add_layer(obj: Object, layer_type: str, **settings: object) -> Struct:
 
 
 def add_soft_body(obj: Object, material: str = "", **settings: object) -> Object:
-    add_kind(obj, "SOFT")
-    if material:
-        bpy.ops.physbake.soft_preset(preset=material)
+    return _add_with(obj, "SOFT", material, settings)
+
+
+def _add_with(obj: Object, kind: str, preset: str, settings: Mapping[str, object]) -> Object:
+    add_kind(obj, kind)
+    if preset:
+        getattr(bpy.ops.physbake, f"{kind.lower()}_preset")(preset=preset)
     for name, value in settings.items():
-        setattr(obj.physbake.soft, name, value)
+        setattr(getattr(obj.physbake, kind.lower()), name, value)
     return obj
 
 
@@ -167,10 +171,7 @@ def stage(eye: Sequence[float], target: Sequence[float], frames: int) -> Object:
 
 
 def add_ragdoll(rig: Object, **settings: object) -> Object:
-    add_kind(rig, "RAGDOLL")
-    for name, value in settings.items():
-        setattr(rig.physbake.ragdoll, name, value)
-    return rig
+    return _add_with(rig, "RAGDOLL", "", settings)
 
 
 def stairs(steps: int, rise: float, run: float, width: float, landing: float) -> Object:
@@ -206,9 +207,4 @@ def edges_through(name: str, points: Sequence[Sequence[float]] | Array) -> Objec
 
 
 def add_rope(obj: Object, preset: str = "", **settings: object) -> Object:
-    add_kind(obj, "ROPE")
-    if preset:
-        bpy.ops.physbake.rope_preset(preset=preset)
-    for name, value in settings.items():
-        setattr(obj.physbake.rope, name, value)
-    return obj
+    return _add_with(obj, "ROPE", preset, settings)

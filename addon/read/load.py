@@ -5,9 +5,11 @@ from mathutils import Matrix
 
 from ...core.arrays import Array
 from ...core.errors import BakeError
+from ...core.kinds import KINDS
 from ..animation import driven_channels
 from ..bpy_types import Object
 from ..evaluator import Evaluator
+from ..properties import has_kind
 from ..write.channels import DELTAS, WIDTHS
 from .cage import copy_of
 from .shot import Shot
@@ -24,6 +26,12 @@ class Load:
         if any(path in {*WIDTHS, *DELTAS} for path, _ in driven_channels(obj)):
             remedy = "Put the driver on a parent, or parent it to an empty that is the load"
             raise BakeError(obj.name, f"{what}, but a driver moves it", remedy)
+        for kind in ("SOFT", "RAGDOLL"):
+            if has_kind(obj, kind):
+                cause = f"{what}, but falls by itself as a {KINDS[kind].choice.label}"
+                raise BakeError(obj.name, cause, "Pin that end, or hang an empty there")
+        if has_kind(obj, "JIGGLE") or has_kind(obj, "SKIN"):
+            shot.warn(obj, f"{what}, and is simulated before that, so it will not feel the swing")
         self.animated: list[Array] = []  # Its world transform on each frame.
         self.spaces: list[Array] = []  # What its own channels are relative to.
 

@@ -52,6 +52,7 @@ class RopeReader(BodyReader):
     def of(cls, objects: Sequence[Object], shot: Shot) -> list["RopeReader"]:
         loads = [loads_of(obj) for obj in objects]
         hung = {load for each in loads for load in each.values()}
+        hung.update([child for load in hung for child in load.children_recursive])
         met = {}
         for obj in objects:
             if obj.physbake.colliders not in met:
@@ -63,6 +64,7 @@ class RopeReader(BodyReader):
             cls(obj, shot, each, met[obj.physbake.colliders])
             for obj, each in zip(objects, loads, strict=True)
         ]
+        _check_carried(readers)
         if hung:
             _put_in_order(readers)
         return readers
@@ -79,12 +81,14 @@ class RopeReader(BodyReader):
         for target, bone in self.targets:
             if target == obj:
                 raise BakeError(obj.name, "it is its own target", "Pick another object, or none")
+            if target and not target.users_collection:
+                shot.warn(obj, f'it is still tied to "{target.name}", which was deleted')
             if target and bone and bone not in target.data.bones:
                 cause = f'it is tied to the bone "{bone}", which "{target.name}" does not have'
                 raise BakeError(obj.name, cause, "Pick another bone, or none")
         self.loads = {end: Load(load, obj, shot) for end, load in loads.items()}
         self.cage = Cage(obj, shot) if obj.type == "MESH" else Line(obj, shot)
-        self._met = met
+        self._met, self._has_had_length = met, False
         is_mesh = obj.type == "MESH"
         self.segment_count = (
             len(obj.data.edges) if is_mesh else settings.segments * len(obj.data.splines)
@@ -184,11 +188,25 @@ class RopeReader(BodyReader):
     def _controls(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
         rope = (evaluator[self.obj] if self._is_keyed else self.obj).physbake.rope
         length = self.shot.finite(np.array(rope.length * self.shot.metres), self.obj, frame)
+        if self._has_had_length:  # A winch that is keyed to 0 has wound it all in.
+            length = np.maximum(length, self.settings.radius)
+        elif length > 0.0 and frame > self.shot.frames[0]:
+            cause = f"its Length jumps on frame {frame}, from 0, which means as it is drawn"
+            self.shot.warn(self.obj, f"{cause}. Key its true length")
+        self._has_had_length = self._is_keyed and bool(length > 0.0)
         lengths = wanted_length(rope, float(length), self._drawn)
         if not lengths.all():
             cause = f"it has no length on frame {frame}"
             raise BakeError(self.obj.name, cause, "Set its Length, or move its ends apart")
         return {"lengths": lengths, "pins": np.array([rope.pin_start, rope.pin_end], float)}
+
+
+def _check_carried(readers: Sequence[RopeReader]) -> None:
+    carriers: dict[Object, Object] = {}
+    for obj in (reader.obj for reader in readers if reader.settings.output == "BONES"):
+        if (mesh := obj.physbake.rope.carried) and carriers.setdefault(mesh, obj) != obj:
+            cause = f'both "{carriers[mesh].name}" and "{obj.name}" carry it'
+            raise BakeError(mesh.name, cause, "Give each a copy of its own")
 
 
 def _put_in_order(readers: Sequence[RopeReader]) -> None:

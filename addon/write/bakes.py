@@ -52,8 +52,9 @@ def _baked_along(obj: Object) -> list[Object]:
             for layer in layers_of(target, Layer)
         )
     ]
-    skin = rope.carried and tags.has_settings(rope.carried) and rope.carried.physbake.result
-    return [*loads, *([rope.carried] if skin and skin.parent == obj else [])]
+    result = obj.physbake.result
+    carried = tags.details_of(result).get("carried") if tags.has_role(result, RESULT) else None
+    return [*loads, carried] if carried else loads
 
 
 def _rope_of(obj: Object) -> Struct | None:

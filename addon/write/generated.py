@@ -107,11 +107,9 @@ def discard_unused(data: ID) -> None:
 
 def _hand_over(old: Object, new: Object) -> None:
     """What the artist has bound to a rope's bones stays bound through the next bake."""
-    for obj in bpy.data.objects:
-        for user in () if obj.library else (*obj.modifiers, *obj.constraints):
-            for name in ("object", "target"):
-                if getattr(user, name, None) == old:
-                    setattr(user, name, new)
+    for collection in old.users_collection:
+        collection.objects.unlink(old)
+    old.user_remap(new)
 
 
 def _swap(leaving: Object | None, coming: Object, hidden: int) -> None:

@@ -11,7 +11,7 @@ from ...core.errors import BakeError
 from ...core.geometry.armature import solve_channels
 from ...core.geometry.transforms import compose, invert
 from ...core.geometry.tube import untwisted
-from .. import arrays, compat
+from .. import arrays, compat, tags
 from ..bpy_types import Mesh, Object
 from ..evaluator import Evaluator
 from ..read.rope import RopeReader
@@ -81,6 +81,7 @@ class BoneChainWriter(ResultWriter):
             evaluator.update()
         if self._mesh:
             skin = self._stand_in_for(self._carried, self._mesh, transaction)
+            tags.details_of(rig)["carried"] = self._carried
             bind_to_chain(skin, rig, drawn[heads], drawn[heads + 1], parents)
         yield from self._key(rig, parents, poses[1:], transaction)
 

@@ -8,6 +8,7 @@ from ...core.arrays import Array
 from ...core.geometry.transforms import compose, invert
 from ...core.tracks import RopeTrack
 from .. import arrays
+from ..animation import animated_paths
 from ..bpy_types import ID, Object
 from ..read.rope import RopeReader
 from ..read.shot import Shot
@@ -17,7 +18,7 @@ from .generated import GeneratedBake, collection_beside
 
 
 class ResultWriter(Writer):
-    """The result is a child of the rope. On the first frame it is upright and at scale 1,
+    """The result moves with the rope's object. On the first frame it is upright and at scale 1,
     whatever the rope's own transform is, and its origin is where the rope is drawn from."""
 
     def __init__(self, reader: RopeReader, shot: Shot) -> None:
@@ -51,12 +52,22 @@ class ResultWriter(Writer):
         name = f"{source.name} physbake"
         result = bpy.data.objects.new(name, data)
         bake = GeneratedBake.adopt(source, result, transaction)
-        result.parent = self._reader.obj
-        first = self._reader.placements[0] / self._shot.metres
-        result.matrix_parent_inverse = arrays.matrix_of(invert(first))
+        rope = self._reader.obj
+        offset = arrays.matrix_of(invert(self._reader.placements[0] / self._shot.metres))
+        if rope.type == "CURVE":  # A curve's child is moved along its path.
+            carrier = result.constraints.new("CHILD_OF")
+            carrier.target, carrier.set_inverse_pending, carrier.inverse_matrix = (
+                rope,
+                False,
+                offset,
+            )
+        else:
+            result.parent, result.matrix_parent_inverse = rope, offset
         result.matrix_basis = Matrix.Translation(self._home()[3] / self._shot.metres)
         collection_beside(source, self._shot.scene).objects.link(result)
         bake.unmute()
+        if animated_paths(source) & {"hide_viewport", "hide_render"}:
+            self._shot.warn(source, f'its visibility is animated, which "{name}" does not follow')
         transaction.name(result, name)
         transaction.name(data, name)
         return result

@@ -40,6 +40,8 @@ class TubeWriter(ResultWriter):
         )
 
         source, mesh = self._reader.obj, bpy.data.meshes.new("physbake")
+        # An artist may well have given the material to the last tube, which is what shows.
+        painted = source if source.material_slots else source.physbake.result or source
         result = self._stand_in_for(source, mesh, transaction)
         mesh.vertices.add(shapes.shape[1])
         mesh.attributes["position"].data.foreach_set("vector", shapes[0].ravel())
@@ -50,7 +52,7 @@ class TubeWriter(ResultWriter):
             mesh.edges.add(len(tails))
             mesh.edges.foreach_set("vertices", (tails[:, None] + (0, 1)).astype(np.int32).ravel())
         mesh.update(calc_edges=self._sides > 1)
-        for slot in source.material_slots:
+        for slot in painted.material_slots:
             mesh.materials.append(slot.material)
 
         shapes -= shapes[0].copy()

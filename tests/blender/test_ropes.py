@@ -103,6 +103,9 @@ def test_the_tube_is_closed_round_and_mapped():
     uvs = arrays.read(mesh.uv_layers[0].uv, "vector", 2)
     assert uvs.max(axis=0) == pytest.approx((1.0, 5.0 / (0.1 * np.pi)), rel=1e-3)
     assert mesh.materials[:] == rope.data.materials[:] and mesh.shape_keys is None
+    rope.data.materials.clear()
+    bpy.ops.physbake.bake()
+    assert rope.physbake.result.data.materials[:] == bpy.data.materials[:]
 
 
 @pytest.mark.parametrize("kind", ["bezier_curve", "bezier_circle", "nurbs_path", "nurbs_circle"])
@@ -112,9 +115,16 @@ def test_any_curve_is_a_rope_whatever_thickens_it(kind):
     curve.data.bevel_depth = 0.1
     curve.modifiers.new("More", "ARRAY")
     length = curve.data.splines[0].calc_length(resolution=200)
+    curve.data.use_path = True
     props.add_rope(curve, slack=0.1)
     bpy.ops.physbake.bake()
     assert lengths_of(centre_line(curve)[0]).sum() == pytest.approx(1.1 * length, rel=1e-3)
+    tube_start = centre_line(curve)[0, 0]
+    bpy.ops.physbake.clear()
+    curve.data.bevel_depth = 0.0
+    curve.modifiers.clear()
+    drawn = curve.evaluated_get(bpy.context.evaluated_depsgraph_get()).to_mesh()
+    assert tube_start == pytest.approx((curve.matrix_world @ drawn.vertices[0].co)[:], abs=1e-4)
 
 
 def test_a_dirty_mesh_of_several_chains_hangs_on_its_own_vertices():
@@ -235,13 +245,18 @@ def test_bones_carry_links_rigidly_and_keep_what_the_artist_bound():
     bpy.ops.physbake.bake()
     mine = tube(layer=False)
     mine.modifiers.new("Armature", "ARMATURE").object = rope.physbake.result
+    tassel = between(
+        empty((0, 0, 0)), mine, start_target=rope.physbake.result, start_bone="rope.004"
+    )
     bpy.ops.physbake.bake()
+    assert tassel.physbake.rope.start_target == rope.physbake.result
     assert mine.modifiers[0].object == rope.physbake.result and links.hide_render
     (moved,), (line,) = motion(links, [20]).reshape(1, 10, -1, 3), centre_line(rope, [20])
     assert moved.mean(axis=1) == pytest.approx((line[1:] + line[:-1]) / 2.0, abs=1e-4)
     assert np.linalg.norm(moved - moved[:, :1], axis=2) == pytest.approx(
         np.linalg.norm(plain - plain[:, :1], axis=2), abs=1e-4
     )
+    rope.physbake.rope.carried = None
     props.select_only(rope.physbake.result)
     bpy.ops.physbake.clear(selected=True)
     assert not links.hide_render and links.physbake.result is None
@@ -331,5 +346,22 @@ def test_bad_ends_are_named():
     crate.driver_add("location", 0)
     assert refused("a driver moves it")
     crate.animation_data_clear()
+    props.add_soft_body(crate)
+    assert refused("falls by itself as a Soft Body")
+    bpy.ops.physbake.remove(kind="SOFT")
     crate_on_a_line(end_target=crate)
     assert refused("load of both")
+
+
+def test_a_winch_that_is_keyed_to_nothing_stays_wound_in():
+    rope, crate = crate_on_a_line(start_at_rest=True)
+    props.key(rope.physbake.rope, "length", {1: 0.5, 20: 0.0})
+    bpy.ops.physbake.bake()
+    assert abs(motion(crate, [20, 24]).mean(axis=1)).max() < 0.01
+
+
+def test_one_mesh_cannot_ride_on_two_ropes():
+    hose = tube(layer=False)
+    for _ in range(2):
+        crate_on_a_line(output="BONES", carried=hose)
+    assert refused("carry it")

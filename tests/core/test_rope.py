@@ -116,7 +116,7 @@ def test_an_end_is_let_go_and_caught_again():
     motion, _ = rig_up([Line([ORIGIN, (2, 0, 0)], 30, 2.5, pins=pins)], 40)
     misses = np.linalg.norm(motion[:, -1] - (2, 0, 0), axis=1)
     assert misses[:6].max() < 1e-9 < misses[6] and misses[20] > 1.0 and misses[-1] < 1e-3
-    assert np.linalg.norm(np.diff(motion[:, -1], axis=0), axis=1).max() < 0.5 * misses[20]
+    assert np.linalg.norm(np.diff(motion[:, -1], axis=0), axis=1).max() < 0.7 * misses[20]
 
 
 @pytest.mark.parametrize(("share", "breaks"), [(0.95, True), (1.05, False)])

@@ -28,7 +28,7 @@ from ...numerics.vectors import (
 )
 from .records import Clock, Ropes, Step
 
-_CATCH_SECONDS = 0.08  # An end that is pinned again glides to its pin.
+_CATCH_SECONDS = 0.05  # An end that is pinned again glides to its pin.
 _STRAIN_SECONDS = 0.02  # A jerk on a rope that cannot stretch would break any rope.
 _LEANING_SECONDS = 0.02
 _STILL = 2e-5  # In lengths a beat.
