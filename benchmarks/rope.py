@@ -19,6 +19,7 @@ from .measure import Row, in_fresh_process, peak_growth, race, seconds
 FRAMES = 48
 LENGTH, MASS, LOAD = 5.0, 1.0, 1000.0
 CABLE_FRAMES = 120
+THICK = 0.1  # Half a rigid link. Thin ones have too little inertia, and shake the chain apart.
 
 Measure = Callable[[Callable[[], object]], float]
 
@@ -88,7 +89,7 @@ def _rigid_chain(segments: int = 100) -> tuple[float, float]:
     bpy.ops.wm.read_homefile(use_empty=True)
     scene, link = bpy.context.scene, LENGTH / segments
     bullet.add_world(FRAMES, substeps=500, iterations=500)
-    bodies = [bullet.rigid("BOX", np.array([link / 2.0, 0.01, 0.01])) for _ in range(segments + 1)]
+    bodies = [bullet.rigid("BOX", np.array([link / 2.0, THICK, THICK])) for _ in range(segments + 1)]
     bodies.append(bullet.rigid("SPHERE", np.full(3, 0.1)))
     for number, body in enumerate(bodies):
         body.location.x = min((number - 0.5) * link, LENGTH)
