@@ -89,7 +89,9 @@ def _rigid_chain(segments: int = 100) -> tuple[float, float]:
     bpy.ops.wm.read_homefile(use_empty=True)
     scene, link = bpy.context.scene, LENGTH / segments
     bullet.add_world(FRAMES, substeps=500, iterations=500)
-    bodies = [bullet.rigid("BOX", np.array([link / 2.0, THICK, THICK])) for _ in range(segments + 1)]
+    bodies = [
+        bullet.rigid("BOX", np.array([link / 2.0, THICK, THICK])) for _ in range(segments + 1)
+    ]
     bodies.append(bullet.rigid("SPHERE", np.full(3, 0.1)))
     for number, body in enumerate(bodies):
         body.location.x = min((number - 0.5) * link, LENGTH)
