@@ -1,8 +1,9 @@
-"""A bake as a series of short steps, so that a window stays alive and can cancel it."""
+"""Work as a series of short steps, so that a window stays alive and can cancel it."""
 
 import sys
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from typing import NamedTuple
 import bpy
 
 from ..core.errors import BakeError
+from ..core.steps import Result, Steps
 from ..core.threads import in_background
 from .bpy_types import Object, Scene
 
@@ -29,14 +31,13 @@ class Progress(NamedTuple):
         return f"{self.task} {self.share:.0%}, {minutes}:{seconds:02} left"
 
 
-class Job:
+class Work:
     """Iterate to run it. `cancel`, like any error, leaves the scene as it was."""
 
-    def __init__(self, scene: Scene, objects: Sequence[Object], in_window: bool = False) -> None:
-        self._in_window = in_window
+    def __init__(self, steps: Generator[Progress, None, None]) -> None:
         self.summary = ""
         self.warnings: list[str] = []
-        self._steps = self._run(scene, objects)
+        self._steps = steps
 
     def __iter__(self) -> Iterator[Progress]:
         return self._steps
@@ -44,20 +45,21 @@ class Job:
     def cancel(self) -> None:
         self._steps.close()
 
+
+class Job(Work):
+    """A bake."""
+
+    def __init__(self, scene: Scene, objects: Sequence[Object], in_window: bool = False) -> None:
+        super().__init__(self._run(scene, objects))
+        self._in_window = in_window
+
     def _run(self, scene: Scene, objects: Sequence[Object]) -> Generator[Progress, None, None]:
         started = time.perf_counter()
-        world = f"{_ROOT_PACKAGE}.core.world"
-        if world not in sys.modules:
-            yield from timed("Starting", _in_background(lambda: import_module(world), lambda: 0.0))
-        # These bring in numba, which enabling the add-on must not wait for.
-        from ..core import jit
-        from .pipeline import Pipeline
+        yield from importing("core.world")
+        from .pipeline import Pipeline  # It brings in numba.
 
         pipeline = Pipeline(scene, objects, self.warnings)
-        use_extension_cache()
-        if kernels := jit.uncompiled_kernels():
-            compiling = _in_background(lambda: [k.compile() for k in kernels], jit.compiled_share)
-            yield from timed("Compiling", compiling)
+        yield from compiling()
         try:
             yield from timed("Baking", pipeline.run(self._in_window))
         except MemoryError:
@@ -65,6 +67,43 @@ class Job:
                 scene.name, "the bake ran out of memory", "Bake fewer frames or objects"
             ) from None
         self.summary = f"Baked {pipeline.describe()} in {time.perf_counter() - started:.2f} s"
+
+
+def importing(*names: str) -> Iterator[Progress]:
+    """Modules that bring in numba, which enabling the add-on must not wait for."""
+    for name in names:
+        if (module := f"{_ROOT_PACKAGE}.{name}") not in sys.modules:
+            yield from timed(
+                "Starting", _in_background(partial(import_module, module), lambda: 0.0)
+            )
+
+
+def compiling() -> Iterator[Progress]:
+    """The kernels of all that has been imported."""
+    from ..core import jit
+
+    use_extension_cache()
+    if kernels := jit.uncompiled_kernels():
+        steps = _in_background(lambda: [each.compile() for each in kernels], jit.compiled_share)
+        yield from timed("Compiling", steps)
+
+
+def off_the_main_thread(steps: Steps[Result]) -> Steps[Result]:
+    """For steps that never touch bpy. Cancelled, it stops after the one that is under way."""
+    share, results = 0.0, []
+
+    def step() -> None:
+        nonlocal share
+        try:
+            share = next(steps)
+        except StopIteration as done:
+            results.append(done.value)
+
+    while not results:
+        for _ in in_background(step):
+            yield share
+        yield share
+    return results[0]
 
 
 def use_extension_cache() -> None:

@@ -78,8 +78,9 @@ def _property(spec: Spec, **extra: Any) -> Any:
     return props.FloatVectorProperty(**limits, **style | {"subtype": "XYZ"}, **common)
 
 
-def _declared(settings: type[Settings]) -> dict[str, Any]:
-    return {name: _property(spec) for name, spec in specs(settings).items()}
+def declared(settings: type[Settings], for_operator: bool = False) -> dict[str, Any]:
+    extra: dict[str, Any] = {"override": set()} if for_operator else {}
+    return {name: _property(spec, **extra) for name, spec in specs(settings).items()}
 
 
 CLASSES: list[type] = []
@@ -124,7 +125,7 @@ def _skin_members() -> dict[str, Any]:
         "type": props.EnumProperty(name="Type", items=types, options=set(), override=_OVERRIDABLE),
     }
     for entry in LAYER_TYPES.values():
-        members = _declared(entry.settings) | members  # The first type's default is the stored one.
+        members = declared(entry.settings) | members  # The first type's default is the stored one.
     members["muscles"] = _property(specs(CollideSettings)["muscles"], update=_hide_muscles)
     layer = _group("layer", members)
     return {
@@ -140,7 +141,7 @@ def _kind_groups() -> dict[str, Any]:
     groups = {}
     for name, kind in KINDS.items():
         enabled = _property(Spec(False, kind.choice.label, kind.choice.tip))
-        members = {"enabled": enabled, **_declared(kind.settings), **further.get(name, {})}
+        members = {"enabled": enabled, **declared(kind.settings), **further.get(name, {})}
         groups[name.lower()] = _pointer(_group(name.lower(), members))
     return groups
 
@@ -179,16 +180,16 @@ _OBJECT = _group(
 )
 
 _PART = {
-    **_declared(PartSettings),
-    "capsules": _list(_group("capsule", _declared(CapsuleSettings))),
-    "hits": _list(_group("hit", _declared(HitSettings))),
+    **declared(PartSettings),
+    "capsules": _list(_group("capsule", declared(CapsuleSettings))),
+    "hits": _list(_group("hit", declared(HitSettings))),
     # The bone's distance from its parent when its capsules were fitted, so they follow Apply Scale.
     "span": props.FloatProperty(options={"HIDDEN"}, override=_OVERRIDABLE),
 }
 _BONE = _group(
     "bone",
     {
-        "jiggle": _pointer(_group("bone_jiggle", _declared(BoneSettings))),
+        "jiggle": _pointer(_group("bone_jiggle", declared(BoneSettings))),
         "ragdoll": _pointer(_group("bone_ragdoll", _PART)),
     },
 )
@@ -210,7 +211,7 @@ _SCENE = _group(
     {
         "version": _format_version(),
         "selected_bones": _pointer(_SELECTED_BONES),
-        **_declared(SceneSettings),
+        **declared(SceneSettings),
     },
 )
 

@@ -6,6 +6,7 @@ from ..core.errors import BakeError
 from .bpy_types import ID
 
 FORMAT_VERSION = 1
+PIECE = "piece"  # The role of a part of a collider for a game.
 _KEY = "physbake_bake"
 
 

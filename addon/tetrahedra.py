@@ -7,9 +7,9 @@ from ..core.geometry.tetrahedra.fill import fill
 from ..core.geometry.tetrahedra.shape import boundary_of, dihedral_angles, volumes_of
 from ..core.geometry.weld import welded
 from ..core.scene import Soft
+from ..core.steps import finished
 from .bpy_types import Object, Scene
 from .job import use_extension_cache
-from .read.base import finished
 from .read.plan import plan_stages
 from .read.shot import Shot
 from .read.source import BlenderSource

@@ -7,7 +7,7 @@ import bpy
 from .. import register
 from ..addon.cli.files import quiet
 from ..addon.demo.scenes import fox
-from . import jiggle, layers, ragdoll, rope, skin, soft, startup, tetrahedra
+from . import convex, jiggle, layers, ragdoll, rope, skin, soft, startup, tetrahedra
 
 BENCHMARKS = {
     "jiggle": jiggle.rows,
@@ -18,6 +18,8 @@ BENCHMARKS = {
     "soft": soft.rows,
     "pile": soft.pile_rows,
     "tetrahedra": tetrahedra.rows,
+    "convex": convex.rows,
+    "large": convex.large_rows,
     "startup": startup.rows,
 }
 

@@ -1,6 +1,6 @@
 """Panels: layout only. The same ones stand in the sidebar and under Physics."""
 
-from . import jiggle, main, ragdoll, rope, skin, soft
+from . import convex, jiggle, main, ragdoll, rope, skin, soft
 from .base import in_both_places
 
 CLASSES = (
@@ -24,6 +24,7 @@ CLASSES = (
         rope.RopeEnds,
         rope.RopeDetails,
         main.Collider,
+        convex.GameColliders,
     ),
     jiggle.PHYSBAKE_PT_bone,
 )

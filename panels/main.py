@@ -7,7 +7,7 @@ from ..addon.write.layer import Layer, layers_of
 from ..core.kinds import KINDS
 from ..core.settings.collider import ColliderSettings
 from ..core.settings.timing import SceneSettings
-from ..operators import bake
+from ..operators import running
 from .base import KindPanel, Panel, draw_settings, split_column, subject
 
 _ICONS = {
@@ -28,8 +28,8 @@ class Main(Panel):
         layout = self.layout
         row = layout.row(align=True)
         row.scale_y = 1.5
-        if bake.running:
-            row.progress(factor=bake.running.share, text=str(bake.running))
+        if progress := running.progress_shown:
+            row.progress(factor=progress.share, text=str(progress))
         else:
             row.operator("physbake.bake", icon="PHYSICS")
             row.operator("physbake.clear", icon="TRASH")

@@ -4,10 +4,17 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from ... import __version__
+from ...core.settings.convex import DecomposeSettings
+from ...core.settings.declare import Spec, specs
 from ...core.settings.timing import LAST_FRAME
+
+# Formats that cannot hold named objects, or that take several files.
+_WRITTEN_AS = {".stl": ".obj", ".ply": ".obj", ".gltf": ".glb"}
 
 DEMOS = {
     "fox": "a running fox with a jiggling tail and belly",
@@ -53,6 +60,9 @@ def parse(argv: Sequence[str]) -> Namespace:
         "--trust-scripts", action="store_true", help="run the files' Python drivers and scripts"
     )
 
+    decompose = commands.add_parser("decompose", help="make convex colliders for models")
+    _add_decompose_flags(decompose)
+
     words = list(argv)
     if "--frames" in words[:-1]:  # argparse would take a negative start for a flag.
         at = words.index("--frames")
@@ -60,10 +70,36 @@ def parse(argv: Sequence[str]) -> Namespace:
     options = parser.parse_args(words)
     if options.command == "bake":
         _check_outputs(bake, options)
+    elif options.command == "decompose":
+        _check_outputs(decompose, options)
     return options
 
 
+def _add_decompose_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    parser.add_argument("-o", "--output", type=Path, metavar="DIR", required=True)
+    parser.add_argument("--in-place", action="store_true", help="allow replacing the inputs")
+    parser.add_argument("--trust-scripts", action="store_true", help="run a .blend's scripts")
+    for name, spec in specs(DecomposeSettings).items():
+        parser.add_argument(
+            f"--{name.replace('_', '-')}",
+            type=partial(_within, spec),
+            default=spec.default,
+            help=f"{spec.tip}. Default: {spec.default}",
+        )
+
+
+def _within(spec: Spec, text: str) -> object:
+    with suppress(ValueError):
+        if spec.admits(value := type(spec.default)(text.upper())):
+            return value
+    allowed = ", ".join(choice.name for choice in spec.choices) or f"{spec.low:g} to {spec.high:g}"
+    raise ArgumentTypeError(f"{text!r} is not among {allowed}")
+
+
 def output_for(file: Path, options: Namespace) -> Path:
+    if options.command == "decompose" and file.name:
+        file = file.with_suffix(_WRITTEN_AS.get(file.suffix.lower(), file.suffix.lower()))
     return options.output / file.name if options.output else file
 
 

@@ -1,6 +1,5 @@
 """`physbake bake`."""
 
-import traceback
 from argparse import Namespace
 from pathlib import Path
 
@@ -18,19 +17,7 @@ from .assignments import assign
 
 def run(options: Namespace) -> int:
     set_thread_limit(options.threads)
-    status = 0
-    for file in options.files:
-        try:
-            _bake_file(file, options)
-        except BakeError as error:
-            named = str(error).startswith(f'"{file}"')
-            terminal.complain(str(error) if named else f"{file}: {error}")
-            status = 1
-        except Exception:  # A fault of ours must not cost the other files their bake.
-            terminal.complain(f"{file}: physbake itself failed. Please report this:")
-            traceback.print_exc()
-            status = 1
-    return status
+    return terminal.for_each_file(options.files, lambda file: _bake_file(file, options))
 
 
 def _bake_file(file: Path, options: Namespace) -> None:

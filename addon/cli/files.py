@@ -23,7 +23,7 @@ def open_blend(path: Path, trust_scripts: bool) -> None:
                 filepath=str(path.absolute()), load_ui=True, use_scripts=trust_scripts
             )
     except RuntimeError as error:
-        cause = f"Blender cannot read it ({_reason(error)})"
+        cause = f"Blender cannot read it ({reason_for(error)})"
         raise BakeError(str(path), cause, "Check that it is a whole .blend file") from None
     for library in bpy.data.libraries:
         if library.is_missing:
@@ -39,7 +39,7 @@ def save_blend(path: Path) -> None:
             with quiet():
                 bpy.ops.wm.save_as_mainfile(filepath=str(temporary), copy=True)
         except RuntimeError as error:
-            raise OSError(_reason(error)) from None
+            raise OSError(reason_for(error)) from None
 
 
 def make_folder(folder: Path) -> None:
@@ -95,5 +95,5 @@ def _flush() -> None:
         ctypes.CDLL(None).fflush(None)  # Blender prints through C's buffer.
 
 
-def _reason(error: RuntimeError) -> str:
+def reason_for(error: RuntimeError) -> str:
     return str(error).strip().splitlines()[-1].rpartition(": ")[2].rstrip(".")

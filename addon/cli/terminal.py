@@ -3,15 +3,35 @@
 import shutil
 import sys
 import time
-from collections.abc import Iterable
+import traceback
+from collections.abc import Callable, Iterable
+from pathlib import Path
 
-from ..job import Job, Progress
+from ...core.errors import BakeError
+from ..job import Progress, Work
 
 _BAR_WIDTH = 24
 _SECONDS_BETWEEN_DRAWS = 0.1
 
 
-def run_job(job: Job, label: str) -> None:
+def for_each_file(files: Iterable[Path], work: Callable[[Path], None]) -> int:
+    """Returns the exit status."""
+    status = 0
+    for file in files:
+        try:
+            work(file)
+        except BakeError as error:
+            named = str(error).startswith(f'"{file}"')
+            complain(str(error) if named else f"{file}: {error}")
+            status = 1
+        except Exception:  # A fault of ours must not cost the other files their turn.
+            complain(f"{file}: physbake itself failed. Please report this:")
+            traceback.print_exc()
+            status = 1
+    return status
+
+
+def run_job(job: Work, label: str) -> None:
     try:
         show_progress(job, label)
     finally:

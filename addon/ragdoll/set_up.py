@@ -9,12 +9,12 @@ from ...core.errors import BakeError
 from ...core.geometry.capsules import depths_in
 from ...core.geometry.transforms import compose, transform_points
 from ...core.scene import Part
+from ...core.steps import finished
 from .. import arrays, tags
 from ..bpy_types import Mesh, Object, PoseBone, Scene
 from ..evaluator import Evaluator
 from ..properties import has_kind
 from ..read import chains, doll, stack
-from ..read.base import finished
 from ..read.bones import parents_of, rests_of
 from ..read.shot import Shot
 from ..read.unposed import at_rest
@@ -30,11 +30,21 @@ def set_up_ragdoll(rig: Object, scene: Scene) -> None:
     if not rig.data.bones:
         raise BakeError(rig.name, "it has no bones", "Add some in Edit Mode")
     check_own_bones(rig)
-    parts = set_up(_figure_of(rig, Shot(scene, [])))
+    meshes = {obj: socket for obj in scene.objects if (socket := _socket_of(obj, rig)) is not None}
+    parts = set_up(_figure_of(rig, Shot(scene, []), meshes))
     for row, bone in enumerate(rig.pose.bones):
         bone.physbake.ragdoll.enabled = row in parts
         if row in parts:
             _write(bone, parts[row])
+
+
+def flesh_by_bone(rig: Object, mesh: Object, scene: Scene) -> dict[str, Array]:
+    """The points of one mesh that each bone carries at rest, in the world, in Blender units."""
+    shot = Shot(scene, [])
+    figure = _figure_of(rig, shot, {mesh: ""})
+    return {
+        name: points / shot.metres for name, points in zip(figure.names, figure.skins, strict=True)
+    }
 
 
 def _write(bone: PoseBone, part: Part) -> None:
@@ -44,9 +54,9 @@ def _write(bone: PoseBone, part: Part) -> None:
     write_capsules(bone, part.capsules)
 
 
-def _figure_of(rig: Object, shot: Shot) -> Figure:
+def _figure_of(rig: Object, shot: Shot, meshes: dict[Object, str]) -> Figure:
+    """meshes: each with its socket."""
     scene, bones, frame = shot.scene, rig.pose.bones, shot.scene.frame_current
-    meshes = {obj: socket for obj in scene.objects if (socket := _socket_of(obj, rig)) is not None}
     with at_rest(rig), Evaluator(scene) as evaluator:
         evaluator.want_transform(rig)
         for obj in meshes:

@@ -1,27 +1,17 @@
 """What every reader does."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from typing import ClassVar, Generic, TypeVar
 
 from ...core.arrays import Array
 from ...core.scene import Body
+from ...core.steps import Steps
 from ..bpy_types import Object
 from ..evaluator import Evaluator
 from .shot import Shot
 
 Described = TypeVar("Described", covariant=True)
-# Set-up that pauses now and then, yielding a progress of 0, and ends with a result.
-Steps = Generator[float, None, Described]
-
-
-def finished(steps: Steps[Described]) -> Described:
-    """The result, without pausing."""
-    try:
-        while True:
-            next(steps)
-    except StopIteration as done:
-        return done.value
 
 
 class Reader(ABC, Generic[Described]):

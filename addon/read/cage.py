@@ -7,12 +7,12 @@ from ...core.arrays import Array, Points, Points32, Transforms, Triangles
 from ...core.errors import BakeError
 from ...core.geometry.skinning import bind, skin
 from ...core.geometry.transforms import compose, invert
+from ...core.steps import Steps
 from .. import arrays
 from ..bpy_types import Mesh, Object
 from ..evaluator import Evaluator
 from ..write.shape_keys import has_only_baked_keys
 from . import stack
-from .base import Steps
 from .shot import Shot
 from .weights import Weights, read_weights
 

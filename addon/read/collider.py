@@ -7,11 +7,12 @@ from ...core.errors import BakeError
 from ...core.geometry.transforms import transform_points
 from ...core.scene import Collider
 from ...core.settings.collider import ColliderSettings
+from ...core.steps import Steps
 from .. import arrays
 from ..bpy_types import Object, Scene
 from ..evaluator import Evaluator
 from ..properties import has_kind
-from .base import Reader, Steps
+from .base import Reader
 from .shot import Shot
 
 

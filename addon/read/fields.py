@@ -6,9 +6,10 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.scene import Falloff, ForceField
+from ...core.steps import Steps
 from .. import arrays
 from ..evaluator import Evaluator
-from .base import Reader, Steps
+from .base import Reader
 from .shot import Shot
 
 _SIDES = {"BOTH": 0, "POSITIVE": 1, "NEGATIVE": -1}

@@ -9,12 +9,12 @@ from ...core.arrays import Array
 from ...core.errors import BakeError
 from ...core.scene import Explosion, Hit, Ragdoll
 from ...core.settings.ragdoll import ExplosionSettings, HitSettings, RagdollSettings
+from ...core.steps import Steps
 from ..animation import animated_paths
 from ..bpy_types import Object
 from ..evaluator import Evaluator
 from ..properties import has_kind
 from . import chains
-from .base import Steps
 from .bones import BonesReader, BoneValues
 from .collider import colliders_for, met_by
 from .dependence import Dependence, Node, depths, node_of

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from ...core.arrays import Array
 from ...core.scene import Rig
 from ...core.settings.jiggle import BoneSettings
+from ...core.steps import Steps
 from ..bpy_types import Object, PoseBone
 from ..evaluator import Evaluator
 from . import chains
-from .base import Steps
 from .bones import BonesReader, BoneValues
 from .collider import colliders_for
 from .dependence import Dependence, Node, depths

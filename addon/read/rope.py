@@ -11,6 +11,7 @@ from ...core.arrays import Array, Points
 from ...core.errors import BakeError
 from ...core.scene import Rope
 from ...core.settings.rope import MAX_SEGMENTS, RopeSettings
+from ...core.steps import Steps
 from ...core.tracks import RopeTrack
 from ..bpy_types import Object
 from ..evaluator import Evaluator
@@ -24,7 +25,7 @@ from ..rope.drawing import (
     target_of,
     wanted_length,
 )
-from .base import BodyReader, Steps
+from .base import BodyReader
 from .cage import Cage
 from .collider import colliders_for, met_by
 from .dependence import Dependence, Node, depths, is_still, node_of

@@ -20,12 +20,12 @@ from ...core.settings.skin import (
     type_of,
 )
 from ...core.solvers import skin as solvers
+from ...core.steps import Steps
 from .. import arrays
 from ..bpy_types import Object, Struct
 from ..evaluator import Evaluator
 from ..properties import has_kind
 from . import stack
-from .base import Steps
 from .character import Character
 from .collider import colliders_for
 from .mesh import MeshReader

@@ -6,10 +6,10 @@ from ...core.arrays import Array
 from ...core.errors import BakeError
 from ...core.scene import Soft
 from ...core.settings.soft import SoftSettings
+from ...core.steps import Steps
 from ..bpy_types import Object
 from ..evaluator import Evaluator
 from ..properties import has_kind
-from .base import Steps
 from .collider import colliders_for, met_by
 from .mesh import MeshReader
 from .shot import Shot

@@ -6,10 +6,11 @@ from typing import Any, Self
 
 from ...core.scene import Scene, Stage
 from ...core.source import Sample
+from ...core.steps import Steps
 from ...core.tracks import Tracks, VertexTrack
 from ..evaluator import Evaluator, needs_own_scene
 from ..write.base import Writer
-from .base import Described, Reader, Steps
+from .base import Described, Reader
 from .plan import StageReaders
 from .shot import Shot
 

@@ -1,5 +1,6 @@
 """Finding the cage in a modifier stack, and whether shape keys can move it."""
 
+from .. import tags
 from ..bpy_types import Object, Scene, Struct
 from ..properties import has_kind
 
@@ -57,6 +58,7 @@ def rig_of(obj: Object) -> Object | None:
 
 def meshes_on(rig: Object, scene: Scene) -> list[Object]:
     meshes = [obj for obj in scene.objects if obj.type == "MESH" and rig_of(obj) == rig]
+    meshes = [obj for obj in meshes if not tags.has_role(obj, tags.PIECE)]
     return sorted(meshes, key=lambda obj: obj.name_full)
 
 

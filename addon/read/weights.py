@@ -9,10 +9,10 @@ import bpy
 import numpy as np
 
 from ...core.arrays import Floats, Indices
+from ...core.steps import Steps
 from .. import arrays
 from ..bpy_types import ID, Mesh, Scene, Struct
 from ..evaluator import Evaluator
-from .base import Steps
 
 _OUTPUT = "physbake weights"
 

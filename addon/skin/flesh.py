@@ -7,10 +7,10 @@ from ...core.geometry.limbs import bearings, fit_limbs
 from ...core.geometry.refine import refine
 from ...core.geometry.skinning import bind
 from ...core.geometry.transforms import compose, invert, transform_points
+from ...core.steps import finished
 from .. import arrays
 from ..bpy_types import Object, Scene
 from ..read import stack
-from ..read.base import finished
 from ..read.unposed import skeleton_of
 from ..read.weights import read_weights
 

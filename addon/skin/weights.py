@@ -9,12 +9,12 @@ from ...core.arrays import Floats
 from ...core.errors import BakeError
 from ...core.settings.declare import Unit, specs
 from ...core.settings.skin import LAYER_TYPES
+from ...core.steps import finished
 from .. import arrays
 from ..bpy_types import Mesh, Object, Scene, Struct
 from ..evaluator import Evaluator
 from ..properties import has_kind
 from ..read import stack
-from ..read.base import finished
 from ..read.cage import copy_without_keys
 from ..read.unposed import at_rest
 from ..read.weights import read_weights

@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import Array
 from .capsules import depths_in, principal_axes, sphere_points
 from .normals import unit_rows
+from .round_fit import enclosing_capsule
 
 _BULGE = 0.4  # How far a capsule may leave the hull, as a share of the tolerance.
 _MOST_POINTS = 600
@@ -47,6 +48,10 @@ def fit_capsules(points: Array, tolerance: float, most: int, beyond: Array | Non
     bulge = _BULGE * tolerance
     capsules = [_largest(hull, bulge)]
     excess = -depths_in(capsules[0][None], points)[:, 0]
+    if excess.max() <= tolerance and len(points) > 8:  # It may be a capsule itself.
+        tight = enclosing_capsule(points)
+        if tight[6] <= hull.depths(tight[:6].reshape(2, 3)).min() + bulge:
+            capsules = [tight]
     while len(capsules) < most and excess.max() > tolerance:
         points, excess = points[excess > tolerance], excess[excess > tolerance]
         capsules.append(_covering(points, excess, capsules[0], hull, tolerance))

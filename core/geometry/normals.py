@@ -7,8 +7,9 @@ from ..arrays import Array
 
 def area_vectors(points: Array, triangles: Array) -> Array:
     """Each triangle's normal, as long as its area."""
-    a, b, c = np.moveaxis(points[triangles], 1, 0)
-    return np.cross(b - a, c - a) / 2.0
+    a, b, c = points.take(triangles.T, axis=0)
+    (x, y, z), (u, v, w) = (b - a).T, (c - a).T  # On a small mesh, np.cross is mostly overhead.
+    return np.column_stack([y * w - z * v, z * u - x * w, x * v - y * u]) / 2.0
 
 
 def vertex_normals(points: Array, triangles: Array) -> Array:

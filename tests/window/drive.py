@@ -13,7 +13,7 @@ from importlib import import_module
 import bpy
 
 PACKAGE = next(name for name in bpy.context.preferences.addons.keys() if name.endswith("physbake"))  # noqa: SIM118
-bake_operator = import_module(f"{PACKAGE}.operators.bake")
+running = import_module(f"{PACKAGE}.operators.running")
 compat = import_module(f"{PACKAGE}.addon.compat")
 props = import_module(f"{PACKAGE}.addon.demo.props")
 scenes = import_module(f"{PACKAGE}.addon.demo.scenes")
@@ -57,18 +57,18 @@ def start_bake():
 def escape_during(task):
     before = contents()
     start_bake()
-    while bake_operator.running.task != task:
+    while running.progress_shown.task != task:
         yield 0.02
     yield from picture(task.lower())
-    assert bake_operator.running.seconds_left is not None
+    assert running.progress_shown.seconds_left is not None
     # Noted when the bake ends, because the redraw after it can be slow without a graphics card.
-    show, moments = bake_operator._show, []
-    bake_operator._show = lambda *given: (show(*given), moments.append(time.perf_counter()))
+    show, moments = running._show, []
+    running._show = lambda *given: (show(*given), moments.append(time.perf_counter()))
     press("ESC")
     pressed = time.perf_counter()
-    while bake_operator.running:
+    while running.progress_shown:
         yield 0.002
-    bake_operator._show = show
+    running._show = show
     print(f"Esc while {task.lower()} took {moments[-1] - pressed:.3f} s")
     assert contents() == before
 
@@ -97,7 +97,7 @@ def script():
 
     unbaked = contents()
     start_bake()
-    while bake_operator.running:
+    while running.progress_shown:
         yield 0.05
     baked = contents()
     assert baked != unbaked
@@ -130,7 +130,7 @@ def script():
         bpy.ops.physbake.weights_from_depth()
     area("PROPERTIES").spaces[0].context = "PHYSICS"
     start_bake()
-    while bake_operator.running:
+    while running.progress_shown:
         yield 0.05
     assert len(body.data.shape_keys.key_blocks) > scene.frame_end // 2
     for index, layer in enumerate(body.physbake.skin.layers):
@@ -151,7 +151,7 @@ def script():
         rig.pose.bones["b_LeftLeg02_016"].physbake.ragdoll.pin_target = scene.camera
     unbaked = contents()
     start_bake()
-    while bake_operator.running:
+    while running.progress_shown:
         yield 0.05
     assert contents() != unbaked
     yield from picture("ragdoll")
@@ -169,7 +169,7 @@ def script():
         props.select_only(bpy.data.objects["Hoist"])
         bpy.ops.ed.undo_push(message="Set up")
     start_bake()
-    while bake_operator.running:
+    while running.progress_shown:
         yield 0.05
     assert bpy.data.objects["Hoist"].physbake.result.pose
     bpy.context.scene.frame_set(30)

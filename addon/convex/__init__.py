@@ -1,0 +1,1 @@
+"""Colliders for games: convex pieces and fitted shapes, as objects."""

@@ -1,0 +1,78 @@
+"""Making colliders for some objects, as a job. The scene changes only in its last step."""
+
+from collections.abc import Generator, Sequence
+from typing import TYPE_CHECKING
+
+from ...core.arrays import Array
+from ...core.errors import BakeError
+from ...core.settings.convex import DecomposeSettings, FitSettings
+from ...core.steps import Steps, within
+from .. import tags
+from ..authoring import check_editable
+from ..bpy_types import Object, Scene
+from ..job import Progress, Work, compiling, importing, off_the_main_thread, timed
+from .pieces import add_pieces, remove_pieces
+
+if TYPE_CHECKING:
+    from .shapes import Outcome
+
+
+class ColliderJob(Work):
+    def __init__(
+        self,
+        scene: Scene,
+        objects: Sequence[Object],
+        settings: DecomposeSettings | FitSettings,
+        in_window: bool = False,
+    ) -> None:
+        self._scene, self._settings, self._in_window = scene, settings, in_window
+        self._sources = [
+            obj for obj in objects if obj.type == "MESH" and not tags.has_role(obj, tags.PIECE)
+        ]
+        if not self._sources:
+            cause = (
+                "it is a piece of a collider" if objects[0].type == "MESH" else "it is not a mesh"
+            )
+            raise BakeError(objects[0].name, cause, "Select the mesh that needs a collider")
+        for obj in self._sources:
+            check_editable(obj)
+            if obj.mode == "EDIT":
+                raise BakeError(obj.name, "it is in Edit Mode", "Leave Edit Mode first")
+        super().__init__(self._run())
+
+    def _run(self) -> Generator[Progress, None, None]:
+        yield from importing("core.convex.decomposition", "core.geometry.primitives")
+        yield from compiling()
+        yield from timed("Fitting", self._fit())
+
+    def _fit(self) -> Steps[None]:
+        from . import shapes  # It brings in numba.
+
+        scene, settings = self._scene, self._settings
+        tasks: list[tuple[Object, Array, Steps[Outcome]]] = []
+        surfaces = shapes.surfaces_of(self._sources, scene)
+        for obj, surface in zip(self._sources, surfaces, strict=True):
+            if not len(surface.triangles) and any(len(each.triangles) for each in surfaces):
+                self.warnings.append(f'"{obj.name}": it has no faces, so it gets no collider.')
+            elif isinstance(settings, DecomposeSettings):
+                tasks.append((obj, surface.world, shapes.hulls(surface, settings)))
+            elif settings.per_bone:
+                world, flesh = shapes.flesh_of(obj, scene)
+                tasks.append((obj, world, shapes.bone_primitives(flesh, settings.shape)))
+            else:
+                tasks.append((obj, surface.world, shapes.primitives(surface, settings)))
+
+        outcomes = []
+        for number, (_, _, steps) in enumerate(tasks):
+            paced = off_the_main_thread(steps) if self._in_window else steps
+            outcomes.append(
+                (yield from within(number / len(tasks), (number + 1) / len(tasks), paced))
+            )
+
+        remove_pieces(obj for obj, _, _ in tasks)
+        lines = []
+        for (obj, world, _), (made, report, warning) in zip(tasks, outcomes, strict=True):
+            add_pieces(obj, world, made, settings.naming, scene)
+            lines.append(f'"{obj.name}": {len(made)} piece{"s" * (len(made) != 1)}, {report}')
+            self.warnings += [f'"{obj.name}": {warning}.'] if warning else []
+        self.summary = "; ".join(lines)

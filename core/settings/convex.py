@@ -1,0 +1,62 @@
+"""The settings of the tools that make colliders for games."""
+
+from dataclasses import dataclass
+
+from ..errors import BakeError
+from .declare import Choice, Settings, Unit, setting
+
+MAX_TRIANGLES = 5_000_000
+MAX_PIECES = 1024
+
+NAMINGS = (
+    Choice("PLAIN", 0, "Plain", "Chair_hull_00"),
+    Choice("UNREAL", 1, "Unreal", "UCX_Chair_00, or UBX_, USP_ and UCP_ for shapes"),
+    Choice("GODOT", 2, "Godot", "Chair_00-convcolonly"),
+)
+SHAPES = (
+    Choice("AUTO", 0, "Tightest", "Whichever of the three has the least volume"),
+    Choice("BOX", 1, "Box", "A box, at any angle"),
+    Choice("SPHERE", 2, "Sphere", "A sphere"),
+    Choice("CAPSULE", 3, "Capsule", "A cylinder with round ends"),
+)
+
+
+def check_size(name: str, triangle_count: int) -> None:
+    if triangle_count > MAX_TRIANGLES:
+        cause = f"it has {triangle_count:,} triangles"
+        raise BakeError(name, cause, f"Decimate it to {MAX_TRIANGLES:,} or fewer")
+
+
+def _naming() -> str:
+    return setting("PLAIN", "Names", "How the pieces are named", choices=NAMINGS)
+
+
+def _max_pieces(default: int) -> int:
+    return setting(default, "Max Pieces", "It never makes more", low=1, high=MAX_PIECES)
+
+
+@dataclass(frozen=True)
+class DecomposeSettings(Settings):
+    tolerance: float = setting(
+        0.01,
+        "Tolerance",
+        "How far a piece may stand off the mesh, as a share of the mesh's diagonal",
+        unit=Unit.SHARE,
+        high=1.0,
+        usual=(0.0, 0.1),
+    )
+    max_pieces: int = _max_pieces(32)
+    max_vertices: int = setting(
+        64, "Max Vertices", "Of each piece. Unity takes 128 at most", low=4, high=1024
+    )
+    naming: str = _naming()
+
+
+@dataclass(frozen=True)
+class FitSettings(Settings):
+    shape: str = setting("AUTO", "Shape", "What to fit", choices=SHAPES)
+    max_pieces: int = _max_pieces(1)
+    per_bone: bool = setting(
+        False, "For Each Bone", "Fit one to each bone's share of a skinned mesh, in its rest pose"
+    )
+    naming: str = _naming()

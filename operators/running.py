@@ -1,0 +1,97 @@
+"""Operators that take long: in a window they show their progress, and Esc cancels them."""
+
+import time
+
+import bpy
+
+from ..addon.bpy_types import Context, Event
+from ..addon.job import Progress, Work
+from ..core.errors import BakeError
+from .base import Operator
+
+# The window gets its turn after this much work, so Esc is seen soon.
+_SLICE_SECONDS = 0.03
+_SECONDS_BETWEEN_REDRAWS = 0.25
+# Looking around is safe meanwhile. Editing is not, so all other input is held back.
+_NAVIGATION = ("MOUSEMOVE", "MIDDLEMOUSE", "WHEEL", "TRACKPAD", "NDOF", "WINDOW_", "TIMER")
+
+progress_shown: Progress | None = None  # For the panel.
+
+
+class JobOperator(Operator):
+    def start(self, context: Context, in_window: bool) -> Work:
+        raise NotImplementedError
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return progress_shown is None
+
+    def run(self, context: Context) -> None:
+        job = self.start(context, in_window=False)
+        for _ in job:
+            pass
+        self._report_success(job)
+
+    def invoke(self, context: Context, event: Event) -> set[str]:
+        if bpy.app.background:
+            return self.execute(context)
+        try:
+            self._job = self.start(context, in_window=True)
+        except BakeError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        if context.screen.is_animation_playing:
+            bpy.ops.screen.animation_cancel(restore_frame=False)
+        self._next_redraw = 0.0
+        self._timer = context.window_manager.event_timer_add(0.005, window=context.window)
+        context.window_manager.modal_handler_add(self)
+        _show(context, Progress("Starting", 0.0, None))
+        return {"RUNNING_MODAL"}
+
+    def modal(self, context: Context, event: Event) -> set[str]:
+        if event.type == "ESC":
+            self.cancel(context)
+            self.report({"INFO"}, f"{self.bl_label} cancelled")
+            return {"CANCELLED"}
+        if event.type != "TIMER":
+            return {"PASS_THROUGH"} if event.type.startswith(_NAVIGATION) else {"RUNNING_MODAL"}
+        deadline = time.perf_counter() + _SLICE_SECONDS
+        try:
+            for progress in self._job:
+                if (now := time.perf_counter()) > deadline:
+                    if now > self._next_redraw:
+                        self._next_redraw = now + _SECONDS_BETWEEN_REDRAWS
+                        _show(context, progress)
+                    return {"RUNNING_MODAL"}
+        except Exception as error:
+            self.cancel(context)
+            if not isinstance(error, BakeError):
+                raise
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        self.cancel(context)
+        self._report_success(self._job)
+        return {"FINISHED"}
+
+    def cancel(self, context: Context) -> None:
+        """Also called by Blender, before it closes the window or loads another file."""
+        self._job.cancel()
+        context.window_manager.event_timer_remove(self._timer)
+        _show(context, None)
+
+    def _report_success(self, job: Work) -> None:
+        self.report({"INFO"}, job.summary)
+        for warning in job.warnings:  # Last, because the status bar shows the last report.
+            self.report({"WARNING"}, warning)
+
+
+def _show(context: Context, progress: Progress | None) -> None:
+    global progress_shown
+    progress_shown = progress
+    if context.workspace:
+        context.workspace.status_text_set(progress and f"physbake: {progress}. Esc cancels")
+    for window in context.window_manager.windows:
+        for area in window.screen.areas:
+            for region in area.regions:
+                if (area.type, region.type) in {("VIEW_3D", "UI"), ("PROPERTIES", "WINDOW")}:
+                    region.tag_redraw()

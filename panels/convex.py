@@ -1,0 +1,19 @@
+"""The panel for making colliders for games. Their settings are in the redo panel."""
+
+from ..addon.bpy_types import Context
+from .base import Panel
+from .main import Main
+
+
+class GameColliders(Panel):
+    bl_label = "Game Colliders"
+    parent = Main
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return context.object is not None and context.object.type == "MESH"
+
+    def draw(self, context: Context) -> None:
+        column = self.layout.column()
+        column.operator("physbake.decompose", icon="MESH_ICOSPHERE")
+        column.operator_menu_enum("physbake.fit_primitives", "shape", icon="MESH_CAPSULE")
