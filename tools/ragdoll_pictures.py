@@ -1,6 +1,5 @@
 """Render contact sheets of falls, for the manual."""
 
-import tempfile
 from pathlib import Path
 
 import bpy
@@ -10,11 +9,11 @@ from mathutils import Vector
 from .. import register
 from ..addon.bpy_types import Object
 from ..addon.cli.files import quiet
-from ..addon.demo import film, props
+from ..addon.demo import props
 from ..addon.demo.scenes import FOX
 from ..core.arrays import Array
+from .sheets import ROOT, picture, prepare, save
 
-ROOT = Path(__file__).resolve().parents[1]
 MAN, ROBOT = (ROOT / "tests" / "assets" / f"{n}.glb" for n in ("mannequiny", "robot_expressive"))
 _SIZE = (180, 180)
 _VIEW = Vector((3.6, -1.0, 1.1))
@@ -48,26 +47,14 @@ def with_stairs(rig: Object) -> Object:
 def strip(rig: Object, frames: tuple[int, ...]) -> Array:
     scene, pictures = bpy.context.scene, []
     bpy.ops.physbake.bake()
-    film.set_up_render(scene, _SIZE)
-    scene.cycles.samples = 32
+    prepare(_SIZE)
     bones = [bone for bone in rig.pose.bones if bone.physbake.ragdoll.enabled]
-    with tempfile.TemporaryDirectory() as folder:
-        scene.render.filepath = str(Path(folder, "frame.bmp"))
-        for frame in frames:
-            scene.frame_set(frame)
-            heads = np.array([rig.matrix_world @ bone.head for bone in bones])
-            scene.camera.location = _VIEW + Vector((heads.min(axis=0) + heads.max(axis=0)) / 2.0)
-            bpy.ops.render.render(write_still=True)
-            pictures.append(film.pixels_of(scene.render.filepath))
+    for frame in frames:
+        scene.frame_set(frame)
+        heads = np.array([rig.matrix_world @ bone.head for bone in bones])
+        scene.camera.location = _VIEW + Vector((heads.min(axis=0) + heads.max(axis=0)) / 2.0)
+        pictures.append(picture())
     return np.hstack(pictures)
-
-
-def save(name: str, strips: list[Array]) -> None:
-    colours = np.vstack(strips)[::-1] / 255.0
-    image = bpy.data.images.new(name, colours.shape[1], colours.shape[0])
-    image.pixels = np.dstack([colours, np.ones(colours.shape[:2])]).ravel()
-    image.file_format = "JPEG"
-    image.save(filepath=str(ROOT / "docs" / "images" / f"{name}.jpg"), quality=88)
 
 
 def falls() -> list[Array]:

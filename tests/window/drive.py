@@ -178,6 +178,22 @@ def script():
     yield 1.0
     assert contents() == unbaked
 
+    with in_viewport():
+        bpy.data.batch_remove([*bpy.data.objects, *bpy.data.actions])
+        bpy.ops.mesh.primitive_monkey_add(location=(0.0, 0.0, 1.0))
+        bpy.ops.ed.undo_push(message="Set up")
+    plain = contents()
+    for is_cancelled in (True, False):
+        with in_viewport():
+            assert bpy.ops.physbake.decompose("INVOKE_DEFAULT", True) == {"RUNNING_MODAL"}
+        if is_cancelled:
+            press("ESC")
+        while running.progress_shown:
+            yield 0.05
+        assert (contents() == plain) == is_cancelled
+    yield from picture("pieces")
+    assert bpy.context.window_manager.operators[-1].max_pieces == 32
+
 
 def advance(steps=script()):  # noqa: B008
     try:

@@ -1,0 +1,32 @@
+"""Contact sheets for the manual."""
+
+import tempfile
+from pathlib import Path
+
+import bpy
+import numpy as np
+
+from ..addon.demo import film
+from ..core.arrays import Array
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def prepare(size: tuple[int, int]) -> None:
+    film.set_up_render(bpy.context.scene, size)
+    bpy.context.scene.cycles.samples = 32
+
+
+def picture() -> Array:
+    with tempfile.TemporaryDirectory() as folder:
+        bpy.context.scene.render.filepath = path = str(Path(folder, "frame.bmp"))
+        bpy.ops.render.render(write_still=True)
+        return film.pixels_of(path)
+
+
+def save(name: str, strips: list[Array]) -> None:
+    colours = np.vstack(strips)[::-1] / 255.0
+    image = bpy.data.images.new(name, colours.shape[1], colours.shape[0])
+    image.pixels = np.dstack([colours, np.ones(colours.shape[:2])]).ravel()
+    image.file_format = "JPEG"
+    image.save(filepath=str(ROOT / "docs" / "images" / f"{name}.jpg"), quality=88)
