@@ -1,5 +1,7 @@
 """Adding kinds and layers to objects, with defaults that suit their size."""
 
+from collections.abc import Sequence
+
 import bpy
 import numpy as np
 
@@ -51,11 +53,12 @@ def fit_ragdoll(rig: Object) -> None:
     set_up_ragdoll(rig, bpy.context.scene)
 
 
-def remove_kind(obj: Object, kind: str) -> None:
+def remove_kind(objects: Sequence[Object], kind: str) -> None:
     """The settings stay, so adding the kind again brings them back."""
     if KINDS[kind].solver:
-        bakes.clear([obj])
-    group_of(obj, kind).enabled = False
+        bakes.clear(objects)
+    for obj in objects:
+        group_of(obj, kind).enabled = False
 
 
 def _prepare_bones(rig: Object) -> None:

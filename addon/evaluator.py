@@ -15,6 +15,7 @@ from .animation import animated_paths, drivers_of
 from .bpy_types import ID, Mesh, Object, Scene, Struct
 
 _NAME = "physbake scratch"
+_MODIFIERS_AN_ANCHOR = 200
 _SCENE_SETTINGS = (
     "frame_end",
     "frame_start",
@@ -37,8 +38,7 @@ class Evaluator:
         self._made: list[ID] = []
         self._cleanup.callback(bpy.data.batch_remove, self._made)
         self._scene = scene if in_place else self.own(_scratch_like(scene))
-        self._anchor = self.own(bpy.data.objects.new(_NAME, self.own(bpy.data.meshes.new(_NAME))))
-        self._scene.collection.objects.link(self._anchor)
+        self._add_anchor()
         self._layer = self._scene.view_layers[0]
         self._home = (scene.frame_current, scene.frame_subframe)
         self._writes_back = self._moved = False
@@ -63,10 +63,16 @@ class Evaluator:
         self._made.append(made)
         return made
 
+    def _add_anchor(self) -> None:
+        self._anchor = self.own(bpy.data.objects.new(_NAME, self.own(bpy.data.meshes.new(_NAME))))
+        self._scene.collection.objects.link(self._anchor)
+
     def want_transform(self, obj: Object) -> None:
         if obj not in self._placed:
             self._placed.add(obj)
-            # Blender is slow to find a free name among hundreds.
+            # Blender is slow to find a free name among hundreds, and to check one among thousands.
+            if len(self._placed) % _MODIFIERS_AN_ANCHOR == 0:
+                self._add_anchor()
             self._anchor.modifiers.new(str(len(self._placed)), "HOOK").object = obj
 
     def want_pose(self, rig: Object) -> Struct:
@@ -77,7 +83,7 @@ class Evaluator:
         return modifier
 
     def withdraw(self, request: Struct) -> None:
-        self._anchor.modifiers.remove(request)
+        request.id_data.modifiers.remove(request)
 
     def want_mesh(self, obj: Object) -> None:
         self.want_transform(obj)
@@ -130,7 +136,7 @@ def needs_own_scene(scene: Scene) -> bool:
 
     Blender's own physics takes its world from the scene, and a driver may read the scene.
     """
-    if scene.rigidbody_world:
+    if scene.rigidbody_world and scene.rigidbody_world.enabled:
         return True
     for obj in scene.objects:
         # A nodes modifier has `bakes` for its simulation zones.

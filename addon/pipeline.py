@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from ..core.kinds import KINDS
-from ..core.tracks import BoneTrack, RopeTrack, VertexTrack
+from ..core.tracks import BoneTrack, RigidTrack, RopeTrack, VertexTrack
 from ..core.world import PAUSE, preroll_steps, simulate
 from . import memory
 from .bpy_types import Object, Scene
@@ -17,6 +17,7 @@ from .transaction import Transaction
 from .write import bakes
 from .write.base import Writer
 from .write.bones import BoneWriter
+from .write.rigid import RigidWriter
 from .write.rope import RopeWriter
 from .write.vertices import VertexWriter
 
@@ -24,6 +25,7 @@ WRITERS: dict[type, type[Writer]] = {
     BoneTrack: BoneWriter,
     VertexTrack: VertexWriter,
     RopeTrack: RopeWriter,
+    RigidTrack: RigidWriter,
 }
 
 _SIMULATING = 0.7  # Its usual share of a bake's time.
@@ -42,7 +44,8 @@ class Pipeline:
         self._objects = objects
         self._stages = plan_stages(shot, objects)
         readers = [reader for stage in self._stages for reader in stage.bodies]
-        self._baked = {reader.name: reader.obj for reader in readers}
+        self._baked = {obj.name_full: obj for reader in readers for obj in reader.objects}
+        self._baked |= {reader.name: reader.obj for reader in readers}
         hung = (each for obj in self._baked.values() for each in bakes.dependants_of(obj))
         bakes.check_can_change(scene.objects, baked={*self._baked.values(), *hung})
         self._writers = {reader.name: WRITERS[reader.track](reader, shot) for reader in readers}
@@ -68,8 +71,7 @@ class Pipeline:
         previous = bakes.bakes_on(self._objects)
         try:
             with Transaction() as transaction:
-                for bake in previous:
-                    bake.set_aside(transaction)
+                bakes.set_aside(previous, transaction)
                 yield from self._simulate_and_write(transaction, pauses)
                 transaction.commit(lambda: bakes.remove(previous, self._objects))
         finally:
@@ -80,8 +82,7 @@ class Pipeline:
         """The bake is in the scene for the length of the block, and then leaves no trace."""
         try:
             with Transaction() as transaction:
-                for bake in bakes.bakes_on(self._objects):
-                    bake.set_aside(transaction)
+                bakes.set_aside(bakes.bakes_on(self._objects), transaction)
                 for _ in self._simulate_and_write(transaction, pauses=False):
                     pass
                 yield
@@ -92,8 +93,8 @@ class Pipeline:
         with ExitStack() as cleanup:
             # Bones move before skin, so they meet a collider as it is without its own bake.
             aside = cleanup.enter_context(Transaction())  # Never committed.
-            for bake in bakes.bakes_on(c.obj for stage in self._stages for c in stage.colliders):
-                bake.set_aside(aside)
+            colliders = (each.obj for stage in self._stages for each in stage.colliders)
+            bakes.set_aside(bakes.bakes_on(colliders), aside)
             source = cleanup.enter_context(BlenderSource(self._shot, self._stages, self._writers))
             scene = yield from source.describe()
             self._check_memory()  # Again: a modifier may have made the cage larger than its mesh.

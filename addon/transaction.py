@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from typing import Any, Self
 
 from .bpy_types import Struct
+from .write.curves import discarding_together
 
 
 class Transaction:
@@ -18,7 +19,8 @@ class Transaction:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._undo.close()
+        with discarding_together():
+            self._undo.close()
 
     def on_failure(self, undo: Callable[..., Any], *arguments: Any) -> None:
         self._undo.callback(undo, *arguments)

@@ -7,7 +7,7 @@ import bpy
 from .. import register
 from ..addon.cli.files import quiet
 from ..addon.demo.scenes import fox
-from . import convex, jiggle, layers, ragdoll, rope, skin, soft, startup, tetrahedra
+from . import convex, jiggle, layers, ragdoll, rigid, rope, skin, soft, startup, tetrahedra
 
 BENCHMARKS = {
     "jiggle": jiggle.rows,
@@ -15,6 +15,8 @@ BENCHMARKS = {
     "layers": layers.rows,
     "ragdoll": ragdoll.rows,
     "rope": rope.rows,
+    "rigid": rigid.rows,
+    "boxes": rigid.scaling_rows,
     "soft": soft.rows,
     "pile": soft.pile_rows,
     "tetrahedra": tetrahedra.rows,

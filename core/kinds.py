@@ -8,6 +8,7 @@ from .settings.collider import ColliderSettings
 from .settings.declare import Choice, Settings
 from .settings.jiggle import RigSettings
 from .settings.ragdoll import ExplosionSettings, RagdollSettings
+from .settings.rigid import JointSettings, RigidSettings
 from .settings.rope import RopeSettings
 from .settings.soft import SoftSettings
 
@@ -21,6 +22,7 @@ class Kind:
     solver: str | None = None
     # Kinds run in rising order within a frame, and each sees the results of lower ones.
     order: int = 0
+    turn: int = 2  # Within a stage. Soft bodies lead rigid ones, and ragdolls then meet those.
     is_slow: bool = False  # One frame can take longer than a window may wait.
 
     def solver_class(self) -> Any:
@@ -63,6 +65,7 @@ KINDS = {
             SoftSettings,
             "soft.solver:SoftSolver",
             order=3,
+            turn=1,
             is_slow=True,
         ),
         Kind(
@@ -76,12 +79,28 @@ KINDS = {
             is_slow=True,
         ),
         Kind(
+            Choice("RIGID", 7, "Rigid Body", "It falls, tumbles and stacks, as keyframes"),
+            ("MESH",),
+            RigidSettings,
+            "rigid.solver:RigidSolver",
+            order=0,
+            turn=0,
+            is_slow=True,
+        ),
+        Kind(
+            Choice("JOINT", 8, "Joint", "Ties two rigid bodies together here, about its z axis"),
+            ("EMPTY",),
+            JointSettings,
+        ),
+        Kind(
             Choice("COLLIDER", 0, "Collider", "Simulated things cannot pass through this mesh"),
             ("MESH",),
             ColliderSettings,
         ),
         Kind(
-            Choice("EXPLOSION", 5, "Explosion", "On one frame, throws ragdolls away from here"),
+            Choice(
+                "EXPLOSION", 5, "Explosion", "On one frame, throws ragdolls and rigid bodies away"
+            ),
             ("EMPTY",),
             ExplosionSettings,
         ),

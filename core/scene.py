@@ -10,10 +10,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from .arrays import Flags, Floats, Indices, Points, Table, Transforms, Triangles
+from .arrays import Array, Flags, Floats, Indices, Points, Table, Transforms, Triangles
+from .geometry.normals import unit_rows
 from .settings.collider import ColliderSettings
 from .settings.jiggle import BoneSettings
 from .settings.ragdoll import PartSettings, RagdollSettings
+from .settings.rigid import JointSettings, RigidSettings
 from .settings.rope import RopeSettings
 from .settings.skin import LayerSettings
 from .settings.soft import SoftSettings
@@ -56,6 +58,8 @@ class ForceField:
     axial: Falloff = Falloff()
     lateral: Falloff = Falloff()
     angular: Falloff = Falloff()
+    outward: bool = False  # It blows away from its centre,
+    swirling: bool = False  # or round its axis.
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +105,12 @@ class Explosion:
     centre: tuple[float, float, float]
     speed: float
     radius: float
+
+    def kicks(self, places: Points) -> Points:
+        """The velocity that it adds at each."""
+        arms = places - self.centre
+        distances = np.maximum(np.linalg.norm(arms, axis=1, keepdims=True), max(self.radius, 1e-30))
+        return unit_rows(arms) * self.speed * (self.radius / distances) ** 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,6 +215,58 @@ class Rope(Body):
     settings: RopeSettings
     meets: frozenset[str]  # The names of colliders and of other ropes.
     load_radii: tuple[float, float] = (0.0, 0.0)  # Of the balls as which its loads meet colliders.
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """A mesh at its true size. The bodies that share one share their shape."""
+
+    name: str
+    points: Points
+    triangles: Triangles
+
+
+@dataclass(frozen=True, eq=False)
+class Rigid:
+    """Without a form, it is only something to hold on to, and is never released."""
+
+    name: str
+    form: Form | None
+    frame: Array  # (4, 3), without scale: from its form to the world, on the first frame.
+    settings: RigidSettings
+    meets: frozenset[str] | None = None  # The names of what it meets, or None for everything.
+    release: int = 0  # In frames from the first.
+    is_animated: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Joint:
+    name: str
+    bodies: tuple[int, int]
+    frame: Array  # (4, 3), without scale, on the first frame.
+    settings: JointSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Rigids(Body):
+    """All the rigid bodies of a stage.
+
+    Channels "frames": (n, 4, 3) for those that are animated, and "motors": (joints, 2), the speed
+    and the greatest force of each.
+    """
+
+    kind = "RIGID"
+    members: tuple[Rigid, ...]
+    joints: tuple[Joint, ...] = ()
+    explosions: tuple[Explosion, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class TiedRope(Rope):
+    """A rope that holds rigid bodies, and is simulated with them."""
+
+    kind = "RIGID"
+    holders: tuple[str, str] = ("", "")  # The name of the rigid body at each end, if any.
 
 
 @dataclass(frozen=True)

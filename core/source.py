@@ -42,6 +42,7 @@ class Span:
         self.start = samples[first]
         self.end = samples[min(first + 1, len(samples) - 1)]
         self.after = samples[min(first + 2, len(samples) - 1)]
+        self.onward = samples[first:]
         self.time = time
         self.duration = duration
 

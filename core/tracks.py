@@ -29,7 +29,13 @@ class RopeTrack(NamedTuple):
     leanings: Points  # For each end of the first strand, the direction from its load to the rope.
 
 
-Track = BoneTrack | VertexTrack | RopeTrack
+class RigidTrack(NamedTuple):
+    """The frame of each rigid body that has a form: from that form to the world."""
+
+    frames: Transforms
+
+
+Track = BoneTrack | VertexTrack | RopeTrack | RigidTrack
 Tracks = dict[str, Track]  # By the body's name.
 
 

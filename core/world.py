@@ -83,7 +83,7 @@ class StageSolvers:
         self._surroundings = Surroundings(scene, stage)
         self._solvers: dict[str, Solver] = {
             body.name: KINDS[body.kind].solver_class()(body, self._surroundings)
-            for body in stage.bodies
+            for body in sorted(stage.bodies, key=lambda body: KINDS[body.kind].turn)
         }
         self._steppers = [*self._solvers.values(), *self._surroundings.steppers.values()]
 

@@ -5,6 +5,7 @@ from bpy.props import BoolProperty
 from ..addon.bpy_types import Context, Object
 from ..addon.job import Job
 from ..addon.write import bakes
+from ..addon.write.curves import discarding_together
 from .base import Operator, chosen_objects, select_only, with_properties
 from .running import JobOperator
 
@@ -49,8 +50,9 @@ class PHYSBAKE_OT_edit_animation(Operator):
     def run(self, context: Context) -> None:
         objects = [obj for obj in _objects(context, selected=True) if bakes.bakes_of(obj)]
         bakes.check_can_change(objects)
-        for obj in objects:
-            obj.physbake.mute = True
+        with discarding_together():
+            for obj in objects:
+                obj.physbake.mute = True
         bakes.refresh(context.scene)
 
 

@@ -1,14 +1,17 @@
 """Adding and removing kinds."""
 
+from collections.abc import Sequence
+
 from bpy.props import EnumProperty
 
 from ..addon import authoring
 from ..addon.bpy_types import Context, Event, Object, Struct
-from ..addon.properties import enum_items, group_of
+from ..addon.properties import enum_items, group_of, has_kind
 from ..addon.skin.layers import add_layer
 from ..addon.write import bakes
 from ..core.errors import BakeError
 from ..core.kinds import KINDS
+from ..core.settings.declare import ValuePreset
 from .base import Operator, chosen_objects, with_properties
 
 _KIND = EnumProperty(name="Kind", items=enum_items(kind.choice for kind in KINDS.values()))
@@ -49,8 +52,7 @@ class PHYSBAKE_OT_remove(Operator):
     def run(self, context: Context) -> None:
         objects = [obj for obj in suitable(context, self.kind) if group_of(obj, self.kind).enabled]
         bakes.check_can_change(objects)
-        for obj in objects:
-            authoring.remove_kind(obj, self.kind)
+        authoring.remove_kind(objects, self.kind)
         bakes.refresh(context.scene)
 
 
@@ -64,6 +66,19 @@ def suitable(context: Context, name: str) -> list[Object]:
     for obj in fitting:
         authoring.check_editable(obj)
     return fitting
+
+
+def apply_preset(context: Context, kind: str, presets: Sequence[ValuePreset], name: str) -> None:
+    chosen, label = bakes.with_sources(chosen_objects(context)), KINDS[kind].choice.label
+    bodies = [obj for obj in chosen if has_kind(obj, kind)]
+    if not bodies:
+        raise BakeError(chosen[0].name, f"it is not a {label.lower()}", f"Add {label} to it first")
+    for obj in bodies:
+        authoring.check_editable(obj)
+    (values,) = (preset.values for preset in presets if preset.choice.name == name)
+    for obj in bodies:
+        for setting, value in values.items():
+            setattr(group_of(obj, kind), setting, value)
 
 
 CLASSES = (PHYSBAKE_OT_add, PHYSBAKE_OT_remove)

@@ -10,8 +10,8 @@ from ..core.errors import BakeError
 from ..core.settings.declare import Choice
 from ..core.settings.soft import MATERIALS
 from .base import Operator, active_mesh, chosen_objects, with_properties
+from .kinds import apply_preset
 
-_MATERIALS = {material.choice.name: material for material in MATERIALS}
 _AXES = [
     Choice(name, number, name, f"Cut across the world's {name} axis")
     for number, name in enumerate("XYZ")
@@ -28,15 +28,7 @@ class PHYSBAKE_OT_soft_preset(Operator):
     bl_label = "Soft Body Material"
 
     def run(self, context: Context) -> None:
-        chosen = bakes.with_sources(chosen_objects(context))
-        bodies = [obj for obj in chosen if has_kind(obj, "SOFT")]
-        if not bodies:
-            raise BakeError(chosen[0].name, "it is not a soft body", "Add Soft Body to it first")
-        for obj in bodies:
-            authoring.check_editable(obj)
-        for obj in bodies:
-            for name, value in _MATERIALS[self.preset].values.items():
-                setattr(obj.physbake.soft, name, value)
+        apply_preset(context, "SOFT", MATERIALS, self.preset)
 
 
 @with_properties(

@@ -1,6 +1,6 @@
 """Panels: layout only. The same ones stand in the sidebar and under Physics."""
 
-from . import convex, jiggle, main, ragdoll, rope, skin, soft
+from . import convex, jiggle, main, ragdoll, rigid, rope, skin, soft
 from .base import in_both_places
 
 CLASSES = (
@@ -23,6 +23,10 @@ CLASSES = (
         rope.Rope,
         rope.RopeEnds,
         rope.RopeDetails,
+        rigid.Rigid,
+        rigid.RigidDetails,
+        rigid.Joint,
+        rigid.JointDetails,
         main.Collider,
         convex.GameColliders,
     ),

@@ -17,6 +17,8 @@ _ICONS = {
     "SKIN": "MOD_SMOOTH",
     "SOFT": "MOD_SOFT",
     "ROPE": "CURVE_PATH",
+    "RIGID": "RIGID_BODY",
+    "JOINT": "RIGID_BODY_CONSTRAINT",
     "COLLIDER": "MOD_PHYSICS",
 }
 
@@ -36,6 +38,8 @@ class Main(Panel):
 
         if len(context.selected_objects) > 1 or context.mode == "POSE":
             layout.operator("physbake.add_rope", icon=_ICONS["ROPE"])
+        if context.scene.rigidbody_world and context.scene.rigidbody_world.enabled:
+            layout.operator("physbake.convert_rigid_bodies", icon=_ICONS["RIGID"])
 
         obj = subject(context)
         kinds = [name for name, kind in KINDS.items() if obj and obj.type in kind.object_types]
@@ -51,6 +55,8 @@ class Main(Panel):
                 text=KINDS[name].choice.label,
                 icon="X" if present else _ICONS[name],
             ).kind = name
+        if obj.type == "MESH":
+            row.operator("physbake.fracture", icon="MOD_EXPLODE")
         if obj.mode == "POSE":
             layout.operator("physbake.add_muscle", icon="META_ELLIPSOID")
         if is_baked := bool(bakes.bakes_of(obj)):

@@ -8,6 +8,7 @@ from ..core.kinds import KINDS
 from ..core.settings.declare import Settings, Spec, Unit, specs
 from ..core.settings.jiggle import PRESETS, BoneSettings
 from ..core.settings.ragdoll import BODIES, CapsuleSettings, HitSettings, PartSettings
+from ..core.settings.rigid import SUBSTANCES
 from ..core.settings.rope import MAKES
 from ..core.settings.skin import LAYER_TYPES, LayerSettings
 from ..core.settings.skin_presets import JIGGLE_LAYER_PRESETS, STACK_PRESETS
@@ -61,6 +62,8 @@ def _presets() -> str:
         rows.append(("Skin stack", f"`{choice.name}`", stack, choice.tip))
     for choice, values in MATERIALS:
         rows.append(("Soft body", f"`{choice.name}`", _values(values), choice.tip))
+    for choice, values in SUBSTANCES:
+        rows.append(("Rigid body", f"`{choice.name}`", _values(values), choice.tip))
     for choice, values in BODIES:
         rows.append(("Ragdoll", f"`{choice.name}`", _values(values), choice.tip))
     for choice, values in MAKES:

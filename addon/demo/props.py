@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import bpy
 import numpy as np
-from mathutils import Vector
+from mathutils import Matrix, Vector
 
 from ...core.arrays import Array
 from .. import compat
@@ -208,3 +208,37 @@ def edges_through(name: str, points: Sequence[Sequence[float]] | Array) -> Objec
 
 def add_rope(obj: Object, preset: str = "", **settings: object) -> Object:
     return _add_with(obj, "ROPE", preset, settings)
+
+
+def add_rigid_body(obj: Object, material: str = "", **settings: object) -> Object:
+    return _add_with(obj, "RIGID", material, settings)
+
+
+def block(name: str, size: Sequence[float], at: Sequence[float]) -> Object:
+    bpy.ops.mesh.primitive_cube_add(size=1.0, location=at)
+    obj = bpy.context.object
+    obj.name = name
+    obj.data.transform(Matrix.Diagonal((*size, 1.0)))
+    return obj
+
+
+def copies(model: Object, places: Array) -> list[Object]:
+    """Linked duplicates. The model is the first of them."""
+    made = [model, *(model.copy() for _ in places[1:])]
+    for obj, place in zip(made, places.tolist(), strict=True):
+        obj.location = place
+        if obj != model:
+            bpy.context.scene.collection.objects.link(obj)
+    return made
+
+
+def join(
+    first: Object | None,
+    second: Object,
+    at: Sequence[float],
+    turn: Sequence[float] = (0.0, 0.0, 0.0),
+    **settings: object,
+) -> Object:
+    joint = linked("Joint", None)
+    joint.location, joint.rotation_euler = at, turn
+    return _add_with(joint, "JOINT", "", {"body_a": first, "body_b": second, **settings})

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import ClassVar, Generic, TypeVar
 
 from ...core.arrays import Array
+from ...core.kinds import KINDS
 from ...core.scene import Body
 from ...core.steps import Steps
 from ..bpy_types import Object
@@ -36,7 +37,7 @@ class Reader(ABC, Generic[Described]):
 
 
 class BodyReader(Reader[Body]):
-    kind: ClassVar[str]
+    kind: str
     track: ClassVar[type]
 
     feels_fields = False
@@ -51,6 +52,14 @@ class BodyReader(Reader[Body]):
     @abstractmethod
     def idle_reason(obj: Object) -> tuple[str, str] | None:
         """If there is nothing to simulate, the cause and the remedy."""
+
+    @property
+    def objects(self) -> Sequence[Object]:
+        """Those that it bakes."""
+        return [self.obj]
+
+    def order(self) -> int:
+        return KINDS[self.kind].order
 
     def solver_bytes(self) -> int:
         """The peak memory of its solver, where that is not small beside its result."""

@@ -1,4 +1,4 @@
-"""Reading Blender's Wind and Turbulence force fields."""
+"""Reading Blender's Wind, Turbulence, Force and Vortex fields."""
 
 import math
 
@@ -20,10 +20,12 @@ def field_readers(shot: Shot) -> list["FieldReader"]:
     for obj in sorted(shot.scene.objects, key=lambda each: each.name_full):
         if obj.field is None or obj.field.type == "NONE":
             continue
-        if obj.field.type in {"WIND", "TURBULENCE"}:
+        if obj.field.type in {"WIND", "TURBULENCE", "FORCE", "VORTEX"}:
             readers.append(FieldReader(obj, shot))
         else:
-            shot.warn(obj, "this force field is ignored: only Wind and Turbulence are felt")
+            shot.warn(
+                obj, "this force field is ignored: only Wind, Turbulence, Force and Vortex are felt"
+            )
     return readers
 
 
@@ -59,6 +61,8 @@ class FieldReader(Reader[ForceField]):
             field.seed,
             _SIDES[field.z_direction],
             **falloffs,
+            outward=field.type == "FORCE" and field.shape != "PLANE",
+            swirling=field.type == "VORTEX",
         )
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:

@@ -1,9 +1,7 @@
 """Reading the objects that hang on ropes."""
 
 import numpy as np
-from mathutils import Matrix
 
-from ...core.arrays import Array
 from ...core.errors import BakeError
 from ...core.kinds import KINDS
 from ..animation import driven_channels
@@ -11,13 +9,13 @@ from ..bpy_types import Object
 from ..evaluator import Evaluator
 from ..properties import has_kind
 from ..write.channels import DELTAS, WIDTHS
-from .cage import copy_of
+from .mover import Mover
 from .shot import Shot
 
 
-class Load:
+class Load(Mover):
     def __init__(self, obj: Object, rope: Object, shot: Shot) -> None:
-        self.obj, self._shot = obj, shot
+        super().__init__(obj, shot)
         what = f'it is the load on "{rope.name}"'
         if obj.library:
             raise BakeError(obj.name, f"{what}, but is linked", "Make a library override of it")
@@ -32,17 +30,6 @@ class Load:
                 raise BakeError(obj.name, cause, "Pin that end, or hang an empty there")
         if has_kind(obj, "JIGGLE") or has_kind(obj, "SKIN"):
             shot.warn(obj, f"{what}, and is simulated before that, so it will not feel the swing")
-        self.animated: list[Array] = []  # Its world transform on each frame.
-        self.spaces: list[Array] = []  # What its own channels are relative to.
-
-    def watch(self, evaluator: Evaluator) -> None:
-        self._space = space = evaluator.own(copy_of(self.obj))
-        space.animation_data_clear()
-        space.constraints.clear()
-        for name, neutral in DELTAS.items():
-            setattr(space, name, neutral)
-        space.matrix_basis = Matrix()
-        evaluator.want_transform(space)
 
     def radius(self, evaluator: Evaluator) -> float:
         """Of the largest ball about its origin that stays inside its bounds, in metres."""
@@ -50,7 +37,3 @@ class Load:
         room = np.minimum(-corners.min(axis=0), corners.max(axis=0))
         sizes = np.abs(evaluator[self.obj].matrix_world.to_scale())
         return max(float((room * sizes).min()), 0.0) * self._shot.metres
-
-    def sample(self, evaluator: Evaluator, frame: int) -> None:
-        self.animated.append(self._shot.placement(evaluator, self.obj, frame))
-        self.spaces.append(self._shot.placement(evaluator, self.obj, frame, self._space))

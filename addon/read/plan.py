@@ -5,21 +5,23 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ...core.errors import BakeError
-from ...core.kinds import KINDS
 from .. import tags
 from ..bpy_types import Object
 from ..properties import has_kind
 from .base import BodyReader
 from .collider import ColliderReader
 from .fields import FieldReader, field_readers
+from .joints import body_under
 from .ragdoll import RagdollReader
 from .rig import RigReader
+from .rigid import RigidsReader
 from .rope import RopeReader
 from .shot import Shot
 from .skin import SkinReader
 from .soft import SoftReader
 
 READERS: tuple[type[BodyReader], ...] = (
+    RigidsReader,  # First, so that the others know the rigid bodies.
     RagdollReader,
     RigReader,
     SkinReader,
@@ -41,12 +43,15 @@ def plan_stages(shot: Shot, objects: Sequence[Object]) -> list[StageReaders]:
     fields = field_readers(shot) if any(body.feels_fields for body in bodies) else []
 
     def turn(body: BodyReader) -> tuple[int, int]:
-        return KINDS[body.kind].order, body.depth
+        return body.order(), body.depth
 
     stages = []
     for _, group in groupby(sorted(bodies, key=turn), key=turn):
         members = list(group)
         colliders = {obj.name_full: obj for body in members for obj in body.colliders()}
+        if any(isinstance(body, RigidsReader) for body in members):
+            # They are met as the bodies that they are. What rides on one would be left behind.
+            colliders = {name: obj for name, obj in colliders.items() if not body_under(obj, shot)}
         stages.append(
             StageReaders(
                 members,
@@ -60,9 +65,10 @@ def plan_stages(shot: Shot, objects: Sequence[Object]) -> list[StageReaders]:
 def _bodies(shot: Shot, objects: Sequence[Object]) -> list[BodyReader]:
     bodies: list[BodyReader] = []
     idle = []
+    objects = sorted(filter(tags.has_settings, objects), key=lambda each: each.name_full)
     for reader in READERS:
         busy = []
-        for obj in sorted(objects, key=lambda each: each.name_full):
+        for obj in objects:
             if not has_kind(obj, reader.kind):
                 continue
             tags.check_version(obj, obj.physbake.version)
@@ -75,7 +81,7 @@ def _bodies(shot: Shot, objects: Sequence[Object]) -> list[BodyReader]:
         if idle:
             obj, cause, remedy = idle[0]
             raise BakeError(obj.name, f"there is nothing to bake, because {cause}", remedy)
-        remedy = "Select an object, and add Ragdoll, Jiggle Bones, Skin, Soft Body or Rope to it"
+        remedy = "Select an object, and add a simulation to it, such as Rigid Body or Jiggle Bones"
         raise BakeError(shot.scene.name, "there is nothing to bake", remedy)
     for obj, cause, remedy in idle:
         shot.warn(obj, f"not baked, because {cause}. {remedy}")

@@ -141,6 +141,7 @@ class RagdollReader(BonesReader):
         ]
         yield 0.0
         others = (_name_of(obj) for obj in self._met if obj.type == "ARMATURE")
+        bodies = (obj.name_full for obj in self._met if obj in self.shot.rigid_bodies)
         return Ragdoll(
             self.name,
             doll.parents,
@@ -148,7 +149,7 @@ class RagdollReader(BonesReader):
             doll.rests,
             doll.parts,
             self._settings,
-            frozenset([*others, *(obj.name_full for obj in self._colliders)]),
+            frozenset([*others, *bodies, *(obj.name_full for obj in self._colliders)]),
             self._release,
             tuple(hits),
             tuple(explosions),

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.arrays import Array, Points
 from ...core.errors import BakeError
-from ...core.scene import Rope
+from ...core.scene import Rope, TiedRope
 from ...core.settings.rope import MAX_SEGMENTS, RopeSettings
 from ...core.steps import Steps
 from ...core.tracks import RopeTrack
@@ -22,6 +22,7 @@ from ..rope.drawing import (
     loads_of,
     output_of,
     place_of,
+    rides_on_body,
     target_of,
     wanted_length,
 )
@@ -32,6 +33,7 @@ from .dependence import Dependence, Node, depths, is_still, node_of
 from .line import Line
 from .load import Load
 from .shot import Shot
+from .tied import holders_of, tied_among
 
 _KEYABLE = ("physbake.rope.length", "physbake.rope.pin_start", "physbake.rope.pin_end")
 _BYTES_A_SEGMENT = 3000
@@ -61,8 +63,9 @@ class RopeReader(BodyReader):
                 colliders = [each for each in colliders_for(obj, shot.scene) if each not in hung]
                 names = frozenset(each.name_full for each in met_by(obj, shot.scene))
                 met[obj.physbake.colliders] = _Met(colliders, names)
+        tied = tied_among(objects, shot)
         readers = [
-            cls(obj, shot, each, met[obj.physbake.colliders])
+            cls(obj, shot, each, met[obj.physbake.colliders], obj in tied)
             for obj, each in zip(objects, loads, strict=True)
         ]
         _check_carried(readers)
@@ -70,8 +73,12 @@ class RopeReader(BodyReader):
             _put_in_order(readers)
         return readers
 
-    def __init__(self, obj: Object, shot: Shot, loads: dict[int, Object], met: _Met) -> None:
+    def __init__(
+        self, obj: Object, shot: Shot, loads: dict[int, Object], met: _Met, is_tied: bool
+    ) -> None:
+        """is_tied: it holds rigid bodies, and is simulated with them."""
         super().__init__(obj, shot)
+        self.kind = "RIGID" if is_tied else "ROPE"
         for other in ("SOFT", "SKIN", "COLLIDER"):
             if has_kind(obj, other):
                 raise BakeError(obj.name, f"it is both Rope and {other.title()}", "Remove one")
@@ -114,10 +121,19 @@ class RopeReader(BodyReader):
 
     def watch(self, evaluator: Evaluator) -> None:
         self.cage.watch(evaluator)
-        self._is_keyed = bool(evaluator.want_values(self.obj, _KEYABLE))
+        keyed = evaluator.want_values(self.obj, _KEYABLE)
+        self._is_keyed = bool(keyed)
+        # A rigid body is held whether or not it is ticked as pinned, until that is keyed off.
+        self._is_knotted = np.array(
+            [
+                rides_on_body(target) and f"physbake.rope.pin_{end}" not in keyed
+                for (target, _), end in zip(self.targets, ENDS, strict=True)
+            ]
+        )
         # With both ends tied, nothing of a curve's later shape is needed.
         is_tied = all(target for target, _ in self.targets) and isinstance(self.cage, Line)
-        is_first = self.depth == 0  # Or it may hang from a load, which has no animation yet.
+        # Or it may hang from a load or a rigid body, which has no animation yet.
+        is_first = self.depth == 0 and not self.shot.rigid_bodies
         self._is_placed = is_first and is_still(self.obj, with_shape=False)
         self._is_shaped = is_tied or (
             self._is_placed and is_still(self.cage.stand_in, with_shape=True)
@@ -128,7 +144,7 @@ class RopeReader(BodyReader):
                 (evaluator.want_pose if bone else evaluator.want_transform)(target)
                 self._are_targets_still &= is_still(target, with_shape=bool(bone))
         for load in self.loads.values():
-            load.watch(evaluator)
+            load.watch(evaluator, may_be_fixed=False)
         if self.settings.output == "BONES" and (carried := self.obj.physbake.rope.carried):
             evaluator.want_mesh(carried)
 
@@ -155,7 +171,11 @@ class RopeReader(BodyReader):
         elif self._is_placed and self._is_shaped:
             evaluator.let_go(self.cage.stand_in)
         yield 0.0
-        return Rope(self.name, strands, self.settings, self._met.names, (start, end))
+        parts = (self.name, strands, self.settings, self._met.names, (start, end))
+        if self.kind == "ROPE":
+            return Rope(*parts)
+        first, last = (each.name_full if each else "" for each in holders_of(self.obj, self.shot))
+        return TiedRope(*parts, (first, last))
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
         if not self._is_placed:
@@ -199,7 +219,8 @@ class RopeReader(BodyReader):
         if not lengths.all():
             cause = f"it has no length on frame {frame}"
             raise BakeError(self.obj.name, cause, "Set its Length, or move its ends apart")
-        return {"lengths": lengths, "pins": np.array([rope.pin_start, rope.pin_end], float)}
+        pins = np.array([rope.pin_start, rope.pin_end]) | self._is_knotted
+        return {"lengths": lengths, "pins": pins.astype(float)}
 
 
 def _check_carried(readers: Sequence[RopeReader]) -> None:
@@ -239,7 +260,7 @@ def _put_in_order(readers: Sequence[RopeReader]) -> None:
             }
         )
     for reader, depth in zip(readers, depths(leads), strict=True):
-        reader.depth = depth
+        reader.depth = depth if reader.kind == "ROPE" else 0
 
 
 def _is_under(obj: Object, parents: Sequence[Object]) -> bool:

@@ -24,6 +24,8 @@ class Shot:
         tags.check_version(scene, scene.physbake.version)
         self.scene, self.is_still_life = scene, is_still_life
         self._warnings = warnings
+        self.rigid_bodies: set[Object] = set()  # All the scene's, if any is being baked.
+        self._known: dict[Any, Any] = {}
         self.metres = scene.unit_settings.scale_length  # In one Blender unit.
         self.settings = self.read(SceneSettings, scene.physbake, "the timing")
 
@@ -69,7 +71,10 @@ class Shot:
                 raise BakeError(group.id_data.name, cause, remedy)
             values[name] = value
         try:
-            return settings(**values)
+            key = (settings, *values.values())
+            if key not in self._known:  # Thousands of bodies share theirs.
+                self._known[key] = settings(**values)
+            return self._known[key]
         except BakeError:
             label, value = next(
                 (s.label, values[n]) for n, s in specs(settings).items() if not s.admits(values[n])
@@ -93,7 +98,9 @@ class Shot:
         self, evaluator: Evaluator, obj: Object, frame: int, stand_in: Object | None = None
     ) -> Array:
         """The (4, 3) transform from an object's own space to the world, in metres."""
-        matrix = evaluator[stand_in or obj].matrix_world
+        return self.in_metres(evaluator[stand_in or obj].matrix_world, obj, frame)
+
+    def in_metres(self, matrix: Struct, obj: Object, frame: int) -> Array:
         largest = max(map(abs, matrix.to_scale()))
         if abs(matrix.determinant()) <= 1e-12 * largest**3:
             cause = f"its scale is zero on frame {frame}"

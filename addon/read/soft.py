@@ -1,9 +1,12 @@
 """Reading a soft body."""
 
 import math
+from collections.abc import Sequence
+from typing import Self
 
 from ...core.arrays import Array
 from ...core.errors import BakeError
+from ...core.kinds import KINDS
 from ...core.scene import Soft
 from ...core.settings.soft import SoftSettings
 from ...core.steps import Steps
@@ -20,6 +23,19 @@ _BYTES_A_VERTEX = 1500
 class SoftReader(MeshReader):
     kind = "SOFT"
     feels_fields = True
+    _order: int
+
+    @classmethod
+    def of(cls, objects: Sequence[Object], shot: Shot) -> list[Self]:
+        readers = [cls(obj, shot) for obj in objects]
+        is_early = any(not shot.rigid_bodies.isdisjoint(met_by(obj, shot.scene)) for obj in objects)
+        for reader in readers:
+            reader._order = KINDS["RIGID" if is_early else "SOFT"].order
+        return readers
+
+    def order(self) -> int:
+        """If one meets a rigid body, they all share its stage."""
+        return self._order
 
     def __init__(self, obj: Object, shot: Shot) -> None:
         super().__init__(obj, shot)

@@ -8,7 +8,7 @@ from ...core.arrays import Array, Floats, Indices, Points
 from ...core.errors import BakeError
 from ...core.geometry.polyline import arcs_of, chains_in, lengths_of, resampled, with_ends
 from ...core.scene import Strand
-from .. import arrays
+from .. import arrays, tags
 from ..animation import animated_paths
 from ..bpy_types import Mesh, Object, Struct
 
@@ -75,6 +75,12 @@ def place_of(target: Object, bone: str) -> tuple[float, float, float]:
     return (world @ target.pose.bones[bone].head if bone else world.translation)[:]
 
 
+def rides_on_body(obj: Object | None) -> bool:
+    """Whether it is a rigid body, or the child of one."""
+    is_body = obj and obj.type == "MESH" and tags.has_settings(obj) and obj.physbake.rigid.enabled
+    return bool(is_body or (obj and rides_on_body(obj.parent)))
+
+
 def loads_of(obj: Object) -> dict[int, Object]:
     """By their end. A target that lets go of an end that has no mass is a hand, not a load."""
     rope, loads = obj.physbake.rope, {}
@@ -84,6 +90,6 @@ def loads_of(obj: Object) -> dict[int, Object]:
             hangs = getattr(rope, f"{end}_mass") > 0.0
         else:
             hangs = not getattr(rope, f"pin_{end}")
-        if target and hangs and not bone:
+        if target and hangs and not bone and not rides_on_body(target):
             loads[index] = target
     return loads

@@ -6,7 +6,9 @@ from ...core.errors import BakeError
 from .. import tags
 from ..bpy_types import Object, Scene, Struct
 from ..rope.drawing import loads_of, output_of
+from ..transaction import Transaction
 from .bake import Bake
+from .curves import discarding_together
 from .followers import FOLLOWER, PoseBake
 from .generated import RESULT, generated_bakes, source_of
 from .layer import Layer, check_not_tweaking, layers_of
@@ -83,9 +85,16 @@ def set_muted(obj: Object, mute: bool) -> None:
         (bake.mute if mute else bake.unmute)()
 
 
+def set_aside(bakes: Iterable[Bake], transaction: Transaction) -> None:
+    with discarding_together():
+        for bake in bakes:
+            bake.set_aside(transaction)
+
+
 def remove(bakes: Iterable[Bake], owners: Iterable[Object]) -> None:
-    for bake in bakes:
-        bake.remove()
+    with discarding_together():
+        for bake in bakes:
+            bake.remove()
     for obj in owners:
         if tags.has_settings(obj) and obj.physbake.mute and not obj.library:
             obj.physbake.mute = False

@@ -1,6 +1,7 @@
 """Actions of our own, filled in bulk."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import bpy
 import numpy as np
@@ -13,8 +14,11 @@ from ..bpy_types import ID, Action
 
 _LINEAR = 1
 
+_discarded: list[list[Action]] = []  # It holds one list, while they are being gathered.
+
 
 def new_action(owner: ID, name: str, role: str) -> Action:
+    _delete_discarded()  # One of them may have this name.
     action = compat.new_action(name, owner)
     tags.tag(action, role)
     return action
@@ -50,8 +54,14 @@ class Curves:
         points.foreach_set("interpolation", (_LINEAR,) * (len(keys) // 2))
         curve.update()
 
-    def add_vector(self, path: str, frames: ArrayLike, rows: Array) -> None:
-        """rows: (frames, components)."""
+    def add_vector(
+        self, path: str, frames: ArrayLike, rows: Array, skips_holds: bool = False
+    ) -> None:
+        """rows: (frames, components). skips_holds: leave out the keys between two equal ones."""
+        if skips_holds and len(rows) > 2:
+            changes = (rows[1:].astype(np.float32) != rows[:-1].astype(np.float32)).any(axis=1)
+            is_kept = np.concatenate([[True], changes[1:] | changes[:-1], [True]])
+            frames, rows = np.asarray(frames)[is_kept], rows[is_kept]
         for index in range(rows.shape[1]):
             self.add((path, index), frames, rows[:, index])
 
@@ -59,4 +69,24 @@ class Curves:
 def discard(action: Action | None) -> None:
     """Delete an action of ours, unless a duplicate of its owner still plays it."""
     if action is not None and action.users == action.use_fake_user:
-        bpy.data.actions.remove(action)
+        with discarding_together():
+            _discarded[-1].append(action)
+
+
+@contextmanager
+def discarding_together() -> Iterator[None]:
+    """Blender searches the whole file for each deletion, which for thousands takes minutes."""
+    if is_outermost := not _discarded:
+        _discarded.append([])
+    try:
+        yield
+    finally:
+        if is_outermost:
+            _delete_discarded()
+            _discarded.clear()
+
+
+def _delete_discarded() -> None:
+    for actions in filter(None, _discarded):
+        bpy.data.batch_remove(actions)
+        actions.clear()

@@ -1,6 +1,6 @@
-"""Keyed empties that a bone copies, where keys on the bone cannot express its pose.
+"""Keyed empties that a bone or an object copies, where its own keys cannot express its pose.
 
-A driver beats keys, and channels cannot shear. The empties hold the pose in the armature's
+A driver beats keys, and channels cannot shear. The empties hold a bone's pose in the armature's
 space, so they stay right when the armature is moved or duplicated.
 """
 
@@ -61,18 +61,15 @@ class PoseBake(Layer):
             _discard_empties(empty)
 
     def _followers(self) -> list[tuple[PoseBone, Struct]]:
-        keyed = {path for path, _ in self.channels}
-        return [
-            (bone, constraint)
-            for bone, constraint in _all_followers(self.owner)
-            if constraint.path_from_id("influence") in keyed
-        ]
+        found = _all_followers(self.owner)
+        keyed = {path for path, _ in self.channels} if found else set()
+        return [(bone, each) for bone, each in found if each.path_from_id("influence") in keyed]
 
 
 def add_follower(
     bone: PoseBone, frames: range, poses: Array, home: Struct, transaction: Transaction
 ) -> Struct:
-    """Returns the bone's new constraint, at an influence of 0.
+    """Returns the bone's or the object's new constraint, at an influence of 0.
 
     poses: (frames, 4, 3). home: the collection for the empties.
     """
@@ -88,7 +85,7 @@ def add_follower(
     )
     rig, parent = bone.id_data, None
     for number, channels in enumerate(links, start=1):
-        name = f"physbake {number} {rig.name} {bone.name}"
+        name = f"physbake {number} {rig.name}{f' {bone.name}' * (bone != rig)}"
         empty = bpy.data.objects.new(name, None)
         tags.tag(empty, FOLLOWER)
         empty.parent, parent = parent, empty
@@ -116,7 +113,7 @@ def _remove_follower(bone: PoseBone, constraint: Struct) -> None:
 def _attach(bone: PoseBone, empty: Object, name: str) -> Struct:
     constraint = bone.constraints.new("COPY_TRANSFORMS")
     constraint.name, constraint.target = name, empty
-    constraint.influence, constraint.owner_space = 0.0, "POSE"
+    constraint.influence, constraint.owner_space = 0.0, "WORLD" if bone == bone.id_data else "POSE"
     return constraint
 
 
@@ -133,7 +130,7 @@ def _discard_empties(empty: Object) -> None:
 def _all_followers(rig: Object) -> list[tuple[PoseBone, Struct]]:
     return [
         (bone, constraint)
-        for bone in (rig.pose.bones if rig.pose else ())
+        for bone in (rig, *(rig.pose.bones if rig.pose else ()))
         for constraint in bone.constraints
         if constraint.type == "COPY_TRANSFORMS" and tags.has_role(constraint.target, FOLLOWER)
     ]

@@ -1,24 +1,17 @@
 """Keyframes for an object that hangs on a rope, in a layer over the artist's animation."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager
 
 import numpy as np
 
 from ...core.arrays import Array
 from ...core.geometry.normals import unit_rows
-from ...core.geometry.transforms import bone_rotations, compose, invert
 from ...core.numerics.rotations import axes_of_turns
 from ...core.tracks import RopeTrack
-from ..animation import animated_paths
 from ..read.rope import RopeReader
 from ..read.shot import Shot
 from ..transaction import Transaction
-from .channels import DELTAS, rotation_property, rotation_values
-from .curves import Curves
-from .followers import PoseBake
-
-_NO_CHANGE = 1e-6
+from .objects import Motion, has_moved, motions_of, showing, write_motion
 
 
 class LoadKeys:
@@ -27,7 +20,6 @@ class LoadKeys:
     def __init__(self, reader: RopeReader, end: int, shot: Shot) -> None:
         self._reader, self._end, self._shot = reader, end, shot
         self._load = reader.loads[end]
-        self._obj = self._load.obj
         self._transforms: list[Array] = []
         self._leaning, self._added = np.zeros(3), 0
 
@@ -47,48 +39,17 @@ class LoadKeys:
         transform[3], self._leaning = track.points[-self._end], leaning
         self._transforms.append(transform)
 
-    @contextmanager
-    def showing(self, frame: int, track: RopeTrack) -> Iterator[None]:
+    def showing(self, frame: int, track: RopeTrack) -> AbstractContextManager[None]:
         self._follow(frame, track)
-        obj = self._obj
-        with ExitStack() as undo:
-            for name, rows in self._channels(slice(frame, frame + 1)).items():
-                undo.callback(setattr, obj, name, getattr(obj, name)[:])
-                setattr(obj, name, rows[0])
-            for constraint in obj.constraints:
-                undo.callback(setattr, constraint, "enabled", constraint.enabled)
-                constraint.enabled = False
-            yield
+        return showing(self._motions(slice(frame, frame + 1)))
 
     def write(self, transaction: Transaction) -> None:
-        obj, frames = self._obj, self._shot.frames
-        transforms, animated = np.array(self._transforms), np.array(self._load.animated)
-        if abs(transforms - animated).max() <= _NO_CHANGE * abs(animated).max():
-            return
-        bake = PoseBake.to_write_on(obj, self._shot.scene, frames, transaction)
-        bake.details["load_of"] = self._reader.obj.name_full  # Should it be pinned afterwards.
-        curves = Curves(bake.action)
-        for name, rows in self._channels(slice(None)).items():
-            curves.add_vector(name, np.array(frames), rows)
-        for constraint in obj.constraints:
-            curves.add((constraint.path_from_id("enabled"), 0), frames[:1], [0.0])
-        bake.unmute()
+        if has_moved(np.array(self._transforms)[:, None], np.array(self._load.animated)[:, None]):
+            bake = write_motion(self._motions(slice(None))[0], self._shot, transaction)
+            bake.details["load_of"] = self._reader.obj.name_full  # Should it be pinned afterwards.
 
-    def _channels(self, frames: slice) -> dict[str, Array]:
-        obj = self._obj
-        local = compose(
-            invert(np.array(self._load.spaces[frames])), np.array(self._transforms[frames])
+    def _motions(self, frames: slice) -> list[Motion]:
+        worlds, spaces = (
+            np.array(each[frames])[:, None] for each in (self._transforms, self._load.spaces)
         )
-        signs = np.where(np.array(obj.scale) < 0.0, -1.0, 1.0)
-        turns = bone_rotations(local[:, :3] * signs[:, None])
-        rotation = rotation_property(obj.rotation_mode)
-        first = np.array([getattr(obj, rotation)[:]])
-        channels = {
-            "location": local[:, 3],
-            rotation: rotation_values(obj.rotation_mode, turns[:, None], first)[:, 0],
-            "scale": (local[:, :3] * turns).sum(axis=2),
-        }
-        for name, neutral in DELTAS.items():
-            if getattr(obj, name)[:] != neutral or name in animated_paths(obj):
-                channels[name] = np.tile(neutral, (len(local), 1))
-        return channels
+        return motions_of([self._load], worlds, spaces)

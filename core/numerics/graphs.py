@@ -67,7 +67,7 @@ def holds(lists: Lists, owner: int, item: int) -> bool:
 
 
 @inline
-def _root(parents: Array, vertex: int) -> int:
+def root_of(parents: Array, vertex: int) -> int:
     while parents[vertex] != vertex:
         parents[vertex] = parents[parents[vertex]]
         vertex = parents[vertex]
@@ -77,7 +77,7 @@ def _root(parents: Array, vertex: int) -> int:
 @kernel
 def _label(tails: Indices, heads: Indices, parents: Indices) -> None:
     for edge in range(len(tails)):
-        a, b = _root(parents, tails[edge]), _root(parents, heads[edge])
+        a, b = root_of(parents, tails[edge]), root_of(parents, heads[edge])
         parents[max(a, b)] = min(a, b)
     count = 0
     for vertex in range(len(parents)):  # A parent comes first, so it has its label already.

@@ -28,7 +28,7 @@ def wind_setting() -> float:
     return setting(
         1.0,
         "Wind",
-        "Acceleration, in m/s², from a Wind or Turbulence field of strength 1",
+        "Acceleration, in m/s², from a force field of strength 1",
         high=1e4,
         usual=(0.0, 20.0),
         advanced=True,

@@ -95,6 +95,12 @@ class RopeSettings(Settings):
         usual=(0.0, 1e5),
         advanced=True,
     )
+    holds_bodies: bool = setting(
+        False,
+        "Holds Rigid Bodies",
+        "Catch and carry them. It always does if it is tied to one, or is drawn touching one",
+        advanced=True,
+    )
     friction: float = friction_setting(advanced=True)
     self_collision: bool = setting(
         True, "Self-Collision", "Keep it from passing through itself", advanced=True

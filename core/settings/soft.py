@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from .collider import friction_setting
 from .declare import Choice, Settings, Unit, ValuePreset, setting
 from .jiggle import wind_setting
-from .timing import release_setting
+from .timing import release_setting, spin_setting, velocity_setting
 
 
 @dataclass(frozen=True)
@@ -63,24 +63,8 @@ class SoftSettings(Settings):
         True, "Self-Collision", "Keep its own parts from passing through each other"
     )
     release_frame: int = release_setting(advanced=True)
-    velocity: tuple[float, float, float] = setting(
-        (0.0, 0.0, 0.0),
-        "Velocity",
-        "Added when it is released, along the world's axes",
-        unit=Unit.SPEED,
-        low=-1e6,
-        high=1e6,
-        advanced=True,
-    )
-    spin: tuple[float, float, float] = setting(
-        (0.0, 0.0, 0.0),
-        "Spin",
-        "Added when it is released, in radians a second about the world's axes",
-        unit=Unit.SPIN,
-        low=-1e3,
-        high=1e3,
-        advanced=True,
-    )
+    velocity: tuple[float, float, float] = velocity_setting()
+    spin: tuple[float, float, float] = spin_setting()
     stiffness_group: str = setting(
         "",
         "Painted Stiffness",

@@ -24,6 +24,18 @@ def release_setting(**details: bool) -> int:
     return frame_setting(0, "Release Frame", tip, **details)
 
 
+def velocity_setting() -> tuple[float, float, float]:
+    tip = "Added when it is released, along the world's axes"
+    return setting(
+        (0.0, 0.0, 0.0), "Velocity", tip, unit=Unit.SPEED, low=-1e6, high=1e6, advanced=True
+    )
+
+
+def spin_setting() -> tuple[float, float, float]:
+    tip = "Added when it is released, in radians a second about the world's axes"
+    return setting((0.0, 0.0, 0.0), "Spin", tip, unit=Unit.SPIN, low=-1e3, high=1e3, advanced=True)
+
+
 @dataclass(frozen=True)
 class SceneSettings(Settings):
     use_scene_range: bool = setting(True, "Scene Range", "Bake the scene's own frame range")

@@ -1,7 +1,7 @@
 """What every solver is given, and what it must do."""
 
 from collections.abc import Callable
-from typing import Any, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from ..collision.surfaces import MovingColliders
 from ..scene import Scene, Stage
@@ -9,6 +9,9 @@ from ..settings.timing import EFFORT
 from ..source import Span
 from ..tracks import Note, Track
 from .fields import MovingFields
+
+if TYPE_CHECKING:
+    from .rigid.arena import Arena
 
 Shared = TypeVar("Shared", bound="Stepper")
 
@@ -22,6 +25,7 @@ class Surroundings:
         self.colliders = MovingColliders(stage.colliders)
         self.fields = MovingFields(stage.fields)
         self.stage = stage
+        self.rigids: Arena | None = None
         self.notes: list[Note] = []
         self.steppers: dict[Any, Stepper] = {}
 

@@ -28,7 +28,7 @@ FIELD = np.dtype(
         ("noise", "f8"),
         ("side", "f8"),
         ("seed", "i8"),
-        ("turbulent", "?"),
+        *((name, "?") for name in ("turbulent", "outward", "swirling")),
     ],
     align=True,
 )
@@ -42,7 +42,7 @@ class MovingFields:
         for record, field in zip(self.records, fields, strict=True):
             falloffs = (field.radial, field.axial, field.lateral, field.angular)
             record["falloffs"] = [astuple(falloff) for falloff in falloffs]
-            for name in ("size", "noise", "side", "seed", "turbulent"):
+            for name in ("size", "noise", "side", "seed", "turbulent", "outward", "swirling"):
                 record[name] = getattr(field, name)
 
     def move(self, span: Span) -> None:
@@ -74,7 +74,8 @@ def field_force(fields: Fields, point: Vec, time: float, when: Weights, gusts: f
                 noise(place, seed + 3001),
             )
         else:
-            force = scale(axis, 1.0 + gusts * gust)
+            way = offset if field.outward else cross(offset, axis) if field.swirling else axis
+            force = scale(unit(way, ZERO), 1.0 + gusts * gust)
         total = add_scaled(total, force, strength * _falloff(field, offset, axis))
     return total
 

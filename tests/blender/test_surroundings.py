@@ -106,7 +106,7 @@ def test_turbulence_stirs_and_other_fields_are_reported(capfd):
     bpy.ops.object.effector_add(type="TURBULENCE")
     bpy.context.object.field.strength = 20.0
     assert settled_tip().std(axis=0).max() > 0.003
-    assert "only Wind and Turbulence" in capfd.readouterr().out
+    assert "only Wind, Turbulence" in capfd.readouterr().out
 
 
 def test_bones_ignore_a_collider_that_they_carry_by_constraint():

@@ -32,7 +32,9 @@ class Crowd:
 
         meets = np.array([[name in each.meets for name in self._numbers] for each in ragdolls])
         colliders = surroundings.colliders.names
-        self._bodies = Bodies(
+        if rigids := surroundings.rigids:
+            colliders = [*colliders, *(rigids.members[each].name for each in rigids.solids)]
+        self.bodies = Bodies(
             np.zeros(len(ragdolls), DOLL),
             np.zeros(links.sum(), LINK),
             np.zeros(capsules.sum(), CAPSULE),
@@ -53,7 +55,7 @@ class Crowd:
         self._changes = np.zeros((2 * links.sum(), 4), np.float32)
 
     def share_of(self, ragdoll: Ragdoll) -> tuple[Shape, Share]:
-        number, bodies = self._numbers[ragdoll.name], self._bodies
+        number, bodies = self._numbers[ragdoll.name], self.bodies
         first, stop = self._link_starts[number : number + 2]
         first_capsule, stop_capsule = self._capsule_starts[number : number + 2]
         return self._shapes[number], Share(
@@ -71,26 +73,26 @@ class Crowd:
         """Each ragdoll's own solver has done it."""
 
     def step(self, span: Span) -> None:
-        around, links = self._surroundings, self._bodies.links
+        around, links = self._surroundings, self.bodies.links
         clock = Clock(span.duration, around.effort)
+        dolls = around.rigids and around.rigids.dolls
+        surfaces = (dolls.colliders(span) if dolls else around.colliders).surfaces
         side_by_side(
-            lambda island: advance(
-                self._bodies, island, around.colliders.surfaces, clock, self._gravity
-            ),
-            self._islands(span.duration),
+            lambda island: advance(self.bodies, island, surfaces, clock, self._gravity),
+            self._islands(span.duration, bool(surfaces.parts["speed"].any())),
             _WORK_A_LINK * len(links),
         )
 
     def snapshot(self) -> list[Array]:
-        return [array.copy() for array in self._bodies]
+        return [array.copy() for array in self.bodies]
 
     def restore(self, state: list[Array]) -> None:
-        for array, saved in zip(self._bodies, state, strict=True):
+        for array, saved in zip(self.bodies, state, strict=True):
             array[:] = saved
 
-    def _islands(self, seconds: float) -> list[Island]:
+    def _islands(self, seconds: float, is_restless: bool) -> list[Island]:
         """The groups that could touch during this frame, and in which something may move."""
-        bodies, starts = self._bodies, self._link_starts[:-1]
+        bodies, starts = self.bodies, self._link_starts[:-1]
         dolls, links = bodies.dolls, bodies.links
         labels = np.zeros(1, np.int32)
         if len(dolls) > 1:
@@ -108,7 +110,6 @@ class Crowd:
             labels = components(len(dolls), *np.nonzero(is_near & is_near.T & bodies.meets_dolls))
 
         islands, used = [], 0
-        is_restless = self._surroundings.colliders.surfaces.parts["speed"].any()
         for label in range(labels.max() + 1):
             members = np.flatnonzero(labels == label).astype(np.int32)
             states = set(dolls["state"][members])

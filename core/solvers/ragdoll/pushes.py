@@ -4,7 +4,6 @@ import numpy as np
 
 from ...arrays import Array
 from ...geometry.capsules import depths_in
-from ...geometry.normals import unit_rows
 from ...geometry.transforms import invert, transform_points
 from ...scene import Ragdoll
 from ...source import Span
@@ -38,10 +37,7 @@ class Pushes:
                 self._share.jolt()
         for explosion in self._ragdoll.explosions:
             if explosion.frame == frame:
-                arms = links["centre"] - explosion.centre
-                distances = np.maximum(np.linalg.norm(arms, axis=1), max(explosion.radius, 1e-30))
-                speeds = explosion.speed * (explosion.radius / distances) ** 2
-                links["momentum"] += unit_rows(arms) * (links["mass"] * speeds)[:, None]
+                links["momentum"] += links["mass"][:, None] * explosion.kicks(links["centre"])
                 self._share.jolt()
 
     def _pin(self, span: Span) -> None:

@@ -16,15 +16,19 @@ from ...numerics.graphs import Lists
 from ...numerics.rigid_modes import PIECE, Cloud
 from ...scene import Collider
 from .body import SoftBody
+from .guests import Guests
 from .motion import Motion
 
 _CREASING = 0.15  # The strain from which creases are looked for.
+_RIGID = 1e-9  # The softness of a guest.
 
 
 class Assembly:
-    """Body i is shell i. The colliders' shells come after them."""
+    """Body i is shell i. The guests' shells come after them, and then the colliders'."""
 
-    def __init__(self, bodies: Sequence[SoftBody], colliders: Sequence[Collider]) -> None:
+    def __init__(
+        self, bodies: Sequence[SoftBody], colliders: Sequence[Collider], guests: Guests | None
+    ) -> None:
         self.bodies = bodies
         self.nodes: list[slice] = []
         shells, piece_of, neighbours, first, first_piece = [], [], [], 0, 0
@@ -36,7 +40,21 @@ class Assembly:
             neighbours.append(body.neighbours.items + first)
             first, first_piece = first + len(cloud.masses), first_piece + len(cloud.pieces)
 
-        self._collider_points = []
+        clouds = [
+            body.flesh.cloud._replace(positions=body.flesh.rest, masses=body.flesh.masses)
+            for body in bodies
+        ]
+        degrees = [[0], *(np.diff(body.neighbours.starts) for body in bodies)]
+        visitors = guests.shells(first) if guests else []
+        self.guest_nodes = slice(first, first + 4 * len(visitors))
+        if guests:
+            clouds.append(guests.cloud)
+            shells += [shell for shell, _ in visitors]
+            piece_of.append(guests.cloud.piece_of + first_piece)
+            neighbours.append(first + (np.arange(4 * len(guests))[:, None] ^ (1, 2, 3)).ravel())
+            degrees.append([3] * 4 * len(guests))
+
+        self._first_collider, self._collider_points = len(shells), []
         for collider in colliders:
             _, chosen, triangles = welded(collider.rest, collider.triangles)
             if not len(triangles):
@@ -51,17 +69,29 @@ class Assembly:
         self._collider_curves: dict[int, Array] = {}
 
         self.target = Cloud(
-            np.concatenate([body.flesh.rest for body in bodies]),
-            np.concatenate([body.flesh.masses for body in bodies]),
+            np.concatenate([cloud.positions for cloud in clouds]),
+            np.concatenate([cloud.masses for cloud in clouds]),
             np.concatenate(piece_of, dtype=np.int32),
-            np.concatenate([body.flesh.cloud.pieces for body in bodies], dtype=PIECE),
+            np.concatenate([cloud.pieces for cloud in clouds], dtype=PIECE),
         )
-        degrees = np.concatenate([[0], *(np.diff(body.neighbours.starts) for body in bodies)])
         graph = Lists(
-            np.cumsum(degrees, dtype=np.int32), np.concatenate(neighbours, dtype=np.int32)
+            np.cumsum(np.concatenate(degrees), dtype=np.int32),
+            np.concatenate(neighbours).astype(np.int32),
         )
-        self.is_held = np.concatenate([body.flesh.is_held for body in bodies])
+        self.is_held = np.concatenate(
+            [*(body.flesh.is_held for body in bodies), np.zeros(4 * len(visitors), bool)]
+        )
         self.contact = ContactStep(shells, graph, self.target, self.is_held)
+        self.contact.softness[first_piece:] = _RIGID
+        embedding = self.contact.shells.embedding
+        for own, (_, weights) in zip(
+            self.contact.shells.ranges[len(bodies) :], visitors, strict=False
+        ):
+            embedding.animated[own], embedding.weights[own], embedding.freedom[own] = (
+                0.0,
+                weights,
+                1.0,
+            )
         self.motion = Motion(self.target.positions.copy())
         self._solid = {i: body for i, body in enumerate(bodies) if body.settings.self_collision}
         reaches = {index: body.flesh.element_size for index, body in self._solid.items()}
@@ -73,7 +103,7 @@ class Assembly:
 
     def read_colliders(self, colliders: MovingColliders) -> None:
         self._collider_curves = {
-            len(self.bodies) + index: colliders.curves_of(index)[:, chosen]
+            self._first_collider + index: colliders.curves_of(index)[:, chosen]
             for index, chosen in enumerate(self._collider_points)
             if colliders.surfaces.parts["speed"][index] > 0.0
         }

@@ -15,6 +15,7 @@ from .assembly import Assembly
 from .body import SoftBody
 from .coupling import Going, solve_step
 from .flesh import Pace
+from .guests import Guests
 from .motion import REACH
 from .pacing import Pacer, stride_of
 from .starting import release, settle
@@ -30,6 +31,7 @@ class Company:
         self._softs: list[Soft] = []
         self._noted: set[Note] = set()
         self._is_built = False
+        self._guests: Guests | None = None
         self._pacer = Pacer()
         self._calm_until: dict[int, float] = {}
 
@@ -49,7 +51,11 @@ class Company:
 
     def _build(self, span: Span) -> None:
         bodies = side_by_side(SoftBody, self._softs)
-        self._assembly = assembly = Assembly(bodies, self._surroundings.stage.colliders)
+        if (rigids := self._surroundings.rigids) and (guests := Guests(rigids, self._softs)):
+            self._guests, rigids.is_led = guests, True
+        self._assembly = assembly = Assembly(
+            bodies, self._surroundings.stage.colliders, self._guests
+        )
         self._is_built = True
         self._read(span)
         assembly.animate(0.0)
@@ -75,6 +81,8 @@ class Company:
                 self._throw(index, span, falls=True)
 
         travels = surroundings.colliders.surfaces.parts["speed"]
+        if self._guests:
+            travels = np.append(self._guests.travels(span.duration), travels)
         stride = stride_of(assembly, span.duration, self._weight, travels)
         for duration, start, end in self._pacer.shares(span.duration, surroundings.effort, stride):
             self._substep(Pace(duration, REACH * duration, is_damped=True), span, (start, end))
@@ -113,7 +121,11 @@ class Company:
             blow(fields, guess[nodes], time, shares[1], wind * pace.reach**2, coasting[nodes])
         assembly.animate(shares[1])
         before = motion.positions.copy()
-        going = solve_step(assembly, pace, coasting, guess, shares)
+        if guests := self._guests:
+            guests.coast(shares[1], pace.duration)
+        going = solve_step(assembly, pace, coasting, guess, shares, guests)
+        if guests:
+            guests.arrive(assembly.target.positions[assembly.guest_nodes], pace.duration)
         # By the target, so that a step that falls short is only late, and loses no speed.
         motion.arrive(assembly.target.positions - before, going is not Going.ROUGH)
         self._pacer.report(going)

@@ -16,6 +16,7 @@ from ...numerics.rigid_modes import rigid_response, weigh
 from ...threads import side_by_side
 from .assembly import Assembly
 from .flesh import Pace
+from .guests import Guests
 
 _MOST_ROUNDS = 16
 _TOLERANCE = 5e-3  # Of what contact still moves, as a share of an element's size.
@@ -29,9 +30,17 @@ class Going(Enum):
 
 
 def solve_step(
-    assembly: Assembly, pace: Pace, coasting: Points, guess: Points, shares: tuple[float, float]
+    assembly: Assembly,
+    pace: Pace,
+    coasting: Points,
+    guess: Points,
+    shares: tuple[float, float],
+    guests: Guests | None = None,
 ) -> Going:
-    """Move `motion.positions`, from one share of the span to the next."""
+    """Move `motion.positions`, from one share of the span to the next.
+
+    Without their guests, those nodes stay as they are.
+    """
     contact, target, positions = assembly.contact, assembly.target, assembly.motion.positions
     bodies, nodes, released = assembly.bodies, assembly.nodes, assembly.released
 
@@ -49,10 +58,15 @@ def solve_step(
         )
 
     side_by_side(begin, released)
+    visiting = assembly.guest_nodes
+    if guests:
+        target.masses[visiting] = guests.cloud.masses
     busy, change = released, np.zeros_like(positions)
     for rounds in range(1, _MOST_ROUNDS + 1):
         before = target.positions.copy()
         restless = set(busy) - set(compress(busy, side_by_side(improve, busy)))
+        if guests:
+            target.positions[visiting] = guests.under(contact.forces[visiting])
         if not np.isfinite(target.positions).all():
             lost = next(i for i in released if not np.isfinite(target.positions[nodes[i]]).all())
             raise BakeError(
@@ -74,7 +88,10 @@ def solve_step(
                 busy.append(index)
             else:
                 change[nodes[index]] = 0.0  # Its target stays as it is, so without this change.
-        if not busy or rounds == _MOST_ROUNDS:
+        is_shaken = guests and abs(shift[visiting]).max() > _TOLERANCE * min(
+            body.flesh.element_size for body in bodies
+        )
+        if not (busy or is_shaken) or rounds == _MOST_ROUNDS:
             break
         contact.forces += change
 

@@ -1,0 +1,101 @@
+"""Reading where an object goes, and what its own channels are relative to."""
+
+from collections.abc import Iterator
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+
+from ...core.arrays import Array
+from ..animation import animated_paths
+from ..bpy_types import Object, Struct
+from ..evaluator import Evaluator
+from ..write.channels import DELTAS, WIDTHS, rotation_property
+from .cage import copy_of
+from .shot import Shot
+
+_MOVING = {*WIDTHS, *DELTAS}
+
+
+def ancestors_of(obj: Object) -> Iterator[Object]:
+    while obj := obj.parent:
+        yield obj
+
+
+def has_plain_parent(obj: Object) -> bool:
+    return obj.parent is None or (obj.parent_type == "OBJECT" and obj.parent.type != "CURVE")
+
+
+def fixed_space_of(obj: Object) -> Struct | None:
+    """The matrix that its channels are relative to, if that is certain never to change."""
+    if obj.parent is None:
+        return Matrix()
+    world = fixed_matrix_of(obj.parent) if has_plain_parent(obj) else None
+    return None if world is None else world @ obj.matrix_parent_inverse
+
+
+def fixed_matrix_of(obj: Object) -> Struct | None:
+    """In the world, likewise. Thousands of objects are then read without evaluating one."""
+    world = obj.rigid_body and any(
+        each.rigidbody_world and each.rigidbody_world.enabled for each in bpy.data.scenes
+    )
+    if (
+        obj.constraints
+        or world
+        or (obj.animation_data and not _MOVING.isdisjoint(animated_paths(obj)))
+    ):
+        return None
+    space = fixed_space_of(obj)
+    return None if space is None else space @ obj.matrix_basis
+
+
+class Mover:
+    """Transforms are in metres. A list holds one for each frame, or only one if it never changes."""
+
+    def __init__(self, obj: Object, shot: Shot) -> None:
+        self.obj, self._shot = obj, shot
+        self.animated: list[Array] = []
+        self.spaces: list[Array] = []
+
+    def watch(self, evaluator: Evaluator, may_be_fixed: bool = True) -> None:
+        """may_be_fixed: no earlier stage moves it."""
+        obj, frame, self._stand_in = self.obj, self._shot.frames[0], None
+        world, space = (fixed_matrix_of(obj), fixed_space_of(obj)) if may_be_fixed else (None, None)
+        self.is_fixed, self._is_space_fixed = world is not None, space is not None
+        self.first_rotation = getattr(obj, rotation_property(obj.rotation_mode))[:]
+        if world is not None:
+            self.animated.append(self._shot.in_metres(world, obj, frame))
+        else:
+            evaluator.want_transform(obj)
+        if space is not None:
+            self.spaces.append(self._shot.in_metres(space, obj, frame))
+        else:
+            self._stand_in = stand_in = evaluator.own(copy_of(obj))
+            stand_in.animation_data_clear()
+            stand_in.constraints.clear()
+            for name, neutral in DELTAS.items():
+                setattr(stand_in, name, neutral)
+            stand_in.matrix_basis = Matrix()
+            evaluator.want_transform(stand_in)
+
+    def placement(self, evaluator: Evaluator, frame: int) -> Array:
+        return (
+            self.animated[0] if self.is_fixed else self._shot.placement(evaluator, self.obj, frame)
+        )
+
+    def sample(self, evaluator: Evaluator, frame: int) -> None:
+        if not self.animated:
+            self.first_rotation = getattr(
+                evaluator[self.obj], rotation_property(self.obj.rotation_mode)
+            )[:]
+        if not self.is_fixed:
+            self.animated.append(self.placement(evaluator, frame))
+        if not self._is_space_fixed:
+            self.spaces.append(self._shot.placement(evaluator, self.obj, frame, self._stand_in))
+
+
+def on_frames(transforms: list[Array], frames: range) -> Array:
+    """From one of a mover's lists."""
+    if len(transforms) == 1:
+        return np.broadcast_to(transforms[0], (len(frames), 4, 3))
+    return np.array(transforms[frames.start : frames.stop])

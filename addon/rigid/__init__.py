@@ -1,0 +1,1 @@
+"""Making rigid bodies: from shards of a mesh, and from Blender's own."""

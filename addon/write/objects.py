@@ -1,0 +1,115 @@
+"""Keyframes on whole objects, in a layer over the artist's animation."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.geometry.transforms import bone_rotations, compose, invert
+from ..animation import animated_paths, driven_channels, drivers_of
+from ..bpy_types import Object
+from ..read.mover import Mover
+from ..read.shot import Shot
+from ..transaction import Transaction
+from .channels import DELTAS, WIDTHS, rotation_property, rotation_values
+from .curves import Curves
+from .followers import PoseBake, add_follower
+from .generated import collection_beside
+
+_NO_CHANGE = 1e-6
+_SHEARED = 2e-5
+
+
+class Motion(NamedTuple):
+    """Of one object."""
+
+    obj: Object
+    worlds: Array  # (frames, 4, 3), in metres.
+    channels: dict[str, Array]  # A row for each frame.
+    is_sheared: bool  # So much that its channels cannot show it.
+
+
+def has_moved(worlds: Array, animated: Array) -> Array:
+    """For each object. Both are (frames, objects, 4, 3)."""
+    sizes = abs(animated).max(axis=(0, 2, 3))
+    return abs(worlds - animated).max(axis=(0, 2, 3)) > _NO_CHANGE * sizes
+
+
+def motions_of(movers: Sequence[Mover], worlds: Array, spaces: Array) -> list[Motion]:
+    """worlds, spaces: (frames, objects, 4, 3)."""
+    objects, local = [mover.obj for mover in movers], compose(invert(spaces), worlds)
+    own_scales = np.array([obj.scale[:] for obj in objects])
+    turns = bone_rotations(local[..., :3, :] * np.where(own_scales < 0.0, -1.0, 1.0)[:, :, None])
+    scales = np.einsum("fnai,fnai->fna", local[..., :3, :], turns)
+    sizes = abs(scales).max(axis=(0, 2))
+    is_sheared = (
+        abs(local[..., :3, :] - scales[..., None] * turns).max(axis=(0, 2, 3)) > _SHEARED * sizes
+    )
+    is_scaled = abs(scales - own_scales).max(axis=(0, 2)) > _SHEARED * sizes
+
+    modes, rotations = np.array([obj.rotation_mode for obj in objects]), {}
+    for mode in set(modes):
+        members = np.flatnonzero(modes == mode)
+        first = np.array([movers[each].first_rotation for each in members])
+        rotations.update(
+            zip(
+                members, rotation_values(mode, turns[:, members], first).swapaxes(0, 1), strict=True
+            )
+        )
+
+    motions = []
+    for index, obj in enumerate(objects):
+        channels = {
+            "location": local[:, index, 3],
+            rotation_property(modes[index]): rotations[index],
+        }
+        animated = animated_paths(obj)
+        if is_scaled[index] or "scale" in animated:
+            channels["scale"] = scales[:, index]
+        for name, neutral in DELTAS.items():
+            if name in animated or getattr(obj, name)[:] != neutral:
+                channels[name] = np.tile(neutral, (len(local), 1))
+        motions.append(Motion(obj, worlds[:, index], channels, bool(is_sheared[index])))
+    return motions
+
+
+@contextmanager
+def showing(motions: Sequence[Motion]) -> Iterator[None]:
+    """Their first frame."""
+    with ExitStack() as undo:
+        for obj, _, channels, _ in motions:
+            for name, rows in channels.items():
+                undo.callback(setattr, obj, name, getattr(obj, name)[:])
+                setattr(obj, name, rows[0])
+            for rival in (
+                *obj.constraints,
+                *(each for each in drivers_of(obj) if each.data_path in WIDTHS),
+            ):
+                undo.callback(setattr, rival, "mute", rival.mute)
+                rival.mute = True
+        yield
+
+
+def write_motion(
+    motion: Motion, shot: Shot, transaction: Transaction, is_followed: bool = False
+) -> PoseBake:
+    """is_followed: copy it from keyed empties, as it is wherever keys of its own would not do."""
+    obj, frames = motion.obj, shot.frames
+    bake = PoseBake.to_write_on(obj, shot.scene, frames, transaction)
+    curves = Curves(bake.action)
+    for name, rows in motion.channels.items():
+        curves.add_vector(name, np.arange(frames.start, frames.stop), rows, skips_holds=True)
+    for constraint in obj.constraints:
+        curves.add((constraint.path_from_id("enabled"), 0), frames[:1], [0.0])
+    if (
+        is_followed
+        or motion.is_sheared
+        or any(path in {*WIDTHS, *DELTAS} for path, _ in driven_channels(obj))
+    ):
+        home = collection_beside(obj, shot.scene)
+        follower = add_follower(obj, frames, motion.worlds / shot.metres, home, transaction)
+        curves.add((follower.path_from_id("influence"), 0), frames[:1], [1.0])
+    bake.unmute()
+    return bake

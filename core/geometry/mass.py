@@ -1,0 +1,38 @@
+"""How the volume of a solid is spread."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, Points, Triangles
+from .normals import area_vectors
+
+
+class Bulk(NamedTuple):
+    volume: float
+    centre: Array
+    axes: Array  # The principal ones, as the rows of a rotation.
+    spreads: Array  # The mean square of the distance from the centre, along each.
+
+    @property
+    def inertia(self) -> Array:
+        """About each axis, for a mass of 1."""
+        return self.spreads.sum() - self.spreads
+
+
+def bulk_of(points: Points, triangles: Triangles) -> Bulk | None:
+    """Of a closed mesh, whichever way it faces. None if it holds no volume."""
+    origin = points.mean(axis=0)
+    corners = points[triangles] - origin
+    # Each triangle makes a tetrahedron with the origin.
+    volumes = (area_vectors(points, triangles) * corners[:, 0]).sum(axis=1) / 3.0
+    volume, sums = volumes.sum(), corners.sum(axis=1)
+    if abs(volume) <= 1e-9 * np.ptp(points, axis=0).max() ** 3:
+        return None
+    centre = np.einsum("t,ti->i", volumes, sums) / (4.0 * volume)
+    squares = np.einsum("tci,tcj->tij", corners, corners) + sums[:, None] * sums[:, :, None]
+    spread = np.einsum("t,tij->ij", volumes, squares) / (20.0 * volume) - np.outer(centre, centre)
+    spreads, axes = np.linalg.eigh(spread)
+    if spreads[0] <= 0.0:  # Parts of it are inside out.
+        return None
+    return Bulk(abs(float(volume)), origin + centre, axes.T * np.linalg.det(axes), spreads)

@@ -1,0 +1,217 @@
+"""The settings of rigid bodies, of their joints, and of breaking a mesh into shards."""
+
+import math
+from dataclasses import dataclass
+
+from .collider import friction_setting
+from .declare import Choice, Settings, Unit, ValuePreset, setting
+from .jiggle import wind_setting
+from .timing import release_setting, spin_setting, velocity_setting
+
+MAX_BODIES = 200_000
+
+SHAPES = (
+    Choice("AUTO", 0, "Automatic", "The simplest shape that fits the mesh closely"),
+    Choice("BOX", 1, "Box", "The tightest box round it"),
+    Choice("SPHERE", 2, "Sphere", "The tightest sphere round it"),
+    Choice("CAPSULE", 3, "Capsule", "The tightest capsule round it"),
+    Choice("HULL", 4, "Hull", "As if it were shrink-wrapped"),
+    Choice("PIECES", 5, "Pieces", "Convex pieces, which keep its holes and hollows"),
+)
+JOINTS = (
+    Choice("LOCK", 0, "Lock", "They move as one"),
+    Choice("BALL", 1, "Ball", "They turn freely about this point"),
+    Choice("HINGE", 2, "Hinge", "They turn about its z axis"),
+    Choice("SLIDER", 3, "Slider", "They slide along its z axis"),
+    Choice("CV", 4, "Constant Velocity", "It bends, but passes on the turning of a shaft"),
+)
+
+
+@dataclass(frozen=True)
+class RigidSettings(Settings):
+    shape: str = setting("AUTO", "Shape", "What it collides as", choices=SHAPES)
+    density: float = setting(
+        1000.0,
+        "Density (kg/m³)",
+        "Kilograms in a cubic metre. Water has 1,000",
+        unit=Unit.DENSITY,
+        low=0.01,
+        high=1e7,
+        usual=(10.0, 20_000.0),
+    )
+    mass: float = setting(
+        0.0,
+        "Mass (kg)",
+        "At 0 it follows from Density and the mesh's volume",
+        unit=Unit.KILOGRAMS,
+        high=1e15,
+        usual=(0.0, 1000.0),
+    )
+    friction: float = friction_setting()
+    restitution: float = setting(
+        0.0,
+        "Bounce",
+        "Share of its speed that it keeps in an impact. A pair uses the larger of theirs",
+        unit=Unit.SHARE,
+        high=1.0,
+    )
+    release_frame: int = release_setting(advanced=True)
+    velocity: tuple[float, float, float] = velocity_setting()
+    spin: tuple[float, float, float] = spin_setting()
+    glue: float = setting(
+        0.0,
+        "Glue (Pa)",
+        "Sticks it to the glued bodies that it starts flush with, up to this stress. Mortar has 300,000",
+        unit=Unit.PASCALS,
+        high=1e12,
+        usual=(0.0, 1e7),
+        advanced=True,
+    )
+    rolling: float = setting(
+        0.005,
+        "Rolling Resistance",
+        "The slope on which a ball of it just keeps rolling. A tyre on a road has 0.01",
+        high=1.0,
+        usual=(0.0, 0.2),
+        advanced=True,
+    )
+    max_pieces: int = setting(
+        32, "Max Pieces", "Of a concave shape. More fit better", low=1, high=256, advanced=True
+    )
+    wind: float = wind_setting()
+
+
+def _body(label: str) -> str:
+    tip = "A rigid body, or any object to hold on to. Without one, this empty holds that side"
+    return setting("", label, tip, unit=Unit.OBJECT)
+
+
+def _angle(default: float, label: str, tip: str) -> float:
+    return setting(
+        default, label, tip, unit=Unit.ANGLE, low=-1e4, high=1e4, usual=(-math.pi, math.pi)
+    )
+
+
+def _travel(default: float, label: str) -> float:
+    tip = "Of the second body along the z axis, from where it starts"
+    return setting(default, label, tip, unit=Unit.LENGTH, low=-1e9, high=1e9)
+
+
+_TURN = "Of the second body about the z axis, from where it starts"
+
+
+@dataclass(frozen=True)
+class JointSettings(Settings):
+    type: str = setting("BALL", "Type", "How the two may move", choices=JOINTS)
+    body_a: str = _body("First")
+    body_b: str = _body("Second")
+    collide: bool = setting(False, "Collide", "Let the two bodies meet each other")
+    use_limits: bool = setting(False, "Limits", "Keep it within a range")
+    min_angle: float = _angle(-math.pi / 4.0, "Min Angle", _TURN)
+    max_angle: float = _angle(math.pi / 4.0, "Max Angle", _TURN)
+    max_swing: float = setting(
+        math.pi / 4.0, "Max Swing", "How far it may bend", unit=Unit.ANGLE, high=math.pi
+    )
+    min_travel: float = _travel(-1.0, "Min Travel")
+    max_travel: float = _travel(1.0, "Max Travel")
+    frequency: float = setting(
+        0.0,
+        "Spring",
+        "How often the two would swing about their start, on their own. At 0 there is no spring",
+        unit=Unit.HERTZ,
+        high=100.0,
+        usual=(0.0, 10.0),
+        advanced=True,
+    )
+    damping: float = setting(
+        0.3,
+        "Damping",
+        "Ratio of critical damping of the spring",
+        high=100.0,
+        usual=(0.0, 1.0),
+        advanced=True,
+    )
+    friction: float = setting(
+        0.0,
+        "Friction",
+        "The torque that it resists with, in N·m. For a slider, the force in N",
+        usual=(0.0, 100.0),
+        advanced=True,
+    )
+    motor_force: float = setting(
+        0.0,
+        "Motor Strength",
+        "Its greatest torque, in N·m. For a slider, the force in N. At 0 there is no motor",
+        usual=(0.0, 1e4),
+        keyable=True,
+        advanced=True,
+    )
+    motor_spin: float = setting(
+        0.0,
+        "Motor Spin",
+        "Of the second body about the z axis, in radians a second",
+        unit=Unit.SPIN,
+        low=-1e4,
+        high=1e4,
+        keyable=True,
+        advanced=True,
+    )
+    motor_speed: float = setting(
+        0.0,
+        "Motor Speed",
+        "Of the second body along the z axis",
+        unit=Unit.SPEED,
+        low=-1e6,
+        high=1e6,
+        keyable=True,
+        advanced=True,
+    )
+    break_force: float = setting(
+        0.0,
+        "Breaks At (N)",
+        "The force, in newtons, at which it gives way for good. At 0 it never does",
+        usual=(0.0, 1e5),
+        advanced=True,
+    )
+
+
+@dataclass(frozen=True)
+class FractureSettings(Settings):
+    pieces: int = setting(
+        20, "Pieces", "How many cells to cut. A hollow can part one in two", low=2, high=5000
+    )
+    seed: int = setting(0, "Seed", "Each gives other shards", high=2**31 - 1)
+    focus: float = setting(
+        0.0,
+        "Focus",
+        "How much smaller the shards get toward the 3D cursor, as at an impact",
+        unit=Unit.SHARE,
+        high=1.0,
+    )
+    glue: float = setting(
+        0.0,
+        "Glue (Pa)",
+        "Above 0, the shards become rigid bodies that hold together up to this stress",
+        unit=Unit.PASCALS,
+        high=1e12,
+        usual=(0.0, 1e7),
+    )
+
+
+def _substance(*values: float) -> dict[str, float]:
+    return dict(zip(("density", "friction", "restitution", "rolling"), values, strict=True))
+
+
+SUBSTANCES = (
+    ValuePreset(Choice("WOOD", 0, "Wood", "Dry pine"), _substance(500.0, 0.45, 0.3, 0.01)),
+    ValuePreset(Choice("STONE", 1, "Stone", "Rough and dead"), _substance(2500.0, 0.7, 0.1, 0.03)),
+    ValuePreset(
+        Choice("STEEL", 2, "Steel", "Solid and smooth"), _substance(7850.0, 0.3, 0.4, 0.002)
+    ),
+    ValuePreset(
+        Choice("RUBBER", 3, "Rubber", "Grips, and bounces"), _substance(1100.0, 1.0, 0.8, 0.02)
+    ),
+    ValuePreset(
+        Choice("ICE", 4, "Ice", "Slides on anything"), _substance(920.0, 0.005, 0.1, 0.002)
+    ),
+)

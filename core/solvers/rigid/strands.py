@@ -1,0 +1,386 @@
+"""The nodes of a rope that holds rigid bodies, and the tether that they give.
+
+The nodes are too light to push a body. They fall and drape over what is there, and so find which
+way round each thing the rope goes. The tether is the shortest path that goes those ways.
+"""
+
+import math
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from ...arrays import Array, FlagTable, Layout, Record
+from ...collision.convex.gjk import distance
+from ...collision.convex.scratch import Scratches
+from ...collision.convex.shape import SURFACE, Convexes, placed, unplaced
+from ...collision.surfaces import corners_at
+from ...collision.touches import Touches, find_touches
+from ...geometry.tree import NO_TRIANGLE, box_around, box_of, next_triangle, overlap
+from ...jit import inline, kernel
+from ...numerics.cubic import weights_at
+from ...numerics.quaternions import axes_of, load_quat
+from ...numerics.vectors import (
+    TINY,
+    ZERO,
+    Vec,
+    add_scaled,
+    add_to,
+    apply,
+    aside,
+    clamp,
+    dot,
+    lerp,
+    load,
+    norm,
+    scale,
+    store,
+    sub,
+    unit,
+)
+from .broad import Index
+from .narrow import Cast
+from .records import MOST_STATIONS, NONE, Bodies, Step, Tethers, pose_of
+
+PLANES = 4  # The most for a segment.
+_TIGHTER = 0.997  # Under load its segments are this much shorter, which draws them straight.
+_DAMPING = (1.5, 150.0)  # In a second: slack, and under load.
+_BENT = 1e-3
+_TREMOR = 0.1  # As a share of a segment.
+_TRUSTING = 2.0  # The rate at which a measured length replaces the one that was carried on.
+
+STRAND = np.dtype(
+    [
+        *(
+            (name, "i8") for name in ("first", "stop", "layer", "cut")
+        ),  # A cut is a segment, or NONE.
+        *((name, "f8") for name in ("radius", "friction", "break_force", "strain")),
+        ("bodies", "i8", 2),
+        ("anchors", "f8", (2, 3)),  # Local.
+        ("lengths", "f8", 2),  # At both ends of the frame.
+        ("payout", "f8"),
+    ],
+    align=True,
+)
+NODE = np.dtype(
+    [*((name, "f8", 3) for name in ("point", "last", "velocity")), ("share", "f8")], align=True
+)
+PLANE = np.dtype(
+    [
+        *((name, "i8") for name in ("node", "body")),
+        *((name, "f8") for name in ("along", "friction", "turning")),
+        # Where the axis would touch; how that place moves in the step; and how the surface does.
+        *((name, "f8", 3) for name in ("normal", "point", "shift", "carry")),
+    ],
+    align=True,
+)
+Nodes = Annotated[Array, Layout(NODE, 1)]
+Planes = Annotated[Array, Layout(PLANE, 1)]
+
+
+class Room(NamedTuple):
+    planes: Planes
+    segments: Convexes  # One, of two vertices.
+    scratches: Scratches
+    touches: Touches
+
+
+@kernel
+def drape(
+    strands: Annotated[Array, Layout(STRAND, 1)],
+    nodes: Nodes,
+    tethers: Tethers,
+    cast: Cast,
+    index: Index,
+    meets: FlagTable,
+    room: Room,
+    step: Step,
+) -> None:
+    """After a step of the bodies, follow them, and set the tethers for the next."""
+    for strand, tether in zip(strands, tethers):  # noqa: B905 numba has no strict.
+        own, count, tension = nodes[strand.first : strand.stop], 0, 0.0
+        for span in range(tether.count - 1):
+            tension = max(tension, tether.tensions[span])
+        strand.strain += (tension - strand.strain) * min(200.0 * step.seconds, 1.0)
+        if 0.0 < strand.break_force < strand.strain and strand.cut == NONE:
+            strand.cut = len(own) // 2 - 1
+        length = strand.lengths[0] + step.end * (strand.lengths[1] - strand.lengths[0])
+        for node in range(len(own) - 1):
+            count += _find_planes(
+                strand, own, node, length, cast, index, meets, room, room.planes[count:], step
+            )
+        _relax(strand, own, room.planes[:count], cast.bodies, length, tension > 0.0, step)
+        stations = tether.count
+        segment = length / (len(own) - 1)
+        excess = (
+            _tighten(strand, tether, room.planes[:count], cast.bodies, segment, step.seconds)
+            - length
+        )
+        # The path's length trembles as nodes pass over a wrap, and each tremor would be a jerk.
+        tremor = clamp(excess - tether.error, -_TREMOR * segment, _TREMOR * segment) * (
+            tether.count > 2
+        )
+        tremor *= 1.0 - min(_TRUSTING * step.seconds, 1.0)
+        tether.spare, tether.payout, tether.error = (
+            tether.spare + length + tremor,
+            strand.payout,
+            excess - tremor,
+        )
+        tether.count *= strand.cut == NONE
+        if tether.count != stations:
+            tether.tensions[:] = tension
+
+
+@inline
+def _find_planes(
+    strand: Record,
+    nodes: Nodes,
+    node: int,
+    length: float,
+    cast: Cast,
+    index: Index,
+    meets: FlagTable,
+    room: Room,
+    out: Planes,
+    step: Step,
+) -> int:
+    """For one segment, where everything was at the start of the step. In order along it."""
+    head, tail, count = load(nodes[node].point), load(nodes[node + 1].point), 0
+    speed = max(norm(load(nodes[node].velocity)), norm(load(nodes[node + 1].velocity)))
+    near = 2.0 * strand.radius + 0.5 * length * nodes[node].share + 1.5 * speed * step.seconds
+    box, leaf, segment = box_around(head, tail, near), NO_TRIANGLE, room.segments[0]
+    while node != strand.cut:
+        leaf = next_triangle(index.tree, index.boxes, ZERO, box, leaf)
+        if leaf == NO_TRIANGLE:
+            break
+        piece = cast.pieces[index.leaves[leaf, 0] // 2]
+        body, is_end = cast.bodies[piece.body], piece.body in (strand.bodies[0], strand.bodies[1])
+        if (
+            is_end
+            or body.is_ghost
+            or not (meets[strand.layer, piece.column] and overlap(box, box_of(piece.near, 0)))
+        ):
+            continue
+        if piece.shape < 0:
+            part = cast.surfaces.parts[~piece.shape]
+            reach = near + part.thickness + part.speed * (step.end - step.start)
+            found = find_touches(
+                head, tail, reach, cast.surfaces, part, weights_at(step.start), room.touches, 0.25
+            )
+            for touch in room.touches[: max(found, 0)]:
+                moved = apply(
+                    corners_at(cast.surfaces, touch.triangle, weights_at(step.end)),
+                    load(touch.weights),
+                )
+                plane, normal, carry = out[count], load(touch.normal), sub(moved, load(touch.point))
+                _set(
+                    plane,
+                    touch.along,
+                    normal,
+                    add_scaled(load(touch.point), normal, strand.radius + part.thickness),
+                    ZERO,
+                    carry,
+                )
+                plane.node, plane.body, plane.friction = node, piece.body, part.friction
+                count = _admit(out, count, head, tail)
+            continue
+        shape, now = cast.shapes[piece.shape], (axes_of(load_quat(body.turn)), load(body.position))
+        reach = near + shape.radius + norm(sub(now[1], load(body.origin))) + body.margin
+        for far_end in (head, tail):  # Lying flat, a segment needs its node held up too.
+            store(segment.vertices[0, SURFACE], head)
+            store(segment.vertices[1, SURFACE], far_end)
+            guess = unit(sub(head, placed(pose_of(body), load(shape.centre))), (0.0, 0.0, 1.0))
+            apart, normal, point = distance(
+                segment, shape, pose_of(body), SURFACE, guess, reach, room.scratches[0]
+            )
+            if 0.0 < apart < reach:
+                along = dot(sub(point, head), sub(tail, head)) / max(
+                    dot(sub(tail, head), sub(tail, head)), TINY
+                )
+                point = add_scaled(point, normal, shape.radius - apart)
+                carry, plane = sub(placed(now, unplaced(pose_of(body), point)), point), out[count]
+                _set(
+                    plane,
+                    clamp(along, 0.0, 1.0),
+                    normal,
+                    add_scaled(point, normal, strand.radius),
+                    sub(now[1], load(body.origin)),
+                    carry,
+                )
+                plane.node, plane.body, plane.friction = node, piece.body, body.friction
+                count = _admit(out, count, head, tail)
+    for slot in range(1, count):
+        while slot and out[slot].along < out[slot - 1].along:
+            out[count] = out[slot]
+            out[slot] = out[slot - 1]
+            out[slot - 1] = out[count]
+            slot -= 1
+    return count
+
+
+@inline
+def _set(plane: Record, along: float, normal: Vec, point: Vec, travel: Vec, carry: Vec) -> None:
+    """A plane goes with its body, but does not go round with a wheel."""
+    plane.along = along
+    store(plane.normal, normal)
+    store(plane.point, point)
+    store(plane.shift, add_scaled(travel, normal, dot(sub(carry, travel), normal)))
+    store(plane.carry, carry)
+
+
+@inline
+def _admit(planes: Planes, count: int, head: Vec, tail: Vec) -> int:
+    """The newcomer stands after the others. With no room, the furthest of them all goes."""
+    if count < PLANES:
+        return count + 1
+    furthest, most = 0, -math.inf
+    for slot, plane in enumerate(planes[: count + 1]):
+        gap = dot(sub(lerp(head, tail, plane.along), load(plane.point)), load(plane.normal))
+        furthest, most = (slot, gap) if gap > most else (furthest, most)
+    planes[furthest] = planes[count]
+    return count
+
+
+@inline
+def _end_of(strand: Record, end: int, bodies: Bodies) -> Vec:
+    body = bodies[strand.bodies[end]]
+    return placed((axes_of(load_quat(body.turn)), load(body.position)), load(strand.anchors[end]))
+
+
+@inline
+def _relax(
+    strand: Record,
+    nodes: Nodes,
+    planes: Planes,
+    bodies: Bodies,
+    length: float,
+    is_loaded: bool,
+    step: Step,
+) -> None:
+    """Many short substeps of one sweep each, which stretch far less than a few of many."""
+    last, substeps = len(nodes) - 1, max(16, len(nodes) // 2)
+    h, gravity = step.seconds / substeps, (step.gravity_x, step.gravity_y, step.gravity_z)
+    starts, ends = (
+        (load(nodes[0].point), load(nodes[last].point)),
+        (_end_of(strand, 0, bodies), _end_of(strand, 1, bodies)),
+    )
+    keeping = 1.0 / (1.0 + _DAMPING[1 if is_loaded else 0] * h)
+    length *= _TIGHTER if is_loaded else 1.0
+    for substep in range(1, substeps + 1 if step.end > step.start else 0):
+        share = substep / substeps
+        drifts = (
+            scale(sub(ends[0], starts[0]), 1.0 / step.seconds),
+            scale(sub(ends[1], starts[1]), 1.0 / step.seconds),
+        )
+        for index, node in enumerate(nodes):
+            # It is damped toward the motion of its ends, or it would trail behind them.
+            velocity = lerp(
+                lerp(drifts[0], drifts[1], index / last),
+                add_scaled(load(node.velocity), gravity, h),
+                keeping,
+            )
+            store(node.last, load(node.point))
+            add_to(node.point, velocity, h)
+        for end, index in enumerate((0, last)):
+            store(nodes[index].point, lerp(starts[end], ends[end], share))
+        for first in (0, 1, 0, 1):
+            for index in range(first, last, 2):
+                span, give = (
+                    sub(load(nodes[index + 1].point), load(nodes[index].point)),
+                    (index > 0) + (index + 1 < last),
+                )
+                if index != strand.cut and give:
+                    excess = (1.0 - length * nodes[index].share / max(norm(span), TINY)) / give
+                    add_to(nodes[index].point, span, excess * (index > 0))
+                    add_to(nodes[index + 1].point, span, -excess * (index + 1 < last))
+        for plane in planes:
+            _push_out(
+                nodes, plane, share, 1.0 / substeps, math.sqrt(strand.friction * plane.friction)
+            )
+        for node in nodes:
+            store(node.velocity, scale(sub(load(node.point), load(node.last)), 1.0 / h))
+
+
+@inline
+def _push_out(nodes: Nodes, plane: Record, share: float, stride: float, friction: float) -> None:
+    head, tail, normal = nodes[plane.node], nodes[plane.node + 1], load(plane.normal)
+    point = lerp(load(head.point), load(tail.point), plane.along)
+    depth = dot(sub(add_scaled(load(plane.point), load(plane.shift), share), point), normal)
+    near, far = (1.0 - plane.along) * (plane.node > 0), plane.along * (plane.node + 2 < len(nodes))
+    if depth > 0.0 and near + far > 0.1:
+        slip = sub(
+            point,
+            add_scaled(
+                lerp(load(head.last), load(tail.last), plane.along), load(plane.carry), stride
+            ),
+        )
+        slip = aside(slip, normal)
+        move = add_scaled(
+            scale(normal, depth), slip, -min(friction * depth / max(norm(slip), TINY), 1.0)
+        )
+        add_to(head.point, move, near / (near * near + far * far))
+        add_to(tail.point, move, far / (near * near + far * far))
+
+
+@inline
+def _tighten(
+    strand: Record, tether: Record, planes: Planes, bodies: Bodies, segment: float, seconds: float
+) -> float:
+    """Keep the planes that a taut rope would press on, and make a station of each run of them.
+
+    Returns the length of that path.
+    """
+    start, end, count = _end_of(strand, 0, bodies), _end_of(strand, 1, bodies), 0
+    for plane in planes:
+        add_to(plane.point, load(plane.shift), 1.0)
+    for index in range(len(planes) + 1):
+        place = load(planes[index].point) if index < len(planes) else end
+        if (
+            count
+            and index < len(planes)
+            and norm(sub(place, load(planes[count - 1].point))) < 0.02 * segment
+        ):
+            continue
+        while count:
+            top, before = planes[count - 1], load(planes[count - 2].point) if count > 1 else start
+            back, onward = (
+                unit(sub(before, load(top.point)), ZERO),
+                unit(sub(place, load(top.point)), ZERO),
+            )
+            top.turning = math.acos(clamp(-dot(back, onward), -1.0, 1.0))
+            if -dot(add_scaled(back, onward, 1.0), load(top.normal)) > _BENT:
+                break
+            count -= 1
+        if index < len(planes):
+            planes[count], count = planes[index], count + 1
+
+    tether.spare, station, path, last = 0.0, 0, 0.0, start
+    for index in range(count):
+        plane, body = planes[index], bodies[planes[index].body]
+        arm, apart = sub(load(plane.point), load(body.position)), norm(sub(load(plane.point), last))
+        is_alike = index > 0 and plane.body == planes[index - 1].body
+        if is_alike and apart < 4.0 * segment:
+            bend = sub(load(plane.normal), load(planes[index - 1].normal))
+            apart *= 1.0 + dot(bend, bend) / 24.0  # From the chord to the arc.
+            tether.spare -= apart
+        elif station < MOST_STATIONS - 2:
+            station += 1
+            tether.bodies[station], tether.grips[station] = plane.body, 0.0
+            store(tether.arms[station, 0], arm)
+            store(
+                tether.drifts[station],
+                ZERO if plane.body else scale(load(plane.carry), 1.0 / seconds),
+            )
+        else:
+            break
+        path, last = path + apart, load(plane.point)
+        store(tether.arms[station, 1], arm)
+        tether.grips[station] += plane.turning * math.sqrt(strand.friction * plane.friction)
+    for wrap in range(1, station + 1):
+        tether.grips[wrap] = math.tanh(0.5 * tether.grips[wrap])
+    tether.count = station + 2
+    for side, tip in enumerate((0, station + 1)):
+        tether.bodies[tip] = strand.bodies[side]
+        store(tether.drifts[tip], ZERO)
+        store(tether.arms[tip, 0], load(strand.anchors[side]))
+        store(tether.arms[tip, 1], load(strand.anchors[side]))
+    return path + norm(sub(end, last))

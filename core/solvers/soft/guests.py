@@ -1,0 +1,113 @@
+"""Rigid bodies among soft ones.
+
+Each takes part in the contact step as four nodes with its mass and inertia, which only move as one.
+In every step it first moves by itself, and then takes over what contact did to those nodes.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...arrays import Array, Points
+from ...collision.contact.shells import Shell
+from ...errors import BakeError
+from ...geometry.transforms import transform_points, turned
+from ...numerics.rigid_modes import PIECE, Cloud, rigid_response, weigh
+from ...scene import Soft
+
+if TYPE_CHECKING:
+    from ..rigid.arena import Arena
+
+MOST_GUESTS = 200
+_CORNERS = np.array([(1.0, 1.0, 1.0), (1.0, -1.0, -1.0), (-1.0, 1.0, -1.0), (-1.0, -1.0, 1.0)])
+_THICKNESS = 1e-3  # As a share of its reach.
+_IMMOVABLE = 1e8  # Times its mass, while it follows its animation.
+
+
+class Guests:
+    def __init__(self, arena: "Arena", softs: Sequence[Soft]) -> None:
+        self._arena, self._meets = arena, {}
+        for index in arena.solids.tolist():
+            member = arena.members[index]
+            wanted = (each.name for each in softs if member.name in each.meets)
+            if meets := frozenset(
+                name for name in wanted if member.meets is None or name in member.meets
+            ):
+                self._meets[index] = meets
+        if len(self._meets) > MOST_GUESTS:
+            cause = f"soft bodies can meet {MOST_GUESTS} rigid bodies, and there are {len(self._meets):,}"
+            raise BakeError(
+                softs[0].name, cause, "Put those that matter in its Colliders collection"
+            )
+        self._members = np.array(list(self._meets), int)
+        bodies = arena.bodies[self._members + 1]
+        self._masses, self.reaches = bodies["mass"], bodies["reach"]
+        squares = (
+            bodies["inertia"].sum(axis=1, keepdims=True) / 2.0 - bodies["inertia"]
+        ) / self._masses[:, None]
+        self._extents = np.sqrt(np.maximum(squares, 0.01 * squares.max(axis=1, keepdims=True)))
+        pieces = np.zeros(len(bodies), PIECE)
+        pieces["is_free"] = True
+        piece_of = np.arange(4 * len(bodies), dtype=np.int32) // 4
+        self.cloud = Cloud(self._nodes(), self._masses[piece_of] * _IMMOVABLE, piece_of, pieces)
+        weigh(self.cloud)
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def shells(self, first_node: int) -> list[tuple[Shell, Array]]:
+        """Each with the weights of its points."""
+        arena, shells = self._arena, []
+        for number, (member, pose) in enumerate(
+            zip(self._meets, arena.poses(self._members), strict=True)
+        ):
+            points, triangles = arena.mesh_of(member)
+            weights = (1.0 + points / self._extents[number] @ _CORNERS.T) / 4.0
+            carriers = np.tile(
+                np.arange(4, dtype=np.int32) + first_node + 4 * number, (len(points), 1)
+            )
+            name, settings = arena.members[member].name, arena.members[member].settings
+            rest, thickness = transform_points(pose, points), _THICKNESS * self.reaches[number]
+            shell = Shell(
+                name,
+                rest,
+                triangles,
+                thickness,
+                settings.friction,
+                self._meets[member],
+                carriers,
+                carriers[:, 0],
+            )
+            shells.append((shell, weights))
+        return shells
+
+    def travels(self, seconds: float) -> Array:
+        bodies = self._arena.bodies[self._members + 1]
+        return seconds * (
+            np.linalg.norm(bodies["velocity"], axis=1)
+            + np.linalg.norm(bodies["spin"], axis=1) * bodies["sweep"]
+        )
+
+    def coast(self, share: float, seconds: float) -> None:
+        """Take the rigid bodies up to a share of the frame, as if nothing soft were there."""
+        self._arena.advance(share)
+        masses = self._masses * np.where(self._arena.is_held(self._members), _IMMOVABLE, 1.0)
+        self.cloud.positions[:], self.cloud.masses[:] = (
+            self._nodes(),
+            np.repeat(masses / (4.0 * seconds**2), 4),
+        )
+        weigh(self.cloud)
+
+    def under(self, forces: Points) -> Points:
+        return self.cloud.positions + rigid_response(self.cloud, forces)
+
+    def arrive(self, nodes: Points, seconds: float) -> None:
+        rigid_response(self.cloud, (nodes - self.cloud.positions) * self.cloud.masses[:, None])
+        self._arena.nudge(
+            self._members, self.cloud.pieces["shift"], self.cloud.pieces["turn"], seconds
+        )
+
+    def _nodes(self) -> Points:
+        poses = self._arena.poses(self._members)[:, None]
+        return (turned(poses, _CORNERS * self._extents[:, None]) + poses[:, :, 3]).reshape(-1, 3)

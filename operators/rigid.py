@@ -1,0 +1,101 @@
+"""Materials for rigid bodies, joints between them, and making them from other things."""
+
+import bpy
+from bpy.props import EnumProperty
+
+from ..addon import authoring
+from ..addon.bpy_types import Context
+from ..addon.properties import declared, enum_items, has_kind
+from ..addon.rigid.convert import convert
+from ..addon.rigid.fracture import FractureJob
+from ..addon.write import bakes
+from ..addon.write.generated import collection_beside
+from ..core.errors import BakeError
+from ..core.settings.declare import specs
+from ..core.settings.rigid import JOINTS, SUBSTANCES, FractureSettings
+from .base import Operator, chosen_objects, select_only, with_properties
+from .kinds import apply_preset
+from .running import JobOperator
+
+
+@with_properties(
+    preset=EnumProperty(name="Material", items=enum_items(each.choice for each in SUBSTANCES))
+)
+class PHYSBAKE_OT_rigid_preset(Operator):
+    """Make the selected rigid bodies of a real material"""
+
+    bl_idname = "physbake.rigid_preset"
+    bl_label = "Rigid Body Material"
+
+    def run(self, context: Context) -> None:
+        apply_preset(context, "RIGID", SUBSTANCES, self.preset)
+
+
+@with_properties(type=EnumProperty(name="Type", items=enum_items(JOINTS), default="BALL"))
+class PHYSBAKE_OT_add_joint(Operator):
+    """Join the active rigid body to the other selected object, or alone to the world"""
+
+    bl_idname = "physbake.add_joint"
+    bl_label = "Add Joint"
+
+    def run(self, context: Context) -> None:
+        chosen = sorted(
+            bakes.with_sources(chosen_objects(context)), key=lambda obj: obj == context.object
+        )
+        if len(chosen) > 2 or not any(has_kind(obj, "RIGID") for obj in chosen):
+            cause = "a joint needs a rigid body, and at most one other object"
+            raise BakeError(chosen[-1].name, cause, "Select just those")
+        context.view_layer.update()
+        joint = bpy.data.objects.new("Joint", None)
+        collection_beside(chosen[-1], context.scene).objects.link(joint)
+        joint.location = chosen[0].matrix_world.translation.lerp(
+            chosen[-1].matrix_world.translation, 0.5
+        )
+        joint.empty_display_type, joint.show_in_front = "ARROWS", True
+        joint.empty_display_size = 0.3 * chosen[-1].dimensions.length or 1.0
+        authoring.enable(joint, "JOINT")
+        settings = joint.physbake.joint
+        settings.type, settings.body_a, settings.body_b = (
+            self.type,
+            chosen[0] if chosen[1:] else None,
+            chosen[-1],
+        )
+        select_only(context, [joint])
+
+
+class PHYSBAKE_OT_convert_rigid_bodies(Operator):
+    """Take over this scene's Blender rigid bodies and constraints, and switch their world off"""
+
+    bl_idname = "physbake.convert_rigid_bodies"
+    bl_label = "Convert Rigid Bodies"
+
+    def run(self, context: Context) -> None:
+        warnings: list[str] = []
+        bodies, joints = convert(context.scene, warnings)
+        bakes.refresh(context.scene)
+        self.report({"INFO"}, f"Converted {bodies} bodies and {joints} constraints")
+        for warning in warnings:
+            self.report({"WARNING"}, warning)
+
+
+@with_properties(**declared(FractureSettings, for_operator=True))
+class PHYSBAKE_OT_fracture(JobOperator):
+    """Break each selected mesh into closed shards, and hide it"""
+
+    bl_idname = "physbake.fracture"
+    bl_label = "Fracture"
+    bl_options = {"REGISTER", "UNDO"}
+
+    def start(self, context: Context, in_window: bool) -> FractureJob:
+        settings = FractureSettings(
+            **{name: getattr(self, name) for name in specs(FractureSettings)}
+        )
+        return FractureJob(context.scene, chosen_objects(context), settings)
+
+
+CLASSES = (
+    PHYSBAKE_OT_rigid_preset,
+    PHYSBAKE_OT_add_joint,
+    PHYSBAKE_OT_convert_rigid_bodies,
+    PHYSBAKE_OT_fracture,
+)
