@@ -2,7 +2,7 @@
 
 import bpy
 
-from .bpy_types import ID, Action, FCurve, PoseBone, Struct
+from .bpy_types import ID, Action, FCurve, Object, PoseBone, Struct
 
 HAS_SLOTS = bpy.app.version >= (4, 4, 0)
 
@@ -15,6 +15,18 @@ def new_action(name: str, owner: ID) -> Action:
         action.layers.new("Layer").strips.new(type="KEYFRAME").channelbag(slot, ensure=True)
     else:
         action.id_root = owner.id_type
+    return action
+
+
+def new_action_through(name: str, helper: Object) -> Action:
+    """Likewise, for objects. helper: one of our own, which gives the slot its name."""
+    if not HAS_SLOTS:
+        return new_action(name, helper)
+    animation = helper.animation_data_create()
+    animation.action = action = bpy.data.actions.new(name)
+    action.fcurve_ensure_for_datablock(helper, "location")
+    animation.action = None
+    only_curves(action).clear()
     return action
 
 

@@ -2,14 +2,12 @@
 
 from bpy.props import EnumProperty, FloatProperty
 
-from ..addon import authoring
 from ..addon.bpy_types import Context
 from ..addon.properties import enum_items, has_kind
-from ..addon.write import bakes
 from ..core.errors import BakeError
 from ..core.settings.declare import Choice
 from ..core.settings.soft import MATERIALS
-from .base import Operator, active_mesh, chosen_objects, with_properties
+from .base import Operator, active_mesh, with_properties
 from .kinds import apply_preset
 
 _AXES = [

@@ -14,7 +14,8 @@ from physbake.addon.demo import props
 from physbake.addon.demo.scenes import FOX
 from physbake.addon.read.plan import plan_stages
 from physbake.addon.read.shot import Shot
-from physbake.core.tracks import RopeTrack
+from physbake.core.geometry.transforms import compose, invert
+from physbake.core.tracks import RigidTrack, RopeTrack
 
 ASSETS = Path(__file__).parent / "assets"
 FRAMES = range(1, 25)
@@ -169,7 +170,9 @@ def check_bake(obj, frames=FRAMES, least_effect=0.005, points=slice(0, 2)):
     """
     plain, before = motion(obj, frames), snapshot()
     stages = plan_stages(Shot(bpy.context.scene, []), [obj]) if obj.pose else []
-    parts = [tracks for name, tracks in bake_and_watch().items() if name.split("\0")[0] == obj.name]
+    parts = [
+        tracks for name, tracks in bake_and_watch().items() if name.split("\0")[0] in (obj.name, "")
+    ]
     baked, size = motion(obj, frames), size_of(plain[0])
     values = np.concatenate(
         [np.array([each[0] for each in tracks], float) for tracks in parts], axis=1
@@ -178,6 +181,9 @@ def check_bake(obj, frames=FRAMES, least_effect=0.005, points=slice(0, 2)):
     if obj.pose:
         rows = np.concatenate([reader.rows for stage in stages for reader in stage.bodies])
         error = (baked[:, rows] - _bone_points(obj, values, rows))[:, :, points]
+    elif isinstance(parts[0][0], RigidTrack):
+        moves = compose(values[:, 0], invert(values[0, 0]))
+        error = baked - plain[0] @ moves[:, :3] - moves[:, 3:]
     elif isinstance(parts[0][0], RopeTrack):
         error = baked - values
     else:
@@ -223,6 +229,7 @@ def _object(obj):
         [obj.active_shape_key_index, sorted(set(obj.keys()) - {"physbake"}), _animation(obj)],
         [_values(modifier, "name", "show_viewport") for modifier in obj.modifiers],
         obj.vertex_groups.keys(),
+        [_values(each, "name", "enabled", "mute") for each in obj.constraints],
     ]
     for bone in obj.pose.bones if obj.pose else ():
         state.append(_values(bone, "name", "rotation_mode", *channels))

@@ -23,6 +23,7 @@ DEMOS = {
     "arm": "layered skin on an arm that flexes a muscle, and is poked",
     "tumble": "soft bodies of jelly, muscle and rubber that fall on each other",
     "stairs": "a running fox that goes limp, and tumbles down a flight of stairs",
+    "wreck": "rigid bodies: a ball on a rope breaks a glued wall, beside a chain of rings",
     "crane": "ropes: cables in wind, a crate on a winch, and a line that is let go",
 }
 

@@ -229,6 +229,7 @@ def copies(model: Object, places: Array) -> list[Object]:
         obj.location = place
         if obj != model:
             bpy.context.scene.collection.objects.link(obj)
+    bpy.context.view_layer.update()
     return made
 
 

@@ -230,6 +230,33 @@ def crane() -> None:
     props.colour(line, (0.08, 0.25, 0.75))
 
 
+def wreck() -> None:
+    """A ball on a rope swings through a glued wall, beside a chain of rings."""
+    props.add_kind(props.stage((4.8, -6.8, 2.8), (0.1, 0.0, 1.5), frames=80), "COLLIDER")
+    wall = props.block("Wall", (0.25, 2.4, 1.8), (0.0, 0.0, 0.9))
+    props.colour(wall, (0.55, 0.16, 0.1), roughness=1.0)
+    props.add_rigid_body(wall, "STONE")
+    bpy.context.scene.cursor.location = (0.0, 0.0, 1.1)
+    bpy.ops.physbake.fracture(pieces=70, focus=0.6, glue=1.2e6)
+
+    bpy.ops.mesh.primitive_uv_sphere_add(radius=0.3, location=(-2.9, 0.0, 3.3))
+    bpy.ops.object.shade_smooth()
+    ball = props.add_rigid_body(bpy.context.object, "STEEL")
+    ball.name = "Ball"
+    props.colour(ball, (0.05, 0.05, 0.06), roughness=0.3)
+    rope = props.curve_through("Rope", [(-0.2, 0.0, 4.0), ball.location])
+    props.colour(props.add_rope(rope, "ROPE", radius=0.02, end_target=ball), (0.6, 0.45, 0.2))
+
+    bpy.ops.mesh.primitive_torus_add(major_radius=0.16, minor_radius=0.04)
+    bpy.ops.object.shade_smooth()
+    props.colour(bpy.context.object, (0.8, 0.55, 0.1), roughness=0.4)
+    places = np.array([(0.6 - 0.23 * number, 2.6, 3.0) for number in range(8)])
+    for number, ring in enumerate(props.copies(props.add_rigid_body(bpy.context.object), places)):
+        ring.rotation_euler.x = math.pi / 2.0 * (number % 2)
+        if not number:
+            props.join(None, ring, (0.76, 2.6, 3.0))
+
+
 SCENES = {
     "fox": fox,
     "plants": plants,
@@ -238,4 +265,5 @@ SCENES = {
     "tumble": tumble,
     "stairs": stairs,
     "crane": crane,
+    "wreck": wreck,
 }

@@ -64,7 +64,7 @@ def convert(scene: Scene, warnings: list[str]) -> tuple[int, int]:
         if theirs.type != "MOTOR" or pair not in joints:
             joints[pair] = _convert_link(obj, scene, rate, warnings)
         if theirs.type == "MOTOR":  # In Blender it is a second constraint, beside the hinge.
-            _add_motor(joints[pair], obj, rate)
+            _add_motor(joints[pair], obj)
     return len(bodies), len(links)
 
 
@@ -143,7 +143,7 @@ def _convert_link(obj: Object, scene: Scene, rate: float, warnings: list[str]) -
     return holder
 
 
-def _add_motor(joint: Object, motor: Object, rate: float) -> None:
+def _add_motor(joint: Object, motor: Object) -> None:
     ours, theirs = joint.physbake.joint, motor.rigid_body_constraint
     frame = (
         joint.parent.matrix_world @ joint.matrix_basis
@@ -155,10 +155,11 @@ def _add_motor(joint: Object, motor: Object, rate: float) -> None:
     way = "lin" if ours.type == "SLIDER" else "ang"
     ours.motor_speed, ours.motor_spin = (
         sign * theirs.motor_lin_target_velocity,
-        -sign * theirs.motor_ang_target_velocity,
+        sign * theirs.motor_ang_target_velocity,
     )
-    ours.motor_force = (
-        getattr(theirs, f"motor_{way}_max_impulse") * rate * getattr(theirs, f"use_motor_{way}")
+    # Despite its name, Blender takes it as a force.
+    ours.motor_force = getattr(theirs, f"motor_{way}_max_impulse") * getattr(
+        theirs, f"use_motor_{way}"
     )
 
 

@@ -92,11 +92,13 @@ def set_aside(bakes: Iterable[Bake], transaction: Transaction) -> None:
 
 
 def remove(bakes: Iterable[Bake], owners: Iterable[Object]) -> None:
+    # First, since some of them may be made by a bake.
+    muted = [obj for obj in with_sources(owners) if tags.has_settings(obj) and obj.physbake.mute]
     with discarding_together():
         for bake in bakes:
             bake.remove()
-    for obj in owners:
-        if tags.has_settings(obj) and obj.physbake.mute and not obj.library:
+    for obj in muted:
+        if not obj.library:
             obj.physbake.mute = False
 
 

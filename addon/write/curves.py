@@ -1,6 +1,6 @@
 """Actions of our own, filled in bulk."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import bpy
@@ -10,18 +10,32 @@ from numpy.typing import ArrayLike
 from ...core.arrays import Array
 from .. import compat, tags
 from ..animation import Channel
-from ..bpy_types import ID, Action
+from ..bpy_types import ID, Action, Object
 
 _LINEAR = 1
 
+_helpers: list[Object] = []  # It holds one, while many actions are being made.
 _discarded: list[list[Action]] = []  # It holds one list, while they are being gathered.
 
 
 def new_action(owner: ID, name: str, role: str) -> Action:
     _delete_discarded()  # One of them may have this name.
-    action = compat.new_action(name, owner)
+    is_helped = _helpers and owner.id_type == "OBJECT"
+    action = (
+        compat.new_action_through(name, *_helpers) if is_helped else compat.new_action(name, owner)
+    )
     tags.tag(action, role)
     return action
+
+
+@contextmanager
+def making_many_actions() -> Iterator[None]:
+    """For objects. Blender searches the whole file for each new slot, unless a key makes it."""
+    _helpers.append(bpy.data.objects.new("physbake", None))
+    try:
+        yield
+    finally:
+        bpy.data.objects.remove(_helpers.pop())
 
 
 class Curves:
@@ -32,18 +46,22 @@ class Curves:
         self._replaces = len(self._curves) > 0  # Those of an earlier stage.
 
     def add(self, channel: Channel, frames: ArrayLike, values: ArrayLike) -> None:
-        keys = np.empty((np.size(frames), 2), np.float32)
-        keys[:, 0], keys[:, 1] = frames, values
-        if (keys[:, 1] == keys[0, 1]).all():
-            keys = keys[:1]
-        if self._replaces and (old := self._curves.find(channel[0], index=channel[1])):
-            self._curves.remove(old)
-        curve = self._curves.new(channel[0], index=channel[1])
-        points = curve.keyframe_points
-        points.add(len(keys))
-        points.foreach_set("co", keys.ravel())
-        points.foreach_set("interpolation", np.full(len(keys), _LINEAR, np.int32))
-        curve.update()
+        self._add_all(channel[0], [channel[1]], frames, np.reshape(values, (-1, 1)))
+
+    def _add_all(self, path: str, indices: Iterable[int], frames: ArrayLike, rows: Array) -> None:
+        keys = np.empty((rows.shape[1], len(rows), 2), np.float32)
+        keys[..., 0], keys[..., 1] = frames, rows.T
+        counts = np.where((keys[..., 1] == keys[:, :1, 1]).all(axis=1), 1, len(rows)).tolist()
+        modes = np.full(len(rows), _LINEAR, np.int32)
+        for index, own, count in zip(indices, keys, counts, strict=True):
+            if self._replaces and (old := self._curves.find(path, index=index)):
+                self._curves.remove(old)
+            curve = self._curves.new(path, index=index)
+            points = curve.keyframe_points
+            points.add(count)
+            points.foreach_set("co", own[:count].ravel())
+            points.foreach_set("interpolation", modes[:count])
+            curve.update()
 
     def add_few(self, path: str, keys: Sequence[float]) -> None:
         """keys: frame, value, frame, value. For so few, numpy would take most of the time."""
@@ -62,8 +80,7 @@ class Curves:
             changes = (rows[1:].astype(np.float32) != rows[:-1].astype(np.float32)).any(axis=1)
             is_kept = np.concatenate([[True], changes[1:] | changes[:-1], [True]])
             frames, rows = np.asarray(frames)[is_kept], rows[is_kept]
-        for index in range(rows.shape[1]):
-            self.add((path, index), frames, rows[:, index])
+        self._add_all(path, range(rows.shape[1]), frames, rows)
 
 
 def discard(action: Action | None) -> None:

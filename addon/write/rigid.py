@@ -11,13 +11,14 @@ from ...core.geometry.transforms import compose, invert
 from ...core.tracks import RigidTrack
 from ..bpy_types import Object
 from ..properties import has_kind
-from ..read.mover import ancestors_of, on_frames
+from ..read.mover import ancestors_of, has_plain_parent, on_frames
 from ..read.rigid import RigidsReader
 from ..read.shot import Shot
 from ..rope.drawing import loads_of
 from ..transaction import Transaction
 from . import objects
 from .base import Writer
+from .curves import making_many_actions
 from .objects import Motion, has_moved, motions_of, write_motion
 
 # Seven keyframes and Blender's evaluated copy of them, and our own array.
@@ -42,6 +43,10 @@ class RigidWriter(Writer):
         )
 
     def write(self, transaction: Transaction) -> Iterator[float]:
+        with making_many_actions():
+            yield from self._write(transaction)
+
+    def _write(self, transaction: Transaction) -> Iterator[float]:
         frames, ropes = range(len(self._tracks)), self._shot.scene.objects
         loads = {load for obj in ropes if has_kind(obj, "ROPE") for load in loads_of(obj).values()}
         for chosen in np.array_split(
@@ -50,7 +55,8 @@ class RigidWriter(Writer):
             for done, motion in enumerate(self._motions(chosen, self._tracks, frames)):
                 # What another kind moves is not yet where it will be.
                 is_followed = any(
-                    each in loads or _is_posed(each) for each in ancestors_of(motion.obj)
+                    each in loads or _rides_on_a_pose(each)
+                    for each in (motion.obj, *ancestors_of(motion.obj))
                 )
                 write_motion(motion, self._shot, transaction, is_followed)
                 if done % 16 == 0:
@@ -95,5 +101,6 @@ class RigidWriter(Writer):
         )
 
 
-def _is_posed(obj: Object) -> bool:
-    return any(has_kind(obj, kind) for kind in ("RAGDOLL", "JIGGLE", "SKIN", "SOFT", "ROPE"))
+def _rides_on_a_pose(obj: Object) -> bool:
+    kinds = ("RAGDOLL", "JIGGLE", "SKIN", "SOFT", "ROPE")
+    return not has_plain_parent(obj) and any(has_kind(obj.parent, kind) for kind in kinds)

@@ -145,7 +145,25 @@ def rope_on_asset():
     return ropes
 
 
+def flap(frequency=2.0, damping=0.3, cuts=0):
+    """On a sprung hinge at the rig's origin."""
+    bpy.context.scene.use_gravity = False
+    rig, body = tail(jiggle=slice(0), moving=False), beam((0.1, 1.0, 0.14), cuts)
+    joint = props.join(
+        rig, body, (0.0, 0.0, 0.0), type="HINGE", frequency=frequency, damping=damping
+    )
+    body.parent = joint.parent = rig
+    return props.add_rigid_body(body)
+
+
+def rigid_on_asset():
+    meshes = [obj for obj in bpy.context.visible_objects if obj.type == "MESH"]
+    largest = sorted(meshes, key=lambda obj: -len(obj.data.vertices))[:1]
+    return [props.add_rigid_body(mesh, release_frame=FRAMES[-2]) for mesh in largest]
+
+
 CASES = {
+    "RIGID": Case(flap, partial(flap, cuts=5), (7,), rigid_on_asset),
     "ROPE": Case(plumb_line, partial(plumb_line, segments=64), (-1,), rope_on_asset),
     "RAGDOLL": Case(pendulum, partial(pendulum, bones=12), (-1, 1), ragdoll_on_asset, tuning=0.02),
     "JIGGLE": Case(
@@ -253,7 +271,7 @@ def test_clear_keeps_edits_and_finds_a_renamed_bake(obj):
     for action in set(bpy.data.actions) - mine:
         action.name = "Something else"
     edit()
-    if obj.type == "MESH":
+    if obj.type == "MESH" and len(obj.data.shape_keys.key_blocks) > 3:
         obj.data.shape_keys.key_blocks[3].name = "Also renamed"
     bpy.ops.physbake.clear()
     cleared = snapshot()

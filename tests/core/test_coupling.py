@@ -6,8 +6,8 @@ from core_scenes import Jelly, Puppet, box, floor
 from rigid_scenes import ALONG_Y, G, Yard, block, marble, spins, wheel
 from rope_scenes import Line, lengths
 
-from physbake.core.world import StageSolvers
 from physbake.core.source import Window
+from physbake.core.world import StageSolvers
 
 
 def arc(centre, radius, start, stop):

@@ -3,13 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from core_scenes import Puppet, bones_through, box, floor
+from rigid_scenes import block
+from rigid_scenes import frame as placed
 from rope_scenes import Line
 
 from physbake.core.errors import BakeError
 from physbake.core.kinds import KINDS
-from physbake.core.scene import Collider, Layer, Rig, Scene, Skin, Soft, Stage
+from physbake.core.scene import Collider, Layer, Rig, Rigid, Rigids, Scene, Skin, Soft, Stage
 from physbake.core.settings.collider import ColliderSettings
 from physbake.core.settings.jiggle import BoneSettings
+from physbake.core.settings.rigid import RigidSettings
 from physbake.core.settings.skin import JiggleLayerSettings
 from physbake.core.settings.soft import SoftSettings
 from physbake.core.source import Window
@@ -26,6 +29,10 @@ SOFT = Soft(
 PUPPET = Puppet([(0, 0, -0.4), (0.4, 0, -0.3), (0.8, 0.2, -0.3)], strength=0.2)
 RAGDOLL = replace(PUPPET.body, name="doll", meets=frozenset({"floor"}))
 LINE = Line([(0, 0, 0), (1, 0.1, 0)], 20, pins=(1, 0), start_at_rest=False)
+RIGID = Rigids(
+    "rigids",
+    (Rigid("box", block(0.2), placed(turn=(0.3, 0.2, 0.1)), RigidSettings(restitution=0.5)),),
+)
 ROPE = LINE.body("rope", frozenset({"floor"}))
 
 
@@ -79,7 +86,10 @@ def test_a_solver_goes_on_from_a_snapshot(kind):
     scene, window, source = two_stages(12), Window(12, 1 / 24), SkinOnBone()
     spans = [span for frame in range(12) for span in window.push(source.read(0, frame, {}))]
     ground = Collider("floor", *FLOOR, ColliderSettings())
-    stage = Stage(({**BODIES, "SOFT": SOFT, "RAGDOLL": RAGDOLL, "ROPE": ROPE}[kind],), (ground,))
+    stage = Stage(
+        ({**BODIES, "SOFT": SOFT, "RAGDOLL": RAGDOLL, "ROPE": ROPE, "RIGID": RIGID}[kind],),
+        (ground,),
+    )
     solver = StageSolvers(replace(scene, stages=(stage,)), 0)
 
     def run(part):

@@ -22,7 +22,7 @@ from ...numerics.vectors import (
 )
 from .approach import Approach
 from .scratch import MOST_FOUND, POINTS
-from .shape import HOME, SURFACE, Pose, placed, support
+from .shape import HOME, SURFACE, Pose, extreme, placed, support
 
 LOOSE = -1  # The group of a point that no manifold has taken.
 _FLUSH = 0.999  # A face that is this square to the normal gives the normal.
@@ -78,9 +78,16 @@ def find_points(
                 on_a = add_scaled(on_top, up, -gap) if is_on_a else on_top
                 _add(scratch, on_a, scale(up, sign), gap, met.shift)
                 least = min(least, gap)
-    if least > met.gap + 0.25 * (a.skin + b.skin) + 0.01 * (a.radius + b.radius) and not is_on_face:
-        normal = load(scratch.normals[first]) if scratch.count > first else normal
-        _add(scratch, met.point, normal, met.gap, met.shift)
+    slack = 0.25 * (a.skin + b.skin) + 0.01 * (a.radius + b.radius)
+    if least > met.gap + slack and not is_on_face:
+        # A sharp corner's core lies less than a skin inside, and would seem to be nearer than it is.
+        apart = sub(
+            extreme(a, SURFACE, HOME, scale(normal, -1.0)), extreme(b, SURFACE, there, normal)
+        )
+        gap = max(met.gap, dot(apart, normal) - a.radius - b.radius)
+        if least > gap + slack:
+            normal = load(scratch.normals[first]) if scratch.count > first else normal
+            _add(scratch, met.point, normal, gap, met.shift)
 
 
 @inline

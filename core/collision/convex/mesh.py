@@ -14,20 +14,19 @@ from ...jit import inline
 from ...numerics.cubic import Weights, point_at
 from ...numerics.vectors import (
     ZERO,
+    Mat,
     Vec,
     add,
-    add_scaled,
+    apply,
     apply_transposed,
     cross,
     dot,
-    load,
-    Mat,
-    apply,
     frame_along_y,
-    turn_between,
+    load,
     scale,
     store,
     sub,
+    turn_between,
     unit,
 )
 from ..surfaces import MovingColliders, Surfaces, corners_at, tree_of

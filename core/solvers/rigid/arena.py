@@ -256,7 +256,10 @@ class Arena:
         settings = [self.members[each].settings for each in members]
         bodies["velocity"][members + 1] += np.reshape([each.velocity for each in settings], (-1, 3))
         bodies["spin"][members + 1] += np.reshape([each.spin for each in settings], (-1, 3))
-        self.wake(members + 1)
+        is_thrown = bodies["velocity"][members + 1].any(axis=1) | bodies["spin"][members + 1].any(
+            axis=1
+        )
+        self.wake(np.union1d(waking, members[is_thrown] + 1))
 
     def wake(self, bodies: Array) -> None:
         self.bodies["state"][bodies], self.bodies["stillness"][bodies] = AWAKE, 0.0

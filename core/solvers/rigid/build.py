@@ -13,9 +13,14 @@ from ...numerics.rotations import quaternions_of
 from ...scene import Joint
 from ...settings.rigid import JOINTS, RigidSettings
 from .joints import BALL, CV, HINGE, SLIDER
+from .motion import EARTH
 from .records import BODY, JOINT, NONE, PIECE, Bodies, Joints, Pieces
 from .shapes import Figure
 
+_EASING = (
+    0.01,
+    0.3,
+)  # Of sqrt(g thickness): for a glued body, which a shove would crack, and others.
 _TYPES = {choice.name: choice.number for choice in JOINTS}
 
 
@@ -48,6 +53,8 @@ def build(
     bodies["is_round"] = np.ptp(measures[:, 4:], axis=1) < 1e-5 * measures[:, 4]
     bodies["friction"], bodies["restitution"] = column("friction"), column("restitution")
     bodies["rolling"] = column("rolling") * bodies["thickness"] * (counts[kinds] > 0)
+    bodies["easing"] = np.sqrt(EARTH * bodies["thickness"]) * np.where(column("glue"), *_EASING)
+    bodies[0]["easing"] = np.inf
     bodies[0]["thickness"] = bodies[0]["sweep"] = 0.0
     is_animated = np.array([each.is_animated for each in entries])
     bodies["curve"] = np.where(is_animated, np.cumsum(is_animated) - 1, NONE)
@@ -102,6 +109,7 @@ def blank_joints(bodies: Bodies, a: Array, b: Array, frames: Array) -> Joints:
     joints["a"], joints["b"] = a, b
     joints["anchors"], joints["frames"] = local[:, :, 3], quaternions_of(local[:, :, :3])
     joints["low"], joints["high"], joints["swing"] = -math.inf, math.inf, math.inf
+    joints["strength"], joints["give"] = math.inf, 1.0
     return joints
 
 
@@ -114,7 +122,7 @@ def joints_of(described: Sequence[Joint], bodies: Bodies) -> Joints:
         joint["type"] = kind = _TYPES[settings.type]
         joint["pulsation"], joint["damping"] = math.tau * settings.frequency, settings.damping
         joint["friction"], joint["collides"] = settings.friction, settings.collide
-        joint["frailty"][:2] = 1.0 / (settings.break_force or math.inf)
+        joint["strength"] = settings.break_force or math.inf
         if settings.use_limits and kind == SLIDER:
             joint["low"], joint["high"] = sorted((settings.min_travel, settings.max_travel))
         elif settings.use_limits and kind in (BALL, HINGE):

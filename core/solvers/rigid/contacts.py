@@ -26,7 +26,6 @@ from ...numerics.lanes import (
     zero_row,
 )
 from ...numerics.vectors import (
-    ZERO,
     Vec,
     add,
     add_scaled,
@@ -41,7 +40,7 @@ from ...numerics.vectors import (
     sub,
 )
 from .islands import LANES
-from .motion import EARTH, ROWS, SHIFT, SPIN, TURN, VELOCITY, mobility_of
+from .motion import ROWS, SHIFT, SPIN, TURN, VELOCITY, mobility_of
 from .records import NONE, Bodies, Manifolds, pose_of
 from .softness import Pass, rate_for
 
@@ -58,7 +57,6 @@ BUNDLE = _FIRST_POINT + POINTS * _POINT
 
 _SWEEPS, _SWEEPS_IN_A_BLOW = 2, 12
 _GENTLE = 0.2  # Metres a second. What is slower does not bounce.
-_EASING_SHARE = 0.3  # Of sqrt(g thickness): the speed at which an overlap is mended.
 _TINY = 1e-18
 
 Rows = tuple[Row, Row, Row]
@@ -167,9 +165,7 @@ def _prepare_lane(out: Any, manifold: Record, a: Record, b: Record, seconds: flo
     )
     out[_FRICTION], out[_ROLLING] = manifold.friction, max(a.rolling, b.rolling)
     out[_BOUNCE] = max(a.restitution, b.restitution)
-    out[_EASING] = _EASING_SHARE * math.sqrt(
-        EARTH * min(a.thickness, b.thickness if manifold.b else math.inf)
-    )
+    out[_EASING] = min(a.easing, b.easing)
     out[_GRIP], out[_GRIP + 1], _ = scale(apply_transposed(axes, load(manifold.grip)), seconds)
     store(out[_TORQUE:], scale(apply_transposed(axes, load(manifold.torque)), seconds))
 

@@ -237,8 +237,9 @@ def _level_of(island: Record, work: int, step: Step) -> int:
     # Before anything is measured, its lightest body may have to carry all the rest.
     burden = rate_for(-EARTH_GRAVITY[2] * island.mass / island.lightest, island.thickness)
     wanted = max(island.rate, burden, _JOINTED if island.is_jointed else _SLOWEST)
-    rate = min(wanted, clamp(_BUDGET / work, _AFFORDED, _FASTEST)) * step.effort
-    return min(max(math.ceil(math.log2(rate * step.seconds) - 0.01), 0), _LEVELS - 1)
+    most, seconds = clamp(_BUDGET / work, _AFFORDED, _FASTEST), step.seconds * step.effort
+    level = min(math.ceil(math.log2(wanted * seconds) - 0.01), round(math.log2(most * seconds)))
+    return min(max(level, 0), _LEVELS - 1)
 
 
 @inline

@@ -22,6 +22,7 @@ from ...numerics.vectors import (
     add,
     add_scaled,
     apply,
+    aside,
     clamp,
     cross,
     dot,
@@ -41,6 +42,7 @@ _ORDERS = ((0, 1, 2, 3, 4, 5),) * 3 + ((0, 1, 3, 4, 5, 2), (0, 1, 2, 5, 3, 4))
 _FIXED = (6, 3, 5, 5, 4)
 _MAIN, _SWING = 5, 6  # The row with the motor and the limits, if it is free; and the cone's.
 _HOLD, _DRIVE, _LOWER, _UPPER = range(4)
+_CRUSHING = 10.0  # Glue bears this many times as much pressure as tension.
 _MOMENT = 0.004  # Seconds over which a load is averaged, before it can break a joint.
 
 
@@ -132,10 +134,11 @@ def solve(
             )
             if row < joint.fixed:
                 miss = speed + sweep.mending * joint.errors[row]
+                leak = sweep.leak * joint.give * (joint.give if row > 2 else 1.0)
                 force = (
-                    -sweep.gain * joint.masses[row] * miss / sweep.seconds
-                    - sweep.leak * forces[_HOLD]
-                )
+                    (sweep.leak - 1.0) * joint.masses[row] * miss / sweep.seconds
+                    - leak * forces[_HOLD]
+                ) / (1.0 - sweep.leak + leak)
                 forces[_HOLD] += force
             else:
                 force = _steer(joint, row, speed, sweep) if joint.masses[row] else 0.0
@@ -203,14 +206,20 @@ def _load(joint: Record) -> tuple[Vec, Vec]:
 @inline
 def strain(joint: Record, b: Record, seconds: float) -> None:
     """Break it if it bears too much."""
-    if not joint.frailty[0]:
+    if joint.strength == math.inf:
         return
     force, torque = _load(joint)
-    torque = sub(torque, cross(apply(axes_of(load_quat(b.turn)), load(joint.anchors[1])), force))
-    axis = axes_of(product(load_quat(b.turn), load_quat(joint.frames[1])))[2]
-    push = max(dot(force, axis), 0.0)
-    pull, crush = norm(add_scaled(force, axis, -push)) * joint.frailty[0], push * joint.frailty[1]
-    share = math.sqrt(pull * pull + crush * crush) + norm(torque) * joint.frailty[2]
+    stress = norm(force)
+    if joint.lever:  # Glue, across its z axis. Pressure offsets bending, and brings friction.
+        torque = sub(
+            torque, cross(apply(axes_of(load_quat(b.turn)), load(joint.anchors[1])), force)
+        )
+        axis = axes_of(product(load_quat(b.turn), load_quat(joint.frames[1])))[2]
+        push = dot(force, axis)
+        pull = norm(aside(torque, axis)) / joint.lever - push
+        shear = norm(aside(force, axis)) + abs(dot(torque, axis)) / joint.lever - max(push, 0.0)
+        stress = max(pull, shear, push / _CRUSHING)
+    share = stress / joint.strength
     joint.strain += (share - joint.strain) * min(seconds / _MOMENT, 1.0)
     joint.is_broken = joint.strain > 1.0
 
@@ -218,11 +227,9 @@ def strain(joint: Record, b: Record, seconds: float) -> None:
 @inline
 def remember(joint: Record, a: Record, b: Record) -> None:
     burden = 0.0
-    for row in range(joint.fixed):
-        lever = (
-            1.0
-            if _ORDERS[joint.type][row] < 3
-            else max(a.reach * (a.slot > 0), b.reach * (b.slot > 0))
-        )
-        burden = max(burden, abs(joint.forces[row, _HOLD]) * lever / max(joint.masses[row], TINY))
+    for row in range(joint.count):
+        forces, is_linear = joint.forces[row], row < _SWING and _ORDERS[joint.type][row] < 3
+        force = abs(forces[_HOLD]) if row < joint.fixed else forces[_LOWER] + forces[_UPPER]
+        lever = 1.0 if is_linear else max(a.reach * (a.slot > 0), b.reach * (b.slot > 0))
+        burden = max(burden, force * lever / max(joint.masses[row], TINY))
     joint.rate = rate_for(burden, math.inf)

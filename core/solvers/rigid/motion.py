@@ -42,6 +42,7 @@ _MARGIN = 0.03  # As a share of its thickness.
 _STILL = 2e-3  # As a share of its reach. What wanders less is at rest,
 _STILLEST = 2e-3  # but no more than so many metres.
 _TREMBLING, _HUSH = 0.08, 12.0  # After so many seconds at rest, its motion dies at this rate.
+_GLIDING = 20.0  # In leeways a second. What is faster has just been struck.
 _SHARPEST = 0.7  # In radians a step.
 
 
@@ -113,11 +114,17 @@ def accelerate(body: Record, motions: Lanes, seconds: float, step: Step) -> None
     )
     store_row(motions, at, load_row(motions, at) + row_of(scale(pull, body.lag + 0.5 * seconds)))
     body.lag = 0.5 * seconds
-    if (
-        body.is_touching and body.stillness > _TREMBLING
-    ):  # Or a stack would sway by a hair for ever.
-        for row in (at + VELOCITY, at + SPIN):
-            store_row(motions, row, load_row(motions, row) * (1.0 - _HUSH * seconds))
+    # Or a stack would sway by a hair for ever.
+    if body.is_touching and body.stillness > _TREMBLING:
+        velocity, spin = load_row(motions, at + VELOCITY), load_row(motions, at + SPIN)
+        if norm(vector_of(velocity)) < _GLIDING * _leeway(body) + EARTH * seconds:
+            store_row(motions, at + VELOCITY, velocity * (1.0 - _HUSH * seconds))
+            store_row(motions, at + SPIN, spin * (1.0 - _HUSH * seconds))
+
+
+@inline
+def _leeway(body: Record) -> float:
+    return min(_STILL * body.reach, _STILLEST)
 
 
 @inline
@@ -168,7 +175,7 @@ def leave(body: Record, motions: Lanes, seconds: float) -> None:
     turn = add_scaled(vector_of(load_row(motions, at + TURN)), load(body.wander[1]), keep)
     store(body.wander[0], shift)
     store(body.wander[1], turn)
-    is_still = norm(shift) + norm(turn) * body.reach < min(_STILL * body.reach, _STILLEST)
+    is_still = norm(shift) + norm(turn) * body.reach < _leeway(body)
     body.stillness = body.stillness + seconds if is_still else 0.0
 
 

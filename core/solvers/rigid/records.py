@@ -41,6 +41,7 @@ BODY = np.dtype(
         ("margin", "f8"),  # Within which contacts are found in this step.
         ("friction", "f8"),
         ("restitution", "f8"),
+        ("easing", "f8"),  # The speed at which it is moved out of an overlap.
         ("rolling", "f8"),  # The lever of its rolling resistance.
         ("stillness", "f8"),  # For how long it has not moved,
         ("wander", "f8", (2, 3)),  # and its shift and turn in that time.
@@ -107,7 +108,9 @@ JOINT = np.dtype(
         ("damping", "f8"),
         ("friction", "f8"),
         ("motor", "f8", 2),  # The speed, and the greatest force.
-        ("frailty", *_VECTOR),  # The share of its strength that a unit takes: pull, push, torque.
+        ("strength", "f8"),  # The force that breaks it.
+        ("lever", "f8"),  # For glue: the torque that it bears, over that force.
+        ("give", "f8"),  # How many times as soft it is as others, and its square in turning.
         ("strain", "f8"),
         ("angle", "f8"),  # It counts whole turns.
         ("rate", "f8"),

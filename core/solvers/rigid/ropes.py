@@ -62,7 +62,7 @@ class TiedRopes:
                         rope.name,
                         ball,
                         RigidSettings(mass=mass, friction=settings.friction, rolling=1.0),
-                        rope.meets,
+                        rope.meets - set(rope.holders),
                         True,
                     )
                 )
@@ -81,6 +81,8 @@ class TiedRopes:
         )
         self._room = Room(
             np.zeros(PLANES * counts.max() + 1, PLANE),
+            np.zeros(ROOM, PLANE),
+            np.zeros(2, PLANE),
             np.array([round_shape(np.zeros((2, 3)), 0.0)]),
             np.zeros(1, SCRATCH),
             np.zeros(ROOM, TOUCH),

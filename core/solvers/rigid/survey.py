@@ -13,7 +13,7 @@ from .records import Bodies, Joints, Manifolds
 
 _FLUSH = 0.02  # As a share of the thinner body.
 _OVERLAP = 0.03  # As a share of the smaller body's reach.
-_CRUSHING = 10.0  # Glue bears this many times as much pressure as tension.
+_SOFTEST = 100.0
 _NAMED = 5
 
 
@@ -48,9 +48,12 @@ def glue(bodies: Bodies, manifolds: Manifolds, strengths: Array) -> Joints:
     x = unit_rows(np.cross(np.eye(3)[abs(z).argmin(axis=1)], z))
     frames = np.stack([x, np.cross(z, x), z, sums[:, 1:4] / area[:, None]], axis=1)
     joints = blank_joints(bodies, a, b, np.stack([frames, frames], axis=1))
-    pull = 1.0 / (np.minimum(strengths[a], strengths[b]) * area)
-    # A square's edge feels 6 / side^3 of a bending torque.
-    joints["frailty"] = np.column_stack([pull, pull / _CRUSHING, pull * 6.0 / np.sqrt(area)])
+    joints["strength"] = np.minimum(strengths[a], strengths[b]) * area
+    joints["lever"] = np.sqrt(area) / 6.0  # As for a square.
+    # As stiff as a large face, a small one would take as much of the load, and crack at once.
+    largest = np.zeros(len(bodies))
+    np.maximum.at(largest, np.append(a, b), np.tile(area, 2))
+    joints["give"] = np.minimum(np.minimum(largest[a], largest[b]) / area, _SOFTEST)
     return joints
 
 

@@ -1,0 +1,28 @@
+"""Render a contact sheet of the rigid body demo, for the manual."""
+
+import bpy
+import numpy as np
+
+from .. import register
+from ..addon.cli.files import quiet
+from ..addon.demo.scenes import wreck
+from ..core.arrays import Array
+from .sheets import picture, prepare, save
+
+
+def at(frame: int) -> Array:
+    bpy.context.scene.frame_set(frame)
+    return picture()
+
+
+if __name__ == "__main__":
+    register()
+    with quiet():
+        bpy.ops.wm.read_homefile(use_empty=True)
+        wreck()
+        bpy.ops.physbake.bake()
+        prepare((360, 270))
+        save(
+            "wreck",
+            [np.hstack([at(frame) for frame in row]) for row in ((1, 18, 24), (30, 40, 80))],
+        )
