@@ -108,7 +108,7 @@ class Yard:
         ), ArraySource(channels)
 
     def run(self, frames, **options):
-        """(frames, bodies with a form, 4, 3). Other tracks are left in `others`, and notes in `notes`."""
+        """(frames, bodies with a form, 4, 3). The rest is left in `others` and `notes`."""
         results = [each for each in simulate(*self.scene(frames, **options)) if each.tracks]
         self.notes = [note for each in results for note in each.notes]
         self.others = {

@@ -26,7 +26,7 @@ def body_under(obj: Object | None, shot: Shot) -> Object | None:
 
 class JointsReader:
     def __init__(self, shot: Shot, solids: Sequence[Object], baked_count: int) -> None:
-        """`holders` are the other objects that joints hold on to. They are numbered after `solids`."""
+        """`holders`, the other objects that joints hold on to, are numbered after `solids`."""
         self._shot, numbers = shot, {obj: number for number, obj in enumerate(solids)}
         self._joints: list[tuple[Object, tuple[int, int], JointSettings]] = []
         present = set(shot.scene.objects)

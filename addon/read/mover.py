@@ -50,7 +50,7 @@ def fixed_matrix_of(obj: Object) -> Struct | None:
 
 
 class Mover:
-    """Transforms are in metres. A list holds one for each frame, or only one if it never changes."""
+    """In metres. A list holds a transform for each frame, or only one if it never changes."""
 
     def __init__(self, obj: Object, shot: Shot) -> None:
         self.obj, self._shot = obj, shot

@@ -151,7 +151,7 @@ class RigidsReader(BodyReader):
         return {"frames": frames_of(placements), "motors": self._joints.motors(evaluator, frame)}
 
     def _read_forms(self, evaluator: Evaluator) -> Steps[list[Form]]:
-        """Each as it is at its release. `stretches` keeps what lies between its mesh and its form."""
+        """Each as it is at its release. `stretches` then lead from the meshes to them."""
         frames, forms, shared = self.shot.frames, {}, _Forms(self.shot)
         releases = np.array(self.releases)
         releases[releases >= len(frames)] = 0

@@ -122,7 +122,7 @@ def _convert_link(obj: Object, scene: Scene, rate: float, warnings: list[str]) -
         kind, axis = _nearest_kind(theirs)
     if theirs.type in ("GENERIC", "GENERIC_SPRING", "PISTON"):
         warnings.append(
-            f'"{obj.name}": its constraint became the nearest joint, a {str(kind).title()}. Check it.'
+            f'"{obj.name}": it became the nearest joint, a {str(kind).title()}. Check it.'
         )
 
     holder = (
@@ -155,7 +155,7 @@ def _add_motor(joint: Object, motor: Object) -> None:
     way = "lin" if ours.type == "SLIDER" else "ang"
     ours.motor_speed, ours.motor_spin = (
         sign * theirs.motor_lin_target_velocity,
-        sign * theirs.motor_ang_target_velocity,
+        -sign * theirs.motor_ang_target_velocity,
     )
     # Despite its name, Blender takes it as a force.
     ours.motor_force = getattr(theirs, f"motor_{way}_max_impulse") * getattr(

@@ -55,7 +55,7 @@ class FractureJob(Work):
                     evaluator[obj].matrix_world.copy(),
                 )
                 if len(mesh.polygons) * settings.pieces > MAX_FACE_CELLS:
-                    cause = f"it has {len(mesh.polygons):,} faces, too many for {settings.pieces} pieces"
+                    cause = f"it has {len(mesh.polygons):,} faces, too many to cut so often"
                     raise BakeError(obj.name, cause, "Decimate it, or ask for fewer")
                 # At its size and angle in the world, so that cells are not stretched.
                 arrays.transform_mesh(mesh, np.eye(4, 3) @ arrays.transform_of(world)[:3])
@@ -73,7 +73,7 @@ class FractureJob(Work):
                     yield (number + index / len(sites)) / len(self._sources)
                 if breakage.holes:
                     self.warnings.append(
-                        f'"{obj.name}": it is open, so {len(breakage.holes)} holes were covered first.'
+                        f'"{obj.name}": its {len(breakage.holes)} holes were covered first.'
                     )
                 results.append((obj, world, materials or [None], Vector(breakage.middle), shards))
 

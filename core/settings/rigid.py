@@ -61,7 +61,7 @@ class RigidSettings(Settings):
     glue: float = setting(
         0.0,
         "Glue (Pa)",
-        "Sticks it to the glued bodies that it starts flush with, up to this stress. Mortar has 300,000",
+        "The stress up to which it sticks to glued bodies that it starts on. Mortar has 300,000",
         unit=Unit.PASCALS,
         high=1e12,
         usual=(0.0, 1e7),

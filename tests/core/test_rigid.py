@@ -111,7 +111,7 @@ def test_rolling_resistance_stops_a_ball():
 def test_a_bullet_stays_in_a_box_of_single_sheets(form, restitution):
     yard, ways = Yard(box(1.0)), np.random.default_rng(0).normal(size=(12, 3))
     ways[:3] = (1, 0, 0), (1, 1, 0), (1, 1, 1)
-    for number, way in enumerate(ways):
+    for way in ways:
         yard.add(
             form,
             0.3 * way / np.linalg.norm(way),

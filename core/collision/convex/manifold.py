@@ -1,4 +1,4 @@
-"""The points at which two convex shapes touch: one's face, clipped to the outline of the other's."""
+"""Where two convex shapes touch: one's face, clipped to the outline of the other's."""
 
 import math
 
@@ -80,7 +80,7 @@ def find_points(
                 least = min(least, gap)
     slack = 0.25 * (a.skin + b.skin) + 0.01 * (a.radius + b.radius)
     if least > met.gap + slack and not is_on_face:
-        # A sharp corner's core lies less than a skin inside, and would seem to be nearer than it is.
+        # A sharp corner's core lies less than a skin inside, and makes it seem nearer.
         apart = sub(
             extreme(a, SURFACE, HOME, scale(normal, -1.0)), extreme(b, SURFACE, there, normal)
         )

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -231,7 +232,7 @@ class Arena:
         return compose(sample[self._rigids.name, "frames"], self._inners[self._animated])
 
     def _release(self, members: Array, poses: list[Array], frame_time: float) -> None:
-        """poses: of the animation, on this frame and those before it; or with a negative time, after."""
+        """poses: of the animation, from this frame back; or with a negative time, onward."""
         bodies, is_animated = self.bodies, np.isin(self._animated, members)
         waking = members[bodies["state"][members + 1] == HELD] + 1
         bodies["velocity"][waking] = bodies["spin"][waking] = 0.0
@@ -246,9 +247,7 @@ class Arena:
                 )
                 for each in poses
             ]
-            for earlier, move in zip(
-                moves[1:], moves[2:], strict=False
-            ):  # It may be past half a turn.
+            for earlier, move in pairwise(moves[1:]):  # It may be past half a turn.
                 _unwind(move[:, 3:], earlier[:, 3:] + moves[1][:, 3:])
             motions = (value_beyond(moves) - moves[1]) / (2.0 * frame_time)
             bodies["velocity"][own] += motions[:, :3]

@@ -291,7 +291,7 @@ def solve(bundle: Lanes, slots: Indices, motions: Lanes, sweep: Pass) -> None:
 
 @always_inline
 def _aim(bundle: Lanes, moved: Rows, motion: Rows, sweep: Pass) -> bool:
-    """Set the speed at which each point is to part, and how firmly. Returns whether any is struck."""
+    """Set how fast and how firmly each point is to part. Returns whether any is struck."""
     zero, bounce, blow = zero_row(), load_row(bundle, _BOUNCE), zero_row()
     for at in range(_FIRST_POINT, BUNDLE, _POINT):
         x, y, mass = (

@@ -37,7 +37,7 @@ from .motion import mobility_of, motion_of, pose_after, set_motion
 from .softness import Pass, rate_for
 
 LOCK, BALL, HINGE, SLIDER, CV = range(5)
-# For each type, the order of its rows, of which 0 to 2 move and 3 to 5 turn; and how many are fixed.
+# Each type's order of rows, of which 0 to 2 move and 3 to 5 turn; and how many are fixed.
 _ORDERS = ((0, 1, 2, 3, 4, 5),) * 3 + ((0, 1, 3, 4, 5, 2), (0, 1, 2, 5, 3, 4))
 _FIXED = (6, 3, 5, 5, 4)
 _MAIN, _SWING = 5, 6  # The row with the motor and the limits, if it is free; and the cone's.

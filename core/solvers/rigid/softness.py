@@ -1,8 +1,8 @@
 """How constraints give, after the soft step of Box2D.
 
-A constraint is a heavily damped spring, as stiff as its substep allows. After the bodies have moved,
-a second pass without the spring takes back the velocity that it added. So an error is mended, but
-leaves no energy behind.
+A constraint is a heavily damped spring, as stiff as its substep allows. After the bodies have
+moved, a second pass without the spring takes back the velocity that it added. So an error is
+mended, but leaves no energy behind.
 """
 
 import math

@@ -18,7 +18,7 @@ _NAMED = 5
 
 
 def glue(bodies: Bodies, manifolds: Manifolds, strengths: Array) -> Joints:
-    """A lock for each pair of glued bodies that are face to face, as strong as their shared area."""
+    """A lock for each pair of glued bodies that are face to face, as strong as that face."""
     a, b = manifolds["a"], manifolds["b"]
     manifolds = manifolds[(manifolds["count"] > 2) & (strengths[a] > 0.0) & (strengths[b] > 0.0)]
     one, two = bodies[manifolds["a"]], bodies[manifolds["b"]]

@@ -100,7 +100,7 @@ def _weights(station: int, wrap: int) -> tuple[float, float]:
 
 @inline
 def solve(tether: Record, bodies: Bodies, motions: Lanes, sweep: Pass) -> None:
-    """The length is "wrap 0". It comes first, since it sets how much friction there is, and last."""
+    """The length is "wrap 0". It comes first, since it limits the friction, and last."""
     tensions, spans = tether.tensions, tether.count - 1
     for turn in range(spans + (spans > 1)):
         wrap = turn % spans

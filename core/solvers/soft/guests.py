@@ -36,7 +36,7 @@ class Guests:
             ):
                 self._meets[index] = meets
         if len(self._meets) > MOST_GUESTS:
-            cause = f"soft bodies can meet {MOST_GUESTS} rigid bodies, and there are {len(self._meets):,}"
+            cause = f"it can meet {MOST_GUESTS} rigid bodies, but there are {len(self._meets):,}"
             raise BakeError(
                 softs[0].name, cause, "Put those that matter in its Colliders collection"
             )
