@@ -196,9 +196,9 @@ class _Forms:
                 raise BakeError(obj.name, "its mesh is empty", "Model it, or remove its Rigid Body")
             content = (points.tobytes(), triangles.tobytes(), key[1])
             if content not in self._by_content:
-                points = self._shot.finite(points, obj, self._shot.frames[0])
-                points = transform_points(np.vstack([stretch, np.zeros(3)]), points)
-                self._by_content[content] = Form(obj.name, points, triangles)
+                self._shot.finite(points, obj, self._shot.frames[0])
+                stretched = transform_points(np.vstack([stretch, np.zeros(3)]), points)
+                self._by_content[content] = Form(obj.name, stretched, triangles)
             self._by_mesh[key] = self._by_content[content]
         return self._by_mesh[key]
 

@@ -64,10 +64,10 @@ class FractureJob(Work):
                     for slot in evaluator[obj].material_slots
                 ]
                 breakage = Breakage(obj.name, mesh, inside=max(len(materials), 1))
-                sites, shards = (
-                    breakage.sites(settings, np.array(scene.cursor.location - world.translation)),
-                    [],
+                sites = breakage.sites(
+                    settings, np.array(scene.cursor.location - world.translation)
                 )
+                shards: list[Struct] = []
                 for index in range(len(sites)):
                     shards += breakage.shards_in(sites, index)
                     yield (number + index / len(sites)) / len(self._sources)

@@ -9,6 +9,7 @@ from mathutils.bvhtree import BVHTree
 
 from ...core.arrays import Array
 from ...core.errors import BakeError
+from ...core.geometry.weld import diagonal
 from ...core.numerics.graphs import components
 from ...core.settings.rigid import FractureSettings
 from ..bpy_types import Mesh, Struct
@@ -41,7 +42,7 @@ class Breakage:
             )
         self.middle, self._size = (
             (points.min(axis=0) + points.max(axis=0)) / 2.0,
-            np.linalg.norm(np.ptp(points, axis=0)),
+            diagonal(points),
         )
         bmesh.ops.translate(whole, verts=whole.verts, vec=Vector(-self.middle))
         seams = [each for each in whole.verts if each.is_boundary]

@@ -49,7 +49,8 @@ def motions_of(movers: Sequence[Mover], worlds: Array, spaces: Array) -> list[Mo
     )
     is_scaled = abs(scales - own_scales).max(axis=(0, 2)) > _SHEARED * sizes
 
-    modes, rotations = np.array([obj.rotation_mode for obj in objects]), {}
+    modes = np.array([obj.rotation_mode for obj in objects])
+    rotations: dict[int, Array] = {}
     for mode in set(modes):
         members = np.flatnonzero(modes == mode)
         first = np.array([movers[each].first_rotation for each in members])

@@ -11,7 +11,7 @@ from mathutils import Matrix
 from physbake.addon.cli.models import open_model
 from physbake.addon.demo import props
 from physbake.addon.write import bakes
-from physbake.core.solvers.rigid import arena
+from physbake.core.solvers.rigid import shapes
 
 
 def floor():
@@ -34,9 +34,9 @@ def baked(*objects, frames=24):
 @pytest.fixture
 def figures(monkeypatch):
     """The shapes that a bake works out."""
-    made, figure_of = [], arena.figure_of
+    made, figure_of = [], shapes.figure_of
     monkeypatch.setattr(
-        arena, "figure_of", lambda *given: made.append(figure_of(*given)) or made[-1]
+        shapes, "figure_of", lambda *given: made.append(figure_of(*given)) or made[-1]
     )
     return made
 

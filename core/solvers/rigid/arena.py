@@ -16,14 +16,13 @@ from ...numerics.rotations import axes_of_turns, turns_of
 from ...scene import Ragdoll, Rigids, TiedRope
 from ...settings.rigid import RigidSettings
 from ...source import Span
-from ...threads import side_by_side
 from ..base import Surroundings
 from ..wind import blow
 from .build import Entry, build, joints_of, place
 from .engine import Engine
 from .motion import haste_of, poses_of
 from .records import AWAKE, HELD, Step
-from .shapes import figure_of, joined
+from .shapes import figures_of, joined
 from .survey import glue, overlaps
 
 if TYPE_CHECKING:
@@ -52,6 +51,7 @@ class Arena:
         self._animated = np.flatnonzero([each.is_animated for each in members])
         self._history: deque[Array] = deque(maxlen=4)  # Of the animation, the latest first.
         self._is_built = False
+        self._guests: list[Dolls | TiedRopes] = []
         self.dolls: Dolls | None = None
         self.ropes: TiedRopes | None = None
 
@@ -81,7 +81,7 @@ class Arena:
             self._explode(frame)
         self._drive(span)
         self._blow(span)
-        for guests in filter(None, (self.dolls, self.ropes)):
+        for guests in self._guests:
             guests.follow(span)
         if not self.is_led:
             self.advance(1.0)
@@ -138,24 +138,18 @@ class Arena:
         self.wake(members + 1)
 
     def snapshot(self) -> Any:
-        guests = [each.snapshot() for each in filter(None, (self.dolls, self.ropes))]
+        guests = [each.snapshot() for each in self._guests]
         return self.engine.snapshot(), self._history.copy(), guests
 
     def restore(self, state: Any) -> None:
         self.engine.restore(state[0])
         self._history = state[1].copy()
-        for guests, saved in zip(filter(None, (self.dolls, self.ropes)), state[2], strict=True):
+        for guests, saved in zip(self._guests, state[2], strict=True):
             guests.restore(saved)
 
     def _build(self, span: Span) -> None:
         around, members, self._is_built = self._around, self.members, True
-        keys = [
-            each.form and (each.form, each.settings.shape, each.settings.max_pieces)
-            for each in members
-        ]
-        wanted = list(dict.fromkeys(filter(None, keys)))
-        known = dict(zip(wanted, side_by_side(lambda key: figure_of(*key), wanted), strict=True))
-        self.figures = [known[key] if key else None for key in keys]
+        self.figures = figures_of(members)
         self._inners = np.array([each.inner if each else np.eye(4, 3) for each in self.figures])
         self._outers = invert(self._inners[self.solids])
         entries = [_WORLD]
@@ -192,10 +186,12 @@ class Arena:
             from .dolls import Dolls
 
             self.dolls = Dolls(self, self._around, ragdolls, entries)
+            self._guests.append(self.dolls)
         if ropes := [each for each in bodies if isinstance(each, TiedRope)]:
             from .ropes import TiedRopes
 
             self.ropes = TiedRopes(self, self._around, ropes, entries)
+            self._guests.append(self.ropes)
 
     def _survey(self, joints: Array, entries: list[Entry]) -> Array:
         """Warn of overlaps. Returns the joints, and after them the glue."""

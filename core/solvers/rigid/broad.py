@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...arrays import Counts, FlagTable, IndexTable, Indices, PointCurves, Record, Triangles
+from ...arrays import Array, Counts, FlagTable, IndexTable, Indices, PointCurves, Record, Triangles
 from ...collision.convex.mesh import PATCHES
 from ...collision.convex.shape import SURFACE, Convexes, placed
 from ...collision.surfaces import Surfaces
@@ -55,7 +55,9 @@ class BroadPhase:
     def __init__(self, pieces: Pieces, meets: FlagTable) -> None:
         count = len(pieces)
         tree = Tree(0, leaves_for(count), 0, count)
-        leaves = 2 * np.arange(count, dtype=np.int32)[:, None] + np.array([0, 1, 1], np.int32)
+        leaves: Array = 2 * np.arange(count, dtype=np.int32)[:, None] + np.array(
+            [0, 1, 1], np.int32
+        )
         self.index = Index(
             tree, np.zeros((1, 2 * count, 3)), leaves, np.zeros((1, 4 * tree.leaf_count, 3))
         )
@@ -99,8 +101,7 @@ class BroadPhase:
 
     def restore(self, state: Any) -> None:
         self.pairs, self._strays, self.count = state[0].copy(), state[1], len(state[0])
-        for array, saved in zip(self.index[1:], state[2], strict=True):
-            array[:] = saved
+        self.index.corners[:], self.index.leaves[:], self.index.boxes[:] = state[2]
 
 
 @kernel

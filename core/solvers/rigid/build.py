@@ -46,7 +46,7 @@ def build(
     def column(name: str) -> Array:
         return np.array([getattr(each.settings, name) for each in entries])
 
-    bodies = np.zeros(len(entries), BODY)
+    bodies: Array = np.zeros(len(entries), BODY)
     bodies["reach"], bodies["thickness"], bodies["sweep"], volumes = measures[:, :4].T
     bodies["mass"] = np.where(column("mass"), column("mass"), column("density") * volumes)
     bodies["inertia"] = bodies["mass"][:, None] * measures[:, 4:]

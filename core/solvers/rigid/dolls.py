@@ -25,7 +25,7 @@ from ..ragdoll.crowd import Crowd
 from .build import Entry, blank_joints, place
 from .joints import BALL
 from .records import HELD, Joints
-from .shapes import Figure
+from .shapes import LEAST_INERTIA, Figure
 
 if TYPE_CHECKING:
     from .arena import Arena
@@ -57,7 +57,7 @@ class Dolls:
             ]
             inertia = (np.trace(link["moments"]) - np.diag(link["moments"])) / link["mass"]
             figure = Figure(
-                shapes, [], 1.0, np.maximum(inertia, inertia.max() / 30.0), np.eye(4, 3)
+                shapes, [], 1.0, np.maximum(inertia, LEAST_INERTIA * inertia.max()), np.eye(4, 3)
             )
             settings = RigidSettings(
                 mass=link["mass"], friction=ragdoll.settings.friction, rolling=0.2
@@ -130,7 +130,7 @@ class Dolls:
         before |= self._surfaces_at(moved, starts)
         if self._colliders is None:
             members = (self._arena.members[each] for each in self._arena.solids)
-            bodies = [
+            solids = [
                 Collider(
                     each.name,
                     before[each.name, "surface"],
@@ -139,7 +139,7 @@ class Dolls:
                 )
                 for each, (_, triangles) in zip(members, self._meshes, strict=True)
             ]
-            self._colliders = MovingColliders([*around.all, *bodies])
+            self._colliders = MovingColliders([*around.all, *solids])
         ends = [{**span.start, **before}, {**span.end, **self._surfaces}]
         self._colliders.move(Span(ends, 0, span.time, span.duration))
         return self._colliders

@@ -11,7 +11,7 @@ from ...collision.convex.shape import Convexes, blank_triangle
 from ...collision.surfaces import MovingColliders
 from ...threads import in_parallel
 from .broad import BroadPhase, shortlist
-from .contacts import BUNDLE
+from .bundles import BUNDLE
 from .islands import LANES, make_plan, room_for_plan
 from .motion import ROWS, look_ahead
 from .narrow import Cast, collide

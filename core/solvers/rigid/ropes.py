@@ -19,9 +19,10 @@ from ...source import Sample, Span
 from ...tracks import Note, RopeTrack
 from ..base import Surroundings
 from .build import Entry
+from .planes import NODE, PLANE, PLANES, Room
 from .records import HELD, NONE, TETHER, Step
 from .shapes import Figure
-from .strands import NODE, PLANE, PLANES, STRAND, Room, drape
+from .strands import STRAND, drape
 
 if TYPE_CHECKING:
     from .arena import Arena
@@ -68,7 +69,8 @@ class TiedRopes:
                 )
 
         counts = np.array([len(strand.points) for _, strand in self._drawn])
-        self._strands, self._nodes = np.zeros(len(counts), STRAND), np.zeros(counts.sum(), NODE)
+        self._strands: Array = np.zeros(len(counts), STRAND)
+        self._nodes: Array = np.zeros(counts.sum(), NODE)
         self._strands["first"], self._strands["stop"], self._strands["cut"] = (
             np.cumsum(counts) - counts,
             np.cumsum(counts),

@@ -1,5 +1,6 @@
 """From a mesh to the convex shapes that it collides as, and how its mass is spread."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +14,10 @@ from ...geometry.mass import Bulk, bulk_of
 from ...geometry.primitives import Primitive, fitted
 from ...geometry.transforms import invert, transform_points
 from ...geometry.weld import diagonal, is_closed
-from ...scene import Form
+from ...scene import Form, Rigid
 from ...settings.convex import DecomposeSettings
 from ...steps import finished
+from ...threads import side_by_side
 
 _CONVEX = 0.99  # A mesh that fills this share of its hull has no hollow worth keeping,
 _ROUND = 0.93  # and a hull that fills this share of a sphere or a capsule is one.
@@ -23,7 +25,7 @@ _FEWEST_ROUND = 30  # Vertices. With fewer, its facets are meant.
 _TOLERANCE = 0.005
 _PIECE_VERTICES = 32
 # A contact keeps the inertia that it started the step with, and would feed energy into a needle.
-_LEAST_INERTIA = 1.0 / 400.0
+LEAST_INERTIA = 1.0 / 400.0
 
 
 class Figure(NamedTuple):
@@ -34,6 +36,16 @@ class Figure(NamedTuple):
     volume: float
     inertia: Array  # For a mass of 1.
     inner: Array  # (4, 3): from the body's own space to its form's.
+
+
+def figures_of(members: Sequence[Rigid]) -> list[Figure | None]:
+    """Those that are alike share one."""
+    keys = [(each.form, each.settings.shape, each.settings.max_pieces) for each in members]
+    wanted = [(form, shape, most) for form, shape, most in dict.fromkeys(keys) if form]
+    known: dict[object, Figure] = dict(
+        zip(wanted, side_by_side(lambda key: figure_of(*key), wanted), strict=True)
+    )
+    return [known.get(key) for key in keys]
 
 
 def figure_of(form: Form, shape: str, max_pieces: int) -> Figure:
@@ -56,7 +68,7 @@ def figure_of(form: Form, shape: str, max_pieces: int) -> Figure:
         shapes = [round_shape(transform_points(inward, ends[: 1 + (height > radius)]), radius)]
     else:
         shapes = [polyhedron(hull) for hull in hulls]
-    inertia = np.maximum(bulk.inertia, _LEAST_INERTIA * bulk.inertia.max())
+    inertia = np.maximum(bulk.inertia, LEAST_INERTIA * bulk.inertia.max())
     return Figure(shapes, hulls, bulk.volume, inertia, inner)
 
 

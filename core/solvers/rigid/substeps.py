@@ -6,7 +6,7 @@ from ...arrays import Counts, IndexTable, Indices, Record
 from ...jit import inline, kernel
 from ...numerics.lanes import Lanes, LaneTable
 from ...numerics.tickets import claim, peek, take
-from . import contacts, joints, motion, tethers
+from . import bundles, contacts, joints, motion, tethers
 from .islands import BODIES, JOINTS, LANES, TETHERS, Batches
 from .records import Bodies, Joints, Manifolds, Step, Tethers
 from .softness import Pass, pass_of
@@ -117,8 +117,8 @@ def _do(phase: int, kind: int, start: int, stop: int, work: Work, sweep: Pass, s
             if phase == _WARM_START:
                 contacts.warm_start(bundle, slots, motions)
             elif phase == _PREPARE:
-                contacts.prepare(bundle, slots, chosen, work.manifolds, bodies, seconds)
+                bundles.prepare(bundle, slots, chosen, work.manifolds, bodies, seconds)
             elif phase == _FINISH:
-                contacts.remember(bundle, chosen, work.manifolds, bodies, seconds)
+                bundles.remember(bundle, chosen, work.manifolds, bodies, seconds)
             else:
                 contacts.solve(bundle, slots, motions, sweep)

@@ -56,12 +56,12 @@ def aim(tether: Record, bodies: Bodies, motions: Lanes, elapsed: float) -> None:
         leaving = add(centre, load(tether.levers[station, 1]))
     for station in range(1, last):
         body = bodies[tether.bodies[station]]
-        turn = (
+        turned = (
             vector_of(load_row(motions, ROWS * body.slot + TURN))
             if body.slot
             else scale(load(body.spin), elapsed)
         )
-        tether.error -= dot(turn, _wrench(tether, station, 1.0, 1.0)[1])
+        tether.error -= dot(turned, _wrench(tether, station, 1.0, 1.0)[1])
 
 
 @inline

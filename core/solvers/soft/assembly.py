@@ -44,7 +44,10 @@ class Assembly:
             body.flesh.cloud._replace(positions=body.flesh.rest, masses=body.flesh.masses)
             for body in bodies
         ]
-        degrees = [[0], *(np.diff(body.neighbours.starts) for body in bodies)]
+        degrees: list[Array] = [
+            np.zeros(1, int),
+            *(np.diff(body.neighbours.starts) for body in bodies),
+        ]
         visitors = guests.shells(first) if guests else []
         self.guest_nodes = slice(first, first + 4 * len(visitors))
         if guests:
@@ -52,7 +55,7 @@ class Assembly:
             shells += [shell for shell, _ in visitors]
             piece_of.append(guests.cloud.piece_of + first_piece)
             neighbours.append(first + (np.arange(4 * len(guests))[:, None] ^ (1, 2, 3)).ravel())
-            degrees.append([3] * 4 * len(guests))
+            degrees.append(np.full(4 * len(guests), 3))
 
         self._first_collider, self._collider_points = len(shells), []
         for collider in colliders:
