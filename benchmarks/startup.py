@@ -22,6 +22,7 @@ def rows() -> Iterator[Row]:
         ragdoll = in_fresh_process(_first_ragdoll, cache)
         rope = in_fresh_process(_first_rope, cache)
         pieces = in_fresh_process(_first_pieces, cache)
+        rigid = in_fresh_process(_first_rigid_body, cache)
     yield Row("First bake of the fox, with compilation", f"{first:.1f} s", "< 15 s", first < 15.0)
     yield Row("... in a later process", f"{later:.2f} s", "< 2 s", later < 2.0)
     yield Row("First stack of five layers after that, with compilation", f"{layers:.1f} s")
@@ -29,6 +30,7 @@ def rows() -> Iterator[Row]:
     yield Row("First ragdoll after that, with compilation", f"{ragdoll:.1f} s")
     yield Row("First rope after that, with compilation", f"{rope:.1f} s")
     yield Row("First convex pieces after that, with compilation", f"{pieces:.1f} s")
+    yield Row("First rigid body after that, with compilation", f"{rigid:.1f} s")
     yield Row("Enabling the add-on", f"{enabling:.3f} s")
 
 
@@ -69,6 +71,13 @@ def _first_pieces(cache: str) -> float:
     register()
     bpy.ops.mesh.primitive_monkey_add()
     return seconds(bpy.ops.physbake.decompose)
+
+
+def _first_rigid_body(cache: str) -> float:
+    os.environ["PHYSBAKE_CACHE_DIR"] = cache
+    register()
+    props.add_rigid_body(ball(frames=2))
+    return seconds(bpy.ops.physbake.bake)
 
 
 def _first_bake(cache: str) -> tuple[float, float]:

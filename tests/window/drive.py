@@ -194,6 +194,26 @@ def script():
     yield from picture("pieces")
     assert bpy.context.window_manager.operators[-1].max_pieces == 32
 
+    with in_viewport():
+        bpy.data.batch_remove([*bpy.data.objects, *bpy.data.actions])
+        scenes.wreck()
+        props.select_only(bpy.data.objects["Ball"])
+        bpy.ops.ed.undo_push(message="Set up")
+    unbaked, bpy.context.scene.frame_end = contents(), 3000
+    yield from escape_during("Baking")
+    bpy.context.scene.frame_end = 80
+    start_bake()
+    while running.progress_shown:
+        yield 0.05
+    bpy.context.scene.frame_set(28)
+    yield from picture("rigid")
+    with in_viewport():
+        props.select_only(bpy.data.objects["Joint"])
+    yield from picture("joint")
+    press("Z", ctrl=True)
+    yield 1.0
+    assert contents() == unbaked
+
 
 def advance(steps=script()):  # noqa: B008
     try:
