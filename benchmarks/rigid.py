@@ -133,7 +133,7 @@ def _drift(substeps: int) -> float:
     if not substeps:
         bpy.ops.physbake.bake()
     _play()
-    return 1000.0 * float(np.linalg.norm(top.matrix_world.translation - places[-1]))
+    return 1000.0 * float(np.linalg.norm(places[-1] - np.array(top.matrix_world.translation)))
 
 
 def _alone(columns: int, rows: int) -> tuple[float, int, float]:

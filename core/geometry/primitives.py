@@ -53,12 +53,12 @@ def fitted(points: Points, shape: str) -> Primitive:
     """shape: BOX, SPHERE, CAPSULE or AUTO."""
     points = thickened(points)
     hull = hull_of(points, _DETAIL)
-    box = _box(points, hull)
     if shape == "BOX":
-        return box
+        return _box(points, hull)
     ball = _round("SPHERE", points, enclosing_ball(hull.vertices))
     if shape == "SPHERE":
         return ball
+    box = _box(points, hull)
     axes = np.concatenate([box.placement[:3], principal_axes(points)[2:], _longest(hull.vertices)])
     capsule = _round("CAPSULE", points, enclosing_capsule(hull.vertices, axes))
     if shape == "CAPSULE":

@@ -8,10 +8,12 @@ import numpy as np
 from ...arrays import Array, Points, Triangles
 from ...collision.convex.shape import MOST_VERTICES, polyhedron, round_shape
 from ...errors import BakeError
+from ...geometry.capsules import capsule_volumes
 from ...geometry.enclosure import enclosure, thickened
 from ...geometry.hull import Hull, hull_of
 from ...geometry.mass import Bulk, bulk_of
 from ...geometry.primitives import Primitive, fitted
+from ...geometry.round_fit import enclosing_capsule
 from ...geometry.transforms import invert, transform_points
 from ...geometry.weld import diagonal, is_closed
 from ...scene import Form, Rigid
@@ -82,7 +84,7 @@ def _fit(
             bulk and abs(bulk.volume / hull.volume - 1.0) < 1.0 - _CONVEX
         )
         shape = "HULL" if is_convex else "PIECES"
-        if is_convex and len(hull.vertices) >= _FEWEST_ROUND:
+        if is_convex and _may_be_round(hull):
             rounds = (fitted(points, each) for each in ("SPHERE", "CAPSULE"))
             shape = next(
                 (each.shape for each in rounds if hull.volume > _ROUND * each.volume), shape
@@ -97,6 +99,14 @@ def _fit(
     primitive = fitted(points, shape)
     mesh = primitive.mesh()
     return primitive, [Hull(transform_points(primitive.placement, mesh.vertices), mesh.triangles)]
+
+
+def _may_be_round(hull: Hull) -> bool:
+    """A quick look, since a scene may hold thousands of pebbles that each have their own scale."""
+    if len(hull.vertices) < _FEWEST_ROUND:
+        return False
+    (volume,) = capsule_volumes(enclosing_capsule(hull.vertices)[None])
+    return bool(hull.volume > 0.95 * _ROUND * volume)
 
 
 def joined(hulls: list[Hull]) -> tuple[Points, Triangles]:
