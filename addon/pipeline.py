@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from ..core.kinds import KINDS
-from ..core.tracks import BoneTrack, RigidTrack, RopeTrack, VertexTrack
+from ..core.tracks import BoneTrack, HairTrack, RigidTrack, RopeTrack, VertexTrack
 from ..core.world import PAUSE, preroll_steps, simulate
 from . import memory
 from .bpy_types import Object, Scene
@@ -17,6 +17,7 @@ from .transaction import Transaction
 from .write import bakes
 from .write.base import Writer
 from .write.bones import BoneWriter
+from .write.hair import HairWriter
 from .write.rigid import RigidWriter
 from .write.rope import RopeWriter
 from .write.vertices import VertexWriter
@@ -24,6 +25,7 @@ from .write.vertices import VertexWriter
 WRITERS: dict[type, type[Writer]] = {
     BoneTrack: BoneWriter,
     VertexTrack: VertexWriter,
+    HairTrack: HairWriter,
     RopeTrack: RopeWriter,
     RigidTrack: RigidWriter,
 }

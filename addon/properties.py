@@ -32,6 +32,10 @@ _FLOAT_STYLES: dict[Unit, dict[str, Any]] = {
     Unit.SECONDS: {"subtype": "TIME_ABSOLUTE"},
     Unit.PASCALS: {"precision": 0, "step": 100},
     Unit.DENSITY: {"precision": 0, "step": 100},
+    Unit.AREA_DENSITY: {"precision": 3, "step": 1},
+    Unit.TENSION: {"precision": 0, "step": 100},
+    Unit.RIGIDITY: {"precision": 6, "step": 0.001},
+    Unit.ROD_RIGIDITY: {"precision": 6, "step": 0.001},
     Unit.SPEED: {"unit": "VELOCITY"},
 }
 

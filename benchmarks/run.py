@@ -7,7 +7,7 @@ import bpy
 from .. import register
 from ..addon.cli.files import quiet
 from ..addon.demo.scenes import fox
-from . import convex, jiggle, layers, ragdoll, rigid, rope, skin, soft, startup, tetrahedra
+from . import cloth, convex, jiggle, layers, ragdoll, rigid, rope, skin, soft, startup, tetrahedra
 
 BENCHMARKS = {
     "jiggle": jiggle.rows,
@@ -19,6 +19,9 @@ BENCHMARKS = {
     "boxes": rigid.scaling_rows,
     "soft": soft.rows,
     "pile": soft.pile_rows,
+    "cloth": cloth.rows,
+    "tangles": cloth.hard_rows,
+    "hair": cloth.hair_rows,
     "tetrahedra": tetrahedra.rows,
     "convex": convex.rows,
     "large": convex.large_rows,

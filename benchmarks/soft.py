@@ -18,7 +18,7 @@ from ..addon.bpy_types import Object
 from ..addon.demo import props
 from ..core.arrays import Array
 from ..core.geometry.normals import enclosed_volume
-from ..core.geometry.transforms import transform_points
+from .crossings import surface_of
 from .measure import Row, in_fresh_process, peak_growth, race, seconds
 
 _JELLY = {"young_modulus": 2e5, "poisson_ratio": 0.49}
@@ -95,8 +95,7 @@ def _soft_body() -> float:
 def _shown(obj: Object, frame: int) -> Array:
     if bpy.context.scene.frame_current != frame:
         bpy.context.scene.frame_set(frame)
-    mesh = obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).data
-    return transform_points(arrays.transform_of(obj.matrix_world), arrays.positions_of(mesh))
+    return surface_of(obj)[0]
 
 
 def _quality() -> tuple[str, bool]:

@@ -9,6 +9,7 @@ import bpy
 from .. import register
 from ..addon.demo import props
 from ..addon.demo.scenes import fox
+from .drapery import drape
 from .measure import Row, in_fresh_process, seconds
 from .soft import ball
 
@@ -19,6 +20,7 @@ def rows() -> Iterator[Row]:
         enabling, later = in_fresh_process(_first_bake, cache)
         layers = in_fresh_process(_first_stack, cache)
         soft = in_fresh_process(_first_soft_body, cache)
+        cloth = in_fresh_process(_first_cloth, cache)
         ragdoll = in_fresh_process(_first_ragdoll, cache)
         rope = in_fresh_process(_first_rope, cache)
         pieces = in_fresh_process(_first_pieces, cache)
@@ -27,6 +29,7 @@ def rows() -> Iterator[Row]:
     yield Row("... in a later process", f"{later:.2f} s", "< 2 s", later < 2.0)
     yield Row("First stack of five layers after that, with compilation", f"{layers:.1f} s")
     yield Row("First soft body after that, with compilation", f"{soft:.1f} s")
+    yield Row("First cloth after that, with compilation", f"{cloth:.1f} s")
     yield Row("First ragdoll after that, with compilation", f"{ragdoll:.1f} s")
     yield Row("First rope after that, with compilation", f"{rope:.1f} s")
     yield Row("First convex pieces after that, with compilation", f"{pieces:.1f} s")
@@ -47,6 +50,13 @@ def _first_soft_body(cache: str) -> float:
     os.environ["PHYSBAKE_CACHE_DIR"] = cache
     register()
     props.add_soft_body(ball(frames=2))
+    return seconds(bpy.ops.physbake.bake)
+
+
+def _first_cloth(cache: str) -> float:
+    os.environ["PHYSBAKE_CACHE_DIR"] = cache
+    register()
+    drape(8, frames=2)
     return seconds(bpy.ops.physbake.bake)
 
 

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
+from .settings.cloth import ClothSettings
 from .settings.collider import ColliderSettings
 from .settings.declare import Choice, Settings
+from .settings.hair import HairSettings
 from .settings.jiggle import RigSettings
 from .settings.ragdoll import ExplosionSettings, RagdollSettings
 from .settings.rigid import JointSettings, RigidSettings
@@ -63,7 +65,25 @@ KINDS = {
             ),
             ("MESH",),
             SoftSettings,
-            "soft.solver:SoftSolver",
+            "soft.body:SoftSolver",
+            order=3,
+            turn=1,
+            is_slow=True,
+        ),
+        Kind(
+            Choice("CLOTH", 9, "Cloth", "A sheet that drapes, and never crosses itself"),
+            ("MESH",),
+            ClothSettings,
+            "cloth.body:ClothSolver",
+            order=3,
+            turn=1,
+            is_slow=True,
+        ),
+        Kind(
+            Choice("HAIR", 10, "Hair", "Hair curves swing, and keep their groom"),
+            ("CURVES",),
+            HairSettings,
+            "hair.body:HairSolver",
             order=3,
             turn=1,
             is_slow=True,

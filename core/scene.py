@@ -10,9 +10,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from .arrays import Array, Flags, Floats, Indices, Points, Table, Transforms, Triangles
+from .arrays import Array, Flags, Floats, IndexTable, Indices, Points, Table, Transforms, Triangles
 from .geometry.normals import unit_rows
+from .settings.cloth import ClothSettings
 from .settings.collider import ColliderSettings
+from .settings.hair import HairSettings
 from .settings.jiggle import BoneSettings
 from .settings.ragdoll import PartSettings, RagdollSettings
 from .settings.rigid import JointSettings, RigidSettings
@@ -196,6 +198,38 @@ class Soft(Body):
     stiffening: Floats
     meets: frozenset[str]  # The names of colliders and of other bodies.
     release: int = 0  # In frames from the first.
+
+
+@dataclass(frozen=True, eq=False)
+class Cloth(Body):
+    """Channel "cage": (n, 3) world positions."""
+
+    kind = "CLOTH"
+    rest: Points  # Its shape without strain, anywhere in the world.
+    triangles: Triangles
+    settings: ClothSettings
+    meets: frozenset[str]  # The names of colliders and of other bodies.
+    paints: Mapping[str, Floats] = field(default_factory=dict)  # By the setting that names them.
+    seams: IndexTable = field(default_factory=lambda: np.empty((0, 2), np.int32))
+    release: int = 0  # In frames from the first.
+    diagonals: IndexTable = field(default_factory=lambda: np.empty((0, 2), np.int32))  # Of quads.
+    # Its channel, and those of the colliders that wear it, with their rig at rest.
+    fitting: Mapping[tuple[str, str], Points] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Hair(Body):
+    """Its roots ride on the channel "surface" of `scalp_name`, which is a collider or itself."""
+
+    kind = "HAIR"
+    points: Points  # The groom on the first frame, strand after strand, from root to tip.
+    starts: Indices  # Of each strand, and then the end of the last.
+    scalp_name: str
+    scalp: Points  # On the first frame.
+    scalp_triangles: Triangles
+    settings: HairSettings
+    meets: frozenset[str]
+    release: int = 0
 
 
 @dataclass(frozen=True, eq=False)

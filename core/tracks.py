@@ -29,13 +29,19 @@ class RopeTrack(NamedTuple):
     leanings: Points  # For each end of the first strand, the direction from its load to the rope.
 
 
+class HairTrack(NamedTuple):
+    """The world position of each point of the groom."""
+
+    points: Points
+
+
 class RigidTrack(NamedTuple):
     """The frame of each rigid body that has a form: from that form to the world."""
 
     frames: Transforms
 
 
-Track = BoneTrack | VertexTrack | RopeTrack | RigidTrack
+Track = BoneTrack | VertexTrack | RopeTrack | HairTrack | RigidTrack
 Tracks = dict[str, Track]  # By the body's name.
 
 

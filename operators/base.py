@@ -7,6 +7,7 @@ import bpy
 
 from ..addon import authoring
 from ..addon.bpy_types import Context, Object
+from ..addon.job import use_extension_cache
 from ..addon.write import bakes
 from ..core.errors import BakeError
 
@@ -70,3 +71,9 @@ def select_only(context: Context, objects: Sequence[Object]) -> None:
         if obj.visible_get():
             obj.select_set(True)
             context.view_layer.objects.active = obj
+
+
+def prepare_kernels(context: Context) -> None:
+    """For the tools that bring in numba, and so are imported only when they run."""
+    use_extension_cache()
+    context.view_layer.update()  # A script may have only just moved something.

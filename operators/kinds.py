@@ -56,12 +56,13 @@ class PHYSBAKE_OT_remove(Operator):
         bakes.refresh(context.scene)
 
 
-def suitable(context: Context, name: str) -> list[Object]:
+def suitable(context: Context, name: str, label: str = "") -> list[Object]:
+    """label: of a tool that needs the same sort of object as the kind."""
     kind, chosen = KINDS[name], bakes.with_sources(chosen_objects(context))
     fitting = [obj for obj in chosen if obj.type in kind.object_types]
     if not fitting:
         wanted = " or ".join(kind.object_types).lower()
-        cause = f"{kind.choice.label} works only on {wanted} objects"
+        cause = f"{label or kind.choice.label} works only on {wanted} objects"
         raise BakeError(chosen[0].name, cause, f"Select the {wanted}")
     for obj in fitting:
         authoring.check_editable(obj)

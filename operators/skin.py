@@ -6,13 +6,19 @@ from bpy.props import EnumProperty, FloatProperty, StringProperty
 
 from ..addon import authoring, bone_edits
 from ..addon.bpy_types import Context
-from ..addon.job import use_extension_cache
 from ..addon.properties import enum_items
 from ..addon.skin.tension import add_tension_map, false_tension_from
 from ..addon.write import bakes
 from ..core.errors import BakeError
 from ..core.settings.declare import Choice
-from .base import Operator, active_mesh, active_object, chosen_objects, with_properties
+from .base import (
+    Operator,
+    active_mesh,
+    active_object,
+    chosen_objects,
+    prepare_kernels,
+    with_properties,
+)
 from .kinds import suitable
 
 _MATCHES = (
@@ -35,7 +41,7 @@ class PHYSBAKE_OT_add_muscle(Operator):
         if len(bones) != 2:
             cause = f"a muscle joins two bones, and the selection has {len(bones)}"
             raise BakeError(rig.name, cause, "Select two in Pose Mode")
-        _prepare(context)
+        prepare_kernels(context)
         from ..addon.skin.muscle import add_muscle
 
         muscle, had_room = add_muscle(rig, (bones[0], bones[1]), context.scene)
@@ -64,7 +70,7 @@ class PHYSBAKE_OT_weights_from_depth(Operator):
 
     def run(self, context: Context) -> None:
         meshes = suitable(context, "SKIN")
-        _prepare(context)
+        prepare_kernels(context)
         from ..addon.skin.weights import weights_from_depth
 
         weights_from_depth(meshes, context.scene, self.group, self.thin, self.thick)
@@ -92,7 +98,7 @@ class PHYSBAKE_OT_transfer_weights(Operator):
             cause = f"it takes weights from one other selected mesh, and there are {len(others)}"
             raise BakeError(target.name, cause, "Select the painted mesh, then this one with Shift")
         bakes.check_can_change(others)
-        _prepare(context)
+        prepare_kernels(context)
         from ..addon.skin.weights import transfer_weights
 
         count = transfer_weights(
@@ -113,12 +119,6 @@ class PHYSBAKE_OT_add_tension_map(Operator):
             if modifier := false_tension_from(obj):
                 text = f'"{obj.name}": what "{modifier.name}" does shows as tension, even at rest'
                 self.report({"WARNING"}, f"{text}. Apply it, or move it below the map")
-
-
-def _prepare(context: Context) -> None:
-    """For the tools that bring in numba, and so are imported only when they run."""
-    use_extension_cache()
-    context.view_layer.update()  # A script may have only just moved something.
 
 
 CLASSES = (

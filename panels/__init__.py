@@ -1,6 +1,6 @@
 """Panels: layout only. The same ones stand in the sidebar and under Physics."""
 
-from . import convex, jiggle, main, ragdoll, rigid, rope, skin, soft
+from . import cloth, convex, jiggle, main, ragdoll, rigid, rope, skin, soft
 from .base import in_both_places
 
 CLASSES = (
@@ -20,6 +20,13 @@ CLASSES = (
         skin.SkinTools,
         soft.Soft,
         soft.SoftDetails,
+        cloth.Cloth,
+        cloth.ClothWeave,
+        cloth.ClothWearing,
+        cloth.ClothAir,
+        cloth.ClothStart,
+        cloth.Hair,
+        cloth.HairDetails,
         rope.Rope,
         rope.RopeEnds,
         rope.RopeDetails,

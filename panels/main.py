@@ -16,6 +16,8 @@ _ICONS = {
     "EXPLOSION": "FORCE_FORCE",
     "SKIN": "MOD_SMOOTH",
     "SOFT": "MOD_SOFT",
+    "CLOTH": "MOD_CLOTH",
+    "HAIR": "CURVES_DATA",
     "ROPE": "CURVE_PATH",
     "RIGID": "RIGID_BODY",
     "JOINT": "RIGID_BODY_CONSTRAINT",
@@ -44,7 +46,7 @@ class Main(Panel):
         obj = subject(context)
         kinds = [name for name, kind in KINDS.items() if obj and obj.type in kind.object_types]
         if obj is None or not kinds:
-            layout.label(text="Select a mesh, a curve, an armature or an empty", icon="INFO")
+            layout.label(text="Select a mesh, curve, hair, armature or empty", icon="INFO")
             return
         layout.label(text=obj.name, icon=f"OUTLINER_OB_{obj.type}", translate=False)
         row = layout.grid_flow(row_major=True, columns=2)
@@ -57,6 +59,7 @@ class Main(Panel):
             ).kind = name
         if obj.type == "MESH":
             row.operator("physbake.fracture", icon="MOD_EXPLODE")
+            row.operator("physbake.inflate", icon="MOD_THICKNESS")
         if obj.mode == "POSE":
             layout.operator("physbake.add_muscle", icon="META_ELLIPSOID")
         if is_baked := bool(bakes.bakes_of(obj)):

@@ -16,6 +16,7 @@ _ICONS = {
     "RELAX": "MOD_MESHDEFORM",
     "SMOOTH": "MOD_SMOOTH",
     "DYNAMICS": "MOD_WAVE",
+    "UNTANGLE": "MOD_PHYSICS",
 }
 _ONLY_FOR_SPLINES = ("tightness", "twist_falloff")
 

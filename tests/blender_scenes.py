@@ -15,7 +15,7 @@ from physbake.addon.demo.scenes import FOX
 from physbake.addon.read.plan import plan_stages
 from physbake.addon.read.shot import Shot
 from physbake.core.geometry.transforms import compose, invert
-from physbake.core.tracks import RigidTrack, RopeTrack
+from physbake.core.tracks import HairTrack, RigidTrack, RopeTrack
 
 ASSETS = Path(__file__).parent / "assets"
 FRAMES = range(1, 25)
@@ -122,7 +122,7 @@ def shown(obj):
     if obj.physbake.result and not obj.physbake.mute:
         obj = obj.physbake.result
     evaluated = obj.evaluated_get(bpy.context.evaluated_depsgraph_get())
-    if obj.type == "MESH":
+    if obj.type in {"MESH", "CURVES"}:
         local = arrays.positions_of(evaluated.data)
     else:
         local = _bone_points(obj, arrays.transforms_of(evaluated.pose.bones, "matrix"))
@@ -184,7 +184,7 @@ def check_bake(obj, frames=FRAMES, least_effect=0.005, points=slice(0, 2)):
     elif isinstance(parts[0][0], RigidTrack):
         moves = compose(values[:, 0], invert(values[0, 0]))
         error = baked - plain[0] @ moves[:, :3] - moves[:, 3:]
-    elif isinstance(parts[0][0], RopeTrack):
+    elif isinstance(parts[0][0], RopeTrack | HairTrack):
         error = baked - values
     else:
         error = baked - plain - values

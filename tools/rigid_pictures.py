@@ -6,14 +6,7 @@ import numpy as np
 from .. import register
 from ..addon.cli.files import quiet
 from ..addon.demo.scenes import wreck
-from ..core.arrays import Array
-from .sheets import picture, prepare, save
-
-
-def at(frame: int) -> Array:
-    bpy.context.scene.frame_set(frame)
-    return picture()
-
+from .sheets import at, prepare, save
 
 if __name__ == "__main__":
     register()

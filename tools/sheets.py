@@ -24,6 +24,11 @@ def picture() -> Array:
         return film.pixels_of(path)
 
 
+def at(frame: int) -> Array:
+    bpy.context.scene.frame_set(frame)
+    return picture()
+
+
 def save(name: str, strips: list[Array]) -> None:
     colours = np.vstack(strips)[::-1] / 255.0
     image = bpy.data.images.new(name, colours.shape[1], colours.shape[0])

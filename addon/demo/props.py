@@ -243,3 +243,11 @@ def join(
     joint = linked("Joint", None)
     joint.location, joint.rotation_euler = at, turn
     return _add_with(joint, "JOINT", "", {"body_a": first, "body_b": second, **settings})
+
+
+def add_cloth(obj: Object, fabric: str = "", **settings: object) -> Object:
+    return _add_with(obj, "CLOTH", fabric, settings)
+
+
+def add_hair(obj: Object, style: str = "", **settings: object) -> Object:
+    return _add_with(obj, "HAIR", style, settings)

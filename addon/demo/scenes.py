@@ -9,7 +9,7 @@ from mathutils import Matrix
 
 from .. import arrays, compat
 from ..bpy_types import Object
-from . import props
+from . import props, wardrobe
 
 FOX = Path(__file__).parent / "assets" / "fox.glb"
 _STRIDE = 14  # Frames.
@@ -257,6 +257,44 @@ def wreck() -> None:
             props.join(None, ring, (0.76, 2.6, 3.0))
 
 
+def laundry() -> None:
+    """A sheet drapes over a ball, a flag flies, and a net catches a box."""
+    props.add_kind(props.stage((0.6, -5.6, 2.4), (0.0, 0.0, 0.9), frames=60), "COLLIDER")
+    bpy.ops.mesh.primitive_uv_sphere_add(radius=0.4, location=(-1.35, 0.0, 0.6))
+    props.colour(bpy.context.object, (0.3, 0.3, 0.33))
+    props.add_kind(bpy.context.object, "COLLIDER")
+    sides = np.linspace(-0.7, 0.7, 44)
+    sheet = wardrobe.sheet("Sheet", wardrobe.lattice(sides - 1.35, sides, 1.25))
+    props.colour(props.add_cloth(sheet, wind=0.0), (0.7, 0.1, 0.08))
+
+    props.colour(props.block("Pole", (0.03, 0.03, 2.1), (-0.42, 1.0, 1.05)), (0.25, 0.18, 0.12))
+    points = wardrobe.lattice(np.linspace(-0.4, 0.6, 31), np.linspace(1.45, 2.05, 19), 1.0)
+    flag = wardrobe.sheet("Flag", points[..., [0, 2, 1]])
+    props.paint(flag, "Pins", points[..., 0].ravel() < -0.39)
+    props.colour(props.add_cloth(flag, "SILK", pin_group="Pins"), (0.8, 0.55, 0.1))
+    bpy.ops.object.effector_add(type="WIND", rotation=(0.2, math.pi / 2.0, 0.0))
+    bpy.context.object.field.strength = 4.0
+
+    points = wardrobe.lattice(np.linspace(0.6, 1.8, 25), np.linspace(-0.6, 0.6, 25), 0.8)
+    net = wardrobe.sheet("Net", points)
+    props.paint(net, "Pins", (abs(points[..., :2] - (1.2, 0.0)) > 0.54).all(axis=-1).ravel())
+    props.add_cloth(net, pin_group="Pins", wind=0.0, max_stretch=0.15)
+    props.colour(net, (0.08, 0.25, 0.75))
+    box = props.block("Box", (0.25, 0.25, 0.25), (1.2, 0.0, 1.5))
+    box.rotation_euler = (0.4, 0.3, 0.0)
+    props.colour(props.add_rigid_body(box, density=100.0), (0.6, 0.45, 0.2))
+
+
+def shake() -> None:
+    props.stage((0.55, -1.1, 0.75), (0.0, 0.0, 0.55), frames=54)
+    hair = props.add_hair(wardrobe.shaking_head(5000))
+    hair.data.attributes.new("radius", "FLOAT", "POINT").data.foreach_set(
+        "value", np.full(len(hair.data.points), 4e-4, np.float32)
+    )
+    props.colour(hair, (0.35, 0.12, 0.03), roughness=0.4)
+    props.colour(hair.parent, (0.75, 0.55, 0.45))
+
+
 SCENES = {
     "fox": fox,
     "plants": plants,
@@ -266,4 +304,6 @@ SCENES = {
     "stairs": stairs,
     "crane": crane,
     "wreck": wreck,
+    "laundry": laundry,
+    "shake": shake,
 }

@@ -9,8 +9,11 @@ from .. import tags
 from ..bpy_types import Object
 from ..properties import has_kind
 from .base import BodyReader
+from .cloth import ClothReader
 from .collider import ColliderReader
+from .company import seat_company
 from .fields import FieldReader, field_readers
+from .hair import HairReader
 from .joints import body_under
 from .ragdoll import RagdollReader
 from .rig import RigReader
@@ -26,6 +29,8 @@ READERS: tuple[type[BodyReader], ...] = (
     RigReader,
     SkinReader,
     SoftReader,
+    ClothReader,
+    HairReader,
     RopeReader,
 )
 
@@ -40,6 +45,7 @@ class StageReaders(NamedTuple):
 
 def plan_stages(shot: Shot, objects: Sequence[Object]) -> list[StageReaders]:
     bodies = _bodies(shot, objects)
+    seat_company(bodies)
     fields = field_readers(shot) if any(body.feels_fields for body in bodies) else []
 
     def turn(body: BodyReader) -> tuple[int, int]:

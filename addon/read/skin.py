@@ -9,7 +9,7 @@ from ...core.arrays import Array
 from ...core.geometry.transforms import transform_points
 from ...core.geometry.weld import diagonal
 from ...core.scene import Layer, Skin
-from ...core.settings.declare import Unit, specs
+from ...core.settings.declare import chosen_groups
 from ...core.settings.skin import (
     LAYER_TYPES,
     CollideSettings,
@@ -24,10 +24,10 @@ from ...core.steps import Steps
 from .. import arrays
 from ..bpy_types import Object, Struct
 from ..evaluator import Evaluator
-from ..properties import has_kind
 from . import stack
 from .character import Character
 from .collider import colliders_for
+from .company import yields
 from .mesh import MeshReader
 from .shot import Shot
 from .unposed import Unposed, rest_surfaces
@@ -101,7 +101,7 @@ class SkinReader(MeshReader):
             self._unposed.watch(evaluator)
 
     def describe(self, evaluator: Evaluator) -> Steps[Skin]:
-        names = {name for settings in self._settings for name in _groups_of(settings).values()}
+        names = {name for settings in self._settings for name in chosen_groups(settings).values()}
         bones = self._unposed.bone_names() if self._unposed else set()
         groups = yield from self.cage.describe(evaluator, names | bones)
         layers = tuple(self._layer(index, groups) for index in range(len(self._settings)))
@@ -126,7 +126,7 @@ class SkinReader(MeshReader):
         settings, muscles = self._settings[index], self._muscles[index]
         paints = {
             setting: self.painted(name, groups, 0.0)
-            for setting, name in _groups_of(settings).items()
+            for setting, name in chosen_groups(settings).items()
         }
         weights = paints.pop("weight_group", np.ones(self.cage.vertex_count))
         pressers: list[Object] = []
@@ -148,15 +148,13 @@ class SkinReader(MeshReader):
 
     def _outside_colliders(self) -> list[Object]:
         """Not the character's other skinned meshes, which may be colliders for its hair, nor soft
-        bodies, which move later."""
+        bodies and cloth, which move later."""
         rig = stack.deforming_rig(self.obj)
         inner = {self.obj, *(obj for muscles in self._muscles for obj in muscles)}
         return [
             obj
             for obj in colliders_for(self.obj, self.shot.scene)
-            if not (
-                obj in inner or has_kind(obj, "SOFT") or (rig and stack.deforming_rig(obj) == rig)
-            )
+            if not (obj in inner or yields(obj) or (rig and stack.deforming_rig(obj) == rig))
         ]
 
     def _rig_size(self, evaluator: Evaluator) -> float:
@@ -166,12 +164,3 @@ class SkinReader(MeshReader):
         ends = [arrays.read(rig.data.bones, end, 3) for end in ("head_local", "tail_local")]
         placement = arrays.transform_of(evaluator[rig].matrix_world) * self.shot.metres
         return diagonal(transform_points(placement, np.concatenate(ends)))
-
-
-def _groups_of(settings: LayerSettings) -> dict[str, str]:
-    """The vertex groups that are chosen, by setting."""
-    return {
-        name: getattr(settings, name)
-        for name, spec in specs(type(settings)).items()
-        if spec.unit is Unit.VERTEX_GROUP and getattr(settings, name)
-    }

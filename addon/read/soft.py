@@ -1,41 +1,24 @@
 """Reading a soft body."""
 
 import math
-from collections.abc import Sequence
-from typing import Self
 
 from ...core.arrays import Array
 from ...core.errors import BakeError
-from ...core.kinds import KINDS
 from ...core.scene import Soft
 from ...core.settings.soft import SoftSettings
 from ...core.steps import Steps
 from ..bpy_types import Object
 from ..evaluator import Evaluator
 from ..properties import has_kind
-from .collider import colliders_for, met_by
+from .company import CompanyReader
 from .mesh import MeshReader
 from .shot import Shot
 
 _BYTES_A_VERTEX = 1500
 
 
-class SoftReader(MeshReader):
+class SoftReader(MeshReader, CompanyReader):
     kind = "SOFT"
-    feels_fields = True
-    _order: int
-
-    @classmethod
-    def of(cls, objects: Sequence[Object], shot: Shot) -> list[Self]:
-        readers = [cls(obj, shot) for obj in objects]
-        is_early = any(not shot.rigid_bodies.isdisjoint(met_by(obj, shot.scene)) for obj in objects)
-        for reader in readers:
-            reader._order = KINDS["RIGID" if is_early else "SOFT"].order
-        return readers
-
-    def order(self) -> int:
-        """If one meets a rigid body, they all share its stage."""
-        return self._order
 
     def __init__(self, obj: Object, shot: Shot) -> None:
         super().__init__(obj, shot)
@@ -44,19 +27,9 @@ class SoftReader(MeshReader):
         self._settings = shot.read(SoftSettings, obj.physbake.soft, "Soft Body")
         self._release = shot.release_of(obj.physbake.soft)
 
-    @staticmethod
-    def idle_reason(obj: Object) -> None:
-        return None
-
     def solver_bytes(self) -> int:
         count = self._settings.tet_count  # The factor grows a little faster than the mesh.
         return int(count * 3000 * math.log10(count) + self.cage.vertex_count * _BYTES_A_VERTEX)
-
-    def colliders(self) -> list[Object]:
-        """A soft body that is a collider too is met as the body that it is."""
-        return [
-            obj for obj in colliders_for(self.obj, self.shot.scene) if not has_kind(obj, "SOFT")
-        ]
 
     def describe(self, evaluator: Evaluator) -> Steps[Soft]:
         settings, frames = self._settings, self.shot.frames
@@ -68,7 +41,7 @@ class SoftReader(MeshReader):
         evaluator.go_to(frame)
         rest = self.cage.positions(evaluator, frame)
         evaluator.go_to(frames[0])
-        meets = frozenset(obj.name_full for obj in met_by(self.obj, self.shot.scene))
+        meets = self.meets()
         return Soft(
             self.name, rest, self.cage.triangles(), settings, pins, stiffening, meets, self._release
         )

@@ -19,14 +19,17 @@ _ANIMATE = {
     *("ARMATURE", "CURVE", "HOOK", "LATTICE", "MESH_CACHE", "MESH_DEFORM"),
     *("MESH_SEQUENCE_CACHE", "SURFACE_DEFORM"),
 }
-# These decide what a solid is made of, so a soft body's cage reaches to the last of them too.
-_MAKE_MATERIAL = {"ARRAY", "BOOLEAN", "MIRROR", "SCREW", "SKIN", "SOLIDIFY", "WIREFRAME"}
+# These decide what a solid or a sheet is made of, so its cage reaches to the last of them too.
+_MAKE = {
+    "SOFT": {"ARRAY", "BOOLEAN", "MIRROR", "SCREW", "SKIN", "SOLIDIFY", "WIREFRAME"},
+    "CLOTH": {"ARRAY", "MIRROR", "SCREW"},
+}
 
 
 def cage_length(obj: Object) -> int:
     """How many modifiers belong to the cage: all up to the first that changes topology."""
     stack = list(obj.modifiers)
-    needed = _ANIMATE | _MAKE_MATERIAL if has_kind(obj, "SOFT") else _ANIMATE
+    needed = _ANIMATE.union(*(types for kind, types in _MAKE.items() if has_kind(obj, kind)))
     length = max((i + 1 for i, m in enumerate(stack) if _is_on(m) and m.type in needed), default=0)
     while length < len(stack) and not _changes_topology(stack[length]):
         length += 1

@@ -13,6 +13,7 @@ from ...core.steps import Steps
 from .. import arrays
 from ..bpy_types import ID, Mesh, Scene, Struct
 from ..evaluator import Evaluator
+from ..nodes import add_node, new_modifier_tree
 
 _OUTPUT = "physbake weights"
 
@@ -48,13 +49,9 @@ def read_weights(scene: Scene, mesh: Mesh, names: Iterable[str]) -> Steps[Weight
 
 def _copying_nodes() -> tuple[ID, Struct]:
     """A node tree, and its socket for the name of the group to copy."""
-    tree = bpy.data.node_groups.new(_OUTPUT, "GeometryNodeTree")
-    for side in ("INPUT", "OUTPUT"):
-        tree.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")
-    group = tree.nodes.new("GeometryNodeInputNamedAttribute")
-    store = tree.nodes.new("GeometryNodeStoreNamedAttribute")
-    store.inputs["Name"].default_value = _OUTPUT
-    tree.links.new(tree.nodes.new("NodeGroupInput").outputs[0], store.inputs["Geometry"])
-    tree.links.new(group.outputs["Attribute"], store.inputs["Value"])
-    tree.links.new(store.outputs[0], tree.nodes.new("NodeGroupOutput").inputs[0])
-    return tree, group.inputs["Name"]
+    tree = new_modifier_tree(_OUTPUT)
+    group = add_node(tree, "GeometryNodeInputNamedAttribute", 0)[0]
+    geometry = add_node(tree, "NodeGroupInput", 0)[0]
+    stored = add_node(tree, "GeometryNodeStoreNamedAttribute", 1, geometry, None, _OUTPUT, group)
+    add_node(tree, "NodeGroupOutput", 2, stored[0])
+    return tree, group.node.inputs["Name"]

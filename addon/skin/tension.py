@@ -1,9 +1,12 @@
 """The tension map: stock geometry nodes that compare each edge with its length at rest."""
 
+from functools import partial
+
 import bpy
 
 from .. import tags
 from ..bpy_types import ID, Object, Struct
+from ..nodes import add_node, new_modifier_tree
 from ..read import stack
 
 _ROLE = "tension"
@@ -37,25 +40,9 @@ def false_tension_from(obj: Object) -> Struct | None:
 
 
 def _new_tree() -> ID:
-    tree = bpy.data.node_groups.new(_NAME, "GeometryNodeTree")
+    tree = new_modifier_tree(_NAME)
     tags.tag(tree, _ROLE)
-    tree.is_modifier = True
-    for side in ("INPUT", "OUTPUT"):
-        tree.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")
-
-    def node(kind: str, column: int, *inputs: object, **settings: object) -> Struct:
-        """inputs: sockets or values, in the node's order. None leaves one alone."""
-        row = sum(each.location.x == 200 * column for each in tree.nodes)
-        made = tree.nodes.new(kind)
-        made.location = (200 * column, -200 * row)
-        for name, value in settings.items():
-            setattr(made, name, value)
-        for socket, value in zip(made.inputs, inputs, strict=False):
-            if isinstance(value, bpy.types.NodeSocket):
-                tree.links.new(value, socket)
-            elif value is not None:
-                socket.default_value = value
-        return made.outputs
+    node = partial(add_node, tree)
 
     def rest_at(index: Struct) -> Struct:
         made = node("GeometryNodeFieldAtIndex", 1, data_type="FLOAT_VECTOR")[0]

@@ -12,6 +12,7 @@ from .curves import discarding_together
 from .followers import FOLLOWER, PoseBake
 from .generated import RESULT, generated_bakes, source_of
 from .layer import Layer, check_not_tweaking, layers_of
+from .played import played_bakes
 from .shape_keys import ShapeBake
 
 
@@ -30,6 +31,7 @@ def bakes_on(objects: Iterable[Object]) -> list[Bake]:
         if obj.type == "MESH" and not obj.data.library and obj.data not in meshes:
             meshes.add(obj.data)
             found += (ShapeBake(obj, layer) for layer in layers_of(obj.data.shape_keys, Layer))
+        found += played_bakes(obj) if obj.type == "CURVES" else ()
         found += generated_bakes(obj) if tags.has_settings(obj) else ()
     return found
 

@@ -18,6 +18,7 @@ from .layer import BAKE, Layer, layers_of
 MAX_FRAMES = 10_000
 # The keys, Blender's evaluated copy of them, and some room.
 _BYTES_A_VERTEX_AND_FRAME = 12 * 2.5
+_NOISE = 2e-6
 
 
 def check_frame_count(obj: Object, frames: range) -> None:
@@ -28,6 +29,11 @@ def check_frame_count(obj: Object, frames: range) -> None:
 
 def shape_key_bytes(vertex_count: int, frames: range) -> int:
     return int(vertex_count * len(frames) * _BYTES_A_VERTEX_AND_FRAME)
+
+
+def is_noise(offsets: list[Points32], reach: float) -> bool:
+    """Whether they are only rounding, in an animation whose coordinates have this reach."""
+    return not any(abs(each).max() > _NOISE * reach for each in offsets)
 
 
 class ShapeBake(Bake):

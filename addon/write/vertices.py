@@ -25,10 +25,7 @@ from .base import Writer
 from .channels import DELTAS
 from .generated import GeneratedBake, collection_beside, discard_unused
 from .probe import Probe
-from .shape_keys import check_frame_count, shape_key_bytes, write_shape_keys
-
-# Offsets below this share of the coordinates are rounding in the animation, not motion.
-_NOISE = 2e-6
+from .shape_keys import check_frame_count, is_noise, shape_key_bytes, write_shape_keys
 
 
 class Caged(Protocol):
@@ -55,7 +52,7 @@ class VertexWriter(Writer):
     def replay(self, evaluator: Evaluator, transaction: Transaction) -> Iterator[int]:
         yield 0
         reach = abs(self._cage.positions(evaluator, self._shot.frames[0])).max()
-        if not any(abs(offsets).max() > _NOISE * reach for offsets in self._offsets):
+        if is_noise(self._offsets, reach):
             self._offsets = []
         elif self._obstacle or not (yield from self._fit_under_stack(evaluator)):
             yield from self._fit_to_copy(evaluator, transaction)

@@ -56,3 +56,11 @@ def split_shear(transforms: Array) -> tuple[Array, Array, Array]:
     left[..., :, 2] *= np.sign(np.linalg.det(left))[..., None]
     right[..., 2, :] *= np.sign(np.linalg.det(right))[..., None]
     return left @ right, np.swapaxes(left, -1, -2), scales * mirror
+
+
+def best_fit(start: Array, end: Array) -> Array:
+    """The turn and the shift that bring one set of points nearest to the other."""
+    middles = start.mean(axis=0), end.mean(axis=0)
+    left, _, right = np.linalg.svd(np.einsum("ni,nj->ij", start - middles[0], end - middles[1]))
+    left[:, 2] *= np.sign(determinants(left @ right))
+    return np.vstack([left @ right, middles[1] - middles[0] @ left @ right])

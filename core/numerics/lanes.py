@@ -99,6 +99,8 @@ _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
+type_callable(operator.neg)(lambda context: lambda row: _ROW if row == _ROW else None)
+lower_builtin(operator.neg, _RowType)(partial(_on_rows, ir.IRBuilder.fneg))
 
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
@@ -207,6 +209,11 @@ def transposed_rows(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
         return context.make_tuple(builder, call.return_type, rows)
 
     return types.UniTuple(_ROW, 4)(a, b, c, d), build
+
+
+@inline
+def row_min(a: Row, b: Row) -> Row:
+    return where_above(a, b, b, a)
 
 
 @inline

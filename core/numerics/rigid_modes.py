@@ -80,7 +80,8 @@ def _weigh(cloud: Cloud) -> None:
             piece.inverse_inertia[axis, axis] += mass * dot(arm, arm)
     for piece in cloud.pieces:
         inertia = load_mat(piece.inverse_inertia)
-        inverse = mix(cofactors(inertia), piece.is_free / determinant(inertia), inertia, 0.0)
+        share = 1.0 / determinant(inertia) if piece.is_free else 0.0
+        inverse = mix(cofactors(inertia), share, inertia, 0.0)
         store_mat(piece.inverse_inertia, inverse)
         piece.inverse_mass = piece.is_free / piece.inverse_mass
 

@@ -21,6 +21,10 @@ class Unit(Enum):
     HERTZ = "Hz"
     PASCALS = "Pa"
     DENSITY = "kg/m³"
+    AREA_DENSITY = "kg/m²"
+    TENSION = "N/m"
+    RIGIDITY = "N·m"
+    ROD_RIGIDITY = "N·m²"
     KILOGRAMS = "kg"
     IMPULSE = "N·s"
     SPEED = "length/s"
@@ -98,3 +102,12 @@ def specs(group: type[Settings]) -> dict[str, Spec]:
 @cache
 def _specs(group: Any) -> dict[str, Spec]:
     return {entry.name: entry.metadata["spec"] for entry in fields(group)}
+
+
+def chosen_groups(settings: Settings) -> dict[str, str]:
+    """The vertex groups that are named, by setting."""
+    return {
+        name: getattr(settings, name)
+        for name, spec in specs(type(settings)).items()
+        if spec.unit is Unit.VERTEX_GROUP and getattr(settings, name)
+    }

@@ -8,6 +8,8 @@ from .declare import Choice, Settings, Unit, ValuePreset, setting
 from .jiggle import wind_setting
 from .timing import release_setting, spin_setting, velocity_setting
 
+MOST_GUESTS = 200  # That soft bodies, cloth and hair can meet.
+
 MAX_BODIES = 200_000
 
 SHAPES = (

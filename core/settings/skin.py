@@ -207,6 +207,18 @@ class DynamicsSettings(LayerSettings):
     wind: float = wind_setting()
 
 
+@dataclass(frozen=True)
+class UntangleSettings(LayerSettings):
+    gap: float = setting(
+        0.001,
+        "Gap",
+        "Distance that is kept between parts that press together, if their faces are large enough",
+        unit=Unit.LENGTH,
+        low=1e-6,
+        size_share=0.001,
+    )
+
+
 class LayerType(NamedTuple):
     choice: Choice
     settings: type[LayerSettings]
@@ -250,6 +262,11 @@ LAYER_TYPES = {
             Choice("DYNAMICS", 5, "Dynamics", "Connected flesh that wobbles, and ripples if poked"),
             DynamicsSettings,
             "dynamics:DynamicsLayer",
+        ),
+        LayerType(
+            Choice("UNTANGLE", 6, "Untangle", "The skin stops where it would pass through itself"),
+            UntangleSettings,
+            "untangle:UntangleLayer",
         ),
     )
 }

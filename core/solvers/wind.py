@@ -1,10 +1,28 @@
 """Force fields on the nodes of a body."""
 
+from typing import NamedTuple
+
+import numpy as np
+
 from ..arrays import Points
 from ..jit import kernel
 from ..numerics.cubic import weights_at
 from ..numerics.vectors import add_to, load
 from .fields import Fields, field_force
+
+
+class Air(NamedTuple):
+    """The fields at one moment, which is a share of the way through a frame."""
+
+    fields: Fields
+    time: float
+    share: float
+
+    def velocities(self, points: Points, gain: float) -> Points:
+        velocities = np.zeros_like(points)
+        if len(self.fields) and gain:
+            blow(self.fields, points, self.time, self.share, gain, velocities)
+        return velocities
 
 
 @kernel

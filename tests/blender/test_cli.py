@@ -165,7 +165,7 @@ def test_a_terminal_gets_a_progress_bar(shot):
 @pytest.mark.parametrize("name", DEMOS)
 def test_every_demo_scene_bakes_to_a_visible_effect(name):
     SCENES[name]()
-    meshes = [obj for obj in bpy.context.visible_objects if obj.type == "MESH"]
+    meshes = [obj for obj in bpy.context.visible_objects if obj.type in {"MESH", "CURVES"}]
     plain = [motion(obj) for obj in meshes]
     bpy.ops.physbake.bake()
     assert max(abs(motion(obj) - was).max() for obj, was in zip(meshes, plain, strict=True)) > 0.05

@@ -25,8 +25,8 @@ from blender_scenes import (
 from mathutils import Matrix
 from theory import ringing, shove, size_of
 
-from physbake.addon import compat
-from physbake.addon.demo import props
+from physbake.addon import arrays, compat
+from physbake.addon.demo import props, wardrobe
 from physbake.addon.job import Job
 from physbake.core.kinds import KINDS
 
@@ -37,6 +37,8 @@ class Case(NamedTuple):
     tip: tuple  # The index, in `shown`, of a point that swings.
     add_to_asset: object  # () -> the objects of an imported file that were given the kind.
     tuning: float = 0.01  # How far its frequency may be from the one asked for.
+    fading: float = 0.03  # And its damping.
+    reach: float = 0.25  # How far it may be from its animation on an asset, over its size.
 
 
 def jiggle_on_asset():
@@ -130,14 +132,16 @@ def plumb_line(frequency=2.0, damping=0.3, segments=16):
     return props.add_rope(line, pin_end=False, end_mass=100.0, damping=damping)
 
 
-def rope_on_asset():
-    """Along the longest link between two bones of each rig."""
-    ropes = []
+def longest_links():
+    """Each rig, and the bone of it that is furthest from its parent."""
     for rig in [obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE"]:
-        bones = [
-            bone for bone in rig.data.bones if bone.parent and bone.parent.parent
-        ] or rig.data.bones[1:]
-        bone = max(bones, key=lambda each: (each.head_local - each.parent.head_local).length)
+        bones = [b for b in rig.data.bones if b.parent and b.parent.parent] or rig.data.bones[1:]
+        yield rig, max(bones, key=lambda each: (each.head_local - each.parent.head_local).length)
+
+
+def rope_on_asset():
+    ropes = []
+    for rig, bone in longest_links():
         line = props.edges_through("Line", np.linspace(bone.parent.head_local, bone.head_local, 21))
         props.paint(line, bone.parent.name, [1.0] * 21)
         line.parent, line.modifiers.new("Armature", "ARMATURE").object = rig, rig
@@ -162,7 +166,61 @@ def rigid_on_asset():
     return [props.add_rigid_body(mesh, release_frame=FRAMES[-2]) for mesh in largest]
 
 
+def blade(frequency=2.0, damping=0.3, cells=12):
+    """A stiff strip along y, with the rigidity for which beam theory gives the frequency."""
+    bpy.context.scene.use_gravity = False
+    points = wardrobe.lattice(np.arange(-1, cells + 1) / cells, np.array([-0.04, 0.04]))
+    body = wardrobe.sheet("Body", points[..., [2, 0, 1]])
+    props.paint(body, "Root", points[..., 0].ravel() <= 0.0)
+    wardrobe.wear(body, tail(jiggle=slice(0), moving=False), "b0")
+    body.parent, size = bpy.data.objects["Rig"], size_of(points)
+    bending = 0.15 * (frequency / 0.5596) ** 2
+    settings = {"stretch": 1500.0, "compression": 1.0, "shear": 1500.0, "drag": 0.0}
+    return props.add_cloth(
+        body, pin_group="Root", bending=bending, damping=damping * size**2, **settings
+    )
+
+
+def cloth_on_asset():
+    """A pennant on the longest link between two bones of each rig."""
+    flags = []
+    for rig, bone in longest_links():
+        start, span = (
+            np.array(bone.parent.head_local),
+            np.array(bone.head_local - bone.parent.head_local),
+        )
+        along, out = np.mgrid[0:1:7j, 0:0.5:4j][..., None]
+        flag = wardrobe.sheet("Flag", start + along * span + out * np.cross(span, (0.6, 0.0, 0.8)))
+        props.paint(flag, "Pins", out.ravel() == 0.0)
+        wardrobe.wear(flag, rig, bone.parent.name)
+        flag.parent = rig
+        flags.append(props.add_cloth(flag, pin_group="Pins"))
+    return flags
+
+
+def whisker(frequency=2.0, damping=0.3, points=11):
+    bpy.context.scene.use_gravity = False
+    body = wardrobe.groom("Body", np.linspace((0, 0, 0), (0, 1, 0), points)[None], None)
+    body.parent = tail(jiggle=slice(0), moving=False)
+    return props.add_hair(body, bending=1e-3 * (frequency / 0.5596) ** 2, damping=damping, drag=0.0)
+
+
+def hair_on_asset():
+    """A tuft on the middle of the largest mesh."""
+    meshes = [obj for obj in bpy.context.visible_objects if obj.type == "MESH"]
+    tufts = []
+    for mesh in sorted(meshes, key=lambda obj: -len(obj.data.vertices))[:1]:
+        points, normals = (arrays.read(mesh.data.vertices, name, 3) for name in ("co", "normal"))
+        chosen = np.argsort(np.linalg.norm(points - points.mean(axis=0), axis=1))[:30]
+        lengths = np.linspace(0.0, 0.03 * size_of(points), 4)[:, None]
+        strands = points[chosen, None] + lengths * normals[chosen, None]
+        tufts.append(props.add_hair(wardrobe.groom("Tuft", strands, mesh)))
+    return tufts
+
+
 CASES = {
+    "CLOTH": Case(blade, partial(blade, cells=20), (-1,), cloth_on_asset, 0.07, 0.07, reach=1.0),
+    "HAIR": Case(whisker, partial(whisker, points=31), (-1,), hair_on_asset, 0.05, 0.05, reach=1.0),
     "RIGID": Case(flap, partial(flap, cuts=5), (7,), rigid_on_asset),
     "ROPE": Case(plumb_line, partial(plumb_line, segments=64), (-1,), rope_on_asset),
     "RAGDOLL": Case(pendulum, partial(pendulum, bones=12), (-1, 1), ragdoll_on_asset, tuning=0.02),
@@ -209,7 +267,12 @@ for frame in {list(frames)}:
     rows.append([])
     for name in {names!r}:
         obj = bpy.data.objects[name].evaluated_get(bpy.context.evaluated_depsgraph_get())
-        points = [b.tail for b in obj.pose.bones] if obj.pose else [v.co for v in obj.data.vertices]
+        if obj.type == "CURVES":
+            points = [point.position for point in obj.data.points]
+        elif obj.pose:
+            points = [bone.tail for bone in obj.pose.bones]
+        else:
+            points = [vertex.co for vertex in obj.data.vertices]
         rows[-1] += [obj.matrix_world @ point for point in points]
 np.save("shown.npy", rows)
 """
@@ -361,7 +424,11 @@ def swing_of(build, tip, fps=24, scale=1.0, unit=1.0, time_scale=1.0, quality="N
     scene, obj = bpy.context.scene, build(frequency=2.0, damping=0.1)
     rig = bpy.data.objects["Rig"]
     for each in {rig, obj}:
-        each.data.transform(Matrix.Scale(1.0 / (scale * unit), 4))
+        if each.type == "CURVES":
+            points = arrays.positions_of(each.data).ravel() / (scale * unit)
+            each.data.attributes["position"].data.foreach_set("vector", points)
+        else:
+            each.data.transform(Matrix.Scale(1.0 / (scale * unit), 4))
     rig.scale = (scale,) * 3
     scene.unit_settings.scale_length, scene.render.fps = unit, fps
     if scene.gravity.y:
@@ -380,7 +447,7 @@ def swing_of(build, tip, fps=24, scale=1.0, unit=1.0, time_scale=1.0, quality="N
 def test_it_rings_as_set(case):
     frequency, damping = ringing(swing_of(case.build, case.tip)[24:, 0], 24)
     assert frequency == pytest.approx(2.0, rel=case.tuning) and damping == pytest.approx(
-        0.1, rel=0.03
+        0.1, rel=case.fading
     )
 
 
@@ -442,7 +509,7 @@ def test_defaults_work_on_a_real_character(case, path, tmp_path):
     plain, before = seen(), snapshot()
     bpy.ops.physbake.bake()
     baked, size = seen(), size_of(plain[0])
-    assert 0.0 < np.linalg.norm(baked - plain, axis=2).max() < 0.25 * size
+    assert 0.0 < np.linalg.norm(baked - plain, axis=2).max() < case.reach * size
     names = [(obj.physbake.result or obj).name for obj in objects]
     assert abs(without_the_add_on(tmp_path, names, frames) - baked).max() < 1e-6 * size
     bpy.ops.physbake.clear()

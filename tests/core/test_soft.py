@@ -10,7 +10,8 @@ from physbake.core.geometry.tetrahedra.shape import volumes_of
 from physbake.core.numerics.graphs import neighbours_in
 from physbake.core.scene import ForceField
 from physbake.core.settings.soft import SoftSettings
-from physbake.core.solvers.soft.flesh import Flesh, Pace
+from physbake.core.solvers.company.motion import Pace
+from physbake.core.solvers.soft.flesh import Flesh
 
 WEIGHTLESS = (0.0, 0.0, 0.0)
 BEAM = box((1.0, 0.1, 0.1), (0.5, 0.0, 0.0))

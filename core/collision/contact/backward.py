@@ -187,9 +187,8 @@ def guard_edges(edges: IndexTable, body: Yielding) -> None:
         span = sub(load(body.cloud.positions[a]), load(body.cloud.positions[b]))
         moved = add_scaled(span, load(body.excess[a]), body.mobilities[a])
         moved = add_scaled(moved, load(body.excess[b]), -body.mobilities[b])
-        if dot(moved, moved) > _LONGEST_EDGE**2 * dot(span, span):
-            pull = (1.0 - _LONGEST_EDGE * norm(span) / norm(moved)) / (
-                body.mobilities[a] + body.mobilities[b]
-            )
+        both = body.mobilities[a] + body.mobilities[b]
+        if dot(moved, moved) > _LONGEST_EDGE**2 * dot(span, span) and both > 0.0:
+            pull = (1.0 - _LONGEST_EDGE * norm(span) / norm(moved)) / both
             add_to(body.excess[a], moved, -pull)
             add_to(body.excess[b], moved, pull)

@@ -9,11 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...arrays import Flags, Points
-from ...geometry.tree import refit
 from ...numerics.graphs import neighbours_in, owners_of
 from ...threads import side_by_side
-from .search import mark_crossings
-from .shells import Shells
+from .search import Query, crossing_triangles
+from .shells import Shells, refit
 
 _MOST_ROUNDS = 24
 _ROUNDS_A_RING = 4  # Where a fold holds out, the smoothing spreads.
@@ -29,7 +28,9 @@ class Creases:
         self._surface = shells.surface._replace(
             paths=still,
             searched=still,
-            boxes=np.zeros_like(shells.surface.boxes),
+            triangle_bounds=np.zeros_like(shells.surface.triangle_bounds),
+            node_bounds=np.zeros_like(shells.surface.node_bounds),
+            stirred_nodes=np.ones_like(shells.surface.stirred_nodes),
             rings=np.full_like(shells.surface.rings, -1),
         )
         self._edges = {}
@@ -95,9 +96,9 @@ class Creases:
             _DEPTH * shells.all[index].thickness,
         )
         for other in others:
-            mark_crossings(self._surface, shells.trees[index], shells.trees[other], depth, crossed)
+            query = Query(shells.trees[index], shells.trees[other], 0.0, 0.0)
+            crossed[self._surface.triangles[crossing_triangles(self._surface, query, depth)]] = True
         return crossed
 
     def _refit(self, index: int) -> None:
-        surface = self._surface
-        refit(self._shells.trees[index], surface.searched, surface.triangles, surface.boxes)
+        refit(self._shells.trees[index], self._surface)

@@ -8,14 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, CountTable, Flags, IndexTable
+from ...arrays import Array, CountTable, Flags, Floats, IndexTable, Triangles
 from ...geometry.closest import Corners, crossing
-from ...geometry.tree import Box, Tree, box_of, triangle_box, triangles_of
-from ...jit import inline, kernel
-from ...numerics.vectors import ZERO, Vec, add, cross, dot, load, store, sub, unit
-from .pairs import PAIR, Pairs, clearance, closest, points_of
+from ...geometry.tree import Tree, triangles_of
+from ...jit import always_inline, inline, kernel
+from ...numerics.vectors import ZERO, Vec, add, cross, dot, load, scale, store, sub, unit
+from ...threads import in_parallel
+from .bounds import are_apart, bounds_at, girth
+from .pairs import PAIR, Pairs, clearance, closest, joined_pairs, points_of
+from .patches import are_smoothly_joined
 from .shells import FLAT, LINING, RING, Embedding, Surface
 
+NOWHERE, AT_PINS, EVERYWHERE = range(3)
 _STACK = 256
 _SELF_GAP = 0.5  # Within one shell, the gap is at most this share of the distance at rest.
 _GRAZING = 0.01  # In gaps.
@@ -23,8 +27,9 @@ _MOST_PAIRS = 2**23  # A gigabyte.
 _ROOM = 2**18  # Untouched pages cost nothing.
 # Pushing a point that is mostly pinned would fling the few free nodes that it has.
 _LEAST_FREEDOM = 0.3
-# Parts of one shell that are nearer at rest than this share of the gap are modelled in touch.
-_MODELLED_TOUCHING = 0.2
+_LARGE = 4096  # Triangles of a cloth, from which threads share its search.
+_ROOTS = np.ones((1, 2), np.int64)
+_BRANCHES = np.array([(a, b) for b in range(8, 16) for a in range(8, b + 1)], np.int64)
 
 # For two triangles with the corners 0 to 2 and 3 to 5: each pair's four corners, its split, and
 # the bits of the features that it needs, with the second triangle's above the first's.
@@ -52,6 +57,7 @@ def _corner_bits(pairing: Array) -> int:
 
 _OWNED = _pairings_with(_PAIRINGS[:, 5], 12)
 _PARTED = _pairings_with(np.array([_corner_bits(pairing) for pairing in _PAIRINGS]), 9)
+_JOINED = ~_PARTED[::-1]  # The pairings that have any of these pairs of corners.
 
 
 class Query(NamedTuple):
@@ -59,34 +65,52 @@ class Query(NamedTuple):
     second: Tree
     gap: float
     reach: float  # Pairs that stay further apart than this are left out.
+    is_thin: bool = False  # It is within one thin shell.
+    is_partial: bool = False  # It leaves out the pairs of which neither has stirred.
+    crossings: int = EVERYWHERE  # Where they are looked for.
 
 
-def search(surface: Surface, embedding: Embedding, query: Query) -> tuple[Pairs, Flags | None]:
-    """The pairs; and if the shells cross already, which points are on triangles that do."""
+def search(surface: Surface, embedding: Embedding, query: Query) -> tuple[Pairs, IndexTable]:
+    """The pairs; and the pairs of triangles that cross already."""
     if not len(near := _triangle_pairs(surface, query)):
-        return np.empty(0, PAIR), None
-    pairs = np.empty(min(2 * len(near) + 1024, _MOST_PAIRS), PAIR)
-    while (count := _near_features(surface, embedding, query, near, pairs)) > len(pairs):
-        pairs = np.empty(_allowed(count, _MOST_PAIRS), PAIR)
-    crossed = np.zeros(len(surface.rest), bool)
-    return pairs[:count], crossed if _mark_crossings(
-        surface, near, _GRAZING * query.gap, crossed
-    ) else None
+        return np.empty(0, PAIR), near
+
+    def look(start: int, stop: int) -> tuple[Pairs, IndexTable]:
+        own = near[start:stop]
+        pairs = np.empty(min(2 * len(own) + 1024, _MOST_PAIRS), PAIR)
+        while (count := _near_features(surface, embedding, query, own, pairs)) > len(pairs):
+            pairs = np.empty(_allowed(count, _MOST_PAIRS), PAIR)
+        if query.crossings != EVERYWHERE:
+            own = own[: query.crossings and _keep_pinned(surface.triangles, embedding.freedom, own)]
+        return pairs[:count], own[: _keep_crossing(surface, own, _GRAZING * query.gap)]
+
+    pairs, crossings = zip(*in_parallel(look, len(near), weight=3.0), strict=True)
+    return joined_pairs(pairs), np.concatenate(crossings)
 
 
-def mark_crossings(
-    surface: Surface, first: Tree, second: Tree, depth: float, crossed: Flags
-) -> bool:
-    """Mark the points of the triangles that cross by more than `depth`, and say if any do."""
-    near = _triangle_pairs(surface, Query(first, second, 0.0, 0.0))
-    return _mark_crossings(surface, near, depth, crossed)
+def unstirred(pairs: Pairs, surface: Surface) -> Flags:
+    """Those that a partial search leaves as they are."""
+    first, second = np.divmod(pairs["key"] >> 4, 1 << 28)
+    return ~(surface.stirred_triangles[first] | surface.stirred_triangles[second])
+
+
+def crossing_triangles(surface: Surface, query: Query, depth: float) -> IndexTable:
+    """The pairs of them that reach further than `depth` through each other."""
+    near = _triangle_pairs(surface, query)
+    return near[: _keep_crossing(surface, near, depth)]
 
 
 def _triangle_pairs(surface: Surface, query: Query) -> IndexTable:
-    stack, near = np.empty((_STACK, 2), np.int64), np.empty((_ROOM, 2), np.int32)
-    while (count := _near_triangles(surface, query, stack, near)) > len(near):
-        near = np.empty((_allowed(count, 4 * _MOST_PAIRS), 2), np.int32)
-    return near[:count]
+    def walk(start: int, stop: int) -> IndexTable:
+        stack, near = np.empty((_STACK, 2), np.int64), np.empty((_ROOM, 2), np.int32)
+        given = (surface, query, roots[start:stop], stack)
+        while (count := _near_triangles(*given, near)) >= len(near):
+            near = np.empty((_allowed(count + 1, 4 * _MOST_PAIRS), 2), np.int32)
+        return near[:count]
+
+    size = query.first.triangle_count
+    roots = _BRANCHES if query.is_thin and size >= _LARGE else _ROOTS
+    return np.concatenate(in_parallel(walk, len(roots), weight=4.0 * size / len(roots)))
 
 
 def _allowed(count: int, most: int) -> int:
@@ -96,23 +120,8 @@ def _allowed(count: int, most: int) -> int:
 
 
 @inline
-def _apart(a: Box, b: Box, a_end: Box, b_end: Box, reach: float) -> bool:
-    apart = False
-    for axis in range(3):
-        apart |= (a[0][axis] - b[1][axis] > reach) & (a_end[0][axis] - b_end[1][axis] > reach)
-        apart |= (b[0][axis] - a[1][axis] > reach) & (b_end[0][axis] - a_end[1][axis] > reach)
-    return apart
-
-
-@inline
 def _corners(places: Array, triangle: Array) -> Corners:
     return load(places[triangle[0]]), load(places[triangle[1]]), load(places[triangle[2]])
-
-
-@inline
-def _girth(box: Box) -> float:
-    low, high = box
-    return high[0] - low[0] + high[1] - low[1] + high[2] - low[2]
 
 
 @inline
@@ -135,47 +144,51 @@ def _are_one_patch(surface: Surface, a: int, b: int) -> bool:
 
 
 @kernel
-def _near_triangles(surface: Surface, query: Query, stack: CountTable, near: IndexTable) -> int:
-    """Walks both trees together. Returns how many rows it needs."""
+def _near_triangles(
+    surface: Surface, query: Query, roots: CountTable, stack: CountTable, near: IndexTable
+) -> int:
+    """Walks both trees together, from pairs of nodes. Its count must leave a spare row."""
     first, second, reach = query.first, query.second, query.reach
-    is_self, boxes, places = first.first_node == second.first_node, surface.boxes, surface.searched
-    stack[0, 0] = stack[0, 1] = 1
-    depth, count = 1, 0
+    is_solid_self = first.first_node == second.first_node and not query.is_thin
+    for row in range(len(roots)):
+        stack[len(roots) - 1 - row, 0], stack[len(roots) - 1 - row, 1] = roots[row]
+    depth, count, is_stirred, homes = len(roots), 0, surface.stirred_triangles, surface.homes
     while depth > 0:
         depth -= 1
         a, b = stack[depth, 0], stack[depth, 1]
         at_a, at_b = first.first_node + a, second.first_node + b
-        box_a, box_b = box_of(boxes[0], at_a), box_of(boxes[0], at_b)
-        if _apart(box_a, box_b, box_of(boxes[1], at_a), box_of(boxes[1], at_b), reach):
+        if query.is_partial and not (surface.stirred_nodes[at_a] or surface.stirred_nodes[at_b]):
             continue
-        if is_self and _are_one_patch(surface, at_a, at_b):
+        box_a, box_b = bounds_at(surface.node_bounds, at_a), bounds_at(surface.node_bounds, at_b)
+        if are_apart(box_a, box_b, reach):
+            continue
+        if query.is_thin:
+            if are_smoothly_joined(surface.facings, surface.patch_rings, at_a, at_b):
+                continue
+        elif is_solid_self and _are_one_patch(surface, at_a, at_b):
             continue
         if a >= first.leaf_count and b >= second.leaf_count:
             (start_a, stop_a), (start_b, stop_b) = triangles_of(first, a), triangles_of(second, b)
             for i in range(start_a, stop_a):
-                ours = surface.triangles[i]
-                box, end = triangle_box(places[0], ours), triangle_box(places[1], ours)
+                box = bounds_at(surface.triangle_bounds, i)
                 for j in range(i + 1 if at_a == at_b else start_b, stop_b):
-                    if is_self and _move_as_one(surface.rings, surface.homes[i], surface.homes[j]):
+                    if is_solid_self and _move_as_one(surface.rings, homes[i], homes[j]):
                         continue
-                    theirs = surface.triangles[j]
-                    if not _apart(
-                        box,
-                        triangle_box(places[0], theirs),
-                        end,
-                        triangle_box(places[1], theirs),
-                        reach,
-                    ):
-                        if count < len(near):
-                            near[count, 0], near[count, 1] = i, j
-                        count += 1
+                    row = min(count, len(near) - 1)  # Written either way, to spare a branch.
+                    near[row, 0], near[row, 1] = i, j
+                    is_apart = are_apart(box, bounds_at(surface.triangle_bounds, j), reach)
+                    count += (is_stirred[i] | is_stirred[j] | (not query.is_partial)) > is_apart
         elif at_a == at_b:
             for k in range(3):
                 stack[depth + k, 0], stack[depth + k, 1] = 2 * a + (k >> 1), 2 * a + (k > 0)
             depth += 3
+        elif query.is_thin:  # Patches know their neighbours only on their own level.
+            for k in range(4):
+                stack[depth + k, 0], stack[depth + k, 1] = 2 * a + (k >> 1), 2 * b + (k & 1)
+            depth += 4
         else:
             opens_a = b >= second.leaf_count or (
-                a < first.leaf_count and _girth(box_a) > _girth(box_b)
+                a < first.leaf_count and girth(box_a) > girth(box_b)
             )
             for k in range(2):
                 stack[depth + k, 0] = 2 * a + k if opens_a else a
@@ -191,21 +204,31 @@ def _reach_along(places: Array, triangle: Array, axis: Vec) -> Vec:
 
 
 @inline
-def _parted_pairings(surface: Surface, ours: Array, theirs: Array, axis: Vec, reach: float) -> int:
+def _higher(ours: Vec, theirs: Vec, reach: float) -> int:
+    """Bit 3 a + b for each of ours that is further than `reach` above one of theirs."""
+    x, y, z = theirs[0] + reach, theirs[1] + reach, theirs[2] + reach
+    a, b, c = ours
+    bits = (a > x) | (a > y) << 1 | (a > z) << 2 | (b > x) << 3 | (b > y) << 4 | (b > z) << 5
+    return bits | (c > x) << 6 | (c > y) << 7 | (c > z) << 8
+
+
+@always_inline
+def _parted_pairings(paths: Array, ours: Array, theirs: Array, axis: Vec, reach: float) -> int:
     """A bit for each of the pairings that a plane across the axis parts throughout."""
     above = below = -1
     for end in range(2):
-        a, b = (
-            _reach_along(surface.searched[end], ours, axis),
-            _reach_along(surface.searched[end], theirs, axis),
-        )
-        is_above = is_below = 0
-        for k in range(9):
-            height = a[k // 3] - b[k % 3]
-            is_above |= (height > reach) << k
-            is_below |= (height < -reach) << k
-        above, below = above & is_above, below & is_below
+        a, b = _reach_along(paths[end], ours, axis), _reach_along(paths[end], theirs, axis)
+        above &= _higher(a, b, reach)
+        below &= _higher(scale(a, -1.0), scale(b, -1.0), reach)
     return _PARTED[above] | _PARTED[below]
+
+
+@inline
+def _shared_corners(labels: Array, ours: Array, theirs: Array) -> int:
+    bits = 0
+    for k in range(9):
+        bits |= (labels[ours[k // 3]] == labels[theirs[k % 3]]) << k
+    return bits
 
 
 @kernel
@@ -213,17 +236,22 @@ def _near_features(
     surface: Surface, embedding: Embedding, query: Query, near: IndexTable, pairs: Pairs
 ) -> int:
     """Returns how many pairs it needs room for, with one to spare."""
-    count, starts, ends = 0, surface.searched[0], surface.searched[1]
+    count, paths, starts, ends = 0, surface.searched, surface.searched[0], surface.searched[1]
     for row in range(len(near)):
         i, j = np.int64(near[row, 0]), np.int64(near[row, 1])
         ours, theirs = surface.triangles[i], surface.triangles[j]
         left = _OWNED[surface.features[i] | surface.features[j] << 6]
+        left &= ~(7 * (theirs[1] == theirs[2]) | 56 * (ours[1] == ours[2]))  # A strand has no face.
+        if query.is_thin:
+            left &= ~_JOINED[_shared_corners(surface.labels, ours, theirs)]
         if left == 0:
             continue
         (a, b, c), (d, e, f) = _corners(starts, ours), _corners(starts, theirs)
-        for axis in (cross(sub(b, a), sub(c, a)), sub(add(add(a, b), c), add(add(d, e), f))):
+        up, other = cross(sub(b, a), sub(c, a)), cross(sub(e, d), sub(f, d))
+        up = up if dot(up, up) > dot(other, other) else other
+        for axis in (up, sub(add(add(a, b), c), add(add(d, e), f))):
             if left:
-                left &= ~_parted_pairings(surface, ours, theirs, unit(axis, ZERO), query.reach)
+                left &= ~_parted_pairings(paths, ours, theirs, unit(axis, ZERO), query.reach)
         for kind in range(len(_PAIRINGS) if left else 0):
             if not left >> kind & 1:
                 continue
@@ -238,6 +266,7 @@ def _near_features(
             if min(distance, clearance(points_of(ends, pair.points), split, normal)) > query.reach:
                 continue
             pair.key, pair.split, pair.gap = (i << 28 | j) << 4 | kind, split, query.gap
+            pair.is_active = pair.is_unsafe = False
             store(pair.normal, normal)
             store(pair.force, ZERO)
             count += 1
@@ -245,44 +274,65 @@ def _near_features(
 
 
 @kernel
-def keep_rest_gaps(pairs: Pairs, surface: Surface, is_kept: Flags) -> None:
-    """For pairs within one shell: what is modelled close together may stay so."""
+def keep_rest_gaps(pairs: Pairs, surface: Surface, touching: float, is_kept: Flags) -> None:
+    """For pairs within one shell: what is modelled close together may stay so.
+
+    touching: the share of the gap within which they are modelled in touch, and do not meet.
+    """
     for index in range(len(pairs)):
         pair = pairs[index]
         distance = closest(points_of(surface.rest, pair.points), pair.split)[0]
-        is_kept[index] = distance > _MODELLED_TOUCHING * pair.gap
+        is_kept[index] = distance > touching * pair.gap
         pair.gap = min(pair.gap, _SELF_GAP * distance)
 
 
 @inline
 def _straddles(places: Array, triangle: Array, other: Array, depth: float) -> bool:
+    if other[1] == other[2]:  # A strand has no plane.
+        return triangle[1] != triangle[2]
     a, b, c = _corners(places, other)
     normal = unit(cross(sub(b, a), sub(c, a)), ZERO)
     heights = _reach_along(places, triangle, normal)
     return min(heights) + depth < dot(a, normal) < max(heights) - depth
 
 
+@inline
+def pierces(surface: Surface, a: int, b: int, face: Array) -> bool:
+    """Whether the edge from a to b passes through a triangle that it is not joined to."""
+    places, labels = surface.paths[0], surface.labels
+    for corner in face:
+        if labels[corner] == labels[a] or labels[corner] == labels[b]:
+            return False
+    return crossing(load(places[a]), load(places[b]), _corners(places, face)) >= 0.0
+
+
 @kernel
-def _mark_crossings(surface: Surface, near: IndexTable, depth: float, crossed: Flags) -> bool:
-    """Triangles that reach no further than `depth` through each other only touch."""
-    found, places = False, surface.paths[0]
+def _keep_crossing(surface: Surface, near: IndexTable, depth: float) -> int:
+    """Moves them to the front, and counts them. Those that reach no deeper only touch."""
+    count, places = 0, surface.paths[0]
     for row in range(len(near)):
         ours, theirs = surface.triangles[near[row, 0]], surface.triangles[near[row, 1]]
-        if not (
-            _straddles(places, ours, theirs, depth) and _straddles(places, theirs, ours, depth)
-        ):
-            continue
-        for k in range(6):
-            edges, face = (ours, theirs) if k < 3 else (theirs, ours)
-            a, b = edges[k % 3], edges[(k + 1) % 3]
-            is_joined = False
-            for corner in face:
-                is_joined |= (corner == a) | (corner == b)
-            if (
-                not is_joined
-                and crossing(load(places[a]), load(places[b]), _corners(places, face)) >= 0.0
-            ):
-                found = True
-                for corner in range(3):
-                    crossed[ours[corner]] = crossed[theirs[corner]] = True
-    return found
+        if _straddles(places, ours, theirs, depth) and _straddles(places, theirs, ours, depth):
+            for k in range(6):
+                edges, face = (ours, theirs) if k < 3 else (theirs, ours)
+                if pierces(surface, edges[k % 3], edges[(k + 1) % 3], face):
+                    near[count, 0], near[count, 1] = near[row, 0], near[row, 1]
+                    count += 1
+                    break
+    return count
+
+
+@kernel
+def _keep_pinned(triangles: Triangles, freedom: Floats, near: IndexTable) -> int:
+    """The same, for pairs with a triangle that is partly pinned. Nothing stops its pins."""
+    count = 0
+    for row in range(len(near)):
+        is_pinned = False
+        for side in range(2):
+            a, b, c = triangles[near[row, side]]
+            is_pinned |= (
+                freedom[a] + freedom[b] + freedom[c] > 0.0 == freedom[a] * freedom[b] * freedom[c]
+            )
+        near[count, 0], near[count, 1] = near[row, 0], near[row, 1]
+        count += is_pinned
+    return count

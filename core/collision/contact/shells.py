@@ -6,21 +6,40 @@ cloth's point is one node, and a soft body's is embedded in a tetrahedron.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Floats, IndexTable, Indices, PointCurves, Points, Table, Triangles
-from ...geometry.normals import area_vectors, unit_rows
-from ...geometry.tree import Tree, leaves_for, order_for_tree, refit
+from ...arrays import Flags, Floats, IndexTable, Indices, PointCurves, Points, Table, Triangles
+from ...geometry.normals import area_vectors, outward_sign, unit_rows
+from ...geometry.tree import Tree, leaves_for, order_for_tree, triangles_of
 from ...jit import kernel
 from ...numerics.graphs import Lists, padded
-from ...numerics.vectors import add_scaled, dot, load, store, sub
+from ...numerics.lanes import Lanes, LaneTable
+from ...numerics.vectors import add_scaled, dot, load, norm, store, sub
 from ...threads import in_parallel, side_by_side
+from .bounds import fit_bounds
+from .patches import PATCH_RING, fit_facings, notches, touching_patches
 
 LINING = -2  # As a home, it excuses a triangle from meeting its own shell.
 FLAT = 0.75  # The cosine of the widest angle between normals that counts as flat.
 RING = 16
+_SLACK = 1.5  # In thicknesses.
+_THIN_SLACK = 0.12  # In edges.
+_MOST_RIMS = 0.1  # A mesh with few holes, as for eyes, still has an inside.
+
+
+class Thin(NamedTuple):
+    """For a shell whose points are its nodes, so that any two of its parts can meet.
+
+    A strand is made of triangles whose last two corners are the same.
+    """
+
+    spacing: float  # The usual length of an edge.
+    stitches: Indices | None = None  # A label for each point, which those sewn together share.
+    keeps_crossings: bool = False  # Where it crosses itself, it stays so, and is not parted.
+    may_slip: bool = False  # Its own parts push each other, but can be forced through.
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +56,46 @@ class Shell:
     # Finer triangles over the large ones, or a whole face's load would bear on its corners.
     # They meet only other shells.
     lining: Triangles = field(default_factory=lambda: np.empty((0, 3), np.int32))
+    thin: Thin | None = None
+
+    @property
+    def slack(self) -> float:
+        """How far it may stray from where it was searched."""
+        if self.thin:
+            return _THIN_SLACK * self.thin.spacing
+        return 0.0 if self.carriers is None else _SLACK * self.thickness
+
+    @property
+    def is_sheet(self) -> bool:
+        return bool(self.thin and self.triangles[0, 1] != self.triangles[0, 2])
+
+    @cached_property
+    def outward(self) -> float:
+        """1 or -1 if its normals face out of or into a solid, and 0 for a sheet."""
+        if self.thin:
+            return 0.0
+        ends = np.sort([self.triangles, np.roll(self.triangles, 1, axis=1)], axis=0)
+        uses = np.unique(ends[0].astype(np.int64) << 32 | ends[1], return_counts=True)[1]
+        area = np.linalg.norm(area_vectors(self.rest, self.triangles), axis=1)
+        is_solid = self.carriers is not None or (
+            (uses == 1).mean() < _MOST_RIMS
+            and np.linalg.norm(area_vectors(self.rest, self.triangles).sum(axis=0))
+            < _MOST_RIMS * area.sum()
+        )
+        return outward_sign(self.rest, self.triangles) if is_solid else 0.0
 
 
 class Surface(NamedTuple):
     paths: PointCurves  # (2, points, 3): from where the points are, to where they are going.
     searched: PointCurves  # The paths when each shell was last searched.
-    boxes: PointCurves  # Round `searched`.
+    stirred_triangles: Flags  # Those whose `searched` has just changed,
+    stirred_nodes: Flags  # and the nodes above them.
+    triangle_bounds: LaneTable  # Round `searched`.
+    node_bounds: LaneTable
+    facings: Lanes  # For each node of a thin shell's tree, the box round its normals.
+    patch_rings: IndexTable  # And the nodes of its level that it is joined to.
     rest: Points
+    labels: Indices  # Points that share one never meet.
     rings: IndexTable  # Each node and its neighbours, as many as fit.
     triangles: Triangles
     features: Indices  # Bits 0 to 2 for the corners that each triangle stands for, 3 to 5 edges.
@@ -84,17 +136,31 @@ class Shells:
         self.surface = Surface(
             np.stack([rest, rest]),
             np.stack([rest, rest]),
-            np.zeros((2, 2 * nodes, 3)),
+            np.zeros(count, bool),
+            np.zeros(nodes, bool),
+            np.zeros((count, 4, 4), np.float32),
+            np.zeros((nodes, 4, 4), np.float32),
+            np.zeros((2 * nodes, 4), np.float32),
+            np.full((nodes * any(shell.thin for shell in shells), PATCH_RING), -1, np.int32),
             rest,
+            np.arange(points, dtype=np.int32),
             rings,
             *joined,
         )
         self.embedding = Embedding(
             rest.copy(), np.zeros((points, 4), np.int32), np.zeros((points, 4)), np.zeros(points)
         )
-        for shell, own in zip(shells, self.ranges, strict=True):
+        self._is_notch = np.zeros(points, bool)
+        for shell, own, tree in zip(shells, self.ranges, self.trees, strict=True):
             if shell.carriers is not None:
                 self.embedding.carriers[own] = shell.carriers
+            if shell.thin:
+                self.embedding.animated[own], self.embedding.weights[own, 0] = 0.0, 1.0
+                if shell.thin.stitches is not None:
+                    self.surface.labels[own] = own.start + shell.thin.stitches
+            if shell.is_sheet:
+                touching_patches(tree, self.surface.triangles, self.surface.patch_rings)
+                self._is_notch[own] = notches(shell.rest, shell.triangles)
 
     def place(self, shell: int, nodes: Points, end: int) -> float:
         """Set one end of a shell's paths. Returns how far that is from where it was searched."""
@@ -102,16 +168,26 @@ class Shells:
         arguments = (own.start, self.embedding, nodes, surface.searched[end], surface.paths[end])
         return max(in_parallel(_place, own.stop - own.start, *arguments, weight=0.3)) ** 0.5
 
-    def mark_searched(self, shell: int) -> None:
+    def mark_searched(self, shell: int, beyond: float = -1.0) -> None:
+        """Bring `searched` up to date, for the points that have strayed beyond a distance."""
         own, surface = self.ranges[shell], self.surface
-        surface.searched[:, own] = surface.paths[:, own]
-        refit(self.trees[shell], surface.searched, surface.triangles, surface.boxes)
+        is_stirred, is_sheet = np.empty(own.stop, bool), self.all[shell].is_sheet
+        _stir(own.start, own.stop, self.trees[shell], surface, beyond, is_sheet, is_stirred)
+        refit(self.trees[shell], surface)
+        if is_sheet:
+            given = (surface.searched, surface.triangles, self._is_notch, surface.stirred_nodes)
+            scratch = np.empty((2 * own.stop, 4), np.float32)
+            fit_facings(self.trees[shell], *given, scratch, surface.facings)
 
     def bounds(self) -> tuple[Points, Points]:
         """The low and the high corner of each shell's box, as it was searched."""
-        roots = 2 * np.array([tree.first_node + 1 for tree in self.trees])
-        boxes = self.surface.boxes
-        return boxes[:, roots].min(axis=0), boxes[:, roots + 1].max(axis=0)
+        roots = self.surface.node_bounds[[tree.first_node + 1 for tree in self.trees], :, :3]
+        return roots[:, :2].min(axis=1).astype(float), -roots[:, 2:].min(axis=1).astype(float)
+
+
+def refit(tree: Tree, surface: Surface) -> None:
+    given = (surface.searched, surface.triangles, surface.stirred_nodes)
+    fit_bounds(tree, *given, surface.triangle_bounds, surface.node_bounds)
 
 
 def _sorted(shell: Shell, rings: IndexTable) -> tuple[Triangles, Indices, Indices, Indices, Points]:
@@ -141,6 +217,7 @@ def _features(triangles: Triangles) -> Indices:
     bits = np.zeros((2, triangles.size), np.int32)
     for row, keys in zip(bits, (triangles, edges), strict=True):
         row[np.unique(keys, return_index=True)[1]] = 1
+    bits[1] &= (triangles != following).ravel()
     return (np.hstack(list(bits.reshape(2, -1, 3))) << np.arange(6)).sum(axis=1, dtype=np.int32)
 
 
@@ -193,3 +270,42 @@ def _place(
         drift = sub(place, load(searched[point]))
         furthest = max(furthest, dot(drift, drift))
     return furthest
+
+
+@kernel
+def _stir(
+    start: int,
+    stop: int,
+    tree: Tree,
+    surface: Surface,
+    beyond: float,
+    spreads: bool,
+    is_stirred: Flags,
+) -> None:
+    """spreads: to the neighbours too, whose `facings` depend on them."""
+    paths, searched = surface.paths, surface.searched
+    for point in range(start, stop):
+        first, last = load(paths[0, point]), load(paths[1, point])
+        drifts = (sub(first, load(searched[0, point])), sub(last, load(searched[1, point])))
+        is_stirred[point] = max(norm(drifts[0]), norm(drifts[1])) > beyond
+        if is_stirred[point]:
+            store(searched[0, point], first)
+            store(searched[1, point], last)
+    if spreads:
+        own = range(tree.first_triangle, tree.first_triangle + tree.triangle_count)
+        for index in own:
+            a, b, c = surface.triangles[index]
+            surface.stirred_triangles[index] = is_stirred[a] | is_stirred[b] | is_stirred[c]
+        for index in own:
+            for point in surface.triangles[index]:
+                is_stirred[point] |= surface.stirred_triangles[index]
+    nodes = surface.stirred_nodes[tree.first_node :]
+    for leaf in range(tree.leaf_count, 2 * tree.leaf_count):
+        nodes[leaf] = False
+        start, stop = triangles_of(tree, leaf)
+        for index in range(start, stop):
+            a, b, c = surface.triangles[index]
+            surface.stirred_triangles[index] = is_stirred[a] | is_stirred[b] | is_stirred[c]
+            nodes[leaf] |= surface.stirred_triangles[index]
+    for node in range(tree.leaf_count - 1, 0, -1):
+        nodes[node] = nodes[2 * node] | nodes[2 * node + 1]

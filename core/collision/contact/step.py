@@ -9,7 +9,7 @@ from itertools import combinations_with_replacement, compress
 
 import numpy as np
 
-from ...arrays import Array, Flags, Points
+from ...arrays import Array, Flags, Floats, Points
 from ...numerics.graphs import Lists, owners_of
 from ...numerics.rigid_modes import Cloud, rigid_response
 from ...threads import side_by_side
@@ -17,13 +17,16 @@ from .backward import Yielding, guard_edges, sweep
 from .meeting import Meeting
 from .shells import Shell, Shells
 
-# How far a body may stray from where it was searched, in its own thickness.
-_SLACK = 1.5
-_ROUGH_SLACK = 4.0  # Times as far, while the target is still changing.
+_ROUGH_SLACK = 4.0  # Times as far may a body stray, while the target is still changing.
+_STIRRED = 0.7  # Of the slack. Points that have strayed less keep their pairs in a new search.
 _SETTLED = 0.04  # In gaps.
 _MOST_SWEEPS = 12
 _MOST_REPAIRS = 30
 _REPAIRS_A_FORWARD_STEP = 3  # New normals alone often clear the way, and need no new search.
+# After so many repairs a thin shell is taken to be pinched, and is let through there: soon by a
+# collider that moves or by what it crosses already, and late by anything else.
+_SHORT_PATIENCE, _LONG_PATIENCE = 4, 20
+_HEFT = 4.0  # A thin shell that holds a step up is so much heavier in each further repair.
 
 
 class ContactStep:
@@ -42,8 +45,7 @@ class ContactStep:
         self.ends = np.array(ends, int).reshape(-1, 2)
         self._gaps = np.array([meeting.gap for meeting in self.meetings])
         self._bodies = [index for index, shell in enumerate(shells) if shell.carriers is not None]
-        self._slacks = np.zeros(len(shells))
-        self._slacks[self._bodies] = [_SLACK * shells[index].thickness for index in self._bodies]
+        self._slacks = np.array([shell.slack for shell in shells])
 
         self._cloud, self.is_free = cloud, ~is_pinned
         edges = np.column_stack([owners_of(neighbours), neighbours.items]).astype(np.int32)
@@ -55,16 +57,18 @@ class ContactStep:
         self.forces = np.zeros_like(cloud.positions)  # On the nodes, and included in the target.
         self.softness = np.ones(len(cloud.pieces))
         self.pinched: set[int] = set()  # The caller empties it.
+        self.repairs = 0  # In the last step.
         self._crossings: set[tuple[int, int]] = set()
 
         # What the last search found, and how far each end of the paths has drifted since.
-        self._near: list[Meeting] = []
-        self._tangled: list[Meeting] = []
+        self.near: list[Meeting] = []
+        self.tangled: list[Meeting] = []
         self._was_near = np.zeros(len(self.meetings), bool)
         self._drifts, self._is_stale = np.zeros((2, len(shells))), np.ones(len(shells), bool)
 
         # The step that is under way.
         self._moved: set[int] = set()
+        self._seen: set[int] = set()  # Meetings that may slip are searched only once in it.
         self._pending: tuple[Points, Points] | None = None
         self._safe = 1.0  # The share of the way to the target.
         self._is_exact = False  # Whether the last look saw every pair.
@@ -93,20 +97,49 @@ class ContactStep:
 
     def aim(self, is_rough: bool = False) -> None:
         """Look at the way to the target. A rough look may miss pairs, and leaves nothing safe."""
+        self.look(_ROUGH_SLACK if is_rough else 1.0)
+        pair_count = sum(len(meeting.pairs) for meeting in self.near)
+        side_by_side(lambda each: each.linearise(self.shells), self.near, pair_count)
+        self._safe = min((meeting.safe for meeting in self.near), default=1.0)
+
+    def check(self) -> None:
+        """In place of `aim`, for a target that is likely to be safe."""
+        self.look()
+        self._safe = 1.0
+        if not all(meeting.is_safe(self.shells) for meeting in self.near):
+            self.aim()
+
+    def has_missed_pairs(self) -> bool:
+        """Whether a new target has left the way that was searched, and is not safe."""
+        known = [meeting.pairs for meeting in self.meetings]
+        self.look()
+        return not all(
+            meeting.pairs is pairs or not meeting.is_thin or meeting.is_safe(self.shells)
+            for meeting, pairs in zip(self.meetings, known, strict=True)
+        )
+
+    def driven(self) -> list[Meeting]:
+        """Those of a thin shell with a collider that moves."""
+        return [
+            each for each in self.near if each.is_thin and each.second in self._moved - each.bodies
+        ]
+
+    def look(self, leniency: float = 1.0) -> None:
+        """Only find the pairs along the way."""
         self.place(self._bodies, self._cloud.positions, 1)
-        self._search(_ROUGH_SLACK if is_rough else 1.0)
+        self._search(leniency)
         self._is_exact = bool((self._drifts <= self._slacks).all())
         self._pending = None
-        pair_count = sum(len(meeting.pairs) for meeting in self._near)
-        side_by_side(lambda meeting: meeting.linearise(self.shells), self._near, pair_count)
-        self._safe = min((meeting.safe for meeting in self._near), default=1.0)
 
     def push_back(self) -> tuple[Points, Points]:
-        """After `aim`: what to add to `forces`, and how far that would move the target."""
-        active = [meeting for meeting in self._near if meeting.active_count]
+        """After `aim`: what to add to `forces`, and how far that would move the target.
+
+        Thin shells are left out. They are so light that they find their forces as they move.
+        """
+        active = [meeting for meeting in self.near if meeting.active_count and not meeting.is_thin]
         if not (active or self.forces.any()):
             return np.zeros_like(self.forces), np.zeros_like(self.forces)
-        self._pending = self._solve(active, -self.forces, is_repair=False)
+        self._pending = self._solve(active, -self.forces, None)
         return self._pending[0].copy(), self._pending[1]
 
     def advance(self, nodes: Points) -> bool:
@@ -120,16 +153,20 @@ class ContactStep:
             target += self._pending[1]
         if self._pending or not self._is_exact:
             self.aim()
+        hefts, self.repairs = np.ones(len(nodes)), 0
         for attempt in range(_MOST_REPAIRS):
             if self._safe == 1.0:
                 break
+            self.repairs += 1
+            self._relieve(attempt, hefts)
             if attempt % _REPAIRS_A_FORWARD_STEP == _REPAIRS_A_FORWARD_STEP - 1:
                 nodes += self._safe * (target - nodes)
                 paths[0] += self._safe * (paths[1] - paths[0])
                 self._is_stale[:] = True
                 self.aim()
-            active = [meeting for meeting in self._near if meeting.active_count]
-            target += self._solve(active, np.zeros_like(target), is_repair=True)[1]
+            active = [each for each in self.near if each.active_count and each.is_firm]
+            target += self._solve(active, np.zeros_like(target), hefts)[1]
+            np.copyto(target, nodes, where=np.isinf(hefts)[:, None])
             self.aim()
         if arrived := self._safe == 1.0:
             nodes[:] = target
@@ -137,27 +174,54 @@ class ContactStep:
             self._give_way()
         self.place(sorted(self._moved), nodes, 0)
         self._moved.clear()
-        for meeting in self._tangled:  # Which pairs would snag changes with every move.
+        self._seen.clear()
+        for meeting in self.meetings:
+            self._is_stale[meeting.first] |= meeting.loose is not None
+            meeting.loose = None
+        for meeting in self.tangled:  # Which pairs would snag changes with every move.
             self._is_stale[meeting.first] = True
         return arrived
 
+    def _relieve(self, attempt: int, hefts: Floats) -> None:
+        """Squeezed, a thin shell must pass the push on, or in the end give way."""
+        driven, embedding = self.driven(), self.shells.embedding
+        for meeting in (each for each in self.near if each.is_thin and each.safe < 1.0):
+            points = meeting.pairs["points"][meeting.pairs["is_unsafe"]]
+            is_hopeless = meeting in driven or meeting.is_crossed
+            if meeting.may_yield and attempt >= (
+                _SHORT_PATIENCE if is_hopeless else _LONG_PATIENCE
+            ):
+                meeting.loosen(self.shells, points)
+                meeting.linearise(self.shells)
+            elif not meeting.may_yield and attempt >= _SHORT_PATIENCE:
+                hefts[embedding.carriers[points, 0]] = np.inf  # They stay where they are.
+            elif attempt and meeting.first != meeting.second:
+                hefts[embedding.carriers[points[embedding.weights[points, 0] == 1.0], 0]] *= _HEFT
+
     def _give_way(self) -> None:
         """A body that is pinched lets the moving collider through, until it is clear of it."""
-        stuck = {body for meeting in self._near if meeting.safe < 1.0 for body in meeting.bodies}
-        for meeting in self._near:
+        stuck = {body for meeting in self.near if meeting.safe < 1.0 for body in meeting.bodies}
+        for meeting in self.near:
             is_driven = meeting.second in self._moved - meeting.bodies
-            if is_driven and meeting.active_count and meeting.bodies & stuck:
+            if (
+                is_driven
+                and not meeting.is_thin
+                and meeting.active_count
+                and meeting.bodies & stuck
+            ):
                 meeting.is_waived = True
                 self._crossings.add((meeting.first, meeting.second))
                 self.pinched |= meeting.bodies
         self._is_stale[:] = True
 
     def _solve(
-        self, meetings: list[Meeting], excess: Points, is_repair: bool
+        self, meetings: list[Meeting], excess: Points, hefts: Floats | None
     ) -> tuple[Points, Points]:
-        """A repair is the least move that parts the pairs: it has no friction and no memory."""
+        """With factors on the masses it is a repair: the least move that parts the pairs, which
+        has no friction and no memory."""
         cloud, softness = self._cloud, self.softness[self._cloud.piece_of]
-        body = Yielding(cloud, softness * self.is_free / cloud.masses, self.softness, excess)
+        is_repair, masses = hefts is not None, cloud.masses * (1.0 if hefts is None else hefts)
+        body = Yielding(cloud, softness * self.is_free / masses, self.softness, excess)
         colours = _coloured(meetings)
         for colour in colours:
             side_by_side(
@@ -196,19 +260,32 @@ class ContactStep:
         if not (self._is_stale | (self._drifts.max(axis=0) > leniency * self._slacks)).any():
             return
         strayed = self._is_stale | (self._drifts.max(axis=0) > self._slacks)
-        side_by_side(self.shells.mark_searched, np.flatnonzero(strayed).tolist())
+        jumps = self._is_stale[self.ends].any(axis=1)
+        beyond = np.where(self._is_stale, -1.0, _STIRRED * self._slacks)
+        surface = self.shells.surface
+        surface.stirred_nodes[:] = surface.stirred_triangles[:] = False
+        side_by_side(
+            lambda shell: self.shells.mark_searched(shell, beyond[shell]),
+            np.flatnonzero(strayed).tolist(),
+            len(surface.triangles) / 2,
+        )
         self._drifts[:, strayed], self._is_stale[:] = 0.0, False
         slacks = self._slacks[self.ends].sum(axis=1)
         is_near = self.within(self._gaps + slacks)
         due = np.flatnonzero(is_near & strayed[self.ends].any(axis=1)).tolist()
-        side_by_side(lambda index: self.meetings[index].search(self.shells, slacks[index]), due)
+        due = [index for index in due if self.meetings[index].is_firm or index not in self._seen]
+        self._seen.update(due)
+        # A cloth's search of itself outweighs the rest, so it has all the threads.
+        alone = [[index] for index in due if self.meetings[index].is_thin_self]
+        for batch in (*alone, [index for index in due if [index] not in alone]):
+            side_by_side(lambda i: self.meetings[i].search(self.shells, slacks[i], jumps[i]), batch)
         near = [self.meetings[index] for index in np.flatnonzero(is_near)]
         for index in np.flatnonzero(self._was_near & ~is_near):
             self.meetings[index].forget()
         self._was_near = is_near
-        self._near = [meeting for meeting in near if len(meeting.pairs)]
-        self._tangled = [meeting for meeting in near if meeting.is_crossed]
-        self._crossings.update((meeting.first, meeting.second) for meeting in self._tangled)
+        self.near = [meeting for meeting in near if len(meeting.pairs)]
+        self.tangled = [meeting for meeting in near if meeting.is_crossed]
+        self._crossings.update((meeting.first, meeting.second) for meeting in self.tangled)
 
 
 def _meet(a: Shell, b: Shell) -> bool:

@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Array, Floats, Indices, Points, Points32, Triangles
+from ...arrays import Array, Floats, Indices, Points, Points32
 from ...collision.surfaces import MovingColliders
+from ...geometry.areas import area_sums
 from ...geometry.limbs import Bearings, Limbs, bearings, fit_limbs
 from ...geometry.membrane import Membrane
 from ...geometry.normals import area_vectors, enclosed_volume
@@ -14,7 +15,7 @@ from ...geometry.skinning import Binding, bind
 from ...geometry.transforms import compose, determinants, invert, transform_points, turned
 from ...geometry.weld import distinct_triangles, split_at_gaps, weld
 from ...jit import kernel
-from ...numerics.vectors import ZERO, add_to, cross, load, store, sub, unit
+from ...numerics.vectors import ZERO, load, store, unit
 from ...scene import Skin
 from ...source import Sample
 from ..base import Surroundings
@@ -83,10 +84,7 @@ class Figure:
         return points if len(self.labels) == self.count else points.take(self.labels, axis=0)
 
     def area_vectors(self, points: Points) -> Points:
-        """At each node, the outward normals of its triangles, each as long as twice its area."""
-        sums = np.zeros(points.shape)
-        _sum_areas(self.triangles, points, sums)
-        return sums
+        return area_sums(points, self.triangles)
 
     def normals(self, points: Points) -> Points:
         return normalised(self.area_vectors(points))
@@ -148,17 +146,6 @@ def normalised(vectors: Points) -> Points:
     """In place."""
     _normalise(vectors)
     return vectors
-
-
-@kernel
-def _sum_areas(triangles: Triangles, points: Points, sums: Points) -> None:
-    for index in range(len(triangles)):
-        a, b, c = triangles[index, 0], triangles[index, 1], triangles[index, 2]
-        first = load(points[a])
-        area = cross(sub(load(points[b]), first), sub(load(points[c]), first))
-        add_to(sums[a], area, 1.0)
-        add_to(sums[b], area, 1.0)
-        add_to(sums[c], area, 1.0)
 
 
 @kernel

@@ -16,12 +16,11 @@ from ...numerics.graphs import Lists
 from ...numerics.quasi_newton import QuasiNewton, inner
 from ...numerics.rigid_modes import PIECE, Cloud, weigh
 from ...settings.soft import SoftSettings
+from ..company.body import HELD, spring_rates
+from ..company.motion import Pace
 from .material import Material
 from .stiffness import Inverse, Stiffness
 
-HELD = 0.999  # A pin of this weight or more is exact.
-# A pin of weight one half is a spring of this many radians a second, critically damped.
-_HALF_PIN = 2.0 * math.pi * 2.0
 _PATIENCE = 0.5  # Times the root of the node count: the setbacks that cost as much as a factor.
 _TOLERANCE = 2e-3  # Of a step, as a share of an element's size.
 # Of E / (density size^2). Such a body looks rigid, and a stiffer one is lost in rounding.
@@ -29,14 +28,6 @@ _STIFFEST = 2e7
 _MOST_RETRIES = 6
 # Factors for as many paces are kept; one fewer past this many nodes, where each takes 100 MB.
 _KEPT_FACTORS, _MOST_NODES_TO_KEEP = 3, 8000
-
-
-class Pace(NamedTuple):
-    """A step of `duration`, in which a force f moves a free mass m by f reach^2 / m."""
-
-    duration: float
-    reach: float
-    is_damped: bool
 
 
 class _Strained(NamedTuple):
@@ -72,8 +63,7 @@ class Flesh:
         self.sound_time = diagonal(self.rest) / math.sqrt(moduli.mean() / settings.density)
         self.masses = settings.density * self.material.nodes["volume"]
         self.element_size = filling.element_size
-        loose = np.where(self.is_held, 0.0, pins)
-        self._pin_rates = _HALF_PIN * np.sqrt(loose / (1.0 - loose))
+        self._pin_rates = spring_rates(np.where(self.is_held, 0.0, pins))
 
         piece_of = pieces_of(tetrahedra)
         pieces = np.zeros(piece_of.max() + 1, PIECE)

@@ -1,4 +1,4 @@
-"""Rigid bodies among soft ones.
+"""Rigid bodies among soft bodies, cloth and hair.
 
 Each takes part in the contact step as four nodes with its mass and inertia, which only move as one.
 In every step it first moves by itself, and then takes over what contact did to those nodes.
@@ -14,19 +14,19 @@ from ...collision.contact.shells import Shell
 from ...errors import BakeError
 from ...geometry.transforms import transform_points, turned
 from ...numerics.rigid_modes import PIECE, Cloud, rigid_response, weigh
-from ...scene import Soft
+from ...settings.rigid import MOST_GUESTS
+from .body import Described
 
 if TYPE_CHECKING:
     from ..rigid.arena import Arena
 
-MOST_GUESTS = 200
 _CORNERS = np.array([(1.0, 1.0, 1.0), (1.0, -1.0, -1.0), (-1.0, 1.0, -1.0), (-1.0, -1.0, 1.0)])
 _THICKNESS = 1e-3  # As a share of its reach.
 _IMMOVABLE = 1e8  # Times its mass, while it follows its animation.
 
 
 class Guests:
-    def __init__(self, arena: "Arena", softs: Sequence[Soft]) -> None:
+    def __init__(self, arena: "Arena", softs: Sequence[Described]) -> None:
         self._arena, self._meets = arena, {}
         for index in arena.solids.tolist():
             member = arena.members[index]
@@ -51,6 +51,7 @@ class Guests:
         pieces["is_free"] = True
         piece_of = np.arange(4 * len(bodies), dtype=np.int32) // 4
         self.cloud = Cloud(self._nodes(), self._masses[piece_of] * _IMMOVABLE, piece_of, pieces)
+        self.shoves = np.zeros_like(self.cloud.positions)  # What cloth and hair have done.
         weigh(self.cloud)
 
     def __len__(self) -> int:
@@ -99,8 +100,12 @@ class Guests:
         )
         weigh(self.cloud)
 
+    def shove(self, moves: Points) -> None:
+        """As if each node had been pushed that far by itself."""
+        self.shoves = rigid_response(self.cloud, moves * self.cloud.masses[:, None])
+
     def under(self, forces: Points) -> Points:
-        return self.cloud.positions + rigid_response(self.cloud, forces)
+        return self.cloud.positions + self.shoves + rigid_response(self.cloud, forces)
 
     def arrive(self, nodes: Points, seconds: float) -> None:
         rigid_response(self.cloud, (nodes - self.cloud.positions) * self.cloud.masses[:, None])

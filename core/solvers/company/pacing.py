@@ -9,8 +9,6 @@ from ...arrays import Floats
 from .assembly import Assembly
 from .coupling import Going
 
-_STEPS_A_SECOND = 144.0
-_LONGEST_STRIDE = 0.5  # Towards something near, in a step, as a share of an element's size.
 _MOST_HALVINGS = 5
 _MOST_TROUBLE = 3
 _EASY_STEPS = 12  # In a row, before the step is doubled again.
@@ -19,7 +17,8 @@ _EASY_STEPS = 12  # In a row, before the step is doubled again.
 class Pacer:
     """Steps are halved, and not just shortened, so that a few factors serve them all."""
 
-    def __init__(self) -> None:
+    def __init__(self, steps_a_second: float) -> None:
+        self._rate = steps_a_second
         self._trouble = 0  # Halvings for a solve that does not converge, as under great pressure.
         self._easy_steps = 0
 
@@ -28,10 +27,10 @@ class Pacer:
     ) -> Iterator[tuple[float, float, float]]:
         """Each step's duration, and its start and end as shares of the frame's.
 
-        stride: how many elements something near could pass in the frame.
+        stride: how many of its longest strides a body could come nearer to something in the frame.
         """
-        count = math.ceil(duration * _STEPS_A_SECOND * effort - 1e-6)
-        for_speed = math.ceil(math.log2(max(stride * effort / _LONGEST_STRIDE / count, 1.0)))
+        count = math.ceil(duration * self._rate * effort - 1e-6)
+        for_speed = math.ceil(math.log2(max(stride * effort / count, 1.0)))
         done, ticks = 0, count << _MOST_HALVINGS
         while done < ticks:
             length = 1 << _MOST_HALVINGS - min(max(for_speed, self._trouble), _MOST_HALVINGS)
@@ -58,7 +57,7 @@ def stride_of(
             else body.points_at(1.0) - body.points_at(0.0)
         )
         travels.append(np.linalg.norm(moves, axis=1).max() + 0.5 * gravity * duration**2)
-        sizes.append(body.flesh.element_size if body.is_released else np.inf)
+        sizes.append(body.element_size * body.longest_stride if body.is_released else np.inf)
     ends = assembly.contact.ends
     closing = np.append(travels, collider_travels)[ends].sum(axis=1)
     strides = closing / np.append(sizes, np.full(len(collider_travels), np.inf))[ends].min(axis=1)

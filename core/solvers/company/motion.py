@@ -4,12 +4,22 @@ It is exact under constant acceleration and barely damps what the step resolves,
 the ringing that contact would leave in the trapezoidal rule.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ...arrays import Array, Floats, Points
 
 REACH = 2.0 / 3.0  # Of the step's duration.
 _JOLT = 20.0  # In m/s^2.
+
+
+class Pace(NamedTuple):
+    """A step of `duration`, in which a force f moves a free mass m by f reach^2 / m."""
+
+    duration: float
+    reach: float
+    is_damped: bool
 
 
 class Motion:

@@ -1,24 +1,27 @@
-"""The soft bodies of a stage, which share their substeps and one contact step."""
+"""The soft bodies, cloth and hair of a stage, which share their steps and one contact step."""
 
 import copy
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...scene import Soft
+from ...scene import Cloth
 from ...source import Sample, Span
 from ...threads import side_by_side
-from ...tracks import Note, VertexTrack
+from ...tracks import Note, Track, VertexTrack
 from ..base import Surroundings
-from ..wind import blow
+from ..wind import Air, blow
 from .assembly import Assembly
-from .body import SoftBody
+from .body import Deformable, Described
 from .coupling import Going, solve_step
-from .flesh import Pace
 from .guests import Guests
-from .motion import REACH
+from .motion import REACH, Pace
 from .pacing import Pacer, stride_of
 from .starting import release, settle
+
+if TYPE_CHECKING:
+    from ..thin.weaver import Weaver
 
 _CALMING = 0.4  # Seconds.
 
@@ -28,16 +31,18 @@ class Company:
         self._surroundings = surroundings
         self._gravity = np.array(surroundings.gravity)
         self._weight = float(np.linalg.norm(self._gravity))
-        self._softs: list[Soft] = []
+        self._described: list[Described] = []
+        self._makers: list[Callable[[], Deformable]] = []
         self._noted: set[Note] = set()
         self._is_built = False
         self._guests: Guests | None = None
-        self._pacer = Pacer()
+        self._weaver: Weaver | None = None
         self._calm_until: dict[int, float] = {}
 
-    def join(self, soft: Soft) -> int:
-        self._softs.append(soft)
-        return len(self._softs) - 1
+    def join(self, body: Described, make: Callable[[], Deformable]) -> int:
+        self._described.append(body)
+        self._makers.append(make)
+        return len(self._makers) - 1
 
     def launch(self, span: Span) -> None:
         """After a pre-roll this comes a second time, and only adds the animation's velocity."""
@@ -45,27 +50,31 @@ class Company:
             self._build(span)
         self._read(span)
         for index in self._assembly.released if span.time >= 0.0 else ():
-            is_resting = self._softs[index].settings.start_at_rest
+            is_resting = self._assembly.bodies[index].starts_at_rest
             self._throw(index, span, falls=is_first and not is_resting)
         self._show(span.start, is_first)
 
     def _build(self, span: Span) -> None:
-        bodies = side_by_side(SoftBody, self._softs)
-        if (rigids := self._surroundings.rigids) and (guests := Guests(rigids, self._softs)):
+        bodies = side_by_side(lambda make: make(), self._makers)
+        if (rigids := self._surroundings.rigids) and (guests := Guests(rigids, self._described)):
             self._guests, rigids.is_led = guests, True
         self._assembly = assembly = Assembly(
             bodies, self._surroundings.stage.colliders, self._guests
         )
-        self._is_built = True
+        self._is_built, self._pacer = True, Pacer(max(body.steps_a_second for body in bodies))
         self._read(span)
+        if assembly.thins:
+            from ..thin.weaver import Weaver  # Soft bodies alone need not compile it.
+
+            self._weaver = Weaver(assembly, self._gravity, self._surroundings.effort)
         assembly.animate(0.0)
         assembly.contact.stand(assembly.motion.positions)
         starting = [index for index, body in enumerate(bodies) if body.release == 0]
-        resting = [index for index in starting if bodies[index].settings.start_at_rest]
+        resting = [index for index in starting if bodies[index].starts_at_rest]
         self._release(resting)
         if resting and self._weight:
             settle(assembly, self._gravity)
-        self._release([index for index in starting if index not in resting])
+        self._release([index for index in starting if index not in resting], span)
 
     def step(self, span: Span) -> None:
         assembly, surroundings = self._assembly, self._surroundings
@@ -88,50 +97,71 @@ class Company:
             self._substep(Pace(duration, REACH * duration, is_damped=True), span, (start, end))
         self._show(span.end)
 
-    def track(self, index: int) -> VertexTrack:
+    def track(self, index: int) -> Track:
         return self._tracks[index]
 
     def snapshot(self) -> Any:
-        return copy.deepcopy((self._assembly, self._pacer, self._calm_until))
+        return copy.deepcopy((self._assembly, self._weaver, self._pacer, self._calm_until))
 
     def restore(self, state: Any) -> None:
-        self._assembly, self._pacer, self._calm_until = copy.deepcopy(state)
+        self._assembly, self._weaver, self._pacer, self._calm_until = copy.deepcopy(state)
 
     def _read(self, span: Span) -> None:
         self._assembly.read_colliders(self._surroundings.colliders)
         for body in self._assembly.bodies:
             body.read(span)
 
-    def _release(self, indices: list[int]) -> None:
+    def _release(self, indices: list[int], first: Span | None = None) -> None:
         for index, other in release(self._assembly, indices, self._gravity):
             name = self._assembly.contact.shells.all[other].name
             self._note(index, f'it was inside "{name}", and was moved clear', "Start them apart")
+        if self._weaver and self._assembly.thins.keys() & indices:
+            from ..thin.easing import dress, ease
+
+            worn = (self._described[index] for index in indices)
+            unposed = {
+                k: v for each in worn if isinstance(each, Cloth) for k, v in each.fitting.items()
+            }
+            if first and unposed and self._weaver.faults()[0]:
+                dress(self._assembly, self._weaver, unposed, first.start)
+                self._read(first)
+            ease(self._assembly, self._weaver)
 
     def _throw(self, index: int, span: Span, falls: bool) -> None:
         velocities = self._assembly.bodies[index].release_velocities(span.duration)
         self._assembly.motion.kick(self._assembly.nodes[index], velocities, self._gravity * falls)
+        if self._weaver:
+            self._weaver.kick(self._assembly.nodes[index], velocities)
 
     def _substep(self, pace: Pace, span: Span, shares: tuple[float, float]) -> None:
         assembly, fields = self._assembly, self._surroundings.fields.records
         motion, time = assembly.motion, span.time + shares[1] * span.duration
         coasting, guess = motion.coast(pace.duration)
         coasting += pace.reach**2 * self._gravity
-        for index in assembly.released if len(fields) else ():
-            nodes, wind = assembly.nodes[index], assembly.bodies[index].settings.wind
+        for index in assembly.yielding if len(fields) else ():
+            nodes, wind = assembly.nodes[index], assembly.softs[index].settings.wind
             blow(fields, guess[nodes], time, shares[1], wind * pace.reach**2, coasting[nodes])
         assembly.animate(shares[1])
         before = motion.positions.copy()
         if guests := self._guests:
             guests.coast(shares[1], pace.duration)
+        if weaver := self._weaver:
+            air = Air(fields, time, shares[1])
+            gains = weaver.step(pace.duration, shares, guess, guests, self._gravity, air)
+            coasting += gains * (pace.reach**2 / pace.duration)
+            if guests:
+                guests.shove(gains[assembly.guest_nodes] * pace.duration)
         going = solve_step(assembly, pace, coasting, guess, shares, guests)
+        if weaver:
+            going = weaver.arrive(pace.duration, going)
         if guests:
             guests.arrive(assembly.target.positions[assembly.guest_nodes], pace.duration)
         # By the target, so that a step that falls short is only late, and loses no speed.
         motion.arrive(assembly.target.positions - before, going is not Going.ROUGH)
         self._pacer.report(going)
-        for body, nodes in zip(assembly.bodies, assembly.nodes, strict=True):
+        for index, body in assembly.softs.items():
             if body.flesh.sound_time < 2.0 * pace.duration:
-                motion.temper(nodes, body.flesh.masses)
+                motion.temper(assembly.nodes[index], body.flesh.masses)
         # What a pinch has stored would fling the body away, so it is let out slowly.
         self._calm_until |= dict.fromkeys(assembly.contact.pinched, time + _CALMING)
         assembly.contact.pinched.clear()
@@ -141,22 +171,30 @@ class Company:
 
     def _show(self, sample: Sample, is_first: bool = False) -> None:
         assembly, shells = self._assembly, self._assembly.contact.shells
-        self._tracks, points = [], assembly.shown_points()
-        for body, own in zip(assembly.bodies, shells.ranges, strict=False):
-            cage = sample[body.name, "cage"]
-            if is_first and not body.settings.start_at_rest:  # As drawn, even if moved clear.
-                self._tracks.append(VertexTrack(np.zeros(cage.shape, np.float32)))
+        self._tracks: list[Track] = []
+        points = assembly.shown_points()
+        if self._weaver:
+            self._weaver.observe()
+            for index, cause, remedy in self._weaver.complaints():
+                self._note(index, cause, remedy)
+        for index, (body, own) in enumerate(zip(assembly.bodies, shells.ranges, strict=False)):
+            if is_first and index in assembly.softs and not body.starts_at_rest:
+                # As drawn, even if moved clear.
+                still = np.zeros(sample[body.name, "cage"].shape, np.float32)
+                self._tracks.append(VertexTrack(still))
             else:
-                self._tracks.append(body.track(points[own], cage))
+                self._tracks.append(body.track(points[own], sample))
         for ends in sorted(assembly.contact.take_crossings()):
-            for index, other in (ends, ends[::-1]):
+            for index, other in (
+                (ends, ends[::-1]) if assembly.thins.keys().isdisjoint(ends) else ()
+            ):
                 if index in assembly.released:
                     remedy = "Start them apart, and leave it room between colliders and pins"
                     self._note(index, f'it passes through "{shells.all[other].name}"', remedy)
                     break
 
     def _note(self, index: int, cause: str, remedy: str) -> None:
-        note = Note(self._softs[index].name, cause, remedy)
+        note = Note(self._described[index].name, cause, remedy)
         if note not in self._noted:
             self._noted.add(note)
             self._surroundings.notes.append(note)

@@ -1,6 +1,7 @@
-"""The nodes of all soft bodies in one set of arrays, with the contact step between them."""
+"""The nodes of all bodies in one set of arrays, with the contact step between them."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -15,9 +16,14 @@ from ...numerics.cubic import value_at
 from ...numerics.graphs import Lists
 from ...numerics.rigid_modes import PIECE, Cloud
 from ...scene import Collider
-from .body import SoftBody
+from ...source import Span
+from .body import Deformable
 from .guests import Guests
 from .motion import Motion
+
+if TYPE_CHECKING:
+    from ..soft.body import SoftBody
+    from ..thin.body import ThinBody
 
 _CREASING = 0.15  # The strain from which creases are looked for.
 _RIGID = 1e-9  # The softness of a guest.
@@ -27,23 +33,22 @@ class Assembly:
     """Body i is shell i. The guests' shells come after them, and then the colliders'."""
 
     def __init__(
-        self, bodies: Sequence[SoftBody], colliders: Sequence[Collider], guests: Guests | None
+        self, bodies: Sequence[Deformable], colliders: Sequence[Collider], guests: Guests | None
     ) -> None:
         self.bodies = bodies
         self.nodes: list[slice] = []
         shells, piece_of, neighbours, first, first_piece = [], [], [], 0, 0
         for body in bodies:
-            cloud = body.flesh.cloud
+            cloud = body.cloud
             self.nodes.append(slice(first, first + len(cloud.masses)))
             shells.append(body.shell(first))
             piece_of.append(cloud.piece_of + first_piece)
             neighbours.append(body.neighbours.items + first)
             first, first_piece = first + len(cloud.masses), first_piece + len(cloud.pieces)
 
-        clouds = [
-            body.flesh.cloud._replace(positions=body.flesh.rest, masses=body.flesh.masses)
-            for body in bodies
-        ]
+        self.softs = {i: cast("SoftBody", bodies[i]) for i, s in enumerate(shells) if not s.thin}
+        self.thins = {i: cast("ThinBody", bodies[i]) for i, s in enumerate(shells) if s.thin}
+        clouds = [body.cloud for body in bodies]
         degrees: list[Array] = [
             np.zeros(1, int),
             *(np.diff(body.neighbours.starts) for body in bodies),
@@ -82,7 +87,7 @@ class Assembly:
             np.concatenate(neighbours).astype(np.int32),
         )
         self.is_held = np.concatenate(
-            [*(body.flesh.is_held for body in bodies), np.zeros(4 * len(visitors), bool)]
+            [*(body.is_held for body in bodies), np.zeros(4 * len(visitors), bool)]
         )
         self.contact = ContactStep(shells, graph, self.target, self.is_held)
         self.contact.softness[first_piece:] = _RIGID
@@ -95,14 +100,21 @@ class Assembly:
                 weights,
                 1.0,
             )
+        for index in self.thins:
+            self.contact.is_free[self.nodes[index]] = False
         self.motion = Motion(self.target.positions.copy())
-        self._solid = {i: body for i, body in enumerate(bodies) if body.settings.self_collision}
-        reaches = {index: body.flesh.element_size for index, body in self._solid.items()}
+        self._solid = {i: body for i, body in self.softs.items() if body.settings.self_collision}
+        reaches = {index: body.element_size for index, body in self._solid.items()}
         self._creases = Creases(self.contact.shells, reaches)
 
     @property
     def released(self) -> list[int]:
         return [index for index, body in enumerate(self.bodies) if body.is_released]
+
+    @property
+    def yielding(self) -> list[int]:
+        """The soft bodies that are released."""
+        return [index for index, body in self.softs.items() if body.is_released]
 
     def read_colliders(self, colliders: MovingColliders) -> None:
         self._collider_curves = {
@@ -111,13 +123,22 @@ class Assembly:
             if colliders.surfaces.parts["speed"][index] > 0.0
         }
 
+    def lead_colliders(self, span: Span) -> None:
+        """Along a span that is not the stage's."""
+        for index, chosen in enumerate(self._collider_points, self._first_collider):
+            channel = (self.contact.shells.all[index].name, "surface")
+            if span.start[channel] is not span.end[channel]:
+                self._collider_curves[index] = span.curve(channel)[:, chosen]
+            else:
+                self._collider_curves.pop(index, None)
+
     def animate(self, share: float) -> None:
         """Aim all that is animated at where it is, a share of the way through the span."""
         shells = self.contact.shells
         animated = shells.embedding.animated
-        for body, own in zip(self.bodies, shells.ranges, strict=False):
+        for index, body in self.softs.items():
             if body.is_animated:
-                animated[own] = body.following * body.points_at(share)
+                animated[shells.ranges[index]] = body.following * body.points_at(share)
         for index, curves in self._collider_curves.items():
             animated[shells.ranges[index]] = value_at(curves, share)
         self.contact.place(list(self._collider_curves), self.motion.positions, 1)
@@ -129,19 +150,25 @@ class Assembly:
         ]
         if not strained:
             return self.contact.shells.surface.paths[0]
-        reach = max(self.bodies[index].flesh.element_size for index in strained)
+        reach = max(self.bodies[index].element_size for index in strained)
         ends = self.contact.ends[self.contact.within(np.array(reach))].tolist()
         neighbours = {i: [a + b - i for a, b in ends if (a == i) != (b == i)] for i in strained}
         return self._creases.eased(strained, neighbours)
 
     def release(self, index: int) -> None:
         """Hand a body's points from the animation to its nodes."""
-        body, shells = self.bodies[index], self.contact.shells
-        body.is_released = True
-        own, weights = shells.ranges[index], (1.0 - body.following) * body.filling.weights
-        shells.embedding.weights[own] = weights
-        shells.embedding.freedom[own] = (weights * ~body.flesh.is_held[body.filling.corners]).sum(
-            axis=1
-        )
-        shells.embedding.animated[own] = body.following * body.points_at(0.0)
+        self.bodies[index].is_released = True
+        shells = self.contact.shells
+        own = shells.ranges[index]
+        if index in self.thins:
+            is_free = ~self.bodies[index].is_held
+            shells.embedding.freedom[own] = self.contact.is_free[self.nodes[index]] = is_free
+        else:
+            self._embed(self.softs[index], own)
         self.contact.stand(self.motion.positions)
+
+    def _embed(self, body: "SoftBody", own: slice) -> None:
+        shells, weights = self.contact.shells, (1.0 - body.following) * body.filling.weights
+        shells.embedding.weights[own] = weights
+        shells.embedding.freedom[own] = (weights * ~body.is_held[body.filling.corners]).sum(axis=1)
+        shells.embedding.animated[own] = body.following * body.points_at(0.0)

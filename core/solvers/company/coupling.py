@@ -1,4 +1,4 @@
-"""One implicit step of all bodies, in which elasticity and contact take turns.
+"""One implicit step of all soft bodies, in which elasticity and contact take turns.
 
 Projecting the free motion afterwards would not do: a few surface nodes would have to stop a
 whole body. So each round gives the elastic solve the contact forces so far, and the contact
@@ -15,8 +15,8 @@ from ...errors import BakeError
 from ...numerics.rigid_modes import rigid_response, weigh
 from ...threads import side_by_side
 from .assembly import Assembly
-from .flesh import Pace
 from .guests import Guests
+from .motion import Pace
 
 _MOST_ROUNDS = 16
 _TOLERANCE = 5e-3  # Of what contact still moves, as a share of an element's size.
@@ -42,7 +42,7 @@ def solve_step(
     Without their guests, those nodes stay as they are.
     """
     contact, target, positions = assembly.contact, assembly.target, assembly.motion.positions
-    bodies, nodes, released = assembly.bodies, assembly.nodes, assembly.released
+    bodies, nodes, released = assembly.softs, assembly.nodes, assembly.yielding
 
     def begin(index: int) -> None:
         body, own, pinned = bodies[index], nodes[index], None
@@ -61,6 +61,12 @@ def solve_step(
     visiting = assembly.guest_nodes
     if guests:
         target.masses[visiting] = guests.cloud.masses
+    if not released:
+        if guests:
+            target.positions[visiting] = guests.under(contact.forces[visiting])
+            weigh(target)
+        contact.check()
+        return Going.EASY if contact.advance(positions) else Going.ROUGH
     busy, change = released, np.zeros_like(positions)
     for rounds in range(1, _MOST_ROUNDS + 1):
         before = target.positions.copy()
@@ -89,7 +95,7 @@ def solve_step(
             else:
                 change[nodes[index]] = 0.0  # Its target stays as it is, so without this change.
         is_shaken = guests and abs(shift[visiting]).max() > _TOLERANCE * min(
-            body.flesh.element_size for body in bodies
+            body.element_size for body in bodies.values()
         )
         if not (busy or is_shaken) or rounds == _MOST_ROUNDS:
             break

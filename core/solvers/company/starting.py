@@ -9,7 +9,7 @@ from ...arrays import Array
 from ...collision.contact.start import Clearing
 from .assembly import Assembly
 from .coupling import solve_step
-from .flesh import Pace
+from .motion import Pace
 
 # As shares of a body's size:
 _FURTHEST_FREE, _FURTHEST_PINNED = 0.3, 0.02  # That it is moved to clear it.
@@ -31,9 +31,10 @@ def release(assembly: Assembly, indices: Sequence[int], gravity: Array) -> list[
         assembly.release(index)
         body, nodes = assembly.bodies[index], assembly.nodes[index]
         clearing = Clearing(assembly.contact, index, positions, nodes, indices[done:])
-        moves = clearing.moves(
-            -gravity, body.size * (_FURTHEST_PINNED if body.is_pinned else _FURTHEST_FREE)
-        )
+        furthest = body.size * (_FURTHEST_PINNED if body.is_pinned else _FURTHEST_FREE)
+        if index in assembly.thins:  # It can bend its way out of anything deeper.
+            furthest = assembly.thins[index].furthest_lift
+        moves = clearing.moves(-gravity, furthest)
         positions[nodes] += moves
         assembly.contact.stand(positions)
         if clearing.obstacle is not None and abs(moves).max() > _NOTICEABLE * body.size:
@@ -42,7 +43,7 @@ def release(assembly: Assembly, indices: Sequence[int], gravity: Array) -> list[
 
 
 def settle(assembly: Assembly, gravity: Array) -> None:
-    """Bring the released bodies to equilibrium. A piece that nothing holds up stays as it is."""
+    """Bring the released soft bodies to rest. A piece that nothing holds up stays as it is."""
     positions, weight = assembly.motion.positions, float(np.linalg.norm(gravity))
     pace, start = _settling_pace(assembly, weight), positions.copy()
     for _ in range(_MOST_SETTLING_STEPS):
@@ -50,8 +51,8 @@ def settle(assembly: Assembly, gravity: Array) -> None:
         solve_step(assembly, pace, last + pace.reach**2 * gravity, last.copy(), (0.0, 0.0))
         if abs(positions - last).max() < _SETTLED * weight * pace.reach**2:
             break
-    for index in assembly.released:
-        body, nodes = assembly.bodies[index], assembly.nodes[index]
+    for index in assembly.yielding:
+        body, nodes = assembly.softs[index], assembly.nodes[index]
         piece_of = body.flesh.cloud.piece_of
         travels = np.linalg.norm(positions[nodes] - start[nodes], axis=1)
         is_near = np.bincount(piece_of, travels) < _FURTHEST_SETTLING * body.size * np.bincount(
@@ -67,7 +68,7 @@ def settle(assembly: Assembly, gravity: Array) -> None:
 
 def _settling_pace(assembly: Assembly, gravity: float) -> Pace:
     """Steps that keep no velocity, and outlast the slowest wobble, go straight to equilibrium."""
-    bodies = [assembly.bodies[index] for index in assembly.released]
+    bodies = [assembly.softs[index] for index in assembly.yielding]
     reach = 3.0 / min(body.flesh.slowest_rate for body in bodies)
     # A body must get to what it rests on, and not be thrown through it.
     shortest_fall = 0.3 * min(body.flesh.element_size for body in bodies)

@@ -1,0 +1,73 @@
+"""A bake that stock geometry nodes play: each point moves as a vertex of a helper mesh does.
+
+The helper is in no scene. Only the nodes hold it.
+"""
+
+from functools import partial
+
+import bpy
+
+from .. import tags
+from ..bpy_types import ID, Object, Struct
+from ..nodes import add_node, new_modifier_tree
+from .bake import Bake
+from .layer import Layer, layers_of
+
+_ROLE = "player"
+
+
+def played_bakes(obj: Object) -> list["PlayedBake"]:
+    nodes = (modifier for modifier in obj.modifiers if modifier.type == "NODES")
+    return [PlayedBake(each) for each in nodes if tags.has_role(each.node_group, _ROLE)]
+
+
+class PlayedBake(Bake):
+    def __init__(self, modifier: Struct) -> None:
+        self.modifier = modifier
+
+    @classmethod
+    def add(cls, obj: Object, name: str, point_count: int, place: int) -> "PlayedBake":
+        """place: among the modifiers. The helper's vertices are all at its origin."""
+        helper = bpy.data.objects.new(name, bpy.data.meshes.new(name))
+        helper.data.vertices.add(point_count)
+        modifier = obj.modifiers.new("physbake", "NODES")
+        modifier.node_group = _new_tree(name, helper)
+        obj.modifiers.move(obj.modifiers.find(modifier.name), place)
+        return cls(modifier)
+
+    @property
+    def helper(self) -> Object:
+        return tags.details_of(self.modifier.node_group).get("helper")
+
+    @property
+    def muted(self) -> bool:
+        return not (self.modifier.show_viewport or self.modifier.show_render)
+
+    def mute(self) -> None:
+        self.modifier.show_viewport = self.modifier.show_render = False
+
+    def unmute(self) -> None:
+        self.modifier.show_viewport = self.modifier.show_render = True
+
+    def remove(self) -> None:
+        tree, helper = self.modifier.node_group, self.helper
+        self.modifier.id_data.modifiers.remove(self.modifier)
+        if tree.users:  # A copy of the object plays it too.
+            return
+        bpy.data.node_groups.remove(tree)
+        if helper:
+            for layer in layers_of(helper.data.shape_keys, Layer):
+                layer.remove()
+            bpy.data.meshes.remove(helper.data)  # The object goes with it.
+
+
+def _new_tree(name: str, helper: Object) -> ID:
+    tree = new_modifier_tree(name)
+    tags.tag(tree, _ROLE, helper=helper)
+    node = partial(add_node, tree)
+    mesh = node("GeometryNodeObjectInfo", 0, helper)["Geometry"]
+    position, index = (node(f"GeometryNodeInput{each}", 0)[0] for each in ("Position", "Index"))
+    offset = node("GeometryNodeSampleIndex", 1, mesh, position, index, data_type="FLOAT_VECTOR")[0]
+    moved = node("GeometryNodeSetPosition", 2, node("NodeGroupInput", 1)[0], None, None, offset)
+    node("NodeGroupOutput", 3, moved[0])
+    return tree

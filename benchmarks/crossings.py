@@ -1,0 +1,58 @@
+"""Counting the triangles that cross, with Blender's own tree, on the meshes as they are shown."""
+
+from collections.abc import Sequence
+from itertools import product
+
+import bpy
+import numpy as np
+from mathutils.bvhtree import BVHTree
+
+from ..addon import arrays
+from ..addon.bpy_types import Object
+from ..core.arrays import Array
+from ..core.geometry.transforms import transform_points
+from ..core.geometry.weld import weld
+
+
+def surface_of(obj: Object) -> tuple[Array, Array]:
+    """In the world, on the current frame."""
+    shown = (obj.physbake.result or obj).evaluated_get(bpy.context.evaluated_depsgraph_get())
+    points = transform_points(
+        arrays.transform_of(shown.matrix_world), arrays.positions_of(shown.data)
+    )
+    return points, arrays.triangles_of(shown.data)
+
+
+def own_crossings(obj: Object) -> set[tuple[int, int]]:
+    points, triangles = surface_of(obj)
+    tree = BVHTree.FromPolygons(points.tolist(), triangles.tolist())
+    triangles = weld(points)[triangles]  # Neighbours across a seam touch, and do not cross.
+    return {
+        (a, b) for a, b in tree.overlap(tree) if a < b and not {*triangles[a]} & {*triangles[b]}
+    }
+
+
+def crossings(baked: Sequence[Object], others: Sequence[Object] = ()) -> list[int]:
+    """For each frame: within the baked objects, between them, and with the others."""
+    scene, counts = bpy.context.scene, []
+    for frame in range(scene.frame_start, scene.frame_end + 1):
+        scene.frame_set(frame)
+        trees = [
+            BVHTree.FromPolygons(*(a.tolist() for a in surface_of(o))) for o in (*baked, *others)
+        ]
+        pairs = product(range(len(baked)), range(len(trees)))
+        between = sum(len(trees[a].overlap(trees[b])) for a, b in pairs if a < b)
+        counts.append(between + sum(len(own_crossings(obj)) for obj in baked))
+    return counts
+
+
+def worst_stretch(obj: Object) -> float:
+    """Of any edge or diagonal, on any frame, from the mesh as modelled."""
+    scene, triangles, worst = bpy.context.scene, arrays.triangles_of(obj.data), 0.0
+    ends = np.stack([triangles, np.roll(triangles, 1, axis=1)])
+    rests = np.linalg.norm(np.subtract(*arrays.positions_of(obj.data)[ends]), axis=-1)
+    for frame in range(scene.frame_start, scene.frame_end + 1):
+        scene.frame_set(frame)
+        lengths = np.linalg.norm(np.subtract(*surface_of(obj)[0][ends]), axis=-1)
+        worst = max(worst, (lengths / rests).max() - 1.0)
+    return worst

@@ -1,0 +1,180 @@
+"""The settings of cloth, and its fabrics."""
+
+from dataclasses import dataclass
+
+from .collider import friction_setting
+from .declare import Choice, Settings, Unit, ValuePreset, setting
+from .timing import release_setting, velocity_setting
+
+
+def drag_setting(default: float) -> float:
+    tip = "Drag coefficient, in air. At 0 it falls as in a vacuum, and feels no wind"
+    return setting(default, "Air Drag", tip, high=1e4, usual=(0.0, 5.0), advanced=True)
+
+
+def air_speed_setting() -> float:
+    tip = "The air's speed, in metres a second, for each unit of a force field's strength"
+    return setting(1.0, "Wind", tip, high=1e4, usual=(0.0, 10.0), advanced=True)
+
+
+def _group(label: str, tip: str) -> str:
+    return setting("", label, tip, unit=Unit.VERTEX_GROUP, advanced=True)
+
+
+@dataclass(frozen=True)
+class ClothSettings(Settings):
+    area_density: float = setting(
+        0.15,
+        "Weight (kg/m²)",
+        "Kilograms in a square metre. A shirt has 0.15",
+        unit=Unit.AREA_DENSITY,
+        low=1e-3,
+        high=1e3,
+        usual=(0.02, 2.0),
+    )
+    bending: float = setting(
+        4e-5,
+        "Bending (N·m)",
+        "Its rigidity. More makes fewer, wider folds",
+        unit=Unit.RIGIDITY,
+        high=1e4,
+        usual=(0.0, 0.01),
+    )
+    max_stretch: float = setting(
+        0.05,
+        "Max Stretch",
+        "Share by which an edge may grow, unless pins or colliders force it further",
+        unit=Unit.SHARE,
+        low=0.005,
+        high=10.0,
+        usual=(0.01, 0.5),
+    )
+    friction: float = friction_setting()
+    thickness: float = setting(
+        0.003,
+        "Thickness",
+        "Distance that it keeps from colliders. Layers keep up to twice that",
+        unit=Unit.LENGTH,
+        low=1e-6,
+        size_share=0.0015,
+    )
+    pin_group: str = setting(
+        "",
+        "Pins",
+        "Vertex group that follows the animation: exactly at weight 1, and on a spring below",
+        unit=Unit.VERTEX_GROUP,
+    )
+    self_collision: bool = setting(
+        True, "Self-Collision", "Keep its own parts from passing through each other"
+    )
+    stretch: float = setting(
+        300.0,
+        "Stretch (N/m)",
+        "Its stiffness along the threads, which follow the sides of its quads",
+        unit=Unit.TENSION,
+        low=0.01,
+        high=1e8,
+        usual=(10.0, 1e4),
+        advanced=True,
+    )
+    shear: float = setting(
+        20.0,
+        "Shear (N/m)",
+        "Its stiffness on the bias. Less clings more to round things",
+        unit=Unit.TENSION,
+        high=1e8,
+        usual=(1.0, 5e3),
+        advanced=True,
+    )
+    compression: float = setting(
+        0.02,
+        "Compression",
+        "How firmly threads resist a push, as a share of Stretch. More buckles into more folds",
+        unit=Unit.SHARE,
+        high=1.0,
+        advanced=True,
+    )
+    compression_group: str = _group(
+        "Bunching", "Vertex group in which Compression falls to nothing, so that it gathers calmly"
+    )
+    damping: float = setting(
+        0.1,
+        "Damping",
+        "Ratio of critical damping of its folds and ripples. It never slows a fall",
+        high=10.0,
+        usual=(0.0, 1.0),
+        advanced=True,
+    )
+    drag: float = drag_setting(1.0)
+    lift: float = setting(
+        1.0,
+        "Lift",
+        "Share of the air's sideways push that it feels, which makes it glide and flutter",
+        unit=Unit.SHARE,
+        high=1.0,
+        advanced=True,
+    )
+    wind: float = air_speed_setting()
+    pressure: float = setting(
+        0.0,
+        "Pressure (Pa)",
+        "Pushes a closed mesh out, and an open one along its normals",
+        unit=Unit.PASCALS,
+        low=-1e6,
+        high=1e6,
+        usual=(-100.0, 500.0),
+        advanced=True,
+    )
+    sewing_time: float = setting(
+        0.5,
+        "Sewing Time",
+        "Seconds in which edges without faces draw their ends together. At 0 they are ignored",
+        unit=Unit.SECONDS,
+        high=600.0,
+        usual=(0.0, 3.0),
+        advanced=True,
+    )
+    max_distance: float = setting(
+        0.0,
+        "Max Distance",
+        "How far a vertex moves freely from its animated place. At 0 there is no limit",
+        unit=Unit.LENGTH,
+        advanced=True,
+    )
+    distance_group: str = _group("Distance Paint", "Vertex group that scales Max Distance")
+    hold: float = setting(
+        1.0,
+        "Hold",
+        "How firmly it is drawn back from beyond Max Distance. At 1 it never gets there",
+        unit=Unit.SHARE,
+        high=1.0,
+        advanced=True,
+    )
+    hold_group: str = _group("Hold Paint", "Vertex group that scales Hold")
+    release_frame: int = release_setting(advanced=True)
+    velocity: tuple[float, float, float] = velocity_setting()
+
+
+def _fabric(*values: float) -> dict[str, float]:
+    names = ("area_density", "bending", "stretch", "shear", "compression", "damping", "friction")
+    return dict(zip(names, values, strict=True))
+
+
+FABRICS = (
+    ValuePreset(
+        Choice("SILK", 0, "Silk", "Light and slippery, with fine folds"),
+        _fabric(0.05, 2e-6, 100.0, 4.0, 0.02, 0.05, 0.25),
+    ),
+    ValuePreset(
+        Choice("COTTON", 1, "Cotton", "A shirt or a sheet"),
+        _fabric(0.15, 4e-5, 300.0, 20.0, 0.02, 0.1, 0.5),
+    ),
+    ValuePreset(
+        Choice("DENIM", 2, "Denim", "Heavy, with a few firm folds"),
+        _fabric(0.45, 4e-4, 1200.0, 200.0, 0.1, 0.15, 0.6),
+    ),
+    ValuePreset(
+        Choice("LEATHER", 3, "Leather", "Stiff every way, and soon still"),
+        _fabric(0.9, 3e-3, 3000.0, 1500.0, 0.3, 0.3, 0.7),
+    ),
+)

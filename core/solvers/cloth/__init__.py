@@ -1,0 +1,1 @@
+"""From a mesh to the elements of a cloth."""

@@ -1,0 +1,1 @@
+"""Soft bodies, cloth and hair, which move together through one contact step."""
