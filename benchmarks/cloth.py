@@ -70,6 +70,8 @@ def hard_rows() -> Iterator[Row]:
         "Rigid ball at 20 m/s": drapery.shot,
         "Animated ball at 20 m/s": partial(drapery.shot, is_rigid=False),
     }
+    drapery.shot(8, 2)
+    bpy.ops.physbake.bake()  # Loads the kernels.
     for name, scene in scenes.items():
         cloths, others = scene()
         time, count = seconds(bpy.ops.physbake.bake), sum(crossings(cloths, others))

@@ -18,7 +18,7 @@ def dressed_man(action: str, frames: int, fineness: int = 1) -> tuple[Object, Ob
     bpy.ops.import_scene.gltf(filepath=str(ROOT / "tests" / "assets" / "mannequiny.glb"))
     rig = next(obj for obj in bpy.data.objects if obj.pose)
     props.play_in_a_loop(rig, next(a for a in bpy.data.actions if a.name.startswith(action)))
-    props.stage((2.6, -1.9, 1.3), (0.0, 0.0, 0.9), frames)
+    props.stage((2.8, -2.1, 1.3), (0.0, -0.08, 0.9), frames)
     (body,) = rig.children
     body.data.materials.clear()
     props.colour(body, (0.05, 0.2, 0.5), roughness=0.4)
@@ -52,8 +52,8 @@ if __name__ == "__main__":
     register()
     with quiet():
         strips = []
-        for gait, shown in (("run", (29, 32, 35, 38, 41)), ("fight_kick", (32, 36, 39, 43, 50))):
-            dressed_man(gait, 50, fineness=2)
+        for gait, shown in (("run", (29, 32, 35, 38, 41)), ("fight_kick", (4, 7, 10, 14, 20))):
+            dressed_man(gait, shown[-1], fineness=2)
             strips.append(_strip((216, 320), *shown))
         save("cloth-worn", strips)
         for name, scene, frames in (("cloth", laundry, (1, 16, 60)), ("hair", shake, (1, 17, 27))):

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..core.kinds import KINDS
+from ..core.settings.cloth import FABRICS
 from ..core.settings.declare import Settings, Spec, Unit, specs
+from ..core.settings.hair import STYLES
 from ..core.settings.jiggle import PRESETS, BoneSettings
 from ..core.settings.ragdoll import BODIES, CapsuleSettings, HitSettings, PartSettings
 from ..core.settings.rigid import SUBSTANCES
@@ -60,12 +62,17 @@ def _presets() -> str:
     for choice, layers in STACK_PRESETS:
         stack = "; ".join(f"`{name}` {_values(each)}".strip() for name, each in layers.items())
         rows.append(("Skin stack", f"`{choice.name}`", stack, choice.tip))
-    for choice, values in MATERIALS:
-        rows.append(("Soft body", f"`{choice.name}`", _values(values), choice.tip))
-    for choice, values in SUBSTANCES:
-        rows.append(("Rigid body", f"`{choice.name}`", _values(values), choice.tip))
-    for choice, values in BODIES:
-        rows.append(("Ragdoll", f"`{choice.name}`", _values(values), choice.tip))
+    kinds = {
+        "Soft body": MATERIALS,
+        "Cloth": FABRICS,
+        "Hair": STYLES,
+        "Rigid body": SUBSTANCES,
+        "Ragdoll": BODIES,
+    }
+    for kind, presets in kinds.items():
+        rows += [
+            (kind, f"`{choice.name}`", _values(values), choice.tip) for choice, values in presets
+        ]
     for choice, values in MAKES:
         rows.append(
             ("Rope", f"`{choice.name}`", _values(values), f"{choice.tip}. Lengths are in metres")

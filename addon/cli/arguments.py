@@ -24,6 +24,8 @@ DEMOS = {
     "tumble": "soft bodies of jelly, muscle and rubber that fall on each other",
     "stairs": "a running fox that goes limp, and tumbles down a flight of stairs",
     "wreck": "rigid bodies: a ball on a rope breaks a glued wall, beside a chain of rings",
+    "laundry": "cloth: a sheet over a ball, a flag, and a net that catches a box",
+    "shake": "hair on a head that shakes",
     "crane": "ropes: cables in wind, a crate on a winch, and a line that is let go",
 }
 

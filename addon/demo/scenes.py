@@ -259,7 +259,7 @@ def wreck() -> None:
 
 def laundry() -> None:
     """A sheet drapes over a ball, a flag flies, and a net catches a box."""
-    props.add_kind(props.stage((0.6, -5.6, 2.4), (0.0, 0.0, 0.9), frames=60), "COLLIDER")
+    props.add_kind(props.stage((0.3, -6.3, 2.6), (0.0, 0.0, 0.9), frames=60), "COLLIDER")
     bpy.ops.mesh.primitive_uv_sphere_add(radius=0.4, location=(-1.35, 0.0, 0.6))
     props.colour(bpy.context.object, (0.3, 0.3, 0.33))
     props.add_kind(bpy.context.object, "COLLIDER")
@@ -280,7 +280,7 @@ def laundry() -> None:
     props.paint(net, "Pins", (abs(points[..., :2] - (1.2, 0.0)) > 0.54).all(axis=-1).ravel())
     props.add_cloth(net, pin_group="Pins", wind=0.0, max_stretch=0.15)
     props.colour(net, (0.08, 0.25, 0.75))
-    box = props.block("Box", (0.25, 0.25, 0.25), (1.2, 0.0, 1.5))
+    box = props.block("Box", (0.25, 0.25, 0.25), (1.2, 0.0, 1.15))
     box.rotation_euler = (0.4, 0.3, 0.0)
     props.colour(props.add_rigid_body(box, density=100.0), (0.6, 0.45, 0.2))
 

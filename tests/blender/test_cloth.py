@@ -77,6 +77,14 @@ def test_it_catches_a_rigid_body_and_a_soft_one():
         assert -0.3 < motion(obj)[..., 2].min() < -0.03
 
 
+def test_a_box_never_bounces_higher_than_it_fell():
+    square(25, 1.2, pins=np.logical_and)
+    box = props.add_rigid_body(props.block("Box", (0.25,) * 3, (0.0, 0.0, 0.7)), density=100.0)
+    bpy.ops.physbake.bake()
+    heights = motion(box)[..., 2].mean(axis=1)
+    assert -0.3 < heights.min() < 0.0 and heights[12:].max() < 0.7
+
+
 def test_it_follows_a_jiggling_rig_though_a_rigid_body_is_near():
     rig, cloth = tail(), square(5, pins=np.logical_and)
     wardrobe.wear(cloth, rig, "b3")

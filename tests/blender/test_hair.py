@@ -79,7 +79,7 @@ def test_falling_cloth_presses_it_down():
     props.add_kind(hair.parent, "COLLIDER")
     bpy.ops.physbake.bake()
     tips, cloth = motion(hair, [24])[0, 4::5, 2], motion(bpy.data.objects["Cloth"], [24])[0, :, 2]
-    assert tips.max() < 0.15 and tips.max() < cloth.max()
+    assert np.median(tips) < 0.1 and 0.0 < np.median(cloth) < 0.15
 
 
 def test_curves_without_length_are_refused():

@@ -214,6 +214,23 @@ def script():
     yield 1.0
     assert contents() == unbaked
 
+    for build, name in ((scenes.laundry, "Sheet"), (scenes.shake, "Hair")):
+        with in_viewport():
+            bpy.data.batch_remove([*bpy.data.objects, *bpy.data.actions])
+            build()
+            props.select_only(bpy.data.objects[name])
+            bpy.ops.ed.undo_push(message="Set up")
+        unbaked = contents()
+        start_bake()
+        while running.progress_shown:
+            yield 0.05
+        assert contents() != unbaked
+        bpy.context.scene.frame_set(20)
+        yield from picture(name.lower())
+        press("Z", ctrl=True)
+        yield 1.0
+        assert contents() == unbaked
+
 
 def advance(steps=script()):  # noqa: B008
     try:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...arrays import Array, Points
 from ...collision.contact.creases import Creases
+from ...collision.contact.meeting import Meeting
 from ...collision.contact.shells import Shell
 from ...collision.contact.step import ContactStep
 from ...collision.surfaces import MovingColliders
@@ -115,6 +116,11 @@ class Assembly:
     def yielding(self) -> list[int]:
         """The soft bodies that are released."""
         return [index for index, body in self.softs.items() if body.is_released]
+
+    @property
+    def tangles(self) -> list[Meeting]:
+        """Where cloth or hair crosses something."""
+        return [each for each in self.contact.tangled if each.is_thin]
 
     def read_colliders(self, colliders: MovingColliders) -> None:
         self._collider_curves = {

@@ -28,7 +28,9 @@ LEASH = np.dtype(
 Ties = Annotated[Array, Layout(TIE, 1)]
 Leashes = Annotated[Array, Layout(LEASH, 1)]
 
-RECOIL = 100.0  # For an edge, in its lengths a second.
+# For an edge, in its lengths a second. More would stop a blow sooner, but then each shortening of
+# the step stiffens ties that are stretched already, and that feeds a bounce.
+RECOIL = 100.0
 _NEARLY_TIGHT = 0.985
 
 

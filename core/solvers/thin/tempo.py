@@ -15,6 +15,7 @@ _ROUND = 12  # Steps, at most.
 # Pins may hold a cloth overstretched for good, so the greater haste is only for while it worsens.
 _MOST_HASTE, _MOST_IN_A_CRISIS = 6.0, 24.0
 _HASTENING = (1.3, 3.0)  # The range of its change in a step.
+_SURPRISE = 1.5
 _SLOWING = 0.9
 
 
@@ -32,8 +33,9 @@ class Metronome:
         stride = math.ceil(duration / (rounds * bendings * longest))
         return Beat(duration / (rounds * bendings * stride), stride, bendings * stride, rounds)
 
-    def report(self, stretch: float, crush: float) -> None:
-        excess = max(stretch / OVERSTRETCHED, crush / _CRUSHED)
+    def report(self, stretch: float, crush: float) -> bool:
+        """Returns whether the step is worth taking again, at the new beat."""
+        before, excess = self.haste, max(stretch / OVERSTRETCHED, crush / _CRUSHED)
         if excess > 1.0:
             is_crisis = excess > max(1.02 * self._excess, 2.0)
             most = _MOST_IN_A_CRISIS if is_crisis else max(_MOST_HASTE, _SLOWING * self.haste)
@@ -42,4 +44,7 @@ class Metronome:
             )
         elif excess < 0.9:
             self.haste = max(self.haste * _SLOWING, 1.0)
+        if self.haste > _SURPRISE * before:
+            return True
         self._excess = excess
+        return False

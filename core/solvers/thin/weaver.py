@@ -11,7 +11,6 @@ from itertools import pairwise
 import numpy as np
 
 from ...arrays import Array, Points
-from ...collision.contact.meeting import Meeting
 from ...errors import BakeError
 from ...geometry.normals import unit_rows
 from ...numerics.lanes import lanes_of, points_of
@@ -22,18 +21,12 @@ from ..company.guests import Guests
 from ..wind import Air
 from .beads import Beads, beads_of
 from .body import Moment, ThinBody
+from .manners import escaping, touching, unsnag
 from .substeps import Beat, Elements, measure_stretch, take_steps
 from .tempo import OVERSTRETCHED, Metronome
-from .touches import TOUCH, Manner, choose_planes, fill_touches, foresee, keep_forces
+from .touches import TOUCH, choose_planes, fill_touches, foresee, keep_forces
 
-_OPENING = 36.0  # In gaps a second.
-_ESCAPE = 20.0  # In edges a second.
-_URGE = 300.0  # In m/s². Pushes out of a tangle may contradict each other, so they are bounded.
-_PINCHING = 5000.0  # In m/s², of what a moving collider presses on.
-# Stretched so far past its limit, it lets a moving collider through: sooner if they cross already.
-_SNAGGED, _HOOKED = 2.0, 0.1
-_DRAGGED = (0.04, 0.1)  # And over this range it loses all grip on them, and can slip off.
-_MOST_ATTEMPTS = 3
+_MOST_ATTEMPTS = 4
 _MANY_REPAIRS = 6
 
 
@@ -104,26 +97,26 @@ class Weaver:
             gains[own] = (body.prepare(elements, moment) + gravity) * is_free[own, None]
             assembly.target.masses[own] = self._masses[own] / duration**2
         contact.look()
-        self._unsnag()
+        unsnag(assembly, self._excesses)
 
-        beat = self._metronome.beat(duration)
-        step = beat.step
         is_woven = (self._is_thin & is_free)[:, None]
-        velocities = np.where(
-            is_woven, self._velocities * bool(air), (target - positions) / duration
-        )
-        mobilities = (is_free * step**2 / self._masses).astype(np.float32)
-        states = [(each, each.view("u1").copy()) for each in self._elements if contact.meetings]
+        velocities = (target - positions) / duration
+        np.copyto(velocities, self._velocities * bool(air), where=is_woven)
+        states = [
+            (each.view("u1"), each.view("u1").copy()) for each in (*self._elements, self._excesses)
+        ]
         for attempt in range(1, _MOST_ATTEMPTS + 1):
+            beat = self._metronome.beat(duration)
+            step, mobilities = beat.step, (is_free * beat.step**2 / self._masses).astype(np.float32)
             beads = beads_of(positions - origins, velocities * step, gains * step**2, mobilities)
-            self._run(beads, beat)
+            was_slow = self._run(beads, beat)
             np.copyto(target, positions + points_of(beads.moves), where=is_woven)
             self._refuse_runaway()
             # It may have gone where no pairs were looked for. A repair would jolt it.
-            if attempt == _MOST_ATTEMPTS or not contact.has_missed_pairs():
+            if attempt == _MOST_ATTEMPTS or not (contact.has_missed_pairs() or was_slow):
                 break
-            for each, state in states:
-                each.view("u1")[:] = state
+            for now, before in states:
+                now[:] = before
         self._reached, self._left = target.copy(), positions.copy()
         final = points_of(beads.strides) / step
         if air:
@@ -154,7 +147,7 @@ class Weaver:
         self._assembly.contact.look()
         places = lanes_of(positions - positions[0])
         stretch = measure_stretch(self._elements.ties, places, self._excesses)
-        crossed = sum(len(each.crossings) for each in self._tangled())
+        crossed = sum(len(each.crossings) for each in self._assembly.tangles)
         return crossed, max(stretch - OVERSTRETCHED, 0.0)
 
     def observe(self) -> None:
@@ -165,7 +158,7 @@ class Weaver:
     def complaints(self) -> Iterator[tuple[int, str, str]]:
         """At the end of a frame: a body, a cause and a remedy, once for each two that cross."""
         shells = self._assembly.contact.shells
-        for meeting in self._tangled():
+        for meeting in self._assembly.tangles:
             ends = (meeting.first, meeting.second)
             index, other = ends if meeting.first in self._assembly.thins else ends[::-1]
             points = shells.surface.triangles[meeting.crossings[:, ends.index(index)]]
@@ -179,22 +172,10 @@ class Weaver:
                 remedy = "Start them apart, and leave it room between colliders and pins"
                 yield index, f"it passes through {what} at {place}", remedy
 
-    def _tangled(self) -> list[Meeting]:
-        return [each for each in self._assembly.contact.tangled if each.is_thin]
-
     def _parts(self) -> Iterator[tuple[int, ThinBody, Elements]]:
         for number, (index, body) in enumerate(self._assembly.thins.items()):
             cuts = zip(self._elements, *self._cuts[number : number + 2], strict=True)
             yield index, body, Elements(*(each[start:stop] for each, start, stop in cuts))
-
-    def _unsnag(self) -> None:
-        shells = self._assembly.contact.shells
-        for meeting in self._assembly.contact.driven():
-            excesses = self._excesses[self._assembly.nodes[meeting.first]]
-            if len(
-                torn := np.flatnonzero(excesses > (_HOOKED if meeting.is_crossed else _SNAGGED))
-            ):
-                meeting.loosen(shells, torn + shells.ranges[meeting.first].start)
 
     def _refuse_runaway(self) -> None:
         for index, body in self._assembly.thins.items():
@@ -202,21 +183,10 @@ class Weaver:
                 remedy = "Move it and its colliders more gently, or raise Quality"
                 raise BakeError(body.name, "its forces grew without bound", remedy)
 
-    def _manner(self, meeting: Meeting, beat: Beat) -> Manner:
-        manner = Manner(meeting.friction, _OPENING * meeting.gap * beat.steps * beat.step)
-        if meeting not in self._assembly.contact.driven():
-            return manner
-        excess = self._excesses[self._assembly.nodes[meeting.first]].max()
-        friction = float(np.interp(excess, _DRAGGED, (meeting.friction, 0.0)))
-        return manner._replace(friction=friction, pinching=_PINCHING * beat.step**2)
-
-    def _run(self, beads: Beads, beat: Beat) -> None:
-        shells = self._assembly.contact.shells
-        met = [each for each in self._assembly.contact.near if each.is_thin]
-        lists = [(each.pairs, self._manner(each, beat)) for each in met]
-        for each in self._tangled():
-            opening = _ESCAPE * each.spacing * beat.steps * beat.step
-            lists.append((each.escapes(shells), Manner(0.0, opening, _URGE * beat.step**2)))
+    def _run(self, beads: Beads, beat: Beat) -> bool:
+        """Returns whether the beat was far too slow."""
+        shells, met = self._assembly.contact.shells, touching(self._assembly, self._excesses, beat)
+        lists = [(each.pairs, manner) for each, manner in met] + escaping(self._assembly, beat)
         touches = np.empty(sum(len(pairs) for pairs, _ in lists), TOUCH)
         whole, paths = shells.surface.paths, np.empty_like(shells.surface.paths)
         tight, sharp = np.empty((2, len(self._elements.ties) + len(self._elements.folds)), np.int32)
@@ -225,15 +195,15 @@ class Weaver:
             if lists:
                 start, end = number / beat.rounds, (number + 1) / beat.rounds
                 foresee(whole, shells.embedding, beads, start, end, beat.steps, paths)
-            for meeting in met:
+            for meeting, _ in met:
                 in_parallel(choose_planes, len(meeting.pairs), meeting.pairs, paths)
             cuts = [0]
             for pairs, manner in lists:
                 given = (paths, shells.embedding, beads, self._excesses, manner)
                 cuts.append(cuts[-1] + fill_touches(pairs, *given, touches[cuts[-1] :]))
             take_steps(self._elements, touches[: cuts[-1]], beads, beat, number, tight, sharp)
-            for meeting, (first, stop) in zip(met, pairwise(cuts), strict=False):
+            for (meeting, _), (first, stop) in zip(met, pairwise(cuts), strict=False):
                 crush = keep_forces(touches[first:stop], beat.steps, meeting.pairs)
                 crushes.append(crush * meeting.is_firm)
         stretch = measure_stretch(self._elements.ties, beads.places, self._excesses)
-        self._metronome.report(stretch, max(crushes))
+        return self._metronome.report(stretch, max(crushes))
