@@ -33,7 +33,7 @@ class ClothSettings(Settings):
         usual=(0.02, 2.0),
     )
     bending: float = setting(
-        4e-5,
+        7e-5,
         "Bending (N·m)",
         "Its rigidity. More makes fewer, wider folds",
         unit=Unit.RIGIDITY,
@@ -87,7 +87,7 @@ class ClothSettings(Settings):
         advanced=True,
     )
     compression: float = setting(
-        0.02,
+        0.01,
         "Compression",
         "How firmly threads resist a push, as a share of Stretch. More buckles into more folds",
         unit=Unit.SHARE,
@@ -98,9 +98,9 @@ class ClothSettings(Settings):
         "Bunching", "Vertex group in which Compression falls to nothing, so that it gathers calmly"
     )
     damping: float = setting(
-        0.1,
+        0.3,
         "Damping",
-        "Ratio of critical damping of its folds and ripples. It never slows a fall",
+        "Ratio of critical damping of its slowest swing. It never slows a fall",
         high=10.0,
         usual=(0.0, 1.0),
         advanced=True,
@@ -163,18 +163,18 @@ def _fabric(*values: float) -> dict[str, float]:
 FABRICS = (
     ValuePreset(
         Choice("SILK", 0, "Silk", "Light and slippery, with fine folds"),
-        _fabric(0.05, 2e-6, 100.0, 4.0, 0.02, 0.05, 0.25),
+        _fabric(0.05, 4e-6, 100.0, 4.0, 0.01, 0.15, 0.25),
     ),
     ValuePreset(
         Choice("COTTON", 1, "Cotton", "A shirt or a sheet"),
-        _fabric(0.15, 4e-5, 300.0, 20.0, 0.02, 0.1, 0.5),
+        _fabric(0.15, 7e-5, 300.0, 20.0, 0.01, 0.3, 0.5),
     ),
     ValuePreset(
         Choice("DENIM", 2, "Denim", "Heavy, with a few firm folds"),
-        _fabric(0.45, 4e-4, 1200.0, 200.0, 0.1, 0.15, 0.6),
+        _fabric(0.45, 6e-4, 1200.0, 200.0, 0.05, 0.4, 0.6),
     ),
     ValuePreset(
         Choice("LEATHER", 3, "Leather", "Stiff every way, and soon still"),
-        _fabric(0.9, 3e-3, 3000.0, 1500.0, 0.3, 0.3, 0.7),
+        _fabric(0.9, 3e-3, 3000.0, 1500.0, 0.3, 0.5, 0.7),
     ),
 )

@@ -92,7 +92,7 @@ def test_a_node_that_is_dragged_far_takes_its_neighbour_along():
         np.array([(0.0, 0, 0), (1.0, 0, 0)]), np.ones(2), np.zeros(2, np.int32), np.zeros(1, PIECE)
     )
     body = Yielding(cloud, np.ones(2), np.ones(1), np.array([(0.0, 0, 0), (2.1, 0, 0)]))
-    guard_edges(np.array([(0, 1)], np.int32), body)
+    guard_edges(np.array([(0, 1)], np.int32), body, 1.1)
     assert body.excess[:, 0] == pytest.approx((1.0, 1.1))
 
 

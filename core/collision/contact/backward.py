@@ -30,9 +30,6 @@ from ...numerics.vectors import (
 from .pairs import Pairs, across, points_of
 from .shells import Embedding
 
-# An edge may grow to this multiple of its length in the target.
-_LONGEST_EDGE = 1.1
-
 ROW = np.dtype(
     [
         ("pair", "i4"),
@@ -180,15 +177,18 @@ def sweep(rows: Rows, pairs: Pairs, body: Yielding, friction: float) -> float:
 
 
 @kernel
-def guard_edges(edges: IndexTable, body: Yielding) -> None:
-    """Where contact drags one node far, its neighbours come along, and no spike is drawn out."""
+def guard_edges(edges: IndexTable, body: Yielding, longest: float) -> None:
+    """Where contact drags one node far, its neighbours come along, and no spike is drawn out.
+
+    longest: the multiple of its length in the target to which an edge may grow.
+    """
     for edge in edges:
         a, b = edge[0], edge[1]
         span = sub(load(body.cloud.positions[a]), load(body.cloud.positions[b]))
         moved = add_scaled(span, load(body.excess[a]), body.mobilities[a])
         moved = add_scaled(moved, load(body.excess[b]), -body.mobilities[b])
         both = body.mobilities[a] + body.mobilities[b]
-        if dot(moved, moved) > _LONGEST_EDGE**2 * dot(span, span) and both > 0.0:
-            pull = (1.0 - _LONGEST_EDGE * norm(span) / norm(moved)) / both
+        if dot(moved, moved) > longest**2 * dot(span, span) and both > 0.0:
+            pull = (1.0 - longest * norm(span) / norm(moved)) / both
             add_to(body.excess[a], moved, -pull)
             add_to(body.excess[b], moved, pull)

@@ -21,6 +21,7 @@ _ROUGH_SLACK = 4.0  # Times as far may a body stray, while the target is still c
 _STIRRED = 0.7  # Of the slack. Points that have strayed less keep their pairs in a new search.
 _SETTLED = 0.04  # In gaps.
 _MOST_SWEEPS = 12
+_LONGEST_EDGE, _LONGEST_THREAD = 1.1, 1.005  # After a repair, over before it.
 _MOST_REPAIRS = 30
 _REPAIRS_A_FORWARD_STEP = 3  # New normals alone often clear the way, and need no new search.
 # After so many repairs a thin shell is taken to be pinched, and is let through there: soon by a
@@ -109,13 +110,19 @@ class ContactStep:
         if not all(meeting.is_safe(self.shells) for meeting in self.near):
             self.aim()
 
-    def has_missed_pairs(self) -> bool:
-        """Whether a new target has left the way that was searched, and is not safe."""
-        known = [meeting.pairs for meeting in self.meetings]
+    def is_worth_retaking(self) -> bool:
+        """Whether the thin shells' target is unsafe, where a more careful step could avoid that.
+
+        A collider that moves may leave no room, so it counts only if it brings new pairs.
+        """
+        known = {meeting: meeting.pairs for meeting in self.driven()}
         self.look()
         return not all(
-            meeting.pairs is pairs or not meeting.is_thin or meeting.is_safe(self.shells)
-            for meeting, pairs in zip(self.meetings, known, strict=True)
+            known.get(meeting) is meeting.pairs
+            or meeting.is_crossed
+            or meeting.is_safe(self.shells)
+            for meeting in self.near
+            if meeting.is_thin
         )
 
     def driven(self) -> list[Meeting]:
@@ -223,6 +230,8 @@ class ContactStep:
         is_repair, masses = hefts is not None, cloud.masses * (1.0 if hefts is None else hefts)
         body = Yielding(cloud, softness * self.is_free / masses, self.softness, excess)
         colours = _coloured(meetings)
+        is_woven = any(each.is_thin and each.may_yield for each in meetings)
+        longest = _LONGEST_THREAD if is_woven else _LONGEST_EDGE
         for colour in colours:
             side_by_side(
                 lambda each: each.fill_rows(self.shells, body, is_repair), colour, _work(colour)
@@ -235,7 +244,7 @@ class ContactStep:
 
         for _ in range(_MOST_SWEEPS):
             if is_repair:
-                guard_edges(self._edges, body)
+                guard_edges(self._edges, body, longest)
             colours = [
                 list(compress(colour, side_by_side(is_restless, colour, _work(colour))))
                 for colour in colours

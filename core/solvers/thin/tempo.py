@@ -33,6 +33,9 @@ class Metronome:
         stride = math.ceil(duration / (rounds * bendings * longest))
         return Beat(duration / (rounds * bendings * stride), stride, bendings * stride, rounds)
 
+    def hurry(self) -> None:
+        self.haste = max(min(_SURPRISE * self.haste, _MOST_HASTE), self.haste)
+
     def report(self, stretch: float, crush: float) -> bool:
         """Returns whether the step is worth taking again, at the new beat."""
         before, excess = self.haste, max(stretch / OVERSTRETCHED, crush / _CRUSHED)

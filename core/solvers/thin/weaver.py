@@ -112,9 +112,11 @@ class Weaver:
             was_slow = self._run(beads, beat)
             np.copyto(target, positions + points_of(beads.moves), where=is_woven)
             self._refuse_runaway()
-            # It may have gone where no pairs were looked for. A repair would jolt it.
-            if attempt == _MOST_ATTEMPTS or not (contact.has_missed_pairs() or was_slow):
+            # A repair would jolt it, and stretch it.
+            if attempt == _MOST_ATTEMPTS or not (contact.is_worth_retaking() or was_slow):
                 break
+            if not was_slow:
+                self._metronome.hurry()
             for now, before in states:
                 now[:] = before
         self._reached, self._left = target.copy(), positions.copy()
