@@ -282,7 +282,7 @@ def laundry() -> None:
     props.colour(net, (0.08, 0.25, 0.75))
     box = props.block("Box", (0.25, 0.25, 0.25), (1.2, 0.0, 1.15))
     box.rotation_euler = (0.4, 0.3, 0.0)
-    props.colour(props.add_rigid_body(box, density=100.0), (0.6, 0.45, 0.2))
+    props.colour(props.add_rigid_body(box, density=100.0, wind=0.0), (0.6, 0.45, 0.2))
 
 
 def shake() -> None:
