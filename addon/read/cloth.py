@@ -114,9 +114,7 @@ def _loose_edges(mesh: Mesh) -> IndexTable:
 
 
 def _diagonals(mesh: Mesh) -> IndexTable:
-    starts, sizes = (
-        arrays.read(mesh.polygons, n, dtype=np.int32) for n in ("loop_start", "loop_total")
-    )
-    return arrays.read(mesh.loops, "vertex_index", dtype=np.int32)[
-        starts[sizes == 4, None] + (0, 2)
-    ]
+    starts = arrays.read(mesh.polygons, "loop_start", dtype=np.int32)
+    is_quad = arrays.read(mesh.polygons, "loop_total", dtype=np.int32) == 4
+    corners = arrays.read(mesh.loops, "vertex_index", dtype=np.int32)
+    return corners[starts[is_quad, None] + (0, 2)]

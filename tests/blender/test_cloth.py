@@ -65,7 +65,14 @@ def test_nothing_crosses_in_a_hard_case(scene):
 def test_garments_are_put_on_a_runner_who_starts_in_mid_stride():
     body, *cloths = dressed_man("run", 6)
     assert crossings(cloths, [body])[0] > 20
+    bpy.context.scene.frame_set(1)
+    points = shown(body)
+    strand = points[points[:, 2].argmax()] + np.linspace((0.0, 0.0, 0.0), (0.0, 0.0, 0.1), 5)
+    hair = props.add_hair(wardrobe.groom("Hair", strand[None], None))
+    hair.data.surface = body
     assert not warnings_of_bake() and not any(crossings(cloths, [body]))
+    first, second = motion(hair, [1, 2])
+    assert first == pytest.approx(strand, abs=1e-3) and second[-1, 2] > second[0, 2] + 0.08
 
 
 def test_it_catches_a_rigid_body_and_a_soft_one():

@@ -195,9 +195,8 @@ class ContactStep:
         for meeting in (each for each in self.near if each.is_thin and each.safe < 1.0):
             points = meeting.pairs["points"][meeting.pairs["is_unsafe"]]
             is_hopeless = meeting in driven or meeting.is_crossed
-            if meeting.may_yield and attempt >= (
-                _SHORT_PATIENCE if is_hopeless else _LONG_PATIENCE
-            ):
+            patience = _SHORT_PATIENCE if is_hopeless else _LONG_PATIENCE
+            if meeting.may_yield and attempt >= patience:
                 meeting.loosen(self.shells, points)
                 meeting.linearise(self.shells)
             elif not meeting.may_yield and attempt >= _SHORT_PATIENCE:
@@ -285,8 +284,9 @@ class ContactStep:
         due = [index for index in due if self.meetings[index].is_firm or index not in self._seen]
         self._seen.update(due)
         # A cloth's search of itself outweighs the rest, so it has all the threads.
-        alone = [[index] for index in due if self.meetings[index].is_thin_self]
-        for batch in (*alone, [index for index in due if [index] not in alone]):
+        alone = [index for index in due if self.meetings[index].is_thin_self]
+        shared = [index for index in due if not self.meetings[index].is_thin_self]
+        for batch in (*([index] for index in alone), shared):
             side_by_side(lambda i: self.meetings[i].search(self.shells, slacks[i], jumps[i]), batch)
         near = [self.meetings[index] for index in np.flatnonzero(is_near)]
         for index in np.flatnonzero(self._was_near & ~is_near):

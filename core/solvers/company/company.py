@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...arrays import Points
 from ...scene import Cloth
-from ...source import Sample, Span
+from ...source import Channel, Sample, Span
 from ...threads import side_by_side
 from ...tracks import Note, Track, VertexTrack
 from ..base import Surroundings
+from ..thin.easing import dress, ease
 from ..wind import Air, blow
 from .assembly import Assembly
 from .body import Deformable, Described
@@ -70,11 +72,12 @@ class Company:
         assembly.animate(0.0)
         assembly.contact.stand(assembly.motion.positions)
         starting = [index for index, body in enumerate(bodies) if body.release == 0]
+        self._dress(starting, span)
         resting = [index for index in starting if bodies[index].starts_at_rest]
         self._release(resting)
         if resting and self._weight:
             settle(assembly, self._gravity)
-        self._release([index for index in starting if index not in resting], span)
+        self._release([index for index in starting if index not in resting])
 
     def step(self, span: Span) -> None:
         assembly, surroundings = self._assembly, self._surroundings
@@ -111,21 +114,25 @@ class Company:
         for body in self._assembly.bodies:
             body.read(span)
 
-    def _release(self, indices: list[int], first: Span | None = None) -> None:
+    def _release(self, indices: list[int]) -> None:
         for index, other in release(self._assembly, indices, self._gravity):
             name = self._assembly.contact.shells.all[other].name
             self._note(index, f'it was inside "{name}", and was moved clear', "Start them apart")
         if self._weaver and self._assembly.thins.keys() & indices:
-            from ..thin.easing import dress, ease
-
-            worn = (self._described[index] for index in indices)
-            unposed = {
-                k: v for each in worn if isinstance(each, Cloth) for k, v in each.fitting.items()
-            }
-            if first and unposed and self._weaver.faults()[0]:
-                dress(self._assembly, self._weaver, unposed, first.start)
-                self._read(first)
             ease(self._assembly, self._weaver)
+
+    def _dress(self, starting: list[int], first: Span) -> None:
+        """Before the rest are released, so that hair only rides along."""
+        assembly, unposed = self._assembly, dict[Channel, Points]()
+        for index in starting:
+            if isinstance(cloth := self._described[index], Cloth) and cloth.fitting:
+                assembly.release(index)
+                unposed |= cloth.fitting
+        if self._weaver and unposed and self._weaver.faults()[0]:
+            dress(assembly, self._weaver, unposed, first.start)
+            self._read(first)
+            assembly.animate(0.0)
+            assembly.contact.stand(assembly.motion.positions)
 
     def _throw(self, index: int, span: Span, falls: bool) -> None:
         velocities = self._assembly.bodies[index].release_velocities(span.duration)

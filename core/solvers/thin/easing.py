@@ -1,19 +1,22 @@
 """With time stopped, parting what starts crossed, and drawing in what the pose has stretched."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...source import Sample, Span
 from ..company.assembly import Assembly
-from .weaver import Weaver
+
+if TYPE_CHECKING:  # Soft bodies alone need not compile it.
+    from .weaver import Weaver
 
 _STEP = 0.005  # Seconds of each push. No speed is kept from one to the next.
 _MOST_STEPS, _PATIENCE = 400, 40
 _DRESSING_STRIDE = 0.4  # In edges.
 
 
-def ease(assembly: Assembly, weaver: Weaver) -> None:
+def ease(assembly: Assembly, weaver: "Weaver") -> None:
     least, waited = (math.inf, math.inf), 0
     for _ in range(_MOST_STEPS):
         crossed, stretch = weaver.faults()
@@ -24,7 +27,7 @@ def ease(assembly: Assembly, weaver: Weaver) -> None:
         _push(assembly, weaver, (0.0, 0.0))
 
 
-def dress(assembly: Assembly, weaver: Weaver, unposed: Sample, posed: Sample) -> None:
+def dress(assembly: Assembly, weaver: "Weaver", unposed: Sample, posed: Sample) -> None:
     """Put garments on where they were modelled to fit, and bring their wearers into the pose.
 
     Afterwards the assembly must read its span again.
@@ -47,7 +50,7 @@ def dress(assembly: Assembly, weaver: Weaver, unposed: Sample, posed: Sample) ->
         _push(assembly, weaver, (done / count, (done + 1) / count))
 
 
-def _push(assembly: Assembly, weaver: Weaver, shares: tuple[float, float]) -> None:
+def _push(assembly: Assembly, weaver: "Weaver", shares: tuple[float, float]) -> None:
     positions = assembly.motion.positions
     weaver.step(_STEP, shares, positions, None, np.zeros(3), None)
     assembly.contact.check()
