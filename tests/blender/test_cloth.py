@@ -183,6 +183,15 @@ def test_untangle_parts_a_limb_bent_through_itself_and_leaves_the_rest():
     assert is_far.sum() > 300 and effect[3, is_far].max() < 1e-3 and not effect[-1].any()
 
 
+def test_untangle_leaves_unpainted_skin_exactly_as_it_is():
+    body = posed_limb((np.cos(1.35), np.sin(1.35), 0.0, 0.0))
+    is_painted = arrays.positions_of(body.data)[:, 0] > 0.0
+    props.paint(body, "Half", is_painted)
+    props.add_layer(body, "UNTANGLE", weight_group="Half")
+    (effect,) = effect_of(body)
+    assert abs(effect[is_painted]).max() > 0.01 and not effect[~is_painted].any()
+
+
 def test_untangle_and_inflate_report_what_crosses_at_rest_and_add_none():
     bpy.ops.mesh.primitive_monkey_add()
     head = bpy.context.object

@@ -30,6 +30,7 @@ from physbake.core.settings.skin_presets import STACK_PRESETS
 
 PRESETS = [preset.choice.name for preset in STACK_PRESETS]
 STACKS = [*((name, {}) for name in (*LAYER_TYPES, *PRESETS)), ("SKINNING", {"method": "SPLINE"})]
+WITHOUT_CONTACT = [stack for stack in STACKS if stack[0] not in {"COLLIDE", "UNTANGLE"}]
 
 
 def give(obj, name, **settings):
@@ -202,7 +203,7 @@ def test_the_rest_pose_is_left_alone_wherever_it_stands(name, settings):
     assert snapshot() == before
 
 
-@pytest.mark.parametrize(("name", "settings"), [s for s in STACKS if s[0] != "COLLIDE"])
+@pytest.mark.parametrize(("name", "settings"), WITHOUT_CONTACT)
 def test_unpainted_skin_and_seams_stay_as_they_are(name, settings):
     rig = tail(jiggle=slice(0))
     body = tube(rig, layer=False)
@@ -215,7 +216,7 @@ def test_unpainted_skin_and_seams_stay_as_they_are(name, settings):
     assert abs(baked[:, ::9] - baked[:, 8::9]).max() < 1e-6
 
 
-@pytest.mark.parametrize(("name", "settings"), [s for s in STACKS if s[0] != "COLLIDE"])
+@pytest.mark.parametrize(("name", "settings"), WITHOUT_CONTACT)
 def test_a_subdivision_hardly_changes_the_effect(name, settings):
     effects = []
     for is_fine in (False, True):

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from cloth_scenes import Sheet, Wig, panel
 from core_scenes import Puppet, bones_through, box, floor
 from rigid_scenes import block
 from rigid_scenes import frame as placed
@@ -34,6 +35,10 @@ RIGID = Rigids(
     (Rigid("box", block(0.2), placed(turn=(0.3, 0.2, 0.1)), RigidSettings(restitution=0.5)),),
 )
 ROPE = LINE.body("rope", frozenset({"floor"}))
+CLOTH = Sheet(panel((1.0, 1.0), (8, 8)), paints={"pin_group": np.arange(81) < 9}).body(
+    "cloth", frozenset({"floor"}), 1, {}
+)
+HAIR = Wig(np.linspace((0, 0, 0.5), (0, 0, 0.8), 5)[None], CUBE).body("hair", frozenset(), 1, {})
 
 
 class SkinOnBone:
@@ -53,6 +58,8 @@ class SkinOnBone:
             ("skin", "cage"): carrier[:, 3] + carrier[:, 1],
             ("skin", "strength"): np.ones(1),
             ("soft", "cage"): CUBE[0],
+            ("cloth", "cage"): CLOTH.rest,
+            ("hair", "surface"): CUBE[0] + 0.1 * head,
             ("floor", "surface"): FLOOR[0],
             **{("doll", name): rows[0] for name, rows in PUPPET.channels(1).items()},
             **{("rope", name): rows[0] for name, rows in LINE.channels(1).items()},
@@ -86,10 +93,8 @@ def test_a_solver_goes_on_from_a_snapshot(kind):
     scene, window, source = two_stages(12), Window(12, 1 / 24), SkinOnBone()
     spans = [span for frame in range(12) for span in window.push(source.read(0, frame, {}))]
     ground = Collider("floor", *FLOOR, ColliderSettings())
-    stage = Stage(
-        ({**BODIES, "SOFT": SOFT, "RAGDOLL": RAGDOLL, "ROPE": ROPE, "RIGID": RIGID}[kind],),
-        (ground,),
-    )
+    bodies = (*BODIES.values(), SOFT, RAGDOLL, ROPE, RIGID, CLOTH, HAIR)
+    stage = Stage((next(body for body in bodies if body.kind == kind),), (ground,))
     solver = StageSolvers(replace(scene, stages=(stage,)), 0)
 
     def run(part):
