@@ -41,6 +41,11 @@ def neighbours_in(count: int, cells: Array) -> Lists:
     return lists_of(count, keys // count, keys % count)
 
 
+def edge_keys(tails: Array, heads: Array) -> Array:
+    """A number for each edge, which is the same either way round."""
+    return np.minimum(tails, heads).astype(np.int64) << 32 | np.maximum(tails, heads)
+
+
 def cells_around(count: int, cells: Array) -> Lists:
     """For each vertex, the rows of `cells` that hold it."""
     return lists_of(count, cells.ravel(), np.arange(cells.size) // cells.shape[1])

@@ -212,6 +212,18 @@ def transposed_rows(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
 
 
 @inline
+def four_rows(lanes: Array, index: int) -> tuple[Row, Row, Row, Row]:
+    """Of a table with four to an entry."""
+    first = 4 * index
+    return (
+        load_row(lanes, first),
+        load_row(lanes, first + 1),
+        load_row(lanes, first + 2),
+        load_row(lanes, first + 3),
+    )
+
+
+@inline
 def row_min(a: Row, b: Row) -> Row:
     return where_above(a, b, b, a)
 

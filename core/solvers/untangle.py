@@ -33,7 +33,7 @@ class Untangler:
     """Every point must be in a triangle."""
 
     def __init__(self, name: str, rest: Points, triangles: Triangles, gap: float) -> None:
-        self.positions, self._rest, self._triangles = rest.copy(), rest, triangles
+        self.positions, self._triangles = rest.copy(), triangles
         self._around = around = neighbours_in(len(rest), triangles)
         self._degrees = np.diff(around.starts)[:, None]
         lengths = np.linalg.norm(rest[owners_of(around)] - rest[around.items], axis=1)

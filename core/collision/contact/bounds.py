@@ -4,7 +4,7 @@ Each is four rows: the low corners at the two ends, and then the high corners, n
 union is a minimum throughout. They are rounded outwards to single precision.
 """
 
-from ...arrays import Array, Flags, PointCurves, Triangles
+from ...arrays import Flags, PointCurves, Triangles
 from ...geometry.tree import Tree, triangle_box, triangles_of
 from ...jit import inline, kernel
 from ...numerics.lanes import (
@@ -21,17 +21,6 @@ from ...numerics.lanes import (
 
 Bounds = tuple[Row, Row, Row, Row]
 _ROUNDING = 2.4e-7
-
-
-@inline
-def bounds_at(table: Array, index: int) -> Bounds:
-    first = 4 * index
-    return (
-        load_row(table, first),
-        load_row(table, first + 1),
-        load_row(table, first + 2),
-        load_row(table, first + 3),
-    )
 
 
 @inline

@@ -12,9 +12,10 @@ from ...arrays import Array, CountTable, Flags, Floats, IndexTable, Triangles
 from ...geometry.closest import Corners, crossing
 from ...geometry.tree import Tree, triangles_of
 from ...jit import always_inline, inline, kernel
+from ...numerics.lanes import four_rows
 from ...numerics.vectors import ZERO, Vec, add, cross, dot, load, scale, store, sub, unit
 from ...threads import in_parallel
-from .bounds import are_apart, bounds_at, girth
+from .bounds import are_apart, girth
 from .pairs import PAIR, Pairs, clearance, closest, joined_pairs, points_of
 from .patches import are_smoothly_joined
 from .shells import FLAT, LINING, RING, Embedding, Surface
@@ -80,8 +81,10 @@ def search(surface: Surface, embedding: Embedding, query: Query) -> tuple[Pairs,
         pairs = np.empty(min(2 * len(own) + 1024, _MOST_PAIRS), PAIR)
         while (count := _near_features(surface, embedding, query, own, pairs)) > len(pairs):
             pairs = np.empty(_allowed(count, _MOST_PAIRS), PAIR)
-        if query.crossings != EVERYWHERE:
-            own = own[: query.crossings and _keep_pinned(surface.triangles, embedding.freedom, own)]
+        if query.crossings == NOWHERE:
+            own = own[:0]
+        elif query.crossings == AT_PINS:
+            own = own[: _keep_pinned(surface.triangles, embedding.freedom, own)]
         return pairs[:count], own[: _keep_crossing(surface, own, _GRAZING * query.gap)]
 
     pairs, crossings = zip(*in_parallel(look, len(near), weight=3.0), strict=True)
@@ -159,7 +162,7 @@ def _near_triangles(
         at_a, at_b = first.first_node + a, second.first_node + b
         if query.is_partial and not (surface.stirred_nodes[at_a] or surface.stirred_nodes[at_b]):
             continue
-        box_a, box_b = bounds_at(surface.node_bounds, at_a), bounds_at(surface.node_bounds, at_b)
+        box_a, box_b = four_rows(surface.node_bounds, at_a), four_rows(surface.node_bounds, at_b)
         if are_apart(box_a, box_b, reach):
             continue
         if query.is_thin:
@@ -170,13 +173,13 @@ def _near_triangles(
         if a >= first.leaf_count and b >= second.leaf_count:
             (start_a, stop_a), (start_b, stop_b) = triangles_of(first, a), triangles_of(second, b)
             for i in range(start_a, stop_a):
-                box = bounds_at(surface.triangle_bounds, i)
+                box = four_rows(surface.triangle_bounds, i)
                 for j in range(i + 1 if at_a == at_b else start_b, stop_b):
                     if is_solid_self and _move_as_one(surface.rings, homes[i], homes[j]):
                         continue
                     row = min(count, len(near) - 1)  # Written either way, to spare a branch.
                     near[row, 0], near[row, 1] = i, j
-                    is_apart = are_apart(box, bounds_at(surface.triangle_bounds, j), reach)
+                    is_apart = are_apart(box, four_rows(surface.triangle_bounds, j), reach)
                     count += (is_stirred[i] | is_stirred[j] | (not query.is_partial)) > is_apart
         elif at_a == at_b:
             for k in range(3):
@@ -330,9 +333,8 @@ def _keep_pinned(triangles: Triangles, freedom: Floats, near: IndexTable) -> int
         is_pinned = False
         for side in range(2):
             a, b, c = triangles[near[row, side]]
-            is_pinned |= (
-                freedom[a] + freedom[b] + freedom[c] > 0.0 == freedom[a] * freedom[b] * freedom[c]
-            )
+            shares = (freedom[a], freedom[b], freedom[c])
+            is_pinned |= min(shares) == 0.0 and max(shares) > 0.0
         near[count, 0], near[count, 1] = near[row, 0], near[row, 1]
         count += is_pinned
     return count

@@ -15,7 +15,7 @@ from ...arrays import Flags, Floats, IndexTable, Indices, PointCurves, Points, T
 from ...geometry.normals import area_vectors, outward_sign, unit_rows
 from ...geometry.tree import Tree, leaves_for, order_for_tree, triangles_of
 from ...jit import kernel
-from ...numerics.graphs import Lists, padded
+from ...numerics.graphs import Lists, edge_keys, padded
 from ...numerics.lanes import Lanes, LaneTable
 from ...numerics.vectors import add_scaled, dot, load, norm, store, sub
 from ...threads import in_parallel, side_by_side
@@ -74,8 +74,8 @@ class Shell:
         """1 or -1 if its normals face out of or into a solid, and 0 for a sheet."""
         if self.thin:
             return 0.0
-        ends = np.sort([self.triangles, np.roll(self.triangles, 1, axis=1)], axis=0)
-        uses = np.unique(ends[0].astype(np.int64) << 32 | ends[1], return_counts=True)[1]
+        edges = edge_keys(self.triangles, np.roll(self.triangles, 1, axis=1))
+        uses = np.unique(edges, return_counts=True)[1]
         area = np.linalg.norm(area_vectors(self.rest, self.triangles), axis=1)
         is_solid = self.carriers is not None or (
             (uses == 1).mean() < _MOST_RIMS
@@ -212,8 +212,8 @@ def _sorted(shell: Shell, rings: IndexTable) -> tuple[Triangles, Indices, Indice
 
 def _features(triangles: Triangles) -> Indices:
     """Each vertex and edge belongs to one triangle, so that no pair is found twice."""
-    following = np.roll(triangles, -1, axis=1).astype(np.int64)
-    edges = np.minimum(triangles, following) << 32 | np.maximum(triangles, following)
+    following = np.roll(triangles, -1, axis=1)
+    edges = edge_keys(triangles, following)
     bits = np.zeros((2, triangles.size), np.int32)
     for row, keys in zip(bits, (triangles, edges), strict=True):
         row[np.unique(keys, return_index=True)[1]] = 1

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...arrays import Array, Flags, Floats, IndexTable, Points, Triangles
 from ...geometry.normals import area_vectors, unit_rows
+from ...numerics.graphs import edge_keys
 from ..thin.bending import HINGE, PLATE
 from ..thin.bundles import bundled
 from ..thin.folds import FOLD
@@ -93,19 +94,15 @@ def folds_across(diagonals: IndexTable, rest: Points, triangles: Triangles) -> A
     tails, heads, wings = (np.roll(triangles, -k, axis=1).ravel() for k in range(3))
     first, second = _paired_sides(tails, heads)
     normals = np.repeat(unit_rows(area_vectors(rest, triangles)), 3, axis=0)
-    is_kept = np.isin(_keys(tails[first], heads[first]), _keys(*diagonals.T))
+    is_kept = np.isin(edge_keys(tails[first], heads[first]), edge_keys(*diagonals.T))
     is_kept &= (normals[first] * normals[second]).sum(axis=1) > _FLAT
     nodes = np.column_stack([tails[first], heads[first], wings[first], wings[second]])[is_kept]
     return np.ascontiguousarray(nodes, np.uint32).view(FOLD).ravel()
 
 
-def _keys(tails: Array, heads: Array) -> Array:
-    return np.minimum(tails, heads).astype(np.int64) << 32 | np.maximum(tails, heads)
-
-
 def _paired_sides(tails: Array, heads: Array) -> Array:
     """The two sides on each edge. Where more meet, they are taken two by two."""
-    keys = _keys(tails, heads)
+    keys = edge_keys(tails, heads)
     order = np.argsort(keys, kind="stable")
     keys = keys[order]
     ranks = np.arange(len(keys)) - keys.searchsorted(keys)

@@ -16,6 +16,7 @@ from ...jit import inline
 from ...numerics.lanes import (
     Lanes,
     Row,
+    four_rows,
     load_row,
     numbers_of,
     row_of,
@@ -134,17 +135,6 @@ def _add_entry(nodes: Indices, responses: Lanes, entry: int, node: int, response
 
 
 @inline
-def _entry(responses: Lanes, entry: int) -> tuple[Row, Row, Row, Row]:
-    at = 4 * entry
-    return (
-        load_row(responses, at),
-        load_row(responses, at + 1),
-        load_row(responses, at + 2),
-        load_row(responses, at + 3),
-    )
-
-
-@inline
 def _sums(a: Row, b: Row, c: Row, d: Row) -> tuple[float, float, float, float]:
     a, b, c, d = transposed_rows(a, b, c, d)
     return numbers_of((a + b) + (c + d))
@@ -155,7 +145,7 @@ def _couple(block: Record, responses: Lanes) -> None:
     """How the impulse in each lane changes the velocity in itself and in the later ones."""
     aa = ab = ac = ad = bb = bc = bd = cc = cd = dd = zero_row()
     for entry in range(block.first, block.stop):
-        a, b, c, d = _entry(responses, entry)
+        a, b, c, d = four_rows(responses, entry)
         aa, ab, ac, ad, bb = aa + a * a, ab + a * b, ac + a * c, ad + a * d, bb + b * b
         bc, bd, cc, cd, dd = bc + b * c, bd + b * d, cc + c * c, cd + c * d, dd + d * d
     w = block.coupling
@@ -179,7 +169,7 @@ def _push(
     p: tuple[float, float, float, float],
 ) -> None:
     for entry in range(block.first, block.stop):
-        a, b, c, d = _entry(responses, entry)
+        a, b, c, d = four_rows(responses, entry)
         change = (a * p[0] + b * p[1]) + (c * p[2] + d * p[3])
         store_row(changes, nodes[entry], load_row(changes, nodes[entry]) + change)
 
@@ -210,7 +200,7 @@ def relax(dolls: Dolls, island: Island, count: int, effort: float) -> None:
                 continue
             a = b = c = d = zero_row()
             for entry in range(block.first, block.stop):
-                change, rows = load_row(changes, nodes[entry]), _entry(responses, entry)
+                change, rows = load_row(changes, nodes[entry]), four_rows(responses, entry)
                 a, b = a + rows[0] * change, b + rows[1] * change
                 c, d = c + rows[2] * change, d + rows[3] * change
             if block.kind == CONTACT:

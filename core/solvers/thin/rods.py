@@ -6,9 +6,9 @@ start loaded with the weight beyond them, so the groom is in balance as it stand
 
 from typing import Annotated
 
-from ...arrays import Array, Layout, Record
+from ...arrays import Array, Layout
 from ...jit import inline
-from ...numerics.lanes import Lanes, Row, load_row, row_sqrt, store_row, zero_row
+from ...numerics.lanes import Lanes, Row, four_rows, row_sqrt, store_row, zero_row
 from ...numerics.quaternions import conjugate, product
 from ...numerics.vectors import add, add_scaled, cross, dot, scale, sub
 from .bundles import Rows, bundle_type, gather, lane, load_rows, scatter, store_rows
@@ -33,12 +33,6 @@ Rods = Annotated[Array, Layout(ROD, 1)]
 
 
 @inline
-def _frame_of(rod: Record) -> tuple[Row, Row, Row, Row]:
-    q = rod.frame
-    return load_row(q, 0), load_row(q, 1), load_row(q, 2), load_row(q, 3)
-
-
-@inline
 def rotated(q: tuple[Row, Row, Row, Row], v: Rows) -> Rows:
     axis = (q[1], q[2], q[3])
     twice = scale(cross(axis, v), 2.0)
@@ -51,7 +45,7 @@ def pull_rods(rods: Rods, places: Lanes, step: float, pulls: Lanes) -> None:
     beyond = (zero_row(), zero_row(), zero_row())
     for index in range(len(rods) - 1, -1, -1):
         rod, before = rods[index], rods[max(index - 1, 0)]
-        frame, base, spin = _frame_of(rod), _frame_of(before), load_rows(rod.spin)
+        frame, base, spin = four_rows(rod.frame, 0), four_rows(before.frame, 0), load_rows(rod.spin)
 
         arm = rotated(frame, load_rows(rod.arm))
         slip = sub(sub(gather(places, rod.nodes[1]), gather(places, rod.nodes[0])), arm)
