@@ -12,6 +12,7 @@ from .evaluator import Evaluator, needs_own_scene
 from .job import use_extension_cache
 from .pipeline import Pipeline
 from .properties import has_kind
+from .read.shot import Shot
 from .read.stack import meshes_on
 from .rope.drawing import output_of
 from .write import bakes
@@ -32,7 +33,9 @@ def apply(objects: Sequence[Object], scene: Scene, warnings: list[str]) -> list[
     with ExitStack() as cleanup:
         if hanging:
             use_extension_cache()
-            cleanup.enter_context(Pipeline(scene, hanging, warnings, is_still_life=True).on_trial())
+            cleanup.enter_context(
+                Pipeline(Shot(scene, warnings, is_still_life=True), hanging).on_trial()
+            )
         shown = list(
             dict.fromkeys(mesh for obj in (*baked, *hanging) for mesh in _meshes_of(obj, scene))
         )

@@ -30,6 +30,13 @@ def new_action_through(name: str, helper: Object) -> Action:
     return action
 
 
+def add_slot(action: Action, owner: ID) -> Struct:
+    """A further one, in an action from `new_action`."""
+    slot = action.slots.new(owner.id_type, owner.name)
+    action.layers[0].strips[0].channelbag(slot, ensure=True)
+    return slot
+
+
 def only_curves(action: Action) -> Struct:
     """The collection of F-curves in an action that has one slot."""
     return action.layers[0].strips[0].channelbags[0].fcurves if HAS_SLOTS else action.fcurves

@@ -5,6 +5,7 @@ Blender then evaluates those things and whatever they depend on, hidden or not, 
 else. No visibility flag of the artist's has to be touched.
 """
 
+import math
 from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import Self
@@ -37,7 +38,7 @@ class Evaluator:
         self._cleanup = ExitStack()
         self._made: list[ID] = []
         self._cleanup.callback(bpy.data.batch_remove, self._made)
-        self._scene = scene if in_place else self.own(_scratch_like(scene))
+        self._scene = scene if in_place else self.own(scratch_like(scene))
         self._add_anchor()
         self._layer = self._scene.view_layers[0]
         self._home = (scene.frame_current, scene.frame_subframe)
@@ -108,9 +109,9 @@ class Evaluator:
             target.id, target.data_path = owner, path
         return animated
 
-    def go_to(self, frame: int) -> None:
+    def go_to(self, frame: float) -> None:
         self._moved = True
-        self._scene.frame_set(frame)
+        self._scene.frame_set(math.floor(frame), subframe=frame % 1)
 
     def update(self) -> None:
         """Follow edits to the data, without playing the animation over them.
@@ -152,7 +153,7 @@ def needs_own_scene(scene: Scene) -> bool:
     return False
 
 
-def _scratch_like(scene: Scene) -> Scene:
+def scratch_like(scene: Scene) -> Scene:
     scratch = bpy.data.scenes.new(_NAME)
     for path in _SCENE_SETTINGS:
         holder, _, name = path.rpartition(".")

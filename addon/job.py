@@ -14,6 +14,7 @@ from ..core.errors import BakeError
 from ..core.steps import Result, Steps
 from ..core.threads import in_background
 from .bpy_types import Object, Scene
+from .read.shot import Shot
 
 _ROOT_PACKAGE = __name__.rsplit(".", 2)[0]
 _SECONDS_BEFORE_ESTIMATE = 0.5
@@ -49,16 +50,21 @@ class Work:
 class Job(Work):
     """A bake."""
 
-    def __init__(self, scene: Scene, objects: Sequence[Object], in_window: bool = False) -> None:
+    def __init__(
+        self, scene: Scene, objects: Sequence[Object], in_window: bool = False, blend_path: str = ""
+    ) -> None:
+        """blend_path: where the file will be saved, if not where it is."""
         super().__init__(self._run(scene, objects))
-        self._in_window = in_window
+        self._in_window, self._blend_path = in_window, blend_path
 
     def _run(self, scene: Scene, objects: Sequence[Object]) -> Generator[Progress, None, None]:
         started = time.perf_counter()
         yield from importing("core.world")
         from .pipeline import Pipeline  # It brings in numba.
 
-        pipeline = Pipeline(scene, objects, self.warnings)
+        shot = Shot(scene, self.warnings)
+        shot.blend_path = self._blend_path or shot.blend_path
+        pipeline = Pipeline(shot, objects)
         yield from compiling()
         try:
             yield from timed("Baking", pipeline.run(self._in_window))

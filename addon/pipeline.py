@@ -1,55 +1,59 @@
 """Read, simulate, write: the road that every kind of simulation travels."""
 
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import bpy
 
 from ..core.kinds import KINDS
 from ..core.tracks import BoneTrack, HairTrack, RigidTrack, RopeTrack, VertexTrack
-from ..core.world import PAUSE, preroll_steps, simulate
-from . import memory
-from .bpy_types import Object, Scene
+from ..core.world import PAUSE, simulate, step_count
+from . import memory, tags
+from .bpy_types import Object
 from .evaluator import Evaluator
+from .properties import is_simulated
+from .read.mesh import MeshReader
 from .read.plan import plan_stages
 from .read.shot import Shot
 from .read.source import BlenderSource
+from .read.stack import deforming_rig
 from .transaction import Transaction
 from .write import bakes
 from .write.base import Writer
 from .write.bones import BoneWriter
+from .write.cache_files import sweep
+from .write.closing import close_cycles
 from .write.hair import HairWriter
+from .write.outputs import mesh_writer
 from .write.rigid import RigidWriter
 from .write.rope import RopeWriter
-from .write.vertices import VertexWriter
 
-WRITERS: dict[type, type[Writer]] = {
+WRITERS: dict[type, Callable[[Any, Shot], Writer]] = {
     BoneTrack: BoneWriter,
-    VertexTrack: VertexWriter,
+    VertexTrack: mesh_writer,
     HairTrack: HairWriter,
     RopeTrack: RopeWriter,
     RigidTrack: RigidWriter,
 }
 
 _SIMULATING = 0.7  # Its usual share of a bake's time.
+_LOOP_BYTES_A_VERTEX_AND_FRAME = 100  # The animation's cycle, and two laps.
 
 
 class Pipeline:
-    def __init__(
-        self,
-        scene: Scene,
-        objects: Sequence[Object],
-        warnings: list[str],
-        is_still_life: bool = False,
-    ) -> None:
+    def __init__(self, shot: Shot, objects: Sequence[Object]) -> None:
         """Check what can be checked without evaluating. Nothing changes until `run`."""
-        self._shot = shot = Shot(scene, warnings, is_still_life)
-        self._objects = objects
+        self._shot, scene = shot, shot.scene
+        self._carriers = _keyed_carriers(shot, objects)
+        self._objects = objects = list(dict.fromkeys([*objects, *self._carriers]))
         self._stages = plan_stages(shot, objects)
         readers = [reader for stage in self._stages for reader in stage.bodies]
         self._baked = {obj.name_full: obj for reader in readers for obj in reader.objects}
         self._baked |= {reader.name: reader.obj for reader in readers}
         hung = (each for obj in self._baked.values() for each in bakes.dependants_of(obj))
-        bakes.check_can_change(scene.objects, baked={*self._baked.values(), *hung})
+        bakes.check_can_change(scene.objects, baked={*self._baked.values(), *hung, *self._carriers})
         self._writers = {reader.name: WRITERS[reader.track](reader, shot) for reader in readers}
         self._check_memory()
         for reader in readers:
@@ -63,6 +67,9 @@ class Pipeline:
         needs: Counter[str] = Counter()
         for body in (body for stage in self._stages for body in stage.bodies):
             needs[body.obj.name] += self._writers[body.name].peak_bytes() + body.solver_bytes()
+            if self._shot.loops and isinstance(body, MeshReader):
+                count = body.cage.vertex_count * len(self._shot.frames)
+                needs[body.obj.name] += count * _LOOP_BYTES_A_VERTEX_AND_FRAME
         memory.check_fits(needs, len(self._shot.frames))
 
     def run(self, pauses: bool) -> Generator[float, None, None]:
@@ -71,10 +78,15 @@ class Pipeline:
         pauses: also yield in the middle of a long frame, to keep a window alive.
         """
         previous = bakes.bakes_on(self._objects)
+        sweep(bpy.data.filepath)
         try:
             with Transaction() as transaction:
                 bakes.set_aside(previous, transaction)
-                yield from self._simulate_and_write(transaction, pauses)
+                yield from self.bake_into(transaction, pauses)
+                if self._shot.held:
+                    from .game.bones import write_as_bones
+
+                    yield from (1.0 for _ in write_as_bones(self._shot, transaction))
                 transaction.commit(lambda: bakes.remove(previous, self._objects))
         finally:
             bakes.refresh(self._shot.scene)
@@ -85,23 +97,29 @@ class Pipeline:
         try:
             with Transaction() as transaction:
                 bakes.set_aside(bakes.bakes_on(self._objects), transaction)
-                for _ in self._simulate_and_write(transaction, pauses=False):
+                for _ in self.bake_into(transaction, pauses=False):
                     pass
                 yield
         finally:
             bakes.refresh(self._shot.scene)
 
-    def _simulate_and_write(self, transaction: Transaction, pauses: bool) -> Iterator[float]:
+    def bake_into(self, transaction: Transaction, pauses: bool) -> Generator[float, None, None]:
+        """The last bake must be set aside."""
         with ExitStack() as cleanup:
             # Bones move before skin, so they meet a collider as it is without its own bake.
             aside = cleanup.enter_context(Transaction())  # Never committed.
             colliders = (each.obj for stage in self._stages for each in stage.colliders)
             bakes.set_aside(bakes.bakes_on(colliders), aside)
+            if self._shot.loops:
+                animated = dict.fromkeys([*self._carriers, *self._baked.values()])
+                yield from close_cycles(list(animated), self._shot, transaction)
+            for writer in self._writers.values():
+                writer.begin(transaction)
             source = cleanup.enter_context(BlenderSource(self._shot, self._stages, self._writers))
             scene = yield from source.describe()
             self._check_memory()  # Again: a modifier may have made the cage larger than its mesh.
 
-            steps = len(scene.stages) * preroll_steps(scene) + scene.frame_count
+            steps = step_count(scene)
             done = 0
             for frame in simulate(scene, source, pauses):
                 done += frame is not PAUSE
@@ -130,6 +148,17 @@ class Pipeline:
         for done, writer in enumerate(writers):
             for share in writer.write(transaction):
                 yield 0.5 + 0.5 * (done + share) / len(writers)
+
+
+def _keyed_carriers(shot: Shot, objects: Sequence[Object]) -> list[Object]:
+    """The objects that a bake may key for the sake of these. They are baked with them."""
+    found: list[Object] = []
+    for obj in objects:
+        if shot.loops and is_simulated(obj):
+            found += bakes.carriers_of(obj)
+        elif obj.type == "MESH" and tags.has_settings(obj) and obj.physbake.fitted_bones:
+            found += filter(None, [deforming_rig(obj)] if obj.physbake.output == "BONES" else [])
+    return bakes.with_sources(each for each in found if not each.library)
 
 
 def _in_step(replays: Iterable[Iterator[int]]) -> Iterator[int]:

@@ -11,18 +11,20 @@ from ..core.errors import BakeError
 from ..core.kinds import KINDS
 from ..core.settings.declare import Choice, Settings, Spec, Unit, specs
 from ..core.settings.jiggle import BoneSettings
+from ..core.settings.output import ClipSettings, OutputSettings
 from ..core.settings.ragdoll import CapsuleSettings, HitSettings, PartSettings
 from ..core.settings.skin import LAYER_TYPES, CollideSettings
 from ..core.settings.timing import SceneSettings
 from . import bone_edits, tags
 from .bpy_types import Context, Object, Struct
-from .write import bakes
+from .write import bakes, cache_files, clips
 
 _OVERRIDABLE = {"LIBRARY_OVERRIDABLE"}
 _LARGEST_FLOAT = 3.4e38
 _POINTERS = {Unit.COLLECTION: bpy.types.Collection, Unit.OBJECT: bpy.types.Object}
 _FLOAT_STYLES: dict[Unit, dict[str, Any]] = {
     Unit.SHARE: {"subtype": "FACTOR"},
+    Unit.FINE_SHARE: {"precision": 4, "step": 0.1},
     Unit.LENGTH: {"subtype": "DISTANCE", "precision": 3},
     Unit.BONE_LENGTH: {"unit": "LENGTH", "precision": 4},
     Unit.KILOGRAMS: {"precision": 1, "step": 100},
@@ -51,6 +53,10 @@ def group_of(obj: Object, kind: str) -> Struct:
 def has_kind(obj: Object, kind: str) -> bool:
     fits = obj.type in KINDS[kind].object_types
     return fits and tags.has_settings(obj) and group_of(obj, kind).enabled
+
+
+def is_simulated(obj: Object) -> bool:
+    return any(has_kind(obj, name) for name, kind in KINDS.items() if kind.solver)
 
 
 def _property(spec: Spec, **extra: Any) -> Any:
@@ -157,6 +163,20 @@ def _apply_mute(settings: Struct, context: Context) -> None:
         print(f"physbake: {error}")
 
 
+def _show_clip(settings: Struct, context: Context) -> None:
+    if settings.active_clip < len(settings.clips):
+        clips.show_clip_of(settings.id_data, settings.clips[settings.active_clip].action)
+
+
+_CLIP = {
+    "action": props.PointerProperty(
+        type=bpy.types.Action,
+        name="Action",
+        description="The action to bake",
+        override=_OVERRIDABLE,
+    ),
+    **declared(ClipSettings),
+}
 _OBJECT = _group(
     "object",
     {
@@ -179,6 +199,11 @@ _OBJECT = _group(
         ),
         # While a result stands in for the object: its own visibility, as bits. Otherwise -1.
         "replaced": props.IntProperty(default=-1, options={"HIDDEN"}, override=_OVERRIDABLE),
+        "clips": _list(_group("clip", _CLIP)),
+        "active_clip": props.IntProperty(
+            name="Active Clip", min=0, options=set(), override=_OVERRIDABLE, update=_show_clip
+        ),
+        **declared(OutputSettings),
         **_kind_groups(),
     },
 )
@@ -226,10 +251,12 @@ def attach() -> None:
     for owner, group in ROOTS.items():
         owner.physbake = _pointer(group)
     bpy.app.handlers.save_pre.append(_keep_overridden_settings)
+    bpy.app.handlers.save_post.append(cache_files.after_saving)
 
 
 def detach() -> None:
     bpy.app.handlers.save_pre.remove(_keep_overridden_settings)
+    bpy.app.handlers.save_post.remove(cache_files.after_saving)
     for owner in ROOTS:
         del owner.physbake
 

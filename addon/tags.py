@@ -3,10 +3,11 @@
 from typing import Any
 
 from ..core.errors import BakeError
-from .bpy_types import ID
+from .bpy_types import ID, Struct
 
 FORMAT_VERSION = 1
 PIECE = "piece"  # The role of a part of a collider for a game.
+CACHE_SUFFIX = ".physbake.pc2"
 _KEY = "physbake_bake"
 
 
@@ -14,8 +15,17 @@ def tag(made: ID, role: str, **details: Any) -> None:
     made[_KEY] = {"version": FORMAT_VERSION, "role": role, **details}
 
 
+def is_tagged(candidate: ID) -> bool:
+    return _KEY in candidate
+
+
 def has_role(candidate: ID | None, role: str) -> bool:
     return candidate is not None and candidate.get(_KEY, {}).get("role") == role
+
+
+def is_cache(modifier: Struct) -> bool:
+    """A modifier cannot be tagged, so its file's name is."""
+    return modifier.type == "MESH_CACHE" and modifier.filepath.endswith(CACHE_SUFFIX)
 
 
 def details_of(made: ID) -> Any:

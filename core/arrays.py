@@ -25,6 +25,9 @@ Counts = Annotated[NDArray[np.int64], Layout(np.int64, 1)]
 CountTable = Annotated[NDArray[np.int64], Layout(np.int64, 2)]
 Flags = Annotated[NDArray[np.bool_], Layout(np.bool_, 1)]
 Table = Annotated[NDArray[np.float64], Layout(np.float64, 2)]
+Table32 = Annotated[NDArray[np.float32], Layout(np.float32, 2)]
+Block = Annotated[NDArray[np.float64], Layout(np.float64, 3)]
+Block32 = Annotated[NDArray[np.float32], Layout(np.float32, 3)]
 FlagTable = Annotated[NDArray[np.bool_], Layout(np.bool_, 2)]
 
 Points = Annotated[NDArray[np.float64], Layout(np.float64, 2)]  # (n, 3)

@@ -23,6 +23,7 @@ from .settings.skin import LayerSettings
 from .settings.soft import SoftSettings
 
 EARTH_GRAVITY = (0.0, 0.0, -9.81)
+NEVER = 1 << 30  # As the frame of a release.
 
 
 @dataclass(frozen=True, eq=False)
@@ -320,3 +321,5 @@ class Scene:
     preroll: float = 0.0
     gravity: tuple[float, float, float] = EARTH_GRAVITY
     quality: str = "NORMAL"
+    loop: bool = False
+    travel: tuple[float, float, float] = (0.0, 0.0, 0.0)  # Of the whole scene, through the air.

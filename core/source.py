@@ -13,6 +13,10 @@ from .tracks import Tracks
 Channel = tuple[str, str]  # The owner's name, then the channel's.
 Sample = Mapping[Channel, Array]
 
+# The channels that root motion carries along. The rest are plain values.
+POINT_CHANNELS = frozenset({"cage", "surface", "ends", "pins", "linear", "dual"})
+TRANSFORM_CHANNELS = frozenset({"bones", "frames", "poses", "placement", "rig placement"})
+
 
 class Source(Protocol):
     def read(self, stage: int, frame: int, earlier: Tracks) -> Sample:
@@ -30,6 +34,16 @@ class ArraySource:
 
     def read(self, stage: int, frame: int, earlier: Tracks) -> Sample:
         return {key: rows[frame] for key, rows in self._channels.items()}
+
+
+class SampleSource:
+    """Animation that has been read already."""
+
+    def __init__(self, samples: Sequence[Sample]) -> None:
+        self._samples = samples
+
+    def read(self, stage: int, frame: int, earlier: Tracks) -> Sample:
+        return self._samples[frame]
 
 
 class Span:

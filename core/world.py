@@ -1,19 +1,24 @@
 """The simulation, as a generator of frames."""
 
 import math
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from .compress.cycle import Cycle
+from .compress.loops import Laps
 from .kinds import KINDS
-from .scene import Scene
+from .scene import NEVER, Scene
 from .solvers.base import Solver, Surroundings
-from .source import Source, Span, Window
+from .source import SampleSource, Source, Span, Window
 from .threads import in_background
 from .tracks import Frame, Note, Tracks
 
 PAUSE = Frame(-1, {})
+_RUN_UP = Frame(-2, {})  # A step towards a loop.
+_USUAL_LAPS = 6  # For the share that is done.
 
 
 def simulate(scene: Scene, source: Source, pauses: bool = False) -> Iterator[Frame]:
@@ -26,13 +31,58 @@ def simulate(scene: Scene, source: Source, pauses: bool = False) -> Iterator[Fra
     """
     frames: Iterator[Frame] = (Frame(number, {}) for number in range(scene.frame_count))
     for stage in range(len(scene.stages)):
-        frames = _run_stage(scene, stage, source, frames, pauses)
+        frames = (_loop_stage if _loops(scene) else _run_stage)(
+            scene, stage, source, frames, pauses
+        )
     return frames
 
 
 def preroll_steps(scene: Scene) -> int:
     """How many steps each stage takes before the first frame."""
     return math.ceil(scene.preroll / max(scene.frame_time, 1.0 / 60.0))
+
+
+def step_count(scene: Scene) -> int:
+    """How many frames `simulate` yields, pauses apart."""
+    run_up = _USUAL_LAPS * scene.frame_count if _loops(scene) else 0
+    return len(scene.stages) * (preroll_steps(scene) + run_up) + scene.frame_count
+
+
+def _loops(scene: Scene) -> bool:
+    return scene.loop and scene.frame_count > 1
+
+
+def _loop_stage(
+    scene: Scene, index: int, source: Source, earlier: Iterator[Frame], pauses: bool
+) -> Iterator[Frame]:
+    """It reads the whole cycle first, so the source is asked for each frame once, as ever."""
+    frames, samples, stage = [], [], scene.stages[index]
+    for frame in earlier:
+        if frame.number >= 0:
+            frames.append(frame)
+            samples.append(source.read(index, frame.number, frame.tracks))
+        yield PAUSE if frame.number >= 0 else frame
+    cycle = Cycle(samples)
+    if obstacle := cycle.obstacle(stage, scene.gravity):
+        frames[-1] = frames[-1]._replace(notes=(*frames[-1].notes, obstacle))
+        yield from _run_stage(scene, index, SampleSource(samples), iter(frames), pauses)
+        return
+
+    laps = Laps(cycle, stage.bodies, scene.frame_time)
+    notes: dict[int, list[Note]] = defaultdict(list)
+    endless, steps = replace(scene, frame_count=NEVER), _USUAL_LAPS * scene.frame_count
+    for frame in _run_stage(endless, index, cycle, (Frame(n, {}) for n in range(NEVER)), pauses):
+        if frame.number < 0:
+            yield frame
+            continue
+        notes[frame.number % cycle.length] += frame.notes
+        if laps.add(frame.tracks):
+            break
+        yield _RUN_UP if frame.number < steps else PAUSE
+    yield from [_RUN_UP] * (steps - frame.number)
+    notes[cycle.length] += laps.notes()
+    for frame, tracks in zip(frames, laps.loop(), strict=True):
+        yield Frame(frame.number, frame.tracks | tracks, (*frame.notes, *notes[frame.number]))
 
 
 def _run_stage(

@@ -1,10 +1,11 @@
 """Panels: layout only. The same ones stand in the sidebar and under Physics."""
 
-from . import cloth, convex, jiggle, main, ragdoll, rigid, rope, skin, soft
+from . import cloth, convex, game, jiggle, main, ragdoll, rigid, rope, skin, soft
 from .base import in_both_places
 
 CLASSES = (
     skin.PHYSBAKE_UL_layers,
+    game.PHYSBAKE_UL_clips,
     *in_both_places(
         main.Main,
         main.Timing,
@@ -35,6 +36,8 @@ CLASSES = (
         rigid.Joint,
         rigid.JointDetails,
         main.Collider,
+        game.Output,
+        game.Clips,
         convex.GameColliders,
     ),
     jiggle.PHYSBAKE_PT_bone,

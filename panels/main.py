@@ -37,6 +37,7 @@ class Main(Panel):
         else:
             row.operator("physbake.bake", icon="PHYSICS")
             row.operator("physbake.clear", icon="TRASH")
+            row.operator("physbake.export", text="", icon="EXPORT")
 
         if len(context.selected_objects) > 1 or context.mode == "POSE":
             layout.operator("physbake.add_rope", icon=_ICONS["ROPE"])

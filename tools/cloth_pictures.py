@@ -5,9 +5,9 @@ import numpy as np
 
 from .. import register
 from ..addon.bpy_types import Object
-from ..addon.cli.files import quiet
 from ..addon.demo import props, wardrobe
 from ..addon.demo.scenes import laundry, shake
+from ..addon.files import quiet
 from ..core.arrays import Array
 from .sheets import ROOT, at, prepare, save
 

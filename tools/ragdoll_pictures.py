@@ -8,9 +8,9 @@ from mathutils import Vector
 
 from .. import register
 from ..addon.bpy_types import Object
-from ..addon.cli.files import quiet
 from ..addon.demo import props
 from ..addon.demo.scenes import FOX
+from ..addon.files import quiet
 from ..core.arrays import Array
 from .sheets import ROOT, picture, prepare, save
 

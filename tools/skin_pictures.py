@@ -14,9 +14,9 @@ import numpy as np
 from .. import register
 from ..addon import arrays, compat
 from ..addon.bpy_types import Object
-from ..addon.cli.files import quiet
 from ..addon.demo import film, gif, props
 from ..addon.demo.scenes import FOX
+from ..addon.files import quiet
 from ..core.arrays import Array
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -11,6 +11,7 @@ from pathlib import Path
 from ... import __version__
 from ...core.settings.convex import DecomposeSettings
 from ...core.settings.declare import Spec, specs
+from ...core.settings.output import ENGINES, EXPORT_FORMATS
 from ...core.settings.timing import LAST_FRAME
 
 # Formats that cannot hold named objects, or that take several files.
@@ -58,6 +59,23 @@ def parse(argv: Sequence[str]) -> Namespace:
         default=[],
         metavar="OBJECT.PATH=VALUE",
         help="change a setting first, as in Body.skin.layers[0].frequency=4",
+    )
+    bake.add_argument(
+        "--clips", action="store_true", help="bake the rigs' actions to clips, not the scene"
+    )
+    bake.add_argument(
+        "--export",
+        type=_formats,
+        default=[],
+        metavar="glb,fbx,abc,usd",
+        help="write these beside each output",
+    )
+    bake.add_argument(
+        "--engine",
+        type=str.upper,
+        choices=[each.name for each in ENGINES],
+        default="PLAIN",
+        help="for the names in exports",
     )
     bake.add_argument(
         "--trust-scripts", action="store_true", help="run the files' Python drivers and scripts"
@@ -117,6 +135,13 @@ def _count(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,6}", text) or int(text) < 1:
         raise ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
     return int(text)
+
+
+def _formats(text: str) -> list[str]:
+    names = list(dict.fromkeys(name.strip().lower() for name in text.split(",")))
+    if not set(names) <= set(EXPORT_FORMATS):
+        raise ArgumentTypeError(f"{text!r} is not a list of {', '.join(EXPORT_FORMATS)}")
+    return names
 
 
 def _assignment(text: str) -> str:

@@ -7,8 +7,9 @@ import bpy
 
 from ...core.errors import BakeError
 from ...core.settings.convex import DecomposeSettings
+from .. import files
 from ..convex.job import ColliderJob
-from . import files, models, terminal
+from . import models, terminal
 from .arguments import output_for
 
 

@@ -6,10 +6,11 @@ from pathlib import Path
 import bpy
 
 from ...core.errors import BakeError
+from .. import files
 from ..demo import film, gif
 from ..demo.scenes import SCENES
 from ..job import Job
-from . import files, terminal
+from . import terminal
 
 
 def run(options: Namespace) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 
 from ...core.errors import BakeError
-from . import files
+from .. import files
 
 _IMPORTERS = {
     ".obj": ("wm", "obj_import"),

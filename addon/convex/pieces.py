@@ -51,7 +51,7 @@ def add_pieces(
     for index, shape in enumerate(shapes):
         name = next(
             each
-            for each in _names(source.name, shape.kind, naming, numbers)
+            for each in piece_names(source.name, shape.kind, naming, numbers)
             if each not in bpy.data.objects
         )
         mesh = bpy.data.meshes.new(name)
@@ -63,7 +63,7 @@ def add_pieces(
             shape.triangles.tolist(),
         )
         piece = bpy.data.objects.new(name, mesh)
-        tags.tag(piece, PIECE)
+        tags.tag(piece, PIECE, shape=shape.kind)
         piece.parent, space = source, world
         if shape.bone:
             rig = source.find_armature()
@@ -93,7 +93,7 @@ def _place(piece: Object, local: Array) -> None:
         arrays.transform_mesh(piece.data, local)
 
 
-def _names(stem: str, kind: str, naming: str, numbers: Iterator[int]) -> Iterator[str]:
+def piece_names(stem: str, kind: str, naming: str, numbers: Iterator[int]) -> Iterator[str]:
     for number in numbers:
         before, after = {
             "PLAIN": ("", f"_{kind.lower()}_{number:02}"),

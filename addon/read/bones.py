@@ -38,13 +38,12 @@ class AnimatedPose(NamedTuple):
     scales: Array
 
 
-class BonesReader(BodyReader):
-    track = BoneTrack
-    feels_fields = True
+class Poses:
+    """Some bones of a rig, and their history."""
 
     def __init__(self, obj: Object, shot: Shot, bones: list[PoseBone]) -> None:
         """bones: the members, depth first."""
-        super().__init__(obj, shot)
+        self.obj, self.shot = obj, shot
         if obj.data.pose_position != "POSE":
             raise BakeError(obj.name, "it is in Rest Position", "Switch it to Pose Position")
         self.bones = bones
@@ -75,6 +74,15 @@ class BonesReader(BodyReader):
             self.first_rotations[name] = arrays.read(bones, name, width)[self.rows]
         self.history.append(animated)
         return self.shot.finite(compose(animated.placement, animated.poses), rig, frame)
+
+
+class BonesReader(Poses, BodyReader):
+    track = BoneTrack
+    feels_fields = True
+
+    def __init__(self, obj: Object, shot: Shot, bones: list[PoseBone]) -> None:
+        BodyReader.__init__(self, obj, shot)
+        Poses.__init__(self, obj, shot, bones)
 
 
 class BoneValues:

@@ -99,7 +99,7 @@ class RagdollReader(BonesReader):
         self._is_limp = not any(
             getattr(self._settings, name) or f"{_GROUP}.{name}" in paths for name in _KEYABLE[:2]
         )
-        is_needless = self._is_limp and self._stands_still(paths)
+        is_needless = self._is_limp and not shot.loops and self._stands_still(paths)
         self._frames_needed = (
             self._release + _FRAMES_FOR_SPEED + 1 if is_needless else len(shot.frames)
         )

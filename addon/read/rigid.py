@@ -7,9 +7,9 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.errors import BakeError
-from ...core.geometry.transforms import bone_rotations, transform_points
+from ...core.geometry.transforms import bone_rotations, transform_points, unscaled
 from ...core.kinds import KINDS
-from ...core.scene import Explosion, Form, Rigid, Rigids
+from ...core.scene import NEVER, Explosion, Form, Rigid, Rigids
 from ...core.settings.convex import check_size
 from ...core.settings.ragdoll import ExplosionSettings
 from ...core.settings.rigid import MAX_BODIES, RigidSettings
@@ -27,11 +27,6 @@ from .shot import Shot
 
 _BYTES_A_BODY = 30_000
 _BETWEEN_YIELDS = 500
-
-
-def frames_of(placements: Array) -> Array:
-    """Without their scale, shear and mirror."""
-    return np.concatenate([bone_rotations(placements), placements[..., 3:, :]], axis=-2)
 
 
 class RigidsReader(BodyReader):
@@ -60,7 +55,7 @@ class RigidsReader(BodyReader):
             shot.read(RigidSettings, obj.physbake.rigid, "Rigid Body") for obj in solids
         ]
         self.releases = [shot.release_of(obj.physbake.rigid) for obj in objects]
-        self.releases += [len(shot.frames)] * len(others)
+        self.releases += [NEVER] * len(others)
         self._joints = JointsReader(shot, solids, len(objects))
         self.movers = [Mover(obj, shot) for obj in (*solids, *self._joints.holders)]
         self._filters = [obj.physbake.colliders for obj in solids]
@@ -97,7 +92,7 @@ class RigidsReader(BodyReader):
 
     def describe(self, evaluator: Evaluator) -> Steps[Rigids]:
         shot, frames, count = self.shot, self.shot.frames, len(self._settings)
-        firsts = frames_of(
+        firsts = unscaled(
             np.array([mover.placement(evaluator, frames[0]) for mover in self.movers])
         )
         joints = self._joints.describe(evaluator)
@@ -148,7 +143,7 @@ class RigidsReader(BodyReader):
         for mover in self._animated:
             mover.sample(evaluator, frame)
         placements = np.array([mover.animated[-1] for mover in self._animated]).reshape(-1, 4, 3)
-        return {"frames": frames_of(placements), "motors": self._joints.motors(evaluator, frame)}
+        return {"frames": unscaled(placements), "motors": self._joints.motors(evaluator, frame)}
 
     def _read_forms(self, evaluator: Evaluator) -> Steps[list[Form]]:
         """Each as it is at its release. `stretches` then lead from the meshes to them."""

@@ -1,13 +1,16 @@
 """What a bake needs to know of the scene as a whole: its range, units and gravity."""
 
+from dataclasses import replace
 from typing import Any, TypeVar
 
+import bpy
 import numpy as np
 
 from ...core.arrays import Array
 from ...core.errors import BakeError
-from ...core.scene import EARTH_GRAVITY
+from ...core.scene import EARTH_GRAVITY, NEVER
 from ...core.settings.declare import Settings, Unit, specs
+from ...core.settings.output import OutputSettings
 from ...core.settings.timing import SceneSettings
 from .. import arrays, tags
 from ..bpy_types import Object, Scene, Struct
@@ -19,15 +22,23 @@ _SIZED = (Unit.LENGTH, Unit.SPEED)
 
 
 class Shot:
-    def __init__(self, scene: Scene, warnings: list[str], is_still_life: bool = False) -> None:
-        """is_still_life: just the current frame, with everything at rest."""
+    def __init__(
+        self, scene: Scene, warnings: list[str], is_still_life: bool = False, **timing: Any
+    ) -> None:
+        """is_still_life: just the current frame, with everything at rest.
+
+        timing: values that replace the scene's settings, in SI.
+        """
         tags.check_version(scene, scene.physbake.version)
         self.scene, self.is_still_life = scene, is_still_life
         self._warnings = warnings
         self.rigid_bodies: set[Object] = set()  # All the scene's, if any is being baked.
         self._known: dict[Any, Any] = {}
         self.metres = scene.unit_settings.scale_length  # In one Blender unit.
-        self.settings = self.read(SceneSettings, scene.physbake, "the timing")
+        self.settings = replace(self.read(SceneSettings, scene.physbake, "the timing"), **timing)
+        self.blend_path: str = bpy.data.filepath  # Caches go beside it.
+        self.is_clip = False
+        self.held: dict[Object, list[Array]] = {}  # The offsets that a replica will show.
 
         holder = scene if self.settings.use_scene_range else self.settings
         self.frames = range(holder.frame_start, holder.frame_end + 1)
@@ -36,6 +47,7 @@ class Shot:
         if not self.frames:
             cause = f"the bake ends on frame {holder.frame_end}, before it starts"
             raise BakeError(scene.name, cause, "Put End after Start")
+        self.loops = self.settings.loop and len(self.frames) > 1
         self.frame_time = self.settings.time_scale * scene.render.fps_base / scene.render.fps
 
     @property
@@ -87,7 +99,13 @@ class Shot:
     def release_of(self, group: Struct) -> int:
         """In frames from the first."""
         is_set = group.is_property_set("release_frame")
-        return max(group.release_frame - self.frames[0], 0) if is_set else 0
+        release = max(group.release_frame - self.frames[0], 0) if is_set else 0
+        return release if release < len(self.frames) else NEVER
+
+    def output_of(self, obj: Object) -> OutputSettings:
+        if self.is_still_life or not tags.has_settings(obj):
+            return OutputSettings()
+        return self.read(OutputSettings, obj.physbake, "its Output")
 
     def check_release(self, obj: Object, release: int) -> None:
         if release >= len(self.frames) - 1 > 0:

@@ -59,6 +59,8 @@ class BlenderSource:
             settings.preroll,
             shot.gravity,
             settings.quality,
+            shot.loops,
+            settings.travel,
         )
 
     def read(self, stage: int, frame: int, earlier: Tracks) -> Sample:

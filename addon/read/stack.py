@@ -102,7 +102,7 @@ def keeps_vertices(modifier: Struct) -> bool:
 
 
 def _is_on(modifier: Struct) -> bool:
-    return modifier.show_viewport
+    return modifier.show_viewport and not tags.is_cache(modifier)
 
 
 def _changes_topology(modifier: Struct) -> bool:

@@ -1,19 +1,27 @@
 """The bakes that are in a scene: finding, muting and removing them."""
 
 from collections.abc import Container, Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import bpy
 
 from ...core.errors import BakeError
+from ...core.kinds import KINDS
 from .. import tags
 from ..bpy_types import Object, Scene, Struct
 from ..rope.drawing import loads_of, output_of
 from ..transaction import Transaction
-from .bake import Bake
+from .bake import Bake, ModifierBake
+from .cache_files import sweep
 from .curves import discarding_together
 from .followers import FOLLOWER, PoseBake
 from .generated import RESULT, generated_bakes, source_of
 from .layer import Layer, check_not_tweaking, layers_of
 from .played import played_bakes
 from .shape_keys import ShapeBake
+
+if TYPE_CHECKING:
+    from ..read.shot import Shot
 
 
 def bakes_of(obj: Object) -> list[Bake]:
@@ -24,13 +32,16 @@ def bakes_on(objects: Iterable[Object]) -> list[Bake]:
     """Each bake once, though objects that share a mesh share its shape keys."""
     found: list[Bake] = []
     meshes = set()
-    for obj in dict.fromkeys(each for own in objects for each in (own, *_baked_along(own))):
+    for obj in dict.fromkeys(
+        each for own in objects for each in (own, *_baked_along(own), *_serving(own))
+    ):
         if obj.library or tags.has_role(obj, RESULT):
             continue
         found += layers_of(obj, PoseBake)
         if obj.type == "MESH" and not obj.data.library and obj.data not in meshes:
             meshes.add(obj.data)
             found += (ShapeBake(obj, layer) for layer in layers_of(obj.data.shape_keys, Layer))
+        found += (ModifierBake(each) for each in obj.modifiers if tags.is_cache(each))
         found += played_bakes(obj) if obj.type == "CURVES" else ()
         found += generated_bakes(obj) if tags.has_settings(obj) else ()
     return found
@@ -59,6 +70,36 @@ def _baked_along(obj: Object) -> list[Object]:
     result = obj.physbake.result
     carried = tags.details_of(result).get("carried") if tags.has_role(result, RESULT) else None
     return [*loads, carried] if carried else loads
+
+
+def carriers_of(obj: Object) -> list[Object]:
+    """The objects whose animation moves it: its parents and rigs, its scalp, its rope's targets."""
+    found, rope = [obj], _rope_of(obj)
+    found += filter(None, (rope.start_target, rope.end_target) if rope else ())
+    for each in found:
+        rigs = (modifier.object for modifier in each.modifiers if modifier.type == "ARMATURE")
+        nearest = (each.parent, *rigs, each.data.surface if each.type == "CURVES" else None)
+        found += [other for other in dict.fromkeys(nearest) if other and other not in found]
+    return found[1:]
+
+
+def serving_layer(obj: Object, shot: "Shot", transaction: Transaction) -> PoseBake:
+    """To write on, for the sake of what the object carries. It comes muted."""
+    bake = PoseBake.to_write_on(obj, shot.scene, shot.frames, transaction)
+    is_set = tags.has_settings(obj)
+    own = (getattr(obj.physbake, name.lower()) for name, kind in KINDS.items() if kind.solver)
+    bake.details["serves"] = not (is_set and any(group.enabled for group in own))
+    return bake
+
+
+def _serving(obj: Object) -> list[Object]:
+    """The carriers that are keyed only for the sake of what they carry."""
+    carriers = carriers_of(obj) if tags.has_settings(obj) else []
+    return [
+        each
+        for each in carriers
+        if any(layer.details.get("serves") for layer in layers_of(each, Layer))
+    ]
 
 
 def _rope_of(obj: Object) -> Struct | None:
@@ -102,6 +143,8 @@ def remove(bakes: Iterable[Bake], owners: Iterable[Object]) -> None:
     for obj in muted:
         if not obj.library:
             obj.physbake.mute = False
+    if bpy.app.background:  # In a window, an undo can bring a cache back into use.
+        sweep(bpy.data.filepath)
 
 
 def clear(objects: Sequence[Object]) -> int:

@@ -20,6 +20,9 @@ class Writer(ABC):
     @abstractmethod
     def peak_bytes(self) -> int: ...
 
+    def begin(self, transaction: Transaction) -> None:  # noqa: B027
+        """Before the first frame."""
+
     @abstractmethod
     def add(self, track: Any) -> None:
         """Take the next frame."""

@@ -14,7 +14,7 @@ from ...core.tracks import BoneTrack
 from .. import arrays
 from ..animation import animated_paths, driven_channels, drivers_of
 from ..bpy_types import Struct
-from ..read.bones import AnimatedPose, BonesReader
+from ..read.bones import AnimatedPose, Poses
 from ..read.chains import ik_chains
 from ..read.shot import Shot
 from ..transaction import Transaction
@@ -23,6 +23,7 @@ from .channels import WIDTHS, joints_of, rotation_property, rotation_values
 from .curves import Curves
 from .followers import PoseBake, add_follower
 from .generated import collection_beside
+from .leeway import bone_leeway, reduction_of
 
 # Ten keyframes and Blender's evaluated copy of them, and our own arrays.
 BYTES_A_BONE_AND_FRAME = 2 * 10 * 72 + 1200
@@ -41,7 +42,7 @@ class _Needs(NamedTuple):
 
 
 class BoneWriter(Writer):
-    def __init__(self, reader: BonesReader, shot: Shot) -> None:
+    def __init__(self, reader: Poses, shot: Shot) -> None:
         self._reader, self._rig, self._bones, self._shot = reader, reader.obj, reader.bones, shot
         self._joints = joints_of(self._bones, reader.parents)
         modes = np.array([bone.rotation_mode for bone in self._bones])
@@ -106,17 +107,13 @@ class BoneWriter(Writer):
 
         self._warn_of_torn_joints(plain, animated, needs)
         frames, scene = self._shot.frames, self._shot.scene
-        numbers, rotations = np.array(frames), self._rotation_curves(baked)
+        numbers = np.array(frames)
         bake = PoseBake.to_write_on(self._rig, scene, frames, transaction)
-        curves = Curves(bake.action)
+        curves, keyed = Curves(bake.action), self._channels(needs, baked)
+        leeway = bone_leeway(self._rig, keyed, reduction_of(self._shot.output_of(self._rig)), scene)
         for index, (bone, path) in enumerate(zip(self._bones, self._paths, strict=True)):
-            if needs.location[index]:
-                curves.add_vector(f"{path}.location", numbers, baked.locations[:, index])
-            if needs.rotation[index]:
-                rotation = rotation_property(bone.rotation_mode)
-                curves.add_vector(f"{path}.{rotation}", numbers, rotations[index])
-            if needs.scale[index]:
-                curves.add_vector(f"{path}.scale", numbers, baked.scales[:, index])
+            for name, rows in keyed[bone.name].items():
+                curves.add_vector(f"{path}.{name}", numbers, rows, leeway[bone.name][name] or None)
             for constraint in bone.constraints if needs.unconstrained[index] else ():
                 # Not the influence, which a driver would win.
                 curves.add((constraint.path_from_id("enabled"), 0), frames[:1], [0.0])
@@ -129,6 +126,14 @@ class BoneWriter(Writer):
 
     def _solve(self, goals: Array, animated: AnimatedPose) -> Channels:
         return solve_channels(self._joints, goals, animated.parent_poses, animated.scales)
+
+    def _channels(self, needs: _Needs, baked: Channels) -> dict[str, dict[str, Array]]:
+        rotations, keyed = self._rotation_curves(baked), {}
+        for index, bone in enumerate(self._bones):
+            names = ("location", rotation_property(bone.rotation_mode), "scale")
+            rows = (baked.locations[:, index], rotations[index], baked.scales[:, index])
+            keyed[bone.name] = {names[at]: rows[at] for at in range(3) if needs[at][index]}
+        return keyed
 
     def _rotation_curves(self, baked: Channels) -> dict[int, Array]:
         curves: dict[int, Array] = {}

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ...core.arrays import Array
 from .. import compat, tags
 from ..animation import Channel
-from ..bpy_types import ID, Action, Object
+from ..bpy_types import ID, Action, Object, Struct
 
 _LINEAR = 1
 
@@ -41,8 +41,13 @@ def making_many_actions() -> Iterator[None]:
 class Curves:
     """The F-curves of an action from `new_action`."""
 
-    def __init__(self, action: Action) -> None:
-        self._curves = compat.only_curves(action)
+    def __init__(self, action: Action, slot: Struct | None = None, in_step: bool = False) -> None:
+        """slot: for an action that has several.
+
+        in_step: a component that is constant has the keys of the others, as exporters like it.
+        """
+        self._in_step = in_step
+        self._curves = compat.curve_lists(action, slot)[0] if slot else compat.only_curves(action)
         self._replaces = len(self._curves) > 0  # Those of an earlier stage.
 
     def add(self, channel: Channel, frames: ArrayLike, values: ArrayLike) -> None:
@@ -51,7 +56,8 @@ class Curves:
     def _add_all(self, path: str, indices: Iterable[int], frames: ArrayLike, rows: Array) -> None:
         keys = np.empty((rows.shape[1], len(rows), 2), np.float32)
         keys[..., 0], keys[..., 1] = frames, rows.T
-        counts = np.where((keys[..., 1] == keys[:, :1, 1]).all(axis=1), 1, len(rows)).tolist()
+        is_constant = (keys[..., 1] == keys[:, :1, 1]).all(axis=1) & (not self._in_step)
+        counts = np.where(is_constant, 1, len(rows)).tolist()
         modes = np.full(len(rows), _LINEAR, np.int32)
         for index, own, count in zip(indices, keys, counts, strict=True):
             if self._replaces and (old := self._curves.find(path, index=index)):
@@ -73,14 +79,25 @@ class Curves:
         curve.update()
 
     def add_vector(
-        self, path: str, frames: ArrayLike, rows: Array, skips_holds: bool = False
+        self, path: str, frames: ArrayLike, rows: Array, tolerance: float | None = None
     ) -> None:
-        """rows: (frames, components). skips_holds: leave out the keys between two equal ones."""
-        if skips_holds and len(rows) > 2:
-            changes = (rows[1:].astype(np.float32) != rows[:-1].astype(np.float32)).any(axis=1)
-            is_kept = np.concatenate([[True], changes[1:] | changes[:-1], [True]])
+        """rows: (frames, components).
+
+        tolerance: how far the curves may be from them. At 0, only keys in a hold are left out.
+        """
+        if tolerance is not None and len(rows) > 2:
+            is_kept = _needed(rows, tolerance)
             frames, rows = np.asarray(frames)[is_kept], rows[is_kept]
         self._add_all(path, range(rows.shape[1]), frames, rows)
+
+
+def _needed(rows: Array, tolerance: float) -> Array:
+    if tolerance:
+        from ...core.compress.keys import needed_keys  # It brings in numba.
+
+        return needed_keys(rows, tolerance)
+    changes = (rows[1:].astype(np.float32) != rows[:-1].astype(np.float32)).any(axis=1)
+    return np.concatenate([[True], changes[1:] | changes[:-1], [True]])
 
 
 def discard(action: Action | None) -> None:

@@ -10,6 +10,7 @@ from ..transaction import Transaction
 from .bake import Bake
 from .curves import discard
 from .layer import Layer, layers_of
+from .strips import actions_with_role
 
 RESULT = "result"
 _SHOWN = -1  # As `physbake.replaced`: no result stands in for the object.
@@ -88,16 +89,31 @@ class GeneratedBake(Bake):
             if child.parent.pose:
                 child.parent_type, child.parent_bone = how, bone
             child.matrix_parent_inverse = offset
-        data, animation = self._result.data, self._result.animation_data
-        action = animation.action if animation and tags.has_role(animation.action, RESULT) else None
+        rig = tags.details_of(self._result).get("rig")
         if self._result.pose and settings.result and settings.result.type == "ARMATURE":
             _hand_over(self._result, settings.result)
-        bpy.data.objects.remove(self._result)
+        delete(self._result)
+        if rig and not any(each.find_armature() == rig for each in rig.children):
+            delete(rig)
+
+
+def delete(made: Object) -> None:
+    """With the data and the actions that were made for it."""
+    try:
+        data = made.data
+    except ReferenceError:  # It went with the bake that it had joined.
+        return
+    key = getattr(data, "shape_keys", None)
+    actions = {*actions_with_role(made, RESULT), *actions_with_role(key, RESULT)}
+    bpy.data.objects.remove(made)
+    if data and data.users == 0:
+        for layer in layers_of(key, Layer):
+            layer.remove()
+        if key:
+            key.animation_data_clear()
+        discard_unused(data)
+    for action in actions:
         discard(action)
-        if data.users == 0:
-            for layer in layers_of(getattr(data, "shape_keys", None), Layer):
-                layer.remove()
-            discard_unused(data)
 
 
 def discard_unused(data: ID) -> None:

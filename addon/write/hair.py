@@ -11,7 +11,13 @@ from ..read.shot import Shot
 from ..transaction import Transaction
 from .base import Writer
 from .played import PlayedBake
-from .shape_keys import check_frame_count, is_noise, shape_key_bytes, write_shape_keys
+from .shape_keys import (
+    check_frame_count,
+    frame_targets,
+    is_noise,
+    shape_key_bytes,
+    write_shape_keys,
+)
 
 
 class HairWriter(Writer):
@@ -46,7 +52,8 @@ class HairWriter(Writer):
         bake = PlayedBake.add(reader.obj, name, reader.point_count, reader.modifier_count)
         transaction.on_failure(bake.remove)
         helper, frames = bake.helper, self._shot.frames
-        yield from write_shape_keys(helper, name, frames, self._offsets, False, transaction)
+        targets = frame_targets(self._offsets, frames, hold=False)
+        yield from write_shape_keys(helper, name, frames, targets, transaction)
         for made in (helper, helper.data, helper.data.shape_keys, bake.modifier.node_group):
             transaction.name(made, name)
         transaction.name(bake.modifier, "physbake")

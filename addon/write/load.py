@@ -5,8 +5,10 @@ from contextlib import AbstractContextManager
 import numpy as np
 
 from ...core.arrays import Array
+from ...core.compress.loops import is_closed
 from ...core.geometry.normals import unit_rows
-from ...core.numerics.rotations import axes_of_turns
+from ...core.geometry.transforms import bone_rotations
+from ...core.numerics.rotations import axes_of_turns, turns_of
 from ...core.tracks import RopeTrack
 from ..read.rope import RopeReader
 from ..read.shot import Shot
@@ -22,10 +24,15 @@ class LoadKeys:
         self._load = reader.loads[end]
         self._transforms: list[Array] = []
         self._leaning, self._added = np.zeros(3), 0
+        self._first: Array = np.empty(0)
+        self._is_closed = False
 
     def add(self, track: RopeTrack) -> None:
         self._follow(self._added, track)
+        self._first = track.points if self._added == 0 else self._first
         self._added += 1
+        if self._shot.loops and self._added == len(self._shot.frames):
+            self._is_closed = is_closed(np.array([self._first, track.points]))
 
     def _follow(self, frame: int, track: RopeTrack) -> None:
         """A later stage may have asked for this frame already."""
@@ -43,7 +50,21 @@ class LoadKeys:
         self._follow(frame, track)
         return showing(self._motions(slice(frame, frame + 1)))
 
+    def _close_turn(self) -> None:
+        """Tilting round a loop leaves it turned. Spread that turn out."""
+        transforms, (first, last) = (
+            np.array(self._transforms),
+            self._load.animated[:: len(self._transforms) - 1],
+        )
+        goal = bone_rotations(transforms[0]) @ bone_rotations(first).T @ bone_rotations(last)
+        turn = turns_of(bone_rotations(transforms[-1]).T @ goal)
+        shares = np.linspace(0.0, 1.0, len(transforms))[:, None]
+        transforms[:, :3] = transforms[:, :3] @ axes_of_turns(shares * turn)
+        self._transforms = list(transforms)
+
     def write(self, transaction: Transaction) -> None:
+        if self._is_closed:
+            self._close_turn()
         if has_moved(np.array(self._transforms)[:, None], np.array(self._load.animated)[:, None]):
             bake = write_motion(self._motions(slice(None))[0], self._shot, transaction)
             bake.details["load_of"] = self._reader.obj.name_full  # Should it be pinned afterwards.

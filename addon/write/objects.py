@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.arrays import Array
-from ...core.geometry.transforms import bone_rotations, compose, invert
+from ...core.geometry.transforms import compose, invert, split_scale
+from .. import tags
 from ..animation import animated_paths, driven_channels, drivers_of
 from ..bpy_types import Object
 from ..read.mover import Mover
@@ -17,6 +18,7 @@ from .channels import DELTAS, WIDTHS, rotation_property, rotation_values
 from .curves import Curves
 from .followers import PoseBake, add_follower
 from .generated import collection_beside
+from .leeway import object_leeway
 
 _NO_CHANGE = 1e-6
 _SHEARED = 2e-5
@@ -41,8 +43,7 @@ def motions_of(movers: Sequence[Mover], worlds: Array, spaces: Array) -> list[Mo
     """worlds, spaces: (frames, objects, 4, 3)."""
     objects, local = [mover.obj for mover in movers], compose(invert(spaces), worlds)
     own_scales = np.array([obj.scale[:] for obj in objects])
-    turns = bone_rotations(local[..., :3, :] * np.where(own_scales < 0.0, -1.0, 1.0)[:, :, None])
-    scales = np.einsum("fnai,fnai->fna", local[..., :3, :], turns)
+    turns, scales = split_scale(local, np.where(own_scales < 0.0, -1.0, 1.0)[:, :, None])
     sizes = abs(scales).max(axis=(0, 2))
     is_sheared = (
         abs(local[..., :3, :] - scales[..., None] * turns).max(axis=(0, 2, 3)) > _SHEARED * sizes
@@ -94,14 +95,23 @@ def showing(motions: Sequence[Motion]) -> Iterator[None]:
 
 
 def write_motion(
-    motion: Motion, shot: Shot, transaction: Transaction, is_followed: bool = False
+    motion: Motion,
+    shot: Shot,
+    transaction: Transaction,
+    is_followed: bool = False,
+    is_exact: bool = False,
 ) -> PoseBake:
-    """is_followed: copy it from keyed empties, as it is wherever keys of its own would not do."""
+    """is_followed: copy it from keyed empties, as it is wherever keys of its own would not do.
+
+    is_exact: keep all its keys, since those of others are relative to them.
+    """
     obj, frames = motion.obj, shot.frames
     bake = PoseBake.to_write_on(obj, shot.scene, frames, transaction)
     curves = Curves(bake.action)
+    reduces = not is_exact and tags.has_settings(obj) and obj.physbake.reduce_keys
+    leeway = object_leeway(obj, motion.channels, obj.physbake.max_error if reduces else 0.0)
     for name, rows in motion.channels.items():
-        curves.add_vector(name, np.arange(frames.start, frames.stop), rows, skips_holds=True)
+        curves.add_vector(name, np.arange(frames.start, frames.stop), rows, leeway[name])
     for constraint in obj.constraints:
         curves.add((constraint.path_from_id("enabled"), 0), frames[:1], [0.0])
     if (

@@ -8,9 +8,9 @@ from functools import partial
 import bpy
 
 from .. import tags
-from ..bpy_types import ID, Object, Struct
+from ..bpy_types import ID, Object
 from ..nodes import add_node, new_modifier_tree
-from .bake import Bake
+from .bake import ModifierBake
 from .layer import Layer, layers_of
 
 _ROLE = "player"
@@ -21,10 +21,7 @@ def played_bakes(obj: Object) -> list["PlayedBake"]:
     return [PlayedBake(each) for each in nodes if tags.has_role(each.node_group, _ROLE)]
 
 
-class PlayedBake(Bake):
-    def __init__(self, modifier: Struct) -> None:
-        self.modifier = modifier
-
+class PlayedBake(ModifierBake):
     @classmethod
     def add(cls, obj: Object, name: str, point_count: int, place: int) -> "PlayedBake":
         """place: among the modifiers. The helper's vertices are all at its origin."""
@@ -39,19 +36,9 @@ class PlayedBake(Bake):
     def helper(self) -> Object:
         return tags.details_of(self.modifier.node_group).get("helper")
 
-    @property
-    def muted(self) -> bool:
-        return not (self.modifier.show_viewport or self.modifier.show_render)
-
-    def mute(self) -> None:
-        self.modifier.show_viewport = self.modifier.show_render = False
-
-    def unmute(self) -> None:
-        self.modifier.show_viewport = self.modifier.show_render = True
-
     def remove(self) -> None:
         tree, helper = self.modifier.node_group, self.helper
-        self.modifier.id_data.modifiers.remove(self.modifier)
+        super().remove()
         if tree.users:  # A copy of the object plays it too.
             return
         bpy.data.node_groups.remove(tree)

@@ -4,7 +4,7 @@ from collections.abc import Generator
 
 import numpy as np
 
-from ...core.arrays import Points32
+from ...core.arrays import Array, Points32
 from ...core.geometry.skinning import bind_one_each, unskin
 from ...core.geometry.weld import diagonal
 from .. import arrays
@@ -36,6 +36,7 @@ class Probe:
         self._basis = arrays.read(obj.data.shape_keys.reference_key.points, "co", 3)
         self._nudge = _NUDGE * (diagonal(self._basis) or 1.0)
         self._binding = bind_one_each(cage.vertex_count)
+        self.responses: Array = np.eye(4, 3)[None]  # On the last frame that was fitted.
         evaluator.want_mesh(obj)
 
     def fit(
@@ -46,7 +47,7 @@ class Probe:
         Yields `index` whenever that frame must be evaluated again.
         """
         plain = self._cage.evaluated(self._evaluator, self._cage.stand_in, frame)
-        responses = np.zeros((len(plain), 4, 3))
+        self.responses = responses = np.zeros((len(plain), 4, 3))
         for axis, nudge in enumerate(np.eye(3, dtype=np.float32) * self._nudge):
             responses[:, axis] = ((yield from self._try(nudge, index, frame)) - plain) / self._nudge
 

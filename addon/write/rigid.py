@@ -49,6 +49,7 @@ class RigidWriter(Writer):
     def _write(self, transaction: Transaction) -> Iterator[float]:
         frames, ropes = range(len(self._tracks)), self._shot.scene.objects
         loads = {load for obj in ropes if has_kind(obj, "ROPE") for load in loads_of(obj).values()}
+        carrying = {self._reader.objects[each] for each in self._carriers if each >= 0}
         for chosen in np.array_split(
             np.arange(self._count), min(self._count * len(frames) // _ROWS + 1, self._count)
         ):
@@ -58,7 +59,7 @@ class RigidWriter(Writer):
                     each in loads or _rides_on_a_pose(each)
                     for each in (motion.obj, *ancestors_of(motion.obj))
                 )
-                write_motion(motion, self._shot, transaction, is_followed)
+                write_motion(motion, self._shot, transaction, is_followed, motion.obj in carrying)
                 if done % 16 == 0:
                     yield (chosen[0] + done) / self._count
 

@@ -16,7 +16,8 @@ from ..read.shot import Shot
 from ..transaction import Transaction
 from .base import Writer
 from .load import LoadKeys
-from .vertices import Caged, VertexWriter
+from .mesh_writer import Caged, MeshWriter
+from .outputs import mesh_writer
 
 
 class RopeWriter(Writer):
@@ -31,7 +32,7 @@ class RopeWriter(Writer):
         if reader.settings.output == "BONES":
             self._shape = BoneChainWriter(reader, shot)
         elif reader.settings.output == "CHAIN" and isinstance(reader.cage, Cage):
-            self._shape = VertexWriter(cast(Caged, reader), shot)
+            self._shape = mesh_writer(cast(Caged, reader), shot)
         else:
             self._shape = TubeWriter(reader, shot)
 
@@ -39,9 +40,7 @@ class RopeWriter(Writer):
         return self._shape.peak_bytes()
 
     def add(self, track: RopeTrack) -> None:
-        self._shape.add(
-            self._on_vertices(track) if isinstance(self._shape, VertexWriter) else track
-        )
+        self._shape.add(self._on_vertices(track) if isinstance(self._shape, MeshWriter) else track)
         for load in self._loads:
             load.add(track)
         self._count += 1
@@ -52,6 +51,9 @@ class RopeWriter(Writer):
             for load in self._loads:
                 shown.enter_context(load.showing(frame, track))
             yield
+
+    def begin(self, transaction: Transaction) -> None:
+        self._shape.begin(transaction)
 
     def replay(self, evaluator: Evaluator, transaction: Transaction) -> Iterator[int]:
         return self._shape.replay(evaluator, transaction)

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator
 
-import bpy
 import numpy as np
-from mathutils import Vector
 
 from ...core.arrays import Array
 from ...core.errors import BakeError
 from ...core.geometry.armature import solve_channels
 from ...core.geometry.transforms import compose, invert
-from ...core.geometry.tube import untwisted
+from ...core.geometry.tube import close_twist, untwisted
 from .. import arrays, compat, tags
 from ..bpy_types import Mesh, Object
 from ..evaluator import Evaluator
@@ -18,10 +16,12 @@ from ..read.rope import RopeReader
 from ..read.shot import Shot
 from ..rope.binding import bind_to_chain
 from ..transaction import Transaction
+from .armatures import give_pose, new_armature
 from .bones import BYTES_A_BONE_AND_FRAME
 from .channels import joints_of, rotation_values
 from .curves import Curves, new_action
 from .generated import RESULT, discard_unused
+from .leeway import bone_leeway, reduction_of
 from .rope_result import ResultWriter
 
 MAX_BONES = 1000  # Blender slows with the square of a chain's length.
@@ -66,19 +66,21 @@ class BoneChainWriter(ResultWriter):
         gaps = np.array([track.gaps for track in self._tracks[:1] + self._tracks])
         poses = np.concatenate(
             [
-                _poses(np.concatenate([drawn[None], points])[:, each], gaps[:, each])
+                _poses(
+                    np.concatenate([drawn[None], points])[:, each], gaps[:, each], self._is_closed()
+                )
                 for each in strands
             ],
             axis=1,
         )
         parents = np.where(np.diff(heads, prepend=-2) == 1, np.arange(len(heads)) - 1, -1)
 
-        armature = bpy.data.armatures.new("physbake")
-        _add_bones(armature, poses[0], drawn[heads + 1], parents)
+        names = [f"rope.{index:03}" for index in range(len(heads))]
+        armature = new_armature(names, poses[0], drawn[heads + 1], parents)
+        for bone in armature.bones:
+            bone.inherit_scale = "NONE"
         rig = self._stand_in_for(source, armature, transaction)
-        with Evaluator(self._shot.scene) as evaluator:  # A new armature has no pose until then.
-            evaluator.want_pose(rig)
-            evaluator.update()
+        give_pose(rig, self._shot.scene)
         if self._mesh:
             skin = self._stand_in_for(self._carried, self._mesh, transaction)
             tags.details_of(rig)["carried"] = self._carried
@@ -100,21 +102,24 @@ class BoneChainWriter(ResultWriter):
         compat.assign(rig.animation_data_create(), action, compat.only_slot(action))
         transaction.name(action, name)
         curves, frames = Curves(action), np.array(self._shot.frames)
+        keyed = {}
         for index, bone in enumerate(bones):
-            path = bone.path_from_id()
-            curves.add_vector(f"{path}.rotation_quaternion", frames, turns[:, index])
+            keyed[bone.name] = own = {"rotation_quaternion": turns[:, index]}
             for channel, rows, size in (
-                ("location", channels.locations, bone.bone.length),
-                ("scale", channels.scales, 1.0),
+                ("location", channels.locations[:, index], bone.bone.length),
+                ("scale", channels.scales[:, index], 1.0),
             ):
-                count = (
-                    len(frames) if np.ptp(rows[:, index], axis=0).max() > _NO_CHANGE * size else 1
-                )
-                curves.add_vector(f"{path}.{channel}", frames[:count], rows[:count, index])
+                own[channel] = rows if np.ptp(rows, axis=0).max() > _NO_CHANGE * size else rows[:1]
+        share = reduction_of(self._shot.output_of(self._reader.obj))
+        leeway = bone_leeway(rig, keyed, share, self._shot.scene)
+        for index, bone in enumerate(bones):
+            for channel, rows in keyed[bone.name].items():
+                path, tolerance = bone.path_from_id(channel), leeway[bone.name][channel] or None
+                curves.add_vector(path, frames[: len(rows)], rows, tolerance)
             yield index / len(bones)
 
 
-def _poses(points: Array, gaps: Array) -> Array:
+def _poses(points: Array, gaps: Array, is_closed: bool) -> Array:
     """(frames, bones, 4, 3) for one strand, whose first frame is its rest pose."""
     legs = np.diff(points, axis=1)
     lengths = np.linalg.norm(legs, axis=2, keepdims=True)
@@ -122,28 +127,7 @@ def _poses(points: Array, gaps: Array) -> Array:
     # A broken segment trails on from the one before it.
     stretches, along = np.where(is_whole, lengths / lengths[0], 1.0), legs * is_whole
     untwisted(along, normals := np.empty_like(along))
+    if is_closed:
+        close_twist(along[1:], normals[1:])
     axes = [normals, along * np.maximum(stretches, 1e-3), np.cross(normals, along)]
     return np.stack([*axes, points[:, :-1]], axis=2)
-
-
-def _add_bones(armature: Object, rests: Array, tails: Array, parents: Array) -> None:
-    """Only Edit Mode can. In a scene of its own, that leaves the artist's mode and selection be."""
-    scene, holder = bpy.data.scenes.new("physbake"), bpy.data.objects.new("physbake", armature)
-    try:
-        scene.collection.objects.link(holder)
-        layer = scene.view_layers[0]
-        layer.update()
-        layer.objects.active = holder
-        with bpy.context.temp_override(
-            scene=scene, view_layer=layer, active_object=holder, object=holder, edit_object=holder
-        ):
-            bpy.ops.object.editmode_toggle()
-            bones = [armature.edit_bones.new(f"rope.{index:03}") for index in range(len(rests))]
-            for bone, rest, tail, parent in zip(bones, rests, tails, parents, strict=True):
-                bone.head, bone.tail, bone.inherit_scale = rest[3], tail, "NONE"
-                bone.align_roll(Vector(rest[2]))
-                bone.parent = bones[parent] if parent >= 0 else None
-            bpy.ops.object.editmode_toggle()
-    finally:
-        bpy.data.batch_remove([holder, scene])
-    armature.display_type = "STICK"

@@ -5,6 +5,7 @@ import numpy as np
 from mathutils import Matrix
 
 from ...core.arrays import Array
+from ...core.compress.loops import is_closed
 from ...core.geometry.transforms import compose, invert
 from ...core.tracks import RopeTrack
 from .. import arrays
@@ -27,6 +28,11 @@ class ResultWriter(Writer):
 
     def add(self, track: RopeTrack) -> None:
         self._tracks.append(track)
+
+    def _is_closed(self) -> bool:
+        return self._shot.loops and is_closed(
+            np.array([each.points for each in (self._tracks[0], self._tracks[-1])])
+        )
 
     def _home(self) -> Array:
         """From the result's space to the world on the first frame, in metres."""

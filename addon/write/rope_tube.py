@@ -1,25 +1,36 @@
 """A generated tube for a rope, or a generated chain of edges, with shape keys."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import bpy
 import numpy as np
 
 from ...core.arrays import Array
 from ...core.geometry.polyline import arcs_of, lengths_of
-from ...core.geometry.tube import circle, sweep, tube_faces, untwisted
-from ..bpy_types import Mesh
+from ...core.geometry.tube import circle, close_twist, sweep, tube_faces, untwisted
+from ...core.geometry.weld import diagonal
+from ..bpy_types import Mesh, Object
 from ..read.rope import RopeReader
 from ..read.shot import Shot
 from ..transaction import Transaction
+from .cache import add_cache
+from .cache_files import CacheFile, check_room
 from .rope_result import ResultWriter
-from .shape_keys import check_frame_count, shape_key_bytes, write_shape_keys
+from .shape_keys import Target, check_frame_count, frame_targets, shape_key_bytes, write_shape_keys
 
 
 class TubeWriter(ResultWriter):
     def __init__(self, reader: RopeReader, shot: Shot) -> None:
         super().__init__(reader, shot)
-        check_frame_count(reader.obj, shot.frames)
+        self._output = "SHAPE_KEYS" if shot.is_clip else shot.output_of(reader.obj).output
+        if self._output == "CACHE":
+            check_room(reader.obj, shot, (reader.segment_count + 1) * reader.settings.sides)
+        elif self._output != "MORPHS":
+            check_frame_count(reader.obj, shot.frames)
+        if self._output == "BONES":
+            shot.warn(
+                reader.obj, "its tube has shape keys. For bones, choose them in its Rope panel"
+            )
         self._sides = reader.settings.sides if reader.settings.output == "TUBE" else 1
         self._radius = reader.settings.radius / shot.metres
 
@@ -31,6 +42,7 @@ class TubeWriter(ResultWriter):
 
     def write(self, transaction: Transaction) -> Iterator[float]:
         points, gaps = self._in_own_space(), np.array([track.gaps for track in self._tracks])
+        self._has_seam = self._is_closed()
         self._tracks.clear()
         is_new = np.append(True, (points[1:] != points[:-1]).any(axis=(1, 2)))
         shapes = (
@@ -55,14 +67,32 @@ class TubeWriter(ResultWriter):
         for slot in painted.material_slots:
             mesh.materials.append(slot.material)
 
+        if len(shapes) > 1:
+            yield from self._animate(result, shapes, np.cumsum(is_new) - 1, transaction)
+
+    def _animate(
+        self, result: Object, shapes: Array, order: Array, transaction: Transaction
+    ) -> Iterator[float]:
+        """order: the shape that each frame shows."""
+        source, shot = self._reader.obj, self._shot
+        if self._output == "CACHE":
+            file = CacheFile(source, shot, transaction)
+            for index in order:
+                file.append(shapes[index])
+            add_cache(result, file.finish(), 0, shot, transaction).factor = 1.0
+            return
+        size, name = diagonal(shapes[0]), f"{source.name} physbake"
         shapes -= shapes[0].copy()
-        if shapes.any():
-            offsets, name = (
-                [shapes[index] for index in np.cumsum(is_new) - 1],
-                f"{source.name} physbake",
+        offsets = [shapes[index] for index in order]
+        targets: Iterable[Target] = frame_targets(offsets, shot.frames, hold=True)
+        if self._output == "MORPHS":
+            from .morphs import morph_targets
+
+            targets = yield from morph_targets(
+                source, offsets, np.ones(len(order)), size, True, shot
             )
-            yield from write_shape_keys(result, name, self._shot.frames, offsets, True, transaction)
-            transaction.name(mesh.shape_keys, name)
+        yield from write_shape_keys(result, name, shot.frames, targets, transaction)
+        transaction.name(result.data.shape_keys, name)
 
     def _swept(self, points: Array, gaps: Array) -> Array:
         """(frames, vertices, 3). At a break the tube closes to a point on both sides."""
@@ -74,6 +104,8 @@ class TubeWriter(ResultWriter):
         for strand in self._strands():
             own = np.ascontiguousarray(tangents[:, strand])
             untwisted(own, found := np.empty_like(own))
+            if self._has_seam:
+                close_twist(own, found)
             tangents[:, strand], normals[:, strand] = own, found
 
         is_broken = gaps & ~gaps[0]

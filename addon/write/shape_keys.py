@@ -1,7 +1,8 @@
-"""One relative shape key a frame, on top of the artist's own."""
+"""Relative shape keys, on top of the artist's own."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,7 +25,9 @@ _NOISE = 2e-6
 def check_frame_count(obj: Object, frames: range) -> None:
     if len(frames) > MAX_FRAMES:
         cause = f"{len(frames)} frames are too many for a shape key each"
-        raise BakeError(obj.name, cause, f"Bake at most {MAX_FRAMES} frames")
+        raise BakeError(
+            obj.name, cause, f"Bake at most {MAX_FRAMES} frames, or choose another Output"
+        )
 
 
 def shape_key_bytes(vertex_count: int, frames: range) -> int:
@@ -64,73 +67,79 @@ class ShapeBake(Bake):
     def remove(self) -> None:
         keys, made_basis = self.keys(), self._layer.details["made_basis"]
         self._layer.remove()
-        shared = set(_baked_keys(self._obj))
+        shared = set(baked_keys(self._obj))
         _remove_keys(self._obj, [block for block in keys if block not in shared], made_basis)
 
 
-def _baked_keys(obj: Object) -> list[Struct]:
+def baked_keys(obj: Object) -> list[Struct]:
     layers = layers_of(obj.data.shape_keys, Layer)
     return [block for layer in layers for block in ShapeBake(obj, layer).keys()]  # noqa: SIM118
 
 
 def has_only_baked_keys(obj: Object) -> bool:
-    baked = len(_baked_keys(obj))
+    baked = len(baked_keys(obj))
     return baked > 0 and len(obj.data.shape_keys.key_blocks) == baked + 1
 
 
-def write_shape_keys(
-    obj: Object,
-    name: str,
-    frames: range,
-    offsets: list[Points32],
-    hold: bool,
-    transaction: Transaction,
-) -> Generator[float, None, None]:
+class Target(NamedTuple):
+    """A shape key to be. Its offsets are used up."""
+
+    label: str
+    offsets: Points32
+    keys: Sequence[float]  # Frame, value, frame, value.
+    share: float  # Of the work that is done with it.
+
+
+def frame_targets(offsets: list[Points32], frames: range, hold: bool) -> Iterator[Target]:
     """Empties `offsets` as it goes, so that no frame is held twice.
 
-    name: for the action. hold: whether the first and last frames stay on show outside the range.
+    hold: whether the first and last frames stay on show outside the range.
     """
+    offsets.reverse()
+    while offsets:
+        first, offset = frames[-len(offsets)], offsets.pop()
+        while offsets and _is_same(offsets[-1], offset):  # What lies still shares one key.
+            offsets.pop()
+        if offset[len(offset) // 2, 2] or offset.any():
+            stop = frames.stop - len(offsets)
+            before, after = float(hold and first == frames.start), float(hold and not offsets)
+            plateau = (first, 1.0, stop - 1, 1.0)[: 2 * (stop - first)]
+            keys = (first - 1, before, *plateau, stop, after)
+            yield Target(f"physbake {first:04}", offset, keys, 1.0 - len(offsets) / len(frames))
+
+
+def write_shape_keys(
+    obj: Object, name: str, frames: range, targets: Iterable[Target], transaction: Transaction
+) -> Generator[float, None, None]:
+    """name: for the action."""
     key = obj.data.shape_keys
     made_basis = key is None or any(each.details["made_basis"] for each in layers_of(key, Layer))
     # The last bake's keys are written over, since renaming one searches every action in the file.
-    spare = {block.name: block for block in _baked_keys(obj) if _is_plain(block)}
+    spare = {block.name: block for block in baked_keys(obj) if _is_plain(block)}
     added: list[Struct] = []
-    runs: dict[range, Struct] = {}
+    keyed: dict[Struct, Sequence[float]] = {}
     try:
         if key is None:
             obj.shape_key_add(name="Basis", from_mix=False)
             key = obj.data.shape_keys
         basis = arrays.read(key.reference_key.points, "co", 3)
-        offsets.reverse()
-        while offsets:
-            first, offset = frames[-len(offsets)], offsets.pop()
-            while offsets and _is_same(offsets[-1], offset):  # What lies still shares one key.
-                offsets.pop()
-            if offset[len(offset) // 2, 2] or offset.any():
-                label = f"physbake {first:04}"
-                if block := spare.get(label):
-                    old = arrays.read(block.points, "co", 3).ravel()
-                    transaction.on_failure(_put_back, block, old)
-                else:
-                    added.append(block := obj.shape_key_add(name=label, from_mix=False))
-                    block.value = 0.0
-                    if block.name != label:
-                        transaction.name(block, label)
-                block.points.foreach_set("co", np.add(basis, offset, out=offset).ravel())
-                runs[range(first, frames.stop - len(offsets))] = block
-            yield 1.0 - len(offsets) / len(frames)
+        for label, offset, keys, share in targets:
+            if block := spare.get(label):
+                old = arrays.read(block.points, "co", 3).ravel()
+                transaction.on_failure(_put_back, block, old)
+            else:
+                added.append(block := obj.shape_key_add(name=label, from_mix=False))
+                block.value = 0.0
+                if block.name != label:
+                    transaction.name(block, label)
+            block.points.foreach_set("co", np.add(basis, offset, out=offset).ravel())
+            keyed[block] = keys
+            yield share
 
         action = new_action(key, name, BAKE)
         curves = Curves(action)
-        for run, block in runs.items():
-            before, after = (
-                float(hold and run.start == frames.start),
-                float(hold and run.stop == frames.stop),
-            )
-            plateau = (run[0], 1.0, run[-1], 1.0)[: 2 * len(run)]
-            curves.add_few(
-                block.path_from_id("value"), (run[0] - 1, before, *plateau, run.stop, after)
-            )
+        for block, keys in keyed.items():
+            curves.add_few(block.path_from_id("value"), keys)
         tags.details_of(action)["made_basis"] = made_basis
         layer = Layer.park(key, action, frames, frames, replaces=False)
     except BaseException:

@@ -32,6 +32,13 @@ def strips_with_role(owner: ID | None, role: str) -> list[tuple[Struct, Struct]]
     return [(t, strip) for t in tracks for strip in t.strips if tags.has_role(strip.action, role)]
 
 
+def actions_with_role(owner: ID | None, role: str) -> list[Action]:
+    """In its strips, or active."""
+    active = owner.animation_data.action if owner and owner.animation_data else None
+    actions = [strip.action for _, strip in strips_with_role(owner, role)]
+    return list(dict.fromkeys([*actions, active] if tags.has_role(active, role) else actions))
+
+
 def remove_strip(track: Struct, strip: Struct) -> None:
     """And its track, unless the artist has put a strip of their own on it."""
     if len(track.strips) == 1:

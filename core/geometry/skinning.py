@@ -22,7 +22,7 @@ from ..numerics.vectors import (
 from ..threads import in_parallel
 
 # Blender leaves a vertex alone when its weights sum to no more than this.
-_LEAST_WEIGHT = 1e-4
+LEAST_WEIGHT = 1e-4
 # Past this ratio of stored to shown offset, rounding in Blender's skinning would show.
 _LARGEST_GAIN = 1000.0
 
@@ -43,7 +43,7 @@ def bind(vertex_count: int, influences: list[tuple[Indices, Floats]]) -> Binding
     totals = np.zeros(vertex_count)
     for vertices, weights in influences:
         totals[vertices] += weights
-    loose = totals <= _LEAST_WEIGHT
+    loose = totals <= LEAST_WEIGHT
     totals[loose] = np.inf
     parts = [(vertices, weights / totals[vertices]) for vertices, weights in influences]
     parts.append((np.flatnonzero(loose).astype(np.int32), np.ones(loose.sum())))
@@ -56,6 +56,12 @@ def bind(vertex_count: int, influences: list[tuple[Indices, Floats]]) -> Binding
         transforms[order].astype(np.int32),
         np.concatenate([weights for _, weights in parts])[order],
     )
+
+
+def bind_table(transforms: Array, weights: Array) -> Binding:
+    """Each is (vertices, influences)."""
+    starts = np.arange(0, weights.size + 1, weights.shape[1], dtype=np.int32)
+    return Binding(starts, transforms.astype(np.int32).ravel(), weights.ravel())
 
 
 def bind_one_each(vertex_count: int) -> Binding:

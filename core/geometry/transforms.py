@@ -44,6 +44,17 @@ def bone_rotations(transforms: Array) -> Array:
     return np.stack([np.cross(y, z), y, z], axis=-2)
 
 
+def unscaled(transforms: Array) -> Array:
+    """Without their scale, shear and mirror."""
+    return np.concatenate([bone_rotations(transforms), transforms[..., 3:, :]], axis=-2)
+
+
+def split_scale(transforms: Array, signs: Array | float = 1.0) -> tuple[Array, Array]:
+    """The axes of a rotation, and a scale along each. signs: (..., 3, 1), of the scales wanted."""
+    turns = bone_rotations(transforms[..., :3, :] * signs)
+    return turns, np.einsum("...ai,...ai->...a", transforms[..., :3, :], turns)
+
+
 def split_shear(transforms: Array) -> tuple[Array, Array, Array]:
     """Factor each transform's axes into `turn`, and a stretch by `scales` along `directions`.
 

@@ -24,6 +24,7 @@ from ..numerics.vectors import (
     unit,
 )
 from .closest import closest_between_segments
+from .transforms import best_fit
 
 
 class Faces(NamedTuple):
@@ -56,6 +57,22 @@ def untwisted(tangents: PointCurves, normals: PointCurves) -> None:
             normal = load(normals[frame, index])
             side = cross(load(tangents[frame, index]), normal)
             store(normals[frame, index], add_scaled(scale(normal, cosine), side, sine))
+
+
+def close_twist(tangents: Array, normals: Array) -> None:
+    """Spinning least, a line that goes round a loop comes back turned. Spread that turn out."""
+    ends = np.concatenate([tangents[[0, -1]], 1e-3 * normals[[0, -1]]], axis=1)
+    # Root motion may turn it. The normals decide only where the line is straight.
+    points = np.concatenate([ends, -ends], axis=1)
+    goals = normals[0] @ best_fit(points[0], points[1])[:3] if _has_turned(tangents) else normals[0]
+    sides = np.cross(tangents, normals)
+    angle = math.atan2((goals * sides[-1]).sum(), (goals * normals[-1]).sum())
+    angles = np.linspace(0.0, angle, len(normals))[:, None, None]
+    normals[:] = normals * np.cos(angles) + sides * np.sin(angles)
+
+
+def _has_turned(tangents: Array) -> bool:
+    return bool(abs(tangents[0] - tangents[-1]).max() > 1e-4)
 
 
 @inline

@@ -14,6 +14,7 @@ class Unit(Enum):
 
     NONE = ""
     SHARE = "share"
+    FINE_SHARE = "share of the diagonal"
     LENGTH = "length"
     BONE_LENGTH = "length in the bone's space"
     ANGLE = "radians"

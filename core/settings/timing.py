@@ -36,6 +36,18 @@ def spin_setting() -> tuple[float, float, float]:
     return setting((0.0, 0.0, 0.0), "Spin", tip, unit=Unit.SPIN, low=-1e3, high=1e3, advanced=True)
 
 
+def loop_setting() -> bool:
+    tip = "The last frame shows the same state as the first, and motion runs on smoothly"
+    return setting(False, "Loop", tip)
+
+
+def travel_setting() -> tuple[float, float, float]:
+    tip = (
+        "How fast an animation that stays in place is meant to travel. Cloth, hair and ropes trail"
+    )
+    return setting((0.0, 0.0, 0.0), "Travel", tip, unit=Unit.SPEED, low=-1e6, high=1e6)
+
+
 @dataclass(frozen=True)
 class SceneSettings(Settings):
     use_scene_range: bool = setting(True, "Scene Range", "Bake the scene's own frame range")
@@ -63,3 +75,5 @@ class SceneSettings(Settings):
         "How finely solvers divide a frame. The motion stays the same, only more exact",
         choices=QUALITIES,
     )
+    loop: bool = loop_setting()
+    travel: tuple[float, float, float] = travel_setting()

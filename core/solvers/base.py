@@ -20,7 +20,7 @@ class Surroundings:
     """What the bodies of a stage share. It moves once a frame, before any of them."""
 
     def __init__(self, scene: Scene, stage: Stage) -> None:
-        self.gravity = scene.gravity
+        self.gravity, self.travel = scene.gravity, scene.travel
         self.effort = EFFORT[scene.quality]
         self.colliders = MovingColliders(stage.colliders)
         self.fields = MovingFields(stage.fields)

@@ -17,9 +17,10 @@ class Air(NamedTuple):
     fields: Fields
     time: float
     share: float
+    travel: tuple[float, float, float]
 
     def velocities(self, points: Points, gain: float) -> Points:
-        velocities = np.zeros_like(points)
+        velocities = np.zeros_like(points) - self.travel
         if len(self.fields) and gain:
             blow(self.fields, points, self.time, self.share, gain, velocities)
         return velocities

@@ -153,7 +153,7 @@ class Company:
         if guests := self._guests:
             guests.coast(shares[1], pace.duration)
         if weaver := self._weaver:
-            air = Air(fields, time, shares[1])
+            air = Air(fields, time, shares[1], self._surroundings.travel)
             gains = weaver.step(pace.duration, shares, guess, guests, self._gravity, air)
             coasting += gains * (pace.reach**2 / pace.duration)
             if guests:

@@ -75,7 +75,7 @@ def predict(ropes: Ropes, strand: Record, step: Step, clock: Clock) -> None:
 
         tangent = sub(load(points[min(index + 1, last)]), load(points[max(index - 1, first)]))
         tangent = unit(tangent, ZERO)
-        sideways = aside(velocity, tangent)
+        sideways = aside(add_scaled(velocity, load(strand.travel), 1.0), tangent)
         drag = strand.drag * norm(sideways)
         air = add_scaled(aside(load(node.wind), tangent), sideways, -drag / (1.0 + drag * b * h))
         swing = add_scaled(velocity, lerp(carrier[0], carrier[1], node.arc), -1.0 / h)

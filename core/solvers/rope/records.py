@@ -67,6 +67,7 @@ STRAND = np.dtype(
         ("damping", "f8"),
         ("friction", "f8"),
         ("break_force", "f8"),
+        ("travel", "f8", 3),  # Of the whole scene, through the air.
         ("wind", "f8"),
         ("gusts", "f8"),
         ("loads", "f8", 2),

@@ -33,6 +33,7 @@ class Rigging:
         self._bodies = [body for body in surroundings.stage.bodies if isinstance(body, Rope)]
         self._ropes, self._meeting, self._system = build(self._bodies, surroundings.colliders.names)
         self._strands, self._nodes = self._ropes.strands, self._ropes.nodes
+        self._strands["travel"] = surroundings.travel
         self._grouping = Grouping(self._ropes, self._meeting)
         self._trouble = Trouble(self._bodies, self._ropes, surroundings)
         self._firsts = np.append(0, np.cumsum([len(rope.strands) for rope in self._bodies]))

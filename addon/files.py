@@ -4,13 +4,14 @@ import ctypes
 import os
 import shutil
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 
 import bpy
 
-from ...core.errors import BakeError
+from ..core.errors import BakeError
 
 
 def open_blend(path: Path, trust_scripts: bool) -> None:
@@ -69,6 +70,28 @@ def written_whole(path: Path) -> Iterator[Path]:
         for leftover in (temporary, Path(f"{temporary}@")):  # The second is Blender's own.
             with suppress(OSError):
                 leftover.unlink()
+
+
+@contextmanager
+def written_with_company(path: Path) -> Iterator[Path]:
+    """For an exporter, which may write further files, and name them in the first.
+
+    All go to a temporary folder beside `path`, and are moved out of it if all goes well.
+    """
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".physbake-", dir=path.parent) as folder:
+            with quiet():
+                yield Path(folder, path.name)
+            written = (each for each in Path(folder).rglob("*") if each.is_file())
+            for each in sorted(written, key=lambda each: each.name == path.name):
+                target = path.parent / each.relative_to(folder)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                each.replace(target)
+    except (OSError, RuntimeError) as error:
+        reason = error.strerror if isinstance(error, OSError) else reason_for(error)
+        cause = f"it cannot be written ({reason})"
+        raise BakeError(str(path), cause, "Check the folder's permissions and free space") from None
 
 
 @contextmanager

@@ -1,0 +1,171 @@
+"""Baking several actions of a rig, each to a clip on one replica of the whole character."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...core.errors import BakeError
+from ...core.settings.output import ClipSettings
+from ...core.steps import Steps, within
+from .. import tags
+from ..bpy_types import Action, Object, Scene
+from ..pipeline import Pipeline
+from ..properties import has_kind, is_simulated
+from ..read.shot import Shot
+from ..transaction import Transaction
+from ..write import bakes
+from ..write.clips import Clip, show_clip
+from ..write.closing import close_cycles, whole_cycle
+from .actions import lay_out
+from .bones import adopt, adopt_armature
+from .playing import actions_for, fits, play
+from .recording import Actor, Recording
+from .replica import Keys, Replica
+
+_RECORDING = 0.85  # Its usual share of the time.
+
+
+class _Wanted(NamedTuple):
+    action: Action
+    settings: ClipSettings
+
+
+class Clips:
+    def __init__(self, rig: Object, scene: Scene, warnings: list[str], in_window: bool) -> None:
+        self._rig, self._scene, self._warnings, self._in_window = rig, scene, warnings, in_window
+        self._shot = Shot(scene, warnings)
+        self._wanted = _wanted(rig, self._shot)
+        theirs = bakes.with_sources(scene.objects)
+        carried = [
+            obj for obj in theirs if rig in bakes.carriers_of(obj) and not tags.is_tagged(obj)
+        ]
+        for obj in carried:
+            if has_kind(obj, "HAIR"):
+                self._shot.warn(
+                    obj, "it is left out of the clips, since engines play no hair curves"
+                )
+        self._character = [rig, *(obj for obj in carried if obj.type != "CURVES")]
+        for obj in self._character:
+            if obj.library:
+                raise BakeError(
+                    obj.name, "it is linked from another file", "Make a library override of it"
+                )
+        bakes.check_can_change(scene.objects, baked=self._character)
+        self.count = len(self._wanted)
+        self._pipeline(Shot(scene, []))  # It refuses now what it can, and its kernels are known.
+
+    def _pipeline(self, shot: Shot) -> Pipeline | None:
+        """A character without any simulation has clips too."""
+        shot.is_clip = True
+        return Pipeline(shot, self._character) if any(map(is_simulated, self._character)) else None
+
+    def run(self) -> Steps[None]:
+        previous = bakes.bakes_on(self._character)
+        try:
+            with Transaction() as transaction:
+                bakes.set_aside(previous, transaction)
+                recording, part = Recording(), _RECORDING / len(self._wanted)
+                for done, wanted in enumerate(self._wanted):
+                    with Transaction() as trial:  # Never committed.
+                        steps = self._record(wanted, recording, trial)
+                        cast = yield from within(done * part, (done + 1) * part, steps)
+                        if wanted is self._wanted[-1]:  # While the objects that it made are there.
+                            replica = Replica(cast, recording, self._shot)
+                            yield from (_RECORDING for _ in replica.build(transaction))
+                yield from self._install(replica, recording.takes, transaction)
+                transaction.commit(lambda: bakes.remove(previous, self._character))
+        finally:
+            bakes.refresh(self._scene)
+
+    def _record(
+        self, wanted: _Wanted, recording: Recording, trial: Transaction
+    ) -> Steps[list[Actor]]:
+        (action, settings), rig = wanted, self._rig
+        keys = (getattr(obj.data, "shape_keys", None) for obj in self._character)
+        others = [*self._character[1:], *dict.fromkeys(filter(None, keys))]
+        play(action, rig, others, [each.action for each in self._wanted], trial)
+        frames, warnings = self._frames_of(wanted), list[str]()
+        timing: dict[str, Any] = {
+            "use_scene_range": False,
+            "frame_start": frames[0],
+            "frame_end": frames[-1],
+        }
+        shot = Shot(self._scene, warnings, loop=settings.loop, travel=settings.travel, **timing)
+        if pipeline := self._pipeline(shot):
+            yield from within(0.0, 0.9, pipeline.bake_into(trial, self._in_window))
+        elif shot.loops:
+            yield from close_cycles([rig], shot, trial)
+        cast = [actor for obj in self._character if (actor := _actor_for(obj))]
+        yield from within(
+            0.9, 1.0, recording.add(Clip(action.name, frames, shot.loops), cast, shot)
+        )
+        self._warnings += (f'In "{action.name}", {each}' for each in warnings)
+        return cast
+
+    def _frames_of(self, wanted: _Wanted) -> range:
+        action, settings = wanted
+        if not settings.use_action_range:
+            return range(settings.frame_start, settings.frame_end + 1)
+        start, end = action.frame_range
+        frames = range(round(start), math.ceil(end - 0.01) + 1) or range(
+            round(start), round(start) + 1
+        )
+        return whole_cycle(self._rig, self._scene, frames) if settings.loop else frames
+
+    def _install(
+        self, replica: Replica, takes: Sequence[Clip], transaction: Transaction
+    ) -> Steps[None]:
+        rig, shot = replica.objects[self._rig], self._shot
+        if not replica.keys[rig]:  # Its tracks are the list of clips, even if no bone moves.
+            rows = np.tile(rig.location, (sum(len(take.frames) for take in takes), 1))
+            replica.keys[rig]["location"] = Keys(rows)
+        yield from lay_out(replica, takes, transaction, mute=True)
+        for source, obj in replica.objects.items():
+            if source in self._character:
+                adopt(source, obj, shot, transaction, character=rig)
+            else:
+                (mesh,) = source
+                adopt_armature(obj, mesh, shot, transaction, character=rig)
+        for source in (each for each in replica.objects if each not in self._character):
+            tags.details_of(replica.objects[source.mesh])["rig"] = replica.objects[source]
+        show_clip(rig, takes[0].name)
+
+
+def _actor_for(obj: Object) -> Actor | None:
+    if tags.has_settings(obj) and obj.physbake.replaced >= 0 and obj.physbake.result:
+        return Actor(obj.physbake.result)
+    if obj.type == "MESH" and (is_simulated(obj) or not obj.hide_render):
+        return Actor(obj, is_caged=True)
+    return Actor(obj) if obj.pose else None
+
+
+def _wanted(rig: Object, shot: Shot) -> list[_Wanted]:
+    """Without a list, all its actions."""
+    listed = [each for each in rig.physbake.clips if each.action] if tags.has_settings(rig) else []
+    wanted = [_Wanted(each.action, shot.read(ClipSettings, each, "a clip")) for each in listed] or [
+        _Wanted(
+            action,
+            ClipSettings(loop=action.use_cyclic or shot.settings.loop, travel=shot.settings.travel),
+        )
+        for action in actions_for(rig)
+    ]
+    if not wanted:
+        raise BakeError(rig.name, "no action moves its bones", "Animate it first")
+    for index, (action, settings) in enumerate(wanted):
+        if any(action == other.action for other in wanted[:index]):
+            raise BakeError(
+                rig.name,
+                f'its clips list "{action.name}" twice',
+                "Take one off, or copy the action",
+            )
+        if not fits(action, rig):
+            raise BakeError(
+                rig.name, f'"{action.name}" moves none of its bones', "Take it off its clips"
+            )
+        if not settings.use_action_range and settings.frame_end < settings.frame_start:
+            raise BakeError(
+                rig.name, f'its clip "{action.name}" ends before it starts', "Put End after Start"
+            )
+    return wanted

@@ -1,0 +1,82 @@
+"""Writing vertex tracks to a point cache, which a Mesh Cache modifier plays after the cage.
+
+Only one frame is in memory at a time. Offsets go to the file as they come, and a second pass turns
+them into positions.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import bpy
+
+from ...core.arrays import Points32
+from ...core.errors import BakeError
+from ...core.geometry.transforms import invert, transform_points
+from ..bpy_types import Object, Struct
+from ..evaluator import Evaluator
+from ..read import stack
+from ..read.shot import Shot
+from ..transaction import Transaction
+from .bake import ModifierBake
+from .cache_files import CacheFile, check_room
+from .curves import Curves
+from .followers import PoseBake
+from .mesh_writer import Caged, MeshWriter
+from .shape_keys import is_noise
+
+_BYTES_A_VERTEX = 200
+
+
+class CacheWriter(MeshWriter):
+    def __init__(self, reader: Caged, shot: Shot) -> None:
+        super().__init__(reader, shot)
+        check_room(self._obj, shot, self._cage.vertex_count)
+        self._is_moved = False
+
+    def peak_bytes(self) -> int:
+        return self._cage.vertex_count * _BYTES_A_VERTEX
+
+    def begin(self, transaction: Transaction) -> None:
+        self._file = CacheFile(self._obj, self._shot, transaction)
+
+    def _keep(self, offsets: Points32) -> None:
+        self._file.append(offsets)
+
+    def replay(self, evaluator: Evaluator, transaction: Transaction) -> Iterator[int]:
+        for index, frame in enumerate(self._shot.frames):
+            yield index
+            world, offsets = self._cage.positions(evaluator, frame), self._file.read(index)
+            self._is_moved = self._is_moved or not is_noise([offsets], abs(world).max())
+            inward = invert(self._cage.placement(evaluator, frame))
+            self._file.write(index, transform_points(inward, world + offsets))
+
+    def write(self, transaction: Transaction) -> Iterator[float]:
+        if not self._is_moved:
+            self._file.abandon()
+            return
+        obj, shot = self._obj, self._shot
+        modifier = add_cache(obj, self._file.finish(), stack.cage_length(obj), shot, transaction)
+        # Its influence is keyed, so that outside the range the animation plays alone.
+        bake = PoseBake.to_write_on(obj, shot.scene, shot.frames, transaction)
+        Curves(bake.action).add((modifier.path_from_id("factor"), 0), shot.frames[:1], [1.0])
+        bake.unmute()
+        yield 1.0
+
+
+def add_cache(obj: Object, path: Path, place: int, shot: Shot, transaction: Transaction) -> Struct:
+    """Returns the new modifier, at an influence of 0. place: among the others."""
+    # Not its final name yet, which the last bake's action still refers to.
+    modifier = obj.modifiers.new("physbake new", "MESH_CACHE")
+    transaction.on_failure(ModifierBake(modifier).remove)
+    transaction.name(modifier, "physbake")
+    modifier.cache_format, modifier.filepath = "PC2", str(path)
+    with suppress(ValueError):  # It is on another drive.
+        modifier.filepath = bpy.path.relpath(str(path))
+    modifier.frame_start, modifier.factor = shot.frames[0], 0.0
+    try:
+        obj.modifiers.move(len(obj.modifiers) - 1, place)
+    except RuntimeError:
+        cause = "its Cache cannot go above its linked modifiers"
+        raise BakeError(obj.name, cause, "Choose another Output") from None
+    return modifier

@@ -1,0 +1,59 @@
+"""The clips on a replica. Each waits in a muted track, and one is the active action."""
+
+from typing import NamedTuple
+
+import bpy
+
+from .. import compat, tags
+from ..bpy_types import ID, Action, Object
+from .generated import RESULT
+from .strips import strips_with_role
+
+
+class Clip(NamedTuple):
+    name: str
+    frames: range
+    loop: bool
+
+
+def clips_on(obj: Object | None) -> list[Clip]:
+    """Those of a rig's replica."""
+    if not tags.has_role(obj, RESULT) or tags.details_of(obj).get("character") != obj:
+        return []
+    found = (tags.details_of(strip.action) for _, strip in strips_with_role(obj, RESULT))
+    return [
+        Clip(each["clip"], range(each["frames"][0], each["frames"][1] + 1), bool(each["loop"]))
+        for each in found
+        if "clip" in each
+    ]
+
+
+def players_of(replica: Object) -> list[ID]:
+    """All that the clips of a rig's replica animate."""
+    objects = [
+        obj
+        for obj in bpy.data.objects
+        if tags.has_role(obj, RESULT) and tags.details_of(obj).get("character") == replica
+    ]
+    return [*objects, *filter(None, (getattr(obj.data, "shape_keys", None) for obj in objects))]
+
+
+def show_clip(replica: Object, name: str) -> None:
+    for owner in players_of(replica):
+        play_clip(owner, name)
+
+
+def play_clip(owner: ID, name: str) -> None:
+    for _, strip in strips_with_role(owner, RESULT):
+        if tags.details_of(strip.action).get("clip") == name:
+            compat.assign(owner.animation_data, strip.action, compat.slot_of(strip))
+
+
+def shown_clip(replica: Object) -> str:
+    action = replica.animation_data.action
+    return tags.details_of(action).get("clip", "") if tags.has_role(action, RESULT) else ""
+
+
+def show_clip_of(rig: Object, action: Action | None) -> None:
+    if action and rig.physbake.result:
+        show_clip(rig.physbake.result, action.name)

@@ -1,0 +1,78 @@
+"""Keys that make the artist's animation loop in the bake's range, where it nearly does.
+
+They are the first thing in the object's layer, so every simulation sees an exact cycle.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.compress.retime import Retimed, closed
+from ..animation import keyed_channels
+from ..bpy_types import Object, Scene
+from ..evaluator import Evaluator
+from ..read.shot import Shot
+from ..transaction import Transaction
+from .bakes import serving_layer
+from .channels import DELTAS, WIDTHS
+from .curves import Curves
+
+_TRANSFORMS = {*WIDTHS, *DELTAS}
+
+
+def close_cycles(
+    objects: Sequence[Object], shot: Shot, transaction: Transaction
+) -> Iterator[float]:
+    frames = shot.frames
+    for obj in objects:
+        paths = _keyed_transforms(obj)
+        if retimed := _retimed(obj, paths, shot.scene, frames):
+            bake = serving_layer(obj, shot, transaction)
+            ends = np.cumsum(_widths(obj, paths))
+            curves = Curves(bake.action)
+            for path, rows in zip(paths, np.split(retimed.rows, ends[:-1], axis=1), strict=True):
+                curves.add_vector(path, np.array(frames), rows)
+            bake.unmute()
+            if (best := round(retimed.period)) != len(frames) - 1:
+                cause = f"its cycle of {retimed.period:.1f} frames is played in {len(frames) - 1}"
+                shot.warn(obj, f"{cause}. To keep its speed, end on frame {frames[0] + best}")
+        if paths:
+            yield 0.0
+
+
+def whole_cycle(obj: Object, scene: Scene, frames: range) -> range:
+    """The range near to this one in which its cycle keeps its speed best."""
+    retimed = _retimed(obj, _keyed_transforms(obj), scene, frames)
+    return range(frames[0], frames[0] + round(retimed.period) + 1) if retimed else frames
+
+
+def _keyed_transforms(obj: Object) -> list[str]:
+    owners = ["", *(f"{bone.path_from_id()}." for bone in (obj.pose.bones if obj.pose else ()))]
+    keyed = {path for path, _ in keyed_channels(obj)}
+    return (
+        sorted(keyed & {owner + name for owner in owners for name in _TRANSFORMS}) if keyed else []
+    )
+
+
+def _retimed(obj: Object, paths: list[str], scene: Scene, frames: range) -> Retimed | None:
+    if not paths or obj.library:
+        return None
+    with Evaluator(scene) as evaluator:
+        (evaluator.want_pose if obj.pose else evaluator.want_transform)(obj)
+
+        def read(time: float) -> Array:
+            evaluator.go_to(frames[0] + time)
+            evaluated = evaluator[obj]
+            return np.array([value for path in paths for value in evaluated.path_resolve(path)])
+
+        bones = obj.pose.bones if obj.pose else ()
+        limbs = {bone.path_from_id() for bone in bones if len(bone.parent_recursive) > 2}
+        roots = [
+            path.endswith("location") or path.rpartition(".")[0] not in limbs for path in paths
+        ]
+        return closed(read, len(frames) - 1, np.repeat(roots, _widths(obj, paths)))
+
+
+def _widths(obj: Object, paths: list[str]) -> list[int]:
+    return [len(obj.path_resolve(path)) for path in paths]

@@ -1,0 +1,96 @@
+"""Writing vertex tracks as keys on bones that the artist names, such as a cape's chains."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.compress.bones import Skinning, moves_for
+from ...core.errors import BakeError
+from ...core.geometry.transforms import compose, invert, transform_points
+from ...core.steps import finished
+from ...core.tracks import BoneTrack
+from .. import arrays
+from ..bpy_types import Object, PoseBone
+from ..evaluator import Evaluator
+from ..game.weights import strongest_weights
+from ..read import stack
+from ..read.bones import Poses, parents_of, rests_of
+from ..read.shot import Shot
+from ..read.unposed import unposed_copy
+from ..transaction import Transaction
+from .accuracy import report_error, size_of
+from .bakes import serving_layer
+from .bones import BoneWriter
+from .mesh_writer import Caged, MeshWriter
+
+
+class FittedBonesWriter(MeshWriter):
+    def __init__(self, reader: Caged, shot: Shot) -> None:
+        super().__init__(reader, shot)
+        obj, rig = self._obj, stack.deforming_rig(self._obj)
+        if rig is None or rig.library:
+            cause = "it names Own Bones, but has no armature that can be keyed"
+            raise BakeError(obj.name, cause, "Bind it to one that is not linked, or name none")
+        self._rig = rig
+        self._poses = Poses(rig, shot, _named_bones(obj, rig, shot.output_of(obj).fitted_bones))
+        self._moves: list[Array] = []
+
+    def replay(self, evaluator: Evaluator, transaction: Transaction) -> Iterator[int]:
+        cage, rig = self._cage, self._rig
+        evaluator.want_pose(rig)
+        unposed_cage = unposed_copy(self._obj, evaluator)
+        self._weights = finished(strongest_weights(self._shot.scene, cage.mesh(evaluator), rig))
+        unposed = invert(rests_of(rig))
+        for index, frame in enumerate(self._shot.frames):
+            yield index
+            self._poses.read_pose(evaluator, frame)
+            inward = invert(self._poses.history[-1].placement)
+            poses = arrays.transforms_of(evaluator[rig].pose.bones, "matrix")
+            self._moves.append(compose(poses, unposed))
+            world = cage.positions(evaluator, frame) + self._offsets[index]
+            self._offsets[index] = transform_points(inward, world).astype(np.float32)
+            if index == 0:
+                to_rig = compose(inward, cage.placement(evaluator, frame))
+                rest = cage.evaluated(evaluator, unposed_cage, frame)
+                self._rest = transform_points(to_rig, rest)
+                self._size = size_of(self._offsets[0], to_rig, rest)
+
+    def write(self, transaction: Transaction) -> Iterator[float]:
+        rig, rows, (bones, weights, is_bound) = self._rig, self._poses.rows, self._weights[:3]
+        rests, is_free = rests_of(rig), np.isin(np.arange(len(rig.pose.bones)), rows)
+        if not (is_free[bones] * weights)[is_bound].any():
+            cause = "none of its Own Bones has any weight on it"
+            raise BakeError(self._obj.name, cause, "Paint their weights, or name other bones")
+        # A bone stays on its parent where it must, and where no vertex says otherwise.
+        is_idle = np.bincount(bones.ravel(), weights.ravel(), len(rests)) == 0.0
+        is_joined = is_idle | [bone.bone.use_connect for bone in rig.pose.bones]
+        joints = np.where(is_joined, parents_of(rig), -1).astype(np.int32)
+        given = Skinning(bones[is_bound], weights[is_bound], np.array(self._moves))
+        frames = np.array(self._offsets)[:, is_bound]
+        skinning, error = moves_for(
+            self._rest[is_bound], frames, given, is_free, joints, rests[:, 3]
+        )
+        remedy = "Add bones, or untick their Connected"
+        report_error(self._obj, error, self._size, "its Own Bones", remedy, self._shot)
+
+        writer = BoneWriter(self._poses, self._shot)
+        for moves, pose in zip(skinning.transforms, self._poses.history, strict=True):
+            writer.add(BoneTrack(compose(pose.placement, compose(moves[rows], rests[rows]))))
+        serving_layer(rig, self._shot, transaction).unmute()
+        yield from writer.write(transaction)
+
+
+def _named_bones(obj: Object, rig: Object, text: str) -> list[PoseBone]:
+    """With their descendants, parents first."""
+    found = set()
+    for name in filter(None, map(str.strip, text.split(","))):
+        pattern = re.compile(".*".join(map(re.escape, re.split(r"\*+", name))))
+        if not (matches := [bone for bone in rig.pose.bones if pattern.fullmatch(bone.name)]):
+            cause = f'its Own Bones name "{name}", which "{rig.name}" lacks'
+            raise BakeError(obj.name, cause, "Correct that name")
+        found |= {each for bone in matches for each in (bone, *bone.children_recursive)}
+    if not found:
+        raise BakeError(obj.name, "its Own Bones hold no name", "Name some, or leave it empty")
+    return [bone for bone in rig.pose.bones if bone in found]

@@ -1,0 +1,51 @@
+"""What the writers of vertex tracks share. Which one a mesh gets depends on its Output."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+import numpy as np
+
+from ...core.arrays import Points32
+from ...core.errors import BakeError
+from ...core.tracks import VertexTrack
+from ..read.cage import Cage
+from ..read.shot import Shot
+from ..transaction import Transaction
+from .base import Writer
+from .shape_keys import shape_key_bytes
+
+
+class Caged(Protocol):
+    cage: Cage
+
+
+class MeshWriter(Writer):
+    def __init__(self, reader: Caged, shot: Shot) -> None:
+        self._obj, self._cage, self._shot = reader.cage.obj, reader.cage, shot
+        self._offsets: list[Points32] = []
+        self._count = 0
+
+    def peak_bytes(self) -> int:
+        return shape_key_bytes(self._cage.vertex_count, self._shot.frames)
+
+    def add(self, track: VertexTrack) -> None:
+        if not np.isfinite(track.offsets).all():
+            cause = f"its simulation ran away on frame {self._shot.frames[self._count]}"
+            raise BakeError(self._obj.name, cause, "Bring its settings nearer to their defaults")
+        self._count += 1
+        self._keep(track.offsets)
+
+    def _keep(self, offsets: Points32) -> None:
+        self._offsets.append(offsets)
+
+
+class HoldingWriter(MeshWriter):
+    """Leaves the offsets for a replica to show, which is made once all stages are written."""
+
+    def peak_bytes(self) -> int:
+        return 2 * super().peak_bytes()
+
+    def write(self, transaction: Transaction) -> Iterator[float]:
+        if any(each.any() for each in self._offsets):
+            self._shot.held[self._obj] = self._offsets
+        return iter(())

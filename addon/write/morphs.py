@@ -1,0 +1,33 @@
+"""A mesh's offsets as a few shape keys, whose values are keyed on every frame."""
+
+import numpy as np
+
+from ...core.arrays import Array, Points32
+from ...core.compress.morphs import morphs_of
+from ...core.steps import Steps
+from ..bpy_types import Object
+from ..read.shot import Shot
+from .accuracy import allowed_error, report_error
+from .shape_keys import Target
+
+
+def morph_targets(
+    obj: Object, offsets: list[Points32], gains: Array, size: float, hold: bool, shot: Shot
+) -> Steps[list[Target]]:
+    """Empties `offsets`. gains: for each frame, from an offset to the units of `size`."""
+    settings, frames = shot.output_of(obj), shot.frames
+    tolerance = allowed_error(settings, size)
+    morphs = yield from morphs_of(offsets, gains, tolerance, settings.max_morphs)
+    offsets.clear()
+    report_error(obj, morphs.error, size, f"{len(morphs.shapes)} morphs", "Raise Max Morphs", shot)
+    numbers = np.arange(frames.start - 1, frames.stop + 1)
+    weights = np.pad(morphs.weights, ((1, 1), (0, 0)), "edge" if hold else "constant")
+    return [
+        Target(
+            f"physbake morph {index:03}",
+            np.ascontiguousarray(shape),
+            np.column_stack([numbers, weights[:, index]]).ravel().tolist(),
+            index / len(morphs.shapes),
+        )
+        for index, shape in enumerate(morphs.shapes)
+    ]

@@ -1,0 +1,58 @@
+"""How an object's bake is stored, and the clips of a rig."""
+
+from dataclasses import dataclass
+
+from .declare import Choice, Settings, Unit, setting
+from .timing import frame_setting, loop_setting, travel_setting
+
+OUTPUTS = (
+    Choice("SHAPE_KEYS", 0, "Shape Keys", "One for each frame. Exact, and large"),
+    Choice("MORPHS", 1, "Morphs", "The fewest shape keys that keep within Max Error"),
+    Choice("BONES", 2, "Bones", "Skinning, with at most four bones for each vertex"),
+    Choice("CACHE", 3, "Cache", "A file beside the .blend. Exact, and for shots of any length"),
+)
+ENGINES = (
+    Choice("PLAIN", 0, "Any", "Keep all names as they are"),
+    Choice("UNREAL", 1, "Unreal", "Name colliders UCX_, UBX_, USP_ and UCP_"),
+    Choice("GODOT", 2, "Godot", "End colliders in -convcolonly, and loops in -loop"),
+    Choice("UNITY", 3, "Unity", "Give colliders plain names, since it has no rule for them"),
+)
+EXPORT_FORMATS = ("glb", "gltf", "fbx", "abc", "usd", "usda", "usdc", "usdz")
+
+
+@dataclass(frozen=True)
+class OutputSettings(Settings):
+    output: str = setting("SHAPE_KEYS", "Output", "How a mesh's bake is stored", choices=OUTPUTS)
+    max_error: float = setting(
+        0.005,
+        "Max Error",
+        "The furthest that Morphs, Bones or Reduce Keys may move a vertex, as a share of the "
+        "object's diagonal",
+        unit=Unit.FINE_SHARE,
+        high=1.0,
+        usual=(0.0005, 0.05),
+    )
+    max_morphs: int = setting(
+        0, "Max Morphs", "Use no more, even if the error is then too large. 0 for any", high=10_000
+    )
+    max_bones: int = setting(
+        64, "Max Bones", "Make no more, even if the error is then too large", low=1, high=256
+    )
+    fitted_bones: str = setting(
+        "",
+        "Own Bones",
+        "Key these bones of the mesh's rig, and make none. Put commas between names. "
+        "A * stands for any text, and children are included",
+    )
+    reduce_keys: bool = setting(
+        False, "Reduce Keys", "Leave out the keyframes that Max Error can do without"
+    )
+
+
+@dataclass(frozen=True)
+class ClipSettings(Settings):
+    use_action_range: bool = setting(True, "Action Range", "Bake the action's own frame range")
+    frame_start: int = frame_setting(1, "Start", "The action's first frame to bake")
+    frame_end: int = frame_setting(250, "End", "The action's last frame to bake")
+    loop: bool = loop_setting()
+    travel: tuple[float, float, float] = travel_setting()

@@ -1,0 +1,108 @@
+"""How a bake is stored, a rig's clips, and Export."""
+
+import bpy
+
+from ..addon.bpy_types import Context, Layout, Object, Struct
+from ..addon.properties import has_kind, is_simulated
+from ..addon.sizes import sizes_of
+from ..core.settings.output import OUTPUTS, ClipSettings
+from .base import Panel, draw_settings, split_column, subject
+from .main import Main
+
+
+def _deforms(obj: Object) -> bool:
+    is_rope = has_kind(obj, "ROPE") and obj.physbake.rope.output != "BONES"
+    return is_rope or any(has_kind(obj, kind) for kind in ("SKIN", "SOFT", "CLOTH"))
+
+
+class Output(Panel):
+    bl_label = "Output"
+    parent = Main
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        obj = subject(context)
+        return obj is not None and obj.type != "CURVES" and is_simulated(obj)
+
+    def draw(self, context: Context) -> None:
+        if (obj := subject(context)) is None:
+            return
+        settings, column = obj.physbake, split_column(self.layout)
+        output = settings.output if _deforms(obj) else None
+        if output:
+            column.prop(settings, "output")
+        if output == "MORPHS":
+            column.prop(settings, "max_morphs")
+        if output == "BONES" and obj.find_armature():
+            column.prop(settings, "fitted_bones")
+        if makes_bones := output == "BONES" and not settings.fitted_bones:
+            column.prop(settings, "max_bones")
+        if has_keys := makes_bones or not output or has_kind(obj, "RIGID"):
+            column.prop(settings, "reduce_keys")
+        if output in {"MORPHS", "BONES"} or (has_keys and settings.reduce_keys):
+            column.prop(settings, "max_error")
+        if output == "CACHE" and not bpy.data.filepath:
+            column.label(text="Save the file first", icon="ERROR")
+        if output and obj.type == "MESH":
+            _draw_sizes(self.layout.box().column(align=True), obj, context)
+
+
+def _draw_sizes(layout: Layout, obj: Object, context: Context) -> None:
+    sizes = sizes_of(obj, context.scene)
+    for choice in OUTPUTS:
+        row = layout.row()
+        row.active = choice.name == obj.physbake.output
+        row.label(text=choice.label)
+        row.label(text=str(sizes[choice.name]), translate=False)
+
+
+class PHYSBAKE_UL_clips(bpy.types.UIList):
+    def draw_item(
+        self,
+        context: Context,
+        layout: Layout,
+        data: Struct,
+        item: Struct,
+        icon: int,
+        holder: Struct,
+        name: str,
+    ) -> None:
+        layout.label(
+            text=item.action.name if item.action else "No action", icon="ACTION", translate=False
+        )
+        layout.prop(
+            item, "loop", text="", icon="FILE_REFRESH" if item.loop else "FORWARD", emboss=False
+        )
+
+
+class Clips(Panel):
+    bl_label = "Clips"
+    bl_options = {"DEFAULT_CLOSED"}
+    parent = Main
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        obj = subject(context)
+        return obj is not None and obj.type == "ARMATURE"
+
+    def draw(self, context: Context) -> None:
+        if (rig := subject(context)) is None:
+            return
+        settings, row = rig.physbake, self.layout.row()
+        row.template_list(
+            "PHYSBAKE_UL_clips", "", settings, "clips", settings, "active_clip", rows=3
+        )
+        buttons = row.column(align=True)
+        buttons.operator("physbake.add_clip", text="", icon="ADD")
+        buttons.operator("physbake.remove_clip", text="", icon="REMOVE")
+        buttons.operator("physbake.add_clip", text="", icon="DOCUMENTS").all = True
+        if settings.active_clip < len(settings.clips):
+            clip, column = settings.clips[settings.active_clip], split_column(self.layout)
+            column.prop(clip, "action")
+            draw_settings(
+                column,
+                clip,
+                ClipSettings,
+                skip=("frame_start", "frame_end") * clip.use_action_range,
+            )
+        self.layout.operator("physbake.bake_clips", icon="NLA")
