@@ -10,7 +10,7 @@ BIN = $(abspath $(VENV))/bin
 demo: $(VENV)/ready
 	"$(BIN)/physbake" demo -o out
 
-test: lint
+test: lint build/engine/ready
 	"$(BIN)/python" -m pytest -q
 
 # mypy needs the package's folder to have the package's name.
@@ -43,6 +43,13 @@ docs: $(VENV)/ready
 
 clean:
 	rm -rf .venv .venv-* build dist out physbake.egg-info
+
+# Khronos's validator and three.js. Without npm, the tests that use them are skipped.
+build/engine/ready: tests/engine/package.json
+	mkdir -p build/engine && cp "$<" build/engine
+	if command -v npm >/dev/null; then \
+		npm install --prefix build/engine --no-package-lock --ignore-scripts --no-audit --silent; fi
+	touch "$@"
 
 $(VENV)/ready: pyproject.toml
 	$(PYTHON) tools/environment.py "$(VENV)" $(PYTHONS)

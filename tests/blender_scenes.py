@@ -12,8 +12,10 @@ from theory import size_of
 from physbake.addon import arrays, compat, pipeline
 from physbake.addon.demo import props
 from physbake.addon.demo.scenes import FOX
+from physbake.addon.job import Job
 from physbake.addon.read.plan import plan_stages
 from physbake.addon.read.shot import Shot
+from physbake.addon.write import bakes
 from physbake.core.geometry.transforms import compose, invert
 from physbake.core.tracks import HairTrack, RigidTrack, RopeTrack
 
@@ -145,6 +147,14 @@ def motion(obj, frames=FRAMES):
     return np.array(result)
 
 
+def bake():
+    """Returns its warnings, as one text."""
+    job = Job(bpy.context.scene, bakes.with_sources(bpy.context.scene.objects))
+    for _ in job:
+        pass
+    return " ".join(job.warnings)
+
+
 def bake_and_watch(**options):
     """Bake, and return what the core put out for each object: its tracks, stacked."""
     tracks, simulate = {}, pipeline.simulate
@@ -202,7 +212,16 @@ def snapshot():
     """All that a bake could harm, as plain values."""
     bpy.context.scene.frame_set(bpy.context.scene.frame_current)
     data = bpy.data
-    kinds = ("objects", "meshes", "actions", "shape_keys", "scenes", "node_groups", "collections")
+    kinds = (
+        "objects",
+        "meshes",
+        "actions",
+        "shape_keys",
+        "scenes",
+        "node_groups",
+        "collections",
+        "armatures",
+    )
     return {
         "blocks": {kind: sorted((b.name, b.users) for b in getattr(data, kind)) for kind in kinds},
         "frame": bpy.context.scene.frame_current,

@@ -23,7 +23,7 @@ def lay_out(
         rows, name = slice(start, start := start + len(take.frames)), f"{take.name} physbake"
         first, last = take.frames[0], take.frames[-1]
         action = None
-        for owner, channels in replica.keys.items():
+        for owner, channels in (pair for pair in replica.keys.items() if pair[1]):
             if action and compat.HAS_SLOTS:
                 slot = compat.add_slot(action, owner)
             else:

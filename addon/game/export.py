@@ -112,6 +112,8 @@ class Export:
         with Transaction() as trial:
             replica = Replica(cast, recording, shot)
             yield from (0.6 for _ in replica.build(trial))
+            if self._format in formats.GLTF:
+                replica.lift_scales()
             # Blender's FBX exporter makes a take of each strip, and not of each name.
             is_split = (
                 self._format in formats.FBX
@@ -126,14 +128,15 @@ class Export:
             yield from self._through_replica([take], own)
 
     def _laid_out(self, takes: Sequence[Clip]) -> list[Clip]:
-        """One after the other. A shot keeps its frames, while loops and clips start at 0."""
+        """A shot keeps its frames, while loops and clips start at 0. The FBX exporter plays all
+        tracks of shape keys at once, so there the clips follow each other."""
         is_shot = not (self._character or takes[0].loop)
         start, laid = max(takes[0].frames[0], 0) if is_shot else 0, []
         for name, frames, loop in takes:
             suffix = "-loop" * (loop and self._engine == "GODOT" and not name.endswith("-loop"))
             name = name.encode()[: _NAME_BYTES - len(suffix)].decode(errors="ignore") + suffix
             laid.append(Clip(name, range(start, start + len(frames)), loop))
-            start += len(frames) + 1
+            start += (len(frames) + 1) * (self._format in formats.FBX)
         return laid
 
     def _write(
@@ -143,7 +146,7 @@ class Export:
         trial.on_failure(bpy.data.scenes.remove, scene)
         scene.unit_settings.scale_length = self._scene.unit_settings.scale_length
         scene.unit_settings.system = self._scene.unit_settings.system
-        _set_range(scene, range(takes[0].frames[0], takes[-1].frames[-1] + 1))
+        _set_range(scene, range(takes[0].frames[0], max(take.frames.stop for take in takes)))
         for obj in replica.objects.values():
             obj.hide_viewport = obj.hide_render = False
             scene.collection.objects.link(obj)
@@ -157,7 +160,7 @@ class Export:
         _borrow_names({scene: takes[0].name if len(takes) == 1 else self._scene.name}, trial)
         with files.written_with_company(path) as temporary:
             if self._format in formats.GLTF:
-                formats.write_gltf(temporary, scene, from_zero=len(takes) > 1)
+                formats.write_gltf(temporary, scene)
             else:
                 formats.write_fbx(temporary, scene, has_takes=len(takes) > 1)
         self.written.append(path)
@@ -167,8 +170,11 @@ class Export:
         names: dict[Object, str] = {}
         numbers: dict[Object, Iterator[int]] = defaultdict(count)
         for source, obj in written.items():
+            if not isinstance(source, bpy.types.Object):  # Only the replica has it.
+                names[obj] = source.name
+                continue
             model = tags.details_of(source).get("model") if tags.has_role(source, RESULT) else None
-            names[obj] = (model if model and model not in written else source).name
+            names[obj] = (model or source).name
             if self._engine != "PLAIN" and (owner := owner_of(source)):
                 naming = "PLAIN" if self._engine == "UNITY" else self._engine
                 names[obj] = next(

@@ -10,7 +10,7 @@ from ..bpy_types import Scene, Struct
 GLTF, FBX = {"glb", "gltf"}, {"fbx"}
 
 
-def write_gltf(path: Path, scene: Scene, from_zero: bool) -> None:
+def write_gltf(path: Path, scene: Scene) -> None:
     """Tracks of the same name become one animation."""
     _call(
         bpy.ops.export_scene.gltf,
@@ -25,7 +25,6 @@ def write_gltf(path: Path, scene: Scene, from_zero: bool) -> None:
         export_merge_animation="NLA_TRACK",
         export_anim_single_armature=False,
         export_force_sampling=False,
-        export_anim_slide_to_zero=from_zero,
     )
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import bpy
 import numpy as np
+from mathutils import Matrix
 
 from ...core.arrays import Array
 from ...core.geometry.transforms import compose, invert, split_scale, unscaled
@@ -29,6 +30,7 @@ from .recording import Actor, Recording
 from .skeleton import Skeleton
 
 _SHEARED, _NO_CHANGE = 2e-5, 2e-6
+_CHANNELS = ("location", "rotation_quaternion", "scale")
 
 
 class Keys(NamedTuple):
@@ -40,6 +42,16 @@ class _Rig(NamedTuple):
     """The place of a generated armature among the actors, for a mesh that has none."""
 
     mesh: Object
+
+
+class _Above(NamedTuple):
+    """Likewise, of an empty that carries an armature."""
+
+    rig: Object
+
+    @property
+    def name(self) -> str:
+        return f"{self.rig.name} root"
 
 
 class Replica:
@@ -92,8 +104,21 @@ class Replica:
     def rig_of(self, mesh: Object) -> Object:
         return self.objects[self._rigs[mesh]]
 
-    def armatures(self) -> list[Object]:
-        return [self.objects[source] for source in self._poses]
+    def lift_scales(self) -> None:
+        """Blender's glTF importer misplaces what hangs on the bones of a scaled armature, and
+        whatever a mirrored one deforms. So an empty above it takes over its transform."""
+        for source in self._poses:
+            rig = self.objects[source]
+            is_scaled = max(abs(each - 1.0) for each in rig.scale) > 1e-4
+            has_load = any(child.parent_type == "BONE" for child in rig.children)
+            if min(rig.scale) < 0.0 or (is_scaled and has_load):
+                self.objects[_Above(source)] = above = bpy.data.objects.new("physbake", None)
+                self._transaction.on_failure(delete, above)
+                for name in ("parent", "parent_type", "parent_bone", "rotation_mode", *_CHANNELS):
+                    setattr(above, name, getattr(rig, name))
+                rig.parent, rig.parent_type, rig.matrix_basis = above, "OBJECT", Matrix()
+                for name in (each for each in _CHANNELS if each in self.keys.get(rig, ())):
+                    self.keys[above][name] = self.keys[rig].pop(name)
 
     def _bind(self, figure: Figure) -> Steps[None]:
         source, settings = figure.source, figure.settings
@@ -166,7 +191,7 @@ class Replica:
         played = np.concatenate([scales[..., None] * turns, local[:, 3:]], axis=1)
         self._worlds[source] = compose(spaces, played)
         quaternions = continuous_quaternions(turns[:, None], np.eye(1, 4))[:, 0]
-        channels = {"location": local[:, 3], "rotation_quaternion": quaternions, "scale": scales}
+        channels = dict(zip(_CHANNELS, (local[:, 3], quaternions, scales), strict=True))
         for name, rows in channels.items():
             setattr(obj, name, rows[0])
         moving = {

@@ -10,7 +10,7 @@ from ..bpy_types import Object
 from ..read.shot import Shot
 
 EXACT = 5e-5  # As a share of the size. The promise is 1e-4.
-_MARGIN = 0.97  # For rounding, and for modifiers that are not quite linear.
+_MARGIN = 0.99  # For rounding.
 
 
 def size_of(world: Array, placement: Array, rest: Array) -> float:

@@ -10,11 +10,13 @@ from ...core.geometry.weld import diagonal
 from .. import arrays
 from ..evaluator import Evaluator
 from ..read.cage import Cage, copy_of
+from .accuracy import gain_of
 
 # As shares of the cage's size. The promise is 1e-4.
 _TOLERANCE = 5e-5
 _NUDGE = 2e-3
 _MAX_CORRECTIONS = 12
+_CURVATURE = 1.03  # Room for modifiers that are not quite linear.
 
 
 class Probe:
@@ -36,7 +38,7 @@ class Probe:
         self._basis = arrays.read(obj.data.shape_keys.reference_key.points, "co", 3)
         self._nudge = _NUDGE * (diagonal(self._basis) or 1.0)
         self._binding = bind_one_each(cage.vertex_count)
-        self.responses: Array = np.eye(4, 3)[None]  # On the last frame that was fitted.
+        self._responses: Array = np.eye(4, 3)[None]
         evaluator.want_mesh(obj)
 
     def fit(
@@ -47,7 +49,7 @@ class Probe:
         Yields `index` whenever that frame must be evaluated again.
         """
         plain = self._cage.evaluated(self._evaluator, self._cage.stand_in, frame)
-        self.responses = responses = np.zeros((len(plain), 4, 3))
+        self._responses = responses = np.zeros((len(plain), 4, 3))
         for axis, nudge in enumerate(np.eye(3, dtype=np.float32) * self._nudge):
             responses[:, axis] = ((yield from self._try(nudge, index, frame)) - plain) / self._nudge
 
@@ -63,6 +65,10 @@ class Probe:
             if np.linalg.norm(missing, axis=1).max() <= tolerance:
                 return offsets
         return None
+
+    def gain(self) -> float:
+        """How much the stack can lengthen an offset, on the last frame that was fitted."""
+        return _CURVATURE * gain_of(self._responses)
 
     def _try(self, offsets: Points32, index: int, frame: int) -> Generator[int, None, Points32]:
         self._key.points.foreach_set("co", (self._basis + offsets).astype(np.float32).ravel())

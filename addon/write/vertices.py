@@ -81,9 +81,7 @@ class VertexWriter(MeshWriter):
                 self._obstacle = f"its modifiers flatten or alter shape keys on frame {frame}"
                 return False
             if not self._is_exact:
-                self._gains[index] = gain_of(transforms) * (
-                    gain_of(probe.responses) if probe else 1.0
-                )
+                self._gains[index] = gain_of(transforms) * (probe.gain() if probe else 1.0)
             fitted.append(offsets)
         self._offsets = fitted
         return True

@@ -19,7 +19,7 @@ _BATCH = 16
 _SPARE = 8  # Further directions, which the next batch starts from.
 _ITERATIONS = 2
 _TILE = 512
-_THINNING = 400  # Rounds times components.
+_THINNING, _MOST_ROUNDS = 3_000_000_000, 30  # The first is rounds times components times values.
 
 
 class Morphs(NamedTuple):
@@ -95,17 +95,19 @@ def _thinned(basis: _Basis, left: Block32, limits: Floats32) -> Steps[_Basis]:
     sizes = np.sqrt(np.einsum("kn,kn->k", flat, flat, dtype=np.float64))
     sizes = np.maximum(sizes, 1e-6 * sizes.max())
     amounts, says, best = basis.weights * sizes[:, None], np.ones(len(left)), basis
-    for _ in range(min(_THINNING // count, 12) if basis.enough > _SPARE else 0):
+    for _ in range(
+        min(_THINNING // (count * left.size), _MOST_ROUNDS) if basis.enough > _SPARE else 0
+    ):
         products = np.einsum("af,bf->ab", amounts * says, amounts)
         mixing = principal_rows(products + 1e-8 * products.trace() * np.eye(count))
         shapes = combined(mixing / sizes, flat).reshape(basis.shapes.shape)
-        weights, goal = np.einsum("ab,bf->af", mixing, amounts), 3 * best.enough // 4
+        weights, goal = np.einsum("ab,bf->af", mixing, amounts), 5 * best.enough // 6
         # The last are put back one by one, so column i is for `goal + i` components.
         strays = _strays(-weights[goal:][::-1], shapes[goal:][::-1], limits, left.copy())[:, ::-1]
         is_met = ~strays.any(axis=0)
         if is_met.any() and goal + is_met.argmax() < best.enough:
             best = _Basis(shapes, weights, goal + int(is_met.argmax()))
-        says *= 1.0 + 2.0 * (strays[:, : best.enough - goal or 1] > 0).mean(axis=1)
+        says *= 1.0 + (strays[:, : best.enough - goal or 1] > 0).mean(axis=1)
         yield 0.0
     return best
 

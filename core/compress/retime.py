@@ -47,6 +47,8 @@ class _Curves:
         is_steady = net > 0.5 * last * steps  # As a wheel is.
         self._travels = is_moving & (net > _TRAVELLING * steps) & (is_root | is_steady)
         self.is_cyclic = is_moving & ~self._travels
+        if self.is_cyclic.any():  # A channel that barely stirs has little to say.
+            self._steps = np.maximum(steps, np.quantile(steps[self.is_cyclic], 0.75))
 
     def cycle(self) -> _Cycle | None:
         start, stop = self._last_key(0.0, -1.0), self._last_key(self._last, 1.0)
@@ -64,7 +66,7 @@ class _Curves:
         elif self._gap(self._read(end - 10 * _INSTANT), self._read(end)) > near:
             end = round(end, 2) - _INSTANT  # It only got there by a jump, as Cycles makes one.
         gap = self._gap(self._read(end), first)
-        if gap > 1.5 * max(strides):
+        if gap > 2.0 * max(strides):
             return None
         return _Cycle(start, end, gap > max(near, 0.25 * float(np.mean(strides))))
 
