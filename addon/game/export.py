@@ -208,7 +208,7 @@ def _borrow_names(names: Mapping[ID, str], trial: Transaction) -> None:
         holder = (bpy.data.objects if made.id_type == "OBJECT" else bpy.data.scenes).get(
             (name, None)
         )
-        for each, new in ((holder, f"physbake {made.session_uid}"), (made, name)):
+        for each, new in ((holder, f"{name} source"), (made, name)):
             with suppress(AttributeError):  # There is no holder, or it cannot be renamed.
                 old, each.name = each.name, new
                 trial.on_failure(setattr, each, "name", old)

@@ -52,6 +52,7 @@ def write_points(path: Path, scene: Scene, collection: Struct) -> None:
             bpy.ops.wm.alembic_export,
             scene,
             apply_subdiv=True,
+            flatten=True,  # Or what hangs on a hidden parent would stand still.
             as_background_job=False,
             **frames,
             **common,
