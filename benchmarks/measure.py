@@ -33,14 +33,18 @@ def race(runs: int, *entrants: Callable[[], float]) -> list[float]:
 
 def peak_growth(work: Callable[[], object]) -> int:
     """By how many bytes the work raises the process's resident memory, at its peak. Linux only."""
-
-    def status(field: str) -> int:
-        return 1024 * int(Path("/proc/self/status").read_text().split(field)[1].split()[0])
-
     Path("/proc/self/clear_refs").write_text("5")  # Forget earlier peaks.
-    before = status("VmRSS:")
+    before = _status("VmRSS:")
     work()
-    return max(status("VmHWM:") - before, 0)
+    return max(peak_resident() - before, 0)
+
+
+def peak_resident() -> int:
+    return _status("VmHWM:")
+
+
+def _status(field: str) -> int:
+    return 1024 * int(Path("/proc/self/status").read_text().split(field)[1].split()[0])
 
 
 def in_fresh_process(function: Callable[..., Result], *arguments: Any) -> Result:

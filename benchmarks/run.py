@@ -7,7 +7,20 @@ import bpy
 from .. import register
 from ..addon.demo.scenes import fox
 from ..addon.files import quiet
-from . import cloth, convex, jiggle, layers, ragdoll, rigid, rope, skin, soft, startup, tetrahedra
+from . import (
+    cloth,
+    convex,
+    game,
+    jiggle,
+    layers,
+    ragdoll,
+    rigid,
+    rope,
+    skin,
+    soft,
+    startup,
+    tetrahedra,
+)
 
 BENCHMARKS = {
     "jiggle": jiggle.rows,
@@ -25,6 +38,8 @@ BENCHMARKS = {
     "tetrahedra": tetrahedra.rows,
     "convex": convex.rows,
     "large": convex.large_rows,
+    "game": game.rows,
+    "cache": game.cache_rows,
     "startup": startup.rows,
 }
 

@@ -9,6 +9,7 @@ from engines import played
 from theory import size_of
 
 from physbake.addon import compat
+from physbake.addon.cli import main
 from physbake.addon.demo import props, wardrobe
 from physbake.addon.game.jobs import ClipsJob
 from physbake.addon.write.clips import clips_on
@@ -204,6 +205,17 @@ def test_a_bad_export_changes_nothing(tmp_path):
     assert snapshot() == before and [each.name for each in tmp_path.iterdir()] == ["file"]
 
 
+def test_the_selection_comes_with_its_rig_and_its_children(tmp_path):
+    body = wobbler()
+    props.block("Hat", (1, 1, 1), (0, 0, 0)).parent = body
+    props.block("Floor", (1, 1, 1), (0, 0, 0))
+    bake()
+    props.select_only(body)
+    bpy.ops.physbake.export(filepath=str(tmp_path / "a.glb"), selected=True)
+    names = {node["name"] for node in document(tmp_path / "a.glb")["nodes"]}
+    assert names - {"b0", "b1", "b2", "b3"} == {"Rig", "Body", "Hat"}
+
+
 def test_hair_goes_to_alembic(tmp_path):
     hair = props.add_hair(wardrobe.shaking_head(5))
     bake()
@@ -298,11 +310,30 @@ def test_clips_are_a_layer(tmp_path):
     assert snapshot() == before
 
 
-def test_without_a_list_every_action_is_a_clip():
-    rig, _ = character(FOX, "Run")
-    props.select_only(rig)
+def test_without_a_list_every_action_is_a_clip(tmp_path):
+    character(FOX, "Run")
+    bpy.ops.wm.save_as_mainfile(filepath=str(path := tmp_path / "fox.blend"))
+    assert main(["bake", str(path), "--in-place", "--clips", "--export", "glb"]) == 0
+    clips = document(tmp_path / "fox.glb")["animations"]
+    assert [clip["name"] for clip in clips] == ["Run", "Survey", "Walk"]
+
+
+@pytest.mark.parametrize("output", ["TUBE", "BONES"])
+def test_a_rope_that_a_rig_carries_is_in_its_clips(output, tmp_path):
+    body = wobbler()
+    rope = props.curve_through("Rope", [(0, 0, 0), (0.5, 0, 0)])
+    rope.parent, rope.parent_type, rope.parent_bone = (rig := body.parent), "BONE", "b3"
+    props.add_rope(rope, pin_end=False, start_at_rest=False, output=output)
+    clip = rig.physbake.clips.add()
+    clip.action, clip.use_action_range, clip.frame_end = rig.animation_data.action, False, 24
+    bake()
+    baked, before = motion(rope), snapshot()
     bpy.ops.physbake.bake_clips()
-    assert [clip.name for clip in clips_on(rig.physbake.result)] == ["Run", "Survey", "Walk"]
+    bpy.ops.physbake.export(filepath=str(tmp_path / "a.glb"))
+    assert motion(rope) == pytest.approx(baked, abs=1e-4)
+    assert len(played(tmp_path / "a.glb")) == 1
+    bake()
+    assert snapshot() == before
 
 
 def test_a_clip_must_fit_its_rig():

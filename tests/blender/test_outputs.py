@@ -1,4 +1,5 @@
 import shutil
+import struct
 import subprocess
 import sys
 
@@ -203,6 +204,8 @@ def test_a_cache_has_the_size_shown_and_plays_after_its_folder_is_moved(saved):
     assert file.stat().st_size - 32 == sizes_of(body, bpy.context.scene)["CACHE"].bytes
     assert motion(body, [0, 30]) == pytest.approx(outside, abs=1e-6)
     baked, name = motion(body), body.name
+    header = struct.unpack_from("<12siiffi", file.read_bytes())
+    assert header == (b"POINTCACHE2\0", 1, baked.shape[1], FRAMES[0], 1.0, len(FRAMES))
     bpy.ops.wm.save_mainfile()
     moved = shutil.move(saved, saved.with_name("moved"))
     bpy.ops.wm.open_mainfile(filepath=str(moved / "my shot.blend"))

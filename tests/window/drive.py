@@ -231,6 +231,44 @@ def script():
         yield 1.0
         assert contents() == unbaked
 
+    yield from clips_and_export()
+
+
+def clips_and_export():
+    with in_viewport():
+        bpy.data.batch_remove([*bpy.data.objects, *bpy.data.actions])
+        scenes.fox()
+        body = next(obj for obj in bpy.data.objects if obj.find_armature())
+        props.select_only(body)
+        body.physbake.output = "MORPHS"
+    yield from picture("output")
+    with in_viewport():
+        props.select_only(body.find_armature())
+        bpy.ops.physbake.add_clip(all=True)
+        bpy.ops.ed.undo_push(message="Set up")
+        unbaked = contents()
+        assert bpy.ops.physbake.bake_clips("INVOKE_DEFAULT", True) == {"RUNNING_MODAL"}
+    while running.progress_shown:
+        yield 0.05
+    baked = contents()
+    assert baked != unbaked
+    yield from picture("clips")
+
+    path = os.path.join(bpy.app.tempdir, "fox.glb")
+    with in_viewport():
+        bpy.ops.physbake.export("INVOKE_DEFAULT", filepath=path)
+    yield from picture("export")
+    browser = bpy.context.window_manager.windows[-1]
+    with bpy.context.temp_override(window=browser, area=browser.screen.areas[0]):
+        bpy.ops.file.execute()
+    yield 2.0
+    while running.progress_shown:
+        yield 0.05
+    assert os.path.getsize(path) > 10_000 and contents() == baked
+    press("Z", ctrl=True)
+    yield 1.0
+    assert contents() == unbaked
+
 
 def advance(steps=script()):  # noqa: B008
     try:
