@@ -79,7 +79,8 @@ def flag(frames: int = 240, columns: int = 46) -> Object:
     cloth = wardrobe.sheet("Flag", points[..., [0, 2, 1]])
     props.paint(cloth, "Pins", points[..., 0].ravel() == 0.0)
     bpy.ops.object.effector_add(type="WIND", rotation=(0.0, math.pi / 2, 0.2))
-    bpy.context.object.field.strength, bpy.context.object.field.noise = 5.0, 1.0
+    wind = bpy.context.object.field
+    wind.strength, wind.noise, wind.seed = 5.0, 1.0, 1  # Blender draws a seed from the clock.
     return props.add_cloth(cloth, pin_group="Pins")
 
 

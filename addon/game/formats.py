@@ -5,7 +5,7 @@ from typing import Any
 
 import bpy
 
-from ..bpy_types import Scene, Struct
+from ..bpy_types import Object, Scene, Struct
 
 GLTF, FBX = {"glb", "gltf"}, {"fbx"}
 
@@ -52,7 +52,8 @@ def write_points(path: Path, scene: Scene, collection: Struct) -> None:
             bpy.ops.wm.alembic_export,
             scene,
             apply_subdiv=True,
-            flatten=True,  # Or what hangs on a hidden parent would stand still.
+            # Blender's importer loses the motion of a grandparent, and any shear without a parent.
+            flatten=not any(map(_is_sheared, collection.objects)),
             as_background_job=False,
             **frames,
             **common,
@@ -70,6 +71,10 @@ def write_points(path: Path, scene: Scene, collection: Struct) -> None:
             convert_world_material=False,
             **common,
         )
+
+
+def _is_sheared(obj: Object) -> bool:
+    return not obj.matrix_world.to_3x3().normalized().is_orthogonal_axis_vectors
 
 
 def _call(exporter: Any, scene: Scene, **options: Any) -> None:

@@ -9,8 +9,8 @@ import bpy
 
 from .. import compat, tags
 from ..bpy_types import ID, Action, Object, Struct
+from ..placing import WIDTHS
 from ..transaction import Transaction
-from ..write.channels import WIDTHS
 
 _CUSTOM = re.compile(r'(.*)\["((?:[^"\\]|\\.)*)"\]', re.DOTALL)
 

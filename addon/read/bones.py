@@ -11,10 +11,9 @@ from ...core.tracks import BoneTrack
 from .. import arrays
 from ..bpy_types import Object, PoseBone
 from ..evaluator import Evaluator
+from ..placing import ROTATIONS
 from .base import BodyReader
 from .shot import Shot
-
-ROTATIONS = {"rotation_quaternion": 4, "rotation_axis_angle": 4, "rotation_euler": 3}
 
 
 def parents_of(rig: Object) -> Array:

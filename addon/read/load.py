@@ -7,8 +7,8 @@ from ...core.kinds import KINDS
 from ..animation import driven_channels
 from ..bpy_types import Object
 from ..evaluator import Evaluator
+from ..placing import DELTAS, WIDTHS
 from ..properties import has_kind
-from ..write.channels import DELTAS, WIDTHS
 from .mover import Mover
 from .shot import Shot
 

@@ -10,7 +10,7 @@ from ...core.arrays import Array
 from ..animation import animated_paths
 from ..bpy_types import Object, Struct
 from ..evaluator import Evaluator
-from ..write.channels import DELTAS, WIDTHS, rotation_property
+from ..placing import DELTAS, WIDTHS, rotation_property
 from .cage import copy_of
 from .shot import Shot
 

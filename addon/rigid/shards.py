@@ -103,6 +103,9 @@ class Breakage:
             if (points @ normal).max() > distances[other] / 2.0 + tolerance:
                 cut(cell, sites[index] + arms[other] / 2.0, normal, tolerance, self._inside)
                 points = _points_of(cell) - sites[index]
+        # Triangulating a cap whose outline crosses itself can leave small holes.
+        for loop in loops_along([edge for edge in cell.edges if edge.is_boundary]):
+            cover(cell, loop, self._inside)
         self._map_inside(cell)
         return (
             part for part in _parts_of(cell) if part.calc_volume(signed=True) > _CRUMB * self.volume

@@ -14,12 +14,13 @@ from ...core.tracks import BoneTrack
 from .. import arrays
 from ..animation import animated_paths, driven_channels, drivers_of
 from ..bpy_types import Struct
+from ..placing import WIDTHS, rotation_property
 from ..read.bones import AnimatedPose, Poses
 from ..read.chains import ik_chains
 from ..read.shot import Shot
 from ..transaction import Transaction
 from .base import Writer
-from .channels import WIDTHS, joints_of, rotation_property, rotation_values
+from .channels import joints_of, rotation_values
 from .curves import Curves
 from .followers import PoseBake, add_follower
 from .generated import collection_beside

@@ -9,20 +9,7 @@ from ...core.geometry.armature import INHERIT_SCALE, JOINT
 from ...core.geometry.transforms import compose, invert
 from ...core.numerics import rotations
 from ..bpy_types import PoseBone
-from ..read.bones import ROTATIONS, parents_of, rests_of
-
-WIDTHS = {"location": 3, "scale": 3, **ROTATIONS}
-DELTAS = {
-    "delta_location": (0.0, 0.0, 0.0),
-    "delta_rotation_euler": (0.0, 0.0, 0.0),
-    "delta_rotation_quaternion": (1.0, 0.0, 0.0, 0.0),
-    "delta_scale": (1.0, 1.0, 1.0),
-}
-
-
-def rotation_property(mode: str) -> str:
-    named = {"QUATERNION": "rotation_quaternion", "AXIS_ANGLE": "rotation_axis_angle"}
-    return named.get(mode, "rotation_euler")
+from ..read.bones import parents_of, rests_of
 
 
 def rotation_values(mode: str, axes: Array, first: Array) -> Array:

@@ -12,10 +12,10 @@ from ...core.compress.retime import Retimed, closed
 from ..animation import keyed_channels
 from ..bpy_types import Object, Scene
 from ..evaluator import Evaluator
+from ..placing import DELTAS, WIDTHS
 from ..read.shot import Shot
 from ..transaction import Transaction
 from .bakes import serving_layer
-from .channels import DELTAS, WIDTHS
 from .curves import Curves
 
 _TRANSFORMS = {*WIDTHS, *DELTAS}

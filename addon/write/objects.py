@@ -11,10 +11,11 @@ from ...core.geometry.transforms import compose, invert, split_scale
 from .. import tags
 from ..animation import animated_paths, driven_channels, drivers_of
 from ..bpy_types import Object
+from ..placing import DELTAS, WIDTHS, rotation_property
 from ..read.mover import Mover
 from ..read.shot import Shot
 from ..transaction import Transaction
-from .channels import DELTAS, WIDTHS, rotation_property, rotation_values
+from .channels import rotation_values
 from .curves import Curves
 from .followers import PoseBake, add_follower
 from .generated import collection_beside

@@ -8,10 +8,10 @@ from ...core.kinds import KINDS
 from .. import tags
 from ..animation import driven_channels, keyed_channels
 from ..bpy_types import ID, Object
+from ..placing import DELTAS
 from ..properties import group_of
 from ..read import stack
 from ..read.cage import copy_of
-from .channels import DELTAS
 
 
 def plain_copy(source: Object, data: ID | None, applied: int) -> Object:

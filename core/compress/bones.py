@@ -16,7 +16,6 @@ from .bone_fit import INFLUENCES, Skinned, errors_of, fit_transforms, fit_weight
 
 _TURNS, _LAST_TURNS, _SWEEPS = 3, 10, 3
 _SMALLEST_PATCH = 4
-_FAINT = 0.03  # Bones shift to make up for such weights, and turns alone would never undo both.
 _SPARE_ROUNDS = 3  # A new bone may find no use, and is then tried elsewhere.
 WEIGHT_STEPS = 4096  # Blender takes one call for each distinct weight.
 
@@ -131,11 +130,8 @@ class _Fit:
         self.move_bones(_SWEEPS, is_new)
 
     def improve(self, loose: Indices, turns: int, share: float) -> Steps[None]:
-        for turn in range(turns):
+        for _ in range(turns):
             fit_weights(self.skin, self.transforms, loose)
-            if turn == 0:
-                strong = self.skin.weights[loose] * (self.skin.weights[loose] >= _FAINT)
-                self.skin.weights[loose] = strong / strong.sum(axis=1, keepdims=True)
             self.move_bones(_SWEEPS)
             yield share
         self.skin.weights[:] = rounded(self.skin.weights)

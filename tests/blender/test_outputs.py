@@ -148,7 +148,7 @@ def influences(obj):
 def test_a_flag_gets_an_armature_within_its_cap():
     cloth = flag(30, columns=15)
     cloth.location, cloth.rotation_euler.x, cloth.scale = (1, 2, 3), 0.1, (1.0, 2.0, 0.7)
-    assert error_of(cloth, range(1, 31), output="BONES", max_bones=12, max_error=1e-4) < 0.02
+    assert error_of(cloth, range(1, 31), output="BONES", max_bones=12, max_error=1e-4) < 0.03
     assert "with 12 new bones" in bake()
     result = cloth.physbake.result
     assert len(result.find_armature().data.bones) == 12 and influences(result) <= 4

@@ -57,10 +57,9 @@ def start_bake():
 def escape_during(task):
     before = contents()
     start_bake()
-    while running.progress_shown.task != task:
+    while running.progress_shown.task != task or running.progress_shown.seconds_left is None:
         yield 0.02
     yield from picture(task.lower())
-    assert running.progress_shown.seconds_left is not None
     # Noted when the bake ends, because the redraw after it can be slow without a graphics card.
     show, moments = running._show, []
     running._show = lambda *given: (show(*given), moments.append(time.perf_counter()))
@@ -197,6 +196,7 @@ def script():
     with in_viewport():
         bpy.data.batch_remove([*bpy.data.objects, *bpy.data.actions])
         scenes.wreck()
+        bpy.context.scene.cursor.location = (0.0, 0.0, 0.0)
         props.select_only(bpy.data.objects["Ball"])
         bpy.ops.ed.undo_push(message="Set up")
     unbaked, bpy.context.scene.frame_end = contents(), 3000
