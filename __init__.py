@@ -14,7 +14,7 @@ def register() -> None:
     from . import operators, panels
     from .addon import registry
 
-    registry.register(operators.CLASSES + panels.CLASSES)
+    registry.register(operators.CLASSES + panels.CLASSES, panels.MENUS)
     atexit.unregister(_let_go_of_bpy)
     atexit.register(_let_go_of_bpy)
 

@@ -27,7 +27,7 @@ def keyed_channels(owner: ID) -> set[Channel]:
         return set()
     players = [animation] if active_action_plays(animation) else []
     for track in playing_tracks(animation):
-        players.extend(_flattened(track.strips))
+        players.extend(flattened(track.strips))
     return channels_of(curve for player in players for curve in compat.curves_of(player))
 
 
@@ -68,7 +68,7 @@ def animated_paths(owner: ID) -> set[str]:
     return {path for path, _ in keyed_channels(owner) | driven_channels(owner)}
 
 
-def _flattened(strips: Iterable[Struct]) -> Iterator[Struct]:
+def flattened(strips: Iterable[Struct]) -> Iterator[Struct]:
     for strip in strips:
         if not strip.mute:
-            yield from _flattened(strip.strips) if strip.type == "META" else [strip]
+            yield from flattened(strip.strips) if strip.type == "META" else [strip]

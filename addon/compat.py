@@ -5,6 +5,7 @@ import bpy
 from .bpy_types import ID, Action, FCurve, Object, PoseBone, Struct
 
 HAS_SLOTS = bpy.app.version >= (4, 4, 0)
+POINT_SHADER = "POINT_UNIFORM_COLOR" if bpy.app.version >= (4, 5, 0) else "UNIFORM_COLOR"
 
 
 def new_action(name: str, owner: ID) -> Action:

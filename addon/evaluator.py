@@ -36,8 +36,8 @@ class Evaluator:
     def __init__(self, scene: Scene, in_place: bool = False) -> None:
         """in_place: evaluate the artist's scene itself; see `needs_own_scene`."""
         self._cleanup = ExitStack()
-        self._made: list[ID] = []
-        self._cleanup.callback(bpy.data.batch_remove, self._made)
+        self.made: list[ID] = []
+        self._cleanup.callback(bpy.data.batch_remove, self.made)
         self._scene = scene if in_place else self.own(scratch_like(scene))
         self._add_anchor()
         self._layer = self._scene.view_layers[0]
@@ -54,14 +54,21 @@ class Evaluator:
         self.close()
 
     def close(self) -> None:
+        try:
+            self.go_home(*self._home)
+        finally:
+            self._cleanup.close()
+
+    def go_home(self, frame: int, subframe: float) -> None:
+        """Leave the artist's data as it is on that frame, which is now where it came from."""
+        self._home = (frame, subframe)
         if self._writes_back and self._moved:
             # Also for hidden objects, which the artist's own scene would not put right.
-            self._scene.frame_set(self._home[0], subframe=self._home[1])
             self._moved = False
-        self._cleanup.close()
+            self._scene.frame_set(frame, subframe=subframe)
 
     def own(self, made: ID) -> ID:
-        self._made.append(made)
+        self.made.append(made)
         return made
 
     def _add_anchor(self) -> None:

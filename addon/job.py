@@ -15,6 +15,7 @@ from ..core.steps import Result, Steps
 from ..core.threads import in_background
 from .bpy_types import Object, Scene
 from .read.shot import Shot
+from .write import bakes
 
 _ROOT_PACKAGE = __name__.rsplit(".", 2)[0]
 _SECONDS_BEFORE_ESTIMATE = 0.5
@@ -38,7 +39,7 @@ class Work:
     def __init__(self, steps: Generator[Progress, None, None]) -> None:
         self.summary = ""
         self.warnings: list[str] = []
-        self._steps = steps
+        self._steps = _without_preview(steps)
 
     def __iter__(self) -> Iterator[Progress]:
         return self._steps
@@ -47,31 +48,62 @@ class Work:
         self._steps.close()
 
 
+def _without_preview(steps: Generator[Progress, None, None]) -> Generator[Progress, None, None]:
+    from .preview.live import preview  # It needs this module.
+
+    with preview.suspended():
+        yield from steps
+
+
 class Job(Work):
     """A bake."""
 
     def __init__(
-        self, scene: Scene, objects: Sequence[Object], in_window: bool = False, blend_path: str = ""
+        self,
+        scene: Scene,
+        objects: Sequence[Object],
+        in_window: bool = False,
+        blend_path: str = "",
+        only_due: bool = False,
     ) -> None:
-        """blend_path: where the file will be saved, if not where it is."""
-        super().__init__(self._run(scene, objects))
+        """blend_path: where the file will be saved, if not where it is.
+
+        only_due: skip what is up to date.
+        """
+        super().__init__(self._run(scene, objects, only_due))
         self._in_window, self._blend_path = in_window, blend_path
 
-    def _run(self, scene: Scene, objects: Sequence[Object]) -> Generator[Progress, None, None]:
+    def _run(
+        self, scene: Scene, objects: Sequence[Object], only_due: bool
+    ) -> Generator[Progress, None, None]:
         started = time.perf_counter()
         yield from importing("core.world")
+        from .inputs import ledger, status
+        from .inputs.graph import Inputs
         from .pipeline import Pipeline  # It brings in numba.
+        from .preview.live import preview
 
+        if only_due:
+            bakes.check_can_change(scene.objects)
+            if not (objects := status.due_in(scene, list(objects))):
+                self.summary = "All bakes are up to date"
+                return
         shot = Shot(scene, self.warnings)
         shot.blend_path = self._blend_path or shot.blend_path
         pipeline = Pipeline(shot, objects)
         yield from compiling()
+        begun, inputs = time.perf_counter(), Inputs(scene, pipeline.objects)
+        baked = sorted(inputs.simulated.keys() & {obj.name_full for obj in pipeline.objects})
+        run = preview.hand_over(scene, inputs.of_motion(), baked == sorted(inputs.simulated))
         try:
-            yield from timed("Baking", pipeline.run(self._in_window))
+            yield from timed("Baking", pipeline.run(self._in_window, run))
         except MemoryError:
             raise BakeError(
                 scene.name, "the bake ran out of memory", "Bake fewer frames or objects"
             ) from None
+        ledger.record(scene, baked, time.perf_counter() - begun, inputs.sums)
+        if scene.physbake.preview:
+            scene.physbake.preview = False
         self.summary = f"Baked {pipeline.describe()} in {time.perf_counter() - started:.2f} s"
 
 

@@ -8,7 +8,10 @@ from typing import Any
 import bpy
 
 from ..core.kinds import KINDS
-from ..core.tracks import BoneTrack, HairTrack, RigidTrack, RopeTrack, VertexTrack
+from ..core.run import Run
+from ..core.scene import Scene
+from ..core.steps import Steps
+from ..core.tracks import BoneTrack, Frame, HairTrack, RigidTrack, RopeTrack, VertexTrack
 from ..core.world import PAUSE, simulate, step_count
 from . import memory, tags
 from .bpy_types import Object
@@ -47,14 +50,14 @@ class Pipeline:
         """Check what can be checked without evaluating. Nothing changes until `run`."""
         self._shot, scene = shot, shot.scene
         self._carriers = _keyed_carriers(shot, objects)
-        self._objects = objects = list(dict.fromkeys([*objects, *self._carriers]))
-        self._stages = plan_stages(shot, objects)
-        readers = [reader for stage in self._stages for reader in stage.bodies]
+        self.objects = objects = list(dict.fromkeys([*objects, *self._carriers]))
+        self.stages = plan_stages(shot, objects)
+        readers = [reader for stage in self.stages for reader in stage.bodies]
         self._baked = {obj.name_full: obj for reader in readers for obj in reader.objects}
         self._baked |= {reader.name: reader.obj for reader in readers}
         hung = (each for obj in self._baked.values() for each in bakes.dependants_of(obj))
         bakes.check_can_change(scene.objects, baked={*self._baked.values(), *hung, *self._carriers})
-        self._writers = {reader.name: WRITERS[reader.track](reader, shot) for reader in readers}
+        self.writers = {reader.name: WRITERS[reader.track](reader, shot) for reader in readers}
         self._check_memory()
         for reader in readers:
             KINDS[reader.kind].solver_class()  # Imported now, so that its kernels are known.
@@ -65,29 +68,29 @@ class Pipeline:
 
     def _check_memory(self) -> None:
         needs: Counter[str] = Counter()
-        for body in (body for stage in self._stages for body in stage.bodies):
-            needs[body.obj.name] += self._writers[body.name].peak_bytes() + body.solver_bytes()
+        for body in (body for stage in self.stages for body in stage.bodies):
+            needs[body.obj.name] += self.writers[body.name].peak_bytes() + body.solver_bytes()
             if self._shot.loops and isinstance(body, MeshReader):
                 count = body.cage.vertex_count * len(self._shot.frames)
                 needs[body.obj.name] += count * _LOOP_BYTES_A_VERTEX_AND_FRAME
         memory.check_fits(needs, len(self._shot.frames))
 
-    def run(self, pauses: bool) -> Generator[float, None, None]:
+    def run(self, pauses: bool, begun: Run | None = None) -> Generator[float, None, None]:
         """Yields the share that is done. Closing it early cancels the bake.
 
         pauses: also yield in the middle of a long frame, to keep a window alive.
         """
-        previous = bakes.bakes_on(self._objects)
+        previous = bakes.bakes_on(self.objects)
         sweep(bpy.data.filepath)
         try:
             with Transaction() as transaction:
                 bakes.set_aside(previous, transaction)
-                yield from self.bake_into(transaction, pauses)
+                yield from self.bake_into(transaction, pauses, begun)
                 if self._shot.held:
                     from .game.bones import write_as_bones
 
                     yield from (1.0 for _ in write_as_bones(self._shot, transaction))
-                transaction.commit(lambda: bakes.remove(previous, self._objects))
+                transaction.commit(lambda: bakes.remove(previous, self.objects))
         finally:
             bakes.refresh(self._shot.scene)
 
@@ -96,44 +99,56 @@ class Pipeline:
         """The bake is in the scene for the length of the block, and then leaves no trace."""
         try:
             with Transaction() as transaction:
-                bakes.set_aside(bakes.bakes_on(self._objects), transaction)
+                bakes.set_aside(bakes.bakes_on(self.objects), transaction)
                 for _ in self.bake_into(transaction, pauses=False):
                     pass
                 yield
         finally:
             bakes.refresh(self._shot.scene)
 
-    def bake_into(self, transaction: Transaction, pauses: bool) -> Generator[float, None, None]:
-        """The last bake must be set aside."""
-        with ExitStack() as cleanup:
-            # Bones move before skin, so they meet a collider as it is without its own bake.
-            aside = cleanup.enter_context(Transaction())  # Never committed.
-            colliders = (each.obj for stage in self._stages for each in stage.colliders)
-            bakes.set_aside(bakes.bakes_on(colliders), aside)
-            if self._shot.loops:
-                animated = dict.fromkeys([*self._carriers, *self._baked.values()])
-                yield from close_cycles(list(animated), self._shot, transaction)
-            for writer in self._writers.values():
-                writer.begin(transaction)
-            source = cleanup.enter_context(BlenderSource(self._shot, self._stages, self._writers))
-            scene = yield from source.describe()
-            self._check_memory()  # Again: a modifier may have made the cage larger than its mesh.
+    def open(
+        self, transaction: Transaction, cleanup: ExitStack
+    ) -> Steps[tuple[BlenderSource, Scene]]:
+        """Make ready to simulate, until the cleanup. The last bake must be set aside."""
+        # Bones move before skin, so they meet a collider as it is without its own bake.
+        aside = cleanup.enter_context(Transaction())  # Never committed.
+        colliders = (each.obj for stage in self.stages for each in stage.colliders)
+        bakes.set_aside(bakes.bakes_on(colliders), aside)
+        if self._shot.loops:
+            animated = dict.fromkeys([*self._carriers, *self._baked.values()])
+            yield from close_cycles(list(animated), self._shot, transaction)
+        for writer in self.writers.values():
+            writer.begin(transaction)
+        source = cleanup.enter_context(BlenderSource(self._shot, self.stages, self.writers))
+        scene = yield from source.describe()
+        self._check_memory()  # Again: a modifier may have made the cage larger than its mesh.
+        return source, scene
 
-            steps = step_count(scene)
-            done = 0
-            for frame in simulate(scene, source, pauses):
+    def add(self, frame: Frame) -> None:
+        for name, track in frame.tracks.items():
+            self.writers[name].add(track)
+        self.report(frame)
+
+    def report(self, frame: Frame) -> None:
+        for note in frame.notes:
+            self._shot.note(self._baked[note.body], note, self._shot.frames[frame.number])
+
+    def bake_into(
+        self, transaction: Transaction, pauses: bool, begun: Run | None = None
+    ) -> Generator[float, None, None]:
+        """The last bake must be set aside. begun: the preview's, which is used up."""
+        with ExitStack() as cleanup:
+            source, scene = yield from self.open(transaction, cleanup)
+            done, steps = 0, step_count(scene)
+            for frame in begun.frames(source) if begun else simulate(scene, source, pauses):
                 done += frame is not PAUSE
-                for name, track in frame.tracks.items():
-                    self._writers[name].add(track)
-                for body, cause, remedy in frame.notes:
-                    when = f"on frame {self._shot.frames[frame.number]}"
-                    self._shot.warn(self._baked[body], f"{when} {cause}. {remedy}")
+                self.add(frame)
                 yield _SIMULATING * done / steps
 
             # In order, because what a stage stores depends on how earlier ones deform it.
-            part = (1.0 - _SIMULATING) / len(self._stages)
-            for index, stage in enumerate(self._stages):
-                writers = [self._writers[reader.name] for reader in stage.bodies]
+            part = (1.0 - _SIMULATING) / len(self.stages)
+            for index, stage in enumerate(self.stages):
+                writers = [self.writers[reader.name] for reader in stage.bodies]
                 for share in self._write(writers, source.evaluators[index], transaction):
                     yield _SIMULATING + part * (index + share)
 

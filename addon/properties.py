@@ -12,12 +12,19 @@ from ..core.kinds import KINDS
 from ..core.settings.declare import Choice, Settings, Spec, Unit, specs
 from ..core.settings.jiggle import BoneSettings
 from ..core.settings.output import ClipSettings, OutputSettings
+from ..core.settings.overlays import OverlaySettings
 from ..core.settings.ragdoll import CapsuleSettings, HitSettings, PartSettings
 from ..core.settings.skin import LAYER_TYPES, CollideSettings
 from ..core.settings.timing import SceneSettings
 from . import bone_edits, tags
 from .bpy_types import Context, Object, Struct
+from .preview import events
+from .preview.live import preview
 from .write import bakes, cache_files, clips
+
+PREVIEW = Spec(
+    False, "Preview", "Simulate as the frame changes, and show that in place of the bakes"
+)
 
 _OVERRIDABLE = {"LIBRARY_OVERRIDABLE"}
 _LARGEST_FLOAT = 3.4e38
@@ -53,6 +60,19 @@ def group_of(obj: Object, kind: str) -> Struct:
 def has_kind(obj: Object, kind: str) -> bool:
     fits = obj.type in KINDS[kind].object_types
     return fits and tags.has_settings(obj) and group_of(obj, kind).enabled
+
+
+def kinds_of(obj: Object) -> list[str]:
+    if not tags.has_settings(obj):
+        return []
+    settings = obj.physbake
+    return [
+        name
+        for name, kind in KINDS.items()
+        if obj.type in kind.object_types
+        and settings.is_property_set(name.lower(), ghost=False)
+        and group_of(obj, name).enabled
+    ]
 
 
 def is_simulated(obj: Object) -> bool:
@@ -158,7 +178,8 @@ def _kind_groups() -> dict[str, Any]:
 
 def _apply_mute(settings: Struct, context: Context) -> None:
     try:
-        bakes.set_muted(settings.id_data, settings.mute)
+        with preview.suspended():
+            bakes.set_muted(settings.id_data, settings.mute)
     except BakeError as error:  # An update function has nowhere to report to.
         print(f"physbake: {error}")
 
@@ -240,6 +261,8 @@ _SCENE = _group(
     {
         "version": _format_version(),
         "selected_bones": _pointer(_SELECTED_BONES),
+        "preview": _property(PREVIEW, update=events.switched),
+        "overlays": _pointer(_group("overlays", declared(OverlaySettings))),
         **declared(SceneSettings),
     },
 )

@@ -1,17 +1,19 @@
 """Registering everything with Blender, once."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 
 import bpy
 
 from . import cli, properties
-from .rope import overlay
+from .overlays import timeline, viewport
+from .preview import events
 
 _registered: ExitStack | None = None
 
 
-def register(classes: Iterable[type]) -> None:
+def register(classes: Iterable[type], menus: dict[str, Callable[..., None]]) -> None:
+    """menus: what to draw at the end of some of Blender's own."""
     global _registered
     if _registered:
         return
@@ -23,10 +25,20 @@ def register(classes: Iterable[type]) -> None:
         undo.callback(properties.detach)
         command = bpy.utils.register_cli_command("physbake", cli.main)
         undo.callback(bpy.utils.unregister_cli_command, command)
-        if not bpy.app.background:
-            view = bpy.types.SpaceView3D
-            handle = view.draw_handler_add(overlay.draw, (), "WINDOW", "POST_VIEW")
-            undo.callback(view.draw_handler_remove, handle, "WINDOW")
+        for name, draw in menus.items():
+            getattr(bpy.types, name).append(draw)
+            undo.callback(getattr(bpy.types, name).remove, draw)
+        for name, handler in events.HANDLERS.items():
+            getattr(bpy.app.handlers, name).append(bpy.app.handlers.persistent(handler))
+            undo.callback(getattr(bpy.app.handlers, name).remove, handler)
+        drawings = (
+            (bpy.types.SpaceView3D, viewport.draw, "POST_VIEW"),
+            (bpy.types.SpaceDopeSheetEditor, timeline.draw, "POST_PIXEL"),
+        )
+        for space, drawing, when in () if bpy.app.background else drawings:
+            handle = space.draw_handler_add(drawing, (), "WINDOW", when)
+            undo.callback(space.draw_handler_remove, handle, "WINDOW")
+        undo.callback(events.shut_down)
         _registered = undo.pop_all()
 
 

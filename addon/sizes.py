@@ -1,8 +1,18 @@
-"""How much a mesh's bake will take, as far as that can be told before it."""
+"""How much a bake takes, and how much a mesh's will, as far as that can be told before it."""
 
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
+import bpy
+
+from . import compat, tags
 from .bpy_types import Object, Scene
+from .write.generated import RESULT
+from .write.layer import BAKE
+from .write.played import played_bakes
+from .write.shape_keys import baked_keys
+from .write.strips import actions_with_role
 
 _POINT, _WEIGHTS = 12, 32  # Bytes.
 _KEYFRAME = 72
@@ -33,3 +43,19 @@ def sizes_of(obj: Object, scene: Scene) -> dict[str, Size]:
         "BONES": Size(bones * frames * 7 * _KEYFRAME + vertices * _WEIGHTS, False),
         "CACHE": whole,
     }
+
+
+def baked_size(obj: Object) -> Size:
+    helpers = [bake.helper for bake in played_bakes(obj)]
+    total = 0
+    for holder in filter(None, (obj, obj.physbake.result, *helpers)):
+        if holder.type == "MESH":
+            total += len(baked_keys(holder)) * len(holder.data.vertices) * _POINT
+        for modifier in filter(tags.is_cache, holder.modifiers):
+            with suppress(OSError):
+                total += Path(bpy.path.abspath(modifier.filepath)).stat().st_size
+        rig = tags.details_of(holder).get("rig") if tags.has_role(holder, RESULT) else None
+        for owner in (holder, rig):
+            for action in {*actions_with_role(owner, BAKE), *actions_with_role(owner, RESULT)}:
+                total += _KEYFRAME * sum(len(c.keyframe_points) for c in compat.only_curves(action))
+    return Size(total, True)

@@ -8,11 +8,22 @@ from .bpy_types import ID, Struct
 FORMAT_VERSION = 1
 PIECE = "piece"  # The role of a part of a collider for a game.
 CACHE_SUFFIX = ".physbake.pc2"
+SCRATCH = "physbake_scratch"  # A key, on all that the preview makes. None is ever saved.
+_OF_BAKES = {"result", "follower", "player"}
 _KEY = "physbake_bake"
 
 
 def tag(made: ID, role: str, **details: Any) -> None:
     made[_KEY] = {"version": FORMAT_VERSION, "role": role, **details}
+
+
+def untag(made: ID) -> None:
+    made.pop(_KEY, None)
+
+
+def is_ours(candidate: ID) -> bool:
+    """Whether a bake or the preview made it, for its own use."""
+    return SCRATCH in candidate or candidate.get(_KEY, {}).get("role") in _OF_BAKES
 
 
 def is_tagged(candidate: ID) -> bool:

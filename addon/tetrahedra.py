@@ -3,13 +3,16 @@
 import bpy
 import numpy as np
 
+from ..core.arrays import Array, IndexTable, Points, Triangles
 from ..core.geometry.tetrahedra.fill import fill
 from ..core.geometry.tetrahedra.shape import boundary_of, dihedral_angles, volumes_of
+from ..core.geometry.transforms import invert
 from ..core.geometry.weld import welded
 from ..core.scene import Soft
 from ..core.steps import finished
 from .bpy_types import Object, Scene
 from .job import use_extension_cache
+from .read.mesh import MeshReader
 from .read.plan import plan_stages
 from .read.shot import Shot
 from .read.source import BlenderSource
@@ -18,29 +21,45 @@ from .write import bakes
 from .write.generated import collection_beside
 
 
-def show(obj: Object, scene: Scene, axis: int, cut: float) -> str:
-    """Add the mesh beside the object. Returns a line about the tetrahedra."""
+def described(obj: Object, scene: Scene) -> tuple[Soft, Array]:
+    """With the transform from the world, in metres, to the object's space at its release."""
     use_extension_cache()
     shot = Shot(scene, [])
-    with Transaction() as aside, BlenderSource(shot, plan_stages(shot, [obj]), {}) as source:
-        for bake in bakes.bakes_on([obj]):
-            bake.set_aside(aside)
+    stages = plan_stages(shot, [obj])
+    with BlenderSource(shot, stages, {}) as source:
         (soft,) = finished(source.describe()).stages[0].bodies
-    bakes.refresh(scene)
-    assert isinstance(soft, Soft)
+        (evaluator,), (reader,) = source.evaluators, stages[0].bodies
+        assert isinstance(soft, Soft) and isinstance(reader, MeshReader)
+        evaluator.go_to(frame := shot.frames[min(soft.release, len(shot.frames) - 1)])
+        return soft, invert(reader.cage.placement(evaluator, frame))
+
+
+def filled(soft: Soft) -> tuple[Points, IndexTable]:
     _, chosen, triangles = welded(soft.rest, soft.triangles)
     nodes, tetrahedra, *_ = fill(soft.name, soft.rest[chosen], triangles, soft.settings.tet_count)
+    return nodes, tetrahedra
 
+
+def cut_open(nodes: Points, tetrahedra: IndexTable, axis: int, cut: float) -> Triangles:
     depths = nodes[tetrahedra, axis].mean(axis=1)
-    faces = boundary_of(tetrahedra[depths >= depths.min() + cut * np.ptp(depths)])
+    return boundary_of(tetrahedra[depths >= depths.min() + cut * np.ptp(depths)])
+
+
+def show(obj: Object, scene: Scene, axis: int, cut: float) -> str:
+    """Add the mesh beside the object. Returns a line about the tetrahedra."""
+    with Transaction() as aside:
+        bakes.set_aside(bakes.bakes_on([obj]), aside)
+        nodes, tetrahedra = filled(described(obj, scene)[0])
+    bakes.refresh(scene)
+    faces, metres = cut_open(nodes, tetrahedra, axis, cut), scene.unit_settings.scale_length
     used, corners = np.unique(faces, return_inverse=True)
     centre = (nodes.min(axis=0) + nodes.max(axis=0)) / 2.0
     mesh = bpy.data.meshes.new(f"{obj.name} tetrahedra")
     mesh.from_pydata(
-        ((nodes[used] - centre) / shot.metres).tolist(), [], corners.reshape(-1, 3).tolist()
+        ((nodes[used] - centre) / metres).tolist(), [], corners.reshape(-1, 3).tolist()
     )
     view = bpy.data.objects.new(mesh.name, mesh)
-    view.location = (centre + np.array([1.1 * np.ptp(nodes[:, 0]), 0.0, 0.0])) / shot.metres
+    view.location = (centre + np.array([1.1 * np.ptp(nodes[:, 0]), 0.0, 0.0])) / metres
     view.show_wire = view.show_all_edges = view.hide_render = True
     collection_beside(obj, scene).objects.link(view)
 

@@ -25,6 +25,7 @@ class Kind:
     # Kinds run in rising order within a frame, and each sees the results of lower ones.
     order: int = 0
     turn: int = 2  # Within a stage. Soft bodies lead rigid ones, and ragdolls then meet those.
+    meets: tuple[str, ...] = ()  # The kinds whose objects can change its motion.
     is_slow: bool = False  # One frame can take longer than a window may wait.
 
     def solver_class(self) -> Any:
@@ -32,6 +33,8 @@ class Kind:
         module, name = self.solver.split(":")
         return getattr(import_module(f".solvers.{module}", __package__), name)
 
+
+_COMPANY = ("COLLIDER", "SOFT", "CLOTH", "HAIR", "RIGID")
 
 KINDS = {
     kind.choice.name: kind
@@ -41,6 +44,7 @@ KINDS = {
             ("ARMATURE",),
             RigSettings,
             "jiggle.solver:JiggleSolver",
+            meets=("COLLIDER",),
             order=1,
         ),
         Kind(
@@ -48,6 +52,7 @@ KINDS = {
             ("ARMATURE",),
             RagdollSettings,
             "ragdoll.solver:RagdollSolver",
+            meets=("COLLIDER", "RAGDOLL", "RIGID", "EXPLOSION"),
             order=0,
             is_slow=True,
         ),
@@ -56,6 +61,7 @@ KINDS = {
             ("MESH",),
             Settings,
             "skin.solver:SkinSolver",
+            meets=("COLLIDER",),
             order=2,
             is_slow=True,
         ),
@@ -66,6 +72,7 @@ KINDS = {
             ("MESH",),
             SoftSettings,
             "soft.body:SoftSolver",
+            meets=_COMPANY,
             order=3,
             turn=1,
             is_slow=True,
@@ -75,6 +82,7 @@ KINDS = {
             ("MESH",),
             ClothSettings,
             "cloth.body:ClothSolver",
+            meets=_COMPANY,
             order=3,
             turn=1,
             is_slow=True,
@@ -84,6 +92,7 @@ KINDS = {
             ("CURVES",),
             HairSettings,
             "hair.body:HairSolver",
+            meets=_COMPANY,
             order=3,
             turn=1,
             is_slow=True,
@@ -95,6 +104,7 @@ KINDS = {
             ("CURVE", "MESH"),
             RopeSettings,
             "rope.solver:RopeSolver",
+            meets=("COLLIDER", "ROPE", "RIGID"),
             order=4,
             is_slow=True,
         ),
@@ -103,6 +113,7 @@ KINDS = {
             ("MESH",),
             RigidSettings,
             "rigid.solver:RigidSolver",
+            meets=(*_COMPANY, "JOINT", "RAGDOLL", "ROPE", "EXPLOSION"),
             order=0,
             turn=0,
             is_slow=True,

@@ -51,6 +51,7 @@ class Note(NamedTuple):
     body: str
     cause: str
     remedy: str
+    places: Points | None = None  # Where, in the world, if that is known.
 
 
 class Frame(NamedTuple):

@@ -1,22 +1,26 @@
 """Operators: they check the context, call into addon/, and report."""
 
-from . import bake, bones, cloth, convex, game, kinds, layers, ragdoll, rigid, rope, skin, soft
+from . import (
+    bake,
+    bones,
+    cloth,
+    convex,
+    game,
+    kinds,
+    layers,
+    overview,
+    quick,
+    ragdoll,
+    rigid,
+    rope,
+    sharing,
+    skin,
+    soft,
+)
 
+_OF_KINDS = (layers, skin, bones, ragdoll, soft, cloth, rope, rigid, convex)
 CLASSES = tuple(
     each
-    for module in (
-        kinds,
-        layers,
-        skin,
-        bones,
-        ragdoll,
-        soft,
-        cloth,
-        rope,
-        rigid,
-        convex,
-        bake,
-        game,
-    )
+    for module in (kinds, *_OF_KINDS, bake, game, overview, quick, sharing)
     for each in module.CLASSES
 )

@@ -2,7 +2,7 @@
 
 from bpy.props import BoolProperty
 
-from ..addon.bpy_types import Context, Object
+from ..addon.bpy_types import Context, Object, Struct
 from ..addon.job import Job
 from ..addon.write import bakes
 from ..addon.write.curves import discarding_together
@@ -14,7 +14,12 @@ _SELECTED = BoolProperty(
 )
 
 
-@with_properties(selected=_SELECTED)
+@with_properties(
+    selected=_SELECTED,
+    outdated=BoolProperty(
+        name="Outdated Only", description="Skip what is up to date", options={"SKIP_SAVE"}
+    ),
+)
 class PHYSBAKE_OT_bake(JobOperator):
     """Simulate, and store the result as keyframes and shape keys that play without the add-on"""
 
@@ -22,8 +27,15 @@ class PHYSBAKE_OT_bake(JobOperator):
     bl_label = "Bake"
     bl_options = {"UNDO"}  # Not REGISTER: a redo panel would bake again at every touch.
 
+    @classmethod
+    def description(cls, context: Context, properties: Struct) -> str:
+        if properties.outdated:
+            return "Bake what has changed or has no bake, and skip the rest"
+        return "Bake only the selected objects" if properties.selected else cls.__doc__ or ""
+
     def start(self, context: Context, in_window: bool) -> Job:
-        return Job(context.scene, _objects(context, self.selected), in_window)
+        objects = _objects(context, self.selected)
+        return Job(context.scene, objects, in_window, only_due=self.outdated)
 
 
 @with_properties(selected=_SELECTED)

@@ -1,6 +1,7 @@
 """What all our operators share."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import bpy
@@ -8,6 +9,7 @@ import bpy
 from ..addon import authoring
 from ..addon.bpy_types import Context, Object
 from ..addon.job import use_extension_cache
+from ..addon.preview.live import preview
 from ..addon.write import bakes
 from ..core.errors import BakeError
 
@@ -16,14 +18,19 @@ class Operator(bpy.types.Operator):
     """Turns a `BakeError` from `run` into an error report."""
 
     bl_options = {"REGISTER", "UNDO"}
+    suspends_preview = True  # So that it sees, and copies, only what the artist made.
 
     def execute(self, context: Context) -> set[str]:
         try:
-            self.run(context)
+            with preview.suspended() if self.suspends_preview else nullcontext():
+                self.run(context)
         except BakeError as error:
-            self.report({"ERROR"}, str(error))
-            return {"CANCELLED"}
+            return self.refuse(error)
         return {"FINISHED"}
+
+    def refuse(self, error: BakeError) -> set[str]:
+        self.report({"ERROR"}, str(error))
+        return {"CANCELLED"}
 
     def run(self, context: Context) -> None:
         raise NotImplementedError
@@ -71,6 +78,11 @@ def select_only(context: Context, objects: Sequence[Object]) -> None:
         if obj.visible_get():
             obj.select_set(True)
             context.view_layer.objects.active = obj
+
+
+def leave_mode(context: Context) -> None:
+    if context.mode != "OBJECT":
+        bpy.ops.object.mode_set(mode="OBJECT")
 
 
 def prepare_kernels(context: Context) -> None:

@@ -4,8 +4,10 @@ import time
 
 import bpy
 
+from ..addon import problems
 from ..addon.bpy_types import Context, Event
 from ..addon.job import Progress, Work
+from ..addon.redraw import redraw_panels
 from ..core.errors import BakeError
 from .base import Operator
 
@@ -38,8 +40,7 @@ class JobOperator(Operator):
         try:
             self._job = self.start(context, in_window=True)
         except BakeError as error:
-            self.report({"ERROR"}, str(error))
-            return {"CANCELLED"}
+            return self.refuse(error)
         if context.screen.is_animation_playing:
             bpy.ops.screen.animation_cancel(restore_frame=False)
         self._next_redraw = 0.0
@@ -67,8 +68,7 @@ class JobOperator(Operator):
             self.cancel(context)
             if not isinstance(error, BakeError):
                 raise
-            self.report({"ERROR"}, str(error))
-            return {"CANCELLED"}
+            return self.refuse(error)
         self.cancel(context)
         self._report_success(self._job)
         return {"FINISHED"}
@@ -79,7 +79,12 @@ class JobOperator(Operator):
         context.window_manager.event_timer_remove(self._timer)
         _show(context, None)
 
+    def refuse(self, error: BakeError) -> set[str]:
+        problems.publish([problems.Problem.of(error)])
+        return super().refuse(error)
+
     def _report_success(self, job: Work) -> None:
+        problems.publish(job.warnings)
         self.report({"INFO"}, job.summary)
         for warning in job.warnings:  # Last, because the status bar shows the last report.
             self.report({"WARNING"}, warning)
@@ -90,8 +95,4 @@ def _show(context: Context, progress: Progress | None) -> None:
     progress_shown = progress
     if context.workspace:
         context.workspace.status_text_set(progress and f"physbake: {progress}. Esc cancels")
-    for window in context.window_manager.windows:
-        for area in window.screen.areas:
-            for region in area.regions:
-                if (area.type, region.type) in {("VIEW_3D", "UI"), ("PROPERTIES", "WINDOW")}:
-                    region.tag_redraw()
+    redraw_panels(with_viewport=progress is None)

@@ -1,11 +1,14 @@
 """Panels: layout only. The same ones stand in the sidebar and under Physics."""
 
-from . import cloth, convex, game, jiggle, main, ragdoll, rigid, rope, skin, soft
+from . import cloth, convex, game, jiggle, main, overview, presets, ragdoll, rigid, rope, skin, soft
 from .base import in_both_places
 
 CLASSES = (
     skin.PHYSBAKE_UL_layers,
     game.PHYSBAKE_UL_clips,
+    main.PHYSBAKE_MT_bake,
+    main.PHYSBAKE_MT_quick_effects,
+    *presets.MENUS,
     *in_both_places(
         main.Main,
         main.Timing,
@@ -39,6 +42,9 @@ CLASSES = (
         game.Output,
         game.Clips,
         convex.GameColliders,
+        overview.Overview,
+        overview.Overlays,
     ),
     jiggle.PHYSBAKE_PT_bone,
 )
+MENUS = {"VIEW3D_MT_object_quick_effects": main.extend_quick_effects}

@@ -1,5 +1,6 @@
 """Rows from declared settings, and panels that stand in two places."""
 
+import textwrap
 from collections.abc import Container
 
 import bpy
@@ -9,6 +10,7 @@ from ..addon.properties import has_kind
 from ..addon.write.generated import source_of
 from ..core.settings.declare import Settings, Unit, specs
 
+_MARGINS, _LETTER = 85.0, 6.0  # In pixels.
 _PLACES = {
     "sidebar": {"bl_space_type": "VIEW_3D", "bl_region_type": "UI", "bl_category": "physbake"},
     "physics": {"bl_space_type": "PROPERTIES", "bl_region_type": "WINDOW", "bl_context": "physics"},
@@ -55,6 +57,17 @@ def split_column(layout: Layout) -> Layout:
     return column
 
 
+def draw_text(layout: Layout, context: Context, text: str, icon: str = "NONE") -> None:
+    """Over as many lines as it needs."""
+    room = context.region.width / context.preferences.system.ui_scale - _MARGINS
+    column = layout.column(align=True)
+    column.scale_y = 0.8
+    for number, line in enumerate(textwrap.wrap(text, max(int(room / _LETTER), 10))):
+        column.label(
+            text=line, icon="BLANK1" if number and icon != "NONE" else icon, translate=False
+        )
+
+
 def draw_settings(
     layout: Layout,
     group: Struct,
@@ -66,8 +79,12 @@ def draw_settings(
         if spec.advanced != advanced or name in skip:
             continue
         if spec.unit is Unit.VERTEX_GROUP:
-            row, owner = layout.row(), group.id_data
+            row, owner = layout.row(align=True), group.id_data
             row.alert = getattr(group, name) not in {"", *owner.vertex_groups.keys()}
             row.prop_search(group, name, owner, "vertex_groups")
+            active = owner.vertex_groups.active
+            is_on = owner.mode == "WEIGHT_PAINT" and active and active.name == getattr(group, name)
+            paint = row.operator("physbake.paint", text="", icon="BRUSH_DATA", depress=bool(is_on))
+            paint.path = group.path_from_id(name)
         else:
             layout.prop(group, name)

@@ -7,6 +7,7 @@ from ..core.settings.declare import specs
 from ..core.settings.hair import HairSettings
 from .base import KindPanel, draw_settings, split_column, subject
 from .main import Main
+from .presets import draw_presets
 
 _WEARING = ("max_distance", "distance_group", "hold", "hold_group")
 _AIR = ("drag", "lift", "wind", "pressure")
@@ -21,9 +22,7 @@ class Cloth(KindPanel):
     def draw(self, context: Context) -> None:
         if obj := subject(context):
             layout = self.layout
-            layout.operator_menu_enum(
-                "physbake.cloth_preset", "preset", text="Fabric", icon="PRESET"
-            )
+            draw_presets(self.layout, context, self.kind)
             column = split_column(layout)
             draw_settings(column, obj.physbake.cloth, ClothSettings)
             column.prop(obj.physbake, "colliders")
@@ -72,7 +71,7 @@ class Hair(KindPanel):
     def draw(self, context: Context) -> None:
         if obj := subject(context):
             layout = self.layout
-            layout.operator_menu_enum("physbake.hair_preset", "preset", text="Style", icon="PRESET")
+            draw_presets(self.layout, context, self.kind)
             draw_settings(split_column(layout), obj.physbake.hair, HairSettings)
             if not obj.data.surface:
                 layout.label(text="No surface: it follows the object", icon="INFO")

@@ -7,6 +7,7 @@ from .main import Main
 
 class GameColliders(Panel):
     bl_label = "Game Colliders"
+    bl_options = {"DEFAULT_CLOSED"}
     parent = Main
 
     @classmethod

@@ -17,6 +17,7 @@ def _deforms(obj: Object) -> bool:
 
 class Output(Panel):
     bl_label = "Output"
+    bl_options = {"DEFAULT_CLOSED"}
     parent = Main
 
     @classmethod

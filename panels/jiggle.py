@@ -8,6 +8,7 @@ from ..addon.properties import has_kind
 from ..core.settings.jiggle import BoneSettings, RigSettings
 from .base import KindPanel, draw_settings, split_column
 from .main import Main
+from .presets import draw_presets
 
 
 class Bones(KindPanel):
@@ -26,7 +27,7 @@ class Bones(KindPanel):
             layout.prop(view, "enabled", text=f"Jiggle {bones}")
         else:
             layout.label(text=f"Editing {bones}")
-        layout.operator_menu_enum("physbake.bone_preset", "preset", text="Preset", icon="PRESET")
+        draw_presets(self.layout, context, self.kind)
         column = split_column(layout)
         column.active = view.enabled
         draw_settings(column, view, BoneSettings)

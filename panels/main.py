@@ -1,6 +1,12 @@
 """The top panel: Bake, the active object's kinds, and the scene's timing."""
 
+import bpy
+
 from ..addon.bpy_types import Context, Layout, Object
+from ..addon.inputs.status import Status
+from ..addon.inputs.watch import known_statuses
+from ..addon.preview.live import preview
+from ..addon.problems import Problem
 from ..addon.properties import has_kind
 from ..addon.write import bakes
 from ..addon.write.layer import Layer, layers_of
@@ -8,9 +14,10 @@ from ..core.kinds import KINDS
 from ..core.settings.collider import ColliderSettings
 from ..core.settings.timing import SceneSettings
 from ..operators import running
-from .base import KindPanel, Panel, draw_settings, split_column, subject
+from .base import KindPanel, Panel, draw_settings, draw_text, split_column, subject
+from .presets import draw_presets
 
-_ICONS = {
+ICONS = {
     "JIGGLE": "BONE_DATA",
     "RAGDOLL": "OUTLINER_OB_ARMATURE",
     "EXPLOSION": "FORCE_FORCE",
@@ -38,16 +45,22 @@ class Main(Panel):
             row.operator("physbake.bake", icon="PHYSICS")
             row.operator("physbake.clear", icon="TRASH")
             row.operator("physbake.export", text="", icon="EXPORT")
+            row.menu("PHYSBAKE_MT_bake", text="", icon="DOWNARROW_HLT")
+            layout.prop(context.scene.physbake, "preview", toggle=True, icon="PLAY")
+            if context.scene.physbake.preview and preview.status:
+                is_problem = isinstance(preview.status, Problem)
+                draw_text(layout, context, preview.status, "ERROR" if is_problem else "TIME")
 
         if len(context.selected_objects) > 1 or context.mode == "POSE":
-            layout.operator("physbake.add_rope", icon=_ICONS["ROPE"])
+            layout.operator("physbake.add_rope", icon=ICONS["ROPE"])
         if context.scene.rigidbody_world and context.scene.rigidbody_world.enabled:
-            layout.operator("physbake.convert_rigid_bodies", icon=_ICONS["RIGID"])
+            layout.operator("physbake.convert_rigid_bodies", icon=ICONS["RIGID"])
 
         obj = subject(context)
         kinds = [name for name, kind in KINDS.items() if obj and obj.type in kind.object_types]
         if obj is None or not kinds:
-            layout.label(text="Select a mesh, curve, hair, armature or empty", icon="INFO")
+            draw_text(layout, context, "Select a mesh, curve, hair, armature or empty", "INFO")
+            layout.menu("PHYSBAKE_MT_quick_effects", icon="SHADERFX")
             return
         layout.label(text=obj.name, icon=f"OUTLINER_OB_{obj.type}", translate=False)
         row = layout.grid_flow(row_major=True, columns=2)
@@ -56,7 +69,7 @@ class Main(Panel):
             row.operator(
                 "physbake.remove" if present else "physbake.add",
                 text=KINDS[name].choice.label,
-                icon="X" if present else _ICONS[name],
+                icon="X" if present else ICONS[name],
             ).kind = name
         if obj.type == "MESH":
             row.operator("physbake.fracture", icon="MOD_EXPLODE")
@@ -64,20 +77,58 @@ class Main(Panel):
         if obj.mode == "POSE":
             layout.operator("physbake.add_muscle", icon="META_ELLIPSOID")
         if is_baked := bool(bakes.bakes_of(obj)):
-            _draw_bake_state(layout, obj)
+            _draw_bake_state(layout, context, obj)
         if is_baked or has_kind(obj, "ROPE"):
             layout.operator("physbake.apply", icon="MESH_DATA")
 
 
-def _draw_bake_state(layout: Layout, obj: Object) -> None:
-    box = layout.box()
+class PHYSBAKE_MT_bake(bpy.types.Menu):
+    bl_label = "More Ways to Bake"
+
+    def draw(self, context: Context) -> None:
+        layout = self.layout
+        layout.operator_context = "INVOKE_DEFAULT"
+        layout.operator("physbake.bake", text="Update", icon="FILE_REFRESH").outdated = True
+        layout.operator("physbake.bake", text="Bake Selected", icon="PHYSICS").selected = True
+        layout.operator("physbake.clear", text="Clear Selected", icon="TRASH").selected = True
+        layout.separator()
+        layout.menu("PHYSBAKE_MT_quick_effects", icon="SHADERFX")
+
+
+class PHYSBAKE_MT_quick_effects(bpy.types.Menu):
+    bl_label = "Quick Effects"
+
+    def draw(self, context: Context) -> None:
+        self.layout.operator_enum("physbake.quick_effect", "effect")
+
+
+def extend_quick_effects(menu: bpy.types.Menu, context: Context) -> None:
+    menu.layout.separator()
+    menu.layout.operator_enum("physbake.quick_effect", "effect")
+
+
+def state_of(obj: Object, status: Status) -> tuple[str, str]:
+    """A text and an icon."""
+    if status.reason:
+        return "Out of Date", "ERROR"
+    if not status.is_baked:
+        return "Not Baked", "RADIOBUT_OFF"
+    return ("Muted", "HIDE_ON") if obj.physbake.mute else ("Baked", "CHECKMARK")
+
+
+def _draw_bake_state(layout: Layout, context: Context, obj: Object) -> None:
+    status = known_statuses(context.scene).get(obj.name_full, Status([], is_baked=True))
+    box, (text, icon) = layout.box(), state_of(obj, status._replace(is_baked=True))
     row = box.row()
-    row.label(text="Baked", icon="HIDE_ON" if obj.physbake.mute else "CHECKMARK")
+    row.label(text=text, icon=icon)
     row.prop(obj.physbake, "mute", text="Mute")
+    if status.reason:
+        draw_text(box, context, status.reason[0].upper() + status.reason[1:])
+        box.operator("physbake.bake", text="Update", icon="FILE_REFRESH").outdated = True
     if result := obj.physbake.result:
         box.label(text=result.name, icon="FORWARD", translate=False)
     elif layers_of(obj, Layer) and not obj.physbake.mute:
-        if obj.animation_data.action:
+        if obj.animation_data.action and not context.scene.physbake.preview:
             box.label(text="A new action plays over it", icon="ERROR")
         box.operator("physbake.edit_animation", icon="ACTION")
 
@@ -100,4 +151,5 @@ class Collider(KindPanel):
 
     def draw(self, context: Context) -> None:
         if obj := subject(context):
+            draw_presets(self.layout, context, self.kind)
             draw_settings(split_column(self.layout), obj.physbake.collider, ColliderSettings)

@@ -6,6 +6,7 @@ from ..core.settings.declare import Settings
 from ..core.settings.ragdoll import CapsuleSettings, ExplosionSettings, HitSettings, RagdollSettings
 from .base import KindPanel, draw_settings, split_column
 from .main import Main
+from .presets import draw_presets
 
 _ANGLES = {"BALL": ("bend", "side", "twist"), "HINGE": ("bend",), "FIXED": ()}
 
@@ -16,10 +17,9 @@ class Ragdoll(KindPanel):
     kind = "RAGDOLL"
 
     def draw(self, context: Context) -> None:
-        row = self.layout.row()
-        row.operator_menu_enum("physbake.ragdoll_preset", "preset", text="Preset", icon="PRESET")
-        row.operator("physbake.set_up_ragdoll", icon="FILE_REFRESH")
+        draw_presets(self.layout, context, self.kind)
         draw_settings(split_column(self.layout), context.object.physbake.ragdoll, RagdollSettings)
+        self.layout.operator("physbake.set_up_ragdoll", icon="FILE_REFRESH")
 
 
 class RagdollDetails(KindPanel):
@@ -91,6 +91,7 @@ class Explosion(KindPanel):
     kind = "EXPLOSION"
 
     def draw(self, context: Context) -> None:
+        draw_presets(self.layout, context, self.kind)
         draw_settings(
             split_column(self.layout), context.object.physbake.explosion, ExplosionSettings
         )

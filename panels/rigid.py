@@ -4,6 +4,7 @@ from ..addon.bpy_types import Context, Struct
 from ..core.settings.rigid import JointSettings, RigidSettings
 from .base import KindPanel, draw_settings, split_column, subject
 from .main import Main
+from .presets import draw_presets
 
 
 class Rigid(KindPanel):
@@ -13,15 +14,13 @@ class Rigid(KindPanel):
 
     def draw(self, context: Context) -> None:
         if obj := subject(context):
-            rigid, row = obj.physbake.rigid, self.layout.row()
-            row.operator_menu_enum(
-                "physbake.rigid_preset", "preset", text="Material", icon="PRESET"
-            )
-            row.operator_menu_enum(
-                "physbake.add_joint", "type", text="Joint", icon="RIGID_BODY_CONSTRAINT"
-            )
+            rigid = obj.physbake.rigid
+            draw_presets(self.layout, context, self.kind)
             draw_settings(
                 split_column(self.layout), rigid, RigidSettings, skip=["density"] * bool(rigid.mass)
+            )
+            self.layout.operator_menu_enum(
+                "physbake.add_joint", "type", text="Add Joint", icon="RIGID_BODY_CONSTRAINT"
             )
 
 
@@ -47,6 +46,7 @@ class Joint(KindPanel):
     def draw(self, context: Context) -> None:
         if obj := subject(context):
             joint = obj.physbake.joint
+            draw_presets(self.layout, context, self.kind)
             draw_settings(split_column(self.layout), joint, JointSettings, skip=_idle_in(joint))
 
 

@@ -5,6 +5,7 @@ from ..addon.rope.drawing import ENDS, output_of
 from ..core.settings.rope import OF_THE_ENDS, RopeSettings
 from .base import KindPanel, draw_settings, split_column, subject
 from .main import Main
+from .presets import draw_presets
 
 
 class Rope(KindPanel):
@@ -14,9 +15,8 @@ class Rope(KindPanel):
 
     def draw(self, context: Context) -> None:
         if obj := subject(context):
-            rope, row = obj.physbake.rope, self.layout.row()
-            row.operator_menu_enum("physbake.rope_preset", "preset", text="Preset", icon="PRESET")
-            row.operator("physbake.copy_rope", icon="COPYDOWN")
+            rope = obj.physbake.rope
+            draw_presets(self.layout, context, self.kind)
             is_idle = {
                 "slack": rope.length > 0.0,
                 "segments": obj.type == "MESH",

@@ -8,6 +8,7 @@ from ..core.settings.skin import LAYER_TYPES
 from ..operators.layers import takes_presets
 from .base import KindPanel, draw_settings, split_column, subject
 from .main import Main
+from .presets import draw_presets
 
 _ICONS = {
     "JIGGLE": "FORCE_HARMONIC",
@@ -45,7 +46,7 @@ class Skin(KindPanel):
         if not (obj := subject(context)):
             return
         layout, skin = self.layout, obj.physbake.skin
-        layout.operator_menu_enum("physbake.skin_preset", "preset", text="Body Type", icon="PRESET")
+        draw_presets(self.layout, context, self.kind)
         row = layout.row()
         row.template_list("PHYSBAKE_UL_layers", "", skin, "layers", skin, "active_layer", rows=3)
         buttons = row.column(align=True)
@@ -84,6 +85,7 @@ class PaintAndWind(KindPanel):
 
 class SkinTools(KindPanel):
     bl_label = "Tools"
+    bl_options = {"DEFAULT_CLOSED"}
     parent = Skin
     kind = "SKIN"
 

@@ -4,6 +4,7 @@ from ..addon.bpy_types import Context
 from ..core.settings.soft import SoftSettings
 from .base import KindPanel, draw_settings, split_column, subject
 from .main import Main
+from .presets import draw_presets
 
 
 class Soft(KindPanel):
@@ -14,9 +15,7 @@ class Soft(KindPanel):
     def draw(self, context: Context) -> None:
         if obj := subject(context):
             layout = self.layout
-            layout.operator_menu_enum(
-                "physbake.soft_preset", "preset", text="Material", icon="PRESET"
-            )
+            draw_presets(self.layout, context, self.kind)
             draw_settings(split_column(layout), obj.physbake.soft, SoftSettings)
             layout.operator("physbake.show_tetrahedra", icon="MESH_ICOSPHERE")
 

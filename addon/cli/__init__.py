@@ -28,7 +28,8 @@ def main(argv: Sequence[str]) -> int:
         return 1
     import_module("...", __package__).register()
     try:
-        return import_module(f".{options.command}", __package__).run(options)
+        with import_module("..preview.live", __package__).preview.quietly():
+            return import_module(f".{options.command}", __package__).run(options)
     except KeyboardInterrupt:
         print("physbake: interrupted", file=sys.stderr)
         return INTERRUPTED

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.arrays import Array
-from ...core.errors import BakeError
 from ...core.geometry.transforms import compose
 from ...core.tracks import BoneTrack
 from .. import arrays
 from ..bpy_types import Object, PoseBone
 from ..evaluator import Evaluator
 from ..placing import ROTATIONS
+from ..problems import Mend, MendableError
 from .base import BodyReader
 from .shot import Shot
 
@@ -44,7 +44,9 @@ class Poses:
         """bones: the members, depth first."""
         self.obj, self.shot = obj, shot
         if obj.data.pose_position != "POSE":
-            raise BakeError(obj.name, "it is in Rest Position", "Switch it to Pose Position")
+            mend = Mend("Pose It", "data.pose_position", "POSE")
+            cause, remedy = "it is in Rest Position", "Switch it to Pose Position"
+            raise MendableError(obj.name, cause, remedy, mend)
         self.bones = bones
         place = {bone: index for index, bone in enumerate(bones)}
         self.parents = np.array([place.get(bone.parent, -1) for bone in bones], np.int32)

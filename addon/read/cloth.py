@@ -13,6 +13,7 @@ from ...core.steps import Steps
 from .. import arrays
 from ..bpy_types import Mesh, Object
 from ..evaluator import Evaluator
+from ..problems import Mend
 from ..properties import has_kind
 from . import stack
 from .cage import stand_in_for
@@ -36,8 +37,10 @@ class ClothReader(MeshReader, CompanyReader):
                 raise BakeError(obj.name, cause, "Remove one of them")
         self._settings = shot.read(ClothSettings, obj.physbake.cloth, "Cloth")
         self._release = shot.release_of(obj.physbake.cloth)
-        if any(each.type == "CLOTH" and each.show_viewport for each in obj.modifiers):
-            shot.warn(obj, "Blender's Cloth modifier moves it too. Remove that, or switch it off")
+        for each in obj.modifiers:
+            if each.type == "CLOTH" and each.show_viewport:
+                text = "Blender's Cloth modifier moves it too. Remove that, or switch it off"
+                shot.warn(obj, text, Mend("Switch Off", each.path_from_id("show_viewport"), False))
 
     def solver_bytes(self) -> int:
         return self.cage.vertex_count * _BYTES_A_VERTEX

@@ -1,5 +1,6 @@
 """Which bones of a rig fall with its ragdoll, what each hangs from, and what it is made of."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -25,6 +26,12 @@ def span_of(bone: PoseBone) -> float:
     """Apply Scale changes this as it changes the flesh. Moving a tail does not."""
     own = bone.bone
     return (own.head_local - own.parent.head_local).length if own.parent else own.length
+
+
+def growth_of(bones: Iterable[PoseBone]) -> float:
+    """Since their capsules were fitted."""
+    spans = [(span_of(bone), bone.physbake.ragdoll.span) for bone in bones]
+    return float(np.median([now / then for now, then in spans if now * then > 0.0] or 1.0))
 
 
 def swinging(rig: Object) -> Array:
@@ -76,8 +83,7 @@ class Doll:
 
     def _read_parts(self, rows: Array, shot: Shot) -> dict[int, Part]:
         rig, is_swinging = self._rig, swinging(self._rig)
-        spans = [(span_of(self._all[row]), self._all[row].physbake.ragdoll.span) for row in rows]
-        growth = np.median([now / then for now, then in spans if now * then > 0.0] or 1.0)
+        growth = growth_of(self._all[row] for row in rows)
         parts = {}
         for row in map(int, rows):
             bone = self._all[row]

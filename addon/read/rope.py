@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +13,10 @@ from ...core.errors import BakeError
 from ...core.scene import Rope, TiedRope
 from ...core.settings.rope import MAX_SEGMENTS, RopeSettings
 from ...core.steps import Steps
-from ...core.tracks import RopeTrack
+from ...core.tracks import RopeTrack, VertexTrack
 from ..bpy_types import Object
 from ..evaluator import Evaluator
+from ..problems import Mend, MendableError
 from ..properties import has_kind
 from ..rope.drawing import (
     ENDS,
@@ -86,14 +88,17 @@ class RopeReader(BodyReader):
         at_rest = settings.start_at_rest or shot.is_still_life
         self.settings = replace(settings, output=output_of(obj), start_at_rest=at_rest)
         self.targets = [target_of(obj.physbake.rope, end) for end in ENDS]
-        for target, bone in self.targets:
+        for end, (target, bone) in zip(ENDS, self.targets, strict=True):
+            untie = Mend("Untie", f"physbake.rope.{end}_target", None)
             if target == obj:
-                raise BakeError(obj.name, "it is its own target", "Pick another object, or none")
+                remedy = "Pick another object, or none"
+                raise MendableError(obj.name, "it is its own target", remedy, untie)
             if target and not target.users_collection:
-                shot.warn(obj, f'it is still tied to "{target.name}", which was deleted')
+                shot.warn(obj, f'it is still tied to "{target.name}", which was deleted', untie)
             if target and bone and bone not in target.data.bones:
                 cause = f'it is tied to the bone "{bone}", which "{target.name}" does not have'
-                raise BakeError(obj.name, cause, "Pick another bone, or none")
+                mend = Mend("Use None", f"physbake.rope.{end}_bone", "")
+                raise MendableError(obj.name, cause, "Pick another bone, or none", mend)
         self.loads = {end: Load(load, obj, shot) for end, load in loads.items()}
         self.cage = Cage(obj, shot) if obj.type == "MESH" else Line(obj, shot)
         self._met, self._has_had_length = met, False
@@ -195,6 +200,27 @@ class RopeReader(BodyReader):
         self.positions.append(self._positions)
         self.pins.append(self._sample["pins"])
         return self._sample
+
+    @property
+    def moves_own_vertices(self) -> bool:
+        return self.settings.output == "CHAIN" and isinstance(self.cage, Cage)
+
+    def strands(self) -> list[slice]:
+        """Of the track's nodes."""
+        stops = np.cumsum([len(drawing.strand.points) for drawing in self.drawings]).tolist()
+        return [slice(*pair) for pair in zip([0, *stops], stops, strict=False)]
+
+    def on_vertices(self, frame: int, track: RopeTrack) -> VertexTrack:
+        animated, (vertices, nodes) = self.positions[frame], self._vertices_and_nodes
+        offsets = np.zeros(animated.shape, np.float32)
+        offsets[vertices] = track.points.take(nodes, axis=0) - animated.take(vertices, axis=0)
+        return VertexTrack(offsets)
+
+    @cached_property
+    def _vertices_and_nodes(self) -> tuple[Array, Array]:
+        pairs = zip(self.strands(), self.drawings, strict=True)
+        nodes = np.concatenate([strand.start + each.nodes for strand, each in pairs])
+        return np.concatenate([each.vertices for each in self.drawings], dtype=int), nodes
 
     def _ends(self, evaluator: Evaluator, frame: int) -> Array:
         ends = self._positions.take(self._tips, axis=0)

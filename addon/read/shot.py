@@ -12,9 +12,11 @@ from ...core.scene import EARTH_GRAVITY, NEVER
 from ...core.settings.declare import Settings, Unit, specs
 from ...core.settings.output import OutputSettings
 from ...core.settings.timing import SceneSettings
+from ...core.tracks import Note
 from .. import arrays, tags
 from ..bpy_types import Object, Scene, Struct
 from ..evaluator import Evaluator
+from ..problems import Mend, MendableError, Problem
 
 Group = TypeVar("Group", bound=Settings)
 _NAMED = (Unit.COLLECTION, Unit.OBJECT)
@@ -37,7 +39,7 @@ class Shot:
         self.metres = scene.unit_settings.scale_length  # In one Blender unit.
         self.settings = replace(self.read(SceneSettings, scene.physbake, "the timing"), **timing)
         self.blend_path: str = bpy.data.filepath  # Caches go beside it.
-        self.is_clip = False
+        self.is_clip = self.is_preview = False
         self.held: dict[Object, list[Array]] = {}  # The offsets that a replica will show.
 
         holder = scene if self.settings.use_scene_range else self.settings
@@ -59,8 +61,16 @@ class Shot:
         x, y, z = (component * self.metres for component in self.scene.gravity)
         return (x, y, z)
 
-    def warn(self, obj: Object, text: str) -> None:
-        self._warnings.append(f'"{obj.name}": {text}.')
+    def warn(self, obj: Object, text: str, mend: Mend | None = None) -> None:
+        self._warnings.append(problem := Problem.about(obj.name, text))
+        problem.mend = mend
+
+    def note(self, obj: Object, note: Note, frame: int) -> None:
+        """From a solver."""
+        problem = Problem.about(obj.name, f"on frame {frame} {note.cause}. {note.remedy}")
+        problem.frame = frame
+        problem.places = None if note.places is None else note.places / self.metres
+        self._warnings.append(problem)
 
     def read(self, settings: type[Group], group: Struct, where: str) -> Group:
         """A property group's values, in SI. `where` names the group in a message."""
@@ -80,7 +90,8 @@ class Shot:
             ):
                 cause = f'{where} needs the vertex group "{value}", which is missing'
                 remedy = f"Pick another group for its {spec.label}, or none"
-                raise BakeError(group.id_data.name, cause, remedy)
+                mend = Mend("Use None", group.path_from_id(name), "")
+                raise MendableError(group.id_data.name, cause, remedy, mend)
             values[name] = value
         try:
             key = (settings, *values.values())
@@ -103,7 +114,7 @@ class Shot:
         return release if release < len(self.frames) else NEVER
 
     def output_of(self, obj: Object) -> OutputSettings:
-        if self.is_still_life or not tags.has_settings(obj):
+        if self.is_still_life or self.is_preview or not tags.has_settings(obj):
             return OutputSettings()
         return self.read(OutputSettings, obj.physbake, "its Output")
 

@@ -10,6 +10,7 @@ from ...core.steps import Steps
 from ...core.tracks import Tracks, VertexTrack
 from ..evaluator import Evaluator, needs_own_scene
 from ..write.base import Writer
+from ..write.posing import posed
 from .base import Described, Reader
 from .plan import StageReaders
 from .shot import Shot
@@ -66,9 +67,12 @@ class BlenderSource:
     def read(self, stage: int, frame: int, earlier: Tracks) -> Sample:
         evaluator, number = self.evaluators[stage], self._shot.frames[frame]
         evaluator.go_to(number)
-        with ExitStack() as shown:
-            for name, track in earlier.items():
-                shown.enter_context(self._writers[name].showing(frame, track))
+        posings = (
+            each
+            for name, track in earlier.items()
+            for each in self._writers[name].posings(frame, track)
+        )
+        with posed(posings):
             if earlier:
                 evaluator.update()
             sample = {

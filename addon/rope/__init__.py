@@ -1,1 +1,1 @@
-"""Making ropes, showing how they will hang, and binding meshes to them."""
+"""Making ropes, finding how they will hang, and binding meshes to them."""

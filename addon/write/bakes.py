@@ -9,6 +9,7 @@ from ...core.errors import BakeError
 from ...core.kinds import KINDS
 from .. import tags
 from ..bpy_types import Object, Scene, Struct
+from ..inputs import ledger
 from ..rope.drawing import loads_of, output_of
 from ..transaction import Transaction
 from .bake import Bake, ModifierBake
@@ -135,8 +136,9 @@ def set_aside(bakes: Iterable[Bake], transaction: Transaction) -> None:
 
 
 def remove(bakes: Iterable[Bake], owners: Iterable[Object]) -> None:
-    # First, since some of them may be made by a bake.
-    muted = [obj for obj in with_sources(owners) if tags.has_settings(obj) and obj.physbake.mute]
+    theirs = with_sources(owners)  # First, since some of them may be made by a bake.
+    ledger.forget(theirs)
+    muted = [obj for obj in theirs if tags.has_settings(obj) and obj.physbake.mute]
     with discarding_together():
         for bake in bakes:
             bake.remove()

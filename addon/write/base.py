@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from ..evaluator import Evaluator
 from ..read.shot import Shot
 from ..transaction import Transaction
+from .posing import Posing
 
 
 class Writer(ABC):
@@ -27,9 +27,9 @@ class Writer(ABC):
     def add(self, track: Any) -> None:
         """Take the next frame."""
 
-    def showing(self, frame: int, track: Any) -> AbstractContextManager[None]:
-        """Put one frame into the scene for a moment, for a later stage to read."""
-        return nullcontext()
+    def posings(self, frame: int, track: Any) -> list[Posing]:
+        """What shows one frame in the scene, to a later stage or in the preview."""
+        return []
 
     def replay(self, evaluator: Evaluator, transaction: Transaction) -> Iterator[int]:
         """Look at the scene once more, with earlier stages written.

@@ -1,7 +1,6 @@
 """Writing bone tracks as keyframes, in a layer over the artist's animation."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
@@ -25,6 +24,7 @@ from .curves import Curves
 from .followers import PoseBake, add_follower
 from .generated import collection_beside
 from .leeway import bone_leeway, reduction_of
+from .posing import Posing, Values
 
 # Ten keyframes and Blender's evaluated copy of them, and our own arrays.
 BYTES_A_BONE_AND_FRAME = 2 * 10 * 72 + 1200
@@ -57,32 +57,20 @@ class BoneWriter(Writer):
     def add(self, track: BoneTrack) -> None:
         self._transforms.append(track.transforms)
 
-    @contextmanager
-    def showing(self, frame: int, track: BoneTrack) -> Iterator[None]:
+    def posings(self, frame: int, track: BoneTrack) -> list[Posing]:
         animated = _stacked(self._reader.history[: frame + 1][-1:])
-        channels = self._solve(_in_rig_space(track.transforms[None], animated), animated)
+        solved = self._solve(_in_rig_space(track.transforms[None], animated), animated)
         bones, rows = self._rig.pose.bones, self._reader.rows
-        with ExitStack() as undo:
-            undo.callback(self._rig.update_tag, refresh={"DATA"})
-
-            def show(name: str, where: Array, values: Array) -> None:
-                current = arrays.read(bones, name, WIDTHS[name])
-                undo.callback(bones.foreach_set, name, current.flatten())
-                current[where] = values
-                bones.foreach_set(name, current.ravel())
-
-            show("location", rows, channels.locations[0])
-            show("scale", rows, channels.scales[0])
-            for mode, members in self._by_mode.items():
-                name = rotation_property(mode)
-                near = arrays.read(bones, name, WIDTHS[name])[rows[members]]
-                (values,) = rotation_values(mode, channels.rotations[:, members], near)
-                show(name, rows[members], values)
-            for rival in self._rivals:
-                undo.callback(setattr, rival, "mute", rival.mute)
-                rival.mute = True
-            self._rig.update_tag(refresh={"DATA"})
-            yield
+        channels = [
+            Values("location", rows, solved.locations[0]),
+            Values("scale", rows, solved.scales[0]),
+        ]
+        for mode, members in self._by_mode.items():
+            name = rotation_property(mode)
+            near = arrays.read(bones, name, WIDTHS[name])[rows[members]]
+            (values,) = rotation_values(mode, solved.rotations[:, members], near)
+            channels.append(Values(name, rows[members], values))
+        return [Posing(self._rig, channels, self._rivals)]
 
     @cached_property
     def _rivals(self) -> list[Struct]:

@@ -47,20 +47,20 @@ class PoseBake(Layer):
     def set_aside(self, transaction: Transaction) -> None:
         """Even an idle constraint rounds a bone's pose, so the next bake would differ."""
         super().set_aside(transaction)
-        for bone, constraint in self._followers():
+        for bone, constraint in self.followers():
             self._detached.append(constraint.target)
-            transaction.on_failure(_attach, bone, constraint.target, constraint.name)
+            transaction.on_failure(attach, bone, constraint.target, constraint.name)
             bone.constraints.remove(constraint)
 
     def remove(self) -> None:
-        followers = self._followers()
+        followers = self.followers()
         super().remove()
         for bone, constraint in followers:
             _remove_follower(bone, constraint)
         for empty in self._detached:
             _discard_empties(empty)
 
-    def _followers(self) -> list[tuple[PoseBone, Struct]]:
+    def followers(self) -> list[tuple[PoseBone, Struct]]:
         found = _all_followers(self.owner)
         keyed = {path for path, _ in self.channels} if found else set()
         return [(bone, each) for bone, each in found if each.path_from_id("influence") in keyed]
@@ -99,7 +99,7 @@ def add_follower(
         transaction.name(empty, name)
         transaction.name(action, name)
     # Not its final name yet, which the last bake's action still refers to.
-    constraint = _attach(bone, empty, "physbake new")
+    constraint = attach(bone, empty, "physbake new")
     transaction.name(constraint, "physbake")
     return constraint
 
@@ -110,7 +110,7 @@ def _remove_follower(bone: PoseBone, constraint: Struct) -> None:
     _discard_empties(empty)
 
 
-def _attach(bone: PoseBone, empty: Object, name: str) -> Struct:
+def attach(bone: PoseBone, empty: Object, name: str) -> Struct:
     constraint = bone.constraints.new("COPY_TRANSFORMS")
     constraint.name, constraint.target = name, empty
     constraint.influence, constraint.owner_space = 0.0, "WORLD" if bone == bone.id_data else "POSE"

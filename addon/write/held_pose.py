@@ -35,13 +35,18 @@ def hold_pose(
     new_track(owner.animation_data, "physbake pose", action, compat.only_slot(action), first, last)
 
 
+def held_values(owner: ID) -> dict[Channel, float]:
+    curves = (
+        each for _, strip in strips_with_role(owner, POSE) for each in compat.curves_of(strip)
+    )
+    return {(curve.data_path, curve.array_index): curve.evaluate(0.0) for curve in curves}
+
+
 def restore_pose(owner: ID, baked: set[Channel]) -> None:
     """A strip that stops playing leaves its last values behind."""
-    held = {}
+    held = held_values(owner)
     for track, strip in strips_with_role(owner, POSE):
         action = strip.action
-        for curve in compat.curves_of(strip):
-            held[curve.data_path, curve.array_index] = curve.evaluate(0.0)
         remove_strip(track, strip)
         discard(action)
     for channel in (baked | held.keys()) - keyed_channels(owner):

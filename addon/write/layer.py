@@ -74,6 +74,11 @@ class Layer(Bake):
     def muted(self) -> bool:
         return "displaced" not in self.details
 
+    @property
+    def waiting_strip(self) -> str | None:
+        """The name of the one that holds the artist's active action."""
+        return json.loads(self.details.get("displaced", "{}")).get("action_strip")
+
     def mute(self) -> None:
         """Give the artist's animation back as it was. Only our track stays, muted."""
         if self.muted:

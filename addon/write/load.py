@@ -1,7 +1,5 @@
 """Keyframes for an object that hangs on a rope, in a layer over the artist's animation."""
 
-from contextlib import AbstractContextManager
-
 import numpy as np
 
 from ...core.arrays import Array
@@ -13,7 +11,8 @@ from ...core.tracks import RopeTrack
 from ..read.rope import RopeReader
 from ..read.shot import Shot
 from ..transaction import Transaction
-from .objects import Motion, has_moved, motions_of, showing, write_motion
+from .objects import Motion, has_moved, motions_of, posing_of, write_motion
+from .posing import Posing
 
 
 class LoadKeys:
@@ -46,9 +45,9 @@ class LoadKeys:
         transform[3], self._leaning = track.points[-self._end], leaning
         self._transforms.append(transform)
 
-    def showing(self, frame: int, track: RopeTrack) -> AbstractContextManager[None]:
+    def posing(self, frame: int, track: RopeTrack) -> Posing:
         self._follow(frame, track)
-        return showing(self._motions(slice(frame, frame + 1)))
+        return posing_of(self._motions(slice(frame, frame + 1))[0])
 
     def _close_turn(self) -> None:
         """Tilting round a loop leaves it turned. Spread that turn out."""

@@ -1,7 +1,6 @@
 """Keyframes on whole objects, in a layer over the artist's animation."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +19,7 @@ from .curves import Curves
 from .followers import PoseBake, add_follower
 from .generated import collection_beside
 from .leeway import object_leeway
+from .posing import Posing, Values
 
 _NO_CHANGE = 1e-6
 _SHEARED = 2e-5
@@ -78,21 +78,12 @@ def motions_of(movers: Sequence[Mover], worlds: Array, spaces: Array) -> list[Mo
     return motions
 
 
-@contextmanager
-def showing(motions: Sequence[Motion]) -> Iterator[None]:
-    """Their first frame."""
-    with ExitStack() as undo:
-        for obj, _, channels, _ in motions:
-            for name, rows in channels.items():
-                undo.callback(setattr, obj, name, getattr(obj, name)[:])
-                setattr(obj, name, rows[0])
-            for rival in (
-                *obj.constraints,
-                *(each for each in drivers_of(obj) if each.data_path in WIDTHS),
-            ):
-                undo.callback(setattr, rival, "mute", rival.mute)
-                rival.mute = True
-        yield
+def posing_of(motion: Motion) -> Posing:
+    """Its first frame."""
+    obj = motion.obj
+    channels = [Values(name, None, rows[:1]) for name, rows in motion.channels.items()]
+    drivers = [each for each in drivers_of(obj) if each.data_path in WIDTHS]
+    return Posing(obj, channels, [*obj.constraints, *drivers])
 
 
 def write_motion(

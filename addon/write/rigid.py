@@ -1,7 +1,6 @@
 """Writing rigid tracks, as keyframes on each object."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from functools import cached_property
 
 import numpy as np
@@ -16,10 +15,10 @@ from ..read.rigid import RigidsReader
 from ..read.shot import Shot
 from ..rope.drawing import loads_of
 from ..transaction import Transaction
-from . import objects
 from .base import Writer
 from .curves import making_many_actions
-from .objects import Motion, has_moved, motions_of, write_motion
+from .objects import Motion, has_moved, motions_of, posing_of, write_motion
+from .posing import Posing
 
 # Seven keyframes and Blender's evaluated copy of them, and our own array.
 _BYTES_A_BODY_AND_FRAME = 2 * 7 * 72 + 96
@@ -37,10 +36,9 @@ class RigidWriter(Writer):
     def add(self, track: RigidTrack) -> None:
         self._tracks.append(track.frames)
 
-    def showing(self, frame: int, track: RigidTrack) -> AbstractContextManager[None]:
-        return objects.showing(
-            self._motions(np.arange(self._count), [track.frames], range(frame, frame + 1))
-        )
+    def posings(self, frame: int, track: RigidTrack) -> list[Posing]:
+        motions = self._motions(np.arange(self._count), [track.frames], range(frame, frame + 1))
+        return list(map(posing_of, motions))
 
     def write(self, transaction: Transaction) -> Iterator[float]:
         with making_many_actions():

@@ -1,16 +1,10 @@
 """Writing rope tracks: on the rope's own vertices, or on something that is made for them."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cached_property
 from typing import cast
 
-import numpy as np
-
-from ...core.arrays import Array
-from ...core.tracks import RopeTrack, VertexTrack
+from ...core.tracks import RopeTrack
 from ..evaluator import Evaluator
-from ..read.cage import Cage
 from ..read.rope import RopeReader
 from ..read.shot import Shot
 from ..transaction import Transaction
@@ -18,6 +12,7 @@ from .base import Writer
 from .load import LoadKeys
 from .mesh_writer import Caged, MeshWriter
 from .outputs import mesh_writer
+from .posing import Posing
 
 
 class RopeWriter(Writer):
@@ -31,7 +26,7 @@ class RopeWriter(Writer):
         self._shape: Writer
         if reader.settings.output == "BONES":
             self._shape = BoneChainWriter(reader, shot)
-        elif reader.settings.output == "CHAIN" and isinstance(reader.cage, Cage):
+        elif reader.moves_own_vertices:
             self._shape = mesh_writer(cast(Caged, reader), shot)
         else:
             self._shape = TubeWriter(reader, shot)
@@ -40,17 +35,14 @@ class RopeWriter(Writer):
         return self._shape.peak_bytes()
 
     def add(self, track: RopeTrack) -> None:
-        self._shape.add(self._on_vertices(track) if isinstance(self._shape, MeshWriter) else track)
+        is_own = isinstance(self._shape, MeshWriter)
+        self._shape.add(self._reader.on_vertices(self._count, track) if is_own else track)
         for load in self._loads:
             load.add(track)
         self._count += 1
 
-    @contextmanager
-    def showing(self, frame: int, track: RopeTrack) -> Iterator[None]:
-        with ExitStack() as shown:
-            for load in self._loads:
-                shown.enter_context(load.showing(frame, track))
-            yield
+    def posings(self, frame: int, track: RopeTrack) -> list[Posing]:
+        return [load.posing(frame, track) for load in self._loads]
 
     def begin(self, transaction: Transaction) -> None:
         self._shape.begin(transaction)
@@ -62,18 +54,3 @@ class RopeWriter(Writer):
         yield from self._shape.write(transaction)
         for load in self._loads:
             load.write(transaction)
-
-    def _on_vertices(self, track: RopeTrack) -> VertexTrack:
-        animated, (vertices, nodes) = self._reader.positions[self._count], self._vertices_and_nodes
-        offsets = np.zeros(animated.shape, np.float32)
-        offsets[vertices] = track.points.take(nodes, axis=0) - animated.take(vertices, axis=0)
-        return VertexTrack(offsets)
-
-    @cached_property
-    def _vertices_and_nodes(self) -> tuple[Array, Array]:
-        drawings = self._reader.drawings
-        firsts = np.cumsum([0, *(len(each.strand.points) for each in drawings)])
-        nodes = [first + each.nodes for first, each in zip(firsts, drawings, strict=False)]
-        return np.concatenate([each.vertices for each in drawings], dtype=int), np.concatenate(
-            nodes
-        )

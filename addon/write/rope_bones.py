@@ -56,7 +56,7 @@ class BoneChainWriter(ResultWriter):
             arrays.transform_mesh(self._mesh, compose(invert(self._home()), placement))
 
     def write(self, transaction: Transaction) -> Iterator[float]:
-        source, strands = self._reader.obj, self._strands()
+        source, strands = self._reader.obj, self._reader.strands()
         drawn = np.concatenate([drawing.strand.points for drawing in self._reader.drawings])
         drawn = (drawn - self._home()[3]) / self._shot.metres
         points = self._in_own_space()

@@ -47,12 +47,6 @@ class ResultWriter(Writer):
         points = np.array([track.points for track in self._tracks])
         return points @ inward[:, :3] + inward[:, 3:]
 
-    def _strands(self) -> list[slice]:
-        stops = np.cumsum(
-            [len(drawing.strand.points) for drawing in self._reader.drawings]
-        ).tolist()
-        return [slice(*pair) for pair in zip([0, *stops], stops, strict=False)]
-
     def _stand_in_for(self, source: Object, data: ID, transaction: Transaction) -> Object:
         """A new object in the result's space, which hides `source`."""
         name = f"{source.name} physbake"

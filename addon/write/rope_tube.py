@@ -6,12 +6,11 @@ import bpy
 import numpy as np
 
 from ...core.arrays import Array
-from ...core.geometry.polyline import arcs_of, lengths_of
-from ...core.geometry.tube import circle, close_twist, sweep, tube_faces, untwisted
 from ...core.geometry.weld import diagonal
-from ..bpy_types import Mesh, Object
+from ..bpy_types import Object
 from ..read.rope import RopeReader
 from ..read.shot import Shot
+from ..rope.tube import Tube
 from ..transaction import Transaction
 from .cache import add_cache
 from .cache_files import CacheFile, check_room
@@ -32,7 +31,6 @@ class TubeWriter(ResultWriter):
                 reader.obj, "its tube has shape keys. For bones, choose them in its Rope panel"
             )
         self._sides = reader.settings.sides if reader.settings.output == "TUBE" else 1
-        self._radius = reader.settings.radius / shot.metres
 
     def peak_bytes(self) -> int:
         # The track itself counts as two more sides.
@@ -42,28 +40,16 @@ class TubeWriter(ResultWriter):
 
     def write(self, transaction: Transaction) -> Iterator[float]:
         points, gaps = self._in_own_space(), np.array([track.gaps for track in self._tracks])
-        self._has_seam = self._is_closed()
+        tube, has_seam = Tube(self._reader, self._sides), self._is_closed()
         self._tracks.clear()
         is_new = np.append(True, (points[1:] != points[:-1]).any(axis=(1, 2)))
-        shapes = (
-            self._swept(points[is_new], gaps[is_new])
-            if self._sides > 1
-            else points[is_new].astype(np.float32)
-        )
+        shapes = tube.swept(points[is_new], gaps[is_new], has_seam)
 
         source, mesh = self._reader.obj, bpy.data.meshes.new("physbake")
         # An artist may well have given the material to the last tube, which is what shows.
         painted = source if source.material_slots else source.physbake.result or source
         result = self._stand_in_for(source, mesh, transaction)
-        mesh.vertices.add(shapes.shape[1])
-        mesh.attributes["position"].data.foreach_set("vector", shapes[0].ravel())
-        if self._sides > 1:
-            self._add_faces(mesh, points[0])
-        else:
-            tails = np.flatnonzero(~gaps[0])
-            mesh.edges.add(len(tails))
-            mesh.edges.foreach_set("vertices", (tails[:, None] + (0, 1)).astype(np.int32).ravel())
-        mesh.update(calc_edges=self._sides > 1)
+        tube.fill(mesh, shapes[0], points[0], gaps[0])
         for slot in painted.material_slots:
             mesh.materials.append(slot.material)
 
@@ -93,46 +79,3 @@ class TubeWriter(ResultWriter):
             )
         yield from write_shape_keys(result, name, shot.frames, targets, transaction)
         transaction.name(result.data.shape_keys, name)
-
-    def _swept(self, points: Array, gaps: Array) -> Array:
-        """(frames, vertices, 3). At a break the tube closes to a point on both sides."""
-        legs = np.diff(points, axis=1) * ~gaps[:, :-1, None]
-        tangents = np.zeros_like(points)
-        tangents[:, :-1] = legs
-        tangents[:, 1:] += legs
-        normals = np.empty_like(points)
-        for strand in self._strands():
-            own = np.ascontiguousarray(tangents[:, strand])
-            untwisted(own, found := np.empty_like(own))
-            if self._has_seam:
-                close_twist(own, found)
-            tangents[:, strand], normals[:, strand] = own, found
-
-        is_broken = gaps & ~gaps[0]
-        radii = np.where(is_broken | np.roll(is_broken, 1, axis=1), 0.0, self._radius)
-        shapes = np.empty((len(points), points.shape[1] * self._sides, 3), np.float32)
-        points, tangents, normals = (each.reshape(-1, 3) for each in (points, tangents, normals))
-        sweep(points, tangents, normals, radii.ravel(), circle(self._sides), shapes.reshape(-1, 3))
-        return shapes
-
-    def _add_faces(self, mesh: Mesh, points: Array) -> None:
-        """v counts circumferences along the rope, so that a square texture stays square."""
-        starts, corners, uvs, used = [], [], [], 0
-        for strand in self._strands():
-            lengths = lengths_of(points[strand])
-            faces = tube_faces(
-                arcs_of(lengths) * lengths.sum() / (2.0 * np.pi * self._radius), self._sides
-            )
-            starts.append(faces.starts + used)
-            corners.append(faces.corners + strand.start * self._sides)
-            uvs.append(faces.uvs)
-            used += len(faces.corners)
-        is_cap = np.concatenate([np.arange(len(each)) >= len(each) - 2 for each in starts])
-        mesh.loops.add(used)
-        mesh.polygons.add(len(is_cap))
-        mesh.loops.foreach_set("vertex_index", np.concatenate(corners).astype(np.int32))
-        mesh.polygons.foreach_set("loop_start", np.concatenate(starts).astype(np.int32))
-        mesh.polygons.foreach_set("use_smooth", ~is_cap)
-        mesh.uv_layers.new(do_init=False).uv.foreach_set(
-            "vector", np.concatenate(uvs).astype(np.float32).ravel()
-        )

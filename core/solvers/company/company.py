@@ -182,8 +182,8 @@ class Company:
         points = assembly.shown_points()
         if self._weaver:
             self._weaver.observe()
-            for index, cause, remedy in self._weaver.complaints():
-                self._note(index, cause, remedy)
+            for index, cause, remedy, crossing in self._weaver.complaints():
+                self._note(index, cause, remedy, points[crossing].mean(axis=1))
         for index, (body, own) in enumerate(zip(assembly.bodies, shells.ranges, strict=False)):
             if is_first and index in assembly.softs and not body.starts_at_rest:
                 # As drawn, even if moved clear.
@@ -200,8 +200,8 @@ class Company:
                     self._note(index, f'it passes through "{shells.all[other].name}"', remedy)
                     break
 
-    def _note(self, index: int, cause: str, remedy: str) -> None:
+    def _note(self, index: int, cause: str, remedy: str, places: Points | None = None) -> None:
         note = Note(self._described[index].name, cause, remedy)
         if note not in self._noted:
             self._noted.add(note)
-            self._surroundings.notes.append(note)
+            self._surroundings.notes.append(note._replace(places=places))

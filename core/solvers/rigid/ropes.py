@@ -114,7 +114,7 @@ class TiedRopes:
             self._nodes["point"][record["first"] : record["stop"]] = points
             if (apart := lengths_of(own)[0]) > 1.01 * length:
                 cause = f"it draws its ends in, from {apart:.4g} m apart to its {length:.4g} m"
-                self._around.notes.append(Note(rope.name, cause, "Lengthen it"))
+                self._around.notes.append(Note(rope.name, cause, "Lengthen it", own.copy()))
         self.follow(span)
         engine.find_contacts(step)
         self.drape(step)

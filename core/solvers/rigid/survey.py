@@ -80,5 +80,5 @@ def overlaps(
     for number, (one, two) in enumerate(pairs[:_NAMED], start=1):
         more = f", as do {len(pairs) - _NAMED} more pairs" if number == _NAMED < len(pairs) else ""
         cause = f'it overlaps "{names[two]}"{more}, and is eased out of it'
-        notes.append(Note(names[one], cause, "Start them apart"))
+        notes.append(Note(names[one], cause, "Start them apart", bodies["position"][[one]]))
     return notes

@@ -42,4 +42,6 @@ class Trouble:
         rope = int(self._ropes.strands["rope"][strand])
         if (rope, remedy) not in self._told:
             self._told.add((rope, remedy))
-            self._around.notes.append(Note(self._bodies[rope].name, cause, remedy))
+            record = self._ropes.strands[strand]
+            places = self._ropes.points[record["first"] : record["stop"]].copy()
+            self._around.notes.append(Note(self._bodies[rope].name, cause, remedy, places))

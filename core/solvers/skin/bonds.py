@@ -105,7 +105,7 @@ def _skin_over(
     if users == 1 and not is_over.any():  # Otherwise it may be meant for another mesh.
         cause = f'the muscle "{name}" pushes nothing, as no skin lies over it at rest'
         remedy = "Move it under the skin in the rest pose, or make it a pusher"
-        figure.surroundings.notes.append(Note(figure.name, cause, remedy))
+        figure.surroundings.notes.append(Note(figure.name, cause, remedy, centre[None]))
     return is_over
 
 

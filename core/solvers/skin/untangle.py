@@ -31,7 +31,8 @@ class UntangleLayer(ShapingLayer):
         self._untangler = Untangler(figure.name, self._rest, corners, layer.settings.gap)
         if len(crossed := self._untangler.crossed_at_rest()):
             vertex = figure.nodes[self._nodes[crossed[0, 0]]]
-            note = Note(figure.name, *rest_crossings_note(len(crossed), vertex))
+            places = self._rest[crossed[:, 0]]
+            note = Note(figure.name, *rest_crossings_note(len(crossed), vertex), places)
             figure.surroundings.notes.append(note)
 
     def offsets(self, motion: Motion) -> Points:

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...arrays import Array, Points
+from ...arrays import Array, IndexTable, Points
 from ...errors import BakeError
 from ...geometry.normals import unit_rows
 from ...numerics.lanes import lanes_of, points_of
@@ -157,8 +157,8 @@ class Weaver:
         for _, body, elements in self._parts():
             body.observe(elements)
 
-    def complaints(self) -> Iterator[tuple[int, str, str]]:
-        """At the end of a frame: a body, a cause and a remedy, once for each two that cross."""
+    def complaints(self) -> Iterator[tuple[int, str, str, IndexTable]]:
+        """After a frame: a body, a cause, a remedy and triangles, once for each two that cross."""
         shells = self._assembly.contact.shells
         for meeting in self._assembly.tangles:
             ends = (meeting.first, meeting.second)
@@ -172,7 +172,7 @@ class Weaver:
                     points[0, 0] - shells.ranges[index].start
                 )
                 remedy = "Start them apart, and leave it room between colliders and pins"
-                yield index, f"it passes through {what} at {place}", remedy
+                yield index, f"it passes through {what} at {place}", remedy, points
 
     def _parts(self) -> Iterator[tuple[int, ThinBody, Elements]]:
         for number, (index, body) in enumerate(self._assembly.thins.items()):

@@ -1,9 +1,8 @@
-"""Showing, in the viewport, how the ropes that are being worked on will hang."""
+"""How the ropes that are being worked on will hang."""
 
 from contextlib import suppress
 from functools import lru_cache
 
-import bpy
 import numpy as np
 
 from ...core.arrays import Array, Points
@@ -16,9 +15,6 @@ from ..properties import has_kind
 from ..write import bakes
 from .drawing import ENDS, Drawing, drawings_of, of_curve, place_of, target_of, wanted_length
 
-_HANGING, _OVERDRAWN = (0.2, 0.9, 1.0, 1.0), (1.0, 0.2, 0.1, 1.0)
-_WIDTH = 3.0  # In pixels.
-
 
 def shapes(context: Context) -> list[tuple[Points, bool]]:
     """A line for each strand, in the world, and whether it is too short for its ends."""
@@ -29,20 +25,6 @@ def shapes(context: Context) -> list[tuple[Points, bool]]:
             with suppress(BakeError, KeyError):  # Bake will say what is wrong.
                 found += _shapes_of(obj, context.evaluated_depsgraph_get(), gravity)
     return found
-
-
-def draw() -> None:
-    import gpu  # There is none in the background.
-    from gpu_extras.batch import batch_for_shader
-
-    if not bpy.context.space_data.overlay.show_overlays:
-        return
-    shader = gpu.shader.from_builtin("POLYLINE_UNIFORM_COLOR")
-    for points, is_overdrawn in shapes(bpy.context):
-        shader.uniform_float("viewportSize", gpu.state.viewport_get()[2:])
-        shader.uniform_float("lineWidth", _WIDTH * bpy.context.preferences.system.ui_scale)
-        shader.uniform_float("color", _OVERDRAWN if is_overdrawn else _HANGING)
-        batch_for_shader(shader, "LINE_STRIP", {"pos": points.astype(np.float32)}).draw(shader)
 
 
 def _is_in_hand(obj: Object, selected: set[Object]) -> bool:

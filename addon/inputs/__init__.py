@@ -1,0 +1,1 @@
+"""What a simulation depends on, and whether that has changed."""

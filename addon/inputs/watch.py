@@ -1,0 +1,44 @@
+"""The state of each bake, for the panels. It is found between redraws, once edits have paused."""
+
+import bpy
+
+from ..bpy_types import Scene
+from ..preview.live import preview
+from ..redraw import redraw_panels
+from . import changes
+from .graph import Inputs
+from .status import Status, statuses
+
+_PAUSE_SECONDS = 0.3
+
+
+class _Watch:
+    def __init__(self) -> None:
+        self.found: dict[str, Status] = {}
+        self.scene = self.edits = self.waited_for = -1
+
+
+_watch = _Watch()
+
+
+def known_statuses(scene: Scene) -> dict[str, Status]:
+    """They may be a moment old."""
+    is_known = _watch.scene == scene.session_uid
+    if not ((is_known and _watch.edits == changes.count) or bpy.app.timers.is_registered(_look)):
+        _watch.waited_for = changes.count
+        bpy.app.timers.register(_look, first_interval=_PAUSE_SECONDS)
+    return _watch.found if is_known else {}
+
+
+def _look() -> float | None:
+    scene = bpy.context.scene
+    if bpy.context.mode.startswith("EDIT") or not hasattr(scene, "physbake"):
+        return None
+    if preview.is_busy or _watch.waited_for != changes.count:
+        _watch.waited_for = changes.count
+        return _PAUSE_SECONDS
+    with preview.quietly():
+        _watch.found = statuses(scene, Inputs(scene, trusts_updates=True))
+    _watch.scene, _watch.edits = scene.session_uid, changes.count
+    redraw_panels()
+    return None

@@ -1,0 +1,74 @@
+"""Drawing the overlays of the selected objects."""
+
+from collections.abc import Callable, Iterator
+
+import bpy
+import numpy as np
+
+from .. import compat, problems, tags
+from ..bpy_types import Context, Object, Struct
+from ..preview.live import is_on
+from ..properties import kinds_of
+from ..rope import hanging
+from ..write import bakes
+from . import bodies, figures, rigs
+from .cutaway import cutaway
+from .figures import Mark
+
+_MOST_OBJECTS = 50
+# For each kind: the switches, and what each draws.
+_OVERLAYS: dict[str, dict[str, Callable[[Object, Struct], Iterator[Mark]]]] = {
+    "JIGGLE": {"radii": rigs.jiggle_radii},
+    "RAGDOLL": {
+        "capsules": rigs.ragdoll_capsules,
+        "limits": rigs.ragdoll_limits,
+        "pins": rigs.ragdoll_pins,
+    },
+    "SOFT": {"pins": bodies.soft_pins, "tetrahedra": cutaway},
+    "CLOTH": {"pins": bodies.cloth_pins},
+    "JOINT": {"limits": bodies.joint_limits},
+}
+
+
+def marks(context: Context) -> Iterator[Mark]:
+    selected = context.selected_objects
+    if not (selected or problems.latest):
+        return
+    switches, graph = context.scene.physbake.overlays, context.evaluated_depsgraph_get()
+    for obj in bakes.with_sources(selected[:_MOST_OBJECTS]):
+        for kind in kinds_of(obj) if obj.mode != "EDIT" and not tags.is_ours(obj) else ():
+            for switch, overlay in _OVERLAYS.get(kind, {}).items():
+                yield from overlay(obj, graph) if getattr(switches, switch) else ()
+    for points, is_short in hanging.shapes(context) if switches.ropes else ():
+        yield Mark(figures.FAULT if is_short else figures.GUIDE, figures.along(points), 3.0)
+    for problem in problems.latest[:_MOST_OBJECTS] if switches.problems else ():
+        if problem.places is not None:
+            yield Mark(figures.FAULT, problem.places, 9.0)
+        elif culprit := context.scene.objects.get(problem.culprit):
+            shown = culprit.evaluated_get(graph)
+            middle = np.append(np.mean(shown.bound_box, axis=0), 1.0)
+            yield Mark(figures.FAULT, (np.array(shown.matrix_world) @ middle)[None, :3], 12.0)
+
+
+def draw() -> None:
+    context = bpy.context
+    is_watching = context.screen.is_animation_playing and not is_on(context.scene)
+    if is_watching or not context.space_data.overlay.show_overlays:
+        return
+    import gpu  # There is none in the background.
+    from gpu_extras.batch import batch_for_shader
+
+    gpu.state.blend_set("ALPHA")
+    for colour, places, pixels in marks(context):
+        size, are_lines = pixels * context.preferences.system.ui_scale, places.ndim == 3
+        if are_lines:
+            shader = gpu.shader.from_builtin("POLYLINE_UNIFORM_COLOR")
+            shader.uniform_float("viewportSize", gpu.state.viewport_get()[2:])
+            shader.uniform_float("lineWidth", size)
+        else:
+            shader = gpu.shader.from_builtin(compat.POINT_SHADER)
+            gpu.state.point_size_set(size)
+        shader.uniform_float("color", colour)
+        if len(flat := np.ascontiguousarray(places, np.float32).reshape(-1, 3)):
+            batch_for_shader(shader, "LINES" if are_lines else "POINTS", {"pos": flat}).draw(shader)
+    gpu.state.blend_set("NONE")

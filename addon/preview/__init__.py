@@ -1,0 +1,1 @@
+"""Showing the simulation as the frame changes, without a bake."""

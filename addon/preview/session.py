@@ -1,0 +1,94 @@
+"""A bake that stops after each frame, and writes nothing."""
+
+from collections import defaultdict
+from collections.abc import Generator
+from contextlib import ExitStack
+
+from ...core.run import Run
+from ...core.steps import finished
+from ...core.tracks import Track
+from ...core.world import PAUSE, step_count
+from ..bpy_types import Scene
+from ..evaluator import Evaluator
+from ..job import Progress, compiling
+from ..pipeline import Pipeline
+from ..read.shot import Shot
+from ..transaction import Transaction
+from ..write import bakes
+from ..write.followers import PoseBake
+from ..write.layer import layers_of
+from . import posed, traces
+from .displays import Display, display_for
+
+
+class Session:
+    """The bakes must be set aside. `traces.sweep` takes away all that it makes."""
+
+    def __init__(self, scene: Scene, run: Run | None, in_window: bool) -> None:
+        """run: to go on with, if nothing has changed since."""
+        self.run, self.warnings = run, list[str]()
+        self.ready = 0  # How many frames are.
+        self._shot = shot = Shot(scene, self.warnings)
+        shot.is_preview, self.frames = True, shot.frames
+        self._tracks: dict[str, list[Track]] = defaultdict(list)
+        self._evaluators: list[Evaluator] = []
+        self._displays: dict[str, tuple[Display, Evaluator]] = {}
+        self._pipeline = Pipeline(shot, bakes.with_sources(scene.objects))
+        self.steps = self._simulate(in_window)
+
+    def hide(self) -> None:
+        for display, _ in self._displays.values():
+            display.hide()
+
+    def come_back(self, frame: int, subframe: float) -> None:
+        """After any steps. They read ahead, and leave those frames' values in the scene."""
+        for evaluator in self._evaluators:
+            evaluator.go_home(frame, subframe)
+
+    def show(self, index: int) -> None:
+        for evaluator in {each for shown, each in self._displays.values() if shown.needs_evaluator}:
+            evaluator.go_to(self.frames[index])
+        for name, writer in self._pipeline.writers.items():
+            tracks = self._tracks[name]
+            for posing in writer.posings(index, tracks[index]):
+                posed.show(posing)
+            if name in self._displays:
+                self._displays[name][0].show(tracks, index)
+
+    def _simulate(self, in_window: bool) -> Generator[Progress, None, None]:
+        yield from compiling()
+        pipeline = self._pipeline
+        with Transaction() as trial, ExitStack() as cleanup:
+            # Without a pause, since the artist could delete what is half read.
+            source, scene = finished(pipeline.open(trial, cleanup))
+            self._evaluators = source.evaluators
+            self._mark_what_was_made()
+            trial.commit(lambda: None)
+            cleanup.pop_all()
+        self.run = self.run or Run(scene, in_window)
+        done, count = 0, step_count(scene)
+        for frame in self.run.frames(source):
+            done += frame is not PAUSE
+            pipeline.add(frame)
+            for name, track in frame.tracks.items():
+                self._tracks[name].append(track)
+            if frame.number == 0:
+                self._add_displays()
+            self.ready += frame.number >= 0
+            yield Progress("Simulating", min(done / count, 1.0), None)
+
+    def _mark_what_was_made(self) -> None:
+        for made in (each for evaluator in self._evaluators for each in evaluator.made):
+            traces.mark(made)
+            if made.id_type == "SCENE":
+                made.name = f".{made.name}"  # Menus then leave it out.
+        for obj in self._shot.scene.objects if self._shot.loops else ():
+            for layer in layers_of(obj, PoseBake):
+                if not layer.muted:
+                    traces.mark(layer.action)
+
+    def _add_displays(self) -> None:
+        for stage, evaluator in zip(self._pipeline.stages, self._evaluators, strict=True):
+            for reader in stage.bodies:
+                if display := display_for(reader, evaluator):
+                    self._displays[reader.name] = (display, evaluator)

@@ -1,0 +1,54 @@
+"""Putting one frame of a result into the channels of objects and bones, for a moment."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.arrays import Array
+from .. import arrays
+from ..bpy_types import Object, Struct
+
+
+class Values(NamedTuple):
+    name: str  # Of a property.
+    bones: Array | None  # Rows among the pose bones, or None for the object itself.
+    values: Array  # A row for each of those.
+
+
+class Posing(NamedTuple):
+    obj: Object
+    channels: Sequence[Values]
+    rivals: Sequence[Struct]  # The constraints and drivers that would overrule them.
+
+
+def current(obj: Object, channel: Values) -> Values:
+    name, rows, values = channel
+    if rows is None:
+        return Values(name, rows, np.array([getattr(obj, name)[:]], np.float32))
+    return Values(name, rows, arrays.read(obj.pose.bones, name, values.shape[1])[rows])
+
+
+def put(obj: Object, channel: Values) -> None:
+    name, rows, values = channel
+    if rows is None:
+        setattr(obj, name, values[0].tolist())
+        return
+    whole = arrays.read(obj.pose.bones, name, values.shape[1])
+    whole[rows] = values
+    obj.pose.bones.foreach_set(name, whole.ravel())
+    obj.update_tag(refresh={"DATA"})
+
+
+@contextmanager
+def posed(posings: Iterable[Posing]) -> Iterator[None]:
+    with ExitStack() as undo:
+        for obj, channels, rivals in posings:
+            for channel in channels:
+                undo.callback(put, obj, current(obj, channel))
+                put(obj, channel)
+            for rival in rivals:
+                undo.callback(setattr, rival, "mute", rival.mute)
+                rival.mute = True
+        yield

@@ -1,0 +1,39 @@
+"""Quick Effects."""
+
+from bpy.props import EnumProperty
+
+from ..addon.bpy_types import Context, Struct
+from ..addon.properties import enum_items
+from ..addon.quick import EFFECTS
+from ..addon.write import bakes
+from .base import Operator, leave_mode, select_only, with_properties
+
+
+@with_properties(
+    effect=EnumProperty(name="Effect", items=enum_items(each.choice for each in EFFECTS.values()))
+)
+class PHYSBAKE_OT_quick_effect(Operator):
+    """Set up a working simulation, and switch the preview on"""
+
+    bl_idname = "physbake.quick_effect"
+    bl_label = "Quick Effect"
+    bl_options = {"UNDO"}
+
+    @classmethod
+    def description(cls, context: Context, properties: Struct) -> str:
+        return f"{EFFECTS[properties.effect].choice.tip}. Then press play"
+
+    def execute(self, context: Context) -> set[str]:
+        status = super().execute(context)
+        if "FINISHED" in status and not context.scene.physbake.preview:
+            context.scene.physbake.preview = True
+        return status
+
+    def run(self, context: Context) -> None:
+        if self.effect != "JIGGLE" or context.mode != "POSE":
+            leave_mode(context)
+        chosen = bakes.with_sources(context.selected_objects)
+        select_only(context, EFFECTS[self.effect].set_up(context.scene, chosen))
+
+
+CLASSES = (PHYSBAKE_OT_quick_effect,)

@@ -1,0 +1,77 @@
+"""The whole scene at a glance: its simulated objects, their problems, and the overlays."""
+
+from ..addon import problems
+from ..addon.bpy_types import Context, Layout, Object
+from ..addon.inputs.status import Status
+from ..addon.inputs.watch import known_statuses
+from ..core.kinds import KINDS
+from ..core.settings.overlays import OverlaySettings
+from .base import Panel, draw_settings, draw_text
+from .main import state_of
+
+_MOST_ROWS = 20
+
+
+class Overview(Panel):
+    bl_label = "Overview"
+    bl_order = 1
+
+    def draw(self, context: Context) -> None:
+        layout, row = self.layout, self.layout.row(align=True)
+        row.operator("physbake.check", icon="VIEWZOOM")
+        row.operator("physbake.bake", text="Update", icon="FILE_REFRESH").outdated = True
+        _draw_problems(layout, context)
+        found = sorted(known_statuses(context.scene).items(), key=lambda each: not each[1].is_due)
+        objects = {obj.name_full: obj for obj in context.scene.objects} if found else {}
+        column = layout.column(align=True)
+        for name, status in found[:_MOST_ROWS]:
+            if name in objects:
+                _draw_object(column.box().column(align=True), objects[name], status)
+        if len(found) > _MOST_ROWS:
+            due = sum(status.is_due for _, status in found[_MOST_ROWS:])
+            layout.label(text=f"{len(found) - _MOST_ROWS:,} more, {due:,} to bake")
+
+
+class Overlays(Panel):
+    bl_label = "Overlays"
+    bl_options = {"DEFAULT_CLOSED"}
+    bl_order = 2
+
+    def draw(self, context: Context) -> None:
+        draw_settings(self.layout.column(), context.scene.physbake.overlays, OverlaySettings)
+
+
+def _draw_object(layout: Layout, obj: Object, status: Status) -> None:
+    (text, icon), row = state_of(obj, status), layout.row()
+    left = row.row()
+    left.alignment = "LEFT"
+    left.operator("physbake.go_to", text=obj.name, emboss=False, translate=False).name = obj.name
+    right = row.row()
+    right.alignment, right.active = "RIGHT", False
+    right.label(text=", ".join(KINDS[kind].choice.label for kind in status.kinds))
+    row = layout.row()
+    row.label(text=text, icon=icon)
+    if status.is_baked:
+        right = row.row()
+        right.alignment = "RIGHT"
+        right.label(
+            text=f"{status.seconds:.1f} s, {status.size}" if status.seconds else status.size
+        )
+
+
+def _draw_problems(layout: Layout, context: Context) -> None:
+    for index, problem in enumerate(problems.latest[:_MOST_ROWS]):
+        box = layout.box()
+        draw_text(box, context, problem, "CANCEL" if problem.is_refusal else "ERROR")
+        row = box.row(align=True)
+        if problem.culprit in context.scene.objects:
+            select = row.operator("physbake.go_to", icon="RESTRICT_SELECT_OFF")
+            select.name = problem.culprit
+            if problem.frame is not None:
+                select.frame = problem.frame
+        if problem.mend:
+            row.operator("physbake.mend", text=problem.mend.label, icon="MODIFIER").index = index
+    if more := problems.latest[_MOST_ROWS:]:
+        layout.label(text=f"{len(more):,} more are in the Info editor")
+    if problems.latest:
+        layout.operator("physbake.dismiss", icon="X")

@@ -1,0 +1,168 @@
+import json
+
+import bpy
+import pytest
+from blender_scenes import bake, bend, characters, snapshot, sway, tail, tube
+from edits import CHANGES
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from promise_cases import CASES
+
+from physbake.addon import tags
+from physbake.addon.cli.models import open_model
+from physbake.addon.demo import props
+from physbake.addon.inputs import ledger
+from physbake.addon.inputs.graph import Inputs
+from physbake.addon.inputs.status import statuses
+from physbake.addon.nodes import add_node, new_modifier_tree
+
+
+def state():
+    return statuses(bpy.context.scene, Inputs(bpy.context.scene))
+
+
+def reasons():
+    return {name: status.reason for name, status in state().items() if status.reason}
+
+
+def check_stays_up_to_date(objects):
+    scene, unbaked = bpy.context.scene, Inputs(bpy.context.scene).sums
+    bake()
+    for frame in (1, 7, 400):
+        scene.frame_set(frame)
+        assert Inputs(scene).sums == unbaked
+    for is_muted in (True, False):
+        for obj in objects:
+            obj.physbake.mute = is_muted
+        assert not any(status.is_due for status in state().values())
+    scene.physbake.preview = True
+    scene.frame_set(5)
+    assert Inputs(scene).sums == unbaked
+    scene.physbake.preview = False
+    bpy.ops.physbake.clear()
+    assert not any(status.is_baked for status in state().values()) and not tags.is_tagged(scene)
+
+
+@pytest.mark.parametrize("kind", CASES)
+def test_neither_a_frame_a_bake_nor_the_preview_is_a_change(kind):
+    obj = CASES[kind].build()
+    sway(bpy.data.objects["Rig"], 0.1)
+    check_stays_up_to_date([obj])
+
+
+@pytest.mark.parametrize("path", characters(), ids=lambda path: path.name)
+def test_nor_on_a_real_character(path):
+    open_model(path, trust_scripts=False)
+    bpy.context.scene.frame_start, bpy.context.scene.frame_end = 1, 8
+    check_stays_up_to_date([*CASES["JIGGLE"].add_to_asset(), *CASES["SKIN"].add_to_asset()])
+
+
+@pytest.mark.parametrize("output", ["MORPHS", "BONES", "CACHE"])
+def test_nor_with_constraints_drivers_and_any_output(output, tmp_path):
+    body, target = tube(rig := tail()), props.linked("Target", None)
+    sway(target)
+    rig.pose.bones["b3"].constraints.new("IK").target = target
+    props.key(rig.pose.bones["b3"].constraints[0], "influence", {1: 0.2, 9: 0.9})
+    rig.pose.bones["b1"].driver_add("scale", 0).driver.expression = "1 + frame / 500"
+    rig.pose.bones["b2"].location.x, body.physbake.output = 0.1, output
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"))
+    check_stays_up_to_date([rig, body])
+
+
+SAID = {
+    "softer": 'the settings of "Rig" changed',
+    "looser": 'the settings of "Body" changed',
+    "rekeyed": 'the animation of "Rig" changed',
+    "sculpted": 'the shape of "Body" changed',
+    "repainted": 'the shape of "Body" changed',
+    "raised": 'the place of "Floor" changed',
+    "deleted": '"Floor" is gone',
+    "posed": 'the pose of "Rig" changed',
+    "slowed": "the scene's frame rate changed",
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_it_says_what_changed(change, tmp_path):
+    tube(rig := tail())
+    props.add_kind(props.block("Floor", (3, 3, 1), (0, 0, -0.55)), "COLLIDER")
+    bake()
+    bpy.ops.wm.save_as_mainfile(filepath=str(path := tmp_path / "a.blend"))
+    bpy.ops.wm.open_mainfile(filepath=str(path))
+    rig, body, floor = (bpy.data.objects[name] for name in ("Rig", "Body", "Floor"))
+    assert not reasons()
+    rig.physbake.mute = True  # As Edit Animation does.
+    change(rig, body, floor)
+    assert reasons()["Body"] == SAID[change.__name__]
+    assert ("Rig" in reasons()) == ("Body" not in SAID[change.__name__])
+    bpy.ops.physbake.bake(outdated=True)
+    assert not reasons()
+
+
+def test_it_sees_into_nodes_drivers_and_wind():
+    body, control = tube(tail()), props.linked("Control", None)
+    tree = body.modifiers.new("Nodes", "NODES").node_group = new_modifier_tree("Nodes")
+    moved = add_node(tree, "GeometryNodeSetPosition", 1, add_node(tree, "NodeGroupInput", 0)[0])
+    add_node(tree, "NodeGroupOutput", 2, moved[0])
+    control["size"], driver = 1.0, body.driver_add("scale", 0).driver
+    driver.type, target = "SUM", driver.variables.new().targets[0]
+    target.id, target.data_path = control, '["size"]'
+    for change in (
+        lambda: setattr(moved[0].node.inputs["Offset"], "default_value", (0, 0, 1)),
+        lambda: control.__setitem__("size", 2.0),
+        lambda: bpy.ops.object.effector_add(type="WIND"),
+        lambda: setattr(bpy.data.objects["Wind"].field, "strength", 5.0),
+        lambda: setattr(body.physbake, "output", "MORPHS"),
+        lambda: setattr(body, "name", "Renamed"),
+    ):
+        bake()
+        assert not reasons()
+        change()
+        assert body.name in reasons()
+
+
+def test_update_bakes_only_what_is_due_and_gives_what_a_whole_bake_would():
+    bodies = [tube(tail(f"Rig {name}"), name) for name in "AB"]
+    bake()
+    kept = bodies[1].data.shape_keys.animation_data.nla_tracks[0].strips[0].action
+    bodies[0].parent.physbake.mute = True
+    bend(bodies[0].parent)
+    assert list(reasons()) == ["A", "Rig A"]
+    for _ in range(2):
+        bpy.ops.physbake.bake(outdated=True)
+        assert kept.name and not reasons()
+    updated = snapshot()
+    bake()
+    assert snapshot() == updated and all(each.seconds for each in state().values())
+    assert state()["A"].size == "32.3 kB"
+
+
+def test_a_bake_without_what_it_meets_is_not_up_to_date():
+    body = tube(tail())
+    props.select_only(body)
+    bpy.ops.physbake.bake(selected=True)
+    assert reasons() == {"Body": 'it was baked without "Rig"'} and not state()["Rig"].is_baked
+
+
+JSON = st.recursive(
+    st.none() | st.integers() | st.text(max_size=3),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(st.sampled_from(ledger.Entry._fields), inner, min_size=1)
+    ),
+    max_leaves=8,
+)
+
+
+def test_a_spoilt_record_only_loses_the_hints():
+    tail()
+
+    @settings(max_examples=40)
+    @given(st.lists(st.fixed_dictionaries(dict.fromkeys(ledger.Entry._fields, JSON))) | JSON)
+    def check(entries):
+        tags.tag(bpy.context.scene, "ledger", entries=json.dumps(entries))
+        assert list(state()) == ["Rig"]
+        bake()
+        assert not state()["Rig"].is_due
+
+    check()
