@@ -9,7 +9,6 @@ from .bpy_types import Object, Scene
 from .job import Progress, Work, compiling, importing, timed
 from .problems import Problem
 from .properties import group_of, has_kind, is_simulated
-from .read.collider import colliders_for
 from .read.shot import Shot
 from .transaction import Transaction
 from .write import bakes
@@ -66,6 +65,8 @@ class CheckJob(Work):
 
 
 def _falling_for_ever(scene: Scene) -> Iterator[Problem]:
+    from .read.collider import colliders_for  # Enabling the add-on must not wait for it.
+
     if not scene.use_gravity or any(has_kind(obj, "RIGID") for obj in scene.objects):
         return  # Joints, ropes and animated bodies hold things up in too many ways.
     for obj in scene.objects:

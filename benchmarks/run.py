@@ -13,6 +13,7 @@ from . import (
     game,
     jiggle,
     layers,
+    preview,
     ragdoll,
     rigid,
     rope,
@@ -40,6 +41,7 @@ BENCHMARKS = {
     "large": convex.large_rows,
     "game": game.rows,
     "cache": game.cache_rows,
+    "preview": preview.rows,
     "startup": startup.rows,
 }
 

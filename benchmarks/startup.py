@@ -34,7 +34,7 @@ def rows() -> Iterator[Row]:
     yield Row("First rope after that, with compilation", f"{rope:.1f} s")
     yield Row("First convex pieces after that, with compilation", f"{pieces:.1f} s")
     yield Row("First rigid body after that, with compilation", f"{rigid:.1f} s")
-    yield Row("Enabling the add-on", f"{enabling:.3f} s")
+    yield Row("Enabling the add-on", f"{enabling:.3f} s", "< 0.3 s", enabling < 0.3)
 
 
 def _first_stack(cache: str) -> float:

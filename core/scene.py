@@ -21,9 +21,7 @@ from .settings.rigid import JointSettings, RigidSettings
 from .settings.rope import RopeSettings
 from .settings.skin import LayerSettings
 from .settings.soft import SoftSettings
-
-EARTH_GRAVITY = (0.0, 0.0, -9.81)
-NEVER = 1 << 30  # As the frame of a release.
+from .settings.timing import EARTH_GRAVITY
 
 
 @dataclass(frozen=True, eq=False)

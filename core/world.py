@@ -10,7 +10,8 @@ from typing import Any
 from .compress.cycle import Cycle
 from .compress.loops import Laps
 from .kinds import KINDS
-from .scene import NEVER, Scene
+from .scene import Scene
+from .settings.timing import NEVER
 from .solvers.base import Solver, Surroundings
 from .source import SampleSource, Source, Span, Window
 from .threads import in_background

@@ -1,7 +1,9 @@
 """Checksums of all about one object that a simulation could read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import bpy
@@ -10,12 +12,13 @@ import numpy as np
 from ...core.kinds import KINDS
 from ...core.settings.declare import specs
 from ...core.settings.output import OutputSettings
-from .. import arrays, tags
+from .. import tags
 from ..animation import drivers_of
 from ..bpy_types import ID, FCurve, Object, Struct
 from ..placing import WIDTHS
 from ..properties import group_of, kinds_of
 from ..write.followers import FOLLOWER
+from . import changes
 from .own_values import OwnValues
 from .shapes import own_keys, shape_of
 from .structs import Structs, checksum
@@ -23,12 +26,19 @@ from .structs import Structs, checksum
 OUTPUT = "Output"  # The one aspect that changes no motion.
 
 _POSED = (*WIDTHS, "bbone_custom_handle_start", "bbone_custom_handle_end")
+_OF_KEYS = {
+    **dict.fromkeys(("co", "handle_left", "handle_right"), (2, "f4")),
+    **dict.fromkeys(("interpolation", "easing"), (1, "i4")),
+}
 _BLENDING = ("action_blend_type", "action_extrapolation", "action_influence")
 
 
 class Aspects:
     def __init__(self, obj: Object, shapes: dict[ID, int], trusts_updates: bool) -> None:
-        """shapes: the checksums of meshes, which many objects may share."""
+        """shapes: the checksums of meshes, which many objects may share.
+
+        trusts_updates: keep a mesh's until Blender reports an edit to it.
+        """
         self._obj, self._structs = obj, Structs(obj, self._follow)
         self.sources: set[Object] = set()  # The objects that it points to.
         self._trees: set[ID] = set()
@@ -36,7 +46,9 @@ class Aspects:
         data, key = obj.data, getattr(obj.data, "shape_keys", None)
         inner = [Structs(each, self._follow) for each in (data, key) if each]
         if data and (data not in shapes or obj.type != "MESH"):
-            shapes[data] = checksum(shape_of(obj, inner[0], trusts_updates))
+            find = partial(checksum, shape_of(obj, inner[0]))
+            is_kept = trusts_updates and obj.type == "MESH" and obj.visible_get()
+            shapes[data] = changes.remembered(data, "shape", find) if is_kept else find()
         blocks = [
             (inner[1].read(block, block.path_from_id()), block.mute) for block in own_keys(obj)
         ]
@@ -44,7 +56,7 @@ class Aspects:
             "settings": checksum(self._settings()),
             "place": checksum(self._place()),
             "pose": checksum(self._pose()),
-            "shape": checksum([shapes[data], blocks]) if data else 0,
+            "shape": checksum([shapes[data], blocks, obj.vertex_groups.keys()]) if data else 0,
             "modifiers": checksum(self._modifiers()),
             "animation": checksum(
                 part for each in (self._structs, *inner) for part in self._animation(each)
@@ -96,7 +108,10 @@ class Aspects:
     def _pose(self) -> Iterator[Any]:
         if self._obj.pose:
             yield from self._structs.own.pose()
-            for bone in self._obj.pose.bones:
+            bones = self._obj.pose.bones
+            is_plain = not any(bone.constraints or bone.bone.bbone_segments > 1 for bone in bones)
+            yield [bone.rotation_mode for bone in bones]
+            for bone in () if is_plain else bones:
                 yield self._structs.read(bone, bone.path_from_id(), skip=_POSED)
                 yield from self._constraints(bone)
 
@@ -130,12 +145,11 @@ class Aspects:
                 yield structs.read(strip, "", skip=("influence",))
             else:
                 yield [getattr(own.owner.animation_data, name) for name in _BLENDING]
-            for curve in (*curves, *(strip.fcurves if strip else ())):
-                yield curve.mute, curve.group and curve.group.mute
-                yield from _curve(curve, structs)
+            yield from _curves([*curves, *(strip.fcurves if strip else ())], structs)
+            yield len(own.keyed)  # Some may be muted.
         for curve in drivers_of(own.owner):
             yield curve.mute and curve not in own.silenced, structs.read(curve.driver, "")
-            yield from _curve(curve, structs)
+            yield from _curves([curve], structs)
             for variable in curve.driver.variables:
                 yield from (self._driving(each) for each in variable.targets if each.id)
 
@@ -146,18 +160,20 @@ class Aspects:
         own = OwnValues(target.id)
         curves = [c for _, each in own.players for c in each if c.data_path == target.data_path]
         if own.is_overruled(target.data_path):
-            return checksum(part for each in curves for part in _curve(each, self._structs))
+            return checksum(_curves(curves, self._structs))
         with suppress(ValueError):
             return self._structs.custom(target.id.path_resolve(target.data_path))
         return None
 
 
-def _curve(curve: FCurve, structs: Structs) -> Iterator[Any]:
-    yield curve.data_path, curve.array_index, curve.extrapolation
-    points = curve.keyframe_points
-    for name in ("co", "handle_left", "handle_right"):
-        yield arrays.read(points, name, 2)
-    for name in ("interpolation", "easing"):
-        yield arrays.read(points, name, dtype=np.int32)
-    for each in curve.modifiers:
-        yield each.mute, structs.read(each, "")
+def _curves(curves: Sequence[FCurve], structs: Structs) -> Iterator[Any]:
+    """The preview asks on every frame, and a rig has hundreds."""
+    lists = [curve.keyframe_points for curve in curves]
+    stops = np.cumsum([0, *map(len, lists)]).tolist()
+    for name, (width, dtype) in _OF_KEYS.items():
+        values = np.empty(width * stops[-1], dtype)
+        for points, start, stop in zip(lists, stops, stops[1:], strict=False):
+            points.foreach_get(name, values[width * start : width * stop])
+        yield values
+    yield stops, list(map(attrgetter("data_path", "array_index", "extrapolation"), curves))
+    yield [[(each.mute, structs.plain(each)) for each in curve.modifiers] for curve in curves]

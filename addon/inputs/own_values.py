@@ -33,6 +33,7 @@ class OwnValues:
         self._stand_ins: dict[str, dict[str, dict[int, float]]] = defaultdict(dict)
         self.silenced = posed.silenced_on(owner)
         self.players = players_of(owner)
+        self.keyed = channels_of(curve for _, curves in self.players for curve in curves)
         if not getattr(owner, "animation_data", None):
             return
         layers = [each for each in layers_of(owner, Layer) if not each.muted]
@@ -40,8 +41,7 @@ class OwnValues:
         values = held_values(owner)
         for path, index in baked - values.keys():
             values[path, index] = _NEUTRAL.get(path.rpartition(".")[2], (0.0,))[index]
-        for _, curves in self.players:
-            values |= dict.fromkeys(channels_of(curves), 0.0)
+        values |= dict.fromkeys(self.keyed, 0.0)
         values |= {(each.data_path, each.array_index): 0.0 for each in drivers_of(owner)}
         for (path, index), value in values.items():
             holder, _, name = path.rpartition(".")

@@ -10,27 +10,23 @@ from ...core.steps import finished
 from .. import arrays
 from ..bpy_types import ID, Object, Struct
 from ..write.shape_keys import baked_keys
-from . import changes
-from .structs import Structs, checksum
+from .structs import Structs
 
 _FEW_VERTICES = 30_000  # Up to here, Python reads weights faster than geometry nodes start.
 _TOPOLOGY = ((".edge_verts", 2), (".corner_vert", 1))
 
 
-def shape_of(obj: Object, structs: Structs, trusts_updates: bool) -> Iterator[Any]:
-    """structs: of its data. trusts_updates: keep what is costly until Blender reports an edit."""
+def shape_of(obj: Object, structs: Structs) -> Iterator[Any]:
+    """structs: of its data."""
     data = obj.data
     if obj.type == "MESH":
         yield arrays.positions_of(data)
         for name, width in _TOPOLOGY:
             if name in data.attributes:
                 yield arrays.read(data.attributes[name].data, "value", width, dtype=np.int32)
-        yield len(data.polygons), obj.vertex_groups.keys()
-
-        def costly() -> int:
-            return checksum((*_weights_of(obj), *_key_shapes(obj)))
-
-        yield changes.remembered(data, "checksum", costly) if trusts_updates else costly()
+        yield len(data.polygons)
+        yield from _weights_of(obj)
+        yield from _key_shapes(obj)
     elif obj.type == "CURVES":
         yield arrays.positions_of(data) if data.points else None
         yield len(data.curves), data.surface and structs.follow(data.surface)

@@ -1,7 +1,9 @@
 """Any piece of Blender's data as plain values, to be compared."""
 
+import marshal
 import zlib
 from collections.abc import Callable, Iterable
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import bpy
@@ -17,6 +19,7 @@ _IDLE = {
     *("strip_time", "point_cache", "bake_directory"),
 }
 _IDLE_PREFIXES = ("open_", "show_", "display_", "custom_shape", "matrix", "bbone_x", "bbone_z")
+_PLAIN = 2  # The last of marshal's versions to give equal values equal bytes. None is ever loaded.
 _ALWAYS = {"show_viewport"}
 _PARTS = {"targets", "variables", "capsules", "hits", "layers", "settings", "properties", "inputs"}
 
@@ -35,7 +38,7 @@ def checksum(values: Iterable[Any]) -> int:
     total = 0
     for value in values:
         is_array = isinstance(value, np.ndarray)
-        total = zlib.crc32(value.tobytes() if is_array else repr(value).encode(), total)
+        total = zlib.crc32(value.tobytes() if is_array else marshal.dumps(value, _PLAIN), total)
     return total
 
 
@@ -69,6 +72,14 @@ class Structs:
         for name in skip:
             values.pop(name, None)
         return values
+
+    def plain(self, struct: Struct) -> list[Any]:
+        """Quickly, for one that points to nothing and cannot be animated."""
+        fields = _fields_of(struct)
+        return [
+            attrgetter(*fields.plain)(struct),
+            *(getattr(struct, n)[:] for n in fields.sequences),
+        ]
 
     def custom(self, value: Any) -> object:
         """The value of a custom property."""

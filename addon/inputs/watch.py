@@ -1,5 +1,7 @@
 """The state of each bake, for the panels. It is found between redraws, once edits have paused."""
 
+import time
+
 import bpy
 
 from ..bpy_types import Scene
@@ -9,13 +11,15 @@ from . import changes
 from .graph import Inputs
 from .status import Status, statuses
 
-_PAUSE_SECONDS = 0.3
+_LEAST_PAUSE = 0.3  # In seconds.
+_PATIENCE = 5.0  # A pause lasts this many times as long as a look.
 
 
 class _Watch:
     def __init__(self) -> None:
         self.found: dict[str, Status] = {}
         self.scene = self.edits = self.waited_for = -1
+        self.pause = _LEAST_PAUSE
 
 
 _watch = _Watch()
@@ -26,7 +30,7 @@ def known_statuses(scene: Scene) -> dict[str, Status]:
     is_known = _watch.scene == scene.session_uid
     if not ((is_known and _watch.edits == changes.count) or bpy.app.timers.is_registered(_look)):
         _watch.waited_for = changes.count
-        bpy.app.timers.register(_look, first_interval=_PAUSE_SECONDS)
+        bpy.app.timers.register(_look, first_interval=_watch.pause)
     return _watch.found if is_known else {}
 
 
@@ -36,9 +40,11 @@ def _look() -> float | None:
         return None
     if preview.is_busy or _watch.waited_for != changes.count:
         _watch.waited_for = changes.count
-        return _PAUSE_SECONDS
+        return _watch.pause
+    started = time.perf_counter()
     with preview.quietly():
         _watch.found = statuses(scene, Inputs(scene, trusts_updates=True))
     _watch.scene, _watch.edits = scene.session_uid, changes.count
+    _watch.pause = max(_LEAST_PAUSE, _PATIENCE * (time.perf_counter() - started))
     redraw_panels()
     return None

@@ -68,7 +68,10 @@ def _before_frame(scene: Scene, *_: object) -> None:
 
 
 def _after_frame(scene: Scene, graph: Struct) -> None:
-    if not _is_ours(scene) or graph.mode != "VIEWPORT":
+    if preview.is_busy:
+        return
+    if not (_is_ours(scene) and graph.mode == "VIEWPORT"):
+        changes.note_edit()  # This frame may be the first to evaluate one, which is not reported.
         return
     changes.forget_edited(graph)
     _begin(scene)

@@ -9,10 +9,11 @@ from ...core.arrays import Array
 from ...core.errors import BakeError
 from ...core.geometry.transforms import bone_rotations, transform_points, unscaled
 from ...core.kinds import KINDS
-from ...core.scene import NEVER, Explosion, Form, Rigid, Rigids
+from ...core.scene import Explosion, Form, Rigid, Rigids
 from ...core.settings.convex import check_size
 from ...core.settings.ragdoll import ExplosionSettings
 from ...core.settings.rigid import MAX_BODIES, RigidSettings
+from ...core.settings.timing import NEVER
 from ...core.steps import Steps
 from ...core.tracks import RigidTrack
 from .. import arrays

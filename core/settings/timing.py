@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from .declare import Choice, Settings, Unit, setting
 
+EARTH_GRAVITY = (0.0, 0.0, -9.81)
+NEVER = 1 << 30  # As the frame of a release.
 LAST_FRAME = 1_048_574  # Blender's own limit.
 
 QUALITIES = (

@@ -12,7 +12,8 @@ from ...geometry.normals import area_vectors, outward_sign
 from ...geometry.weld import average_over_welds, is_closed, welded
 from ...numerics.graphs import components, neighbours_in, owners_of
 from ...numerics.rigid_modes import PIECE, Cloud, rigid_response, weigh
-from ...scene import EARTH_GRAVITY, Cloth
+from ...scene import Cloth
+from ...settings.timing import EARTH_GRAVITY
 from ...source import Sample
 from ...tracks import VertexTrack
 from ..company.body import HELD, spring_rates

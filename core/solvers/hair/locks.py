@@ -6,8 +6,8 @@ from ...arrays import Array, Table
 from ...jit import kernel
 from ...numerics.quaternions import axes_of
 from ...numerics.vectors import load, scale, store, turn_between
-from ...scene import EARTH_GRAVITY
 from ...settings.hair import HairSettings
+from ...settings.timing import EARTH_GRAVITY
 from ..thin.bundles import bundled
 from ..thin.rods import ROD, Rods
 

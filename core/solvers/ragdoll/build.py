@@ -14,8 +14,9 @@ from ...geometry.capsules import (
 from ...geometry.normals import unit_rows
 from ...geometry.transforms import compose, determinants, turned
 from ...numerics.rotations import axes_of_turns
-from ...scene import EARTH_GRAVITY, Part, Ragdoll
+from ...scene import Part, Ragdoll
 from ...settings.ragdoll import PartSettings
+from ...settings.timing import EARTH_GRAVITY
 from .shape import Shape, rigid
 from .share import Share
 

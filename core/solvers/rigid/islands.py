@@ -14,7 +14,7 @@ from ...arrays import Array, Indices, Layout, Record
 from ...jit import inline, kernel
 from ...numerics.graphs import root_of
 from ...numerics.vectors import ZERO, clamp, store
-from ...scene import EARTH_GRAVITY
+from ...settings.timing import EARTH_GRAVITY
 from .records import ASLEEP, AWAKE, HELD, NONE, Bodies, Joints, Manifolds, Step, Tethers
 from .softness import rate_for
 

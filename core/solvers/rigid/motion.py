@@ -32,7 +32,7 @@ from ...numerics.vectors import (
     transpose,
     turn_between,
 )
-from ...scene import EARTH_GRAVITY
+from ...settings.timing import EARTH_GRAVITY
 from .records import ASLEEP, AWAKE, HELD, NONE, Bodies, Step
 
 VELOCITY, SPIN, SHIFT, TURN = range(4)

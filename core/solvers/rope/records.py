@@ -8,7 +8,7 @@ from ...arrays import Array, FlagTable, Indices, Layout, PointCurves, Points, Ta
 from ...collision.touches import TOUCH
 from ...geometry.tree import Tree
 from ...numerics.chain import Rows
-from ...scene import EARTH_GRAVITY
+from ...settings.timing import EARTH_GRAVITY
 
 EARTH = -EARTH_GRAVITY[2]  # It gives forces a scale, whatever the scene's gravity is.
 

@@ -1,0 +1,86 @@
+"""The preview's speed, and what the add-on costs while it is off."""
+
+from collections.abc import Iterator
+from functools import partial
+from statistics import median
+
+import bpy
+
+from .. import register, unregister
+from ..addon.bpy_types import Object
+from ..addon.demo import props
+from .game_scenes import MANNEQUINY, character, scene_frames
+from .measure import Row, in_fresh_process, peak_growth, race, seconds
+
+_VERTICES, _FRAMES = 15_000, 120
+
+
+def rows() -> Iterator[Row]:
+    for name, preset in (("a Jiggle layer", ""), ("the Heavy stack", "HEAVY")):
+        rig, _ = _character(preset)
+        scene, bone = bpy.context.scene, rig.pose.bones["head"].physbake.jiggle
+        scene.physbake.preview = True
+
+        def change(bone: Object = bone) -> None:
+            bone.frequency += 0.1
+            bpy.context.scene.frame_set(1)
+
+        first, new, again = race(
+            3, partial(seconds, change), partial(seconds, _play), partial(seconds, _play)
+        )
+        what = f"Preview: 15,000 vertices, 20 jiggle bones and {name}"
+        yield Row(what, f"{_FRAMES / new:.0f} frames/s", ">= 24", _FRAMES / new >= 24.0)
+        yield Row("... frames that are ready", f"{_FRAMES / again:.0f} frames/s")
+        yield Row("... the first frame after a change", f"{first:.2f} s", "< 0.2 s", first < 0.2)
+        reused, afresh = seconds(bpy.ops.physbake.bake), seconds(bpy.ops.physbake.bake)
+        yield Row("... a bake after it, and one afresh", f"{reused:.2f} s, {afresh:.2f} s")
+    yield Row("... memory for its 120 frames", f"{in_fresh_process(_memory) / 1e6:.0f} MB")
+
+    # Many short turns, since the difference is far below the noise of a shared machine.
+    share = median(seconds(_play_a_little) / _play_without_add_on() for _ in range(300)) - 1.0
+    yield Row("Playing that bake: what the add-on adds", f"{share:+.1%}", "< 2%", share < 0.02)
+
+
+def _memory() -> int:
+    register()
+    _character("HEAVY")
+    bpy.context.scene.physbake.preview = True
+    return peak_growth(_play)
+
+
+def _character(preset: str) -> tuple[Object, Object]:
+    rig, body = character(MANNEQUINY, "run")
+    props.play_in_a_loop(rig, rig.animation_data.action)
+    bpy.context.scene.frame_start, bpy.context.scene.frame_end = 1, _FRAMES
+    import bmesh  # It exists only once bpy is imported.
+
+    mesh = bmesh.new()
+    mesh.from_mesh(body.data)
+    bmesh.ops.poke(mesh, faces=mesh.faces[: _VERTICES - len(mesh.verts)])
+    mesh.to_mesh(body.data)
+    loose = ("spine", "neck", "head", "clavicle", "arm", "hand", "calf", "foot", "ball")
+    names = [bone.name for bone in rig.pose.bones if any(each in bone.name for each in loose)]
+    props.mark_bones(rig, names[:20])
+    props.add_layer(body, "JIGGLE")
+    if preset:
+        bpy.ops.physbake.skin_preset(preset=preset)
+    return rig, body
+
+
+def _play() -> None:
+    for frame in scene_frames():
+        bpy.context.scene.frame_set(frame)
+
+
+def _play_a_little() -> None:
+    for frame in range(1, 6):
+        bpy.context.scene.frame_set(frame)
+
+
+def _play_without_add_on() -> float:
+    unregister()
+    _play_a_little()
+    taken = seconds(_play_a_little)
+    register()
+    _play_a_little()
+    return taken

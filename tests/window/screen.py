@@ -1,0 +1,161 @@
+"""A real window, as its user has it: keys, the panels' buttons, and pictures."""
+
+import ast
+import os
+import shutil
+import struct
+from importlib import import_module
+
+import blf
+import bpy
+import numpy as np
+
+PACKAGE = next(name for name in bpy.context.preferences.addons.keys() if name.endswith("physbake"))  # noqa: SIM118
+running, compat, props, scenes, live, problems, watch = (
+    import_module(f"{PACKAGE}.{name}")
+    for name in (
+        *("operators.running", "addon.compat", "addon.demo.props", "addon.demo.scenes"),
+        *("addon.preview.live", "addon.problems", "addon.inputs.watch"),
+    )
+)
+_drawn = {}  # By panel: the buttons that it last drew.
+
+
+def window():
+    return bpy.context.window_manager.windows[0]
+
+
+def area(kind="VIEW_3D"):
+    return next(each for each in window().screen.areas if each.type == kind)
+
+
+def in_viewport():
+    return bpy.context.temp_override(window=window(), area=area(), region=area().regions[-1])
+
+
+def press(key, **modifiers):
+    where = {"x": area().x + area().width // 3, "y": area().y + area().height // 2}
+    window().event_simulate("MOUSEMOVE", "NOTHING", **where)
+    for value in ("PRESS", "RELEASE"):
+        window().event_simulate(key, value, **where, **modifiers)
+
+
+def sidebar():
+    return next(region for region in area().regions if region.type == "UI")
+
+
+def picture(name, for_manual=False):
+    area().tag_redraw()
+    yield 1.5
+    if not (folder := os.environ.get("PHYSBAKE_SCREEN")):
+        return
+    with open(shutil.copy(f"{folder}/Xvfb_screen0", f"{folder}/{name}.xwd"), "rb") as file:
+        data = file.read()
+    if for_manual:
+        header = struct.unpack_from(">25I", data)
+        pixels = np.frombuffer(data, np.uint8, header[5] * header[12], header[0] + 12 * header[19])
+        bottom, left = area("DOPESHEET_EDITOR"), area()
+        pixels = pixels.reshape(header[5], -1, 4)[::-1, :, [2, 1, 0, 3]] | np.uint8([0, 0, 0, 255])
+        pixels = pixels[bottom.y : left.y + left.height, : left.width]
+        image = bpy.data.images.new(name, pixels.shape[1], pixels.shape[0])
+        image.pixels.foreach_set(pixels.ravel() / np.float32(255.0))
+        image.file_format = "JPEG"
+        image.save(filepath=f"{folder}/{name}.jpg", quality=85)
+        bpy.data.images.remove(image)
+
+
+def contents():
+    kinds = (bpy.data.objects, bpy.data.actions, bpy.data.shape_keys, bpy.data.scenes)
+    return [sorted(blocks.keys()) for blocks in kinds]
+
+
+def our_panels():
+    names = (name for name in dir(bpy.types) if name.startswith("PHYSBAKE_PT"))
+    return [getattr(bpy.types, name) for name in names if name.endswith("sidebar")]
+
+
+def watch_panels():
+    def note(panel, context):
+        _drawn[panel.bl_idname] = list(_leaves(panel.layout.introspect()))
+
+    for panel in our_panels():
+        panel.draw = _followed_by(panel.draw, note)
+
+
+def _followed_by(first, second):
+    return lambda panel, context: (first(panel, context), second(panel, context))[0]
+
+
+def _leaves(items):
+    for item in items:
+        yield from _leaves(item["items"]) if "items" in item else [item]
+
+
+def buttons():
+    """All that the sidebar shows now. Use it with `yield from`."""
+    _drawn.clear()
+    sidebar().tag_redraw()
+    while not _drawn:
+        yield 0.05
+    return [button for each in _drawn.values() for button in each]
+
+
+def labels():
+    return " ".join(button["draw_string"] for button in (yield from buttons()))
+
+
+def click(label):
+    """Runs what the sidebar's button runs, and waits for it."""
+    found = [each for each in (yield from buttons()) if each.get("operator")]
+    call = next(
+        each["operator"] for each in found if label in (each["draw_string"], each["operator"])
+    )
+    tree = ast.parse(call, mode="eval").body
+    options = {each.arg: ast.literal_eval(each.value) for each in tree.keywords}
+    yield from run(getattr(bpy.ops.physbake, tree.func.attr), **options)
+
+
+def run(operator, **options):
+    with in_viewport():
+        assert operator("INVOKE_DEFAULT", True, **options) <= {"FINISHED", "RUNNING_MODAL"}
+    while running.progress_shown:
+        yield 0.05
+    yield 0.1
+
+
+def enter(group, name, value):
+    """Into a field of the sidebar, which must be on show."""
+    fields = [each.get("rna", "") for each in (yield from buttons())]
+    assert any(each.startswith(f"{type(group).__name__}.{name}[") for each in fields), name
+    setattr(group, name, value)
+    with in_viewport():
+        bpy.ops.ed.undo_push(message=name)
+
+
+def settled():
+    """Until the preview shows the current frame."""
+    yield 0.2
+    while live.preview.has_work:
+        yield 0.05
+
+
+def width_of(text):
+    blf.size(0, bpy.context.preferences.ui_styles[0].widget.points)
+    return blf.dimensions(0, text)[0]
+
+
+def start_afresh():
+    with in_viewport():
+        if bpy.context.mode != "OBJECT":
+            bpy.ops.object.mode_set(mode="OBJECT")
+        bpy.context.scene.physbake.preview = False
+        bpy.ops.physbake.clear()
+        bpy.ops.physbake.dismiss()
+        bpy.data.batch_remove([*bpy.data.objects, *bpy.data.actions])
+        bpy.context.scene.cursor.location = (0.0, 0.0, 0.0)
+        bpy.context.scene.frame_set(1)
+
+
+def look_at(target, distance):
+    view = area().spaces[0].region_3d
+    view.view_perspective, view.view_location, view.view_distance = "PERSP", target, distance
