@@ -5,7 +5,7 @@ PYTHONS ?= 3.11 3.13
 BLENDER ?= blender
 BIN = $(abspath $(VENV))/bin
 
-.PHONY: demo test lint test-other-lts extension test-extension test-ui bench docs clean
+.PHONY: demo test lint test-other-lts extension test-extension test-ui bench docs gallery clean
 
 demo: $(VENV)/ready
 	"$(BIN)/physbake" demo -o out
@@ -20,9 +20,10 @@ lint: $(VENV)/ready
 	mkdir -p "$(VENV)/types" && ln -sfn "$(CURDIR)" "$(VENV)/types/physbake"
 	cd "$(VENV)/types" && "$(BIN)/mypy" --config-file physbake/pyproject.toml -p physbake
 
+# Without the tests that mostly run a solver, which is the same on both.
 test-other-lts:
 	$(MAKE) VENV=.venv-5.2 PYTHONS=3.13 .venv-5.2/ready
-	.venv-5.2/bin/python -m pytest -q tests/blender
+	.venv-5.2/bin/python -m pytest -q tests/blender -m "not solver"
 
 extension: $(VENV)/ready
 	"$(BIN)/python" -m physbake.tools.build_extension $(PLATFORMS)
@@ -40,6 +41,9 @@ bench: $(VENV)/ready
 
 docs: $(VENV)/ready
 	"$(BIN)/python" -m physbake.tools.reference
+
+gallery: $(VENV)/ready
+	"$(BIN)/python" -m physbake.tools.gallery
 
 clean:
 	rm -rf .venv .venv-* build dist out physbake.egg-info

@@ -14,6 +14,7 @@ from ..core.errors import BakeError
 from ..core.steps import Result, Steps
 from ..core.threads import in_background
 from .bpy_types import Object, Scene
+from .evaluator import needs_own_scene
 from .read.shot import Shot
 from .write import bakes
 
@@ -94,7 +95,9 @@ class Job(Work):
         yield from compiling()
         begun, inputs = time.perf_counter(), Inputs(scene, pipeline.objects)
         baked = sorted(inputs.simulated.keys() & {obj.name_full for obj in pipeline.objects})
-        run = preview.hand_over(scene, inputs.of_motion(), baked == sorted(inputs.simulated))
+        # What Blender's own physics reads is not among the inputs.
+        is_whole = baked == sorted(inputs.simulated) and not needs_own_scene(scene)
+        run = preview.hand_over(scene, inputs.of_motion(), is_whole)
         try:
             yield from timed("Baking", pipeline.run(self._in_window, run))
         except MemoryError:

@@ -86,6 +86,7 @@ def _property(spec: Spec, **extra: Any) -> Any:
         "default": spec.default,
         "options": {"ANIMATABLE"} if spec.keyable else set(),
         "override": _OVERRIDABLE,
+        "update": events.setting_changed,
         **extra,
     }
     if spec.unit in _POINTERS:
@@ -109,7 +110,7 @@ def _property(spec: Spec, **extra: Any) -> Any:
 
 
 def declared(settings: type[Settings], for_operator: bool = False) -> dict[str, Any]:
-    extra: dict[str, Any] = {"override": set()} if for_operator else {}
+    extra: dict[str, Any] = {"override": set(), "update": None} if for_operator else {}
     return {name: _property(spec, **extra) for name, spec in specs(settings).items()}
 
 

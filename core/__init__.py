@@ -1,10 +1,12 @@
 """The simulations themselves: numpy and numba only, in metres, kilograms and seconds."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from .arrays import Array
     from .geometry.hull import Hull
 
 
@@ -23,3 +25,23 @@ def decompose(
     from .convex.decomposition import hulls_of  # It brings in numba.
 
     return hulls_of(vertices, triangles, tolerance, max_pieces, max_vertices)
+
+
+def simulate(
+    kind: str,
+    vertices: "ArrayLike",
+    triangles: "ArrayLike",
+    frames: int = 48,
+    fps: float = 24.0,
+    pins: "ArrayLike | None" = None,
+    colliders: Sequence[tuple["ArrayLike", "ArrayLike"]] = (),
+    **settings: Any,
+) -> "Array":
+    """The vertices of a "CLOTH" or a "SOFT" body, as (frames, n, 3). Gravity is along -z.
+
+    vertices: (n, 3), or (frames, n, 3) for the animation that pins follow. pins: (n,) weights.
+    colliders: pairs of vertices and triangles. Raises ValueError for input that it cannot use.
+    """
+    from .standalone import motion_of  # It brings in numba.
+
+    return motion_of(kind, vertices, triangles, frames, fps, pins, colliders, settings)

@@ -46,7 +46,7 @@ class Part(KindPanel):
             return
         part, row = bone.physbake.ragdoll, layout.row()
         row.prop(part, "enabled", text=bone.name, translate=False)
-        row.operator("physbake.mirror_ragdoll", icon="MOD_MIRROR")
+        row.operator("physbake.mirror_ragdoll", text="", icon="MOD_MIRROR")
         column = split_column(layout)
         column.active = part.enabled
         column.prop(part, "joint")

@@ -10,6 +10,7 @@ from ..core.settings.declare import Settings, Spec, Unit, specs
 from ..core.settings.hair import STYLES
 from ..core.settings.jiggle import PRESETS, BoneSettings
 from ..core.settings.output import ClipSettings, OutputSettings
+from ..core.settings.overlays import OverlaySettings
 from ..core.settings.ragdoll import BODIES, CapsuleSettings, HitSettings, PartSettings
 from ..core.settings.rigid import SUBSTANCES
 from ..core.settings.rope import MAKES
@@ -29,6 +30,7 @@ whatever the object's scale. Every other value is SI.
 
 def page() -> str:
     groups: dict[str, type[Settings]] = {"`scene.physbake`": SceneSettings}
+    groups["`scene.physbake.overlays`"] = OverlaySettings
     groups["`object.physbake`"] = OutputSettings
     groups["`object.physbake.clips[i]`"] = ClipSettings
     for name, kind in KINDS.items():

@@ -8,7 +8,7 @@ from ...core.arrays import Array
 
 Colour = tuple[float, float, float, float]
 
-SHAPE: Colour = (0.3, 1.0, 0.5, 0.8)
+SHAPE: Colour = (0.3, 1.0, 0.5, 0.35)
 GUIDE: Colour = (0.2, 0.9, 1.0, 1.0)
 LIMIT: Colour = (1.0, 0.8, 0.2, 1.0)
 PIN: Colour = (1.0, 0.3, 0.9, 1.0)

@@ -32,6 +32,12 @@ def switched(settings: Struct, context: Context) -> None:
     redraw_panels()
 
 
+def setting_changed(settings: Struct, context: Context) -> None:
+    """Blender reports a script's change only to a property that has such a function."""
+    if not preview.is_busy:
+        preview.note_edit()
+
+
 def shut_down() -> None:
     _rendering.close()
     if bpy.app.timers.is_registered(_tick):

@@ -56,7 +56,7 @@ class Preview:
 
     @property
     def has_work(self) -> bool:
-        return self._is_due or self._may_have_changed
+        return self.is_active and (self._is_due or self._may_have_changed)
 
     def note_edit(self) -> None:
         self._may_have_changed = True
@@ -167,9 +167,8 @@ class Preview:
         if ready <= index < len(session.frames):
             # Playback waits for its next frame, as it does for Blender's own physics.
             is_next = is_playing and index == ready > 0
-            steps = _until(session, index)
             try:
-                is_done = self._work(steps, math.inf if is_next else deadline)
+                is_done = self._work(session.steps_to(index), math.inf if is_next else deadline)
             finally:
                 session.come_back(*home)
             if not ready:
@@ -214,13 +213,6 @@ class Preview:
             yield
         finally:
             self.is_busy = was
-
-
-def _until(session: "Session", index: int) -> Iterator[Progress]:
-    for progress in session.steps:
-        if session.ready > index:
-            return
-        yield progress
 
 
 preview = Preview()

@@ -1,7 +1,7 @@
 """A bake that stops after each frame, and writes nothing."""
 
 from collections import defaultdict
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 
 from ...core.run import Run
@@ -9,7 +9,7 @@ from ...core.steps import finished
 from ...core.tracks import Track
 from ...core.world import PAUSE, step_count
 from ..bpy_types import Scene
-from ..evaluator import Evaluator
+from ..evaluator import Evaluator, needs_own_scene
 from ..job import Progress, compiling
 from ..pipeline import Pipeline
 from ..read.shot import Shot
@@ -34,11 +34,17 @@ class Session:
         self._evaluators: list[Evaluator] = []
         self._displays: dict[str, tuple[Display, Evaluator]] = {}
         self._pipeline = Pipeline(shot, bakes.with_sources(scene.objects))
-        self.steps = self._simulate(in_window)
+        self._steps = self._simulate(in_window)
 
     def hide(self) -> None:
         for display, _ in self._displays.values():
             display.hide()
+
+    def steps_to(self, index: int) -> Iterator[Progress]:
+        for progress in self._steps:
+            if self.ready > index:
+                return
+            yield progress
 
     def come_back(self, frame: int, subframe: float) -> None:
         """After any steps. They read ahead, and leave those frames' values in the scene."""
@@ -62,6 +68,9 @@ class Session:
             # Without a pause, since the artist could delete what is half read.
             source, scene = finished(pipeline.open(trial, cleanup))
             self._evaluators = source.evaluators
+            # Blender's own physics goes wrong after a jump, unless its cache is full.
+            for number in self.frames if needs_own_scene(self._shot.scene) else ():
+                self._evaluators[0].go_to(number)
             self._mark_what_was_made()
             trial.commit(lambda: None)
             cleanup.pop_all()

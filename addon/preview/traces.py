@@ -25,6 +25,9 @@ def sweep() -> None:
     kinds = (data.objects, data.meshes, data.curves, data.node_groups, data.scenes, data.actions)
     if not any(tags.SCRATCH in each for kind in kinds for each in kind):
         return
+    for window in bpy.context.window_manager.windows:  # The artist's last scene was deleted.
+        if tags.SCRATCH in window.scene:
+            window.scene = data.scenes.new("Scene")
     for obj in [each for each in data.objects if tags.SCRATCH not in each]:
         for modifier in obj.modifiers[:]:
             if (tree := getattr(modifier, "node_group", None)) and tags.SCRATCH in tree:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Array, Points, Triangles
 from ..errors import BakeError
+from ..geometry.checks import checked_mesh
 from ..geometry.enclosure import enclosure
 from ..geometry.hull import Hull, without_slivers
 from ..geometry.normals import area_vectors
@@ -76,15 +77,7 @@ def decomposition(
 def hulls_of(
     vertices: ArrayLike, triangles: ArrayLike, tolerance: float, most: int, most_vertices: int
 ) -> list[Hull]:
-    points, corners = np.asarray(vertices, np.float64), np.asarray(triangles)
-    if corners.size and not (points.shape[1:] == corners.shape[1:] == (3,)):
-        raise ValueError(
-            f"vertices and triangles must each be (n, 3), not {points.shape} and {corners.shape}"
-        )
-    if corners.size and not (
-        corners.dtype.kind in "iu" and 0 <= corners.min() <= corners.max() < len(points)
-    ):
-        raise ValueError(f"triangles must hold whole numbers from 0 to {len(points) - 1}")
+    points, corners = checked_mesh(vertices, triangles)
     try:
         settings = DecomposeSettings(tolerance, most, most_vertices)
         return finished(decomposition("mesh", points, corners.astype(np.int64), settings)).hulls

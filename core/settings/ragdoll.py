@@ -45,7 +45,7 @@ class RagdollSettings(Settings):
     )
     blend: float = _share(
         0.0,
-        "Blend to Animation",
+        "To Animation",
         "Key it from 0 to 1 to return to the animation, where the body lies",
         keyable=True,
     )

@@ -71,7 +71,7 @@ class RigidSettings(Settings):
     )
     rolling: float = setting(
         0.005,
-        "Rolling Resistance",
+        "Rolling Drag",
         "The slope on which a ball of it just keeps rolling. A tyre on a road has 0.01",
         high=1.0,
         usual=(0.0, 0.2),

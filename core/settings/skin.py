@@ -175,13 +175,13 @@ class DynamicsSettings(LayerSettings):
     stiffness_group: str = setting(
         "",
         "Stiffness Paint",
-        "Vertex group that blends Frequency toward Painted Frequency",
+        "Vertex group that blends Frequency toward the value below",
         unit=Unit.VERTEX_GROUP,
         advanced=True,
     )
     painted_frequency: float = setting(
         20.0,
-        "Painted Frequency",
+        "Where Painted",
         "The frequency where Stiffness Paint is 1",
         unit=Unit.HERTZ,
         low=0.01,
@@ -192,13 +192,13 @@ class DynamicsSettings(LayerSettings):
     damping_group: str = setting(
         "",
         "Damping Paint",
-        "Vertex group that blends Damping toward Painted Damping",
+        "Vertex group that blends Damping toward the value below",
         unit=Unit.VERTEX_GROUP,
         advanced=True,
     )
     painted_damping: float = setting(
         1.0,
-        "Painted Damping",
+        "Where Painted",
         "The damping where Damping Paint is 1",
         high=10.0,
         usual=(0.0, 1.0),

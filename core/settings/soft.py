@@ -67,7 +67,7 @@ class SoftSettings(Settings):
     spin: tuple[float, float, float] = spin_setting()
     stiffness_group: str = setting(
         "",
-        "Painted Stiffness",
+        "Stiffness Paint",
         "Vertex group in which the stiffness is multiplied by Painted Factor",
         unit=Unit.VERTEX_GROUP,
         advanced=True,

@@ -162,6 +162,7 @@ def test_a_terminal_gets_a_progress_bar(shot):
     assert b"\r[" in os.read(ours, 4096)
 
 
+@pytest.mark.solver
 @pytest.mark.parametrize("name", DEMOS)
 def test_every_demo_scene_bakes_to_a_visible_effect(name):
     SCENES[name]()

@@ -13,6 +13,8 @@ from physbake.benchmarks.crossings import crossings, own_crossings, worst_stretc
 from physbake.core.settings.cloth import FABRICS
 from physbake.tools.cloth_pictures import dressed_man
 
+pytestmark = pytest.mark.solver
+
 
 def square(side=13, size=1.0, z=0.0, name="Cloth", pins=None):
     points = wardrobe.lattice(*[np.linspace(-size / 2, size / 2, side)] * 2, z)

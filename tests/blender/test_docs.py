@@ -1,14 +1,22 @@
 import re
+import shlex
+import subprocess
 from pathlib import Path
 
 import bpy
 import pytest
+from blender_scenes import bend, tail
 
 from physbake import operators
-from physbake.tools import reference
+from physbake.addon.cli import main
+from physbake.tools import gallery, reference
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def text_of(page):
+    return page.read_text(encoding="utf-8")
 
 
 def test_the_settings_page_is_up_to_date():
@@ -21,10 +29,41 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-def test_the_scripting_page_runs_and_lists_every_operator():
-    text = (ROOT / "docs" / "scripting.md").read_text(encoding="utf-8")
-    (sample,) = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
-    exec(sample, {})
-    assert bpy.context.object.data.shape_keys
+def test_every_page_is_in_the_readme_and_the_gallery_is_up_to_date():
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in text_of(PAGES[0])] == []
+    assert text_of(ROOT / "docs" / "gallery.md") == gallery.page(), "run `make gallery`"
+
+
+def test_the_scripting_page_lists_every_operator():
+    text = text_of(ROOT / "docs" / "scripting.md")
     for operator in operators.CLASSES:
-        assert f"`{operator.bl_idname.removeprefix('physbake.')}(" in text
+        name = operator.bl_idname.removeprefix("physbake.")
+        assert (f"`{name}(" in text) != ("INTERNAL" in operator.bl_options), name
+
+
+def samples(language):
+    found = (re.findall(r"```(\w*)\n(.*?)```", text_of(page), re.DOTALL) for page in PAGES)
+    blocks = [block for each in found for block in each]
+    assert {name for name, _ in blocks} == {"python", "sh"}
+    return [text for name, text in blocks if name == language]
+
+
+@pytest.mark.parametrize("sample", samples("python"), ids=lambda text: text.split()[1])
+def test_a_python_sample_runs(sample):
+    exec(sample, {})
+    assert bpy.data.shape_keys or "\nassert" in sample
+
+
+@pytest.mark.parametrize("line", [line for each in samples("sh") for line in each.splitlines()])
+def test_a_command_runs(line, tmp_path, monkeypatch):
+    """`make` only plans, since it would start these tests again. The demo has its own."""
+    words = shlex.split(line, comments=True)
+    if words[0] == "make":
+        subprocess.run([*words, "--dry-run"], cwd=ROOT, check=True, capture_output=True)
+        return
+    monkeypatch.chdir(tmp_path)
+    bend(tail())
+    (name,) = (word for word in words if word.endswith(".blend"))
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / name))
+    assert main(words[words.index("physbake") + 1 :]) == 0
+    assert (tmp_path / words[words.index("-o") + 1] / name).is_file()

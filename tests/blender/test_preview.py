@@ -261,3 +261,14 @@ def test_a_demo_previews_as_it_bakes(name):
     bake()
     for obj, previewed in zip(objects, seen, strict=True):
         assert abs(previewed - motion(obj, frames)).max() < 1e-4, obj.name
+
+
+def test_it_feels_blenders_own_physics():
+    bpy.ops.mesh.primitive_plane_add(size=9.0, location=(0, 0, -0.5))
+    bpy.ops.rigidbody.object_add(type="PASSIVE")
+    body = tube()
+    bpy.ops.rigidbody.object_add()
+    body.rigid_body.mesh_source = "BASE"
+    switch(True)
+    motion(body, SCRUBBING[:3])
+    assert is_same(motion(body), baked(body))

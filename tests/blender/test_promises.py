@@ -282,6 +282,7 @@ def test_the_command_line_on_one_thread_gives_the_same_bits(obj, tmp_path):
 # 6 and 7. Defaults work, on real assets.
 
 
+@pytest.mark.solver
 @pytest.mark.parametrize("path", characters(), ids=lambda path: path.name)
 def test_defaults_work_on_a_real_character(case, path, tmp_path):
     importer = bpy.ops.import_anim.bvh if path.suffix == ".bvh" else bpy.ops.import_scene.gltf

@@ -8,6 +8,8 @@ from ragdoll_scenes import NAMES, Character, Fall, rigify_file
 
 from physbake.addon.demo import props
 
+pytestmark = pytest.mark.solver
+
 FLIP = 120.0  # Degrees in a frame. At 30 m/s a body really folds faster than that.
 every_character = pytest.mark.parametrize("name", NAMES)
 

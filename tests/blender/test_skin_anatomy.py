@@ -20,6 +20,8 @@ from theory import is_inside
 from physbake.addon import arrays
 from physbake.addon.demo import props
 
+pytestmark = pytest.mark.solver
+
 
 def ball(radius, place, collection=None):
     bpy.ops.mesh.primitive_ico_sphere_add(subdivisions=3, radius=radius, location=place)

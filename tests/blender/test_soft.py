@@ -16,6 +16,8 @@ from physbake.addon.demo import props
 from physbake.addon.job import Job
 from physbake.core.settings.soft import MATERIALS
 
+pytestmark = pytest.mark.solver
+
 
 def ground(height=0.0):
     bpy.ops.mesh.primitive_plane_add(size=500.0, location=(0.0, 0.0, height))

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from promise_cases import CASES
 
 from physbake.addon import tags
-from physbake.addon.cli.models import open_model
 from physbake.addon.demo import props
 from physbake.addon.inputs import ledger
 from physbake.addon.inputs.graph import Inputs
@@ -52,7 +51,9 @@ def test_neither_a_frame_a_bake_nor_the_preview_is_a_change(kind):
 
 @pytest.mark.parametrize("path", characters(), ids=lambda path: path.name)
 def test_nor_on_a_real_character(path):
-    open_model(path, trust_scripts=False)
+    (bpy.ops.import_anim.bvh if path.suffix == ".bvh" else bpy.ops.import_scene.gltf)(
+        filepath=str(path)
+    )
     bpy.context.scene.frame_start, bpy.context.scene.frame_end = 1, 8
     check_stays_up_to_date([*CASES["JIGGLE"].add_to_asset(), *CASES["SKIN"].add_to_asset()])
 

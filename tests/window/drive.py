@@ -6,10 +6,13 @@ PHYSBAKE_TOURS chooses among the tours, with commas between.
 
 import os
 import sys
+import time
 import traceback
 from importlib import import_module
 
 import bpy
+
+PATIENCE = float(os.environ.get("PHYSBAKE_PATIENCE", "200"))  # Seconds, for one wait.
 
 sys.path.insert(0, os.path.dirname(__file__))
 screen = import_module("screen")
@@ -41,9 +44,23 @@ def script():
     assert "Traceback" not in console.text
 
 
-def advance(steps=script()):  # noqa: B008
+def place_in(steps):
+    inner = steps.gi_yieldfrom
+    return [
+        f"{steps.gi_code.co_name}:{steps.gi_frame.f_lineno}",
+        *(place_in(inner) if inner else ()),
+    ]
+
+
+def advance(steps=script(), since={}):  # noqa: B006, B008
     try:
-        return next(steps)
+        pause = next(steps)
+        place = " > ".join(place_in(steps))
+        if place not in since:
+            since.clear()
+        waited = time.monotonic() - since.setdefault(place, time.monotonic())
+        assert waited < PATIENCE, f"stuck in {place}: {vars(screen.live.preview)}"
+        return pause
     except StopIteration:
         print("The window test passed")
         status = 0

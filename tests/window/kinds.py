@@ -1,7 +1,12 @@
 """Each kind, set up from its panel and previewed, with every subpanel open."""
 
+import itertools
+import os
+from importlib import import_module
+
 import bpy
 from screen import (
+    PACKAGE,
     buttons,
     click,
     contents,
@@ -14,20 +19,21 @@ from screen import (
     props,
     run,
     scenes,
+    scroll,
     settled,
-    sidebar,
     start_afresh,
     watch_panels,
     width_of,
 )
 
 # In pixels, at the sidebar's default width.
-_BESIDE_A_FIELD, _BESIDE_A_BOX = 95, 112
+_BESIDE_A_FIELD, _BESIDE_A_BOX = 90, 112
 
 
 def open_all_panels():
     """Blender remembers a panel's state by its name, so each gets a new one."""
-    panels = sorted(our_panels(), key=_depth)
+    order = import_module(f"{PACKAGE}.panels").CLASSES
+    panels = sorted(our_panels(), key=order.index)
     for panel in reversed(panels):
         bpy.utils.unregister_class(panel)
     for panel in panels:
@@ -38,14 +44,9 @@ def open_all_panels():
     watch_panels()
 
 
-def _depth(panel):
-    parent = getattr(panel, "bl_parent_id", "")
-    return _depth(getattr(bpy.types, parent)) + 1 if parent else 0
-
-
 def clipped_labels():
     shown, clipped = (yield from buttons()), []
-    for before, button in zip(shown, shown[1:], strict=False):
+    for before, button in itertools.pairwise(shown):
         if button.get("rna", "").startswith("PHYSBAKE_PG"):
             is_box = bool(button["draw_string"]) and not before["draw_string"]
             text = (button if is_box else before)["draw_string"]
@@ -57,12 +58,10 @@ def clipped_labels():
 
 def look(name):
     clipped = yield from clipped_labels()
-    for page in range(3):
+    for page in range(3 if "PHYSBAKE_SCREEN" in os.environ else 0):
         yield from picture(f"{name}{page}")
-        with in_viewport(), bpy.context.temp_override(region=sidebar()):
-            bpy.ops.view2d.scroll_down(page=True)
-    with in_viewport(), bpy.context.temp_override(region=sidebar()):
-        bpy.ops.view2d.pan(deltay=10_000)
+        scroll(-800)
+    scroll(10_000)
     return clipped
 
 
@@ -133,6 +132,9 @@ def steps():
         for index in range(len(skin.layers) or 1):
             skin.active_layer = index
             clipped += yield from look(label.split()[0].lower() + "_" * index)
+        if label == "Ragdoll":
+            look_at((0.2, 0.2, 0.4), 2.0)
+            yield from picture("overlays", for_manual=True)
         plain = contents()
         yield from enter(bpy.context.scene.physbake, "preview", True)
         bpy.context.scene.frame_current = 5

@@ -44,6 +44,11 @@ def sidebar():
     return next(region for region in area().regions if region.type == "UI")
 
 
+def scroll(pixels):
+    with in_viewport(), bpy.context.temp_override(region=sidebar()):
+        bpy.ops.view2d.pan(deltay=pixels)
+
+
 def picture(name, for_manual=False):
     area().tag_redraw()
     yield 1.5
@@ -101,6 +106,9 @@ def buttons():
 
 
 def labels():
+    """Once the panels have had time to look for changes."""
+    yield from buttons()
+    yield 1.5
     return " ".join(button["draw_string"] for button in (yield from buttons()))
 
 

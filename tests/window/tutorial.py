@@ -19,6 +19,7 @@ from screen import (
     props,
     run,
     scenes,
+    scroll,
     settled,
     start_afresh,
 )
@@ -89,7 +90,9 @@ def cloth():
     yield from click('bpy.ops.physbake.paint(path="physbake.cloth.pin_group")')
     yield from click("Check")
     assert "Suzanne" in problems.latest[0] and "Select" in (yield from labels())
+    scroll(-150)
     yield from picture("tutorial-check", for_manual=True)
+    scroll(150)
     yield from run(bpy.ops.physbake.go_to, name="Grid")
     with in_viewport():
         bpy.ops.transform.translate(value=(0.0, 0.0, 0.8))
@@ -117,21 +120,18 @@ def bake():
 
     yield from click("Bake")
     assert abs(positions("Grid") - previewed).max() < 1e-5 and not scene.physbake.preview
-    yield 1.5
     assert "Out of Date" not in (yield from labels())
     yield from enter(bpy.context.object.physbake.cloth, "friction", 0.1)
-    yield 1.5
     assert 'The settings of "Grid" changed' in (yield from labels())
     yield from picture("tutorial-stale", for_manual=True)
     yield from click("Update")
-    yield 1.5
     assert "Out of Date" not in (yield from labels())
 
 
 def character():
     start_afresh()
     with in_viewport():
-        bpy.ops.import_scene.gltf(filepath=str(scenes.FOX))
+        bpy.ops.import_scene.gltf(filepath=str(scenes.FOX), bone_heuristic="FORTUNE")
         rig = next(obj for obj in bpy.data.objects if obj.pose)
         action = next(each for each in bpy.data.actions if each.name.startswith("Run"))
         compat.assign(rig.animation_data, action, compat.only_slot(action))

@@ -1,0 +1,48 @@
+"""Bake and render every demo, and write docs/gallery.md."""
+
+import bpy
+import numpy as np
+
+from .. import register
+from ..addon.demo.scenes import SCENES
+from ..addon.files import quiet
+from .sheets import ROOT, at, prepare, save
+
+_INTRODUCTION = """# Gallery
+
+`physbake demo NAME` writes each of these as a baked file, and as a film of before and after.
+`make gallery` renders this page.
+"""
+# What each shows, its page, and three frames.
+_ENTRIES = {
+    "fox": ("A tail and a belly on a run", "jiggle-bones", (18, 23, 28)),
+    "plants": ("Bones in wind, and a ball that brushes past", "jiggle-bones", (20, 32, 44)),
+    "jelly": ("Skin jiggle on a sliding plate", "skin", (2, 8, 12)),
+    "arm": ("Skin layers over a muscle", "skin", (1, 10, 20)),
+    "tumble": ("Soft bodies", "soft-bodies", (1, 12, 30)),
+    "stairs": ("A ragdoll", "ragdolls", (8, 24, 60)),
+    "crane": ("Ropes, a winch and a load", "ropes", (1, 36, 80)),
+    "wreck": ("Rigid bodies, joints and glued shards", "rigid-bodies", (14, 30, 70)),
+    "laundry": ("A drape, a flag and a net", "cloth", (1, 16, 60)),
+    "shake": ("Hair", "hair", (1, 17, 27)),
+}
+
+
+def page() -> str:
+    sections = [
+        f"## {name}\n\n[{text}]({manual}.md).\n\n![{text}](images/gallery-{name}.jpg)\n"
+        for name, (text, manual, _) in ((name, _ENTRIES[name]) for name in SCENES)
+    ]
+    return "\n".join([_INTRODUCTION, *sections])
+
+
+if __name__ == "__main__":
+    register()
+    with quiet():
+        for name, build in SCENES.items():
+            bpy.ops.wm.read_homefile(use_empty=True)
+            build()
+            bpy.ops.physbake.bake()
+            prepare((360, 240))
+            save(f"gallery-{name}", [np.hstack([at(frame) for frame in _ENTRIES[name][2]])])
+    (ROOT / "docs" / "gallery.md").write_text(page(), encoding="utf-8")
