@@ -1,12 +1,12 @@
 """A bake that stops after each frame, and writes nothing."""
 
 from collections import defaultdict
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack
 
 from ...core.run import Run
 from ...core.steps import finished
-from ...core.tracks import Track
+from ...core.tracks import Frame, Track
 from ...core.world import PAUSE, step_count
 from ..bpy_types import Scene
 from ..evaluator import Evaluator, needs_own_scene
@@ -68,15 +68,15 @@ class Session:
             # Without a pause, since the artist could delete what is half read.
             source, scene = finished(pipeline.open(trial, cleanup))
             self._evaluators = source.evaluators
-            # Blender's own physics goes wrong after a jump, unless its cache is full.
-            for number in self.frames if needs_own_scene(self._shot.scene) else ():
-                self._evaluators[0].go_to(number)
             self._mark_what_was_made()
             trial.commit(lambda: None)
             cleanup.pop_all()
         self.run = self.run or Run(scene, in_window)
         done, count = 0, step_count(scene)
-        for frame in self.run.frames(source):
+        frames: Iterable[Frame] = self.run.frames(source)
+        if needs_own_scene(self._shot.scene):  # Blender's own physics cannot take a jump.
+            frames = list(frames)
+        for frame in frames:
             done += frame is not PAUSE
             pipeline.add(frame)
             for name, track in frame.tracks.items():
