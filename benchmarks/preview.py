@@ -1,6 +1,6 @@
 """The preview's speed, and what the add-on costs while it is off."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from statistics import median
 
@@ -37,7 +37,8 @@ def rows() -> Iterator[Row]:
     yield Row("... memory for its 120 frames", f"{in_fresh_process(_memory) / 1e6:.0f} MB")
 
     # Many short turns, since the difference is far below the noise of a shared machine.
-    share = median(seconds(_play_a_little) / _play_without_add_on() for _ in range(300)) - 1.0
+    share = median(_play_after(register) / _play_after(unregister) for _ in range(300)) - 1.0
+    register()
     yield Row("Playing that bake: what the add-on adds", f"{share:+.1%}", "< 2%", share < 0.02)
 
 
@@ -77,10 +78,7 @@ def _play_a_little() -> None:
         bpy.context.scene.frame_set(frame)
 
 
-def _play_without_add_on() -> float:
-    unregister()
+def _play_after(switch: Callable[[], None]) -> float:
+    switch()
     _play_a_little()
-    taken = seconds(_play_a_little)
-    register()
-    _play_a_little()
-    return taken
+    return seconds(_play_a_little)

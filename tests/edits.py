@@ -17,6 +17,15 @@ def rekeyed(rig, body, floor):
     compat.curves_of(rig.animation_data)[0].keyframe_points[1].co.y += 0.3
 
 
+def keyed(rig, body, floor):
+    rig.location.y = 0.5
+    rig.keyframe_insert("location", index=1, frame=4)
+
+
+def stepped(rig, body, floor):
+    compat.curves_of(rig.animation_data)[0].keyframe_points[0].interpolation = "CONSTANT"
+
+
 def sculpted(rig, body, floor):
     body.data.vertices[60].co.z += 0.3
 
@@ -41,4 +50,16 @@ def slowed(rig, body, floor):
     bpy.context.scene.render.fps = 12
 
 
-CHANGES = [softer, looser, rekeyed, sculpted, repainted, raised, deleted, posed, slowed]
+CHANGES = [
+    softer,
+    looser,
+    rekeyed,
+    keyed,
+    stepped,
+    sculpted,
+    repainted,
+    raised,
+    deleted,
+    posed,
+    slowed,
+]

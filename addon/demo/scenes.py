@@ -288,9 +288,6 @@ def laundry() -> None:
 def shake() -> None:
     props.stage((0.55, -1.1, 0.75), (0.0, 0.0, 0.55), frames=54)
     hair = props.add_hair(wardrobe.shaking_head(5000))
-    hair.data.attributes.new("radius", "FLOAT", "POINT").data.foreach_set(
-        "value", np.full(len(hair.data.points), 4e-4, np.float32)
-    )
     props.colour(hair, (0.35, 0.12, 0.03), roughness=0.4)
     props.colour(hair.parent, (0.75, 0.55, 0.45))
 

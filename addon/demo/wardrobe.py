@@ -77,4 +77,7 @@ def shaking_head(strand_count: int) -> Object:
     head.data.shade_smooth()
     turns = {1: 0.0, 6: 0.6, 14: -0.7, 22: 0.7, 30: -0.7, 38: 0.0}
     props.key(head, "rotation_euler", {f: (0.0, 0.3 * z, z) for f, z in turns.items()})
-    return groom("Hair", bob(strand_count), head)
+    hair = groom("Hair", bob(strand_count), head)
+    radii = hair.data.attributes.new("radius", "FLOAT", "POINT")
+    radii.data.foreach_set("value", np.full(len(hair.data.points), 4e-4, np.float32))
+    return hair

@@ -37,8 +37,9 @@ class Aspects:
     def __init__(self, obj: Object, shapes: dict[ID, int], trusts_updates: bool) -> None:
         """shapes: the checksums of meshes, which many objects may share.
 
-        trusts_updates: keep a mesh's until Blender reports an edit to it.
+        trusts_updates: keep what is costly until Blender reports an edit to it.
         """
+        self._is_trusted = trusts_updates and obj.visible_get()
         self._obj, self._structs = obj, Structs(obj, self._follow)
         self.sources: set[Object] = set()  # The objects that it points to.
         self._trees: set[ID] = set()
@@ -46,9 +47,9 @@ class Aspects:
         data, key = obj.data, getattr(obj.data, "shape_keys", None)
         inner = [Structs(each, self._follow) for each in (data, key) if each]
         if data and (data not in shapes or obj.type != "MESH"):
-            find = partial(checksum, shape_of(obj, inner[0]))
-            is_kept = trusts_updates and obj.type == "MESH" and obj.visible_get()
-            shapes[data] = changes.remembered(data, "shape", find) if is_kept else find()
+            parts = shape_of(obj, inner[0])
+            is_alone = obj.type in {"MESH", "ARMATURE"}  # Others may point to further objects.
+            shapes[data] = self._kept(data, "shape", parts) if is_alone else checksum(parts)
         blocks = [
             (inner[1].read(block, block.path_from_id()), block.mute) for block in own_keys(obj)
         ]
@@ -64,6 +65,10 @@ class Aspects:
             OUTPUT: checksum(self._output()),
         }
         self.sums = {name: value for name, value in found.items() if value}
+
+    def _kept(self, owner: ID, name: str, parts: Iterator[Any]) -> int:
+        find = partial(checksum, parts)
+        return changes.remembered(owner, name, find) if self._is_trusted else find()
 
     def _follow(self, other: ID) -> object:
         if isinstance(other, bpy.types.Object):
@@ -145,7 +150,11 @@ class Aspects:
                 yield structs.read(strip, "", skip=("influence",))
             else:
                 yield [getattr(own.owner.animation_data, name) for name in _BLENDING]
-            yield from _curves([*curves, *(strip.fcurves if strip else ())], structs)
+            if strip and strip.fcurves:
+                yield from _curves(strip.fcurves[:], structs)
+            if curves:  # The first tells one slot from another.
+                name = f"{curves[0].as_pointer()} {len(curves)}"
+                yield self._kept(curves[0].id_data, name, _curves(curves, structs))
             yield len(own.keyed)  # Some may be muted.
         for curve in drivers_of(own.owner):
             yield curve.mute and curve not in own.silenced, structs.read(curve.driver, "")
@@ -167,7 +176,6 @@ class Aspects:
 
 
 def _curves(curves: Sequence[FCurve], structs: Structs) -> Iterator[Any]:
-    """The preview asks on every frame, and a rig has hundreds."""
     lists = [curve.keyframe_points for curve in curves]
     stops = np.cumsum([0, *map(len, lists)]).tolist()
     for name, (width, dtype) in _OF_KEYS.items():

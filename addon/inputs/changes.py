@@ -1,5 +1,6 @@
 """What Blender says has been edited, so that costly facts need not be found again."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -8,20 +9,22 @@ from ..bpy_types import ID, Struct
 Fact = TypeVar("Fact")
 
 count = 0  # It rises with every edit.
-_facts: dict[int, dict[str, Any]] = {}
+_facts: dict[str, dict[tuple[int, str], Any]] = defaultdict(dict)  # By the type of their owner.
 
 
 def remembered(owner: ID, name: str, find: Callable[[], Fact]) -> Fact:
-    """Until Blender reports an edit to the owner. It reports none of what is hidden."""
-    facts = _facts.setdefault(owner.session_uid, {})
-    if name not in facts:
-        facts[name] = find()
-    return facts[name]
+    """Until Blender reports an edit to anything of its type, which must not be hidden."""
+    facts, key = _facts[owner.id_type], (owner.session_uid, name)
+    if key not in facts:
+        facts[key] = find()
+    return facts[key]
 
 
 def forget_edited(graph: Struct) -> None:
-    for update in graph.updates if _facts else ():
-        _facts.pop(update.id.original.session_uid, None)
+    """Not just after a change of frame, when all that is animated counts as edited."""
+    for id_type, facts in _facts.items():
+        if graph.id_type_updated(id_type):
+            facts.clear()
 
 
 def note_edit(graph: Struct | None = None) -> None:

@@ -27,7 +27,7 @@ def switched(settings: Struct, context: Context) -> None:
     if settings.preview:
         _begin(settings.id_data)
     else:
-        preview.stop()
+        _end()
     bakes.refresh(settings.id_data)
     redraw_panels()
 
@@ -42,16 +42,24 @@ def shut_down() -> None:
     _rendering.close()
     if bpy.app.timers.is_registered(_tick):
         bpy.app.timers.unregister(_tick)
-    if preview.is_active:
+    if preview.is_active or _before_frame in bpy.app.handlers.frame_change_pre:
         with preview.quietly():
-            preview.stop()
+            _end()
             bakes.refresh(bpy.context.scene)
 
 
 def _begin(scene: Scene) -> None:
     preview.start(scene)
+    if _before_frame not in bpy.app.handlers.frame_change_pre:  # Playback pays for each handler.
+        bpy.app.handlers.frame_change_pre.append(_before_frame)
     if not (bpy.app.background or bpy.app.timers.is_registered(_tick)):
         bpy.app.timers.register(_tick, persistent=True)
+
+
+def _end() -> None:
+    preview.stop()
+    if _before_frame in bpy.app.handlers.frame_change_pre:
+        bpy.app.handlers.frame_change_pre.remove(_before_frame)
 
 
 def _is_ours(scene: Scene) -> bool:
@@ -70,6 +78,8 @@ def _is_playing() -> bool:
 
 def _before_frame(scene: Scene, *_: object) -> None:
     if _is_ours(scene):
+        is_watched = preview.is_for(scene) and scene == bpy.context.scene
+        changes.note_edit(bpy.context.view_layer.depsgraph if is_watched else None)
         preview.lift()
 
 
@@ -79,7 +89,6 @@ def _after_frame(scene: Scene, graph: Struct) -> None:
     if not (_is_ours(scene) and graph.mode == "VIEWPORT"):
         changes.note_edit()  # This frame may be the first to evaluate one, which is not reported.
         return
-    changes.forget_edited(graph)
     _begin(scene)
     if bpy.app.background:
         preview.update(scene)
@@ -109,7 +118,7 @@ def _tick() -> float | None:
     if preview.is_busy or _is_in_a_drag():
         return _TICK_SECONDS
     if not is_on(scene):
-        preview.stop()
+        _end()
         return None
     if preview.has_work or not preview.is_for(scene):
         bpy.context.view_layer.update()
@@ -141,12 +150,12 @@ def _after_undo(*_: object) -> None:
     if _is_ours(scene := bpy.context.scene):
         _begin(scene)
     else:
-        preview.stop()
+        _end()
 
 
 def _before_load(*_: object) -> None:
     if preview.is_active:
-        preview.stop()
+        _end()
 
 
 def _after_load(*_: object) -> None:
@@ -186,7 +195,6 @@ def _resume() -> None:
 
 
 HANDLERS: dict[str, Callable[..., None]] = {
-    "frame_change_pre": _before_frame,
     "frame_change_post": _after_frame,
     "depsgraph_update_post": _after_edit,
     **dict.fromkeys(("undo_pre", "redo_pre"), _before_undo),

@@ -11,6 +11,7 @@ import bpy
 from ...core.errors import BakeError
 from .. import problems, tags
 from ..bpy_types import Scene
+from ..inputs import changes
 from ..job import Progress, importing
 from ..write import bakes
 from . import posed, traces
@@ -59,11 +60,12 @@ class Preview:
         return self.is_active and (self._is_due or self._may_have_changed)
 
     def note_edit(self) -> None:
-        self._may_have_changed = True
+        self._may_have_changed, self._next_comparison = True, 0.0
 
     def start(self, scene: Scene) -> None:
         if not self.is_for(scene):
             self.stop()
+            changes.note_edit()
             self._scene_id, self._is_due = scene.session_uid, True
             with self.quietly():
                 self._set_aside(scene)

@@ -1,11 +1,15 @@
 """Taking away all that the preview has put into a file. It needs only what is marked there,
 since an undo or a crash can leave the marks without the session that made them."""
 
+from contextlib import suppress
+
 import bpy
 
+from ...core.errors import BakeError
 from .. import tags
 from ..bpy_types import ID, Object, Scene
 from ..write import bakes
+from ..write.curves import discarding_together
 from ..write.followers import PoseBake, attach
 from ..write.layer import layers_of
 from . import posed
@@ -38,6 +42,7 @@ def sweep() -> None:
     data.batch_remove([each for kind in kinds for each in kind if tags.SCRATCH in each])
 
 
+@discarding_together()
 def set_bakes_aside(scene: Scene) -> None:
     for obj in bakes.with_sources(scene.objects):
         for bake in bakes.bakes_of(obj):
@@ -56,6 +61,7 @@ def _detach_followers(bake: PoseBake) -> None:
         bake.owner[_ASIDE] = bake.owner.get(_ASIDE, False)
 
 
+@discarding_together()
 def give_bakes_back() -> None:
     waiting: list[Object] = [obj for obj in bpy.data.objects if _ASIDE in obj]
     for obj in waiting:
@@ -64,5 +70,7 @@ def give_bakes_back() -> None:
                 attach(holder, empty, name)
             holder.pop(_FOLLOWS, None)
     for obj in waiting:
-        if obj.pop(_ASIDE):
-            bakes.set_muted(obj, False)
+        with suppress(BakeError):  # Its strip is being tweaked. The mark stays, for next time.
+            if obj[_ASIDE]:
+                bakes.set_muted(obj, False)
+            del obj[_ASIDE]

@@ -223,7 +223,10 @@ def test_disabling_the_add_on_takes_it_away():
     switch(True)
     motion(bpy.data.objects["Body"])
     physbake.unregister()
-    assert snapshot() == before and not traces()
+    assert snapshot() == before and not traces() and not bpy.app.handlers.frame_change_pre
+    physbake.register()
+    bpy.context.scene.frame_set(4)
+    assert preview.ready_frames == FRAMES[:4]
 
 
 def test_a_refusal_is_shown_and_it_goes_on_once_that_is_mended():

@@ -73,7 +73,7 @@ def test_nor_with_constraints_drivers_and_any_output(output, tmp_path):
 SAID = {
     "softer": 'the settings of "Rig" changed',
     "looser": 'the settings of "Body" changed',
-    "rekeyed": 'the animation of "Rig" changed',
+    **dict.fromkeys(("rekeyed", "keyed", "stepped"), 'the animation of "Rig" changed'),
     "sculpted": 'the shape of "Body" changed',
     "repainted": 'the shape of "Body" changed',
     "raised": 'the place of "Floor" changed',

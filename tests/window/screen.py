@@ -9,6 +9,7 @@ from importlib import import_module
 import blf
 import bpy
 import numpy as np
+from mathutils import Euler
 
 PACKAGE = next(name for name in bpy.context.preferences.addons.keys() if name.endswith("physbake"))  # noqa: SIM118
 running, compat, props, scenes, live, problems, watch = (
@@ -33,11 +34,12 @@ def in_viewport():
     return bpy.context.temp_override(window=window(), area=area(), region=area().regions[-1])
 
 
-def press(key, **modifiers):
+def press(key, unicode="", **modifiers):
     where = {"x": area().x + area().width // 3, "y": area().y + area().height // 2}
     window().event_simulate("MOUSEMOVE", "NOTHING", **where)
     for value in ("PRESS", "RELEASE"):
-        window().event_simulate(key, value, **where, **modifiers)
+        typed = {"unicode": unicode} if unicode and value == "PRESS" else {}
+        window().event_simulate(key, value, **where, **typed, **modifiers)
 
 
 def sidebar():
@@ -167,3 +169,4 @@ def start_afresh():
 def look_at(target, distance):
     view = area().spaces[0].region_3d
     view.view_perspective, view.view_location, view.view_distance = "PERSP", target, distance
+    view.view_rotation = Euler((1.2, 0.0, 1.15)).to_quaternion()
