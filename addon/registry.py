@@ -38,6 +38,7 @@ def register(classes: Iterable[type], menus: dict[str, Callable[..., None]]) -> 
         for space, drawing, when in () if bpy.app.background else drawings:
             handle = space.draw_handler_add(drawing, (), "WINDOW", when)
             undo.callback(space.draw_handler_remove, handle, "WINDOW")
+        events.start_up()
         undo.callback(events.shut_down)
         _registered = undo.pop_all()
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from .arrays import Array, Flags, Floats, IndexTable, Indices, Points, Table, Transforms, Triangles
 from .geometry.normals import unit_rows
+from .geometry.polyline import Strand
 from .settings.cloth import ClothSettings
 from .settings.collider import ColliderSettings
 from .settings.hair import HairSettings
@@ -229,12 +230,6 @@ class Hair(Body):
     settings: HairSettings
     meets: frozenset[str]
     release: int = 0
-
-
-@dataclass(frozen=True, eq=False)
-class Strand:
-    points: Points  # As drawn, on the first frame.
-    lengths: Floats  # Of its segments. Where they cut corners, the points are a little closer.
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from core_scenes import carried, surroundings
 
-from physbake.core.geometry.polyline import lengths_of, resampled
-from physbake.core.scene import Rope, Scene, Stage, Strand
+from physbake.core.geometry.polyline import Strand, lengths_of, resampled
+from physbake.core.scene import Rope, Scene, Stage
 from physbake.core.settings.rope import RopeSettings
 from physbake.core.source import ArraySource
 from physbake.core.world import simulate

@@ -22,6 +22,7 @@ _is_render_waiting, _is_render_clear = threading.Event(), threading.Event()
 
 
 def switched(settings: Struct, context: Context) -> None:
+    _follow_frames(settings.preview)
     if preview.is_busy:
         return
     if settings.preview:
@@ -38,11 +39,17 @@ def setting_changed(settings: Struct, context: Context) -> None:
         preview.note_edit()
 
 
+def start_up() -> None:
+    """While an extension is being enabled there is no scene to see. Its first update follows."""
+    _follow_frames(is_on(getattr(bpy.context, "scene", None)))
+
+
 def shut_down() -> None:
     _rendering.close()
     if bpy.app.timers.is_registered(_tick):
         bpy.app.timers.unregister(_tick)
-    if preview.is_active or _before_frame in bpy.app.handlers.frame_change_pre:
+    _follow_frames(False)
+    if preview.is_active:
         with preview.quietly():
             _end()
             bakes.refresh(bpy.context.scene)
@@ -50,16 +57,22 @@ def shut_down() -> None:
 
 def _begin(scene: Scene) -> None:
     preview.start(scene)
-    if _before_frame not in bpy.app.handlers.frame_change_pre:  # Playback pays for each handler.
-        bpy.app.handlers.frame_change_pre.append(_before_frame)
+    _follow_frames(True)
     if not (bpy.app.background or bpy.app.timers.is_registered(_tick)):
         bpy.app.timers.register(_tick, persistent=True)
 
 
 def _end() -> None:
     preview.stop()
-    if _before_frame in bpy.app.handlers.frame_change_pre:
-        bpy.app.handlers.frame_change_pre.remove(_before_frame)
+    _follow_frames(False)
+
+
+def _follow_frames(is_wanted: bool) -> None:
+    """Only while it is on, since even an idle handler slows a light scene's playback by 2%."""
+    lists = (bpy.app.handlers.frame_change_pre, bpy.app.handlers.frame_change_post)
+    for handlers, ours in zip(lists, (_before_frame, _after_frame), strict=True):
+        if (ours in handlers) != is_wanted:
+            (handlers.append if is_wanted else handlers.remove)(ours)
 
 
 def _is_ours(scene: Scene) -> bool:
@@ -84,16 +97,18 @@ def _before_frame(scene: Scene, *_: object) -> None:
 
 
 def _after_frame(scene: Scene, graph: Struct) -> None:
-    if preview.is_busy:
-        return
     if not (_is_ours(scene) and graph.mode == "VIEWPORT"):
-        changes.note_edit()  # This frame may be the first to evaluate one, which is not reported.
         return
     _begin(scene)
     if bpy.app.background:
         preview.update(scene)
     else:
         preview.update(scene, _SLICE_SECONDS, _is_playing())
+
+
+def _after_playback(*_: object) -> None:
+    """Blender reports no edit that a new frame is the first to evaluate."""
+    changes.note_edit()
 
 
 def _after_edit(scene: Scene, graph: Struct) -> None:
@@ -195,7 +210,7 @@ def _resume() -> None:
 
 
 HANDLERS: dict[str, Callable[..., None]] = {
-    "frame_change_post": _after_frame,
+    "animation_playback_post": _after_playback,
     "depsgraph_update_post": _after_edit,
     **dict.fromkeys(("undo_pre", "redo_pre"), _before_undo),
     **dict.fromkeys(("undo_post", "redo_post"), _after_undo),

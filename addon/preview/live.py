@@ -114,7 +114,6 @@ class Preview:
     def lift(self) -> None:
         """Before the frame changes, so that the animation plays on the artist's own values."""
         posed.lift_all()
-        # Blender reports no edit that the new frame is the first to evaluate.
         self._is_due = self._may_have_changed = True
 
     def update(self, scene: Scene, seconds: float = math.inf, is_playing: bool = False) -> None:

@@ -6,8 +6,7 @@ import numpy as np
 
 from ...core.arrays import Array, Floats, Indices, Points
 from ...core.errors import BakeError
-from ...core.geometry.polyline import arcs_of, chains_in, lengths_of, resampled, with_ends
-from ...core.scene import Strand
+from ...core.geometry.polyline import Strand, arcs_of, chains_in, lengths_of, resampled, with_ends
 from .. import arrays, tags
 from ..animation import animated_paths
 from ..bpy_types import Mesh, Object, Struct

@@ -1,9 +1,17 @@
 """Lines of points, in plain numpy, so that the viewport can use them without compiling."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..arrays import Array, Floats, IndexTable, Indices, Points
 from ..errors import BakeError
+
+
+@dataclass(frozen=True, eq=False)
+class Strand:
+    points: Points  # As drawn, on the first frame.
+    lengths: Floats  # Of its segments. Where they cut corners, the points are a little closer.
 
 
 def lengths_of(points: Points) -> Floats:

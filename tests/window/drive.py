@@ -1,7 +1,7 @@
 """Drives a real Blender window that has the zip installed: `make test-ui`.
 
 Under `Xvfb -fbdir DIR`, set PHYSBAKE_SCREEN to DIR, and pictures of the panels are left there.
-PHYSBAKE_TOURS chooses among the tours, with commas between.
+PHYSBAKE_TOURS chooses among the tours, with commas between. The manual's come as JPEG files.
 """
 
 import os

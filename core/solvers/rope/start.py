@@ -8,10 +8,9 @@ from ...arrays import Array, Points, Record
 from ...collision.surfaces import Surfaces, contains
 from ...geometry.catenary import hanging
 from ...geometry.normals import unit_rows
-from ...geometry.polyline import along, arcs_of, lengths_of, total_turning, with_ends
+from ...geometry.polyline import Strand, along, arcs_of, lengths_of, total_turning, with_ends
 from ...jit import kernel
 from ...numerics.vectors import load
-from ...scene import Strand
 from .records import Meeting, Ropes
 
 _AS_DRAWN = 0.02  # The share by which a strand between two pins may differ from its drawing.
