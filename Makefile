@@ -11,7 +11,7 @@ demo: $(VENV)/ready
 	"$(BIN)/physbake" demo -o out
 
 test: lint build/engine/ready
-	"$(BIN)/python" -m pytest -q
+	"$(BIN)/python" -m pytest -q $(TESTS)
 
 # mypy needs the package's folder to have the package's name.
 lint: $(VENV)/ready

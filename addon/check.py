@@ -5,8 +5,9 @@ from contextlib import ExitStack
 
 from ..core.errors import BakeError
 from ..core.kinds import KINDS
+from ..core.steps import Progress
 from .bpy_types import Object, Scene
-from .job import Progress, Work, compiling, importing, timed
+from .job import Work, compiling, importing, timed
 from .problems import Problem
 from .properties import group_of, has_kind, is_simulated
 from .read.shot import Shot

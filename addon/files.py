@@ -2,21 +2,23 @@
 
 import ctypes
 import os
-import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 import bpy
 
+from ..core import disk
 from ..core.errors import BakeError
+
+_HEADER_BYTES = 17
+_MAGIC = (b"BLENDER", b"\x1f\x8b", b"\x28\xb5\x2f\xfd")  # Plain, gzip and Zstandard.
 
 
 def open_blend(path: Path, trust_scripts: bool) -> None:
-    if not path.is_file():
-        cause = "it is a folder" if path.is_dir() else "there is no such file"
+    if not os.path.isfile(path):
+        cause = "it holds no .blend to read" if os.path.isdir(path) else "there is no such file"
         raise BakeError(str(path), cause, "Give the path of a .blend file")
     try:
         with quiet():
@@ -24,8 +26,7 @@ def open_blend(path: Path, trust_scripts: bool) -> None:
                 filepath=str(path.absolute()), load_ui=True, use_scripts=trust_scripts
             )
     except RuntimeError as error:
-        cause = f"Blender cannot read it ({reason_for(error)})"
-        raise BakeError(str(path), cause, "Check that it is a whole .blend file") from None
+        raise BakeError(str(path), *_why_unreadable(path, error)) from None
     for library in bpy.data.libraries:
         if library.is_missing:
             cause = f'its library "{library.filepath}" is missing'
@@ -34,42 +35,34 @@ def open_blend(path: Path, trust_scripts: bool) -> None:
         bpy.ops.object.mode_set(mode="OBJECT")
 
 
-def save_blend(path: Path) -> None:
-    with written_whole(path) as temporary:
+def _why_unreadable(path: Path, error: RuntimeError) -> tuple[str, str]:
+    """The cause and the remedy. Blender's own words are much the same for all of these."""
+    try:
+        with path.open("rb") as file:
+            head = file.read(_HEADER_BYTES)
+    except OSError as denial:
+        return f"it cannot be read ({denial.strerror})", "Check its permissions"
+    restore = "Restore it from a backup"
+    if not head:
+        return "it is empty", restore
+    if not head.startswith(_MAGIC):
+        return "it is not a .blend file", "Give the path of one"
+    if "newer" in str(error) or "new version" in str(error).lower():
+        return "it was saved by a newer Blender", "Bake it with that version"
+    remedy = f"{restore}, or use a newer Blender if it came from one"
+    return f"it is cut short or damaged ({reason_for(error)})", remedy
+
+
+def save_blend(path: Path, date: int | None = None) -> None:
+    """date: for the file, in nanoseconds."""
+    with disk.written_whole(path) as temporary:
         try:
             with quiet():
                 bpy.ops.wm.save_as_mainfile(filepath=str(temporary), copy=True)
         except RuntimeError as error:
             raise OSError(reason_for(error)) from None
-
-
-def make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        cause = f"the folder cannot be made ({error.strerror})"
-        raise BakeError(str(folder), cause, "Choose another with -o") from None
-
-
-@contextmanager
-def written_whole(path: Path) -> Iterator[Path]:
-    """A temporary name beside `path`, which is renamed to it if all goes well."""
-    target = path.resolve()
-    temporary = target.with_name(f".physbake-{os.urandom(6).hex()}.tmp{target.suffix}")
-    try:
-        yield temporary
-        with temporary.open("rb+") as written:
-            os.fsync(written.fileno())  # Or a power cut could leave the new name on no data.
-        if target.is_file():
-            shutil.copymode(target, temporary)
-        temporary.replace(target)
-    except OSError as error:
-        cause = f"it cannot be written ({error.strerror or error})"
-        raise BakeError(str(path), cause, "Check the folder's permissions and free space") from None
-    finally:
-        for leftover in (temporary, Path(f"{temporary}@")):  # The second is Blender's own.
-            with suppress(OSError):
-                leftover.unlink()
+        if date is not None:
+            os.utime(temporary, ns=(date, date))
 
 
 @contextmanager
@@ -78,20 +71,25 @@ def written_with_company(path: Path) -> Iterator[Path]:
 
     All go to a temporary folder beside `path`, and are moved out of it if all goes well.
     """
+    disk.remove_temporaries(path)
+    folder = disk.temporary_for(path)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".physbake-", dir=path.parent) as folder:
-            with quiet():
-                yield Path(folder, path.name)
-            written = (each for each in Path(folder).rglob("*") if each.is_file())
-            for each in sorted(written, key=lambda each: each.name == path.name):
-                target = path.parent / each.relative_to(folder)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                each.replace(target)
+        folder.mkdir(parents=True)
+        with quiet():
+            yield folder / path.name
+        written = [each for each in folder.rglob("*") if each.is_file()]
+        for each in written:
+            disk.flush_to_disk(each)
+        disk.check_not_full(folder)
+        for each in sorted(written, key=lambda each: each.name == path.name):
+            target = path.parent / each.relative_to(folder)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            each.replace(target)
     except (OSError, RuntimeError) as error:
         reason = error.strerror if isinstance(error, OSError) else reason_for(error)
-        cause = f"it cannot be written ({reason})"
-        raise BakeError(str(path), cause, "Check the folder's permissions and free space") from None
+        raise disk.unwritable(path, reason) from None
+    finally:
+        disk.remove(folder)
 
 
 @contextmanager

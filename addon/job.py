@@ -6,32 +6,23 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import bpy
 
 from ..core.errors import BakeError
-from ..core.steps import Result, Steps
+from ..core.steps import Progress, Result, Steps
 from ..core.threads import in_background
 from .bpy_types import Object, Scene
 from .evaluator import needs_own_scene
 from .read.shot import Shot
 from .write import bakes
 
+if TYPE_CHECKING:
+    from .pipeline import Simulator
+
 _ROOT_PACKAGE = __name__.rsplit(".", 2)[0]
 _SECONDS_BEFORE_ESTIMATE = 0.5
-
-
-class Progress(NamedTuple):
-    task: str
-    share: float
-    seconds_left: float | None
-
-    def __str__(self) -> str:
-        if self.seconds_left is None:
-            return f"{self.task} {self.share:.0%}"
-        minutes, seconds = divmod(round(self.seconds_left), 60)
-        return f"{self.task} {self.share:.0%}, {minutes}:{seconds:02} left"
 
 
 class Work:
@@ -66,13 +57,14 @@ class Job(Work):
         in_window: bool = False,
         blend_path: str = "",
         only_due: bool = False,
+        simulator: "Simulator | None" = None,
     ) -> None:
         """blend_path: where the file will be saved, if not where it is.
 
-        only_due: skip what is up to date.
+        only_due: skip what is up to date. simulator: in place of the core's plain one.
         """
         super().__init__(self._run(scene, objects, only_due))
-        self._in_window, self._blend_path = in_window, blend_path
+        self._in_window, self._blend_path, self._simulator = in_window, blend_path, simulator
 
     def _run(
         self, scene: Scene, objects: Sequence[Object], only_due: bool
@@ -91,7 +83,7 @@ class Job(Work):
                 return
         shot = Shot(scene, self.warnings)
         shot.blend_path = self._blend_path or shot.blend_path
-        pipeline = Pipeline(shot, objects)
+        pipeline = Pipeline(shot, objects, self._simulator)
         yield from compiling()
         begun, inputs = time.perf_counter(), Inputs(scene, pipeline.objects)
         baked = sorted(inputs.simulated.keys() & {obj.name_full for obj in pipeline.objects})

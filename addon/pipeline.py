@@ -10,6 +10,7 @@ import bpy
 from ..core.kinds import KINDS
 from ..core.run import Run
 from ..core.scene import Scene
+from ..core.source import Source
 from ..core.steps import Steps
 from ..core.tracks import BoneTrack, Frame, HairTrack, RigidTrack, RopeTrack, VertexTrack
 from ..core.world import PAUSE, simulate, step_count
@@ -41,14 +42,19 @@ WRITERS: dict[type, Callable[[Any, Shot], Writer]] = {
     RigidTrack: RigidWriter,
 }
 
+Simulator = Callable[[Scene, Source, bool], Iterator[Frame]]
+
 _SIMULATING = 0.7  # Its usual share of a bake's time.
 _LOOP_BYTES_A_VERTEX_AND_FRAME = 100  # The animation's cycle, and two laps.
 
 
 class Pipeline:
-    def __init__(self, shot: Shot, objects: Sequence[Object]) -> None:
+    def __init__(
+        self, shot: Shot, objects: Sequence[Object], simulator: Simulator | None = None
+    ) -> None:
         """Check what can be checked without evaluating. Nothing changes until `run`."""
         self._shot, scene = shot, shot.scene
+        self._simulator = simulator or simulate
         self._carriers = _keyed_carriers(shot, objects)
         self.objects = objects = list(dict.fromkeys([*objects, *self._carriers]))
         self.stages = plan_stages(shot, objects)
@@ -81,7 +87,8 @@ class Pipeline:
         pauses: also yield in the middle of a long frame, to keep a window alive.
         """
         previous = bakes.bakes_on(self.objects)
-        sweep(bpy.data.filepath)
+        if self._shot.blend_path == bpy.data.filepath:  # Or this file is only being read.
+            sweep(bpy.data.filepath)
         try:
             with Transaction() as transaction:
                 bakes.set_aside(previous, transaction)
@@ -140,7 +147,7 @@ class Pipeline:
         with ExitStack() as cleanup:
             source, scene = yield from self.open(transaction, cleanup)
             done, steps = 0, step_count(scene)
-            for frame in begun.frames(source) if begun else simulate(scene, source, pauses):
+            for frame in begun.frames(source) if begun else self._simulator(scene, source, pauses):
                 done += frame is not PAUSE
                 self.add(frame)
                 yield _SIMULATING * done / steps

@@ -8,6 +8,7 @@ from .. import register
 from ..addon.demo.scenes import fox
 from ..addon.files import quiet
 from . import (
+    batch,
     cloth,
     convex,
     game,
@@ -42,6 +43,7 @@ BENCHMARKS = {
     "game": game.rows,
     "cache": game.cache_rows,
     "preview": preview.rows,
+    "batch": batch.rows,
     "startup": startup.rows,
 }
 

@@ -6,4 +6,4 @@ class BakeError(Exception):
 
     def __init__(self, culprit: str, cause: str, remedy: str) -> None:
         super().__init__(f'"{culprit}": {cause}. {remedy}.')
-        self.culprit = culprit
+        self.culprit, self.cause = culprit, cause

@@ -94,6 +94,15 @@ def set_cache_root(folder: Path) -> None:
     _host_cache = folder
 
 
+@cache
+def source_digest() -> str:
+    """Of the whole core."""
+    digest = hashlib.sha256()
+    for source in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()
+
+
 def _compile(function: Callable[..., Any], options: dict[str, Any]) -> Callable[..., Any]:
     hints = get_type_hints(function, include_extras=True)
     del hints["return"]
@@ -127,9 +136,7 @@ def _cache_folder() -> Path | None:
     numba misses changes to a function that a kernel calls, and crashes on a cache written under
     another import name, so both go into the folder's name.
     """
-    digest = hashlib.sha256(__name__.encode())
-    for source in sorted(Path(__file__).parent.rglob("*.py")):
-        digest.update(source.read_bytes())
+    digest = hashlib.sha256(f"{__name__} {source_digest()}".encode())
     try:
         folder = _cache_root() / digest.hexdigest()[:16]
         folder.mkdir(parents=True, exist_ok=True)

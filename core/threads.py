@@ -45,7 +45,7 @@ def in_parallel(
 
     weight: the work in one of them, in light elements.
     """
-    parts = min(_limit or _core_count(), count, int(count * weight) // _SMALLEST_RANGE)
+    parts = min(_limit or core_count(), count, int(count * weight) // _SMALLEST_RANGE)
     if parts <= 1 or _thread.is_sharing:  # A part that waited for the pool could wait for ever.
         return [kernel(0, count, *arguments)]
 
@@ -91,7 +91,7 @@ class Lookahead(Generic[Item, Result]):
         self._work = work
         self._known: list[tuple[Item, Future[Result]]] = []
         self._worker = None
-        if weight >= _SMALLEST_RANGE and (_limit or _core_count()) > 1:
+        if weight >= _SMALLEST_RANGE and (_limit or core_count()) > 1:
             self._worker = ThreadPoolExecutor(1, thread_name_prefix="physbake")
 
     def result_for(self, item: Item, upcoming: Item) -> Result:
@@ -136,7 +136,7 @@ def in_background(work: Callable[[], object]) -> Iterator[None]:
 
 
 @cache
-def _core_count() -> int:
+def core_count() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
@@ -144,7 +144,7 @@ def _core_count() -> int:
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_core_count(), thread_name_prefix="physbake")
+    return ThreadPoolExecutor(core_count(), thread_name_prefix="physbake")
 
 
 if hasattr(os, "register_at_fork"):

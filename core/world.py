@@ -21,8 +21,13 @@ PAUSE = Frame(-1, {})
 _RUN_UP = Frame(-2, {})  # A step towards a loop.
 _USUAL_LAPS = 6  # For the share that is done.
 
+Outcome = tuple[Tracks, tuple[Note, ...]]
+MakeSolvers = Callable[[Scene, int], "StageSolvers"]
 
-def simulate(scene: Scene, source: Source, pauses: bool = False) -> Iterator[Frame]:
+
+def simulate(
+    scene: Scene, source: Source, pauses: bool = False, solvers: MakeSolvers | None = None
+) -> Iterator[Frame]:
     """Yield every frame in order, after the steps of the pre-roll. Stop iterating to cancel.
 
     A cubic needs the frame after the one that it leads to, so each stage runs a little ahead
@@ -31,10 +36,9 @@ def simulate(scene: Scene, source: Source, pauses: bool = False) -> Iterator[Fra
     pauses: take slow steps on another thread, and yield PAUSE while waiting for them.
     """
     frames: Iterator[Frame] = (Frame(number, {}) for number in range(scene.frame_count))
+    run = _loop_stage if _loops(scene) else _run_stage
     for stage in range(len(scene.stages)):
-        frames = (_loop_stage if _loops(scene) else _run_stage)(
-            scene, stage, source, frames, pauses
-        )
+        frames = run(scene, stage, source, frames, pauses, solvers or StageSolvers)
     return frames
 
 
@@ -54,7 +58,12 @@ def _loops(scene: Scene) -> bool:
 
 
 def _loop_stage(
-    scene: Scene, index: int, source: Source, earlier: Iterator[Frame], pauses: bool
+    scene: Scene,
+    index: int,
+    source: Source,
+    earlier: Iterator[Frame],
+    pauses: bool,
+    solvers: MakeSolvers,
 ) -> Iterator[Frame]:
     """It reads the whole cycle first, so the source is asked for each frame once, as ever."""
     frames, samples, stage = [], [], scene.stages[index]
@@ -66,13 +75,14 @@ def _loop_stage(
     cycle = Cycle(samples)
     if obstacle := cycle.obstacle(stage, scene.gravity):
         frames[-1] = frames[-1]._replace(notes=(*frames[-1].notes, obstacle))
-        yield from _run_stage(scene, index, SampleSource(samples), iter(frames), pauses)
+        yield from _run_stage(scene, index, SampleSource(samples), iter(frames), pauses, solvers)
         return
 
     laps = Laps(cycle, stage.bodies, scene.frame_time)
     notes: dict[int, list[Note]] = defaultdict(list)
     endless, steps = replace(scene, frame_count=NEVER), _USUAL_LAPS * scene.frame_count
-    for frame in _run_stage(endless, index, cycle, (Frame(n, {}) for n in range(NEVER)), pauses):
+    blanks = (Frame(number, {}) for number in range(NEVER))
+    for frame in _run_stage(endless, index, cycle, blanks, pauses, solvers):
         if frame.number < 0:
             yield frame
             continue
@@ -87,9 +97,14 @@ def _loop_stage(
 
 
 def _run_stage(
-    scene: Scene, index: int, source: Source, earlier: Iterator[Frame], pauses: bool
+    scene: Scene,
+    index: int,
+    source: Source,
+    earlier: Iterator[Frame],
+    pauses: bool,
+    solvers: MakeSolvers,
 ) -> Iterator[Frame]:
-    stage = StageSolvers(scene, index)
+    stage = solvers(scene, index)
     window = Window(scene.frame_count, scene.frame_time)
     waiting: deque[Frame] = deque()
 
@@ -100,7 +115,8 @@ def _run_stage(
             action(span)
 
     def finish(frame: Frame) -> Frame:
-        return Frame(frame.number, frame.tracks | stage.tracks(), frame.notes + stage.notes())
+        tracks, notes = stage.outcome()
+        return Frame(frame.number, frame.tracks | tracks, frame.notes + notes)
 
     for frame in earlier:
         if frame.number < 0:
@@ -151,14 +167,17 @@ class StageSolvers:
     def tracks(self) -> Tracks:
         return {name: solver.track() for name, solver in self._solvers.items()}
 
-    def notes(self) -> tuple[Note, ...]:
-        """Those that are new."""
+    def outcome(self) -> Outcome:
+        """The tracks, and the notes that are new."""
+        tracks = self.tracks()
         notes, self._surroundings.notes = self._surroundings.notes, []
-        return tuple(notes)
+        return tracks, tuple(notes)
 
-    def snapshot(self) -> list[Any]:
-        return [stepper.snapshot() for stepper in self._steppers]
+    def snapshot(self) -> Any:
+        return [stepper.snapshot() for stepper in self._steppers], tuple(self._surroundings.notes)
 
-    def restore(self, states: list[Any]) -> None:
+    def restore(self, snapshot: Any) -> None:
+        states, notes = snapshot
+        self._surroundings.notes = list(notes)
         for stepper, state in zip(self._steppers, states, strict=True):
             stepper.restore(state)

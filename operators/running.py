@@ -6,9 +6,10 @@ import bpy
 
 from ..addon import problems
 from ..addon.bpy_types import Context, Event
-from ..addon.job import Progress, Work
+from ..addon.job import Work
 from ..addon.redraw import redraw_panels
 from ..core.errors import BakeError
+from ..core.steps import Progress
 from .base import Operator
 
 # The window gets its turn after this much work, so Esc is seen soon.

@@ -30,8 +30,4 @@ def at(frame: int) -> Array:
 
 
 def save(name: str, strips: list[Array]) -> None:
-    colours = np.vstack(strips)[::-1] / 255.0
-    image = bpy.data.images.new(name, colours.shape[1], colours.shape[0])
-    image.pixels = np.dstack([colours, np.ones(colours.shape[:2])]).ravel()
-    image.file_format = "JPEG"
-    image.save(filepath=str(ROOT / "docs" / "images" / f"{name}.jpg"), quality=88)
+    film.save_pixels(np.vstack(strips), str(ROOT / "docs" / "images" / f"{name}.jpg"), "JPEG")

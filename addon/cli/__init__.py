@@ -19,15 +19,18 @@ def main(argv: Sequence[str]) -> int:
         options = parse(argv)
     except SystemExit as leaving:  # Inside Blender, that would lose the status.
         return int(leaving.code or 0)
-    if "bpy" not in sys.modules and find_spec("bpy") is None:
+    is_remote = getattr(options, "scheduler", None)
+    if "bpy" not in sys.modules and find_spec("bpy") is None and not is_remote:
         print(
             "physbake: Blender's Python module exists only for Python 3.11 and 3.13. Install "
             "physbake with one of those, or run `blender --background --command physbake`.",
             file=sys.stderr,
         )
         return 1
-    import_module("...", __package__).register()
     try:
+        if options.command in {"bake", "check"}:  # Only their workers need bpy.
+            return import_module(".batch", __package__).run(options)
+        import_module("...", __package__).register()
         with import_module("..preview.live", __package__).preview.quietly():
             return import_module(f".{options.command}", __package__).run(options)
     except KeyboardInterrupt:

@@ -13,6 +13,9 @@ from ...core.settings.convex import DecomposeSettings
 from ...core.settings.declare import Spec, specs
 from ...core.settings.output import ENGINES, EXPORT_FORMATS
 from ...core.settings.timing import LAST_FRAME
+from ..batch.plan import tasks_of
+
+_MOST_SECONDS = 1_000_000
 
 # Formats that cannot hold named objects, or that take several files.
 _WRITTEN_AS = {".stl": ".obj", ".ply": ".obj", ".gltf": ".glb"}
@@ -46,40 +49,11 @@ def parse(argv: Sequence[str]) -> Namespace:
     )
 
     bake = commands.add_parser("bake", help="bake .blend files", allow_abbrev=False)
-    bake.add_argument("files", nargs="+", type=Path, metavar="FILE")
-    bake.add_argument("-o", "--output", type=Path, metavar="DIR", help="write DIR/<input's name>")
-    bake.add_argument("--in-place", action="store_true", help="allow replacing the inputs")
-    bake.add_argument("--scene", metavar="NAME", help="default: the one that the file opens on")
-    bake.add_argument("--frames", type=frame_range, metavar="A:B", help="first and last frame")
-    bake.add_argument("--threads", type=_count, default=0, metavar="N", help="default: all cores")
-    bake.add_argument(
-        "--set",
-        type=_assignment,
-        action="append",
-        default=[],
-        metavar="OBJECT.PATH=VALUE",
-        help="change a setting first, as in Body.skin.layers[0].frequency=4",
-    )
-    bake.add_argument(
-        "--clips", action="store_true", help="bake the rigs' actions to clips, not the scene"
-    )
-    bake.add_argument(
-        "--export",
-        type=_formats,
-        default=[],
-        metavar="glb,fbx,abc,usd",
-        help="write these beside each output",
-    )
-    bake.add_argument(
-        "--engine",
-        type=str.upper,
-        choices=[each.name for each in ENGINES],
-        default="PLAIN",
-        help="for the names in exports",
-    )
-    bake.add_argument(
-        "--trust-scripts", action="store_true", help="run the files' Python drivers and scripts"
-    )
+    _add_batch_flags(bake)
+    _add_bake_flags(bake)
+
+    check = commands.add_parser("check", help="find what a bake would refuse", allow_abbrev=False)
+    _add_batch_flags(check)
 
     decompose = commands.add_parser("decompose", help="make convex colliders for models")
     _add_decompose_flags(decompose)
@@ -89,11 +63,69 @@ def parse(argv: Sequence[str]) -> Namespace:
         at = words.index("--frames")
         words[at : at + 2] = [f"--frames={words[at + 1]}"]
     options = parser.parse_args(words)
-    if options.command == "bake":
-        _check_outputs(bake, options)
-    elif options.command == "decompose":
+    if options.command == "decompose":
         _check_outputs(decompose, options)
+    elif options.command != "demo":
+        _plan(bake if options.command == "bake" else check, options)
     return options
+
+
+def _plan(parser: ArgumentParser, options: Namespace) -> None:
+    if options.command == "bake" and not (options.output or options.in_place):
+        parser.error("give -o DIR, or --in-place to replace the inputs")
+    if options.report and options.report.suffix.lower() != ".json":
+        parser.error("the name of the report must end in .json")
+    try:
+        options.tasks = tasks_of(options)
+    except ValueError as error:
+        parser.error(str(error))
+
+
+def _add_batch_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="+", type=Path, metavar="FILE", help="a .blend, a folder or a pattern")
+    add("--scene", metavar="NAME", help="default: the one that the file opens on")
+    add("--frames", type=frame_range, metavar="A:B", help="first and last frame")
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="OBJECT.PATH=VALUE",
+        help="change a setting first, as in Body.soft.density=900. A list of values makes a wedge",
+    )
+    add("--trust-scripts", action="store_true", help="run the files' Python drivers and scripts")
+    add("--report", type=Path, metavar="FILE.json", help="write a report for programs")
+    add("--timeout", type=_seconds, metavar="SECONDS", help="the most that one file may take")
+    add("--threads", type=_count, default=0, metavar="N", help="default: each job's share of cores")
+    add("--part", type=_part, default=(1, 1), metavar="K/N", help="do only the Kth of N shares")
+    where = parser.add_mutually_exclusive_group().add_argument
+    where("--jobs", type=_count, default=1, metavar="N", help="worker processes; default: 1")
+    where("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+
+def _add_bake_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-o", "--output", type=Path, metavar="DIR", help="write DIR/<input's name>")
+    add("--in-place", action="store_true", help="allow replacing the inputs")
+    add("--resume", action="store_true", help="skip outputs that are up to date")
+    add(
+        "--checkpoint",
+        type=partial(_seconds, allows_zero=True),
+        default=10.0,
+        metavar="SECONDS",
+        help="time between checkpoints, or 0 for none; default: 10",
+    )
+    add("--sheet", action="store_true", help="render a contact sheet of each file's variations")
+    add("--clips", action="store_true", help="bake the rigs' actions to clips, not the scene")
+    add(
+        "--export",
+        type=_formats,
+        default=[],
+        metavar="glb,fbx,abc,usd",
+        help="write these beside each output",
+    )
+    engines = [each.name for each in ENGINES]
+    add("--engine", type=str.upper, choices=engines, default="PLAIN", help="for names in exports")
 
 
 def _add_decompose_flags(parser: ArgumentParser) -> None:
@@ -119,9 +151,9 @@ def _within(spec: Spec, text: str) -> object:
 
 
 def output_for(file: Path, options: Namespace) -> Path:
-    if options.command == "decompose" and file.name:
-        file = file.with_suffix(_WRITTEN_AS.get(file.suffix.lower(), file.suffix.lower()))
-    return options.output / file.name if options.output else file
+    """Of `decompose`."""
+    suffix = file.suffix.lower()
+    return options.output / (file.name and file.with_suffix(_WRITTEN_AS.get(suffix, suffix)).name)
 
 
 def frame_range(text: str) -> tuple[int, int]:
@@ -144,15 +176,21 @@ def _formats(text: str) -> list[str]:
     return names
 
 
-def _assignment(text: str) -> str:
-    if not re.search(r".\..+=", text, re.DOTALL):
-        raise ArgumentTypeError(f"{text!r} is not of the form OBJECT.PATH=VALUE")
-    return text
+def _seconds(text: str, allows_zero: bool = False) -> float:
+    with suppress(ValueError):
+        if 0.0 < float(text) <= _MOST_SECONDS or (allows_zero and float(text) == 0.0):
+            return float(text)
+    raise ArgumentTypeError(f"{text!r} is not a number of seconds, up to {_MOST_SECONDS:,}")
+
+
+def _part(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise ArgumentTypeError(f"{text!r} is not a part such as 2/10")
+    return int(match[1]), int(match[2])
 
 
 def _check_outputs(parser: ArgumentParser, options: Namespace) -> None:
-    if not (options.output or options.in_place):
-        parser.error("give -o DIR, or --in-place to replace the inputs")
     outputs = Counter(output_for(file, options).resolve() for file in options.files)
     for file in options.files:
         if outputs[output_for(file, options).resolve()] > 1:

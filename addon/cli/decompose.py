@@ -5,9 +5,9 @@ from pathlib import Path
 
 import bpy
 
+from ...core import disk
 from ...core.errors import BakeError
 from ...core.settings.convex import DecomposeSettings
-from .. import files
 from ..convex.job import ColliderJob
 from . import models, terminal
 from .arguments import output_for
@@ -34,6 +34,6 @@ def _decompose_file(file: Path, options: Namespace) -> None:
     job = ColliderJob(bpy.context.scene, meshes, settings)
     terminal.run_job(job, str(file))
     output = output_for(file, options)
-    files.make_folder(output.parent)
+    disk.make_folder(output.parent)
     models.save_model(output, file)
     terminal.say(f"{output}: {job.summary}")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import bpy
 
+from ...core import disk
 from ...core.errors import BakeError
 from .. import files
 from ..demo import film, gif
@@ -23,7 +24,7 @@ def run(options: Namespace) -> int:
 
 
 def _make(name: str, folder: Path) -> None:
-    files.make_folder(folder)
+    disk.make_folder(folder)
     with files.quiet():
         bpy.ops.wm.read_homefile(use_empty=True)
         SCENES[name]()
@@ -36,6 +37,6 @@ def _make(name: str, folder: Path) -> None:
 
     comparison = film.Comparison(scene)
     terminal.show_progress(comparison.render(files.quiet), name)
-    with files.written_whole(picture) as temporary:
+    with disk.written_whole(picture) as temporary:
         temporary.write_bytes(gif.encode(comparison.pictures, scene.render.fps))
     terminal.say(f"{picture}: before and after")

@@ -5,6 +5,7 @@ from typing import Any
 
 import bpy
 
+from ...core import disk
 from ...core.errors import BakeError
 from .. import files
 
@@ -50,7 +51,7 @@ def save_model(path: Path, source: Path) -> None:
         export, options = bpy.ops.export_scene.fbx, {"add_leaf_bones": False}
     else:
         export = bpy.ops.export_scene.gltf
-    with files.written_whole(path) as temporary:
+    with disk.written_whole(path, suffix) as temporary:
         try:
             with files.quiet():
                 export(filepath=str(temporary), **options)

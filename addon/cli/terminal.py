@@ -6,9 +6,13 @@ import time
 import traceback
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 from ...core.errors import BakeError
-from ..job import Progress, Work
+from ...core.steps import Progress
+
+if TYPE_CHECKING:
+    from ..job import Work
 
 _BAR_WIDTH = 24
 _SECONDS_BETWEEN_DRAWS = 0.1
@@ -31,7 +35,7 @@ def for_each_file(files: Iterable[Path], work: Callable[[Path], None]) -> int:
     return status
 
 
-def run_job(job: Work, label: str) -> None:
+def run_job(job: "Work", label: str) -> None:
     try:
         show_progress(job, label)
     finally:
@@ -41,19 +45,34 @@ def run_job(job: Work, label: str) -> None:
 
 
 def show_progress(steps: Iterable[Progress], label: str) -> None:
-    """Run the steps under a bar. A log file gets no bar."""
-    width = shutil.get_terminal_size().columns - 1
-    drawn = 0.0
-    try:
+    with Bar() as bar:
         for progress in steps:
-            if sys.stderr.isatty() and time.monotonic() - drawn > _SECONDS_BETWEEN_DRAWS:
-                drawn = time.monotonic()
-                bar = ("#" * round(progress.share * _BAR_WIDTH)).ljust(_BAR_WIDTH, ".")
-                line = f"[{bar}] {progress}  {printable(label)}"[:width].ljust(width)
-                print(f"\r{line}", end="", file=sys.stderr, flush=True)
-    finally:
-        if drawn:
-            print(f"\r{' ' * width}\r", end="", file=sys.stderr, flush=True)
+            bar.draw(progress, label)
+
+
+class Bar:
+    """A log file gets none."""
+
+    def __init__(self) -> None:
+        self._width, self._drawn = shutil.get_terminal_size().columns - 1, 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.clear()
+
+    def draw(self, progress: Progress, label: str) -> None:
+        if sys.stderr.isatty() and time.monotonic() - self._drawn > _SECONDS_BETWEEN_DRAWS:
+            self._drawn = time.monotonic()
+            bar = ("#" * round(progress.share * _BAR_WIDTH)).ljust(_BAR_WIDTH, ".")
+            line = f"[{bar}] {progress}  {printable(label)}"[: self._width].ljust(self._width)
+            print(f"\r{line}", end="", file=sys.stderr, flush=True)
+
+    def clear(self) -> None:
+        if self._drawn:
+            print(f"\r{' ' * self._width}\r", end="", file=sys.stderr, flush=True)
+        self._drawn = 0.0
 
 
 def say(text: str) -> None:

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from ...core.arrays import Array
 from ...core.errors import BakeError
 from ...core.settings.convex import DecomposeSettings, FitSettings
-from ...core.steps import Steps, within
+from ...core.steps import Progress, Steps, within
 from .. import tags
 from ..authoring import check_editable
 from ..bpy_types import Object, Scene
-from ..job import Progress, Work, compiling, importing, off_the_main_thread, timed
+from ..job import Work, compiling, importing, off_the_main_thread, timed
 from .pieces import add_pieces, remove_pieces
 
 if TYPE_CHECKING:

@@ -9,9 +9,10 @@ import bpy
 import numpy as np
 
 from ...core.arrays import Array
+from ...core.steps import Progress
 from .. import compat
 from ..bpy_types import ID, Object, Scene
-from ..job import Progress, Shares, timed
+from ..job import Shares, timed
 from ..write import bakes
 from . import props
 
@@ -90,3 +91,15 @@ def pixels_of(path: str) -> Array:
     image.pixels.foreach_get(values.ravel())
     bpy.data.images.remove(image)
     return np.round(values[::-1, :, :3] * 255.0)
+
+
+def save_pixels(pixels: Array, path: str, file_format: str) -> None:
+    """As `pixels_of` gives them."""
+    height, width = pixels.shape[:2]
+    values = np.ones((height, width, 4), np.float32)
+    values[..., :3] = pixels[::-1] / np.float32(255.0)
+    image = bpy.data.images.new("physbake", width, height)
+    image.pixels.foreach_set(values.ravel())
+    image.file_format = file_format
+    image.save(filepath=path, quality=88)
+    bpy.data.images.remove(image)

@@ -4,8 +4,9 @@ import time
 from collections.abc import Generator, Sequence
 from pathlib import Path
 
+from ...core.steps import Progress
 from ..bpy_types import Object, Scene
-from ..job import Progress, Work, compiling, importing, timed, use_extension_cache
+from ..job import Work, compiling, importing, timed, use_extension_cache
 from ..read.shot import Shot
 
 
@@ -33,6 +34,7 @@ class ClipsJob(Work):
 class ExportJob(Work):
     def __init__(self, scene: Scene, objects: Sequence[Object], path: Path, engine: str) -> None:
         super().__init__(self._run(scene, objects, path, engine))
+        self.written: list[Path] = []
 
     def _run(
         self, scene: Scene, objects: Sequence[Object], path: Path, engine: str
@@ -43,4 +45,5 @@ class ExportJob(Work):
         use_extension_cache()
         export = Export(Shot(scene, self.warnings), objects, path, engine)
         yield from timed("Exporting", export.run())
+        self.written = export.written
         self.summary = f"Wrote {', '.join(each.name for each in export.written)}"

@@ -40,6 +40,18 @@ def record(scene: Scene, baked: list[str], seconds: float, sums: dict[str, dict[
     _write(scene, [*_without(scene, set(baked)), entry])
 
 
+def stamp(scene: Scene, text: str) -> None:
+    """For the command line. The next bake or Clear takes it off."""
+    if not scene.library:
+        if not tags.has_role(scene, _ROLE):
+            tags.tag(scene, _ROLE, entries="[]")
+        tags.details_of(scene)["stamp"] = text
+
+
+def stamp_of(scene: Scene) -> Any:
+    return tags.details_of(scene).get("stamp") if tags.has_role(scene, _ROLE) else None
+
+
 def forget(objects: Iterable[Object]) -> None:
     if scenes := [scene for scene in bpy.data.scenes if tags.has_role(scene, _ROLE)]:
         names = {obj.name_full for obj in objects}

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 import bpy
 
 from ...core.errors import BakeError
+from ...core.steps import Progress
 from .. import problems, tags
 from ..bpy_types import Scene
 from ..inputs import changes
-from ..job import Progress, importing
+from ..job import importing
 from ..write import bakes
 from . import posed, traces
 

@@ -5,12 +5,12 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack
 
 from ...core.run import Run
-from ...core.steps import finished
+from ...core.steps import Progress, finished
 from ...core.tracks import Frame, Track
 from ...core.world import PAUSE, step_count
 from ..bpy_types import Scene
 from ..evaluator import Evaluator, needs_own_scene
-from ..job import Progress, compiling
+from ..job import compiling
 from ..pipeline import Pipeline
 from ..read.shot import Shot
 from ..transaction import Transaction

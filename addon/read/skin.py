@@ -108,8 +108,6 @@ class SkinReader(MeshReader):
         rest = self.cage.positions(evaluator, self.shot.frames[0])
         size = max(diagonal(rest), self._rig_size(evaluator))
         joins = self._character.joins.get(self.obj) if self._character else None
-        if not (self._unposed or joins):
-            return Skin(self.name, rest, size, layers)
         skeleton = self._unposed.describe(groups) if self._unposed else None
         return Skin(self.name, rest, size, layers, self.cage.triangles(), skeleton, joins)
 

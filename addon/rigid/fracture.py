@@ -9,12 +9,12 @@ from mathutils import Matrix, Vector
 from ...core.errors import BakeError
 from ...core.settings.declare import specs
 from ...core.settings.rigid import FractureSettings, RigidSettings
-from ...core.steps import Steps
+from ...core.steps import Progress, Steps
 from .. import arrays, compat, tags
 from ..authoring import check_editable, enable
 from ..bpy_types import ID, Mesh, Object, Scene, Struct
 from ..evaluator import Evaluator, needs_own_scene
-from ..job import Progress, Work, compiling, importing, timed
+from ..job import Work, compiling, importing, timed
 from ..properties import has_kind
 from ..write import bakes
 from ..write.generated import collection_beside

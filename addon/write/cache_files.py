@@ -131,6 +131,12 @@ def sweep(blend: str, is_saved: bool = False) -> None:
                 _delete(path)
 
 
+def remove_unfinished(blend: str) -> None:
+    """What a killed bake left."""
+    for path in list(folder_for(blend).glob(".*.tmp")):
+        _delete(path)
+
+
 def after_saving(path: str, *_: object) -> None:
     global _last_save
     _last_save = time.time()

@@ -53,10 +53,10 @@ class Stepper(Protocol):
         """Advance to the end of the span."""
 
     def snapshot(self) -> Any:
-        """A copy of all that the next `step` depends on."""
+        """A copy of all that the next `step` depends on, of types that `storage` can write."""
 
     def restore(self, state: Any) -> None:
-        """Go back to a snapshot."""
+        """Go to a snapshot, which may be of another process. It has been launched."""
 
 
 class Solver(Stepper, Protocol):

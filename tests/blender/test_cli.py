@@ -12,13 +12,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageSequence
 
+from physbake.addon.batch.assignments import assign
 from physbake.addon.cli import main
 from physbake.addon.cli.arguments import DEMOS
-from physbake.addon.cli.assignments import assign
 from physbake.addon.demo import gif
 from physbake.addon.demo.scenes import SCENES
 from physbake.addon.write.bakes import bakes_of
 from physbake.core.errors import BakeError
+
+TEN = ",".join("0123456789")
 
 
 @pytest.fixture
@@ -78,7 +80,13 @@ def test_relative_paths_still_lead_to_their_files(shot, tmp_path):
         "melt",
         "bake a.blend",
         "bake a.blend -o .",
-        "bake a/x.blend b/x.blend -o out",
+        "bake a.blend --in-place --set A.soft.density=1,2",
+        "bake a.blend -o out --report a.blend",
+        "bake a.blend -o out --part 3/2",
+        "bake a.blend -o out --timeout nan",
+        "bake a.blend -o out --jobs 2 --scheduler tcp://127.0.0.1:1",
+        "bake a/x.blend out/a/x.blend -o out",
+        f"check a.blend --set A.x={TEN} --set A.y={TEN} --set A.z={TEN} --set A.w=1,2",
         "bake a.blend -o out --frames 9:1",
         "bake a.blend -o out --threads 0",
         "bake a.blend -o out --set nonsense",
@@ -101,7 +109,9 @@ def test_each_bad_file_gets_one_line_and_the_rest_are_baked(shot, tmp_path, capf
     assert main(["bake", *names, shot.name, "-o", "out"]) == 1
     said, complaints = capfd.readouterr()
     assert [line.split('"')[1] for line in complaints.splitlines()] == names
-    assert len(said.splitlines()) == 1 and os.listdir("out") == [shot.name]
+    assert said.splitlines()[-1].startswith("1 done, 7 failed") and os.listdir("out") == [shot.name]
+    causes = ["is empty", "not a .blend", *["cut short"] * 4, "no such file"]
+    assert all(cause in line for cause, line in zip(causes, complaints.splitlines(), strict=True))
 
 
 def test_an_output_that_cannot_be_written_leaves_nothing_behind(shot, tmp_path, capfd):
@@ -172,6 +182,7 @@ def test_every_demo_scene_bakes_to_a_visible_effect(name):
     assert max(abs(motion(obj) - was).max() for obj, was in zip(meshes, plain, strict=True)) > 0.05
 
 
+@pytest.mark.solver
 def test_the_demo_writes_a_baked_file_and_a_gif_of_before_and_after(tmp_path):
     assert main(["demo", "-o", str(tmp_path)]) == 0
     assert sorted(os.listdir(tmp_path)) == ["fox.blend", "fox.gif"]

@@ -61,9 +61,12 @@ def test_a_command_runs(line, tmp_path, monkeypatch):
     if words[0] == "make":
         subprocess.run([*words, "--dry-run"], cwd=ROOT, check=True, capture_output=True)
         return
+    if words[0] in {"dask", "openjd"} or "--scheduler" in words:
+        pytest.skip("test_farms.py runs these, on loopback")
     monkeypatch.chdir(tmp_path)
     bend(tail())
-    (name,) = (word for word in words if word.endswith(".blend"))
+    name = next((word for word in words if word.endswith(".blend")), "shots/shot.blend")
+    (tmp_path / name).parent.mkdir(exist_ok=True)
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / name))
     assert main(words[words.index("physbake") + 1 :]) == 0
-    assert (tmp_path / words[words.index("-o") + 1] / name).is_file()
+    assert "check" in words or list(Path(words[words.index("-o") + 1]).glob("*.blend"))

@@ -7,7 +7,7 @@ from blender_scenes import bake_and_watch, check_bake, motion, snapshot, tail
 from mathutils import Matrix
 from ragdoll_scenes import Character, Fall, points_of
 
-from physbake.addon.cli.assignments import assign
+from physbake.addon.batch.assignments import assign
 from physbake.addon.demo import props
 from physbake.core.settings.ragdoll import BODIES
 

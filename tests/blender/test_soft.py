@@ -11,7 +11,7 @@ from mathutils.bvhtree import BVHTree
 from theory import size_of
 
 from physbake.addon import arrays
-from physbake.addon.cli.assignments import assign
+from physbake.addon.batch.assignments import assign
 from physbake.addon.demo import props
 from physbake.addon.job import Job
 from physbake.core.settings.soft import MATERIALS

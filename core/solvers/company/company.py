@@ -104,10 +104,12 @@ class Company:
         return self._tracks[index]
 
     def snapshot(self) -> Any:
-        return copy.deepcopy((self._assembly, self._weaver, self._pacer, self._calm_until))
+        state = (self._assembly, self._weaver, self._pacer, self._calm_until, self._noted)
+        return copy.deepcopy(state)
 
     def restore(self, state: Any) -> None:
-        self._assembly, self._weaver, self._pacer, self._calm_until = copy.deepcopy(state)
+        own = copy.deepcopy(state)
+        self._assembly, self._weaver, self._pacer, self._calm_until, self._noted = own
 
     def _read(self, span: Span) -> None:
         self._assembly.read_colliders(self._surroundings.colliders)

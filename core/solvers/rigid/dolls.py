@@ -130,14 +130,10 @@ class Dolls:
         before |= self._surfaces_at(moved, starts)
         if self._colliders is None:
             members = (self._arena.members[each] for each in self._arena.solids)
+            # Not as posed now, or the trees would depend on where a bake was resumed.
             solids = [
-                Collider(
-                    each.name,
-                    before[each.name, "surface"],
-                    triangles,
-                    ColliderSettings(each.settings.friction),
-                )
-                for each, (_, triangles) in zip(members, self._meshes, strict=True)
+                Collider(each.name, *mesh, ColliderSettings(each.settings.friction))
+                for each, mesh in zip(members, self._meshes, strict=True)
             ]
             self._colliders = MovingColliders([*around.all, *solids])
         ends = [{**span.start, **before}, {**span.end, **self._surfaces}]

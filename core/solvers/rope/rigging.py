@@ -112,10 +112,12 @@ class Rigging:
         return RopeTrack(points[nodes], gaps[nodes], leanings[strand])
 
     def snapshot(self) -> Any:
-        return [array.copy() for array in self._ropes], self._labels, self._shown
+        arrays = [array.copy() for array in self._ropes]
+        return arrays, self._labels, self._shown, frozenset(self._trouble.told)
 
     def restore(self, state: Any) -> None:
-        arrays, self._labels, self._shown = state
+        arrays, self._labels, self._shown, told = state
+        self._trouble.told = set(told)
         for array, saved in zip(self._ropes, arrays, strict=True):
             array[:] = saved
 

@@ -17,7 +17,7 @@ _STRETCHED = 1.01
 class Trouble:
     def __init__(self, bodies: Sequence[Rope], ropes: Ropes, surroundings: Surroundings) -> None:
         self._bodies, self._ropes, self._around = bodies, ropes, surroundings
-        self._told: set[tuple[int, str]] = set()
+        self.told: set[tuple[int, str]] = set()
 
     def look(self) -> None:
         strands, points = self._ropes.strands, self._ropes.points
@@ -40,8 +40,8 @@ class Trouble:
 
     def _tell(self, strand: np.intp, cause: str, remedy: str) -> None:
         rope = int(self._ropes.strands["rope"][strand])
-        if (rope, remedy) not in self._told:
-            self._told.add((rope, remedy))
+        if (rope, remedy) not in self.told:
+            self.told.add((rope, remedy))
             record = self._ropes.strands[strand]
             places = self._ropes.points[record["first"] : record["stop"]].copy()
             self._around.notes.append(Note(self._bodies[rope].name, cause, remedy, places))

@@ -80,6 +80,10 @@ class Flesh:
             self.slowest_rate = self._slowest_rate(moduli.min() / settings.density)
         self._damping_time = 2.0 * settings.damping / self.slowest_rate
 
+    def __getstate__(self) -> dict[str, object]:
+        """The search lasts one step, and holds functions, which no snapshot may."""
+        return {name: value for name, value in vars(self).items() if name != "_search"}
+
     def begin(
         self, pace: Pace, coasting: Points, guess: Points, pinned: tuple[Points, Points] | None
     ) -> None:

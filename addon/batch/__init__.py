@@ -1,0 +1,1 @@
+"""Many files in worker processes. The modules that plan, supervise and report import no bpy."""

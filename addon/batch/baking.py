@@ -1,0 +1,186 @@
+"""Baking or checking one file."""
+
+import shutil
+from collections.abc import Generator, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import bpy
+
+from ...core import disk
+from ...core.errors import BakeError
+from ...core.steps import Progress
+from .. import files, tags
+from ..bpy_types import Object, Scene
+from ..check import CheckJob
+from ..game.jobs import ClipsJob, ExportJob
+from ..job import Job, Work, importing
+from ..problems import Problem
+from ..properties import is_simulated, kinds_of
+from ..sizes import baked_size
+from ..write import bakes
+from ..write.cache_files import remove_unfinished, sweep
+from . import vetting
+from .assignments import assign
+from .stamp import Stamp
+from .tasks import Result, Task
+
+if TYPE_CHECKING:
+    from .recorder import Recorder
+
+
+def bake(task: Task, result: Result) -> Iterator[Progress]:
+    output, stamp = Path(task.output), Stamp(task)
+    checkpoints = disk.hidden_beside(output, "")
+    disk.remove_temporaries(output)
+    remove_unfinished(task.output)
+    if task.resumes and stamp.recall(result):
+        result.status, result.bytes = "skipped", output.stat().st_size
+        sweep(task.output, is_saved=True)  # It may have been killed just after saving.
+        disk.remove(checkpoints)
+        return
+
+    scene = _open(task, result)
+    stamp.note_linked_files()
+    yield from importing("core.world")
+    from .recorder import Recorder  # It brings in numba.
+
+    recorder = Recorder(checkpoints, stamp.key, task.checkpoint_seconds, task.measures)
+    try:
+        yield from _run(_job(task, scene, recorder), result)
+    except BakeError:
+        disk.remove(checkpoints)  # They would lead to the same error.
+        raise
+    result.resumed_steps = recorder.resumed_steps
+    result.warnings += [*recorder.warnings, *_skipped_scripts()]
+    _describe_bakes(scene, recorder, result)
+
+    disk.make_folder(output.parent)
+    _copy_physics_caches(Path(task.input), output)
+    # The .blend comes last, and vouches for the rest. But a failed export must not cost the bake.
+    failure = yield from _export(task, scene, result)
+    yield Progress("Saving", 1.0, None)
+    files.save_blend(output, None if failure else stamp.put_on(scene, result))
+    result.bytes = output.stat().st_size
+    sweep(task.output, is_saved=True)
+    disk.remove(checkpoints)
+    if failure:
+        raise failure
+
+
+def check(task: Task, result: Result) -> Iterator[Progress]:
+    scene = _open(task, result)
+    yield from _run(job := CheckJob(scene), result)
+    refusals = [each for each in job.warnings if isinstance(each, Problem) and each.is_refusal]
+    result.warnings += _skipped_scripts()
+    for entry in result.objects:
+        entry["status"] = "done"
+    for refusal in refusals:
+        blame(refusal.culprit, result)
+        result.warnings.remove(refusal)
+    if refusals:
+        result.status, result.error, result.said = "failed", " ".join(refusals), []
+
+
+def blame(culprit: str, result: Result) -> None:
+    for entry in result.objects:
+        if entry["name"] == culprit:
+            entry["status"] = "failed"
+
+
+def chosen_scene(name: str | None) -> Scene:
+    if name is None:
+        return bpy.context.scene
+    scenes = {scene.name: scene for scene in bpy.data.scenes if not scene.library}
+    if name not in scenes:
+        raise BakeError(name, "there is no such scene", f"Choose from {', '.join(scenes)}")
+    return scenes[name]
+
+
+def _open(task: Task, result: Result) -> Scene:
+    files.open_blend(Path(task.input), task.trusts_scripts)
+    vetting.check_versions(Path(task.input))
+    scene = chosen_scene(task.scene)
+    for text in task.assignments:
+        assign(scene, text)
+    if task.frames:
+        scene.physbake.use_scene_range = False
+        scene.physbake.frame_start, scene.physbake.frame_end = task.frames
+    result.objects = [_entry(obj) for obj in _simulated(scene)]
+    vetting.check_inputs(scene, task.trusts_scripts)
+    return scene
+
+
+def _simulated(scene: Scene) -> list[Object]:
+    return sorted(
+        filter(is_simulated, bakes.with_sources(scene.objects)), key=lambda o: o.name_full
+    )
+
+
+def _entry(obj: Object) -> dict[str, Any]:
+    known = {"name": obj.name, "kinds": kinds_of(obj), "status": "pending", "warnings": []}
+    return known | dict.fromkeys(("seconds", "bytes", "quality"))
+
+
+def _job(task: Task, scene: Scene, recorder: "Recorder") -> Work:
+    theirs = bakes.with_sources(scene.objects)
+    if task.clips:
+        return ClipsJob(scene, _rigs(theirs, scene))
+    return Job(scene, theirs, blend_path=task.output, simulator=recorder.simulate)
+
+
+def _rigs(objects: Sequence[Object], scene: Scene) -> list[Object]:
+    rigs = [obj for obj in objects if obj.pose and not tags.is_tagged(obj)]
+    if not rigs:
+        raise BakeError(scene.name, "it has no armature", "Leave out --clips")
+    return [rig for rig in rigs if tags.has_settings(rig) and rig.physbake.clips] or rigs
+
+
+def _run(job: Work, result: Result) -> Iterator[Progress]:
+    try:
+        yield from job
+    finally:
+        job.cancel()
+        result.warnings += job.warnings
+        entries = {entry["name"]: entry for entry in result.objects}
+        for warning in job.warnings:
+            if isinstance(warning, Problem) and warning.culprit in entries:
+                entries[warning.culprit]["warnings"].append(warning)
+    result.said.append(job.summary)
+
+
+def _skipped_scripts() -> list[str]:
+    skipped = bpy.app.autoexec_fail_message
+    return [f"{skipped} was not run. Add --trust-scripts to run it."] * bpy.app.autoexec_fail
+
+
+def _describe_bakes(scene: Scene, recorder: "Recorder", result: Result) -> None:
+    objects = {obj.name: obj for obj in _simulated(scene)}
+    for entry in result.objects:
+        obj = objects[entry["name"]]
+        entry |= recorder.figures_of(obj.name_full) | {"bytes": baked_size(obj).bytes}
+        entry["status"] = "done" if entry["seconds"] or bakes.bakes_of(obj) else "idle"
+
+
+def _export(
+    task: Task, scene: Scene, result: Result
+) -> Generator[Progress, None, BakeError | None]:
+    for suffix in task.exports:
+        job = ExportJob(
+            scene, scene.objects, Path(task.output).with_suffix(f".{suffix}"), task.engine
+        )
+        try:
+            yield from _run(job, result)
+        except BakeError as error:
+            return error
+        result.exports += map(str, job.written)
+    return None
+
+
+def _copy_physics_caches(source: Path, output: Path) -> None:
+    """Blender finds the disk caches of its own physics by the file's name, not by a stored path."""
+    theirs, ours = (each.with_name(f"blendcache_{each.stem}") for each in (source, output))
+    for cache in theirs.glob("*.bphys") if theirs.resolve() != ours.resolve() else ():
+        disk.make_folder(ours)
+        with disk.written_whole(ours / cache.name) as temporary:
+            shutil.copyfile(cache, temporary)

@@ -1,0 +1,70 @@
+"""Running tasks on this machine."""
+
+import queue
+import threading
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple, Protocol
+
+from ...core.steps import Progress
+from ...core.threads import core_count
+from .process import Worker
+from .tasks import Result, Task
+
+POLL_SECONDS = 0.2  # On Windows, a wait without end cannot be interrupted.
+
+
+class Event(NamedTuple):
+    task: int  # Its index.
+    news: Result | Progress
+
+
+class Runner(Protocol):
+    def run(self, tasks: Sequence[Task]) -> Iterator[Event]:
+        """It ends when each task has had its result."""
+
+    def close(self, at_once: bool) -> None:
+        """No worker outlives this."""
+
+
+class Pool:
+    def __init__(self, jobs: int) -> None:
+        self._workers = [Worker(max(core_count() // jobs, 1)) for _ in range(jobs)]
+        self._threads: list[threading.Thread] = []
+
+    def run(self, tasks: Sequence[Task]) -> Iterator[Event]:
+        events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+        indices = iter(range(len(tasks)))
+
+        def tell(index: int, progress: Progress) -> None:
+            events.put(Event(index, progress))
+
+        def feed(worker: Worker) -> None:
+            for index in indices:
+                try:
+                    result = worker.run(tasks[index], partial(tell, index))
+                except Exception as error:  # Or the batch would wait for ever.
+                    result = Result("failed", f"physbake itself failed ({error!r}).")
+                events.put(Event(index, result))
+
+        self._threads = [
+            threading.Thread(target=feed, args=[worker], daemon=True) for worker in self._workers
+        ]
+        for thread in self._threads:
+            thread.start()
+        left = len(tasks)
+        while left:
+            try:
+                event = events.get(timeout=POLL_SECONDS)
+            except queue.Empty:
+                continue
+            left -= isinstance(event.news, Result)
+            yield event
+
+    def close(self, at_once: bool) -> None:
+        for worker in self._workers:
+            if not at_once:
+                worker.close()
+            worker.kill()
+        for thread in self._threads:
+            thread.join()  # It tidies up after its worker.

@@ -1,0 +1,59 @@
+"""The simulation as a batch runs it: with checkpoints, and with figures for the report."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ...core.checkpoints import Checkpoints
+from ...core.scene import Body, Rigids, Scene
+from ...core.source import Source
+from ...core.tracks import Frame
+from ...core.world import simulate
+
+
+class Recorder:
+    def __init__(self, folder: Path, key: str, interval: float, measures: bool) -> None:
+        self._checkpoints, self._measures = Checkpoints(folder, key, interval), measures
+        self._seconds: dict[str, float] = defaultdict(float)
+        self._qualities: dict[str, dict[str, float | None]] = {}
+        if measures:
+            from ...core import quality  # Now, so that its kernels compile with the others.
+
+            self._gauge_type = quality.Gauge
+
+    def simulate(self, scene: Scene, source: Source, pauses: bool) -> Iterator[Frame]:
+        gauge = self._gauge_type(scene, source) if self._measures else None
+        for frame in simulate(scene, gauge or source, pauses, self._checkpoints.solvers):
+            if gauge:
+                gauge.add(frame)
+            yield frame
+        for stage in self._checkpoints.stages:
+            for name in {n for body in scene.stages[stage.index].bodies for n in _objects_of(body)}:
+                self._seconds[name] += stage.seconds
+        for name, quality in gauge.qualities.items() if gauge else ():
+            # A rig with a ragdoll and jiggle bones is two bodies, and has only a penetration.
+            known = self._qualities.setdefault(_object_of(name), asdict(quality))
+            known["penetration"] = max(known["penetration"] or 0.0, quality.penetration or 0.0)
+
+    @property
+    def resumed_steps(self) -> int:
+        return sum(stage.skipped_steps for stage in self._checkpoints.stages)
+
+    @property
+    def warnings(self) -> list[str]:
+        trouble = self._checkpoints.trouble
+        return [f"checkpoints could not be kept ({trouble})."] * bool(trouble)
+
+    def figures_of(self, name: str) -> dict[str, Any]:
+        return {"seconds": self._seconds.get(name), "quality": self._qualities.get(name)}
+
+
+def _objects_of(body: Body) -> list[str]:
+    members = body.members if isinstance(body, Rigids) else (body,)
+    return [_object_of(each.name) for each in members]
+
+
+def _object_of(body: str) -> str:
+    return body.partition("\0")[0]

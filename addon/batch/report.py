@@ -1,0 +1,52 @@
+"""The summary table, and the JSON report. See docs/formats.md."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from ... import __version__
+from ...core import disk
+from .tasks import Result, Task
+
+VERSION = 1
+_STATUSES = ("done", "skipped", "failed", "pending")
+
+
+def write(path: Path, tasks: Sequence[Task], results: Sequence[Result], seconds: float) -> None:
+    counts = Counter(result.status for result in results)
+    files = [
+        {
+            "action": task.action,
+            "input": task.input,
+            "output": task.output or None,
+            "variation": task.variation,
+            **{name: value for name, value in asdict(result).items() if name != "said"},
+        }
+        for task, result in zip(tasks, results, strict=True)
+    ]
+    whole = {
+        "version": VERSION,
+        "physbake": __version__,
+        "seconds": seconds,
+        "counts": {status: counts[status] for status in _STATUSES},
+        "files": files,
+    }
+    disk.make_folder(path.parent)
+    disk.remove_temporaries(path)
+    with disk.written_whole(path) as temporary:
+        temporary.write_text(json.dumps(whole, indent=1) + "\n", encoding="ascii")
+
+
+def table(tasks: Sequence[Task], results: Sequence[Result], seconds: float) -> Iterator[str]:
+    """Names come last, since their width on a terminal cannot be known."""
+    row = "{:<8} {:>7} {:>8} {:>9} {:>8}  {}".format
+    yield row("Status", "Objects", "Seconds", "Megabytes", "Warnings", "File")
+    for task, result in zip(tasks, results, strict=True):
+        size = "" if result.bytes is None else f"{result.bytes / 1e6:.1f}"
+        figures = (len(result.objects) or "", f"{result.seconds:.1f}", size, len(result.warnings))
+        yield row(result.status, *figures, task.name)
+    counts = Counter(result.status for result in results)
+    parts = [f"{counts[status]} {status}" for status in _STATUSES if counts[status]]
+    yield f"{', '.join(parts) or 'Nothing to do'}, in {seconds:.1f} s"

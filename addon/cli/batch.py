@@ -1,0 +1,97 @@
+"""`physbake bake` and `physbake check`."""
+
+import signal
+import sys
+import threading
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ...core.errors import BakeError
+from ..batch import plan, report
+from ..batch.pool import Pool, Runner
+from ..batch.tasks import Result, Task
+from . import terminal
+
+
+def run(options: Namespace) -> int:
+    batch = _Batch(options)
+    try:
+        batch.write_report()  # An old one must not pass for this one's, if it is killed.
+        with _interruptible():
+            batch.run()
+    except BakeError as error:
+        terminal.complain(str(error))
+        return 1
+    return int(any(result.status not in {"done", "skipped"} for result in batch.results))
+
+
+class _Batch:
+    def __init__(self, options: Namespace) -> None:
+        self._options, self._started = options, time.monotonic()
+        self._tasks: list[Task] = list(options.tasks)
+        self.results = [Result("pending") for _ in self._tasks]
+
+    def run(self) -> None:
+        runner, is_finished = self._runner(), False
+        try:
+            self._run_from(0, runner)
+            if getattr(self._options, "sheet", False):
+                first = len(self._tasks)
+                self._tasks += plan.sheets_of(self._tasks, self.results)
+                self.results += [Result("pending") for _ in self._tasks[first:]]
+                self._run_from(first, runner)
+            is_finished = True
+        finally:
+            runner.close(at_once=not is_finished)
+            self.write_report()
+            for line in report.table(self._tasks, self.results, time.monotonic() - self._started):
+                terminal.say(line)
+
+    def write_report(self) -> None:
+        if path := self._options.report:
+            report.write(path, self._tasks, self.results, time.monotonic() - self._started)
+
+    def _runner(self) -> Runner:
+        if self._options.scheduler:
+            from ..batch.cluster import Cluster
+
+            return Cluster(self._options.scheduler, terminal.complain)
+        return Pool(max(min(self._options.jobs, len(self._tasks)), 1))
+
+    def _run_from(self, first: int, runner: Runner) -> None:
+        tasks, finished = self._tasks[first:], 0
+        with terminal.Bar() as bar:
+            for index, news in runner.run(tasks):
+                if isinstance(news, Result):
+                    finished, self.results[first + index] = finished + 1, news
+                    bar.clear()
+                    _announce(tasks[index], news)
+                else:
+                    count = f"({finished} of {len(tasks)} done) " * (len(tasks) > 1)
+                    bar.draw(news, count + tasks[index].name)
+
+
+def _announce(task: Task, result: Result) -> None:
+    for warning in result.warnings if result.status != "skipped" else ():
+        terminal.complain(f'"{task.name}": warning: {warning}')
+    if result.status == "failed":
+        terminal.complain(f'"{task.name}": {result.error}')
+        print(result.traceback or "", end="", file=sys.stderr, flush=True)
+    elif result.status != "pending":
+        for line in result.said or ["Up to date"]:
+            terminal.say(f"{task.output or task.name}: {line}")
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Blender takes Ctrl-C for itself, and a farm cancels a job with SIGTERM."""
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    theirs = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in theirs.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)

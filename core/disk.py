@@ -1,0 +1,79 @@
+"""Writing files so that a failure is one message, and a kill never leaves half of one."""
+
+import glob
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from .errors import BakeError
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        cause = f"the folder cannot be made ({error.strerror})"
+        raise BakeError(str(folder), cause, "Choose another with -o") from None
+
+
+def hidden_beside(path: Path, ending: str) -> Path:
+    """A name that belongs to `path`, and is short however long that is."""
+    target = path.resolve()
+    mark = hashlib.sha256(os.fsencode(target.name)).hexdigest()[:12]
+    return target.with_name(f".physbake-{mark}{ending}")
+
+
+def temporary_for(path: Path, suffix: str = "") -> Path:
+    return hidden_beside(path, f"-{os.urandom(4).hex()}.tmp{suffix}")
+
+
+def remove_temporaries(path: Path) -> None:
+    """Those that a killed process left."""
+    start = hidden_beside(path, "-")
+    for leftover in glob.glob(f"{glob.escape(str(start))}*.tmp*"):
+        remove(Path(leftover))
+
+
+def remove(path: Path) -> None:
+    """A file or a folder, as far as that is possible."""
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()
+
+
+def flush_to_disk(path: Path) -> None:
+    """Or a power cut could leave a new name on no data."""
+    with path.open("rb+") as written:
+        os.fsync(written.fileno())
+
+
+def check_not_full(folder: Path) -> None:
+    """After a writer that may not have said so."""
+    with (folder / "probe").open("wb") as probe:
+        probe.write(bytes(1 << 16))
+        os.fsync(probe.fileno())
+
+
+def unwritable(path: Path, reason: object) -> BakeError:
+    cause = f"it cannot be written ({reason})"
+    return BakeError(str(path), cause, "Check the folder's permissions and free space")
+
+
+@contextmanager
+def written_whole(path: Path, suffix: str = "") -> Iterator[Path]:
+    """A temporary name beside `path`, which is renamed to it if all goes well."""
+    target, temporary = path.resolve(), temporary_for(path, suffix)
+    try:
+        yield temporary
+        flush_to_disk(temporary)
+        if target.is_file():
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
+    except OSError as error:
+        raise unwritable(path, error.strerror or error) from None
+    finally:
+        remove(temporary)
+        remove(Path(f"{temporary}@"))  # Blender's own.

@@ -1,0 +1,136 @@
+"""Real worker processes, which are killed, starved and sent to other machines."""
+
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import bpy
+import pytest
+from batch_scenes import (
+    COMMAND,
+    checksums,
+    children_of,
+    cluster,
+    content_of,
+    is_running,
+    light_shot,
+    running,
+    save,
+    statuses,
+    wait_for,
+)
+
+from physbake.addon.cli import main
+from physbake.core.disk import temporary_for
+
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="it watches processes in /proc"),
+    pytest.mark.solver,
+]
+TEMPLATE = Path(__file__).parents[2] / "docs" / "bake-job.yaml"
+NAMES = ["a b.blend", 'it\'s "so".blend', "ゼリー.blend", "deep/a b.blend"]
+
+
+@pytest.fixture(autouse=True)
+def shots(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for number, name in enumerate(NAMES):
+        light_shot(f"shots/{name}", 2.0 + number, output="CACHE" if number else "SHAPE_KEYS")
+
+
+def baked_here():
+    for name in NAMES:
+        content_of(f"shots/{name}")
+        bpy.ops.physbake.bake()
+        yield content_of(save(f"here/{name}"))
+
+
+def assert_all_are_baked(folder):
+    assert not list(Path(folder).rglob(".*"))
+    assert [content_of(f"{folder}/{name}") for name in NAMES] == list(baked_here())
+
+
+def script_shot(name, code):
+    light_shot(f"shots/{name}.blend")
+    (text := bpy.data.texts.new("script.py")).write(code)
+    text.use_module = True
+    save(f"shots/{name}.blend")
+
+
+def test_a_crash_or_a_hang_costs_only_its_own_file(capfd):
+    script_shot("0 crash", "import os; os.abort()")
+    script_shot("0 hang", "import time; time.sleep(1000)")
+    before = checksums("shots")
+    flags = ["--jobs", "2", "--timeout", "8", "--trust-scripts", "--report", "report.json"]
+    capfd.readouterr()
+    assert main(["bake", "shots", "-o", "out", *flags]) == 1
+    crash, hang = sorted(capfd.readouterr().err.splitlines())
+    assert "crashed on it (Aborted)" in crash and "longer than 8 s" in hang
+    report = json.loads(Path("report.json").read_text())
+    assert report["version"] == 1 and statuses() == ["failed"] * 2 + ["done"] * 4
+    assert checksums("shots") == before and not children_of(os.getpid())
+    assert_all_are_baked("out")
+
+
+@pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_no_worker_outlives_the_command(sign):
+    for name in "01":
+        script_shot(name, f"import time; open('{name}', 'w').close(); time.sleep(1000)")
+    flags = ["--jobs=2", "--trust-scripts", "--report=report.json"]
+    with running(*COMMAND, "bake", "shots", "-o", "out", *flags) as batch:
+        wait_for(lambda: os.path.exists("0") and os.path.exists("1"))
+        workers = children_of(batch.pid)
+        batch.send_signal(sign)
+        assert batch.wait(60) == (-sign if sign == signal.SIGKILL else 130) and len(workers) == 2
+    wait_for(lambda: not any(map(is_running, workers)), 30.0)
+    assert statuses() == ["pending"] * 6
+
+
+@pytest.mark.parametrize("place", ["--output=out", "--in-place"])
+def test_killed_half_way_it_breaks_nothing_and_resumes(place):
+    folder, line = "out" if "out" in place else "shots", ["bake", "shots", place, "--resume"]
+    with running(*COMMAND, *line, start_new_session=True, stdout=subprocess.PIPE) as batch:
+        assert "Baked" in batch.stdout.readline()
+        os.killpg(batch.pid, signal.SIGKILL)
+    Path(f"{temporary_for(Path(folder, NAMES[0]))}@").write_text("as from a kill while saving")
+    assert all(content_of(each)[0] for each in Path(folder).rglob("*.blend"))
+    assert main(line) == 0
+    assert_all_are_baked(folder)
+
+
+def test_when_writing_fails_the_earlier_outputs_stay():
+    def starve():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    assert main(["bake", "shots", "--in-place"]) == 0
+    before = checksums("shots")
+    line = [*COMMAND, "bake", "shots", "--in-place"]
+    run = subprocess.run(line, preexec_fn=starve, capture_output=True, text=True, timeout=300)
+    assert run.returncode == 1 and run.stderr.count("cannot be written") == len(NAMES)
+    assert checksums("shots") == before
+
+
+def test_a_cluster_that_loses_a_worker_bakes_every_file(tmp_path):
+    pytest.importorskip("distributed")
+    with cluster(tmp_path) as (address, workers):
+        with running(*COMMAND, "bake", "shots", "-o", "out", "--scheduler", address) as batch:
+            busy = wait_for(lambda: [each for each in workers if children_of(each.pid)])[0]
+            busy.kill()
+            assert batch.wait(300) == 0
+        assert not [each for each in workers if children_of(each.pid)]
+    assert_all_are_baked("out")
+
+
+def test_the_job_template_runs(tmp_path):
+    pytest.importorskip("openjd.cli")
+    program = Path(sys.executable).with_name("physbake")
+    values = [f"Shots={tmp_path}/shots", f"Output={tmp_path}/out", "Parts=2", f"Program={program}"]
+    flags = [word for each in values for word in ("-p", each)]
+    command = [program.with_name("openjd"), "run", TEMPLATE, *flags]
+    subprocess.run(command, check=True, timeout=300)
+    assert statuses("out/reports/part-1.json") == ["done"] * 2
+    assert_all_are_baked("out")
