@@ -61,6 +61,8 @@ def save_blend(path: Path, date: int | None = None) -> None:
                 bpy.ops.wm.save_as_mainfile(filepath=str(temporary), copy=True)
         except RuntimeError as error:
             raise OSError(reason_for(error)) from None
+        if not temporary.is_file():  # It only logs a failure in the middle.
+            raise OSError("Blender stopped half-way, as on a full disk")
         if date is not None:
             os.utime(temporary, ns=(date, date))
 

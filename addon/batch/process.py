@@ -3,6 +3,7 @@
 import json
 import os
 import queue
+import shutil
 import signal
 import subprocess
 import sys
@@ -23,6 +24,7 @@ MARK = "physbake>"  # It begins each message, since Blender prints to the same s
 UNTIMED = {"Starting", "Compiling"}  # No file is to blame for these.
 _ROOT_PACKAGE = __name__.rsplit(".", 3)[0]
 _PARTING_SECONDS = 5.0
+_NEARLY_FULL = 1 << 20
 
 # It loads the very code that is running here, whether that is an extension or a package.
 _BOOT = """
@@ -68,7 +70,12 @@ class Worker:
                 self.close()
             return answer
         if task.output:
-            disk.remove_temporaries(Path(task.output))
+            output = Path(task.output)
+            with suppress(OSError):  # Some of Blender's exporters abort when it is.
+                if shutil.disk_usage(output.parent).free < _NEARLY_FULL:
+                    answer = f'"{output.parent}" is full, and so {answer}'
+            for path in (output, *(output.with_suffix(f".{each}") for each in task.exports)):
+                disk.remove_temporaries(path)
         return Result("failed", answer, seconds=time.monotonic() - started)
 
     def close(self) -> None:

@@ -96,7 +96,9 @@ class Stamp:
 
 
 def _linked_files() -> Iterable[str]:
-    return {os.path.normpath(path) for path in bpy.utils.blend_paths(absolute=True) if path}
+    """But for Blender's own assets, which lie elsewhere on each machine."""
+    paths = {os.path.normpath(path) for path in bpy.utils.blend_paths(absolute=True) if path}
+    return {path for path in paths if f"datafiles{os.sep}assets" not in path}
 
 
 def _signature(path: str) -> str | None:

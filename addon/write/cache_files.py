@@ -41,7 +41,7 @@ def check_room(obj: Object, shot: "Shot", vertex_count: int) -> None:
     needed = vertex_count * len(shot.frames) * _POINT.itemsize
     place = next((each for each in Path(shot.blend_path).parents if each.is_dir()), Path())
     if needed > (free := shutil.disk_usage(place).free):
-        cause = f"its Cache needs {needed / 1e9:.1f} GB, and the disk has {free / 1e9:.1f} GB free"
+        cause = f"its Cache needs {needed / 1e6:,.1f} MB, and the disk has {free / 1e6:,.1f} MB"
         raise BakeError(obj.name, cause, "Make room, or bake fewer frames")
 
 
