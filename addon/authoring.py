@@ -9,6 +9,7 @@ from ..core.errors import BakeError
 from ..core.kinds import KINDS
 from ..core.settings.declare import Settings, Unit, specs
 from ..core.settings.jiggle import BoneSettings
+from ..core.settings.ocean import wind_for
 from . import bone_edits, tags
 from .bpy_types import Object, Struct
 from .properties import group_of
@@ -30,6 +31,10 @@ def add_kind(obj: Object, kind: str) -> None:
     enable(obj, kind)
     if kind == "JIGGLE":
         _prepare_bones(obj)
+    elif kind == "OCEAN" and not obj.physbake.ocean.is_property_set("wind_speed"):
+        bpy.context.view_layer.update()
+        metres = bpy.context.scene.unit_settings.scale_length
+        obj.physbake.ocean.wind_speed = wind_for(obj.dimensions.length * metres)
     elif any(spec.size_share for spec in specs(KINDS[kind].settings).values()):
         bpy.context.view_layer.update()
         fit_to_size(obj, kind, obj.dimensions.length)

@@ -7,6 +7,7 @@ from ..core.errors import BakeError
 from ..core.kinds import KINDS
 from ..core.steps import Progress
 from .bpy_types import Object, Scene
+from .fluid.folders import LOST_REMEDY, lost_folder_of
 from .job import Work, compiling, importing, timed
 from .problems import Problem
 from .properties import group_of, has_kind, is_simulated
@@ -26,7 +27,7 @@ class CheckJob(Work):
     def _run(self, scene: Scene, in_window: bool) -> Generator[Progress, None, None]:
         yield from importing("core.world")
         objects = {obj.name: obj for obj in bakes.with_sources(scene.objects)}
-        self.warnings += _falling_for_ever(scene)
+        self.warnings += [*_falling_for_ever(scene), *_lost_folders(scene)]
         for _ in range(_MOST_REFUSALS):
             try:
                 yield from self._try(scene, list(objects.values()), in_window)
@@ -63,6 +64,12 @@ class CheckJob(Work):
             yield from timed("Checking", start())
         finally:
             bakes.refresh(scene)
+
+
+def _lost_folders(scene: Scene) -> Iterator[Problem]:
+    for obj in filter(is_simulated, scene.objects):
+        if folder := lost_folder_of(obj.physbake.result):
+            yield Problem.about(obj.name, f'its cache folder "{folder}" is missing. {LOST_REMEDY}')
 
 
 def _falling_for_ever(scene: Scene) -> Iterator[Problem]:

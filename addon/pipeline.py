@@ -12,7 +12,16 @@ from ..core.run import Run
 from ..core.scene import Scene
 from ..core.source import Source
 from ..core.steps import Steps
-from ..core.tracks import BoneTrack, Frame, HairTrack, RigidTrack, RopeTrack, VertexTrack
+from ..core.tracks import (
+    BoneTrack,
+    Frame,
+    HairTrack,
+    ParticleTrack,
+    RigidTrack,
+    RopeTrack,
+    VertexTrack,
+    VolumeTrack,
+)
 from ..core.world import PAUSE, simulate, step_count
 from . import memory, tags
 from .bpy_types import Object
@@ -33,6 +42,7 @@ from .write.hair import HairWriter
 from .write.outputs import mesh_writer
 from .write.rigid import RigidWriter
 from .write.rope import RopeWriter
+from .write.sequence import SequenceWriter
 
 WRITERS: dict[type, Callable[[Any, Shot], Writer]] = {
     BoneTrack: BoneWriter,
@@ -40,6 +50,8 @@ WRITERS: dict[type, Callable[[Any, Shot], Writer]] = {
     HairTrack: HairWriter,
     RopeTrack: RopeWriter,
     RigidTrack: RigidWriter,
+    ParticleTrack: SequenceWriter,
+    VolumeTrack: SequenceWriter,
 }
 
 Simulator = Callable[[Scene, Source, bool], Iterator[Frame]]

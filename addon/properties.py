@@ -18,6 +18,7 @@ from ..core.settings.skin import LAYER_TYPES, CollideSettings
 from ..core.settings.timing import SceneSettings
 from . import bone_edits, tags
 from .bpy_types import Context, Object, Struct
+from .fluid import folders
 from .preview import events
 from .preview.live import preview
 from .write import bakes, cache_files, clips
@@ -43,6 +44,8 @@ _FLOAT_STYLES: dict[Unit, dict[str, Any]] = {
     Unit.DENSITY: {"precision": 0, "step": 100},
     Unit.AREA_DENSITY: {"precision": 3, "step": 1},
     Unit.TENSION: {"precision": 0, "step": 100},
+    Unit.SURFACE_TENSION: {"precision": 3, "step": 1},
+    Unit.VISCOSITY: {"precision": 3, "step": 1},
     Unit.RIGIDITY: {"precision": 6, "step": 0.001},
     Unit.ROD_RIGIDITY: {"precision": 6, "step": 0.001},
     Unit.SPEED: {"unit": "VELOCITY"},
@@ -274,13 +277,13 @@ ROOTS = {bpy.types.Object: _OBJECT, bpy.types.PoseBone: _BONE, bpy.types.Scene: 
 def attach() -> None:
     for owner, group in ROOTS.items():
         owner.physbake = _pointer(group)
-    bpy.app.handlers.save_pre.append(_keep_overridden_settings)
-    bpy.app.handlers.save_post.append(cache_files.after_saving)
+    for name, handler in _HANDLERS:
+        getattr(bpy.app.handlers, name).append(bpy.app.handlers.persistent(handler))
 
 
 def detach() -> None:
-    bpy.app.handlers.save_pre.remove(_keep_overridden_settings)
-    bpy.app.handlers.save_post.remove(cache_files.after_saving)
+    for name, handler in _HANDLERS:
+        getattr(bpy.app.handlers, name).remove(handler)
     for owner in ROOTS:
         del owner.physbake
 
@@ -300,4 +303,11 @@ def _keep_overridden_settings(*_: object) -> None:
                     bone.physbake.jiggle, bone.physbake.ragdoll  # noqa: B018
 
 
-bpy.app.handlers.persistent(_keep_overridden_settings)
+_HANDLERS: tuple[tuple[str, Any], ...] = (
+    ("save_pre", _keep_overridden_settings),
+    ("save_pre", folders.before_saving),
+    ("save_post", folders.after_saving),
+    ("save_post_fail", folders.after_saving),
+    ("save_post", cache_files.after_saving),
+    ("load_post", folders.report_lost),
+)

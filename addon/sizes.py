@@ -8,6 +8,7 @@ import bpy
 
 from . import compat, tags
 from .bpy_types import Object, Scene
+from .fluid import folders
 from .write.generated import RESULT
 from .write.layer import BAKE
 from .write.played import played_bakes
@@ -47,7 +48,7 @@ def sizes_of(obj: Object, scene: Scene) -> dict[str, Size]:
 
 def baked_size(obj: Object) -> Size:
     helpers = [bake.helper for bake in played_bakes(obj)]
-    total = 0
+    total = folders.size_of(obj.physbake.result)
     for holder in filter(None, (obj, obj.physbake.result, *helpers)):
         if holder.type == "MESH":
             total += len(baked_keys(holder)) * len(holder.data.vertices) * _POINT

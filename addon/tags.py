@@ -8,6 +8,8 @@ from .bpy_types import ID, Struct
 FORMAT_VERSION = 1
 PIECE = "piece"  # The role of a part of a collider for a game.
 CACHE_SUFFIX = ".physbake.pc2"
+FRAMES = "frames"  # The role of the nodes and the materials that show a folder of frames.
+FRAMES_SUFFIX = ".physbake"
 SCRATCH = "physbake_scratch"  # A key, on all that the preview makes. None is ever saved.
 _OF_BAKES = {"result", "follower", "player"}
 _KEY = "physbake_bake"

@@ -23,6 +23,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 
+# Conversions in kernels. An unsigned index is not tested for counting from the end, and a constant
+# that is converted does not have its function compiled again, for its own value.
+unsigned: Callable[[Any], int] = cast(Any, np.uint32)
+signed: Callable[[Any], int] = cast(Any, np.int64)
+double: Callable[[Any], float] = cast(Any, np.float64)
+
 _kernels: list["Kernel"] = []
 _helpers: list[Any] = []
 _compiling = threading.Lock()

@@ -7,8 +7,10 @@ from typing import Any
 from .settings.cloth import ClothSettings
 from .settings.collider import ColliderSettings
 from .settings.declare import Choice, Settings
+from .settings.fluid import GrainsSettings, LiquidSettings, SmokeSettings
 from .settings.hair import HairSettings
 from .settings.jiggle import RigSettings
+from .settings.ocean import OceanSettings
 from .settings.ragdoll import ExplosionSettings, RagdollSettings
 from .settings.rigid import JointSettings, RigidSettings
 from .settings.rope import RopeSettings
@@ -113,10 +115,45 @@ KINDS = {
             ("MESH",),
             RigidSettings,
             "rigid.solver:RigidSolver",
-            meets=(*_COMPANY, "JOINT", "RAGDOLL", "ROPE", "EXPLOSION"),
+            meets=(*_COMPANY, "JOINT", "RAGDOLL", "ROPE", "EXPLOSION", "LIQUID", "OCEAN"),
             order=0,
             turn=0,
             is_slow=True,
+        ),
+        Kind(
+            Choice("LIQUID", 11, "Liquid", "It fills this mesh or pours from it, as a surface"),
+            ("MESH",),
+            LiquidSettings,
+            "fluid.solver:ParticleSolver",
+            meets=("COLLIDER", "RIGID", "LIQUID"),
+            order=5,
+            turn=1,
+            is_slow=True,
+        ),
+        Kind(
+            Choice("GRAINS", 12, "Grains", "Sand, snow or beads fill this mesh, or pour from it"),
+            ("MESH",),
+            GrainsSettings,
+            "fluid.solver:ParticleSolver",
+            meets=("COLLIDER", "RIGID", "GRAINS"),
+            order=5,
+            is_slow=True,
+        ),
+        Kind(
+            Choice("SMOKE", 13, "Smoke", "Smoke or fire rises from this mesh, as a volume"),
+            ("MESH",),
+            SmokeSettings,
+            "fluid.smoke:SmokeSolver",
+            meets=("COLLIDER", "RIGID", "SMOKE"),
+            order=5,
+            is_slow=True,
+        ),
+        Kind(
+            Choice("OCEAN", 14, "Ocean", "Wind waves roll over this level grid, as shape keys"),
+            ("MESH",),
+            OceanSettings,
+            "ocean.solver:OceanSolver",
+            order=0,
         ),
         Kind(
             Choice("JOINT", 8, "Joint", "Ties two rigid bodies together here, about its z axis"),

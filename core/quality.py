@@ -14,7 +14,7 @@ from .geometry.normals import enclosed_volume
 from .geometry.polyline import lengths_of
 from .geometry.transforms import turned
 from .geometry.weld import diagonal, is_closed
-from .scene import Body, Cloth, Hair, Ragdoll, Rig, Rigids, Rope, Scene, Skin, Soft
+from .scene import Body, Cloth, Grains, Hair, Liquid, Ragdoll, Rig, Rigids, Rope, Scene, Skin, Soft
 from .source import Sample, Source, Span
 from .tracks import Frame, Tracks
 
@@ -156,6 +156,24 @@ class _Solids(_Subject):
         return self._points @ frames[:, :3] + frames[:, 3:]
 
 
+class _Particles(_Subject):
+    def __init__(self, body: Liquid | Grains) -> None:
+        super().__init__(body, body.meets)
+        self._is_steady, self._volume = all(each.role == "START" for each in body.emitters), 0.0
+
+    def measure(
+        self, track: Any, sample: Sample, colliders: MovingColliders, qualities: dict[str, Quality]
+    ) -> None:
+        """A closed collider may be its tank, so it has no penetration."""
+        quality = qualities[self.body.name]
+        if self._is_steady and len(track.quads):
+            triangles = track.quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+            volume = enclosed_volume(track.points, triangles)
+            self._volume = self._volume or volume
+            quality.worsen("least_volume", volume / self._volume, min)
+            quality.worsen("most_volume", volume / self._volume)
+
+
 def _subjects_of(body: Body) -> Iterator[_Subject]:
     match body:
         case Skin():
@@ -177,6 +195,8 @@ def _subjects_of(body: Body) -> Iterator[_Subject]:
             yield _Rope(body, body.meets)
         case Hair():
             yield _Hair(body, body.meets)
+        case Liquid() | Grains():
+            yield _Particles(body)
         case Rigids():
             alike = defaultdict(list)
             for row, member in enumerate(each for each in body.members if each.form):

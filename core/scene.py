@@ -15,8 +15,10 @@ from .geometry.normals import unit_rows
 from .geometry.polyline import Strand
 from .settings.cloth import ClothSettings
 from .settings.collider import ColliderSettings
+from .settings.fluid import GrainsSettings, LiquidSettings, SmokeSettings
 from .settings.hair import HairSettings
 from .settings.jiggle import BoneSettings
+from .settings.ocean import OceanSettings
 from .settings.ragdoll import PartSettings, RagdollSettings
 from .settings.rigid import JointSettings, RigidSettings
 from .settings.rope import RopeSettings
@@ -295,6 +297,56 @@ class TiedRope(Rope):
 
     kind = "RIGID"
     holders: tuple[str, str] = ("", "")  # The name of the rigid body at each end, if any.
+
+
+@dataclass(frozen=True, eq=False)
+class Emitter:
+    name: str
+    rows: slice  # Its points among those of its flow.
+    triangles: Triangles  # Over its own points.
+    role: str = "START"  # Or "INFLOW" or "DRAIN".
+    velocity: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    gives: tuple[float, float, float] = (1.0, 1.0, 0.0)  # Smoke's soot, heat and fuel.
+
+
+@dataclass(frozen=True, eq=False)
+class Flow(Body):
+    """Channels "cage": (n, 3), the points of all its emitters, and "flows": (emitters,)."""
+
+    rest: Points  # On the first frame.
+    emitters: tuple[Emitter, ...]
+    meets: frozenset[str]  # The names of colliders,
+    floats: frozenset[str]  # and of the stage's rigid bodies that it pushes.
+    most_bytes: float
+
+
+@dataclass(frozen=True, eq=False)
+class Liquid(Flow):
+    kind = "LIQUID"
+    settings: LiquidSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Grains(Flow):
+    kind = "GRAINS"
+    settings: GrainsSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Smoke(Flow):
+    kind = "SMOKE"
+    settings: SmokeSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Ocean(Body):
+    """Channel "cage": (n, 3) world positions. The box round `rest` is its tile."""
+
+    kind = "OCEAN"
+    rest: Points
+    settings: OceanSettings
+    floats: frozenset[str] = frozenset()
+    period: float = 0.0  # After which it repeats, or 0.
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .arrays import Flags, Points, Points32, Transforms
+from .arrays import Array, Flags, Floats, IndexTable, Points, Points32, Table32, Transforms
 
 
 class BoneTrack(NamedTuple):
@@ -41,7 +41,24 @@ class RigidTrack(NamedTuple):
     frames: Transforms
 
 
-Track = BoneTrack | VertexTrack | RopeTrack | HairTrack | RigidTrack
+class ParticleTrack(NamedTuple):
+    """Points in the world, or the surface round them. Their number changes from frame to frame."""
+
+    points: Points
+    velocities: Points32
+    quads: IndexTable  # Empty for plain points.
+    drops: Table32  # (n, 7): the place and the velocity of spray and foam, and then 1 for foam.
+
+
+class VolumeTrack(NamedTuple):
+    """Blocks of 4 x 4 x 4 cells."""
+
+    blocks: IndexTable  # Their coordinates.
+    values: Array  # (blocks, 4, 4, 4, 3): density, heat and flame.
+    placement: Floats  # The low corner of block (0, 0, 0) in the world, and then a cell's size.
+
+
+Track = BoneTrack | VertexTrack | RopeTrack | HairTrack | RigidTrack | ParticleTrack | VolumeTrack
 Tracks = dict[str, Track]  # By the body's name.
 
 

@@ -5,6 +5,7 @@ from . import (
     bones,
     cloth,
     convex,
+    fluid,
     game,
     kinds,
     layers,
@@ -18,7 +19,7 @@ from . import (
     soft,
 )
 
-_OF_KINDS = (layers, skin, bones, ragdoll, soft, cloth, rope, rigid, convex)
+_OF_KINDS = (layers, skin, bones, ragdoll, soft, cloth, rope, rigid, fluid, convex)
 CLASSES = tuple(
     each
     for module in (kinds, *_OF_KINDS, bake, game, overview, quick, sharing)

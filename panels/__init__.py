@@ -1,6 +1,20 @@
 """Panels: layout only. The same ones stand in the sidebar and under Physics."""
 
-from . import cloth, convex, game, jiggle, main, overview, presets, ragdoll, rigid, rope, skin, soft
+from . import (
+    cloth,
+    convex,
+    fluid,
+    game,
+    jiggle,
+    main,
+    overview,
+    presets,
+    ragdoll,
+    rigid,
+    rope,
+    skin,
+    soft,
+)
 from .base import in_both_places
 
 CLASSES = (
@@ -38,6 +52,13 @@ CLASSES = (
         rigid.RigidDetails,
         rigid.Joint,
         rigid.JointDetails,
+        fluid.Liquid,
+        fluid.LiquidDetails,
+        fluid.Grains,
+        fluid.GrainsDetails,
+        fluid.Smoke,
+        fluid.SmokeDetails,
+        fluid.Ocean,
         main.Collider,
         game.Output,
         game.Clips,

@@ -3,16 +3,18 @@
 import bpy
 
 from ..addon.bpy_types import Context, Layout, Object, Struct
-from ..addon.properties import has_kind, is_simulated
+from ..addon.properties import has_kind, is_simulated, kinds_of
 from ..addon.sizes import sizes_of
 from ..core.settings.output import OUTPUTS, ClipSettings
 from .base import Panel, draw_settings, split_column, subject
 from .main import Main
 
+_ONE_OUTPUT = {"HAIR", "LIQUID", "GRAINS", "SMOKE"}
+
 
 def _deforms(obj: Object) -> bool:
     is_rope = has_kind(obj, "ROPE") and obj.physbake.rope.output != "BONES"
-    return is_rope or any(has_kind(obj, kind) for kind in ("SKIN", "SOFT", "CLOTH"))
+    return is_rope or any(has_kind(obj, kind) for kind in ("SKIN", "SOFT", "CLOTH", "OCEAN"))
 
 
 class Output(Panel):
@@ -23,7 +25,8 @@ class Output(Panel):
     @classmethod
     def poll(cls, context: Context) -> bool:
         obj = subject(context)
-        return obj is not None and obj.type != "CURVES" and is_simulated(obj)
+        has_choices = obj is not None and _ONE_OUTPUT.isdisjoint(kinds_of(obj))
+        return has_choices and is_simulated(obj)
 
     def draw(self, context: Context) -> None:
         if (obj := subject(context)) is None:

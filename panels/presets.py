@@ -18,6 +18,10 @@ _OURS = {
     "HAIR": ("Style", "hair_preset"),
     "ROPE": ("Preset", "rope_preset"),
     "RIGID": ("Material", "rigid_preset"),
+    "LIQUID": ("Preset", "liquid_preset"),
+    "GRAINS": ("Preset", "grains_preset"),
+    "SMOKE": ("Preset", "smoke_preset"),
+    "OCEAN": ("Preset", "ocean_preset"),
 }
 _UNCHOSEN = "Presets"  # Blender keeps the name of the last one that was used in a menu's label.
 

@@ -222,3 +222,26 @@ CASES = {
     "SKIN in layers": Case(layered, finer(layered), (0,), layers_on_asset),
     "SOFT": Case(soft_beam, partial(soft_beam, cuts=12), (7,), soft_on_asset, tuning=0.08),
 }
+
+
+def in_a_tank(kind, **settings):
+    props.add_kind(props.block("Tank", (1.0, 0.42, 1.2), (0.0, 0.0, 0.6)), "COLLIDER")
+    body = props.block("Body", (0.3, 0.3, 0.4), (-0.3, 0.0, 0.21))
+    return props.add_fluid(body, kind, **{"spacing": 0.05, **settings})
+
+
+def pond(**settings):
+    bpy.ops.mesh.primitive_grid_add(x_subdivisions=32, y_subdivisions=32, size=4.0)
+    bpy.context.object.name = "Body"
+    return props.add_fluid(bpy.context.object, "OCEAN", **settings)
+
+
+# These have no frequency and no fixed points, so test_fluids.py holds them to the promises.
+FLUIDS = {
+    "LIQUID": partial(in_a_tank, "LIQUID"),
+    "LIQUID by SPH": partial(in_a_tank, "LIQUID", method="SPH"),
+    "GRAINS": partial(in_a_tank, "GRAINS"),
+    "GRAINS of beads": partial(in_a_tank, "GRAINS", material="BEADS"),
+    "SMOKE": partial(in_a_tank, "SMOKE"),
+    "OCEAN": pond,
+}

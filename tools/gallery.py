@@ -25,6 +25,10 @@ _ENTRIES = {
     "wreck": ("Rigid bodies, joints and glued shards", "rigid-bodies", (14, 30, 70)),
     "laundry": ("A drape, a flag and a net", "cloth", (1, 16, 60)),
     "shake": ("Hair", "hair", (1, 17, 27)),
+    "splash": ("A dam break, spray and a floating crate", "liquids", (10, 20, 56)),
+    "heaps": ("Sand, beads and snow", "grains", (2, 7, 48)),
+    "plume": ("Smoke and fire", "smoke", (14, 32, 60)),
+    "sea": ("An ocean, with foam and crates", "oceans", (1, 36, 72)),
 }
 
 

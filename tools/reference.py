@@ -7,8 +7,10 @@ from pathlib import Path
 from ..core.kinds import KINDS
 from ..core.settings.cloth import FABRICS
 from ..core.settings.declare import Settings, Spec, Unit, specs
+from ..core.settings.fluid import HEAPS, LIQUIDS, PLUMES
 from ..core.settings.hair import STYLES
 from ..core.settings.jiggle import PRESETS, BoneSettings
+from ..core.settings.ocean import SEAS
 from ..core.settings.output import ClipSettings, OutputSettings
 from ..core.settings.overlays import OverlaySettings
 from ..core.settings.ragdoll import BODIES, CapsuleSettings, HitSettings, PartSettings
@@ -73,6 +75,10 @@ def _presets() -> str:
         "Hair": STYLES,
         "Rigid body": SUBSTANCES,
         "Ragdoll": BODIES,
+        "Liquid": LIQUIDS,
+        "Grains": HEAPS,
+        "Smoke": PLUMES,
+        "Ocean": SEAS,
     }
     for kind, presets in kinds.items():
         rows += [

@@ -35,7 +35,8 @@ class Recorder:
         for name, quality in gauge.qualities.items() if gauge else ():
             # A rig with a ragdoll and jiggle bones is two bodies, and has only a penetration.
             known = self._qualities.setdefault(_object_of(name), asdict(quality))
-            known["penetration"] = max(known["penetration"] or 0.0, quality.penetration or 0.0)
+            if quality.penetration:
+                known["penetration"] = max(known["penetration"] or 0.0, quality.penetration)
 
     @property
     def resumed_steps(self) -> int:

@@ -13,6 +13,7 @@ from ...core import disk
 from ...core.errors import BakeError
 from .. import files, tags
 from ..bpy_types import Scene
+from ..fluid import folders
 from ..inputs import ledger
 from .tasks import Result, Task
 
@@ -36,9 +37,8 @@ class Stamp:
     @property
     def key(self) -> str:
         """Of all that the simulation depends on."""
-        others = sorted(
-            str(each) for path, each in self._files.items() if not path.endswith(tags.CACHE_SUFFIX)
-        )
+        ours = (tags.CACHE_SUFFIX, tags.FRAMES_SUFFIX, f"{tags.FRAMES_SUFFIX}{os.sep}frame1.vdb")
+        others = sorted(str(each) for path, each in self._files.items() if not path.endswith(ours))
         return _digest([self._settings, self._input, others])
 
     def put_on(self, scene: Scene, result: Result) -> int | None:
@@ -98,11 +98,14 @@ class Stamp:
 def _linked_files() -> Iterable[str]:
     """But for Blender's own assets, which lie elsewhere on each machine."""
     paths = {os.path.normpath(path) for path in bpy.utils.blend_paths(absolute=True) if path}
+    paths |= {str(folder) for _, folder in folders.players()}
     return {path for path in paths if f"datafiles{os.sep}assets" not in path}
 
 
 def _signature(path: str) -> str | None:
     try:
+        if path.endswith(tags.FRAMES_SUFFIX):  # It is named for its content.
+            return str(sum(each.stat().st_size for each in os.scandir(path)))
         if not os.path.isfile(path):
             return None
         about = os.stat(path)

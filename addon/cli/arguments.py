@@ -31,6 +31,10 @@ DEMOS = {
     "laundry": "cloth: a sheet over a ball, a flag, and a net that catches a box",
     "shake": "hair on a head that shakes",
     "crane": "ropes: cables in wind, a crate on a winch, and a line that is let go",
+    "splash": "a dam of water breaks round a post, and lifts a crate",
+    "heaps": "sand is poured, beads fall, and a snowball hits a wall",
+    "plume": "smoke parts round a ball, beside a fire",
+    "sea": "crates ride on wind waves",
 }
 
 

@@ -69,9 +69,17 @@ def set_up_render(scene: Scene, size: tuple[int, int]) -> None:
     # One hard sun, and a glow in place of light from the sky: that has no noise to average.
     cycles.max_bounces = 0
     scene.world.cycles_visibility.diffuse = scene.world.cycles_visibility.glossy = False
-    for material in bpy.data.materials:
+    if any(map(_is_clear, bpy.data.materials)):  # Water needs bounces, and a sky to mirror.
+        cycles.max_bounces, cycles.diffuse_bounces, cycles.volume_bounces = 8, 0, 0
+        scene.world.cycles_visibility.glossy = True
+    for material in (each for each in bpy.data.materials if not _is_clear(each)):
         _add_glow(material)
     scene.view_settings.view_transform = "Standard"
+
+
+def _is_clear(material: ID) -> bool:
+    shader = compat.node_tree_of(material).nodes.get("Principled BSDF")
+    return not shader or shader.inputs["IOR"].default_value < 1.4
 
 
 def _add_glow(material: ID) -> None:

@@ -251,3 +251,7 @@ def add_cloth(obj: Object, fabric: str = "", **settings: object) -> Object:
 
 def add_hair(obj: Object, style: str = "", **settings: object) -> Object:
     return _add_with(obj, "HAIR", style, settings)
+
+
+def add_fluid(obj: Object, kind: str, preset: str = "", **settings: object) -> Object:
+    return _add_with(obj, kind, preset, settings)

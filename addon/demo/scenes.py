@@ -9,7 +9,7 @@ from mathutils import Matrix
 
 from .. import arrays, compat
 from ..bpy_types import Object
-from . import props, wardrobe
+from . import fluids, props, wardrobe
 
 FOX = Path(__file__).parent / "assets" / "fox.glb"
 _STRIDE = 14  # Frames.
@@ -303,4 +303,8 @@ SCENES = {
     "wreck": wreck,
     "laundry": laundry,
     "shake": shake,
+    "splash": fluids.splash,
+    "heaps": fluids.heaps,
+    "plume": fluids.plume,
+    "sea": fluids.sea,
 }

@@ -12,7 +12,7 @@ from ...core.steps import Steps, within
 from .. import tags
 from ..bpy_types import Action, Object, Scene
 from ..pipeline import Pipeline
-from ..properties import has_kind, is_simulated
+from ..properties import has_kind, is_simulated, kinds_of
 from ..read.shot import Shot
 from ..transaction import Transaction
 from ..write import bakes
@@ -32,6 +32,9 @@ class _Wanted(NamedTuple):
     settings: ClipSettings
 
 
+_FLUIDS = {"LIQUID", "GRAINS", "SMOKE"}
+
+
 class Clips:
     def __init__(self, rig: Object, scene: Scene, warnings: list[str], in_window: bool) -> None:
         self._rig, self._scene, self._warnings, self._in_window = rig, scene, warnings, in_window
@@ -46,6 +49,9 @@ class Clips:
                 self._shot.warn(
                     obj, "it is left out of the clips, since engines play no hair curves"
                 )
+        for obj in (each for each in carried if _FLUIDS.intersection(kinds_of(each))):
+            self._shot.warn(obj, "it is left out of the clips, since engines play no fluids")
+        carried = [obj for obj in carried if _FLUIDS.isdisjoint(kinds_of(obj))]
         self._character = [rig, *(obj for obj in carried if obj.type != "CURVES")]
         for obj in self._character:
             if obj.library:

@@ -15,6 +15,7 @@ from .. import files, tags
 from ..bpy_types import ID, Object, Scene
 from ..convex.pieces import owner_of, piece_names
 from ..evaluator import scratch_like
+from ..fluid.folders import folder_of
 from ..read import stack
 from ..read.shot import Shot
 from ..transaction import Transaction
@@ -39,6 +40,10 @@ class Export:
             raise BakeError(str(path), "it is of a type that cannot be written", remedy)
         bakes.check_can_change(shot.scene.objects)
         self._objects = _showing(objects, shot.scene)
+        for obj in list(self._objects) if self._format in formats.GLTF | formats.FBX else ():
+            if folder_of(obj):
+                shot.warn(source_of(obj) or obj, "it is left out. Export fluids to Alembic or USD")
+                self._objects.remove(obj)
         if not self._objects:
             raise BakeError(
                 shot.scene.name, "there is nothing to export", "Show or select some objects"

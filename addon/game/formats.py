@@ -79,7 +79,10 @@ def _is_sheared(obj: Object) -> bool:
 
 def _call(exporter: Any, scene: Scene, **options: Any) -> None:
     """Without the options that this version of Blender lacks."""
-    known = exporter.get_rna_type().properties
+    try:
+        known = exporter.get_rna_type().properties
+    except KeyError:
+        raise RuntimeError("this build of Blender has no exporter for it") from None
     # The glTF exporter switches the window's scene itself, so an override alone will not do.
     window = bpy.context.window or bpy.context.window_manager.windows[0]
     shown = window.scene, window.view_layer

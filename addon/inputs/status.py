@@ -7,6 +7,7 @@ import bpy
 
 from .. import tags
 from ..bpy_types import Object, Scene
+from ..fluid.folders import lost_folder_of
 from ..properties import kinds_of
 from ..sizes import baked_size
 from ..write import bakes
@@ -54,6 +55,6 @@ def _status(obj: Object, known: tuple[str, float] | None) -> Status:
         return Status(kinds, True, "" if is_clip else "it was renamed or copied", None, str(size))
     caches = (each for each in (obj.physbake.result or obj).modifiers if tags.is_cache(each))
     is_lost = any(not Path(bpy.path.abspath(each.filepath)).is_file() for each in caches)
-    return Status(
-        kinds, True, "its cache file is missing" if is_lost else known[0], known[1], str(size)
-    )
+    reason = "its cache file is missing" if is_lost else known[0]
+    reason = "its cache folder is missing" if lost_folder_of(obj.physbake.result) else reason
+    return Status(kinds, True, reason, known[1], str(size))

@@ -13,11 +13,14 @@ from ...core.errors import BakeError
 from ...core.tracks import HairTrack, RopeTrack, VertexTrack
 from ..bpy_types import ID, Object
 from ..evaluator import Evaluator
+from ..fluid import folders
 from ..nodes import add_node, new_modifier_tree
 from ..read import stack
 from ..read.base import BodyReader
+from ..write.base import Writer
 from ..write.generated import collection_beside
-from .traces import mark
+from ..write.sequence import SequenceWriter
+from .traces import SHOWN_AS, mark
 
 _NAME = "physbake preview"
 
@@ -33,7 +36,9 @@ class Display(ABC):
     def hide(self) -> None: ...
 
 
-def display_for(reader: BodyReader, evaluator: Evaluator) -> Display | None:
+def display_for(reader: BodyReader, writer: Writer, evaluator: Evaluator) -> Display | None:
+    if isinstance(writer, SequenceWriter):
+        return _Sequence(reader, writer)
     make = _DISPLAYS.get(reader.track)
     return make(reader, evaluator) if make else None
 
@@ -119,6 +124,29 @@ class _Tube(Display):
         # Hiding the object would make Blender sort out the whole scene again.
         if count := len(self._obj.data.vertices):
             _move(self._obj, np.zeros((count, 3)))
+
+
+class _Sequence(Display):
+    """A player like a bake's, on a temporary folder. The emitters are wireframes meanwhile."""
+
+    def __init__(self, reader: BodyReader, writer: SequenceWriter) -> None:
+        self._obj, made = writer.new_player(f"{reader.obj.name} preview")
+        for each in (self._obj, self._obj.data, *made):
+            mark(each)
+        folders.point_to(self._obj, writer.folder, "")
+        self._obj.hide_select = self._obj.hide_render = True
+        collection_beside(reader.obj, reader.shot.scene).objects.link(self._obj)
+        for obj in (each for each in reader.objects if each.display_type != "WIRE"):
+            obj[SHOWN_AS], obj.display_type = obj.display_type, "WIRE"
+
+    def show(self, tracks: Sequence[Any], index: int) -> None:
+        """Its file may not have been there when Blender last looked."""
+        self._obj.data.update_tag()
+        if self._obj.type == "VOLUME":
+            self._obj.data.grids.unload()
+
+    def hide(self) -> None:
+        """A frame that is not ready has no file."""
 
 
 def _rope(reader: Any, evaluator: Evaluator) -> Display:

@@ -99,5 +99,5 @@ class Session:
     def _add_displays(self) -> None:
         for stage, evaluator in zip(self._pipeline.stages, self._evaluators, strict=True):
             for reader in stage.bodies:
-                if display := display_for(reader, evaluator):
+                if display := display_for(reader, self._pipeline.writers[reader.name], evaluator):
                     self._displays[reader.name] = (display, evaluator)

@@ -16,6 +16,7 @@ from . import posed
 
 _ASIDE = "physbake_aside"  # On an object whose bake waits.
 _FOLLOWS = "physbake_follows"  # On an object or a bone: the targets of its followers, by name.
+SHOWN_AS = "physbake_shown_as"  # On an emitter: how it is displayed without the preview.
 
 
 def mark(made: ID) -> ID:
@@ -26,13 +27,16 @@ def mark(made: ID) -> ID:
 def sweep() -> None:
     posed.lift_all()
     data = bpy.data
-    kinds = (data.objects, data.meshes, data.curves, data.node_groups, data.scenes, data.actions)
+    kinds = [data.objects, data.meshes, data.curves, data.node_groups, data.scenes, data.actions]
+    kinds += (data.volumes, data.materials)
     if not any(tags.SCRATCH in each for kind in kinds for each in kind):
         return
     for window in bpy.context.window_manager.windows:  # The artist's last scene was deleted.
         if tags.SCRATCH in window.scene:
             window.scene = data.scenes.new("Scene")
     for obj in [each for each in data.objects if tags.SCRATCH not in each]:
+        if SHOWN_AS in obj:
+            obj.display_type = obj.pop(SHOWN_AS)
         for modifier in obj.modifiers[:]:
             if (tree := getattr(modifier, "node_group", None)) and tags.SCRATCH in tree:
                 obj.modifiers.remove(modifier)

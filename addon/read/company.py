@@ -19,6 +19,12 @@ def yields(obj: Object) -> bool:
     return any(has_kind(obj, kind) for kind in _YIELDING)
 
 
+def is_carried(obj: Object) -> bool:
+    """Whether another simulation is likely to move it."""
+    carriers = filter(None, (obj, stack.rig_of(obj), *ancestors_of(obj)))
+    return any(has_kind(each, kind) for each in carriers for kind in (*_CARRYING, *_YIELDING))
+
+
 class CompanyReader(BodyReader):
     feels_fields = True
     is_early = False  # It runs in the rigid bodies' stage.
@@ -53,9 +59,9 @@ def seat_company(bodies: Sequence[BodyReader]) -> None:
     """To push rigid bodies back they must run as early as those do, which is too early to be
     carried by anything that is simulated. Rigid bodies are then only colliders to them."""
     readers = [body for body in bodies if isinstance(body, CompanyReader) and not body.depth]
-    is_carried = any(
+    is_late = any(
         has_kind(obj, kind) for each in readers for obj in each.carriers() for kind in _CARRYING
     )
-    if not is_carried and any(reader.rigid_bodies() for reader in readers):
+    if not is_late and any(reader.rigid_bodies() for reader in readers):
         for reader in readers:
             reader.is_early = True

@@ -13,8 +13,10 @@ from .cloth import ClothReader
 from .collider import ColliderReader
 from .company import seat_company
 from .fields import FieldReader, field_readers
+from .flow import GrainsReader, LiquidReader, SmokeReader, seat_liquids
 from .hair import HairReader
 from .joints import body_under
+from .ocean import OceanReader
 from .ragdoll import RagdollReader
 from .rig import RigReader
 from .rigid import RigidsReader
@@ -32,6 +34,10 @@ READERS: tuple[type[BodyReader], ...] = (
     ClothReader,
     HairReader,
     RopeReader,
+    LiquidReader,
+    GrainsReader,
+    SmokeReader,
+    OceanReader,
 )
 
 _LINKED = ("it is linked from another file", "Make a library override")
@@ -46,6 +52,7 @@ class StageReaders(NamedTuple):
 def plan_stages(shot: Shot, objects: Sequence[Object]) -> list[StageReaders]:
     bodies = _bodies(shot, objects)
     seat_company(bodies)
+    seat_liquids(bodies)
     fields = field_readers(shot) if any(body.feels_fields for body in bodies) else []
 
     def turn(body: BodyReader) -> tuple[int, int]:

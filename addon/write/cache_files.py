@@ -17,10 +17,12 @@ from typing import TYPE_CHECKING
 import bpy
 import numpy as np
 
+from ...core import disk
 from ...core.arrays import Array, Points32
 from ...core.errors import BakeError
 from .. import tags
 from ..bpy_types import Object
+from ..fluid import folders
 
 if TYPE_CHECKING:
     from ..read.shot import Shot
@@ -29,10 +31,6 @@ if TYPE_CHECKING:
 _HEADER = struct.Struct("<12siiffi")  # Signature, version, points, first frame, step, frames.
 _POINT = np.dtype(("<f4", 3))
 _last_save = 0.0
-
-
-def folder_for(blend: str) -> Path:
-    return Path(blend).with_name(f"{Path(blend).stem}_physbake")
 
 
 def check_room(obj: Object, shot: "Shot", vertex_count: int) -> None:
@@ -51,7 +49,7 @@ class CacheFile:
     def __init__(self, obj: Object, shot: "Shot", transaction: "Transaction") -> None:
         self._obj, self._transaction, self._first = obj, transaction, shot.frames[0]
         self._points = self._frames = 0
-        folder = folder_for(shot.blend_path)
+        folder = folders.home_for(shot.blend_path)
         self._path = folder / f".{os.urandom(6).hex()}.tmp"
         with self._explained():
             folder.mkdir(parents=True, exist_ok=True)
@@ -86,9 +84,9 @@ class CacheFile:
             os.fsync(self._file.fileno())
             self._file.close()
             if not path.is_file():
-                self._transaction.on_failure(_delete, path)
+                self._transaction.on_failure(delete, path)
             elif path.stat().st_size == self._path.stat().st_size:
-                _delete(self._path)  # The old one keeps its date, which tells who may need it.
+                delete(self._path)  # The old one keeps its date, which tells who may need it.
                 return path
             self._path.replace(path)
         return path
@@ -96,7 +94,7 @@ class CacheFile:
     def abandon(self) -> None:
         with suppress(OSError):
             self._file.close()
-        _delete(self._path)
+        delete(self._path)
 
     def _seek(self, index: int) -> None:
         self._file.seek(_HEADER.size + index * self._points * _POINT.itemsize)
@@ -116,7 +114,7 @@ def sweep(blend: str, is_saved: bool = False) -> None:
 
     is_saved: that file has just been written.
     """
-    if not blend or not folder_for(blend).is_dir():
+    if not blend or not folders.home_for(blend).is_dir():
         return
     used = {
         Path(bpy.path.abspath(modifier.filepath, library=obj.library)).name
@@ -124,17 +122,19 @@ def sweep(blend: str, is_saved: bool = False) -> None:
         for modifier in obj.modifiers
         if tags.is_cache(modifier)
     }
+    used |= {folder.name for _, folder in folders.players()}
     with suppress(OSError):
         saved = 0.0 if is_saved else max(_last_save, Path(blend).stat().st_mtime)
-        for path in list(folder_for(blend).glob(f"*{tags.CACHE_SUFFIX}")):
-            if path.name not in used and path.stat().st_mtime > saved:
-                _delete(path)
+        for path in list(folders.home_for(blend).iterdir()):
+            is_ours = path.name.endswith((tags.CACHE_SUFFIX, tags.FRAMES_SUFFIX))
+            if is_ours and path.name not in used and path.stat().st_mtime > saved:
+                delete(path)
 
 
 def remove_unfinished(blend: str) -> None:
     """What a killed bake left."""
-    for path in list(folder_for(blend).glob(".*.tmp")):
-        _delete(path)
+    for path in list(folders.home_for(blend).glob(".*.tmp")):
+        delete(path)
 
 
 def after_saving(path: str, *_: object) -> None:
@@ -144,10 +144,7 @@ def after_saving(path: str, *_: object) -> None:
         sweep(path, is_saved=True)
 
 
-bpy.app.handlers.persistent(after_saving)
-
-
-def _delete(path: Path) -> None:
+def delete(path: Path) -> None:
+    disk.remove(path)
     with suppress(OSError):
-        path.unlink(missing_ok=True)
         path.parent.rmdir()  # Only if it is empty.

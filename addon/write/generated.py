@@ -14,6 +14,13 @@ from .strips import actions_with_role
 
 RESULT = "result"
 _SHOWN = -1  # As `physbake.replaced`: no result stands in for the object.
+_LISTS = {
+    "MESH": "meshes",
+    "ARMATURE": "armatures",
+    "VOLUME": "volumes",
+    "NODETREE": "node_groups",
+    "MATERIAL": "materials",
+}
 
 
 def source_of(obj: Object) -> Object | None:
@@ -105,6 +112,8 @@ def delete(made: Object) -> None:
         return
     key = getattr(data, "shape_keys", None)
     actions = {*actions_with_role(made, RESULT), *actions_with_role(key, RESULT)}
+    trees = [each.node_group for each in made.modifiers if each.type == "NODES"]
+    helpers = [*trees, *getattr(data, "materials", ())]
     bpy.data.objects.remove(made)
     if data and data.users == 0:
         for layer in layers_of(key, Layer):
@@ -114,11 +123,14 @@ def delete(made: Object) -> None:
         discard_unused(data)
     for action in actions:
         discard(action)
+    for each in dict.fromkeys(helpers):  # In order, since the nodes use the materials.
+        if tags.has_role(each, tags.FRAMES) and not each.users:
+            discard_unused(each)
 
 
 def discard_unused(data: ID) -> None:
     with suppress(ReferenceError):  # It went with the object that it was made for.
-        (bpy.data.meshes if data.id_type == "MESH" else bpy.data.armatures).remove(data)
+        getattr(bpy.data, _LISTS[data.id_type]).remove(data)
 
 
 def _hand_over(old: Object, new: Object) -> None:

@@ -8,7 +8,7 @@ from ..arrays import Array
 from ..geometry.normals import unit_rows
 from ..geometry.transforms import best_fit, compose, invert, transform_points
 from ..geometry.weld import diagonal
-from ..scene import Body, Hair, Ragdoll, Rigids, Stage
+from ..scene import Body, Flow, Hair, Ragdoll, Rigids, Stage
 from ..source import POINT_CHANNELS, TRANSFORM_CHANNELS, Channel, Sample
 from ..tracks import Note, Tracks
 
@@ -56,6 +56,9 @@ class Cycle:
 
     def obstacle(self, stage: Stage, gravity: tuple[float, float, float]) -> Note | None:
         """Why the stage cannot loop."""
+        for body in stage.bodies:
+            if isinstance(body, Flow):
+                return Note(body.name, "it plays once, since fluids cannot loop", "Untick Loop")
         tumbling = [
             body.name
             for body in stage.bodies

@@ -6,6 +6,7 @@ derivatives are continuous, and whatever is pinned stays exactly so.
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -138,7 +139,7 @@ def _moved(track: Track, move: Array) -> Track:
             return transform_points(linear, values).astype(values.dtype)
         return values
 
-    return type(track)(*map(field, track._fields, track))
+    return type(track)(*map(field, track._fields, list[Any](track)))
 
 
 def _mixed(start: Track, end: Track, share: float) -> Track:
@@ -147,7 +148,7 @@ def _mixed(start: Track, end: Track, share: float) -> Track:
             return _between(a, b, share)
         return (a + share * (b - a)).astype(a.dtype) if name in _POINTS | _VECTORS else a
 
-    return type(start)(*map(field, start._fields, start, end))
+    return type(start)(*map(field, start._fields, list[Any](start), list[Any](end)))
 
 
 def _between(a: Array, b: Array, share: float) -> Array:

@@ -97,6 +97,8 @@ def _define_operator(function: Any, instruction: str) -> None:
 
 _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
+_define_operator(operator.iadd, "fadd")
+_define_operator(operator.isub, "fsub")
 _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
 type_callable(operator.neg)(lambda context: lambda row: _ROW if row == _ROW else None)

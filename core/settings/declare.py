@@ -24,6 +24,8 @@ class Unit(Enum):
     DENSITY = "kg/m³"
     AREA_DENSITY = "kg/m²"
     TENSION = "N/m"
+    SURFACE_TENSION = "N/m of surface"
+    VISCOSITY = "Pa·s"
     RIGIDITY = "N·m"
     ROD_RIGIDITY = "N·m²"
     KILOGRAMS = "kg"

@@ -2,7 +2,7 @@ import bpy
 import numpy as np
 import pytest
 from blender_scenes import beam, motion, shown, snapshot, sway, tail, tube
-from promise_cases import CASES
+from promise_cases import CASES, FLUIDS
 
 from physbake.addon import problems
 from physbake.addon.demo import props, wardrobe
@@ -114,7 +114,12 @@ def test_a_slider_shows_its_travel():
     assert drawn(figures.LIMIT)[1].tolist() == [[0, 0, 0], [0, 0, 3]]
 
 
+OF_FLUIDS = {"LIQUID": "viscosity", "GRAINS": "friction", "SMOKE": "fuel", "OCEAN": "spread"}
+
+
 def tuned(kind):
+    if kind in FLUIDS:
+        return FLUIDS[kind](**{OF_FLUIDS[kind]: 0.37})
     obj = CASES[kind].build(damping=0.37)
     if kind == "RIGID":
         obj.physbake.rigid.friction = 0.37
@@ -130,7 +135,7 @@ def spoil(obj, kind):
     group = getattr(obj.physbake, kind.lower())
     holders = {"SKIN": lambda: group.layers, "JIGGLE": lambda: [obj.pose.bones[3].physbake.jiggle]}
     for each in holders.get(kind, lambda: [group])():
-        setattr(each, "friction" if kind == "RIGID" else "damping", 0.11)
+        setattr(each, "friction" if kind == "RIGID" else OF_FLUIDS.get(kind, "damping"), 0.11)
 
 
 @pytest.mark.parametrize("kind", SIMULATED)

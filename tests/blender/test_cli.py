@@ -7,10 +7,11 @@ import sys
 import bpy
 import numpy as np
 import pytest
-from blender_scenes import motion, tail, tube
+from blender_scenes import bake, motion, tail, tube
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageSequence
+from playing import shown_points
 
 from physbake.addon.batch.assignments import assign
 from physbake.addon.cli import main
@@ -20,6 +21,7 @@ from physbake.addon.demo.scenes import SCENES
 from physbake.addon.write.bakes import bakes_of
 from physbake.core.errors import BakeError
 
+FLOWING = ("splash", "heaps", "plume")
 TEN = ",".join("0123456789")
 
 
@@ -173,13 +175,24 @@ def test_a_terminal_gets_a_progress_bar(shot):
 
 
 @pytest.mark.solver
-@pytest.mark.parametrize("name", DEMOS)
+@pytest.mark.parametrize("name", [name for name in DEMOS if name not in FLOWING])
 def test_every_demo_scene_bakes_to_a_visible_effect(name):
     SCENES[name]()
     meshes = [obj for obj in bpy.context.visible_objects if obj.type in {"MESH", "CURVES"}]
     plain = [motion(obj) for obj in meshes]
     bpy.ops.physbake.bake()
     assert max(abs(motion(obj) - was).max() for obj, was in zip(meshes, plain, strict=True)) > 0.05
+
+
+@pytest.mark.solver
+@pytest.mark.parametrize("name", FLOWING)
+def test_a_flowing_demo_begins_to_flow(name):
+    SCENES[name]()
+    bpy.context.scene.frame_end = 4
+    assert not bake()
+    first = next(obj.physbake.result for obj in bpy.data.objects if obj.physbake.result)
+    shapes = [(bpy.context.scene.frame_set(frame), shown_points(first))[1] for frame in (1, 4)]
+    assert len(shapes[1]) and not np.array_equal(*shapes)
 
 
 @pytest.mark.solver

@@ -17,7 +17,7 @@ from blender_scenes import (
     sway,
 )
 from mathutils import Matrix
-from promise_cases import CASES
+from promise_cases import CASES, FLUIDS
 from theory import ringing, shove, size_of
 
 from physbake.addon import arrays, compat
@@ -27,7 +27,7 @@ from physbake.core.kinds import KINDS
 
 
 def test_every_simulated_kind_has_a_case():
-    assert {name.split()[0] for name in CASES} == {
+    assert {name.split()[0] for name in (*CASES, *FLUIDS)} == {
         name for name, kind in KINDS.items() if kind.solver
     }
 

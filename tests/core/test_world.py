@@ -9,7 +9,6 @@ from rigid_scenes import frame as placed
 from rope_scenes import Line
 
 from physbake.core.errors import BakeError
-from physbake.core.kinds import KINDS
 from physbake.core.scene import Collider, Layer, Rig, Rigid, Rigids, Scene, Skin, Soft, Stage
 from physbake.core.settings.collider import ColliderSettings
 from physbake.core.settings.jiggle import BoneSettings
@@ -88,7 +87,9 @@ def test_frames_are_simulated_only_as_they_are_asked_for():
     assert max(frame for _, frame, _ in source.reads) < 8
 
 
-@pytest.mark.parametrize("kind", [name for name, kind in KINDS.items() if kind.solver])
+@pytest.mark.parametrize(
+    "kind", ["JIGGLE", "SKIN", "SOFT", "RAGDOLL", "ROPE", "RIGID", "CLOTH", "HAIR"]
+)
 def test_a_solver_goes_on_from_a_snapshot(kind):
     scene, window, source = two_stages(12), Window(12, 1 / 24), SkinOnBone()
     spans = [span for frame in range(12) for span in window.push(source.read(0, frame, {}))]

@@ -110,6 +110,10 @@ SUBJECTS = {
     "Hair": hair,
     "Rope": line,
     "Rigid Body": ball,
+    "Liquid": ball,
+    "Grains": ball,
+    "Smoke": ball,
+    "Ocean": lambda: bpy.ops.mesh.primitive_grid_add(x_subdivisions=64, y_subdivisions=64),
     "Joint": joint,
     "Explosion": joint,
 }
@@ -135,6 +139,8 @@ def steps():
         if label == "Ragdoll":
             look_at((0.2, 0.2, 0.4), 2.0)
             yield from picture("overlays", for_manual=True)
+        if label in {"Liquid", "Grains"} and bpy.app.version < (4, 5):
+            continue
         plain = contents()
         yield from enter(bpy.context.scene.physbake, "preview", True)
         bpy.context.scene.frame_current = 5

@@ -63,7 +63,7 @@ def _with(solid: Solid, coat: Array) -> Solid:
 
 def interior(points: Points, triangles: Triangles, shape: Shape) -> tuple[Array, list[Crossings]]:
     votes = np.zeros(shape, np.int8)
-    crossings = [_crossings(points, triangles, shape, axis) for axis in range(3)]
+    crossings = [crossings_along(points, triangles, shape, axis) for axis in range(3)]
     for axis, found in enumerate(crossings):
         ahead = np.zeros(shape, np.int8)
         np.add.at(ahead.ravel(), found.voxels, found.signs)
@@ -78,7 +78,7 @@ def strides_of(shape: tuple[int, ...]) -> tuple[int, int, int]:
     return (shape[1] * shape[2], shape[2], 1)
 
 
-def _crossings(points: Points, triangles: Triangles, shape: Shape, axis: int) -> Crossings:
+def crossings_along(points: Points, triangles: Triangles, shape: Shape, axis: int) -> Crossings:
     turned = np.ascontiguousarray(np.roll(points, 2 - axis, axis=1))
     rows = np.empty((shape[axis - 1] * shape[axis - 2], 5))
     while (count := _pierce(turned, triangles, rows)) > len(rows):

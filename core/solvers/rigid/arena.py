@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Callable
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -53,6 +54,7 @@ class Arena:
         self._is_built = False
         self._guests: list[Dolls | TiedRopes] = []
         self.dolls: Dolls | None = None
+        self.pushers: list[Callable[[float, float], None]] = []  # Given each step's share and time.
         self.ropes: TiedRopes | None = None
 
     def launch(self, span: Span) -> None:
@@ -91,13 +93,15 @@ class Arena:
         duration = self._span.duration
         while self._share < share:
             haste, count = haste_of(self.bodies)
-            if not (count or self._is_restless()):
+            if not (count or self.pushers or self._is_restless()):
                 break
             most = _STEPS_A_SECOND * min(max(_AFFORDED / max(count, 1), 1.0), _MOST_HASTE)
             rate = min(max(haste / _SHARPEST, _STEPS_A_SECOND), most) * self._around.effort
             left = math.ceil((share - self._share) * duration * rate - 1e-6)
             end = self._share + (share - self._share) / left if left > 1 else share
             step, self._share = self._step((end - self._share) * duration, self._share, end), end
+            for push in self.pushers:
+                push(step.start, step.seconds)
             self.engine.step(step)
             if self.ropes:
                 self.ropes.drape(step)
@@ -135,6 +139,17 @@ class Arena:
         bodies["velocity"] += shifts / seconds
         bodies["spin"] += turns / seconds
         self.bodies[members + 1] = bodies
+        self.wake(members + 1)
+
+    def kick(self, members: Array, impulses: Array, twists: Array) -> None:
+        """twists: angular impulses, about their centres."""
+        is_felt = (impulses.any(axis=1) | twists.any(axis=1)) & ~self.is_held(members)
+        members, axes = members[is_felt], self.poses(members[is_felt])[:, :3]
+        own = np.einsum("nij,nj->ni", axes, twists[is_felt]) / self.bodies["inertia"][members + 1]
+        self.bodies["velocity"][members + 1] += (
+            impulses[is_felt] / self.bodies["mass"][members + 1, None]
+        )
+        self.bodies["spin"][members + 1] += np.einsum("ni,nij->nj", own, axes)
         self.wake(members + 1)
 
     def snapshot(self) -> Any:

@@ -1,0 +1,138 @@
+"""Writing particles and volumes. Each frame goes to its file as it comes."""
+
+import os
+import re
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ...core import disk
+from ...core.errors import BakeError
+from ...core.settings.fluid import METHODS, method_of
+from ...core.tracks import ParticleTrack, VolumeTrack
+from .. import tags
+from ..bpy_types import ID, Object
+from ..fluid import folders, frames, players
+from ..read.flow import FlowReader
+from ..read.shot import Shot
+from ..transaction import Transaction
+from .base import Writer
+from .cache_files import delete
+from .generated import RESULT, GeneratedBake, collection_beside
+
+_PACKING = 0.62  # A point's radius, in pitches, at which a heap shows no holes.
+
+
+class SequenceWriter(Writer):
+    def __init__(self, reader: FlowReader, shot: Shot) -> None:
+        self._reader, self._shot, self._obj = reader, shot, reader.obj
+        self._vdb = frames.openvdb(self._obj.name) if reader.track is VolumeTrack else None
+        self._has_drops = bool(getattr(reader.settings, "spray", 0.0))
+        self._count = self._digest = 0
+
+    def peak_bytes(self) -> int:
+        return 0
+
+    def begin(self, transaction: Transaction) -> None:
+        home = folders.home_for("" if self._shot.is_preview else self._shot.blend_path)
+        self.folder = home / f".{os.urandom(6).hex()}.tmp"
+        if self._shot.is_preview:  # Each takes the place of the last.
+            mark = f"preview-{zlib.crc32(self._reader.name.encode()):08x}"
+            for earlier in list(home.glob(f"{mark}*")):
+                disk.remove(earlier)
+            self.folder = home / f"{mark}-{os.urandom(4).hex()}{tags.FRAMES_SUFFIX}"
+        transaction.on_failure(delete, self.folder)
+
+    def add(self, track: ParticleTrack | VolumeTrack) -> None:
+        self._count += 1
+        stem, metres = self.folder / f"frame{self._count}", self._shot.metres
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            if isinstance(track, VolumeTrack):
+                digest = frames.write_volume(stem, track, metres, self._vdb)
+            else:
+                digest = frames.write_particles(stem, track, metres, self._has_drops)
+        except (OSError, RuntimeError, KeyError) as error:
+            raise self._unwritable(error) from None
+        self._digest = zlib.crc32(digest.to_bytes(4), self._digest)
+
+    def write(self, transaction: Transaction) -> Iterator[float]:
+        """The folder is named for its content and never changed, so no saved file is harmed."""
+        stem = re.sub(r"[^\w-]", "_", self._obj.name)[:40]
+        folder = self.folder.with_name(f"{stem}-{self._digest:08x}{tags.FRAMES_SUFFIX}")
+        try:
+            for file in self.folder.iterdir():
+                disk.flush_to_disk(file)
+            if not folder.is_dir():
+                transaction.on_failure(delete, folder)
+                self.folder.rename(folder)
+            # If it is there already, it keeps its date, which tells who may need it.
+            for file in self.folder.glob("*"):
+                if not (folder / file.name).is_file():
+                    file.replace(folder / file.name)
+        except OSError as error:
+            raise self._unwritable(error) from None
+        delete(self.folder)
+        for source in self._reader.objects:
+            self._stand_in_for(source, folder, transaction)
+        yield 1.0
+
+    def _stand_in_for(self, source: Object, folder: Path, transaction: Transaction) -> None:
+        """Only the first shows anything. The others are hidden, as their material is in that."""
+        name = f"{source.name} physbake"
+        if source == self._obj:
+            result, made = self.new_player(name)
+        else:
+            result, made = bpy.data.objects.new(name, bpy.data.meshes.new(name)), []
+        bake = GeneratedBake.adopt(source, result, transaction)
+        collection_beside(source, self._shot.scene).objects.link(result)
+        if source == self._obj:
+            folders.point_to(result, folder, bpy.data.filepath)
+        bake.unmute()
+        for each in (result, result.data, *(each for each in made if each.id_type != "MATERIAL")):
+            transaction.name(each, name)
+
+    def new_player(self, name: str) -> tuple[Object, list[ID]]:
+        """With all else that was made for it."""
+        settings: Any = self._reader.settings
+        spacing, shot, source = settings.spacing / self._shot.metres, self._shot, self._obj
+        sorts = ["SMOKE"] if self._vdb else [method_of(settings), "SPRAY"][: 1 + self._has_drops]
+        # The artist's choice on the last result comes first, and then one on the emitter.
+        last = source.physbake.result
+        earlier = list(last.data.materials) if tags.has_role(last, RESULT) and last.data else []
+        theirs = [each for each in (*earlier[:1], source.active_material) if _suits(each, sorts[0])]
+        materials, made = [], []
+        for slot, sort in enumerate(sorts):
+            kept = next(iter(theirs), None) if slot == 0 else next(iter(earlier[1:]), None)
+            if not kept or (tags.is_tagged(kept) and tags.details_of(kept).get("sort") != sort):
+                made.append(
+                    kept := players.new_material(name + " spray" * slot, sort, 10.0 * spacing)
+                )
+                tags.tag(kept, tags.FRAMES, sort=sort)
+            materials.append(kept)
+        if self._vdb:
+            return players.volume_player(name, shot.frames, materials[0]), made
+        radius = 0.0
+        if getattr(settings, "display", "SURFACE") == "POINTS":
+            radius = spacing * (0.5 if sorts[0] == "BEADS" else _PACKING * METHODS[sorts[0]].pitch)
+        instance = source.physbake.grains.instance if radius else None
+        look = players.Look(shot.frames, radius, spacing, instance, self._has_drops)
+        player = players.particle_player(name, look, materials)
+        tags.tag(tree := player.modifiers[0].node_group, tags.FRAMES)
+        return player, [*made, tree]
+
+    def _unwritable(self, error: Exception) -> BakeError:
+        reason = getattr(error, "strerror", None) or error
+        cause = f'its frames cannot be written to "{self.folder.parent}" ({reason})'
+        return BakeError(self._obj.name, cause, "Check the folder's permissions and free space")
+
+
+def _suits(material: ID | None, sort: str) -> bool:
+    """A surface's material would not show smoke."""
+    if material is None or sort != "SMOKE":
+        return material is not None
+    nodes = material.node_tree.nodes if material.node_tree else ()
+    return any(each.type == "OUTPUT_MATERIAL" and each.inputs["Volume"].links for each in nodes)

@@ -1,0 +1,323 @@
+"""Smoke and fire on a staggered grid, which grows and shrinks with them. Its rim is open air."""
+
+import math
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...arrays import Array, Flags, FlagTable, Floats, Floats32, IndexTable, Indices, Points
+from ...errors import BakeError
+from ...geometry.normals import unit_rows
+from ...jit import double, inline, kernel
+from ...numerics.lanes import Lanes
+from ...numerics.vectors import ZERO, Vec, add_scaled, cross, load, norm, scale, store, sub, unit
+from ...scene import Smoke
+from ...settings.fluid import SMOKE_BYTES_A_CELL
+from ...source import Span
+from ...tracks import VolumeTrack
+from ..base import Surroundings
+from ..wind import blow
+from . import faces as staggered
+from .advection import carried, centre_velocity
+from .cuts import Cuts, cuts_of
+from .filling import inside_of, region_of
+from .grid import CELLS, Grid, cell_count, cell_of, centres_of, grid_of, over_blocks
+from .pressure import Poisson
+from .scenery import Scenery
+from .walls import vector
+
+SOOT, HEAT, FUEL, FLAME = range(4)
+_FAINT = 0.01  # Of soot or heat. A block with less is let go.
+_CELLS_A_STEP = 3.0
+_LONGEST_STEP = 1.0 / 24.0
+_TOLERANCE = 5e-5
+_AROUND = np.argwhere(np.ones((3, 3, 3))) - 1
+_BURNING_HEAT, _BURNING_SOOT = 2.0, 1.0  # From a unit of fuel.
+_DRAG = 3.0  # How often a second the air's speed nears a force field's.
+
+
+class Rates(NamedTuple):
+    """Over one step."""
+
+    lift: float
+    swirl: float
+    lasting: float
+    warmth: float
+    burnt: float
+
+
+class SmokeSolver:
+    def __init__(self, body: Smoke, around: Surroundings) -> None:
+        self._body, self._around, self._size = body, around, body.settings.spacing
+        self._scenery, gravity = Scenery(around, body.meets, None), np.array(around.gravity)
+        self._up = unit_rows(-gravity) if gravity.any() else np.zeros(3)
+        self._origin = body.rest.min(axis=0)
+        self.grid = grid_of(np.empty((0, 3)), self._origin, self._size)
+        self.faces, self.gas = np.zeros((2, CELLS, 4), np.float32)
+        self._known: dict[int, tuple[Points, Points]] = {}
+        self._solids: list[int] | None = None
+        self._time = 0.0
+
+    def launch(self, span: Span) -> None:
+        self._scenery.begin_frame()
+        if self._solids is None:  # A closed collider that holds an emitter is a room.
+            meshes = [self._body.rest[each.rows] for each in self._body.emitters]
+            # Near their tops, since one may well be half sunk into the ground.
+            tops = [own.mean(axis=0) + 0.45 * np.ptp(own @ self._up) * self._up for own in meshes]
+            self._solids = [
+                index
+                for index in self._scenery.indices
+                if not inside_of(self._around.colliders, index, np.array(tops)).all()
+            ]
+            self._regrid(span)
+            self._emit(span, 0.0)
+            self.gas[self._is_solid(0.0)] = 0.0
+
+    def step(self, span: Span) -> None:
+        self._scenery.begin_frame()
+        share = 0.0
+        while share < 1.0:
+            self._regrid(span)
+            speed = float(abs(self.faces).max()) + math.sqrt(
+                abs(self._body.settings.buoyancy) * self._size
+            )
+            longest = min(_CELLS_A_STEP * self._size / max(speed, 1e-30), _LONGEST_STEP)
+            left = math.ceil((1.0 - share) * span.duration * self._around.effort / longest - 1e-3)
+            end = share + (1.0 - share) / left if left > 1 else 1.0
+            self._substep(span, share, end)
+            share = end
+
+    def _substep(self, span: Span, start: float, end: float) -> None:
+        grid, settings, seconds = self.grid, self._body.settings, (end - start) * span.duration
+        cuts = cuts_of(grid, self._scenery.step(start, end, seconds))
+        self.faces, self.gas = carried(grid, cuts.links, self.faces, self.gas, seconds / self._size)
+        self._time += seconds
+        self._emit(span, end)
+        rates = Rates(
+            settings.buoyancy * seconds,
+            settings.vorticity * seconds,
+            math.exp(-seconds / settings.lifetime),
+            math.exp(-seconds / settings.cooling_time),
+            1.0 - math.exp(-seconds / settings.burning_time),
+        )
+        middles, curls = np.zeros((2, *self.faces.shape), np.float32)
+        over_blocks(_centre, grid, 64.0, cuts.links, self.faces, middles)
+        over_blocks(_curl, grid, 200.0, cuts.links, middles, curls)
+        over_blocks(_react, grid, 200.0, cuts.links, curls, rates, self._up, self.gas, middles)
+        self._blow(span, start, seconds, middles)
+        over_blocks(_accelerate, grid, 64.0, cuts.links, middles, self.faces)
+        is_solid = self._is_solid(end)
+        self.gas[is_solid] = 0.0
+        self._project(cuts)
+
+    def _project(self, cuts: Cuts) -> None:
+        """The cells at the rim hold the pressure of the open air."""
+        grid, count = self.grid, cell_count(self.grid)
+        is_wet, (leaks, zeros) = np.zeros(count, bool), np.zeros((2, count), np.float32)
+        over_blocks(_find_rim, grid, 32.0, cuts.links, is_wet)
+        over_blocks(_find_leaks, grid, 32.0, cuts.links, is_wet, leaks)
+        outflows = staggered.divergence_of(grid, cuts, self.faces)
+        pressures = Poisson(grid, cuts.links, is_wet, leaks).solve(-outflows, _TOLERANCE)
+        field = (cuts.links, is_wet, is_wet.astype(np.float32), pressures, zeros)
+        over_blocks(
+            staggered.push, grid, 64.0, *field, self.faces, is_known := np.zeros((count, 4), bool)
+        )
+        over_blocks(_hold, grid, 32.0, cuts, is_known, self.faces)
+        self._last = cuts, is_wet, outflows
+
+    def divergence_left(self) -> float:
+        """The largest after the last projection, over the largest before it."""
+        cuts, is_wet, before = self._last
+        after = staggered.divergence_of(self.grid, cuts, self.faces)
+        return float(abs(after[is_wet]).max() / abs(before[is_wet]).max())
+
+    def _is_solid(self, share: float) -> Array:
+        """Of the cells that hold anything."""
+        cells = (
+            np.flatnonzero(self.gas.view(np.int64).any(axis=1))
+            if self._solids
+            else np.empty(0, int)
+        )
+        centres, is_solid = centres_of(self.grid, cells), np.zeros(len(cells), bool)
+        for index in self._solids or ():
+            is_solid |= inside_of(self._around.colliders, index, centres, share)
+        return cells[is_solid]
+
+    def _blow(self, span: Span, share: float, seconds: float, gains: Lanes) -> None:
+        """Only where there is smoke, since the open air at the rim would undo an even wind."""
+        if len(fields := self._around.fields.records) and (gain := self._body.settings.wind):
+            cells = np.flatnonzero(self.gas[:, SOOT] + self.gas[:, HEAT] > _FAINT)
+            wind, time = np.zeros((len(cells), 3)), span.time + share * span.duration
+            blow(fields, centres_of(self.grid, cells), time, share, gain, wind)
+            along = unit_rows(wind)
+            lag = wind - along * (along * self.faces[cells, :3]).sum(axis=1, keepdims=True)
+            gains[cells, :3] += lag * (1.0 - math.exp(-_DRAG * seconds))
+
+    def _cells_of(self, number: int, span: Span) -> Points:
+        """The centres of those that an emitter fills."""
+        emitter = self._body.emitters[number]
+        points = (
+            span.end[self._body.name, "cage"] if self._time else span.start[self._body.name, "cage"]
+        )
+        own = points[emitter.rows]
+        if number not in self._known or not np.array_equal(self._known[number][0], own):
+            region = region_of(own, emitter.triangles, self._origin, self._size)
+            self._known[number] = own, region.centres()
+        return self._known[number][1]
+
+    def _emit(self, span: Span, share: float) -> None:
+        name = self._body.name
+        for number, emitter in enumerate(self._body.emitters):
+            if (flow := span.start[name, "flows"][number]) <= 0.0:
+                continue
+            moves = span.end[name, "cage"][emitter.rows] - span.start[name, "cage"][emitter.rows]
+            move = moves.mean(axis=0)
+            centres = self._cells_of(number, span) - move * (1.0 - share) * bool(self._time)
+            _find_cells(self.grid, centres, cells := np.empty(len(centres), np.int32))
+            is_there = cells >= CELLS
+            cells, places = cells[is_there], (centres[is_there] - self._origin) / (3.0 * self._size)
+            # An even source would rise as a perfect, lifeless mushroom.
+            waves = np.sin(places * (1.3, 1.7, 1.1) + self._time * np.array([5.0, -7.0, 9.0]))
+            flicker = flow * (1.0 + 0.5 * waves.prod(axis=1))
+            given = flicker[:, None] * np.array([*emitter.gives, 0.0])
+            self.gas[cells] = np.maximum(self.gas[cells], given)
+            if (velocity := move / span.duration + emitter.velocity).any():
+                self.faces[cells, :3] = velocity
+
+    def _regrid(self, span: Span) -> None:
+        """Keep the blocks that hold smoke or an emitter, and one more on every side."""
+        old, block = self.grid, 4.0 * self._size
+        _find_peaks(self.gas, peaks := np.zeros(len(old.blocks), np.float32))
+        wanted = [old.blocks[peaks > _FAINT]]
+        for number, emitter in enumerate(self._body.emitters):
+            cages = (each[self._body.name, "cage"][emitter.rows] for each in (span.start, span.end))
+            move = np.subtract(*(each.mean(axis=0) for each in cages))
+            own = np.unique(
+                np.floor((self._cells_of(number, span)[::3] - self._origin) / block), axis=0
+            )
+            shares = np.linspace(0.0, 1.0, min(int(abs(move).max() / block), 64) + 2)[
+                : 1 + move.any() * 99
+            ]
+            wanted += [own + np.round(share * move / block) for share in shares]
+        blocks = np.concatenate(wanted).astype(np.int32)[:, None] + _AROUND
+        self.grid = grid = grid_of(blocks.reshape(-1, 3), self._origin, self._size)
+        if cell_count(grid) * SMOKE_BYTES_A_CELL > self._body.most_bytes:
+            cause = f"it has spread over {cell_count(grid):,} cells, which fill the memory"
+            raise BakeError(self._body.name, cause, "Raise its Spacing, or shorten its Lifetime")
+        corners = self._origin + (grid.blocks + 0.125) * block
+        _find_cells(old, corners, sources := np.empty(len(corners), np.int32))
+        sources[0] = 0
+        self.faces, self.gas = (
+            each.reshape(-1, CELLS, 4).take(sources >> 6, axis=0).reshape(-1, 4)
+            for each in (self.faces, self.gas)
+        )
+
+    def track(self) -> VolumeTrack:
+        _find_peaks(self.gas, peaks := np.zeros(len(self.grid.blocks), np.float32))
+        kept = np.flatnonzero(peaks > 0.1 * _FAINT)
+        values = self.gas.reshape(-1, 4, 4, 4, 4)[kept][..., [SOOT, HEAT, FLAME]]
+        return VolumeTrack(self.grid.blocks[kept], values, np.append(self._origin, self._size))
+
+    def snapshot(self) -> Any:
+        return deepcopy((self.grid, self.faces, self.gas, self._time))
+
+    def restore(self, state: Any) -> None:
+        self.grid, self.faces, self.gas, self._time = deepcopy(state)
+
+
+@kernel
+def _find_cells(grid: Grid, points: Points, cells: Indices) -> None:
+    for index in range(len(points)):
+        cells[index] = cell_of(grid, load(points[index]))
+
+
+@kernel
+def _find_peaks(gas: Lanes, peaks: Floats32) -> None:
+    for cell in range(CELLS, len(gas)):
+        peaks[cell >> 6] = max(peaks[cell >> 6], gas[cell, SOOT], gas[cell, FUEL], gas[cell, FLAME])
+
+
+@kernel
+def _find_rim(start: int, stop: int, links: IndexTable, is_wet: Flags) -> None:
+    for cell in range(CELLS * start, CELLS * stop):
+        is_wet[cell] = True
+        for side in range(6):
+            is_wet[cell] &= links[cell, side] >= CELLS
+
+
+@kernel
+def _find_leaks(start: int, stop: int, links: IndexTable, is_wet: Flags, leaks: Floats32) -> None:
+    for cell in range(CELLS * start, CELLS * stop):
+        for side in range(6):
+            leaks[cell] += not is_wet[links[cell, side]]
+
+
+@kernel
+def _hold(start: int, stop: int, cuts: Cuts, is_known: FlagTable, faces: Lanes) -> None:
+    """At a wall it moves with that. Along the rim it dies down, or it could blow on for ever."""
+    for cell in range(CELLS * start, CELLS * stop):
+        for axis in range(3):
+            if cuts.links[cell, 2 * axis] == cell:
+                faces[cell, axis] = cuts.drifts[cell, axis]
+            elif not is_known[cell, axis]:
+                faces[cell, axis] *= 0.5
+
+
+@kernel
+def _centre(start: int, stop: int, links: IndexTable, faces: Lanes, middles: Lanes) -> None:
+    for cell in range(CELLS * start, CELLS * stop):
+        store(middles[cell], centre_velocity(links, faces, cell))
+
+
+@inline
+def _difference(links: IndexTable, values: Lanes, cell: int, axis: int) -> Vec:
+    high, low = links[cell, 2 * axis + 1], links[cell, 2 * axis]
+    return scale(sub(vector(values[high]), vector(values[low])), 0.5)
+
+
+@kernel
+def _curl(start: int, stop: int, links: IndexTable, middles: Lanes, curls: Lanes) -> None:
+    for cell in range(CELLS * start, CELLS * stop):
+        x, y = _difference(links, middles, cell, 0), _difference(links, middles, cell, 1)
+        z = _difference(links, middles, cell, 2)
+        curl = (y[2] - z[1], z[0] - x[2], x[1] - y[0])
+        store(curls[cell], curl)
+        curls[cell, 3] = norm(curl)
+
+
+@kernel
+def _react(
+    start: int,
+    stop: int,
+    links: IndexTable,
+    curls: Lanes,
+    rates: Rates,
+    up: Floats,
+    gas: Lanes,
+    gains: Lanes,
+) -> None:
+    """Burn, cool and fade. gains: of velocity, from heat and from confining the eddies."""
+    for cell in range(CELLS * start, CELLS * stop):
+        own, near = gas[cell], links[cell]
+        burnt = own[FUEL] * rates.burnt
+        own[FLAME], own[FUEL] = own[FUEL], own[FUEL] - burnt
+        own[SOOT] = own[SOOT] * rates.lasting + _BURNING_SOOT * burnt
+        own[HEAT] = own[HEAT] * rates.warmth + _BURNING_HEAT * burnt
+        for channel in range(4):  # Or it would decay into subnormal numbers, which are slow.
+            own[channel] *= own[channel] > 1e-5
+        inward = (
+            double(curls[near[1], 3] - curls[near[0], 3]),
+            double(curls[near[3], 3] - curls[near[2], 3]),
+            double(curls[near[5], 3] - curls[near[4], 3]),
+        )
+        swirl = rates.swirl * min(10.0 * (own[SOOT] + own[HEAT]), 1.0)
+        gain = scale(cross(unit(inward, ZERO), vector(curls[cell])), swirl)
+        store(gains[cell], add_scaled(gain, load(up), rates.lift * own[HEAT]))
+
+
+@kernel
+def _accelerate(start: int, stop: int, links: IndexTable, gains: Lanes, faces: Lanes) -> None:
+    for cell in range(CELLS * start, CELLS * stop):
+        for axis in range(3):
+            faces[cell, axis] += 0.5 * (gains[cell, axis] + gains[links[cell, 2 * axis], axis])

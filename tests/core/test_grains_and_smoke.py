@@ -1,0 +1,69 @@
+from collections import deque
+
+import numpy as np
+import pytest
+from core_scenes import ball, floor
+from fluid_scenes import brick, plug, pour, slope_of
+
+from physbake.core.settings.fluid import GrainsSettings, SmokeSettings
+from physbake.core.solvers.fluid import grid as grids
+from physbake.core.solvers.fluid.mpm import PACKING
+from physbake.core.solvers.fluid.smoke import FLAME, FUEL, SOOT
+
+
+@pytest.mark.parametrize("friction", [0.45, 0.65])
+def test_poured_sand_heaps_at_its_angle_of_friction(friction):
+    points, triangles = plug(0.03, 0.02)
+    spout, inflow = (points + np.array([0, 0, 0.17]), triangles), {"velocity": (0.0, 0.0, -0.6)}
+    frames = pour(
+        GrainsSettings("SAND", 0.02, friction), spout, [floor()], 60, role="INFLOW", **inflow
+    )
+    track, _ = deque(frames, 1)[0]
+    assert slope_of(track.points) == pytest.approx(np.degrees(np.arctan(friction)), abs=5.0)
+
+
+def test_beads_come_to_rest_in_a_heap_without_overlapping():
+    track, _ = deque(pour(GrainsSettings("BEADS", 0.02), plug(0.1, 0.2), [floor()], 30), 1)[0]
+    gaps = np.linalg.norm(track.points[:, None] - track.points, axis=2) + np.eye(len(track.points))
+    assert gaps.min() > 0.9 * 0.02 and track.points[:, 2].min() > 0.009
+    assert np.median(abs(track.velocities)) < 1e-3 and 15.0 < slope_of(track.points) < 38.0
+
+
+@pytest.mark.parametrize("speed", [0.0, 8.0])
+def test_a_snowball_holds_but_on_a_wall_it_breaks_and_packs(speed):
+    wall, snow = brick((0.2, -2, 0), (0.4, 2, 2)), ball((0.0, 0.0, 0.1 + 0.03 * speed), 0.1)
+    frames = pour(
+        GrainsSettings("SNOW", 0.022), snow, [floor(), wall], 8, velocity=(speed, 0.0, 0.0)
+    )
+    track, stream = deque(frames, 1)[0]
+    width, packing = np.ptp(track.points[:, 1]), stream.particles.own[:, PACKING].mean()
+    assert track.points[:, 0].max() < 0.2
+    assert (width > 0.4 and packing > 0.1) if speed else (width < 0.22 and packing < 0.01)
+
+
+def centres_and_soot(solver):
+    return grids.centres_of(solver.grid, np.arange(len(solver.gas))), solver.gas[:, SOOT]
+
+
+def test_smoke_rises_round_a_ball_without_divergence():
+    obstacle = ball((0.0, 0.0, 0.5), 0.2, rings=16)
+    frames = pour(SmokeSettings(0.04), ball((0.02, 0.0, 0.0), 0.15), [obstacle], 40)
+    for frame, (_, solver) in enumerate(frames):
+        centres, soot = centres_and_soot(solver)
+        assert not soot[np.linalg.norm(centres - (0.0, 0.0, 0.5), axis=1) < 0.195].any()
+        assert frame == 0 or solver.divergence_left() < 1e-4
+    assert soot[centres[:, 2] > 0.75].max() > 0.1
+
+
+def test_no_smoke_gets_through_a_sheet():
+    frames = pour(SmokeSettings(0.05), ball((0.0, 0.0, 0.0), 0.15), [floor(0.41)], 30)
+    centres, soot = centres_and_soot(deque(frames, 1)[0][1])
+    assert not soot[centres[:, 2] > 0.41].any() and soot[centres[:, 0] > 0.25].max() > 0.1
+
+
+def test_fuel_burns_to_flame_and_then_smoke():
+    frames = pour(SmokeSettings(0.05), ball((0.0, 0.0, 0.0), 0.15), [], 30, gives=(0.0, 1.0, 1.0))
+    solver = deque(frames, 1)[0][1]
+    heights = centres_and_soot(solver)[0][:, 2]
+    fuel, flame, soot = (np.average(heights, weights=solver.gas[:, n]) for n in (FUEL, FLAME, SOOT))
+    assert fuel == pytest.approx(flame) and flame + 0.1 < soot

@@ -1,0 +1,141 @@
+from collections import deque
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from core_scenes import floor
+from fluid_scenes import brick, flow_of, plug, pour, swung, tumbler, volume_of, watch
+from rigid_scenes import Yard, block
+
+from physbake.core.errors import BakeError
+from physbake.core.scene import Stage
+from physbake.core.settings.fluid import LiquidSettings
+from physbake.core.source import ArraySource
+
+G = 9.81
+both = pytest.mark.parametrize("method", ["FLIP", "SPH"])
+WEIGHTLESS = {"gravity": (0.0, 0.0, 0.0)}
+
+
+def last(frames):
+    return deque(frames, 1)[0]
+
+
+@both
+def test_still_water_stays_still_at_its_hydrostatic_pressure(method):
+    water, tank = brick((0, 0, 0), (0.16, 0.12, 0.2)), brick((0, 0, 0), (0.16, 0.12, 0.5))
+    track, stream = last(pour(LiquidSettings(method, 0.02), water, [tank], 37))
+    particles = stream.particles
+    points = particles.points[abs(particles.points[:, 2] - 0.1) < 0.07]
+    if method == "FLIP":
+        assert stream.method.pressures_at(points, 0.0 * points) == pytest.approx(
+            G * (0.2 - points[:, 2]), rel=0.03
+        )
+    else:
+        pressures = particles.own[abs(particles.points[:, 2] - 0.1) < 0.07, 0]
+        assert -np.polyfit(points[:, 2], pressures, 1)[0] == pytest.approx(G, rel=0.03)
+    calm = 0.001 if method == "FLIP" else 0.02  # SPH particles jostle in their places.
+    assert np.linalg.norm(particles.velocities, axis=1).mean() < calm * np.sqrt(G * 0.2)
+    assert track.points[:, 2].max() == pytest.approx(0.2, abs=0.006)
+
+
+@both
+def test_a_dam_break_keeps_its_volume(method):
+    water, tank = brick((0, 0, 0), (0.8, 0.4, 1.2)), brick((0, 0, 0), (2.0, 0.4, 2.0))
+    volumes = [
+        volume_of(track) for track, _ in pour(LiquidSettings(method, 0.08), water, [tank], 40)
+    ]
+    assert volumes == pytest.approx([0.384] * 40, rel=0.03)
+
+
+@both
+def test_a_columns_front_follows_martin_and_moyce(method):
+    water, tank = brick((0, 0, 0), (0.1, 0.04, 0.2)), brick((0, 0, 0), (0.8, 0.04, 0.4))
+    frames = pour(LiquidSettings(method, 0.01), water, [tank], 26, fps=100)
+    fronts = [np.percentile(stream.particles.points[:, 0], 99.8) / 0.1 for _, stream in frames]
+    times = np.arange(26) / 100 * np.sqrt(2.0 * G / 0.1) + 0.2  # They had a gate to lift.
+    found = np.interp([1.22, 2.0, 2.55, 3.35], times, fronts)
+    assert found == pytest.approx([1.47, 2.29, 3.0, 4.13], rel=0.1)
+
+
+@both
+def test_a_thin_glass_that_is_swung_loses_nothing(method):
+    points, triangles = tumbler(0.035, 0.25)
+    rows, turns, moves = swung(points, 40, 0.08)
+    frames = pour(LiquidSettings(method, 0.012), plug(0.034, 0.07), [(rows, triangles)], 40)
+    for (track, stream), turn, move in zip(frames, turns, moves, strict=True):
+        x, y, z = ((np.vstack([stream.particles.points, track.points]) - move) @ turn.T).T
+        assert np.hypot(x, y).max() < 0.035 and z.min() > 0.0
+
+
+@pytest.mark.parametrize(
+    ("method", "density", "height", "sunk"),
+    [
+        ("FLIP", 500, 0.21, 0.5),
+        ("FLIP", 500, 0.061, 0.5),
+        ("SPH", 500, 0.21, 0.5),
+        ("FLIP", 1500, 0.3, 1),
+    ],
+)
+def test_a_box_floats_or_sinks_as_its_density_says(method, density, height, sunk):
+    yard, size = Yard(), np.array([0.19, 0.19, 0.12])
+    yard.add(block(*size), (0.2, 0.2, height), density=float(density))
+    scene, _ = yard.scene(60)
+    (rigids,), water = scene.stages[0].bodies, brick((0, 0, 0), (0.4, 0.4, 0.2))
+    names, tank = [rigids.members[0].name], brick((0, 0, 0), (0.4, 0.4, 1.0))
+    liquid, walls, channels = flow_of(
+        LiquidSettings(method, 0.03), [(water, {})], [tank], 60, names
+    )
+    shares, scene = [], replace(scene, stages=(Stage((rigids, liquid), walls),))
+    for tracks, stream in watch(scene, ArraySource(channels)):
+        centre, points = tracks[rigids.name].frames[0, 3], stream.particles.points
+        level = 2.0 * points[abs(points[:, :2] - centre[:2]).max(axis=1) > 0.14, 2].mean()
+        shares.append(np.clip((level - centre[2]) / size[2] + 0.5, 0.0, 1.0))
+    assert np.mean(shares[-20:]) == pytest.approx(sunk, abs=0.05)
+
+
+@both
+def test_an_inflow_pours_its_area_times_its_speed_and_a_drain_takes_it(method):
+    spout, settings = brick((0, 0, 0.5), (0.1, 0.1, 0.52)), LiquidSettings(method, 0.02)
+    inflow = {"role": "INFLOW", "velocity": (0.0, 0.0, -1.0)}
+    _, stream = last(pour(settings, spout, [], 13, **inflow))
+    assert len(stream.particles) * 0.01**3 == pytest.approx(0.1 * 0.1 * 0.5, rel=0.03)
+    drain = (brick((-1, -1, -0.2), (1, 1, 0.2)), {"role": "DRAIN"})
+    _, stream = last(pour(settings, spout, [], 13, more=[drain], **inflow))
+    assert 0.19 < stream.particles.points[:, 2].min() < 0.24
+
+
+@both
+def test_a_viscous_film_runs_down_a_slope_at_nusselts_speed(method):
+    settings = LiquidSettings(method, 0.008, viscosity=20.0, surface_tension=0.0)
+    film, tilt = brick((0, 0, 0), (0.3, 0.15, 0.032)), {"gravity": (1.0, 0.0, -1.0)}
+    _, stream = last(pour(settings, film, [floor()], 5, scene=tilt))
+    is_inner = abs(stream.particles.points[:, :2] - (0.15, 0.075)).max(axis=1) < 0.02
+    speed = stream.particles.velocities[is_inner, 0].mean()
+    assert speed == pytest.approx(0.032**2 / (3.0 * 0.02), rel=0.25)
+
+
+@both
+def test_surface_tension_rounds_a_weightless_bar(method):
+    def slenderness(tension):
+        settings = LiquidSettings(method, 0.002, viscosity=0.1, surface_tension=tension)
+        bar = brick((0, 0, 0), (0.024, 0.012, 0.012))
+        spreads = last(pour(settings, bar, [], 14, scene=WEIGHTLESS))[1].particles.points.std(
+            axis=0
+        )
+        return spreads[0] / spreads[1]
+
+    assert slenderness(0.072) < 1.4 < 1.95 < slenderness(0.0)
+
+
+def test_only_rough_water_throws_spray():
+    tank, settings = brick((0, 0, 0), (2.0, 0.4, 2.0)), LiquidSettings("FLIP", 0.08, spray=1.0)
+    calm, _ = last(pour(settings, brick((0, 0, 0), (2.0, 0.4, 0.4)), [tank], 8))
+    rough, _ = last(pour(settings, brick((0, 0, 0), (0.8, 0.4, 1.2)), [tank], 24))
+    assert len(calm.drops) == 0 and 0.0 < rough.drops[:, 6].mean() < 1.0
+    assert (rough.drops[:, :3] > 0.0).all() and (rough.drops[:, :3] < (2.0, 0.4, 2.0)).all()
+
+
+def test_a_mesh_too_small_for_a_particle_is_named():
+    with pytest.raises(BakeError, match="holds no particle"):
+        last(pour(LiquidSettings("FLIP", 1.0), brick((0, 0, 0), (0.1, 0.1, 0.1)), [], 2))
