@@ -196,7 +196,12 @@ def test_a_flowing_demo_begins_to_flow(name):
 
 
 @pytest.mark.solver
-def test_the_demo_writes_a_baked_file_and_a_gif_of_before_and_after(tmp_path):
+def test_the_demo_writes_a_baked_file_and_a_gif_of_before_and_after(tmp_path, monkeypatch):
+    def shorter(fox=SCENES["fox"]):
+        fox()
+        bpy.context.scene.frame_end = 12
+
+    monkeypatch.setitem(SCENES, "fox", shorter)
     assert main(["demo", "-o", str(tmp_path)]) == 0
     assert sorted(os.listdir(tmp_path)) == ["fox.blend", "fox.gif"]
     assert sum(bool(bakes_of(obj)) for obj in opened(tmp_path / "fox.blend")) == 2

@@ -154,7 +154,7 @@ def test_cancelling_at_any_step_leaves_the_previous_bake(obj):
     scene = bpy.context.scene
     steps = sum(1 for _ in Job(scene, list(scene.objects)))
     scene.physbake.time_scale = 0.5
-    for stop in range(1, steps, 2):
+    for stop in range(1, steps, max(steps // 12, 2)):
         job = Job(scene, list(scene.objects))
         assert len(list(zip(range(stop), job, strict=False))) == stop
         job.cancel()

@@ -11,10 +11,11 @@ from physbake.core.geometry.tree import sort_for_tree
 from physbake.core.numerics.rotations import axes_of_turns
 from physbake.core.solvers.fluid import grid as grids
 from physbake.core.solvers.fluid.advection import carried
+from physbake.core.solvers.fluid.guard import keep_out
 from physbake.core.solvers.fluid.neighbours import neighbours_of
 from physbake.core.solvers.fluid.pressure import Poisson
 from physbake.core.solvers.fluid.surface import field_of, surface_of
-from physbake.core.solvers.fluid.walls import keep_out, runs_of, walls_of
+from physbake.core.solvers.fluid.walls import runs_of, walls_of
 
 seeds = st.integers(0, 10_000)
 ORIGIN = np.zeros(3)

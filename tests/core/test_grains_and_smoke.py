@@ -7,8 +7,8 @@ from fluid_scenes import brick, plug, pour, slope_of
 
 from physbake.core.settings.fluid import GrainsSettings, SmokeSettings
 from physbake.core.solvers.fluid import grid as grids
-from physbake.core.solvers.fluid.mpm import PACKING
-from physbake.core.solvers.fluid.smoke import FLAME, FUEL, SOOT
+from physbake.core.solvers.fluid.air import FLAME, FUEL, SOOT
+from physbake.core.solvers.fluid.stress import PACKING
 
 
 @pytest.mark.parametrize("friction", [0.45, 0.65])

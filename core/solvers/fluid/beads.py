@@ -26,9 +26,11 @@ from ...numerics.vectors import (
 )
 from ...settings.fluid import GrainsSettings
 from ...threads import in_parallel
+from .guard import keep_out
 from .neighbours import Neighbours, neighbours_of
 from .particles import Medium, Method, Particles, brisk_speed
-from .walls import MOST_PLANES, Planes, Walls, keep_out, planes_near, vector
+from .planes import MOST_PLANES, Planes, planes_near
+from .walls import Walls, vector
 
 _REACH = 1.5  # In diameters. The rest of it is how far two may close in before the next search.
 _MOST_NEIGHBOURS = 24

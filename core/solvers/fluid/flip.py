@@ -17,9 +17,11 @@ from . import faces as staggered
 from . import transfer
 from .cuts import Cuts, cuts_of
 from .grid import CELLS, Grid, cell_count, cell_of, centres_of, colours_of, over_blocks, scatter
+from .guard import keep_out
 from .particles import Contacts, Medium, Method, Particles, brisk_speed
+from .planes import MOST_PLANES, Planes, planes_near
 from .pressure import Poisson
-from .walls import MOST_PLANES, Planes, Walls, keep_out, planes_near
+from .walls import Walls
 
 _CELLS_A_STEP = 2.5
 _WAVE_STEP = 0.9  # Times sqrt(cell / g), for the shortest waves on the surface.

@@ -19,7 +19,8 @@ from ...settings.collider import ColliderSettings
 from ...source import Span
 from .filling import inside_of
 from .particles import Contacts, Method
-from .walls import Walls, shut_in
+from .planes import shut_in
+from .walls import Walls
 
 if TYPE_CHECKING:
     from ..rigid.arena import Arena

@@ -1,20 +1,13 @@
-"""Sand and snow by the material point method, with moving least squares and quadratic splines.
-
-Stresses are over the density, and are stepped by their rate. Both materials yield long before their
-elastic strain is large, so they need no decomposition of a deformation gradient.
-"""
+"""Sand and snow by the material point method, with moving least squares and quadratic splines."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, Flags, Floats, Floats32, Indices, Points, Table32
+from ...arrays import Flags, Floats, Indices, Points, Table32
 from ...jit import inline, kernel, signed
 from ...numerics.lanes import Lanes, load_row, row_of, store_row, vector_of, zero_row
-from ...numerics.noise import noise
 from ...numerics.vectors import (
-    IDENTITY,
     Mat,
     Vec,
     add_scaled,
@@ -23,12 +16,10 @@ from ...numerics.vectors import (
     dot,
     load,
     mix,
-    multiply,
     norm,
     scale,
     store,
     sub,
-    transpose,
 )
 from ...settings.fluid import GrainsSettings
 from .grid import (
@@ -42,33 +33,21 @@ from .grid import (
     local_of,
     scatter,
 )
+from .guard import keep_out, stopped
 from .particles import Medium, Method, Particles, brisk_speed
-from .walls import MOST_PLANES, Planes, Walls, keep_out, planes_near, stopped, vector
+from .planes import MOST_PLANES, Planes, planes_near
+from .stress import Law, clump, deform, keep_matrix, matrix_in, whole_stress
+from .walls import Walls, vector
 
-# A particle's own numbers: the gradient of its velocity, its shear stress, and then these.
-_STRESS, _SWELLING, PACKING, _DAMAGE, _STRENGTH = 9, 18, 19, 20, 21
 _SOUND = 7.0  # Times the speed of a fall from its own height, so that its weight strains it 2%.
 _CROSSING = 0.5  # Of a cell by sound, in a step.
 _CELLS_A_SORT = 0.4
 _MOST_INNER_STEPS = 40
 _GRAIN = 0.1  # As a share of its depth.
-_HASTY_FRICTION = 1.0  # What fast shear adds to the friction, as a share. It stops a slide early.
 _LAG = 0.6  # In the times that sound takes to cross a cell.
-_CRUSHING = 1.5  # Snow packs under this many times its cohesion,
-_HARDENING = 5.0  # and grows stronger by e for each so-manyth of its volume that it loses.
-_BRITTLENESS = 8.0
 _CLINGING = 0.3  # To walls, as a share of its cohesion.
+_BORDER = 0.55  # In cells. A node this near a wall is held by it too, or grains would sink in.
 _CLUMP = 3.0  # In cells: the size of the patches in which snow is stronger or weaker.
-
-
-class Law(NamedTuple):
-    bulk: float
-    shear: float
-    friction: float  # The shear stress that it bears, over the pressure.
-    cohesion: float
-    is_snow: bool
-    lag: float  # Its viscosity in compression, over `bulk`.
-    grain: float  # The size by which a rate of shear counts as fast.
 
 
 class Mpm(Method):
@@ -96,7 +75,7 @@ class Mpm(Method):
 
     def new_own(self, points: Points) -> Table32:
         own = super().new_own(points)
-        _clump((points - self.medium.origin) / (_CLUMP * self.medium.cell), own)
+        clump((points - self.medium.origin) / (_CLUMP * self.medium.cell), own)
         return own
 
     def admitted(self, points: Points, particles: Particles) -> tuple[Points, Flags]:
@@ -128,7 +107,7 @@ class Mpm(Method):
         is_near = planes["distance"][:, 0] >= 0.0
         ways = centres_of(grid, nodes[is_near]) - eyes[is_near]
         grips = np.sqrt(self._friction * walls.facets["friction"])
-        borders = (nodes[is_near], ways, planes[is_near], grips, 0.25 * medium.cell)
+        borders = (nodes[is_near], ways, planes[is_near], grips, _BORDER * medium.cell)
 
         count = math.ceil(walls.seconds / self._inner_step(brisk_speed(particles.velocities)))
         seconds, old = walls.seconds / count, np.zeros((0, 4), np.float32)
@@ -142,12 +121,6 @@ class Mpm(Method):
             old = new
         state_now = (before, particles.points, particles.velocities)
         keep_out(walls, starts[::4].copy(), *state_now, 0.1 * medium.pitch, self._friction)
-
-
-@kernel
-def _clump(places: Points, own: Table32) -> None:
-    for index in range(len(places)):
-        own[index, _STRENGTH] = math.exp(1.5 * noise(load(places[index]), 7))
 
 
 @kernel
@@ -190,17 +163,6 @@ def _move_nodes(
                 slip = sub(stopped(velocity, wall, normal, grips[plane.facet]), wall)
                 velocity = add_scaled(wall, slip, max(1.0 - clinging / (norm(slip) + 1e-30), 0.0))
         store(nodes[border[index]], velocity)
-
-
-@inline
-def _matrix(own: Array, first: int) -> Mat:
-    return (vector(own[first:]), vector(own[first + 3 :]), vector(own[first + 6 :]))
-
-
-@inline
-def _keep_matrix(own: Array, first: int, m: Mat) -> None:
-    for column in range(3):
-        store(own[first + 3 * column :], m[column])
 
 
 @inline
@@ -253,56 +215,6 @@ def _spread(near: Indices, past: Vec, velocity: Vec, slopes: Mat, nodes: Lanes) 
                 store_row(nodes, node, load_row(nodes, node) + gain)
 
 
-@inline
-def _size_of(m: Mat) -> float:
-    """Of a simple shear, its amount."""
-    return math.sqrt(0.5 * (dot(m[0], m[0]) + dot(m[1], m[1]) + dot(m[2], m[2])))
-
-
-@inline
-def _strain(law: Law, gradient: Mat, seconds: float, own: Floats32) -> None:
-    """Step the stress, and bring it back to what the material bears."""
-    stress, turned = _matrix(own, _STRESS), transpose(gradient)
-    growth = gradient[0][0] + gradient[1][1] + gradient[2][2]
-    spun = multiply(mix(gradient, 0.5 * seconds, turned, -0.5 * seconds), stress)
-    sheared = mix(mix(gradient, 1.0, turned, 1.0), 1.0, IDENTITY, -2.0 / 3.0 * growth)
-    stress = mix(
-        mix(stress, 1.0, sheared, law.shear * seconds),
-        1.0,
-        mix(spun, 1.0, transpose(spun), 1.0),
-        1.0,
-    )
-    # A gap is remembered, and must close before there is pressure again. Or a pile would grow.
-    swelling, bond = min(own[_SWELLING] + seconds * growth, 0.7), 0.0
-    if law.is_snow:
-        strength = law.cohesion * own[_STRENGTH] * math.exp(_HARDENING * min(own[PACKING], 0.6))
-        crushed = max(-swelling - _CRUSHING * strength / law.bulk, 0.0)
-        swelling, own[PACKING] = swelling + crushed, own[PACKING] + crushed
-        own[_DAMAGE] = max(own[_DAMAGE] - 3.0 * _BRITTLENESS * crushed, 0.0)
-        bond = strength * max(1.0 - own[_DAMAGE], 0.0)
-        # What gives way grows weaker, so the strain gathers in cracks, and leaves lumps between.
-        if (
-            swelling * law.bulk > bond
-            or _size_of(stress) > bond - law.friction * swelling * law.bulk
-        ):
-            harm = _BRITTLENESS * seconds * (max(growth, 0.0) + 0.05 * _size_of(sheared))
-            own[_DAMAGE] = min(own[_DAMAGE] + harm, 1.0)
-    own[_SWELLING] = swelling
-    pressure, haste = max(-swelling * law.bulk, 0.0), law.grain * _size_of(sheared)
-    hasty = _HASTY_FRICTION * (not law.is_snow) * haste / (haste + math.sqrt(pressure) + 1e-30)
-    borne = law.friction * (1.0 + hasty) * pressure + bond
-    shear = _size_of(stress)
-    _keep_matrix(own, _STRESS, mix(stress, borne / shear if shear > borne else 1.0, stress, 0.0))
-
-
-@inline
-def _whole_stress(law: Law, own: Floats32) -> Mat:
-    hold = law.cohesion * own[_STRENGTH] * max(1.0 - own[_DAMAGE], 0.0)
-    # Left to ring, it would lose its pressure in every swing, and run like a liquid.
-    strain = own[_SWELLING] + law.lag * (own[0] + own[4] + own[8]) * (own[_SWELLING] < 0.0)
-    return mix(_matrix(own, _STRESS), 1.0, IDENTITY, min(strain * law.bulk, hold))
-
-
 @kernel
 def _cycle(
     blocks: Indices,
@@ -332,9 +244,9 @@ def _cycle(
                     point = add_scaled(point, velocity, seconds)
                     store(points[index], point)
                     store(velocities[index], velocity)
-                    _keep_matrix(own, signed(0), gradient)
-                    _strain(law, gradient, seconds, own)
+                    keep_matrix(own, signed(0), gradient)
+                    deform(law, gradient, seconds, own)
                 else:
-                    stress, gain = _whole_stress(law, own), -4.0 * seconds / grid.size
-                    slopes = mix(_matrix(own, signed(0)), grid.size, stress, gain)
+                    stress, gain = whole_stress(law, own), -4.0 * seconds / grid.size
+                    slopes = mix(matrix_in(own, signed(0)), grid.size, stress, gain)
                     _spread(near, past, load(velocities[index]), slopes, new)

@@ -2,16 +2,14 @@
 
 import math
 from copy import deepcopy
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, Flags, FlagTable, Floats, Floats32, IndexTable, Indices, Points
+from ...arrays import Array, Points
 from ...errors import BakeError
 from ...geometry.normals import unit_rows
-from ...jit import double, inline, kernel
 from ...numerics.lanes import Lanes
-from ...numerics.vectors import ZERO, Vec, add_scaled, cross, load, norm, scale, store, sub, unit
 from ...scene import Smoke
 from ...settings.fluid import SMOKE_BYTES_A_CELL
 from ...source import Span
@@ -19,32 +17,34 @@ from ...tracks import VolumeTrack
 from ..base import Surroundings
 from ..wind import blow
 from . import faces as staggered
-from .advection import carried, centre_velocity
+from .advection import carried
+from .air import (
+    FLAME,
+    HEAT,
+    SOOT,
+    Rates,
+    accelerate,
+    find_cells,
+    find_curls,
+    find_leaks,
+    find_middles,
+    find_peaks,
+    find_rim,
+    hold,
+    react,
+)
 from .cuts import Cuts, cuts_of
 from .filling import inside_of, region_of
-from .grid import CELLS, Grid, cell_count, cell_of, centres_of, grid_of, over_blocks
+from .grid import CELLS, cell_count, centres_of, grid_of, over_blocks
 from .pressure import Poisson
 from .scenery import Scenery
-from .walls import vector
 
-SOOT, HEAT, FUEL, FLAME = range(4)
 _FAINT = 0.01  # Of soot or heat. A block with less is let go.
 _CELLS_A_STEP = 3.0
 _LONGEST_STEP = 1.0 / 24.0
 _TOLERANCE = 5e-5
 _AROUND = np.argwhere(np.ones((3, 3, 3))) - 1
-_BURNING_HEAT, _BURNING_SOOT = 2.0, 1.0  # From a unit of fuel.
 _DRAG = 3.0  # How often a second the air's speed nears a force field's.
-
-
-class Rates(NamedTuple):
-    """Over one step."""
-
-    lift: float
-    swirl: float
-    lasting: float
-    warmth: float
-    burnt: float
 
 
 class SmokeSolver:
@@ -102,11 +102,11 @@ class SmokeSolver:
             1.0 - math.exp(-seconds / settings.burning_time),
         )
         middles, curls = np.zeros((2, *self.faces.shape), np.float32)
-        over_blocks(_centre, grid, 64.0, cuts.links, self.faces, middles)
-        over_blocks(_curl, grid, 200.0, cuts.links, middles, curls)
-        over_blocks(_react, grid, 200.0, cuts.links, curls, rates, self._up, self.gas, middles)
+        over_blocks(find_middles, grid, 64.0, cuts.links, self.faces, middles)
+        over_blocks(find_curls, grid, 200.0, cuts.links, middles, curls)
+        over_blocks(react, grid, 200.0, cuts.links, curls, rates, self._up, self.gas, middles)
         self._blow(span, start, seconds, middles)
-        over_blocks(_accelerate, grid, 64.0, cuts.links, middles, self.faces)
+        over_blocks(accelerate, grid, 64.0, cuts.links, middles, self.faces)
         is_solid = self._is_solid(end)
         self.gas[is_solid] = 0.0
         self._project(cuts)
@@ -115,15 +115,15 @@ class SmokeSolver:
         """The cells at the rim hold the pressure of the open air."""
         grid, count = self.grid, cell_count(self.grid)
         is_wet, (leaks, zeros) = np.zeros(count, bool), np.zeros((2, count), np.float32)
-        over_blocks(_find_rim, grid, 32.0, cuts.links, is_wet)
-        over_blocks(_find_leaks, grid, 32.0, cuts.links, is_wet, leaks)
+        over_blocks(find_rim, grid, 32.0, cuts.links, is_wet)
+        over_blocks(find_leaks, grid, 32.0, cuts.links, is_wet, leaks)
         outflows = staggered.divergence_of(grid, cuts, self.faces)
         pressures = Poisson(grid, cuts.links, is_wet, leaks).solve(-outflows, _TOLERANCE)
         field = (cuts.links, is_wet, is_wet.astype(np.float32), pressures, zeros)
         over_blocks(
             staggered.push, grid, 64.0, *field, self.faces, is_known := np.zeros((count, 4), bool)
         )
-        over_blocks(_hold, grid, 32.0, cuts, is_known, self.faces)
+        over_blocks(hold, grid, 32.0, cuts, is_known, self.faces)
         self._last = cuts, is_wet, outflows
 
     def divergence_left(self) -> float:
@@ -174,7 +174,7 @@ class SmokeSolver:
             moves = span.end[name, "cage"][emitter.rows] - span.start[name, "cage"][emitter.rows]
             move = moves.mean(axis=0)
             centres = self._cells_of(number, span) - move * (1.0 - share) * bool(self._time)
-            _find_cells(self.grid, centres, cells := np.empty(len(centres), np.int32))
+            find_cells(self.grid, centres, cells := np.empty(len(centres), np.int32))
             is_there = cells >= CELLS
             cells, places = cells[is_there], (centres[is_there] - self._origin) / (3.0 * self._size)
             # An even source would rise as a perfect, lifeless mushroom.
@@ -188,7 +188,7 @@ class SmokeSolver:
     def _regrid(self, span: Span) -> None:
         """Keep the blocks that hold smoke or an emitter, and one more on every side."""
         old, block = self.grid, 4.0 * self._size
-        _find_peaks(self.gas, peaks := np.zeros(len(old.blocks), np.float32))
+        find_peaks(self.gas, peaks := np.zeros(len(old.blocks), np.float32))
         wanted = [old.blocks[peaks > _FAINT]]
         for number, emitter in enumerate(self._body.emitters):
             cages = (each[self._body.name, "cage"][emitter.rows] for each in (span.start, span.end))
@@ -206,7 +206,7 @@ class SmokeSolver:
             cause = f"it has spread over {cell_count(grid):,} cells, which fill the memory"
             raise BakeError(self._body.name, cause, "Raise its Spacing, or shorten its Lifetime")
         corners = self._origin + (grid.blocks + 0.125) * block
-        _find_cells(old, corners, sources := np.empty(len(corners), np.int32))
+        find_cells(old, corners, sources := np.empty(len(corners), np.int32))
         sources[0] = 0
         self.faces, self.gas = (
             each.reshape(-1, CELLS, 4).take(sources >> 6, axis=0).reshape(-1, 4)
@@ -214,7 +214,7 @@ class SmokeSolver:
         )
 
     def track(self) -> VolumeTrack:
-        _find_peaks(self.gas, peaks := np.zeros(len(self.grid.blocks), np.float32))
+        find_peaks(self.gas, peaks := np.zeros(len(self.grid.blocks), np.float32))
         kept = np.flatnonzero(peaks > 0.1 * _FAINT)
         values = self.gas.reshape(-1, 4, 4, 4, 4)[kept][..., [SOOT, HEAT, FLAME]]
         return VolumeTrack(self.grid.blocks[kept], values, np.append(self._origin, self._size))
@@ -224,100 +224,3 @@ class SmokeSolver:
 
     def restore(self, state: Any) -> None:
         self.grid, self.faces, self.gas, self._time = deepcopy(state)
-
-
-@kernel
-def _find_cells(grid: Grid, points: Points, cells: Indices) -> None:
-    for index in range(len(points)):
-        cells[index] = cell_of(grid, load(points[index]))
-
-
-@kernel
-def _find_peaks(gas: Lanes, peaks: Floats32) -> None:
-    for cell in range(CELLS, len(gas)):
-        peaks[cell >> 6] = max(peaks[cell >> 6], gas[cell, SOOT], gas[cell, FUEL], gas[cell, FLAME])
-
-
-@kernel
-def _find_rim(start: int, stop: int, links: IndexTable, is_wet: Flags) -> None:
-    for cell in range(CELLS * start, CELLS * stop):
-        is_wet[cell] = True
-        for side in range(6):
-            is_wet[cell] &= links[cell, side] >= CELLS
-
-
-@kernel
-def _find_leaks(start: int, stop: int, links: IndexTable, is_wet: Flags, leaks: Floats32) -> None:
-    for cell in range(CELLS * start, CELLS * stop):
-        for side in range(6):
-            leaks[cell] += not is_wet[links[cell, side]]
-
-
-@kernel
-def _hold(start: int, stop: int, cuts: Cuts, is_known: FlagTable, faces: Lanes) -> None:
-    """At a wall it moves with that. Along the rim it dies down, or it could blow on for ever."""
-    for cell in range(CELLS * start, CELLS * stop):
-        for axis in range(3):
-            if cuts.links[cell, 2 * axis] == cell:
-                faces[cell, axis] = cuts.drifts[cell, axis]
-            elif not is_known[cell, axis]:
-                faces[cell, axis] *= 0.5
-
-
-@kernel
-def _centre(start: int, stop: int, links: IndexTable, faces: Lanes, middles: Lanes) -> None:
-    for cell in range(CELLS * start, CELLS * stop):
-        store(middles[cell], centre_velocity(links, faces, cell))
-
-
-@inline
-def _difference(links: IndexTable, values: Lanes, cell: int, axis: int) -> Vec:
-    high, low = links[cell, 2 * axis + 1], links[cell, 2 * axis]
-    return scale(sub(vector(values[high]), vector(values[low])), 0.5)
-
-
-@kernel
-def _curl(start: int, stop: int, links: IndexTable, middles: Lanes, curls: Lanes) -> None:
-    for cell in range(CELLS * start, CELLS * stop):
-        x, y = _difference(links, middles, cell, 0), _difference(links, middles, cell, 1)
-        z = _difference(links, middles, cell, 2)
-        curl = (y[2] - z[1], z[0] - x[2], x[1] - y[0])
-        store(curls[cell], curl)
-        curls[cell, 3] = norm(curl)
-
-
-@kernel
-def _react(
-    start: int,
-    stop: int,
-    links: IndexTable,
-    curls: Lanes,
-    rates: Rates,
-    up: Floats,
-    gas: Lanes,
-    gains: Lanes,
-) -> None:
-    """Burn, cool and fade. gains: of velocity, from heat and from confining the eddies."""
-    for cell in range(CELLS * start, CELLS * stop):
-        own, near = gas[cell], links[cell]
-        burnt = own[FUEL] * rates.burnt
-        own[FLAME], own[FUEL] = own[FUEL], own[FUEL] - burnt
-        own[SOOT] = own[SOOT] * rates.lasting + _BURNING_SOOT * burnt
-        own[HEAT] = own[HEAT] * rates.warmth + _BURNING_HEAT * burnt
-        for channel in range(4):  # Or it would decay into subnormal numbers, which are slow.
-            own[channel] *= own[channel] > 1e-5
-        inward = (
-            double(curls[near[1], 3] - curls[near[0], 3]),
-            double(curls[near[3], 3] - curls[near[2], 3]),
-            double(curls[near[5], 3] - curls[near[4], 3]),
-        )
-        swirl = rates.swirl * min(10.0 * (own[SOOT] + own[HEAT]), 1.0)
-        gain = scale(cross(unit(inward, ZERO), vector(curls[cell])), swirl)
-        store(gains[cell], add_scaled(gain, load(up), rates.lift * own[HEAT]))
-
-
-@kernel
-def _accelerate(start: int, stop: int, links: IndexTable, gains: Lanes, faces: Lanes) -> None:
-    for cell in range(CELLS * start, CELLS * stop):
-        for axis in range(3):
-            faces[cell, axis] += 0.5 * (gains[cell, axis] + gains[links[cell, 2 * axis], axis])

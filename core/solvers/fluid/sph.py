@@ -26,23 +26,25 @@ from ...numerics.lanes import (
 from ...numerics.vectors import ZERO, add_scaled, clamp, dot, norm, scale, store, sub, unit
 from ...settings.fluid import LiquidSettings
 from ...threads import in_parallel
+from .guard import keep_out
 from .neighbours import neighbours_of
 from .particles import Contacts, Medium, Method, Particles, brisk_speed
-from .walls import MOST_PLANES, Planes, Walls, keep_out, planes_near, vector
+from .planes import MOST_PLANES, Planes, planes_near
+from .walls import Walls, vector
 
 _MOST_NEIGHBOURS = 47
 _PITCHES_A_STEP = 0.7
 _CALM_STEP = 0.25  # Times sqrt(pitch / g).
 _LAYER = 0.15  # What a layer of particles, a pitch away, adds to the density.
 _PRESSURE_STEP = 0.6  # Times pitch / sqrt(pressure / density).
-_TOLERANCE = 5e-4  # The mean compression in a step at which a solve stops.
+_TOLERANCE = 1e-3  # The mean change of density in a step at which a solve stops.
 _FEWEST_ITERATIONS, _MOST_ITERATIONS = 2, 150
-_MENDINGS = 10  # Iterations on the density, once a frame. Other steps take one.
+_RECOVERY = 0.01  # The share of an excess of density that a step's velocities undo.
 _RELAXING = 0.28  # Any more, and the momentum would make it diverge.
-_DIVERGING = 2.0
+_DIVERGING = 3.0
 _SLACK, _MOST_MENDED = 0.01, np.float32(0.1)  # Of density.
 _PASS = 6.0  # Over one particle's pairs, in light elements.
-_EVENING = 0.1
+_EVENING = 0.05
 _SMOOTHING = 0.12  # A viscosity, in pitch * sqrt(g pitch), that keeps particles from jostling.
 _MOST_AMOUNT, _MOST_SWEEPS = 0.15, 60
 _FLAT = 0.51  # The gradient of the density at a flat surface.
@@ -123,17 +125,19 @@ class Sph(Method):
         over = densities - np.float32(1.0)
         pressures[:], speeds[:, 3] = np.maximum(speeds[:, 3] + rises, 0.0), 0.0
         pressures *= particles.own[:, 0] > 0.0
-        limits = np.minimum(over + np.float32(_SLACK), np.float32(0.0))
+        limits = np.minimum(
+            over + np.float32(_SLACK), np.float32(_RECOVERY) * np.maximum(over, 0.0)
+        )
         tolerance = _TOLERANCE / medium.effort * (1.0 if particles.own.any() else 0.01)
         pressures = _solve(pairs, speeds, limits, pressures, tolerance, _MOST_ITERATIONS, pushed)
         particles.own[:, 0] = pressures / pace**2
         particles.rise = np.einsum("ni->i", speeds - pushed)[:3] / (count * pace * seconds)
         particles.velocities = points_of(pushed) / pace
 
-        # Then the right density. That only moves them, so it can add no energy.
+        # Then one pass for the density, which only moves them, and so adds no energy. More passes
+        # would build up a pressure under which they rattle.
         slopes[:, 3], speeds[:] = 0.0, 0.0
-        mendings = _MENDINGS if is_first else 1
-        _solve(pairs, speeds, np.minimum(over, _MOST_MENDED), 0.0 * over, 0.0, mendings, pushed)
+        _solve(pairs, speeds, np.minimum(over, _MOST_MENDED), 0.0 * over, 0.0, 1, pushed)
         particles.points = before + seconds * particles.velocities + pitch * points_of(pushed)
         keep_out(walls, runs, before, particles.points, particles.velocities, 0.3 * pitch)
         self._last = before, planes, walls, particles.own[:, 0].copy()
@@ -142,7 +146,7 @@ class Sph(Method):
         places, planes, walls, pressures = self._last
         is_listed = np.logical_and.accumulate(planes["distance"] >= 0.0, axis=1)
         rows, met, pitch = np.nonzero(is_listed)[0], planes[is_listed], self.medium.pitch
-        slopes = 6.0 * _LAYER * (2.0 - 2.0 * np.maximum(met["distance"] / pitch, 0.25)) ** 2
+        slopes = -_mirror.py_func(met["distance"] / pitch)[1]  # type: ignore[attr-defined]
         areas = (slopes * pitch**2)[:, None] * met["normal"]
         return Contacts(places[rows], areas, pressures[rows], walls.facets["owner"][met["facet"]])
 
@@ -158,16 +162,16 @@ def _solve(
 ) -> Floats32:
     """Jacobi's method with Nesterov's momentum. Returns the pressures. out: the new speeds."""
     count, ahead, errors = len(limits), pressures.copy(), np.empty_like(limits)
-    out[:], streak, least = speeds, 0, math.inf
+    out[:], streak, first = speeds, 0, 0.0
     for iteration in range(most):
         if iteration or ahead.any():
             in_parallel(_push, count, pairs, ahead, speeds, out, weight=_PASS)
         state = (streak / (streak + 3.0), pressures, ahead, errors)
         in_parallel(_press, count, pairs, out, limits, *state, weight=_PASS)
         squares = float(np.einsum("n,n->", errors, errors))
-        streak, least = streak + 1, min(least, squares)
-        if squares > _DIVERGING * least + tolerance**2:  # Some are so crowded that they overshoot.
-            pairs.gains[:], ahead[:], streak, least = 0.5 * pairs.gains, pressures, 0, squares
+        streak, first = streak + 1, first if streak else squares
+        if squares > _DIVERGING * first + tolerance**2:  # Some are so crowded that they overshoot.
+            pairs.gains[:], ahead[:], streak = 0.5 * pairs.gains, pressures, 0
         elif iteration + 1 >= _FEWEST_ITERATIONS and errors.mean() < tolerance:
             break
     in_parallel(_push, count, pairs, pressures, speeds, out, weight=_PASS)
@@ -179,7 +183,18 @@ def _cubic(distance: float) -> tuple[float, float]:
     """The spline that ends two pitches away, and its slope over the distance."""
     far, close = max(2.0 - distance, 0.0), max(1.0 - distance, 0.0)
     value = (0.25 * far * far * far - close * close * close) / math.pi
-    return value, (3.0 * close * close - 0.75 * far * far) / (math.pi * max(distance, 1e-3))
+    # The true slope falls to nothing at the centre, and would let particles pair up.
+    slope = -1.0 if distance < 2.0 / 3.0 else 3.0 * close * close - 0.75 * far * far
+    return value, slope / (math.pi * max(distance, 1e-3))
+
+
+@inline
+def _mirror(distance: float) -> tuple[float, float]:
+    """The density from a wall, and its slope. Close up it outweighs any crowd of neighbours, or
+    pressure would drive particles into the wall, where they would pile up."""
+    near = np.maximum(distance, 0.25)
+    value = _LAYER * (2.0 - 2.0 * near) ** 2 / near
+    return value * (1.0 - near), -value * (2.0 + 1.0 / near)
 
 
 @kernel
@@ -208,12 +223,11 @@ def _measure(
             plane = planes[index, slot]
             if plane.distance < 0.0:
                 break
-            depth = 2.0 - 2.0 * max(plane.distance / pitch, 0.25)
-            slope = -6.0 * _LAYER * depth * depth
+            value, slope = _mirror(plane.distance / pitch)
             gradient = add_scaled(gradient, vector(plane.normal), slope)
             rate -= slope * pace * dot(vector(plane.normal), vector(plane.velocity))
-            room *= 1.0 - min(_LAYER * depth**3, 0.4)
-        outward = add_scaled(scale(vector_of(total), -1.0), gradient, -_FLAT / (6.0 * _LAYER))
+            room *= 1.0 - min(value, 0.9)
+        outward = add_scaled(scale(vector_of(total), -1.0), gradient, -_FLAT / 1.2)
         strength = norm(outward) * (density + 1.0 - room < 0.95)
         store_row(normals, index, row_of((*unit(outward, ZERO), strength)))
         total += row_of(gradient)
@@ -283,7 +297,7 @@ def _press(
         error = x + y + z + pairs.walls[index, 3] + limits[index]
         pressure = max(ahead[index] + pairs.gains[index] * error, 0.0)
         ahead[index] = pressure + momentum * (pressure - pressures[index])
-        pressures[index], errors[index] = pressure, max(error, 0.0)
+        pressures[index], errors[index] = pressure, abs(error) * (pressure > 0.0)
 
 
 @kernel

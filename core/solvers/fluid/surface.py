@@ -40,7 +40,9 @@ from .grid import (
     scatter,
     sort_into,
 )
-from .walls import MOST_PLANES, Planes, Walls, keep_out, planes_near, runs_of, vector
+from .guard import keep_out
+from .planes import MOST_PLANES, Planes, planes_near
+from .walls import Walls, runs_of, vector
 
 LEVEL = 0.35  # Of fullness.
 _NEAR_WALL = 1.2  # In cells, from the particles under a vertex.

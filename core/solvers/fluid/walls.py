@@ -9,8 +9,8 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, Flags, Floats, Indices, Layout, PointCurves, Points, Record, Triangles
-from ...geometry.closest import Corners, closest_on_triangle, crossing, project_on_triangle
+from ...arrays import Array, Floats, Indices, Layout, PointCurves, Points, Record, Triangles
+from ...geometry.closest import crossing
 from ...geometry.tree import (
     NO_TRIANGLE,
     Box,
@@ -24,19 +24,16 @@ from ...geometry.tree import (
     triangle_box,
     union,
 )
-from ...jit import always_inline, double, inline, kernel, signed
+from ...jit import always_inline, double, inline, kernel
 from ...numerics.vectors import (
     ZERO,
     Vec,
-    add_scaled,
     apply,
-    aside,
     cross,
     dot,
     lerp,
     load,
     load_mat,
-    norm,
     scale,
     store,
     sub,
@@ -45,25 +42,11 @@ from ...numerics.vectors import (
 from ...threads import in_parallel
 
 START, END = 0, 1
-MOST_PLANES = 3
-_ALIKE = 0.75  # The cosine above which two planes near a point are the same wall.
-_MOST_ROUNDS = 4
 
 FACET = np.dtype(
     [("corners", "f8", (2, 3, 3)), ("normals", "f8", (2, 3)), ("friction", "f8"), ("owner", "i8")],
     align=True,
 )
-# The normal leads away from the wall. A distance below zero ends the list.
-PLANE = np.dtype(
-    [
-        ("normal", "f4", 3),
-        ("distance", "f4"),
-        ("velocity", "f4", 3),
-        ("facet", "i4"),
-    ],
-    align=True,
-)
-Planes = Annotated[Array, Layout(PLANE, 2)]
 
 
 class Walls(NamedTuple):
@@ -108,33 +91,6 @@ def over_runs(
 
 def runs_of(count: int, length: int) -> Indices:
     return np.append(np.arange(0, count, length), count).astype(np.int32)
-
-
-def planes_near(walls: Walls, starts: Indices, points: Points, reach: float) -> Planes:
-    """For each point the nearest walls that face different ways, at the start of the step."""
-    planes = np.empty((len(points), MOST_PLANES), PLANE)
-    over_runs(_find_planes, walls, starts, 4.0, points, reach, planes)
-    return planes
-
-
-def keep_out(
-    walls: Walls,
-    starts: Indices,
-    before: Points,
-    points: Points,
-    velocities: Points,
-    radius: float,
-    friction: float = 0.0,
-) -> None:
-    """No point gets through a wall on its way from `before`, however fast either moves."""
-    over_runs(_keep_out, walls, starts, 4.0, before, points, velocities, radius, friction)
-
-
-def shut_in(walls: Walls, points: Points, directions: Points, reach: float) -> Flags:
-    """Whether another wall is that near, in the direction that each point of a wall faces."""
-    flags = np.zeros(len(points), bool)
-    over_runs(_find_shut, walls, runs_of(len(points), 1), 20.0, points, directions, reach, flags)
-    return flags
 
 
 @kernel
@@ -208,184 +164,7 @@ def is_parted(walls: Walls, found: Indices, count: int, a: Vec, b: Vec) -> bool:
     return False
 
 
-@always_inline
-def list_planes(
-    walls: Walls, found: Indices, count: int, point: Vec, reach: float, planes: Array
-) -> None:
-    listed = 0
-    for slot in range(count):
-        facet = walls.facets[found[slot]]
-        height = height_over(facet, START, point)
-        if abs(height) >= reach:
-            continue
-        corners = load_mat(facet.corners[START])
-        weights = closest_on_triangle(point, corners)
-        away = sub(point, apply(corners, weights))
-        distance = norm(away)
-        if distance >= reach:
-            continue
-        normal, place = unit(away, load(facet.normals[START])), listed
-        for known in range(listed):
-            x, y, z = planes[known].normal
-            if dot(normal, (float(x), float(y), float(z))) > _ALIKE:
-                place = known
-                break
-        if place == MOST_PLANES or (place < listed and planes[place].distance <= distance):
-            continue
-        plane, listed = planes[place], max(listed, place + 1)
-        store(plane.normal, normal)
-        store(plane.velocity, velocity_at(walls, facet, weights))
-        plane.distance, plane.facet = distance, found[slot]
-    if listed < MOST_PLANES:
-        planes[listed].distance = -1.0
-
-
 @inline
 def vector(row: Array) -> Vec:
     """Of single precision."""
     return (double(row[0]), double(row[1]), double(row[2]))
-
-
-@inline
-def stopped(velocity: Vec, wall: Vec, normal: Vec, friction: float) -> Vec:
-    """Without its motion into a wall, and with the Coulomb friction that this costs."""
-    relative = sub(velocity, wall)
-    approach = -dot(relative, normal)
-    if approach <= 0.0:
-        return velocity
-    slip = aside(relative, normal)
-    return add_scaled(wall, slip, max(1.0 - friction * approach / (norm(slip) + 1e-30), 0.0))
-
-
-@kernel
-def _find_planes(
-    starts: Indices, found: Indices, walls: Walls, points: Points, reach: float, planes: Planes
-) -> None:
-    for run in range(len(starts) - 1):
-        start, stop = starts[run], starts[run + 1]
-        count = gather(walls, box_over(points, start, stop, reach), found) if stop > start else 0
-        for index in range(start, stop):
-            list_planes(walls, found, count, load(points[index]), reach, planes[index])
-
-
-@kernel
-def _find_shut(
-    starts: Indices,
-    found: Indices,
-    walls: Walls,
-    points: Points,
-    directions: Points,
-    reach: float,
-    flags: Flags,
-) -> None:
-    for index in range(starts[0], starts[-1]):
-        point, direction = load(points[index]), load(directions[index])
-        # From a little behind, since a body sinks into what it rests on.
-        start, end = add_scaled(point, direction, -0.1 * reach), add_scaled(point, direction, reach)
-        for slot in range(gather(walls, box_around(start, end, 0.0), found)):
-            facet = walls.facets[found[slot]]
-            is_own = facet.owner >= 0 and abs(height_over(facet, START, point)) < 1e-6 * reach
-            flags[index] |= (
-                not is_own and crossing(start, end, load_mat(facet.corners[START])) >= 0.0
-            )
-
-
-@inline
-def _carried(facet: Record, point: Vec) -> Vec:
-    """Where a point would end the step if it were fixed to the facet."""
-    weights = project_on_triangle(point, load_mat(facet.corners[START]))[1]
-    foot = apply(load_mat(facet.corners[END]), weights)
-    return add_scaled(foot, load(facet.normals[END]), height_over(facet, START, point))
-
-
-@inline
-def _travel_of(facet: Record) -> float:
-    return norm(sub(load(facet.corners[END, 0]), load(facet.corners[START, 0])))
-
-
-@inline
-def _way_back(facet: Record, corners: Corners, start: Vec, point: Vec) -> float:
-    """1 or -1 along the normal if it has gone through the facet, or else 0."""
-    was_over = height_over(facet, START, start) > 0.0
-    if was_over == (height_over(facet, END, point) > 0.0):
-        return 0.0
-    if crossing(_carried(facet, start), point, corners) < 0.0:
-        return 0.0
-    return 1.0 if was_over else -1.0
-
-
-@kernel
-def _keep_out(
-    starts: Indices,
-    found: Indices,
-    walls: Walls,
-    before: Points,
-    points: Points,
-    velocities: Points,
-    radius: float,
-    friction: float,
-) -> None:
-    for run in range(len(starts) - 1):
-        first, stop = starts[run], starts[run + 1]
-        if first == stop:
-            continue
-        box = union(box_over(before, first, stop, radius), box_over(points, first, stop, radius))
-        # Wider, since one wall may push a point as far again toward the next.
-        count = gather(walls, box_around(box[0], box[1], radius), found)
-        for index in range(first, stop if count else first):
-            start, point = load(before[index]), load(points[index])
-            velocity, is_pushed, slowest = load(velocities[index]), False, signed(-1)
-            for attempt in range(_MOST_ROUNDS + 1):
-                point, velocity, slowest, push = _meet(
-                    walls, found, count, start, point, velocity, radius, friction, attempt, slowest
-                )
-                if push == 0.0:
-                    break
-                if attempt == _MOST_ROUNDS:  # It is pinched, and stays with the slower wall.
-                    point = _carried(walls.facets[slowest], start)
-                    velocity = scale(sub(point, start), 1.0 / walls.seconds)
-                elif push > radius:  # That may have taken it out of the box that was searched.
-                    low, high = union(box, box_around(point, point, 0.0))
-                    count, is_pushed = gather(walls, box_around(low, high, radius), found), True
-            if is_pushed:
-                count = gather(walls, box_around(box[0], box[1], radius), found)
-            store(points[index], point)
-            store(velocities[index], velocity)
-
-
-@always_inline
-def _meet(
-    walls: Walls,
-    found: Indices,
-    count: int,
-    start: Vec,
-    point: Vec,
-    velocity: Vec,
-    radius: float,
-    friction: float,
-    attempt: int,
-    slowest: int,
-) -> tuple[Vec, Vec, int, float]:
-    """One pass over the facets. Also returns the slowest that has pushed, and the furthest push."""
-    furthest = 0.0
-    for slot in range(count):
-        facet = walls.facets[found[slot]]
-        corners, height = load_mat(facet.corners[END]), height_over(facet, END, point)
-        side = _way_back(facet, corners, start, point)
-        # Only the first pass keeps a distance. In a narrow gap that could never be met.
-        if side == 0.0 and (attempt or abs(height) >= radius):
-            continue
-        weights = closest_on_triangle(point, corners)
-        if side != 0.0:
-            normal = scale(load(facet.normals[END]), side)
-            push = abs(height) + radius / (1 + attempt * attempt)
-        else:
-            away = sub(point, apply(corners, weights))
-            normal, push = unit(away, ZERO), radius - norm(away)
-        if push > 1e-6 * radius:
-            point, furthest = add_scaled(point, normal, push), max(furthest, push)
-            if slowest < 0 or _travel_of(facet) < _travel_of(walls.facets[slowest]):
-                slowest = found[slot]
-            grip = (friction * facet.friction) ** 0.5
-            velocity = stopped(velocity, velocity_at(walls, facet, weights), normal, grip)
-    return point, velocity, slowest, furthest

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...arrays import Array, Floats, Points
+from .guard import keep_out
 from .surface import Field, sample
-from .walls import Walls, keep_out, runs_of
+from .walls import Walls, runs_of
 
 _LIFE = 1.2  # In seconds, on average.
 _ROUGH = 1.5  # The speed of a vertex against the liquid under it, times that of its shortest waves.

@@ -1,0 +1,136 @@
+"""The walls near a point, as a few planes."""
+
+from typing import Annotated
+
+import numpy as np
+
+from ...arrays import Array, Flags, Indices, Layout, Points
+from ...geometry.closest import closest_on_triangle, crossing
+from ...geometry.tree import (
+    box_around,
+)
+from ...jit import always_inline, inline, kernel
+from ...numerics.vectors import (
+    Vec,
+    add_scaled,
+    apply,
+    dot,
+    load,
+    load_mat,
+    norm,
+    store,
+    sub,
+    unit,
+)
+from .walls import (
+    START,
+    Walls,
+    box_over,
+    gather,
+    height_over,
+    over_runs,
+    runs_of,
+    vector,
+    velocity_at,
+)
+
+MOST_PLANES = 3
+_ALIKE = 0.75  # The cosine above which two planes near a point are the same wall.
+# The normal leads away from the wall. A distance below zero ends the list.
+PLANE = np.dtype(
+    [
+        ("normal", "f4", 3),
+        ("distance", "f4"),
+        ("velocity", "f4", 3),
+        ("facet", "i4"),
+    ],
+    align=True,
+)
+Planes = Annotated[Array, Layout(PLANE, 2)]
+
+
+def planes_near(walls: Walls, starts: Indices, points: Points, reach: float) -> Planes:
+    """For each point the nearest walls that face different ways, at the start of the step."""
+    planes = np.empty((len(points), MOST_PLANES), PLANE)
+    over_runs(_find_planes, walls, starts, 4.0, points, reach, planes)
+    return planes
+
+
+def shut_in(walls: Walls, points: Points, directions: Points, reach: float) -> Flags:
+    """Whether another wall is that near, in the direction that each point of a wall faces."""
+    flags = np.zeros(len(points), bool)
+    over_runs(_find_shut, walls, runs_of(len(points), 1), 20.0, points, directions, reach, flags)
+    return flags
+
+
+@always_inline
+def list_planes(
+    walls: Walls, found: Indices, count: int, point: Vec, reach: float, planes: Array
+) -> None:
+    listed = 0
+    for slot in range(count):
+        facet = walls.facets[found[slot]]
+        height = height_over(facet, START, point)
+        if abs(height) >= reach:
+            continue
+        corners = load_mat(facet.corners[START])
+        weights = closest_on_triangle(point, corners)
+        away = sub(point, apply(corners, weights))
+        distance = norm(away)
+        if distance >= reach:
+            continue
+        normal, kept, is_hidden = unit(away, load(facet.normals[START])), 0, False
+        for known in range(listed):
+            other = planes[known]
+            cosine = dot(normal, vector(other.normal))
+            is_hidden |= _hides(other.distance, distance, cosine)
+            if is_hidden or not _hides(distance, other.distance, cosine):
+                planes[kept], kept = other, kept + 1
+        listed = kept
+        if is_hidden or listed == MOST_PLANES:
+            continue
+        plane, listed = planes[listed], listed + 1
+        store(plane.normal, normal)
+        store(plane.velocity, velocity_at(walls, facet, weights))
+        plane.distance, plane.facet = distance, found[slot]
+    if listed < MOST_PLANES:
+        planes[listed].distance = -1.0
+
+
+@inline
+def _hides(near: float, far: float, cosine: float) -> bool:
+    """Whether a wall stands for another place too, such as an edge between its own triangles."""
+    return near <= far and (cosine > _ALIKE or far * cosine > 0.9 * near)
+
+
+@kernel
+def _find_planes(
+    starts: Indices, found: Indices, walls: Walls, points: Points, reach: float, planes: Planes
+) -> None:
+    for run in range(len(starts) - 1):
+        start, stop = starts[run], starts[run + 1]
+        count = gather(walls, box_over(points, start, stop, reach), found) if stop > start else 0
+        for index in range(start, stop):
+            list_planes(walls, found, count, load(points[index]), reach, planes[index])
+
+
+@kernel
+def _find_shut(
+    starts: Indices,
+    found: Indices,
+    walls: Walls,
+    points: Points,
+    directions: Points,
+    reach: float,
+    flags: Flags,
+) -> None:
+    for index in range(starts[0], starts[-1]):
+        point, direction = load(points[index]), load(directions[index])
+        # From a little behind, since a body sinks into what it rests on.
+        start, end = add_scaled(point, direction, -0.1 * reach), add_scaled(point, direction, reach)
+        for slot in range(gather(walls, box_around(start, end, 0.0), found)):
+            facet = walls.facets[found[slot]]
+            is_own = facet.owner >= 0 and abs(height_over(facet, START, point)) < 1e-6 * reach
+            flags[index] |= (
+                not is_own and crossing(start, end, load_mat(facet.corners[START])) >= 0.0
+            )
