@@ -197,6 +197,20 @@ def test_a_liquid_has_a_material_velocities_and_spray():
     assert {"foam", "velocity"} <= set(next(clouds).data.attributes.keys())
 
 
+@pytest.mark.solver
+def test_grains_show_as_instances():
+    obj = build("GRAINS of beads")
+    bake()
+    count, obj.physbake.grains.instance = (
+        len(seen(obj)),
+        props.block("Pebble", (0.02,) * 3, (9, 0, 0)),
+    )
+    bake()
+    instances = bpy.context.evaluated_depsgraph_get().object_instances
+    places = [each.matrix_world.translation.x for each in instances if each.is_instance]
+    assert len(places) == count and max(places) < 0.5
+
+
 def test_an_inflow_joins_a_pool_and_its_flow_can_be_keyed():
     pool = build("LIQUID")
     tap = props.add_fluid(

@@ -40,6 +40,14 @@ def test_still_water_stays_still_at_its_hydrostatic_pressure(method):
     assert top == pytest.approx(0.2, abs=0.006)
 
 
+@pytest.mark.parametrize("fps", [12, 60])
+@both
+def test_it_falls_freely_at_any_frame_rate(method, fps):
+    drop = brick((0, 0, -0.1), (0.2, 0.2, 0.1))
+    _, stream = last(pour(LiquidSettings(method, 0.05), drop, [], fps // 2 + 1, fps))
+    assert stream.particles.points[:, 2].mean() == pytest.approx(-G / 8.0, rel=0.03)
+
+
 @both
 def test_a_dam_break_keeps_its_volume(method):
     water, tank = brick((0, 0, 0), (0.8, 0.4, 1.2)), brick((0, 0, 0), (2.0, 0.4, 2.0))

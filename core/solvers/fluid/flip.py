@@ -53,13 +53,15 @@ class Flip(Method):
 
     def advance(self, particles: Particles, walls: Walls, is_first: bool) -> None:
         medium, seconds = self.medium, walls.seconds
+        # Velocities belong to the middles of steps, so that a fall is exact however long those are.
+        kick, particles.last_step = 0.5 * (seconds + particles.last_step), seconds
         grid, starts = particles.sort(medium.origin, medium.cell)
         colours, cuts = colours_of(grid, starts), cuts_of(grid, walls)
         faces, weights = np.zeros((2, cell_count(grid), 4), np.float32)
         state = (particles.points, particles.velocities, particles.own)
         scatter(transfer.splat, colours, 2000.0, grid, starts, *state, faces, weights)
         coasting, faces = faces, np.zeros_like(faces)
-        over_blocks(_mean, grid, 64.0, coasting, weights, seconds * medium.gravity, faces)
+        over_blocks(_mean, grid, 64.0, coasting, weights, kick * medium.gravity, faces)
 
         fullness = self._fullness(grid, starts, colours, particles, walls)
         is_wet, levels = fullness > 0.5, np.minimum(fullness, 1.0) - np.float32(0.5)
@@ -67,18 +69,18 @@ class Flip(Method):
         over_blocks(_survey, grid, 64.0, cuts.links, is_wet, levels, fullness, leaks, excess)
         if self._tension:
             _curvatures(grid, cuts.links, fullness, skin)
-            skin *= self._tension * seconds / medium.cell**2
+            skin *= self._tension * kick / medium.cell**2
         poisson = Poisson(grid, cuts.links, is_wet, leaks)
         loads = leaks * skin - staggered.divergence_of(grid, cuts, faces)
         pressures = poisson.solve(loads, _TOLERANCE)
         self._project(grid, cuts, is_wet, levels, pressures, skin, faces, 1.0)
-        if (amount := self._viscosity * seconds / medium.cell**2) > _LEAST_AMOUNT:
+        if (amount := self._viscosity * kick / medium.cell**2) > _LEAST_AMOUNT:
             # The step is taken again, with weight and pressure acting while the velocity spreads.
             faces = staggered.diffuse(grid, cuts, coasting, faces - coasting, weights, amount)
             more = poisson.solve(-staggered.divergence_of(grid, cuts, faces), _TOLERANCE)
             self._project(grid, cuts, is_wet, levels, more, np.zeros_like(skin), faces, 1.0)
             pressures += more
-        self._last = grid, is_wet, pressures * (medium.cell / seconds)
+        self._last = grid, is_wet, pressures * (medium.cell / kick)
 
         shifts = _NO_SHIFTS
         if is_first and excess.any():

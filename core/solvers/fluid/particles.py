@@ -18,6 +18,7 @@ class Particles:
     velocities: Points
     own: Table32  # What the method remembers of each,
     rise: Array = field(default_factory=lambda: np.zeros(3))  # and the pressure's mean gradient.
+    last_step: float = 0.0
 
     def __len__(self) -> int:
         return len(self.points)
