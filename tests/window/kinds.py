@@ -139,7 +139,7 @@ def steps():
         if label == "Ragdoll":
             look_at((0.2, 0.2, 0.4), 2.0)
             yield from picture("overlays", for_manual=True)
-        if label in {"Liquid", "Grains"} and bpy.app.version < (4, 5):
+        if label in {"Liquid", "Grains", "Smoke"} and bpy.app.version < (4, 5):
             continue
         plain = contents()
         yield from enter(bpy.context.scene.physbake, "preview", True)
