@@ -23,7 +23,7 @@ lint: $(VENV)/ready
 # Without the tests that mostly run a solver, which is the same on both.
 test-other-lts:
 	$(MAKE) VENV=.venv-5.2 PYTHONS=3.13 .venv-5.2/ready
-	.venv-5.2/bin/python -m pytest -q tests/blender -m "not solver"
+	.venv-5.2/bin/python -m pytest -q $(or $(TESTS),tests/blender) -m "not solver"
 
 extension: $(VENV)/ready
 	"$(BIN)/python" -m physbake.tools.build_extension $(PLATFORMS)
