@@ -74,8 +74,7 @@ class CacheFile:
         digest = 0
         for index in range(self._frames):
             digest = zlib.crc32(self.read(index).data, digest)
-        stem = re.sub(r"[^\w-]", "_", self._obj.name)[:40]
-        path = self._path.with_name(f"{stem}-{digest:08x}{tags.CACHE_SUFFIX}")
+        path = self._path.with_name(content_name(self._obj, digest, tags.CACHE_SUFFIX))
         with self._explained():
             self._file.seek(0)
             header = (b"POINTCACHE2", 1, self._points, self._first, 1.0, self._frames)
@@ -148,3 +147,9 @@ def delete(path: Path) -> None:
     disk.remove(path)
     with suppress(OSError):
         path.parent.rmdir()  # Only if it is empty.
+
+
+def content_name(obj: Object, digest: int, suffix: str) -> str:
+    """The name of an object's file or folder, safe to use whatever the object is called."""
+    stem = re.sub(r"[^\w-]", "_", obj.name)[:40]
+    return f"{stem}-{digest:08x}{suffix}"

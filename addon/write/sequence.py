@@ -1,7 +1,6 @@
 """Writing particles and volumes. Each frame goes to its file as it comes."""
 
 import os
-import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,7 +19,7 @@ from ..read.flow import FlowReader
 from ..read.shot import Shot
 from ..transaction import Transaction
 from .base import Writer
-from .cache_files import delete
+from .cache_files import content_name, delete
 from .generated import RESULT, GeneratedBake, collection_beside
 
 _PACKING = 0.62  # A point's radius, in pitches, at which a heap shows no holes.
@@ -61,8 +60,7 @@ class SequenceWriter(Writer):
 
     def write(self, transaction: Transaction) -> Iterator[float]:
         """The folder is named for its content and never changed, so no saved file is harmed."""
-        stem = re.sub(r"[^\w-]", "_", self._obj.name)[:40]
-        folder = self.folder.with_name(f"{stem}-{self._digest:08x}{tags.FRAMES_SUFFIX}")
+        folder = self.folder.with_name(content_name(self._obj, self._digest, tags.FRAMES_SUFFIX))
         try:
             for file in self.folder.iterdir():
                 disk.flush_to_disk(file)

@@ -19,7 +19,7 @@ from .cuts import Cuts, cuts_of
 from .grid import CELLS, Grid, cell_count, cell_of, centres_of, colours_of, over_blocks, scatter
 from .guard import keep_out
 from .particles import Contacts, Medium, Method, Particles, brisk_speed
-from .planes import MOST_PLANES, Planes, planes_near
+from .planes import MOST_PLANES, Planes, planes_near, runs_by_slab
 from .pressure import Poisson
 from .walls import Walls
 
@@ -118,12 +118,8 @@ class Flip(Method):
         scatter(count, colours, 1000.0)
         counts *= (self.medium.pitch / grid.size) ** 3
         cells = np.flatnonzero(counts > 0.05).astype(np.int32)
-        runs = np.append(np.flatnonzero(np.diff(cells >> 4, prepend=-1)), len(cells)).astype(
-            np.int32
-        )
-        _allow_for(
-            planes_near(walls, runs, centres_of(grid, cells), grid.size), grid.size, cells, counts
-        )
+        planes = planes_near(walls, runs_by_slab(cells), centres_of(grid, cells), grid.size)
+        _allow_for(planes, grid.size, cells, counts)
         return counts
 
     @staticmethod

@@ -35,7 +35,7 @@ from .grid import (
 )
 from .guard import keep_out, stopped
 from .particles import Medium, Method, Particles, brisk_speed
-from .planes import MOST_PLANES, Planes, planes_near
+from .planes import MOST_PLANES, Planes, planes_near, runs_by_slab
 from .stress import Law, clump, deform, keep_matrix, matrix_in, whole_stress
 from .walls import Walls, vector
 
@@ -102,8 +102,7 @@ class Mpm(Method):
         _find_viewers(grid, starts, np.empty(27, np.int32), viewers)
         nodes = np.flatnonzero(viewers >= 0).astype(np.int32)
         eyes = before[viewers[nodes]]
-        runs = np.append(np.flatnonzero(np.diff(nodes >> 4, prepend=-1)), len(nodes)).astype("i4")
-        planes = planes_near(walls, runs, eyes, 2.0 * medium.cell)
+        planes = planes_near(walls, runs_by_slab(nodes), eyes, 2.0 * medium.cell)
         is_near = planes["distance"][:, 0] >= 0.0
         ways = centres_of(grid, nodes[is_near]) - eyes[is_near]
         grips = np.sqrt(self._friction * walls.facets["friction"])

@@ -49,6 +49,12 @@ PLANE = np.dtype(
 Planes = Annotated[Array, Layout(PLANE, 2)]
 
 
+def runs_by_slab(cells: Indices) -> Indices:
+    """Where sorted cells pass to another slab of 16, whose cells can share one search for walls."""
+    firsts = np.flatnonzero(np.diff(cells >> 4, prepend=-1))
+    return np.append(firsts, len(cells)).astype(np.int32)
+
+
 def planes_near(walls: Walls, starts: Indices, points: Points, reach: float) -> Planes:
     """For each point the nearest walls that face different ways, at the start of the step."""
     planes = np.empty((len(points), MOST_PLANES), PLANE)

@@ -39,7 +39,7 @@ from .grid import CELLS, cell_count, centres_of, grid_of, over_blocks
 from .pressure import Poisson
 from .scenery import Scenery
 
-_FAINT = 0.01  # Of soot or heat. A block with less is let go.
+_FAINT = 0.01  # Of soot, fuel or flame. A block with less is let go.
 _CELLS_A_STEP = 3.0
 _LONGEST_STEP = 1.0 / 24.0
 _TOLERANCE = 5e-5
@@ -196,9 +196,8 @@ class SmokeSolver:
             own = np.unique(
                 np.floor((self._cells_of(number, span)[::3] - self._origin) / block), axis=0
             )
-            shares = np.linspace(0.0, 1.0, min(int(abs(move).max() / block), 64) + 2)[
-                : 1 + move.any() * 99
-            ]
+            stops = min(int(abs(move).max() / block), 64) + 2 if move.any() else 1
+            shares = np.linspace(0.0, 1.0, stops)
             wanted += [own + np.round(share * move / block) for share in shares]
         blocks = np.concatenate(wanted).astype(np.int32)[:, None] + _AROUND
         self.grid = grid = grid_of(blocks.reshape(-1, 3), self._origin, self._size)

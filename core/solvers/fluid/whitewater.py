@@ -11,8 +11,8 @@ from .surface import Field, sample
 from .walls import Walls, runs_of
 
 _LIFE = 1.2  # In seconds, on average.
-_ROUGH = 1.5  # The speed of a vertex against the liquid under it, times that of its shortest waves.
-_RATE = 60.0  # Births a second at a vertex that is twice that rough.
+_ROUGH = 1.5  # A particle's speed against the liquid under it, times that of its shortest waves.
+_RATE = 60.0  # Births a second at a particle that is twice that rough.
 _AFLOAT = 0.15  # Of fullness.
 
 
