@@ -20,15 +20,20 @@ def active_action_plays(animation: AnimData) -> bool:
     return animation.action is not None and not soloed
 
 
+def playing_strips(animation: AnimData) -> list[Struct]:
+    return [strip for track in playing_tracks(animation) for strip in _flattened(track.strips)]
+
+
+def players_in(animation: AnimData) -> list[Struct]:
+    return playing_strips(animation) + ([animation] if active_action_plays(animation) else [])
+
+
 def keyed_channels(owner: ID) -> set[Channel]:
     """The channels that the active action or a playing strip sets."""
     animation = owner.animation_data
     if animation is None:
         return set()
-    players = [animation] if active_action_plays(animation) else []
-    for track in playing_tracks(animation):
-        players.extend(flattened(track.strips))
-    return channels_of(curve for player in players for curve in compat.curves_of(player))
+    return channels_of(curve for each in players_in(animation) for curve in compat.curves_of(each))
 
 
 def driven_channels(owner: ID) -> set[Channel]:
@@ -53,11 +58,8 @@ def all_curves(owner: ID) -> list[tuple[Struct, FCurve]]:
         return []
     strips = [strip for track in animation.nla_tracks for strip in track.strips]
     players = [each for each in (animation, *strips) if each.action and not each.action.library]
-    lists = [
-        curves
-        for each in players
-        for curves in compat.curve_lists(each.action, compat.slot_of(each))
-    ]
+    slotted = ((each.action, compat.slot_of(each)) for each in players)
+    lists = [curves for action, slot in slotted for curves in compat.curve_lists(action, slot)]
     found = {curve: curves for curves in (*lists, animation.drivers) for curve in curves}
     return [(curves, curve) for curve, curves in found.items()]
 
@@ -74,7 +76,7 @@ def animated_paths(owner: ID) -> set[str]:
     return {path for path, _ in keyed_channels(owner) | driven_channels(owner)}
 
 
-def flattened(strips: Iterable[Struct]) -> Iterator[Struct]:
+def _flattened(strips: Iterable[Struct]) -> Iterator[Struct]:
     for strip in strips:
         if not strip.mute:
-            yield from flattened(strip.strips) if strip.type == "META" else [strip]
+            yield from _flattened(strip.strips) if strip.type == "META" else [strip]

@@ -17,6 +17,10 @@ def read(collection: Struct, name: str, *shape: int, dtype: type = np.float32) -
     return values
 
 
+def is_sequence(value: object) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str)
+
+
 def positions_of(mesh: Mesh) -> Points32:
     if "position" not in mesh.attributes:  # It is empty, or in Edit Mode.
         return read(mesh.vertices, "co", 3)

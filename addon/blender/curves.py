@@ -20,10 +20,10 @@ _discarded: list[list[Action]] = []  # It holds one list, while they are being g
 
 def new_action(owner: ID, name: str, role: str) -> Action:
     _delete_discarded()  # One of them may have this name.
-    is_helped = _helpers and owner.id_type == "OBJECT"
-    action = (
-        compat.new_action_through(name, *_helpers) if is_helped else compat.new_action(name, owner)
-    )
+    if _helpers and owner.id_type == "OBJECT":
+        action = compat.new_action_through(name, *_helpers)
+    else:
+        action = compat.new_action(name, owner)
     tags.tag(action, role)
     return action
 
@@ -56,8 +56,8 @@ class Curves:
     def _add_all(self, path: str, indices: Iterable[int], frames: ArrayLike, rows: Array) -> None:
         keys = np.empty((rows.shape[1], len(rows), 2), np.float32)
         keys[..., 0], keys[..., 1] = frames, rows.T
-        is_constant = (keys[..., 1] == keys[:, :1, 1]).all(axis=1) & (not self._in_step)
-        counts = np.where(is_constant, 1, len(rows)).tolist()
+        is_constant = (keys[..., 1] == keys[:, :1, 1]).all(axis=1)
+        counts = np.where(is_constant, len(rows) if self._in_step else 1, len(rows)).tolist()
         modes = np.full(len(rows), _LINEAR, np.int32)
         for index, own, count in zip(indices, keys, counts, strict=True):
             if self._replaces and (old := self._curves.find(path, index=index)):

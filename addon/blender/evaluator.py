@@ -151,13 +151,15 @@ def needs_own_scene(scene: Scene) -> bool:
         if any(m.type in _BLENDER_PHYSICS or getattr(m, "bakes", None) for m in obj.modifiers):
             return True
         for owner in (obj, obj.data, getattr(obj.data, "shape_keys", None)):
-            for curve in drivers_of(owner):
-                if "bpy." in curve.driver.expression or any(
-                    variable.type == "CONTEXT_PROP" or variable.targets[0].id == scene
-                    for variable in curve.driver.variables
-                ):
-                    return True
+            if any(_reads_scene(curve.driver, scene) for curve in drivers_of(owner)):
+                return True
     return False
+
+
+def _reads_scene(driver: Struct, scene: Scene) -> bool:
+    return "bpy." in driver.expression or any(
+        each.type == "CONTEXT_PROP" or each.targets[0].id == scene for each in driver.variables
+    )
 
 
 def scratch_like(scene: Scene) -> Scene:

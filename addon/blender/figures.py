@@ -35,11 +35,8 @@ def along(points: Array) -> Array:
 def arc(centre: Array, first: Array, second: Array, low: float, high: float) -> Array:
     """Its points. The angle is 0 along the first arm, and a right one along the second."""
     angles = np.linspace(low, high, _STEPS + 1)[:, None]
-    return (
-        centre[..., None, :]
-        + np.cos(angles) * first[..., None, :]
-        + np.sin(angles) * second[..., None, :]
-    )
+    centre, first, second = (each[..., None, :] for each in (centre, first, second))
+    return centre + np.cos(angles) * first + np.sin(angles) * second
 
 
 def fan(centre: Array, rim: Array, spokes: int) -> Array:

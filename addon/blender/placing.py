@@ -14,6 +14,7 @@ DELTAS = {
     "delta_rotation_quaternion": (1.0, 0.0, 0.0, 0.0),
     "delta_scale": (1.0, 1.0, 1.0),
 }
+TRANSFORM_PROPERTIES = {*WIDTHS, *DELTAS}
 
 
 def rotation_property(mode: str) -> str:

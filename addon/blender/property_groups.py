@@ -126,7 +126,5 @@ def fit_to_size(group: Struct, settings: type[Settings], size: float) -> None:
     """Scale the defaults that depend on the size of their owner, which is in Blender units."""
     for name, spec in specs(settings).items():
         if spec.size_ratio and size > 0.0 and not group.is_property_set(name):
-            metres = bpy.context.scene.unit_settings.scale_length
-            setattr(
-                group, name, spec.size_ratio * size * (1.0 if spec.unit is Unit.LENGTH else metres)
-            )
+            unit = 1.0 if spec.unit is Unit.LENGTH else bpy.context.scene.unit_settings.scale_length
+            setattr(group, name, spec.size_ratio * size * unit)

@@ -8,8 +8,7 @@ _PANELS = {("VIEW_3D", "UI"), ("PROPERTIES", "WINDOW"), ("DOPESHEET_EDITOR", "WI
 def redraw_panels(with_viewport: bool = False) -> None:
     for window in bpy.context.window_manager.windows:
         for area in window.screen.areas:
+            is_whole = with_viewport and area.type == "VIEW_3D"
             for region in area.regions:
-                if (area.type, region.type) in _PANELS or (
-                    with_viewport and area.type == "VIEW_3D"
-                ):
+                if is_whole or (area.type, region.type) in _PANELS:
                     region.tag_redraw()

@@ -38,9 +38,8 @@ def importing(*names: str) -> Iterator[Progress]:
     """Modules that bring in numba, which enabling the add-on must not wait for."""
     for name in names:
         if (module := f"{_ROOT_PACKAGE}.{name}") not in sys.modules:
-            yield from timed(
-                "Starting", _in_background(partial(import_module, module), lambda: 0.0)
-            )
+            steps = _in_background(partial(import_module, module), lambda: 0.0)
+            yield from timed("Starting", steps)
 
 
 def compiling() -> Iterator[Progress]:

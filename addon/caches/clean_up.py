@@ -26,8 +26,8 @@ class Entry(NamedTuple):
 
     @property
     def verdict(self) -> str:
-        names = ["this file"] * self.is_playing + [each.name for each in self.users]
-        others = f" and {len(names) - 2} more" * (len(names) > 2)
+        names = (["this file"] if self.is_playing else []) + [each.name for each in self.users]
+        others = f" and {len(names) - 2} more" if len(names) > 2 else ""
         return f"kept for {', '.join(names[:2])}{others}" if names else "unused"
 
 
@@ -49,11 +49,11 @@ class Survey:
         self.unused = [entry for entry in self.entries if not entry.is_needed]
 
     def describe_search(self) -> str:
-        return f"Searched {len(self.blends)} .blend file{'s' * (len(self.blends) != 1)}"
+        return f"Searched {len(self.blends)} .blend file{'' if len(self.blends) == 1 else 's'}"
 
     def describe_unused(self) -> str:
         count, size = len(self.unused), sum(entry.bytes for entry in self.unused)
-        return f"{count} unused cache{'s' * (count != 1)}, {spelled(size)}"
+        return f"{count} unused cache{'' if count == 1 else 's'}, {spelled(size)}"
 
     def delete_unused(self) -> list[str]:
         """Returns a message for each that could not be deleted."""

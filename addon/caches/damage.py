@@ -39,7 +39,7 @@ def _pc2_length(file: BinaryIO) -> int:
 
 def _ply_length(file: BinaryIO) -> int:
     header, end, _ = file.read(_LONGEST_PLY_HEADER).partition(b"end_header\n")
-    vertices, quads = map(int, re.findall(rb"element \w+ (\d+)\n", header * bool(end)))
+    vertices, quads = map(int, re.findall(rb"element \w+ (\d+)\n", header if end else b""))
     floats = header.count(b"property float")
     return len(header + end) + 4 * floats * vertices + _BYTES_A_QUAD * quads
 

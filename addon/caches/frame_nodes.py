@@ -33,8 +33,5 @@ def endings_in(tree: ID) -> list[str]:
 
 def _first_node(tree: ID, node_type: str) -> Struct | None:
     """Ours were made first, so they have the names without a number."""
-    return min(
-        (each for each in tree.nodes if each.type == node_type),
-        key=lambda each: (len(each.name), each.name),
-        default=None,
-    )
+    nodes = (each for each in tree.nodes if each.type == node_type)
+    return min(nodes, key=lambda each: (len(each.name), each.name), default=None)

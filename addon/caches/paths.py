@@ -71,10 +71,8 @@ def after_undo(*_: object) -> None:
 
 def find_moved(*libraries: ID) -> None:
     """libraries: from which data has just been appended."""
-    for reference in _own():
-        if not reference.path.exists() and (
-            found := next(filter(Path.exists, _places_for(reference, libraries)), None)
-        ):
+    for reference in (each for each in _own() if not each.path.exists()):
+        if found := next(filter(Path.exists, _places_for(reference, libraries)), None):
             reference.point_to(found, bpy.data.filepath)
 
 

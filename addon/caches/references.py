@@ -108,7 +108,7 @@ class NodeFrames(Reference):
 def references_in(obj: Object | None) -> Iterator[Reference]:
     if obj is not None:
         trees = (each.node_group for each in obj.modifiers if each.type == "NODES")
-        yield from _among([obj], [obj.data] * (obj.type == "VOLUME"), trees)
+        yield from _among([obj], [obj.data] if obj.type == "VOLUME" else [], trees)
 
 
 def all_references() -> list[Reference]:
@@ -122,12 +122,9 @@ def plays_frames(obj: Object) -> bool:
 def _among(objects: Struct, volumes: Struct, trees: Struct) -> Iterator[Reference]:
     for obj in objects:
         yield from map(PointCache, filter(tags.reads_cache, obj.modifiers))
+    players = (tree for tree in trees if tags.has_role(tree, tags.FRAMES))
     frames: list[Reference] = [*map(VolumeFrames, volumes)]
-    frames += (
-        NodeFrames(tree)
-        for tree in trees
-        if tags.has_role(tree, tags.FRAMES) and frame_nodes.FOLDER_NODE in tree.nodes
-    )
+    frames += (NodeFrames(tree) for tree in players if frame_nodes.FOLDER_NODE in tree.nodes)
     yield from (each for each in frames if each.text.endswith(tags.FRAMES_SUFFIX))
 
 

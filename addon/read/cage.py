@@ -110,9 +110,8 @@ class Cage:
         rig_placement = self._context.placement(evaluator, self._rig, frame)
         poses = self._context.finite(arrays.transforms_of(rig.pose.bones, "matrix"), rig, frame)
         to_rig = compose(invert(rig_placement), placement)
-        skinning = compose(
-            compose(rig_placement, poses[self._rows]), compose(self._unposed, to_rig)
-        )
+        in_world = compose(rig_placement, poses[self._rows])
+        skinning = compose(in_world, compose(self._unposed, to_rig))
         return np.concatenate([skinning, placement[None]])
 
     def positions(self, evaluator: Evaluator, frame: int) -> Points:
@@ -123,9 +122,7 @@ class Cage:
     def evaluated(self, evaluator: Evaluator, stand_in: Object, frame: int) -> Points32:
         local: Array = arrays.positions_of(evaluator[stand_in].data)
         if len(local) != self.vertex_count:
-            raise BakeError(
-                self.obj.name,
-                f"its number of vertices changes on frame {frame}",
-                "Move the modifier that changes it below those that animate the mesh",
-            )
+            cause = f"its number of vertices changes on frame {frame}"
+            remedy = "Move the modifier that changes it below those that animate the mesh"
+            raise BakeError(self.obj.name, cause, remedy)
         return self._context.finite(local, self.obj, frame)

@@ -49,7 +49,8 @@ def ik_chain(bone: PoseBone, constraint: Struct) -> set[PoseBone]:
     if constraint.type not in {"IK", "SPLINE_IK"}:
         return set()
     line = [bone, *bone.parent_recursive]
-    skipped = constraint.type == "IK" and not constraint.use_tail
+    # Without Use Tail, the count starts at the bone's parent.
+    skipped = 1 if constraint.type == "IK" and not constraint.use_tail else 0
     return set(line[: constraint.chain_count + skipped] if constraint.chain_count else line)
 
 

@@ -51,11 +51,9 @@ class ColliderReader(Reader[Collider]):
         local = arrays.positions_of(evaluator[self.obj].data)
         placement = self.context.placement(evaluator, self.obj, frame)
         if len(self._local) and len(local) != len(self._local):
-            raise BakeError(
-                self.obj.name,
-                f"its number of vertices changes on frame {frame}, so it has no velocity there",
-                "Apply the modifier that changes it, or collide with a simpler mesh",
-            )
+            cause = f"its number of vertices changes on frame {frame}, so it has no velocity there"
+            remedy = "Apply the modifier that changes it, or collide with a simpler mesh"
+            raise BakeError(self.obj.name, cause, remedy)
         if not (np.array_equal(placement, self._placement) and np.array_equal(local, self._local)):
             self._local, self._placement = self.context.finite(local, self.obj, frame), placement
             self._world = transform_points(placement, local)

@@ -79,18 +79,14 @@ class BakeContext:
         """A property group's values, in SI. `where` names the group in a message."""
         values: dict[str, Any] = {}
         for name, spec in specs(settings).items():
-            value = getattr(group, name)
+            value, is_group = getattr(group, name), spec.unit is Unit.VERTEX_GROUP
             if spec.unit in _NAMED:
                 value = getattr(value, "name", "")
             elif isinstance(spec.default, tuple):
                 value = tuple(x * self.metres for x in value) if spec.unit in _SIZED else value[:]
             elif spec.unit in _SIZED:
                 value *= self.metres
-            elif (
-                spec.unit is Unit.VERTEX_GROUP
-                and value
-                and value not in group.id_data.vertex_groups
-            ):
+            elif is_group and value and value not in group.id_data.vertex_groups:
                 cause = f'{where} needs the vertex group "{value}", which is missing'
                 remedy = f"Pick another group for its {spec.label}, or none"
                 mend = Mend("Use None", group.path_from_id(name), "")
@@ -105,10 +101,8 @@ class BakeContext:
             label, value = next(
                 (s.label, values[n]) for n, s in specs(settings).items() if not s.admits(values[n])
             )
-            cause = f"{label} is {value} in {where}"
-            raise BakeError(
-                group.id_data.name, cause, "Set it to a number within its range"
-            ) from None
+            cause, remedy = f"{label} is {value} in {where}", "Set it to a number within its range"
+            raise BakeError(group.id_data.name, cause, remedy) from None
 
     def release_of(self, group: Struct) -> int:
         """In frames from the first."""

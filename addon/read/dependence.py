@@ -14,6 +14,8 @@ from .chains import ik_chain
 Node = Any  # An object or a pose bone.
 
 _BONE_PATH = re.compile(r'pose\.bones\["((?:[^"\\]|\\.)*)"\]\.')
+# For each property that points to an object, the property that names a bone of it.
+_BONE_PROPERTIES = {"target": "subtarget", "object": "subtarget", "pole_target": "pole_subtarget"}
 
 
 class Dependence:
@@ -47,9 +49,8 @@ def is_still(obj: Object, with_shape: bool) -> bool:
     if obj.animation_data or obj.constraints or obj.rigid_body:
         return False
     data = (obj.data, getattr(obj.data, "shape_keys", None))
-    if with_shape and (
-        obj.modifiers or obj.pose or any(getattr(d, "animation_data", None) for d in data)
-    ):
+    has_animated_data = any(getattr(each, "animation_data", None) for each in data)
+    if with_shape and (obj.modifiers or obj.pose or has_animated_data):
         return False
     return obj.parent is None or is_still(
         obj.parent, obj.parent_type != "OBJECT" or obj.parent.type == "CURVE"
@@ -98,11 +99,7 @@ def _links(obj: Object) -> Iterator[tuple[Node | None, Node]]:
 def _targets(user: Struct) -> Iterator[Node | None]:
     """Of a constraint or a modifier."""
     for holder in (user, *getattr(user, "targets", ())):
-        for name, bone in (
-            ("target", "subtarget"),
-            ("object", "subtarget"),
-            ("pole_target", "pole_subtarget"),
-        ):
+        for name, bone in _BONE_PROPERTIES.items():
             yield node_of(getattr(holder, name, None), getattr(holder, bone, ""))
 
 

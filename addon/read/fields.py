@@ -23,9 +23,8 @@ def field_readers(context: BakeContext) -> list["FieldReader"]:
         if obj.field.type in {"WIND", "TURBULENCE", "FORCE", "VORTEX"}:
             readers.append(FieldReader(obj, context))
         else:
-            context.warn(
-                obj, "this force field is ignored: only Wind, Turbulence, Force and Vortex are felt"
-            )
+            text = "this force field is ignored: only Wind, Turbulence, Force and Vortex are felt"
+            context.warn(obj, text)
     return readers
 
 

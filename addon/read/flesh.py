@@ -16,15 +16,14 @@ from .context import BakeContext
 from .unposed import at_rest
 from .weights import read_weights
 
+_MAX_UNPAINTED_POINTS = 5000  # Each is measured against every bone, so a dense mesh is thinned.
+
 
 def flesh_by_bone(rig: Object, mesh: Object, scene: Scene) -> dict[str, Array]:
     """The points of one mesh that each bone carries at rest, in the world, in Blender units."""
     context = BakeContext(scene, [])
-    figure = figure_of(rig, context, {mesh: ""}, np.zeros(len(rig.pose.bones), bool))
-    return {
-        name: points / context.metres
-        for name, points in zip(figure.names, figure.skins, strict=True)
-    }
+    rest = figure_of(rig, context, {mesh: ""}, np.zeros(len(rig.pose.bones), bool))
+    return {name: skin / context.metres for name, skin in zip(rest.names, rest.skins, strict=True)}
 
 
 def figure_of(
@@ -44,21 +43,18 @@ def figure_of(
         for obj in sorted(meshes, key=lambda each: each.name_full):
             mesh = evaluator.own(evaluator.mesh_copy(obj))
             placement = arrays.transform_of(evaluator[obj].matrix_world) * context.metres
-            points = context.finite(
-                transform_points(placement, arrays.positions_of(mesh)), obj, frame
-            )
+            points = transform_points(placement, arrays.positions_of(mesh))
+            context.finite(points, obj, frame)
             if meshes[obj]:
                 owners = np.full(len(points), bones.find(meshes[obj]))
             else:
                 groups = [bone.name for bone in bones if bone.bone.use_deform]
                 owners = _owners(run_to_end(read_weights(scene, mesh, groups)), rig, len(points))
-                if (
-                    owners.max(initial=-1) < 0 and deforms.any()
-                ):  # It has envelopes, or nothing yet.
-                    segments = np.column_stack(
-                        [rests[:, 3], tails, np.where(deforms, 0.0, -np.inf)]
-                    )
-                    points = points[:: len(points) // 5000 + 1]
+                if owners.max(initial=-1) < 0 and deforms.any():
+                    # The mesh uses envelopes or is not painted yet, so the nearest bone is taken.
+                    radii = np.where(deforms, 0.0, -np.inf)
+                    segments = np.column_stack([rests[:, 3], tails, radii])
+                    points = points[:: len(points) // _MAX_UNPAINTED_POINTS + 1]
                     owners = depths_in(segments, points).argmax(axis=1)
                 else:
                     points, owners = _with_borders(points, owners, mesh)
@@ -81,17 +77,8 @@ def figure_of(
     }
     names = tuple(bones.keys())
     is_target = np.array([name in targets for name in names])
-    return RestRig(
-        names,
-        parents_of(rig),
-        rests,
-        tails,
-        deforms,
-        is_target,
-        is_swinging,
-        by_bone(False),
-        by_bone(True),
-    )
+    parents, skins, props = parents_of(rig), by_bone(is_prop=False), by_bone(is_prop=True)
+    return RestRig(names, parents, rests, tails, deforms, is_target, is_swinging, skins, props)
 
 
 def _with_borders(points: Array, owners: Array, mesh: Mesh) -> tuple[Array, Array]:
@@ -107,8 +94,6 @@ def _owners(weights: dict[str, tuple[Array, Array]], rig: Object, count: int) ->
     owners, most = np.full(count, -1), np.zeros(count)
     for name, (vertices, values) in weights.items():
         is_more = values > most[vertices]
-        owners[vertices[is_more]], most[vertices[is_more]] = (
-            rig.pose.bones.find(name),
-            values[is_more],
-        )
+        owners[vertices[is_more]] = rig.pose.bones.find(name)
+        most[vertices[is_more]] = values[is_more]
     return owners

@@ -9,12 +9,10 @@ from mathutils import Matrix
 from ...core.arrays import Array
 from ..blender.animation import animated_paths
 from ..blender.evaluator import Evaluator
-from ..blender.placing import DELTAS, WIDTHS, rotation_property
+from ..blender.placing import DELTAS, TRANSFORM_PROPERTIES, rotation_property
 from ..blender.types import Object, Struct
 from .cage import copy_of
 from .context import BakeContext
-
-_MOVING = {*WIDTHS, *DELTAS}
 
 
 def ancestors_of(obj: Object) -> Iterator[Object]:
@@ -42,14 +40,10 @@ def fixed_space_of(obj: Object) -> Struct | None:
 
 def fixed_matrix_of(obj: Object) -> Struct | None:
     """In the world, likewise. Thousands of objects are then read without evaluating one."""
-    world = obj.rigid_body and any(
-        each.rigidbody_world and each.rigidbody_world.enabled for each in bpy.data.scenes
-    )
-    if (
-        obj.constraints
-        or world
-        or (obj.animation_data and not _MOVING.isdisjoint(animated_paths(obj)))
-    ):
+    worlds = (scene.rigidbody_world for scene in bpy.data.scenes)
+    is_simulated = obj.rigid_body and any(world and world.enabled for world in worlds)
+    is_animated = obj.animation_data and not TRANSFORM_PROPERTIES.isdisjoint(animated_paths(obj))
+    if obj.constraints or is_simulated or is_animated:
         return None
     space = fixed_space_of(obj)
     return None if space is None else space @ obj.matrix_basis
@@ -85,17 +79,14 @@ class Mover:
             evaluator.want_transform(stand_in)
 
     def placement(self, evaluator: Evaluator, frame: int) -> Array:
-        return (
-            self.animated[0]
-            if self.is_fixed
-            else self._context.placement(evaluator, self.obj, frame)
-        )
+        if self.is_fixed:
+            return self.animated[0]
+        return self._context.placement(evaluator, self.obj, frame)
 
     def sample(self, evaluator: Evaluator, frame: int) -> None:
         if not self.animated:
-            self.first_rotation = getattr(
-                evaluator[self.obj], rotation_property(self.obj.rotation_mode)
-            )[:]
+            name = rotation_property(self.obj.rotation_mode)
+            self.first_rotation = getattr(evaluator[self.obj], name)[:]
         if not self.is_fixed:
             self.animated.append(self.placement(evaluator, frame))
         if not self._is_space_fixed:

@@ -7,13 +7,7 @@ import numpy as np
 
 from ...core.arrays import Array
 from ..blender import arrays, compat
-from ..blender.animation import (
-    active_action_plays,
-    channels_of,
-    drivers_of,
-    flattened,
-    playing_tracks,
-)
+from ..blender.animation import active_action_plays, channels_of, drivers_of, playing_strips
 from ..blender.placing import DELTAS, WIDTHS, rotation_property
 from ..blender.types import ID, Object, Struct
 from ..write import previewed_pose
@@ -95,13 +89,9 @@ def players_of(owner: ID) -> list[tuple[Struct | None, list[Struct]]]:
     if not (animation := getattr(owner, "animation_data", None)):
         return []
     waiting = {each.waiting_strip for each in layers_of(owner, Layer)}
-    strips = [each for track in playing_tracks(animation) for each in flattened(track.strips)]
     ours = {strip for role in (BAKE, POSE) for _, strip in strips_with_role(owner, role)}
-    found = [
-        (None if strip.name in waiting else strip, compat.curves_of(strip))
-        for strip in strips
-        if strip not in ours
-    ]
-    return (
-        [*found, (None, compat.curves_of(animation))] if active_action_plays(animation) else found
-    )
+    strips = (strip for strip in playing_strips(animation) if strip not in ours)
+    found = [(None if each.name in waiting else each, compat.curves_of(each)) for each in strips]
+    if active_action_plays(animation):
+        found.append((None, compat.curves_of(animation)))
+    return found

@@ -21,7 +21,7 @@ _ANIMATE = {
     *("MESH_SEQUENCE_CACHE", "SURFACE_DEFORM"),
 }
 _REFINE = {"SUBSURF", "MULTIRES"}  # These give much the same shape after an armature as before it.
-_OF_SUBDIVISION = {
+_LEVEL_PROPERTIES = {
     "SUBSURF": ("levels", "render_levels"),
     "MULTIRES": ("levels", "render_levels"),
     "SCREW": ("steps", "render_steps"),
@@ -105,13 +105,12 @@ def why_keys_cannot_show(obj: Object) -> str | None:
 def why_cache_cannot_show(obj: Object) -> str | None:
     """A cache plays only on the vertices that it was made for."""
     for each in obj.modifiers[: cage_length(obj)]:
-        levels = {getattr(each, name, 0) for name in _OF_SUBDIVISION.get(each.type, ())}
+        levels = {getattr(each, name, 0) for name in _LEVEL_PROPERTIES.get(each.type, ())}
         differs = each.show_viewport != each.show_render or (each.show_render and len(levels) > 1)
         if acts_only_in_render(each) and not (keeps_vertices(each) or each.type in _REFINE):
             cause = f'its modifier "{each.name}" makes vertices that only the render has'
-            raise BakeError(
-                obj.name, cause, "Show it in the viewport too, or choose another Output"
-            )
+            remedy = "Show it in the viewport too, or choose another Output"
+            raise BakeError(obj.name, cause, remedy)
         if differs and not keeps_vertices(each):
             return f'its modifier "{each.name}" makes other vertices in the render'
     return None

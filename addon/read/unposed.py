@@ -99,16 +99,14 @@ class Unposed:
         self._first_volume = 0.0
 
     def bone_names(self) -> set[str]:
-        return (
-            {bone.name for bone in self._rig.data.bones if bone.use_deform} if self._rig else set()
-        )
+        bones = self._rig.data.bones if self._rig else ()
+        return {bone.name for bone in bones if bone.use_deform}
 
     def watch(self, evaluator: Evaluator) -> None:
         cage = self._cage
         is_shared = cage.is_plain and (stack.rig_of(cage.obj) or not cage.stand_in.data.shape_keys)
-        self._copies = {
-            "unposed": cage.stand_in if is_shared else unposed_copy(cage.obj, evaluator)
-        }
+        unposed = cage.stand_in if is_shared else unposed_copy(cage.obj, evaluator)
+        self._copies = {"unposed": unposed}
         if self._rig:
             evaluator.want_pose(self._rig)
         # Only Blender can skin with bendy bones, envelopes and masks, and under other modifiers.
@@ -158,7 +156,6 @@ class Unposed:
         self._first_volume = self._first_volume or volume
         if _MOST_GROWTH**3 * self._first_volume < volume:
             cause = f"by frame {frame} it has doubled in size, and its layers' distances with it"
-            self._context.warn(
-                self._cage.obj, f"{cause}. Start the bake where it has its usual size"
-            )
+            remedy = "Start the bake where it has its usual size"
+            self._context.warn(self._cage.obj, f"{cause}. {remedy}")
             self._first_volume = np.inf  # Once is enough.

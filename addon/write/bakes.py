@@ -97,11 +97,8 @@ def serving_layer(obj: Object, context: BakeContext, transaction: Transaction) -
 def _serving(obj: Object) -> list[Object]:
     """The carriers that are keyed only for the sake of what they carry."""
     carriers = carriers_of(obj) if tags.has_settings(obj) else []
-    return [
-        each
-        for each in carriers
-        if any(layer.details.get("serves") for layer in layers_of(each, Layer))
-    ]
+    layers = {each: layers_of(each, Layer) for each in carriers}
+    return [each for each in carriers if any(layer.details.get("serves") for layer in layers[each])]
 
 
 def with_sources(objects: Iterable[Object]) -> list[Object]:

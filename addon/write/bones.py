@@ -47,18 +47,14 @@ class _Needs(NamedTuple):
 
 class BoneWriter(Writer):
     def __init__(self, reader: Poses, context: BakeContext) -> None:
-        self._reader, self._rig, self._bones, self._context = (
-            reader,
-            reader.obj,
-            reader.bones,
-            context,
-        )
+        self._reader, self._context = reader, context
+        self._rig, self._bones = reader.obj, reader.bones
         self._joints = joints_of(self._bones, reader.parents)
         modes = np.array([bone.rotation_mode for bone in self._bones])
         self._by_mode = {mode: np.flatnonzero(modes == mode) for mode in sorted(set(modes))}
         self._paths = [bone.path_from_id() for bone in self._bones]
         self._transforms: list[Array] = []
-        self._fade = context.fade_frames * reader.fades
+        self._fade = context.fade_frames if reader.fades else 0
         self._margins: list[AnimatedPose] = []  # The animation while it fades in, and then out.
 
     def peak_bytes(self) -> int:
@@ -128,12 +124,12 @@ class BoneWriter(Writer):
             keyed, goals = self._with_margins(needs, keyed, goals)
             frames = range(frames.start - self._fade, frames.stop + self._fade)
         numbers = np.array(frames)
-        leeway = bone_leeway(
-            self._rig, keyed, reduction_of(self._context.output_of(self._rig)), scene
-        )
+        max_error = reduction_of(self._context.output_of(self._rig))
+        tolerances = bone_leeway(self._rig, keyed, max_error, scene)
         for index, (bone, path) in enumerate(zip(self._bones, self._paths, strict=True)):
             for name, rows in keyed[bone.name].items():
-                curves.add_vector(f"{path}.{name}", numbers, rows, leeway[bone.name][name] or None)
+                tolerance = tolerances[bone.name][name] or None
+                curves.add_vector(f"{path}.{name}", numbers, rows, tolerance)
             for constraint in bone.constraints if needs.unconstrained[index] else ():
                 # Not the influence, which a driver would win.
                 curves.add((constraint.path_from_id("enabled"), 0), frames[:1], [0.0])
@@ -214,9 +210,7 @@ class BoneWriter(Writer):
         followed = sheared & needs.unconstrained
         for index, (bone, path) in enumerate(zip(self._bones, self._paths, strict=True)):
             names = ("location", rotation_property(bone.rotation_mode), "scale")
-            keyed = {
-                f"{path}.{name}" for name, need in zip(names, needs, strict=False) if need[index]
-            }
+            keyed = {f"{path}.{names[at]}" for at in range(3) if needs[at][index]}
             for constraint in bone.constraints if needs.unconstrained[index] else ():
                 keyed |= {constraint.path_from_id("enabled"), constraint.path_from_id("mute")}
             followed[index] |= bool(keyed & driven)

@@ -5,26 +5,23 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...core.arrays import Array, Points32
 from ...core.errors import BakeError
 from ..blender import tags
+from ..blender.transaction import Transaction
 from ..blender.types import Object
 from ..caches import store
 from ..caches.clean_up import delete
 from ..caches.damage import PC2_HEADER
-
-if TYPE_CHECKING:
-    from ..blender.transaction import Transaction
-    from ..read.context import BakeContext
+from ..read.context import BakeContext
 
 _POINT = np.dtype(("<f4", 3))
 
 
-def check_room(obj: Object, context: "BakeContext", vertex_count: int) -> None:
+def check_room(obj: Object, context: BakeContext, vertex_count: int) -> None:
     if not context.blend_path:
         raise BakeError(obj.name, "its Cache goes beside the .blend", "Save the file first")
     needed = vertex_count * len(context.frames) * _POINT.itemsize
@@ -37,7 +34,7 @@ def check_room(obj: Object, context: "BakeContext", vertex_count: int) -> None:
 class CacheFile:
     """It has a temporary name until `finish`."""
 
-    def __init__(self, obj: Object, context: "BakeContext", transaction: "Transaction") -> None:
+    def __init__(self, obj: Object, context: BakeContext, transaction: Transaction) -> None:
         self._obj, self._transaction, self._first = obj, transaction, context.frames[0]
         self._points = self._frames = 0
         folder = store.home_for(context.blend_path)

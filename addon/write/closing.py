@@ -12,13 +12,11 @@ from ...core.compress.retime import Retimed, retime_cycle
 from ..blender.animation import keyed_channels
 from ..blender.curves import Curves
 from ..blender.evaluator import Evaluator
-from ..blender.placing import DELTAS, WIDTHS
+from ..blender.placing import TRANSFORM_PROPERTIES
 from ..blender.transaction import Transaction
 from ..blender.types import Object, Scene
 from ..read.context import BakeContext
 from .bakes import serving_layer
-
-_TRANSFORMS = {*WIDTHS, *DELTAS}
 
 
 def close_cycles(
@@ -50,9 +48,8 @@ def whole_cycle(obj: Object, scene: Scene, frames: range) -> range:
 def _keyed_transforms(obj: Object) -> list[str]:
     owners = ["", *(f"{bone.path_from_id()}." for bone in (obj.pose.bones if obj.pose else ()))]
     keyed = {path for path, _ in keyed_channels(obj)}
-    return (
-        sorted(keyed & {owner + name for owner in owners for name in _TRANSFORMS}) if keyed else []
-    )
+    paths = (owner + name for owner in owners for name in TRANSFORM_PROPERTIES)
+    return sorted(keyed.intersection(paths)) if keyed else []
 
 
 def _retimed(obj: Object, paths: list[str], scene: Scene, frames: range) -> Retimed | None:
@@ -69,7 +66,7 @@ def _retimed(obj: Object, paths: list[str], scene: Scene, frames: range) -> Reti
         bones = obj.pose.bones if obj.pose else ()
         limbs = {bone.path_from_id() for bone in bones if len(bone.parent_recursive) > 2}
         roots = [
-            path.endswith("location") or path.rpartition(".")[0] not in limbs for path in paths
+            each.endswith("location") or each.rpartition(".")[0] not in limbs for each in paths
         ]
         return retime_cycle(read, len(frames) - 1, np.repeat(roots, _widths(obj, paths)))
 

@@ -23,10 +23,9 @@ class PointDisplay(Display):
     """A nodes modifier that moves each point by a vertex of a helper mesh."""
 
     def __init__(self, obj: Object, count: int, place: int, is_offset: bool) -> None:
-        self._helper = tags.mark_scratch(
-            bpy.data.objects.new(PREVIEW_NAME, tags.mark_scratch(bpy.data.meshes.new(PREVIEW_NAME)))
-        )
-        self._helper.data.vertices.add(count)
+        mesh = tags.mark_scratch(bpy.data.meshes.new(PREVIEW_NAME))
+        self._helper = tags.mark_scratch(bpy.data.objects.new(PREVIEW_NAME, mesh))
+        mesh.vertices.add(count)
         modifier = obj.modifiers.new(PREVIEW_NAME, "NODES")
         modifier.node_group = _new_tree(self._helper, is_offset)
         modifier.show_render = modifier.show_in_editmode = modifier.show_expanded = False

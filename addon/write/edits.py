@@ -195,9 +195,8 @@ def _is_explained(edit: _Edit, bake: PoseBake, scene: Scene) -> bool:
         return True
     step = scene.render.frame_map_old / scene.render.frame_map_new
     first, last = bake.span
-    playback = bake.playback_on(
-        step * np.arange(math.floor(first / step), math.ceil(last / step) + 1)
-    )
+    frames = np.arange(math.floor(first / step), math.ceil(last / step) + 1)
+    playback = bake.playback_on(step * frames)
     assert playback
     times, influences = playback[0], playback[1][:, None]
     keyed, fits = edit.keyed_on(times), np.ones(len(times), bool)
@@ -228,13 +227,11 @@ def _edited(rows: Channels, edit: _Edit) -> Channels:
         result["location"] = rows["location"] + given["location"] - shown["location"]
     if rotation in changed or edit.old_mode:
         axes, then, now = (rotation_axes(mode, each[rotation]) for each in (rows, shown, given))
-        result[rotation] = rotation_values(
-            mode, (axes @ then.T @ now)[:, None], rows[rotation][:1]
-        )[:, 0]
+        rotated = (axes @ then.T @ now)[:, None]
+        result[rotation] = rotation_values(mode, rotated, rows[rotation][:1])[:, 0]
     if "scale" in changed:
-        result["scale"] = (
-            rows["scale"] * given["scale"] / np.where(shown["scale"], shown["scale"], 1.0)
-        )
+        divisor = np.where(shown["scale"], shown["scale"], 1.0)
+        result["scale"] = rows["scale"] * given["scale"] / divisor
     return result
 
 
@@ -257,11 +254,8 @@ def _set_start(edit: _Edit) -> None:
 
 def _replace_keys(bake: PoseBake, edits: list[tuple[_Edit, Array, Channels]]) -> None:
     """In a new action. An undo would not restore the old one, which its steps show unchanged."""
-    stale = [
-        curve.data_path
-        for edit, _, _ in edits
-        for curve in (edit.curves[rotation_property(edit.old_mode)][:1] if edit.old_mode else ())
-    ]
+    converted = (edit for edit, _, _ in edits if edit.old_mode)
+    stale = [edit.curves[rotation_property(edit.old_mode)][0].data_path for edit in converted]
     if message := bake.play_a_copy():
         problems.latest.append(problems.Problem.about(bake.owner.name, message))
     own = compat.only_curves(bake.action)

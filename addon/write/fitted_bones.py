@@ -35,20 +35,17 @@ class FittedBonesWriter(MeshWriter):
             cause = "it names Own Bones, but has no armature that can be keyed"
             raise BakeError(obj.name, cause, "Bind it to one that is not linked, or name none")
         self._rig = rig
-        self._poses = Poses(
-            rig, context, _named_bones(obj, rig, context.output_of(obj).fitted_bones)
-        )
+        bones = _named_bones(obj, rig, context.output_of(obj).fitted_bones)
+        self._poses = Poses(rig, context, bones)
         self._moves: list[Array] = []
         # One strip plays all of a rig's bones, and it must not hold those that should fade.
         self._poses.fades = reader.fades or has_trait(rig, Trait.SECONDARY)
 
     def replay(self, evaluator: Evaluator, transaction: Transaction) -> Iterator[int]:
-        cage, rig = self._cage, self._rig
+        cage, rig, scene = self._cage, self._rig, self._context.scene
         evaluator.want_pose(rig)
         unposed_cage = unposed_copy(self._obj, evaluator)
-        self._weights = run_to_end(
-            strongest_weights(self._context.scene, cage.mesh(evaluator), rig)
-        )
+        self._weights = run_to_end(strongest_weights(scene, cage.mesh(evaluator), rig))
         unposed = invert(rests_of(rig))
         for index, frame in enumerate(self._context.frames):
             yield index
@@ -75,10 +72,8 @@ class FittedBonesWriter(MeshWriter):
         is_joined = is_idle | [bone.bone.use_connect for bone in rig.pose.bones]
         joints = np.where(is_joined, parents_of(rig), -1).astype(np.int32)
         given = Skinning(bones[is_bound], weights[is_bound], np.array(self._moves))
-        frames = np.array(self._offsets)[:, is_bound]
-        skinning, error = fit_bone_motion(
-            self._rest[is_bound], frames, given, is_free, joints, rests[:, 3]
-        )
+        rest, frames = self._rest[is_bound], np.array(self._offsets)[:, is_bound]
+        skinning, error = fit_bone_motion(rest, frames, given, is_free, joints, rests[:, 3])
         remedy = "Add bones, or untick their Connected"
         report_error(self._obj, error, self._size, "its Own Bones", remedy, self._context)
 

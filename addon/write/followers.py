@@ -68,7 +68,9 @@ class PoseBake(Layer):
         followers = self.followers()
         yield
         for bone, constraint in followers:
-            _remove_follower(bone, constraint)
+            empty = constraint.target
+            bone.constraints.remove(constraint)
+            _discard_empties(empty)
         for empty in self._detached:
             with suppress(ReferenceError):  # It went with the bake of a duplicate.
                 _discard_empties(empty)
@@ -86,19 +88,19 @@ def add_follower(
 
     poses: (frames, 4, 3). home: the collection for the empties.
     """
-    turns, directions, scales = split_shear(poses)
-    turn, there = (
-        continuous_quaternions(each[:, None], _NO_ROTATION)[:, 0] for each in (turns, directions)
+    *axes, scales = split_shear(poses)
+    rotation, directions = (
+        continuous_quaternions(each[:, None], _NO_ROTATION)[:, 0] for each in axes
     )
     # The last two rotations undo each other between keys too, so nothing wobbles there.
     links = (
-        {"location": poses[:, 3], "rotation_quaternion": turn},
-        {"rotation_quaternion": there, "scale": scales},
-        {"rotation_quaternion": there * (1.0, -1.0, -1.0, -1.0)},
+        {"location": poses[:, 3], "rotation_quaternion": rotation},
+        {"rotation_quaternion": directions, "scale": scales},
+        {"rotation_quaternion": directions * (1.0, -1.0, -1.0, -1.0)},
     )
     rig, parent = bone.id_data, None
     for number, channels in enumerate(links, start=1):
-        name = f"physbake {number} {rig.name}{f' {bone.name}' * (bone != rig)}"
+        name = f"physbake {number} {rig.name}" + ("" if bone == rig else f" {bone.name}")
         empty = bpy.data.objects.new(name, None)
         tags.tag(empty, FOLLOWER)
         empty.parent, parent = parent, empty
@@ -115,12 +117,6 @@ def add_follower(
     constraint = attach(bone, empty, "physbake new")
     transaction.name(constraint, "physbake")
     return constraint
-
-
-def _remove_follower(bone: PoseBone, constraint: Struct) -> None:
-    empty = constraint.target
-    bone.constraints.remove(constraint)
-    _discard_empties(empty)
 
 
 def attach(bone: PoseBone, empty: Object, name: str) -> Struct:

@@ -15,6 +15,7 @@ from ..blender.types import ID, Object, Scene, Struct
 from . import result_seals, seals
 from .bake import Bake
 from .parts import delete
+from .strips import result_actions_of
 from .succession import park, succeed
 
 _SHOWN = -1  # As `physbake.replaced`: no result stands in for the object.
@@ -100,20 +101,17 @@ class GeneratedBake(Bake):
         for made in filter(None, (self._result, _rig_of(self._result))):
             result_seals.seal(made)
             shape_actions = (bake.action for bake in result_seals.shape_bakes_of(made))
-            for each in (made, *result_seals.own_actions_of(made), *shape_actions):
+            for each in (made, *result_actions_of(made), *shape_actions):
                 seals.seal_name(each)
 
     def remove(self) -> None:
         self._let_go()
-        if self._result:
-            rig, place = (
-                _rig_of(self._result),
-                self._result.matrix_parent_inverse @ self._result.matrix_basis,
-            )
-            for child in filter(_can_ride_on_source, self._result.children):
+        if result := self._result:
+            rig, place = _rig_of(result), result.matrix_parent_inverse @ result.matrix_basis
+            for child in filter(_can_ride_on_source, result.children):
                 offset, child.parent = place @ child.matrix_parent_inverse, self._source
                 child.matrix_parent_inverse = offset
-            delete(self._result)
+            delete(result)
             if rig and not _meshes_on(rig):
                 delete(rig)
 
@@ -174,14 +172,11 @@ class GeneratedBake(Bake):
 
     def _let_go(self) -> bool:
         """Give the source its place back, unless a new result has it. Returns whether one has."""
-        settings = self._source.physbake
-        if (
-            settings.result not in {None, self._result}
-            and source_of(settings.result) == self._source
-        ):
+        result = self._source.physbake.result
+        if result not in {None, self._result} and source_of(result) == self._source:
             return True
         self.mute()
-        settings.result = None
+        self._source.physbake.result = None
         return False
 
 
@@ -242,9 +237,8 @@ def _is_pointed_at(family: list[Object]) -> bool:
             return False
         return not (tags.has_settings(user) and user.physbake.result in family)
 
-    return any(
-        is_theirs(user) for each in bpy.data.user_map(subset=family).values() for user in each
-    )
+    users = bpy.data.user_map(subset=family).values()
+    return any(is_theirs(user) for each in users for user in each)
 
 
 def _kept_copy_of(result: Object) -> Object:

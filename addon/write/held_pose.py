@@ -36,9 +36,8 @@ def hold_pose(
 
 
 def held_values(owner: ID) -> dict[Channel, float]:
-    curves = (
-        each for _, strip in strips_with_role(owner, POSE) for each in compat.curves_of(strip)
-    )
+    strips = strips_with_role(owner, POSE)
+    curves = (curve for _, strip in strips for curve in compat.curves_of(strip))
     return {(curve.data_path, curve.array_index): curve.evaluate(0.0) for curve in curves}
 
 
@@ -59,11 +58,8 @@ def partial_quaternions(animation: AnimData) -> list[FCurve]:
 
     A strip resets the components that it leaves out, so one strip has to hold all four.
     """
-    curves = [
-        curve
-        for curve in compat.curves_of(animation)
-        if curve.data_path.endswith("rotation_quaternion") and channels_of([curve])
-    ]
+    playing = (curve for curve in compat.curves_of(animation) if channels_of([curve]))
+    curves = [curve for curve in playing if curve.data_path.endswith("rotation_quaternion")]
     counts = Counter(curve.data_path for curve in curves)
     return [curve for curve in curves if counts[curve.data_path] < 4]
 

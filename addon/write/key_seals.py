@@ -7,6 +7,7 @@ Basis. Those operations change all sketches by one affine map, which a sculpted 
 
 import json
 import re
+from itertools import compress
 
 import numpy as np
 
@@ -51,13 +52,10 @@ def claimed_among(blocks: list[Struct]) -> list[Struct]:
     if not blocks:
         return []
     key, sculpted = blocks[0].id_data, set(_sculpted_among(blocks))
-    noted = (
-        json.loads(tags.details_of(key).get("claimed", "[]")) if tags.has_role(key, ROLE) else ()
-    )
-    built_on = {block.relative_key for block in set(key.key_blocks).difference(blocks)}
-    return [
-        b for b in blocks if b in sculpted or b in built_on or b.vertex_group or b.name in noted
-    ]
+    details = tags.details_of(key) if tags.has_role(key, ROLE) else {}
+    noted = json.loads(details.get("claimed", "[]"))
+    used = sculpted | {block.relative_key for block in set(key.key_blocks).difference(blocks)}
+    return [block for block in blocks if block in used or block.vertex_group or block.name in noted]
 
 
 def note_claims(key: ID) -> None:
@@ -90,9 +88,7 @@ def _sculpted_among(blocks: list[Struct]) -> list[Struct]:
         then = max(then, moved, key=lambda each: _fits(now, each, tolerance).sum())
         if _fits(now, then, tolerance).mean() <= 0.5:  # The whole mesh was reshaped.
             return []
-    return [
-        block for block, fits in zip(blocks, _fits(now, then, tolerance), strict=True) if not fits
-    ]
+    return list(compress(blocks, ~_fits(now, then, tolerance)))
 
 
 def _fits(now: Array, then: Array, tolerance: float) -> Array:

@@ -29,7 +29,7 @@ _LEVERS = {
 
 def reduction_of(output: OutputSettings) -> float:
     """The share of the diagonal that reducing keys may use up."""
-    return output.max_error * output.reduce_keys
+    return output.max_error if output.reduce_keys else 0.0
 
 
 def object_leeway(obj: Object, channels: Channels, share: float) -> dict[str, float]:
@@ -37,7 +37,9 @@ def object_leeway(obj: Object, channels: Channels, share: float) -> dict[str, fl
         return dict.fromkeys(channels, 0.0)
     corners, scales = np.array(obj.bound_box), abs(channels.get("scale", np.array([obj.scale])))
     budget = share * diagonal(corners * scales.min(axis=0)) / len(_moving(channels) or [0])
-    reach = np.linalg.norm(corners * np.maximum(scales.max(axis=0), "scale" in channels), axis=1)
+    # An error in a keyed scale acts on the unscaled mesh, however small the scale is.
+    largest = np.maximum(scales.max(axis=0), 1.0 if "scale" in channels else 0.0)
+    reach = np.linalg.norm(corners * largest, axis=1)
     return _split(channels, budget, reach.max())
 
 
@@ -75,11 +77,8 @@ def bone_leeway(
 
 
 def _moving(channels: Channels) -> list[str]:
-    return [
-        name
-        for name, rows in channels.items()
-        if np.ptp(rows, axis=0).max() > 1e-6 * abs(rows).max()
-    ]
+    ranges = {name: np.ptp(rows, axis=0).max() for name, rows in channels.items()}
+    return [name for name, rows in channels.items() if ranges[name] > 1e-6 * abs(rows).max()]
 
 
 def _split(channels: Channels, budget: float, reach: float) -> dict[str, float]:
@@ -94,18 +93,16 @@ def _carried(rig: Object, scene: Scene) -> Iterator[tuple[int, Array]]:
     bones = rig.pose.bones
     for obj in (each for each in bpy.data.objects if each.type == "MESH" and each.data.vertices):
         points = arrays.positions_of(obj.data)
-        own = obj.matrix_parent_inverse @ obj.matrix_basis
+        to_rig = obj.matrix_parent_inverse @ obj.matrix_basis
         if obj.parent == rig and obj.parent_type == "BONE" and obj.parent_bone in bones:
             bone = bones[obj.parent_bone].bone
-            local = transform_points(arrays.transform_of(bone.matrix_local @ own), points)
+            local = transform_points(arrays.transform_of(bone.matrix_local @ to_rig), points)
             yield bones.find(bone.name), local + np.array(bone.tail_local - bone.head_local)
         elif deforming_rig(obj) == rig:
-            to_rig = (
-                own if obj.parent == rig else rig.matrix_world.inverted_safe() @ obj.matrix_world
-            )
+            if obj.parent != rig:
+                to_rig = rig.matrix_world.inverted_safe() @ obj.matrix_world
             local = transform_points(arrays.transform_of(to_rig), points)
-            for name, (vertices, _) in run_to_end(
-                read_weights(scene, obj.data, bones.keys())
-            ).items():
+            weights = run_to_end(read_weights(scene, obj.data, bones.keys()))
+            for name, (vertices, _) in weights.items():
                 if len(vertices):
                     yield bones.find(name), local[vertices]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import bpy
 
 from ..blender import compat, tags
-from ..blender.animation import active_action_plays, flattened, playing_tracks
+from ..blender.animation import players_in
 from ..blender.curves import discarding_together
 from ..blender.transaction import Transaction
 from ..blender.types import ID, Object, Scene, Struct
@@ -41,14 +41,14 @@ def clear(
     shared = {} if in_all_scenes else ledger.shown_elsewhere(scene)
     spared = [obj for obj in objects if obj in shared]
     locked = list(filter(bakes.has_library_bake, objects))
-    held = {each for obj in spared for each in (obj, *bakes.holders_for(obj))}
+    untouched = {each for obj in spared for each in (obj, *bakes.holders_for(obj))}
     with Transaction() as transaction:
-        last = LastBakes([obj for obj in objects if obj not in held], scene, transaction)
+        last = LastBakes([obj for obj in objects if obj not in untouched], scene, transaction)
         messages = last.retire()
     ledger.forget(spared, [scene])
     messages += (Problem.about(obj.name, ". ".join(bakes.FROM_A_LIBRARY)) for obj in locked)
     for obj in spared[:1]:
-        others = f" So do those of {len(spared) - 1} more objects." * (len(spared) > 1)
+        others = f" So do those of {len(spared) - 1} more objects." if len(spared) > 1 else ""
         cause = f'its bake stays, because the scene "{shared[obj].name}" shows it too'
         messages.append(Problem.about(obj.name, f"{cause}.{others} Press Clear there as well"))
     return last.count, messages
@@ -152,7 +152,6 @@ def _animated_parts(obj: Object) -> list[ID]:
 
 def _borrowers(owner: ID) -> Iterator[Struct]:
     """The strips and the active action that play an action from a bake, outside any layer."""
-    animation, ours = owner.animation_data, {strip for _, strip in strips_with_role(owner, BAKE)}
-    players = [each for track in playing_tracks(animation) for each in flattened(track.strips)]
-    players += [animation] * active_action_plays(animation)
+    ours = {strip for _, strip in strips_with_role(owner, BAKE)}
+    players = players_in(owner.animation_data)
     return (each for each in players if each not in ours and tags.has_role(each.action, BAKE))

@@ -58,14 +58,11 @@ class Layer(Bake):
             layer.details["made_animation"] for layer in layers_of(owner, cls)
         )
         layer = cls(owner, action)
-        layer.details.update(
-            {
-                "frames": [frames[0], frames[-1]],
-                "reach": [min(reach.start, frames[0]), max(reach.stop - 1, frames[-1])],
-                "replaces": replaces,
-                "made_animation": made_animation,
-                "owner": owner.name,
-            }
+        details = layer.details
+        details["frames"] = [frames[0], frames[-1]]
+        details["reach"] = [min(reach.start, frames[0]), max(reach.stop - 1, frames[-1])]
+        details.update(
+            {"replaces": replaces, "made_animation": made_animation, "owner": owner.name}
         )
         owner.animation_data_create()
         layer._add_track().mute = True
@@ -133,9 +130,8 @@ class Layer(Bake):
         self.claim = self.claim or self.own_claim()
 
     def own_claim(self) -> str:
-        return seals.claim_on(self.action) or (
-            "you changed its strip" if self._is_retimed() else ""
-        )
+        reason = seals.claim_on(self.action)
+        return reason or ("you changed its strip" if self._is_retimed() else "")
 
     def keep(self) -> str:
         self.mute()
@@ -152,7 +148,8 @@ class Layer(Bake):
     def remove(self) -> None:
         self.mute()
         check_not_tweaking(self.owner)
-        self._remove_track()
+        for track, strip in self._strips():
+            remove_strip(track, strip)
         if self.details["made_animation"]:
             drop_empty_animation(self.owner)
         discard(self.action)
@@ -167,22 +164,20 @@ class Layer(Bake):
         """The action's frames at those times, and its influence. None if that is too complex."""
         ((track, strip), *others) = self._strips()
         is_whole = strip.blend_type == "REPLACE" and not strip.use_animated_influence
-        is_once = strip.repeat == 1.0 and not (
-            others or strip.use_reverse or strip.use_animated_time
-        )
-        animation = self.owner.animation_data
-        is_playing = not strip.mute and track in playing_tracks(animation)
-        is_held = all(
-            each in playing_tracks(animation) for each, _ in strips_with_role(self.owner, POSE)
-        )
-        if not (is_whole and is_once and is_held):
+        is_warped = strip.repeat != 1.0 or strip.use_reverse or strip.use_animated_time
+        playing = playing_tracks(self.owner.animation_data)
+        has_pose = all(each in playing for each, _ in strips_with_role(self.owner, POSE))
+        if others or is_warped or not (is_whole and has_pose):
             return None
         start, end = strip.frame_start, strip.frame_end
         corners = (start, start + strip.blend_in, end - strip.blend_out, end)
         levels = (not strip.blend_in, 1.0, 1.0, not strip.blend_out)
         beyond = (strip.extrapolation == "HOLD", strip.extrapolation != "NOTHING")
         frames = strip.action_frame_start + (np.clip(times, start, end) - start) / strip.scale
-        return frames, np.interp(times, corners, levels, *beyond) * is_playing
+        influences = np.interp(times, corners, levels, *beyond)
+        return frames, np.zeros_like(
+            influences
+        ) if strip.mute or track not in playing else influences
 
     def play_a_copy(self) -> str:
         """Of its action, unsealed. It must be muted. Returns a message if the original is kept."""
@@ -212,11 +207,8 @@ class Layer(Bake):
     def _move_to_top(self) -> None:
         """In a new track, since Python cannot reorder them. It keeps the artist's timing."""
         (old_track, old), *others = self._strips()
-        is_retimed, old.name, old_track.name = (
-            self._is_retimed(),
-            "Old",
-            old_track.name.replace("physbake", "Old"),
-        )
+        is_retimed = self._is_retimed()
+        old.name, old_track.name = "Old", old_track.name.replace("physbake", "Old")
         strip = self._add_track().strips[0]
         if is_retimed:
             copy_strip(old, strip)
@@ -232,17 +224,15 @@ class Layer(Bake):
         slot = compat.only_slot(self.action)
         track = new_track(animation, "physbake", self.action, slot, first - before, last + after)
         strip = track.strips[0]
-        strip.extrapolation = (
-            "HOLD" if holds_all or holds[0] else "HOLD_FORWARD" if holds[1] else "NOTHING"
-        )
+        forward = "HOLD_FORWARD" if holds[1] else "NOTHING"
+        strip.extrapolation = "HOLD" if holds_all or holds[0] else forward
         if details.get("blends"):
             strip.blend_in, strip.blend_out = before, after
         return track
 
     def _strips(self) -> list[tuple[Struct, Struct]]:
-        return [
-            pair for pair in strips_with_role(self.owner, BAKE) if pair[1].action == self.action
-        ]
+        pairs = strips_with_role(self.owner, BAKE)
+        return [(track, strip) for track, strip in pairs if strip.action == self.action]
 
     def _mute_strips(self) -> None:
         """And make sure that its action is its alone, since the tag holds this owner's state."""
@@ -254,7 +244,3 @@ class Layer(Bake):
             if strip.action != self.action:
                 compat.assign(strip, self.action, compat.only_slot(self.action))
             (track if len(track.strips) == 1 else strip).mute = True
-
-    def _remove_track(self) -> None:
-        for track, strip in self._strips():
-            remove_strip(track, strip)

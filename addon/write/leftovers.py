@@ -8,6 +8,7 @@ from ...core.world.kinds import KINDS
 from ..blender import tags
 from ..blender.animation import all_curves, drop_empty_animation
 from ..blender.curves import discarding_together
+from ..blender.settings import group_of
 from ..blender.types import ID, Object, Struct
 from . import key_seals, seals
 from .displace import WAITING, give_back
@@ -33,15 +34,8 @@ def remove_leftovers(objects: Iterable[Object], is_clearing: bool) -> None:
 
 def _remove_stranded(obj: Object, keys: list[Struct], is_clearing: bool) -> None:
     """A baked mesh without its kind and its action is a still pose that the artist has made."""
-    key, is_simulated = (
-        obj.data.shape_keys,
-        bool(tags.has_settings(obj))
-        and any(
-            getattr(obj.physbake, name.lower()).enabled
-            for name, kind in KINDS.items()
-            if kind.solver
-        ),
-    )
+    key, kinds = obj.data.shape_keys, [name for name, kind in KINDS.items() if kind.solver]
+    is_simulated = tags.has_settings(obj) and any(group_of(obj, each).enabled for each in kinds)
     is_a_still = not is_simulated and key_seals.is_as_sealed(key)
     if not (is_a_still or is_simulated or is_clearing):
         return
@@ -79,9 +73,8 @@ def is_abandoned(owner: ID | None) -> bool:
     if not (owner and owner.animation_data) or layers_of(owner, Layer):
         return False
     tracks = owner.animation_data.nla_tracks
-    return bool(strips_with_role(owner, POSE)) or any(
-        _holds_waiting_action(each) or _is_emptied(each) for each in tracks
-    )
+    has_pose = bool(strips_with_role(owner, POSE))
+    return has_pose or any(_holds_waiting_action(each) or _is_emptied(each) for each in tracks)
 
 
 def _holds_waiting_action(track: Struct) -> bool:

@@ -22,7 +22,7 @@ class MeshWriter(Writer):
         self._obj, self._cage, self._context = reader.cage.obj, reader.cage, context
         self._offsets: list[Points32] = []
         self._count = 0
-        self._fade = context.fade_frames * reader.fades
+        self._fade = context.fade_frames if reader.fades else 0
 
     def peak_bytes(self) -> int:
         return shape_key_bytes(self._cage.vertex_count, self._context.frames)

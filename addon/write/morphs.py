@@ -22,9 +22,8 @@ def morph_targets(
     tolerance = allowed_error(settings, size)
     morphs = yield from morphs_of(offsets, gains, tolerance, settings.max_morphs)
     offsets.clear()
-    report_error(
-        obj, morphs.error, size, f"{len(morphs.shapes)} morphs", "Raise Max Morphs", context
-    )
+    what = f"{len(morphs.shapes)} morphs"
+    report_error(obj, morphs.error, size, what, "Raise Max Morphs", context)
     numbers = np.array([frames[0] - (fade or 1), *frames, frames[-1] + (fade or 1)])
     weights = np.pad(morphs.weights, ((1, 1), (0, 0)), "constant" if fade else "edge")
     return [

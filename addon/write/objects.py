@@ -10,7 +10,13 @@ from ...core.geometry.transforms import compose, invert, split_scale
 from ..blender import tags
 from ..blender.animation import animated_paths, driven_channels, drivers_of
 from ..blender.curves import Curves
-from ..blender.placing import DELTAS, WIDTHS, rotation_property, rotation_values
+from ..blender.placing import (
+    DELTAS,
+    TRANSFORM_PROPERTIES,
+    WIDTHS,
+    rotation_property,
+    rotation_values,
+)
 from ..blender.transaction import Transaction
 from ..blender.types import Object
 from ..read.context import BakeContext
@@ -45,9 +51,8 @@ def motions_of(movers: Sequence[Mover], worlds: Array, spaces: Array) -> list[Mo
     own_scales = np.array([obj.scale[:] for obj in objects])
     turns, scales = split_scale(local, np.where(own_scales < 0.0, -1.0, 1.0)[:, :, None])
     sizes = abs(scales).max(axis=(0, 2))
-    is_sheared = (
-        abs(local[..., :3, :] - scales[..., None] * turns).max(axis=(0, 2, 3)) > _SHEARED * sizes
-    )
+    shears = abs(local[..., :3, :] - scales[..., None] * turns).max(axis=(0, 2, 3))
+    is_sheared = shears > _SHEARED * sizes
     is_scaled = abs(scales - own_scales).max(axis=(0, 2)) > _SHEARED * sizes
 
     modes = np.array([obj.rotation_mode for obj in objects])
@@ -55,18 +60,13 @@ def motions_of(movers: Sequence[Mover], worlds: Array, spaces: Array) -> list[Mo
     for mode in set(modes):
         members = np.flatnonzero(modes == mode)
         first = np.array([movers[each].first_rotation for each in members])
-        rotations.update(
-            zip(
-                members, rotation_values(mode, turns[:, members], first).swapaxes(0, 1), strict=True
-            )
-        )
+        values = rotation_values(mode, turns[:, members], first).swapaxes(0, 1)
+        rotations.update(zip(members, values, strict=True))
 
     motions = []
     for index, obj in enumerate(objects):
-        channels = {
-            "location": local[:, index, 3],
-            rotation_property(modes[index]): rotations[index],
-        }
+        rotation = rotation_property(modes[index])
+        channels = {"location": local[:, index, 3], rotation: rotations[index]}
         animated = animated_paths(obj)
         if is_scaled[index] or "scale" in animated:
             channels["scale"] = scales[:, index]
@@ -107,11 +107,8 @@ def write_motion(
         curves.add_vector(name, np.arange(frames.start, frames.stop), rows, leeway[name])
     for constraint in obj.constraints:
         curves.add((constraint.path_from_id("enabled"), 0), frames[:1], [0.0])
-    if (
-        is_followed
-        or motion.is_sheared
-        or any(path in {*WIDTHS, *DELTAS} for path, _ in driven_channels(obj))
-    ):
+    is_driven = any(path in TRANSFORM_PROPERTIES for path, _ in driven_channels(obj))
+    if is_followed or motion.is_sheared or is_driven:
         home = collection_beside(obj, context.scene)
         follower = add_follower(obj, frames, motion.worlds / context.metres, home, transaction)
         curves.add((follower.path_from_id("influence"), 0), frames[:1], [1.0])

@@ -8,7 +8,7 @@ from ..blender import tags
 from ..blender.curves import discard
 from ..blender.types import ID, Object
 from .layer import Layer, layers_of
-from .strips import actions_with_role
+from .strips import result_actions_of
 
 _LISTS = {
     "MESH": "meshes",
@@ -24,8 +24,7 @@ class Parts:
 
     def __init__(self, made: Object) -> None:
         self._data = data = made.data
-        owners = (made, getattr(data, "shape_keys", None))
-        self._actions = {each for owner in owners for each in actions_with_role(owner, tags.RESULT)}
+        self._actions = result_actions_of(made)
         trees = [each.node_group for each in made.modifiers if each.type == "NODES"]
         # In this order, since the nodes use the materials.
         helpers = dict.fromkeys([*trees, *getattr(data, "materials", ())])

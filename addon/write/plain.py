@@ -7,6 +7,7 @@ from mathutils import Matrix
 from ...core.world.kinds import KINDS
 from ..blender import tags
 from ..blender.animation import animated_paths, driven_channels, keyed_channels
+from ..blender.arrays import is_sequence
 from ..blender.placing import DELTAS
 from ..blender.settings import group_of
 from ..blender.transaction import Transaction
@@ -64,8 +65,7 @@ def follow_animated_modifiers(result: Object, source: Object) -> None:
     for path, index in sorted(keyed_channels(source) | driven_channels(source)):
         if path.startswith(kept):
             with suppress(ValueError):  # A curve for a property that is gone.
-                value = source.path_resolve(path)
-                is_array = hasattr(value, "__len__") and not isinstance(value, str)
+                is_array = is_sequence(source.path_resolve(path))
                 driver = result.driver_add(path, index if is_array else -1).driver
                 driver.type, target = "SUM", driver.variables.new().targets[0]
                 target.id, target.data_path = source, f"{path}[{index}]" if is_array else path

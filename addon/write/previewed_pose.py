@@ -25,9 +25,8 @@ def show(posing: Posing) -> None:
         name, rows, old = current(obj, channel)
         put(obj, channel)
         values = (old, current(obj, channel).values)
-        record["channels"].append(
-            [name, None if rows is None else rows.tolist(), *(each.tolist() for each in values)]
-        )
+        bones = None if rows is None else rows.tolist()
+        record["channels"].append([name, bones, *(each.tolist() for each in values)])
     for rival in (each for each in rivals if not each.mute):
         rival.mute = True
         record["silenced"].append(_address_of(rival))
@@ -48,9 +47,8 @@ def originals_on(obj: Object) -> Iterator[Values]:
     if start := _reframed_start(obj):
         yield from (Values(name, None, rows.astype(np.float32)) for name, rows in start.items())
     tables: dict[tuple[str, bool], dict[int, list[float]]] = {}
-    for name, rows, old, shown in reversed(
-        json.loads(obj[_KEY])["channels"] if _KEY in obj else ()
-    ):
+    channels = json.loads(obj[_KEY])["channels"] if _KEY in obj else ()
+    for name, rows, old, shown in reversed(channels):
         if rows is None and name in start:
             continue
         if rows and not (obj.pose and max(rows) < len(obj.pose.bones)):
@@ -69,9 +67,8 @@ def _reframed_start(obj: Object) -> Channels:
     record = json.loads(obj.get(_KEY, "{}"))
     own = [each for each in reversed(record.get("channels", ())) if each[1] is None]
     rotation = rotation_property(obj.rotation_mode)
-    start = {
-        name: np.array(old) for name, _, old, _ in own if name in {"location", "scale", rotation}
-    }
+    names = {"location", "scale", rotation}
+    start = {name: np.array(old) for name, _, old, _ in own if name in names}
     if "framing" not in record or not {"location", rotation} <= start.keys():
         return {}
     then, now = Framing(*record["framing"]), framing_of(obj)

@@ -15,16 +15,17 @@ import numpy as np
 from ...core.arrays import Array
 from ..blender import arrays, compat, tags
 from ..blender.animation import animated_paths
-from ..blender.placing import DELTAS, WIDTHS
+from ..blender.placing import TRANSFORM_PROPERTIES
 from ..blender.types import ID, Mesh, Object, Struct
 from . import seals
 from .layer import Layer, layers_of
 from .shape_keys import ShapeBake, baked_keys
-from .strips import actions_with_role
+from .strips import actions_with_role, result_actions_of
 
 Values = dict[str, Any]  # By a property's name, as JSON holds them.
 
-PLACING = {*WIDTHS, *DELTAS, "rotation_mode", "parent_type", "parent_bone", "matrix_parent_inverse"}
+_PARENTING = {"parent_type", "parent_bone", "matrix_parent_inverse"}
+PLACING = {*TRANSFORM_PROPERTIES, "rotation_mode", *_PARENTING}
 # These follow from others, only arrange the interface, or are the bake's own to set.
 _IGNORED = {
     *("rna_type", "name", "tag", "use_extra_user", "dimensions", "matrix_world", "matrix_local"),
@@ -92,7 +93,7 @@ def seal(result: Object) -> None:
             details["parent"] = result.parent
     for bake in shape_bakes_of(result):
         bake.seal()
-    for action in own_actions_of(result):
+    for action in result_actions_of(result):
         seals.seal_curves(action)
     for made in _nodes_of(result):
         if not is_sealed(made):
@@ -123,7 +124,7 @@ def is_edited(result: Object) -> bool:
         or result.vertex_groups.keys() != record.groups
         or _others_of(result) != record.others
         or has_edited_content(result)
-        or any(map(seals.claim_on, own_actions_of(result)))
+        or any(map(seals.claim_on, result_actions_of(result)))
         or any(map(has_edited_nodes, _nodes_of(result)))
     )
 
@@ -152,9 +153,8 @@ def is_player(modifier: Struct) -> bool:
     """Whether a result needs this modifier to show its bake."""
     if modifier.type == "ARMATURE":
         return tags.has_role(modifier.object, tags.RESULT)
-    return tags.is_cache(modifier) or tags.has_role(
-        getattr(modifier, "node_group", None), tags.FRAMES
-    )
+    tree = getattr(modifier, "node_group", None)
+    return tags.is_cache(modifier) or tags.has_role(tree, tags.FRAMES)
 
 
 def has_own_data(result: Object) -> bool:
@@ -166,11 +166,6 @@ def has_own_data(result: Object) -> bool:
 def shape_bakes_of(result: Object) -> list[ShapeBake]:
     key = result.data.shape_keys if result.type == "MESH" and has_own_data(result) else None
     return [ShapeBake(result, layer) for layer in layers_of(key, Layer)]
-
-
-def own_actions_of(result: Object) -> list[ID]:
-    owners = (result, getattr(result.data, "shape_keys", None))
-    return list({each for owner in owners for each in actions_with_role(owner, tags.RESULT)})
 
 
 def values_of(struct: Struct) -> Values:
@@ -205,11 +200,7 @@ def _plain(value: Any) -> Any:
         return getattr(value, "name", "")
     if isinstance(value, set):
         return sorted(value)
-    return (
-        list(map(_plain, value))
-        if hasattr(value, "__len__") and not isinstance(value, str)
-        else value
-    )
+    return list(map(_plain, value)) if arrays.is_sequence(value) else value
 
 
 def _default_of(definition: Struct) -> Any:
@@ -235,9 +226,8 @@ def _count_own_players(owner: ID) -> int:
     if not (animation := owner.animation_data):
         return 0
     players = [animation, *(strip for track in animation.nla_tracks for strip in track.strips)]
-    return len(animation.drivers) + sum(
-        bool(p.action) and not tags.is_tagged(p.action) for p in players
-    )
+    actions = [each.action for each in players if each.action and not tags.is_tagged(each.action)]
+    return len(animation.drivers) + len(actions)
 
 
 def _content_of(result: Object, groups: list[str]) -> int:

@@ -47,10 +47,9 @@ def sealed_curves(action: Action) -> list[int]:
 
 
 def is_edited(action: Action) -> bool:
-    is_sealed = "curves" in tags.details_of(action)
-    return is_sealed and sorted(map(checksum_of, _curves_in(action))) != sorted(
-        sealed_curves(action)
-    )
+    if "curves" not in tags.details_of(action):
+        return False
+    return sorted(map(checksum_of, _curves_in(action))) != sorted(sealed_curves(action))
 
 
 def has_lost_a_curve(action: Action) -> bool:
@@ -72,9 +71,8 @@ def checksum_of(curve: FCurve) -> int:
     """Not of its path, which Blender changes when a bone or a shape key is renamed."""
     points = curve.keyframe_points
     flags = (curve.array_index, curve.mute, bool(curve.modifiers), curve.extrapolation == "LINEAR")
-    total = zlib.crc32(
-        arrays.read(points, "co", 2).data, zlib.crc32(bytes(each % 256 for each in flags))
-    )
+    total = zlib.crc32(bytes(each % 256 for each in flags))
+    total = zlib.crc32(arrays.read(points, "co", 2).data, total)
     return zlib.crc32(arrays.read(points, "interpolation", dtype=np.int32).data, total) >> 1
 
 

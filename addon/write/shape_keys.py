@@ -26,9 +26,8 @@ _NOISE = 2e-6
 def check_frame_count(obj: Object, frames: range) -> None:
     if len(frames) > MAX_FRAMES:
         cause = f"{len(frames)} frames are too many for a shape key each"
-        raise BakeError(
-            obj.name, cause, f"Bake at most {MAX_FRAMES} frames, or choose another Output"
-        )
+        remedy = f"Bake at most {MAX_FRAMES} frames, or choose another Output"
+        raise BakeError(obj.name, cause, remedy)
 
 
 def shape_key_bytes(vertex_count: int, frames: range) -> int:
@@ -99,7 +98,7 @@ class ShapeBake(Bake):
             for block in self._claimed:
                 block.mute = True
             names = ", ".join(f'"{block.name}"' for block in self._claimed[:3])
-            more = f" and {len(self._claimed) - 3} more" * (len(self._claimed) > 3)
+            more = f" and {len(self._claimed) - 3} more" if len(self._claimed) > 3 else ""
             yield f"the baked shape keys that you changed are kept, muted: {names}{more}"
         yield from super().retire(transaction)
 
@@ -152,7 +151,7 @@ def frame_targets(offsets: list[Points32], frames: range, fade: int = 0) -> Iter
             offsets.pop()
         if offset[len(offset) // 2, 2] or offset.any():
             stop = frames.stop - len(offsets)
-            beyond = (fade or 1, float(not fade))
+            beyond = (fade, 0.0) if fade else (1, 1.0)
             lead, before = beyond if first == frames.start else (1, 0.0)
             lag, after = (1, 0.0) if offsets else beyond
             plateau = (first, 1.0, stop - 1, 1.0)[: 2 * (stop - first)]
@@ -206,9 +205,8 @@ def write_shape_keys(
 
 
 def _is_plain(block: Struct) -> bool:
-    return (
-        not (block.mute or block.vertex_group) and block.relative_key == block.id_data.reference_key
-    )
+    is_on_basis = block.relative_key == block.id_data.reference_key
+    return is_on_basis and not (block.mute or block.vertex_group)
 
 
 def _put_back(block: Struct, points: Points32) -> None:

@@ -4,7 +4,7 @@ import math
 import re
 
 from ..blender import compat, tags
-from ..blender.types import ID, Action, Struct
+from ..blender.types import ID, Action, Object, Struct
 
 _OUR_NAMES = re.compile(r"physbake( pose)?(\.\d+)?")
 
@@ -55,6 +55,11 @@ def actions_with_role(owner: ID | None, role: str) -> list[Action]:
     active = owner.animation_data.action if owner and owner.animation_data else None
     actions = [strip.action for _, strip in strips_with_role(owner, role)]
     return list(dict.fromkeys([*actions, active] if tags.has_role(active, role) else actions))
+
+
+def result_actions_of(result: Object) -> set[Action]:
+    owners = (result, getattr(result.data, "shape_keys", None))
+    return {each for owner in owners for each in actions_with_role(owner, tags.RESULT)}
 
 
 def remove_strip(track: Struct, strip: Struct) -> None:

@@ -165,10 +165,8 @@ def _take_animation(old: Object, new: Object) -> Iterator[str]:
 
 def _make_room(old: Object, theirs: Action, given: Struct) -> Iterator[str]:
     """The bake's action must be the active one, so the artist's keys go on in that."""
-    animation, (target,) = (
-        old.animation_data,
-        compat.curve_lists(given.action, compat.slot_of(given)),
-    )
+    animation = old.animation_data
+    (target,) = compat.curve_lists(given.action, compat.slot_of(given))
     curves, slot = compat.curves_of(animation), compat.slot_of(animation)
     collides = any(target.find(each.data_path, index=each.array_index) for each in curves)
     copy_curves(curves, target)
@@ -196,9 +194,8 @@ def _take_data(old: Object, new: Object, then: Record, transaction: Transaction)
             _take_name_and_properties(old.data, new.data, transaction)
         old.data = new.data
     for index, (link, material, name) in enumerate(slots if result_seals.has_own_data(new) else ()):
-        if [name] != then.materials[index : index + 1] and (
-            material or index < len(then.materials)
-        ):
+        is_changed = [name] != then.materials[index : index + 1]
+        if is_changed and (material or index < len(then.materials)):
             while len(old.material_slots) <= index:
                 old.data.materials.append(None)
             old.material_slots[index].link, old.material_slots[index].material = link, material
@@ -248,9 +245,8 @@ def _take_modifiers(old: Object, new: Object, then: Record, now: Record) -> Iter
 
 def _update_player(own: Struct, given: Struct) -> Iterator[str]:
     if own.type == "NODES" and result_seals.has_edited_nodes(own.node_group):
-        tree = own.node_group = (
-            own.node_group.copy() if own.node_group.users > 1 else own.node_group
-        )
+        tree = own.node_group
+        tree = own.node_group = tree.copy() if tree.users > 1 else tree
         if frame_nodes.FOLDER_NODE in tree.nodes:
             frame_nodes.set_frames(tree, frame_nodes.frames_of(given.node_group))
             paths.point(NodeFrames(tree), NodeFrames(given.node_group).path)

@@ -57,15 +57,12 @@ def _new_tree() -> ID:
         for pair in (ends, (rest_at(first), rest_at(second)))
     )
     geometry = node("NodeGroupInput", 6)[0]
-    for column, (name, pair) in enumerate(
-        {"stretch": (now, then), "compression": (then, now)}.items()
-    ):
+    differences = {"stretch": (now, then), "compression": (then, now)}
+    for column, (name, pair) in enumerate(differences.items(), start=7):
         change = node("ShaderNodeMath", 3, *pair, operation="SUBTRACT")[0]
         share = node("ShaderNodeMath", 4, change, then, operation="DIVIDE")[0]
         positive = node("ShaderNodeMath", 5, share, 0.0, operation="MAXIMUM")[0]
         mean = node("GeometryNodeFieldOnDomain", 6, positive, domain="EDGE")[0]
-        geometry = node("GeometryNodeStoreNamedAttribute", 7 + column, geometry, None, name, mean)[
-            0
-        ]
+        geometry = node("GeometryNodeStoreNamedAttribute", column, geometry, None, name, mean)[0]
     node("NodeGroupOutput", 9, geometry)
     return tree

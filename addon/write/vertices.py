@@ -17,13 +17,7 @@ from .mesh_writer import Caged, MeshWriter
 from .parts import discard_unused
 from .plain import show_on_copy
 from .probe import Probe
-from .shape_keys import (
-    Target,
-    check_frame_count,
-    frame_targets,
-    is_noise,
-    write_shape_keys,
-)
+from .shape_keys import Target, check_frame_count, frame_targets, is_noise, write_shape_keys
 
 
 class VertexWriter(MeshWriter):
@@ -60,11 +54,9 @@ class VertexWriter(MeshWriter):
             targets = yield from morph_targets(
                 self._obj, self._offsets, self._gains, self._size, fade, self._context
             )
-        shown = self._obj
+        shown, mesh = self._obj, self._result_mesh
         if self._obstacle:
-            shown = show_on_copy(
-                shown, self._result_mesh, self._obstacle, self._context, transaction
-            )
+            shown = show_on_copy(shown, mesh, self._obstacle, self._context, transaction)
         if targets:
             yield from write_shape_keys(shown, name, frames, targets, transaction)
         if generated and shown.data.shape_keys:

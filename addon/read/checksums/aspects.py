@@ -50,9 +50,7 @@ class Aspects:
             parts = shape_of(obj, inner[0])
             is_alone = obj.type in {"MESH", "ARMATURE"}  # Others may point to further objects.
             shapes[data] = self._kept(data, "shape", parts) if is_alone else checksum(parts)
-        blocks = [
-            (inner[1].read(block, block.path_from_id()), block.mute) for block in own_keys(obj)
-        ]
+        blocks = [(inner[1].read(each, each.path_from_id()), each.mute) for each in own_keys(obj)]
         found = {
             "settings": checksum(self._settings()),
             "place": checksum(self._place()),
@@ -88,9 +86,8 @@ class Aspects:
         obj, read = self._obj, self._structs.read
         for kind in self.kinds:
             yield kind, read(group_of(obj, kind), f"physbake.{kind.lower()}")
-            for bone in (
-                obj.pose.bones if DESCRIPTORS[kind].has(Trait.BONE_SETTINGS) and obj.pose else ()
-            ):
+            has_bone_settings = DESCRIPTORS[kind].has(Trait.BONE_SETTINGS) and obj.pose
+            for bone in obj.pose.bones if has_bone_settings else ():
                 if (group := getattr(bone.physbake, kind.lower())).enabled:
                     yield bone.name, read(group, f"{bone.path_from_id()}.physbake.{kind.lower()}")
         if self.kinds and (collection := obj.physbake.colliders):

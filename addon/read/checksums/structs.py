@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import bpy
 import numpy as np
 
+from ...blender.arrays import is_sequence
 from ...blender.types import ID, Struct
 from ..own_values import OwnValues
 
@@ -76,10 +77,8 @@ class Structs:
     def plain(self, struct: Struct) -> list[Any]:
         """Quickly, for one that points to nothing and cannot be animated."""
         fields = _fields_of(struct)
-        return [
-            attrgetter(*fields.plain)(struct),
-            *(getattr(struct, n)[:] for n in fields.sequences),
-        ]
+        sequences = (getattr(struct, name)[:] for name in fields.sequences)
+        return [attrgetter(*fields.plain)(struct), *sequences]
 
     def custom(self, value: Any) -> object:
         """The value of a custom property."""
@@ -89,8 +88,7 @@ class Structs:
 
 
 def _nested(value: Any) -> Any:
-    is_sequence = hasattr(value, "__len__") and not isinstance(value, str)
-    return tuple(map(_nested, value)) if is_sequence else value
+    return tuple(map(_nested, value)) if is_sequence(value) else value
 
 
 def _fields_of(struct: Struct) -> _Fields:
@@ -99,9 +97,8 @@ def _fields_of(struct: Struct) -> _Fields:
     fields, shared = _Fields([], [], [], []), _shared_by(struct)
     for each in struct.bl_rna.properties:
         name = each.identifier
-        if (name in _IDLE or name in shared or name.startswith(_IDLE_PREFIXES)) and (
-            name not in _ALWAYS
-        ):
+        is_ignored = name in _IDLE or name in shared or name.startswith(_IDLE_PREFIXES)
+        if is_ignored and name not in _ALWAYS:
             continue
         if each.type == "POINTER":
             fields.pointers.append(name)

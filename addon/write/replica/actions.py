@@ -29,17 +29,14 @@ def lay_out(
                 action = new_action(owner, name, tags.RESULT)
                 slot = compat.only_slot(action)
                 transaction.name(action, name)
-                tags.details_of(action).update(
-                    {"clip": take.name, "frames": [first, last], "loop": take.loop}
-                )
+                clip = {"clip": take.name, "frames": [first, last], "loop": take.loop}
+                tags.details_of(action).update(clip)
                 action.use_frame_range, action.use_cyclic = True, take.loop
                 action.frame_start, action.frame_end = first, max(last, first + 1)
             curves = Curves(action, slot, in_step=True)
             for path, keys in channels.items():
                 curves.add_vector(path, np.array(take.frames), keys.rows[rows], keys.tolerance)
             track = new_track(owner.animation_data_create(), take.name, action, slot, first, last)
-            track.mute, track.strips[0].extrapolation = (
-                mute,
-                "HOLD" if take is takes[0] else "HOLD_FORWARD",
-            )
+            track.mute = mute
+            track.strips[0].extrapolation = "HOLD" if take is takes[0] else "HOLD_FORWARD"
             yield 1.0

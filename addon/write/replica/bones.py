@@ -17,10 +17,7 @@ from .replica import Replica
 def write_as_bones(context: BakeContext, transaction: Transaction) -> Steps[None]:
     """For the meshes whose offsets the shot holds. Those that share a rig share its copy."""
     for model, meshes in _by_rig(list(context.held)):
-        cast = [
-            *(Actor(mesh, is_caged=True) for mesh in meshes),
-            *([Actor(model)] if model else []),
-        ]
+        cast = [Actor(mesh, is_caged=True) for mesh in meshes] + ([Actor(model)] if model else [])
         owner, recording = model or meshes[0], Recording()
         take = Clip(f"{owner.name} bones", context.frames, context.loops)
         yield from recording.add(take, cast, context)
@@ -33,9 +30,8 @@ def write_as_bones(context: BakeContext, transaction: Transaction) -> Steps[None
         rig = replica.rig_of(meshes[0])
         adopt_armature(rig, owner, context, transaction, model=model)
         for mesh in meshes:
-            context.warn(
-                mesh, f'it is hidden, and "{result_name(mesh)}" shows the bake on new bones'
-            )
+            name = result_name(mesh)
+            context.warn(mesh, f'it is hidden, and "{name}" shows the bake on new bones')
             result = adopt(mesh, replica.objects[mesh], context, transaction, rig=rig)
             follow_animated_modifiers(result, mesh)
 

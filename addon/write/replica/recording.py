@@ -44,9 +44,8 @@ class Actor(NamedTuple):
         obj = self.shown
         if obj.type != "MESH" or not obj.data.vertices:
             return False
-        return bool(
-            self.is_caged or obj.modifiers or obj.data.shape_keys or stack.deforming_rig(obj)
-        )
+        has_deformer = obj.modifiers or obj.data.shape_keys or stack.deforming_rig(obj)
+        return bool(self.is_caged or has_deformer)
 
     def shape_keys(self) -> list[Struct]:
         """Those whose values are recorded."""
@@ -63,7 +62,7 @@ class Recording:
 
     def __init__(self) -> None:
         self.takes: list[Clip] = []
-        self.held: set[Object] = set()  # The meshes that were simulated for it.
+        self.simulated: set[Object] = set()  # The meshes that were simulated for it.
         self.placements: dict[Object, list[Array]] = defaultdict(list)
         self.poses: dict[Object, list[Array]] = defaultdict(list)  # In the armature's space.
         self.points: dict[Object, list[Points32]] = defaultdict(list)  # In the mesh's own space.
@@ -77,7 +76,7 @@ class Recording:
         if needs := {obj.name: count * len(obj.data.vertices) for obj in moving}:
             memory.check_fits(needs, len(take.frames))
         self.takes.append(take)
-        self.held.update(context.held)
+        self.simulated.update(context.held)
         with Evaluator(context.scene, needs_own_scene(context.scene)) as evaluator:
             watched = {actor: _watch(actor, evaluator) for actor in cast}
             sources = {actor: actor.source for actor in cast}
@@ -93,9 +92,9 @@ class Recording:
                         self.poses[source].append(context.finite(poses, source, frame))
                     if actor in keys:
                         points = context.finite(arrays.positions_of(evaluated.data), source, frame)
-                        if held := context.held.get(source):
+                        if offsets := context.held.get(source):
                             inward = invert(placement * context.metres)[:3].astype(np.float32)
-                            points += np.einsum("vi,ij->vj", held[index], inward)
+                            points += np.einsum("vi,ij->vj", offsets[index], inward)
                         self._add_points(source, points, frame)
                         self.values[source].append(_values(obj, keys[actor], evaluator))
                 yield index / len(take.frames)
@@ -109,12 +108,8 @@ class Recording:
 
 
 def _may_move(obj: Object, context: BakeContext) -> bool:
-    return bool(
-        obj in context.held
-        or obj.data.shape_keys
-        or stack.posing_modifiers(obj)
-        or any(map(tags.is_cache, obj.modifiers))
-    )
+    is_baked = obj in context.held or any(map(tags.is_cache, obj.modifiers))
+    return bool(is_baked or obj.data.shape_keys or stack.posing_modifiers(obj))
 
 
 def _watch(actor: Actor, evaluator: Evaluator) -> Object:

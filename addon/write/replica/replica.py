@@ -87,9 +87,8 @@ class Replica:
         self._transaction, context = transaction, self._context
         for source, actor in self._cast.items():
             if actor.shown.pose:
-                self._skeletons[source] = Skeleton(
-                    actor.shown, np.array(self._recording.poses[source])
-                )
+                poses = np.array(self._recording.poses[source])
+                self._skeletons[source] = Skeleton(actor.shown, poses)
             elif actor.deforms:
                 self._figures[source] = Figure(actor, self._recording, context, transaction)
         for figure in self._figures.values():
@@ -129,15 +128,14 @@ class Replica:
         source, settings = figure.source, figure.settings
         model = stack.deforming_rig(self._cast[source].shown)
         rig = self._part_of(model) if model and model.pose else None
-        makes_bones = settings.output == "BONES" and source in self._recording.held
+        makes_bones = settings.output == "BONES" and source in self._recording.simulated
         if rig not in self._skeletons:
             if not makes_bones:
                 return
             rig, first = _Rig(source), figure.placements[0]
             self._skeletons[rig] = Skeleton(None, np.empty((len(figure.placements), 0, 4, 3)))
-            self._placements[rig] = compose(
-                figure.placements, compose(invert(first), unscaled(first))
-            )
+            unscaling = compose(invert(first), unscaled(first))
+            self._placements[rig] = compose(figure.placements, unscaling)
         self._rigs[source] = rig
         model = self._cast[rig].shown if rig in self._cast else None
         yield from figure.bind(self._skeletons[rig], model, self._placements[rig][0])
@@ -156,7 +154,7 @@ class Replica:
             obj = bpy.data.objects.new("physbake", skeleton.armature())
         else:
             actor = self._cast[source]
-            data = figure.mesh if figure else actor.shown.data
+            data = figure.data if figure else actor.shown.data
             obj = plain_copy(actor.shown, data, actor.modifier_count if figure else 0)
         self._transaction.on_failure(delete, obj)
         self.objects[source], obj.rotation_mode = obj, "QUATERNION"
@@ -218,12 +216,8 @@ class Replica:
                 self._make(part)
                 if part in self._worlds:  # Or the two are each other's parents by now.
                     is_on_bone = child.parent_type == "BONE" and parent.pose
-                    return (
-                        part,
-                        child.parent_bone
-                        if is_on_bone and child.parent_bone in parent.pose.bones
-                        else "",
-                    )
+                    has_bone = is_on_bone and child.parent_bone in parent.pose.bones
+                    return part, child.parent_bone if has_bone else ""
             child = parent
         return None, ""
 
@@ -233,19 +227,14 @@ class Replica:
         rig, skeleton = self.objects[parent], self._skeletons[parent]
         tail = rests_of(rig)[rig.pose.bones.find(bone)]
         tail[3] = rig.data.bones[bone].tail_local
-        return compose(
-            self._worlds[parent], compose(skeleton.moves[:, skeleton.names.index(bone)], tail)
-        )
+        moves = skeleton.moves[:, skeleton.names.index(bone)]
+        return compose(self._worlds[parent], compose(moves, tail))
 
     def _key_bones(self, source: Object, channels: dict[str, dict[str, Array]]) -> None:
         rig, output_of = self.objects[source], self._context.output_of
-        meshes = [mesh for mesh, own in self._rigs.items() if own == source]
-        shares = [
-            KEYS_SHARE * reduction_of(output_of(mesh))
-            for mesh in meshes
-            if output_of(mesh).output == "BONES"
-        ]
-        share = min(shares) if shares else reduction_of(output_of(source))
+        outputs = [output_of(mesh) for mesh, own in self._rigs.items() if own == source]
+        errors = [KEYS_SHARE * reduction_of(each) for each in outputs if each.output == "BONES"]
+        share = min(errors) if errors else reduction_of(output_of(source))
         for name, tolerances in bone_leeway(rig, channels, share, self._context.scene).items():
             for channel, tolerance in tolerances.items():
                 path = rig.pose.bones[name].path_from_id(channel)

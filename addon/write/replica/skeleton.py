@@ -66,11 +66,8 @@ class Skeleton:
         channels = solve_channels(joints_of(bones, parents), goals, outside, signs)
         self.moves[:, order] = compose(channels.poses, invert(rests))
         still = np.tile(_AT_REST["rotation_quaternion"], (len(bones), 1))
-        values = (
-            channels.locations,
-            continuous_quaternions(channels.rotations, still),
-            channels.scales,
-        )
+        quaternions = continuous_quaternions(channels.rotations, still)
+        values = (channels.locations, quaternions, channels.scales)
         sizes = (abs(self._tails).max(), 1.0, 1.0)
         return {
             bone.name: {

@@ -1,5 +1,7 @@
 """A deforming mesh as engines play it: shape keys, then linear skinning with four weights."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from ....core.arrays import Array, Points32
@@ -33,9 +35,9 @@ class Figure:
         self._points = recording.points[self.source]
         self.placements = np.array(recording.placements[self.source])
         self.settings = context.output_of(self.source)
-        self.mesh = _rest_mesh(actor, context)
-        transaction.on_failure(discard_unused, self.mesh)
-        self._rest = arrays.positions_of(self.mesh)
+        self.data = _rest_mesh(actor, context)
+        transaction.on_failure(discard_unused, self.data)
+        self._rest = arrays.positions_of(self.data)
         if len(self._rest) != len(self._points[0]):
             cause = "its number of vertices depends on its pose, which engines cannot play"
             raise BakeError(self.source.name, cause, "Apply the modifier that changes it")
@@ -44,21 +46,17 @@ class Figure:
         self._deltas = [_delta_of(block) for block in self._keys]
         first = transform_points(self.placements[0], self._points[0])
         self._size = size_of(first, self.placements[0], self._rest)
-        self._was_held = self.source in recording.held
+        self._is_simulated = self.source in recording.simulated
         self._skeleton: Skeleton | None = None
         self._is_repainted = False
         self.to_rig = np.eye(4, 3)
-
-    @property
-    def is_skinned(self) -> bool:
-        return self._skeleton is not None
 
     def bind(self, skeleton: Skeleton, model: Object | None, rig_placement: Array) -> Steps[None]:
         """model: the rig whose weights it has."""
         self._skeleton, count = skeleton, len(self._rest)
         self.to_rig = compose(invert(rig_placement), self.placements[0])
         if model:
-            self._influences = yield from strongest_weights(self._context.scene, self.mesh, model)
+            self._influences = yield from strongest_weights(self._context.scene, self.data, model)
         else:  # New bones would turn its shape keys, so they take over that motion too.
             self._keep_keys([])
             bones, weights = np.zeros((count, 4), np.int32), np.zeros((count, 4))
@@ -66,42 +64,38 @@ class Figure:
 
     def make_bones(self, rig_placements: Array) -> Steps[None]:
         """Add to its skeleton the bones that show its motion."""
-        skeleton, settings, (bones, weights, is_bound, _) = (
-            self._skeleton,
-            self.settings,
-            self._influences,
-        )
+        skeleton, settings = self._skeleton, self.settings
+        bones, weights, is_bound, _ = self._influences
         assert skeleton
         frames = np.empty((len(self._points), *self._rest.shape), np.float32)
         for index, inward in enumerate(compose(invert(rig_placements), self.placements)):
             frames[index] = transform_points(inward, self._points[index])
             if self._values[index].any():  # Its shape keys stay, and go on doing their part.
                 transforms = self._transforms(index, np.eye(4, 3))
-                frames[index] -= self._posed(index, transforms) - skin(
-                    self._binding(), transforms, self._rest
-                )
+                unshaped = skin(self._binding(), transforms, self._rest)
+                frames[index] -= self._posed(index, transforms) - unshaped
         own = skeleton.own_count
         weights = np.where(is_bound[:, None], weights, np.eye(1, 4))
         given = Skinning(bones, weights, skeleton.moves[:, :own]) if own else None
         rest, gain = transform_points(self.to_rig, self._rest), gain_of(rig_placements)
-        tolerance = allowed_error(settings, self._size) * (1.0 - KEYS_SHARE * settings.reduce_keys)
+        fraction = 1.0 - KEYS_SHARE if settings.reduce_keys else 1.0
+        tolerance = allowed_error(settings, self._size) * fraction
         found, _ = yield from fit_bones(rest, frames, given, tolerance / gain, settings.max_bones)
 
-        shares = [
-            (found.weights * (found.bones == b)).sum(axis=1)
-            for b in range(own, found.transforms.shape[1])
-        ]
-        heads = np.array([np.average(rest, axis=0, weights=each) for each in shares]).reshape(-1, 3)
+        added = range(own, found.transforms.shape[1])
+        painted = [(found.weights * (found.bones == bone)).sum(axis=1) for bone in added]
+        heads = np.array([np.average(rest, axis=0, weights=each) for each in painted]).reshape(
+            -1, 3
+        )
         # Each hangs on the bone that held its vertices, so that it follows when clips are blended.
-        holds = [np.bincount(bones.ravel(), (weights * each[:, None]).ravel()) for each in shares]
-        parents = np.array([each.argmax() if own else -1 for each in holds], np.int32)
+        votes = [np.bincount(bones.ravel(), (weights * each[:, None]).ravel()) for each in painted]
+        parents = np.array([each.argmax() if own else -1 for each in votes], np.int32)
         rows = np.where(found.bones < own, found.bones, found.bones - own + len(skeleton.names))
         length = 0.03 * self._size / gain or 1.0
         skeleton.add_bones(self.source.name, heads, length, parents, found.transforms[:, own:])
-        self._influences = Influences(
-            rows.astype(np.int32), quantised_weights(found.weights), np.ones_like(is_bound), {}
-        )
-        self._is_repainted, self._bone_count = True, len(shares)
+        weights, is_bound = quantised_weights(found.weights), np.ones_like(is_bound)
+        self._influences = Influences(rows.astype(np.int32), weights, is_bound, {})
+        self._is_repainted, self._bone_count = True, len(added)
 
     def paint(self, obj: Object) -> None:
         """Give the object's vertex groups the weights that are played."""
@@ -129,14 +123,8 @@ class Figure:
         error = yield from self._error(worlds)
         further: list[tuple[str, Points32, Array]] = []
         if self._is_repainted:
-            report_error(
-                source,
-                error,
-                self._size,
-                f"{self._bone_count} new bones",
-                "Raise Max Bones",
-                context,
-            )
+            what = f"{self._bone_count} new bones"
+            report_error(source, error, self._size, what, "Raise Max Bones", context)
         elif error > tolerance:
             baked = set(baked_keys(self._actor.shown))
             self._keep_keys([row for row, block in enumerate(self._keys) if block not in baked])
@@ -162,20 +150,18 @@ class Figure:
 
     def _is_baked(self) -> bool:
         obj = self._actor.shown
-        is_generated = obj != self.source or self._was_held
+        is_generated = obj != self.source or self._is_simulated
         return bool(is_generated or baked_keys(obj) or any(map(tags.is_cache, obj.modifiers)))
 
     def _keep_keys(self, rows: list[int]) -> None:
-        self._keys, self._deltas = (
-            [each[row] for row in rows] for each in (self._keys, self._deltas)
-        )
+        self._keys = [self._keys[row] for row in rows]
+        self._deltas = [self._deltas[row] for row in rows]
         self._values = self._values[:, rows]
 
     def _binding(self) -> Binding:
         if self._skeleton is None:
-            return bind_table(
-                np.zeros((len(self._rest), 1), np.int32), np.ones((len(self._rest), 1))
-            )
+            shape = (len(self._rest), 1)
+            return bind_table(np.zeros(shape, np.int32), np.ones(shape))
         bones, weights, is_bound, _ = self._influences
         loose = ~is_bound[:, None]
         return bind_table(np.where(loose, 0, bones + 1), np.where(loose, np.eye(1, 4), weights))
@@ -208,15 +194,11 @@ class Figure:
         binding, offsets, gains = self._binding(), [], np.empty(len(worlds))
         for index, world in enumerate(worlds):
             transforms = self._transforms(index, world)
-            offset = unskin(
-                binding, transforms, self._miss(index, transforms, binding).astype(np.float32)
-            )
+            miss = self._miss(index, transforms, binding).astype(np.float32)
+            offset = unskin(binding, transforms, miss)
             if offset is None:
-                frame = f"frame {index + 1} of {len(worlds)}"
-                self._context.warn(
-                    self.source,
-                    f"linear skinning flattens it on {frame}, so its bake is missing there",
-                )
+                cause = f"linear skinning flattens it on frame {index + 1} of {len(worlds)}"
+                self._context.warn(self.source, f"{cause}, so its bake is missing there")
             offsets.append(np.zeros_like(self._rest) if offset is None else offset)
             gains[index] = max(gain_of(transforms), 1e-12)
             yield 0.0
@@ -229,19 +211,15 @@ class Figure:
         what = f"{len(morphs.shapes)} morphs"
         report_error(self.source, morphs.error, self._size, what, "Raise Max Morphs", self._context)
         if not self._is_baked():
-            self._context.warn(
-                self.source, f"engines would deform it otherwise, so it was given {what}"
-            )
+            cause = "engines would deform it otherwise"
+            self._context.warn(self.source, f"{cause}, so it was given {what}")
         names = (f"physbake morph {index:03}" for index in range(len(morphs.shapes)))
         return list(zip(names, morphs.shapes, morphs.weights.T, strict=True))
 
 
 def _one_a_frame(offsets: list[Points32]) -> list[tuple[str, Points32, Array]]:
     """What lies still shares one."""
-    is_new = [
-        index == 0 or not np.array_equal(offsets[index - 1], each)
-        for index, each in enumerate(offsets)
-    ]
+    is_new = [True, *(not np.array_equal(*pair) for pair in pairwise(offsets))]
     runs = np.cumsum(is_new)
     return [
         (f"physbake {index + 1:04}", offsets[index], (runs == runs[index]).astype(np.float32))
@@ -260,11 +238,8 @@ def _rest_mesh(actor: Actor, context: BakeContext) -> Mesh:
         copy = evaluator.own(copy_of(actor.shown))
         copy.data = evaluator.own(copy_without_keys(actor.shown))
         for index, modifier in enumerate(copy.modifiers[:]):
-            if (
-                index >= actor.modifier_count
-                or modifier.type == "ARMATURE"
-                or tags.is_cache(modifier)
-            ):
+            is_posing = modifier.type == "ARMATURE" or tags.is_cache(modifier)
+            if is_posing or index >= actor.modifier_count:
                 copy.modifiers.remove(modifier)
         copy.parent_type = "OBJECT" if copy.parent_type == "ARMATURE" else copy.parent_type
         evaluator.want_mesh(copy)
