@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from .write.base import Display, Writer
 
 # Settings that belong to one shot, and so are left out of presets.
-_OF_THE_SHOT = {"enabled", "release_frame", "velocity", "spin", "output"}
+_SHOT_SETTINGS = {"enabled", "release_frame", "velocity", "spin", "output"}
 
 
 class Trait(Flag):
@@ -128,7 +128,7 @@ class Descriptor:
 
     def preset_lines(self, obj: Object) -> list[str]:
         """Python that gives the active object these settings."""
-        skip = _OF_THE_SHOT | self.links
+        skip = _SHOT_SETTINGS | self.links
         return [
             f"settings = bpy.context.object.physbake.{self.name.lower()}",
             *assignments(group_of(obj, self.name), self._settings, skip),

@@ -16,7 +16,7 @@ from .animation import animated_paths, drivers_of
 from .types import ID, Mesh, Object, Scene, Struct
 
 _NAME = "physbake scratch"
-_MODIFIERS_AN_ANCHOR = 200
+_MODIFIERS_PER_ANCHOR = 200
 _SCENE_SETTINGS = (
     "frame_end",
     "frame_start",
@@ -41,7 +41,7 @@ class Evaluator:
         self._scene = scene if in_place else self.own(scratch_like(scene))
         self._add_anchor()
         self._layer = self._scene.view_layers[0]
-        self._home = (scene.frame_current, scene.frame_subframe)
+        self._original_frame = (scene.frame_current, scene.frame_subframe)
         self._writes_back = self._moved = False
         self._placed: set[Object] = set()
         if in_place:
@@ -55,13 +55,13 @@ class Evaluator:
 
     def close(self) -> None:
         try:
-            self.go_home(*self._home)
+            self.go_home(*self._original_frame)
         finally:
             self._cleanup.close()
 
     def go_home(self, frame: int, subframe: float) -> None:
         """Leave the artist's data as it is on that frame, which is now where it came from."""
-        self._home = (frame, subframe)
+        self._original_frame = (frame, subframe)
         if self._writes_back and self._moved:
             # Also for hidden objects, which the artist's own scene would not put right.
             self._moved = False
@@ -79,7 +79,7 @@ class Evaluator:
         if obj not in self._placed:
             self._placed.add(obj)
             # Blender is slow to find a free name among hundreds, and to check one among thousands.
-            if len(self._placed) % _MODIFIERS_AN_ANCHOR == 0:
+            if len(self._placed) % _MODIFIERS_PER_ANCHOR == 0:
                 self._add_anchor()
             self._anchor.modifiers.new(str(len(self._placed)), "HOOK").object = obj
 

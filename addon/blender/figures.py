@@ -16,7 +16,7 @@ LIMIT: Colour = (1.0, 0.8, 0.2, 1.0)
 PIN: Colour = (1.0, 0.3, 0.9, 1.0)
 FAULT: Colour = (1.0, 0.2, 0.1, 1.0)
 
-_STEPS = 24
+_SEGMENTS_PER_ARC = 24
 
 
 class Mark(NamedTuple):
@@ -34,7 +34,7 @@ def along(points: Array) -> Array:
 
 def arc(centre: Array, first: Array, second: Array, low: float, high: float) -> Array:
     """Its points. The angle is 0 along the first arm, and a right one along the second."""
-    angles = np.linspace(low, high, _STEPS + 1)[:, None]
+    angles = np.linspace(low, high, _SEGMENTS_PER_ARC + 1)[:, None]
     centre, first, second = (each[..., None, :] for each in (centre, first, second))
     return centre + np.cos(angles) * first + np.sin(angles) * second
 

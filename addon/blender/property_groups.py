@@ -15,7 +15,7 @@ LISTENERS: list[Callable[[], None]] = []  # Each is called when any setting chan
 
 OVERRIDABLE = {"LIBRARY_OVERRIDABLE"}
 _REFERENCES = {Unit.VERTEX_GROUP, Unit.OBJECT, Unit.COLLECTION}
-_LARGEST_FLOAT = 3.4e38
+_MAX_FLOAT32 = 3.4e38
 _POINTERS = {Unit.COLLECTION: bpy.types.Collection, Unit.OBJECT: bpy.types.Object}
 _FLOAT_STYLES: dict[Unit, dict[str, Any]] = {
     Unit.FRACTION: {"subtype": "FACTOR"},
@@ -64,7 +64,7 @@ def property_of(spec: Spec, **extra: Any) -> Any:
         return props.StringProperty(**common)
     if isinstance(spec.default, int):
         return props.IntProperty(min=int(spec.low), max=int(spec.high), **common)
-    high = spec.high if math.isfinite(spec.high) else _LARGEST_FLOAT
+    high = spec.high if math.isfinite(spec.high) else _MAX_FLOAT32
     soft_min, soft_max = spec.usual or (spec.low, high)
     limits = {"min": spec.low, "max": high, "soft_min": soft_min, "soft_max": soft_max}
     style = _FLOAT_STYLES.get(spec.unit, {})

@@ -14,7 +14,7 @@ KEPT = "Kept bake"  # The name of a modifier that was a bake, and is now the art
 RESULT = "result"  # The role of a generated object, and of its actions.
 SCRATCH = "physbake_scratch"  # A key, on all that the preview makes. None is ever saved.
 SHOWN_AS = "physbake_shown_as"  # On an emitter: how it is displayed without the preview.
-_OF_BAKES = {RESULT, "follower", "player"}
+_HELPER_ROLES = {RESULT, "follower", "player"}
 _KEY = "physbake_bake"
 
 
@@ -28,7 +28,7 @@ def untag(made: ID) -> None:
 
 def is_ours(candidate: ID) -> bool:
     """Whether a bake or the preview made it, for its own use."""
-    return SCRATCH in candidate or candidate.get(_KEY, {}).get("role") in _OF_BAKES
+    return SCRATCH in candidate or candidate.get(_KEY, {}).get("role") in _HELPER_ROLES
 
 
 def is_tagged(candidate: ID) -> bool:

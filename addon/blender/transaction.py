@@ -29,9 +29,9 @@ class Transaction:
         """Give something its name at the end, when the last bake no longer holds that name."""
         self._names.append((made, name))
 
-    def pass_name(self, made: Struct, heir: Struct) -> None:
+    def pass_name(self, made: Struct, other: Struct) -> None:
         """Give the name that was meant for one thing to another."""
-        self._names = [(heir if each == made else each, name) for each, name in self._names]
+        self._names = [(other if each == made else each, name) for each, name in self._names]
 
     def commit(self, remove_previous: Callable[[], None]) -> None:
         self._undo.pop_all()

@@ -54,19 +54,19 @@ def compiling() -> Iterator[Progress]:
 
 def off_the_main_thread(steps: Steps[Result]) -> Steps[Result]:
     """For steps that never touch bpy. Cancelled, it stops after the one that is under way."""
-    share, results = 0.0, []
+    fraction, results = 0.0, []
 
     def step() -> None:
-        nonlocal share
+        nonlocal fraction
         try:
-            share = next(steps)
+            fraction = next(steps)
         except StopIteration as done:
             results.append(done.value)
 
     while not results:
         for _ in in_background(step):
-            yield share
-        yield share
+            yield fraction
+        yield fraction
     return results[0]
 
 
@@ -78,21 +78,21 @@ def use_extension_cache() -> None:
         kernel_cache.set_folder(Path(bpy.utils.extension_path_user(_ROOT_PACKAGE, path="kernels")))
 
 
-def timed(task: str, shares: Fractions) -> Generator[Progress, None, None]:
+def timed(task: str, fractions: Fractions) -> Generator[Progress, None, None]:
     started = time.perf_counter()
     try:
-        for share in shares:
+        for fraction in fractions:
             elapsed = time.perf_counter() - started
-            known = share > 0.0 and elapsed > _SECONDS_BEFORE_ESTIMATE
-            yield Progress(task, share, elapsed * (1.0 - share) / share if known else None)
+            known = fraction > 0.0 and elapsed > _SECONDS_BEFORE_ESTIMATE
+            yield Progress(task, fraction, elapsed * (1.0 - fraction) / fraction if known else None)
     finally:
-        shares.close()
+        fractions.close()
 
 
-def _in_background(work: Callable[[], object], share: Callable[[], float]) -> Fractions:
+def _in_background(work: Callable[[], object], fraction: Callable[[], float]) -> Fractions:
     """If the job is cancelled the work carries on, and serves the next."""
     for _ in in_background(work):
-        yield share()
+        yield fraction()
 
 
 def _quietly(steps: Generator[Progress, None, None]) -> Generator[Progress, None, None]:

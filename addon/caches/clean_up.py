@@ -14,7 +14,7 @@ from . import users
 _ABANDONED_SECONDS = 24 * 3600.0  # An unfinished cache that is younger may still be growing.
 
 
-class Entry(NamedTuple):
+class CacheEntry(NamedTuple):
     path: Path
     bytes: int
     users: list[Path]  # The saved files that point at it.
@@ -43,7 +43,7 @@ class Survey:
         caches = [cache for home in own for cache in (*users.caches_in(home), *_abandoned(home))]
         playing = {each.resolve() for each in playing}
         self.entries = [
-            Entry(cache, disk.size_of(cache), blends, cache in playing)
+            CacheEntry(cache, disk.size_of(cache), blends, cache in playing)
             for cache, blends in users.users_of(caches, self.blends).items()
         ]
         self.unused = [entry for entry in self.entries if not entry.is_needed]
@@ -67,7 +67,7 @@ def delete(cache: Path) -> None:
     """With its home, if that is then empty."""
     disk.remove(cache)
     with suppress(OSError):
-        if {each.name for each in cache.parent.iterdir()} <= {users.ELSEWHERE}:
+        if {each.name for each in cache.parent.iterdir()} <= {users.USED_FROM}:
             disk.remove(cache.parent)
 
 

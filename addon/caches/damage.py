@@ -9,8 +9,8 @@ from typing import BinaryIO
 
 PC2_HEADER = struct.Struct("<12siiffi")  # Signature, version, points, first frame, step, frames.
 VDB_HEADER_BYTES = 57  # Magic, three versions, a flag, and an identifier that is random.
-_LONGEST_PLY_HEADER = 512
-_BYTES_A_QUAD = 17
+_MAX_PLY_HEADER_BYTES = 512
+_BYTES_PER_QUAD = 17
 
 
 def damage_to(path: Path, files: list[Path]) -> str | None:
@@ -38,10 +38,10 @@ def _pc2_length(file: BinaryIO) -> int:
 
 
 def _ply_length(file: BinaryIO) -> int:
-    header, end, _ = file.read(_LONGEST_PLY_HEADER).partition(b"end_header\n")
+    header, end, _ = file.read(_MAX_PLY_HEADER_BYTES).partition(b"end_header\n")
     vertices, quads = map(int, re.findall(rb"element \w+ (\d+)\n", header if end else b""))
     floats = header.count(b"property float")
-    return len(header + end) + 4 * floats * vertices + _BYTES_A_QUAD * quads
+    return len(header + end) + 4 * floats * vertices + _BYTES_PER_QUAD * quads
 
 
 def _vdb_length(file: BinaryIO) -> int:

@@ -23,7 +23,7 @@ def point(reference: Reference, path: Path) -> None:
     """Relative to the open file."""
     reference.point_to(path, bpy.data.filepath)
     if isinstance(reference, NodeFrames):
-        reference.show_to_blender(bpy.data.filepath, path)
+        reference.update_cache_file(bpy.data.filepath, path)
 
 
 def before_saving(blend: str, *_: object) -> None:
@@ -41,7 +41,7 @@ def before_saving(blend: str, *_: object) -> None:
         base = bpy.data.filepath or blend
         reference.point_to(path, base)
         if isinstance(reference, NodeFrames):
-            reference.show_to_blender(base, path)
+            reference.update_cache_file(base, path)
             reference.point_to(path, blend)
 
 
@@ -56,7 +56,7 @@ def after_loading(*_: object) -> None:
     for reference in all_references():
         _last_places[reference.path.name] = reference.path
         if isinstance(reference, NodeFrames) and not reference.owner.library:
-            reference.show_to_blender(bpy.data.filepath, reference.path)
+            reference.update_cache_file(bpy.data.filepath, reference.path)
         if damage := damage_to(reference.path, reference.files()[:1]):
             print(f'physbake: "{reference.owner.name}": {damage}. {LOST_REMEDY}.')
 

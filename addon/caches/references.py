@@ -92,7 +92,7 @@ class NodeFrames(Reference):
     def cache_file(self) -> ID | None:
         return tags.unchecked_details_of(self.holder).get("cache_file")
 
-    def show_to_blender(self, blend: str, path: Path) -> None:
+    def update_cache_file(self, blend: str, path: Path) -> None:
         """Bring the Cache File up to date, or make it."""
         first = path / FIRST_SURFACE
         if self.cache_file is None or self.cache_file.users > 1:  # A copy of the group shares it.

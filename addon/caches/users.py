@@ -16,7 +16,7 @@ from ...core.errors import BakeError
 from ..blender.tags import CACHE_SUFFIX, FRAMES_SUFFIX
 
 HOME_SUFFIX = "_physbake"
-ELSEWHERE = ".used-from"  # In a home: the other folders from which files point into it.
+USED_FROM = ".used-from"  # In a home: the other folders from which files point into it.
 
 _BLEND = re.compile(r".*\.blend\d*", re.IGNORECASE)
 _CHECKSUM = re.compile(rb"-[0-9a-f]{8}" + re.escape(FRAMES_SUFFIX.encode()))
@@ -36,17 +36,17 @@ def caches_in(home: Path) -> list[Path]:
 def note_user(home: Path, blend: Path) -> None:
     """So that a clean-up finds a file that was saved far from its caches."""
     try:
-        way = Path(os.path.relpath(blend.parent, home)).as_posix()
+        folder = Path(os.path.relpath(blend.parent, home)).as_posix()
     except ValueError:  # It is on another drive.
-        way = blend.parent.as_posix()
+        folder = blend.parent.as_posix()
     with suppress(OSError):  # The caches are someone else's, or are missing.
-        if way != ".." and way not in _ways_from(home):
-            with (home / ELSEWHERE).open("ab") as record:
-                record.write(os.fsencode(way) + b"\n")
+        if folder != ".." and folder not in _folders_using(home):
+            with (home / USED_FROM).open("ab") as record:
+                record.write(os.fsencode(folder) + b"\n")
 
 
-def _ways_from(home: Path) -> list[str]:
-    record = home / ELSEWHERE
+def _folders_using(home: Path) -> list[str]:
+    record = home / USED_FROM
     return os.fsdecode(record.read_bytes()).splitlines() if record.is_file() else []
 
 
@@ -56,7 +56,7 @@ def blends_near(home: Path) -> set[Path]:
     above = home.parent.parent
     folders = [above, *above.glob("*/"), Path(tempfile.gettempdir())]
     around = (each for folder in folders for each in blends_in(folder))
-    known = (each for way in _ways_from(home) for each in blends_in(home / way))
+    known = (each for folder in _folders_using(home) for each in blends_in(home / folder))
     # Other users' files may lie around, which are no reason to give up.
     return {*blends_under(home.parent), *known, *(b for b in around if os.access(b, os.R_OK))}
 
@@ -86,8 +86,8 @@ def _can_mean(text: str, blend: Path, cache: Path) -> bool:
     """Unless it leads to another copy. A file whose path leads nowhere may yet be moved back."""
     if not text.endswith("/" + cache.name.removesuffix(".pc2")):
         return False
-    _, is_relative, way = text.rpartition("//")
-    target = (blend.parent / way).with_name(cache.name)
+    _, is_relative, folder = text.rpartition("//")
+    target = (blend.parent / folder).with_name(cache.name)
     return not (is_relative and os.path.exists(target)) or target.samefile(cache)
 
 

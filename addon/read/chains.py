@@ -9,9 +9,9 @@ from ..blender import arrays
 from ..blender.types import Object, PoseBone, Struct
 
 # Where children typically lie this many lengths away, the lengths are an importer's guesses.
-_MEANINGLESS_LENGTH = 4.0
+_MAX_CHILD_DISTANCE = 4.0
 # A shorter last bone would spin at the slightest push, and take its flesh with it.
-_SHORTEST_TIP = 0.05
+_MIN_TIP_RATIO = 0.05
 
 
 def ik_chains(rig: Object) -> list[set[PoseBone]]:
@@ -34,13 +34,13 @@ def bone_lengths(rig: Object) -> Floats:
     if len(children) >= 4:
         gaps = np.linalg.norm(heads[children] - heads[above], axis=1)
         usual_gap = np.median(gaps / lengths[above])
-        if usual_gap > _MEANINGLESS_LENGTH:
+        if usual_gap > _MAX_CHILD_DISTANCE:
             # A connected child sits on its parent's tail, so that tail is meant.
             factors = np.full(len(bones), usual_gap)
             factors[above[arrays.read(bones, "use_connect", dtype=bool)[children]]] = 1.0
             lengths *= factors
     tips = children[~np.isin(children, above)]
-    lengths[tips] = np.maximum(lengths[tips], _SHORTEST_TIP * lengths[parents[tips]])
+    lengths[tips] = np.maximum(lengths[tips], _MIN_TIP_RATIO * lengths[parents[tips]])
     return lengths[[index[bone.name] for bone in rig.pose.bones]]
 
 

@@ -18,9 +18,9 @@ from ..blender.types import Object, Scene, Struct
 from ..problems import Mend, MendableError, Problem
 
 Group = TypeVar("Group", bound=Settings)
-_NAMED = (Unit.COLLECTION, Unit.OBJECT)
+_POINTER_UNITS = (Unit.COLLECTION, Unit.OBJECT)
 _FADE_SECONDS = 0.25
-_SIZED = (Unit.LENGTH, Unit.SPEED)
+_LENGTH_UNITS = (Unit.LENGTH, Unit.SPEED)
 
 
 class BakeContext:
@@ -80,11 +80,15 @@ class BakeContext:
         values: dict[str, Any] = {}
         for name, spec in specs(settings).items():
             value, is_group = getattr(group, name), spec.unit is Unit.VERTEX_GROUP
-            if spec.unit in _NAMED:
+            if spec.unit in _POINTER_UNITS:
                 value = getattr(value, "name", "")
             elif isinstance(spec.default, tuple):
-                value = tuple(x * self.metres for x in value) if spec.unit in _SIZED else value[:]
-            elif spec.unit in _SIZED:
+                value = (
+                    tuple(x * self.metres for x in value)
+                    if spec.unit in _LENGTH_UNITS
+                    else value[:]
+                )
+            elif spec.unit in _LENGTH_UNITS:
                 value *= self.metres
             elif is_group and value and value not in group.id_data.vertex_groups:
                 cause = f'{where} needs the vertex group "{value}", which is missing'

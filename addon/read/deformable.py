@@ -43,8 +43,8 @@ class DeformableReader(BodyReader):
         """A collider that is deformable itself is met as the body that it is."""
         found = [obj for obj in colliders_for(self.obj, self.context.scene) if not yields(obj)]
         solids = self.solids()
-        is_hosting = self.is_coupled or len(solids) > MAX_COUPLED_SOLIDS
-        return found if is_hosting else list(dict.fromkeys([*found, *solids]))
+        is_excluded = self.is_coupled or len(solids) > MAX_COUPLED_SOLIDS
+        return found if is_excluded else list(dict.fromkeys([*found, *solids]))
 
     def solids(self) -> list[Object]:
         return [obj for obj in met_by(self.obj, self.context.scene) if obj in self.context.solids]

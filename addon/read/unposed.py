@@ -17,7 +17,7 @@ from .cage import Cage, copy_without_keys, stand_in_for
 from .context import BakeContext
 from .weights import Weights
 
-_MOST_GROWTH = 2.0
+_MAX_GROWTH = 2.0
 
 
 def unposed_copy(obj: Object, evaluator: Evaluator) -> Object:
@@ -154,7 +154,7 @@ class Unposed:
     def _check_scale(self, placement: Array, frame: int) -> None:
         volume = abs(float(determinants(placement)))
         self._first_volume = self._first_volume or volume
-        if _MOST_GROWTH**3 * self._first_volume < volume:
+        if _MAX_GROWTH**3 * self._first_volume < volume:
             cause = f"by frame {frame} it has doubled in size, and its layers' distances with it"
             remedy = "Start the bake where it has its usual size"
             self._context.warn(self._cage.obj, f"{cause}. {remedy}")

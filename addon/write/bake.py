@@ -9,7 +9,7 @@ from ..blender.types import Struct
 
 
 class Bake(ABC):
-    claim = ""  # Why it must be kept, as the end of a sentence. See `look_for_claims`.
+    keep_reason = ""  # Why it must be kept, as the end of a sentence. See `detect_edits`.
 
     @property
     @abstractmethod
@@ -29,16 +29,16 @@ class Bake(ABC):
     def keep(self) -> str:
         """Mute it, and leave it to the artist for good. Returns where they will find it."""
 
-    def seal(self) -> None:  # noqa: B027
+    def record_baseline(self) -> None:  # noqa: B027
         """Record how it is now, unless it has such a record. Later changes are the artist's."""
 
-    def look_for_claims(self, transaction: Transaction) -> None:  # noqa: B027
+    def detect_edits(self, transaction: Transaction) -> None:  # noqa: B027
         """Before it is set aside for good: find out what the artist has made their own."""
 
     def retire(self, transaction: Transaction) -> Iterator[str]:
         """Remove it, but for what is claimed. Yields a message for each thing that it keeps."""
-        if self.claim:
-            yield f"its last bake is kept {self.keep()}, because {self.claim}"
+        if self.keep_reason:
+            yield f"its last bake is kept {self.keep()}, because {self.keep_reason}"
         else:
             self.remove()
 
@@ -66,10 +66,10 @@ class ModifierBake(Bake):
     def remove(self) -> None:
         self.modifier.id_data.modifiers.remove(self.modifier)
 
-    def look_for_claims(self, transaction: Transaction) -> None:
+    def detect_edits(self, transaction: Transaction) -> None:
         is_retimed = getattr(self.modifier, "frame_scale", 1.0) != 1.0
         if is_retimed or not self.modifier.name.startswith("physbake"):
-            self.claim = self.claim or "you changed its modifier"
+            self.keep_reason = self.keep_reason or "you changed its modifier"
 
     def keep(self) -> str:
         self.mute()

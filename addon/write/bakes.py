@@ -33,7 +33,10 @@ def bakes_on(objects: Iterable[Object]) -> list[Bake]:
 
 def holders_for(obj: Object) -> list[Object]:
     """The other objects that hold a part of its bake."""
-    return [*(other for each in _tying(obj) for other in each.bake_holders(obj)), *_serving(obj)]
+    return [
+        *(other for each in _tying(obj) for other in each.bake_holders(obj)),
+        *_keyed_carriers(obj),
+    ]
 
 
 def bakes_by_object(objects: Iterable[Object]) -> list[tuple[Object, Bake]]:
@@ -94,7 +97,7 @@ def serving_layer(obj: Object, context: BakeContext, transaction: Transaction) -
     return bake
 
 
-def _serving(obj: Object) -> list[Object]:
+def _keyed_carriers(obj: Object) -> list[Object]:
     """The carriers that are keyed only for the sake of what they carry."""
     carriers = carriers_of(obj) if tags.has_settings(obj) else []
     layers = {each: layers_of(each, Layer) for each in carriers}

@@ -12,7 +12,7 @@ from ..blender.types import Object
 from ..read.context import BakeContext
 from .posing import Posing
 
-_LARGEST = 1e38
+_MAX_COORDINATE = 1e38
 
 
 class Writer(ABC):
@@ -63,6 +63,6 @@ class Display(ABC):
 
 def check_finite(values: Array, obj: Object, frame: int) -> None:
     """In single precision, as Blender will store them."""
-    if not abs(values).max(initial=0.0) < _LARGEST:
+    if not abs(values).max(initial=0.0) < _MAX_COORDINATE:
         cause = f"its simulation ran away on frame {frame}"
         raise BakeError(obj.name, cause, "Bring its settings nearer to their defaults")

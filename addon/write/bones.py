@@ -27,16 +27,16 @@ from .channels import joints_of
 from .followers import PoseBake, add_follower
 from .generated import collection_beside
 from .key_tolerance import bone_leeway, reduction_of
-from .posing import Posing, Values
+from .posing import ChannelValues, Posing
 
 # Ten keyframes and Blender's evaluated copy of them, and our own arrays.
 BYTES_A_BONE_AND_FRAME = 2 * 10 * 72 + 1200
 # In radians, or as a share of a bone's length. Less than this is rounding.
-_NO_CHANGE = 2e-5
-_SHEARED = 1e-4
+_ROUNDING = 2e-5
+_SHEAR_TOLERANCE = 1e-4
 
 
-class _Needs(NamedTuple):
+class _NeededChannels(NamedTuple):
     """For each bone, which of its channels the bake has to key."""
 
     location: Array
@@ -68,18 +68,18 @@ class BoneWriter(Writer):
         solved = self._solve(_in_rig_space(track.transforms[None], animated), animated)
         bones, rows = self._rig.pose.bones, self._reader.rows
         channels = [
-            Values("location", rows, solved.locations[0]),
-            Values("scale", rows, solved.scales[0]),
+            ChannelValues("location", rows, solved.locations[0]),
+            ChannelValues("scale", rows, solved.scales[0]),
         ]
         for mode, members in self._by_mode.items():
             name = rotation_property(mode)
             near = arrays.read(bones, name, WIDTHS[name])[rows[members]]
             (values,) = rotation_values(mode, solved.rotations[:, members], near)
-            channels.append(Values(name, rows[members], values))
-        return [Posing(self._rig, channels, self._rivals)]
+            channels.append(ChannelValues(name, rows[members], values))
+        return [Posing(self._rig, channels, self._overruling)]
 
     @cached_property
-    def _rivals(self) -> list[Struct]:
+    def _overruling(self) -> list[Struct]:
         """The constraints and drivers that would overrule our values."""
         channels = {f"{path}.{name}" for path in self._paths for name in WIDTHS}
         drivers = [curve for curve in drivers_of(self._rig) if curve.data_path in channels]
@@ -119,7 +119,7 @@ class BoneWriter(Writer):
         if self._fade:
             bake.fade(self._fade, is_keyed=bool(self._margins))
         else:
-            bake.hold(is_held_before=not self._reader.release)
+            bake.hold_ends(is_held_before=not self._reader.release)
         if self._margins:
             keyed, goals = self._with_margins(needs, keyed, goals)
             frames = range(frames.start - self._fade, frames.stop + self._fade)
@@ -141,7 +141,7 @@ class BoneWriter(Writer):
         bake.unmute()
 
     def _with_margins(
-        self, needs: _Needs, keyed: dict[str, dict[str, Array]], goals: Array
+        self, needs: _NeededChannels, keyed: dict[str, dict[str, Array]], goals: Array
     ) -> tuple[dict[str, dict[str, Array]], Array]:
         """Both, with the frames of the fade before and after them."""
         before, after = self._margins[: self._fade], self._margins[self._fade :]
@@ -156,7 +156,7 @@ class BoneWriter(Writer):
     def _solve(self, goals: Array, animated: AnimatedPose) -> Channels:
         return solve_channels(self._joints, goals, animated.parent_poses, animated.scales)
 
-    def _channels(self, needs: _Needs, baked: Channels) -> dict[str, dict[str, Array]]:
+    def _channels(self, needs: _NeededChannels, baked: Channels) -> dict[str, dict[str, Array]]:
         rotations, keyed = self._rotation_curves(baked), {}
         for index, bone in enumerate(self._bones):
             names = ("location", rotation_property(bone.rotation_mode), "scale")
@@ -173,14 +173,18 @@ class BoneWriter(Writer):
             curves |= dict(zip(members, values.swapaxes(0, 1), strict=True))
         return curves
 
-    def _needs(self, plain: Channels, baked: Channels) -> _Needs:
+    def _needs(self, plain: Channels, baked: Channels) -> _NeededChannels:
         """Key what the simulation changed, and all that a constraint was responsible for."""
         lengths = np.array([bone.bone.length for bone in self._bones])
         # Poses are single precision, so rounding grows with the distance from the origin.
         rounding = 1e-6 * abs(plain.poses[:, :, 3]).max()
-        location = _gap(plain.locations, baked.locations) > _NO_CHANGE * lengths + rounding
-        rotation = _gap(plain.rotations, baked.rotations) > _NO_CHANGE
-        scale = _gap(plain.scales, baked.scales) > _NO_CHANGE * _gap(plain.scales, 0.0)
+        location = (
+            _max_difference(plain.locations, baked.locations) > _ROUNDING * lengths + rounding
+        )
+        rotation = _max_difference(plain.rotations, baked.rotations) > _ROUNDING
+        scale = _max_difference(plain.scales, baked.scales) > _ROUNDING * _max_difference(
+            plain.scales, 0.0
+        )
         is_cut_short = len(plain.poses) < len(baked.poses)
         if is_cut_short:  # Whatever the artist animates may have changed since.
             paths = animated_paths(self._rig)
@@ -193,20 +197,27 @@ class BoneWriter(Writer):
         moved = np.isin(chain, chain[location | rotation | scale]) | is_cut_short
         in_ik = set().union(*ik_chains(self._rig))
         whole = moved & [b in in_ik or bool(b.constraints) for b in self._bones]
-        return _Needs(location | whole, rotation | whole, scale | whole, whole)
+        return _NeededChannels(location | whole, rotation | whole, scale | whole, whole)
 
-    def _warn_of_torn_joints(self, plain: Channels, animated: AnimatedPose, needs: _Needs) -> None:
+    def _warn_of_torn_joints(
+        self, plain: Channels, animated: AnimatedPose, needs: _NeededChannels
+    ) -> None:
         """Spline IK can take a connected bone off its parent. No key or other constraint can."""
         heads = animated.poses[:, :, 3]
-        torn = _gap(plain.poses[:, :, 3], heads) > _SHEARED * abs(heads).max()
+        torn = _max_difference(plain.poses[:, :, 3], heads) > _SHEAR_TOLERANCE * abs(heads).max()
         for index in np.flatnonzero(torn & needs.unconstrained & self._joints["connected"])[:1]:
             cause = f'the bake keeps the bone "{self._bones[index].name}" on its parent\'s tail'
             self._context.warn(self._rig, f"{cause}, which its IK does not. Untick its Connected")
 
-    def _needs_follower(self, needs: _Needs, plain: Channels, animated: AnimatedPose) -> Array:
+    def _needs_follower(
+        self, needs: _NeededChannels, plain: Channels, animated: AnimatedPose
+    ) -> Array:
         driven = {path for path, _ in driven_channels(self._rig)}
-        size = _gap(animated.poses[:, :, :3], 0.0)
-        sheared = _gap(plain.poses[:, :, :3], animated.poses[:, :, :3]) > _SHEARED * size
+        size = _max_difference(animated.poses[:, :, :3], 0.0)
+        sheared = (
+            _max_difference(plain.poses[:, :, :3], animated.poses[:, :, :3])
+            > _SHEAR_TOLERANCE * size
+        )
         followed = sheared & needs.unconstrained
         for index, (bone, path) in enumerate(zip(self._bones, self._paths, strict=True)):
             names = ("location", rotation_property(bone.rotation_mode), "scale")
@@ -232,7 +243,7 @@ def _in_rig_space(transforms: Array, animated: AnimatedPose) -> Array:
     return compose(invert(animated.placement)[:, None], transforms)
 
 
-def _gap(a: Array, b: Array | float) -> Array:
+def _max_difference(a: Array, b: Array | float) -> Array:
     """The largest difference for each bone. a: (frames, bones, ...). It holds if it ends first."""
     b = np.broadcast_to(b, a.shape) if isinstance(b, float) else b
     gaps = abs(a - b[: len(a)]).max(axis=0)

@@ -27,7 +27,7 @@ from .parts import discard_unused
 from .plain import show_on_copy
 from .shape_keys import is_noise
 
-_BYTES_A_VERTEX = 200
+_BYTES_PER_VERTEX = 200
 
 
 class CacheWriter(MeshWriter):
@@ -38,7 +38,7 @@ class CacheWriter(MeshWriter):
         self._obstacle = stack.why_cache_cannot_show(self._obj)
 
     def peak_bytes(self) -> int:
-        return self._cage.vertex_count * _BYTES_A_VERTEX
+        return self._cage.vertex_count * _BYTES_PER_VERTEX
 
     def begin(self, transaction: Transaction) -> None:
         self._file = CacheFile(self._obj, self._context, transaction)
@@ -75,7 +75,7 @@ class CacheWriter(MeshWriter):
         if self._fade:
             bake.fade(self._fade)
         else:
-            bake.hold()
+            bake.hold_ends()
         bake.unmute()
         yield 1.0
 

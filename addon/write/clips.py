@@ -27,7 +27,7 @@ def clips_on(obj: Object | None) -> list[Clip]:
     ]
 
 
-def players_of(replica: Object) -> list[ID]:
+def animated_blocks_of(replica: Object) -> list[ID]:
     """All that the clips of a rig's replica animate."""
     objects = [
         obj
@@ -38,7 +38,7 @@ def players_of(replica: Object) -> list[ID]:
 
 
 def show_clip(replica: Object, name: str) -> None:
-    for owner in players_of(replica):
+    for owner in animated_blocks_of(replica):
         play_clip(owner, name)
 
 

@@ -8,14 +8,14 @@ import numpy as np
 from ..blender import arrays
 from ..blender.types import FCurve, Struct
 
-_OF_A_KEYFRAME = {
+_KEYFRAME_FIELDS = {
     **dict.fromkeys(("interpolation", "easing", "type"), (1, np.int32)),
     **dict.fromkeys(("handle_left_type", "handle_right_type"), (1, np.int32)),
     **dict.fromkeys(("co", "handle_left", "handle_right"), (2, np.float32)),
     **dict.fromkeys(("back", "amplitude", "period"), (1, np.float32)),
 }
 # In this order, since each of the first five moves the strip's end.
-_OF_A_STRIP = (
+_STRIP_SETTINGS = (
     *("action_frame_end", "action_frame_start", "scale", "repeat", "frame_start_ui", "blend_type"),
     *("extrapolation", "blend_in", "blend_out", "use_reverse", "influence", "strip_time"),
     *("use_animated_influence", "use_animated_time", "use_animated_time_cyclic"),
@@ -31,7 +31,7 @@ def copy_curves(curves: Iterable[FCurve], target: Struct) -> None:
 
 def copy_strip(strip: Struct, twin: Struct) -> None:
     """How it plays its action."""
-    for name in _OF_A_STRIP:
+    for name in _STRIP_SETTINGS:
         setattr(twin, name, getattr(strip, name))
     for curve in strip.fcurves:
         if own := twin.fcurves.find(curve.data_path):
@@ -42,7 +42,7 @@ def _copy_curve(curve: FCurve, twin: FCurve) -> None:
     twin.mute, twin.extrapolation = curve.mute, curve.extrapolation
     twin.keyframe_points.clear()
     twin.keyframe_points.add(len(curve.keyframe_points))
-    for name, (width, dtype) in _OF_A_KEYFRAME.items():
+    for name, (width, dtype) in _KEYFRAME_FIELDS.items():
         values = arrays.read(curve.keyframe_points, name, width, dtype=dtype)
         twin.keyframe_points.foreach_set(name, values.ravel())
     for modifier in curve.modifiers:

@@ -25,16 +25,16 @@ from ..blender.placing import (
     rotation_property,
     rotation_values,
 )
-from ..blender.reframing import Channels, Framing, framing_of, reframed
+from ..blender.rebasing import Channels, LocalSpace, local_space_of, rebased
 from ..blender.types import FCurve, Object, Scene, Struct
-from ..read.own_values import OwnValues
+from ..read.authored_values import AuthoredValues
+from .base_pose import ChannelProperty, base_pose_values
 from .followers import PoseBake
-from .held_pose import Property, held_values
 from .layer import layers_of
 
 _ROUNDING = 4e-6  # As a fraction of a value's size, or of 1.
 
-_last_framings: dict[int, Framing] = {}  # Of each baked object, by its `session_uid`.
+_last_spaces: dict[int, LocalSpace] = {}  # Of each baked object, by its `session_uid`.
 
 
 @dataclass
@@ -46,7 +46,7 @@ class _Edit:
     start: Channels = field(default_factory=dict)  # What waits under the bake.
     shown: Channels = field(default_factory=dict)  # What the bake shows on this frame.
     given: Channels = field(default_factory=dict)  # What the artist has made of that.
-    framings: tuple[Framing, Framing] | None = None  # Before and after, if they differ.
+    spaces: tuple[LocalSpace, LocalSpace] | None = None  # Before and after, if they differ.
     old_mode: str = ""  # The rotation mode of the bake's keys, if the artist has chosen another.
     is_placed: bool = False  # It starts just as it is given, wherever its last start was.
 
@@ -63,10 +63,10 @@ class _Edit:
         return rows | {rotation_property(mode): rotation_values(mode, axes[:, None], near)[:, 0]}
 
 
-def note_framing(obj: Object) -> Framing | None:
+def remember_space(obj: Object) -> LocalSpace | None:
     """Returns the last one that was noted."""
-    last = _last_framings.get(obj.session_uid)
-    _last_framings[obj.session_uid] = framing_of(obj)
+    last = _last_spaces.get(obj.session_uid)
+    _last_spaces[obj.session_uid] = local_space_of(obj)
     return last
 
 
@@ -88,13 +88,13 @@ def adopt_edits(objects: Iterable[Object], scene: Scene) -> None:
     with making_many_actions():
         for bake in found:
             bake.action.name = f"{bake.owner.name} physbake"
-            bake.seal()
+            bake.record_baseline()
             bake.unmute()
-            note_framing(bake.owner)
+            remember_space(bake.owner)
 
 
 def _edits_to(bake: PoseBake, scene: Scene) -> list[_Edit]:
-    obj, then = bake.owner, note_framing(bake.owner)
+    obj, then = bake.owner, remember_space(bake.owner)
     playback = bake.playback_on(np.array([scene.frame_current_final]))
     # A hidden object is not evaluated, so its channels may hold any frame.
     if playback is None or not obj.visible_get():
@@ -113,14 +113,14 @@ def _edits_to(bake: PoseBake, scene: Scene) -> list[_Edit]:
     if not suspects:
         return []
 
-    held, animated = held_values(obj), OwnValues(obj).keyed | driven_channels(obj)
-    now, edits = _last_framings[obj.session_uid], []
+    base, animated = base_pose_values(obj), AuthoredValues(obj).keyed | driven_channels(obj)
+    now, edits = _last_spaces[obj.session_uid], []
     for path in sorted(suspects):
-        edit = _compared(_resolved(obj, path), by_holder[path], held, animated, time, influence)
+        edit = _compared(_resolved(obj, path), by_holder[path], base, animated, time, influence)
         if not path and then and now.differs_from(then) and len(edit.shown.keys() - {"scale"}) == 2:
-            edit.framings = (then, now)
+            edit.spaces = (then, now)
         is_first = scene.frame_current == _first_frame_of(scene) != bake.details["frames"][0]
-        edit.is_placed = bool(path) or (is_first and not edit.framings)
+        edit.is_placed = bool(path) or (is_first and not edit.spaces)
         if edit.old_mode or not _is_explained(edit, bake, scene):
             edits.append(edit)
     return edits
@@ -129,7 +129,7 @@ def _edits_to(bake: PoseBake, scene: Scene) -> list[_Edit]:
 def _compared(
     holder: Struct,
     curves: dict[str, list[FCurve]],
-    held: dict[Channel, float],
+    base: dict[Channel, float],
     animated: set[Channel],
     time: float,
     influence: float,
@@ -139,8 +139,8 @@ def _compared(
     start, shown, is_free = {}, {}, {}
     for name, own in edit.curves.items():
         channels = [(curve.data_path, curve.array_index) for curve in own]
-        defaults = (Property(holder.id_data, each).default for each in channels)
-        start[name] = np.array([list(map(held.get, channels, defaults))])
+        defaults = (ChannelProperty(holder.id_data, each).default for each in channels)
+        start[name] = np.array([list(map(base.get, channels, defaults))])
         baked = np.array([curve.evaluate(time) for curve in own])
         shown[name] = baked * influence + start[name] * (1.0 - influence)
         is_free[name] = _are_free(name, channels, animated)
@@ -189,7 +189,7 @@ def _is_explained(edit: _Edit, bake: PoseBake, scene: Scene) -> bool:
         # Setting the matrix may give the same rotation other numbers.
         axes = (rotation_axes(mode, each[changed[0]]).ravel() for each in (edit.shown, edit.given))
         changed = [] if _is_near(*axes) else changed
-    if not changed or edit.framings:
+    if not changed or edit.spaces:
         return not changed
     if all(_is_near(edit.given[name], edit.start[name]) for name in changed):
         return True
@@ -219,8 +219,8 @@ def _sampled(curves: list[FCurve], times: Array) -> Array:
 def _edited(rows: Channels, edit: _Edit) -> Channels:
     """rows: (frames, width) for each property. Returns those that the edit changes."""
     shown, given, mode = edit.shown, edit.given, edit.holder.rotation_mode
-    if edit.framings:
-        return reframed(rows, shown, given, mode, *edit.framings)
+    if edit.spaces:
+        return rebased(rows, shown, given, mode, *edit.spaces)
     rotation, result = rotation_property(mode), Channels()
     changed = {name for name in given if (given[name] != shown[name]).any()}
     if "location" in changed:

@@ -41,7 +41,7 @@ class PoseBake(Layer):
             name = f"{obj.name} physbake"
             reach = range(scene.frame_start, scene.frame_end + 1)
             action = new_action(obj, name, BAKE)
-            bake = cls.park(obj, action, frames, reach, replaces=True)
+            bake = cls.create(obj, action, frames, reach, replaces=True)
             transaction.on_failure(bake.remove)
             transaction.name(action, name)
         bake.mute()

@@ -12,11 +12,11 @@ import bpy
 from ..blender import tags
 from ..blender.transaction import Transaction
 from ..blender.types import ID, Object, Scene, Struct
-from . import result_seals, seals
+from . import baselines, result_baselines
 from .bake import Bake
+from .merge import merge_result, park
 from .parts import delete
 from .strips import result_actions_of
-from .succession import park, succeed
 
 _SHOWN = -1  # As `physbake.replaced`: no result stands in for the object.
 _FLAGS = {"hide_viewport": 1, "hide_render": 2}  # Its bits otherwise.
@@ -32,7 +32,7 @@ def source_of(obj: Object) -> Object | None:
 def result_name(source: Object) -> str:
     """That of the object that will show its next bake."""
     last = next(iter(earlier_results(source)), None)
-    return last.name if last and seals.is_renamed(last) else f"{source.name} physbake"
+    return last.name if last and baselines.is_renamed(last) else f"{source.name} physbake"
 
 
 def earlier_results(source: Object) -> list[Object]:
@@ -63,7 +63,7 @@ class GeneratedBake(Bake):
         self._source = source
         self._result = result
         self._rig: Object | None = None
-        self._is_wanted = self._has_edited_content = False
+        self._must_stay = self._has_edited_content = False
 
     @classmethod
     def adopt(cls, source: Object, result: Object, transaction: Transaction) -> "GeneratedBake":
@@ -97,25 +97,25 @@ class GeneratedBake(Bake):
             _swap(source, self._result, hidden)
             _apply_visibility(self._result)
 
-    def seal(self) -> None:
+    def record_baseline(self) -> None:
         for made in filter(None, (self._result, _rig_of(self._result))):
-            result_seals.seal(made)
-            shape_actions = (bake.action for bake in result_seals.shape_bakes_of(made))
+            result_baselines.record_baseline(made)
+            shape_actions = (bake.action for bake in result_baselines.shape_bakes_of(made))
             for each in (made, *result_actions_of(made), *shape_actions):
-                seals.seal_name(each)
+                baselines.record_name(each)
 
     def remove(self) -> None:
-        self._let_go()
+        self._release_source()
         if result := self._result:
             rig, place = _rig_of(result), result.matrix_parent_inverse @ result.matrix_basis
-            for child in filter(_can_ride_on_source, result.children):
+            for child in filter(_can_move_to_source, result.children):
                 offset, child.parent = place @ child.matrix_parent_inverse, self._source
                 child.matrix_parent_inverse = offset
             delete(result)
             if rig and not _meshes_on(rig):
                 delete(rig)
 
-    def look_for_claims(self, transaction: Transaction) -> None:
+    def detect_edits(self, transaction: Transaction) -> None:
         if (result := self._result) is None:
             return
         rig = _rig_of(result)
@@ -126,24 +126,24 @@ class GeneratedBake(Bake):
             _note_visibility(result, self._source.physbake.replaced)
         if self._rig and source_of(result):
             _note_visibility(self._rig, 0)
-        self._has_edited_content = any(map(result_seals.has_edited_content, family))
-        self._is_wanted = any(map(result_seals.is_edited, family)) or _is_pointed_at(family)
+        self._has_edited_content = any(map(result_baselines.has_edited_content, family))
+        self._must_stay = any(map(result_baselines.is_edited, family)) or _is_pointed_at(family)
 
     def keep(self) -> str:
         return f'in the hidden object "{_kept_copy_of(self._result).name}"'
 
     def retire(self, transaction: Transaction) -> Iterator[str]:
         self._source = _made_for(self._result) or self._source  # See `exchange_results`.
-        has_successor = self._let_go()
+        has_successor = self._release_source()
         if (result := self._result) is None:
             return
-        if self.claim:
-            yield f"its last bake is kept {self.keep()}, because {self.claim}"
+        if self.keep_reason:
+            yield f"its last bake is kept {self.keep()}, because {self.keep_reason}"
         if not result.users_collection:  # The artist deleted it, and only our pointer held it.
             self.remove()
         elif has_successor and self._source.physbake.result.type == result.type:
-            yield from self._take_over(transaction)
-        elif self._is_wanted:
+            yield from self._merge_new_result(transaction)
+        elif self._must_stay:
             for each in filter(None, (result, self._rig)):
                 yield from park(each, transaction)
             self._source.physbake.parked = result
@@ -152,25 +152,25 @@ class GeneratedBake(Bake):
         else:
             self.remove()
 
-    def _take_over(self, transaction: Transaction) -> Iterator[str]:
+    def _merge_new_result(self, transaction: Transaction) -> Iterator[str]:
         """Move the source's new bake into this result."""
         old, new = self._result, self._source.physbake.result
         old_rig, new_rig = self._rig, _rig_of(new)
         assert old
-        if self._has_edited_content and not self.claim:
+        if self._has_edited_content and not self.keep_reason:
             yield f'your edits to the mesh or bones of "{old.name}" are kept {self.keep()}'
         # A rig that is sealed has been taken over already, for another mesh on it.
-        if old_rig and new_rig and not result_seals.is_sealed(new_rig):
-            yield from succeed(old_rig, new_rig, transaction)
+        if old_rig and new_rig and not result_baselines.has_baseline(new_rig):
+            yield from merge_result(old_rig, new_rig, transaction)
             old_rig.hide_viewport = old_rig.hide_render = False
             _apply_visibility(old_rig)
         _swap(new, old, self._source.physbake.replaced)
-        yield from succeed(old, new, transaction)
+        yield from merge_result(old, new, transaction)
         _apply_visibility(old)
         if old_rig and not _meshes_on(old_rig):
             delete(old_rig)
 
-    def _let_go(self) -> bool:
+    def _release_source(self) -> bool:
         """Give the source its place back, unless a new result has it. Returns whether one has."""
         result = self._source.physbake.result
         if result not in {None, self._result} and source_of(result) == self._source:
@@ -186,9 +186,9 @@ def unpark(source: Object, transaction: Transaction) -> Iterator[str]:
     is_pair = _made_for(parked) == _made_for(result) == source
     if is_pair and parked.type == result.type and parked.users_collection:
         bake = GeneratedBake(source, parked)
-        bake.look_for_claims(transaction)
+        bake.detect_edits(transaction)
         source.physbake.parked = None
-        yield from bake._take_over(transaction)
+        yield from bake._merge_new_result(transaction)
 
 
 def exchange_results(first: Object, second: Object, transaction: Transaction) -> None:
@@ -218,7 +218,7 @@ def _is_copy(obj: Object) -> bool:
     return source is not None and obj not in earlier_results(source)
 
 
-def _can_ride_on_source(child: Object) -> bool:
+def _can_move_to_source(child: Object) -> bool:
     """Whether it would move just the same as the child of its parent's source."""
     is_plain = child.parent_type == "OBJECT" and not (child.constraints or child.modifiers)
     source = _made_for(child.parent)
@@ -233,7 +233,7 @@ def _is_pointed_at(family: list[Object]) -> bool:
             return user.id_type not in _NO_POINTERS
         if tags.has_role(user, tags.RESULT):
             return _is_copy(user)
-        if user.parent in family and _can_ride_on_source(user):
+        if user.parent in family and _can_move_to_source(user):
             return False
         return not (tags.has_settings(user) and user.physbake.result in family)
 

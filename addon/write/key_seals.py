@@ -40,14 +40,14 @@ def looks_baked(block: Struct) -> bool:
     return is_marked(block) and bool(_NAMES.fullmatch(block.name))
 
 
-def seal(key: ID, blocks: list[Struct]) -> None:
+def record_baseline(key: ID, blocks: list[Struct]) -> None:
     of_basis, of_blocks, _ = _sketches(key, blocks)
     named = {block.name: row for block, row in zip(blocks, of_blocks.tolist(), strict=True)}
     sketches = json.dumps({"basis": of_basis.tolist(), "keys": named})
     tags.tag(key, ROLE, vertices=len(key.reference_key.points), sketches=sketches)
 
 
-def claimed_among(blocks: list[Struct]) -> list[Struct]:
+def edited_among(blocks: list[Struct]) -> list[Struct]:
     """The baked keys that the artist has sculpted, masked, or based another key on."""
     if not blocks:
         return []
@@ -61,11 +61,11 @@ def claimed_among(blocks: list[Struct]) -> list[Struct]:
 def note_claims(key: ID) -> None:
     """Before Edit Mode, where vertices may come and go."""
     if tags.has_role(key, ROLE):
-        claimed = claimed_among([block for block in key.key_blocks[1:] if is_marked(block)])
-        tags.details_of(key)["claimed"] = json.dumps([block.name for block in claimed])
+        edited = edited_among([block for block in key.key_blocks[1:] if is_marked(block)])
+        tags.details_of(key)["claimed"] = json.dumps([block.name for block in edited])
 
 
-def is_as_sealed(key: ID) -> bool:
+def has_same_vertices(key: ID) -> bool:
     """Whether it has the vertices that it was baked with, as a mesh that was joined has not."""
     count = len(key.reference_key.points)
     return tags.has_role(key, ROLE) and tags.details_of(key)["vertices"] == count
@@ -73,18 +73,18 @@ def is_as_sealed(key: ID) -> bool:
 
 def _sculpted_among(blocks: list[Struct]) -> list[Struct]:
     """None once vertices were added or deleted, since every key has then changed on its own."""
-    if not is_as_sealed(key := blocks[0].id_data):
+    if not has_same_vertices(key := blocks[0].id_data):
         return []
-    sealed = json.loads(tags.details_of(key)["sketches"])
+    baseline = json.loads(tags.details_of(key)["sketches"])
     of_basis, now, tolerance = _sketches(key, blocks)
-    then = np.array(list(sealed["keys"].values()))
+    then = np.array(list(baseline["keys"].values()))
     if not np.isfinite(now).all():
         return []
-    if not np.allclose(of_basis, sealed["basis"], rtol=0.0, atol=tolerance):
-        row_of = {name: row for row, name in enumerate(sealed["keys"])}
+    if not np.allclose(of_basis, baseline["basis"], rtol=0.0, atol=tolerance):
+        row_of = {name: row for row, name in enumerate(baseline["keys"])}
         known = [index for index, block in enumerate(blocks) if block.name in row_of]
         rows = [row_of[blocks[index].name] for index in known]
-        moved = _mapped(then, rows, now[known], np.array(sealed["basis"]), of_basis, tolerance)
+        moved = _mapped(then, rows, now[known], np.array(baseline["basis"]), of_basis, tolerance)
         then = max(then, moved, key=lambda each: _fits(now, each, tolerance).sum())
         if _fits(now, then, tolerance).mean() <= 0.5:  # The whole mesh was reshaped.
             return []

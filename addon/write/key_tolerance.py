@@ -32,11 +32,11 @@ def reduction_of(output: OutputSettings) -> float:
     return output.max_error if output.reduce_keys else 0.0
 
 
-def object_leeway(obj: Object, channels: Channels, share: float) -> dict[str, float]:
-    if not share:
+def object_tolerances(obj: Object, channels: Channels, max_error: float) -> dict[str, float]:
+    if not max_error:
         return dict.fromkeys(channels, 0.0)
     corners, scales = np.array(obj.bound_box), abs(channels.get("scale", np.array([obj.scale])))
-    budget = share * diagonal(corners * scales.min(axis=0)) / len(_moving(channels) or [0])
+    budget = max_error * diagonal(corners * scales.min(axis=0)) / len(_moving(channels) or [0])
     # An error in a keyed scale acts on the unscaled mesh, however small the scale is.
     largest = np.maximum(scales.max(axis=0), 1.0 if "scale" in channels else 0.0)
     reach = np.linalg.norm(corners * largest, axis=1)
@@ -44,10 +44,10 @@ def object_leeway(obj: Object, channels: Channels, share: float) -> dict[str, fl
 
 
 def bone_leeway(
-    rig: Object, keyed: Mapping[str, Channels], share: float, scene: Scene
+    rig: Object, keyed: Mapping[str, Channels], max_error: float, scene: Scene
 ) -> dict[str, dict[str, float]]:
     """keyed: by the bone's name. Errors add up along a chain, so its channels share the budget."""
-    if not share:
+    if not max_error:
         return {name: dict.fromkeys(channels, 0.0) for name, channels in keyed.items()}
     names, parents, heads = rig.pose.bones.keys(), parents_of(rig), rests_of(rig)[:, 3]
     tails = np.array([bone.bone.tail_local for bone in rig.pose.bones])
@@ -68,7 +68,7 @@ def bone_leeway(
         link = np.linalg.norm(heads[bone] - heads[parent]) + np.linalg.norm(slides, axis=1).max()
         reaches[parent] = max(reaches[parent], link + reaches[bone])
         below[parent] = max(below[parent], own[bone] + below[bone])
-    budgets = share * size / np.maximum(above + below, 1)
+    budgets = max_error * size / np.maximum(above + below, 1)
     return {
         name: _split(keyed[name], budget, reach)
         for name, budget, reach in zip(names, budgets, reaches, strict=True)

@@ -12,7 +12,7 @@ from ..blender.types import ID, Object, Scene, Struct
 from ..caches import store
 from ..problems import Problem
 from . import bakes, ledger
-from .edits import adopt_edits, note_framing
+from .edits import adopt_edits, remember_space
 from .generated import unpark
 from .layer import BAKE, Layer, layers_of
 from .leftovers import delete_orphans, remove_leftovers
@@ -29,7 +29,7 @@ def catch_up(objects: Sequence[Object], scene: Scene, is_clearing: bool = False)
 
 def seal(objects: Iterable[Object]) -> None:
     for bake in bakes.bakes_on(objects):
-        bake.seal()
+        bake.record_baseline()
 
 
 def clear(
@@ -64,8 +64,8 @@ class LastBakes:
             shared |= dict.fromkeys(bakes.holders_for(obj), shared[obj])
         for obj, bake in self._bakes:
             if obj in shared:
-                bake.claim = f'the scene "{shared[obj].name}" showed it too'
-            bake.look_for_claims(transaction)
+                bake.keep_reason = f'the scene "{shared[obj].name}" showed it too'
+            bake.detect_edits(transaction)
 
     @property
     def count(self) -> int:
@@ -84,7 +84,7 @@ class LastBakes:
         self._transaction.commit(lambda: self._retire(theirs))
         seal(theirs)
         for obj in theirs:
-            note_framing(obj)
+            remember_space(obj)
         store.delete_replaced()
         return self._messages
 
@@ -106,7 +106,7 @@ class LastBakes:
     def _mute_copies(self, owner: ID) -> Iterator[str]:
         """Of its own last bake, that the artist has put into its animation."""
         names = {owner.name, *(layer.details.get("owner") for layer in layers_of(owner, Layer))}
-        for player in list(_borrowers(owner)):
+        for player in list(_borrowing_players(owner)):
             action, slot = player.action, compat.slot_of(player)
             if tags.details_of(action).get("owner", owner.name) not in names:
                 continue
@@ -124,7 +124,7 @@ class LastBakes:
     def _hand_over_used_actions(self) -> None:
         """Those from a bake that play in the artist's own tracks, and in no layer."""
         owners = [(obj, each) for obj in self._scene.objects for each in _animated_parts(obj)]
-        used = {player.action: obj for obj, owner in owners for player in _borrowers(owner)}
+        used = {player.action: obj for obj, owner in owners for player in _borrowing_players(owner)}
         everything = (*bpy.data.objects, *bpy.data.shape_keys) if used else ()
         laid = {layer.action for owner in everything for layer in layers_of(owner, Layer)}
         for action, obj in used.items():
@@ -150,7 +150,7 @@ def _animated_parts(obj: Object) -> list[ID]:
     return [each for each in parts if each and each.animation_data]
 
 
-def _borrowers(owner: ID) -> Iterator[Struct]:
+def _borrowing_players(owner: ID) -> Iterator[Struct]:
     """The strips and the active action that play an action from a bake, outside any layer."""
     ours = {strip for _, strip in strips_with_role(owner, BAKE)}
     players = players_in(owner.animation_data)

@@ -20,11 +20,11 @@ from ..blender.animation import Channel, drop_empty_animation, keyed_channels, p
 from ..blender.curves import discard
 from ..blender.transaction import Transaction
 from ..blender.types import ID, Action, Struct
-from . import seals
+from . import baselines
 from .bake import Bake
+from .base_pose import POSE, partial_quaternions, restore_base_pose, store_base_pose
 from .copying import copy_strip
-from .displace import acts_alone, displace, restore
-from .held_pose import POSE, hold_pose, partial_quaternions, restore_pose
+from .push_down import displace, plays_without_nla, restore
 from .strips import keep_in_a_track, new_track, remove_strip, strips_with_role
 
 BAKE = "bake"
@@ -48,7 +48,7 @@ class Layer(Bake):
         self.action = action
 
     @classmethod
-    def park(cls, owner: ID, action: Action, frames: range, reach: range, replaces: bool) -> Self:
+    def create(cls, owner: ID, action: Action, frames: range, reach: range, replaces: bool) -> Self:
         """A new layer, muted.
 
         frames: the bake's. reach: where the artist's animation must keep playing.
@@ -81,7 +81,7 @@ class Layer(Bake):
         return "displaced" not in self.details
 
     @property
-    def waiting_strip(self) -> str | None:
+    def pushed_down_strip(self) -> str | None:
         """The name of the one that holds the artist's active action."""
         return json.loads(self.details.get("displaced", "{}")).get("action_strip")
 
@@ -92,22 +92,22 @@ class Layer(Bake):
         self._mute_strips()
         restore(self.owner, json.loads(self.details.pop("displaced")))
         if self.details["replaces"]:
-            restore_pose(self.owner, self.channels)
+            restore_base_pose(self.owner, self.channels)
 
     def unmute(self) -> None:
         if not self.muted:
             return
         self._mute_strips()
         animation, keyed = self.owner.animation_data, keyed_channels(self.owner)
-        partial = partial_quaternions(animation) if acts_alone(animation) else []
+        partial = partial_quaternions(animation) if plays_without_nla(animation) else []
         (first, last), replaces = self.details["reach"], self.details["replaces"]
         # As JSON, because it is keyed by names that can be longer than a property's.
         self.details["displaced"] = json.dumps(displace(self.owner, (first, last), push=replaces))
         if replaces:
-            hold_pose(self.owner, self.channels - keyed, partial, first, last)
+            store_base_pose(self.owner, self.channels - keyed, partial, first, last)
         self._move_to_top()
 
-    def hold(self, is_held_before: bool = True) -> None:
+    def hold_ends(self, is_held_before: bool = True) -> None:
         """Show the last frame after the range, and the first before it. It must be muted."""
         before, _ = self.details.get("holds", (True, True))
         self.details["holds"] = [bool(before and is_held_before), True]
@@ -122,15 +122,15 @@ class Layer(Bake):
         self.details["blends"] = not is_keyed and self.details.get("blends", True)
         self.details["reach"] = [min(start, first - frames), max(end, last + frames)]
 
-    def seal(self) -> None:
-        seals.seal_name(self.action)
-        seals.seal_curves(self.action)
+    def record_baseline(self) -> None:
+        baselines.record_name(self.action)
+        baselines.record_curves(self.action)
 
-    def look_for_claims(self, transaction: Transaction) -> None:
-        self.claim = self.claim or self.own_claim()
+    def detect_edits(self, transaction: Transaction) -> None:
+        self.keep_reason = self.keep_reason or self.reason_to_keep()
 
-    def own_claim(self) -> str:
-        reason = seals.claim_on(self.action)
+    def reason_to_keep(self) -> str:
+        reason = baselines.reason_to_keep(self.action)
         return reason or ("you changed its strip" if self._is_retimed() else "")
 
     def keep(self) -> str:
@@ -181,7 +181,7 @@ class Layer(Bake):
 
     def play_a_copy(self) -> str:
         """Of its action, unsealed. It must be muted. Returns a message if the original is kept."""
-        claim, original = seals.claim_on(self.action), self.action
+        keep_reason, original = baselines.reason_to_keep(self.action), self.action
         ((_, strip), *_), copy = self._strips(), original.copy()
         while copy.pose_markers:
             copy.pose_markers.remove(copy.pose_markers[0])
@@ -189,12 +189,12 @@ class Layer(Bake):
             tags.details_of(copy).pop(entry, None)
         compat.assign(strip, copy, compat.only_slot(copy))
         self.action = copy
-        if not claim:
+        if not keep_reason:
             discard(original)
             return ""
         tags.untag(original)
         track = keep_in_a_track(self.owner, original, compat.only_slot(original))
-        return f'its bake as it was is kept in the muted NLA track "{track.name}", because {claim}'
+        return f'its bake as it was is kept in the muted NLA track "{track.name}", because {keep_reason}'
 
     def _is_retimed(self) -> bool:
         """Whether the artist has changed how its strip plays."""

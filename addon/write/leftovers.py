@@ -10,17 +10,17 @@ from ..blender.animation import all_curves, drop_empty_animation
 from ..blender.curves import discarding_together
 from ..blender.settings import group_of
 from ..blender.types import ID, Object, Struct
-from . import key_seals, seals
-from .displace import WAITING, give_back
+from . import baselines, key_seals
+from .base_pose import POSE, restore_base_pose
 from .followers import FOLLOWER, all_followers, delete_empties
-from .held_pose import POSE, restore_pose
 from .layer import BAKE, Layer, layers_of
+from .push_down import PUSHED_DOWN, reactivate_action
 from .shape_keys import remove_keys
 from .strips import is_our_track, remove_strip, strips_with_role
 
 
 def has_leftovers(obj: Object) -> bool:
-    return bool(is_abandoned(obj) or _stranded_keys(obj))
+    return bool(is_abandoned(obj) or _orphaned_keys(obj))
 
 
 def remove_leftovers(objects: Iterable[Object], is_clearing: bool) -> None:
@@ -28,18 +28,18 @@ def remove_leftovers(objects: Iterable[Object], is_clearing: bool) -> None:
         for obj in objects:
             for owner in filter(is_abandoned, (obj, _key_of(obj))):
                 _restore(owner)
-            if keys := _stranded_keys(obj):
-                _remove_stranded(obj, keys, is_clearing)
+            if keys := _orphaned_keys(obj):
+                _remove_orphaned_keys(obj, keys, is_clearing)
 
 
-def _remove_stranded(obj: Object, keys: list[Struct], is_clearing: bool) -> None:
+def _remove_orphaned_keys(obj: Object, keys: list[Struct], is_clearing: bool) -> None:
     """A baked mesh without its kind and its action is a still pose that the artist has made."""
     key, kinds = obj.data.shape_keys, [name for name, kind in KINDS.items() if kind.solver]
     is_simulated = tags.has_settings(obj) and any(group_of(obj, each).enabled for each in kinds)
-    is_a_still = not is_simulated and key_seals.is_as_sealed(key)
+    is_a_still = not is_simulated and key_seals.has_same_vertices(key)
     if not (is_a_still or is_simulated or is_clearing):
         return
-    theirs = keys if is_a_still else key_seals.claimed_among(keys)
+    theirs = keys if is_a_still else key_seals.edited_among(keys)
     for block in theirs:
         key_seals.unmark(block)
         block.mute = block.mute or not is_a_still
@@ -61,7 +61,7 @@ def delete_orphans() -> None:
 
 def _is_untouched_bake(action: ID) -> bool:
     is_original = tags.has_role(action, BAKE) and action.name == tags.details_of(action).get("name")
-    return is_original and not (action.library or seals.claim_on(action))
+    return is_original and not (action.library or baselines.reason_to_keep(action))
 
 
 def _key_of(obj: Object) -> ID | None:
@@ -74,11 +74,13 @@ def is_abandoned(owner: ID | None) -> bool:
         return False
     tracks = owner.animation_data.nla_tracks
     has_pose = bool(strips_with_role(owner, POSE))
-    return has_pose or any(_holds_waiting_action(each) or _is_emptied(each) for each in tracks)
+    return has_pose or any(_has_pushed_down_action(each) or _is_emptied(each) for each in tracks)
 
 
-def _holds_waiting_action(track: Struct) -> bool:
-    return track.lock and not track.mute and any(s.name.startswith(WAITING) for s in track.strips)
+def _has_pushed_down_action(track: Struct) -> bool:
+    return (
+        track.lock and not track.mute and any(s.name.startswith(PUSHED_DOWN) for s in track.strips)
+    )
 
 
 def _is_emptied(track: Struct) -> bool:
@@ -89,19 +91,19 @@ def _restore(owner: ID) -> None:
     animation = owner.animation_data
     for track in list(filter(_is_emptied, animation.nla_tracks)):
         animation.nla_tracks.remove(track)
-    for track in list(filter(_holds_waiting_action, animation.nla_tracks)):
-        strip = next(each for each in track.strips if each.name.startswith(WAITING))
+    for track in list(filter(_has_pushed_down_action, animation.nla_tracks)):
+        strip = next(each for each in track.strips if each.name.startswith(PUSHED_DOWN))
         if strip.action:
-            give_back(owner, track, strip, known=[])
+            reactivate_action(owner, track, strip, known=[])
         else:
             remove_strip(track, strip)
-    restore_pose(owner, set())
+    restore_base_pose(owner, set())
     for holder, constraint in all_followers(owner) if owner.id_type == "OBJECT" else ():
         holder.constraints.remove(constraint)
     drop_empty_animation(owner)
 
 
-def _stranded_keys(obj: Object) -> list[Struct]:
+def _orphaned_keys(obj: Object) -> list[Struct]:
     """Baked shape keys that nothing plays."""
     key = _key_of(obj)
     blocks = list(filter(key_seals.looks_baked, key.key_blocks)) if key else []

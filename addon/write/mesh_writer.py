@@ -36,7 +36,7 @@ class MeshWriter(Writer):
         self._offsets.append(offsets)
 
 
-class HoldingWriter(MeshWriter):
+class DeferredWriter(MeshWriter):
     """Leaves the offsets for a replica to show, which is made once all stages are written."""
 
     def peak_bytes(self) -> int:

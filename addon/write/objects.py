@@ -23,11 +23,11 @@ from ..read.context import BakeContext
 from ..read.mover import Mover
 from .followers import PoseBake, add_follower
 from .generated import collection_beside
-from .key_tolerance import object_leeway
-from .posing import Posing, Values
+from .key_tolerance import object_tolerances
+from .posing import ChannelValues, Posing
 
-_NO_CHANGE = 1e-6
-_SHEARED = 2e-5
+_ROUNDING = 1e-6
+_SHEAR_TOLERANCE = 2e-5
 
 
 class Motion(NamedTuple):
@@ -42,25 +42,25 @@ class Motion(NamedTuple):
 def has_moved(worlds: Array, animated: Array) -> Array:
     """For each object. Both are (frames, objects, 4, 3)."""
     sizes = abs(animated).max(axis=(0, 2, 3))
-    return abs(worlds - animated).max(axis=(0, 2, 3)) > _NO_CHANGE * sizes
+    return abs(worlds - animated).max(axis=(0, 2, 3)) > _ROUNDING * sizes
 
 
 def motions_of(movers: Sequence[Mover], worlds: Array, spaces: Array) -> list[Motion]:
     """worlds, spaces: (frames, objects, 4, 3)."""
     objects, local = [mover.obj for mover in movers], compose(invert(spaces), worlds)
     own_scales = np.array([obj.scale[:] for obj in objects])
-    turns, scales = split_scale(local, np.where(own_scales < 0.0, -1.0, 1.0)[:, :, None])
+    axes, scales = split_scale(local, np.where(own_scales < 0.0, -1.0, 1.0)[:, :, None])
     sizes = abs(scales).max(axis=(0, 2))
-    shears = abs(local[..., :3, :] - scales[..., None] * turns).max(axis=(0, 2, 3))
-    is_sheared = shears > _SHEARED * sizes
-    is_scaled = abs(scales - own_scales).max(axis=(0, 2)) > _SHEARED * sizes
+    shears = abs(local[..., :3, :] - scales[..., None] * axes).max(axis=(0, 2, 3))
+    is_sheared = shears > _SHEAR_TOLERANCE * sizes
+    is_scaled = abs(scales - own_scales).max(axis=(0, 2)) > _SHEAR_TOLERANCE * sizes
 
     modes = np.array([obj.rotation_mode for obj in objects])
     rotations: dict[int, Array] = {}
     for mode in set(modes):
         members = np.flatnonzero(modes == mode)
         first = np.array([movers[each].first_rotation for each in members])
-        values = rotation_values(mode, turns[:, members], first).swapaxes(0, 1)
+        values = rotation_values(mode, axes[:, members], first).swapaxes(0, 1)
         rotations.update(zip(members, values, strict=True))
 
     motions = []
@@ -80,7 +80,7 @@ def motions_of(movers: Sequence[Mover], worlds: Array, spaces: Array) -> list[Mo
 def posing_of(motion: Motion) -> Posing:
     """Its first frame."""
     obj = motion.obj
-    channels = [Values(name, None, rows[:1]) for name, rows in motion.channels.items()]
+    channels = [ChannelValues(name, None, rows[:1]) for name, rows in motion.channels.items()]
     drivers = [each for each in drivers_of(obj) if each.data_path in WIDTHS]
     return Posing(obj, channels, [*obj.constraints, *drivers])
 
@@ -102,9 +102,9 @@ def write_motion(
     bake = PoseBake.to_write_on(obj, context.scene, frames, transaction)
     curves = Curves(bake.action)
     reduces = not is_exact and tags.has_settings(obj) and obj.physbake.reduce_keys
-    leeway = object_leeway(obj, motion.channels, obj.physbake.max_error if reduces else 0.0)
+    tolerances = object_tolerances(obj, motion.channels, obj.physbake.max_error if reduces else 0.0)
     for name, rows in motion.channels.items():
-        curves.add_vector(name, np.arange(frames.start, frames.stop), rows, leeway[name])
+        curves.add_vector(name, np.arange(frames.start, frames.stop), rows, tolerances[name])
     for constraint in obj.constraints:
         curves.add((constraint.path_from_id("enabled"), 0), frames[:1], [0.0])
     is_driven = any(path in TRANSFORM_PROPERTIES for path, _ in driven_channels(obj))
@@ -112,6 +112,6 @@ def write_motion(
         home = collection_beside(obj, context.scene)
         follower = add_follower(obj, frames, motion.worlds / context.metres, home, transaction)
         curves.add((follower.path_from_id("influence"), 0), frames[:1], [1.0])
-    bake.hold(is_held_before=not release)
+    bake.hold_ends(is_held_before=not release)
     bake.unmute()
     return bake

@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from ..read.context import BakeContext
-from .mesh_writer import Caged, HoldingWriter, MeshWriter
+from .mesh_writer import Caged, DeferredWriter, MeshWriter
 from .vertices import VertexWriter
 
 
@@ -15,7 +15,7 @@ def mesh_writer(reader: Caged, context: BakeContext) -> MeshWriter:
         return FittedBonesWriter(reader, context)
     if settings.output == "BONES" or context.is_clip:
         import_module(".replica.replica", __package__)
-        return HoldingWriter(reader, context)
+        return DeferredWriter(reader, context)
     if settings.output == "CACHE":
         from .cache import CacheWriter
 

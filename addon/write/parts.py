@@ -19,7 +19,7 @@ _LISTS = {
 }
 
 
-class Parts:
+class UsedData:
     """What an object uses now, to be deleted once nothing does."""
 
     def __init__(self, made: Object) -> None:
@@ -53,7 +53,7 @@ class Parts:
 def delete(made: Object) -> None:
     """With the data and the actions that were made for it."""
     with suppress(ReferenceError):  # It went with the bake that it had joined.
-        parts = Parts(made)
+        parts = UsedData(made)
         bpy.data.objects.remove(made)
         parts.discard()
 

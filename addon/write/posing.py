@@ -11,7 +11,7 @@ from ..blender import arrays
 from ..blender.types import Object, Struct
 
 
-class Values(NamedTuple):
+class ChannelValues(NamedTuple):
     name: str  # Of a property.
     bones: Array | None  # Rows among the pose bones, or None for the object itself.
     values: Array  # A row for each of those.
@@ -19,18 +19,18 @@ class Values(NamedTuple):
 
 class Posing(NamedTuple):
     obj: Object
-    channels: Sequence[Values]
-    rivals: Sequence[Struct]  # The constraints and drivers that would overrule them.
+    channels: Sequence[ChannelValues]
+    overruling: Sequence[Struct]  # The constraints and drivers that would overrule them.
 
 
-def current(obj: Object, channel: Values) -> Values:
+def current(obj: Object, channel: ChannelValues) -> ChannelValues:
     name, rows, values = channel
     if rows is None:
-        return Values(name, rows, np.array([getattr(obj, name)[:]], np.float32))
-    return Values(name, rows, arrays.read(obj.pose.bones, name, values.shape[1])[rows])
+        return ChannelValues(name, rows, np.array([getattr(obj, name)[:]], np.float32))
+    return ChannelValues(name, rows, arrays.read(obj.pose.bones, name, values.shape[1])[rows])
 
 
-def put(obj: Object, channel: Values) -> None:
+def put(obj: Object, channel: ChannelValues) -> None:
     name, rows, values = channel
     if rows is None:
         setattr(obj, name, values[0].tolist())
@@ -44,11 +44,11 @@ def put(obj: Object, channel: Values) -> None:
 @contextmanager
 def posed(posings: Iterable[Posing]) -> Iterator[None]:
     with ExitStack() as undo:
-        for obj, channels, rivals in posings:
+        for obj, channels, overruling in posings:
             for channel in channels:
                 undo.callback(put, obj, current(obj, channel))
                 put(obj, channel)
-            for rival in rivals:
-                undo.callback(setattr, rival, "mute", rival.mute)
-                rival.mute = True
+            for struct in overruling:
+                undo.callback(setattr, struct, "mute", struct.mute)
+                struct.mute = True
         yield

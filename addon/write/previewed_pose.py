@@ -11,15 +11,15 @@ import numpy as np
 
 from ..blender.animation import drivers_of
 from ..blender.placing import rotation_property
-from ..blender.reframing import Channels, Framing, framing_of, reframed
+from ..blender.rebasing import Channels, LocalSpace, local_space_of, rebased
 from ..blender.types import ID, Object, Struct
-from .posing import Posing, Values, current, put
+from .posing import ChannelValues, Posing, current, put
 
 _KEY = "physbake_posed"
 
 
 def show(posing: Posing) -> None:
-    obj, channels, rivals = posing
+    obj, channels, overruling = posing
     record = json.loads(obj.get(_KEY, '{"channels": [], "silenced": []}'))
     for channel in channels:
         name, rows, old = current(obj, channel)
@@ -27,25 +27,27 @@ def show(posing: Posing) -> None:
         values = (old, current(obj, channel).values)
         bones = None if rows is None else rows.tolist()
         record["channels"].append([name, bones, *(each.tolist() for each in values)])
-    for rival in (each for each in rivals if not each.mute):
-        rival.mute = True
-        record["silenced"].append(_address_of(rival))
-    obj[_KEY] = json.dumps(record | {"framing": framing_of(obj)})
+    for struct in (each for each in overruling if not each.mute):
+        struct.mute = True
+        record["silenced"].append(_address_of(struct))
+    obj[_KEY] = json.dumps(record | {"framing": local_space_of(obj)})
 
 
 def lift_all() -> None:
     for obj in [each for each in bpy.data.objects if _KEY in each]:
         for channel in list(originals_on(obj)):
             put(obj, channel)
-        for rival in silenced_on(obj):
-            rival.mute = False
+        for struct in muted_by_preview(obj):
+            struct.mute = False
         del obj[_KEY]
 
 
-def originals_on(obj: Object) -> Iterator[Values]:
+def originals_on(obj: Object) -> Iterator[ChannelValues]:
     """Last first. A value that is no longer ours was set by the artist, and counts as theirs."""
-    if start := _reframed_start(obj):
-        yield from (Values(name, None, rows.astype(np.float32)) for name, rows in start.items())
+    if start := _rebased_start(obj):
+        yield from (
+            ChannelValues(name, None, rows.astype(np.float32)) for name, rows in start.items()
+        )
     tables: dict[tuple[str, bool], dict[int, list[float]]] = {}
     channels = json.loads(obj[_KEY])["channels"] if _KEY in obj else ()
     for name, rows, old, shown in reversed(channels):
@@ -53,7 +55,9 @@ def originals_on(obj: Object) -> Iterator[Values]:
             continue
         if rows and not (obj.pose and max(rows) < len(obj.pose.bones)):
             continue
-        ours = Values(name, None if rows is None else np.array(rows), np.array(shown, np.float32))
+        ours = ChannelValues(
+            name, None if rows is None else np.array(rows), np.array(shown, np.float32)
+        )
         now, lifted = current(obj, ours).values, tables.setdefault((name, rows is None), {})
         for index, row in enumerate(rows or [0]):  # A later stage posed it too.
             now[index] = lifted.get(row, now[index])
@@ -62,7 +66,7 @@ def originals_on(obj: Object) -> Iterator[Values]:
         yield ours._replace(values=values)
 
 
-def _reframed_start(obj: Object) -> Channels:
+def _rebased_start(obj: Object) -> Channels:
     """Its own values, if Set Origin or the like has changed what they are relative to."""
     record = json.loads(obj.get(_KEY, "{}"))
     own = [each for each in reversed(record.get("channels", ())) if each[1] is None]
@@ -71,37 +75,39 @@ def _reframed_start(obj: Object) -> Channels:
     start = {name: np.array(old) for name, _, old, _ in own if name in names}
     if "framing" not in record or not {"location", rotation} <= start.keys():
         return {}
-    then, now = Framing(*record["framing"]), framing_of(obj)
+    then, now = LocalSpace(*record["framing"]), local_space_of(obj)
     shown = {name: np.array(rows[0]) for name, _, _, rows in reversed(own) if name in start}
     given = {name: np.array(getattr(obj, name)) for name in start}
     if not now.differs_from(then) or all((given[name] == shown[name]).all() for name in start):
         return {}
-    return reframed(start, shown, given, obj.rotation_mode, then, now)
+    return rebased(start, shown, given, obj.rotation_mode, then, now)
 
 
-def silenced_on(owner: ID) -> list[Struct]:
+def muted_by_preview(owner: ID) -> list[Struct]:
     """The constraints and drivers that the preview has muted."""
     found = []
     for holder, index, name in json.loads(owner[_KEY])["silenced"] if _KEY in owner else ():
-        rivals = _rivals_at(owner, holder)
+        overruling = _mutables_at(owner, holder)
         # It may have been renamed or moved since, though hardly both.
-        found += [each for each in rivals if _name_of(each) == name] or rivals[index : index + 1]
+        found += [each for each in overruling if _name_of(each) == name] or overruling[
+            index : index + 1
+        ]
     return found
 
 
-def _address_of(rival: Struct) -> tuple[int | str, int, str]:
-    obj, holder = rival.id_data, "drivers"
-    if isinstance(rival, bpy.types.Constraint):
-        path = rival.path_from_id().rpartition(".constraints[")[0]
+def _address_of(struct: Struct) -> tuple[int | str, int, str]:
+    obj, holder = struct.id_data, "drivers"
+    if isinstance(struct, bpy.types.Constraint):
+        path = struct.path_from_id().rpartition(".constraints[")[0]
         holder = obj.pose.bones.find(obj.path_resolve(path).name) if path else "object"
-    return holder, _rivals_at(obj, holder).index(rival), _name_of(rival)
+    return holder, _mutables_at(obj, holder).index(struct), _name_of(struct)
 
 
-def _rivals_at(obj: Object, holder: int | str) -> list[Struct]:
+def _mutables_at(obj: Object, holder: int | str) -> list[Struct]:
     if isinstance(holder, str):
         return drivers_of(obj) if holder == "drivers" else list(obj.constraints)
     return [each for bone in obj.pose.bones[holder : holder + 1] for each in bone.constraints]
 
 
-def _name_of(rival: Struct) -> str:
-    return getattr(rival, "name", None) or f"{rival.data_path}[{rival.array_index}]"
+def _name_of(struct: Struct) -> str:
+    return getattr(struct, "name", None) or f"{struct.data_path}[{struct.array_index}]"

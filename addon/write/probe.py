@@ -19,7 +19,7 @@ _MAX_CORRECTIONS = 12
 _CURVATURE = 1.03  # Room for modifiers that are not quite linear.
 
 
-class Probe:
+class StackProbe:
     """A copy of the cage with a shape key to try offsets in.
 
     Three nudges give each vertex's 3 x 3 response. That is exact for an armature, and for bendy

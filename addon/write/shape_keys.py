@@ -19,7 +19,7 @@ from .layer import BAKE, Layer, layers_of
 # Blender looks each key up by name on every frame, so playback slows with the square of this.
 MAX_FRAMES = 10_000
 # The keys, Blender's evaluated copy of them, and some room.
-_BYTES_A_VERTEX_AND_FRAME = 12 * 2.5
+_BYTES_PER_VERTEX_FRAME = 12 * 2.5
 _NOISE = 2e-6
 
 
@@ -31,7 +31,7 @@ def check_frame_count(obj: Object, frames: range) -> None:
 
 
 def shape_key_bytes(vertex_count: int, frames: range) -> int:
-    return int(vertex_count * len(frames) * _BYTES_A_VERTEX_AND_FRAME)
+    return int(vertex_count * len(frames) * _BYTES_PER_VERTEX_FRAME)
 
 
 def is_noise(offsets: list[Points32], reach: float) -> bool:
@@ -45,7 +45,7 @@ class ShapeBake(Bake):
     def __init__(self, obj: Object, layer: Layer) -> None:
         self._obj = obj
         self._layer = layer
-        self._claimed: list[Struct] = []
+        self._edited: list[Struct] = []
 
     @property
     def action(self) -> Action:
@@ -56,8 +56,8 @@ class ShapeBake(Bake):
         return self._layer.muted
 
     def keys(self) -> list[Struct]:
-        is_sealed = "curves" in self._layer.details
-        return [each for each in self._animated() if key_seals.is_marked(each) or not is_sealed]
+        has_baseline = "curves" in self._layer.details
+        return [each for each in self._animated() if key_seals.is_marked(each) or not has_baseline]
 
     def _animated(self) -> list[Struct]:
         paths = {path for path, _ in self._layer.channels}
@@ -73,32 +73,32 @@ class ShapeBake(Bake):
     def unmute(self) -> None:
         self._layer.unmute()
 
-    def seal(self) -> None:
+    def record_baseline(self) -> None:
         if "curves" not in self._layer.details and (keys := self.keys()):
             for block in keys:
                 key_seals.mark(block)
-            key_seals.seal(self._layer.owner, keys)
-        self._layer.seal()
+            key_seals.record_baseline(self._layer.owner, keys)
+        self._layer.record_baseline()
 
-    def claims(self) -> tuple[str, list[Struct]]:
+    def edits(self) -> tuple[str, list[Struct]]:
         """Why the whole is the artist's, if it is, and which keys are."""
-        claim = self.claim or self._layer.own_claim()
-        return claim, self.keys() if claim else key_seals.claimed_among(self.keys())
+        keep_reason = self.keep_reason or self._layer.reason_to_keep()
+        return keep_reason, self.keys() if keep_reason else key_seals.edited_among(self.keys())
 
-    def look_for_claims(self, transaction: Transaction) -> None:
+    def detect_edits(self, transaction: Transaction) -> None:
         """Keys that lose their mark are not written over by the next bake."""
-        self.claim, self._claimed = self.claims()
-        for block in self._claimed:
+        self.keep_reason, self._edited = self.edits()
+        for block in self._edited:
             key_seals.unmark(block)
             transaction.on_failure(key_seals.mark, block)
 
     def retire(self, transaction: Transaction) -> Iterator[str]:
-        if self._claimed and not self.claim:
+        if self._edited and not self.keep_reason:
             self.mute()
-            for block in self._claimed:
+            for block in self._edited:
                 block.mute = True
-            names = ", ".join(f'"{block.name}"' for block in self._claimed[:3])
-            more = f" and {len(self._claimed) - 3} more" if len(self._claimed) > 3 else ""
+            names = ", ".join(f'"{block.name}"' for block in self._edited[:3])
+            more = f" and {len(self._edited) - 3} more" if len(self._edited) > 3 else ""
             yield f"the baked shape keys that you changed are kept, muted: {names}{more}"
         yield from super().retire(transaction)
 
@@ -136,7 +136,7 @@ class Target(NamedTuple):
     label: str
     offsets: Points32
     keys: Sequence[float]  # Frame, value, frame, value.
-    share: float  # Of the work that is done with it.
+    progress: float  # Of the work that is done with it.
 
 
 def frame_targets(offsets: list[Points32], frames: range, fade: int = 0) -> Iterator[Target]:
@@ -174,7 +174,7 @@ def write_shape_keys(
             obj.shape_key_add(name="Basis", from_mix=False)
             key = obj.data.shape_keys
         basis = arrays.read(key.reference_key.points, "co", 3)
-        for label, offset, keys, share in targets:
+        for label, offset, keys, progress in targets:
             if block := spare.get(label):
                 old = arrays.read(block.points, "co", 3).ravel()
                 transaction.on_failure(_put_back, block, old)
@@ -186,14 +186,14 @@ def write_shape_keys(
                     transaction.name(block, label)
             block.points.foreach_set("co", np.add(basis, offset, out=offset).ravel())
             keyed[block] = keys
-            yield share
+            yield progress
 
         action = new_action(key, name, BAKE)
         curves = Curves(action)
         for block, keys in keyed.items():
             curves.add_few((block.path_from_id("value"), 0), keys)
         tags.details_of(action)["made_basis"] = made_basis
-        layer = Layer.park(key, action, frames, frames, replaces=False)
+        layer = Layer.create(key, action, frames, frames, replaces=False)
     except BaseException:
         remove_keys(obj, added, made_basis)
         raise

@@ -60,8 +60,8 @@ def _new_tree() -> ID:
     differences = {"stretch": (now, then), "compression": (then, now)}
     for column, (name, pair) in enumerate(differences.items(), start=7):
         change = node("ShaderNodeMath", 3, *pair, operation="SUBTRACT")[0]
-        share = node("ShaderNodeMath", 4, change, then, operation="DIVIDE")[0]
-        positive = node("ShaderNodeMath", 5, share, 0.0, operation="MAXIMUM")[0]
+        strain = node("ShaderNodeMath", 4, change, then, operation="DIVIDE")[0]
+        positive = node("ShaderNodeMath", 5, strain, 0.0, operation="MAXIMUM")[0]
         mean = node("GeometryNodeFieldOnDomain", 6, positive, domain="EDGE")[0]
         geometry = node("GeometryNodeStoreNamedAttribute", column, geometry, None, name, mean)[0]
     node("NodeGroupOutput", 9, geometry)

@@ -16,7 +16,7 @@ from .accuracy import gain_of, size_of
 from .mesh_writer import Caged, MeshWriter
 from .parts import discard_unused
 from .plain import show_on_copy
-from .probe import Probe
+from .probe import StackProbe
 from .shape_keys import Target, check_frame_count, frame_targets, is_noise, write_shape_keys
 
 
@@ -65,7 +65,7 @@ class VertexWriter(MeshWriter):
     def _fit_under_stack(self, evaluator: Evaluator) -> Generator[int, None, bool]:
         """Replace each world offset by the one that the stack turns into it."""
         cage, fitted = self._cage, []
-        probe = None if cage.is_plain else Probe(cage, evaluator)
+        probe = None if cage.is_plain else StackProbe(cage, evaluator)
         for index, frame in enumerate(self._context.frames):
             yield index
             transforms = cage.transforms(evaluator, frame)

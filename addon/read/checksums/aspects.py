@@ -19,14 +19,14 @@ from ...blender.settings import group_of, kinds_of
 from ...blender.types import ID, FCurve, Object, Struct
 from ...descriptor import DESCRIPTORS, Trait
 from ...write.followers import FOLLOWER
-from ..own_values import OwnValues
+from ..authored_values import AuthoredValues
 from .shapes import own_keys, shape_of
-from .structs import Structs, checksum
+from .structs import StructReader, checksum
 
 OUTPUT = "Output"  # The one aspect that changes no motion.
 
 _POSED = (*WIDTHS, "bbone_custom_handle_start", "bbone_custom_handle_end")
-_OF_KEYS = {
+_KEYFRAME_FIELDS = {
     **dict.fromkeys(("co", "handle_left", "handle_right"), (2, "f4")),
     **dict.fromkeys(("interpolation", "easing"), (1, "i4")),
 }
@@ -40,16 +40,16 @@ class Aspects:
         trusts_updates: keep what is costly until Blender reports an edit to it.
         """
         self._is_trusted = trusts_updates and obj.visible_get()
-        self._obj, self._structs = obj, Structs(obj, self._follow)
+        self._obj, self._structs = obj, StructReader(obj, self._follow)
         self.sources: set[Object] = set()  # The objects that it points to.
         self._trees: set[ID] = set()
         self.kinds = kinds_of(obj)
         data, key = obj.data, getattr(obj.data, "shape_keys", None)
-        inner = [Structs(each, self._follow) for each in (data, key) if each]
+        inner = [StructReader(each, self._follow) for each in (data, key) if each]
         if data and (data not in shapes or obj.type != "MESH"):
             parts = shape_of(obj, inner[0])
             is_alone = obj.type in {"MESH", "ARMATURE"}  # Others may point to further objects.
-            shapes[data] = self._kept(data, "shape", parts) if is_alone else checksum(parts)
+            shapes[data] = self._cached(data, "shape", parts) if is_alone else checksum(parts)
         blocks = [(inner[1].read(each, each.path_from_id()), each.mute) for each in own_keys(obj)]
         found = {
             "settings": checksum(self._settings()),
@@ -64,7 +64,7 @@ class Aspects:
         }
         self.sums = {name: value for name, value in found.items() if value}
 
-    def _kept(self, owner: ID, name: str, parts: Iterator[Any]) -> int:
+    def _cached(self, owner: ID, name: str, parts: Iterator[Any]) -> int:
         find = partial(checksum, parts)
         return changes.remembered(owner, name, find) if self._is_trusted else find()
 
@@ -79,7 +79,7 @@ class Aspects:
             self._trees.add(other)
             return checksum(self._tree(other))
         if isinstance(other, bpy.types.Texture):
-            return Structs(other, self._follow).read(other, "")
+            return StructReader(other, self._follow).read(other, "")
         return None if isinstance(other, bpy.types.Key) else other.name_full
 
     def _settings(self) -> Iterator[Any]:
@@ -103,7 +103,7 @@ class Aspects:
 
     def _place(self) -> Iterator[Any]:
         obj = self._obj
-        yield obj.rotation_mode, self._structs.own.placement()
+        yield obj.rotation_mode, self._structs.authored.placement()
         if obj.parent:
             yield self._follow(obj.parent), obj.parent_type, obj.parent_bone, obj.parent_vertices[:]
             yield np.array(obj.matrix_parent_inverse, np.float32)
@@ -111,7 +111,7 @@ class Aspects:
 
     def _pose(self) -> Iterator[Any]:
         if self._obj.pose:
-            yield from self._structs.own.pose()
+            yield from self._structs.authored.pose()
             bones = self._obj.pose.bones
             is_plain = not any(bone.constraints or bone.bone.bbone_segments > 1 for bone in bones)
             yield [bone.rotation_mode for bone in bones]
@@ -132,31 +132,31 @@ class Aspects:
             yield self._structs.read(each, each.path_from_id())
             with suppress(TypeError):  # Only a nodes modifier has them, and only in Blender 4.
                 for name, value in each.items():
-                    if not self._structs.own.is_overruled(f'{each.path_from_id()}["{name}"]'):
+                    if not self._structs.authored.is_overruled(f'{each.path_from_id()}["{name}"]'):
                         yield self._structs.custom(value)
 
     def _tree(self, tree: ID) -> Iterator[Any]:
-        structs = Structs(tree, self._follow)
+        structs = StructReader(tree, self._follow)
         for node in tree.nodes:
             yield node.bl_idname, node.mute, structs.read(node, node.path_from_id())
         yield [(each.from_socket.path_from_id(), each.to_node.name) for each in tree.links]
         yield from self._animation(structs)
 
-    def _animation(self, structs: Structs) -> Iterator[Any]:
-        own = structs.own
-        for strip, curves in own.players:
+    def _animation(self, structs: StructReader) -> Iterator[Any]:
+        authored = structs.authored
+        for strip, curves in authored.players:
             if strip:
                 yield structs.read(strip, "", skip=("influence",))
             else:
-                yield [getattr(own.owner.animation_data, name) for name in _BLENDING]
+                yield [getattr(authored.owner.animation_data, name) for name in _BLENDING]
             if strip and strip.fcurves:
                 yield from _curves(strip.fcurves[:], structs)
             if curves:  # The first tells one slot from another.
                 name = f"{curves[0].as_pointer()} {len(curves)}"
-                yield self._kept(curves[0].id_data, name, _curves(curves, structs))
-            yield len(own.keyed)  # Some may be muted.
-        for curve in drivers_of(own.owner):
-            yield curve.mute and curve not in own.silenced, structs.read(curve.driver, "")
+                yield self._cached(curves[0].id_data, name, _curves(curves, structs))
+            yield len(authored.keyed)  # Some may be muted.
+        for curve in drivers_of(authored.owner):
+            yield curve.mute and curve not in authored.preview_muted, structs.read(curve.driver, "")
             yield from _curves([curve], structs)
             for variable in curve.driver.variables:
                 yield from (self._driving(each) for each in variable.targets if each.id)
@@ -165,19 +165,21 @@ class Aspects:
         """A custom property that a driver reads, with its animation."""
         if not target.data_path.endswith('"]'):
             return None
-        own = OwnValues(target.id)
-        curves = [c for _, each in own.players for c in each if c.data_path == target.data_path]
-        if own.is_overruled(target.data_path):
+        authored = AuthoredValues(target.id)
+        curves = [
+            c for _, each in authored.players for c in each if c.data_path == target.data_path
+        ]
+        if authored.is_overruled(target.data_path):
             return checksum(_curves(curves, self._structs))
         with suppress(ValueError):
             return self._structs.custom(target.id.path_resolve(target.data_path))
         return None
 
 
-def _curves(curves: Sequence[FCurve], structs: Structs) -> Iterator[Any]:
+def _curves(curves: Sequence[FCurve], structs: StructReader) -> Iterator[Any]:
     lists = [curve.keyframe_points for curve in curves]
     stops = np.cumsum([0, *map(len, lists)]).tolist()
-    for name, (width, dtype) in _OF_KEYS.items():
+    for name, (width, dtype) in _KEYFRAME_FIELDS.items():
         values = np.empty(width * stops[-1], dtype)
         for points, start, stop in zip(lists, stops, stops[1:], strict=False):
             points.foreach_get(name, values[width * start : width * stop])

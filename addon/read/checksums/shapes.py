@@ -10,13 +10,13 @@ from ....core.steps import run_to_end
 from ...blender import arrays
 from ...blender.types import ID, Object, Struct
 from ...write.shape_keys import baked_keys
-from .structs import Structs
+from .structs import StructReader
 
-_FEW_VERTICES = 30_000  # Up to here, Python reads weights faster than geometry nodes start.
+_MAX_PYTHON_VERTICES = 30_000  # Up to here, Python reads weights faster than geometry nodes start.
 _TOPOLOGY = ((".edge_verts", 2), (".corner_vert", 1))
 
 
-def shape_of(obj: Object, structs: Structs) -> Iterator[Any]:
+def shape_of(obj: Object, structs: StructReader) -> Iterator[Any]:
     """structs: of its data."""
     data = obj.data
     if obj.type == "MESH":
@@ -65,7 +65,7 @@ def _key_shapes(obj: Object) -> Iterator[Any]:
 def _weights_of(obj: Object) -> Iterator[Any]:
     if not obj.vertex_groups:
         return
-    if len(obj.data.vertices) <= _FEW_VERTICES:
+    if len(obj.data.vertices) <= _MAX_PYTHON_VERTICES:
         yield from arrays.weights_of(obj.data)
         return
     from ..weights import read_weights

@@ -11,16 +11,18 @@ import numpy as np
 
 from ...blender.arrays import is_sequence
 from ...blender.types import ID, Struct
-from ..own_values import OwnValues
+from ..authored_values import AuthoredValues
 
 # These only arrange the interface, or follow from others, or from the frame.
-_IDLE = {
+_IGNORED = {
     *("rna_type", "active", "is_active", "active_layer", "is_valid", "use_pin_to_last", "mute"),
     *("select", "select_head", "select_tail", "hide", "hide_select", "is_override_data"),
     *("strip_time", "point_cache", "bake_directory"),
 }
-_IDLE_PREFIXES = ("open_", "show_", "display_", "custom_shape", "matrix", "bbone_x", "bbone_z")
-_PLAIN = 2  # The last of marshal's versions to give equal values equal bytes. None is ever loaded.
+_IGNORED_PREFIXES = ("open_", "show_", "display_", "custom_shape", "matrix", "bbone_x", "bbone_z")
+_MARSHAL_VERSION = (
+    2  # The last of marshal's versions to give equal values equal bytes. None is ever loaded.
+)
 _ALWAYS = {"show_viewport"}
 _PARTS = {"targets", "variables", "capsules", "hits", "layers", "settings", "properties", "inputs"}
 
@@ -39,16 +41,18 @@ def checksum(values: Iterable[Any]) -> int:
     total = 0
     for value in values:
         is_array = isinstance(value, np.ndarray)
-        total = zlib.crc32(value.tobytes() if is_array else marshal.dumps(value, _PLAIN), total)
+        total = zlib.crc32(
+            value.tobytes() if is_array else marshal.dumps(value, _MARSHAL_VERSION), total
+        )
     return total
 
 
-class Structs:
+class StructReader:
     """Reads the structs of one data-block."""
 
     def __init__(self, owner: ID, follow: Callable[[ID], object]) -> None:
         """follow: is given each data-block that they point to, and returns what stands for it."""
-        self.own, self.follow = OwnValues(owner), follow
+        self.authored, self.follow = AuthoredValues(owner), follow
 
     def read(self, struct: Struct, path: str, skip: Iterable[str] = ()) -> dict[str, Any]:
         """path: by which it is animated."""
@@ -57,9 +61,13 @@ class Structs:
         for name in fields.sequences:
             value = getattr(struct, name)
             values[name] = sorted(value) if isinstance(value, set) else _nested(value)
-        if self.own.silenced and struct in self.own.silenced and "enabled" in values:
+        if (
+            self.authored.preview_muted
+            and struct in self.authored.preview_muted
+            and "enabled" in values
+        ):
             values["enabled"] = True
-        self.own.correct(path, values)
+        self.authored.correct(path, values)
         for name in fields.pointers:
             if isinstance(value := getattr(struct, name), bpy.types.ID):
                 values[name] = self.follow(value)
@@ -97,7 +105,7 @@ def _fields_of(struct: Struct) -> _Fields:
     fields, shared = _Fields([], [], [], []), _shared_by(struct)
     for each in struct.bl_rna.properties:
         name = each.identifier
-        is_ignored = name in _IDLE or name in shared or name.startswith(_IDLE_PREFIXES)
+        is_ignored = name in _IGNORED or name in shared or name.startswith(_IGNORED_PREFIXES)
         if is_ignored and name not in _ALWAYS:
             continue
         if each.type == "POINTER":

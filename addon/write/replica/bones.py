@@ -17,11 +17,11 @@ from .replica import Replica
 def write_as_bones(context: BakeContext, transaction: Transaction) -> Steps[None]:
     """For the meshes whose offsets the shot holds. Those that share a rig share its copy."""
     for model, meshes in _by_rig(list(context.held)):
-        cast = [Actor(mesh, is_caged=True) for mesh in meshes] + ([Actor(model)] if model else [])
+        actors = [Actor(mesh, is_caged=True) for mesh in meshes] + ([Actor(model)] if model else [])
         owner, recording = model or meshes[0], Recording()
         take = Clip(f"{owner.name} bones", context.frames, context.loops)
-        yield from recording.add(take, cast, context)
-        replica = Replica(cast, recording, context, is_riding=True)
+        yield from recording.add(take, actors, context)
+        replica = Replica(actors, recording, context, is_parented=True)
         yield from replica.build(transaction)
         yield from lay_out(replica, [take], transaction, mute=True)
         for each in replica.keys:

@@ -20,7 +20,7 @@ from ..clips import Clip
 from ..generated import source_of
 from ..shape_keys import baked_keys
 
-_BYTES_A_VERTEX_AND_FRAME = 60  # As recorded, as offsets, and as shape keys with their copies.
+_BYTES_PER_VERTEX_FRAME = 60  # As recorded, as offsets, and as shape keys with their copies.
 
 
 class Actor(NamedTuple):
@@ -68,18 +68,18 @@ class Recording:
         self.points: dict[Object, list[Points32]] = defaultdict(list)  # In the mesh's own space.
         self.values: dict[Object, list[Array]] = defaultdict(list)  # Of `Actor.shape_keys`.
 
-    def add(self, take: Clip, cast: Sequence[Actor], context: BakeContext) -> Steps[None]:
+    def add(self, take: Clip, actors: Sequence[Actor], context: BakeContext) -> Steps[None]:
         """The offsets that the shot holds are added to their cages."""
-        meshes = [actor for actor in cast if actor.deforms]
-        count = len(take.frames) * _BYTES_A_VERTEX_AND_FRAME
+        meshes = [actor for actor in actors if actor.deforms]
+        count = len(take.frames) * _BYTES_PER_VERTEX_FRAME
         moving = (actor.shown for actor in meshes if _may_move(actor.shown, context))
         if needs := {obj.name: count * len(obj.data.vertices) for obj in moving}:
             memory.check_fits(needs, len(take.frames))
         self.takes.append(take)
         self.simulated.update(context.held)
         with Evaluator(context.scene, needs_own_scene(context.scene)) as evaluator:
-            watched = {actor: _watch(actor, evaluator) for actor in cast}
-            sources = {actor: actor.source for actor in cast}
+            watched = {actor: _watch(actor, evaluator) for actor in actors}
+            sources = {actor: actor.source for actor in actors}
             keys = {actor: _rows_of_keys(actor) for actor in meshes}
             for index, frame in enumerate(take.frames):
                 evaluator.go_to(frame)

@@ -17,10 +17,10 @@ _AT_REST = {
     "rotation_quaternion": (1.0, 0.0, 0.0, 0.0),
     "scale": (1.0, 1.0, 1.0),
 }
-_NO_CHANGE = 2e-6
+_ROUNDING = 2e-6
 
 
-class Skeleton:
+class ReplicaSkeleton:
     """In the armature's space. `moves`, (frames, bones, 4, 3), take each bone from its rest."""
 
     def __init__(self, model: Object | None, poses: Array) -> None:
@@ -73,7 +73,7 @@ class Skeleton:
             bone.name: {
                 name: rows[:, index]
                 for (name, rest), rows, size in zip(_AT_REST.items(), values, sizes, strict=True)
-                if abs(rows[:, index] - rest).max() > _NO_CHANGE * size
+                if abs(rows[:, index] - rest).max() > _ROUNDING * size
             }
             for index, bone in enumerate(bones)
         }

@@ -21,13 +21,13 @@ from ..accuracy import EXACT, allowed_error, gain_of, report_error, size_of
 from ..parts import discard_unused
 from ..shape_keys import baked_keys, check_frame_count
 from .recording import Actor, Recording
-from .skeleton import Skeleton
+from .skeleton import ReplicaSkeleton
 from .weights import Influences, strongest_weights
 
-KEYS_SHARE = 0.3  # Of Max Error, for reducing the keys of new bones.
+KEY_ERROR_FRACTION = 0.3  # Of Max Error, for reducing the keys of new bones.
 
 
-class Figure:
+class ReplicaMesh:
     def __init__(
         self, actor: Actor, recording: Recording, context: BakeContext, transaction: Transaction
     ) -> None:
@@ -47,11 +47,13 @@ class Figure:
         first = transform_points(self.placements[0], self._points[0])
         self._size = size_of(first, self.placements[0], self._rest)
         self._is_simulated = self.source in recording.simulated
-        self._skeleton: Skeleton | None = None
+        self._skeleton: ReplicaSkeleton | None = None
         self._is_repainted = False
         self.to_rig = np.eye(4, 3)
 
-    def bind(self, skeleton: Skeleton, model: Object | None, rig_placement: Array) -> Steps[None]:
+    def bind(
+        self, skeleton: ReplicaSkeleton, model: Object | None, rig_placement: Array
+    ) -> Steps[None]:
         """model: the rig whose weights it has."""
         self._skeleton, count = skeleton, len(self._rest)
         self.to_rig = compose(invert(rig_placement), self.placements[0])
@@ -78,7 +80,7 @@ class Figure:
         weights = np.where(is_bound[:, None], weights, np.eye(1, 4))
         given = Skinning(bones, weights, skeleton.moves[:, :own]) if own else None
         rest, gain = transform_points(self.to_rig, self._rest), gain_of(rig_placements)
-        fraction = 1.0 - KEYS_SHARE if settings.reduce_keys else 1.0
+        fraction = 1.0 - KEY_ERROR_FRACTION if settings.reduce_keys else 1.0
         tolerance = allowed_error(settings, self._size) * fraction
         found, _ = yield from fit_bones(rest, frames, given, tolerance / gain, settings.max_bones)
 
@@ -131,7 +133,7 @@ class Figure:
             offsets, gains = yield from self._offsets(worlds)
             if is_exact:
                 check_frame_count(source, range(len(offsets)))
-                further = _one_a_frame(offsets)
+                further = _one_per_frame(offsets)
             else:
                 further = yield from self._morphs(offsets, gains, tolerance)
 
@@ -177,15 +179,15 @@ class Figure:
             shaped += self._values[index, row] * self._deltas[row]
         return skin(binding or self._binding(), transforms, shaped)
 
-    def _miss(self, index: int, transforms: Array, binding: Binding) -> Array:
+    def _residual(self, index: int, transforms: Array, binding: Binding) -> Array:
         wanted = transform_points(self.placements[index], self._points[index])
         return wanted - self._posed(index, transforms, binding)
 
     def _error(self, worlds: Array) -> Steps[float]:
         binding, error = self._binding(), 0.0
         for index, world in enumerate(worlds):
-            miss = self._miss(index, self._transforms(index, world), binding)
-            error = max(error, float(np.einsum("vi,vi->v", miss, miss).max()) ** 0.5)
+            residual = self._residual(index, self._transforms(index, world), binding)
+            error = max(error, float(np.einsum("vi,vi->v", residual, residual).max()) ** 0.5)
             yield 0.0
         # Single precision can do no better, far from the origin.
         return max(error - 4e-7 * abs(self.placements[:, 3]).max(), 0.0)
@@ -194,8 +196,8 @@ class Figure:
         binding, offsets, gains = self._binding(), [], np.empty(len(worlds))
         for index, world in enumerate(worlds):
             transforms = self._transforms(index, world)
-            miss = self._miss(index, transforms, binding).astype(np.float32)
-            offset = unskin(binding, transforms, miss)
+            residual = self._residual(index, transforms, binding).astype(np.float32)
+            offset = unskin(binding, transforms, residual)
             if offset is None:
                 cause = f"linear skinning flattens it on frame {index + 1} of {len(worlds)}"
                 self._context.warn(self.source, f"{cause}, so its bake is missing there")
@@ -217,7 +219,7 @@ class Figure:
         return list(zip(names, morphs.shapes, morphs.weights.T, strict=True))
 
 
-def _one_a_frame(offsets: list[Points32]) -> list[tuple[str, Points32, Array]]:
+def _one_per_frame(offsets: list[Points32]) -> list[tuple[str, Points32, Array]]:
     """What lies still shares one."""
     is_new = [True, *(not np.array_equal(*pair) for pair in pairwise(offsets))]
     runs = np.cumsum(is_new)

@@ -17,12 +17,12 @@ from ..blender import arrays, compat, tags
 from ..blender.animation import animated_paths
 from ..blender.placing import TRANSFORM_PROPERTIES
 from ..blender.types import ID, Mesh, Object, Struct
-from . import seals
+from . import baselines
 from .layer import Layer, layers_of
 from .shape_keys import ShapeBake, baked_keys
 from .strips import actions_with_role, result_actions_of
 
-Values = dict[str, Any]  # By a property's name, as JSON holds them.
+Properties = dict[str, Any]  # By a property's name, as JSON holds them.
 
 _PARENTING = {"parent_type", "parent_bone", "matrix_parent_inverse"}
 PLACING = {*TRANSFORM_PROPERTIES, "rotation_mode", *_PARENTING}
@@ -35,14 +35,14 @@ _IGNORED = {
     # The defaults that Blender reports for these are not those of a new object.
     *("track_axis", "up_axis", "empty_image_offset", "use_grease_pencil_lights"),
 }
-_OF_A_VOLUME = (
+_VOLUME_SETTINGS = (
     "frame_offset",
     "sequence_mode",
     "velocity_grid",
     "display.density",
     "render.clipping",
 )
-_OF_A_BONE = (
+_BONE_SETTINGS = (
     "name",
     "use_deform",
     "use_connect",
@@ -53,34 +53,34 @@ _OF_A_BONE = (
 _FIELDS = {"vector": 3, "color": 4, "value": 1}  # What an attribute's items call their value.
 
 
-class Record(NamedTuple):
-    values: Values
-    modifiers: dict[str, Values]
+class Baseline(NamedTuple):
+    values: Properties
+    modifiers: dict[str, Properties]
     materials: list[str]  # For each slot. One that is not the bake's choice has no name here.
     groups: list[str]
     content: Any
     others: list[Any]  # All else that counts as an edit, though the object keeps it by itself.
 
 
-def record_of(result: Object) -> Record:
-    return Record(**json.loads(tags.details_of(result)["made"]))
+def baseline_of(result: Object) -> Baseline:
+    return Baseline(**json.loads(tags.details_of(result)["made"]))
 
 
-def is_sealed(made: ID) -> bool:
+def has_baseline(made: ID) -> bool:
     return "made" in tags.details_of(made)
 
 
-def seal(result: Object) -> None:
+def record_baseline(result: Object) -> None:
     """Unless it is sealed. A file that was saved without seals may hold edits already, so only what
     a bake could have given it is recorded."""
     details, source = tags.details_of(result), tags.details_of(result).get("source")
-    if not is_sealed(result):
+    if not has_baseline(result):
         theirs = source.modifiers.keys() if source else ()
-        modifiers = [each for each in result.modifiers if is_player(each) or each.name in theirs]
+        modifiers = [each for each in result.modifiers if plays_bake(each) or each.name in theirs]
         chosen = {slot.material for slot in source.material_slots} if source else set()
         materials = [slot.material for slot in result.material_slots]
         groups = result.vertex_groups.keys()
-        record = Record(
+        baseline = Baseline(
             _as_made(result, source),
             {each.name: values_of_modifier(each) for each in modifiers},
             [m.name if m and (m in chosen or tags.is_tagged(m)) else "" for m in materials],
@@ -88,19 +88,19 @@ def seal(result: Object) -> None:
             _content_of(result, groups),
             _others_of(result),
         )
-        details["made"] = json.dumps(record._asdict())
+        details["made"] = json.dumps(baseline._asdict())
         if result.parent:
             details["parent"] = result.parent
     for bake in shape_bakes_of(result):
-        bake.seal()
+        bake.record_baseline()
     for action in result_actions_of(result):
-        seals.seal_curves(action)
+        baselines.record_curves(action)
     for made in _nodes_of(result):
-        if not is_sealed(made):
+        if not has_baseline(made):
             tags.details_of(made)["made"] = json.dumps(_values_of_nodes(made))
 
 
-def _as_made(result: Object, source: Object | None) -> Values:
+def _as_made(result: Object, source: Object | None) -> Properties:
     values = values_of_result(result)
     theirs, definitions = values_of(source) if source else {}, result.bl_rna.properties
     for name in values.keys() - PLACING:
@@ -110,33 +110,35 @@ def _as_made(result: Object, source: Object | None) -> Values:
 
 
 def is_edited(result: Object) -> bool:
-    record, details = record_of(result), tags.details_of(result)
+    baseline, details = baseline_of(result), tags.details_of(result)
     modifiers = {each.name: values_of_modifier(each) for each in result.modifiers}
     return bool(
-        seals.is_renamed(result)
-        or (has_own_data(result) and not seals.could_be_ours(result.data.name))
+        baselines.is_renamed(result)
+        or (has_own_data(result) and not baselines.could_be_ours(result.data.name))
         or details.get("visibility")
         or result.parent != details.get("parent")
-        or differ(record.values, values_of_result(result))
-        or list(modifiers) != list(record.modifiers)
-        or any(differ(record.modifiers[name], values) for name, values in modifiers.items())
-        or [slot.name for slot in result.material_slots] != record.materials
-        or result.vertex_groups.keys() != record.groups
-        or _others_of(result) != record.others
+        or differ(baseline.values, values_of_result(result))
+        or list(modifiers) != list(baseline.modifiers)
+        or any(differ(baseline.modifiers[name], values) for name, values in modifiers.items())
+        or [slot.name for slot in result.material_slots] != baseline.materials
+        or result.vertex_groups.keys() != baseline.groups
+        or _others_of(result) != baseline.others
         or has_edited_content(result)
-        or any(map(seals.claim_on, result_actions_of(result)))
+        or any(map(baselines.reason_to_keep, result_actions_of(result)))
         or any(map(has_edited_nodes, _nodes_of(result)))
     )
 
 
 def has_edited_content(result: Object) -> bool:
     """Its mesh or its bones, which the next bake must replace."""
-    record = record_of(result)
-    is_claimed = any(any(bake.claims()) for bake in shape_bakes_of(result))
+    baseline = baseline_of(result)
+    has_edits = any(any(bake.edits()) for bake in shape_bakes_of(result))
     actions = actions_with_role(getattr(result.data, "shape_keys", None), tags.RESULT)
-    is_claimed |= any(seals.claim_on(each, counts_added_curves=False) for each in actions)
-    is_changed = result.type != "VOLUME" and _content_of(result, record.groups) != record.content
-    return is_claimed or is_changed
+    has_edits |= any(baselines.reason_to_keep(each, counts_added_curves=False) for each in actions)
+    is_changed = (
+        result.type != "VOLUME" and _content_of(result, baseline.groups) != baseline.content
+    )
+    return has_edits or is_changed
 
 
 def has_edited_nodes(made: ID) -> bool:
@@ -145,11 +147,11 @@ def has_edited_nodes(made: ID) -> bool:
     return bool(differ(json.loads(tags.details_of(made).get("made", "{}")), now))
 
 
-def differ(then: Values, now: Values) -> set[str]:
+def differ(then: Properties, now: Properties) -> set[str]:
     return {name for name in then.keys() & now.keys() if then[name] != now[name]}
 
 
-def is_player(modifier: Struct) -> bool:
+def plays_bake(modifier: Struct) -> bool:
     """Whether a result needs this modifier to show its bake."""
     if modifier.type == "ARMATURE":
         return tags.has_role(modifier.object, tags.RESULT)
@@ -168,7 +170,7 @@ def shape_bakes_of(result: Object) -> list[ShapeBake]:
     return [ShapeBake(result, layer) for layer in layers_of(key, Layer)]
 
 
-def values_of(struct: Struct) -> Values:
+def values_of(struct: Struct) -> Properties:
     return {
         name: _plain(getattr(struct, name))
         for name, each in struct.bl_rna.properties.items()
@@ -177,14 +179,14 @@ def values_of(struct: Struct) -> Values:
     }
 
 
-def values_of_result(result: Object) -> Values:
+def values_of_result(result: Object) -> Properties:
     """Without those that are animated, which change with the frame."""
     animated = animated_paths(result)
     return {name: value for name, value in values_of(result).items() if name not in animated}
 
 
-def values_of_modifier(modifier: Struct) -> Values:
-    if is_player(modifier):
+def values_of_modifier(modifier: Struct) -> Properties:
+    if plays_bake(modifier):
         return {"shown": [modifier.show_viewport, modifier.show_render]}
     values = values_of(modifier) | compat.inputs_of(modifier)
     for name, each in modifier.bl_rna.properties.items():
@@ -215,13 +217,13 @@ def _others_of(result: Object) -> list[Any]:
         sorted(each.name for each in result.users_collection),
         sorted(name for name in result.keys() if not name.startswith(("physbake", "cycles"))),  # noqa: SIM118
         sum(len(each.constraints) for each in (result, *bones)),
-        _count_own_players(result),
-        list(attrgetter(*_OF_A_VOLUME)(result.data)) if result.type == "VOLUME" else [],
+        _count_artist_animation(result),
+        list(attrgetter(*_VOLUME_SETTINGS)(result.data)) if result.type == "VOLUME" else [],
         len(result.data.keys()),
     ]
 
 
-def _count_own_players(owner: ID) -> int:
+def _count_artist_animation(owner: ID) -> int:
     """Its drivers, and the strips and the active action that play something of the artist's."""
     if not (animation := owner.animation_data):
         return 0
@@ -234,7 +236,7 @@ def _content_of(result: Object, groups: list[str]) -> int:
     total, data = 0, result.data
     if result.type == "ARMATURE":
         parts = [arrays.read(data.bones, name, 3) for name in ("head_local", "tail_local")]
-        settings = [attrgetter(*_OF_A_BONE)(bone) for bone in data.bones]
+        settings = [attrgetter(*_BONE_SETTINGS)(bone) for bone in data.bones]
         total = zlib.crc32(repr([settings, len(data.collections_all)]).encode())
     elif result.type == "MESH" and has_own_data(result):
         parts = list(_arrays_of(result, groups))
@@ -259,7 +261,7 @@ def _arrays_of(result: Object, groups: list[str]) -> Iterator[Array]:
         is_ours = np.isin(numbers, [result.vertex_groups.find(name) for name in groups])
         yield from (vertices[is_ours].astype(np.int32), weights[is_ours])
     baked = set(baked_keys(result))
-    if mesh.shape_keys and (theirs := _count_own_players(mesh.shape_keys)):
+    if mesh.shape_keys and (theirs := _count_artist_animation(mesh.shape_keys)):
         yield np.array([theirs])
     for block in mesh.shape_keys.key_blocks[1:] if mesh.shape_keys else ():
         if block not in baked:
@@ -272,7 +274,7 @@ def _nodes_of(result: Object) -> list[ID]:
     return [each for each in found if tags.has_role(each, tags.FRAMES) and not each.library]
 
 
-def _values_of_nodes(made: ID) -> Values:
+def _values_of_nodes(made: ID) -> Properties:
     tree = made.node_tree if made.id_type == "MATERIAL" else made
     values = values_of(made) if made.id_type == "MATERIAL" else {}
     values["counts"] = [len(tree.nodes), len(tree.links), sum(node.mute for node in tree.nodes)]

@@ -13,10 +13,12 @@ from ..blender import arrays, compat, tags
 from ..blender.types import ID, Action, FCurve
 
 _NUMBER = re.compile(r"\.\d{3,}$")  # Blender adds it to the name of a duplicate.
-_NEARLY_FULL = 55  # In bytes. Blender cuts a name at 63, and further to make room for a number.
+_MIN_CUT_NAME_BYTES = (
+    55  # In bytes. Blender cuts a name at 63, and further to make room for a number.
+)
 
 
-def seal_name(made: ID) -> None:
+def record_name(made: ID) -> None:
     """A file that was saved without seals may hold a name of the artist's already."""
     details, name = tags.details_of(made), _NUMBER.sub("", made.name)
     if "name" not in details:
@@ -34,30 +36,30 @@ def is_renamed(made: ID) -> bool:
 
 
 def _may_be_cut(name: str) -> bool:
-    return len(name.encode()) >= _NEARLY_FULL
+    return len(name.encode()) >= _MIN_CUT_NAME_BYTES
 
 
-def seal_curves(action: Action) -> None:
+def record_curves(action: Action) -> None:
     if "curves" not in (details := tags.details_of(action)):
         details["curves"] = [checksum_of(curve) for curve in _curves_in(action)]
 
 
-def sealed_curves(action: Action) -> list[int]:
+def baseline_curves(action: Action) -> list[int]:
     return list(tags.details_of(action).get("curves", ()))
 
 
 def is_edited(action: Action) -> bool:
     if "curves" not in tags.details_of(action):
         return False
-    return sorted(map(checksum_of, _curves_in(action))) != sorted(sealed_curves(action))
+    return sorted(map(checksum_of, _curves_in(action))) != sorted(baseline_curves(action))
 
 
 def has_lost_a_curve(action: Action) -> bool:
     """Whether one of the bake's own was edited or deleted, whatever was added."""
-    return not set(map(checksum_of, _curves_in(action))).issuperset(sealed_curves(action))
+    return not set(map(checksum_of, _curves_in(action))).issuperset(baseline_curves(action))
 
 
-def claim_on(action: Action, counts_added_curves: bool = True) -> str:
+def reason_to_keep(action: Action, counts_added_curves: bool = True) -> str:
     """What the artist did that makes it theirs, for a message. It is empty if they did nothing."""
     if is_renamed(action):
         return "you renamed it"

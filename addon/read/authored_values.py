@@ -11,7 +11,7 @@ from ..blender.animation import active_action_plays, channels_of, drivers_of, pl
 from ..blender.placing import DELTAS, WIDTHS, rotation_property
 from ..blender.types import ID, Object, Struct
 from ..write import previewed_pose
-from ..write.held_pose import POSE, held_values
+from ..write.base_pose import POSE, base_pose_values
 from ..write.layer import BAKE, Layer, layers_of
 from ..write.strips import strips_with_role
 
@@ -25,36 +25,36 @@ _NEUTRAL: dict[str, tuple[float, ...]] = {
 }
 
 
-class OwnValues:
+class AuthoredValues:
     """Of one data-block. What is animated counts as 0, since its curves speak for it."""
 
     def __init__(self, owner: ID) -> None:
         self.owner = owner
         # By the path of a struct, then by property and index.
-        self._stand_ins: dict[str, dict[str, dict[int, float]]] = defaultdict(dict)
-        self.silenced = previewed_pose.silenced_on(owner)
-        self.players = players_of(owner)
+        self._replacements: dict[str, dict[str, dict[int, float]]] = defaultdict(dict)
+        self.preview_muted = previewed_pose.muted_by_preview(owner)
+        self.players = _authored_players(owner)
         self.keyed = channels_of(curve for _, curves in self.players for curve in curves)
         if not getattr(owner, "animation_data", None):
             return
         layers = [each for each in layers_of(owner, Layer) if not each.muted]
         baked = set().union(*(each.channels for each in layers if each.details["replaces"]))
-        values = held_values(owner)
+        values = base_pose_values(owner)
         for path, index in baked - values.keys():
             values[path, index] = _NEUTRAL.get(path.rpartition(".")[2], (0.0,))[index]
         values |= dict.fromkeys(self.keyed, 0.0)
         values |= {(each.data_path, each.array_index): 0.0 for each in drivers_of(owner)}
         for (path, index), value in values.items():
             holder, _, name = path.rpartition(".")
-            self._stand_ins[holder].setdefault(name, {})[index] = value
+            self._replacements[holder].setdefault(name, {})[index] = value
 
     def is_overruled(self, path: str) -> bool:
         holder, _, name = path.rpartition(".")
-        return name in self._stand_ins.get(holder, ())
+        return name in self._replacements.get(holder, ())
 
     def correct(self, path: str, values: dict[str, Any]) -> None:
         """values: of the struct at that path, by name."""
-        for name, parts in self._stand_ins.get(path, {}).items():
+        for name, parts in self._replacements.get(path, {}).items():
             if isinstance(old := values.get(name), tuple):
                 values[name] = tuple(parts.get(index, each) for index, each in enumerate(old))
             elif name in values:
@@ -77,21 +77,23 @@ class OwnValues:
             if rows is not None:
                 tables[name][rows] = old
         for row, bone in enumerate(bones):
-            for name, parts in self._stand_ins.get(bone.path_from_id(), {}).items():
+            for name, parts in self._replacements.get(bone.path_from_id(), {}).items():
                 for index, value in parts.items() if name in tables else ():
                     tables[name][row, index] = value
         return [table + np.float32(0.0) for table in tables.values()]
 
 
-def players_of(owner: ID) -> list[tuple[Struct | None, list[Struct]]]:
+def _authored_players(owner: ID) -> list[tuple[Struct | None, list[Struct]]]:
     """The artist's strips that play, each with its curves. The active action has no strip, even
     while a bake keeps it in one."""
     if not (animation := getattr(owner, "animation_data", None)):
         return []
-    waiting = {each.waiting_strip for each in layers_of(owner, Layer)}
+    pushed_down = {each.pushed_down_strip for each in layers_of(owner, Layer)}
     ours = {strip for role in (BAKE, POSE) for _, strip in strips_with_role(owner, role)}
     strips = (strip for strip in playing_strips(animation) if strip not in ours)
-    found = [(None if each.name in waiting else each, compat.curves_of(each)) for each in strips]
+    found = [
+        (None if each.name in pushed_down else each, compat.curves_of(each)) for each in strips
+    ]
     if active_action_plays(animation):
         found.append((None, compat.curves_of(animation)))
     return found

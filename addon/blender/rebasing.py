@@ -22,7 +22,7 @@ from .types import Object
 Channels = dict[str, Array]  # By the property's name.
 
 
-class Framing(NamedTuple):
+class LocalSpace(NamedTuple):
     """What an object's channels are relative to, as JSON can hold it."""
 
     vertices: list[Any]  # A few of its mesh's.
@@ -30,12 +30,12 @@ class Framing(NamedTuple):
     space: list[Any]  # From its channels to the world. It is empty if that is animated.
     scale: list[float]
 
-    def differs_from(self, other: "Framing") -> bool:
+    def differs_from(self, other: "LocalSpace") -> bool:
         is_moved = bool(self.space and other.space) and self.space != other.space
         return self.vertices != other.vertices or self.parenting != other.parenting or is_moved
 
 
-def framing_of(obj: Object) -> Framing:
+def local_space_of(obj: Object) -> LocalSpace:
     vertices = obj.data.vertices if obj.type == "MESH" else ()
     rows = (0, len(vertices) // 3, -1) if len(vertices) else ()
     parenting, space = [], np.eye(4, 3).tolist()
@@ -45,11 +45,11 @@ def framing_of(obj: Object) -> Framing:
         space = arrays.transform_of(parent.matrix_world @ inverse).tolist()
     while parent and space:
         space, parent = [] if parent.animation_data or parent.constraints else space, parent.parent
-    return Framing([list(vertices[row].co) for row in rows], parenting, space, list(obj.scale))
+    return LocalSpace([list(vertices[row].co) for row in rows], parenting, space, list(obj.scale))
 
 
-def reframed(
-    rows: Channels, shown: Channels, given: Channels, mode: str, then: Framing, now: Framing
+def rebased(
+    rows: Channels, shown: Channels, given: Channels, mode: str, then: LocalSpace, now: LocalSpace
 ) -> Channels:
     """rows: (frames, width) for the location and the rotation, and perhaps the scale.
 

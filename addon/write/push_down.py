@@ -11,12 +11,12 @@ from ..blender.names import unused_name
 from ..blender.types import ID, AnimData, Struct
 from .strips import new_track, remove_strip
 
-WAITING = "physbake animation"  # The name of the strip that holds the artist's active action.
+PUSHED_DOWN = "physbake animation"  # The name of the strip that holds the artist's active action.
 _BLENDING = ("blend_type", "extrapolation", "influence")
 _PLAIN_BLENDING = ("REPLACE", "HOLD", 1.0)
 
 
-def acts_alone(animation: AnimData) -> bool:
+def plays_without_nla(animation: AnimData) -> bool:
     """Whether the active action plays without the NLA. It then ignores its blending."""
     return active_action_plays(animation) and not any(t.strips for t in playing_tracks(animation))
 
@@ -28,7 +28,7 @@ def displace(owner: ID, reach: tuple[int, int], push: bool) -> dict[str, Any]:
     it must then keep playing.
     """
     animation = owner.animation_data
-    plays, alone = active_action_plays(animation), acts_alone(animation)
+    plays, alone = active_action_plays(animation), plays_without_nla(animation)
     blending = tuple(getattr(animation, f"action_{name}") for name in _BLENDING)
     displaced = _make_nla_play(animation, playing_tracks(animation))
     if animation.action and (push or not plays or (alone and blending != _PLAIN_BLENDING)):
@@ -42,7 +42,7 @@ def restore(owner: ID, displaced: dict[str, Any]) -> None:
     animation = owner.animation_data
     for track in animation.nla_tracks:
         if strip := track.strips.get(displaced.get("action_strip", "")):
-            give_back(owner, track, strip, displaced["known"])
+            reactivate_action(owner, track, strip, displaced["known"])
             break
     for name, flags in displaced["tracks"].items():
         if track := animation.nla_tracks.get(name):
@@ -52,7 +52,7 @@ def restore(owner: ID, displaced: dict[str, Any]) -> None:
     animation.use_nla = displaced["use_nla"]
 
 
-def give_back(owner: ID, track: Struct, strip: Struct, known: list[str]) -> None:
+def reactivate_action(owner: ID, track: Struct, strip: Struct, known: list[str]) -> None:
     animation, old = owner.animation_data, strip.action
     if animation.action in {None, old}:
         compat.assign(animation, old, compat.slot_of(strip))
@@ -92,7 +92,7 @@ def _push_down(animation: Struct, blending: tuple[Any, ...], first: int, last: i
     if extrapolation != "NOTHING":
         end = math.ceil(max(end, last))
     strips = {strip.name for track in animation.nla_tracks for strip in track.strips}
-    name = unused_name(WAITING, strips)
+    name = unused_name(PUSHED_DOWN, strips)
     track = new_track(animation, name, action, compat.slot_of(animation), start, end)
     strip = track.strips[0]
     strip.blend_type, strip.extrapolation = blending[:2]

@@ -15,23 +15,23 @@ from ..blender.transaction import Transaction
 from ..blender.types import ID, Action, FCurve, Object, Struct
 from ..caches import frame_nodes, paths
 from ..caches.references import NodeFrames
-from . import result_seals, seals
+from . import baselines, result_baselines
+from .base_pose import ChannelProperty
 from .copying import copy_curves
-from .held_pose import Property
-from .parts import Parts
-from .result_seals import Record, differ, is_player
+from .parts import UsedData
+from .result_baselines import Baseline, differ, plays_bake
 from .strips import actions_with_role, keep_in_a_track, new_track, remove_strip, strips_with_role
 
 _LASTING = ("name", "visibility")  # The entries of its tag that are about the artist's edits.
 
 
-def succeed(old: Object, new: Object, transaction: Transaction) -> Iterator[str]:
+def merge_result(old: Object, new: Object, transaction: Transaction) -> Iterator[str]:
     """Both are of one type. `new` is deleted, and what pointed at it points at `old`.
 
     Yields a message for each thing of the artist's that had to make way.
     """
-    result_seals.seal(new)
-    then, now = result_seals.record_of(old), result_seals.record_of(new)
+    result_baselines.record_baseline(new)
+    then, now = result_baselines.baseline_of(old), result_baselines.baseline_of(new)
     homes = new.users_collection
     for collection in homes:
         collection.objects.unlink(new)
@@ -39,20 +39,20 @@ def succeed(old: Object, new: Object, transaction: Transaction) -> Iterator[str]
         collection.objects.link(old)
     new.user_remap(old)
 
-    replaced = Parts(old)
+    replaced = UsedData(old)
     if tags.details_of(old).get("is_parked"):
         _mute_visibility_keys(old, False)
-    yield from _strip_actions(old)
+    yield from _remove_bake_actions(old)
     _take_placement_and_values(old, new, then)
     yield from _take_animation(old, new)
     _take_data(old, new, then, transaction)
     yield from _take_modifiers(old, new, then, now)
     lasting = {k: v for k, v in tags.details_of(old).to_dict().items() if k in _LASTING}
-    if not seals.is_renamed(old):
+    if not baselines.is_renamed(old):
         lasting.pop("name", None)
         transaction.pass_name(new, old)
     tags.tag(old, **tags.details_of(new).to_dict() | lasting)
-    unused = Parts(new)
+    unused = UsedData(new)
     bpy.data.objects.remove(new)
     replaced.discard()
     unused.discard()
@@ -60,14 +60,16 @@ def succeed(old: Object, new: Object, transaction: Transaction) -> Iterator[str]
 
 def park(result: Object, transaction: Transaction) -> Iterator[str]:
     """Hide it, and take its bake off."""
-    parts = Parts(result)
-    for bake in result_seals.shape_bakes_of(result):
-        bake.look_for_claims(transaction)
+    parts = UsedData(result)
+    for bake in result_baselines.shape_bakes_of(result):
+        bake.detect_edits(transaction)
         yield from bake.retire(transaction)
     for owner in filter(None, (result, getattr(result.data, "shape_keys", None))):
-        yield from _strip_actions(owner)
-    for modifier in list(filter(is_player, result.modifiers)):
-        is_theirs = modifier.type == "NODES" and result_seals.has_edited_nodes(modifier.node_group)
+        yield from _remove_bake_actions(owner)
+    for modifier in list(filter(plays_bake, result.modifiers)):
+        is_theirs = modifier.type == "NODES" and result_baselines.has_edited_nodes(
+            modifier.node_group
+        )
         if not (is_theirs or modifier.type == "ARMATURE"):
             result.modifiers.remove(modifier)
     if result.type == "VOLUME":
@@ -83,7 +85,7 @@ def _mute_visibility_keys(result: Object, mute: bool) -> None:
             curve.mute = mute
 
 
-def _strip_actions(result: ID) -> Iterator[str]:
+def _remove_bake_actions(result: ID) -> Iterator[str]:
     """Take the bake's keys off it. Those that the artist has added stay, in its active action."""
     if not (animation := result.animation_data):
         return
@@ -93,7 +95,7 @@ def _strip_actions(result: ID) -> Iterator[str]:
     listed = {strip.action: (t, strip) for t, strip in strips_with_role(result, tags.RESULT)}
     if tags.has_role(active, tags.RESULT):
         for curve in set(compat.curves_of(animation)).difference(added):
-            Property(result, (curve.data_path, curve.array_index)).restore(None)
+            ChannelProperty(result, (curve.data_path, curve.array_index)).restore(None)
         animation.action = None
         if added:
             own = compat.new_action(f"{result.name}Action", result)
@@ -101,36 +103,36 @@ def _strip_actions(result: ID) -> Iterator[str]:
             compat.assign(animation, own, compat.only_slot(own))
     for action in actions:
         track, strip = listed.get(action, (None, None))
-        if claim := seals.claim_on(action, counts_added_curves=action != active):
+        if keep_reason := baselines.reason_to_keep(action, counts_added_curves=action != active):
             track = track or keep_in_a_track(result, action, slot)
             track.lock = False
             tags.untag(action)
             place = f'in the muted NLA track "{track.name}"'
-            yield f'an action of "{result.name}" is kept {place}, because {claim}'
+            yield f'an action of "{result.name}" is kept {place}, because {keep_reason}'
         elif track:
             remove_strip(track, strip)
 
 
 def _added_curves(animation: Struct) -> list[FCurve]:
     """On channels of the object itself, or on any if the bake's own curves are all as they were."""
-    sealed = set(seals.sealed_curves(animation.action))
-    found = [c for c in compat.curves_of(animation) if seals.checksum_of(c) not in sealed]
-    is_whole = not seals.has_lost_a_curve(animation.action)
+    baseline = set(baselines.baseline_curves(animation.action))
+    found = [c for c in compat.curves_of(animation) if baselines.checksum_of(c) not in baseline]
+    is_whole = not baselines.has_lost_a_curve(animation.action)
     return [each for each in found if is_whole or not each.data_path.startswith("pose.")]
 
 
-def _take_placement_and_values(old: Object, new: Object, then: Record) -> None:
-    own, given = result_seals.values_of(old), result_seals.values_of(new)
-    theirs = differ(then.values, result_seals.values_of_result(old))
+def _take_placement_and_values(old: Object, new: Object, then: Baseline) -> None:
+    own, given = result_baselines.values_of(old), result_baselines.values_of(new)
+    theirs = differ(then.values, result_baselines.values_of_result(old))
     if old.parent != tags.details_of(old).get("parent"):
-        theirs |= result_seals.PLACING
+        theirs |= result_baselines.PLACING
     else:
         old.parent = new.parent
         if "location" in theirs:  # The artist's offset from where the bake puts it.
             old.location = np.add(own["location"], given["location"]) - then.values["location"]
     # A new mode converts the rotation, and a new type of parent resets the inverse matrix.
     for name in dict.fromkeys(("rotation_mode", "parent_type", "parent_bone", *given)):
-        if name not in theirs and (name in result_seals.PLACING or own[name] != given[name]):
+        if name not in theirs and (name in result_baselines.PLACING or own[name] != given[name]):
             setattr(old, name, getattr(new, name))
     source = tags.details_of(new).get("source")  # A curve carries its result by a constraint.
     own_carrier, carrier = (
@@ -156,14 +158,14 @@ def _take_animation(old: Object, new: Object) -> Iterator[str]:
         twin.mute, twin.strips[0].extrapolation = track.mute, strip.extrapolation
     if given.action:
         if theirs := animation.action:
-            yield from _make_room(old, theirs, given)
+            yield from _merge_artist_action(old, theirs, given)
         compat.assign(animation, given.action, compat.slot_of(given))
     for curve in drivers_of(new):
         if not animation.drivers.find(curve.data_path, index=curve.array_index):
             animation.drivers.from_existing(src_driver=curve)
 
 
-def _make_room(old: Object, theirs: Action, given: Struct) -> Iterator[str]:
+def _merge_artist_action(old: Object, theirs: Action, given: Struct) -> Iterator[str]:
     """The bake's action must be the active one, so the artist's keys go on in that."""
     animation = old.animation_data
     (target,) = compat.curve_lists(given.action, compat.slot_of(given))
@@ -178,7 +180,7 @@ def _make_room(old: Object, theirs: Action, given: Struct) -> Iterator[str]:
         bpy.data.actions.remove(theirs)
 
 
-def _take_data(old: Object, new: Object, then: Record, transaction: Transaction) -> None:
+def _take_data(old: Object, new: Object, then: Baseline, transaction: Transaction) -> None:
     slots = [(slot.link, slot.material, slot.name) for slot in old.material_slots]
     if old.type == "VOLUME":  # It keeps its own settings, and plays other files.
         volume = _own_volume(old)
@@ -188,12 +190,14 @@ def _take_data(old: Object, new: Object, then: Record, transaction: Transaction)
         volume.materials.append(new.data.materials[0])
         volume.grids.unload()
     else:
-        if old.type == "MESH" and result_seals.has_own_data(new):
+        if old.type == "MESH" and result_baselines.has_own_data(new):
             _copy_groups(old, new, set(old.vertex_groups.keys()).difference(then.groups))
-        if result_seals.has_own_data(old) and result_seals.has_own_data(new):
+        if result_baselines.has_own_data(old) and result_baselines.has_own_data(new):
             _take_name_and_properties(old.data, new.data, transaction)
         old.data = new.data
-    for index, (link, material, name) in enumerate(slots if result_seals.has_own_data(new) else ()):
+    for index, (link, material, name) in enumerate(
+        slots if result_baselines.has_own_data(new) else ()
+    ):
         is_changed = [name] != then.materials[index : index + 1]
         if is_changed and (material or index < len(then.materials)):
             while len(old.material_slots) <= index:
@@ -203,7 +207,7 @@ def _take_data(old: Object, new: Object, then: Record, transaction: Transaction)
 
 def _take_name_and_properties(old: ID, new: ID, transaction: Transaction) -> None:
     """Of a mesh or an armature, from the old one to the one that replaces it."""
-    if not seals.could_be_ours(old.name):
+    if not baselines.could_be_ours(old.name):
         transaction.name(new, old.name)
     for name, value in old.items():
         new[name] = value
@@ -225,26 +229,26 @@ def _copy_groups(old: Object, new: Object, names: set[str]) -> None:
                 arrays.paint(new.vertex_groups.new(name=group.name), vertices[own], weights[own])
 
 
-def _take_modifiers(old: Object, new: Object, then: Record, now: Record) -> Iterator[str]:
+def _take_modifiers(old: Object, new: Object, then: Baseline, now: Baseline) -> Iterator[str]:
     """One that the artist added, changed or deleted stays so. A player is always up to date."""
-    own_players = {each.type: each for each in reversed(old.modifiers) if is_player(each)}
+    own_players = {each.type: each for each in reversed(old.modifiers) if plays_bake(each)}
     for name, values in then.modifiers.items():
         twin = old.modifiers.get(name)
-        is_as_made = twin and not differ(values, result_seals.values_of_modifier(twin))
+        is_as_made = twin and not differ(values, result_baselines.values_of_modifier(twin))
         if is_as_made and "shown" not in values and now.modifiers.get(name) != values:
             old.modifiers.remove(twin)
     for place, modifier in enumerate(new.modifiers):
         is_changed = now.modifiers.get(modifier.name) != then.modifiers.get(modifier.name)
-        if is_player(modifier) and modifier.type in own_players:
+        if plays_bake(modifier) and modifier.type in own_players:
             yield from _update_player(own_players.pop(modifier.type), modifier)
-        elif is_player(modifier) or (is_changed and modifier.name not in old.modifiers):
+        elif plays_bake(modifier) or (is_changed and modifier.name not in old.modifiers):
             _copy_modifier(modifier, old, place)
     for modifier in own_players.values():
         old.modifiers.remove(modifier)
 
 
 def _update_player(own: Struct, given: Struct) -> Iterator[str]:
-    if own.type == "NODES" and result_seals.has_edited_nodes(own.node_group):
+    if own.type == "NODES" and result_baselines.has_edited_nodes(own.node_group):
         tree = own.node_group
         tree = own.node_group = tree.copy() if tree.users > 1 else tree
         if frame_nodes.FOLDER_NODE in tree.nodes:

@@ -16,18 +16,18 @@ from .strips import new_track, remove_strip, strips_with_role
 POSE = "pose"
 
 
-def hold_pose(
+def store_base_pose(
     owner: ID, unkeyed: set[Channel], partial: list[FCurve], first: int, last: int
 ) -> None:
     """partial: see `partial_quaternions`. They are sampled from frame `first` to `last`."""
     whole = {(curve.data_path, index) for curve in partial for index in range(4)}
-    values = {channel: Property(owner, channel) for channel in unkeyed | whole}
-    held = {channel for channel, value in values.items() if value.exists}
-    if not held:
+    values = {channel: ChannelProperty(owner, channel) for channel in unkeyed | whole}
+    base = {channel for channel, value in values.items() if value.exists}
+    if not base:
         return
     action = new_action(owner, f"{owner.name} physbake pose", POSE)
     curves = Curves(action)
-    for channel in sorted(held - channels_of(partial)):
+    for channel in sorted(base - channels_of(partial)):
         curves.add_few(channel, (first, values[channel].get()))
     frames = range(first, last + 1)
     for curve in partial:
@@ -35,21 +35,21 @@ def hold_pose(
     new_track(owner.animation_data, "physbake pose", action, compat.only_slot(action), first, last)
 
 
-def held_values(owner: ID) -> dict[Channel, float]:
+def base_pose_values(owner: ID) -> dict[Channel, float]:
     strips = strips_with_role(owner, POSE)
     curves = (curve for _, strip in strips for curve in compat.curves_of(strip))
     return {(curve.data_path, curve.array_index): curve.evaluate(0.0) for curve in curves}
 
 
-def restore_pose(owner: ID, baked: set[Channel]) -> None:
+def restore_base_pose(owner: ID, baked: set[Channel]) -> None:
     """A strip that stops playing leaves its last values behind."""
-    held = held_values(owner)
+    base = base_pose_values(owner)
     for track, strip in strips_with_role(owner, POSE):
         action = strip.action
         remove_strip(track, strip)
         discard(action)
-    for channel in (baked | held.keys()) - keyed_channels(owner):
-        Property(owner, channel).restore(held.get(channel))
+    for channel in (baked | base.keys()) - keyed_channels(owner):
+        ChannelProperty(owner, channel).restore(base.get(channel))
     owner.update_tag(refresh={"TIME"})
 
 
@@ -64,7 +64,7 @@ def partial_quaternions(animation: AnimData) -> list[FCurve]:
     return [curve for curve in curves if counts[curve.data_path] < 4]
 
 
-class Property:
+class ChannelProperty:
     """One animatable value. Its bone or constraint may be gone."""
 
     def __init__(self, owner: ID, channel: Channel) -> None:
