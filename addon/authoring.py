@@ -1,4 +1,4 @@
-"""Adding kinds to objects, copying them, and taking them off."""
+"""Adding kinds of simulation to objects, copying their settings, and removing them."""
 
 from collections.abc import Sequence
 
@@ -18,11 +18,13 @@ def check_editable(obj: Object) -> None:
 
 
 def add_kind(obj: Object, kind: str) -> None:
+    """Enable a kind, with defaults that suit the object."""
     DESCRIPTORS[kind].prepare(obj)
     enable(obj, kind)
 
 
 def enable(obj: Object, kind: str) -> None:
+    """Enable a kind with its settings as they are, and record the format that they are in."""
     group_of(obj, kind).enabled = True
     obj.physbake.version = max(obj.physbake.version, tags.FORMAT_VERSION)
     DESCRIPTORS[kind].after_enabling(obj)
@@ -36,7 +38,10 @@ def copy_settings(source: Object, target: Object, kind: str) -> None:
 
 
 def remove_kind(objects: Sequence[Object], kind: str, scene: Scene) -> list[Problem]:
-    """The settings stay, so adding the kind again brings them back. Returns any warnings."""
+    """Disable a kind and clear its bakes, and return any warnings.
+
+    The settings stay on the object, so adding the kind again brings them back.
+    """
     messages = clear(objects, scene, in_all_scenes=True)[1] if KINDS[kind].solver else []
     for obj in objects:
         group_of(obj, kind).enabled = False

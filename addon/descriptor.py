@@ -1,6 +1,8 @@
-"""What the shared code may ask of a kind. Each kind answers in `kinds/<kind>/descriptor.py`.
+"""The interface through which shared code asks about a kind of simulation.
 
-Descriptors are imported when the add-on is enabled, so they must not bring in numba.
+Each kind subclasses `Descriptor` in `kinds/<kind>/descriptor.py`, so shared code never has to test
+for a kind by name. Descriptors are imported when the add-on is enabled, so they must not import
+numba, which is slow to load.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -22,79 +24,89 @@ if TYPE_CHECKING:
     from .read.base import BodyReader
     from .write.base import Display, Writer
 
-# Settings that belong to one shot, and so are left out of presets.
+# Settings that are particular to one scene, and so are left out of presets.
 _SHOT_SETTINGS = {"enabled", "release_frame", "velocity", "spin", "output"}
 
 
 class Trait(Flag):
-    """What shared code, and other kinds, need to know about a kind."""
+    """Facts about a kind that shared code and other kinds may depend on."""
 
     NONE = 0
-    BONE_SETTINGS = auto()  # Each pose bone has a group of its settings.
+    BONE_SETTINGS = auto()  # Each pose bone has its own group of the kind's settings.
     SECONDARY = auto()  # It adds motion on top of the object's animation.
-    FALLS = auto()  # It leaves its animation and falls, so it cannot also hang from something.
+    FALLS = auto()  # The object falls freely, so it cannot also hang from something.
     CARRIES = auto()  # It is simulated early, and moves whatever is attached to it.
-    SOLID = auto()  # It keeps its shape, and other kinds can push it.
-    DEFORMABLE = auto()  # It takes part in the contact step of the deformable system,
-    YIELDS = auto()  # as a mesh, which others meet as a body even if it is a collider too.
-    VOLUMETRIC = auto()  # Its mesh is filled, and no longer moves as the flesh of its rig.
+    SOLID = auto()  # The object keeps its shape, and other kinds can push it.
+    DEFORMABLE = auto()  # It takes part in the contact step of the deformable system.
+    # It is a deformable mesh. Other deformable bodies collide with it as a simulated body, even if
+    # it is a collider too.
+    YIELDS = auto()
+    VOLUMETRIC = auto()  # The mesh is simulated as a volume, and no longer just follows its rig.
     SHARES_SEAMS = auto()  # All its objects on one rig depend on each other.
     TIES_OBJECTS = auto()  # Its bake also moves other objects, or follows them.
-    STILL_LIFE = auto()  # It has a shape at rest, which Apply can make without a bake.
+    STILL_LIFE = auto()  # It has an equilibrium shape, which Apply can make without a bake.
 
 
 class Parts(NamedTuple):
+    """The classes that read a kind from Blender, write its bake, and show it in the preview."""
+
     reader: "type[BodyReader]"
-    writer: "Callable[..., Writer]"  # From the reader and the bake context.
-    # From the reader, the writer and an evaluator. None if the writer's poses show it all.
+    writer: "Callable[..., Writer]"  # Its arguments are the reader and the bake context.
+    # Its arguments are the reader, the writer and an evaluator. It is None if the writer's posings
+    # are enough to show the result.
     display: "Callable[..., Display] | None" = None
 
 
 class Descriptor:
+    """Describes one kind to the shared code. The defaults suit a kind with nothing special."""
+
     name: str  # Its key in the core's table of kinds.
     icon: str
     traits = Trait.NONE
-    presets: tuple[str, str] | None = None  # The text of its menu, and the operator.
-    overlays: Mapping[str, Callable[[Object, Struct], Iterator[Mark]]] = {}  # By their switch.
+    presets: tuple[str, str] | None = None  # The label of the preset menu, and the preset operator.
+    # The functions that draw viewport overlays, by the name of the setting that shows each.
+    overlays: Mapping[str, Callable[[Object, Struct], Iterator[Mark]]] = {}
     # Settings that tie one object to others, and so are never copied.
     links: frozenset[str] = frozenset()
-    # The modifiers that decide what its body is made of, so that its cage must include them.
+    # The types of modifier that decide what the body is made of. The cage, which is the simulated
+    # part of the modifier stack, must include them.
     cage_modifiers: frozenset[str] = frozenset()
-    engines_lack = ""  # What its result is called, if game engines cannot play that.
+    engines_lack = ""  # The name of its result for a message, if game engines cannot play it.
 
     def has(self, trait: Trait) -> bool:
+        """Whether the kind has any of these traits."""
         return bool(self.traits & trait)
 
     # Baking.
 
     def parts(self) -> Parts:
-        """Imported on demand, so that a scene compiles only the kernels of its own kinds."""
+        """Import the kind's classes on demand, so that a scene compiles only its own kernels."""
         raise NotImplementedError(f"{self.name} is not simulated")
 
     def check(self, obj: Object, scene: Scene) -> Iterator[Problem]:
-        """Likely mistakes that only Check reports, since a bake would go through."""
+        """Yield likely mistakes that would not stop a bake. Only Check reports them."""
         return iter(())
 
     def check_can_apply(self, obj: Object) -> None:
-        """Refuse to make a plain mesh of its bake."""
+        """Raise a BakeError if Apply cannot turn the object's bake into a plain mesh."""
 
     def deforms(self, obj: Object) -> bool:
-        """Whether its bake moves the vertices of a mesh, and so has a choice of Output."""
+        """Whether the bake moves the vertices of a mesh, and so has a choice of Output."""
         return False
 
     def carriers(self, obj: Object) -> list[Object]:
-        """The objects that its settings tie it to."""
+        """The objects that this one is attached to by its settings."""
         return []
 
     def dependants(self, obj: Object) -> list[Object]:
-        """The other objects that a new bake would move."""
+        """The other objects that a new bake of this one would move."""
         return []
 
     def bake_holders(self, obj: Object) -> list[Object]:
-        """The other objects that hold a part of its present bake."""
+        """The other objects on which a part of this one's present bake is stored."""
         return []
 
-    # Properties, beyond those that the core declares for an object.
+    # Blender properties to register, beyond the settings that the core declares for an object.
 
     def properties(self) -> dict[str, Any]:
         return {}
@@ -114,34 +126,34 @@ class Descriptor:
             fit_to_size(group_of(obj, self.name), self._settings, obj.dimensions.length)
 
     def after_enabling(self, obj: Object) -> None:
-        """Also when a tool gives it the kind, without `prepare`."""
+        """Called whenever an object gets the kind, even from a tool that skips `prepare`."""
 
     def after_button(self, obj: Object) -> None:
-        """Only when the artist has added it from the panel."""
+        """Called only when the artist has added the kind from the panel."""
 
     def check_can_receive(self, target: Object) -> None:
-        """Refuse to replace its settings by a copy."""
+        """Raise a BakeError if the target's settings must not be replaced by copied ones."""
 
     def copy_settings(self, source: Object, target: Object) -> None:
         original, copy = group_of(source, self.name), group_of(target, self.name)
         copy_group(original, copy, self._settings, skip=self.links)
 
     def preset_lines(self, obj: Object) -> list[str]:
-        """Python that gives the active object these settings."""
+        """The lines of Python for a preset that gives the active object these settings."""
         skip = _SHOT_SETTINGS | self.links
         return [
             f"settings = bpy.context.object.physbake.{self.name.lower()}",
             *assignments(group_of(obj, self.name), self._settings, skip),
         ]
 
-    # The window.
+    # The user interface.
 
     def tools(self, context: Context) -> list[tuple[str, str]]:
         """The operators, each with an icon, that the main panel offers for this selection."""
         return []
 
     def scene_overlay(self, context: Context) -> Iterator[Mark]:
-        """What it draws for objects that need not be selected."""
+        """What the kind draws in the viewport whatever is selected."""
         return iter(())
 
     @property
@@ -149,11 +161,11 @@ class Descriptor:
         return KINDS[self.name].settings
 
 
-DESCRIPTORS: dict[str, Descriptor] = {}  # The package `kinds` fills it.
+DESCRIPTORS: dict[str, Descriptor] = {}  # By the kind's name. The package `kinds` fills it.
 
 
 def descriptors_of(obj: Object, trait: Trait | None = None) -> list[Descriptor]:
-    """Those of the object's kinds, or only those that have any of some traits."""
+    """The descriptors of the object's kinds, or only those that have any of the given traits."""
     return [each for each in _having(trait) if has_kind(obj, each.name)]
 
 

@@ -1,4 +1,4 @@
-"""What is wrong with a scene, with enough beside the text to point at it and to mend it."""
+"""Warnings and errors about a scene, with what a panel needs to locate and fix each one."""
 
 from typing import Any, NamedTuple, Self
 
@@ -7,7 +7,7 @@ from ..core.errors import BakeError
 
 
 class Mend(NamedTuple):
-    """A value for one property of the culprit."""
+    """A one-click fix: set the property at `path`, on the object at fault, to `value`."""
 
     label: str
     path: str
@@ -15,19 +15,21 @@ class Mend(NamedTuple):
 
 
 class MendableError(BakeError):
+    """A refusal to bake that comes with a one-click fix."""
+
     def __init__(self, culprit: str, cause: str, remedy: str, mend: Mend) -> None:
         super().__init__(culprit, cause, remedy)
         self.mend = mend
 
 
 class Problem(str):
-    """It is its own text, so that reports and terminals need know no more."""
+    """A message with its details. It is a string, so reports and terminals can just print it."""
 
-    culprit = ""
+    culprit = ""  # The name of the object at fault.
     frame: int | None = None
-    places: Points | None = None  # In the world, in Blender units.
+    places: Points | None = None  # Where it happened, in world space and Blender units.
     mend: Mend | None = None
-    is_refusal = False
+    is_refusal = False  # It stops the bake. Otherwise it is a warning.
 
     @classmethod
     def about(cls, culprit: str, text: str) -> Self:
@@ -43,8 +45,9 @@ class Problem(str):
         return problem
 
 
-latest: list[Problem] = []  # Those of the last check, bake or preview.
+latest: list[Problem] = []  # The problems of the last check, bake or preview, for the panels.
 
 
 def publish(texts: list[str]) -> None:
+    """Replace `latest` by the problems among these messages, each once."""
     latest[:] = dict.fromkeys(each for each in texts if isinstance(each, Problem))

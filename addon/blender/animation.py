@@ -1,14 +1,20 @@
-"""What the artist's animation controls."""
+"""Finding out which channels an ID's actions, NLA strips and drivers control.
+
+Blender has no call for this, so the rules by which it evaluates the NLA are repeated here: solo,
+muted tracks and strips, meta strips, and muted curves and groups. A "player" is anything that plays
+an action, which is either an NLA strip or the AnimData with its active action.
+"""
 
 from collections.abc import Iterable, Iterator
 
 from . import compat
 from .types import ID, AnimData, FCurve, Struct
 
-Channel = tuple[str, int]  # A data path and an index.
+Channel = tuple[str, int]  # The data path and the array index of an F-curve.
 
 
 def playing_tracks(animation: AnimData) -> list[Struct]:
+    """The NLA tracks that Blender evaluates. A soloed track silences all others."""
     if not animation.use_nla:
         return []
     solo = [track for track in animation.nla_tracks if track.is_solo]
@@ -25,6 +31,7 @@ def playing_strips(animation: AnimData) -> list[Struct]:
 
 
 def players_in(animation: AnimData) -> list[Struct]:
+    """The strips that play, and last the AnimData itself if its active action plays."""
     return playing_strips(animation) + ([animation] if active_action_plays(animation) else [])
 
 
@@ -52,7 +59,7 @@ def drop_empty_animation(owner: ID) -> None:
 
 
 def all_curves(owner: ID) -> list[tuple[Struct, FCurve]]:
-    """Each curve that could animate it, whether or not it plays, with the collection it is in."""
+    """Every editable F-curve and driver of an ID, playing or not, as (collection, curve)."""
     animation = owner.animation_data
     if animation is None:
         return []
@@ -65,6 +72,7 @@ def all_curves(owner: ID) -> list[tuple[Struct, FCurve]]:
 
 
 def channels_of(curves: Iterable[FCurve]) -> set[Channel]:
+    """The channels that these curves set. Muted and empty curves set none."""
     return {
         (curve.data_path, curve.array_index)
         for curve in curves
@@ -77,6 +85,7 @@ def animated_paths(owner: ID) -> set[str]:
 
 
 def _flattened(strips: Iterable[Struct]) -> Iterator[Struct]:
+    """The strips that are not muted, with each meta strip replaced by its contents."""
     for strip in strips:
         if not strip.mute:
             yield from _flattened(strip.strips) if strip.type == "META" else [strip]

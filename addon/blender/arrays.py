@@ -1,4 +1,7 @@
-"""Moving arrays between Blender and numpy, in bulk."""
+"""Moving arrays between Blender and numpy in bulk, since a Python loop over items is very slow.
+
+The core's transforms are (4, 3) arrays, whose rows are the three axes and then the origin.
+"""
 
 from itertools import chain
 from operator import attrgetter
@@ -11,18 +14,20 @@ from .types import Mesh, Struct
 
 
 def read(collection: Struct, name: str, *shape: int, dtype: type = np.float32) -> Array:
-    """One property of every item, as (items, *shape)."""
+    """One property of every item in a Blender collection, as an array of (items, *shape)."""
     values: Array = np.empty((len(collection), *shape), dtype)
     collection.foreach_get(name, values.ravel())
     return values
 
 
 def is_sequence(value: object) -> bool:
+    """Whether the value of a property is an array, a vector or a matrix."""
     return hasattr(value, "__len__") and not isinstance(value, str)
 
 
 def positions_of(mesh: Mesh) -> Points32:
-    if "position" not in mesh.attributes:  # It is empty, or in Edit Mode.
+    # The mesh is empty, or in Edit Mode.
+    if "position" not in mesh.attributes:
         return read(mesh.vertices, "co", 3)
     return read(mesh.attributes["position"].data, "vector", 3)
 
@@ -41,13 +46,17 @@ def matrix_of(transform: Array) -> Struct:
 
 
 def transform_mesh(mesh: Mesh, transform: Array) -> None:
+    """Transform a mesh in place, and keep its normals facing outward under a mirror."""
     mesh.transform(matrix := matrix_of(transform))
     if matrix.is_negative:
         mesh.flip_normals()
 
 
 def paint(group: Struct, vertices: Array, weights: Array) -> None:
-    """It takes a call for each distinct weight, so round them first. Zero takes a vertex out."""
+    """Set weights in a vertex group. A weight of zero removes the vertex from the group.
+
+    Blender takes one call for each distinct weight, so round the weights first.
+    """
     order = np.argsort(weights, kind="stable")
     used, starts = np.unique(weights[order], return_index=True)
     for weight, run in zip(used, np.split(vertices[order], starts[1:]), strict=False):
@@ -58,11 +67,15 @@ def paint(group: Struct, vertices: Array, weights: Array) -> None:
 
 
 def transforms_of(collection: Struct, name: str) -> Array:
+    """A matrix property of every item, as (items, 4, 3) transforms."""
     return read(collection, name, 4, 4)[:, :, :3].astype(np.float64)
 
 
 def weights_of(mesh: Mesh) -> tuple[Array, Array, Array]:
-    """The vertex, the group and the weight of each entry. It takes 2 µs a vertex."""
+    """All of a mesh's weights, as three arrays: the vertex, the group's index and the weight.
+
+    Blender has no bulk call for these, so it takes about 2 µs a vertex.
+    """
     lists = list(map(attrgetter("groups"), mesh.vertices))
     pairs = map(attrgetter("group", "weight"), chain.from_iterable(lists))
     groups, weights = np.fromiter(chain.from_iterable(pairs), np.float32).reshape(-1, 2).T

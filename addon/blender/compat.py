@@ -1,4 +1,9 @@
-"""All that differs between Blender 4.3, 4.5 and 5.2."""
+"""The calls that differ between Blender 4.3, 4.5 and 5.2.
+
+Most concern actions. From 4.4 on, an action keeps its F-curves in a channelbag for each slot, and
+whatever plays it also names a slot. Before that there are no slots, and these functions use None
+for one. A "player" is an NLA strip, or an AnimData with its active action.
+"""
 
 from typing import Any
 
@@ -6,12 +11,13 @@ import bpy
 
 from .types import ID, Action, FCurve, Object, PoseBone, Struct
 
-HAS_SLOTS = bpy.app.version >= (4, 4, 0)
+HAS_SLOTS = bpy.app.version >= (4, 4, 0)  # Slotted actions came with Blender 4.4.
+# From 4.5 on, points have a built-in shader of their own.
 POINT_SHADER = "POINT_UNIFORM_COLOR" if bpy.app.version >= (4, 5, 0) else "UNIFORM_COLOR"
 
 
 def new_action(name: str, owner: ID) -> Action:
-    """With one slot, for this type of owner."""
+    """An empty action with one slot, for the owner's type of ID."""
     action = bpy.data.actions.new(name)
     if HAS_SLOTS:
         slot = action.slots.new(owner.id_type, "Bake")
@@ -22,7 +28,12 @@ def new_action(name: str, owner: ID) -> Action:
 
 
 def new_action_through(name: str, helper: Object) -> Action:
-    """Likewise, for objects. helper: one of our own, which gives the slot its name."""
+    """Like `new_action`, for objects, but fast in a large file.
+
+    `slots.new` searches the whole file, whereas a slot that is made by keying an object does not.
+
+    helper: a temporary object to key. The slot takes its name.
+    """
     if not HAS_SLOTS:
         return new_action(name, helper)
     animation = helper.animation_data_create()
@@ -34,7 +45,7 @@ def new_action_through(name: str, helper: Object) -> Action:
 
 
 def add_slot(action: Action, owner: ID) -> Struct:
-    """A further one, in an action from `new_action`."""
+    """Add a slot for another owner to an action from `new_action`."""
     slot = action.slots.new(owner.id_type, owner.name)
     action.layers[0].strips[0].channelbag(slot, ensure=True)
     return slot
@@ -55,6 +66,7 @@ def curves_in(action: Action, slot: Struct | None) -> list[FCurve]:
 
 
 def curve_lists(action: Action, slot: Struct | None) -> list[Struct]:
+    """The collections of F-curves that an action has for a slot."""
     if not HAS_SLOTS:
         return [action.fcurves]
     strips = [strip for layer in action.layers for strip in layer.strips]
@@ -77,9 +89,10 @@ def assign(player: Struct, action: Action, slot: Struct | None) -> None:
 
 
 def inputs_of(modifier: Struct) -> dict[str, Any]:
-    """The values of a nodes modifier's inputs, by their identifiers."""
+    """The values of a Geometry Nodes modifier's inputs, by their identifiers."""
     if modifier.type != "NODES":
         return {}
+    # Older versions keep them as custom properties of the modifier.
     if not hasattr(modifier, "properties"):
         return dict(modifier.items())
     inputs = getattr(modifier.properties, "inputs", None)
@@ -88,12 +101,12 @@ def inputs_of(modifier: Struct) -> dict[str, Any]:
 
 
 def selection_holder(bone: PoseBone) -> Struct:
-    """Whatever has the `select` property of a pose bone."""
+    """The struct with a pose bone's `select`: itself in Blender 5, and its bone before that."""
     return bone if hasattr(bone, "select") else bone.bone
 
 
 def node_tree_of(owner: ID) -> ID:
-    """Of a material or a world."""
+    """The node tree of a material or a world, which is made if there is none."""
     if owner.node_tree is None:
         owner.use_nodes = True
     return owner.node_tree

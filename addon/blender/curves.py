@@ -1,4 +1,9 @@
-"""Actions of our own, filled in bulk."""
+"""Creating, filling and deleting the add-on's actions in bulk.
+
+Inserting keyframes one by one is far too slow for a bake, so whole curves are set with
+`foreach_set`. Blender also searches the whole file for each slot that it makes and each action that
+it deletes, which the two context managers here avoid.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,14 +17,16 @@ from . import compat, tags
 from .animation import Channel
 from .types import ID, Action, Object, Struct
 
-_LINEAR = 1
+_LINEAR = 1  # Blender's number for linear interpolation, as `foreach_set` wants it.
 
-_helpers: list[Object] = []  # It holds one, while many actions are being made.
-_discarded: list[list[Action]] = []  # It holds one list, while they are being gathered.
+_helpers: list[Object] = []  # The temporary object, inside `making_many_actions`.
+# The actions to delete, as one list, inside `discarding_together`.
+_discarded: list[list[Action]] = []
 
 
 def new_action(owner: ID, name: str, role: str) -> Action:
-    _delete_discarded()  # One of them may have this name.
+    """An empty action for the owner's type of ID, tagged with a role."""
+    _delete_discarded()  # An action that waits to be deleted may have this name.
     if _helpers and owner.id_type == "OBJECT":
         action = compat.new_action_through(name, *_helpers)
     else:
@@ -30,7 +37,7 @@ def new_action(owner: ID, name: str, role: str) -> Action:
 
 @contextmanager
 def making_many_actions() -> Iterator[None]:
-    """For objects. Blender searches the whole file for each new slot, unless a key makes it."""
+    """Inside the block, `new_action` for objects is fast: see `compat.new_action_through`."""
     _helpers.append(bpy.data.objects.new("physbake", None))
     try:
         yield
@@ -39,18 +46,21 @@ def making_many_actions() -> Iterator[None]:
 
 
 class Curves:
-    """The F-curves of an action from `new_action`."""
+    """Adds F-curves with linear keyframes to an action from `new_action`."""
 
     def __init__(self, action: Action, slot: Struct | None = None, in_step: bool = False) -> None:
-        """slot: for an action that has several.
+        """Write to one slot of the action.
 
-        in_step: a component that is constant has the keys of the others, as exporters like it.
+        slot: needed only if the action has several.
+        in_step: give a constant component as many keys as the others, which exporters prefer.
+            Otherwise it gets a single key.
         """
         self._in_step = in_step
         self._curves = compat.curve_lists(action, slot)[0] if slot else compat.only_curves(action)
-        self._replaces = len(self._curves) > 0  # Those of an earlier stage.
+        self._replaces = len(self._curves) > 0  # An earlier stage may have keyed the same channels.
 
     def add(self, channel: Channel, frames: ArrayLike, values: ArrayLike) -> None:
+        """Add the curve of one channel, with a value for each frame."""
         self._add_all(channel[0], [channel[1]], frames, np.reshape(values, (-1, 1)))
 
     def _add_all(self, path: str, indices: Iterable[int], frames: ArrayLike, rows: Array) -> None:
@@ -70,7 +80,10 @@ class Curves:
             curve.update()
 
     def add_few(self, channel: Channel, keys: Sequence[float]) -> None:
-        """keys: frame, value, frame, value. For so few, numpy would take most of the time."""
+        """Add a curve with only a few keys, for which numpy would take most of the time.
+
+        keys: a flat sequence of frame, value, frame, value.
+        """
         curve = self._curves.new(channel[0], index=channel[1])
         points = curve.keyframe_points
         points.add(len(keys) // 2)
@@ -82,9 +95,11 @@ class Curves:
     def add_vector(
         self, path: str, frames: ArrayLike, rows: Array, tolerance: float | None = None
     ) -> None:
-        """rows: (frames, components).
+        """Add a curve for each component of a vector property.
 
-        tolerance: how far the curves may be from them. At 0, only keys in a hold are left out.
+        rows: (frames, components).
+        tolerance: how far the curves may stray from the rows, so that keys can be left out. At 0,
+            only keys between two equal ones are left out. With None, all are kept.
         """
         if tolerance is not None and len(rows) > 2:
             is_kept = _needed(rows, tolerance)
@@ -93,8 +108,9 @@ class Curves:
 
 
 def _needed(rows: Array, tolerance: float) -> Array:
+    """A flag for each row that needs a key."""
     if tolerance:
-        from ...core.compress.keys import needed_keys  # It brings in numba.
+        from ...core.compress.keys import needed_keys  # Imported late, as it loads numba.
 
         return needed_keys(rows, tolerance)
     changes = (rows[1:].astype(np.float32) != rows[:-1].astype(np.float32)).any(axis=1)
@@ -102,7 +118,7 @@ def _needed(rows: Array, tolerance: float) -> Array:
 
 
 def discard(action: Action | None) -> None:
-    """Delete an action of ours, unless something still uses it."""
+    """Delete one of the add-on's actions, unless something still uses it."""
     if action is not None and not action.users:
         with discarding_together():
             _discarded[-1].append(action)
@@ -110,7 +126,10 @@ def discard(action: Action | None) -> None:
 
 @contextmanager
 def discarding_together() -> Iterator[None]:
-    """Blender searches the whole file for each deletion, which for thousands takes minutes."""
+    """Delete all the actions that the block discards in one batch, at its end.
+
+    Blender searches the whole file for each deletion, which takes minutes for thousands of actions.
+    """
     if is_outermost := not _discarded:
         _discarded.append([])
     try:

@@ -1,8 +1,9 @@
-"""Evaluating only as much of the artist's scene as the simulation reads.
+"""Evaluating only as much of the artist's scene as a simulation reads.
 
-A scratch scene holds one empty mesh, the anchor, whose modifiers point at what is wanted.
-Blender then evaluates those things and whatever they depend on, hidden or not, and nothing
-else. No visibility flag of the artist's has to be touched.
+Changing the frame makes Blender evaluate every visible object of a scene, and no hidden one. So the
+add-on steps through a scratch scene instead. That holds an empty mesh, the anchor, whose modifiers
+point at what is wanted. Blender then evaluates those things and whatever they depend on, hidden or
+not, and nothing else. None of the artist's visibility flags has to be touched.
 """
 
 import math
@@ -16,7 +17,10 @@ from .animation import animated_paths, drivers_of
 from .types import ID, Mesh, Object, Scene, Struct
 
 _NAME = "physbake scratch"
+# Blender is slow to find a free name among hundreds of modifiers, and to check a name among
+# thousands, so a further anchor is made after this many.
 _MODIFIERS_PER_ANCHOR = 200
+# The settings that affect evaluation, which a scratch scene copies.
 _SCENE_SETTINGS = (
     "frame_end",
     "frame_start",
@@ -27,14 +31,18 @@ _SCENE_SETTINGS = (
     "render.use_simplify",
     "render.simplify_subdivision",
 )
+# The types of modifier that run Blender's own simulations.
 _BLENDER_PHYSICS = {"CLOTH", "SOFT_BODY", "DYNAMIC_PAINT", "FLUID", "PARTICLE_SYSTEM"}
 
 
 class Evaluator:
-    """A context manager. All that it makes is removed on exit."""
+    """Evaluates chosen objects on any frame. As a context manager, it cleans up on exit.
+
+    Say what is needed with the `want_` methods, call `go_to`, and then read `evaluator[obj]`.
+    """
 
     def __init__(self, scene: Scene, in_place: bool = False) -> None:
-        """in_place: evaluate the artist's scene itself; see `needs_own_scene`."""
+        """With `in_place`, evaluate the artist's scene itself: see `needs_own_scene`."""
         self._cleanup = ExitStack()
         self.made: list[ID] = []
         self._cleanup.callback(bpy.data.batch_remove, self.made)
@@ -45,7 +53,7 @@ class Evaluator:
         self._writes_back = self._moved = False
         self._placed: set[Object] = set()
         if in_place:
-            self.update()  # Only a graph that writes back keeps point caches.
+            self.update()  # Blender keeps point caches only in a graph that writes back.
 
     def __enter__(self) -> Self:
         return self
@@ -60,14 +68,15 @@ class Evaluator:
             self._cleanup.close()
 
     def go_home(self, frame: int, subframe: float) -> None:
-        """Leave the artist's data as it is on that frame, which is now where it came from."""
+        """Restore the artist's data to its values on a frame. `close` then restores that frame."""
         self._original_frame = (frame, subframe)
         if self._writes_back and self._moved:
-            # Also for hidden objects, which the artist's own scene would not put right.
+            # This also resets hidden objects, which the artist's own scene would not evaluate.
             self._moved = False
             self._scene.frame_set(frame, subframe=subframe)
 
     def own(self, made: ID) -> ID:
+        """Delete this ID when the evaluator closes. Returns it."""
         self.made.append(made)
         return made
 
@@ -78,16 +87,16 @@ class Evaluator:
     def want_transform(self, obj: Object) -> None:
         if obj not in self._placed:
             self._placed.add(obj)
-            # Blender is slow to find a free name among hundreds, and to check one among thousands.
             if len(self._placed) % _MODIFIERS_PER_ANCHOR == 0:
                 self._add_anchor()
             self._anchor.modifiers.new(str(len(self._placed)), "HOOK").object = obj
 
     def want_pose(self, rig: Object) -> Struct:
-        """Returns the request, for `withdraw`."""
+        """Evaluate all the bones of an armature. Returns a request that `withdraw` can cancel."""
         modifier = self._anchor.modifiers.new(_NAME, "ARMATURE")
         modifier.object = rig
-        modifier.use_bone_envelopes = True  # Otherwise it depends only on bones that it names.
+        # Without envelopes, Blender evaluates only the bones that the anchor has vertex groups for.
+        modifier.use_bone_envelopes = True
         return modifier
 
     def withdraw(self, request: Struct) -> None:
@@ -96,10 +105,11 @@ class Evaluator:
     def want_mesh(self, obj: Object) -> None:
         self.want_transform(obj)
         name = f"{_NAME} {len(self._placed)}"
-        self._anchor.modifiers.new(name, "SURFACE_DEFORM").target = obj  # Unbound, so idle.
+        # An unbound Surface Deform modifier does nothing but depend on its target's mesh.
+        self._anchor.modifiers.new(name, "SURFACE_DEFORM").target = obj
 
     def want_whole(self, made: Object) -> None:
-        """For an object of our own, of any type."""
+        """Evaluate one of the add-on's own objects, of any type, by linking it to the scene."""
         made.hide_viewport = False
         self._scene.collection.objects.link(made)
 
@@ -108,8 +118,11 @@ class Evaluator:
         self._scene.collection.objects.unlink(made)
 
     def want_values(self, owner: ID, paths: Iterable[str]) -> set[str]:
-        """Settings, which are evaluated only if something depends on them. Returns those that
-        are keyed or driven."""
+        """Evaluate the properties at these data paths, and return the keyed or driven ones.
+
+        Blender evaluates a property only if something depends on it, so a driver is made to read
+        it.
+        """
         animated = animated_paths(owner).intersection(paths)
         for path in animated:
             target = self._anchor.driver_add("location", 0).driver.variables.new().targets[0]
@@ -121,26 +134,28 @@ class Evaluator:
         self._scene.frame_set(math.floor(frame), subframe=frame % 1)
 
     def update(self) -> None:
-        """Follow edits to the data, without playing the animation over them.
+        """Evaluate again after the data was edited, without playing the animation over the edits.
 
-        From the first call on, evaluating also writes animated values back to the artist's data.
-        That is what lets an edit to a pose keep the rest of it.
+        From the first call on, the dependency graph is active: evaluating also writes animated
+        values back to the artist's data. That is what lets an edit to a part of a pose keep the
+        rest.
         """
         self._writes_back = True
         self._layer.update()
 
     def __getitem__(self, original: ID) -> ID:
+        """The evaluated copy of an ID."""
         return original.evaluated_get(self._layer.depsgraph)
 
     def mesh_copy(self, obj: Object) -> Mesh:
-        """A new mesh with the object's evaluated shape and all its layers."""
+        """A new mesh with the object's evaluated shape and all its data layers."""
         return bpy.data.meshes.new_from_object(
             self[obj], preserve_all_data_layers=True, depsgraph=self._layer.depsgraph
         )
 
 
 def needs_own_scene(scene: Scene) -> bool:
-    """Whether things would move otherwise in a scratch scene.
+    """Whether objects would move differently in a scratch scene than in this one.
 
     Blender's own physics takes its world from the scene, and a driver may read the scene.
     """
@@ -163,6 +178,7 @@ def _reads_scene(driver: Struct, scene: Scene) -> bool:
 
 
 def scratch_like(scene: Scene) -> Scene:
+    """A new, empty scene with the same frame range, frame rate and Simplify settings."""
     scratch = bpy.data.scenes.new(_NAME)
     for path in _SCENE_SETTINGS:
         holder, _, name = path.rpartition(".")

@@ -1,4 +1,9 @@
-"""Opening and saving files, so that a failure is one message and never half a file."""
+"""Opening and saving files, so that a failure gives one clear message and never half a file.
+
+Blender's exporters write straight to their target, and its operators log to the terminal and report
+different failures in much the same words. These wrappers write under a temporary name, silence the
+log, and find out the cause.
+"""
 
 import ctypes
 import os
@@ -14,8 +19,9 @@ from ...core.errors import BakeError
 from .signatures import Guard, allow
 
 DAMAGED = "it is cut short or damaged"
-_HEADER_BYTES = 17
-_MAGIC = (b"BLENDER", b"\x1f\x8b", b"\x28\xb5\x2f\xfd")  # Plain, gzip and Zstandard.
+_HEADER_BYTES = 17  # The longest .blend header. Only the magic number at its start is used.
+# How a plain, a gzip and a Zstandard .blend start.
+_MAGIC = (b"BLENDER", b"\x1f\x8b", b"\x28\xb5\x2f\xfd")
 
 
 def open_blend(path: Path, trust_scripts: bool, needs_libraries: bool = True) -> None:
@@ -33,12 +39,13 @@ def open_blend(path: Path, trust_scripts: bool, needs_libraries: bool = True) ->
         if library.is_missing:
             cause = f'its library "{library.filepath}" is missing'
             raise BakeError(str(path), cause, "Put that file back, or relocate the library")
-    if bpy.context.mode.startswith("EDIT"):  # No one is here to leave it.
+    # A bake refuses Edit Mode, and no artist is here to leave it.
+    if bpy.context.mode.startswith("EDIT"):
         bpy.ops.object.mode_set(mode="OBJECT")
 
 
 def _why_unreadable(path: Path, error: RuntimeError) -> tuple[str, str]:
-    """The cause and the remedy. Blender's own words are much the same for all of these."""
+    """The cause and the remedy for a file that Blender could not open."""
     try:
         with path.open("rb") as file:
             head = file.read(_HEADER_BYTES)
@@ -56,14 +63,15 @@ def _why_unreadable(path: Path, error: RuntimeError) -> tuple[str, str]:
 
 
 def save_blend(path: Path, date: int | None = None) -> None:
-    """date: for the file, in nanoseconds."""
+    """Save a copy of the open file atomically. `date` is its modification time, in nanoseconds."""
     with disk.atomic_write(path) as temporary:
         try:
             with quiet():
                 bpy.ops.wm.save_as_mainfile(filepath=str(temporary), copy=True)
         except RuntimeError as error:
             raise OSError(reason_for(error)) from None
-        if not temporary.is_file():  # It only logs a failure in the middle.
+        # Blender only logs a failure in the middle of writing.
+        if not temporary.is_file():
             raise OSError("Blender stopped half-way, as on a full disk")
         if date is not None:
             os.utime(temporary, ns=(date, date))
@@ -71,9 +79,10 @@ def save_blend(path: Path, date: int | None = None) -> None:
 
 @contextmanager
 def written_with_company(path: Path, guard: Guard = allow) -> Iterator[Path]:
-    """For an exporter, which may write further files, and name them in the first.
+    """Give an exporter a temporary path, and move all that it wrote into place if it succeeds.
 
-    All go to a temporary folder beside `path`, and are moved out of it if all goes well.
+    An exporter may write further files, such as textures, and refer to them by name. So it writes
+    to a temporary folder beside `path`, under the final name. The main file is moved last.
     """
     disk.remove_temporaries(path)
     folder = disk.temporary_for(path)
@@ -100,7 +109,7 @@ def written_with_company(path: Path, guard: Guard = allow) -> Iterator[Path]:
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """Keep Blender's own log off the terminal. What matters comes back as an exception."""
+    """Keep Blender's own log off the terminal. Errors that matter still arrive as exceptions."""
     _flush()
     saved = {stream: os.dup(stream) for stream in (1, 2)}
     try:
@@ -123,4 +132,5 @@ def _flush() -> None:
 
 
 def reason_for(error: RuntimeError) -> str:
+    """The last phrase of an error from a Blender operator, which gives the reason."""
     return str(error).strip().splitlines()[-1].rpartition(": ")[2].rstrip(".")

@@ -1,4 +1,4 @@
-"""Refusing a bake that cannot fit, before anything is allocated."""
+"""Refusing a bake that cannot fit in memory, before Blender runs out of it and loses the scene."""
 
 import ctypes
 import os
@@ -10,7 +10,7 @@ from ...core.errors import BakeError
 
 
 def check_fits(needs: dict[str, int], frame_count: int) -> None:
-    """needs: the peak bytes of each object, by its name."""
+    """Raise a BakeError unless there is room for `needs`, the peak bytes of each object by name."""
     total, available = sum(needs.values()), usable_memory()
     if total > available:
         fitting = frame_count * available // total
@@ -23,10 +23,11 @@ def check_fits(needs: dict[str, int], frame_count: int) -> None:
 
 
 def usable_memory() -> int:
+    """The bytes that are free, within any limit on the process or its container."""
     if sys.platform == "win32":
         status = (ctypes.c_uint64 * 8)(64)  # MEMORYSTATUSEX, which starts with its own size.
         ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
-        return status[2]
+        return status[2]  # ullAvailPhys
     import resource
 
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
@@ -42,4 +43,5 @@ def usable_memory() -> int:
 
 
 def _kilobytes(path: str, label: str) -> int:
+    """In bytes, the number of kilobytes that follows a label in one of Linux's /proc files."""
     return 1024 * int(Path(path).read_text().split(label)[1].split()[0])

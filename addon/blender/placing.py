@@ -1,4 +1,8 @@
-"""The properties that place an object or a bone."""
+"""The transform properties of objects and pose bones, and conversions between rotation modes.
+
+Blender stores a rotation in one of three properties, as `rotation_mode` says. The core gives
+rotations as matrices whose rows are the axes.
+"""
 
 import numpy as np
 
@@ -6,8 +10,10 @@ from ...core.arrays import Array
 from ...core.numerics import rotations
 
 EULER_ORDERS = ("XYZ", "XZY", "YXZ", "YZX", "ZXY", "ZYX")
+# The number of components of each rotation property, and then of each transform property.
 ROTATIONS = {"rotation_quaternion": 4, "rotation_axis_angle": 4, "rotation_euler": 3}
 WIDTHS = {"location": 3, "scale": 3, **ROTATIONS}
+# An object's delta transforms, each with the value at which it has no effect.
 DELTAS = {
     "delta_location": (0.0, 0.0, 0.0),
     "delta_rotation_euler": (0.0, 0.0, 0.0),
@@ -18,12 +24,16 @@ TRANSFORM_PROPERTIES = {*WIDTHS, *DELTAS}
 
 
 def rotation_property(mode: str) -> str:
+    """The name of the property that a rotation mode uses."""
     named = {"QUATERNION": "rotation_quaternion", "AXIS_ANGLE": "rotation_axis_angle"}
     return named.get(mode, "rotation_euler")
 
 
 def rotation_values(mode: str, axes: Array, first: Array) -> Array:
-    """axes: (frames, bones, 3, 3), as continuous curves that start near `first`."""
+    """Convert (frames, bones, 3, 3) rotations to values of the mode's property.
+
+    The values never jump by a whole turn between frames, and start near `first`, (bones, 3 or 4).
+    """
     if mode == "QUATERNION":
         return rotations.continuous_quaternions(axes, first)
     if mode == "AXIS_ANGLE":
@@ -32,7 +42,7 @@ def rotation_values(mode: str, axes: Array, first: Array) -> Array:
 
 
 def rotation_axes(mode: str, values: Array) -> Array:
-    """From (..., 3 or 4) values of the mode's property to (..., 3, 3) rows of axes."""
+    """Convert (..., 3 or 4) values of the mode's property to (..., 3, 3) rotations."""
     if mode not in {"QUATERNION", "AXIS_ANGLE"}:
         about = (np.eye(3)["XYZ".index(letter)] for letter in mode)
         first, second, third = (rotations.axes_of_rotation_vectors(values * axis) for axis in about)

@@ -1,4 +1,8 @@
-"""Blender's properties and their groups, built from the core's declarations."""
+"""Building Blender's properties and property groups from the core's declared settings.
+
+Every property, and every pointer above it, is marked as overridable. Otherwise a setting could not
+be changed on a library override.
+"""
 
 import math
 from collections.abc import Callable, Container, Iterable
@@ -10,13 +14,15 @@ from bpy import props
 from ...core.settings.declare import Choice, Settings, Spec, Unit, specs
 from .types import Context, Struct
 
-CLASSES: list[type] = []  # Every group that has been made, in an order that can be registered.
+CLASSES: list[type] = []  # Every group made so far, in an order in which they can be registered.
 LISTENERS: list[Callable[[], None]] = []  # Each is called when any setting changes.
 
 OVERRIDABLE = {"LIBRARY_OVERRIDABLE"}
+# Settings that name other data, and so mean nothing in a preset.
 _REFERENCES = {Unit.VERTEX_GROUP, Unit.OBJECT, Unit.COLLECTION}
-_MAX_FLOAT32 = 3.4e38
+_MAX_FLOAT32 = 3.4e38  # Stands in for infinity, since Blender's float properties are 32 bits.
 _POINTERS = {Unit.COLLECTION: bpy.types.Collection, Unit.OBJECT: bpy.types.Object}
+# How the panels show each unit. Blender's `step` is in hundredths.
 _FLOAT_STYLES: dict[Unit, dict[str, Any]] = {
     Unit.FRACTION: {"subtype": "FACTOR"},
     Unit.FINE_FRACTION: {"precision": 4, "step": 0.1},
@@ -44,6 +50,7 @@ def enum_items(choices: Iterable[Choice]) -> list[tuple[str, str, str, int]]:
 
 
 def property_of(spec: Spec, **extra: Any) -> Any:
+    """The Blender property for one setting. `extra` replaces any of its usual arguments."""
     common = {
         "name": spec.label,
         "description": spec.tip,
@@ -74,11 +81,13 @@ def property_of(spec: Spec, **extra: Any) -> Any:
 
 
 def declared(settings: type[Settings], for_operator: bool = False) -> dict[str, Any]:
+    """The properties for a group of settings, by name. An operator's cannot be overridden."""
     extra: dict[str, Any] = {"override": set(), "update": None} if for_operator else {}
     return {name: property_of(spec, **extra) for name, spec in specs(settings).items()}
 
 
 def new_group(name: str, members: dict[str, Any], **attributes: Any) -> type:
+    """Make a PropertyGroup class with these properties, and list it for registration."""
     body = {"__annotations__": members, **attributes}
     CLASSES.append(type(f"PHYSBAKE_PG_{name}", (bpy.types.PropertyGroup,), body))
     return CLASSES[-1]
@@ -93,7 +102,7 @@ def list_of(group: type) -> Any:
 
 
 def _notify(settings: Struct, context: Context) -> None:
-    """Blender reports a script's change only to a property that has an update function."""
+    """Call the listeners. Blender reports a script's change only through an update function."""
     for listener in LISTENERS:
         listener()
 
@@ -101,13 +110,14 @@ def _notify(settings: Struct, context: Context) -> None:
 def copy_group(
     source: Struct, target: Struct, settings: type[Settings], skip: Container[str] = ()
 ) -> None:
+    """Copy settings between objects or bones, except a vertex group that the target lacks."""
     for name, spec in specs(settings).items():
         value = getattr(source, name)
         is_lacking = spec.unit is Unit.VERTEX_GROUP and value not in target.id_data.vertex_groups
         if name in skip or (value and is_lacking):
             continue
         if name == "release_frame" and not source.is_property_set(name):
-            target.property_unset(name)  # Unset, it means the first frame.
+            target.property_unset(name)  # While it is unset, it means the first frame.
         else:
             setattr(target, name, value)
 
@@ -123,7 +133,7 @@ def assignments(group: Struct, settings: type[Settings], skip: Container[str] = 
 
 
 def fit_to_size(group: Struct, settings: type[Settings], size: float) -> None:
-    """Scale the defaults that depend on the size of their owner, which is in Blender units."""
+    """Scale the unset settings whose defaults depend on the owner's `size`, in Blender units."""
     for name, spec in specs(settings).items():
         if spec.size_ratio and size > 0.0 and not group.is_property_set(name):
             unit = 1.0 if spec.unit is Unit.LENGTH else bpy.context.scene.unit_settings.scale_length

@@ -1,12 +1,13 @@
-"""Edits that give an object's channels new values, and leave it where it is seen.
+"""Applying an edit such as Set Origin to all the frames of a bake.
 
-Set Origin and Apply Transform move the mesh against the object. Clear Parent, and Apply Transform
-on a parent, change the space that the channels are in. Blender makes up for those on the current
-frame alone. With M(t) for the object's own matrix on frame t, that edit on every frame is
+Some edits give an object's channels new values and yet leave it where it is seen. Set Origin and
+Apply Transform move the mesh relative to the object. Clear Parent, and Apply Transform on a parent,
+change the space that the channels are in. Blender compensates for these on the current frame alone.
+With M(t) for the object's local matrix on frame t, the same edit on every frame is
 
     M'(t) = P M(t) D
 
-where P is the change of space, and D that of the mesh.
+where P is the change of the parent space, and D undoes the change of the mesh.
 """
 
 from typing import Any, NamedTuple
@@ -19,15 +20,15 @@ from . import arrays
 from .placing import rotation_axes, rotation_property, rotation_values
 from .types import Object
 
-Channels = dict[str, Array]  # By the property's name.
+Channels = dict[str, Array]  # The values of transform properties, by the property's name.
 
 
 class LocalSpace(NamedTuple):
-    """What an object's channels are relative to, as JSON can hold it."""
+    """What an object's channels are relative to, in plain lists that can be stored as JSON."""
 
-    vertices: list[Any]  # A few of its mesh's.
-    parenting: list[Any]
-    space: list[Any]  # From its channels to the world. It is empty if that is animated.
+    vertices: list[Any]  # Three vertices of its mesh, which show whether the mesh was moved.
+    parenting: list[Any]  # The parent's `session_uid` and the parent inverse, or empty.
+    space: list[Any]  # From the parent space to the world. Empty if that may be animated.
     scale: list[float]
 
     def differs_from(self, other: "LocalSpace") -> bool:
@@ -51,9 +52,11 @@ def local_space_of(obj: Object) -> LocalSpace:
 def rebased(
     rows: Channels, shown: Channels, given: Channels, mode: str, then: LocalSpace, now: LocalSpace
 ) -> Channels:
-    """rows: (frames, width) for the location and the rotation, and perhaps the scale.
+    """Apply to every frame the edit that turned the local space `then` into `now`.
 
+    rows: (frames, components) for the location, the rotation, and perhaps the scale.
     shown, given: their values on the current frame, before and after the edit.
+    mode: the object's rotation mode.
     """
     before, after = _matrices(shown, mode, then.scale), _matrices(given, mode, now.scale)
     if not (determinants(before) and determinants(after)):

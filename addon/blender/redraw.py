@@ -1,7 +1,8 @@
-"""Asking Blender to draw again what shows our state."""
+"""Redrawing the add-on's panels, since Blender cannot know when their state changes."""
 
 import bpy
 
+# The sidebar, the Properties editor and the timeline, as types of area and region.
 _PANELS = {("VIEW_3D", "UI"), ("PROPERTIES", "WINDOW"), ("DOPESHEET_EDITOR", "WINDOW")}
 
 

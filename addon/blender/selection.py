@@ -1,4 +1,4 @@
-"""The selected bones of a rig."""
+"""The selected and the active pose bone of an armature, in any mode and any version of Blender."""
 
 from . import compat
 from .types import Object, PoseBone

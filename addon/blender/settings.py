@@ -1,4 +1,8 @@
-"""Which kinds an object has, and where their settings are."""
+"""Finding which kinds of simulation an object has, and their property groups.
+
+Blender creates a property group in the file as soon as it is read. The queries here ask whether one
+exists first, so that they leave other objects untouched.
+"""
 
 from ...core.world.kinds import KINDS
 from . import tags
@@ -18,11 +22,11 @@ def kinds_of(obj: Object) -> list[str]:
 
 
 def is_simulated(obj: Object) -> bool:
+    """Whether the object has a kind with a solver. A plain collider has none."""
     return any(KINDS[kind].solver for kind in kinds_of(obj))
 
 
 def _is_enabled(obj: Object, kind: str) -> bool:
-    """Reading a group of settings would create it in the file, so first ask whether it is there."""
     return (
         obj.type in KINDS[kind].object_types
         and obj.physbake.is_property_set(kind.lower(), ghost=False)

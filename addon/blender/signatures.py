@@ -1,7 +1,8 @@
-"""Telling the files that the command line wrote from all others, so that it replaces only its own.
+"""Signing the files that the command line writes, so that it overwrites only its own.
 
-A signature is a marker and a checksum of the rest of the file, which any later change invalidates.
-It goes where readers ignore it. A .blend has a stamp instead: see batch/authorship.py.
+A signature is a marker and a checksum of the rest of the file, so any later change invalidates it.
+It goes where readers of the format ignore it. A .blend has a stamp instead: see
+batch/authorship.py.
 """
 
 import filecmp
@@ -12,15 +13,18 @@ from pathlib import Path
 
 from ...core.errors import BakeError
 
+# The checksum is the first 16 hex digits of a SHA-256.
 _MARKER, _DIGITS = b"physbake signature ", 16
-BLANK = _MARKER.decode() + "0" * _DIGITS  # For an exporter to write, where nothing can be appended.
+# A placeholder for an exporter to write, in formats to which nothing can be appended.
+BLANK = _MARKER.decode() + "0" * _DIGITS
 
-# Is given a finished file under a temporary name, and the path that it is about to take.
+# A guard gets a finished file under its temporary name, and the path that it is about to replace.
+# It raises a BakeError to prevent that.
 Guard = Callable[[Path, Path], None]
 
 
 def sign(path: Path) -> None:
-    """In place of its blank signature, or else in a comment at its end."""
+    """Fill in the file's blank signature. If it has none, append one as a comment."""
     with path.open("r+b") as file:
         if _offset_in(path) is None:
             file.seek(0, 2)
@@ -32,6 +36,7 @@ def sign(path: Path) -> None:
 
 
 def is_signed(path: Path) -> bool:
+    """Whether the file has a signature, and has not changed since it was signed."""
     if (at := _offset_in(path)) is None:
         return False
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
@@ -39,7 +44,10 @@ def is_signed(path: Path) -> bool:
 
 
 def check_replaceable(path: Path, is_ours: Callable[[Path], bool] = is_signed) -> None:
-    """An empty file holds no one's work, and a folder is refused by the writing itself."""
+    """Raise a BakeError if writing to the path would destroy a file that is not the add-on's.
+
+    An empty file may be replaced. A folder passes too, since the writing itself then fails.
+    """
     try:
         is_free = not (path.is_file() and path.stat().st_size) or is_ours(path)
     except OSError:
@@ -50,10 +58,11 @@ def check_replaceable(path: Path, is_ours: Callable[[Path], bool] = is_signed) -
 
 
 def allow(new: Path, target: Path) -> None:
-    """The guard for a user who has said to replace whatever is there."""
+    """The guard that allows everything, for a user who has asked to overwrite."""
 
 
 def guard_signed(new: Path, target: Path) -> None:
+    """The guard that allows replacing only a signed or an identical file."""
     check_replaceable(target, lambda old: is_same(new, old) or is_signed(old))
 
 
@@ -62,7 +71,7 @@ def is_same(new: Path, old: Path) -> bool:
 
 
 def _offset_in(path: Path) -> int | None:
-    """Of its signature's digits."""
+    """The offset of the signature's digits in the file, or None if it has no signature."""
     if not path.stat().st_size:
         return None
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:

@@ -1,19 +1,26 @@
-"""The mark on everything that a bake makes. It is stored in the .blend: see docs/formats.md."""
+"""The custom property that marks each ID that a bake makes.
+
+Names cannot identify these IDs, since the artist can rename and duplicate them. The tag holds the
+format's version, the ID's role, and any further details. It is stored in the .blend, so its keys
+and values are part of the format: see docs/formats.md.
+"""
 
 from typing import Any
 
 from ...core.errors import BakeError
 from .types import ID, Struct
 
-FORMAT_VERSION = 1
-PIECE = "piece"  # The role of a part of a collider for a game.
+FORMAT_VERSION = 1  # Of all that is stored. Data of a higher version is refused.
+PIECE = "piece"  # The role of each convex piece of a game collider.
 CACHE_SUFFIX = ".physbake.pc2"
 FRAMES = "frames"  # The role of the nodes and the materials that show a folder of frames.
 FRAMES_SUFFIX = ".physbake"
-KEPT = "Kept bake"  # The name of a modifier that was a bake, and is now the artist's.
+KEPT = "Kept bake"  # The name of a modifier that played a bake, and is now the artist's.
 RESULT = "result"  # The role of a generated object, and of its actions.
-SCRATCH = "physbake_scratch"  # A key, on all that the preview makes. None is ever saved.
-SHOWN_AS = "physbake_shown_as"  # On an emitter: how it is displayed without the preview.
+# The custom property on all that the preview makes, which is never saved.
+SCRATCH = "physbake_scratch"
+# The custom property with an emitter's display type from before the preview.
+SHOWN_AS = "physbake_shown_as"
 _HELPER_ROLES = {RESULT, "follower", "player"}
 _KEY = "physbake_bake"
 
@@ -27,7 +34,7 @@ def untag(made: ID) -> None:
 
 
 def is_ours(candidate: ID) -> bool:
-    """Whether a bake or the preview made it, for its own use."""
+    """Whether a bake or the preview made this ID, so that it is none of the artist's data."""
     return SCRATCH in candidate or candidate.get(_KEY, {}).get("role") in _HELPER_ROLES
 
 
@@ -40,27 +47,28 @@ def has_role(candidate: ID | None, role: str) -> bool:
 
 
 def reads_cache(modifier: Struct) -> bool:
+    """Whether a modifier reads one of the add-on's point caches, even as a kept bake."""
     return modifier.type == "MESH_CACHE" and modifier.filepath.endswith(CACHE_SUFFIX)
 
 
 def is_cache(modifier: Struct) -> bool:
-    """Whether it is a bake. A modifier cannot be tagged, so its file's name is."""
+    """Whether a modifier plays a current bake. It takes no tag, so its file's name decides."""
     return reads_cache(modifier) and not modifier.name.startswith(KEPT)
 
 
 def details_of(made: ID) -> Any:
-    """The tag itself, which reads and writes like a dictionary."""
+    """The tag, which reads and writes like a dictionary. A newer format raises a BakeError."""
     check_version(made, made[_KEY]["version"])
     return made[_KEY]
 
 
 def unchecked_details_of(made: ID) -> Any:
-    """For a handler, whose work on paths must be done in a file of any format."""
+    """The tag in any format, for handlers that must keep paths right and cannot report errors."""
     return made[_KEY]
 
 
 def has_settings(obj: ID) -> bool:
-    """Ask this first: merely reading `obj.physbake` would add a property to the object."""
+    """Whether `obj.physbake` exists. Ask this first, since merely reading it would create it."""
     return obj.is_property_set("physbake", ghost=False)
 
 
@@ -70,6 +78,6 @@ def check_version(owner: ID, version: int) -> None:
 
 
 def mark_scratch(made: ID) -> ID:
-    """It belongs to the preview, and is swept away with that."""
+    """Mark an ID as the preview's, to be deleted when the preview ends. Returns it."""
     made[SCRATCH] = True
     return made

@@ -1,4 +1,4 @@
-"""Names for the bpy types that we pass around. bpy has no type stubs, so they only document."""
+"""Aliases for the bpy types that the add-on uses. bpy has no type stubs, so they only document."""
 
 from typing import Any
 

@@ -1,4 +1,8 @@
-"""Work as a series of short steps, so that a window stays alive and can cancel it."""
+"""Running long work as a series of short steps, so that the window stays alive and can cancel it.
+
+Blender handles no events while Python runs on its main thread, and only that thread may use bpy. So
+work is a generator that yields its progress, and what needs no bpy goes to another thread.
+"""
 
 import sys
 import time
@@ -13,14 +17,14 @@ from ...core.steps import Progress, Result, Steps
 from ...core.threads import in_background
 from . import changes
 
-Fractions = Generator[float, None, None]
+Fractions = Generator[float, None, None]  # Steps that yield the fraction done, from 0 to 1.
 
-_ROOT_PACKAGE = __name__.rsplit(".", 3)[0]
-_SECONDS_BEFORE_ESTIMATE = 0.5  # An earlier guess of the time left would jump about.
+_ROOT_PACKAGE = __name__.rsplit(".", 3)[0]  # An extension's is "bl_ext.<repository>.physbake".
+_SECONDS_BEFORE_ESTIMATE = 0.5  # An earlier estimate of the time left would jump about.
 
 
 class Work:
-    """Iterate to run it. `cancel`, like any error, leaves the scene as it was."""
+    """A job that runs as it is iterated. `cancel`, like any error, leaves the scene as it was."""
 
     def __init__(self, steps: Generator[Progress, None, None]) -> None:
         self.summary = ""
@@ -35,7 +39,7 @@ class Work:
 
 
 def importing(*names: str) -> Iterator[Progress]:
-    """Modules that bring in numba, which enabling the add-on must not wait for."""
+    """Import modules in the background. They load numba, so the add-on starts without them."""
     for name in names:
         if (module := f"{_ROOT_PACKAGE}.{name}") not in sys.modules:
             steps = _in_background(partial(import_module, module), lambda: 0.0)
@@ -43,7 +47,7 @@ def importing(*names: str) -> Iterator[Progress]:
 
 
 def compiling() -> Iterator[Progress]:
-    """The kernels of all that has been imported."""
+    """Compile the kernels of all imported modules in the background."""
     from ...core import jit
 
     use_extension_cache()
@@ -53,7 +57,7 @@ def compiling() -> Iterator[Progress]:
 
 
 def off_the_main_thread(steps: Steps[Result]) -> Steps[Result]:
-    """For steps that never touch bpy. Cancelled, it stops after the one that is under way."""
+    """Run steps that never use bpy on another thread. Cancelling stops after the current step."""
     fraction, results = 0.0, []
 
     def step() -> None:
@@ -71,7 +75,7 @@ def off_the_main_thread(steps: Steps[Result]) -> Steps[Result]:
 
 
 def use_extension_cache() -> None:
-    """An installed extension keeps its compiled kernels in its own folder."""
+    """If the add-on is an installed extension, keep its compiled kernels in its user folder."""
     from ...core import kernel_cache
 
     if _ROOT_PACKAGE.startswith("bl_ext."):
@@ -79,6 +83,7 @@ def use_extension_cache() -> None:
 
 
 def timed(task: str, fractions: Fractions) -> Generator[Progress, None, None]:
+    """Turn fractions into progress reports, with an estimate of the time left."""
     started = time.perf_counter()
     try:
         for fraction in fractions:
@@ -90,7 +95,7 @@ def timed(task: str, fractions: Fractions) -> Generator[Progress, None, None]:
 
 
 def _in_background(work: Callable[[], object], fraction: Callable[[], float]) -> Fractions:
-    """If the job is cancelled the work carries on, and serves the next."""
+    """Yield the progress of work on another thread. If cancelled it runs on, for the next job."""
     for _ in in_background(work):
         yield fraction()
 

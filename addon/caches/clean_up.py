@@ -1,4 +1,4 @@
-"""Finding the caches that no .blend needs, for the artist to delete. It needs no Blender."""
+"""Finding the caches that no .blend needs any more, for the artist to delete. It needs no bpy."""
 
 import os
 import time
@@ -11,14 +11,16 @@ from ...core import disk
 from ..blender.byte_counts import spelled
 from . import users
 
-_ABANDONED_SECONDS = 24 * 3600.0  # An unfinished cache that is younger may still be growing.
+_ABANDONED_SECONDS = 24 * 3600.0  # A younger unfinished cache may belong to a running bake.
 
 
 class CacheEntry(NamedTuple):
+    """One cache, with its size and the files that need it."""
+
     path: Path
     bytes: int
     users: list[Path]  # The saved files that point at it.
-    is_playing: bool  # In the open file.
+    is_playing: bool  # The open file points at it.
 
     @property
     def is_needed(self) -> bool:
@@ -32,12 +34,18 @@ class CacheEntry(NamedTuple):
 
 
 class Survey:
+    """The caches in some cache folders, each with the .blend files that use it."""
+
     def __init__(
         self, homes: Iterable[Path], playing: Iterable[Path] = (), further: Iterable[Path] = ()
     ) -> None:
-        """playing: the caches of the open file. further: more folders with .blend files."""
+        """Search the .blend files near each cache folder in `homes`.
+
+        playing: the caches that the open file points at.
+        further: more folders to search for .blend files.
+        """
         named = {Path(os.path.abspath(home)) for home in homes if home.is_dir()}
-        own = sorted({home.resolve() for home in named})  # One may be a link to another disk.
+        own = sorted({home.resolve() for home in named})  # A folder may be a link to another disk.
         self.blends = {blend for home in {*named, *own} for blend in users.blends_near(home)}
         self.blends.update(blend for folder in further for blend in users.blends_under(folder))
         caches = [cache for home in own for cache in (*users.caches_in(home), *_abandoned(home))]
@@ -56,7 +64,7 @@ class Survey:
         return f"{count} unused cache{'' if count == 1 else 's'}, {spelled(size)}"
 
     def delete_unused(self) -> list[str]:
-        """Returns a message for each that could not be deleted."""
+        """Delete the unused caches, and return a message for each that could not be deleted."""
         for entry in self.unused:
             delete(entry.path)
         stuck = (entry.path for entry in self.unused if entry.path.exists())
@@ -64,7 +72,7 @@ class Survey:
 
 
 def delete(cache: Path) -> None:
-    """With its home, if that is then empty."""
+    """Delete a cache, and also the folder around it if nothing else is left there."""
     disk.remove(cache)
     with suppress(OSError):
         if {each.name for each in cache.parent.iterdir()} <= {users.USED_FROM}:
@@ -72,6 +80,6 @@ def delete(cache: Path) -> None:
 
 
 def _abandoned(home: Path) -> list[Path]:
-    """What a bake left when it was killed."""
+    """The unfinished caches that were left by bakes that were killed."""
     limit = time.time() - _ABANDONED_SECONDS
     return [each for each in home.glob(".*.tmp") if each.stat().st_mtime < limit]

@@ -1,4 +1,7 @@
-"""Finding a frame that is missing or cut short. Each format's header says how long its file is."""
+"""Finding cache files that are missing or cut short, so that a panel can say so before a render.
+
+The length that a file should have follows from its header, so its data need not be read.
+"""
 
 import os
 import re
@@ -8,13 +11,17 @@ from pathlib import Path
 from typing import BinaryIO
 
 PC2_HEADER = struct.Struct("<12siiffi")  # Signature, version, points, first frame, step, frames.
-VDB_HEADER_BYTES = 57  # Magic, three versions, a flag, and an identifier that is random.
-_MAX_PLY_HEADER_BYTES = 512
-_BYTES_PER_QUAD = 17
+VDB_HEADER_BYTES = 57  # The magic number, three versions, a flag, and a random identifier.
+_MAX_PLY_HEADER_BYTES = 512  # The headers that the add-on writes are shorter.
+_BYTES_PER_QUAD = 17  # A one-byte count, and four 32-bit indices.
 
 
 def damage_to(path: Path, files: list[Path]) -> str | None:
-    """The cause, for a message. path: of a cache. files: all that belong to it."""
+    """The first fault in a cache, as the cause for a message, or None.
+
+    path: the cache's file or folder.
+    files: the files that it should consist of.
+    """
     sort = "file" if files == [path] else "folder"
     if not path.exists():
         return f'its cache {sort} "{path}" is missing'
@@ -25,6 +32,7 @@ def damage_to(path: Path, files: list[Path]) -> str | None:
 
 
 def is_whole(path: Path) -> bool:
+    """Whether a cache file is as long as its header says."""
     try:
         with path.open("rb") as file:
             return _LENGTHS[path.suffix](file) == os.fstat(file.fileno()).st_size
@@ -39,13 +47,14 @@ def _pc2_length(file: BinaryIO) -> int:
 
 def _ply_length(file: BinaryIO) -> int:
     header, end, _ = file.read(_MAX_PLY_HEADER_BYTES).partition(b"end_header\n")
+    # A header that is cut short gives no counts, and so raises a ValueError.
     vertices, quads = map(int, re.findall(rb"element \w+ (\d+)\n", header if end else b""))
     floats = header.count(b"property float")
     return len(header + end) + 4 * floats * vertices + _BYTES_PER_QUAD * quads
 
 
 def _vdb_length(file: BinaryIO) -> int:
-    """Metadata follows the header, and then each grid's descriptor says where that grid ends."""
+    """Skip the header and the metadata, and then each grid, whose descriptor says where it ends."""
 
     def read(layout: str) -> int:
         return struct.unpack(layout, file.read(struct.calcsize(layout)))[-1]

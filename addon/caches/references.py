@@ -1,4 +1,8 @@
-"""The places in a .blend that point at a cache."""
+"""The places in a .blend that point at a cache, behind one interface.
+
+Blender plays each type of cache by another means: a Mesh Cache modifier, a Volume, or Geometry
+Nodes. Each keeps its path in another property.
+"""
 
 import os
 from abc import ABC, abstractmethod
@@ -16,6 +20,8 @@ FIRST_VOLUME, FIRST_SURFACE = "frame1.vdb", "frame1.ply"
 
 
 class Reference(ABC):
+    """A pointer to a cache. `holder` is the modifier, Volume or node group that has the path."""
+
     def __init__(self, holder: Struct) -> None:
         self.holder = holder
 
@@ -30,23 +36,24 @@ class Reference(ABC):
 
     @abstractmethod
     def files(self) -> list[Path]:
-        """All that it plays."""
+        """All the files that it plays."""
 
     @abstractmethod
-    def store(self, text: str) -> None: ...
+    def store(self, text: str) -> None:
+        """Set the stored path."""
 
     @property
     def path(self) -> Path:
         return absolute(self.text, self.owner.library)
 
     def point_to(self, path: Path, blend: str) -> None:
-        """blend: the file that the path is to be relative to, if there is one."""
+        """Store the path relative to the file `blend`, or as it is if `blend` is empty."""
         if (text := relative(path, blend)) != self.text:
             self.store(text)
 
 
 class PointCache(Reference):
-    """In a Mesh Cache modifier."""
+    """A Mesh Cache modifier that plays a PC2 file."""
 
     @property
     def text(self) -> str:
@@ -60,6 +67,8 @@ class PointCache(Reference):
 
 
 class VolumeFrames(Reference):
+    """A Volume that plays a folder of VDB files. Its own path is that of the first frame."""
+
     @property
     def text(self) -> str:
         return self.holder.filepath.removesuffix(FIRST_VOLUME)[:-1]
@@ -73,8 +82,11 @@ class VolumeFrames(Reference):
 
 
 class NodeFrames(Reference):
-    """In a node group. To Blender the path in a node is any text, which it neither remaps nor
-    reports as missing. So the group also holds a Cache File that names the first frame."""
+    """A node group that plays a folder of PLY files.
+
+    To Blender the path in a node is just text, which it neither remaps nor reports as missing. So
+    the group also holds a Cache File ID that names the first frame.
+    """
 
     @property
     def text(self) -> str:
@@ -93,7 +105,7 @@ class NodeFrames(Reference):
         return tags.unchecked_details_of(self.holder).get("cache_file")
 
     def update_cache_file(self, blend: str, path: Path) -> None:
-        """Bring the Cache File up to date, or make it."""
+        """Point the Cache File at the cache's first frame. Only an operator can create one."""
         first = path / FIRST_SURFACE
         if self.cache_file is None or self.cache_file.users > 1:  # A copy of the group shares it.
             known = set(bpy.data.cache_files)
@@ -129,11 +141,12 @@ def _among(objects: Struct, volumes: Struct, trees: Struct) -> Iterator[Referenc
 
 
 def absolute(text: str, library: ID | None) -> Path:
-    """A file that was saved on Windows has backslashes."""
+    """Resolve a stored path, which has backslashes if the file was saved on Windows."""
     return Path(os.path.normpath(bpy.path.abspath(text.replace("\\", "/"), library=library)))
 
 
 def relative(path: Path, blend: str) -> str:
+    """The path in Blender's "//" form, relative to `blend`, or absolute if that is impossible."""
     with suppress(ValueError):  # It is on another drive.
         if blend:
             return f"//{Path(os.path.relpath(path, Path(blend).parent)).as_posix()}"

@@ -1,6 +1,6 @@
-"""Putting a finished cache in its place, and deleting only what no saved file has pointed at.
+"""Installing a finished cache, and deleting replaced caches that no saved file can need.
 
-A cache is named for its content, so a new bake never changes what an old file plays. Any file that
+A cache is named for its content, so a new bake never changes what an old file plays. A file that
 was saved with a cache may since have been copied anywhere. So the only caches that are deleted
 without asking are those that this process made, and that were replaced before any save.
 """
@@ -20,40 +20,42 @@ from .clean_up import delete
 from .damage import VDB_HEADER_BYTES, is_whole
 from .references import all_references
 
-_unsaved: dict[Path, int] = {}  # With its date. Another process that wants it changes that.
+# The caches that this process made and no save has used, each with its modification time. Another
+# process that wants one touches it, which protects it.
+_unsaved: dict[Path, int] = {}
 
 
 def home_for(blend: str) -> Path:
-    """Before its first save a file has no place for caches, so they wait in a temporary folder."""
+    """The cache folder of a .blend, or a temporary folder if the file has never been saved."""
     return users.home_of(Path(blend)) if blend else Path(bpy.app.tempdir, "physbake")
 
 
 def has_caches() -> bool:
-    """Beside the open file."""
+    """Whether there is a cache folder beside the open file."""
     return bool(bpy.data.filepath) and home_for(bpy.data.filepath).is_dir()
 
 
 def unfinished_in(home: Path) -> Path:
-    """A name for a cache that is being written."""
+    """A unique temporary path for a cache that is being written."""
     return home / f".{os.urandom(6).hex()}.tmp"
 
 
 def remove_unfinished(blend: str) -> None:
-    """What a killed bake left."""
+    """Delete the unfinished caches that a killed bake has left beside a .blend."""
     for path in list(home_for(blend).glob(".*.tmp")):
         delete(path)
 
 
 def content_name(owner: str, checksum: int, suffix: str) -> str:
-    """The name of an object's file or folder, safe to use whatever the object is called."""
+    """The name for an object's cache, which is a valid file name whatever the object is called."""
     stem = re.sub(r"[^\w-]", "_", owner)[:40]
     return f"{stem}-{checksum:08x}{suffix}"
 
 
 def install(made: Path, path: Path) -> bool:
-    """Move a file or a folder to its name. Returns whether that is new.
+    """Move a finished file or folder to its final path, and return whether that path is new.
 
-    If it is there already, only the frames that are missing or damaged are replaced.
+    If the cache exists already, only its missing or damaged frames are replaced.
     """
     pairs = [(each, path / each.name) for each in made.glob("*")] or [(made, path)]
     for new, _ in pairs:
@@ -73,29 +75,34 @@ def install(made: Path, path: Path) -> bool:
 def _is_same(new: Path, old: Path) -> bool:
     if not is_whole(old):
         return False
+    # The header of a VDB file has a random identifier.
     if old.suffix == ".vdb":
         return new.read_bytes()[VDB_HEADER_BYTES:] == old.read_bytes()[VDB_HEADER_BYTES:]
     return filecmp.cmp(new, old, shallow=False)
 
 
 def note_saved(cache: Path) -> None:
+    """Protect a cache for good, since a saved file now points at it."""
     _unsaved.pop(cache, None)
 
 
 def note_wanted(cache: Path) -> None:
-    """Another process may have made it, and think that nothing else knows of it."""
+    """Touch a cache, so that another process that made it will not delete it as unused."""
     with suppress(OSError):
         os.utime(cache)
 
 
 def delete_replaced(*_: object) -> None:
-    """Unless an undo could bring one back into use."""
+    """Delete the unsaved caches that nothing points at, unless an undo could bring them back."""
     if _unsaved and bpy.app.background and not bpy.ops.ed.undo_history.poll():
         _delete_unsaved()
 
 
 def before_closing(*_: object) -> None:
-    """The undo steps go with the file. What it plays stays, for Recover Last Session."""
+    """Delete the unsaved caches that only undo steps need, since those go with the file.
+
+    The caches that the file still plays are kept, for Recover Last Session.
+    """
     if _unsaved:
         _delete_unsaved()
         _unsaved.clear()
@@ -105,7 +112,8 @@ def _delete_unsaved() -> None:
     for path in _unsaved.keys() - {each.path for each in all_references()}:
         made = _unsaved.pop(path)
         with suppress(OSError, BakeError):
-            # A script can write a .blend without Blender telling us.
+            # A script can write a .blend without any handler being called, so newer files are
+            # searched.
             folders = (path.parent.parent, *path.parent.parent.glob("*/"))
             beside = (each for folder in folders for each in users.blends_in(folder))
             newer = [each for each in beside if each.stat().st_mtime_ns >= made]

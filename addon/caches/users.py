@@ -1,6 +1,7 @@
-"""Which saved .blend files point at which caches. It needs no Blender, and opens none of them.
+"""Finding which saved .blend files point at which caches, without Blender.
 
-A cache's name holds a checksum of its content, so it is enough to search a file's bytes for it.
+A cache's name has a checksum of its content, so it is enough to search a file's bytes for that
+name, which is much faster than opening the file.
 """
 
 import gzip
@@ -16,11 +17,13 @@ from ...core.errors import BakeError
 from ..blender.tags import CACHE_SUFFIX, FRAMES_SUFFIX
 
 HOME_SUFFIX = "_physbake"
-USED_FROM = ".used-from"  # In a home: the other folders from which files point into it.
+# A file in a cache folder, which lists the other folders with .blend files that use it.
+USED_FROM = ".used-from"
 
-_BLEND = re.compile(r".*\.blend\d*", re.IGNORECASE)
+_BLEND = re.compile(r".*\.blend\d*", re.IGNORECASE)  # With backups, such as .blend1.
 _CHECKSUM = re.compile(rb"-[0-9a-f]{8}" + re.escape(FRAMES_SUFFIX.encode()))
-_CHUNK, _OVERLAP = 1 << 24, 2048  # In bytes. No path is longer than the overlap.
+# Files are searched in chunks that overlap, both in bytes. No path is longer than the overlap.
+_CHUNK, _OVERLAP = 1 << 24, 2048
 
 
 def home_of(blend: Path) -> Path:
@@ -34,30 +37,35 @@ def caches_in(home: Path) -> list[Path]:
 
 
 def note_user(home: Path, blend: Path) -> None:
-    """So that a clean-up finds a file that was saved far from its caches."""
+    """Record the folder of a .blend that is saved far from its caches, for a clean-up to search."""
     try:
         folder = Path(os.path.relpath(blend.parent, home)).as_posix()
     except ValueError:  # It is on another drive.
         folder = blend.parent.as_posix()
-    with suppress(OSError):  # The caches are someone else's, or are missing.
+    # The cache folder is read-only, or missing.
+    with suppress(OSError):
         if folder != ".." and folder not in _folders_using(home):
             with (home / USED_FROM).open("ab") as record:
                 record.write(os.fsencode(folder) + b"\n")
 
 
 def _folders_using(home: Path) -> list[str]:
+    """The folders that `note_user` has recorded, relative to the cache folder where possible."""
     record = home / USED_FROM
     return os.fsdecode(record.read_bytes()).splitlines() if record.is_file() else []
 
 
 def blends_near(home: Path) -> set[Path]:
-    """With their backups: under the folder that holds the home, in the one above and in those
-    beside it, wherever a file was saved that pointed here, and among the automatic saves."""
+    """The .blend files and backups that may use a cache folder.
+
+    The search covers the folder that contains it and all under that, the folder above and its
+    direct subfolders, the folders from `note_user`, and the temporary folder with the autosaves.
+    """
     above = home.parent.parent
     folders = [above, *above.glob("*/"), Path(tempfile.gettempdir())]
     around = (each for folder in folders for each in blends_in(folder))
     known = (each for folder in _folders_using(home) for each in blends_in(home / folder))
-    # Other users' files may lie around, which are no reason to give up.
+    # Other people's unreadable files may lie in the folders around. Those are skipped.
     return {*blends_under(home.parent), *known, *(b for b in around if os.access(b, os.R_OK))}
 
 
@@ -73,6 +81,7 @@ def blends_under(folder: Path) -> Iterator[Path]:
 
 
 def users_of(caches: list[Path], blends: Iterable[Path]) -> dict[Path, list[Path]]:
+    """For each cache, those of the .blend files that point at it."""
     users: dict[Path, list[Path]] = {cache: [] for cache in caches}
     for blend in sorted(blends) if caches else ():
         texts = _texts_in(blend)
@@ -83,7 +92,10 @@ def users_of(caches: list[Path], blends: Iterable[Path]) -> dict[Path, list[Path
 
 
 def _can_mean(text: str, blend: Path, cache: Path) -> bool:
-    """Unless it leads to another copy. A file whose path leads nowhere may yet be moved back."""
+    """Whether a path found in a .blend may refer to this cache, and not to another copy of it.
+
+    A path that leads nowhere counts, since the .blend may yet be moved back.
+    """
     if not text.endswith("/" + cache.name.removesuffix(".pc2")):
         return False
     _, is_relative, folder = text.rpartition("//")
@@ -92,7 +104,7 @@ def _can_mean(text: str, blend: Path, cache: Path) -> bool:
 
 
 def _texts_in(blend: Path) -> set[str]:
-    """The paths that end in a cache's name. Other bytes may come before a path."""
+    """The paths in a .blend that end in a cache's name. Each may start with unrelated bytes."""
     found, window = set(), b""
     try:
         with blend.open("rb") as file:
@@ -108,7 +120,7 @@ def _texts_in(blend: Path) -> set[str]:
 
 
 def _unpacked(file: BinaryIO) -> Iterator[bytes]:
-    """Of a damaged file, as much as can be read."""
+    """The decompressed bytes of a .blend, in chunks. Of a damaged one, as many as can be read."""
     import zstandard  # It comes with Blender.
 
     magic, stream = file.read(4), file

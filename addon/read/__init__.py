@@ -1,1 +1,1 @@
-"""Blender data to the core's Scene and Source. Readers leave the artist's data as it is."""
+"""Reading Blender's data into the core's Scene and Source, without changing the artist's data."""

@@ -1,4 +1,8 @@
-"""The values that the artist gave, whatever the frame, a bake or the preview shows instead."""
+"""Recovering the property values that the artist set, whatever is shown in their place.
+
+Blender writes animated values into the properties themselves, and so do a bake and the preview. A
+checksum of the plain properties would therefore change with every frame.
+"""
 
 from collections import defaultdict
 from typing import Any
@@ -15,6 +19,7 @@ from ..write.base_pose import POSE, base_pose_values
 from ..write.layer import BAKE, Layer, layers_of
 from ..write.strips import strips_with_role
 
+# The default of each transform property.
 _NEUTRAL: dict[str, tuple[float, ...]] = {
     "location": (0.0, 0.0, 0.0),
     "scale": (1.0, 1.0, 1.0),
@@ -26,11 +31,15 @@ _NEUTRAL: dict[str, tuple[float, ...]] = {
 
 
 class AuthoredValues:
-    """Of one data-block. What is animated counts as 0, since its curves speak for it."""
+    """The authored values of one ID.
+
+    A channel that the artist keys or drives counts as 0, since its curve is what matters. One that
+    only a bake keys has the value that it had before the bake.
+    """
 
     def __init__(self, owner: ID) -> None:
         self.owner = owner
-        # By the path of a struct, then by property and index.
+        # The values to use in place of the shown ones: by a struct's path, a property and an index.
         self._replacements: dict[str, dict[str, dict[int, float]]] = defaultdict(dict)
         self.preview_muted = previewed_pose.muted_by_preview(owner)
         self.players = _authored_players(owner)
@@ -49,11 +58,12 @@ class AuthoredValues:
             self._replacements[holder].setdefault(name, {})[index] = value
 
     def is_overruled(self, path: str) -> bool:
+        """Whether animation or a bake sets the property at this data path."""
         holder, _, name = path.rpartition(".")
         return name in self._replacements.get(holder, ())
 
     def correct(self, path: str, values: dict[str, Any]) -> None:
-        """values: of the struct at that path, by name."""
+        """Put the authored values into `values`, the properties of the struct at `path` by name."""
         for name, parts in self._replacements.get(path, {}).items():
             if isinstance(old := values.get(name), tuple):
                 values[name] = tuple(parts.get(index, each) for index, each in enumerate(old))
@@ -61,6 +71,7 @@ class AuthoredValues:
                 values[name] = bool(parts[0]) if isinstance(old, bool) else parts[0]
 
     def placement(self) -> list[tuple[float, ...]]:
+        """The values of the object's transform properties. Adding 0 turns -0.0 into 0.0."""
         obj: Object = self.owner
         names = ("location", "scale", rotation_property(obj.rotation_mode), *DELTAS)
         values = {name: getattr(obj, name)[:] for name in names}
@@ -71,6 +82,7 @@ class AuthoredValues:
         return [tuple(value + 0.0 for value in each) for each in values.values()]
 
     def pose(self) -> list[Array]:
+        """For each transform property, its values on all the pose bones."""
         bones = self.owner.pose.bones
         tables = {name: arrays.read(bones, name, width) for name, width in WIDTHS.items()}
         for name, rows, old in previewed_pose.originals_on(self.owner):
@@ -84,8 +96,11 @@ class AuthoredValues:
 
 
 def _authored_players(owner: ID) -> list[tuple[Struct | None, list[Struct]]]:
-    """The artist's strips that play, each with its curves. The active action has no strip, even
-    while a bake keeps it in one."""
+    """The artist's strips that play, each with its curves.
+
+    The active action is listed with None for a strip, even while a bake has pushed it down into
+    one.
+    """
     if not (animation := getattr(owner, "animation_data", None)):
         return []
     pushed_down = {each.pushed_down_strip for each in layers_of(owner, Layer)}

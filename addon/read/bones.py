@@ -1,4 +1,8 @@
-"""What the readers of armatures share: the pose of some bones, as the artist animated it."""
+"""Reading the animated poses of an armature's bones, for all kinds that simulate bones.
+
+Blender lists an armature's bones and its pose bones in different orders. A bone's "row" is always
+its index among the pose bones.
+"""
 
 from typing import NamedTuple
 
@@ -16,34 +20,35 @@ from .context import BakeContext
 
 
 def parents_of(rig: Object) -> Array:
+    """The row of each pose bone's parent, or -1."""
     row = {bone: index for index, bone in enumerate(rig.pose.bones)}
     return np.array([row.get(bone.parent, -1) for bone in row], np.int32)
 
 
 def rests_of(rig: Object) -> Array:
-    """Of the pose bones, in the armature's space."""
+    """The rest transform of each pose bone in armature space, as (bones, 4, 3)."""
     order = {name: index for index, name in enumerate(rig.data.bones.keys())}
     rests = arrays.transforms_of(rig.data.bones, "matrix_local")
     return rests[[order[name] for name in rig.pose.bones.keys()]]  # noqa: SIM118
 
 
 class AnimatedPose(NamedTuple):
-    """One frame of the members, in the armature's space."""
+    """The artist's animation of some bones on one frame."""
 
-    placement: Array
-    poses: Array
-    parent_poses: Array
-    scales: Array
+    placement: Array  # (4, 3): from armature space to the world, in metres.
+    poses: Array  # (bones, 4, 3), in armature space.
+    parent_poses: Array  # The same for each bone's parent, or the identity.
+    scales: Array  # (bones, 3): the values of the scale channels.
 
 
 class Poses:
-    """Some bones of a rig, and their history."""
+    """Some bones of an armature, and their animated poses on the frames read so far."""
 
     fades = False
-    release = 0  # In frames from the first. Until then the bones follow their animation.
+    release = 0  # The bones follow their animation for this many frames from the start.
 
     def __init__(self, obj: Object, context: BakeContext, bones: list[PoseBone]) -> None:
-        """bones: the members, depth first."""
+        """`bones` are the pose bones to read, in depth-first order."""
         self.obj, self.context = obj, context
         if obj.data.pose_position != "POSE":
             mend = Mend("Pose It", "data.pose_position", "POSE")
@@ -52,17 +57,18 @@ class Poses:
         self.bones = bones
         place = {bone: index for index, bone in enumerate(bones)}
         self.parents = np.array([place.get(bone.parent, -1) for bone in bones], np.int32)
-        # Indices among all the rig's pose bones. Row -1, after the last, is the identity.
+        # In `_matrices`, row -1 is an extra identity, which serves as the parent of root bones.
         row = {bone: index for index, bone in enumerate(obj.pose.bones)}
         self.rows = np.array([row[bone] for bone in bones], int)
         self._parent_rows = parents_of(obj)[self.rows]
         self._matrices = np.tile(np.eye(4, dtype=np.float32), (len(row) + 1, 1, 1))
-        # It may end early. The members' own animation is then unknown, and all else is still.
+        # A reader may stop adding to the history before the last frame. The bones' own animation is
+        # unknown from then on, and everything else is still.
         self.history: list[AnimatedPose] = []
-        self.first_rotations: dict[str, Array] = {}
+        self.first_rotations: dict[str, Array] = {}  # By property, on the first frame.
 
     def read_pose(self, evaluator: Evaluator, frame: int) -> Array:
-        """Add the next frame to the history, and return the members' world transforms."""
+        """Add the next frame to the history, and return the bones' world transforms in metres."""
         rig = evaluator[self.obj]
         bones = rig.pose.bones
         bones.foreach_get("matrix", self._matrices[:-1].ravel())
@@ -80,6 +86,8 @@ class Poses:
 
 
 class BonesReader(Poses, BodyReader):
+    """The base class for the readers of simulated bones."""
+
     feels_fields = True
 
     def __init__(self, obj: Object, context: BakeContext, bones: list[PoseBone]) -> None:
@@ -88,11 +96,11 @@ class BonesReader(Poses, BodyReader):
 
 
 class BoneValues:
-    """A keyable setting that each bone has."""
+    """Reads a setting that each bone has, and that may be keyed or driven."""
 
     def __init__(self, reader: BonesReader, path: str, values: list[float]) -> None:
         self._rig, self._values = reader.obj, np.array(values)
-        # Blender 4 cannot find the path of a group that lies on a bone.
+        # The paths are built by hand, since Blender 4 cannot find that of a group on a bone.
         self._paths = [f"{bone.path_from_id()}.{path}" for bone in reader.bones]
         self._keyed: list[tuple[int, str]] = []
 

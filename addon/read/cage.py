@@ -1,4 +1,9 @@
-"""The simulated part of a mesh: where its vertices are on each frame."""
+"""Reading the cage of a mesh on each frame.
+
+The cage is the mesh that is simulated: the result of the first modifiers, up to the point that
+stack.py chooses. Blender can only evaluate a whole modifier stack, so the cage is read from a
+stand-in, which is a temporary copy of the object without the later modifiers.
+"""
 
 import bpy
 import numpy as np
@@ -18,17 +23,19 @@ from .weights import Weights, read_weights
 
 
 def copy_of(obj: Object) -> Object:
-    """A local, unlinked copy that shares the object's mesh."""
+    """A local copy of an object, in no collection, that shares the object's mesh."""
     copy = obj.copy()
     if copy.override_library or copy.library:
         copy = copy.make_local()
-    # A rigid body's copy joins the rigid body world, and would collide with its original.
+    # A copy of an object with Blender's own physics joins the rigid body world, where it would
+    # collide with its original.
     for collection in copy.users_collection if copy.rigid_body else ():
         collection.objects.unlink(copy)
     return copy
 
 
 def copy_without_keys(obj: Object) -> Mesh:
+    """A copy of the object's mesh in the shape of its Basis, without shape keys."""
     mesh = bpy.data.meshes.new_from_object(obj)
     if key := obj.data.shape_keys:
         mesh.vertices.foreach_set("co", arrays.read(key.reference_key.points, "co", 3).ravel())
@@ -36,29 +43,32 @@ def copy_without_keys(obj: Object) -> Mesh:
 
 
 def stand_in_for(obj: Object, evaluator: Evaluator, modifier_count: int) -> Object:
-    """A copy with only its first modifiers."""
+    """A temporary copy of the object with only its first modifiers."""
     copy = evaluator.own(copy_of(obj))
     for modifier in copy.modifiers[modifier_count:]:
         copy.modifiers.remove(modifier)
-    if has_only_baked_keys(obj):  # Evaluating would copy them all, though they are muted.
+    # Blender would copy all the baked keys to evaluate it, even though they are muted.
+    if has_only_baked_keys(obj):
         copy.data = evaluator.own(copy_without_keys(obj))
     return copy
 
 
 class Cage:
-    """Blender evaluates a stand-in: a copy of the object without the modifiers past the cage.
+    """The positions of a mesh's cage, from a stand-in that Blender evaluates.
 
-    For a plain armature the stand-in has no modifiers at all, and the core skins it.
+    If the cage is deformed by just one ordinary armature, the stand-in has no modifiers at all and
+    the core does the skinning.
     """
 
     def __init__(self, obj: Object, context: BakeContext) -> None:
         self.obj = obj
         self._context = context
-        self.fixed_placement: Array | None = None  # For a reader that knows that it never moves.
+        # A reader sets this if it knows that the object never moves.
+        self.fixed_placement: Array | None = None
         self.is_plain = stack.is_plain(obj)
         modifiers = stack.shaping_modifiers(obj)
         self._rig = modifiers[0].object if self.is_plain and modifiers else None
-        self.vertex_count = len(obj.data.vertices)  # Until `describe` has seen the real cage.
+        self.vertex_count = len(obj.data.vertices)  # An estimate, until `describe` has run.
 
     def watch(self, evaluator: Evaluator) -> None:
         kept = 0 if self.is_plain else stack.cage_length(self.obj)
@@ -71,7 +81,7 @@ class Cage:
             evaluator.want_pose(self._rig)
 
     def describe(self, evaluator: Evaluator, groups: set[str]) -> Steps[Weights]:
-        """Bind the cage to its armature, and return the weights of some further groups."""
+        """Bind the cage to its armature. Returns the weights of its bones and of `groups`."""
         bones = list(self._rig.pose.bones) if self._rig else []
         deforming = {bone.name for bone in bones if bone.bone.use_deform}
         mesh = evaluator.own(evaluator.mesh_copy(self.stand_in))
@@ -90,19 +100,23 @@ class Cage:
         return weights
 
     def mesh(self, evaluator: Evaluator) -> Mesh:
-        """As it was on the first frame."""
+        """The cage as it was on the first frame."""
         return self._mesh
 
     def triangles(self) -> Triangles:
         return arrays.triangles_of(self._mesh)
 
     def placement(self, evaluator: Evaluator, frame: int) -> Array:
+        """The (4, 3) transform from object space to the world, in metres."""
         if self.fixed_placement is not None:
             return self.fixed_placement
         return self._context.placement(evaluator, self.obj, frame, self._mover)
 
     def transforms(self, evaluator: Evaluator, frame: int) -> Transforms:
-        """What `binding` blends: each takes the stand-in's vertices to the world, in metres."""
+        """The transforms that `binding` blends, from the stand-in's space to the world in metres.
+
+        There is one for each weighted bone, and a last one for the vertices without weights.
+        """
         placement = self.placement(evaluator, frame)
         if not len(self._rows):
             return np.ascontiguousarray(placement[None])
@@ -115,11 +129,12 @@ class Cage:
         return np.concatenate([skinning, placement[None]])
 
     def positions(self, evaluator: Evaluator, frame: int) -> Points:
-        """In the world, in metres."""
+        """The cage's vertices in world space, in metres."""
         local = self.evaluated(evaluator, self.stand_in, frame)
         return skin(self.binding, self.transforms(evaluator, frame), local)
 
     def evaluated(self, evaluator: Evaluator, stand_in: Object, frame: int) -> Points32:
+        """A stand-in's evaluated vertices in object space, checked against the cage's count."""
         local: Array = arrays.positions_of(evaluator[stand_in].data)
         if len(local) != self.vertex_count:
             cause = f"its number of vertices changes on frame {frame}"

@@ -1,4 +1,8 @@
-"""The order of a rig's bones, its IK chains, and how long its bones really are."""
+"""The order of an armature's bones, its IK chains, and usable lengths for its bones.
+
+Formats such as glTF and FBX store joints and no bone lengths, so the lengths of an imported
+armature can be far from the size of its limbs.
+"""
 
 from collections.abc import Iterator
 
@@ -8,19 +12,22 @@ from ...core.arrays import Floats
 from ..blender import arrays
 from ..blender.types import Object, PoseBone, Struct
 
-# Where children typically lie this many lengths away, the lengths are an importer's guesses.
+# In bone lengths. If the median child is further from its parent's head, the lengths are an
+# importer's guesses and are scaled up.
 _MAX_CHILD_DISTANCE = 4.0
-# A shorter last bone would spin at the slightest push, and take its flesh with it.
+# The least length of a bone without children, as a fraction of its parent's. A shorter one would
+# spin at the slightest push, and take its vertices with it.
 _MIN_TIP_RATIO = 0.05
 
 
 def ik_chains(rig: Object) -> list[set[PoseBone]]:
+    """For each IK constraint in the armature, the bones that it moves."""
     found = (ik_chain(bone, each) for bone in rig.pose.bones for each in bone.constraints)
     return [chain for chain in found if chain]
 
 
 def bone_lengths(rig: Object) -> Floats:
-    """How far the flesh of each pose bone reaches along it, in the armature's units."""
+    """How far the limb of each pose bone reaches along that bone, in armature units."""
     bones = rig.data.bones
     if not bones:
         return np.empty(0)
@@ -31,11 +38,12 @@ def bone_lengths(rig: Object) -> Floats:
     children = np.flatnonzero(parents >= 0)
     above = parents[children]
 
+    # Fewer would give no reliable median.
     if len(children) >= 4:
         gaps = np.linalg.norm(heads[children] - heads[above], axis=1)
         usual_gap = np.median(gaps / lengths[above])
         if usual_gap > _MAX_CHILD_DISTANCE:
-            # A connected child sits on its parent's tail, so that tail is meant.
+            # A connected child sits on its parent's tail, so that parent's length is right.
             factors = np.full(len(bones), usual_gap)
             factors[above[arrays.read(bones, "use_connect", dtype=bool)[children]]] = 1.0
             lengths *= factors
@@ -45,7 +53,7 @@ def bone_lengths(rig: Object) -> Floats:
 
 
 def ik_chain(bone: PoseBone, constraint: Struct) -> set[PoseBone]:
-    """Empty for a constraint that is not IK."""
+    """The bones that an IK or Spline IK constraint moves. It is empty for other constraints."""
     if constraint.type not in {"IK", "SPLINE_IK"}:
         return set()
     line = [bone, *bone.parent_recursive]

@@ -1,4 +1,4 @@
-"""Reading a collider: its whole evaluated mesh, wherever that moves."""
+"""Reading a collider: its fully evaluated mesh in world space, on each frame."""
 
 import numpy as np
 
@@ -17,11 +17,13 @@ from .context import BakeContext
 
 
 def met_by(obj: Object, scene: Scene) -> list[Object]:
+    """The objects that this one may collide with: its Colliders collection, or the whole scene."""
     collection = obj.physbake.colliders
     return list(collection.all_objects if collection else scene.objects)
 
 
 def colliders_for(obj: Object, scene: Scene) -> list[Object]:
+    """The colliders among those, sorted by name so that results do not depend on their order."""
     found = [each for each in met_by(obj, scene) if has_kind(each, "COLLIDER")]
     return sorted(found, key=lambda each: each.name_full)
 
@@ -29,7 +31,8 @@ def colliders_for(obj: Object, scene: Scene) -> list[Object]:
 class ColliderReader(Reader[Collider]):
     def __init__(self, obj: Object, context: BakeContext) -> None:
         super().__init__(obj, context)
-        self._settings = ColliderSettings()  # A muscle or a pusher needs no kind.
+        # A mesh that some setting names can collide without having the Collider kind.
+        self._settings = ColliderSettings()
         if has_kind(obj, "COLLIDER"):
             self._settings = context.read(ColliderSettings, obj.physbake.collider, "Collider")
         self._local: Array = np.empty(0)
@@ -54,6 +57,7 @@ class ColliderReader(Reader[Collider]):
             cause = f"its number of vertices changes on frame {frame}, so it has no velocity there"
             remedy = "Apply the modifier that changes it, or collide with a simpler mesh"
             raise BakeError(self.obj.name, cause, remedy)
+        # While the collider is still, the same array is returned again.
         if not (np.array_equal(placement, self._placement) and np.array_equal(local, self._local)):
             self._local, self._placement = self.context.finite(local, self.obj, frame), placement
             self._world = transform_points(placement, local)

@@ -1,4 +1,7 @@
-"""What a bake needs to know of the scene as a whole: its range, units and gravity."""
+"""What a bake needs to know of the scene as a whole: its frame range, units and gravity.
+
+The core works in SI units, so lengths and settings are converted here from Blender units.
+"""
 
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -18,30 +21,35 @@ from ..blender.types import Object, Scene, Struct
 from ..problems import Mend, MendableError, Problem
 
 Group = TypeVar("Group", bound=Settings)
-_POINTER_UNITS = (Unit.COLLECTION, Unit.OBJECT)
-_FADE_SECONDS = 0.25
-_LENGTH_UNITS = (Unit.LENGTH, Unit.SPEED)
+_POINTER_UNITS = (Unit.COLLECTION, Unit.OBJECT)  # The core gets these as names.
+_FADE_SECONDS = 0.25  # How long secondary motion takes to fade outside the bake's range.
+_LENGTH_UNITS = (Unit.LENGTH, Unit.SPEED)  # Blender stores these in its own units.
 
 
 class BakeContext:
+    """The settings and the state that all readers and writers of one bake share."""
+
     def __init__(
         self, scene: Scene, warnings: list[str], is_still_life: bool = False, **timing: Any
     ) -> None:
-        """is_still_life: just the current frame, with everything at rest.
+        """Read the scene's settings.
 
-        timing: values that replace the scene's settings, in SI.
+        warnings: the list to which the bake adds its warnings.
+        is_still_life: simulate just the current frame, with everything at rest.
+        timing: values in SI units that replace the scene's settings.
         """
         tags.check_version(scene, scene.physbake.version)
         self.scene, self.is_still_life = scene, is_still_life
         self._warnings = warnings
-        self.solids: set[Object] = set()  # All the scene's free solids, if any is being baked.
-        self._known: dict[Any, Any] = {}
-        self.metres = scene.unit_settings.scale_length  # In one Blender unit.
+        self.solids: set[Object] = set()  # The scene's dynamic solids, if any is being baked.
+        self._known: dict[Any, Any] = {}  # Settings that were read already, by their values.
+        self.metres = scene.unit_settings.scale_length  # Metres per Blender unit.
         self.settings = replace(self.read(SceneSettings, scene.physbake, "the timing"), **timing)
         self.blend_path: str = bpy.data.filepath  # Caches go beside it.
         self.is_clip = self.is_preview = False
         self.is_measured = False  # A report wants the quality of the result.
-        self.held: dict[Object, list[Array]] = {}  # The offsets that a replica will show.
+        # The vertex offsets of each frame, for the meshes whose bake a replica will show.
+        self.held: dict[Object, list[Array]] = {}
 
         holder = scene if self.settings.use_scene_range else self.settings
         self.frames = range(holder.frame_start, holder.frame_end + 1)
@@ -51,12 +59,13 @@ class BakeContext:
             cause = f"the bake ends on frame {holder.frame_end}, before it starts"
             raise BakeError(scene.name, cause, "Put End after Start")
         self.loops = self.settings.loop and len(self.frames) > 1
+        # The simulated seconds per frame.
         self.frame_time = self.settings.time_scale * scene.render.fps_base / scene.render.fps
-        # Beyond the range, secondary motion fades out over so many frames.
         self.fade_frames = max(round(_FADE_SECONDS * scene.render.fps / scene.render.fps_base), 1)
 
     @property
     def gravity(self) -> tuple[float, float, float]:
+        """In m/s²."""
         if not self.scene.use_gravity:
             return (0.0, 0.0, 0.0)
         if np.allclose(self.scene.gravity, EARTH_GRAVITY, rtol=0.0, atol=1e-6):
@@ -69,26 +78,23 @@ class BakeContext:
         problem.mend = mend
 
     def note(self, obj: Object, note: Note, frame: int) -> None:
-        """From a solver."""
+        """Turn a solver's note about a frame into a warning."""
         problem = Problem.about(obj.name, f"on frame {frame} {note.cause}. {note.remedy}")
         problem.frame = frame
         problem.places = None if note.places is None else note.places / self.metres
         self._warnings.append(problem)
 
     def read(self, settings: type[Group], group: Struct, where: str) -> Group:
-        """A property group's values, in SI. `where` names the group in a message."""
+        """A property group's values as settings in SI units. `where` names it in messages."""
         values: dict[str, Any] = {}
         for name, spec in specs(settings).items():
-            value, is_group = getattr(group, name), spec.unit is Unit.VERTEX_GROUP
+            value = getattr(group, name)
+            is_length, is_group = spec.unit in _LENGTH_UNITS, spec.unit is Unit.VERTEX_GROUP
             if spec.unit in _POINTER_UNITS:
                 value = getattr(value, "name", "")
             elif isinstance(spec.default, tuple):
-                value = (
-                    tuple(x * self.metres for x in value)
-                    if spec.unit in _LENGTH_UNITS
-                    else value[:]
-                )
-            elif spec.unit in _LENGTH_UNITS:
+                value = tuple(x * self.metres for x in value) if is_length else value[:]
+            elif is_length:
                 value *= self.metres
             elif is_group and value and value not in group.id_data.vertex_groups:
                 cause = f'{where} needs the vertex group "{value}", which is missing'
@@ -98,7 +104,8 @@ class BakeContext:
             values[name] = value
         try:
             key = (settings, *values.values())
-            if key not in self._known:  # Thousands of bodies share theirs.
+            # Thousands of bodies may have equal settings.
+            if key not in self._known:
                 self._known[key] = settings(**values)
             return self._known[key]
         except BakeError:
@@ -109,12 +116,13 @@ class BakeContext:
             raise BakeError(group.id_data.name, cause, remedy) from None
 
     def release_of(self, group: Struct) -> int:
-        """In frames from the first."""
+        """The group's Release Frame, counted from the bake's first, or NEVER if past its end."""
         is_set = group.is_property_set("release_frame")
         release = max(group.release_frame - self.frames[0], 0) if is_set else 0
         return release if release < len(self.frames) else NEVER
 
     def output_of(self, obj: Object) -> OutputSettings:
+        """The object's Output settings, or the defaults where nothing will be kept."""
         if self.is_still_life or self.is_preview or not tags.has_settings(obj):
             return OutputSettings()
         return self.read(OutputSettings, obj.physbake, "its Output")
@@ -127,10 +135,11 @@ class BakeContext:
     def placement(
         self, evaluator: Evaluator, obj: Object, frame: int, stand_in: Object | None = None
     ) -> Array:
-        """The (4, 3) transform from an object's own space to the world, in metres."""
+        """The (4, 3) transform from an object's or a stand-in's space to the world, in metres."""
         return self.in_metres(evaluator[stand_in or obj].matrix_world, obj, frame)
 
     def in_metres(self, matrix: Struct, obj: Object, frame: int) -> Array:
+        """A world matrix as a (4, 3) transform in metres. A singular one raises a BakeError."""
         largest = max(map(abs, matrix.to_scale()))
         if abs(matrix.determinant()) <= 1e-12 * largest**3:
             cause = f"its scale is zero on frame {frame}"
@@ -138,6 +147,7 @@ class BakeContext:
         return self.finite(arrays.transform_of(matrix), obj, frame) * self.metres
 
     def finite(self, values: Array, obj: Object, frame: int) -> Array:
+        """Return the values, or raise a BakeError if any is NaN or infinite."""
         if not np.isfinite(values).all():
             cause = f"it has coordinates that are not numbers (NaN or infinite) on frame {frame}"
             raise BakeError(obj.name, cause, "Mend or delete those vertices, bones or keys")

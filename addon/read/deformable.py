@@ -1,4 +1,4 @@
-"""What the readers of deformable bodies share. These have one contact step, and so one stage."""
+"""The base class for readers of deformable bodies, which share a contact step and so a stage."""
 
 from collections.abc import Sequence
 
@@ -12,11 +12,12 @@ from .mover import ancestors_of
 
 
 def yields(obj: Object) -> bool:
+    """Whether the object is a deformable mesh."""
     return has_trait(obj, Trait.YIELDS)
 
 
 def is_carried(obj: Object) -> bool:
-    """Whether another simulation is likely to move it."""
+    """Whether another simulation is likely to move the object."""
     carriers = filter(None, (obj, stack.rig_of(obj), *ancestors_of(obj)))
     return any(has_trait(each, Trait.CARRIES | Trait.YIELDS) for each in carriers)
 
@@ -26,8 +27,11 @@ class DeformableReader(BodyReader):
 
     @classmethod
     def couple(cls, bodies: Sequence[BodyReader]) -> None:
-        """To push solids they must run as early as those do. That is too early to be carried by
-        anything that is simulated, so if one is, the solids are only colliders to them all."""
+        """Let the deformable bodies push the solids that they meet, if the order allows it.
+
+        To push solids they must run in the solids' stage. That is too early for them to be carried
+        by anything that is simulated. So if one of them is, they all treat the solids as colliders.
+        """
         readers = [each for each in bodies if isinstance(each, DeformableReader) and not each.depth]
         carriers = (obj for each in readers for obj in each.carriers())
         is_late = any(has_trait(obj, Trait.CARRIES) for obj in carriers)
@@ -36,11 +40,14 @@ class DeformableReader(BodyReader):
                 reader.is_coupled = True
 
     def carriers(self) -> list[Object]:
-        """The objects whose motion it is likely to follow."""
+        """The objects whose motion this one is likely to follow."""
         return [each for each in (stack.rig_of(self.obj), *ancestors_of(self.obj)) if each]
 
     def colliders(self) -> list[Object]:
-        """A collider that is deformable itself is met as the body that it is."""
+        """Its colliders, with the solids unless those are coupled or too many.
+
+        A collider that is deformable itself is left out, since it is met as a simulated body.
+        """
         found = [obj for obj in colliders_for(self.obj, self.context.scene) if not yields(obj)]
         solids = self.solids()
         is_excluded = self.is_coupled or len(solids) > MAX_COUPLED_SOLIDS
@@ -50,5 +57,6 @@ class DeformableReader(BodyReader):
         return [obj for obj in met_by(self.obj, self.context.scene) if obj in self.context.solids]
 
     def meets(self) -> frozenset[str]:
+        """The names of all the objects that this one may touch."""
         others = [o for o in met_by(self.obj, self.context.scene) if has_trait(o, Trait.DEFORMABLE)]
         return frozenset(o.name_full for o in (*others, *self.colliders(), *self.solids()))

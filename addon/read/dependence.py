@@ -1,4 +1,8 @@
-"""What moves what, among objects and bones."""
+"""Which objects and bones move which others, to put simulations in order.
+
+Python cannot read Blender's dependency graph, so the relations that carry motion are found again
+here. An edge goes from a leader to the follower that it moves.
+"""
 
 import re
 from collections import defaultdict
@@ -13,13 +17,14 @@ from .chains import ik_chain
 
 Node = Any  # An object or a pose bone.
 
+# The start of a data path on a bone.
 _BONE_PATH = re.compile(r'pose\.bones\["((?:[^"\\]|\\.)*)"\]\.')
 # For each property that points to an object, the property that names a bone of it.
 _BONE_PROPERTIES = {"target": "subtarget", "object": "subtarget", "pole_target": "pole_subtarget"}
 
 
 class Dependence:
-    """The graph of parents, constraints, drivers and modifiers that lead to some objects."""
+    """The graph of the parents, constraints, drivers and modifiers that move some objects."""
 
     def __init__(self, objects: Iterable[Object]) -> None:
         self._followers: dict[Node, set[Node]] = defaultdict(set)
@@ -38,14 +43,17 @@ class Dependence:
                     self._skinned[rig.pose.bones[name]].add(obj)
 
     def moved_by(self, leaders: Iterable[Node], skinning: bool) -> set[Node]:
-        """skinning: also go from a bone to each mesh that has a vertex group for it."""
+        """The leaders and all that they move, directly or not.
+
+        skinning: also go from a bone to each mesh that has a vertex group for it.
+        """
         if skinning:
             return _reachable(leaders, lambda node: self._followers[node] | self._skinned[node])
         return _reachable(leaders, self._followers.__getitem__)
 
 
 def is_still(obj: Object, with_shape: bool) -> bool:
-    """Whether it is certain never to move, nor, if asked, to change its shape or its pose."""
+    """Whether the object is certain never to move, nor with `with_shape` to deform or be posed."""
     if obj.animation_data or obj.constraints or obj.rigid_body:
         return False
     data = (obj.data, getattr(obj.data, "shape_keys", None))
@@ -58,9 +66,9 @@ def is_still(obj: Object, with_shape: bool) -> bool:
 
 
 def depths(leads: Sequence[set[int]]) -> list[int]:
-    """For each item, the longest line of items that lead to it. Those in a cycle are level.
+    """For each item, the length of the longest path to it. A cycle counts as one item.
 
-    leads[i]: the items that item i acts on directly.
+    leads: for each item, the items that it acts on directly.
     """
     reach = [_reachable([item], leads.__getitem__) for item in range(len(leads))]
     result = [0] * len(leads)
@@ -82,7 +90,7 @@ def _reachable(starts: Iterable[Any], successors: Callable[[Any], set[Any]]) -> 
 
 
 def _links(obj: Object) -> Iterator[tuple[Node | None, Node]]:
-    """Pairs of a leader, and the object or the bone of it that follows."""
+    """Pairs of a leader and its follower, which is this object or one of its bones."""
     yield node_of(obj.parent, obj.parent_bone if obj.parent_type == "BONE" else ""), obj
     for user in (*obj.constraints, *obj.modifiers):
         yield from ((target, obj) for target in _targets(user))
@@ -97,13 +105,14 @@ def _links(obj: Object) -> Iterator[tuple[Node | None, Node]]:
 
 
 def _targets(user: Struct) -> Iterator[Node | None]:
-    """Of a constraint or a modifier."""
+    """The objects and bones that a constraint or a modifier points at."""
     for holder in (user, *getattr(user, "targets", ())):
         for name, bone in _BONE_PROPERTIES.items():
             yield node_of(getattr(holder, name, None), getattr(holder, bone, ""))
 
 
 def _variables(curve: FCurve) -> Iterator[Node | None]:
+    """The objects and bones whose motion a driver reads."""
     for variable in curve.driver.variables:
         for target in variable.targets:
             if not isinstance(target.id, bpy.types.Object):
@@ -115,6 +124,7 @@ def _variables(curve: FCurve) -> Iterator[Node | None]:
 
 
 def node_of(obj: Object | None, bone: str) -> Node | None:
+    """The object's pose bone of that name, or else the object itself."""
     return obj.pose.bones.get(bone, obj) if obj and obj.pose else obj
 
 

@@ -1,4 +1,7 @@
-"""Reading Blender's Wind, Turbulence, Force and Vortex fields."""
+"""Reading Blender's Wind, Turbulence, Force and Vortex fields.
+
+Python cannot sample a force field, so its settings are read and the core evaluates it.
+"""
 
 import math
 
@@ -12,6 +15,7 @@ from ..blender.evaluator import Evaluator
 from .base import Reader
 from .context import BakeContext
 
+# The side of the field's XY plane on which it acts, or 0 for both.
 _SIDES = {"BOTH": 0, "POSITIVE": 1, "NEGATIVE": -1}
 
 
@@ -40,7 +44,7 @@ class FieldReader(Reader[ForceField]):
             field.distance_max * metres if field.use_max_distance else math.inf,
             field.falloff_power,
         )
-        unit = 1.0 if field.falloff_type == "CONE" else metres  # A cone's are degrees.
+        unit = 1.0 if field.falloff_type == "CONE" else metres  # A cone's limits are in degrees.
         second = Falloff(
             field.radial_min * unit if field.use_radial_min else 0.0,
             field.radial_max * unit if field.use_radial_max else math.inf,

@@ -1,4 +1,7 @@
-"""The flesh that each bone of a rig carries, in the rest pose."""
+"""Finding the vertices that each bone of an armature moves, in the rest pose.
+
+A Blender bone has no thickness, so shapes for collision are fitted to these points.
+"""
 
 import numpy as np
 
@@ -20,7 +23,7 @@ _MAX_UNPAINTED_POINTS = 5000  # Each is measured against every bone, so a dense 
 
 
 def flesh_by_bone(rig: Object, mesh: Object, scene: Scene) -> dict[str, Array]:
-    """The points of one mesh that each bone carries at rest, in the world, in Blender units."""
+    """The points of one mesh that each bone moves, at rest, in world space and Blender units."""
     context = BakeContext(scene, [])
     rest = figure_of(rig, context, {mesh: ""}, np.zeros(len(rig.pose.bones), bool))
     return {name: skin / context.metres for name, skin in zip(rest.names, rest.skins, strict=True)}
@@ -29,7 +32,11 @@ def flesh_by_bone(rig: Object, mesh: Object, scene: Scene) -> dict[str, Array]:
 def figure_of(
     rig: Object, context: BakeContext, meshes: dict[Object, str], is_swinging: Array
 ) -> RestRig:
-    """meshes: each with the bone that carries it whole, or "" if it is skinned."""
+    """The armature at rest with the points of each bone, in world space and metres.
+
+    meshes: each mesh with the name of the bone that it is parented to, or "" if it is skinned.
+    is_swinging: for each bone, whether another simulation moves it.
+    """
     scene, bones, frame = context.scene, rig.pose.bones, context.scene.frame_current
     with at_rest(rig), Evaluator(scene) as evaluator:
         evaluator.want_transform(rig)
@@ -82,7 +89,10 @@ def figure_of(
 
 
 def _with_borders(points: Array, owners: Array, mesh: Mesh) -> tuple[Array, Array]:
-    """On a coarse mesh, a bone's flesh reaches half way to the vertices of the next."""
+    """Add the midpoint of each edge between two bones' vertices to both of those bones.
+
+    On a coarse mesh, a bone's own vertices would otherwise stop well short of the joint.
+    """
     edges = arrays.read(mesh.edges, "vertices", 2, dtype=np.int32)
     edges = edges[owners[edges[:, 0]] != owners[edges[:, 1]]]
     middles = np.repeat(points[edges].mean(axis=1), 2, axis=0)
@@ -90,7 +100,7 @@ def _with_borders(points: Array, owners: Array, mesh: Mesh) -> tuple[Array, Arra
 
 
 def _owners(weights: dict[str, tuple[Array, Array]], rig: Object, count: int) -> Array:
-    """For each vertex, the bone that has most weight on it, or -1."""
+    """For each vertex, the row of the bone with the largest weight on it, or -1."""
     owners, most = np.full(count, -1), np.zeros(count)
     for name, (vertices, values) in weights.items():
         is_more = values > most[vertices]

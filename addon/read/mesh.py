@@ -1,4 +1,4 @@
-"""What the readers of simulated meshes share."""
+"""The base class for readers of simulated meshes."""
 
 import numpy as np
 
@@ -20,7 +20,7 @@ class MeshReader(BodyReader):
         self.cage.watch(evaluator)
 
     def painted(self, name: str, groups: Weights, unnamed: float) -> Floats:
-        """A group's weight at each vertex, or `unnamed` everywhere if no group is named."""
+        """The weight of each vertex in the group `name`, or `unnamed` for all if that is empty."""
         if not name:
             return np.full(self.cage.vertex_count, unnamed)
         weights = np.zeros(self.cage.vertex_count)

@@ -1,4 +1,9 @@
-"""Reading where an object goes, and what its own channels are relative to."""
+"""Reading the motion of a whole object, and of the space that its own channels are in.
+
+That space is the parent's transform times the parent inverse. A bake needs it to turn world
+transforms into keys. Under a bone, a vertex or a curve only Blender can compute it, so it is read
+from a stand-in: a copy of the object whose own transform is the identity.
+"""
 
 from collections.abc import Iterator
 
@@ -21,17 +26,18 @@ def ancestors_of(obj: Object) -> Iterator[Object]:
 
 
 def solid_under(obj: Object | None, context: BakeContext) -> Object | None:
-    """The free solid that an object is, or rides on."""
+    """The dynamic solid that is this object or its nearest such ancestor, if any."""
     line = (obj, *ancestors_of(obj)) if obj else ()
     return next((each for each in line if each in context.solids), None)
 
 
 def has_plain_parent(obj: Object) -> bool:
+    """Whether the object has no parent, or follows just its parent's object transform."""
     return obj.parent is None or (obj.parent_type == "OBJECT" and obj.parent.type != "CURVE")
 
 
 def fixed_space_of(obj: Object) -> Struct | None:
-    """The matrix that its channels are relative to, if that is certain never to change."""
+    """The world matrix that the object's channels are relative to, or None if it may change."""
     if obj.parent is None:
         return Matrix()
     world = fixed_matrix_of(obj.parent) if has_plain_parent(obj) else None
@@ -39,7 +45,10 @@ def fixed_space_of(obj: Object) -> Struct | None:
 
 
 def fixed_matrix_of(obj: Object) -> Struct | None:
-    """In the world, likewise. Thousands of objects are then read without evaluating one."""
+    """The object's world matrix, or None if it may change.
+
+    This needs no evaluation, which matters for scenes with thousands of objects.
+    """
     worlds = (scene.rigidbody_world for scene in bpy.data.scenes)
     is_simulated = obj.rigid_body and any(world and world.enabled for world in worlds)
     is_animated = obj.animation_data and not TRANSFORM_PROPERTIES.isdisjoint(animated_paths(obj))
@@ -50,7 +59,11 @@ def fixed_matrix_of(obj: Object) -> Struct | None:
 
 
 class Mover:
-    """In metres. A list holds a transform for each frame, or only one if it never changes."""
+    """Records an object's transforms, in metres.
+
+    `animated` has its world transforms, and `spaces` those that its channels are relative to. Each
+    list has a (4, 3) transform for each frame, or only one if that never changes.
+    """
 
     def __init__(self, obj: Object, context: BakeContext) -> None:
         self.obj, self._context = obj, context
@@ -58,7 +71,7 @@ class Mover:
         self.spaces: list[Array] = []
 
     def watch(self, evaluator: Evaluator, may_be_fixed: bool = True) -> None:
-        """may_be_fixed: no earlier stage moves it."""
+        """Ask for what must be evaluated. Clear `may_be_fixed` if an earlier stage moves it."""
         obj, frame, self._stand_in = self.obj, self._context.frames[0], None
         world, space = (fixed_matrix_of(obj), fixed_space_of(obj)) if may_be_fixed else (None, None)
         self.is_fixed, self._is_space_fixed = world is not None, space is not None
@@ -94,7 +107,7 @@ class Mover:
 
 
 def on_frames(transforms: list[Array], frames: range) -> Array:
-    """From one of a mover's lists."""
+    """The (frames, 4, 3) transforms on some frames, counted from 0, from one of a Mover's lists."""
     if len(transforms) == 1:
         return np.broadcast_to(transforms[0], (len(frames), 4, 3))
     return np.array(transforms[frames.start : frames.stop])

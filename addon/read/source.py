@@ -1,4 +1,9 @@
-"""Blender as the core's source of animation."""
+"""Blender as the core's source of animation.
+
+A stage is a group of bodies that are simulated together. Before a stage is sampled, the results of
+earlier stages are put into the scene for a moment, so that Blender's constraints, drivers and
+modifiers react to them.
+"""
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -24,8 +29,11 @@ class StageReaders(NamedTuple):
 
 
 class BlenderSource:
-    """A context manager. Each stage has its own evaluator, and costs one or two evaluations a
-    frame, however many objects and substeps it has."""
+    """A context manager that samples the scene for the core.
+
+    Each stage has its own evaluator, and costs one or two evaluations a frame, however many objects
+    and substeps it has.
+    """
 
     def __init__(
         self, context: BakeContext, stages: Sequence[StageReaders], writers: Mapping[str, Writer]
@@ -43,16 +51,19 @@ class BlenderSource:
         self._cleanup.close()
 
     def describe(self) -> Steps[Scene]:
+        """Build the core's Scene from the first frame."""
         context = self._context
         in_place = needs_own_scene(context.scene)
-        # All are made before any moves, so that each knows the frame to go back to.
+        # All evaluators are made before any changes the frame, so that each knows the one to
+        # restore.
         for _ in self._stages:
             self.evaluators.append(self._cleanup.enter_context(Evaluator(context.scene, in_place)))
         stages: list[Stage] = []
         for stage, evaluator in zip(self._stages, self.evaluators, strict=True):
             for reader in _all_of(stage):
                 reader.watch(evaluator)
-            if stages:  # It will be shown the earlier stages' results.
+            # A later stage must see the poses that earlier ones put into the scene.
+            if stages:
                 evaluator.update()
             evaluator.go_to(context.frames[0])
             bodies = yield from _described(stage.bodies, evaluator)
@@ -72,6 +83,7 @@ class BlenderSource:
         )
 
     def read(self, stage: int, frame: int, earlier: Tracks) -> Sample:
+        """Sample a stage on a frame, counted from 0, given the earlier stages' results on it."""
         evaluator, number = self.evaluators[stage], self._context.frames[frame]
         evaluator.go_to(number)
         posings = (
@@ -87,7 +99,8 @@ class BlenderSource:
                 for reader in _all_of(self._stages[stage])
                 for channel, values in reader.sample(evaluator, number).items()
             }
-        for name, track in earlier.items():  # A collider with skin on it, unless it is subdivided.
+        # A collider that an earlier stage deforms gets those offsets, unless it is subdivided.
+        for name, track in earlier.items():
             surface = sample.get((name, "surface"), ())
             if isinstance(track, VertexTrack) and len(surface) == len(track.offsets):
                 sample[name, "surface"] = track.offsets + surface

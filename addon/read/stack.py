@@ -1,11 +1,16 @@
-"""Finding the cage in a modifier stack, and whether shape keys can move it."""
+"""Finding the cage in a modifier stack, and whether shape keys or a cache can show its bake.
+
+The cage is the part of the stack whose result is simulated. The modifiers after it, such as a
+Subdivision Surface, stay live and act on the bake. Blender applies shape keys before all modifiers,
+so keys can show a bake only if the cage's modifiers keep the vertices.
+"""
 
 from ...core.errors import BakeError
 from ..blender import tags
 from ..blender.types import Object, Scene, Struct
 from ..descriptor import descriptors_of
 
-# These keep the vertices, so an offset in a shape key reaches their output.
+# These modifiers keep the vertices, so an offset in a shape key reaches their output.
 _KEEP_VERTICES = {
     *("ARMATURE", "CAST", "CORRECTIVE_SMOOTH", "CURVE", "DISPLACE", "HOOK", "LAPLACIANDEFORM"),
     *("LAPLACIANSMOOTH", "LATTICE", "MESH_CACHE", "MESH_DEFORM", "SHRINKWRAP", "SIMPLE_DEFORM"),
@@ -13,7 +18,7 @@ _KEEP_VERTICES = {
     *("UV_WARP", "VERTEX_WEIGHT_EDIT", "VERTEX_WEIGHT_MIX", "VERTEX_WEIGHT_PROXIMITY"),
     *("WEIGHTED_NORMAL", "COLLISION"),
 }
-# Of those, the ones that leave positions and weights alone too.
+# Those among them that change neither positions nor weights.
 KEEP_SHAPE = {"NORMAL_EDIT", "UV_PROJECT", "UV_WARP", "WEIGHTED_NORMAL", "COLLISION"}
 # These carry a character's animation, so the cage reaches at least to the last of them.
 _ANIMATE = {
@@ -21,6 +26,7 @@ _ANIMATE = {
     *("MESH_SEQUENCE_CACHE", "SURFACE_DEFORM"),
 }
 _REFINE = {"SUBSURF", "MULTIRES"}  # These give much the same shape after an armature as before it.
+# The properties that set a modifier's resolution in the viewport and in the render.
 _LEVEL_PROPERTIES = {
     "SUBSURF": ("levels", "render_levels"),
     "MULTIRES": ("levels", "render_levels"),
@@ -29,8 +35,11 @@ _LEVEL_PROPERTIES = {
 
 
 def cage_length(obj: Object) -> int:
-    """How many modifiers belong to the cage: all up to the first that changes topology, or that
-    acts only in the render, where it has to come after the bake."""
+    """The number of modifiers that belong to the cage.
+
+    The cage takes all up to the last that animates the mesh or that the kind needs. It then goes on
+    until one changes the topology, or acts only in the render and so has to come after the bake.
+    """
     stack = list(obj.modifiers)
     needed = _ANIMATE.union(*(each.cage_modifiers for each in descriptors_of(obj)))
     length = max((i + 1 for i, m in enumerate(stack) if _is_on(m) and m.type in needed), default=0)
@@ -42,36 +51,39 @@ def cage_length(obj: Object) -> int:
 
 
 def shaping_modifiers(obj: Object) -> list[Struct]:
+    """The cage's enabled modifiers that can change its shape."""
     cage = obj.modifiers[: cage_length(obj)]
     return [modifier for modifier in cage if _is_on(modifier) and modifier.type not in KEEP_SHAPE]
 
 
 def posing_modifiers(obj: Object) -> list[Struct]:
-    """Its armatures, or without any, whatever else can animate it."""
+    """The cage's Armature modifiers, or if it has none, its other modifiers that animate it."""
     cage = obj.modifiers[: cage_length(obj)]
     armatures = [modifier for modifier in cage if modifier.type == "ARMATURE"]
     return armatures or [modifier for modifier in cage if modifier.type in _ANIMATE]
 
 
 def deforming_rig(obj: Object) -> Object | None:
+    """The armature that deforms the object, through a modifier or as its parent."""
     rigs = (m.object for m in obj.modifiers if m.type == "ARMATURE" and _is_on(m) and m.object)
     return next(rigs, obj.parent if obj.parent_type == "ARMATURE" else None)
 
 
 def rig_of(obj: Object) -> Object | None:
-    """The armature that deforms or carries it."""
+    """The armature that deforms the object, or else that is its parent."""
     rig = deforming_rig(obj) or obj.parent
     return rig if rig and rig.type == "ARMATURE" else None
 
 
 def meshes_on(rig: Object, scene: Scene) -> list[Object]:
+    """The meshes that an armature deforms or carries, by name, without game colliders."""
     meshes = [obj for obj in scene.objects if obj.type == "MESH" and rig_of(obj) == rig]
     meshes = [obj for obj in meshes if not tags.has_role(obj, tags.PIECE)]
     return sorted(meshes, key=lambda obj: obj.name_full)
 
 
 def is_plain(obj: Object) -> bool:
-    """Whether the cage is at most one armature that skins linearly, which the core can do."""
+    """Whether the cage is at most linear blend skinning by one armature, which the core can do."""
     modifiers = shaping_modifiers(obj)
     if obj.parent and obj.parent_type in {"ARMATURE", "LATTICE"}:
         return False
@@ -87,6 +99,7 @@ def is_plain(obj: Object) -> bool:
 
 
 def why_keys_cannot_show(obj: Object) -> str | None:
+    """The reason why shape keys on this object could not show a bake, or None."""
     mesh = obj.data
     if mesh.library or mesh.override_library:
         return "its mesh is linked from another file"
@@ -103,7 +116,11 @@ def why_keys_cannot_show(obj: Object) -> str | None:
 
 
 def why_cache_cannot_show(obj: Object) -> str | None:
-    """A cache plays only on the vertices that it was made for."""
+    """The reason why a Mesh Cache modifier on this object could not show a bake, or None.
+
+    A cache plays only on the vertices that it was made for, so the render must have the same ones
+    as the viewport. Raises a BakeError if a copy of the object could not show the bake either.
+    """
     for each in obj.modifiers[: cage_length(obj)]:
         levels = {getattr(each, name, 0) for name in _LEVEL_PROPERTIES.get(each.type, ())}
         differs = each.show_viewport != each.show_render or (each.show_render and len(levels) > 1)

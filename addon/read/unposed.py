@@ -1,4 +1,8 @@
-"""A mesh in its rest pose, with the bones that pose it."""
+"""Reading a mesh in its rest pose, with the bones that pose it.
+
+Blender gives only the result of a whole modifier stack, so each variant of the mesh is read from
+its own temporary copy of the object.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,12 +21,15 @@ from .cage import Cage, copy_without_keys, stand_in_for
 from .context import BakeContext
 from .weights import Weights
 
-_MAX_GROWTH = 2.0
+_MAX_GROWTH = 2.0  # An object that grows by more than this factor during a bake gets a warning.
 
 
 def unposed_copy(obj: Object, evaluator: Evaluator) -> Object:
-    """The cage without its armature. Shape keys on a character are part of its rest pose, so that
-    no layer fights a smile. On any other mesh they are the animation."""
+    """A temporary copy of the cage without its armature.
+
+    Shape keys on a character count as part of its rest pose, so that a simulation does not fight a
+    smile. On any other mesh they are the animation, and so are left out.
+    """
     copy = stand_in_for(obj, evaluator, stack.cage_length(obj))
     for modifier in stack.posing_modifiers(copy):
         copy.modifiers.remove(modifier)
@@ -36,7 +43,7 @@ def unposed_copy(obj: Object, evaluator: Evaluator) -> Object:
 
 
 def skeleton_of(rig: Object, weights: Weights) -> tuple[Skeleton | None, Array]:
-    """Of the bones that carry some weight, and their rows among the pose bones."""
+    """The skeleton of the deforming bones that have a vertex group, and their pose-bone rows."""
     bones = [each.bone for each in rig.pose.bones]
     rows = [row for row, bone in enumerate(bones) if bone.use_deform and bone.name in weights]
     used = [bones[row] for row in rows]
@@ -55,7 +62,7 @@ def skeleton_of(rig: Object, weights: Weights) -> tuple[Skeleton | None, Array]:
 def rest_surfaces(
     objects: Sequence[Object], rig: Object | None, context: BakeContext
 ) -> dict[str, Points]:
-    """Where whole meshes are on the first frame, with the rig at rest."""
+    """The evaluated vertices of meshes on the first frame, with the rig at rest, in metres."""
     frame = context.frames[0]
     with at_rest(rig), Evaluator(context.scene) as evaluator:
         for obj in objects:
@@ -71,7 +78,7 @@ def rest_surfaces(
 
 @contextmanager
 def at_rest(rig: Object | None) -> Iterator[None]:
-    """Its keys and drivers would put the pose back, so they are muted for the moment."""
+    """Put an armature in Rest Position for the block. Keys and drivers on that switch are muted."""
     if rig is None:
         yield
         return
@@ -89,10 +96,10 @@ def at_rest(rig: Object | None) -> Iterator[None]:
 
 
 class Unposed:
-    """Reads the channels that a skin needs for more than Jiggle."""
+    """Samples the unposed mesh and its bones, for a solver that skins it or measures strain."""
 
     def __init__(self, cage: Cage, context: BakeContext, methods: set[str]) -> None:
-        """methods: those of its Skinning layers."""
+        """`methods` are the skinning methods that the solver will use."""
         self._cage, self._context, self._methods = cage, context, methods
         self._rig = stack.deforming_rig(cage.obj)
         self._rows: Array = np.empty(0, int)
@@ -109,7 +116,7 @@ class Unposed:
         self._copies = {"unposed": unposed}
         if self._rig:
             evaluator.want_pose(self._rig)
-        # Only Blender can skin with bendy bones, envelopes and masks, and under other modifiers.
+        # Only Blender can skin with bendy bones, envelopes and masks, or under other modifiers.
         for method in () if cage.is_plain else self._methods:
             is_dual = method != "LINEAR"
             if (channel := "dual" if is_dual else "linear") not in self._copies:
@@ -158,4 +165,4 @@ class Unposed:
             cause = f"by frame {frame} it has doubled in size, and its layers' distances with it"
             remedy = "Start the bake where it has its usual size"
             self._context.warn(self._cage.obj, f"{cause}. {remedy}")
-            self._first_volume = np.inf  # Once is enough.
+            self._first_volume = np.inf  # Warn only once.

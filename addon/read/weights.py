@@ -1,6 +1,7 @@
 """Reading vertex groups in bulk.
 
-Python can reach them only a vertex at a time, but geometry nodes can copy one to an attribute.
+Python can read weights only one vertex at a time. But Geometry Nodes can copy a group to an
+attribute, which is then read in one call.
 """
 
 from collections.abc import Iterable
@@ -17,17 +18,17 @@ from ..blender.types import ID, Mesh, Scene, Struct
 
 _OUTPUT = "physbake weights"
 
-Weights = dict[str, tuple[Indices, Floats]]
+Weights = dict[str, tuple[Indices, Floats]]  # By a group's name: its vertices and their weights.
 
 
 def read_weights(scene: Scene, mesh: Mesh, names: Iterable[str]) -> Steps[Weights]:
-    """For each of these groups that the mesh has: the vertices with some weight, and theirs."""
+    """The vertices with a weight above 0, and those weights, for each named group that exists."""
     weights: Weights = {}
     if not (wanted := set(names)):
         return weights
     with Evaluator(scene) as evaluator:
         carrier = evaluator.own(bpy.data.objects.new(_OUTPUT, mesh))
-        # A copy without shape keys, whose groups can be renamed.
+        # The mesh is copied, without its shape keys, so that its groups can be renamed.
         carrier.data = evaluator.own(bpy.data.meshes.new_from_object(carrier))
         tree, group_name = _copying_nodes()
         carrier.modifiers.new(_OUTPUT, "NODES").node_group = evaluator.own(tree)
@@ -48,7 +49,7 @@ def read_weights(scene: Scene, mesh: Mesh, names: Iterable[str]) -> Steps[Weight
 
 
 def _copying_nodes() -> tuple[ID, Struct]:
-    """A node tree, and its socket for the name of the group to copy."""
+    """A node tree that copies a vertex group to an attribute, and its socket for the name."""
     tree = new_modifier_tree(_OUTPUT)
     group = add_node(tree, "GeometryNodeInputNamedAttribute", 0)[0]
     geometry = add_node(tree, "NodeGroupInput", 0)[0]

@@ -1,4 +1,4 @@
-"""Making an armature."""
+"""Creating an armature, which Blender allows only in Edit Mode."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,11 @@ from ..blender.types import ID, Object, Scene
 
 
 def new_armature(names: Sequence[str], rests: Array, tails: Array, parents: Array) -> ID:
-    """Only Edit Mode can. In a scene of its own, that leaves the artist's mode and selection be."""
+    """Armature data with these bones. A scratch scene keeps the artist's mode and selection.
+
+    rests: (bones, 4, 3), which give each bone's head and roll.
+    parents: the index of each bone's parent, or -1.
+    """
     armature = bpy.data.armatures.new("physbake")
     scene, holder = bpy.data.scenes.new("physbake"), bpy.data.objects.new("physbake", armature)
     try:
@@ -36,7 +40,7 @@ def new_armature(names: Sequence[str], rests: Array, tails: Array, parents: Arra
 
 
 def give_pose(rig: Object, scene: Scene) -> None:
-    """A new armature has no pose bones until it is evaluated."""
+    """Evaluate a new armature object once, since it has no pose bones until then."""
     with Evaluator(scene) as evaluator:
         evaluator.want_pose(rig)
         evaluator.update()

@@ -1,4 +1,8 @@
-"""What can be done with a bake that is in the scene."""
+"""The interface of a bake that is in the scene, whatever Blender data it consists of.
+
+A bake gets a baseline when it is complete. To replace it, `detect_edits` is called, then
+`set_aside` while the new bake is made, and `retire` once that has succeeded.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -9,7 +13,7 @@ from ..blender.types import Struct
 
 
 class Bake(ABC):
-    keep_reason = ""  # Why it must be kept, as the end of a sentence. See `detect_edits`.
+    keep_reason = ""  # Why it must be kept, to follow "because". It is empty if it need not be.
 
     @property
     @abstractmethod
@@ -23,33 +27,35 @@ class Bake(ABC):
 
     @abstractmethod
     def remove(self) -> None:
-        """Whatever the artist has done to it."""
+        """Delete the bake, whatever the artist has done to it."""
 
     @abstractmethod
     def keep(self) -> str:
-        """Mute it, and leave it to the artist for good. Returns where they will find it."""
+        """Mute the bake and hand it over to the artist. Returns where it is, for a message."""
 
     def record_baseline(self) -> None:  # noqa: B027
-        """Record how it is now, unless it has such a record. Later changes are the artist's."""
+        """Record its state, unless it has a baseline. Later changes count as the artist's."""
 
     def detect_edits(self, transaction: Transaction) -> None:  # noqa: B027
-        """Before it is set aside for good: find out what the artist has made their own."""
+        """Find out what the artist has changed, and set `keep_reason`. Call it before muting."""
 
     def retire(self, transaction: Transaction) -> Iterator[str]:
-        """Remove it, but for what is claimed. Yields a message for each thing that it keeps."""
+        """Remove the bake, except for what must be kept. Yields a message for each such thing."""
         if self.keep_reason:
             yield f"its last bake is kept {self.keep()}, because {self.keep_reason}"
         else:
             self.remove()
 
     def set_aside(self, transaction: Transaction) -> None:
-        """Stop having any effect, unless the transaction fails."""
+        """Mute the bake, and unmute it again if the transaction fails."""
         if not self.muted:
             self.mute()
             transaction.on_failure(self.unmute)
 
 
 class ModifierBake(Bake):
+    """A bake that a modifier plays."""
+
     def __init__(self, modifier: Struct) -> None:
         self.modifier = modifier
 

@@ -1,4 +1,8 @@
-"""The bakes that are in a scene: finding, muting and removing them."""
+"""Finding the bakes on objects, checking that they can be changed, and muting them.
+
+The add-on keeps no list of bakes, which undo, Append and duplicating would put out of step. They
+are found anew from the tags on actions, node groups and objects.
+"""
 
 from collections.abc import Container, Iterable
 
@@ -17,6 +21,7 @@ from .layer import Layer, check_not_tweaking, layers_of
 from .played import played_bakes
 from .shape_keys import ShapeBake
 
+# A cause and a remedy.
 FROM_A_LIBRARY = (
     "it has a bake from its library, which an override cannot take off",
     "Clear it in that file, or make the object local",
@@ -32,7 +37,7 @@ def bakes_on(objects: Iterable[Object]) -> list[Bake]:
 
 
 def holders_for(obj: Object) -> list[Object]:
-    """The other objects that hold a part of its bake."""
+    """The other objects on which a part of this one's bake is stored."""
     return [
         *(other for each in _tying(obj) for other in each.bake_holders(obj)),
         *_keyed_carriers(obj),
@@ -40,7 +45,7 @@ def holders_for(obj: Object) -> list[Object]:
 
 
 def bakes_by_object(objects: Iterable[Object]) -> list[tuple[Object, Bake]]:
-    """Each bake once, though objects that share a mesh share its shape keys."""
+    """Each bake with the object that it is on. Shape keys on a shared mesh are listed once."""
     pairs, meshes = [], set()
     for obj in dict.fromkeys(each for own in objects for each in (own, *holders_for(own))):
         if not (is_locked(obj) or tags.has_role(obj, tags.RESULT)):
@@ -61,17 +66,18 @@ def _bakes_in(obj: Object, has_keys: bool) -> list[Bake]:
 
 
 def has_library_bake(obj: Object) -> bool:
-    """Blender gives an override back the tracks and modifiers of its original on every load."""
+    """Whether the object overrides a baked one. Blender restores that bake on every load."""
     original = obj.override_library and obj.override_library.reference
     return bool(original and _bakes_in(original, original.type == "MESH"))
 
 
 def is_locked(obj: Object) -> bool:
+    """Whether the object's bakes belong to a library, and so cannot be changed."""
     return obj.library is not None or has_library_bake(obj)
 
 
 def dependants_of(obj: Object) -> list[Object]:
-    """The other objects that its bake moves."""
+    """The other objects that this one's bake moves."""
     return [other for each in _tying(obj) for other in each.dependants(obj)]
 
 
@@ -80,7 +86,7 @@ def _tying(obj: Object) -> list[Descriptor]:
 
 
 def carriers_of(obj: Object) -> list[Object]:
-    """The objects whose animation moves it: its parents and rigs, its scalp, and its targets."""
+    """The objects whose animation moves this one: parents, rigs, a surface and attachments."""
     found = [obj, *(other for each in _tying(obj) for other in each.carriers(obj))]
     for each in found:
         rigs = (modifier.object for modifier in each.modifiers if modifier.type == "ARMATURE")
@@ -90,7 +96,7 @@ def carriers_of(obj: Object) -> list[Object]:
 
 
 def serving_layer(obj: Object, context: BakeContext, transaction: Transaction) -> PoseBake:
-    """To write on, for the sake of what the object carries. It comes muted."""
+    """A muted layer to write on, for an object that is keyed for the sake of what it carries."""
     bake = PoseBake.to_write_on(obj, context.scene, context.frames, transaction)
     bake.fade(context.fade_frames)
     bake.details["serves"] = not is_simulated(obj)
@@ -98,7 +104,7 @@ def serving_layer(obj: Object, context: BakeContext, transaction: Transaction) -
 
 
 def _keyed_carriers(obj: Object) -> list[Object]:
-    """The carriers that are keyed only for the sake of what they carry."""
+    """The object's carriers that have a layer only for the sake of what they carry."""
     carriers = carriers_of(obj) if tags.has_settings(obj) else []
     layers = {each: layers_of(each, Layer) for each in carriers}
     return [each for each in carriers if any(layer.details.get("serves") for layer in layers[each])]
@@ -111,7 +117,10 @@ def with_sources(objects: Iterable[Object]) -> list[Object]:
 
 
 def check_can_change(objects: Iterable[Object], baked: Container[Object] = ()) -> None:
-    """Refuse, before any is touched, if the bakes on these, or new ones on `baked`, are locked."""
+    """Raise a BakeError if Edit Mode or the NLA's Tweak Mode would prevent changing bakes.
+
+    baked: the objects that are about to get a bake, whether or not they have one now.
+    """
     for obj in objects:
         if obj.mode == "EDIT":
             raise BakeError(obj.name, "it is in Edit Mode", "Leave Edit Mode first")
@@ -134,5 +143,5 @@ def set_aside(bakes: Iterable[Bake], transaction: Transaction) -> None:
 
 
 def refresh(scene: Scene) -> None:
-    """Play the animation again on the current frame, over whatever values were left behind."""
+    """Evaluate the animation on the current frame again, over any values that were left behind."""
     scene.frame_set(scene.frame_current, subframe=scene.frame_subframe)

@@ -1,4 +1,4 @@
-"""What every writer does. And every display, which shows the same in the preview."""
+"""The interfaces of writers, which store a track as a bake, and of displays, which preview one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -12,57 +12,60 @@ from ..blender.types import Object
 from ..read.context import BakeContext
 from .posing import Posing
 
-_MAX_COORDINATE = 1e38
+_MAX_COORDINATE = 1e38  # A little under the largest 32-bit float.
 
 
 class Writer(ABC):
-    """Frames are counted from 0."""
+    """Stores one body's track in the scene. Frames are counted from 0.
+
+    The order of calls is `begin`, `add` for each frame, `replay`, and `write`.
+    """
 
     @abstractmethod
     def __init__(self, reader: Any, context: BakeContext) -> None:
-        """Refuse what could not be written. Nothing changes yet."""
+        """Raise a BakeError for what could not be written, and change nothing yet."""
 
     @abstractmethod
     def peak_bytes(self) -> int: ...
 
     def begin(self, transaction: Transaction) -> None:  # noqa: B027
-        """Before the first frame."""
+        """Prepare for the first frame."""
 
     @abstractmethod
     def add(self, track: Any) -> None:
-        """Take the next frame."""
+        """Take the result of the next frame."""
 
     def posings(self, frame: int, track: Any) -> list[Posing]:
-        """What shows one frame in the scene, to a later stage or in the preview."""
+        """The poses that show one frame in the scene, to a later stage or in the preview."""
         return []
 
     def replay(self, evaluator: Evaluator, transaction: Transaction) -> Iterator[int]:
-        """Look at the scene once more, with earlier stages written.
+        """Read the scene a second time, now that earlier stages are written.
 
-        Yields each frame that it wants evaluated before it goes on.
+        Yields each frame that must be evaluated before it goes on.
         """
         return iter(())
 
     @abstractmethod
     def write(self, transaction: Transaction) -> Iterator[float]:
-        """Put the bake into the scene. Yields the share that is done."""
+        """Put the bake into the scene. Yields the fraction done."""
 
 
 class Display(ABC):
-    """It shows a result in the preview, where a writer's poses cannot."""
+    """Shows a result in the preview, where a writer's posings cannot."""
 
-    needs_evaluator = False  # The evaluator must stand on the frame that is shown.
+    needs_evaluator = False  # The evaluator must be on the frame that is shown.
 
     @abstractmethod
     def show(self, tracks: Sequence[Any], index: int) -> None:
-        """tracks: its own, for all the frames that are ready."""
+        """Show frame `index`. `tracks` has the body's track for each frame that is ready."""
 
     @abstractmethod
     def hide(self) -> None: ...
 
 
 def check_finite(values: Array, obj: Object, frame: int) -> None:
-    """In single precision, as Blender will store them."""
+    """Raise a BakeError unless the values are finite as the 32-bit floats that Blender stores."""
     if not abs(values).max(initial=0.0) < _MAX_COORDINATE:
         cause = f"its simulation ran away on frame {frame}"
         raise BakeError(obj.name, cause, "Bring its settings nearer to their defaults")

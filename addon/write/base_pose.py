@@ -1,7 +1,8 @@
-"""Keeping the values of channels that the bake keys and the artist does not.
+"""The base pose: the values of the channels that a bake keys and the artist does not.
 
-They go into an action of their own, under the bake. It shows them outside the bake's range, it
-is the record that Clear restores them from, and Blender keeps its paths right through renames.
+Blender has nowhere else to keep these, since playing the bake overwrites the properties. They go
+into an action of their own, in a track under the bake. That action shows them outside the bake's
+range, Clear restores them from it, and Blender keeps its data paths right when a bone is renamed.
 """
 
 from collections import Counter
@@ -13,13 +14,16 @@ from ..blender.curves import Curves, discard, new_action
 from ..blender.types import ID, AnimData, FCurve
 from .strips import new_track, remove_strip, strips_with_role
 
-POSE = "pose"
+POSE = "pose"  # The role of that action.
 
 
 def store_base_pose(
     owner: ID, unkeyed: set[Channel], partial: list[FCurve], first: int, last: int
 ) -> None:
-    """partial: see `partial_quaternions`. They are sampled from frame `first` to `last`."""
+    """Key the present values of the `unkeyed` channels, in a track from frame `first` to `last`.
+
+    partial: curves from `partial_quaternions`, which are sampled into the same action.
+    """
     whole = {(curve.data_path, index) for curve in partial for index in range(4)}
     values = {channel: ChannelProperty(owner, channel) for channel in unkeyed | whole}
     base = {channel for channel, value in values.items() if value.exists}
@@ -42,7 +46,11 @@ def base_pose_values(owner: ID) -> dict[Channel, float]:
 
 
 def restore_base_pose(owner: ID, baked: set[Channel]) -> None:
-    """A strip that stops playing leaves its last values behind."""
+    """Remove the base pose's track, and give its channels and the `baked` ones their values back.
+
+    A strip that stops playing leaves its last values behind. A channel that is not in the base pose
+    gets its default.
+    """
     base = base_pose_values(owner)
     for track, strip in strips_with_role(owner, POSE):
         action = strip.action
@@ -56,7 +64,7 @@ def restore_base_pose(owner: ID, baked: set[Channel]) -> None:
 def partial_quaternions(animation: AnimData) -> list[FCurve]:
     """The active action's curves on quaternions that it keys only in part.
 
-    A strip resets the components that it leaves out, so one strip has to hold all four.
+    A strip resets the components that it leaves out, so one strip has to key all four.
     """
     playing = (curve for curve in compat.curves_of(animation) if channels_of([curve]))
     curves = [curve for curve in playing if curve.data_path.endswith("rotation_quaternion")]
@@ -65,7 +73,7 @@ def partial_quaternions(animation: AnimData) -> list[FCurve]:
 
 
 class ChannelProperty:
-    """One animatable value. Its bone or constraint may be gone."""
+    """The value that one channel animates. Its bone or constraint may no longer exist."""
 
     def __init__(self, owner: ID, channel: Channel) -> None:
         path, self._index = channel
@@ -89,6 +97,7 @@ class ChannelProperty:
         return value[self._index] if self._is_array else value
 
     def restore(self, value: float | None) -> None:
+        """Set the value, or the default for None."""
         if not self.exists:
             return
         value = self.default if value is None else type(self.default)(value)

@@ -1,4 +1,10 @@
-"""Writing bone tracks as keyframes, in a layer over the artist's animation."""
+"""Writing bone tracks as keyframes, in a layer over the artist's animation.
+
+A track has world transforms, whereas Blender keys each bone's location, rotation and scale relative
+to its parent, before constraints. So those channels are solved for, and only the ones that the
+simulation changed are keyed. A moved bone's constraints are keyed off, since their effect is in the
+track already. A bone that keys cannot pose gets a follower (followers.py).
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -29,15 +35,16 @@ from .generated import collection_beside
 from .key_tolerance import bone_leeway, reduction_of
 from .posing import ChannelValues, Posing
 
-# Ten keyframes and Blender's evaluated copy of them, and our own arrays.
+# Ten keyframes of 72 bytes, Blender's evaluated copy of them, and the writer's own arrays.
 BYTES_A_BONE_AND_FRAME = 2 * 10 * 72 + 1200
-# In radians, or as a share of a bone's length. Less than this is rounding.
+# A smaller change is only rounding. In radians, or as a fraction of a bone's length or scale.
 _ROUNDING = 2e-5
+# How far channels may miss a pose, relative to its size, and still count as showing it.
 _SHEAR_TOLERANCE = 1e-4
 
 
 class _NeededChannels(NamedTuple):
-    """For each bone, which of its channels the bake has to key."""
+    """For each bone, whether the bake has to key each of its channels."""
 
     location: Array
     rotation: Array
@@ -55,7 +62,7 @@ class BoneWriter(Writer):
         self._paths = [bone.path_from_id() for bone in self._bones]
         self._transforms: list[Array] = []
         self._fade = context.fade_frames if reader.fades else 0
-        self._margins: list[AnimatedPose] = []  # The animation while it fades in, and then out.
+        self._margins: list[AnimatedPose] = []  # The animation during the fade in and the fade out.
 
     def peak_bytes(self) -> int:
         return len(self._bones) * len(self._context.frames) * BYTES_A_BONE_AND_FRAME
@@ -80,18 +87,23 @@ class BoneWriter(Writer):
 
     @cached_property
     def _overruling(self) -> list[Struct]:
-        """The constraints and drivers that would overrule our values."""
+        """The constraints and drivers that would overrule the values of the channels."""
         channels = {f"{path}.{name}" for path in self._paths for name in WIDTHS}
         drivers = [curve for curve in drivers_of(self._rig) if curve.data_path in channels]
         return [*drivers, *(constraint for bone in self._bones for constraint in bone.constraints)]
 
     def replay(self, evaluator: Evaluator, transaction: Transaction) -> Iterator[int]:
-        """A strip fades into the bones' own channels, which lack the effect of the constraints that
-        the bake switches off. So for such bones the fade is keyed, from the animation's poses."""
+        """Read the animation just outside the range, if the fade has to be keyed.
+
+        A strip's blending fades into the bones' own channels, which lack the effect of the
+        constraints that the bake switches off. So with constraints the fade is keyed, toward the
+        evaluated poses.
+        """
         if not (self._fade and any(bone.constraints for bone in self._rig.pose.bones)):
             return
         frames, poses = self._context.frames, Poses(self._rig, self._context, self._bones)
-        with suppress(BakeError):  # Out there the rig may be scaled to nothing.
+        # Outside the range, the rig may have a scale of zero.
+        with suppress(BakeError):
             for index in (*range(-self._fade, 0), *range(len(frames), len(frames) + self._fade)):
                 yield index
                 poses.read_pose(evaluator, frames.start + index)
@@ -105,7 +117,8 @@ class BoneWriter(Writer):
         plain, baked = self._solve(animated.poses, animated), self._solve(goals, throughout)
         needs = self._needs(plain, baked)
         followed = self._needs_follower(needs, plain, animated)
-        if followed.any():  # Their children now hang on exact poses.
+        # Followers give exact poses, which changes their children's channels.
+        if followed.any():
             self._joints["exact"] = followed
             plain, baked = self._solve(animated.poses, animated), self._solve(goals, throughout)
             needs = self._needs(plain, baked)
@@ -131,7 +144,7 @@ class BoneWriter(Writer):
                 tolerance = tolerances[bone.name][name] or None
                 curves.add_vector(f"{path}.{name}", numbers, rows, tolerance)
             for constraint in bone.constraints if needs.unconstrained[index] else ():
-                # Not the influence, which a driver would win.
+                # `enabled` is keyed, since a driver on `influence` would win over keys.
                 curves.add((constraint.path_from_id("enabled"), 0), frames[:1], [0.0])
             if followed[index]:
                 home = collection_beside(self._rig, scene)
@@ -143,7 +156,7 @@ class BoneWriter(Writer):
     def _with_margins(
         self, needs: _NeededChannels, keyed: dict[str, dict[str, Array]], goals: Array
     ) -> tuple[dict[str, dict[str, Array]], Array]:
-        """Both, with the frames of the fade before and after them."""
+        """The channels and the goals, each extended by the frames of the fade at both ends."""
         before, after = self._margins[: self._fade], self._margins[self._fade :]
         animated = _stacked([*before, *self._reader.history, *after])
         plain = self._channels(needs, self._solve(animated.poses, animated))
@@ -157,6 +170,7 @@ class BoneWriter(Writer):
         return solve_channels(self._joints, goals, animated.parent_poses, animated.scales)
 
     def _channels(self, needs: _NeededChannels, baked: Channels) -> dict[str, dict[str, Array]]:
+        """The values to key, by the bone's name and the property's, with a row for each frame."""
         rotations, keyed = self._rotation_curves(baked), {}
         for index, bone in enumerate(self._bones):
             names = ("location", rotation_property(bone.rotation_mode), "scale")
@@ -167,26 +181,29 @@ class BoneWriter(Writer):
     def _rotation_curves(self, baked: Channels) -> dict[int, Array]:
         curves: dict[int, Array] = {}
         for mode, members in self._by_mode.items():
-            # Our curves start on the same branch as the artist's, so that neither jumps.
+            # Start from the artist's values, so that blending never goes the long way round.
             first = self._reader.first_rotations[rotation_property(mode)][members]
             values = rotation_values(mode, baked.rotations[:, members], first)
             curves |= dict(zip(members, values.swapaxes(0, 1), strict=True))
         return curves
 
     def _needs(self, plain: Channels, baked: Channels) -> _NeededChannels:
-        """Key what the simulation changed, and all that a constraint was responsible for."""
+        """Choose the channels that the simulation changed, and all those of constrained bones.
+
+        plain, baked: the channels that show the animation, and those that show the simulation.
+        """
         lengths = np.array([bone.bone.length for bone in self._bones])
         # Poses are single precision, so rounding grows with the distance from the origin.
         rounding = 1e-6 * abs(plain.poses[:, :, 3]).max()
-        location = (
-            _max_difference(plain.locations, baked.locations) > _ROUNDING * lengths + rounding
-        )
+        distances = _max_difference(plain.locations, baked.locations)
+        location = distances > _ROUNDING * lengths + rounding
         rotation = _max_difference(plain.rotations, baked.rotations) > _ROUNDING
         scale = _max_difference(plain.scales, baked.scales) > _ROUNDING * _max_difference(
             plain.scales, 0.0
         )
         is_cut_short = len(plain.poses) < len(baked.poses)
-        if is_cut_short:  # Whatever the artist animates may have changed since.
+        # The animation was not read to the end, so any animated channel may differ.
+        if is_cut_short:
             paths = animated_paths(self._rig)
             for index, (bone, path) in enumerate(zip(self._bones, self._paths, strict=True)):
                 location[index] |= f"{path}.location" in paths
@@ -202,7 +219,7 @@ class BoneWriter(Writer):
     def _warn_of_torn_joints(
         self, plain: Channels, animated: AnimatedPose, needs: _NeededChannels
     ) -> None:
-        """Spline IK can take a connected bone off its parent. No key or other constraint can."""
+        """Warn if Spline IK pulls a connected bone off its parent, which no key can reproduce."""
         heads = animated.poses[:, :, 3]
         torn = _max_difference(plain.poses[:, :, 3], heads) > _SHEAR_TOLERANCE * abs(heads).max()
         for index in np.flatnonzero(torn & needs.unconstrained & self._joints["connected"])[:1]:
@@ -212,13 +229,11 @@ class BoneWriter(Writer):
     def _needs_follower(
         self, needs: _NeededChannels, plain: Channels, animated: AnimatedPose
     ) -> Array:
+        """For each bone, whether its pose is sheared or a driver would overrule its keys."""
         driven = {path for path, _ in driven_channels(self._rig)}
         size = _max_difference(animated.poses[:, :, :3], 0.0)
-        sheared = (
-            _max_difference(plain.poses[:, :, :3], animated.poses[:, :, :3])
-            > _SHEAR_TOLERANCE * size
-        )
-        followed = sheared & needs.unconstrained
+        shear = _max_difference(plain.poses[:, :, :3], animated.poses[:, :, :3])
+        followed = (shear > _SHEAR_TOLERANCE * size) & needs.unconstrained
         for index, (bone, path) in enumerate(zip(self._bones, self._paths, strict=True)):
             names = ("location", rotation_property(bone.rotation_mode), "scale")
             keyed = {f"{path}.{names[at]}" for at in range(3) if needs[at][index]}
@@ -229,7 +244,7 @@ class BoneWriter(Writer):
 
 
 def _faded_into(plain: Array, baked: Array) -> Array:
-    """`plain` has a margin of frames at each end, over which the bake's departure from it dies."""
+    """Extend `baked` to the frames of `plain`, which has a margin at each end, fading into it."""
     margin = (len(plain) - len(baked)) // 2
     widths = [(margin, margin), *[(0, 0)] * (baked.ndim - 1)]
     return plain + np.pad(baked - plain[margin:-margin], widths, "linear_ramp")
@@ -244,7 +259,10 @@ def _in_rig_space(transforms: Array, animated: AnimatedPose) -> Array:
 
 
 def _max_difference(a: Array, b: Array | float) -> Array:
-    """The largest difference for each bone. a: (frames, bones, ...). It holds if it ends first."""
+    """The largest difference for each bone, over arrays of (frames, bones, ...).
+
+    If `a` has fewer frames than `b`, its last frame stands for the rest.
+    """
     b = np.broadcast_to(b, a.shape) if isinstance(b, float) else b
     gaps = abs(a - b[: len(a)]).max(axis=0)
     if len(rest := b[len(a) :]):

@@ -1,7 +1,7 @@
 """Writing vertex tracks to a point cache, which a Mesh Cache modifier plays after the cage.
 
-Only one frame is in memory at a time. Offsets go to the file as they come, and a second pass turns
-them into positions.
+Unlike shape keys, this keeps only one frame in memory at a time. Offsets go to the file as they
+come, and a second pass turns them into positions in object space.
 """
 
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ from .parts import discard_unused
 from .plain import show_on_copy
 from .shape_keys import is_noise
 
-_BYTES_PER_VERTEX = 200
+_BYTES_PER_VERTEX = 200  # An estimate for the few arrays of one frame.
 
 
 class CacheWriter(MeshWriter):
@@ -69,7 +69,7 @@ class CacheWriter(MeshWriter):
             add_cache(result, self._file.finish(), 0, context, transaction).factor = 1.0
             return
         modifier = add_cache(obj, self._file.finish(), stack.cage_length(obj), context, transaction)
-        # Its influence is keyed, so that it can fade into the animation, and goes with the layer.
+        # The modifier's influence is keyed in a layer, so that it fades and is muted with that.
         bake = PoseBake.to_write_on(obj, context.scene, context.frames, transaction)
         Curves(bake.action).add((modifier.path_from_id("factor"), 0), context.frames[:1], [1.0])
         if self._fade:
@@ -83,10 +83,12 @@ class CacheWriter(MeshWriter):
 def add_cache(
     obj: Object, path: Path, place: int, context: BakeContext, transaction: Transaction
 ) -> Struct:
-    """Returns the new modifier, at an influence of 0. place: among the others."""
+    """Add a Mesh Cache modifier at index `place` in the stack, with an influence of 0."""
     modifier = obj.modifiers.new("physbake", "MESH_CACHE")
     transaction.on_failure(ModifierBake(modifier).remove)
-    if modifier.name != "physbake":  # Never on a result, which may be gone by the end.
+    # The last bake still has the name. This is never so on a new result, which may be deleted
+    # before the commit.
+    if modifier.name != "physbake":
         transaction.name(modifier, "physbake")
     modifier.cache_format, modifier.filepath = "PC2", relative(path, bpy.data.filepath)
     modifier.frame_start, modifier.factor = context.frames[0], 0.0

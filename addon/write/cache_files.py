@@ -1,4 +1,4 @@
-"""Writing a point cache, in the PC2 format."""
+"""Writing a point cache in the PC2 format, which Blender's Mesh Cache modifier reads."""
 
 import shutil
 import zlib
@@ -18,10 +18,11 @@ from ..caches.clean_up import delete
 from ..caches.damage import PC2_HEADER
 from ..read.context import BakeContext
 
-_POINT = np.dtype(("<f4", 3))
+_POINT = np.dtype(("<f4", 3))  # Three little-endian 32-bit floats.
 
 
 def check_room(obj: Object, context: BakeContext, vertex_count: int) -> None:
+    """Raise a BakeError unless the .blend is saved and its disk has room for the cache."""
     if not context.blend_path:
         raise BakeError(obj.name, "its Cache goes beside the .blend", "Save the file first")
     needed = vertex_count * len(context.frames) * _POINT.itemsize
@@ -32,7 +33,7 @@ def check_room(obj: Object, context: BakeContext, vertex_count: int) -> None:
 
 
 class CacheFile:
-    """It has a temporary name until `finish`."""
+    """A PC2 file whose frames can be read and rewritten. It has a temporary name until `finish`."""
 
     def __init__(self, obj: Object, context: BakeContext, transaction: Transaction) -> None:
         self._obj, self._transaction, self._first = obj, transaction, context.frames[0]
@@ -59,6 +60,7 @@ class CacheFile:
             return np.frombuffer(self._file.read(self._points * _POINT.itemsize), _POINT)
 
     def finish(self) -> Path:
+        """Write the header, name the file for its content, and return its path."""
         digest = 0
         for index in range(self._frames):
             digest = zlib.crc32(self.read(index).data, digest)
@@ -82,6 +84,7 @@ class CacheFile:
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        """Turn an OSError in the block into a BakeError."""
         try:
             yield
         except OSError as error:

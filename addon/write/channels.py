@@ -1,4 +1,4 @@
-"""A rig's simulated transforms as the values of its pose bones' properties."""
+"""Describing how Blender's bones inherit from their parents, so the core can solve for channels."""
 
 from collections.abc import Sequence
 
@@ -12,6 +12,7 @@ from ..read.bones import parents_of, rests_of
 
 
 def joints_of(bones: Sequence[PoseBone], parents: Array) -> Array:
+    """A JOINT record for each bone. `parents` are indices into `bones`, or -1."""
     joints = np.zeros(len(bones), JOINT)
     joints["parent"] = parents
     own, rig = [bone.bone for bone in bones], bones[0].id_data

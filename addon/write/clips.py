@@ -1,4 +1,8 @@
-"""The clips on a replica. Each waits in a muted track, and one is the active action."""
+"""Listing and switching the baked clips of a character.
+
+The clips are actions on the replica of its rig. Each is stored in a muted NLA track, and the one
+that is shown is also the active action.
+"""
 
 from typing import NamedTuple
 
@@ -10,13 +14,15 @@ from .strips import strips_with_role
 
 
 class Clip(NamedTuple):
+    """A named range of frames that is baked or exported as one animation."""
+
     name: str
     frames: range
     loop: bool
 
 
 def clips_on(obj: Object | None) -> list[Clip]:
-    """Those of a rig's replica."""
+    """The clips on the replica of a rig. Any other object has none."""
     if not tags.has_role(obj, tags.RESULT) or tags.details_of(obj).get("character") != obj:
         return []
     found = (tags.details_of(strip.action) for _, strip in strips_with_role(obj, tags.RESULT))
@@ -28,7 +34,7 @@ def clips_on(obj: Object | None) -> list[Clip]:
 
 
 def animated_blocks_of(replica: Object) -> list[ID]:
-    """All that the clips of a rig's replica animate."""
+    """The objects and the shape-key IDs that the clips on a rig's replica animate."""
     objects = [
         obj
         for obj in bpy.data.objects
@@ -54,5 +60,6 @@ def shown_clip(replica: Object) -> str:
 
 
 def show_clip_of(rig: Object, action: Action | None) -> None:
+    """Show the clip that was baked from this action of the artist's rig."""
     if action and rig.physbake.result:
         show_clip(rig.physbake.result, action.name)

@@ -1,6 +1,7 @@
-"""Keys that make the artist's animation loop in the bake's range, where it nearly does.
+"""Retiming the artist's animation so that it loops exactly in the bake's range, if it nearly does.
 
-They are the first thing in the object's layer, so every simulation sees an exact cycle.
+A simulation can only loop on an exact cycle. The retimed keys are written to the object's layer
+before anything is simulated, so the artist's own action stays as it is.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,6 +23,7 @@ from .bakes import serving_layer
 def close_cycles(
     objects: Sequence[Object], context: BakeContext, transaction: Transaction
 ) -> Iterator[float]:
+    """Key each object's retimed cycle, and warn if another range would keep its speed better."""
     frames = context.frames
     for obj in objects:
         paths = _keyed_transforms(obj)
@@ -40,12 +42,13 @@ def close_cycles(
 
 
 def whole_cycle(obj: Object, scene: Scene, frames: range) -> range:
-    """The range near to this one in which its cycle keeps its speed best."""
+    """The range with the same start in which the object's cycle best keeps its speed."""
     retimed = _retimed(obj, _keyed_transforms(obj), scene, frames)
     return range(frames[0], frames[0] + round(retimed.period) + 1) if retimed else frames
 
 
 def _keyed_transforms(obj: Object) -> list[str]:
+    """The data paths of the keyed transform properties of an object and its bones."""
     owners = ["", *(f"{bone.path_from_id()}." for bone in (obj.pose.bones if obj.pose else ()))]
     keyed = {path for path, _ in keyed_channels(obj)}
     paths = (owner + name for owner in owners for name in TRANSFORM_PROPERTIES)
@@ -63,6 +66,7 @@ def _retimed(obj: Object, paths: list[str], scene: Scene, frames: range) -> Reti
             evaluated = evaluator[obj]
             return np.array([value for path in paths for value in evaluated.path_resolve(path)])
 
+        # Root motion can be in any location, or in any channel of the top three levels of bones.
         bones = obj.pose.bones if obj.pose else ()
         limbs = {bone.path_from_id() for bone in bones if len(bone.parent_recursive) > 2}
         roots = [

@@ -1,4 +1,4 @@
-"""Copying F-curves and the settings of a strip, which Blender's Python has no call for."""
+"""Copying F-curves and the settings of an NLA strip, for which Blender's Python API has no call."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -8,13 +8,14 @@ import numpy as np
 from ..blender import arrays
 from ..blender.types import FCurve, Struct
 
+# The number of components and the type of each property of a keyframe.
 _KEYFRAME_FIELDS = {
     **dict.fromkeys(("interpolation", "easing", "type"), (1, np.int32)),
     **dict.fromkeys(("handle_left_type", "handle_right_type"), (1, np.int32)),
     **dict.fromkeys(("co", "handle_left", "handle_right"), (2, np.float32)),
     **dict.fromkeys(("back", "amplitude", "period"), (1, np.float32)),
 }
-# In this order, since each of the first five moves the strip's end.
+# They are set in this order, since each of the first five moves the strip's end.
 _STRIP_SETTINGS = (
     *("action_frame_end", "action_frame_start", "scale", "repeat", "frame_start_ui", "blend_type"),
     *("extrapolation", "blend_in", "blend_out", "use_reverse", "influence", "strip_time"),
@@ -23,14 +24,14 @@ _STRIP_SETTINGS = (
 
 
 def copy_curves(curves: Iterable[FCurve], target: Struct) -> None:
-    """Those whose channels the collection lacks."""
+    """Copy curves into a collection of F-curves, except those whose channel it has already."""
     for curve in curves:
         if not target.find(curve.data_path, index=curve.array_index):
             _copy_curve(curve, target.new(curve.data_path, index=curve.array_index))
 
 
 def copy_strip(strip: Struct, twin: Struct) -> None:
-    """How it plays its action."""
+    """Give `twin` the timing and the blending of `strip`."""
     for name in _STRIP_SETTINGS:
         setattr(twin, name, getattr(strip, name))
     for curve in strip.fcurves:
@@ -52,7 +53,7 @@ def _copy_curve(curve: FCurve, twin: FCurve) -> None:
 
 
 def _copy_settings(struct: Struct, twin: Struct) -> None:
-    """Twice over, since a range's start and its end limit each other."""
+    """Copy all editable properties twice, since a range's start and its end limit each other."""
     names = [name for name, each in struct.bl_rna.properties.items() if not each.is_readonly]
     values: dict[str, Any] = {name: getattr(struct, name) for name in names}
     for name, value in 2 * list(values.items()):

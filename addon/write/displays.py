@@ -1,4 +1,8 @@
-"""Showing the tracks that move points. The artist's meshes themselves are never written to."""
+"""Showing moving points in the preview, without ever writing to the artist's mesh.
+
+Each frame goes into the vertices of a helper mesh, and a temporary Geometry Nodes modifier copies
+it from there.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -20,9 +24,14 @@ PREVIEW_NAME = "physbake preview"
 
 
 class PointDisplay(Display):
-    """A nodes modifier that moves each point by a vertex of a helper mesh."""
+    """Moves each point of an object by the helper's vertex with the same index."""
 
     def __init__(self, obj: Object, count: int, place: int, is_offset: bool) -> None:
+        """Add the modifier at index `place` in the stack.
+
+        count: the number of points.
+        is_offset: the values are offsets along the world's axes, and not positions in object space.
+        """
         mesh = tags.mark_scratch(bpy.data.meshes.new(PREVIEW_NAME))
         self._helper = tags.mark_scratch(bpy.data.objects.new(PREVIEW_NAME, mesh))
         mesh.vertices.add(count)
@@ -45,6 +54,8 @@ class PointDisplay(Display):
 
 
 class VertexDisplay(PointDisplay):
+    """Shows a vertex track on a mesh's cage."""
+
     def __init__(self, reader: Any, *_: object) -> None:
         super().__init__(reader.obj, reader.cage.vertex_count, stack.cage_length(reader.obj), True)
         self._reader = reader
@@ -60,7 +71,7 @@ def move_vertices(obj: Object, points: Array) -> None:
 
 
 def _new_tree(helper: Object, is_offset: bool) -> ID:
-    """It does nothing while the helper is at the origin. Offsets are along the world's axes."""
+    """The modifier's nodes. They do nothing while the helper is at the origin."""
     tree = tags.mark_scratch(new_modifier_tree(f".{PREVIEW_NAME}"))
     node = partial(add_node, tree)
     played = node("GeometryNodeObjectInfo", 0, helper)

@@ -1,8 +1,8 @@
-"""Taking an edit to a baked object or bone as the artist's new start.
+"""Adopting the artist's edit to a baked object or bone as its new starting transform.
 
-The bake keys their channels, so Blender would drop the edit with the next frame. A channel that
-nothing of the artist's animates, and whose value is not the bake's, was edited. The same edit is
-then made to the pose that waits under the bake, and to the bake's keys, so that it stays on show.
+The bake keys these channels, so Blender would drop the edit on the next change of frame. A channel
+counts as edited if the artist does not animate it and its value is not the bake's. The same edit is
+then made to the base pose under the bake, and to the bake's keys so that it stays visible.
 """
 
 import math
@@ -32,25 +32,28 @@ from .base_pose import ChannelProperty, base_pose_values
 from .followers import PoseBake
 from .layer import layers_of
 
-_ROUNDING = 4e-6  # As a fraction of a value's size, or of 1.
+# A smaller change is rounding. It is relative to the value, or to 1 if that is more.
+_ROUNDING = 4e-6
 
-_last_spaces: dict[int, LocalSpace] = {}  # Of each baked object, by its `session_uid`.
+# The local space of each baked object when it was last seen, by its `session_uid`.
+_last_spaces: dict[int, LocalSpace] = {}
 
 
 @dataclass
 class _Edit:
-    """To one object or bone. Rotations are in its present mode."""
+    """An edit to one object or bone. Rotations are in its present rotation mode."""
 
     holder: Struct
-    curves: dict[str, list[FCurve]]  # The bake's, by the property's name.
-    start: Channels = field(default_factory=dict)  # What waits under the bake.
+    curves: dict[str, list[FCurve]]  # The bake's curves, by the property's name.
+    start: Channels = field(default_factory=dict)  # The base pose.
     shown: Channels = field(default_factory=dict)  # What the bake shows on this frame.
-    given: Channels = field(default_factory=dict)  # What the artist has made of that.
+    given: Channels = field(default_factory=dict)  # The values after the edit.
     spaces: tuple[LocalSpace, LocalSpace] | None = None  # Before and after, if they differ.
     old_mode: str = ""  # The rotation mode of the bake's keys, if the artist has chosen another.
-    is_placed: bool = False  # It starts just as it is given, wherever its last start was.
+    is_placed: bool = False  # The given values become the start as they are, and not as an offset.
 
     def keyed_on(self, times: Array) -> Channels:
+        """The values of the bake's curves at these times in its action."""
         rows = {name: _sampled(own, times) for name, own in self.curves.items()}
         return self.in_present_mode(rows)
 
@@ -64,13 +67,14 @@ class _Edit:
 
 
 def remember_space(obj: Object) -> LocalSpace | None:
-    """Returns the last one that was noted."""
+    """Remember the object's local space, and return the one that was remembered before."""
     last = _last_spaces.get(obj.session_uid)
     _last_spaces[obj.session_uid] = local_space_of(obj)
     return last
 
 
 def adopt_edits(objects: Iterable[Object], scene: Scene) -> None:
+    """Find the edits to these objects' baked channels, and apply each to its bake and base pose."""
     found = {}
     for obj in objects:
         for bake in (each for each in layers_of(obj, PoseBake) if not each.muted):
@@ -78,7 +82,7 @@ def adopt_edits(objects: Iterable[Object], scene: Scene) -> None:
                 found[bake] = [(edit, *_keys_after(edit)) for edit in edits]
     if not found:
         return
-    # In two passes, since Blender searches the whole file for each action that it deletes.
+    # There are two passes so that the old actions are deleted in one batch, before any is made.
     with discarding_together():
         for bake, changes in found.items():
             bake.mute()
@@ -94,6 +98,7 @@ def adopt_edits(objects: Iterable[Object], scene: Scene) -> None:
 
 
 def _edits_to(bake: PoseBake, scene: Scene) -> list[_Edit]:
+    """The edits to the object and to the bones that this bake keys."""
     obj, then = bake.owner, remember_space(bake.owner)
     playback = bake.playback_on(np.array([scene.frame_current_final]))
     # A hidden object is not evaluated, so its channels may hold any frame.
@@ -134,6 +139,7 @@ def _compared(
     time: float,
     influence: float,
 ) -> _Edit:
+    """Compare the channels of an object or a bone with what the bake shows at this time."""
     whole = {name: own for name, own in curves.items() if len(own) == WIDTHS[name]}
     edit = _Edit(holder, {n: sorted(own, key=lambda c: c.array_index) for n, own in whole.items()})
     start, shown, is_free = {}, {}, {}
@@ -157,7 +163,7 @@ def _compared(
 
 
 def _mode_of(name: str, values: Array, holder: Struct) -> str:
-    """The one in which these values of a property are the holder's present rotation."""
+    """The rotation mode in which these values of a property best match the holder's rotation."""
     mode = holder.rotation_mode
     now = rotation_axes(mode, np.array(getattr(holder, rotation_property(mode))))
     modes = (m for m in (*EULER_ORDERS, "QUATERNION", "AXIS_ANGLE") if rotation_property(m) == name)
@@ -177,12 +183,16 @@ def _resolved(obj: Object, path: str) -> Struct | None:
 
 
 def _are_free(name: str, channels: list[Channel], animated: set[Channel]) -> Array:
+    """Which components the artist does not animate. A four-component rotation counts as a whole."""
     is_free = np.array([each not in animated for each in channels])
     return is_free & (is_free.all() or name == "rotation_euler" or name not in ROTATIONS)
 
 
 def _is_explained(edit: _Edit, bake: PoseBake, scene: Scene) -> bool:
-    """Whether the bake shows these values, now or on another frame. An undo can leave those."""
+    """Whether the values are no edit: the base pose, or what the bake shows on some frame.
+
+    An undo can leave the values of another frame in the channels.
+    """
     mode = edit.holder.rotation_mode
     changed = [name for name in edit.given if not _is_near(edit.given[name], edit.shown[name])]
     if changed == [rotation_property(mode)]:
@@ -217,7 +227,7 @@ def _sampled(curves: list[FCurve], times: Array) -> Array:
 
 
 def _edited(rows: Channels, edit: _Edit) -> Channels:
-    """rows: (frames, width) for each property. Returns those that the edit changes."""
+    """Apply an edit to (frames, components) rows of each property. Returns those that change."""
     shown, given, mode = edit.shown, edit.given, edit.holder.rotation_mode
     if edit.spaces:
         return rebased(rows, shown, given, mode, *edit.spaces)
@@ -236,14 +246,14 @@ def _edited(rows: Channels, edit: _Edit) -> Channels:
 
 
 def _keys_after(edit: _Edit) -> tuple[Array, Channels]:
-    """The frames, and the new values on them."""
+    """The frames of the bake's keys, and their values after the edit."""
     ranges = np.array([curve.range() for own in edit.curves.values() for curve in own])
     frames = np.arange(math.floor(ranges.min()), math.ceil(ranges.max()) + 1)
     return frames, _edited(edit.keyed_on(frames), edit)
 
 
 def _set_start(edit: _Edit) -> None:
-    """Where it takes the given values, it takes them to the last bit."""
+    """Apply the edit to the base pose. Values that are taken as given are copied bit for bit."""
     is_at_start = all(_is_near(edit.start[name], edit.shown[name]) for name in edit.start)
     is_exact = is_at_start or (edit.is_placed and not edit.old_mode)
     for name, (row,) in _edited({n: own[None] for n, own in edit.start.items()}, edit).items():
@@ -253,7 +263,10 @@ def _set_start(edit: _Edit) -> None:
 
 
 def _replace_keys(bake: PoseBake, edits: list[tuple[_Edit, Array, Channels]]) -> None:
-    """In a new action. An undo would not restore the old one, which its steps show unchanged."""
+    """Write the new keys into a copy of the bake's action.
+
+    An undo would not restore an action that was changed in place, since its steps show no change.
+    """
     converted = (edit for edit, _, _ in edits if edit.old_mode)
     stale = [edit.curves[rotation_property(edit.old_mode)][0].data_path for edit in converted]
     if message := bake.play_a_copy():

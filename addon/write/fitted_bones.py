@@ -1,4 +1,8 @@
-"""Writing vertex tracks as keys on bones that the artist names, such as a cape's chains."""
+"""Writing vertex tracks as keys on existing bones that the artist names, such as a cape's chains.
+
+The weights stay as they are painted. The bones' motion is fitted so that skinning comes as near as
+it can to the simulated vertices.
+"""
 
 import re
 from collections.abc import Iterator
@@ -37,11 +41,12 @@ class FittedBonesWriter(MeshWriter):
         self._rig = rig
         bones = _named_bones(obj, rig, context.output_of(obj).fitted_bones)
         self._poses = Poses(rig, context, bones)
-        self._moves: list[Array] = []
-        # One strip plays all of a rig's bones, and it must not hold those that should fade.
+        self._moves: list[Array] = []  # Each frame's skinning transforms, for all bones.
+        # One strip plays all of a rig's bones, so it must fade if any of them should.
         self._poses.fades = reader.fades or has_trait(rig, Trait.SECONDARY)
 
     def replay(self, evaluator: Evaluator, transaction: Transaction) -> Iterator[int]:
+        """Read the rig's poses, and replace each frame's offsets by positions in armature space."""
         cage, rig, scene = self._cage, self._rig, self._context.scene
         evaluator.want_pose(rig)
         unposed_cage = unposed_copy(self._obj, evaluator)
@@ -67,7 +72,7 @@ class FittedBonesWriter(MeshWriter):
         if not (is_free[bones] * weights)[is_bound].any():
             cause = "none of its Own Bones has any weight on it"
             raise BakeError(self._obj.name, cause, "Paint their weights, or name other bones")
-        # A bone stays on its parent where it must, and where no vertex says otherwise.
+        # A bone keeps its head on its parent if it is connected, or if no vertex has weight on it.
         is_idle = np.bincount(bones.ravel(), weights.ravel(), len(rests)) == 0.0
         is_joined = is_idle | [bone.bone.use_connect for bone in rig.pose.bones]
         joints = np.where(is_joined, parents_of(rig), -1).astype(np.int32)
@@ -85,7 +90,7 @@ class FittedBonesWriter(MeshWriter):
 
 
 def _named_bones(obj: Object, rig: Object, text: str) -> list[PoseBone]:
-    """With their descendants, parents first."""
+    """The bones that a comma-separated list of names with * matches, and their descendants."""
     found = set()
     for name in filter(None, map(str.strip, text.split(","))):
         pattern = re.compile(".*".join(map(re.escape, re.split(r"\*+", name))))

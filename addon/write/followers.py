@@ -1,7 +1,9 @@
-"""Keyed empties that a bone or an object copies, where its own keys cannot express its pose.
+"""Followers: keyed empties that a bone or an object copies where its own keys cannot pose it.
 
-A driver beats keys, and channels cannot shear. The empties hold a bone's pose in the armature's
-space, so they stay right when the armature is moved or duplicated.
+In Blender a driver wins over keys, and location, rotation and scale cannot express shear. A Copy
+Transforms constraint has neither limit. Its target is the last of a chain of three empties, whose
+product can be any affine transform. For a bone they hold the pose in armature space, so they stay
+right when the armature is moved or duplicated.
 """
 
 from collections.abc import Iterator
@@ -19,23 +21,23 @@ from ..blender.transaction import Transaction
 from ..blender.types import Action, Object, PoseBone, Scene, Struct
 from .layer import BAKE, Layer, layers_of
 
-FOLLOWER = "follower"
-_NO_ROTATION = np.array([[1.0, 0.0, 0.0, 0.0]])
+FOLLOWER = "follower"  # The role of these empties and their actions.
+_NO_ROTATION = np.array([[1.0, 0.0, 0.0, 0.0]])  # The identity quaternion.
 
 
 class PoseBake(Layer):
-    """A layer on an object or its bones, with the followers that it switches on."""
+    """A layer on an object or its bones, with the followers whose constraints it keys on."""
 
     def __init__(self, owner: Object, action: Action) -> None:
         super().__init__(owner, action)
-        self._detached: list[Object] = []
+        self._detached: list[Object] = []  # The followers whose constraints `set_aside` removed.
 
     @classmethod
     def to_write_on(
         cls, obj: Object, scene: Scene, frames: range, transaction: Transaction
     ) -> "PoseBake":
-        """It comes muted."""
-        # The last bake is set aside, so one that plays is from an earlier stage of this one.
+        """The object's layer for the bake in progress, muted. It is made if there is none yet."""
+        # The last bake is set aside, so a layer that plays is from an earlier stage of this bake.
         bake = next((each for each in layers_of(obj, cls) if not each.muted), None)
         if bake is None:
             name = f"{obj.name} physbake"
@@ -48,7 +50,7 @@ class PoseBake(Layer):
         return bake
 
     def set_aside(self, transaction: Transaction) -> None:
-        """Even an idle constraint rounds a bone's pose, so the next bake would differ."""
+        """Also remove the followers' constraints, since even an idle one rounds a bone's pose."""
         super().set_aside(transaction)
         for bone, constraint in self.followers():
             self._detached.append(constraint.target)
@@ -72,10 +74,12 @@ class PoseBake(Layer):
             bone.constraints.remove(constraint)
             _discard_empties(empty)
         for empty in self._detached:
-            with suppress(ReferenceError):  # It went with the bake of a duplicate.
+            # It was deleted with the bake of a duplicate.
+            with suppress(ReferenceError):
                 _discard_empties(empty)
 
     def followers(self) -> list[tuple[PoseBone, Struct]]:
+        """The constraints that this layer keys on, each with its bone or object."""
         found = all_followers(self.owner)
         keyed = {path for path, _ in self.channels} if found else set()
         return [(bone, each) for bone, each in found if each.path_from_id("influence") in keyed]
@@ -84,15 +88,17 @@ class PoseBake(Layer):
 def add_follower(
     bone: PoseBone, frames: range, poses: Array, home: Struct, transaction: Transaction
 ) -> Struct:
-    """Returns the bone's or the object's new constraint, at an influence of 0.
+    """Add a follower to a bone or an object, and return its constraint, with an influence of 0.
 
-    poses: (frames, 4, 3). home: the collection for the empties.
+    poses: (frames, 4, 3), in armature space for a bone and in world space for an object.
+    home: the collection for the empties.
     """
     *axes, scales = split_shear(poses)
     rotation, directions = (
         continuous_quaternions(each[:, None], _NO_ROTATION)[:, 0] for each in axes
     )
-    # The last two rotations undo each other between keys too, so nothing wobbles there.
+    # The polar decomposition. The last two rotations are inverses of each other between keys too,
+    # so nothing wobbles there.
     links = (
         {"location": poses[:, 3], "rotation_quaternion": rotation},
         {"rotation_quaternion": directions, "scale": scales},
@@ -113,13 +119,14 @@ def add_follower(
         compat.assign(empty.animation_data_create(), action, compat.only_slot(action))
         transaction.name(empty, name)
         transaction.name(action, name)
-    # Not its final name yet, which the last bake's action still refers to.
+    # It gets its final name at the commit, since the last bake's action still refers to that name.
     constraint = attach(bone, empty, "physbake new")
     transaction.name(constraint, "physbake")
     return constraint
 
 
 def attach(bone: PoseBone, empty: Object, name: str) -> Struct:
+    """Add a Copy Transforms constraint, with an influence of 0, to a bone or an object."""
     constraint = bone.constraints.new("COPY_TRANSFORMS")
     constraint.name, constraint.target = name, empty
     constraint.influence, constraint.owner_space = 0.0, "WORLD" if bone == bone.id_data else "POSE"
@@ -127,12 +134,13 @@ def attach(bone: PoseBone, empty: Object, name: str) -> Struct:
 
 
 def _discard_empties(empty: Object) -> None:
-    """Unless a duplicate of the rig still follows them."""
+    """Delete a chain of empties, unless a duplicate of the rig still follows it."""
     if all(other.target != empty for rig in bpy.data.objects for _, other in all_followers(rig)):
         delete_empties(empty)
 
 
 def delete_empties(empty: Object) -> None:
+    """Delete a follower's chain of empties, from its last, with their actions."""
     while tags.has_role(empty, FOLLOWER):
         parent, action = empty.parent, empty.animation_data and empty.animation_data.action
         bpy.data.objects.remove(empty)
@@ -141,6 +149,7 @@ def delete_empties(empty: Object) -> None:
 
 
 def all_followers(rig: Object) -> list[tuple[PoseBone, Struct]]:
+    """Each follower's constraint on an object or its bones, with whichever of those has it."""
     return [
         (bone, constraint)
         for bone in (rig, *(rig.pose.bones if rig.pose else ()))

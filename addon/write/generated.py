@@ -1,7 +1,8 @@
-"""An object of ours that shows a bake in place of one that cannot show it itself.
+"""Results: generated objects that show a bake in place of a source that cannot show it itself.
 
-The next bake goes into the same object. Clear deletes it, unless the artist has edited it or points
-at it. It is then parked: hidden and without its bake, until the next one.
+The source is hidden while its result is shown. The next bake goes into the same result, so that the
+artist's edits and pointers to it remain. Clear deletes a result, unless the artist has edited it or
+something points at it. It is then parked: hidden and without its bake, until the next one.
 """
 
 from collections.abc import Iterator
@@ -18,8 +19,10 @@ from .merge import merge_result, park
 from .parts import delete
 from .strips import result_actions_of
 
-_SHOWN = -1  # As `physbake.replaced`: no result stands in for the object.
-_FLAGS = {"hide_viewport": 1, "hide_render": 2}  # Its bits otherwise.
+_SHOWN = -1  # The value of `physbake.replaced` while no result stands in for the source.
+# Otherwise it holds the source's own visibility, in these bits.
+_FLAGS = {"hide_viewport": 1, "hide_render": 2}
+# The types of ID that use an object just by containing or displaying it.
 _NO_POINTERS = {"COLLECTION", "SCENE", "SCREEN", "WORKSPACE", "WINDOWMANAGER"}
 
 
@@ -30,13 +33,13 @@ def source_of(obj: Object) -> Object | None:
 
 
 def result_name(source: Object) -> str:
-    """That of the object that will show its next bake."""
+    """The name of the object that will show the source's next bake."""
     last = next(iter(earlier_results(source)), None)
     return last.name if last and baselines.is_renamed(last) else f"{source.name} physbake"
 
 
 def earlier_results(source: Object) -> list[Object]:
-    """The one that shows its last bake, and the one that is parked."""
+    """The result that shows the source's last bake, and the one that is parked, if they exist."""
     found = (source.physbake.result, source.physbake.parked) if tags.has_settings(source) else ()
     return [each for each in found if _made_for(each) == source]
 
@@ -45,12 +48,12 @@ def generated_bakes(obj: Object) -> list["GeneratedBake"]:
     result = obj.physbake.result
     if result and source_of(result) == obj:
         return [GeneratedBake(obj, result)]
-    # The result was deleted, or this is a copy of its source. It may still be hidden.
+    # The result was deleted, or this object is a copy of a source. It may still need unhiding.
     return [GeneratedBake(obj, None)] if result or obj.physbake.replaced != _SHOWN else []
 
 
 def collection_beside(obj: Object, scene: Scene) -> Struct:
-    """A collection of this scene that can take a new object, the object's own if possible."""
+    """A collection of the scene that can take a new object, if possible one that has `obj`."""
     within = {scene.collection, *scene.collection.children_recursive}
     for collection in obj.users_collection:
         if collection in within and not (collection.library or collection.override_library):
@@ -59,6 +62,8 @@ def collection_beside(obj: Object, scene: Scene) -> Struct:
 
 
 class GeneratedBake(Bake):
+    """A bake on a result. Muting it hides the result and shows the source again."""
+
     def __init__(self, source: Object, result: Object | None) -> None:
         self._source = source
         self._result = result
@@ -67,7 +72,7 @@ class GeneratedBake(Bake):
 
     @classmethod
     def adopt(cls, source: Object, result: Object, transaction: Transaction) -> "GeneratedBake":
-        """Make a new object the source's result. It starts muted."""
+        """Make a new object the source's result, and return its bake, muted."""
         tags.tag(result, tags.RESULT, source=source)
         result.hide_viewport = result.hide_render = True
         result.physbake.result = result.physbake.parked = None
@@ -119,7 +124,8 @@ class GeneratedBake(Bake):
         if (result := self._result) is None:
             return
         rig = _rig_of(result)
-        # A rig that the artist's copy of the mesh is bound to stays as it is, for that copy.
+        # If the artist's copy of the mesh is bound to the rig, the rig stays as it is for that
+        # copy.
         self._rig = None if not rig or any(map(_is_copy, _meshes_on(rig))) else rig
         family = list(filter(None, (result, self._rig)))
         if not self.muted and source_of(result):
@@ -133,13 +139,16 @@ class GeneratedBake(Bake):
         return f'in the hidden object "{_kept_copy_of(self._result).name}"'
 
     def retire(self, transaction: Transaction) -> Iterator[str]:
-        self._source = _made_for(self._result) or self._source  # See `exchange_results`.
+        """Merge the source's new result into this one. Without one, park or delete this one."""
+        # `exchange_results` may have given the result another source.
+        self._source = _made_for(self._result) or self._source
         has_successor = self._release_source()
         if (result := self._result) is None:
             return
         if self.keep_reason:
             yield f"its last bake is kept {self.keep()}, because {self.keep_reason}"
-        if not result.users_collection:  # The artist deleted it, and only our pointer held it.
+        # The artist deleted it, and only the source's pointer kept it.
+        if not result.users_collection:
             self.remove()
         elif has_successor and self._source.physbake.result.type == result.type:
             yield from self._merge_new_result(transaction)
@@ -153,13 +162,13 @@ class GeneratedBake(Bake):
             self.remove()
 
     def _merge_new_result(self, transaction: Transaction) -> Iterator[str]:
-        """Move the source's new bake into this result."""
+        """Move the source's new bake into this result, and delete the new object."""
         old, new = self._result, self._source.physbake.result
         old_rig, new_rig = self._rig, _rig_of(new)
         assert old
         if self._has_edited_content and not self.keep_reason:
             yield f'your edits to the mesh or bones of "{old.name}" are kept {self.keep()}'
-        # A rig that is sealed has been taken over already, for another mesh on it.
+        # A rig with a baseline has been merged already, for another mesh on it.
         if old_rig and new_rig and not result_baselines.has_baseline(new_rig):
             yield from merge_result(old_rig, new_rig, transaction)
             old_rig.hide_viewport = old_rig.hide_render = False
@@ -171,7 +180,7 @@ class GeneratedBake(Bake):
             delete(old_rig)
 
     def _release_source(self) -> bool:
-        """Give the source its place back, unless a new result has it. Returns whether one has."""
+        """Show the source again, unless it has a new result. Returns whether it has one."""
         result = self._source.physbake.result
         if result not in {None, self._result} and source_of(result) == self._source:
             return True
@@ -181,7 +190,7 @@ class GeneratedBake(Bake):
 
 
 def unpark(source: Object, transaction: Transaction) -> Iterator[str]:
-    """Move its new bake into the result that is parked, if that is of the same type."""
+    """Move the source's new bake into its parked result, if that is of the same type."""
     result, parked = source.physbake.result, source.physbake.parked
     is_pair = _made_for(parked) == _made_for(result) == source
     if is_pair and parked.type == result.type and parked.users_collection:
@@ -192,7 +201,7 @@ def unpark(source: Object, transaction: Transaction) -> Iterator[str]:
 
 
 def exchange_results(first: Object, second: Object, transaction: Transaction) -> None:
-    """Have the next bake of each go into the last result of the other. Both must be set aside."""
+    """Make the next bake of each source go into the other's last result. Both must be set aside."""
     for source, other in ((first, second), (second, first)):
         if _made_for(result := source.physbake.result) == source:
             transaction.on_failure(tags.details_of(result).__setitem__, "source", source)
@@ -200,11 +209,12 @@ def exchange_results(first: Object, second: Object, transaction: Transaction) ->
 
 
 def _made_for(obj: Object | None) -> Object | None:
+    """The source that a result, or a copy of one, was made for."""
     return tags.details_of(obj).get("source") if tags.has_role(obj, tags.RESULT) else None
 
 
 def _rig_of(result: Object | None) -> Object | None:
-    """The armature that was made for it, which stands in for nothing."""
+    """The armature that was generated for a result. That has no source of its own."""
     return tags.details_of(result).get("rig") if result else None
 
 
@@ -213,20 +223,20 @@ def _meshes_on(rig: Object) -> list[Object]:
 
 
 def _is_copy(obj: Object) -> bool:
-    """Whether the artist has duplicated it from a result."""
+    """Whether the artist has duplicated this object from a result."""
     source = _made_for(obj)
     return source is not None and obj not in earlier_results(source)
 
 
 def _can_move_to_source(child: Object) -> bool:
-    """Whether it would move just the same as the child of its parent's source."""
+    """Whether a result's child would move just the same as a child of the result's source."""
     is_plain = child.parent_type == "OBJECT" and not (child.constraints or child.modifiers)
     source = _made_for(child.parent)
     return is_plain and source is not None and child.parent.parent == source
 
 
 def _is_pointed_at(family: list[Object]) -> bool:
-    """By anything but physbake's own pointers."""
+    """Whether anything of the artist's points at one of these objects."""
 
     def is_theirs(user: ID) -> bool:
         if user.id_type != "OBJECT":
@@ -242,7 +252,7 @@ def _is_pointed_at(family: list[Object]) -> bool:
 
 
 def _kept_copy_of(result: Object) -> Object:
-    """It is hidden, has data of its own, and belongs to no bake."""
+    """A hidden copy of a result and its rig, with data of its own, that belongs to no bake."""
     copy, rig = result.copy(), _rig_of(result)
     copy.name, copy.data = f"{result.name} kept", result.data.copy()
     copy.hide_viewport = copy.hide_render = True
@@ -259,7 +269,7 @@ def _kept_copy_of(result: Object) -> Object:
 
 
 def _note_visibility(result: Object, hidden: int) -> None:
-    """Where the artist has made it differ from the flags that it was given."""
+    """Record the result's visibility flags that differ from the bits in `hidden`."""
     own = {name: getattr(result, name) for name in _FLAGS}
     theirs = {name: flag for name, flag in own.items() if flag != bool(hidden & _FLAGS[name])}
     tags.details_of(result)["visibility"] = theirs
@@ -271,7 +281,7 @@ def _apply_visibility(result: Object) -> None:
 
 
 def _swap(leaving: Object | None, coming: Object, hidden: int) -> None:
-    """One object takes the other's place in the viewport, the render and the selection."""
+    """Give `coming` the selection of `leaving` and the visibility bits `hidden`. Hide `leaving`."""
     layer = bpy.context.view_layer
     for name, bit in _FLAGS.items():
         setattr(coming, name, bool(hidden & bit))

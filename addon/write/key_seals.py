@@ -1,8 +1,8 @@
-"""Telling which baked shape keys the artist has sculpted.
+"""Marking baked shape keys, and telling which of them the artist has sculpted.
 
 A checksum would not do, because Set Origin, Apply Transform and edits to the Basis change every
-key. So each key is sealed with a sketch: a fixed, random, weighted sum of its offsets from the
-Basis. Those operations change all sketches by one affine map, which a sculpted key does not fit.
+key. So the baseline of each key is a sketch: a sum of its offsets from the Basis, with fixed random
+weights. Those operations change all sketches by one affine map, which a sculpted key does not fit.
 """
 
 import json
@@ -15,13 +15,15 @@ from ...core.arrays import Array
 from ..blender import arrays, tags
 from ..blender.types import ID, Struct
 
-ROLE = "keys"
-# A shape key takes no tag. Its interpolation does nothing while keys are relative, and it stays
-# with the key when the mesh is joined into another, so it serves as the mark.
+ROLE = "keys"  # The role of the Key ID that has the baseline.
+# A shape key takes no custom property. Its interpolation serves as the mark instead, since that
+# does nothing while keys are relative, and stays with the key when the mesh is joined into another.
 _MARK, _NO_MARK = "KEY_CATMULL_ROM", "KEY_LINEAR"
 _NAMES = re.compile(r"physbake (morph )?-?\d+(\.\d+)?")
-_ROUNDING = 4e-6  # As a fraction of the largest coordinate, for each root of the vertex count.
-_REWEIGHTINGS = 30
+# The rounding error of a sketch, relative to the largest coordinate times the square root of the
+# vertex count.
+_ROUNDING = 4e-6
+_REWEIGHTINGS = 30  # The iterations of reweighted least squares that fit the affine map.
 
 
 def mark(block: Struct) -> None:
@@ -37,10 +39,12 @@ def is_marked(block: Struct) -> bool:
 
 
 def looks_baked(block: Struct) -> bool:
+    """Whether a shape key has both the mark and a name that a bake would give it."""
     return is_marked(block) and bool(_NAMES.fullmatch(block.name))
 
 
 def record_baseline(key: ID, blocks: list[Struct]) -> None:
+    """Store the sketches of these shape keys in the tag of their Key ID."""
     of_basis, of_blocks, _ = _sketches(key, blocks)
     named = {block.name: row for block, row in zip(blocks, of_blocks.tolist(), strict=True)}
     sketches = json.dumps({"basis": of_basis.tolist(), "keys": named})
@@ -59,20 +63,20 @@ def edited_among(blocks: list[Struct]) -> list[Struct]:
 
 
 def note_claims(key: ID) -> None:
-    """Before Edit Mode, where vertices may come and go."""
+    """Record which keys are edited, before Edit Mode can add or delete vertices and hide that."""
     if tags.has_role(key, ROLE):
         edited = edited_among([block for block in key.key_blocks[1:] if is_marked(block)])
         tags.details_of(key)["claimed"] = json.dumps([block.name for block in edited])
 
 
 def has_same_vertices(key: ID) -> bool:
-    """Whether it has the vertices that it was baked with, as a mesh that was joined has not."""
+    """Whether the mesh has as many vertices as when it was baked. A joined mesh has more."""
     count = len(key.reference_key.points)
     return tags.has_role(key, ROLE) and tags.details_of(key)["vertices"] == count
 
 
 def _sculpted_among(blocks: list[Struct]) -> list[Struct]:
-    """None once vertices were added or deleted, since every key has then changed on its own."""
+    """The keys that no longer fit the baseline. With another vertex count, none can be told."""
     if not has_same_vertices(key := blocks[0].id_data):
         return []
     baseline = json.loads(tags.details_of(key)["sketches"])
@@ -92,14 +96,18 @@ def _sculpted_among(blocks: list[Struct]) -> list[Struct]:
 
 
 def _fits(now: Array, then: Array, tolerance: float) -> Array:
-    """Any sealed sketch will do, since a key may have been renamed."""
+    """For each present sketch, whether it matches any of the baseline's, as keys can be renamed."""
     return np.array([abs(then - each).max(axis=1).min() <= tolerance for each in now])
 
 
 def _mapped(
     then: Array, rows: list[int], now: Array, basis_then: Array, basis_now: Array, tolerance: float
 ) -> Array:
-    """`then`, through the affine map of least absolute error. The Basis takes its linear part."""
+    """The sketches `then`, through the affine map that takes `then[rows]` nearest to `now`.
+
+    The fit minimises the absolute error, so a few sculpted keys do not bend it. The sketches of the
+    Basis constrain only its linear part.
+    """
     affine = np.column_stack([then, np.ones(len(then))])
     before = np.vstack([affine[rows], np.column_stack([basis_then, np.zeros(len(basis_then))])])
     after, weights = np.vstack([now, basis_now]), np.ones((len(before), 1))
@@ -111,9 +119,9 @@ def _mapped(
 
 
 def _sketches(key: ID, blocks: list[Struct]) -> tuple[Array, Array, float]:
-    """Several of the Basis, which ignore a shift; one of each block; and their rounding error."""
+    """Eight sketches of the centred Basis, one of each shape key, and their rounding error."""
     basis = arrays.read(key.reference_key.points, "co", 3)
-    # Seeded in the one way that numpy promises never to change.
+    # RandomState is the only generator whose numbers numpy promises never to change.
     weights = np.random.RandomState(0).uniform(1.0, 2.0, (len(basis), 9))
     weights *= np.random.RandomState(1).choice((-1.0, 1.0), weights.shape)
     of_basis = np.einsum("vk,vi->ki", weights[:, 1:], basis - basis.mean(axis=0, dtype=float))

@@ -1,4 +1,9 @@
-"""How far each channel's keys may stray, so that no vertex moves more than Max Error."""
+"""Turning Max Error into a tolerance for each channel, for leaving out keyframes.
+
+Max Error limits how far any vertex may move, as a fraction of the diagonal. That distance is
+divided among the channels that move the vertex. A rotation's or a scale's part is then divided by
+its reach: the distance to the furthest point that it moves.
+"""
 
 from collections.abc import Iterator, Mapping
 
@@ -18,7 +23,7 @@ from ..read.weights import read_weights
 
 Channels = Mapping[str, Array]  # By the property's name, with a row for each frame.
 
-# The most that a point at distance 1 moves, when the channel's value moves by 1.
+# The most that a point at distance 1 moves, for a change of 1 in the channel's value.
 _LEVERS = {
     "scale": 1.0,
     "rotation_quaternion": 2.1,
@@ -28,11 +33,12 @@ _LEVERS = {
 
 
 def reduction_of(output: OutputSettings) -> float:
-    """The share of the diagonal that reducing keys may use up."""
+    """The fraction of the diagonal that Reduce Keys may use, or 0 if that is off."""
     return output.max_error if output.reduce_keys else 0.0
 
 
 def object_tolerances(obj: Object, channels: Channels, max_error: float) -> dict[str, float]:
+    """The tolerance of each of an object's channels. `max_error` is a fraction of its diagonal."""
     if not max_error:
         return dict.fromkeys(channels, 0.0)
     corners, scales = np.array(obj.bound_box), abs(channels.get("scale", np.array([obj.scale])))
@@ -46,7 +52,10 @@ def object_tolerances(obj: Object, channels: Channels, max_error: float) -> dict
 def bone_leeway(
     rig: Object, keyed: Mapping[str, Channels], max_error: float, scene: Scene
 ) -> dict[str, dict[str, float]]:
-    """keyed: by the bone's name. Errors add up along a chain, so its channels share the budget."""
+    """The tolerance of each channel, by the bone's name and the property's, as in `keyed`.
+
+    Errors add up along a chain of bones, so all the moving channels of a chain divide the error.
+    """
     if not max_error:
         return {name: dict.fromkeys(channels, 0.0) for name, channels in keyed.items()}
     names, parents, heads = rig.pose.bones.keys(), parents_of(rig), rests_of(rig)[:, 3]
@@ -58,6 +67,7 @@ def bone_leeway(
     if carried:
         size = min(size, diagonal(np.vstack([points for _, points in carried])))
 
+    # Count the moving channels of each bone, from the root to it, and in its longest chain below.
     own = np.array([len(_moving(keyed.get(name, {}))) for name in names])
     above, below = own.copy(), np.zeros_like(own)
     children = np.flatnonzero(parents >= 0)
@@ -77,11 +87,13 @@ def bone_leeway(
 
 
 def _moving(channels: Channels) -> list[str]:
+    """The names of the channels that change by more than rounding."""
     ranges = {name: np.ptp(rows, axis=0).max() for name, rows in channels.items()}
     return [name for name, rows in channels.items() if ranges[name] > 1e-6 * abs(rows).max()]
 
 
 def _split(channels: Channels, budget: float, reach: float) -> dict[str, float]:
+    """The tolerance at which each channel moves a point at `reach` by at most `budget`."""
     return {
         name: budget / (_LEVERS[name] * reach if name in _LEVERS and reach else 1.0)
         for name in channels
@@ -89,7 +101,7 @@ def _split(channels: Channels, budget: float, reach: float) -> dict[str, float]:
 
 
 def _carried(rig: Object, scene: Scene) -> Iterator[tuple[int, Array]]:
-    """Each bone's row, with points that it moves, at rest in the armature's space."""
+    """Pairs of a bone's row and some points that it moves, at rest in armature space."""
     bones = rig.pose.bones
     for obj in (each for each in bpy.data.objects if each.type == "MESH" and each.data.vertices):
         points = arrays.positions_of(obj.data)

@@ -1,4 +1,4 @@
-"""Taking bakes off, for Clear or for new ones, and keeping what the artist made their own."""
+"""Removing bakes, for Clear or for a new bake, while keeping whatever the artist has changed."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -20,7 +20,11 @@ from .strips import keep_in_a_track, remove_strip, strips_with_role
 
 
 def catch_up(objects: Sequence[Object], scene: Scene, is_clearing: bool = False) -> None:
-    """Take in all that the artist has done to these objects' bakes, before anything reads them."""
+    """Bring these objects' bakes in line with what the artist has done, before they are read.
+
+    This records missing baselines, adopts edited transforms, and removes the remains of deleted
+    bakes.
+    """
     free = [obj for obj in objects if _can_change(obj)]
     seal(free)
     adopt_edits(free, scene)
@@ -28,6 +32,7 @@ def catch_up(objects: Sequence[Object], scene: Scene, is_clearing: bool = False)
 
 
 def seal(objects: Iterable[Object]) -> None:
+    """Record a baseline for each of these objects' bakes that has none."""
     for bake in bakes.bakes_on(objects):
         bake.record_baseline()
 
@@ -35,7 +40,10 @@ def seal(objects: Iterable[Object]) -> None:
 def clear(
     objects: Sequence[Object], scene: Scene, in_all_scenes: bool = False
 ) -> tuple[int, list[Problem]]:
-    """Returns how many bakes there were, and a message for each thing that stays."""
+    """Remove the objects' bakes. Returns their number, and a message for each thing that stays.
+
+    in_all_scenes: also remove a bake that another scene shows too.
+    """
     bakes.check_can_change(objects)
     catch_up(objects, scene, is_clearing=True)
     shared = {} if in_all_scenes else ledger.shown_elsewhere(scene)
@@ -55,6 +63,8 @@ def clear(
 
 
 class LastBakes:
+    """The bakes that some objects have now, which a transaction is about to replace or clear."""
+
     def __init__(self, objects: Sequence[Object], scene: Scene, transaction: Transaction) -> None:
         self._objects, self._scene, self._transaction = objects, scene, transaction
         self._messages: list[Problem] = []
@@ -72,14 +82,17 @@ class LastBakes:
         return len(self._bakes)
 
     def set_aside(self) -> None:
-        """For a new bake, which must not feed on them."""
+        """Mute the bakes, so that a new one does not take their motion for the animation."""
         for obj in (each for each in self._objects if not bakes.is_locked(each)):
             for owner in _animated_parts(obj):
                 self._say(obj, self._mute_copies(owner))
         bakes.set_aside((bake for _, bake in self._bakes), self._transaction)
 
     def retire(self) -> list[Problem]:
-        """Commit the transaction, and seal whatever it made. Returns the messages."""
+        """Commit the transaction, remove these bakes, and record the baselines of the new ones.
+
+        Returns a message for each thing that is kept.
+        """
         theirs = [each for each in bakes.with_sources(self._objects) if not tags.is_ours(each)]
         self._transaction.commit(lambda: self._retire(theirs))
         seal(theirs)
@@ -104,7 +117,7 @@ class LastBakes:
         delete_orphans()
 
     def _mute_copies(self, owner: ID) -> Iterator[str]:
-        """Of its own last bake, that the artist has put into its animation."""
+        """Mute any action from the owner's own bake that the artist has put into its animation."""
         names = {owner.name, *(layer.details.get("owner") for layer in layers_of(owner, Layer))}
         for player in list(_borrowing_players(owner)):
             action, slot = player.action, compat.slot_of(player)
@@ -122,7 +135,7 @@ class LastBakes:
             yield f'its action "{action.name}" comes from its last bake. It is kept, muted, {why}'
 
     def _hand_over_used_actions(self) -> None:
-        """Those from a bake that play in the artist's own tracks, and in no layer."""
+        """Untag the baked actions that only the artist's own animation plays, so they are kept."""
         owners = [(obj, each) for obj in self._scene.objects for each in _animated_parts(obj)]
         used = {player.action: obj for obj, owner in owners for player in _borrowing_players(owner)}
         everything = (*bpy.data.objects, *bpy.data.shape_keys) if used else ()
@@ -151,7 +164,7 @@ def _animated_parts(obj: Object) -> list[ID]:
 
 
 def _borrowing_players(owner: ID) -> Iterator[Struct]:
-    """The strips and the active action that play an action from a bake, outside any layer."""
+    """The strips and the AnimData that play a baked action outside any layer."""
     ours = {strip for _, strip in strips_with_role(owner, BAKE)}
     players = players_in(owner.animation_data)
     return (each for each in players if each not in ours and tags.has_role(each.action, BAKE))

@@ -1,10 +1,13 @@
-"""An action of ours on top of the NLA, which can be lifted off without a trace.
+"""A layer: a bake's action on top of the NLA, which can be removed without a trace.
 
-From the top, a layer that is laid has up to three tracks:
+The artist's own keys are never edited. From the top, a layer that plays has up to three tracks:
 
-    the bake        beyond its range it holds its first and last frame, or fades out
-    the pose        values that nothing keys; outside the bake, the NLA would reset them
+    the bake        outside its range it holds its first and last frame, or fades out
+    the base pose   the values that nothing else keys, which the NLA would reset outside the bake
     the animation   the artist's active action, which would otherwise play above the bake
+
+All of a layer's state is in its action's tag, so that it survives saving and undo. docs/formats.md
+lists the entries.
 """
 
 import json
@@ -27,12 +30,13 @@ from .copying import copy_strip
 from .push_down import displace, plays_without_nla, restore
 from .strips import keep_in_a_track, new_track, remove_strip, strips_with_role
 
-BAKE = "bake"
+BAKE = "bake"  # The role of a layer's action.
 
 SomeLayer = TypeVar("SomeLayer", bound="Layer")
 
 
 def check_not_tweaking(owner: ID | None) -> None:
+    """Raise a BakeError if the owner's NLA is in Tweak Mode, where tracks must not be changed."""
     if owner and owner.animation_data and owner.animation_data.use_tweak_mode:
         raise BakeError(owner.name, "an NLA strip is being tweaked", "Leave Tweak Mode first")
 
@@ -43,6 +47,8 @@ def layers_of(owner: ID | None, layer_type: type[SomeLayer]) -> list[SomeLayer]:
 
 
 class Layer(Bake):
+    """A bake's action on an ID, which is an object or the Key of a mesh."""
+
     def __init__(self, owner: ID, action: Action) -> None:
         self.owner = owner
         self.action = action
@@ -51,8 +57,9 @@ class Layer(Bake):
     def create(cls, owner: ID, action: Action, frames: range, reach: range, replaces: bool) -> Self:
         """A new layer, muted.
 
-        frames: the bake's. reach: where the artist's animation must keep playing.
-        replaces: the action keys channels of the artist's, not just ones that the bake made.
+        frames: the bake's range.
+        reach: the frames on which the artist's animation must keep playing.
+        replaces: the action keys the artist's channels, and not just shape keys that the bake made.
         """
         made_animation = owner.animation_data is None or any(
             layer.details["made_animation"] for layer in layers_of(owner, cls)
@@ -82,11 +89,11 @@ class Layer(Bake):
 
     @property
     def pushed_down_strip(self) -> str | None:
-        """The name of the one that holds the artist's active action."""
+        """The name of the strip that has the artist's active action, if there is one."""
         return json.loads(self.details.get("displaced", "{}")).get("action_strip")
 
     def mute(self) -> None:
-        """Give the artist's animation back as it was. Only our track stays, muted."""
+        """Restore the artist's animation as it was. Only the bake's own track stays, muted."""
         if self.muted:
             return
         self._mute_strips()
@@ -101,21 +108,22 @@ class Layer(Bake):
         animation, keyed = self.owner.animation_data, keyed_channels(self.owner)
         partial = partial_quaternions(animation) if plays_without_nla(animation) else []
         (first, last), replaces = self.details["reach"], self.details["replaces"]
-        # As JSON, because it is keyed by names that can be longer than a property's.
+        # It is stored as JSON, since a track's name can be too long for the name of a custom
+        # property.
         self.details["displaced"] = json.dumps(displace(self.owner, (first, last), push=replaces))
         if replaces:
             store_base_pose(self.owner, self.channels - keyed, partial, first, last)
         self._move_to_top()
 
     def hold_ends(self, is_held_before: bool = True) -> None:
-        """Show the last frame after the range, and the first before it. It must be muted."""
+        """Show the last frame after the range, and the first before it. The layer must be muted."""
         before, _ = self.details.get("holds", (True, True))
         self.details["holds"] = [bool(before and is_held_before), True]
 
     def fade(self, frames: int, is_keyed: bool = False) -> None:
-        """Go back to the animation over so many frames, at an end that does not hold.
+        """Fade into the animation over so many frames, at each end that does not hold.
 
-        is_keyed: the action's own keys do that, and not the strip's blending.
+        is_keyed: the action's own keys do the fading, and not the strip's blending.
         """
         (first, last), (start, end) = self.details["frames"], self.details["reach"]
         self.details["margin"] = frames
@@ -130,6 +138,7 @@ class Layer(Bake):
         self.keep_reason = self.keep_reason or self.reason_to_keep()
 
     def reason_to_keep(self) -> str:
+        """What the artist has done to the action or its strip, for a message, or ""."""
         reason = baselines.reason_to_keep(self.action)
         return reason or ("you changed its strip" if self._is_retimed() else "")
 
@@ -161,7 +170,10 @@ class Layer(Bake):
         return strip.frame_start, strip.frame_end
 
     def playback_on(self, times: Array) -> tuple[Array, Array] | None:
-        """The action's frames at those times, and its influence. None if that is too complex."""
+        """The action's frames at these scene times, and the strip's influence at each.
+
+        Returns None if the artist has made the playback too complex to follow.
+        """
         ((track, strip), *others) = self._strips()
         is_whole = strip.blend_type == "REPLACE" and not strip.use_animated_influence
         is_warped = strip.repeat != 1.0 or strip.use_reverse or strip.use_animated_time
@@ -180,7 +192,10 @@ class Layer(Bake):
         ) if strip.mute or track not in playing else influences
 
     def play_a_copy(self) -> str:
-        """Of its action, unsealed. It must be muted. Returns a message if the original is kept."""
+        """Replace the action by a copy without a baseline. The layer must be muted.
+
+        Returns a message if the original is kept for the artist, and otherwise "".
+        """
         keep_reason, original = baselines.reason_to_keep(self.action), self.action
         ((_, strip), *_), copy = self._strips(), original.copy()
         while copy.pose_markers:
@@ -194,10 +209,11 @@ class Layer(Bake):
             return ""
         tags.untag(original)
         track = keep_in_a_track(self.owner, original, compat.only_slot(original))
-        return f'its bake as it was is kept in the muted NLA track "{track.name}", because {keep_reason}'
+        place = f'in the muted NLA track "{track.name}"'
+        return f"its bake as it was is kept {place}, because {keep_reason}"
 
     def _is_retimed(self) -> bool:
-        """Whether the artist has changed how its strip plays."""
+        """Whether the artist has changed the timing or the blending of the strip."""
         (_, strip), *_ = self._strips()
         is_in_time = math.isclose(strip.frame_start, strip.action_frame_start, abs_tol=1e-3)
         is_animated = strip.use_animated_time or strip.use_animated_influence
@@ -205,7 +221,7 @@ class Layer(Bake):
         return is_animated or strip.use_reverse or not (is_in_time and is_plain)
 
     def _move_to_top(self) -> None:
-        """In a new track, since Python cannot reorder them. It keeps the artist's timing."""
+        """Rebuild the track on top with the artist's timing, since Python cannot reorder tracks."""
         (old_track, old), *others = self._strips()
         is_retimed = self._is_retimed()
         old.name, old_track.name = "Old", old_track.name.replace("physbake", "Old")
@@ -235,7 +251,7 @@ class Layer(Bake):
         return [(track, strip) for track, strip in pairs if strip.action == self.action]
 
     def _mute_strips(self) -> None:
-        """And make sure that its action is its alone, since the tag holds this owner's state."""
+        """Mute the strips, and copy the action if it is shared, since its tag is for one owner."""
         check_not_tweaking(self.owner)
         pairs = self._strips()
         if self.action.users > self.action.use_fake_user + len(pairs):

@@ -1,4 +1,7 @@
-"""A scene's record of what its bakes were made from. See docs/formats.md."""
+"""A scene's record of the input that each of its bakes was made from, to tell which are stale.
+
+It is stored as JSON in the scene's tag: see docs/formats.md.
+"""
 
 import json
 from collections.abc import Iterable
@@ -18,12 +21,12 @@ class Entry(NamedTuple):
     baked: list[str]  # The objects' names.
     showing: list[str]  # Those of them that have not been cleared or baked again since.
     seconds: float
-    blender: list[int]  # Other versions have other properties, and so other checksums.
-    sums: dict[str, dict[str, int]]
+    blender: list[int]  # Blender's version. Others have other properties, and so other checksums.
+    sums: dict[str, dict[str, int]]  # By the name of each object that was read, then by aspect.
 
 
 def entries_of(scene: Scene) -> list[Entry]:
-    """Only hints are lost with a record that cannot be read."""
+    """The scene's entries. An unreadable ledger counts as empty, which only loses hints."""
     try:
         return [_checked(**each) for each in json.loads(tags.details_of(scene)["entries"])]
     except (AttributeError, KeyError, TypeError, ValueError):
@@ -31,17 +34,19 @@ def entries_of(scene: Scene) -> list[Entry]:
 
 
 def _checked(baked: Any, showing: Any, seconds: Any, blender: Any, sums: Any) -> Entry:
+    """An entry from JSON, with each field converted to its type so that bad data raises."""
     own = {str(name): dict(each) for name, each in sums.items() if name}
     return Entry(list(map(str, baked)), list(map(str, showing)), float(seconds), list(blender), own)
 
 
 def record(scene: Scene, baked: list[str], seconds: float, sums: dict[str, dict[str, int]]) -> None:
+    """Add an entry for a new bake, and take its objects out of the earlier entries."""
     entry = Entry(baked, baked, seconds, list(bpy.app.version[:2]), sums)
     _write(scene, [*_without(scene, set(baked)), entry])
 
 
 def stamp(scene: Scene, text: str) -> None:
-    """For the command line. The next bake or Clear takes it off."""
+    """Store the command line's stamp for `--resume`. The next bake or Clear removes it."""
     if not scene.library:
         if not tags.has_role(scene, _ROLE):
             tags.tag(scene, _ROLE, entries="[]")
@@ -53,7 +58,7 @@ def stamp_of(scene: Scene) -> Any:
 
 
 def shown_elsewhere(scene: Scene) -> dict[Object, Scene]:
-    """The objects whose bakes another scene lists as its own too, as a Linked Copy does."""
+    """The objects whose bakes another scene lists too, as a Linked Copy does, with that scene."""
     found: dict[Object, Scene] = {}
     for other in bpy.data.scenes:
         if other != scene and (names := {n for each in entries_of(other) for n in each.showing}):
@@ -62,6 +67,7 @@ def shown_elsewhere(scene: Scene) -> dict[Object, Scene]:
 
 
 def forget(objects: Iterable[Object], scenes: Iterable[Scene]) -> None:
+    """Record in each scene that these objects no longer show their bakes."""
     if scenes := [scene for scene in scenes if tags.has_role(scene, _ROLE)]:
         names = {obj.name_full for obj in objects}
         for scene in scenes:
@@ -69,6 +75,7 @@ def forget(objects: Iterable[Object], scenes: Iterable[Scene]) -> None:
 
 
 def _without(scene: Scene, names: set[str]) -> list[Entry]:
+    """The entries, with these names and those of deleted objects no longer showing."""
     kept = {obj.name_full for obj in scene.objects} - names
     return [
         entry._replace(showing=[name for name in entry.showing if name in kept])

@@ -1,4 +1,8 @@
-"""Taking away what is left of a bake whose action, track or object the artist has deleted."""
+"""Removing what is left of a bake whose action, track or object the artist has deleted.
+
+Deleting one part of a bake leaves the others behind, such as shape keys that nothing plays, or the
+artist's action in a locked track.
+"""
 
 from collections.abc import Iterable
 
@@ -33,7 +37,11 @@ def remove_leftovers(objects: Iterable[Object], is_clearing: bool) -> None:
 
 
 def _remove_orphaned_keys(obj: Object, keys: list[Struct], is_clearing: bool) -> None:
-    """A baked mesh without its kind and its action is a still pose that the artist has made."""
+    """Remove baked shape keys that nothing plays, except those that the artist has edited.
+
+    A baked mesh that has lost both its kind and its action counts as a still pose that the artist
+    made on purpose, and keeps all its keys.
+    """
     key, kinds = obj.data.shape_keys, [name for name, kind in KINDS.items() if kind.solver]
     is_simulated = tags.has_settings(obj) and any(group_of(obj, each).enabled for each in kinds)
     is_a_still = not is_simulated and key_seals.has_same_vertices(key)
@@ -49,7 +57,7 @@ def _remove_orphaned_keys(obj: Object, keys: list[Struct], is_clearing: bool) ->
 
 
 def delete_orphans() -> None:
-    """What was made for an object that has been deleted, or joined into another."""
+    """Delete the followers and actions of objects that were deleted, or joined into another."""
     with discarding_together():
         _delete_idle_followers()
     # Blender would drop these on saving. One that was renamed or edited is the artist's.
@@ -69,7 +77,7 @@ def _key_of(obj: Object) -> ID | None:
 
 
 def is_abandoned(owner: ID | None) -> bool:
-    """Whether it has the tracks that come with a layer, and no layer."""
+    """Whether an ID has the tracks that come with a layer, but no layer."""
     if not (owner and owner.animation_data) or layers_of(owner, Layer):
         return False
     tracks = owner.animation_data.nla_tracks
@@ -78,9 +86,8 @@ def is_abandoned(owner: ID | None) -> bool:
 
 
 def _has_pushed_down_action(track: Struct) -> bool:
-    return (
-        track.lock and not track.mute and any(s.name.startswith(PUSHED_DOWN) for s in track.strips)
-    )
+    has_strip = any(strip.name.startswith(PUSHED_DOWN) for strip in track.strips)
+    return has_strip and track.lock and not track.mute
 
 
 def _is_emptied(track: Struct) -> bool:
@@ -88,6 +95,7 @@ def _is_emptied(track: Struct) -> bool:
 
 
 def _restore(owner: ID) -> None:
+    """Remove the tracks and constraints of a deleted layer, and restore the artist's animation."""
     animation = owner.animation_data
     for track in list(filter(_is_emptied, animation.nla_tracks)):
         animation.nla_tracks.remove(track)
@@ -104,7 +112,7 @@ def _restore(owner: ID) -> None:
 
 
 def _orphaned_keys(obj: Object) -> list[Struct]:
-    """Baked shape keys that nothing plays."""
+    """The baked shape keys that no curve animates."""
     key = _key_of(obj)
     blocks = list(filter(key_seals.looks_baked, key.key_blocks)) if key else []
     if not (key and blocks):

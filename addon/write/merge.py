@@ -1,7 +1,9 @@
-"""Moving a new bake into the object that showed the last one, so that the artist's edits remain.
+"""Merging a new bake into the generated object of the last one, to keep the artist's edits.
 
-A bake always builds a new object, which is simply deleted if the bake fails. On success the old
-object takes its content. Each property that the artist left as it was made takes the new value too.
+A bake always builds a new object, so that a failed bake only has to delete it. On success the old
+object takes the new one's content, by a three-way merge against its baseline: a property that the
+artist has not changed takes the new value, and any other stays. Below, `then` is the old object's
+baseline, and `now` the new one's.
 """
 
 from collections.abc import Iterator
@@ -19,16 +21,16 @@ from . import baselines, result_baselines
 from .base_pose import ChannelProperty
 from .copying import copy_curves
 from .parts import UsedData
-from .result_baselines import Baseline, differ, plays_bake
+from .result_baselines import Baseline, differ, has_edited_nodes, has_own_data, plays_bake
 from .strips import actions_with_role, keep_in_a_track, new_track, remove_strip, strips_with_role
 
-_LASTING = ("name", "visibility")  # The entries of its tag that are about the artist's edits.
+_LASTING = ("name", "visibility")  # The entries of the old tag that record the artist's edits.
 
 
 def merge_result(old: Object, new: Object, transaction: Transaction) -> Iterator[str]:
-    """Both are of one type. `new` is deleted, and what pointed at it points at `old`.
+    """Merge `new` into `old`, of the same type, and delete `new`. Its users then point at `old`.
 
-    Yields a message for each thing of the artist's that had to make way.
+    Yields a message for each thing of the artist's that had to be moved.
     """
     result_baselines.record_baseline(new)
     then, now = result_baselines.baseline_of(old), result_baselines.baseline_of(new)
@@ -59,7 +61,7 @@ def merge_result(old: Object, new: Object, transaction: Transaction) -> Iterator
 
 
 def park(result: Object, transaction: Transaction) -> Iterator[str]:
-    """Hide it, and take its bake off."""
+    """Hide a result and remove its bake. Yields a message for each thing that is kept."""
     parts = UsedData(result)
     for bake in result_baselines.shape_bakes_of(result):
         bake.detect_edits(transaction)
@@ -67,9 +69,7 @@ def park(result: Object, transaction: Transaction) -> Iterator[str]:
     for owner in filter(None, (result, getattr(result.data, "shape_keys", None))):
         yield from _remove_bake_actions(owner)
     for modifier in list(filter(plays_bake, result.modifiers)):
-        is_theirs = modifier.type == "NODES" and result_baselines.has_edited_nodes(
-            modifier.node_group
-        )
+        is_theirs = modifier.type == "NODES" and has_edited_nodes(modifier.node_group)
         if not (is_theirs or modifier.type == "ARMATURE"):
             result.modifiers.remove(modifier)
     if result.type == "VOLUME":
@@ -86,7 +86,7 @@ def _mute_visibility_keys(result: Object, mute: bool) -> None:
 
 
 def _remove_bake_actions(result: ID) -> Iterator[str]:
-    """Take the bake's keys off it. Those that the artist has added stay, in its active action."""
+    """Remove the bake's actions. Curves that the artist added to the active one go to a new one."""
     if not (animation := result.animation_data):
         return
     active, slot = animation.action, compat.slot_of(animation)
@@ -114,7 +114,10 @@ def _remove_bake_actions(result: ID) -> Iterator[str]:
 
 
 def _added_curves(animation: Struct) -> list[FCurve]:
-    """On channels of the object itself, or on any if the bake's own curves are all as they were."""
+    """The curves that the artist has added to a baked active action.
+
+    If any baked curve was changed, added curves on bones cannot be told from it, and are left out.
+    """
     baseline = set(baselines.baseline_curves(animation.action))
     found = [c for c in compat.curves_of(animation) if baselines.checksum_of(c) not in baseline]
     is_whole = not baselines.has_lost_a_curve(animation.action)
@@ -128,13 +131,16 @@ def _take_placement_and_values(old: Object, new: Object, then: Baseline) -> None
         theirs |= result_baselines.PLACING
     else:
         old.parent = new.parent
-        if "location" in theirs:  # The artist's offset from where the bake puts it.
+        # Keep the artist's offset from where the bake puts it.
+        if "location" in theirs:
             old.location = np.add(own["location"], given["location"]) - then.values["location"]
-    # A new mode converts the rotation, and a new type of parent resets the inverse matrix.
+    # These three go first: a new mode converts the rotation, and a new parent type resets the
+    # inverse.
     for name in dict.fromkeys(("rotation_mode", "parent_type", "parent_bone", *given)):
         if name not in theirs and (name in result_baselines.PLACING or own[name] != given[name]):
             setattr(old, name, getattr(new, name))
-    source = tags.details_of(new).get("source")  # A curve carries its result by a constraint.
+    # A result follows a Curve source by a Child Of constraint.
+    source = tags.details_of(new).get("source")
     own_carrier, carrier = (
         next((c for c in each.constraints if c.type == "CHILD_OF" and c.target == source), None)
         for each in (old, new)
@@ -166,7 +172,10 @@ def _take_animation(old: Object, new: Object) -> Iterator[str]:
 
 
 def _merge_artist_action(old: Object, theirs: Action, given: Struct) -> Iterator[str]:
-    """The bake's action must be the active one, so the artist's keys go on in that."""
+    """Copy the artist's curves into the new bake's action, which has to be the active one.
+
+    Their own action is kept in a track if a curve could not be copied, or if they named it.
+    """
     animation = old.animation_data
     (target,) = compat.curve_lists(given.action, compat.slot_of(given))
     curves, slot = compat.curves_of(animation), compat.slot_of(animation)
@@ -181,8 +190,10 @@ def _merge_artist_action(old: Object, theirs: Action, given: Struct) -> Iterator
 
 
 def _take_data(old: Object, new: Object, then: Baseline, transaction: Transaction) -> None:
+    """Give the old object the new data, and keep the artist's vertex groups and materials."""
     slots = [(slot.link, slot.material, slot.name) for slot in old.material_slots]
-    if old.type == "VOLUME":  # It keeps its own settings, and plays other files.
+    # The Volume keeps its own settings, and only plays other files.
+    if old.type == "VOLUME":
         volume = _own_volume(old)
         for name in ("frame_start", "frame_duration", "filepath"):
             setattr(volume, name, getattr(new.data, name))
@@ -190,14 +201,12 @@ def _take_data(old: Object, new: Object, then: Baseline, transaction: Transactio
         volume.materials.append(new.data.materials[0])
         volume.grids.unload()
     else:
-        if old.type == "MESH" and result_baselines.has_own_data(new):
+        if old.type == "MESH" and has_own_data(new):
             _copy_groups(old, new, set(old.vertex_groups.keys()).difference(then.groups))
-        if result_baselines.has_own_data(old) and result_baselines.has_own_data(new):
+        if has_own_data(old) and has_own_data(new):
             _take_name_and_properties(old.data, new.data, transaction)
         old.data = new.data
-    for index, (link, material, name) in enumerate(
-        slots if result_baselines.has_own_data(new) else ()
-    ):
+    for index, (link, material, name) in enumerate(slots if has_own_data(new) else ()):
         is_changed = [name] != then.materials[index : index + 1]
         if is_changed and (material or index < len(then.materials)):
             while len(old.material_slots) <= index:
@@ -206,7 +215,7 @@ def _take_data(old: Object, new: Object, then: Baseline, transaction: Transactio
 
 
 def _take_name_and_properties(old: ID, new: ID, transaction: Transaction) -> None:
-    """Of a mesh or an armature, from the old one to the one that replaces it."""
+    """Carry the artist's name and custom properties from a mesh or armature to its replacement."""
     if not baselines.could_be_ours(old.name):
         transaction.name(new, old.name)
     for name, value in old.items():
@@ -214,13 +223,14 @@ def _take_name_and_properties(old: ID, new: ID, transaction: Transaction) -> Non
 
 
 def _own_volume(result: Object) -> ID:
-    if result.data.users > 1:  # A copy of the object shares it.
+    """The result's Volume, which is copied first if a duplicate of the object shares it."""
+    if result.data.users > 1:
         result.data = result.data.copy()
     return result.data
 
 
 def _copy_groups(old: Object, new: Object, names: set[str]) -> None:
-    """The artist's vertex groups, which their modifiers may need."""
+    """Copy the artist's vertex groups, which their modifiers may need, if the vertices match."""
     if names and len(old.data.vertices) == len(new.data.vertices):
         vertices, numbers, weights = arrays.weights_of(old.data)
         for group in old.vertex_groups:
@@ -230,7 +240,7 @@ def _copy_groups(old: Object, new: Object, names: set[str]) -> None:
 
 
 def _take_modifiers(old: Object, new: Object, then: Baseline, now: Baseline) -> Iterator[str]:
-    """One that the artist added, changed or deleted stays so. A player is always up to date."""
+    """Update the modifiers that play the bake, and any that the artist has left as they were."""
     own_players = {each.type: each for each in reversed(old.modifiers) if plays_bake(each)}
     for name, values in then.modifiers.items():
         twin = old.modifiers.get(name)
@@ -248,7 +258,8 @@ def _take_modifiers(old: Object, new: Object, then: Baseline, now: Baseline) -> 
 
 
 def _update_player(own: Struct, given: Struct) -> Iterator[str]:
-    if own.type == "NODES" and result_baselines.has_edited_nodes(own.node_group):
+    """Make a modifier play what `given` plays. Nodes that the artist edited are kept."""
+    if own.type == "NODES" and has_edited_nodes(own.node_group):
         tree = own.node_group
         tree = own.node_group = tree.copy() if tree.users > 1 else tree
         if frame_nodes.FOLDER_NODE in tree.nodes:
@@ -262,7 +273,7 @@ def _update_player(own: Struct, given: Struct) -> Iterator[str]:
 
 
 def _copy_modifier(modifier: Struct, target: Object, place: int) -> None:
-    """Only the operator copies a modifier's inputs and what it is bound to."""
+    """Copy a modifier by the operator, since only that copies its inputs and its binding."""
     source = modifier.id_data
     with bpy.context.temp_override(object=source, active_object=source, selected_objects=[target]):
         bpy.ops.object.modifier_copy_to_selected(modifier=modifier.name)

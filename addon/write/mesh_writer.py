@@ -1,4 +1,4 @@
-"""What the writers of vertex tracks share. Which one a mesh gets depends on its Output."""
+"""The base class for writers of vertex tracks. A mesh's Output decides which one it gets."""
 
 from collections.abc import Iterator
 from typing import Protocol
@@ -13,11 +13,15 @@ from .shape_keys import shape_key_bytes
 
 
 class Caged(Protocol):
+    """What these writers need of a reader."""
+
     cage: Cage
     fades: bool
 
 
 class MeshWriter(Writer):
+    """Collects each frame's offsets from the animated cage, in world space and metres."""
+
     def __init__(self, reader: Caged, context: BakeContext) -> None:
         self._obj, self._cage, self._context = reader.cage.obj, reader.cage, context
         self._offsets: list[Points32] = []
@@ -37,7 +41,7 @@ class MeshWriter(Writer):
 
 
 class DeferredWriter(MeshWriter):
-    """Leaves the offsets for a replica to show, which is made once all stages are written."""
+    """Leaves the offsets in the context for a replica, which is made after all stages."""
 
     def peak_bytes(self) -> int:
         return 2 * super().peak_bytes()

@@ -1,4 +1,4 @@
-"""A mesh's offsets as a few shape keys, whose values are keyed on every frame."""
+"""Compressing a mesh's offsets into a few shape keys whose values are keyed on every frame."""
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from .shape_keys import Target
 def morph_targets(
     obj: Object, offsets: list[Points32], gains: Array, size: float, fade: int, context: BakeContext
 ) -> Steps[list[Target]]:
-    """Empties `offsets`. gains: for each frame, from an offset to the units of `size`.
+    """The shape keys for the output Morphs. It empties `offsets`, to free their memory.
 
+    gains: for each frame, the factor from the length of an offset to the units of `size`.
     fade: as for `frame_targets`.
     """
     settings, frames = context.output_of(obj), context.frames

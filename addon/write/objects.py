@@ -1,4 +1,8 @@
-"""Keyframes on whole objects, in a layer over the artist's animation."""
+"""Writing the motion of whole objects as keyframes, in a layer over the artist's animation.
+
+World transforms are converted to each object's own channels. Its delta transforms and constraints
+are keyed off, since their effect is in the motion already.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -26,27 +30,30 @@ from .generated import collection_beside
 from .key_tolerance import object_tolerances
 from .posing import ChannelValues, Posing
 
-_ROUNDING = 1e-6
-_SHEAR_TOLERANCE = 2e-5
+_ROUNDING = 1e-6  # A smaller change, relative to a transform's largest entry, is no motion.
+_SHEAR_TOLERANCE = 2e-5  # A smaller shear or change of scale, relative to the scale, is ignored.
 
 
 class Motion(NamedTuple):
-    """Of one object."""
+    """The motion of one object."""
 
     obj: Object
     worlds: Array  # (frames, 4, 3), in metres.
-    channels: dict[str, Array]  # A row for each frame.
-    is_sheared: bool  # So much that its channels cannot show it.
+    channels: dict[str, Array]  # By the property's name, with a row for each frame.
+    is_sheared: bool  # The channels cannot show the motion, so it needs a follower.
 
 
 def has_moved(worlds: Array, animated: Array) -> Array:
-    """For each object. Both are (frames, objects, 4, 3)."""
+    """For each object, whether it leaves its animation. Both are (frames, objects, 4, 3)."""
     sizes = abs(animated).max(axis=(0, 2, 3))
     return abs(worlds - animated).max(axis=(0, 2, 3)) > _ROUNDING * sizes
 
 
 def motions_of(movers: Sequence[Mover], worlds: Array, spaces: Array) -> list[Motion]:
-    """worlds, spaces: (frames, objects, 4, 3)."""
+    """Convert world transforms to each object's channels.
+
+    worlds, spaces: (frames, objects, 4, 3). The spaces are those that the channels are relative to.
+    """
     objects, local = [mover.obj for mover in movers], compose(invert(spaces), worlds)
     own_scales = np.array([obj.scale[:] for obj in objects])
     axes, scales = split_scale(local, np.where(own_scales < 0.0, -1.0, 1.0)[:, :, None])
@@ -78,7 +85,7 @@ def motions_of(movers: Sequence[Mover], worlds: Array, spaces: Array) -> list[Mo
 
 
 def posing_of(motion: Motion) -> Posing:
-    """Its first frame."""
+    """The posing that shows a motion's first frame."""
     obj = motion.obj
     channels = [ChannelValues(name, None, rows[:1]) for name, rows in motion.channels.items()]
     drivers = [each for each in drivers_of(obj) if each.data_path in WIDTHS]
@@ -93,10 +100,12 @@ def write_motion(
     is_exact: bool = False,
     release: int = 0,
 ) -> PoseBake:
-    """is_followed: copy it from keyed empties, as it is wherever keys of its own would not do.
+    """Key a motion in the object's layer, and return that layer.
 
-    is_exact: keep all its keys, since those of others are relative to them.
-    release: in frames from the first. What starts on its animation plays that before the range.
+    is_followed: use a follower even if the object's own keys seem enough.
+    is_exact: do not reduce its keys, since those of other objects are relative to them.
+    release: the number of frames for which it follows its animation at the start. If there are any,
+        the animation also plays before the range.
     """
     obj, frames = motion.obj, context.frames
     bake = PoseBake.to_write_on(obj, context.scene, frames, transaction)

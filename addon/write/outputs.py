@@ -1,4 +1,8 @@
-"""Choosing a mesh's writer. Each is imported only when it is wanted, with its kernels."""
+"""Choosing a mesh's writer by its Output setting.
+
+Each writer is imported only when it is chosen, so that just the kernels that the bake will use are
+compiled before it starts.
+"""
 
 from importlib import import_module
 

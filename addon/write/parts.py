@@ -1,4 +1,8 @@
-"""Deleting the data-blocks that were made for a generated object."""
+"""Deleting a generated object with the data that was made for it.
+
+Blender leaves a deleted object's mesh, actions, node groups and materials in the file, where they
+would go on using memory and keep their names.
+"""
 
 from contextlib import suppress
 
@@ -10,6 +14,7 @@ from ..blender.types import ID, Object
 from .layer import Layer, layers_of
 from .strips import result_actions_of
 
+# The collection in `bpy.data` for each type of ID.
 _LISTS = {
     "MESH": "meshes",
     "ARMATURE": "armatures",
@@ -20,18 +25,20 @@ _LISTS = {
 
 
 class UsedData:
-    """What an object uses now, to be deleted once nothing does."""
+    """The data that a generated object uses now, to be deleted later if nothing else uses it."""
 
     def __init__(self, made: Object) -> None:
         self._data = data = made.data
         self._actions = result_actions_of(made)
         trees = [each.node_group for each in made.modifiers if each.type == "NODES"]
-        # In this order, since the nodes use the materials.
+        # Node groups come first, since they use the materials.
         helpers = dict.fromkeys([*trees, *getattr(data, "materials", ())])
         self._helpers = [each for each in helpers if tags.has_role(each, tags.FRAMES)]
 
     def discard(self) -> None:
-        with suppress(ReferenceError):  # It went with another object.
+        """Delete whatever has no users now."""
+        # It was deleted with another object.
+        with suppress(ReferenceError):
             if self._data and not self._data.users:
                 if key := getattr(self._data, "shape_keys", None):
                     for layer in layers_of(key, Layer):
@@ -51,13 +58,16 @@ class UsedData:
 
 
 def delete(made: Object) -> None:
-    """With the data and the actions that were made for it."""
-    with suppress(ReferenceError):  # It went with the bake that it had joined.
+    """Delete a generated object, with the data and the actions that were made for it."""
+    # It was deleted with the bake that it belonged to.
+    with suppress(ReferenceError):
         parts = UsedData(made)
         bpy.data.objects.remove(made)
         parts.discard()
 
 
 def discard_unused(data: ID) -> None:
-    with suppress(ReferenceError):  # It went with the object that it was made for.
+    """Delete an ID, unless it is gone already. This does not check whether it has users."""
+    # It was deleted with the object that it was made for.
+    with suppress(ReferenceError):
         getattr(bpy.data, _LISTS[data.id_type]).remove(data)

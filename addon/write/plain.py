@@ -1,4 +1,7 @@
-"""A copy of an object that nothing moves, to show a bake in its place."""
+"""Showing a bake on a plain copy of an object, where the object itself cannot show it.
+
+That happens when its mesh is linked or shared, for example: see read/stack.py.
+"""
 
 from contextlib import suppress
 
@@ -19,7 +22,11 @@ from .generated import GeneratedBake, collection_beside, result_name
 
 
 def plain_copy(source: Object, data: ID | None, applied: int) -> Object:
-    """applied: how many of its modifiers the data has been through already."""
+    """A copy of an object without its kinds, animation, constraints, parent and transform.
+
+    data: the copy's mesh or other data.
+    applied: the number of leading modifiers whose effect is in that data already.
+    """
     result = copy_of(source)
     if data != source.data:
         result.data = data
@@ -32,7 +39,7 @@ def plain_copy(source: Object, data: ID | None, applied: int) -> Object:
     result.animation_data_clear()
     result.constraints.clear()
     result.show_only_shape_key = False
-    # Its mesh came with the true rest positions.
+    # The mesh has the true rest positions already, which this would overwrite.
     result.add_rest_position_attribute = False
     result.parent, result.parent_type = None, "OBJECT"
     for delta, neutral in DELTAS.items():
@@ -44,7 +51,11 @@ def plain_copy(source: Object, data: ID | None, applied: int) -> Object:
 def show_on_copy(
     source: Object, mesh: Mesh, obstacle: str, context: BakeContext, transaction: Transaction
 ) -> Object:
-    """Returns the source's new result. mesh: its cage. obstacle: why it cannot show its bake."""
+    """Give the source a result that is parented to it and shown in its place. Returns the result.
+
+    mesh: the source's cage.
+    obstacle: why the source cannot show its bake, for the warning.
+    """
     context.warn(source, f'{obstacle}, so it is hidden, and "{result_name(source)}" shows the bake')
     result = plain_copy(source, mesh, stack.cage_length(source))
     bake = GeneratedBake.adopt(source, result, transaction)
@@ -60,11 +71,12 @@ def show_on_copy(
 
 
 def follow_animated_modifiers(result: Object, source: Object) -> None:
-    """With drivers that need no scripts."""
+    """Drive the result's modifiers from the source's animated ones, without needing scripts."""
     kept = tuple(modifier.path_from_id() for modifier in result.modifiers)
     for path, index in sorted(keyed_channels(source) | driven_channels(source)):
         if path.startswith(kept):
-            with suppress(ValueError):  # A curve for a property that is gone.
+            # The curve is for a property that no longer exists.
+            with suppress(ValueError):
                 is_array = is_sequence(source.path_resolve(path))
                 driver = result.driver_add(path, index if is_array else -1).driver
                 driver.type, target = "SUM", driver.variables.new().targets[0]

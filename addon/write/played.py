@@ -1,6 +1,7 @@
-"""A bake that stock geometry nodes play: each point moves as a vertex of a helper mesh does.
+"""A bake that Geometry Nodes play, for Curves objects, which cannot have shape keys.
 
-The helper is in no scene. Only the nodes hold it.
+The shape keys are on a helper mesh, and each point is offset by the helper's vertex with the same
+index. The helper is in no scene. Only the node group points at it.
 """
 
 from functools import partial
@@ -24,7 +25,7 @@ def played_bakes(obj: Object) -> list["PlayedBake"]:
 class PlayedBake(ModifierBake):
     @classmethod
     def add(cls, obj: Object, name: str, point_count: int, place: int) -> "PlayedBake":
-        """place: among the modifiers. The helper's vertices are all at its origin."""
+        """Add the modifier at index `place`, with a helper whose vertices are all at its origin."""
         helper = bpy.data.objects.new(name, bpy.data.meshes.new(name))
         helper.data.vertices.add(point_count)
         modifier = obj.modifiers.new("physbake", "NODES")

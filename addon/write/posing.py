@@ -1,4 +1,8 @@
-"""Putting one frame of a result into the channels of objects and bones, for a moment."""
+"""Putting one frame of a result into the channels of objects and bones, for a moment.
+
+This is how later stages and the preview see a result before it has any keyframes. Constraints would
+be tidier, but even an idle one rounds a pose, which would change the motion.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -12,18 +16,23 @@ from ..blender.types import Object, Struct
 
 
 class ChannelValues(NamedTuple):
-    name: str  # Of a property.
+    """Values for one transform property, of an object or of some of its bones."""
+
+    name: str  # The property's name.
     bones: Array | None  # Rows among the pose bones, or None for the object itself.
-    values: Array  # A row for each of those.
+    values: Array  # A row for each bone, or one for the object.
 
 
 class Posing(NamedTuple):
+    """All that has to be set to pose one object."""
+
     obj: Object
     channels: Sequence[ChannelValues]
-    overruling: Sequence[Struct]  # The constraints and drivers that would overrule them.
+    overruling: Sequence[Struct]  # The constraints and drivers to mute, which would overrule it.
 
 
 def current(obj: Object, channel: ChannelValues) -> ChannelValues:
+    """The values that the same property has now, on the same bones."""
     name, rows, values = channel
     if rows is None:
         return ChannelValues(name, rows, np.array([getattr(obj, name)[:]], np.float32))
@@ -43,6 +52,7 @@ def put(obj: Object, channel: ChannelValues) -> None:
 
 @contextmanager
 def posed(posings: Iterable[Posing]) -> Iterator[None]:
+    """Apply the posings for the length of the block."""
     with ExitStack() as undo:
         for obj, channels, overruling in posings:
             for channel in channels:

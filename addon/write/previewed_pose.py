@@ -1,6 +1,11 @@
-"""The poses that the preview has put on objects and bones, and what they replaced.
+"""The poses that the preview has put on objects and bones, and the values that they replaced.
 
-The record lies on each object, so it goes wherever an undo or a duplicate takes the pose.
+The record is a custom property of each object, so it goes wherever an undo or a duplicate takes the
+pose. It is JSON with these entries:
+
+    channels   a list of [property, bone rows or null, old values, shown values]
+    silenced   the address of each constraint and driver that was muted
+    framing    the object's `LocalSpace`
 """
 
 import json
@@ -19,6 +24,7 @@ _KEY = "physbake_posed"
 
 
 def show(posing: Posing) -> None:
+    """Apply a posing, and record what it replaces."""
     obj, channels, overruling = posing
     record = json.loads(obj.get(_KEY, '{"channels": [], "silenced": []}'))
     for channel in channels:
@@ -34,6 +40,7 @@ def show(posing: Posing) -> None:
 
 
 def lift_all() -> None:
+    """Restore every object that the preview has posed."""
     for obj in [each for each in bpy.data.objects if _KEY in each]:
         for channel in list(originals_on(obj)):
             put(obj, channel)
@@ -43,7 +50,10 @@ def lift_all() -> None:
 
 
 def originals_on(obj: Object) -> Iterator[ChannelValues]:
-    """Last first. A value that is no longer ours was set by the artist, and counts as theirs."""
+    """The values that undo the preview's posings, in the order in which to apply them.
+
+    A value that is no longer the preview's was set by the artist, and so is kept.
+    """
     if start := _rebased_start(obj):
         yield from (
             ChannelValues(name, None, rows.astype(np.float32)) for name, rows in start.items()
@@ -59,7 +69,8 @@ def originals_on(obj: Object) -> Iterator[ChannelValues]:
             name, None if rows is None else np.array(rows), np.array(shown, np.float32)
         )
         now, lifted = current(obj, ours).values, tables.setdefault((name, rows is None), {})
-        for index, row in enumerate(rows or [0]):  # A later stage posed it too.
+        # A later stage may have posed it too.
+        for index, row in enumerate(rows or [0]):
             now[index] = lifted.get(row, now[index])
         values = np.where(now == ours.values, np.array(old, np.float32), now)
         lifted.update(zip(rows or [0], values.tolist(), strict=True))
@@ -67,7 +78,7 @@ def originals_on(obj: Object) -> Iterator[ChannelValues]:
 
 
 def _rebased_start(obj: Object) -> Channels:
-    """Its own values, if Set Origin or the like has changed what they are relative to."""
+    """The object's original values, rebased, if Set Origin or the like was used in the preview."""
     record = json.loads(obj.get(_KEY, "{}"))
     own = [each for each in reversed(record.get("channels", ())) if each[1] is None]
     rotation = rotation_property(obj.rotation_mode)
@@ -96,6 +107,7 @@ def muted_by_preview(owner: ID) -> list[Struct]:
 
 
 def _address_of(struct: Struct) -> tuple[int | str, int, str]:
+    """Where to find a constraint or a driver again: its holder, its index there, and its name."""
     obj, holder = struct.id_data, "drivers"
     if isinstance(struct, bpy.types.Constraint):
         path = struct.path_from_id().rpartition(".constraints[")[0]
@@ -104,6 +116,7 @@ def _address_of(struct: Struct) -> tuple[int | str, int, str]:
 
 
 def _mutables_at(obj: Object, holder: int | str) -> list[Struct]:
+    """The drivers, the object's constraints, or the constraints of the bone in a given row."""
     if isinstance(holder, str):
         return drivers_of(obj) if holder == "drivers" else list(obj.constraints)
     return [each for bone in obj.pose.bones[holder : holder + 1] for each in bone.constraints]

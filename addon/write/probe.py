@@ -1,4 +1,8 @@
-"""Finding the shape-key offsets that any modifier stack turns into the simulated ones."""
+"""Finding the shape-key offsets that an arbitrary modifier stack turns into the simulated ones.
+
+Blender applies shape keys before modifiers, so a simulated offset has to be stored through the
+inverse of the stack. Only Blender can evaluate that stack, so it is measured by trial.
+"""
 
 from collections.abc import Generator
 
@@ -12,18 +16,17 @@ from ..blender.evaluator import Evaluator
 from ..read.cage import Cage, copy_of
 from .accuracy import gain_of
 
-# As shares of the cage's size. The promise is 1e-4.
-_TOLERANCE = 5e-5
-_NUDGE = 2e-3
-_MAX_CORRECTIONS = 12
-_CURVATURE = 1.03  # Room for modifiers that are not quite linear.
+_TOLERANCE = 5e-5  # The error allowed, as a fraction of the cage's size: half the promised 0.01%.
+_NUDGE = 2e-3  # The step of the finite differences, as a fraction of the cage's size.
+_MAX_CORRECTIONS = 12  # A stack that needs more iterations counts as impossible to invert.
+_CURVATURE = 1.03  # A safety factor on the gain, for modifiers that are not quite linear.
 
 
 class StackProbe:
-    """A copy of the cage with a shape key to try offsets in.
+    """A copy of the cage with a shape key in which to try offsets.
 
-    Three nudges give each vertex's 3 x 3 response. That is exact for an armature, and for bendy
-    bones or a lattice it is a Jacobian to correct the offsets with.
+    A nudge along each axis gives every vertex's 3 x 3 Jacobian. That is exact for an armature. For
+    bendy bones or a lattice, the offsets are corrected with the same Jacobian until they fit.
     """
 
     def __init__(self, cage: Cage, evaluator: Evaluator) -> None:
@@ -44,7 +47,7 @@ class StackProbe:
     def fit(
         self, index: int, frame: int, wanted: Points32
     ) -> Generator[int, None, Points32 | None]:
-        """The offsets that move the evaluated cage by `wanted`, in its own space, or None.
+        """The offsets that move the evaluated cage by `wanted`, in object space, or None.
 
         Yields `index` whenever that frame must be evaluated again.
         """
@@ -67,7 +70,7 @@ class StackProbe:
         return None
 
     def gain(self) -> float:
-        """How much the stack can lengthen an offset, on the last frame that was fitted."""
+        """The most that the stack can lengthen an offset, on the last frame that was fitted."""
         return _CURVATURE * gain_of(self._responses)
 
     def _try(self, offsets: Points32, index: int, frame: int) -> Generator[int, None, Points32]:

@@ -1,5 +1,6 @@
-"""What a generated object was like when it was made, and what the artist has done to it since.
+"""The baseline of a generated object, and finding what the artist has changed since.
 
+Blender keeps no history of edits, so the object's state is recorded in its tag when it is made.
 Properties are recorded by name, so that a version of Blender with further ones sees no edit.
 """
 
@@ -22,11 +23,11 @@ from .layer import Layer, layers_of
 from .shape_keys import ShapeBake, baked_keys
 from .strips import actions_with_role, result_actions_of
 
-Properties = dict[str, Any]  # By a property's name, as JSON holds them.
+Properties = dict[str, Any]  # Values by the property's name, in the form that JSON gives back.
 
 _PARENTING = {"parent_type", "parent_bone", "matrix_parent_inverse"}
 PLACING = {*TRANSFORM_PROPERTIES, "rotation_mode", *_PARENTING}
-# These follow from others, only arrange the interface, or are the bake's own to set.
+# These properties follow from others, only arrange the interface, or are set by the bake.
 _IGNORED = {
     *("rna_type", "name", "tag", "use_extra_user", "dimensions", "matrix_world", "matrix_local"),
     *("matrix_basis", "hide_viewport", "hide_render", "is_active", "show_expanded", "filepath"),
@@ -50,16 +51,19 @@ _BONE_SETTINGS = (
     "inherit_scale",
     "color.palette",
 )
-_FIELDS = {"vector": 3, "color": 4, "value": 1}  # What an attribute's items call their value.
+# The names that an attribute's items may have for their value.
+_FIELDS = {"vector": 3, "color": 4, "value": 1}
 
 
 class Baseline(NamedTuple):
+    """A result as it was made. The names of the fields are stored in the .blend."""
+
     values: Properties
     modifiers: dict[str, Properties]
-    materials: list[str]  # For each slot. One that is not the bake's choice has no name here.
+    materials: list[str]  # For each slot, the material's name, or "" if the bake did not choose it.
     groups: list[str]
-    content: Any
-    others: list[Any]  # All else that counts as an edit, though the object keeps it by itself.
+    content: Any  # A checksum of its mesh or its bones.
+    others: list[Any]  # All else that counts as an edit, but needs no merging.
 
 
 def baseline_of(result: Object) -> Baseline:
@@ -71,8 +75,11 @@ def has_baseline(made: ID) -> bool:
 
 
 def record_baseline(result: Object) -> None:
-    """Unless it is sealed. A file that was saved without seals may hold edits already, so only what
-    a bake could have given it is recorded."""
+    """Record the baselines that the result, its actions and its nodes do not have yet.
+
+    A file that was saved without baselines may have edits already, so only what a bake could have
+    given the result is recorded.
+    """
     details, source = tags.details_of(result), tags.details_of(result).get("source")
     if not has_baseline(result):
         theirs = source.modifiers.keys() if source else ()
@@ -101,6 +108,7 @@ def record_baseline(result: Object) -> None:
 
 
 def _as_made(result: Object, source: Object | None) -> Properties:
+    """The result's properties, with the default for any that cannot have come from its source."""
     values = values_of_result(result)
     theirs, definitions = values_of(source) if source else {}, result.bl_rna.properties
     for name in values.keys() - PLACING:
@@ -110,6 +118,7 @@ def _as_made(result: Object, source: Object | None) -> Properties:
 
 
 def is_edited(result: Object) -> bool:
+    """Whether the artist has changed anything about the result."""
     baseline, details = baseline_of(result), tags.details_of(result)
     modifiers = {each.name: values_of_modifier(each) for each in result.modifiers}
     return bool(
@@ -130,24 +139,24 @@ def is_edited(result: Object) -> bool:
 
 
 def has_edited_content(result: Object) -> bool:
-    """Its mesh or its bones, which the next bake must replace."""
+    """Whether the artist has edited the mesh, keys or bones, which the next bake must replace."""
     baseline = baseline_of(result)
     has_edits = any(any(bake.edits()) for bake in shape_bakes_of(result))
     actions = actions_with_role(getattr(result.data, "shape_keys", None), tags.RESULT)
     has_edits |= any(baselines.reason_to_keep(each, counts_added_curves=False) for each in actions)
-    is_changed = (
-        result.type != "VOLUME" and _content_of(result, baseline.groups) != baseline.content
-    )
-    return has_edits or is_changed
+    if has_edits or result.type == "VOLUME":
+        return has_edits
+    return _content_of(result, baseline.groups) != baseline.content
 
 
 def has_edited_nodes(made: ID) -> bool:
-    """Of a node group or a material that a bake made."""
+    """Whether the artist has edited a node group or a material that a bake made."""
     now = _values_of_nodes(made)
     return bool(differ(json.loads(tags.details_of(made).get("made", "{}")), now))
 
 
 def differ(then: Properties, now: Properties) -> set[str]:
+    """The names of the properties that both have, with different values."""
     return {name for name in then.keys() & now.keys() if then[name] != now[name]}
 
 
@@ -160,7 +169,7 @@ def plays_bake(modifier: Struct) -> bool:
 
 
 def has_own_data(result: Object) -> bool:
-    """A clip's copy of a mesh that never deforms shares the artist's."""
+    """Whether a result has its own data. A clip's copy of a mesh that never deforms does not."""
     source = tags.details_of(result).get("source")
     return not (source and source.data == result.data)
 
@@ -171,6 +180,7 @@ def shape_bakes_of(result: Object) -> list[ShapeBake]:
 
 
 def values_of(struct: Struct) -> Properties:
+    """A struct's editable properties, without pointers and collections."""
     return {
         name: _plain(getattr(struct, name))
         for name, each in struct.bl_rna.properties.items()
@@ -180,12 +190,13 @@ def values_of(struct: Struct) -> Properties:
 
 
 def values_of_result(result: Object) -> Properties:
-    """Without those that are animated, which change with the frame."""
+    """A result's properties, without the animated ones, which change with the frame."""
     animated = animated_paths(result)
     return {name: value for name, value in values_of(result).items() if name not in animated}
 
 
 def values_of_modifier(modifier: Struct) -> Properties:
+    """A modifier's unanimated settings, or only its visibility if it plays the bake."""
     if plays_bake(modifier):
         return {"shown": [modifier.show_viewport, modifier.show_render]}
     values = values_of(modifier) | compat.inputs_of(modifier)
@@ -224,7 +235,7 @@ def _others_of(result: Object) -> list[Any]:
 
 
 def _count_artist_animation(owner: ID) -> int:
-    """Its drivers, and the strips and the active action that play something of the artist's."""
+    """The number of drivers, plus that of strips and active actions that play the artist's keys."""
     if not (animation := owner.animation_data):
         return 0
     players = [animation, *(strip for track in animation.nla_tracks for strip in track.strips)]
@@ -233,6 +244,7 @@ def _count_artist_animation(owner: ID) -> int:
 
 
 def _content_of(result: Object, groups: list[str]) -> int:
+    """A checksum of the result's bones, or of its mesh with the weights of these vertex groups."""
     total, data = 0, result.data
     if result.type == "ARMATURE":
         parts = [arrays.read(data.bones, name, 3) for name in ("head_local", "tail_local")]
@@ -269,6 +281,7 @@ def _arrays_of(result: Object, groups: list[str]) -> Iterator[Array]:
 
 
 def _nodes_of(result: Object) -> list[ID]:
+    """The node groups and materials that a bake made for the result."""
     trees = (each.node_group for each in result.modifiers if each.type == "NODES")
     found = (*trees, *(slot.material for slot in result.material_slots))
     return [each for each in found if tags.has_role(each, tags.FRAMES) and not each.library]

@@ -1,4 +1,8 @@
-"""Relative shape keys, on top of the artist's own."""
+"""Writing a bake as relative shape keys, on top of the artist's own, and removing it again.
+
+Relative keys are used because they add to the artist's keys and survive glTF and FBX export, which
+absolute keys do not. A layer on the mesh's Key ID animates their values.
+"""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,11 +20,12 @@ from . import key_seals
 from .bake import Bake
 from .layer import BAKE, Layer, layers_of
 
-# Blender looks each key up by name on every frame, so playback slows with the square of this.
+# Blender looks each key up by name on every frame, so playback slows with the square of their
+# number.
 MAX_FRAMES = 10_000
-# The keys, Blender's evaluated copy of them, and some room.
+# 12 bytes for the key, as many for Blender's evaluated copy, and some room.
 _BYTES_PER_VERTEX_FRAME = 12 * 2.5
-_NOISE = 2e-6
+_NOISE = 2e-6  # A smaller offset, relative to the largest coordinate, is single-precision rounding.
 
 
 def check_frame_count(obj: Object, frames: range) -> None:
@@ -35,12 +40,12 @@ def shape_key_bytes(vertex_count: int, frames: range) -> int:
 
 
 def is_noise(offsets: list[Points32], reach: float) -> bool:
-    """Whether they are only rounding, in an animation whose coordinates have this reach."""
+    """Whether the offsets are only rounding, on a mesh whose largest coordinate is `reach`."""
     return not any(abs(each).max() > _NOISE * reach for each in offsets)
 
 
 class ShapeBake(Bake):
-    """A key is ours if it is marked and our action animates it, whatever its name."""
+    """A bake in shape keys. A key belongs to it if it is marked and the layer animates it."""
 
     def __init__(self, obj: Object, layer: Layer) -> None:
         self._obj = obj
@@ -81,12 +86,12 @@ class ShapeBake(Bake):
         self._layer.record_baseline()
 
     def edits(self) -> tuple[str, list[Struct]]:
-        """Why the whole is the artist's, if it is, and which keys are."""
+        """The reason to keep the whole bake, or "", and the shape keys to keep."""
         keep_reason = self.keep_reason or self._layer.reason_to_keep()
         return keep_reason, self.keys() if keep_reason else key_seals.edited_among(self.keys())
 
     def detect_edits(self, transaction: Transaction) -> None:
-        """Keys that lose their mark are not written over by the next bake."""
+        """Also unmark the keys to keep, so that the next bake does not write over them."""
         self.keep_reason, self._edited = self.edits()
         for block in self._edited:
             key_seals.unmark(block)
@@ -131,24 +136,26 @@ def has_only_baked_keys(obj: Object) -> bool:
 
 
 class Target(NamedTuple):
-    """A shape key to be. Its offsets are used up."""
+    """A shape key that is to be made. Writing it overwrites `offsets`."""
 
     label: str
     offsets: Points32
-    keys: Sequence[float]  # Frame, value, frame, value.
-    progress: float  # Of the work that is done with it.
+    keys: Sequence[float]  # The keyframes of its value: frame, value, frame, value.
+    progress: float  # The fraction of the work that is done once it is written.
 
 
 def frame_targets(offsets: list[Points32], frames: range, fade: int = 0) -> Iterator[Target]:
-    """Empties `offsets` as it goes, so that no frame is held twice.
+    """A shape key for each frame that has offsets. It empties `offsets`, to free their memory.
 
-    fade: the frames over which it goes back to the animation beyond the range. At 0 it holds.
+    fade: the frames over which it fades into the animation outside the range. With 0 it holds.
     """
     offsets.reverse()
     while offsets:
         first, offset = frames[-len(offsets)], offsets.pop()
-        while offsets and _is_same(offsets[-1], offset):  # What lies still shares one key.
+        # Equal frames in a row share one key.
+        while offsets and _is_same(offsets[-1], offset):
             offsets.pop()
+        # Testing one value first spares most frames the whole search.
         if offset[len(offset) // 2, 2] or offset.any():
             stop = frames.stop - len(offsets)
             beyond = (fade, 0.0) if fade else (1, 1.0)
@@ -162,10 +169,10 @@ def frame_targets(offsets: list[Points32], frames: range, fade: int = 0) -> Iter
 def write_shape_keys(
     obj: Object, name: str, frames: range, targets: Iterable[Target], transaction: Transaction
 ) -> Generator[float, None, None]:
-    """name: for the action."""
+    """Add the shape keys, and a layer whose action `name` plays them. Yields the fraction done."""
     key = obj.data.shape_keys
     made_basis = key is None or any(each.details["made_basis"] for each in layers_of(key, Layer))
-    # The last bake's keys are written over, since renaming one searches every action in the file.
+    # The last bake's keys are reused, since renaming a key searches every action in the file.
     spare = {block.name: block for block in baked_keys(obj) if _is_plain(block)}
     added: list[Struct] = []
     keyed: dict[Struct, Sequence[float]] = {}
@@ -215,11 +222,12 @@ def _put_back(block: Struct, points: Points32) -> None:
 
 
 def _is_same(a: Points32, b: Points32) -> bool:
-    middle = len(a) // 2  # One look spares most frames the whole comparison.
+    middle = len(a) // 2  # Testing one value first spares most frames the whole comparison.
     return a is b or (a[middle, 2] == b[middle, 2] and np.array_equal(a, b))
 
 
 def remove_keys(obj: Object, keys: list[Struct], made_basis: bool) -> None:
+    """Remove shape keys, and the Basis too if the bake made it and no other key is left."""
     key = obj.data.shape_keys
     if key and made_basis and len(key.key_blocks) == len(keys) + 1:
         obj.shape_key_clear()

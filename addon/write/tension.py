@@ -1,4 +1,7 @@
-"""The tension map: stock geometry nodes that compare each edge with its length at rest."""
+"""The tension map: Geometry Nodes that compare each edge's length with its length at rest.
+
+They store the attributes `stretch` and `compression`, for shaders, and need no add-on to run.
+"""
 
 from functools import partial
 
@@ -10,6 +13,7 @@ from ..blender.types import ID, Object, Struct
 from ..read import stack
 
 _ROLE = "tension"
+# The modifiers that change the lengths of edges, but not their rest positions.
 _RESHAPING = {
     *("BEVEL", "CAST", "DISPLACE", "LAPLACIANSMOOTH", "MULTIRES", "REMESH", "SCREW", "SKIN"),
     *("SMOOTH", "SOLIDIFY", "SUBSURF", "WIREFRAME"),
@@ -23,7 +27,7 @@ def tension_modifier(obj: Object) -> Struct | None:
 
 
 def add_tension_map(obj: Object) -> None:
-    """Right after the cage, since a Subdivision Surface shrinks edges but not their rest."""
+    """Add the modifier right after the cage, since a Subdivision Surface would count as tension."""
     obj.add_rest_position_attribute = True
     if tension_modifier(obj) is None:
         place = stack.cage_length(obj)
@@ -34,7 +38,7 @@ def add_tension_map(obj: Object) -> None:
 
 
 def false_tension_from(obj: Object) -> Struct | None:
-    """A modifier before the map that changes edges, but not their lengths at rest."""
+    """A modifier before the map that shows as tension even at rest, if there is one."""
     modifiers = stack.shaping_modifiers(obj)
     return next((each for each in modifiers if each.type in _RESHAPING), None)
 

@@ -1,4 +1,9 @@
-"""Writing vertex tracks as shape keys, under the object's live modifiers where that can work."""
+"""Writing vertex tracks as shape keys, under the object's live modifiers where that can work.
+
+Blender applies shape keys before modifiers, so each offset is stored through the inverse of the
+cage's deformation. If the object cannot take keys, or that has no inverse, a plain copy of it shows
+the whole motion instead.
+"""
 
 from collections.abc import Generator, Iterable, Iterator
 
@@ -28,7 +33,8 @@ class VertexWriter(MeshWriter):
             check_frame_count(self._obj, context.frames)
         self._obstacle = stack.why_keys_cannot_show(self._obj)
         self._result_mesh: Mesh | None = None
-        self._gains = np.ones(len(context.frames))  # From a stored offset to the world.
+        # For each frame, how much a stored offset grows on its way to the world.
+        self._gains = np.ones(len(context.frames))
 
     def replay(self, evaluator: Evaluator, transaction: Transaction) -> Iterator[int]:
         yield 0
@@ -63,7 +69,7 @@ class VertexWriter(MeshWriter):
             transaction.name(shown.data.shape_keys, name)
 
     def _fit_under_stack(self, evaluator: Evaluator) -> Generator[int, None, bool]:
-        """Replace each world offset by the one that the stack turns into it."""
+        """Replace each world offset by the one that the stack turns into it, if possible."""
         cage, fitted = self._cage, []
         probe = None if cage.is_plain else StackProbe(cage, evaluator)
         for index, frame in enumerate(self._context.frames):
@@ -82,7 +88,7 @@ class VertexWriter(MeshWriter):
         return True
 
     def _fit_to_copy(self, evaluator: Evaluator, transaction: Transaction) -> Iterator[int]:
-        """Replace each world offset by the whole motion, from the cage's first shape."""
+        """Replace each world offset by the whole motion from the first frame, in object space."""
         for index, frame in enumerate(self._context.frames):
             yield index
             world = self._cage.positions(evaluator, frame) + self._offsets[index]

@@ -1,4 +1,4 @@
-"""Checksums of all about one object that a simulation could read."""
+"""The checksums of one object, split by aspect so that a message can say what has changed."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -23,9 +23,11 @@ from ..authored_values import AuthoredValues
 from .shapes import own_keys, shape_of
 from .structs import StructReader, checksum
 
-OUTPUT = "Output"  # The one aspect that changes no motion.
+OUTPUT = "Output"  # The only aspect that has no effect on the motion.
 
+# The properties of a pose bone that are left out when its other settings are read.
 _POSED = (*WIDTHS, "bbone_custom_handle_start", "bbone_custom_handle_end")
+# The number of components and the type of each property of a keyframe that is summed.
 _KEYFRAME_FIELDS = {
     **dict.fromkeys(("co", "handle_left", "handle_right"), (2, "f4")),
     **dict.fromkeys(("interpolation", "easing"), (1, "i4")),
@@ -34,10 +36,13 @@ _BLENDING = ("action_blend_type", "action_extrapolation", "action_influence")
 
 
 class Aspects:
-    def __init__(self, obj: Object, shapes: dict[ID, int], trusts_updates: bool) -> None:
-        """shapes: the checksums of meshes, which many objects may share.
+    """Computes `sums`, an object's checksum for each aspect, and finds the objects that it uses."""
 
-        trusts_updates: keep what is costly until Blender reports an edit to it.
+    def __init__(self, obj: Object, shapes: dict[ID, int], trusts_updates: bool) -> None:
+        """Read the object.
+
+        shapes: a cache of the checksums of meshes, which many objects may share.
+        trusts_updates: reuse costly checksums until Blender reports an edit to their data.
         """
         self._is_trusted = trusts_updates and obj.visible_get()
         self._obj, self._structs = obj, StructReader(obj, self._follow)
@@ -48,7 +53,8 @@ class Aspects:
         inner = [StructReader(each, self._follow) for each in (data, key) if each]
         if data and (data not in shapes or obj.type != "MESH"):
             parts = shape_of(obj, inner[0])
-            is_alone = obj.type in {"MESH", "ARMATURE"}  # Others may point to further objects.
+            # Other data may point to objects, which a cached checksum would not find.
+            is_alone = obj.type in {"MESH", "ARMATURE"}
             shapes[data] = self._cached(data, "shape", parts) if is_alone else checksum(parts)
         blocks = [(inner[1].read(each, each.path_from_id()), each.mute) for each in own_keys(obj)]
         found = {
@@ -69,6 +75,7 @@ class Aspects:
         return changes.remembered(owner, name, find) if self._is_trusted else find()
 
     def _follow(self, other: ID) -> object:
+        """A plain value that stands for another ID. An object is also added to `sources`."""
         if isinstance(other, bpy.types.Object):
             self.sources.add(other)
             return other.name_full
@@ -130,7 +137,8 @@ class Aspects:
             if tags.is_cache(each) or (tree and tags.is_ours(tree)):
                 continue
             yield self._structs.read(each, each.path_from_id())
-            with suppress(TypeError):  # Only a nodes modifier has them, and only in Blender 4.
+            # Only a nodes modifier has custom properties, and only in Blender 4.
+            with suppress(TypeError):
                 for name, value in each.items():
                     if not self._structs.authored.is_overruled(f'{each.path_from_id()}["{name}"]'):
                         yield self._structs.custom(value)
@@ -151,10 +159,11 @@ class Aspects:
                 yield [getattr(authored.owner.animation_data, name) for name in _BLENDING]
             if strip and strip.fcurves:
                 yield from _curves(strip.fcurves[:], structs)
-            if curves:  # The first tells one slot from another.
+            # The address of the first curve tells the action's slots apart.
+            if curves:
                 name = f"{curves[0].as_pointer()} {len(curves)}"
                 yield self._cached(curves[0].id_data, name, _curves(curves, structs))
-            yield len(authored.keyed)  # Some may be muted.
+            yield len(authored.keyed)  # This changes when a curve is muted.
         for curve in drivers_of(authored.owner):
             yield curve.mute and curve not in authored.preview_muted, structs.read(curve.driver, "")
             yield from _curves([curve], structs)
@@ -162,7 +171,7 @@ class Aspects:
                 yield from (self._driving(each) for each in variable.targets if each.id)
 
     def _driving(self, target: Struct) -> object:
-        """A custom property that a driver reads, with its animation."""
+        """The value or the animation of a custom property that a driver reads, or else None."""
         if not target.data_path.endswith('"]'):
             return None
         authored = AuthoredValues(target.id)
@@ -177,6 +186,7 @@ class Aspects:
 
 
 def _curves(curves: Sequence[FCurve], structs: StructReader) -> Iterator[Any]:
+    """The keyframes, channels and modifiers of F-curves, as values for a checksum."""
     lists = [curve.keyframe_points for curve in curves]
     stops = np.cumsum([0, *map(len, lists)]).tolist()
     for name, (width, dtype) in _KEYFRAME_FIELDS.items():

@@ -1,4 +1,4 @@
-"""An object's own data as plain values: its mesh, curve, hair, lattice or bones."""
+"""An object's data as plain values for a checksum: its mesh, curves, lattice or bones."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,12 +12,13 @@ from ...blender.types import ID, Object, Struct
 from ...write.shape_keys import baked_keys
 from .structs import StructReader
 
-_MAX_PYTHON_VERTICES = 30_000  # Up to here, Python reads weights faster than geometry nodes start.
+_MAX_PYTHON_VERTICES = 30_000  # Up to here, a Python loop reads weights faster than nodes start.
+# Blender's attributes for edges and face corners, each with its number of components.
 _TOPOLOGY = ((".edge_verts", 2), (".corner_vert", 1))
 
 
 def shape_of(obj: Object, structs: StructReader) -> Iterator[Any]:
-    """structs: of its data."""
+    """The values that make up the object's shape. `structs` is the reader for its data."""
     data = obj.data
     if obj.type == "MESH":
         yield arrays.positions_of(data)
@@ -50,7 +51,7 @@ def shape_of(obj: Object, structs: StructReader) -> Iterator[Any]:
 
 
 def own_keys(obj: Object) -> list[Struct]:
-    """The artist's shape keys, after the first."""
+    """The artist's shape keys, without the Basis and those of a bake."""
     key: ID = getattr(obj.data, "shape_keys", None)
     baked = set(baked_keys(obj)) if key and obj.type == "MESH" else set()
     return [block for block in key.key_blocks[1:] if block not in baked] if key else []

@@ -1,4 +1,8 @@
-"""Any piece of Blender's data as plain values, to be compared."""
+"""Turning any Blender struct into plain values for a checksum.
+
+Its properties are found through Blender's RNA, so that every modifier, constraint and node is
+covered without a list of their settings.
+"""
 
 import marshal
 import zlib
@@ -13,21 +17,23 @@ from ...blender.arrays import is_sequence
 from ...blender.types import ID, Struct
 from ..authored_values import AuthoredValues
 
-# These only arrange the interface, or follow from others, or from the frame.
+# These properties only arrange the interface, or follow from others or from the frame.
 _IGNORED = {
     *("rna_type", "active", "is_active", "active_layer", "is_valid", "use_pin_to_last", "mute"),
     *("select", "select_head", "select_tail", "hide", "hide_select", "is_override_data"),
     *("strip_time", "point_cache", "bake_directory"),
 }
 _IGNORED_PREFIXES = ("open_", "show_", "display_", "custom_shape", "matrix", "bbone_x", "bbone_z")
-_MARSHAL_VERSION = (
-    2  # The last of marshal's versions to give equal values equal bytes. None is ever loaded.
-)
-_ALWAYS = {"show_viewport"}
+# The last version of marshal that gives equal values equal bytes. Nothing is ever unmarshalled.
+_MARSHAL_VERSION = 2
+_ALWAYS = {"show_viewport"}  # It counts in spite of its prefix.
+# The nested structs and collections that are read too. Others are skipped.
 _PARTS = {"targets", "variables", "capsules", "hits", "layers", "settings", "properties", "inputs"}
 
 
 class _Fields(NamedTuple):
+    """The names of a type's properties that count, by how they are read."""
+
     plain: list[str]
     sequences: list[str]
     pointers: list[str]
@@ -38,6 +44,7 @@ _fields: dict[type, _Fields] = {}
 
 
 def checksum(values: Iterable[Any]) -> int:
+    """The CRC-32 of a series of arrays and plain Python values."""
     total = 0
     for value in values:
         is_array = isinstance(value, np.ndarray)
@@ -48,24 +55,21 @@ def checksum(values: Iterable[Any]) -> int:
 
 
 class StructReader:
-    """Reads the structs of one data-block."""
+    """Reads the structs of one ID, with the artist's values in place of animated ones."""
 
     def __init__(self, owner: ID, follow: Callable[[ID], object]) -> None:
-        """follow: is given each data-block that they point to, and returns what stands for it."""
+        """`follow` is called with each ID that is pointed to, and returns a value to use for it."""
         self.authored, self.follow = AuthoredValues(owner), follow
 
     def read(self, struct: Struct, path: str, skip: Iterable[str] = ()) -> dict[str, Any]:
-        """path: by which it is animated."""
+        """A struct's properties by name. `path` is the data path by which it would be animated."""
         fields = _fields_of(struct)
         values = {name: getattr(struct, name) for name in fields.plain}
         for name in fields.sequences:
             value = getattr(struct, name)
             values[name] = sorted(value) if isinstance(value, set) else _nested(value)
-        if (
-            self.authored.preview_muted
-            and struct in self.authored.preview_muted
-            and "enabled" in values
-        ):
+        muted = self.authored.preview_muted
+        if muted and struct in muted and "enabled" in values:
             values["enabled"] = True
         self.authored.correct(path, values)
         for name in fields.pointers:
@@ -83,7 +87,7 @@ class StructReader:
         return values
 
     def plain(self, struct: Struct) -> list[Any]:
-        """Quickly, for one that points to nothing and cannot be animated."""
+        """A faster `read`, for a struct that has no pointers and cannot be animated."""
         fields = _fields_of(struct)
         sequences = (getattr(struct, name)[:] for name in fields.sequences)
         return [attrgetter(*fields.plain)(struct), *sequences]
@@ -115,13 +119,14 @@ def _fields_of(struct: Struct) -> _Fields:
         elif not each.is_readonly or name == "type":
             is_plain = not (getattr(each, "is_array", False) or each.is_enum_flag)
             (fields.plain if is_plain else fields.sequences).append(name)
-    if not type(struct).__name__.startswith(("Socket_", "GeometryNodes")):  # Each tree has its own.
+    # Each node tree defines its own such types, so they are not cached.
+    if not type(struct).__name__.startswith(("Socket_", "GeometryNodes")):
         _fields[type(struct)] = fields
     return fields
 
 
 def _shared_by(struct: Struct) -> set[str]:
-    """What all of its sort have, and what has no effect."""
+    """The properties that all IDs, nodes or sockets have, which do not affect a simulation."""
     for base in (bpy.types.ID, bpy.types.Node, bpy.types.NodeSocket):
         if isinstance(struct, base):
             return set(base.bl_rna.properties.keys()) - {"inputs"}

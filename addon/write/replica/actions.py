@@ -1,4 +1,4 @@
-"""A replica's keys as actions. One holds a whole take, where Blender has slots."""
+"""Writing a replica's keys as actions. Where Blender has slots, one action holds a whole take."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,10 @@ from .replica import Replica
 def lay_out(
     replica: Replica, takes: Sequence[Clip], transaction: Transaction, mute: bool
 ) -> Steps[None]:
-    """A track for each take, on all that has keys. takes: as recorded, on any frames."""
+    """Add an NLA track for each take to every ID of the replica that has keys.
+
+    takes: in the order and of the lengths in which they were recorded, but on any frames.
+    """
     start = 0
     for take in takes:
         rows, name = slice(start, start := start + len(take.frames)), f"{take.name} physbake"

@@ -1,4 +1,4 @@
-"""The output Bones: a generated mesh on a generated armature, or on a copy of its rig."""
+"""The output Bones: a generated mesh on a generated armature, or on a copy of the mesh's rig."""
 
 from ....core.steps import Steps
 from ...blender import tags
@@ -15,7 +15,7 @@ from .replica import Replica
 
 
 def write_as_bones(context: BakeContext, transaction: Transaction) -> Steps[None]:
-    """For the meshes whose offsets the shot holds. Those that share a rig share its copy."""
+    """Write the meshes whose offsets the context has. Those that share a rig share its copy."""
     for model, meshes in _by_rig(list(context.held)):
         actors = [Actor(mesh, is_caged=True) for mesh in meshes] + ([Actor(model)] if model else [])
         owner, recording = model or meshes[0], Recording()
@@ -43,7 +43,7 @@ def adopt(
     transaction: Transaction,
     **details: object,
 ) -> Object:
-    """Show a replica in place of its source."""
+    """Show an object of a replica in place of its source. `details` go into its tag."""
     bake = GeneratedBake.adopt(source, result, transaction)
     tags.details_of(result).update(details)
     collection_beside(source, context.scene).objects.link(result)
@@ -56,7 +56,7 @@ def adopt(
 def adopt_armature(
     rig: Object, owner: Object, context: BakeContext, transaction: Transaction, **details: object
 ) -> None:
-    """It stands in for nothing, and lasts as long as a mesh is bound to it."""
+    """Link a replica's armature. It has no source, and lasts as long as a mesh is bound to it."""
     tags.tag(rig, tags.RESULT, **details)
     collection_beside(owner, context.scene).objects.link(rig)
     for made in (rig, rig.data):
@@ -64,6 +64,7 @@ def adopt_armature(
 
 
 def _by_rig(meshes: list[Object]) -> list[tuple[Object | None, list[Object]]]:
+    """The meshes, grouped by the rig that deforms them. Each without a rig is alone, under None."""
     groups: dict[Object, list[Object]] = {}
     for mesh in meshes:
         rig = stack.deforming_rig(mesh)

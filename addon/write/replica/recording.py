@@ -1,4 +1,4 @@
-"""Recording what some objects show, frame by frame."""
+"""Recording the evaluated transforms, poses and vertices of some objects, frame by frame."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -20,19 +20,20 @@ from ..clips import Clip
 from ..generated import source_of
 from ..shape_keys import baked_keys
 
-_BYTES_PER_VERTEX_FRAME = 60  # As recorded, as offsets, and as shape keys with their copies.
+# Five copies of 12 bytes: as recorded, as offsets, and as shape keys with their copies.
+_BYTES_PER_VERTEX_FRAME = 60
 
 
 class Actor(NamedTuple):
     """An object to record."""
 
-    shown: Object
-    is_caged: bool = False  # A mesh is recorded up to the end of its cage.
-    keeps_bake: bool = False  # The shape keys of its bake are copied, if engines can play them.
+    shown: Object  # The object that the scene shows, which may be a result.
+    is_caged: bool = False  # Record a mesh only up to the end of its cage.
+    keeps_bake: bool = False  # Copy the shape keys of its bake, if engines can play them.
 
     @property
     def source(self) -> Object:
-        """The artist's object. It stays the same where each take generates another."""
+        """The artist's object. It stays the same even if each take generates another result."""
         return source_of(self.shown) or self.shown
 
     @property
@@ -48,7 +49,7 @@ class Actor(NamedTuple):
         return bool(self.is_caged or has_deformer)
 
     def shape_keys(self) -> list[Struct]:
-        """Those whose values are recorded."""
+        """The shape keys whose values are recorded."""
         key = self.shown.data.shape_keys
         if key is None or not key.use_relative:
             return []
@@ -57,19 +58,22 @@ class Actor(NamedTuple):
 
 
 class Recording:
-    """Takes follow each other in each list, which has a row for each frame. Lengths are in Blender
-    units. Each is found by the actor's source."""
+    """The recorded frames of some takes, in Blender units.
+
+    Each dictionary is keyed by an actor's source. Its lists have an item for each frame, with the
+    takes one after another.
+    """
 
     def __init__(self) -> None:
         self.takes: list[Clip] = []
-        self.simulated: set[Object] = set()  # The meshes that were simulated for it.
+        self.simulated: set[Object] = set()  # The meshes whose simulated offsets were added.
         self.placements: dict[Object, list[Array]] = defaultdict(list)
         self.poses: dict[Object, list[Array]] = defaultdict(list)  # In the armature's space.
-        self.points: dict[Object, list[Points32]] = defaultdict(list)  # In the mesh's own space.
+        self.points: dict[Object, list[Points32]] = defaultdict(list)  # In object space.
         self.values: dict[Object, list[Array]] = defaultdict(list)  # Of `Actor.shape_keys`.
 
     def add(self, take: Clip, actors: Sequence[Actor], context: BakeContext) -> Steps[None]:
-        """The offsets that the shot holds are added to their cages."""
+        """Record a take. Simulated offsets that wait in the context are added to their cages."""
         meshes = [actor for actor in actors if actor.deforms]
         count = len(take.frames) * _BYTES_PER_VERTEX_FRAME
         moving = (actor.shown for actor in meshes if _may_move(actor.shown, context))
@@ -113,11 +117,12 @@ def _may_move(obj: Object, context: BakeContext) -> bool:
 
 
 def _watch(actor: Actor, evaluator: Evaluator) -> Object:
-    """Returns the object to read."""
+    """Ask the evaluator for an actor, and return the object to read, which may be a stand-in."""
     obj = actor.shown
     if actor.is_caged:
         obj = stand_in_for(obj, evaluator, actor.modifier_count)
-    elif replica := _replica_of(obj.parent):  # It rides on the clip, not on the hidden original.
+    # It has to follow the parent's clip, and not the hidden original.
+    elif replica := _replica_of(obj.parent):
         obj = evaluator.own(copy_of(obj))
         how, bone, offset = obj.parent_type, obj.parent_bone, obj.matrix_parent_inverse.copy()
         obj.parent = replica
@@ -129,6 +134,7 @@ def _watch(actor: Actor, evaluator: Evaluator) -> Object:
 
 
 def _replica_of(obj: Object | None) -> Object | None:
+    """The replica with clips that is shown in place of this object, if there is one."""
     result = obj.physbake.result if obj and tags.has_settings(obj) else None
     is_shown = result and obj.physbake.replaced >= 0  # type: ignore[union-attr]
     return result if is_shown and "character" in tags.details_of(result) else None

@@ -1,6 +1,6 @@
 """Plain copies of recorded objects, with the values that their channels need on each frame.
 
-A replica has no constraints, drivers or inherited oddities, so every exporter and engine takes it
+A replica has no constraints, drivers or special inheritance, so every exporter and engine takes it
 the same way. Whatever that leaves out of a mesh's motion goes into its shape keys.
 """
 
@@ -30,23 +30,27 @@ from .recording import Actor, Recording
 from .skeleton import ReplicaSkeleton
 from .skinned_mesh import KEY_ERROR_FRACTION, ReplicaMesh
 
+# Both are relative. An object loses its parent beyond this shear, and a channel that changes by
+# less than the rounding gets no keys.
 _SHEAR_TOLERANCE, _ROUNDING = 2e-5, 2e-6
 _CHANNELS = ("location", "rotation_quaternion", "scale")
 
 
 class Keys(NamedTuple):
-    rows: Array  # For each frame of the recording.
+    """The values of one property, and how far reducing its keys may move them."""
+
+    rows: Array  # A row for each frame of the recording.
     tolerance: float = 0.0
 
 
 class _NewRig(NamedTuple):
-    """The place of a generated armature among the actors, for a mesh that has none."""
+    """Stands for the source of an armature that is generated for a mesh without one."""
 
     mesh: Object
 
 
 class _RootEmpty(NamedTuple):
-    """Likewise, of an empty that carries an armature."""
+    """Stands for the source of an empty that `lift_scales` puts above an armature."""
 
     rig: Object
 
@@ -56,7 +60,7 @@ class _RootEmpty(NamedTuple):
 
 
 class Replica:
-    """Its objects are in no scene. They are deleted if the transaction fails."""
+    """The copies of some actors. They are in no scene, and are deleted if the transaction fails."""
 
     def __init__(
         self,
@@ -65,25 +69,26 @@ class Replica:
         context: BakeContext,
         is_parented: bool = False,
     ) -> None:
-        """is_parented: its armatures are children of their sources, and need no keys to follow."""
+        """With `is_parented`, armatures are children of their sources, and follow without keys."""
         self._actors = {actor.source: actor for actor in actors}
         self._recording, self._context, self._is_parented = recording, context, is_parented
         self._placements = {each: np.array(recording.placements[each]) for each in self._actors}
-        # An armature that has been given further bones plays its model's part too.
+        # A generated copy of a rig, with further bones, also stands for the rig that it copies.
         self._substitutes = {
             tags.details_of(each)["model"]: each
             for each in reversed(self._actors)
             if tags.has_role(each, tags.RESULT) and tags.details_of(each).get("model")
         }
         self._meshes: dict[Object, ReplicaMesh] = {}
-        self._rigs: dict[Object, Object] = {}  # Of each figure that is skinned.
+        self._rigs: dict[Object, Object] = {}  # The armature's source, for each skinned mesh.
         self._skeletons: dict[Object, ReplicaSkeleton] = {}
         self._poses: dict[Object, dict[str, dict[str, Array]]] = {}
-        self._worlds: dict[Object, Array] = {}  # As they are played.
+        self._worlds: dict[Object, Array] = {}  # World transforms, as the keys play them.
         self.objects: dict[Object, Object] = {}  # By their sources.
-        self.keys: dict[ID, dict[str, Keys]] = defaultdict(dict)  # By their data paths.
+        self.keys: dict[ID, dict[str, Keys]] = defaultdict(dict)  # By the ID and the data path.
 
     def build(self, transaction: Transaction) -> Steps[None]:
+        """Make the objects, and fill `keys`."""
         self._transaction, context = transaction, self._context
         for source, actor in self._actors.items():
             if actor.shown.pose:
@@ -109,8 +114,11 @@ class Replica:
         return self.objects[self._rigs[mesh]]
 
     def lift_scales(self) -> None:
-        """Blender's glTF importer misplaces what hangs on the bones of a scaled armature, and
-        whatever a mirrored one deforms. So an empty above it takes over its transform."""
+        """Move the transform of a scaled or mirrored armature to an empty above it.
+
+        Blender's glTF importer misplaces what is parented to the bones of a scaled armature, and
+        whatever a mirrored one deforms.
+        """
         for source in self._poses:
             rig = self.objects[source]
             is_scaled = max(abs(each - 1.0) for each in rig.scale) > 1e-4
@@ -125,6 +133,7 @@ class Replica:
                     self.keys[above][name] = self.keys[rig].pop(name)
 
     def _bind(self, mesh: ReplicaMesh) -> Steps[None]:
+        """Bind a mesh to its rig's skeleton, and add new bones if its Output asks for them."""
         source, settings = mesh.source, mesh.settings
         model = stack.deforming_rig(self._actors[source].shown)
         rig = self._recorded_as(model) if model and model.pose else None
@@ -143,10 +152,12 @@ class Replica:
             yield from mesh.make_bones(self._placements[rig])
 
     def _recorded_as(self, obj: Object) -> Object:
+        """The source under which an object of the scene was recorded."""
         source = source_of(obj) or obj
         return self._substitutes.get(source, source)
 
     def _make(self, source: Object) -> Object:
+        """The copy of a source. The first call makes it, with whatever it is parented to."""
         if source in self.objects:
             return self.objects[source]
         mesh = self._meshes.get(source)
@@ -179,7 +190,7 @@ class Replica:
         obj.matrix_parent_inverse = arrays.matrix_of(offset)
 
     def _place(self, source: Object, obj: Object) -> None:
-        """It keeps its parent, unless that would shear it."""
+        """Key an object's motion. It keeps its parent, unless its channels would need shear."""
         worlds, (parent, bone) = self._placements[source], self._parent_of(source)
         spaces = self._spaces(parent, bone) if parent else np.eye(4, 3)
         with np.errstate(all="ignore"):  # A parent may be scaled to nothing.
@@ -208,13 +219,17 @@ class Replica:
             self.keys[obj][name] = Keys(moving[name], tolerance)
 
     def _parent_of(self, source: Object) -> tuple[Object | None, str]:
-        """The nearest that is in the replica, and its bone. Engines ignore a skin's own place."""
+        """The nearest ancestor in the replica, and the name of its bone or "".
+
+        A skinned mesh is skipped, since engines ignore its own transform.
+        """
         child = source.mesh if isinstance(source, _NewRig) else self._actors[source].shown
         while parent := child.parent:
             part = self._recorded_as(parent)
             if part in self._actors and part != source and part not in self._rigs:
                 self._make(part)
-                if part in self._worlds:  # Or the two are each other's parents by now.
+                # Otherwise it is still being made, and the two would form a cycle.
+                if part in self._worlds:
                     is_on_bone = child.parent_type == "BONE" and parent.pose
                     has_bone = is_on_bone and child.parent_bone in parent.pose.bones
                     return part, child.parent_bone if has_bone else ""
@@ -222,6 +237,7 @@ class Replica:
         return None, ""
 
     def _spaces(self, parent: Object, bone: str) -> Array:
+        """The world transform of a parent on each frame, or that of its bone's tail."""
         if not bone:
             return self._worlds[parent]
         rig, skeleton = self.objects[parent], self._skeletons[parent]

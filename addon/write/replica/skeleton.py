@@ -1,4 +1,4 @@
-"""A rig as engines play it: bones with a parent, a location, a rotation and a scale."""
+"""A rig as game engines play it: each bone has just a parent, location, rotation and scale."""
 
 import numpy as np
 
@@ -12,18 +12,25 @@ from ...read.bones import parents_of, rests_of
 from ..armatures import give_pose, new_armature
 from ..channels import joints_of
 
+# The channels of a bone in its rest pose.
 _AT_REST = {
     "location": (0.0, 0.0, 0.0),
     "rotation_quaternion": (1.0, 0.0, 0.0, 0.0),
     "scale": (1.0, 1.0, 1.0),
 }
-_ROUNDING = 2e-6
+_ROUNDING = 2e-6  # A channel that stays this near its rest, relative to its size, gets no keys.
 
 
 class ReplicaSkeleton:
-    """In the armature's space. `moves`, (frames, bones, 4, 3), take each bone from its rest."""
+    """The bones of a replica's armature, and their motion, in armature space.
+
+    `moves` are the skinning transforms, (frames, bones, 4, 3), which take each bone from rest to
+    its pose. The first `own_count` bones are those of the model, and `idle` names those that deform
+    nothing.
+    """
 
     def __init__(self, model: Object | None, poses: Array) -> None:
+        """Copy the bones of the armature `model`, if any, with (frames, bones, 4, 3) poses."""
         bones = [each.bone for each in model.pose.bones] if model else []
         self.names: list[str] = [bone.name for bone in bones]
         self.idle = {bone.name for bone in bones if not bone.use_deform}
@@ -36,6 +43,7 @@ class ReplicaSkeleton:
     def add_bones(
         self, stem: str, heads: Array, length: float, parents: Array, moves: Array
     ) -> None:
+        """Add numbered bones that point along y. `stem` is cut to fit Blender's limit on names."""
         for number in range(len(heads)):
             name = f"{stem.encode()[:50].decode(errors='ignore')}.{number:03}"
             self.names.append(unused_name(name, self.names))
@@ -52,13 +60,14 @@ class ReplicaSkeleton:
         return armature
 
     def pose(self, rig: Object, scene: Scene) -> dict[str, dict[str, Array]]:
-        """The channels that leave their rest, by bone. `moves` become what these really show."""
+        """The channels that leave their rest, by bone. `moves` become what those really show."""
         give_pose(rig, scene)
         bones, place = rig.pose.bones[:], {name: row for row, name in enumerate(self.names)}
         if not bones:
             return {}
         order, rests, parents = [place[bone.name] for bone in bones], rests_of(rig), parents_of(rig)
         goals = compose(self.moves[:, order], rests)
+        # A bone that is mirrored relative to its parent gets a negative scale in x.
         hands = np.where(determinants(goals) < 0.0, -1.0, 1.0)
         signs = np.ones((*hands.shape, 3))
         signs[..., 0] = hands * np.where(parents < 0, 1.0, hands[:, parents])

@@ -1,4 +1,8 @@
-"""A deforming mesh as engines play it: shape keys, then linear skinning with four weights."""
+"""A deforming mesh as game engines play it: shape keys, then linear skinning with four weights.
+
+Blender's own deformation can be richer. The difference from the recorded vertices is made up by new
+bones for the output Bones, and otherwise by further shape keys.
+"""
 
 from itertools import pairwise
 
@@ -24,10 +28,12 @@ from .recording import Actor, Recording
 from .skeleton import ReplicaSkeleton
 from .weights import Influences, strongest_weights
 
-KEY_ERROR_FRACTION = 0.3  # Of Max Error, for reducing the keys of new bones.
+KEY_ERROR_FRACTION = 0.3  # The part of Max Error that is left for reducing the keys of new bones.
 
 
 class ReplicaMesh:
+    """One deforming mesh of a replica. Call `bind` and `make_bones` if needed, then `shape`."""
+
     def __init__(
         self, actor: Actor, recording: Recording, context: BakeContext, transaction: Transaction
     ) -> None:
@@ -49,30 +55,32 @@ class ReplicaMesh:
         self._is_simulated = self.source in recording.simulated
         self._skeleton: ReplicaSkeleton | None = None
         self._is_repainted = False
-        self.to_rig = np.eye(4, 3)
+        self.to_rig = np.eye(4, 3)  # From object space to armature space.
 
     def bind(
         self, skeleton: ReplicaSkeleton, model: Object | None, rig_placement: Array
     ) -> Steps[None]:
-        """model: the rig whose weights it has."""
+        """Skin the mesh to a skeleton, with the weights that it has for the armature `model`."""
         self._skeleton, count = skeleton, len(self._rest)
         self.to_rig = compose(invert(rig_placement), self.placements[0])
         if model:
             self._influences = yield from strongest_weights(self._context.scene, self.data, model)
-        else:  # New bones would turn its shape keys, so they take over that motion too.
+        # New bones would rotate its shape keys, so the bones take over that motion too.
+        else:
             self._keep_keys([])
             bones, weights = np.zeros((count, 4), np.int32), np.zeros((count, 4))
             self._influences = Influences(bones, weights, np.zeros(count, bool), {})
 
     def make_bones(self, rig_placements: Array) -> Steps[None]:
-        """Add to its skeleton the bones that show its motion."""
+        """Fit new bones and weights to the mesh's motion, and add the bones to its skeleton."""
         skeleton, settings = self._skeleton, self.settings
         bones, weights, is_bound, _ = self._influences
         assert skeleton
         frames = np.empty((len(self._points), *self._rest.shape), np.float32)
         for index, inward in enumerate(compose(invert(rig_placements), self.placements)):
             frames[index] = transform_points(inward, self._points[index])
-            if self._values[index].any():  # Its shape keys stay, and go on doing their part.
+            # Its shape keys stay, so their effect is taken out.
+            if self._values[index].any():
                 transforms = self._transforms(index, np.eye(4, 3))
                 unshaped = skin(self._binding(), transforms, self._rest)
                 frames[index] -= self._posed(index, transforms) - unshaped
@@ -89,7 +97,8 @@ class ReplicaMesh:
         heads = np.array([np.average(rest, axis=0, weights=each) for each in painted]).reshape(
             -1, 3
         )
-        # Each hangs on the bone that held its vertices, so that it follows when clips are blended.
+        # Each new bone's parent is the one that had most weight on its vertices, so that it follows
+        # when clips are blended.
         votes = [np.bincount(bones.ravel(), (weights * each[:, None]).ravel()) for each in painted]
         parents = np.array([each.argmax() if own else -1 for each in votes], np.int32)
         rows = np.where(found.bones < own, found.bones, found.bones - own + len(skeleton.names))
@@ -100,7 +109,7 @@ class ReplicaMesh:
         self._is_repainted, self._bone_count = True, len(added)
 
     def paint(self, obj: Object) -> None:
-        """Give the object's vertex groups the weights that are played."""
+        """Give the object's vertex groups the weights that engines will use."""
         skeleton, (bones, weights, _, dropped) = self._skeleton, self._influences
         assert skeleton
         groups = obj.vertex_groups
@@ -117,7 +126,7 @@ class ReplicaMesh:
     def shape(self, obj: Object, worlds: Array) -> Steps[dict[Struct, Array]]:
         """Give the object its shape keys, and return their values on each frame.
 
-        worlds: where its rig is, or without one the object itself, as they are played.
+        worlds: the world transforms that are played, of its rig or else of the object itself.
         """
         context, settings, source = self._context, self.settings, self.source
         is_exact = settings.output in {"SHAPE_KEYS", "CACHE"} and self._is_baked()
@@ -169,7 +178,7 @@ class ReplicaMesh:
         return bind_table(np.where(loose, 0, bones + 1), np.where(loose, np.eye(1, 4), weights))
 
     def _transforms(self, index: int, world: Array) -> Array:
-        """The first is for the vertices that no bone holds."""
+        """The transforms that `_binding` blends on a frame. Unweighted vertices use the first."""
         moves = self._skeleton.moves[index] if self._skeleton else np.empty((0, 4, 3))
         return compose(world, compose(np.concatenate([[np.eye(4, 3)], moves]), self.to_rig))
 
@@ -180,19 +189,22 @@ class ReplicaMesh:
         return skin(binding or self._binding(), transforms, shaped)
 
     def _residual(self, index: int, transforms: Array, binding: Binding) -> Array:
+        """The recorded vertices minus those that an engine would show, in world space."""
         wanted = transform_points(self.placements[index], self._points[index])
         return wanted - self._posed(index, transforms, binding)
 
     def _error(self, worlds: Array) -> Steps[float]:
+        """The largest residual of any vertex on any frame."""
         binding, error = self._binding(), 0.0
         for index, world in enumerate(worlds):
             residual = self._residual(index, self._transforms(index, world), binding)
             error = max(error, float(np.einsum("vi,vi->v", residual, residual).max()) ** 0.5)
             yield 0.0
-        # Single precision can do no better, far from the origin.
+        # The rounding of single precision, which grows far from the origin, does not count.
         return max(error - 4e-7 * abs(self.placements[:, 3]).max(), 0.0)
 
     def _offsets(self, worlds: Array) -> Steps[tuple[list[Points32], Array]]:
+        """The offsets before skinning that cancel each frame's residual, and each frame's gain."""
         binding, offsets, gains = self._binding(), [], np.empty(len(worlds))
         for index, world in enumerate(worlds):
             transforms = self._transforms(index, world)
@@ -220,7 +232,7 @@ class ReplicaMesh:
 
 
 def _one_per_frame(offsets: list[Points32]) -> list[tuple[str, Points32, Array]]:
-    """What lies still shares one."""
+    """The name, offsets and values of a key for each frame. Equal frames in a row share one."""
     is_new = [True, *(not np.array_equal(*pair) for pair in pairwise(offsets))]
     runs = np.cumsum(is_new)
     return [
@@ -235,7 +247,7 @@ def _delta_of(block: Struct) -> Points32:
 
 
 def _rest_mesh(actor: Actor, context: BakeContext) -> Mesh:
-    """Without shape keys and armatures."""
+    """A new mesh with the actor's shape on the first frame, without keys, armatures and caches."""
     with Evaluator(context.scene) as evaluator:
         copy = evaluator.own(copy_of(actor.shown))
         copy.data = evaluator.own(copy_without_keys(actor.shown))

@@ -1,4 +1,4 @@
-"""A mesh's skin weights, as an engine has them: four for each vertex."""
+"""A mesh's skin weights as game engines have them: at most four for each vertex."""
 
 from typing import NamedTuple
 
@@ -13,13 +13,14 @@ from ...read.weights import read_weights
 
 
 class Influences(NamedTuple):
-    bones: IndexTable  # Rows among the pose bones, the strongest first.
+    bones: IndexTable  # (vertices, 4): rows among the pose bones, the strongest first.
     weights: Table  # They sum to 1 where a vertex is bound.
     is_bound: Flags
-    dropped: dict[str, Array]  # By the bone's name, the vertices that had no room for it.
+    dropped: dict[str, Array]  # By the bone's name, the vertices whose weight for it was dropped.
 
 
 def strongest_weights(scene: Scene, mesh: Mesh, rig: Object) -> Steps[Influences]:
+    """The four largest weights of each vertex among the rig's deforming bones, normalised."""
     rows = {bone.name: row for row, bone in enumerate(rig.pose.bones) if bone.bone.use_deform}
     groups = yield from read_weights(scene, mesh, rows)
     count = len(mesh.vertices)
