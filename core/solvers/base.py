@@ -1,4 +1,4 @@
-"""What every solver is given, and what it must do."""
+"""The interface of a solver, and the context that it is given."""
 
 import math
 from collections.abc import Callable
@@ -15,7 +15,14 @@ Shared = TypeVar("Shared", bound="Stepper")
 
 
 class StepContext:
-    """What the bodies of a stage share. It moves once a frame, before any of them."""
+    """What the solvers of one stage have in common. It is moved once a frame, before they step.
+
+    gravity: in m/s².
+    travel: the velocity of the whole scene through the air, in m/s.
+    effort: the factor by which the quality setting multiplies each solver's step rate.
+    notes: warnings for the artist, to which any solver may add.
+    steppers: the systems that `shared` has made, in the order in which they step.
+    """
 
     def __init__(self, scene: Scene, stage: Stage) -> None:
         self.gravity, self.travel = scene.gravity, scene.travel
@@ -27,9 +34,9 @@ class StepContext:
         self.steppers: dict[Any, Stepper] = {}
 
     def shared(self, make: Callable[["StepContext"], Shared]) -> Shared:
-        """The stage's one stepper of a sort, for bodies that must advance together.
+        """The stage's one stepper from `make`, for bodies that must advance together.
 
-        It runs after their solvers, which then only hand on its results.
+        The first call creates it. It steps after the bodies' own solvers, which report its results.
         """
         if make not in self.steppers:
             self.steppers[make] = make(self)
@@ -37,18 +44,20 @@ class StepContext:
 
     @property
     def has_solids(self) -> bool:
+        """Whether the stage has simulated solids, which other solvers can push."""
         return any(body.solid_names() for body in self.stage.bodies)
 
     def move(self, span: Span) -> None:
+        """Load one frame's motion of the colliders and the force fields."""
         self.colliders.move(span)
         self.fields.move(span)
 
 
 class Stepper(Protocol):
-    """It owns its state."""
+    """Something that owns simulation state, and advances it a frame at a time."""
 
     def launch(self, span: Span) -> None:
-        """Stand at the start of the span, and add the animation's velocity there."""
+        """Take the pose at the start of the span, and add the animation's velocity there."""
 
     def step(self, span: Span) -> None:
         """Advance to the end of the span."""
@@ -57,14 +66,14 @@ class Stepper(Protocol):
         """A copy of all that the next `step` depends on, of types that `storage` can write."""
 
     def restore(self, state: Any) -> None:
-        """Go to a snapshot, which may be of another process. It has been launched."""
+        """Return to a snapshot, which may come from another process. `launch` is called first."""
 
 
 class Solver(Stepper, Protocol):
-    """Built from a `Body` and its `StepContext`."""
+    """The stepper of one body. Its constructor takes the `Body` and the `StepContext`."""
 
     def track(self) -> Track:
-        """The result for the frame that the solver stands on."""
+        """The result for the frame that the solver has reached."""
 
 
 class SystemMember:
@@ -86,7 +95,7 @@ class SystemMember:
 def next_step_end(start: float, goal: float, steps: float, slack: float = 1e-6) -> float:
     """Where the next step ends, as a fraction of the frame, if equal steps lead to the goal.
 
-    steps: how many the way needs at the longest step that is now allowed. It is rounded up,
+    steps: the time to the goal, divided by the longest step that is now allowed. It is rounded up,
         unless it exceeds a whole number by less than `slack`.
     """
     count = math.ceil(steps - slack)

@@ -1,4 +1,8 @@
-"""Wind and turbulence, which any solver can sample."""
+"""Force fields, which any solver can sample: wind, radial force, vortex and turbulence.
+
+A field's value has the unit of its strength. Each solver decides whether that is an acceleration
+or a velocity of the air.
+"""
 
 import math
 from collections.abc import Sequence
@@ -27,15 +31,17 @@ from ..numerics.vectors import (
     unit,
 )
 
-_GUST_LENGTH = 4.0  # Metres between gusts.
-_CHANGES_A_SECOND = 1.5  # How quickly gusts and eddies pass a fixed point.
-_EDDY_DRIFT = (0.53, 0.61, 0.59)  # Off every axis, so that the noise's lattice does not show.
+_GUST_LENGTH = 4.0  # In metres: the size of a cell of the gusts' noise.
+_NOISE_RATE = 1.5  # In 1/s: how many cells of noise pass a fixed point.
+# The direction in which eddies pass. It is off every axis, so that the noise's lattice is not seen.
+_EDDY_DRIFT = (0.53, 0.61, 0.59)
 
 _AXIS, _ORIGIN, _STRENGTH = range(3)
+# A `ForceField` as kernels see it. That class explains the fields.
 FIELD = np.dtype(
     [
         ("curves", "f8", (4, 3, 3)),  # Bezier controls of the axis, origin and (strength, 0, 0).
-        ("falloffs", "f8", (4, 3)),
+        ("falloffs", "f8", (4, 3)),  # Radial, axial, lateral and angular: near, far and power.
         ("size", "f8"),
         ("noise", "f8"),
         ("side", "f8"),
@@ -48,6 +54,8 @@ Fields = Annotated[Array, Layout(FIELD, 1)]
 
 
 class MovingFields:
+    """Owns the records of a stage's force fields, and loads their animation for each frame."""
+
     def __init__(self, fields: Sequence[ForceField]) -> None:
         self._names = [field.name for field in fields]
         self.records = np.zeros(len(fields), FIELD)
@@ -66,38 +74,39 @@ class MovingFields:
 
 @inline
 def field_force(fields: Fields, point: Vec, time: float, when: Weights, gusts: float) -> Vec:
-    """The sum of all fields at a point, in units of their strength."""
+    """The sum of all fields at a point, in the unit of their strength.
+
+    time, when: the instant, in seconds and as the Bezier weights of its place in the frame.
+    gusts: the fraction by which gusts vary the strength, beyond each field's own noise.
+    """
     total = ZERO
     for index in range(len(fields)):
         field = fields[index]
         axis = unit(point_at(field.curves, _AXIS, when), ZERO)
         offset = sub(point, point_at(field.curves, _ORIGIN, when))
         strength = point_at(field.curves, _STRENGTH, when)[0]
-        age = time * _CHANGES_A_SECOND
+        phase = time * _NOISE_RATE
 
-        gust = noise(add_scaled(scale(offset, 1.0 / _GUST_LENGTH), axis, -age), field.seed)
+        gust = noise(add_scaled(scale(offset, 1.0 / _GUST_LENGTH), axis, -phase), field.seed)
         strength += field.noise * gust
         if field.turbulent:
-            place = add_scaled(scale(offset, 1.0 / field.size), _EDDY_DRIFT, age)
+            at = add_scaled(scale(offset, 1.0 / field.size), _EDDY_DRIFT, phase)
             seed = field.seed * 7919
-            force = (
-                noise(place, seed + 1009),
-                noise(place, seed + 2003),
-                noise(place, seed + 3001),
-            )
+            force = (noise(at, seed + 1009), noise(at, seed + 2003), noise(at, seed + 3001))
         else:
-            way = offset if field.outward else cross(offset, axis) if field.swirling else axis
-            force = scale(unit(way, ZERO), 1.0 + gusts * gust)
+            line = offset if field.outward else cross(offset, axis) if field.swirling else axis
+            force = scale(unit(line, ZERO), 1.0 + gusts * gust)
         total = add_scaled(total, force, strength * _falloff(field, offset, axis))
     return total
 
 
 @inline
 def _falloff(field: Record, offset: Vec, axis: Vec) -> float:
-    height, aside = dot(offset, axis), norm(cross(offset, axis))
+    """The fraction of a field's strength that is left at an offset from its origin."""
+    height, radius = dot(offset, axis), norm(cross(offset, axis))
     if height * field.side < 0.0:
         return 0.0
-    measures = (norm(offset), abs(height), aside, math.degrees(math.atan2(aside, height)))
+    measures = (norm(offset), abs(height), radius, math.degrees(math.atan2(radius, height)))
     fraction = 1.0
     for index in range(4):
         near, far, power = field.falloffs[index]
@@ -109,14 +118,15 @@ def _falloff(field: Record, offset: Vec, axis: Vec) -> float:
 
 
 class Air(NamedTuple):
-    """The fields at one moment, which is a share of the way through a frame."""
+    """The force fields at one instant, taken as the velocity of the air."""
 
     fields: Fields
-    time: float
-    fraction: float
-    travel: tuple[float, float, float]
+    time: float  # In seconds.
+    fraction: float  # The same instant, as a fraction of the frame.
+    travel: tuple[float, float, float]  # The velocity of the whole scene through the air.
 
     def velocities(self, points: Points, gain: float) -> Points:
+        """(n, 3), in m/s and relative to the scene. `gain` scales the fields' part."""
         velocities = np.zeros_like(points) - self.travel
         if len(self.fields) and gain:
             add_field_forces(self.fields, points, self.time, self.fraction, gain, velocities)
@@ -127,7 +137,7 @@ class Air(NamedTuple):
 def add_field_forces(
     fields: Fields, points: Points, time: float, fraction: float, gain: float, out: Points
 ) -> None:
-    """Add `gain` times the force at each point, a share of the way through the frame."""
+    """Add `gain` times the force at each point to `out`. The instant is given as in `Air`."""
     when = weights_at(fraction)
     for index in range(len(points)):
         add_to(out[index], field_force(fields, load(points[index]), time, when, 0.0), gain)

@@ -70,7 +70,7 @@ def test_distance_and_depth_agree_with_trying_every_axis(seed):
     placement = frame(generator.normal(size=3), generator.normal(size=3) * (seed % 4 > 0))
     (apart, normal, point), expanded, separated = measure(a, b, placement)
     gap, moved = best_axis(a, b, placement), transform_points(placement, b.vertices)
-    if gap > 0.0:  # A plane that parts them by as much as two of their points are apart proves it.
+    if gap > 0.0:  # The distance is right if a plane separates the shapes by just that much.
         assert (a.vertices @ normal).min() - (moved @ normal).max() == pytest.approx(
             apart, abs=1e-6
         )

@@ -66,16 +66,16 @@ def test_a_rope_turns_the_pulley_that_it_runs_over():
     )
 
 
-@pytest.mark.parametrize("share", [0.9, 1.1])
-def test_two_bodies_over_a_post_hold_or_slip_as_the_capstan_equation_says(share):
+@pytest.mark.parametrize("ratio", [0.9, 1.1])
+def test_two_bodies_over_a_post_hold_or_slip_as_the_capstan_equation_says(ratio):
     post = wheel(0.2, 0.4)
     yard = Yard((post.points, post.triangles, 0.0, {"friction": 0.3}))
-    for x, mass in ((-0.21, 1.0), (0.21, share * np.exp(0.3 * np.pi))):
+    for x, mass in ((-0.21, 1.0), (0.21, ratio * np.exp(0.3 * np.pi))):
         yard.add(block(0.1), (x, 0.0, -1.0), mass=mass)
     yard.tie(
         Line([(-0.21, 0, -1), *arc((0, 0), 0.21, np.pi, 0), (0.21, 0, -1)], 60, friction=0.3), 0, 1
     )
-    assert (yard.run(25)[-1, 0, 3, 2] > -0.98) == (share > 1.0)
+    assert (yard.run(25)[-1, 0, 3, 2] > -0.98) == (ratio > 1.0)
 
 
 def test_a_slack_rope_lets_go_until_it_is_taut_and_then_keeps_momentum():
@@ -118,13 +118,13 @@ def lying(height=0.06, **settings):
 
 def test_a_body_and_a_ragdoll_share_their_momentum():
     yard = Yard()
-    yard.puppets.append(puppet := lying(0.0))
+    yard.puppets.append(ragdoll := lying(0.0))
     yard.add(
-        block(1.4, 0.2, 0.3), (0.0, -0.6, 0.0), mass=puppet.masses.sum(), velocity=(0.0, 2.0, 0.0)
+        block(1.4, 0.2, 0.3), (0.0, -0.6, 0.0), mass=ragdoll.masses.sum(), velocity=(0.0, 2.0, 0.0)
     )
     box_speed = np.diff(yard.run(24, gravity=(0, 0, 0))[-2:, 0, 3, 1])[0] * 24
-    doll_speed = np.diff(yard.others["doll"][-2:, :, 3, 1].mean(axis=1))[0] * 24
-    assert (box_speed, doll_speed) == pytest.approx((1.0, 1.0), abs=0.15)
+    ragdoll_speed = np.diff(yard.others["ragdoll"][-2:, :, 3, 1].mean(axis=1))[0] * 24
+    assert (box_speed, ragdoll_speed) == pytest.approx((1.0, 1.0), abs=0.15)
 
 
 def test_a_ragdoll_tips_a_seesaw_and_bears_a_box():
@@ -135,7 +135,7 @@ def test_a_ragdoll_tips_a_seesaw_and_bears_a_box():
     yard.add(block(2.0, 1.2, 0.05), mass=5.0)
     yard.join(None, 0, turn=ALONG_Y, type="HINGE", use_limits=True, max_angle=0.1)
     assert yard.run(48)[-1, 0, 0, 2] == pytest.approx(-0.1, abs=0.01)
-    assert yard.others["doll"][-1, :, 3, 2] == pytest.approx(0.055, abs=0.03)
+    assert yard.others["ragdoll"][-1, :, 3, 2] == pytest.approx(0.055, abs=0.03)
 
     yard = Yard(floor())
     yard.puppets.append(lying(0.05))

@@ -15,7 +15,7 @@ def angles(frames, fps=24, axis=(0.0, 0.0, 1.0)):
 
 
 def chain(load):
-    """Twenty links of 0.1 m and 1 kg, let go level. Returns the widest joint on each frame."""
+    """Twenty links of 0.1 m and 1 kg, let go level. Returns each frame's widest joint gap."""
     yard = Yard()
     for link in range(20):
         yard.add(block(0.1, 0.02, 0.02), (0.1 * link + 0.05, 0.0, 0.0), mass=1.0)
@@ -107,12 +107,12 @@ def test_friction_and_a_motor_give_their_force(settings, pull):
     assert yard.run(25)[-1, 0, 3, 2] == pytest.approx(pull / 2.0, abs=0.01)
 
 
-@pytest.mark.parametrize("share", [0.9, 1.1])
-def test_a_joint_breaks_at_its_force(share):
+@pytest.mark.parametrize("ratio", [0.9, 1.1])
+def test_a_joint_breaks_at_its_force(ratio):
     yard = Yard()
     yard.add(block(0.1), (0.0, 0.0, -0.3), mass=10.0)
-    yard.join(None, 0, break_force=share * 10.0 * G)
-    assert (yard.run(24)[-1, 0, 3, 2] < -1.0) == (share < 1.0)
+    yard.join(None, 0, break_force=ratio * 10.0 * G)
+    assert (yard.run(24)[-1, 0, 3, 2] < -1.0) == (ratio < 1.0)
 
 
 def test_a_joint_follows_an_animated_holder():
@@ -123,12 +123,12 @@ def test_a_joint_follows_an_animated_holder():
     assert abs(yard.run(48)[:, 0, 3] - path[:, 3] + 0.5 * path[:, 2]).max() < 1e-3
 
 
-@pytest.mark.parametrize("share", [0.8, 1.25])
-def test_glue_bears_its_stress(share):
-    yard, stress = Yard(), share * 0.2 * 1000.0 * G
+@pytest.mark.parametrize("ratio", [0.8, 1.25])
+def test_glue_bears_its_stress(ratio):
+    yard, stress = Yard(), ratio * 0.2 * 1000.0 * G
     yard.add(block(0.2), release=99, glue=stress)
     yard.add(block(0.2), (0.0, 0.0, -0.2), glue=stress)
-    assert (yard.run(24)[-1, 1, 3, 2] < -1.0) == (share < 1.0)
+    assert (yard.run(24)[-1, 1, 3, 2] < -1.0) == (ratio < 1.0)
 
 
 def test_a_glued_wall_stands_until_it_is_hit():

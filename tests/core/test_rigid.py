@@ -110,14 +110,14 @@ def test_rolling_resistance_stops_a_ball():
 )
 @pytest.mark.parametrize("restitution", [0.0, 1.0])
 def test_a_bullet_stays_in_a_box_of_single_sheets(form, restitution):
-    yard, ways = Yard(box(1.0)), np.random.default_rng(0).normal(size=(12, 3))
-    ways[:3] = (1, 0, 0), (1, 1, 0), (1, 1, 1)
-    for way in ways:
+    yard, directions = Yard(box(1.0)), np.random.default_rng(0).normal(size=(12, 3))
+    directions[:3] = (1, 0, 0), (1, 1, 0), (1, 1, 1)
+    for direction in directions:
         yard.add(
             form,
-            0.3 * way / np.linalg.norm(way),
-            way,
-            velocity=tuple(200.0 * way / np.linalg.norm(way)),
+            0.3 * direction / np.linalg.norm(direction),
+            direction,
+            velocity=tuple(200.0 * direction / np.linalg.norm(direction)),
             restitution=restitution,
         )
     moved = yard.run(48)
@@ -215,7 +215,7 @@ def test_overlapping_bodies_ease_apart_and_are_named():
     ]
 
 
-@pytest.mark.parametrize("is_body", [False, True], ids=["collider", "held body"])
+@pytest.mark.parametrize("is_body", [False, True], ids=["collider", "kinematic body"])
 def test_what_is_animated_carries_and_pushes(is_body):
     shifts = np.outer(np.clip(np.arange(48) - 20, 0, None) ** 2 / 800, (1.0, 0.0, 0.2))
     yard = Yard(*[] if is_body else [(*box((2.0, 2.0, 0.2)), shifts)])
@@ -288,12 +288,12 @@ def test_a_box_that_is_spun_about_its_middle_axis_tumbles_and_keeps_its_momentum
 def test_inertia_matches_the_textbook():
     points, triangles = box((2.0, 1.0, 1.0), (5.0, -3.0, 1.0))
     turned = frame(turn=(0.0, 0.0, np.pi / 4))
-    bulk = mass_properties(transform_points(turned, points), triangles[:, ::-1])
-    assert (bulk.volume, *bulk.centre) == pytest.approx(
+    mass = mass_properties(transform_points(turned, points), triangles[:, ::-1])
+    assert (mass.volume, *mass.centre) == pytest.approx(
         (2.0, *transform_points(turned, np.array([[5.0, -3.0, 1.0]]))[0])
     )
-    assert 12.0 * bulk.inertia == pytest.approx((5.0, 5.0, 2.0))
-    assert (bulk.axes.T / (12.0 * bulk.inertia)) @ bulk.axes @ (1, 0, 0) == pytest.approx(
+    assert 12.0 * mass.inertia == pytest.approx((5.0, 5.0, 2.0))
+    assert (mass.axes.T / (12.0 * mass.inertia)) @ mass.axes @ (1, 0, 0) == pytest.approx(
         (0.35, 0.15, 0.0)
     )
 

@@ -1,4 +1,4 @@
-"""Rigid bodies for the core alone."""
+"""Scenes of rigid bodies, which run in the core without Blender."""
 
 from dataclasses import replace
 from functools import cache
@@ -47,7 +47,7 @@ def ring(major, minor, around=24, across=10):
 
 
 def wheel(radius, width):
-    """About y."""
+    """A cylinder about the y axis."""
     angles = np.arange(32) * np.pi / 16.0
     rim = [
         (radius * np.cos(a), y, radius * np.sin(a)) for a in angles for y in (-width / 2, width / 2)
@@ -59,7 +59,10 @@ def frame(at=(0.0, 0.0, 0.0), turn=(0.0, 0.0, 0.0)):
     return np.vstack([axes_of_rotation_vectors(np.array(turn, float)), at])
 
 
-ALONG_X, ALONG_Y = (0.0, np.pi / 2.0, 0.0), (-np.pi / 2.0, 0.0, 0.0)  # Turns that take z there.
+ALONG_X, ALONG_Y = (
+    (0.0, np.pi / 2.0, 0.0),
+    (-np.pi / 2.0, 0.0, 0.0),
+)  # Rotations of z to x and to y.
 
 
 class Yard:
@@ -70,7 +73,7 @@ class Yard:
         self.paths, self.motors, self.lines, self.puppets, self.jellies = [], [], [], [], []
 
     def add(self, form, at=(0.0, 0.0, 0.0), turn=(0.0, 0.0, 0.0), path=None, release=0, **settings):
-        """path: its frame on each frame. Returns its number."""
+        """Add a body, and return its index. path: (frames, 4, 3), its animation."""
         first = frame(at, turn) if path is None else path[0]
         name, own = f"body {len(self.members)}", RigidSettings(**settings)
         self.members.append(Rigid(name, form, first, own, None, release, path is not None))
@@ -99,9 +102,9 @@ class Yard:
             rope = line.body(f"rope {number}", met)
             bodies.append(TiedRope(rope.name, rope.strands, rope.settings, met, holders=holders))
             channels |= {(rope.name, key): rows for key, rows in line.channels(frames).items()}
-        for puppet in self.puppets:
-            bodies.append(replace(puppet.body, name="doll", meets=met))
-            channels |= {("doll", key): rows for key, rows in puppet.channels(frames).items()}
+        for ragdoll in self.puppets:
+            bodies.append(replace(ragdoll.body, name="ragdoll", meets=met))
+            channels |= {("ragdoll", key): rows for key, rows in ragdoll.channels(frames).items()}
         for jelly in self.jellies:
             bodies.append(
                 Soft("jelly", jelly.points, jelly.triangles, jelly.settings, *jelly.paint, met)
@@ -112,7 +115,7 @@ class Yard:
         ), ArraySource(channels)
 
     def run(self, frames, **options):
-        """(frames, bodies with a form, 4, 3). The rest is left in `others` and `notes`."""
+        """The solids' transforms, (frames, solids, 4, 3). It also sets `others` and `notes`."""
         results = [each for each in simulate(*self.scene(frames, **options)) if each.tracks]
         self.notes = [note for each in results for note in each.notes]
         self.others = {
@@ -122,7 +125,7 @@ class Yard:
 
 
 def spins(frames, fps):
-    """(frames - 1, ..., 3)"""
+    """The angular velocities between frames, (frames - 1, ..., 3)."""
     return (
         rotation_vectors_of(frames[:-1, ..., :3, :].swapaxes(-1, -2) @ frames[1:, ..., :3, :]) * fps
     )

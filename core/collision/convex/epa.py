@@ -1,4 +1,8 @@
-"""How deep two convex shapes overlap, by expanding a polytope inside their difference a - b."""
+"""The penetration depth of two convex shapes, by the expanding polytope algorithm (EPA).
+
+A polytope inside the Minkowski difference a - b is expanded at its nearest face to the origin,
+until that face lies on the boundary of the difference.
+"""
 
 import math
 
@@ -18,52 +22,54 @@ from ...numerics.vectors import (
     sub,
     unit,
 )
-from .gjk import add_difference
-from .scratch import MOST_EXPANSIONS
+from .gjk import add_support_point
+from .scratch import MAX_EPA_ITERATIONS
 from .shape import Pose
 
-_CONVERGED = 1e-6  # As a share of the first shape's reach.
-_FACES = ((0, 1, 2), (1, 0, 3), (2, 1, 3), (0, 2, 3))
+_TOLERANCE = 1e-6  # Of a's max_extent: the least expansion that counts as progress.
+_FACES = ((0, 1, 2), (1, 0, 3), (2, 1, 3), (0, 2, 3))  # Of a tetrahedron.
 
 
 @inline
 def penetration(
     a: Record, b: Record, pose: Pose, layer: int, guess: Vec, scratch: Record
 ) -> tuple[float, Vec, Vec]:
-    """As `gjk.distance`, but below zero."""
-    points, faces, planes = scratch.differences, scratch.faces, scratch.planes
+    """The gap, which is negative, the normal, and the deepest point of a. See `gjk.distance`.
+
+    The gap is 0 if the polytope is degenerate.
+    """
+    points, faces, planes = scratch.minkowski_points, scratch.faces, scratch.planes
     if not _seed(a, b, pose, layer, guess, scratch):
         return 0.0, guess, load(points[0, 1])
     count, best = 4, 0
-    for newest in range(4, MOST_EXPANSIONS + 4):
+    for newest in range(4, MAX_EPA_ITERATIONS + 4):
         best = 0
         for face in range(count):
             best = face if planes[face, 3] < planes[best, 3] else best
-        apex = add_difference(a, b, pose, layer, load(planes[best]), newest, scratch)
-        is_done = dot(apex, load(planes[best])) - planes[best, 3] < _CONVERGED * a.reach
-        if is_done or newest == MOST_EXPANSIONS + 3:
+        apex = add_support_point(a, b, pose, layer, load(planes[best]), newest, scratch)
+        is_done = dot(apex, load(planes[best])) - planes[best, 3] < _TOLERANCE * a.max_extent
+        if is_done or newest == MAX_EPA_ITERATIONS + 3:
             break
         count = _expand(scratch, count, newest)
         if not count:
             return 0.0, guess, load(points[0, 1])
     i, j, k = faces[best, 0], faces[best, 1], faces[best, 2]
-    weights = closest_on_triangle(
-        ZERO, (load(points[i, 0]), load(points[j, 0]), load(points[k, 0]))
-    )
+    corners = (load(points[i, 0]), load(points[j, 0]), load(points[k, 0]))
+    weights = closest_on_triangle(ZERO, corners)
     on_a = apply((load(points[i, 1]), load(points[j, 1]), load(points[k, 1])), weights)
     return -planes[best, 3], scale(load(planes[best]), -1.0), on_a
 
 
 @inline
 def _seed(a: Record, b: Record, pose: Pose, layer: int, guess: Vec, scratch: Record) -> bool:
-    """A tetrahedron, unless the difference is flat. It need not hold the origin yet."""
-    points, direction, along, height = scratch.differences, guess, guess, 0.0
+    """Build a first tetrahedron, which need not contain the origin. False if a - b is flat."""
+    points, direction, along, height = scratch.minkowski_points, guess, guess, 0.0
     for corner in range(4):
         for side in (1.0, -1.0):
-            point = add_difference(a, b, pose, layer, scale(direction, side), corner, scratch)
+            point = add_support_point(a, b, pose, layer, scale(direction, side), corner, scratch)
             offset = sub(point, load(points[0, 0]))
             height = dot(offset, direction)
-            if corner == 0 or abs(height) > _CONVERGED * a.reach:
+            if corner == 0 or abs(height) > _TOLERANCE * a.max_extent:
                 break
         else:
             return False
@@ -80,11 +86,14 @@ def _seed(a: Record, b: Record, pose: Pose, layer: int, guess: Vec, scratch: Rec
 
 @inline
 def _expand(scratch: Record, count: int, apex: int) -> int:
-    """Replace the faces that a new point sees. Returns how many there are, or 0 if it tore."""
+    """Replace the faces that a new vertex can see by a fan from that vertex to their horizon.
+
+    Returns the new number of faces, or 0 if rounding has torn the polytope so that they do not fit.
+    """
     faces, planes, horizon = scratch.faces, scratch.planes, scratch.horizon
     kept = edges = 0
     for face in range(count):
-        if dot(load(planes[face]), load(scratch.differences[apex, 0])) <= planes[face, 3]:
+        if dot(load(planes[face]), load(scratch.minkowski_points[apex, 0])) <= planes[face, 3]:
             _set_face(scratch, kept, faces[face, 0], faces[face, 1], faces[face, 2])
             kept += 1
             continue
@@ -106,7 +115,8 @@ def _expand(scratch: Record, count: int, apex: int) -> int:
 
 @inline
 def _set_face(scratch: Record, face: int, i: int, j: int, k: int) -> None:
-    points = scratch.differences
+    """A face without area is given an infinite distance, so that it is never the nearest."""
+    points = scratch.minkowski_points
     corner = load(points[i, 0])
     normal = unit(cross(sub(load(points[j, 0]), corner), sub(load(points[k, 0]), corner)), ZERO)
     scratch.faces[face, 0], scratch.faces[face, 1], scratch.faces[face, 2] = i, j, k

@@ -1,16 +1,15 @@
-"""The distance between two convex shapes, after Gilbert, Johnson and Keerthi.
+"""The distance between two convex shapes, by the Gilbert-Johnson-Keerthi algorithm (GJK).
 
-It is that from the origin to their difference a - b, which a simplex of its points closes in on.
+The distance is that from the origin to the Minkowski difference a - b. Each iteration adds a
+support point of the difference to a simplex, and keeps the part that is nearest to the origin. See
+van den Bergen, "Smooth Mesh Contacts with GJK" (Game Physics Pearls, 2010, chapter 5).
 """
 
 import math
-from typing import Any
-
-import numpy as np
 
 from ...arrays import Record
 from ...geometry.closest import closest_on_triangle
-from ...jit import inline
+from ...jit import inline, signed
 from ...numerics.vectors import (
     TINY,
     ZERO,
@@ -25,79 +24,83 @@ from ...numerics.vectors import (
     sub,
     unit,
 )
-from .shape import HOME, Pose, extreme
+from .shape import IDENTITY_POSE, Pose, support_point
 
-_FIRST: Any = np.int64(0)  # For a plain 0, numba would compile a function twice.
-_MOST_TURNS = 40
-_CONVERGED = 1e-9
-_TOUCHING = 1e-16  # Of the squares of the distance and of the simplex's size.
+_MAX_ITERATIONS = 40  # A backstop, in case rounding keeps the search from converging.
+_TOLERANCE = 1e-9  # The relative gap between the distance's upper and lower bound at convergence.
+# A squared distance below this fraction of a simplex point's squared length is only rounding error.
+_ZERO_RATIO = 1e-16
 
 
 @inline
-def add_difference(
+def add_support_point(
     a: Record, b: Record, pose: Pose, layer: int, direction: Vec, slot: int, scratch: Record
 ) -> Vec:
-    """Put the point of a - b that is furthest along a direction in a slot, and return it."""
-    own = extreme(a, layer, HOME, direction)
-    point = sub(own, extreme(b, layer, pose, scale(direction, -1.0)))
-    store(scratch.differences[slot, 0], point)
-    store(scratch.differences[slot, 1], own)
+    """Store the support point of a - b in a slot of the scratch, and return it."""
+    on_a = support_point(a, layer, IDENTITY_POSE, direction)
+    point = sub(on_a, support_point(b, layer, pose, scale(direction, -1.0)))
+    store(scratch.minkowski_points[slot, 0], point)
+    store(scratch.minkowski_points[slot, 1], on_a)
     return point
 
 
 @inline
 def distance(
-    a: Record, b: Record, pose: Pose, layer: int, guess: Vec, reach: float, scratch: Record
+    a: Record, b: Record, pose: Pose, layer: int, guess: Vec, cutoff: float, scratch: Record
 ) -> tuple[float, Vec, Vec]:
-    """With the normal from b to a, and the nearest point of a. It is 0 where they overlap.
+    """The distance without the radii, the normal, and the nearest point of a.
 
-    Beyond `reach` it may be only a lower bound.
+    layer: SURFACE or CORE. guess: a first estimate of the normal.
+
+    The distance is 0 where the shapes overlap. Beyond `cutoff` it may be only a lower bound.
     """
-    simplex = scratch.differences
-    nearest = add_difference(a, b, pose, layer, scale(guess, -1.0), _FIRST, scratch)
+    simplex = scratch.minkowski_points
+    nearest = add_support_point(a, b, pose, layer, scale(guess, -1.0), signed(0), scratch)
     on_a, count = load(simplex[0, 1]), 1
-    for _ in range(_MOST_TURNS):
+    for _ in range(_MAX_ITERATIONS):
         square = dot(nearest, nearest)
-        if square <= _TOUCHING * dot(load(simplex[0, 0]), load(simplex[0, 0])) + TINY:
+        if square <= _ZERO_RATIO * dot(load(simplex[0, 0]), load(simplex[0, 0])) + TINY:
             return 0.0, guess, on_a
-        new = add_difference(a, b, pose, layer, scale(nearest, -1.0), count, scratch)
+        new = add_support_point(a, b, pose, layer, scale(nearest, -1.0), count, scratch)
         bound = dot(nearest, new)
-        if square - bound <= _CONVERGED * square:
+        if square - bound <= _TOLERANCE * square:
             break
-        if bound > 0.0 and bound * bound > reach * reach * square:
+        if bound > 0.0 and bound * bound > cutoff * cutoff * square:
             return bound / math.sqrt(square), unit(nearest, guess), on_a
-        count, closer, closer_on_a = _reduce(scratch, count)
+        count, closer, closer_on_a = _reduce_simplex(scratch, count)
         if count == 4:
             return 0.0, guess, on_a
-        if dot(closer, closer) >= square:  # Rounding has the last word.
+        if dot(closer, closer) >= square:  # Rounding errors allow no further progress.
             break
         nearest, on_a = closer, closer_on_a
     return math.sqrt(dot(nearest, nearest)), unit(nearest, guess), on_a
 
 
 @inline
-def _reduce(scratch: Record, newest: int) -> tuple[int, Vec, Vec]:
-    """Keep the corners round the nearest point. Returns their number, that point, and its own of a.
+def _reduce_simplex(scratch: Record, newest: int) -> tuple[int, Vec, Vec]:
+    """Reduce the simplex to the corners that span its nearest point to the origin.
 
-    All four are kept if they hold the origin.
+    Returns their number, that point, and the point of a that corresponds to it. The number is 4 if
+    the simplex contains the origin.
     """
-    simplex, apex = scratch.differences, load(scratch.differences[newest, 0])
-    least, first, second, weights = math.inf, 0, 0, (0.0, 0.0, 1.0)
+    simplex, apex = scratch.minkowski_points, load(scratch.minkowski_points[newest, 0])
+    min_square, first, second, weights = math.inf, 0, 0, (0.0, 0.0, 1.0)
     if newest == 1:
         edge = sub(apex, load(simplex[0, 0]))
-        share = clamp(dot(apex, edge) / max(dot(edge, edge), TINY), 0.0, 1.0)
-        least, weights = 0.0, (share, 0.0, 1.0 - share)
+        fraction = clamp(dot(apex, edge) / max(dot(edge, edge), TINY), 0.0, 1.0)
+        min_square, weights = 0.0, (fraction, 0.0, 1.0 - fraction)
     for face in range((0, 0, 1, 3)[newest]):
         p, q = load(simplex[face, 0]), load(simplex[(face + 1) % 3, 0])
         if newest == 3:
             normal = cross(sub(p, apex), sub(q, apex))
             if dot(normal, apex) * dot(normal, sub(load(simplex[(face + 2) % 3, 0]), apex)) < 0.0:
                 continue  # The origin is on the inner side of this face.
-        shares = closest_on_triangle(ZERO, (p, q, apex))
-        point = apply((p, q, apex), shares)
-        if dot(point, point) < least:
-            least, first, second, weights = dot(point, point), face, (face + 1) % 3, shares
-    if least == math.inf:
+        barycentric = closest_on_triangle(ZERO, (p, q, apex))
+        point = apply((p, q, apex), barycentric)
+        if dot(point, point) < min_square:
+            min_square, weights = dot(point, point), barycentric
+            first, second = face, (face + 1) % 3
+    if min_square == math.inf:
         return 4, ZERO, ZERO
     points = (load(simplex[first, 0]), load(simplex[second, 0]), apex)
     sources = (load(simplex[first, 1]), load(simplex[second, 1]), load(simplex[newest, 1]))

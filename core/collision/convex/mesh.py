@@ -1,7 +1,7 @@
-"""Where a convex shape touches a collider's triangles.
+"""Candidate contact points between a convex shape and a collider's triangles.
 
-Each is met alone, so one would catch on an edge that its neighbour hides. A normal that leans over
-such an edge is replaced by the triangle's own.
+Each triangle is tested alone, so a sliding shape would catch on the internal edges between them. A
+normal that leans over an edge into the neighbouring triangle is replaced by the face's own normal.
 """
 
 import numpy as np
@@ -11,7 +11,8 @@ from ...geometry.bvh import NO_TRIANGLE, aabb_around, next_triangle
 from ...geometry.closest import Corners, closest_on_triangle
 from ...geometry.weld import weld
 from ...jit import inline
-from ...numerics.cubic import Weights, point_at
+from ...numerics.cubic import point_at
+from ...numerics.graphs import edge_keys
 from ...numerics.vectors import (
     ZERO,
     Mat,
@@ -29,138 +30,143 @@ from ...numerics.vectors import (
     sub,
     unit,
 )
-from ..surfaces import MovingColliders, Surfaces, bvh_of, corners_at
-from .approach import Approach, approach
-from .manifold import LOOSE, choose_points, find_points
-from .scratch import MOST_FOUND
-from .shape import HOME, SURFACE, Pose, extreme, placed, set_triangle, unplaced
+from ..surfaces import MovingColliders, Substep, Surfaces, bvh_of, corners_at
+from .manifold import UNGROUPED, add_contact_points, reduce_manifold
+from .scratch import MAX_CANDIDATES
+from .shape import IDENTITY_POSE, SURFACE, Pose, from_local, set_triangle, support_point, to_local
+from .shape_cast import ShapeCast, shape_cast
 
-PATCHES = 4  # The most manifolds between a shape and a collider.
-ALIKE = 0.99  # The cosine between normals that share a manifold.
-_LEANING = 1e-3
-_RIDGE = 0.3  # The sine of the least bend at which an edge is a real one.
+MAX_MESH_MANIFOLDS = 4  # Between one shape and one collider. The corner of a room needs three.
+# An edge is internal for a normal that leans toward the neighbouring triangle by more than this
+# cosine. The margin keeps the normal of the neighbour itself from counting.
+_INTERNAL_EDGE_COSINE = 1e-3
+_RIDGE_SINE = 0.3  # An edge where the surface falls away by more than 17 degrees is a ridge.
+# Of the shape's min_extent. At a ridge, the face's normal may not deepen the contact by more.
+_RIDGE_SLOP = 0.02
+# Of the shape's min_extent. A centre that lies exactly in a floor, as that of a new cube does in a
+# new plane, is raised by this, so that it counts as above the floor.
+_UPWARD_BIAS = 1e-4
+# An overlap whose normal has a lower cosine with the face's would push the shape out at the back.
+_BACKFACE_COSINE = -0.5
 
 
 def edge_adjacency_of(colliders: MovingColliders) -> IndexTable:
-    """For each edge of each triangle, the far corner of the triangle beyond it, or -1."""
+    """(triangles, 3): for each edge, the opposite corner of the triangle beyond it, or -1."""
     triangles = colliders.surfaces.triangles
     firsts = [colliders.first_point_of(index) for index in range(len(colliders.all))]
     labels = [weld(each.rest) + first for each, first in zip(colliders.all, firsts, strict=True)]
     tails = np.concatenate([np.empty(0, np.int64), *labels])[triangles]
-    heads = np.roll(tails, -1, axis=1)
-    keys = (np.minimum(tails, heads) << 32 | np.maximum(tails, heads)).ravel()
-    order, tips = np.argsort(keys, kind="stable"), np.roll(triangles, 1, axis=1).ravel()
+    keys = edge_keys(tails, np.roll(tails, -1, axis=1)).ravel()
+    order, opposites = np.argsort(keys, kind="stable"), np.roll(triangles, 1, axis=1).ravel()
     is_pair = keys[order[1:]] == keys[order[:-1]]
     one, two = order[:-1][is_pair], order[1:][is_pair]
-    wings = np.full(len(keys), -1, np.int32)
-    wings[one], wings[two] = tips[two], tips[one]
-    return wings.reshape(-1, 3)
+    adjacency = np.full(len(keys), -1, np.int32)
+    adjacency[one], adjacency[two] = opposites[two], opposites[one]
+    return adjacency.reshape(-1, 3)
 
 
 @inline
-def find_mesh_points(
+def add_mesh_points(
     shape: Record,
     pose: Pose,
     travel: Vec,
     margin: float,
-    surfaces: Surfaces,
-    wings: IndexTable,
-    part: Record,
-    when: tuple[Weights, Weights, float],
-    facet: Record,
+    mesh: tuple[Surfaces, IndexTable, Record],
+    when: Substep,
     scratch: Record,
 ) -> None:
-    """In the shape's space. when: the start and the end of the step, and its share of the frame.
+    """Add the candidates between a shape and one collider to the scratch, in the shape's space.
 
-    facet: a blank triangle.
+    pose, travel: the shape's pose in the world, and its displacement in this step.
+    mesh: all the colliders, their edge adjacency, and the part that is tested.
     """
-    centre, facet.radius = placed(pose, load(shape.centre)), part.thickness
-    reach = shape.reach + margin + part.thickness + part.speed * when[2]
-    # A centre that lies in a floor counts as above it, as that of a new cube on a new plane does.
-    middle = unplaced(pose, add(centre, (0.0, 0.0, 1e-4 * shape.thickness)))
-    box, triangle = aabb_around(centre, add(centre, travel), reach), NO_TRIANGLE
+    (surfaces, adjacency, part), facet = mesh, scratch.facet
+    centre, facet.radius = from_local(pose, load(shape.centre)), part.thickness
+    radius = shape.max_extent + margin + part.thickness + part.speed * when.fraction
+    raised_centre = to_local(pose, add(centre, (0.0, 0.0, _UPWARD_BIAS * shape.min_extent)))
+    aabb, triangle = aabb_around(centre, add(centre, travel), radius), NO_TRIANGLE
     while True:
-        triangle = next_triangle(bvh_of(part), surfaces.boxes, when[0], box, triangle)
+        triangle = next_triangle(bvh_of(part), surfaces.boxes, when.start, aabb, triangle)
         if triangle == NO_TRIANGLE:
             return
-        p, q, r = corners_at(surfaces, triangle, when[0])
+        p, q, r = corners_at(surfaces, triangle, when.start)
         closing = scale(travel, -1.0)
         if part.speed:
-            closing = add(closing, motion_near(surfaces, triangle, centre, when)[0])
+            closing = add(closing, triangle_motion(surfaces, triangle, centre, when)[0])
         closing = apply_transposed(pose[0], closing)
-        set_triangle(facet, (unplaced(pose, p), unplaced(pose, q), unplaced(pose, r)))
-        front = int(dot(middle, load(facet.planes[0])) < facet.planes[0, 3])
+        set_triangle(facet, (to_local(pose, p), to_local(pose, q), to_local(pose, r)))
+        # A triangle has two sides, and the front is the one that the shape's centre is on.
+        front = int(dot(raised_centre, load(facet.planes[0])) < facet.planes[0, 3])
         facing = load(facet.planes[front])
-        lowest = extreme(shape, SURFACE, HOME, scale(facing, -1.0))
+        lowest = support_point(shape, SURFACE, IDENTITY_POSE, scale(facing, -1.0))
         height = dot(lowest, facing) - facet.planes[front, 3] - shape.radius - facet.radius
         if height > margin + max(dot(closing, facing), 0.0) or facing == ZERO:
             continue
-        met = approach(shape, facet, HOME, closing, ZERO, margin, scratch)
-        if not met.is_met:
+        cast = shape_cast(shape, facet, IDENTITY_POSE, closing, ZERO, margin, scratch)
+        if not cast.is_hit:
             continue
 
-        is_hidden, deepest = met.gap < 0.0 and dot(met.normal, facing) < -0.5, -np.inf
-        for side in range(3 if dot(met.normal, facing) < 1.0 - 1e-9 else 0):
-            if wings[triangle, side] >= 0:
-                tip = unplaced(pose, point_at(surfaces.points, wings[triangle, side], when[0]))
-                hides, is_ridge = _look_over(facet, side, tip, met.normal, facing)
-                is_hidden |= hides
-                # Beside a cliff, the top's own normal would lift the shape onto it.
-                deepest = (
-                    min(met.gap, 0.0) - 0.02 * shape.thickness if hides and is_ridge else deepest
-                )
-        if is_hidden:
-            met = Approach(height, facing, lowest, ZERO, True)
+        cosine, min_height = dot(cast.normal, facing), -np.inf
+        on_face = cast.gap < 0.0 and cosine < _BACKFACE_COSINE
+        for side in range(3 if cosine < 1.0 - 1e-9 else 0):
+            vertex = adjacency[triangle, side]
+            if vertex >= 0:
+                opposite = to_local(pose, point_at(surfaces.points, vertex, when.start))
+                is_internal, is_ridge = _classify_edge(facet, side, opposite, cast.normal, facing)
+                on_face |= is_internal
+                # Beside a cliff, the normal of its top would lift the shape onto it.
+                if is_internal and is_ridge:
+                    min_height = min(cast.gap, 0.0) - _RIDGE_SLOP * shape.min_extent
+        if on_face:
+            cast = ShapeCast(height, facing, lowest, ZERO, True)
 
-        if scratch.count > MOST_FOUND // 2:
-            _thin_out(scratch, shape)
+        if scratch.count > MAX_CANDIDATES // 2:
+            _prune_candidates(scratch, shape)
         first = scratch.count
-        if height >= deepest:
-            find_points(shape, facet, HOME, met, margin, is_hidden, scratch)
-        for index in range(first, scratch.count):
-            scratch.triangles[index] = triangle
+        if height >= min_height:
+            add_contact_points(shape, facet, IDENTITY_POSE, cast, margin, on_face, scratch)
+        scratch.triangles[first : scratch.count] = triangle
 
 
 @inline
-def _look_over(facet: Record, side: int, tip: Vec, normal: Vec, facing: Vec) -> tuple[bool, bool]:
-    """Whether the triangle beyond an edge stands in the way of a normal, and if it falls away."""
+def _classify_edge(facet: Record, side: int, tip: Vec, normal: Vec, up: Vec) -> tuple[bool, bool]:
+    """Whether a contact normal leans over an edge into the next triangle, and if it is a ridge.
+
+    tip: the next triangle's opposite corner. up: the normal of this triangle's front.
+    """
     tail, head = load(facet.vertices[side, SURFACE]), load(facet.vertices[(side + 1) % 3, SURFACE])
     along = unit(sub(head, tail), ZERO)
-    wing = unit(cross(along, cross(sub(tip, tail), along)), ZERO)
+    onward = unit(cross(along, cross(sub(tip, tail), along)), ZERO)  # Into the next triangle.
     is_leaning = dot(normal, cross(along, load(facet.planes[0]))) > 1e-6
-    return is_leaning and dot(normal, wing) > _LEANING, dot(wing, facing) < -_RIDGE
+    is_internal = is_leaning and dot(normal, onward) > _INTERNAL_EDGE_COSINE
+    return is_internal, dot(onward, up) < -_RIDGE_SINE
 
 
 @inline
-def _thin_out(scratch: Record, shape: Record) -> None:
-    """Keep only the points that would be chosen so far."""
-    groups = scratch.groups
-    for group in range(PATCHES):
-        for index in scratch.chosen[: choose_points(scratch, shape, group, ALIKE)]:
-            groups[index] = PATCHES
+def _prune_candidates(scratch: Record, shape: Record) -> None:
+    """Free scratch memory, by keeping only the candidates that a reduction would choose now."""
+    groups, chosen_group = scratch.groups, MAX_MESH_MANIFOLDS
+    for group in range(MAX_MESH_MANIFOLDS):
+        for index in scratch.chosen[: reduce_manifold(scratch, shape, group)]:
+            groups[index] = chosen_group
     count, scratch.count = scratch.count, 0
     for index in range(count):
-        if groups[index] == PATCHES:
+        if groups[index] == chosen_group:
             kept, scratch.count = scratch.count, scratch.count + 1
             for end in range(2):
                 store(scratch.points[kept, end], load(scratch.points[index, end]))
             store(scratch.normals[kept], load(scratch.normals[index]))
-            scratch.gaps[kept], scratch.triangles[kept] = (
-                scratch.gaps[index],
-                scratch.triangles[index],
-            )
-            groups[kept] = LOOSE
+            scratch.gaps[kept], groups[kept] = scratch.gaps[index], UNGROUPED
+            scratch.triangles[kept] = scratch.triangles[index]
 
 
 @inline
-def motion_near(
-    surfaces: Surfaces, triangle: int, point: Vec, when: tuple[Weights, Weights, float]
-) -> tuple[Vec, Vec]:
-    """How a triangle's nearest point moves in the step, and how the triangle turns."""
-    before, after = corners_at(surfaces, triangle, when[0]), corners_at(surfaces, triangle, when[1])
+def triangle_motion(surfaces: Surfaces, index: int, point: Vec, when: Substep) -> tuple[Vec, Vec]:
+    """A triangle's displacement in the step, where it is nearest to a point, and its rotation."""
+    before, after = corners_at(surfaces, index, when.start), corners_at(surfaces, index, when.end)
     weights = closest_on_triangle(point, before)
-    turn = rotation_vector_between(_frame_of(before), _frame_of(after))
-    return sub(apply(after, weights), apply(before, weights)), turn
+    rotation = rotation_vector_between(_frame_of(before), _frame_of(after))
+    return sub(apply(after, weights), apply(before, weights)), rotation
 
 
 @inline

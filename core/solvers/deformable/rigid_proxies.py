@@ -43,9 +43,9 @@ class RigidProxies:
                 softs[0].name, cause, "Put those that matter in its Colliders collection"
             )
         self._members = np.array(list(self._meets), int)
-        rigid_system.is_led |= bool(self._meets)
+        rigid_system.is_stepped_externally |= bool(self._meets)
         bodies = rigid_system.bodies[self._members + 1]
-        self._masses, self.reaches = bodies["mass"], bodies["reach"]
+        self._masses, self.reaches = bodies["mass"], bodies["max_extent"]
         squares = (
             bodies["inertia"].sum(axis=1, keepdims=True) / 2.0 - bodies["inertia"]
         ) / self._masses[:, None]
@@ -95,13 +95,13 @@ class RigidProxies:
         bodies = self._system.bodies[self._members + 1]
         return seconds * (
             np.linalg.norm(bodies["velocity"], axis=1)
-            + np.linalg.norm(bodies["spin"], axis=1) * bodies["sweep"]
+            + np.linalg.norm(bodies["angular_velocity"], axis=1) * bodies["sweep_radius"]
         )
 
     def coast(self, share: float, seconds: float) -> None:
         """Take the rigid bodies up to a share of the frame, as if nothing soft were there."""
         self._system.advance(share)
-        masses = self._masses * np.where(self._system.is_held(self._members), _IMMOVABLE, 1.0)
+        masses = self._masses * np.where(self._system.is_kinematic(self._members), _IMMOVABLE, 1.0)
         self.cloud.positions[:], self.cloud.masses[:] = (
             self._nodes(),
             np.repeat(masses / (4.0 * seconds**2), 4),
@@ -117,7 +117,7 @@ class RigidProxies:
 
     def arrive(self, nodes: Points, seconds: float) -> None:
         rigid_response(self.cloud, (nodes - self.cloud.positions) * self.cloud.masses[:, None])
-        self._system.nudge(
+        self._system.displace(
             self._members, self.cloud.pieces["translation"], self.cloud.pieces["rotation"], seconds
         )
 

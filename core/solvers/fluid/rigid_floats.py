@@ -40,6 +40,7 @@ class Floating:
         solids = [rigid_system.members[index] for index in rigid_system.solids]
         self._system, self._density = rigid_system, density
         self._rows = np.flatnonzero([each.name in meets for each in solids])
+        self._indices = rigid_system.solids[self._rows]  # Among the system's members.
         self._members = [solids[row] for row in self._rows]
         self._forms = forms = [each.form for each in self._members if each.form]
         self._own = np.concatenate([form.points for form in forms])
@@ -52,7 +53,7 @@ class Floating:
         self._eased = np.zeros((len(forms), 2, 3))  # The force and the torque.
         # The pressure at the world's origin, if the liquid round each were at rest.
         self._heads, self._was_wet = np.zeros(len(forms)), np.zeros(len(forms), bool)
-        rigid_system.is_led = True
+        rigid_system.is_stepped_externally = True
 
     def meshes(self) -> list[tuple[Triangles, int, float, int]]:
         """The triangles, the number of points, the friction and the number of each."""
@@ -67,7 +68,7 @@ class Floating:
         return transform_vectors(frames, self._own) + frames[:, 3]
 
     def velocities(self) -> Points:
-        return self._system.bodies["velocity"][self._system.solids[self._rows] + 1]
+        return self._system.bodies["velocity"][self._indices + 1]
 
     def advance(self, share: float) -> None:
         self._frames = self._system.frames()[self._rows]
@@ -93,8 +94,7 @@ class Floating:
         wetted = np.bincount(wet.owners, sizes, count)
         heads = np.bincount(wet.owners, sizes * (wet.pressures - wet.points @ gravity), count)
         heads = heads / np.maximum(wetted, 1e-30)
-        members = self._system.solids[self._rows]
-        masses = self._system.bodies["mass"][members + 1]
+        masses = self._system.bodies["mass"][self._indices + 1]
         shares = masses / (masses + self._added)
         self._heads += np.where(self._was_wet, shares, wetted > 0.0) * (heads - self._heads)
         self._was_wet = wetted > 0.0
@@ -118,16 +118,16 @@ class Floating:
         kicks = walls.seconds * total + self._calming(
             areas * (depths > 0.0)[:, None], gravity, walls
         )
-        self._system.kick(members, *kicks.swapaxes(0, 1))
+        self._system.apply_impulses(self._indices, kicks)
 
     def _calming(self, sunk: Points, gravity: Floats, walls: Walls) -> Array:
         """Against bobbing and rocking, for the ripples that are too short for the cells."""
-        bodies, down = self._system.bodies[self._system.solids[self._rows] + 1], unit_rows(gravity)
+        bodies, down = self._system.bodies[self._indices + 1], unit_rows(gravity)
         waterline = abs(np.bincount(self._owners, sunk @ down, len(bodies)))
         drags = _RIPPLES * self._density * waterline**1.25 * np.linalg.norm(gravity) ** 0.5
         shares = np.minimum(drags * walls.seconds / bodies["mass"], 0.5)
         bobbing = (bodies["mass"] * (bodies["velocity"] @ down))[:, None] * down
-        rocking = bodies["inertia"].min(axis=1, keepdims=True) * bodies["spin"]
+        rocking = bodies["inertia"].min(axis=1, keepdims=True) * bodies["angular_velocity"]
         return -shares[:, None, None] * np.stack([bobbing, rocking], axis=1)
 
     def _patches_in(self, frames: Array) -> tuple[Points, Points]:
@@ -138,11 +138,8 @@ class Floating:
 
     def _sum(self, contacts: Contacts) -> Array:
         """The force and the torque on each body."""
-        centres = self._system.bodies["position"][self._system.solids[self._rows] + 1]
         forces = -self._density * contacts.pressures[:, None] * contacts.areas
-        parts = np.hstack([forces, np.cross(contacts.points - centres[contacts.owners], forces)])
-        sums = [np.bincount(contacts.owners, each, len(centres)) for each in parts.T]
-        return np.transpose(sums).reshape(-1, 2, 3)
+        return self._system.net_wrenches(self._indices, contacts.owners, contacts.points, forces)
 
     def snapshot(self) -> Any:
         return deepcopy((self._eased, self._heads, self._was_wet))

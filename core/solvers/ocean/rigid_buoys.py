@@ -37,7 +37,7 @@ class Buoys:
         self._owners = np.repeat(np.arange(len(forms)), [len(lumps[form][0]) for form in forms])
         self._sides = np.array([lumps[form][1] for form in forms])[self._owners]
         self._volumes = np.array([lumps[form][2] for form in forms])[self._owners]
-        rigid_system.pushers.append(self.push)
+        rigid_system.step_callbacks.append(self.push)
 
     def push(self, share: float, seconds: float) -> None:
         rigid_system, owners = self._system, self._owners
@@ -50,7 +50,11 @@ class Buoys:
         heights = np.einsum("ni,ni->n", abs(frames[:, :3, 2]), self._sides)
         masses = _SEA * self._volumes * np.clip(depths / heights + 0.5, 0.0, 1.0)
         arms = places - bodies["position"][owners]
-        slips = bodies["velocity"][owners] + np.cross(bodies["spin"][owners], arms) - currents
+        slips = (
+            bodies["velocity"][owners]
+            + np.cross(bodies["angular_velocity"][owners], arms)
+            - currents
+        )
         # A light body must not be thrown back by the drag of a single step.
         wet = np.maximum(np.bincount(owners, masses, len(members)), 1e-30)
         rates = (
@@ -58,9 +62,8 @@ class Buoys:
         )
         drags = np.minimum(rates * seconds, (0.5 * bodies["mass"] / wet)[owners])
         kicks = -masses[:, None] * (self._gravity * seconds + drags[:, None] * slips)
-        totals = np.zeros((len(members), 2, 3))
-        np.add.at(totals, owners, np.stack([kicks, np.cross(arms, kicks)], axis=1))
-        rigid_system.kick(members, totals[:, 0], totals[:, 1])
+        impulses = rigid_system.net_wrenches(members, owners, places, kicks)
+        rigid_system.apply_impulses(members, impulses)
 
 
 def _lumps_of(form: Form) -> tuple[Points, Points, float]:

@@ -1,1 +1,1 @@
-"""Rigid bodies, their joints, and the ropes that hold them."""
+"""Rigid bodies, with their contacts, joints and tethers. engine.py describes the method."""

@@ -1,4 +1,4 @@
-"""Filling the arrays, from a list of bodies and of joints."""
+"""Building the solver's arrays from definitions of bodies and joints."""
 
 import math
 from collections.abc import Sequence
@@ -6,145 +6,144 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, FlagTable
-from ...collision.convex.shape import CONVEX, Convexes
+from ...arrays import Array
+from ...collision.convex.mesh import edge_adjacency_of
+from ...collision.convex.shape import CONVEX, SURFACE
+from ...collision.surfaces import MovingColliders
 from ...geometry.transforms import compose, invert
 from ...model.rigid import Joint
 from ...numerics.rotations import quaternions_of
 from ...settings.rigid import JOINTS, RigidSettings
+from . import constants as const
 from .joints import BALL, CV, HINGE, SLIDER
-from .motion import EARTH
-from .records import BODY, JOINT, NONE, PIECE, Bodies, Joints, Pieces
-from .shapes import Figure
+from .records import BODY, JOINT, NONE, PIECE, Bodies, CollisionScene, Joints
+from .shapes import CompoundShape
 
-_EASING = (
-    0.01,
-    0.3,
-)  # Of sqrt(g thickness): for a glued body, which a shove would crack, and others.
-_TYPES = {choice.name: choice.number for choice in JOINTS}
+_JOINT_TYPES = {choice.name: choice.number for choice in JOINTS}
 
 
-class Entry(NamedTuple):
+class BodyDef(NamedTuple):
+    """The definition of one body."""
+
     name: str
-    figure: Figure | None
+    compound: CompoundShape | None  # Without one, it collides with nothing.
     settings: RigidSettings
-    meets: frozenset[str] | None
+    meets: frozenset[str] | None  # The names of what it collides with, or None for everything.
     is_animated: bool
 
 
-def build(
-    entries: Sequence[Entry], colliders: Sequence[str]
-) -> tuple[Bodies, Pieces, Convexes, FlagTable]:
-    """And the table of what meets what. The first entry is the world."""
-    figures = {id(each.figure): each.figure for each in entries if each.figure}
-    numbers = {key: number for number, key in enumerate(figures)} | {id(None): len(figures)}
-    kinds = np.array([numbers[id(each.figure)] for each in entries])
-    shapes = np.array([shape for figure in figures.values() for shape in figure.shapes], CONVEX)
-    counts = np.array([*(len(figure.shapes) for figure in figures.values()), 0])
-    measures = np.array([*map(_measures, figures.values()), (1.0,) * 7])[kinds]
+def build_scene(defs: Sequence[BodyDef], colliders: MovingColliders) -> CollisionScene:
+    """The first definition is that of the world. All bodies are kinematic, and have no pose yet."""
+    # Bodies that share a compound share its convex shapes. A last entry stands for having none.
+    compounds = {id(each.compound): each.compound for each in defs if each.compound}
+    numbers = {key: number for number, key in enumerate([*compounds, id(None)])}
+    compound_of = np.array([numbers[id(each.compound)] for each in defs])
+    shapes = np.array([shape for each in compounds.values() for shape in each.shapes], CONVEX)
+    counts = np.array([*(len(each.shapes) for each in compounds.values()), 0])
+    measures = np.array([*map(_measures, compounds.values()), (1.0,) * 7])[compound_of]
 
-    def column(name: str) -> Array:
-        return np.array([getattr(each.settings, name) for each in entries])
+    def setting(name: str) -> Array:
+        return np.array([getattr(each.settings, name) for each in defs])
 
-    bodies: Array = np.zeros(len(entries), BODY)
-    bodies["reach"], bodies["thickness"], bodies["sweep"], volumes = measures[:, :4].T
-    bodies["mass"] = np.where(column("mass"), column("mass"), column("density") * volumes)
-    bodies["inertia"] = bodies["mass"][:, None] * measures[:, 4:]
-    bodies["is_round"] = np.ptp(measures[:, 4:], axis=1) < 1e-5 * measures[:, 4]
-    bodies["friction"], bodies["restitution"] = column("friction"), column("restitution")
-    bodies["rolling"] = column("rolling") * bodies["thickness"] * (counts[kinds] > 0)
-    bodies["easing"] = np.sqrt(EARTH * bodies["thickness"]) * np.where(column("glue"), *_EASING)
-    bodies[0]["easing"] = np.inf
-    bodies[0]["thickness"] = bodies[0]["sweep"] = 0.0
-    is_animated = np.array([each.is_animated for each in entries])
+    bodies: Array = np.zeros(len(defs), BODY)
+    bodies["max_extent"], bodies["min_extent"], bodies["sweep_radius"], volumes = measures[:, :4].T
+    bodies["mass"] = np.where(setting("mass"), setting("mass"), setting("density") * volumes)
+    bodies["inertia"] = bodies["mass"][:, None] * (moments := measures[:, 4:])
+    bodies["is_isotropic"] = np.ptp(moments, axis=1) < const.ISOTROPY_TOLERANCE * moments[:, 0]
+    bodies["friction"], bodies["restitution"] = setting("friction"), setting("restitution")
+    bodies["rolling_lever"] = setting("rolling") * bodies["min_extent"] * (counts[compound_of] > 0)
+    speeds = np.where(setting("glue"), const.GLUED_DEPENETRATION_SPEED, const.DEPENETRATION_SPEED)
+    bodies["depenetration_speed"] = np.sqrt(const.GRAVITY * bodies["min_extent"]) * speeds
+    bodies[0]["depenetration_speed"] = np.inf
+    bodies[0]["min_extent"] = bodies[0]["sweep_radius"] = 0.0
+    is_animated = np.array([each.is_animated for each in defs])
     bodies["curve"] = np.where(is_animated, np.cumsum(is_animated) - 1, NONE)
 
-    owners = np.repeat(np.arange(len(entries)), counts[kinds])
+    owners = np.repeat(np.arange(len(defs)), counts[compound_of])
+    parts = np.arange(len(colliders.all))
+    first_shapes = (np.cumsum(counts) - counts)[compound_of[owners]]
     within = np.arange(len(owners)) - np.searchsorted(owners, owners)
-    pieces = np.zeros(len(owners) + len(colliders), PIECE)
+    pieces = np.zeros(len(owners) + len(parts), PIECE)
     pieces["body"][: len(owners)] = owners
-    pieces["shape"] = np.append(
-        (np.cumsum(counts) - counts)[kinds[owners]] + within, ~np.arange(len(colliders))
-    )
-    pieces["column"] = np.append(owners, len(entries) + np.arange(len(colliders)))
+    pieces["shape"] = np.append(first_shapes + within, ~parts)
+    pieces["column"] = np.append(owners, len(defs) + parts)
 
-    layers = {
-        meets: layer for layer, meets in enumerate(dict.fromkeys(each.meets for each in entries))
-    }
-    bodies["layer"] = [layers[each.meets] for each in entries]
-    names = [*(each.name for each in entries), *colliders]
-    return (
-        bodies,
-        pieces,
-        shapes,
-        np.array([[meets is None or name in meets for name in names] for meets in layers]),
-    )
+    # Bodies that collide with the same things share a layer, which is a row of the filter.
+    layers: dict[frozenset[str] | None, int] = {}
+    bodies["layer"] = [layers.setdefault(each.meets, len(layers)) for each in defs]
+    names = [*(each.name for each in defs), *colliders.names]
+    table = np.array([[meets is None or name in meets for name in names] for meets in layers])
+    adjacency = edge_adjacency_of(colliders)
+    return CollisionScene(bodies, pieces, shapes, table, colliders.surfaces, adjacency)
 
 
-def _measures(figure: Figure) -> tuple[float, ...]:
-    sweep = max(
-        np.linalg.norm(each["vertices"][: each["vertex_count"], 0], axis=1).max()
-        for each in figure.shapes
-    )
-    reach = sweep + max(each["radius"] for each in figure.shapes)
-    thickness = np.median([each["thickness"] for each in figure.shapes])
-    return (reach, float(thickness), sweep, figure.volume, *figure.inertia)
+def _measures(compound: CompoundShape) -> tuple[float, ...]:
+    """A body's max_extent, min_extent, sweep_radius, volume, and three moments for a mass of 1."""
+    vertices = (each["vertices"][: each["vertex_count"], SURFACE] for each in compound.shapes)
+    sweep_radius = max(np.linalg.norm(each, axis=1).max() for each in vertices)
+    max_extent = sweep_radius + max(each["radius"] for each in compound.shapes)
+    min_extent = float(np.median([each["min_extent"] for each in compound.shapes]))
+    return (max_extent, min_extent, sweep_radius, compound.volume, *compound.inertia)
 
 
-def place(bodies: Bodies, poses: Array) -> None:
-    turns = quaternions_of(poses[:, :3])
-    # A joint's rows follow the sign of a quaternion, and its forces would be turned round.
-    bodies["turn"] = np.where(
-        (turns * bodies["turn"]).sum(axis=1, keepdims=True) < 0.0, -turns, turns
-    )
-    bodies["axes"] = poses[:, :3]
+def set_poses(bodies: Bodies, poses: Array) -> None:
+    """Teleport bodies. poses: (n, 4, 3), from their local spaces to the world."""
+    q = quaternions_of(poses[:, :3])
+    # Each quaternion keeps its sign. A joint's rows follow that sign, so a flip would reverse the
+    # forces with which it is warm started.
+    is_flipped = (q * bodies["orientation"]).sum(axis=1, keepdims=True) < 0.0
+    bodies["orientation"], bodies["axes"] = np.where(is_flipped, -q, q), poses[:, :3]
     bodies["position"] = bodies["origin"] = poses[:, 3]
 
 
-def blank_joints(bodies: Bodies, a: Array, b: Array, frames: Array) -> Joints:
-    """Locks that never break. frames: (n, 2, 4, 3), of each side, where the bodies are now."""
+def lock_joints(bodies: Bodies, a: Array, b: Array, frames: Array) -> Joints:
+    """Unbreakable locks between the bodies a and b, which the caller may turn into other joints.
+
+    frames: (n, 2, 4, 3), the joint's frame on each side, in the world at the bodies' present poses.
+    """
     joints, ends = np.zeros(len(a), JOINT), bodies[np.column_stack([a, b])]
     poses = np.concatenate([ends["axes"], ends["origin"][:, :, None]], axis=2)
     local = compose(invert(poses), frames)
     joints["a"], joints["b"] = a, b
     joints["anchors"], joints["frames"] = local[:, :, 3], quaternions_of(local[:, :, :3])
-    joints["low"], joints["high"], joints["swing"] = -math.inf, math.inf, math.inf
-    joints["strength"], joints["give"] = math.inf, 1.0
+    joints["low"], joints["high"], joints["max_swing"] = -math.inf, math.inf, math.inf
+    joints["break_force"], joints["compliance"] = math.inf, 1.0
     return joints
 
 
-def joints_of(described: Sequence[Joint], bodies: Bodies) -> Joints:
-    """Their bodies are numbered without the world."""
+def build_joints(described: Sequence[Joint], bodies: Bodies) -> Joints:
+    """The records of the artist's joints, whose own body numbers leave out the world."""
     a, b = 1 + np.array([each.bodies for each in described], int).reshape(-1, 2).T
     frames = np.array([_frames_of(each, described) for each in described]).reshape(-1, 2, 4, 3)
-    joints = blank_joints(bodies, a, b, frames)
+    joints = lock_joints(bodies, a, b, frames)
     for joint, settings in zip(joints, (each.settings for each in described), strict=True):
-        joint["type"] = kind = _TYPES[settings.type]
-        joint["pulsation"], joint["damping"] = math.tau * settings.frequency, settings.damping
+        joint["type"] = kind = _JOINT_TYPES[settings.type]
+        joint["omega"], joint["damping_ratio"] = math.tau * settings.frequency, settings.damping
         joint["friction"], joint["collides"] = settings.friction, settings.collide
-        joint["strength"] = settings.break_force or math.inf
+        joint["break_force"] = settings.break_force or math.inf
         if settings.use_limits and kind == SLIDER:
             joint["low"], joint["high"] = sorted((settings.min_travel, settings.max_travel))
         elif settings.use_limits and kind in (BALL, HINGE):
             joint["low"], joint["high"] = sorted((settings.min_angle, settings.max_angle))
         if settings.use_limits and kind in (BALL, CV):
-            joint["swing"] = settings.max_swing
+            joint["max_swing"] = settings.max_swing
     return joints
 
 
 def _frames_of(joint: Joint, joints: Sequence[Joint]) -> Array:
-    """A constant-velocity joint may start bent. Each shaft's axis is that of its hinge, if any."""
-    frames = np.stack([joint.frame, joint.frame])
+    """(2, 4, 3): a joint's frame on each of its bodies.
+
+    They are the same, except that a constant-velocity joint may start bent. The z axis of each side
+    is then the axis of the hinge that carries that shaft, if there is one.
+    """
+    frames, z = np.stack([joint.frame, joint.frame]), joint.frame[2]
     for side, body in enumerate(joint.bodies if joint.settings.type == "CV" else ()):
-        axes = [
-            each.frame[2]
-            for each in joints
-            if each.settings.type == "HINGE" and body in each.bodies
-        ]
-        shaft = max(axes, key=lambda axis: abs(axis @ joint.frame[2]), default=joint.frame[2])
-        if abs(shaft @ joint.frame[2]) > 0.1:  # The second is swung from the first, without twist.
+        hinges = (each for each in joints if each.settings.type == "HINGE" and body in each.bodies)
+        shaft = max((each.frame[2] for each in hinges), key=lambda axis: abs(axis @ z), default=z)
+        if abs(shaft @ z) > const.MIN_SHAFT_COSINE:
+            # Two reflections swing the first frame's z axis onto the shaft, without any twist.
             start = frames[0]
-            middle = start[2] + shaft * np.sign(shaft @ joint.frame[2])
+            middle = start[2] + shaft * np.sign(shaft @ z)
             mirrored = start[:3] - 2.0 * np.outer(start[:3] @ middle, middle) / (middle @ middle)
             frames[side:, :3] = mirrored * ((1.0,), (1.0,), (-1.0,))
     return frames

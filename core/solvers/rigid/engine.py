@@ -1,122 +1,137 @@
-"""One step of all bodies: find the contacts, plan, solve, and check."""
+"""One step of all the rigid bodies.
+
+The method is the soft step of Box2D version 3 (Erin Catto, "Solver2D", 2024): sequential impulses
+on soft constraints, in substeps. Contacts are found once a step, and each substep does
+
+    v += h g                                    integrate the velocities
+    v += M^-1 J^T p                             warm start
+    p += dp,  v += M^-1 J^T dp   with bias      solve
+    x += h v                                    integrate the positions
+    p += dp,  v += M^-1 J^T dp   without bias   relax
+
+    x, v    the bodies' poses, and their linear and angular velocities
+    h       the substep
+    g       the acceleration from gravity and wind
+    M       the bodies' masses and inertias
+    J, p    the Jacobian and the accumulated impulses of the contacts, joints and tethers
+    dp      one Gauss-Seidel update of a constraint (softness.py), clamped to the bounds of p
+
+docs/methods/rigid-bodies.md has the whole step.
+"""
 
 from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, FlagTable, Indices
-from ...collision.convex.mesh import PATCHES, edge_adjacency_of
-from ...collision.convex.scratch import SCRATCH
-from ...collision.convex.shape import Convexes, blank_triangle
-from ...collision.surfaces import MovingColliders
+from ...arrays import Array, Indices
+from ...collision.convex.mesh import MAX_MESH_MANIFOLDS
+from ...collision.convex.scratch import new_scratch
 from ...threads import parallel_for
-from .broad import BroadPhase, shortlist
-from .bundles import BUNDLE
-from .islands import LANES, make_plan, room_for_plan
-from .motion import ROWS, look_ahead
-from .narrow import Cast, collide
-from .net import close_step
-from .records import JOINT, MANIFOLD, NONE, TETHER, Bodies, Pieces, Step
-from .substeps import Work, solve_batches
+from . import constants as const
+from .broad_phase import BroadPhase, select_pairs
+from .ccd import undo_tunnelling
+from .constraint_graph import allocate_graph, build_graph
+from .contact_batches import BATCH_ROWS
+from .integrate import MOTION_ROWS, begin_step, move_kinematic_bodies
+from .narrow_phase import collide
+from .records import (
+    JOINT,
+    LANES,
+    MANIFOLD,
+    NONE,
+    TETHER,
+    CollisionScene,
+    RigidConstraints,
+    RigidStep,
+)
+from .soft_step import SolverScratch, solve_sets
 
-_WORK_A_PAIR = 30  # In light elements.
 
+class RigidEngine:
+    """Owns the bodies, their constraints and the scratch for a step.
 
-class Engine:
-    def __init__(
-        self,
-        bodies: Bodies,
-        pieces: Pieces,
-        shapes: Convexes,
-        meets: FlagTable,
-        colliders: MovingColliders,
-    ) -> None:
-        self.bodies, self.meets = bodies, meets
-        self.cast = Cast(bodies, pieces, shapes, colliders.surfaces, edge_adjacency_of(colliders))
-        self.broad = BroadPhase(pieces, meets)
-        self.animation = np.zeros((4, 4 * (bodies["curve"].max() + 1), 3))
+    animation: (4, 4 * animated bodies, 3), the Bezier controls of each one's axes and centre over
+        the frame. The caller fills it in.
+    """
+
+    def __init__(self, scene: CollisionScene) -> None:
+        self.scene, self.bodies, self.broad_phase = scene, scene.bodies, BroadPhase(scene)
+        self.animation = np.zeros((4, 4 * (self.bodies["curve"].max() + 1), 3))
         self.tethers = np.zeros(0, TETHER)
-        self.manifolds = self._old = self._new = np.zeros(0, MANIFOLD)
-        self._due = np.zeros((0, 4), np.int32)
-        self._bundles, self._slots = (
-            np.zeros((0, BUNDLE, 4), np.float32),
-            np.zeros((0, 2 * LANES), np.int32),
-        )
-        self._facets = np.array([blank_triangle()])
+        # Two buffers take turns to hold this step's manifolds and the last step's.
+        self.manifolds: Array = np.zeros(0, MANIFOLD)
+        self._old = self._new = self.manifolds
+        self._selected = np.zeros((0, 4), np.int32)
+        self._batches = np.zeros((0, BATCH_ROWS, LANES), np.float32)
+        self._slots = np.zeros((0, 2 * LANES), np.int32)
         self.set_joints(np.zeros(0, JOINT))
 
     def set_joints(self, joints: Array) -> None:
-        self.joints, self._planned = joints, -1
-        self.broad.start(joints)
+        """Replace the joints. They filter collisions, so all pairs are found again."""
+        self.joints, self._graph_capacity = joints, -1
+        self.broad_phase.reset(joints)
 
-    def step(self, step: Step) -> None:
+    def step(self, step: RigidStep) -> None:
         self.find_contacts(step)
         self._solve(step)
-        close_step(self.cast, self.meets, step)
+        undo_tunnelling(self.scene, step)
+        move_kinematic_bodies(self.bodies, step.dt)
 
-    def find_contacts(self, step: Step) -> None:
-        broad, cast = self.broad, self.cast
-        look_ahead(self.bodies, self.animation, step)
-        broad.update(self.bodies, cast.shapes, cast.surfaces, step)
-        self._due = _with_room(self._due, broad.count)
-        rows, count = shortlist(
-            self.bodies, cast.pieces, self.joints, broad.pairs[: broad.count], self._due
-        )
-        self._old, self._new = self._new, _with_room(self._old, count)
+    def find_contacts(self, step: RigidStep) -> None:
+        """Run the broad phase and the narrow phase, and leave the result in `manifolds`."""
+        begin_step(self.bodies, self.animation, step)
+        self.broad_phase.update(step.dt)
+        scene, pairs = self.scene, self.broad_phase.pairs
+        self._selected = _reserve(self._selected, len(pairs))
+        pair_count, count = select_pairs(scene, self.joints, pairs, self._selected)
+        self._old, self._new = self._new, _reserve(self._old, count)
         self.manifolds = self._new[:count]
 
-        def work(start: int, stop: int) -> None:
-            scratch = (self._facets.copy(), np.empty(1, SCRATCH))
-            collide(self._due[start:stop], cast, self._old, self._new, step, *scratch)
+        def collide_range(start: int, stop: int) -> None:
+            collide(self._selected[start:stop], scene, self._old, self._new, step, new_scratch())
 
-        parallel_for(work, rows, weight=_WORK_A_PAIR)
+        parallel_for(collide_range, pair_count, weight=const.WORK_PER_PAIR)
 
     def second_columns(self) -> Indices:
-        """For each manifold, the column of its second piece in the table of what meets what."""
-        pairs = self.broad.pairs[: self.broad.count]
-        seconds = self.cast.pieces[pairs["pieces"][pairs["manifold"] != NONE, 1]]
-        return np.repeat(seconds["column"], np.where(seconds["shape"] < 0, PATCHES, 1))
+        """For each manifold, the column of its second piece in the collision filter."""
+        pairs = self.broad_phase.pairs
+        pieces = self.scene.pieces[pairs["pieces"][pairs["manifold"] != NONE, 1]]
+        return np.repeat(pieces["column"], np.where(pieces["shape"] < 0, MAX_MESH_MANIFOLDS, 1))
 
-    def _solve(self, step: Step) -> None:
-        if len(self.manifolds) > self._planned:
-            self._planned = 2 * len(self.manifolds)
-            self._plan = room_for_plan(
-                len(self.bodies), self._planned, len(self.joints), len(self.tethers)
-            )
-            self._motions = np.zeros((ROWS * (len(self._plan.order) + 1), 4), np.float32)
-        constraints, plan = (self.bodies, self.manifolds, self.joints, self.tethers), self._plan
-        batches, lanes, amount = make_plan(*constraints, step, plan)
-        self._bundles, self._slots = (
-            _with_room(each, lanes // LANES) for each in (self._bundles, self._slots)
-        )
-        work = Work(*constraints, plan.order, plan.lanes, self._motions, self._bundles, self._slots)
-        threads = 1 + int(plan.batches["work"][:batches].sum()) // 200
-        queue = np.zeros(1, np.int64)
-        parallel_for(
-            solve_batches,
-            threads,
-            plan.batches[:batches],
-            queue,
-            work,
-            step,
-            weight=amount / threads,
-        )
+    def _solve(self, step: RigidStep) -> None:
+        constraints = RigidConstraints(self.bodies, self.manifolds, self.joints, self.tethers)
+        if len(self.manifolds) > self._graph_capacity:
+            self._graph_capacity = 2 * len(self.manifolds)
+            self._graph = allocate_graph(constraints, self._graph_capacity)
+            self._motions = np.zeros((MOTION_ROWS * (len(self._graph.order) + 1), 4), np.float32)
+        set_count, batch_count = build_graph(constraints, step, self._graph)
+        self._batches = _reserve(self._batches, batch_count)
+        self._slots = _reserve(self._slots, batch_count)
+        islands, order, lanes, _ = self._graph
+        sets = islands.sets[:set_count]
+        scratch = SolverScratch(order, lanes, self._motions, self._batches, self._slots)
+        threads = 1 + int(sets["work"].sum()) // const.WORK_PER_THREAD
+        work, queue = int(sets["work"] @ sets["substeps"]), np.zeros(1, np.int64)
+        arguments = (sets, queue, constraints, scratch, step)
+        parallel_for(solve_sets, threads, *arguments, weight=work / threads)
 
     def snapshot(self) -> Any:
-        arrays = (self.bodies, self.cast.pieces, self.cast.shapes, self.joints, self.tethers)
-        return [each.copy() for each in arrays], self.manifolds.copy(), self.broad.snapshot()
+        arrays = [each.copy() for each in self._state_arrays()]
+        return arrays, self.manifolds.copy(), self.broad_phase.snapshot()
 
     def restore(self, state: Any) -> None:
-        saved, manifolds, pairs = state
-        arrays = (self.bodies, self.cast.pieces, self.cast.shapes, self.joints, self.tethers)
-        for array, values in zip(arrays, saved, strict=True):
+        arrays, manifolds, pairs = state
+        for array, values in zip(self._state_arrays(), arrays, strict=True):
             array[:] = values
         self.manifolds = self._new = manifolds.copy()
-        self.broad.restore(pairs)
+        self.broad_phase.restore(pairs)
+
+    def _state_arrays(self) -> tuple[Array, ...]:
+        return self.bodies, self.scene.pieces, self.scene.shapes, self.joints, self.tethers
 
 
-def _with_room(array: Array, count: int) -> Array:
-    """It, or a longer one. Nothing in it is kept."""
-    return (
-        array if len(array) >= count else np.zeros((count * 3 // 2, *array.shape[1:]), array.dtype)
-    )
+def _reserve(array: Array, count: int) -> Array:
+    """The array if it has `count` rows, and otherwise a longer one. The content is not copied."""
+    if len(array) >= count:
+        return array
+    return np.zeros((count * 3 // 2, *array.shape[1:]), array.dtype)

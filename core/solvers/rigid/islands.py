@@ -1,8 +1,8 @@
-"""Planning a step: which bodies sleep, how many substeps the others take, and in which order.
+"""Islands: which bodies sleep, and how many substeps the others take.
 
-An island is a set of bodies that act on each other. It takes the substeps that its hardest load
-needs, within a budget. Islands with as many are packed into batches that fit a core's cache. In a
-batch, the constraints of one colour share no body, so they can be solved side by side.
+An island is a set of bodies that constraints connect. Kinematic bodies join none. An island sleeps
+and wakes as a whole, and takes the substeps that its hardest load needs, within a budget. Awake
+islands with the same number of substeps are packed into solver sets that fit a core's cache.
 """
 
 import math
@@ -11,290 +11,171 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from ...arrays import Array, Indices, Layout, Record
-from ...jit import inline, kernel
+from ...jit import inline
 from ...numerics.graphs import find_root
 from ...numerics.vectors import ZERO, clamp, store
-from ...settings.timing import EARTH_GRAVITY
-from .records import ASLEEP, AWAKE, HELD, NONE, Bodies, Joints, Manifolds, Step, Tethers
-from .softness import rate_for
+from . import constants as const
+from .records import ASLEEP, AWAKE, KINEMATIC, NONE, Bodies, RigidConstraints, RigidStep
+from .softness import required_rate
 
-# What a group holds. Contacts with what cannot move come last, so they win where a body is crushed.
-BODIES, TETHERS, JOINTS, CONTACTS, FOOTINGS = range(5)
-_COLOURS = 20  # For each of the last three. What finds none free goes in one more, in single file.
-_GROUPS = 2 + 3 * (_COLOURS + 1)
-LANES = 4
+# A solver set's groups: its bodies, its tethers, and the colours of three kinds of constraint, each
+# with one for overflow. See constraint_graph.py.
+MAX_GROUPS = 2 + 3 * (const.MAX_COLOURS + 1)
 
-_DOZING = 0.5  # Seconds.
-_CALMING = 4.0  # A rate that is no longer needed falls by e in a second over this.
-# Substeps a second: the least, the least with joints, and the range of the most.
-_SLOWEST, _JOINTED, _AFFORDED, _FASTEST = 480.0, 1900.0, 1900.0, 30_000.0
-_BUDGET = 6e6  # Substeps of a contact, in a simulated second.
-_JOINT_WORK = 4
-_BATCH_WORK = 1000
-_LEVELS = 12
-
+# Each body has one of these, and the one of the union-find root describes the island.
 ISLAND = np.dtype(
     [
-        *((name, "f8") for name in ("stillness", "rate", "mass", "lightest", "thickness")),
-        *((name, "i8") for name in ("work", "batch", "colours")),
+        ("sleep_timer", "f8"),  # The least of its bodies'.
+        ("substep_rate", "f8"),  # The highest that its bodies and constraints need.
+        ("mass", "f8"),
+        ("min_mass", "f8"),
+        ("min_extent", "f8"),
+        ("work", "i8"),  # Of its constraints in one substep, counted in manifolds.
+        ("solver_set", "i8"),  # This is set for every body, and not only for the root.
+        ("colours", "i8"),  # A bit for each colour that this body's own constraints have taken.
         ("is_jointed", "?"),
     ],
     align=True,
 )
-BATCH = np.dtype(
+SOLVER_SET = np.dtype(
     [
-        ("counters", "i8", (2, 8)),  # Tickets that are taken, and done. Each has a cache line.
+        # Atomic counters of the tasks that are claimed and finished, each in its own cache line.
+        ("counters", "i8", (2, 8)),
         ("substeps", "i8"),
         ("work", "i8"),
-        ("count", "i8"),
-        ("groups", "i8", (_GROUPS, 4)),  # What it holds, its start, its stop, and if it is in file.
-        ("places", "i8", _GROUPS),
+        ("group_count", "i8"),
+        ("groups", "i8", (MAX_GROUPS, 4)),  # Those in use: kind, start, stop, and if it is serial.
+        ("cursors", "i8", MAX_GROUPS),  # For building: each group's size, and then its next place.
     ],
     align=True,
 )
-Batches = Annotated[Array, Layout(BATCH, 1)]
+SolverSets = Annotated[Array, Layout(SOLVER_SET, 1)]
 
 
-class Plan(NamedTuple):
-    batches: Batches
-    order: Indices  # Of bodies, tethers and joints.
-    lanes: Indices  # Of manifolds, or NONE.
-    islands: Annotated[Array, Layout(ISLAND, 1)]  # Each lies with its root.
-    parents: Indices
-    groups: Indices  # Of each manifold, and then each joint.
-    open_batches: Indices
+class RigidIslands(NamedTuple):
+    records: Annotated[Array, Layout(ISLAND, 1)]
+    parents: Indices  # The union-find forest over the bodies. A root is its island's first body.
+    sets: SolverSets
+    open_sets: Indices  # For each level of substeps, the set that is being filled, or NONE.
 
 
-def room_for_plan(bodies: int, manifolds: int, joints: int, tethers: int) -> Plan:
-    work = 2 * bodies + manifolds + _JOINT_WORK * (joints + tethers)
-    return Plan(
-        np.zeros(2 * work // _BATCH_WORK + _LEVELS, BATCH),
-        np.zeros(bodies + joints + tethers, np.int32),
-        np.zeros(LANES * manifolds, np.int32),
-        np.zeros(bodies, ISLAND),
-        np.zeros(bodies, np.int32),
-        np.zeros(manifolds + joints, np.int32),
-        np.zeros(_LEVELS, np.int32),
-    )
-
-
-@kernel
-def make_plan(
-    bodies: Bodies, manifolds: Manifolds, joints: Joints, tethers: Tethers, step: Step, plan: Plan
-) -> tuple[int, int, int]:
-    """Returns the number of batches and of lanes, and the work of all substeps."""
-    _find_islands(bodies, manifolds, joints, tethers, step, plan)
-    batches = plan.batches[: _fill_batches(bodies, step, plan)]
-    islands, lanes = plan.islands, 0
-    for is_placing in (False, True):  # First they are only counted.
-        for index, body in enumerate(bodies):
-            body.slot = 0
-            if body.state == AWAKE:
-                body.slot = 1 + _enter(
-                    batches[islands[index].batch], BODIES, index, plan.order, is_placing
-                )
-        for index, tether in enumerate(tethers):
-            owner = _first_free(tether, bodies)
-            if owner != NONE and bodies[owner].state == AWAKE:
-                _enter(batches[islands[owner].batch], TETHERS, index, plan.order, is_placing)
-        for index in range(len(manifolds) + len(joints)):
-            if index < len(manifolds):
-                a, b, is_live = manifolds[index].a, manifolds[index].b, manifolds[index].count > 0
-            else:
-                joint = joints[index - len(manifolds)]
-                a, b, is_live = joint.a, joint.b, not joint.is_broken
-            if not is_live or AWAKE not in (bodies[a].state, bodies[b].state):
-                continue
-            a, b = (a if bodies[a].state == AWAKE else b), (b if bodies[b].state == AWAKE else a)
-            kind = JOINTS if index >= len(manifolds) else FOOTINGS if a == b else CONTACTS
-            if not is_placing:
-                plan.groups[index] = _colour(islands[a], islands[b], kind)
-            item, into = (
-                (index - len(manifolds), plan.order) if kind == JOINTS else (index, plan.lanes)
-            )
-            _enter(batches[islands[a].batch], plan.groups[index] + 0, item, into, is_placing)
-        if not is_placing:
-            lanes = _lay_out(batches, plan.lanes)
-    work = 0
-    for batch in batches:
-        work += batch.work * batch.substeps
-    return len(batches), lanes, work
+def allocate_islands(constraints: RigidConstraints, manifold_count: int) -> RigidIslands:
+    """Arrays that suffice for up to that many manifolds."""
+    bodies, _, joints, tethers = map(len, constraints)
+    work = 2 * bodies + manifold_count + const.WORK_PER_JOINT * (joints + tethers)
+    sets = np.zeros(2 * work // const.MAX_SET_WORK + const.SUBSTEP_LEVELS, SOLVER_SET)
+    parents, open_sets = np.zeros(bodies, np.int32), np.zeros(const.SUBSTEP_LEVELS, np.int32)
+    return RigidIslands(np.zeros(bodies, ISLAND), parents, sets, open_sets)
 
 
 @inline
-def _find_islands(
-    bodies: Bodies, manifolds: Manifolds, joints: Joints, tethers: Tethers, step: Step, plan: Plan
-) -> None:
-    islands, parents = plan.islands, plan.parents
+def find_islands(constraints: RigidConstraints, dt: float, islands: RigidIslands) -> None:
+    """Build the islands anew, by union-find. Whatever drives an island resets its sleep timer."""
+    bodies, manifolds, joints, tethers = constraints
     for index, body in enumerate(bodies):
-        island, parents[index] = islands[index], index
-        if not body.stillness:  # What is settling would be jolted by a softer step.
-            body.rate *= 1.0 - min(_CALMING * step.seconds, 1.0)
-        island.stillness, island.rate, island.work, island.colours = body.stillness, body.rate, 0, 0
-        island.mass, island.lightest, island.thickness = body.mass, body.mass, body.thickness
+        island, islands.parents[index] = islands.records[index], index
+        # A body at rest keeps its rate, since a softer step would jolt it.
+        if not body.sleep_timer:
+            body.substep_rate *= 1.0 - min(const.SUBSTEP_RATE_DECAY * dt, 1.0)
+        island.sleep_timer, island.substep_rate = body.sleep_timer, body.substep_rate
+        island.mass, island.min_mass, island.min_extent = body.mass, body.mass, body.min_extent
+        island.work = island.colours = 0
         island.is_jointed = body.is_touching = False
-    for index in range(len(manifolds) + len(joints) + len(tethers)):
-        if index < len(manifolds):
-            manifold = manifolds[index]
-            if manifold.count:
-                island = _link(bodies, parents, islands, manifold.a, manifold.b, manifold.rate)
-                island.stillness *= not manifold.is_stirred
-                bodies[manifold.a].is_touching = bodies[manifold.b].is_touching = True
-        elif index < len(manifolds) + len(joints):
-            joint = joints[index - len(manifolds)]
-            if not joint.is_broken:
-                island = _link(bodies, parents, islands, joint.a, joint.b, joint.rate)
-                island.work, island.is_jointed = island.work + _JOINT_WORK - 1, True
-        else:
-            tether = tethers[index - len(manifolds) - len(joints)]
-            owner = _first_free(tether, bodies)
-            for station in range(tether.count if owner != NONE else 0):
-                island = _link(bodies, parents, islands, owner, tether.bodies[station], tether.rate)
-                island.stillness *= tether.payout == 0.0
-                island.is_jointed = True
+    for manifold in manifolds:
+        if manifold.count:
+            island = _link(bodies, islands, manifold.a, manifold.b, manifold.substep_rate)
+            island.sleep_timer *= not manifold.is_driven
+            bodies[manifold.a].is_touching = bodies[manifold.b].is_touching = True
+    for joint in joints:
+        if not joint.is_broken:
+            island = _link(bodies, islands, joint.a, joint.b, joint.substep_rate)
+            island.work, island.is_jointed = island.work + const.WORK_PER_JOINT - 1, True
+    for tether in tethers:
+        owner = first_dynamic_body(tether, bodies)
+        for station in range(tether.count if owner != NONE else 0):
+            island = _link(bodies, islands, owner, tether.bodies[station], tether.substep_rate)
+            island.sleep_timer *= tether.payout == 0.0
+            island.is_jointed = True
 
 
 @inline
-def _first_free(tether: Record, bodies: Bodies) -> int:
+def first_dynamic_body(tether: Record, bodies: Bodies) -> int:
+    """The first body along a tether that is not kinematic, or NONE."""
     for station in range(tether.count):
-        if bodies[tether.bodies[station]].state != HELD:
+        if bodies[tether.bodies[station]].state != KINEMATIC:
             return tether.bodies[station]
     return NONE
 
 
 @inline
-def _link(bodies: Bodies, parents: Indices, islands: Array, a: int, b: int, rate: float) -> Record:
-    """Count a constraint into its island. What is held joins none, but wakes one if it moves."""
-    a, b = (b, a) if bodies[a].state == HELD else (a, b)
-    one, two = find_root(parents, a), find_root(parents, a if bodies[b].state == HELD else b)
-    island, other = islands[min(one, two)], islands[max(one, two)]
+def _link(bodies: Bodies, islands: RigidIslands, a: int, b: int, rate: float) -> Record:
+    """Merge the islands of a constraint's bodies, count the constraint, and return the island."""
+    a, b = (b, a) if bodies[a].state == KINEMATIC else (a, b)
+    is_kinematic, parents = bodies[b].state == KINEMATIC, islands.parents
+    one, two = find_root(parents, a), find_root(parents, a if is_kinematic else b)
+    island, other = islands.records[min(one, two)], islands.records[max(one, two)]
     if one != two:
         parents[max(one, two)] = min(one, two)
-        island.stillness, island.rate = (
-            min(island.stillness, other.stillness),
-            max(island.rate, other.rate),
-        )
-        island.mass, island.lightest = (
-            island.mass + other.mass,
-            min(island.lightest, other.lightest),
-        )
-        island.thickness = min(island.thickness, other.thickness)
-        island.work, island.is_jointed = (
-            island.work + other.work,
-            island.is_jointed or other.is_jointed,
-        )
-    bodies[a].rate = max(bodies[a].rate, min(rate, _FASTEST))
-    island.rate, island.work = max(island.rate, rate), island.work + 1
-    island.stillness *= not (bodies[b].state == HELD and bodies[b].is_moving)
+        island.sleep_timer = min(island.sleep_timer, other.sleep_timer)
+        island.substep_rate = max(island.substep_rate, other.substep_rate)
+        island.min_mass = min(island.min_mass, other.min_mass)
+        island.min_extent = min(island.min_extent, other.min_extent)
+        island.mass, island.work = island.mass + other.mass, island.work + other.work
+        island.is_jointed |= other.is_jointed
+    bodies[a].substep_rate = max(bodies[a].substep_rate, min(rate, const.MAX_SUBSTEP_RATE))
+    island.substep_rate, island.work = max(island.substep_rate, rate), island.work + 1
+    island.sleep_timer *= not (is_kinematic and bodies[b].is_moving)
     return island
 
 
 @inline
-def _fill_batches(bodies: Bodies, step: Step, plan: Plan) -> int:
-    """Put each island to sleep, or in a batch. Returns how many of those there are."""
-    islands, parents, count, loose_work, jointed_work = plan.islands, plan.parents, 0, 1, 1
+def fill_solver_sets(bodies: Bodies, step: RigidStep, islands: RigidIslands) -> int:
+    """Put each island to sleep, or wake it and add it to a solver set. Returns the set count."""
+    records, parents, sets, open_sets = islands
+    # Islands with joints have a budget of their own, so that a large pile does not soften them.
+    count, contact_work, jointed_work = 0, 1, 1
     for index, body in enumerate(bodies):
-        island = islands[index]
-        if body.state != HELD and parents[index] == index and island.stillness <= _DOZING:
-            loose_work += island.work * (not island.is_jointed)
+        island, is_root = records[index], parents[index] == index
+        if body.state != KINEMATIC and is_root and island.sleep_timer <= const.TIME_TO_SLEEP:
+            contact_work += island.work * (not island.is_jointed)
             jointed_work += island.work * island.is_jointed
-    plan.open_batches[:] = NONE
+    open_sets[:] = NONE
     for index, body in enumerate(bodies):
-        if body.state == HELD:
+        if body.state == KINEMATIC:
             continue
-        island = islands[find_root(parents, index)]
-        if island.stillness > _DOZING and (island.work or body.state == ASLEEP):
+        island = records[find_root(parents, index)]
+        # A body without any constraint does not fall asleep, however slowly it drifts.
+        if island.sleep_timer > const.TIME_TO_SLEEP and (island.work or body.state == ASLEEP):
             body.state, body.is_moving = ASLEEP, False
             store(body.velocity, ZERO)
-            store(body.spin, ZERO)
+            store(body.angular_velocity, ZERO)
             continue
-        body.stillness *= body.state == AWAKE
+        body.sleep_timer *= body.state == AWAKE
         body.state = AWAKE
         if parents[index] == index:
-            level = _level_of(island, jointed_work if island.is_jointed else loose_work, step)
-            number = plan.open_batches[level]
-            if number == NONE or plan.batches[number].work + island.work > _BATCH_WORK:
-                plan.open_batches[level], count = count, count + 1
-                batch = plan.batches[count - 1]
-                batch.substeps, batch.work, batch.counters[0, 0], batch.counters[1, 0] = (
-                    1 << level,
-                    0,
-                    0,
-                    0,
-                )
-                batch.places[:] = 0
-            island.batch = plan.open_batches[level]
-            plan.batches[island.batch].work += island.work + 1
-        islands[index].batch = island.batch
+            total_work = jointed_work if island.is_jointed else contact_work
+            level = _substep_level(island, total_work, step)
+            number = open_sets[level]
+            if number == NONE or sets[number].work + island.work > const.MAX_SET_WORK:
+                new, open_sets[level], count = sets[count], count, count + 1
+                new.substeps, new.work = 1 << level, 0
+                new.counters[:, 0] = new.cursors[:] = 0
+            island.solver_set = open_sets[level]
+            sets[island.solver_set].work += island.work + 1
+        records[index].solver_set = island.solver_set
     return count
 
 
 @inline
-def _level_of(island: Record, work: int, step: Step) -> int:
-    """It takes two to this power of substeps. work: of all that share its budget."""
+def _substep_level(island: Record, total_work: int, step: RigidStep) -> int:
+    """The base-2 logarithm of an island's substeps. total_work: of all islands in its budget."""
     if not island.work:
         return 0
-    # Before anything is measured, its lightest body may have to carry all the rest.
-    burden = rate_for(-EARTH_GRAVITY[2] * island.mass / island.lightest, island.thickness)
-    wanted = max(island.rate, burden, _JOINTED if island.is_jointed else _SLOWEST)
-    most, seconds = clamp(_BUDGET / work, _AFFORDED, _FASTEST), step.seconds * step.effort
-    level = min(math.ceil(math.log2(wanted * seconds) - 0.01), round(math.log2(most * seconds)))
-    return min(max(level, 0), _LEVELS - 1)
-
-
-@inline
-def _colour(a: Record, b: Record, kind: int) -> int:
-    """The group of a constraint between two bodies, whose rows hold a bit for each used colour."""
-    palette, colour = kind - JOINTS, 0
-    used = (a.colours | b.colours) >> palette * _COLOURS
-    while colour < _COLOURS and used >> colour & 1:
-        colour += 1
-    if colour < _COLOURS:
-        bit = 1 << palette * _COLOURS + colour
-        a.colours, b.colours = a.colours | bit, b.colours | bit
-    return JOINTS + palette * (_COLOURS + 1) + colour
-
-
-@inline
-def _kind_of(group: int) -> tuple[int, bool]:
-    """And whether it is in single file."""
-    if group < JOINTS:
-        return group, group == TETHERS
-    return JOINTS + (group - JOINTS) // (_COLOURS + 1), (group - JOINTS) % (
-        _COLOURS + 1
-    ) == _COLOURS
-
-
-@inline
-def _enter(batch: Record, group: int, item: int, into: Indices, is_placing: bool) -> int:
-    (kind, is_in_file), place = _kind_of(group), batch.places[group]
-    batch.places[group] += LANES if is_in_file and kind >= CONTACTS else 1
-    if is_placing:
-        into[place] = item
-    return place
-
-
-@inline
-def _lay_out(batches: Array, lanes: Indices) -> int:
-    """Turn each group's count into its first place. Returns the number of lanes."""
-    others = used = 0
-    for batch in batches:
-        batch.count = 0
-        for group in range(_GROUPS):
-            (kind, is_in_file), size = _kind_of(group), batch.places[group]
-            if not size:
-                continue
-            if kind >= CONTACTS:
-                batch.places[group], start, stop = (
-                    used,
-                    used // LANES,
-                    (used + size - 1) // LANES + 1,
-                )
-                used = LANES * stop
-            else:
-                batch.places[group], start, stop = others, others, others + size
-                others = stop
-            row, batch.count = batch.groups[batch.count], batch.count + 1
-            row[0], row[1], row[2], row[3] = kind, start, stop, is_in_file
-    lanes[:used] = NONE
-    return used
+    # The measured loads are a step old, so also allow for the lightest body carrying all the rest.
+    weight_rate = required_rate(const.GRAVITY * island.mass / island.min_mass, island.min_extent)
+    min_rate = const.MIN_JOINT_SUBSTEP_RATE if island.is_jointed else const.MIN_SUBSTEP_RATE
+    rate, time = max(island.substep_rate, weight_rate, min_rate), step.dt * step.effort
+    affordable = const.SUBSTEP_BUDGET / total_work
+    max_rate = clamp(affordable, const.GUARANTEED_SUBSTEP_RATE, const.MAX_SUBSTEP_RATE)
+    level = math.ceil(math.log2(rate * time) - const.LEVEL_SLACK)
+    return min(max(min(level, round(math.log2(max_rate * time))), 0), const.SUBSTEP_LEVELS - 1)

@@ -1,16 +1,36 @@
 """Solving joints.
 
-With q the quaternion from a's side of the joint to b's, a lock keeps (qx, qy, qz) at zero, a hinge
-(qx, qy), and a constant-velocity joint qz alone. Unlike a product of two axes, none of these has a
-second zero for the joint to flip to. After Game Physics Pearls (2010), chapter 9.
+Each row of a joint is a scalar constraint C, whose velocity is
 
-A joint has a row for each way to move. Each is made independent of the fixed rows before it, so
-one sweep solves a joint exactly, and a motor or a spring feels the inertia that the joint leaves.
+    J v = l . (v_b - v_a) + j_b . w_b - j_a . w_a
+
+    Row                         C                      l    j_a             j_b
+    translation along e         d . e                  e    (r_a + d) x e   r_b x e
+    locked rotation about e_i   2 q_i                  0    j_b             R (q_w e_i + q_v x e_i)
+    free rotation about z       2 atan2(q_z, q_w)      0    j_b             unit(z_a + z_b)
+    free rotation about x or y  2 q_i sign(q_w)        0    j_b             R e_i
+    swing                       angle from z_a to z_b  0    j_b             unit(z_a x z_b)
+
+    v, w       the bodies' velocities and angular velocities
+    r_a, r_b   the arms from their centres to their anchors
+    d          the vector from a's anchor to b's
+    e          an axis of the world, or for a slider an axis of R
+    R          the joint's frame on a, as a matrix. z_a is its z axis, and z_b that of the one on b.
+    q          the quaternion from a's frame to b's, with the scalar q_w and the vector q_v
+    e_i        the unit vector along x, y or z
+
+A lock keeps (q_x, q_y, q_z) at zero, a hinge (q_x, q_y), and a constant-velocity joint q_z alone.
+Unlike the product of two axes, none of these has a second zero for the joint to flip to. They are
+from Lacoursière, "Quaternion-Based Constraints" (Game Physics Pearls, 2010, chapter 9).
+
+Each row is made orthogonal to the locked rows before it, by Gram-Schmidt in the metric of the
+inverse mass. So one pass solves a joint exactly, and a motor or a spring feels the inertia that the
+joint leaves free.
 """
 
 import math
 
-from ...arrays import Record
+from ...arrays import Array, Record
 from ...jit import inline
 from ...numerics.lanes import Lanes
 from ...numerics.quaternions import axes_of, conjugate, load_quat, product
@@ -18,7 +38,6 @@ from ...numerics.vectors import (
     IDENTITY,
     TINY,
     ZERO,
-    Vec,
     add,
     add_scaled,
     apply,
@@ -33,203 +52,179 @@ from ...numerics.vectors import (
     sub,
     unit,
 )
-from .motion import mobility_of, motion_of, pose_after, set_motion
-from .softness import Pass, rate_for
+from .constants import BREAK_AVERAGING_TIME, GLUE_COMPRESSION_RATIO
+from .integrate import inverse_masses, pose_after, set_velocities, velocities_of
+from .softness import Softness, required_rate
 
-LOCK, BALL, HINGE, SLIDER, CV = range(5)
-# Each type's order of rows, of which 0 to 2 move and 3 to 5 turn; and how many are fixed.
-_ORDERS = ((0, 1, 2, 3, 4, 5),) * 3 + ((0, 1, 3, 4, 5, 2), (0, 1, 2, 5, 3, 4))
-_FIXED = (6, 3, 5, 5, 4)
-_MAIN, _SWING = 5, 6  # The row with the motor and the limits, if it is free; and the cone's.
-_HOLD, _DRIVE, _LOWER, _UPPER = range(4)
-_CRUSHING = 10.0  # Glue bears this many times as much pressure as tension.
-_MOMENT = 0.004  # Seconds over which a load is averaged, before it can break a joint.
+LOCK, BALL, HINGE, SLIDER, CV = range(5)  # CV is the constant-velocity joint.
+# For each type, the degree of freedom of each row. 0 to 2 are translations, and 3 to 5 rotations.
+_ROW_ORDERS = ((0, 1, 2, 3, 4, 5),) * 3 + ((0, 1, 3, 4, 5, 2), (0, 1, 2, 5, 3, 4))
+_LOCKED_COUNTS = (6, 3, 5, 5, 4)  # For each type, how many of its first rows are locked.
+_ABOUT_Z = 5  # A degree of freedom.
+_MOTOR_ROW, _SWING_ROW = 5, 6  # The rows of the motor and the limits, and of the swing limit.
+# The forces of a row. In a locked row, the first is that of the lock. Friction is a motor's force.
+_SPRING, _MOTOR, _LOWER, _UPPER = range(4)
 
 
 @inline
-def aim(joint: Record, a: Record, b: Record, elapsed: float) -> None:
-    """Work out the rows, for where the bodies are now."""
-    (centre_a, turn_a), (centre_b, turn_b) = pose_after(a, elapsed), pose_after(b, elapsed)
-    axes_a, axes_b = axes_of(turn_a), axes_of(turn_b)
-    (ease_a, turning_a), (ease_b, turning_b) = mobility_of(a, axes_a), mobility_of(b, axes_b)
-    arm_a, arm_b = apply(axes_a, load(joint.anchors[0])), apply(axes_b, load(joint.anchors[1]))
-    gap = sub(add(centre_b, arm_b), add(centre_a, arm_a))
-    side_a, side_b = (
-        product(turn_a, load_quat(joint.frames[0])),
-        product(turn_b, load_quat(joint.frames[1])),
-    )
-    w, x, y, z = product(conjugate(side_a), side_b)
-    frame, vector, far_axis = axes_of(side_a), (x, y, z), axes_of(side_b)[2]
+def prepare(joint: Record, a: Record, b: Record, elapsed: float) -> None:
+    """Compute each row's Jacobian, error and effective mass, for the bodies' current poses."""
+    (centre_a, q_a), (centre_b, q_b) = pose_after(a, elapsed), pose_after(b, elapsed)
+    axes_a, axes_b = axes_of(q_a), axes_of(q_b)
+    inverse_mass_a, inverse_inertia_a = inverse_masses(a, axes_a)
+    inverse_mass_b, inverse_inertia_b = inverse_masses(b, axes_b)
+    r_a, r_b = apply(axes_a, load(joint.anchors[0])), apply(axes_b, load(joint.anchors[1]))
+    d, inverse_mass = sub(add(centre_b, r_b), add(centre_a, r_a)), inverse_mass_a + inverse_mass_b
+    q_a, q_b = product(q_a, load_quat(joint.frames[0])), product(q_b, load_quat(joint.frames[1]))
+    q_w, q_x, q_y, q_z = product(conjugate(q_a), q_b)
+    frame, q_v, z_b = axes_of(q_a), (q_x, q_y, q_z), axes_of(q_b)[2]
 
-    joint.fixed = _FIXED[joint.type]
-    joint.count = _SWING + (joint.swing < math.pi)
-    for row in range(joint.count):
-        way = _ORDERS[joint.type][row] if row < _SWING else _SWING
-        linear, for_a = ZERO, ZERO
-        if way < 3:
-            linear = frame[way] if joint.type == SLIDER else IDENTITY[way]
-            for_a, for_b, error = (
-                cross(add(arm_a, gap), linear),
-                cross(arm_b, linear),
-                dot(gap, linear),
-            )
-        elif way == _SWING:
-            sine = cross(frame[2], far_axis)
-            for_b, error = (
-                unit(sine, perpendicular(far_axis)),
-                math.atan2(norm(sine), dot(frame[2], far_axis)),
-            )
-        elif row < joint.fixed:
-            axis = IDENTITY[way - 3]
-            for_b, error = (
-                apply(frame, add_scaled(cross(vector, axis), axis, w)),
-                2.0 * vector[way - 3],
-            )
-        elif way == _MAIN:
-            joint.angle += (2.0 * math.atan2(z, w) - joint.angle + math.pi) % math.tau - math.pi
-            for_b, error = unit(add(frame[2], far_axis), far_axis), joint.angle
+    joint.locked_count = _LOCKED_COUNTS[joint.type]
+    joint.row_count = _SWING_ROW + (joint.max_swing < math.pi)
+    for row in range(joint.row_count):
+        dof, linear = _ROW_ORDERS[joint.type][row] if row < _SWING_ROW else _SWING_ROW, ZERO
+        if dof < 3:
+            linear = frame[dof] if joint.type == SLIDER else IDENTITY[dof]
+            j_b, error = cross(r_b, linear), dot(d, linear)
+        elif row == _SWING_ROW:
+            sine = cross(frame[2], z_b)
+            j_b, error = unit(sine, perpendicular(z_b)), math.atan2(norm(sine), dot(frame[2], z_b))
+        elif row < joint.locked_count:
+            axis = IDENTITY[dof - 3]
+            j_b, error = apply(frame, add_scaled(cross(q_v, axis), axis, q_w)), 2.0 * q_v[dof - 3]
+        elif dof == _ABOUT_Z:
+            joint.angle += (2.0 * math.atan2(q_z, q_w) - joint.angle + math.pi) % math.tau - math.pi
+            j_b, error = unit(add(frame[2], z_b), z_b), joint.angle
         else:
-            for_b, error = frame[way - 3], 2.0 * vector[way - 3] * math.copysign(1.0, w)
-        for_a = for_a if way < 3 else for_b
+            j_b, error = frame[dof - 3], 2.0 * q_v[dof - 3] * math.copysign(1.0, q_w)
+        j_a = cross(add(r_a, d), linear) if dof < 3 else j_b
 
-        for fixed in range(min(row, joint.fixed)):
-            other, response = joint.jacobians[fixed], joint.responses[fixed]
-            share = (
-                (ease_a + ease_b) * dot(linear, load(other))
-                + dot(for_a, load(response))
-                + dot(for_b, load(response[3:]))
-            )
-            share *= -joint.masses[fixed]
-            linear = add_scaled(linear, load(other), share)
-            for_a, for_b = (
-                add_scaled(for_a, load(other[3:]), share),
-                add_scaled(for_b, load(other[6:]), share),
-            )
-            error += share * joint.errors[fixed] * (row < joint.fixed)
-        from_a, from_b = apply(turning_a, for_a), apply(turning_b, for_b)
-        ease = (ease_a + ease_b) * dot(linear, linear) + dot(for_a, from_a) + dot(for_b, from_b)
-        joint.masses[row], joint.errors[row] = 1.0 / ease if ease > TINY else 0.0, error
-        for start, part in ((0, linear), (3, for_a), (6, for_b)):
+        for locked in range(min(row, joint.locked_count)):
+            other, response = joint.jacobians[locked], joint.responses[locked]
+            coupling = inverse_mass * dot(linear, load(other)) + dot(j_a, load(response))
+            weight = (coupling + dot(j_b, load(response[3:]))) * -joint.masses[locked]
+            linear = add_scaled(linear, load(other), weight)
+            j_a = add_scaled(j_a, load(other[3:]), weight)
+            j_b = add_scaled(j_b, load(other[6:]), weight)
+            error += weight * joint.errors[locked] * (row < joint.locked_count)
+        w_a, w_b = apply(inverse_inertia_a, j_a), apply(inverse_inertia_b, j_b)
+        inverse = inverse_mass * dot(linear, linear) + dot(j_a, w_a) + dot(j_b, w_b)
+        joint.masses[row], joint.errors[row] = 1.0 / inverse if inverse > TINY else 0.0, error
+        for start, part in ((0, linear), (3, j_a), (6, j_b)):
             store(joint.jacobians[row, start:], part)
-        store(joint.responses[row], from_a)
-        store(joint.responses[row, 3:], from_b)
+        store(joint.responses[row], w_a)
+        store(joint.responses[row, 3:], w_b)
 
 
 @inline
 def solve(
-    joint: Record, a: Record, b: Record, motions: Lanes, sweep: Pass, is_warming: bool
+    joint: Record, a: Record, b: Record, motions: Lanes, soft: Softness, is_warm_start: bool
 ) -> None:
-    """is_warming: only apply the last substep's forces again."""
-    (velocity_a, spin_a), (velocity_b, spin_b) = motion_of(a, motions), motion_of(b, motions)
-    ease_a, ease_b = 1.0 / a.mass if a.slot else 0.0, 1.0 / b.mass if b.slot else 0.0
-    for row in range(joint.count):
+    """One pass over a joint's rows. A warm start only applies the last substep's forces again.
+
+    A joint accumulates forces and not impulses, so that they stay valid when h changes.
+    """
+    (v_a, w_a), (v_b, w_b) = velocities_of(a, motions), velocities_of(b, motions)
+    inverse_a, inverse_b = 1.0 / a.mass if a.slot else 0.0, 1.0 / b.mass if b.slot else 0.0
+    for row in range(joint.row_count):
         jacobian, forces = joint.jacobians[row], joint.forces[row]
-        if is_warming:
-            force = forces[_HOLD] + forces[_DRIVE] + forces[_LOWER] - forces[_UPPER]
+        linear, j_a, j_b = load(jacobian), load(jacobian[3:]), load(jacobian[6:])
+        speed = dot(linear, sub(v_b, v_a)) + dot(j_b, w_b) - dot(j_a, w_a)
+        if is_warm_start:
+            force = _total(forces)
+        elif row < joint.locked_count:
+            # The update of softness.py, with the compliance multiplied by the joint's own factor.
+            leak = soft.impulse_scale * joint.compliance * (joint.compliance if row > 2 else 1.0)
+            biased = speed + soft.bias_rate * joint.errors[row]
+            force = -soft.mass_scale * joint.masses[row] * biased / soft.h
+            force = (force - leak * forces[_SPRING]) / (soft.mass_scale + leak)
+            forces[_SPRING] += force
         else:
-            speed = (
-                dot(load(jacobian), sub(velocity_b, velocity_a))
-                + dot(load(jacobian[6:]), spin_b)
-                - dot(load(jacobian[3:]), spin_a)
-            )
-            if row < joint.fixed:
-                miss = speed + sweep.mending * joint.errors[row]
-                leak = sweep.leak * joint.give * (joint.give if row > 2 else 1.0)
-                force = (
-                    (sweep.leak - 1.0) * joint.masses[row] * miss / sweep.seconds
-                    - leak * forces[_HOLD]
-                ) / (1.0 - sweep.leak + leak)
-                forces[_HOLD] += force
-            else:
-                force = _steer(joint, row, speed, sweep) if joint.masses[row] else 0.0
-        impulse = force * sweep.seconds
-        velocity_a = add_scaled(velocity_a, load(jacobian), -impulse * ease_a)
-        velocity_b = add_scaled(velocity_b, load(jacobian), impulse * ease_b)
-        spin_a = add_scaled(spin_a, load(joint.responses[row]), -impulse)
-        spin_b = add_scaled(spin_b, load(joint.responses[row, 3:]), impulse)
-    set_motion(a, motions, velocity_a, spin_a)
-    set_motion(b, motions, velocity_b, spin_b)
+            force = _solve_free_row(joint, row, speed, soft) if joint.masses[row] else 0.0
+        impulse = force * soft.h
+        v_a = add_scaled(v_a, linear, -impulse * inverse_a)
+        v_b = add_scaled(v_b, linear, impulse * inverse_b)
+        w_a = add_scaled(w_a, load(joint.responses[row]), -impulse)
+        w_b = add_scaled(w_b, load(joint.responses[row, 3:]), impulse)
+    set_velocities(a, motions, v_a, w_a)
+    set_velocities(b, motions, v_b, w_b)
 
 
 @inline
-def _steer(joint: Record, row: int, speed: float, sweep: Pass) -> float:
-    """The spring, the drive and the limits of a free row. Returns the force that they add."""
-    forces, error, h = joint.forces[row], joint.errors[row], sweep.seconds
-    firmness, added = joint.masses[row] / h, 0.0  # The force that changes its speed by one.
-    if joint.pulsation and sweep.mending and row != _SWING:
-        # Explicit in the position, since an implicit spring would damp itself.
-        rate = min(joint.pulsation * h, 1.0)
-        drag = 2.0 * joint.damping * rate
-        added = (-firmness * (rate * rate * error / h + drag * speed) - forces[_HOLD]) / (
-            1.0 + drag
-        )
-        forces[_HOLD] += added
+def _total(forces: Array) -> float:
+    return forces[_SPRING] + forces[_MOTOR] + forces[_LOWER] - forces[_UPPER]
 
-    is_main = row == _MAIN and joint.type != CV
-    wanted, most = 0.0, joint.friction * (row != _SWING)
-    if is_main and joint.motor[1] > most:
-        wanted, most = joint.motor[0], joint.motor[1]
-    old = forces[_DRIVE]
-    forces[_DRIVE] = clamp(old + firmness * (wanted - speed) - added, -most, most)
-    added += forces[_DRIVE] - old
 
-    low, high = (
-        (joint.low, joint.high)
-        if is_main
-        else (-math.inf, joint.swing if row == _SWING else math.inf)
-    )
+@inline
+def _solve_free_row(joint: Record, row: int, speed: float, soft: Softness) -> float:
+    """Solve a free row's spring, motor and limits in turn, and return the force that they add.
+
+    spring   f = -m (omega² C + 2 zeta omega J v), with the row's effective mass m
+    motor    J v = the target speed, with |f| up to the motor's force. Friction has target 0.
+    limits   low <= C <= high, speculative and soft like a contact
+    """
+    forces, error, h = joint.forces[row], joint.errors[row], soft.h
+    gain, added = joint.masses[row] / h, 0.0  # The gain is the force that changes J v by one.
+    # The spring is not relaxed. It is explicit in C, since an implicit one would damp itself.
+    if joint.omega and soft.bias_rate and row != _SWING_ROW:
+        omega_h = min(joint.omega * h, 1.0)  # A stiffer explicit spring could be unstable.
+        damping = 2.0 * joint.damping_ratio * omega_h
+        spring = -gain * (omega_h * omega_h * error / h + damping * speed)
+        added = (spring - forces[_SPRING]) / (1.0 + damping)
+        forces[_SPRING] += added
+
+    has_motor = row == _MOTOR_ROW and joint.type != CV
+    target, max_force, old = 0.0, joint.friction * (row != _SWING_ROW), forces[_MOTOR]
+    if has_motor and joint.motor[1] > max_force:
+        target, max_force = joint.motor[0], joint.motor[1]
+    forces[_MOTOR] = clamp(old + gain * (target - speed) - added, -max_force, max_force)
+    added += forces[_MOTOR] - old
+
+    low = joint.low if has_motor else -math.inf
+    high = joint.high if has_motor else joint.max_swing if row == _SWING_ROW else math.inf
     for slot, sign, gap in ((_LOWER, 1.0, error - low), (_UPPER, -1.0, high - error)):
-        parting, old = sign * (firmness * speed + added), forces[slot]
+        parting, old = sign * (gain * speed + added), forces[slot]  # J v so far, as a force.
         if gap > 0.0:
-            forces[slot] = max(old - parting - firmness * gap / h, 0.0)
+            forces[slot] = max(old - parting - gain * gap / h, 0.0)
         else:
-            forces[slot] = max(
-                old - sweep.gain * (parting + firmness * sweep.mending * gap) - sweep.leak * old,
-                0.0,
-            )
+            biased = parting + gain * soft.bias_rate * gap
+            forces[slot] = max(old - soft.mass_scale * biased - soft.impulse_scale * old, 0.0)
         added += sign * (forces[slot] - old)
     return added
 
 
 @inline
-def _load(joint: Record) -> tuple[Vec, Vec]:
-    """The force on b, and the torque about b's centre."""
-    force = torque = ZERO
-    for row in range(joint.count):
-        forces = joint.forces[row]
-        total = forces[_HOLD] + forces[_DRIVE] + forces[_LOWER] - forces[_UPPER]
-        force = add_scaled(force, load(joint.jacobians[row]), total)
-        torque = add_scaled(torque, load(joint.jacobians[row, 6:]), total)
-    return force, torque
-
-
-@inline
-def strain(joint: Record, b: Record, seconds: float) -> None:
-    """Break it if it bears too much."""
-    if joint.strength == math.inf:
+def break_if_overloaded(joint: Record, b: Record, h: float) -> None:
+    """Break a joint whose load, averaged over a moment, exceeds its breaking force."""
+    if joint.break_force == math.inf:
         return
-    force, torque = _load(joint)
-    stress = norm(force)
-    if joint.lever:  # Glue, across its z axis. Pressure offsets bending, and brings friction.
-        torque = sub(
-            torque, cross(apply(axes_of(load_quat(b.turn)), load(joint.anchors[1])), force)
-        )
-        axis = axes_of(product(load_quat(b.turn), load_quat(joint.frames[1])))[2]
-        push = dot(force, axis)
-        pull = norm(reject(torque, axis)) / joint.lever - push
-        shear = norm(reject(force, axis)) + abs(dot(torque, axis)) / joint.lever - max(push, 0.0)
-        stress = max(pull, shear, push / _CRUSHING)
-    share = stress / joint.strength
-    joint.strain += (share - joint.strain) * min(seconds / _MOMENT, 1.0)
-    joint.is_broken = joint.strain > 1.0
+    force = torque = ZERO  # On b, and about its centre.
+    for row in range(joint.row_count):
+        force = add_scaled(force, load(joint.jacobians[row]), _total(joint.forces[row]))
+        torque = add_scaled(torque, load(joint.jacobians[row, 6:]), _total(joint.forces[row]))
+    load_force = norm(force)
+    # Glue is a face across the joint's z axis. Pressure on it offsets bending, and brings friction.
+    if joint.glue_lever:
+        lever, q_b = joint.glue_lever, load_quat(b.orientation)
+        torque = sub(torque, cross(apply(axes_of(q_b), load(joint.anchors[1])), force))
+        axis = axes_of(product(q_b, load_quat(joint.frames[1])))[2]
+        pressure = dot(force, axis)
+        tension = norm(reject(torque, axis)) / lever - pressure
+        shear = norm(reject(force, axis)) + abs(dot(torque, axis)) / lever - max(pressure, 0.0)
+        load_force = max(tension, shear, pressure / GLUE_COMPRESSION_RATIO)
+    weight = min(h / BREAK_AVERAGING_TIME, 1.0)
+    joint.load_ratio += (load_force / joint.break_force - joint.load_ratio) * weight
+    joint.is_broken = joint.load_ratio > 1.0
 
 
 @inline
-def remember(joint: Record, a: Record, b: Record) -> None:
-    burden = 0.0
-    for row in range(joint.count):
-        forces, is_linear = joint.forces[row], row < _SWING and _ORDERS[joint.type][row] < 3
-        force = abs(forces[_HOLD]) if row < joint.fixed else forces[_LOWER] + forces[_UPPER]
-        lever = 1.0 if is_linear else max(a.reach * (a.slot > 0), b.reach * (b.slot > 0))
-        burden = max(burden, force * lever / max(joint.masses[row], TINY))
-    joint.rate = rate_for(burden, math.inf)
+def update_substep_rate(joint: Record, a: Record, b: Record) -> None:
+    """Find the rate that the joint's locks and limits need, for their present forces."""
+    max_load, extent = 0.0, max(a.max_extent * (a.slot > 0), b.max_extent * (b.slot > 0))
+    for row in range(joint.row_count):
+        forces, is_linear = joint.forces[row], row < _SWING_ROW and _ROW_ORDERS[joint.type][row] < 3
+        is_locked = row < joint.locked_count
+        force = abs(forces[_SPRING]) if is_locked else forces[_LOWER] + forces[_UPPER]
+        lever = 1.0 if is_linear else extent  # It turns an angular sag into a distance.
+        max_load = max(max_load, force * lever / max(joint.masses[row], TINY))
+    joint.substep_rate = required_rate(max_load, math.inf)

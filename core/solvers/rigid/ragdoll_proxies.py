@@ -22,11 +22,12 @@ from ...settings.rigid import RigidSettings
 from ..base import StepContext
 from ..ragdoll import records as ragdoll_records
 from ..ragdoll.system import RagdollSystem
-from .build import Entry, blank_joints, place
+from .build import BodyDef, lock_joints, set_poses
+from .constants import MIN_INERTIA_RATIO
 from .joints import BALL
-from .records import HELD
-from .shapes import LEAST_INERTIA, Figure
-from .system import Extension, RigidSystem
+from .records import KINEMATIC
+from .shapes import CompoundShape
+from .system import RigidExtension, RigidSystem
 
 _FIRMNESS = (
     0.5  # A copy has no muscles or limits. Its joints resist as if against this many weights.
@@ -35,12 +36,12 @@ _STIRRING = 0.02  # In sizes a beat.
 _UNSEEN = 2e-4  # In metres. If every tremor were passed on, the two would keep each other awake.
 
 
-class RagdollProxies(Extension):
+class RagdollProxies(RigidExtension):
     def __init__(
-        self, rigid_system: RigidSystem, context: StepContext, entries: list[Entry]
+        self, rigid_system: RigidSystem, context: StepContext, defs: list[BodyDef]
     ) -> None:
         """Adds an entry for each link."""
-        self._system, self._context, self._first = rigid_system, context, len(entries)
+        self._system, self._context, self._first = rigid_system, context, len(defs)
         crowd = context.shared(RagdollSystem)
         self._state = state = crowd.state
         crowd.colliders_for = self.colliders
@@ -56,17 +57,21 @@ class RagdollProxies(Extension):
                 for each in capsules
             ]
             inertia = (np.trace(link["moments"]) - np.diag(link["moments"])) / link["mass"]
-            figure = Figure(
-                shapes, [], 1.0, np.maximum(inertia, LEAST_INERTIA * inertia.max()), np.eye(4, 3)
+            compound = CompoundShape(
+                shapes,
+                [],
+                1.0,
+                np.maximum(inertia, MIN_INERTIA_RATIO * inertia.max()),
+                np.eye(4, 3),
             )
             settings = RigidSettings(
                 mass=link["mass"], friction=ragdoll.settings.friction, rolling=0.2
             )
             name = ragdoll.name.partition("\0")[0]
-            entries.append(
-                Entry(name, figure if shapes else None, settings, ragdoll.meets - names, True)
+            defs.append(
+                BodyDef(name, compound if shapes else None, settings, ragdoll.meets - names, True)
             )
-        self._own = slice(self._first, len(entries))
+        self._own = slice(self._first, len(defs))
 
         self._meshes = [rigid_system.mesh_of(each) for each in rigid_system.solids]
         self._shown = np.full((len(self._meshes), 4, 3), np.inf)
@@ -79,14 +84,14 @@ class RagdollProxies(Extension):
         children = np.flatnonzero(links["parent"] >= 0)
         frames = np.concatenate([links["orientation"], links["pivot"][:, None]], axis=1)[children]
         ends = (self._first + links["parent"][children], self._first + children)
-        joints = blank_joints(self._system.bodies, *ends, np.stack([frames, frames], axis=1))
+        joints = lock_joints(self._system.bodies, *ends, np.stack([frames, frames], axis=1))
         gravity = (dolls["size"] / dolls["time_scale"] ** 2)[links["ragdoll"]]
         torques = _FIRMNESS * gravity * links["subtree_inertia"] / np.maximum(links["extent"], 1e-9)
         joints["type"], joints["friction"], self._children = BALL, torques[children], children
         self._show()
         return [joints]
 
-    def follow(self, span: Span) -> None:
+    def begin_frame(self, span: Span) -> None:
         """Put the copies where the ragdolls are."""
         rigid_system, links, dolls = self._system, self._state.links, self._state.ragdolls
         bodies, own = rigid_system.bodies[self._own], np.arange(self._own.start, self._own.stop)
@@ -102,13 +107,13 @@ class RagdollProxies(Extension):
         is_held = (dolls["state"] == ragdoll_records.KINEMATIC)[links["ragdoll"]]
         is_astir = dolls["speed"] * dolls["time_scale"] > _STIRRING * dolls["size"]
         is_astir |= dolls["has_impulse"]
-        bodies["velocity"], bodies["spin"] = (
+        bodies["velocity"], bodies["angular_velocity"] = (
             links["momentum"] / links["mass"][:, None],
             links["angular_velocity"],
         )
-        bodies["lag"] = 0.0
-        rigid_system.wake(own[is_astir[links["ragdoll"]] | (bodies["state"] == HELD)])
-        bodies["state"][is_held] = HELD
+        bodies["velocity_lag"] = 0.0
+        rigid_system.wake(own[is_astir[links["ragdoll"]] | (bodies["state"] == KINEMATIC)])
+        bodies["state"][is_held] = KINEMATIC
         bodies["is_moving"] = True
         curves = self._state.animation.reshape(4, -1, 4, 3).copy()
         curves[:, :, 2] = np.cross(curves[:, :, 0], curves[:, :, 1])
@@ -131,7 +136,9 @@ class RagdollProxies(Extension):
             axis=1, keepdims=True
         ) > 0.0
         starts[:, 3] -= span.duration * bodies["velocity"] * is_onward
-        starts[:, :3] = starts[:, :3] @ axes_of_rotation_vectors(-span.duration * bodies["spin"])
+        starts[:, :3] = starts[:, :3] @ axes_of_rotation_vectors(
+            -span.duration * bodies["angular_velocity"]
+        )
         before |= self._surfaces_at(moved, starts)
         if self._colliders is None:
             members = (self._system.members[each] for each in self._system.solids)
@@ -152,19 +159,19 @@ class RagdollProxies(Extension):
         self._shown, self._surfaces = state[0].copy(), state[1].copy()
 
     def _stand(self) -> None:
-        links, cast = self._state.links, self._system.engine.cast
+        links, scene = self._state.links, self._system.engine.scene
         axes = links["orientation"]
         centres = links["pivot"] + transform_vectors(axes, links["local_centre"])
-        place(self._system.bodies[self._own], np.concatenate([axes, centres[:, None]], axis=1))
-        pieces = cast.pieces[
-            (self._own.start <= cast.pieces["body"]) & (cast.pieces["body"] < self._own.stop)
+        set_poses(self._system.bodies[self._own], np.concatenate([axes, centres[:, None]], axis=1))
+        pieces = scene.pieces[
+            (self._own.start <= scene.pieces["body"]) & (scene.pieces["body"] < self._own.stop)
         ]
         ends = (
             self._state.capsules["local"][: len(pieces)]
             - links["local_centre"][pieces["body"] - self._first, None]
         )
-        cast.shapes["vertices"][pieces["shape"], :2] = ends[:, :, None]
-        cast.shapes["centre"][pieces["shape"]] = ends.mean(axis=1)
+        scene.shapes["vertices"][pieces["shape"], :2] = ends[:, :, None]
+        scene.shapes["centre"][pieces["shape"]] = ends.mean(axis=1)
 
     def _show(self) -> Array:
         """Returns which solids have moved."""
@@ -173,7 +180,7 @@ class RagdollProxies(Extension):
         moves = abs(poses - self._shown).max(axis=2)
         moved = np.flatnonzero(
             moves[:, 3]
-            + moves[:, :3].max(axis=1) * rigid_system.bodies["reach"][rigid_system.solids + 1]
+            + moves[:, :3].max(axis=1) * rigid_system.bodies["max_extent"][rigid_system.solids + 1]
             > _UNSEEN
         )
         self._shown[moved] = poses[moved]

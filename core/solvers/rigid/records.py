@@ -1,151 +1,159 @@
 """The arrays that hold all the rigid bodies of a stage.
 
-A body's own space has its centre of mass as the origin, and its principal axes as the axes. Vectors
-are along the world's axes unless they are called local.
+Units are SI. A body's local space has its centre of mass as the origin, and its principal axes as
+the axes. Vectors are along the world's axes unless they are called local. A substep rate is the
+number of substeps a second that something needs, to be stiff enough for its load.
 """
 
 from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, Layout, Record
-from ...collision.convex.scratch import POINTS
-from ...collision.convex.shape import Pose
+from ...arrays import Array, FlagTable, IndexTable, Layout, Record
+from ...collision.convex.scratch import MAX_MANIFOLD_POINTS
+from ...collision.convex.shape import Convexes, Pose
+from ...collision.surfaces import Surfaces
 from ...jit import inline
+from ...numerics.quaternions import axes_of, load_quat
 from ...numerics.vectors import load, load_mat
 
-HELD, AWAKE, ASLEEP = range(3)  # A held body plays its animation, and nothing moves it.
-WORLD = 0  # The body that colliders belong to.
-NONE = -1
-MOST_STATIONS = 24
+KINEMATIC, AWAKE, ASLEEP = range(3)  # A kinematic body plays its animation, and nothing moves it.
+NONE = -1  # In place of an index.
+LANES = 4  # The manifolds in a SIMD batch.
+MAX_STATIONS = 24  # Of a tether: its two ends, and its wraps.
 
-_VECTOR, _QUATERNION = ("f8", 3), ("f8", 4)
+_VECTOR, _TWO_VECTORS = ("f8", 3), ("f8", (2, 3))
 
+# Body 0 is the world, which is kinematic and owns the colliders.
 BODY = np.dtype(
     [
         ("state", "i8"),
-        ("slot", "i8"),  # Of its motion in this step. All that is not awake shares slot 0.
+        ("slot", "i8"),  # Of its motion in this step (integrate.py). It is 0 unless it is awake.
         ("position", *_VECTOR),
-        ("turn", *_QUATERNION),
+        ("orientation", "f8", 4),  # A quaternion.
         ("velocity", *_VECTOR),
-        ("spin", *_VECTOR),
+        ("angular_velocity", *_VECTOR),
         ("mass", "f8"),
-        ("inertia", *_VECTOR),
-        ("wind", *_VECTOR),
-        ("lag", "f8"),  # How much older its velocity is than its position.
-        ("axes", "f8", (3, 3)),  # At the start of the step,
-        ("origin", *_VECTOR),  # likewise.
-        ("reach", "f8"),
-        ("thickness", "f8"),
-        ("sweep", "f8"),  # How far its surface moves for each radian: 0 for a ball.
-        ("margin", "f8"),  # Within which contacts are found in this step.
+        ("inertia", *_VECTOR),  # The principal moments.
+        ("wind", *_VECTOR),  # An acceleration.
+        ("velocity_lag", "f8"),  # The time by which its velocity is older than its position.
+        ("axes", "f8", (3, 3)),  # Its orientation at the start of the step. Each row is an axis.
+        ("origin", *_VECTOR),  # Its position at the start of the step.
+        ("max_extent", "f8"),  # From its centre to the furthest point of its surface.
+        ("min_extent", "f8"),  # The median of its pieces' min_extent: about half its thickness.
+        ("sweep_radius", "f8"),  # How far its outline moves for each radian. It is 0 for a sphere.
+        ("margin", "f8"),  # The distance within which speculative contacts are made in this step.
         ("friction", "f8"),
         ("restitution", "f8"),
-        ("easing", "f8"),  # The speed at which it is moved out of an overlap.
-        ("rolling", "f8"),  # The lever of its rolling resistance.
-        ("stillness", "f8"),  # For how long it has not moved,
-        ("wander", "f8", (2, 3)),  # and its shift and turn in that time.
-        ("rate", "f8"),  # The substeps a second that it has lately needed.
-        ("layer", "i8"),  # Its row in the table of what meets what.
-        ("curve", "i8"),  # Its place in the animation, or NONE.
+        ("depenetration_speed", "f8"),  # The greatest at which it is moved out of an overlap.
+        ("rolling_lever", "f8"),  # The torque that resists rolling, over the normal force.
+        ("sleep_timer", "f8"),  # For how long it has been at rest.
+        ("sleep_motion", *_TWO_VECTORS),  # Its translation and rotation in that time.
+        ("substep_rate", "f8"),  # The highest that its constraints have lately needed.
+        ("layer", "i8"),  # Its row in the collision filter.
+        ("curve", "i8"),  # Its index among the animated bodies, or NONE.
         ("is_moving", "?"),
         ("is_touching", "?"),
-        ("is_round", "?"),  # Its inertia is the same about every axis.
-        ("is_ghost", "?"),  # It meets nothing while it is held.
+        ("is_isotropic", "?"),  # Its inertia is the same about every axis.
+        ("is_ghost", "?"),  # It collides with nothing while it is kinematic.
     ],
     align=True,
 )
 
-# One convex part of a body, or a whole collider.
+# One convex part of a body, or a whole collider. The colliders come last.
 PIECE = np.dtype(
     [
         ("body", "i8"),
-        ("shape", "i8"),  # Or ~collider.
-        ("column", "i8"),  # In the table of what meets what.
-        ("near", "f8", (2, 3)),  # The box that it may reach in this step.
-        ("searched", "f8", (2, 3)),  # The wider one, as it was when pairs were last looked for.
-        ("has_strayed", "?"),
+        ("shape", "i8"),  # The index of its convex shape, or ~collider.
+        ("column", "i8"),  # In the collision filter.
+        ("aabb", *_TWO_VECTORS),  # It bounds all that the piece may reach in this step.
+        ("fat_aabb", *_TWO_VECTORS),  # The larger one with which its pairs were found.
+        ("has_moved", "?"),  # It has left its fat AABB in this step.
     ],
     align=True,
 )
 
-# Two pieces whose wide boxes overlap. Only the second can be a collider.
+# Two pieces whose fat AABBs overlap, the joint that stops them colliding, and their first manifold.
+# Only the second piece can be a collider.
 PAIR = np.dtype([("pieces", "i4", 2), ("joint", "i4"), ("manifold", "i4")], align=True)
 
+# The contact points between bodies a and b that share a normal.
 MANIFOLD = np.dtype(
     [
-        ("count", "i8"),
+        ("count", "i8"),  # Of points.
         ("a", "i8"),
         ("b", "i8"),
-        ("rate", "f8"),  # The substeps a second that it asks for.
-        ("gap", "f8"),
-        ("is_stirred", "?"),  # By something that it cannot stop.
+        ("substep_rate", "f8"),
+        ("gap", "f8"),  # At its deepest point. It is negative in an overlap.
+        ("is_driven", "?"),  # One side is a kinematic body or a collider that moves.
         ("normal", *_VECTOR),  # From b to a, local to b.
-        ("anchors", "f8", (POINTS, 2, 3)),  # Local to a, and to b.
-        ("offset", *_VECTOR),  # Where b was when they were found, local to a,
-        ("heading", "f8", (2, 3)),  # and two of its axes.
-        ("drift", "f8", (2, 3)),  # A collider's velocity at the first point, and its spin.
+        ("anchors", "f8", (MAX_MANIFOLD_POINTS, 2, 3)),  # Each point: local to a, and local to b.
+        # b's first anchor, and its x and y axes, local to a at the time when the points were found.
+        ("cached_point", *_VECTOR),
+        ("cached_axes", *_TWO_VECTORS),
+        # The velocity of a collider at the first point, and its angular velocity.
+        ("surface_motion", *_TWO_VECTORS),
         ("friction", "f8"),
-        ("pushes", "f8", POINTS),  # The forces on a, from which the next step starts.
-        ("grip", *_VECTOR),
-        ("torque", *_VECTOR),
+        # The last step's forces on a, for warm starting.
+        ("normal_forces", "f8", MAX_MANIFOLD_POINTS),
+        ("friction_force", *_VECTOR),
+        ("friction_torque", *_VECTOR),
     ],
     align=True,
 )
 
-# A joint has a row for each of the six ways to move, and one for its swing: see joints.py.
+# A joint has a row for each of the six degrees of freedom, and one for its swing. See joints.py.
 JOINT = np.dtype(
     [
         ("a", "i8"),
         ("b", "i8"),
         ("type", "i8"),
-        ("anchors", "f8", (2, 3)),  # Local.
-        ("frames", "f8", (2, 4)),  # Local.
-        ("low", "f8"),  # Of its angle or its travel.
+        ("anchors", *_TWO_VECTORS),  # Its pivot, local to a and local to b.
+        ("frames", "f8", (2, 4)),  # Its orientation, likewise.
+        ("low", "f8"),  # The limits of its angle, or of a slider's travel.
         ("high", "f8"),
-        ("swing", "f8"),
-        ("pulsation", "f8"),  # Of its spring, in radians a second.
-        ("damping", "f8"),
-        ("friction", "f8"),
-        ("motor", "f8", 2),  # The speed, and the greatest force.
-        ("strength", "f8"),  # The force that breaks it.
-        ("lever", "f8"),  # For glue: the torque that it bears, over that force.
-        ("give", "f8"),  # How many times as soft it is as others, and its square in turning.
-        ("strain", "f8"),
-        ("angle", "f8"),  # It counts whole turns.
-        ("rate", "f8"),
+        ("max_swing", "f8"),
+        ("omega", "f8"),  # The angular frequency of its spring, in rad/s.
+        ("damping_ratio", "f8"),
+        ("friction", "f8"),  # A torque, or a slider's force.
+        ("motor", "f8", 2),  # The target speed, and the greatest force.
+        ("break_force", "f8"),
+        ("glue_lever", "f8"),  # The torque that breaks glue, over that force. It is 0 for others.
+        ("compliance", "f8"),  # As a multiple of the usual. For rotation, its square applies.
+        ("load_ratio", "f8"),  # Its smoothed load, over the load that breaks it.
+        ("angle", "f8"),  # About z, with the whole turns counted.
+        ("substep_rate", "f8"),
         ("is_broken", "?"),
-        ("collides", "?"),
-        ("fixed", "i8"),  # How many of its rows hold. The free ones follow,
-        ("count", "i8"),  # up to this.
+        ("collides", "?"),  # Its two bodies collide with each other.
+        ("locked_count", "i8"),  # The locked rows come first, and the free ones follow.
+        ("row_count", "i8"),
         ("jacobians", "f8", (7, 9)),  # Linear, angular for a, and angular for b.
-        ("responses", "f8", (7, 6)),  # The spin of a and of b, from a unit impulse.
-        ("masses", "f8", 7),
-        ("errors", "f8", 7),
-        ("forces", "f8", (7, 4)),  # Of holding or the spring, of the drive, and of each limit.
+        ("responses", "f8", (7, 6)),  # The angular velocities of a and b from a unit impulse.
+        ("masses", "f8", 7),  # Effective masses.
+        ("errors", "f8", 7),  # C.
+        ("forces", "f8", (7, 4)),  # Of the lock or the spring, of the motor, and of each limit.
     ],
     align=True,
 )
 
-# A taut rope: straight spans between stations, which are its ends and the bodies that it wraps.
+# A weightless line of limited length. It runs in straight spans between its stations, which are its
+# two ends and the places where it wraps round a body.
 TETHER = np.dtype(
     [
-        ("count", "i8"),  # Of stations. At 0 it is slack or broken.
-        ("bodies", "i8", MOST_STATIONS),
-        ("arms", "f8", (MOST_STATIONS, 2, 3)),  # To where it arrives and leaves. Local at the ends.
-        ("drifts", "f8", (MOST_STATIONS, 3)),  # The velocity of a collider there.
-        (
-            "grips",
-            "f8",
-            MOST_STATIONS,
-        ),  # The difference in tension that a wrap holds, over the sum.
-        ("tensions", "f8", MOST_STATIONS),  # In the span that leaves each.
-        ("spare", "f8"),  # The length that is left for the spans,
-        ("payout", "f8"),  # and its rate.
-        ("rate", "f8"),
-        ("error", "f8"),
-        ("levers", "f8", (MOST_STATIONS, 2, 3)),  # The arms, as they are now.
-        ("directions", "f8", (MOST_STATIONS, 3)),
+        ("count", "i8"),  # Of stations. At 0 the tether is inactive.
+        ("bodies", "i8", MAX_STATIONS),
+        # From a body's centre to where the line arrives and leaves. They are local at the two ends.
+        ("arms", "f8", (MAX_STATIONS, 2, 3)),
+        ("velocities", "f8", (MAX_STATIONS, 3)),  # Of the surface, where a collider is wrapped.
+        # The difference in tension that each wrap can hold, over the sum of the two tensions.
+        ("friction", "f8", MAX_STATIONS),
+        ("tensions", "f8", MAX_STATIONS),  # In the span that leaves each station.
+        ("length", "f8"),  # What is left for the spans, beside the wraps.
+        ("payout", "f8"),  # The rate at which that length grows.
+        ("substep_rate", "f8"),
+        ("error", "f8"),  # By how much the spans are too long.
+        ("levers", "f8", (MAX_STATIONS, 2, 3)),  # The arms in the current substep, in the world.
+        ("directions", "f8", (MAX_STATIONS, 3)),  # Of each span.
     ],
     align=True,
 )
@@ -158,19 +166,44 @@ Joints = Annotated[Array, Layout(JOINT, 1)]
 Tethers = Annotated[Array, Layout(TETHER, 1)]
 
 
-class Step(NamedTuple):
+class CollisionScene(NamedTuple):
+    """All that can collide."""
+
+    bodies: Bodies
+    pieces: Pieces
+    shapes: Convexes
+    collision_filter: FlagTable  # (layers, columns): a pair collides if it is true both ways round.
+    surfaces: Surfaces
+    edge_adjacency: IndexTable  # Of the colliders' triangles.
+
+
+class RigidConstraints(NamedTuple):
+    """The bodies, and all the constraints on them in one step."""
+
+    bodies: Bodies
+    manifolds: Manifolds
+    joints: Joints
+    tethers: Tethers
+
+
+class RigidStep(NamedTuple):
     """Contacts are found once a step, and solved in each of its substeps."""
 
-    seconds: float
-    start: float  # As shares of the frame.
+    dt: float
+    start: float  # Its first and last instants, as fractions of the frame.
     end: float
-    effort: float
+    effort: float  # The quality's multiplier of all rates.
     gravity_x: float
     gravity_y: float
     gravity_z: float
 
 
 @inline
-def pose_of(body: Record) -> Pose:
-    """At the start of the step."""
+def start_pose(body: Record) -> Pose:
+    """A body's pose at the start of the step."""
     return load_mat(body.axes), load(body.origin)
+
+
+@inline
+def current_pose(body: Record) -> Pose:
+    return axes_of(load_quat(body.orientation)), load(body.position)

@@ -1,4 +1,7 @@
-"""The solver of the rigid bodies, and of each rope that holds them. The system does the work."""
+"""The solver of the rigid bodies, and of each rope that holds them.
+
+It only reports results. The stage's shared `RigidSystem` takes the steps.
+"""
 
 from typing import Any
 
@@ -13,18 +16,18 @@ class RigidSolver(SystemMember):
         self._body, self._system = body, context.shared(RigidSystem)
         if isinstance(body, TiedRope):
             return
-        # Imported only where they are needed, so that other scenes do not wait for their kernels.
+        # The extensions are imported only when needed, so that other scenes do not compile them.
         if any(each.kind == "RAGDOLL" for each in context.stage.bodies):
             from .ragdoll_proxies import RagdollProxies
 
-            self._system.extension_makers.append(RagdollProxies)
+            self._system.extension_factories.append(RagdollProxies)
         if any(isinstance(each, TiedRope) for each in context.stage.bodies):
             from .ropes.tied import TiedRopes
 
-            self._system.extension_makers.append(TiedRopes)
+            self._system.extension_factories.append(TiedRopes)
 
     def track(self) -> RigidTrack | RopeTrack:
         if isinstance(self._body, TiedRope):
             ropes: Any = self._system.extensions[-1]
             return ropes.track_of(self._body.name)
-        return RigidTrack(self._system.frames())
+        return RigidTrack(self._system.frames().copy())

@@ -5,16 +5,15 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from ....arrays import Array, FlagTable, Layout, Record
+from ....arrays import Array, Layout, Record
 from ....collision.capsule import INTERSECTING, MeshContacts, collide_capsule, surface_displacement
 from ....collision.convex.gjk import distance
 from ....collision.convex.scratch import Scratches
-from ....collision.convex.shape import SURFACE, Convexes, placed, unplaced
+from ....collision.convex.shape import SURFACE, Convexes, from_local, to_local
 from ....collision.reduction import DROPPED, NEVER_REDUNDANT, Candidate, insert_contact
 from ....geometry.bvh import NO_TRIANGLE, aabb_around, aabb_of, next_triangle, overlap
 from ....jit import inline
 from ....numerics.cubic import weights_at
-from ....numerics.quaternions import axes_of, load_quat
 from ....numerics.vectors import (
     TINY,
     ZERO,
@@ -31,9 +30,8 @@ from ....numerics.vectors import (
     sub,
     unit,
 )
-from ..broad import Index
-from ..narrow import Cast
-from ..records import Step, pose_of
+from ..broad_phase import PieceBvh
+from ..records import CollisionScene, RigidStep, current_pose, start_pose
 
 PLANES = 4  # The most for a segment.
 
@@ -68,28 +66,30 @@ def find_planes(
     nodes: Nodes,
     node: int,
     length: float,
-    cast: Cast,
-    index: Index,
-    meets: FlagTable,
+    scene: CollisionScene,
+    index: PieceBvh,
     room: Room,
     out: Planes,
-    step: Step,
+    step: RigidStep,
 ) -> int:
     """For one segment, where everything was at the start of the step. In order along it."""
     head, tail, count = load(nodes[node].point), load(nodes[node + 1].point), 0
     speed = max(norm(load(nodes[node].velocity)), norm(load(nodes[node + 1].velocity)))
-    near = 2.0 * strand.radius + 0.5 * length * nodes[node].share + 1.5 * speed * step.seconds
+    near = 2.0 * strand.radius + 0.5 * length * nodes[node].share + 1.5 * speed * step.dt
     box, leaf = aabb_around(head, tail, near), NO_TRIANGLE
     while node != strand.cut:
-        leaf = next_triangle(index.tree, index.boxes, ZERO, box, leaf)
+        leaf = next_triangle(index.tree, index.aabbs, ZERO, box, leaf)
         if leaf == NO_TRIANGLE:
             break
-        piece = cast.pieces[index.leaves[leaf, 0] // 2]
-        body, is_end = cast.bodies[piece.body], piece.body in (strand.bodies[0], strand.bodies[1])
+        piece = scene.pieces[index.leaves[leaf, 0] // 2]
+        body, is_end = scene.bodies[piece.body], piece.body in (strand.bodies[0], strand.bodies[1])
         if (
             is_end
             or body.is_ghost
-            or not (meets[strand.layer, piece.column] and overlap(box, aabb_of(piece.near, 0)))
+            or not (
+                scene.collision_filter[strand.layer, piece.column]
+                and overlap(box, aabb_of(piece.aabb, 0))
+            )
         ):
             continue
         # Lying flat, a segment needs its node held up too. One that cuts in is met at both nodes.
@@ -98,7 +98,7 @@ def find_planes(
             if start == stop and not is_cutting and (start or piece.shape < 0):
                 continue
             found = _touch(
-                lerp(head, tail, start), lerp(head, tail, stop), near, piece, cast, room, step
+                lerp(head, tail, start), lerp(head, tail, stop), near, piece, scene, room, step
             )
             is_cutting |= found == INTERSECTING
             for plane in room.found[: max(found, 0)]:
@@ -121,34 +121,40 @@ def find_planes(
 
 @inline
 def _touch(
-    head: Vec, tail: Vec, near: float, piece: Record, cast: Cast, room: Room, step: Step
+    head: Vec,
+    tail: Vec,
+    near: float,
+    piece: Record,
+    scene: CollisionScene,
+    room: Room,
+    step: RigidStep,
 ) -> int:
     """Put planes on the piece's surface in `room.found`. Returns how many, or CROSSED."""
-    body = cast.bodies[piece.body]
+    body = scene.bodies[piece.body]
     if piece.shape < 0:
-        part, touches = cast.surfaces.parts[~piece.shape], room.touches
+        part, touches = scene.surfaces.parts[~piece.shape], room.touches
         reach = near + part.thickness + part.speed * (step.end - step.start)
         count = collide_capsule(
-            head, tail, reach, cast.surfaces, part, weights_at(step.start), touches, 0.25
+            head, tail, reach, scene.surfaces, part, weights_at(step.start), touches, 0.25
         )
         for index in range(count):
             touch, plane = touches[index], room.found[index]
-            carry = surface_displacement(touch, cast.surfaces, weights_at(step.end))
+            carry = surface_displacement(touch, scene.surfaces, weights_at(step.end))
             normal = load(touch.normal)
             point = add_scaled(load(touch.point), normal, part.thickness)
             _set(plane, touch.along, normal, point, ZERO, carry)
             plane.body, plane.friction = piece.body, part.friction
         return count
 
-    shape, segment, then = cast.shapes[piece.shape], room.segments[0], pose_of(body)
-    now = (axes_of(load_quat(body.turn)), load(body.position))
+    shape, segment, then = scene.shapes[piece.shape], room.segments[0], start_pose(body)
+    now = current_pose(body)
     reach = near + shape.radius + norm(sub(now[1], then[1])) + body.margin
     store(segment.vertices[0, SURFACE], head)
     store(segment.vertices[1, SURFACE], tail)
-    guess = unit(sub(head, placed(then, load(shape.centre))), (0.0, 0.0, 1.0))
+    guess = unit(sub(head, from_local(then, load(shape.centre))), (0.0, 0.0, 1.0))
     apart, normal, point = distance(segment, shape, then, SURFACE, guess, reach, room.scratches[0])
     if apart == 0.0 and head == tail:  # A node that is inside leaves by the nearest face.
-        apart, local = -math.inf, unplaced(then, head)
+        apart, local = -math.inf, to_local(then, head)
         for face in range(shape.face_count):
             height = dot(load(shape.planes[face]), local) - shape.planes[face, 3]
             if height > apart:
@@ -159,7 +165,7 @@ def _touch(
         dot(sub(tail, head), sub(tail, head)), TINY
     )
     point, plane = add_scaled(point, normal, shape.radius - apart), room.found[0]
-    carry = sub(placed(now, unplaced(then, point)), point)
+    carry = sub(from_local(now, to_local(then, point)), point)
     _set(plane, clamp(along, 0.0, 1.0), normal, point, sub(now[1], then[1]), carry)
     plane.body, plane.friction = piece.body, body.friction
     return 1

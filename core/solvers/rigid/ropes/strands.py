@@ -9,10 +9,9 @@ from typing import Annotated
 
 import numpy as np
 
-from ....arrays import Array, FlagTable, Layout, Record
-from ....collision.convex.shape import placed
+from ....arrays import Array, Layout, Record
+from ....collision.convex.shape import from_local
 from ....jit import inline, kernel
-from ....numerics.quaternions import axes_of, load_quat
 from ....numerics.vectors import (
     TINY,
     ZERO,
@@ -30,9 +29,8 @@ from ....numerics.vectors import (
     sub,
     unit,
 )
-from ..broad import Index
-from ..narrow import Cast
-from ..records import MOST_STATIONS, NONE, Bodies, Step, Tethers
+from ..broad_phase import PieceBvh
+from ..records import MAX_STATIONS, NONE, Bodies, CollisionScene, RigidStep, Tethers, current_pose
 from .planes import Nodes, Planes, Room, find_planes
 
 _TIGHTER = 0.997  # Under load its segments are this much shorter, which draws them straight.
@@ -61,39 +59,37 @@ def drape(
     strands: Annotated[Array, Layout(STRAND, 1)],
     nodes: Nodes,
     tethers: Tethers,
-    cast: Cast,
-    index: Index,
-    meets: FlagTable,
+    scene: CollisionScene,
+    index: PieceBvh,
     room: Room,
-    step: Step,
+    step: RigidStep,
 ) -> None:
     """After a step of the bodies, follow them, and set the tethers for the next."""
     for strand, tether in zip(strands, tethers):  # noqa: B905 numba has no strict.
         own, count, tension = nodes[strand.first : strand.stop], 0, 0.0
         for span in range(tether.count - 1):
             tension = max(tension, tether.tensions[span])
-        strand.strain += (tension - strand.strain) * min(200.0 * step.seconds, 1.0)
+        strand.strain += (tension - strand.strain) * min(200.0 * step.dt, 1.0)
         if 0.0 < strand.break_force < strand.strain and strand.cut == NONE:
             strand.cut = len(own) // 2 - 1
         length = strand.lengths[0] + step.end * (strand.lengths[1] - strand.lengths[0])
         for node in range(len(own) - 1):
             count += find_planes(
-                strand, own, node, length, cast, index, meets, room, room.planes[count:], step
+                strand, own, node, length, scene, index, room, room.planes[count:], step
             )
-        _relax(strand, own, room.planes[:count], cast.bodies, length, tension > 0.0, step)
+        _relax(strand, own, room.planes[:count], scene.bodies, length, tension > 0.0, step)
         stations = tether.count
         segment = length / (len(own) - 1)
         excess = (
-            _tighten(strand, tether, room.planes[:count], cast.bodies, segment, step.seconds)
-            - length
+            _tighten(strand, tether, room.planes[:count], scene.bodies, segment, step.dt) - length
         )
         # The path's length trembles as nodes pass over a wrap, and each tremor would be a jerk.
         tremor = clamp(excess - tether.error, -_TREMOR * segment, _TREMOR * segment) * (
             tether.count > 2
         )
-        tremor *= 1.0 - min(_TRUSTING * step.seconds, 1.0)
-        tether.spare, tether.payout, tether.error = (
-            tether.spare + length + tremor,
+        tremor *= 1.0 - min(_TRUSTING * step.dt, 1.0)
+        tether.length, tether.payout, tether.error = (
+            tether.length + length + tremor,
             strand.payout,
             excess - tremor,
         )
@@ -105,7 +101,7 @@ def drape(
 @inline
 def _end_of(strand: Record, end: int, bodies: Bodies) -> Vec:
     body = bodies[strand.bodies[end]]
-    return placed((axes_of(load_quat(body.turn)), load(body.position)), load(strand.anchors[end]))
+    return from_local(current_pose(body), load(strand.anchors[end]))
 
 
 @inline
@@ -116,11 +112,11 @@ def _relax(
     bodies: Bodies,
     length: float,
     is_loaded: bool,
-    step: Step,
+    step: RigidStep,
 ) -> None:
     """Many short substeps of one sweep each, which stretch far less than a few of many."""
     last, substeps = len(nodes) - 1, max(16, len(nodes) // 2)
-    h, gravity = step.seconds / substeps, (step.gravity_x, step.gravity_y, step.gravity_z)
+    h, gravity = step.dt / substeps, (step.gravity_x, step.gravity_y, step.gravity_z)
     starts, ends = (
         (load(nodes[0].point), load(nodes[last].point)),
         (_end_of(strand, 0, bodies), _end_of(strand, 1, bodies)),
@@ -130,8 +126,8 @@ def _relax(
     for substep in range(1, substeps + 1 if step.end > step.start else 0):
         share = substep / substeps
         drifts = (
-            scale(sub(ends[0], starts[0]), 1.0 / step.seconds),
-            scale(sub(ends[1], starts[1]), 1.0 / step.seconds),
+            scale(sub(ends[0], starts[0]), 1.0 / step.dt),
+            scale(sub(ends[1], starts[1]), 1.0 / step.dt),
         )
         for index, node in enumerate(nodes):
             # It is damped toward the motion of its ends, or it would trail behind them.
@@ -215,7 +211,7 @@ def _tighten(
         if index < len(planes):
             planes[count], count = planes[index], count + 1
 
-    tether.spare, station, path, last = 0.0, 0, 0.0, start
+    tether.length, station, path, last = 0.0, 0, 0.0, start
     for index in range(count):
         plane, body = planes[index], bodies[planes[index].body]
         arm, apart = sub(load(plane.point), load(body.position)), norm(sub(load(plane.point), last))
@@ -223,26 +219,26 @@ def _tighten(
         if is_alike and apart < 4.0 * segment:
             bend = sub(load(plane.normal), load(planes[index - 1].normal))
             apart *= 1.0 + dot(bend, bend) / 24.0  # From the chord to the arc.
-            tether.spare -= apart
-        elif station < MOST_STATIONS - 2:
+            tether.length -= apart
+        elif station < MAX_STATIONS - 2:
             station += 1
-            tether.bodies[station], tether.grips[station] = plane.body, 0.0
+            tether.bodies[station], tether.friction[station] = plane.body, 0.0
             store(tether.arms[station, 0], arm)
             store(
-                tether.drifts[station],
+                tether.velocities[station],
                 ZERO if plane.body else scale(load(plane.carry), 1.0 / seconds),
             )
         else:
             break
         path, last = path + apart, load(plane.point)
         store(tether.arms[station, 1], arm)
-        tether.grips[station] += plane.turning * math.sqrt(strand.friction * plane.friction)
+        tether.friction[station] += plane.turning * math.sqrt(strand.friction * plane.friction)
     for wrap in range(1, station + 1):
-        tether.grips[wrap] = math.tanh(0.5 * tether.grips[wrap])
+        tether.friction[wrap] = math.tanh(0.5 * tether.friction[wrap])
     tether.count = station + 2
     for side, tip in enumerate((0, station + 1)):
         tether.bodies[tip] = strand.bodies[side]
-        store(tether.drifts[tip], ZERO)
+        store(tether.velocities[tip], ZERO)
         store(tether.arms[tip, 0], load(strand.anchors[side]))
         store(tether.arms[tip, 1], load(strand.anchors[side]))
     return path + norm(sub(end, last))

@@ -28,21 +28,29 @@ from ....numerics.vectors import (
     sub,
     unit,
 )
-from ..motion import EARTH, ROWS, TURN, mobility_of, motion_of, pose_after, set_motion
+from ..constants import GRAVITY
+from ..integrate import (
+    MOTION_ROWS,
+    ROTATION,
+    inverse_masses,
+    pose_after,
+    set_velocities,
+    velocities_of,
+)
 from ..records import Bodies
-from ..softness import Pass, rate_for
+from ..softness import Softness, required_rate
 
 _EASING = 0.3  # Of sqrt(g length): the speed at which a rope that is too short draws in.
 
 
 @inline
-def aim(tether: Record, bodies: Bodies, motions: Lanes, elapsed: float) -> None:
+def prepare(tether: Record, bodies: Bodies, motions: Lanes, elapsed: float) -> None:
     """A rope slides over what it wraps, so only at the ends do its arms turn with the body."""
-    tether.error, last, leaving = -tether.spare - tether.payout * elapsed, tether.count - 1, ZERO
+    tether.error, last, leaving = -tether.length - tether.payout * elapsed, tether.count - 1, ZERO
     for station in range(tether.count):
         body = bodies[tether.bodies[station]]
         centre, turn = pose_after(body, elapsed)
-        centre = add_scaled(centre, load(tether.drifts[station]), elapsed)
+        centre = add_scaled(centre, load(tether.velocities[station]), elapsed)
         for side in range(2):
             arm = load(tether.arms[station, side])
             store(
@@ -57,9 +65,9 @@ def aim(tether: Record, bodies: Bodies, motions: Lanes, elapsed: float) -> None:
     for station in range(1, last):
         body = bodies[tether.bodies[station]]
         turned = (
-            vector_of(load_row(motions, ROWS * body.slot + TURN))
+            vector_of(load_row(motions, MOTION_ROWS * body.slot + ROTATION))
             if body.slot
-            else scale(load(body.spin), elapsed)
+            else scale(load(body.angular_velocity), elapsed)
         )
         tether.error -= dot(turned, _wrench(tether, station, 1.0, 1.0)[1])
 
@@ -78,11 +86,11 @@ def _wrench(tether: Record, station: int, before: float, after: float) -> tuple[
 @inline
 def _push(body: Record, motions: Lanes, wrench: tuple[Vec, Vec], seconds: float) -> None:
     (velocity, spin), (ease, turning) = (
-        motion_of(body, motions),
-        mobility_of(body, axes_of(load_quat(body.turn))),
+        velocities_of(body, motions),
+        inverse_masses(body, axes_of(load_quat(body.orientation))),
     )
     velocity = add_scaled(velocity, wrench[0], ease * seconds)
-    set_motion(body, motions, velocity, add_scaled(spin, apply(turning, wrench[1]), seconds))
+    set_velocities(body, motions, velocity, add_scaled(spin, apply(turning, wrench[1]), seconds))
 
 
 @inline
@@ -99,7 +107,7 @@ def _weights(station: int, wrap: int) -> tuple[float, float]:
 
 
 @inline
-def solve(tether: Record, bodies: Bodies, motions: Lanes, sweep: Pass) -> None:
+def solve(tether: Record, bodies: Bodies, motions: Lanes, soft: Softness) -> None:
     """The length is "wrap 0". It comes first, since it limits the friction, and last."""
     tensions, spans = tether.tensions, tether.count - 1
     for turn in range(spans + (spans > 1)):
@@ -109,38 +117,40 @@ def solve(tether: Record, bodies: Bodies, motions: Lanes, sweep: Pass) -> None:
             body, (before, after) = bodies[tether.bodies[station]], _weights(station, wrap)
             (force, torque), (velocity, spin) = (
                 _wrench(tether, station, before, after),
-                motion_of(body, motions),
+                velocities_of(body, motions),
             )
-            stretching -= dot(force, add(velocity, load(tether.drifts[station]))) + dot(
+            stretching -= dot(force, add(velocity, load(tether.velocities[station]))) + dot(
                 torque, spin
             )
-            lightness, turning = mobility_of(body, axes_of(load_quat(body.turn)))
+            lightness, turning = inverse_masses(body, axes_of(load_quat(body.orientation)))
             visits = 0  # A block that it wraps twice yields to both.
             for other in range(tether.count):
                 visits += tether.bodies[other] == tether.bodies[station]
             ease += visits * (lightness * dot(force, force) + dot(torque, apply(turning, torque)))
-        firmness, mean = 1.0 / (ease * sweep.seconds), 0.0
+        firmness, mean = 1.0 / (ease * soft.h), 0.0
         for span in range(spans):
             mean += tensions[span] / spans
 
         if wrap:
             difference = tensions[wrap] - tensions[wrap - 1]
-            most = tether.grips[wrap] * max(tensions[wrap] + tensions[wrap - 1], 0.0)
+            most = tether.friction[wrap] * max(tensions[wrap] + tensions[wrap - 1], 0.0)
             change = 0.5 * (
                 clamp(difference + 2.0 * firmness * stretching, -most, most) - difference
             )
         else:
             if tether.error < 0.0:
-                change = firmness * (stretching + tether.error / sweep.seconds)
+                change = firmness * (stretching + tether.error / soft.h)
             else:
                 mending = min(
-                    sweep.mending * tether.error, _EASING * math.sqrt(EARTH * abs(tether.spare))
+                    soft.bias_rate * tether.error, _EASING * math.sqrt(GRAVITY * abs(tether.length))
                 )
-                change = sweep.gain * firmness * (stretching + mending) - sweep.leak * mean
+                change = (
+                    soft.mass_scale * firmness * (stretching + mending) - soft.impulse_scale * mean
+                )
             change = max(change, -mean)
-            tether.rate = rate_for(max(mean + change, 0.0) * ease, math.inf)
+            tether.substep_rate = required_rate(max(mean + change, 0.0) * ease, math.inf)
         for station in range(tether.count if ease > TINY else 0):
             before, after = _weights(station, wrap)
             tensions[station] += change * after * (station < spans)
             wrench = _wrench(tether, station, change * before, change * after)
-            _push(bodies[tether.bodies[station]], motions, wrench, sweep.seconds)
+            _push(bodies[tether.bodies[station]], motions, wrench, soft.h)

@@ -17,29 +17,29 @@ from ....model.source import Sample, Span
 from ....model.tracks import Note
 from ....settings.rigid import RigidSettings
 from ...base import StepContext
-from ..build import Entry
-from ..records import HELD, NONE, TETHER, Step
-from ..shapes import Figure
-from ..system import Extension, RigidSystem
+from ..build import BodyDef
+from ..records import KINEMATIC, NONE, TETHER, RigidStep
+from ..shapes import CompoundShape
+from ..system import RigidExtension, RigidSystem
 from .planes import NODE, PLANE, PLANES, Room
 from .strands import STRAND, drape
 
 _STRAIGHT = 0.01  # In radians.
 
 
-class TiedRopes(Extension):
+class TiedRopes(RigidExtension):
     def __init__(
-        self, rigid_system: RigidSystem, context: StepContext, entries: list[Entry]
+        self, rigid_system: RigidSystem, context: StepContext, defs: list[BodyDef]
     ) -> None:
         """Adds an entry for each ball."""
         ropes = [each for each in context.stage.bodies if isinstance(each, TiedRope)]
         self._system, self._context, self._ropes = rigid_system, context, ropes
         self._drawn = [(rope, strand) for rope in ropes for strand in rope.strands]
-        numbers = {entry.name: number for number, entry in enumerate(entries) if entry.figure}
+        numbers = {entry.name: number for number, entry in enumerate(defs) if entry.compound}
         self._holders = np.array(
             [[numbers.get(name, NONE) for name in rope.holders] for rope, _ in self._drawn]
         )
-        self._balls = len(entries) + np.arange(self._holders.size).reshape(-1, 2)
+        self._balls = len(defs) + np.arange(self._holders.size).reshape(-1, 2)
         for rope, strand in self._drawn:
             settings = rope.settings
             for load, radius in zip(
@@ -49,15 +49,15 @@ class TiedRopes(Extension):
                     max(radius, settings.radius),
                     load + settings.mass_per_length * strand.lengths.sum() / 2.0,
                 )
-                ball = Figure(
+                ball = CompoundShape(
                     [round_shape(np.zeros((1, 3)), radius)],
                     [],
                     1.0,
                     np.full(3, 0.4 * radius**2),
                     np.eye(4, 3),
                 )
-                entries.append(
-                    Entry(
+                defs.append(
+                    BodyDef(
                         rope.name,
                         ball,
                         RigidSettings(mass=mass, friction=settings.friction, rolling=1.0),
@@ -88,7 +88,7 @@ class TiedRopes(Extension):
             np.zeros(MAX_MESH_CONTACTS, MESH_CONTACT),
         )
 
-    def start(self, span: Span, step: Step) -> None:
+    def start(self, span: Span, step: RigidStep) -> None:
         engine, strands = self._system.engine, self._strands
         bodies, ends, lengths = (
             engine.bodies,
@@ -115,11 +115,11 @@ class TiedRopes(Extension):
             if (apart := lengths_of(own)[0]) > 1.01 * length:
                 cause = f"it draws its ends in, from {apart:.4g} m apart to its {length:.4g} m"
                 self._context.notes.append(Note(rope.name, cause, "Lengthen it", own.copy()))
-        self.follow(span)
+        self.begin_frame(span)
         engine.find_contacts(step)
         self.after_step(step)
 
-    def follow(self, span: Span) -> None:
+    def begin_frame(self, span: Span) -> None:
         rigid_system, strands, balls = self._system, self._strands, self._balls
         bodies, nodes = (
             rigid_system.bodies,
@@ -143,33 +143,32 @@ class TiedRopes(Extension):
             )
             > 0.5
         )
-        is_let_go = ~is_pinned & (bodies["state"][balls] == HELD)
+        is_let_go = ~is_pinned & (bodies["state"][balls] == KINEMATIC)
         bodies["position"][balls[is_let_go]], bodies["velocity"][balls[is_let_go]] = (
             nodes["point"][is_let_go],
             nodes["velocity"][is_let_go],
         )
         rigid_system.wake(balls[is_let_go])
-        bodies["state"][balls[is_pinned]] = HELD
+        bodies["state"][balls[is_pinned]] = KINEMATIC
         is_tied = is_pinned & (self._holders != NONE)
         strands["bodies"], strands["anchors"] = (
             np.where(is_tied, self._holders, balls),
             self._anchors * is_tied[..., None],
         )
-        bodies["stillness"][self._holders[is_let_go & (self._holders != NONE)]] = 0.0
+        bodies["sleep_timer"][self._holders[is_let_go & (self._holders != NONE)]] = 0.0
         strands["lengths"] = np.column_stack(
             [self._read(each, "lengths") for each in (span.start, span.end)]
         )
         strands["payout"] = np.diff(strands["lengths"])[:, 0] / span.duration
 
-    def after_step(self, step: Step) -> None:
+    def after_step(self, step: RigidStep) -> None:
         engine = self._system.engine
         drape(
             self._strands,
             self._nodes,
             engine.tethers,
-            engine.cast,
-            engine.broad.index,
-            engine.meets,
+            engine.scene,
+            engine.broad_phase.bvh,
             self._room,
             step,
         )

@@ -1,0 +1,31 @@
+"""Warnings about bodies that start inside each other, or inside a collider."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ...arrays import Flags
+from ...model.tracks import Note
+from .constants import MAX_OVERLAP_WARNINGS, OVERLAP_WARNING_DEPTH
+from .engine import RigidEngine
+from .records import Joints
+
+
+def overlap_warnings(
+    engine: RigidEngine, is_checked: Flags, glue: Joints, names: Sequence[str]
+) -> Iterator[Note]:
+    """Name the first few pairs whose manifolds are deep, unless they are glued.
+
+    is_checked: for each body. names: of the bodies, and then of the colliders.
+    """
+    bodies, manifolds = engine.bodies, engine.manifolds
+    a, b, extents = manifolds["a"], manifolds["b"], bodies["max_extent"]
+    depths = OVERLAP_WARNING_DEPTH * np.minimum(extents[a], np.where(b, extents[b], np.inf))
+    is_deep = (manifolds["count"] > 0) & (manifolds["gap"] < -depths)
+    is_deep &= is_checked[a] & is_checked[b] & ~np.isin(a << 32 | b, glue["a"] << 32 | glue["b"])
+    pairs = np.unique(np.column_stack([a, engine.second_columns()])[is_deep], axis=0).tolist()
+    named, unnamed = pairs[:MAX_OVERLAP_WARNINGS], len(pairs[MAX_OVERLAP_WARNINGS:])
+    for number, (one, two) in enumerate(named, start=1):
+        more = f", as do {unnamed} more pairs" if unnamed and number == len(named) else ""
+        cause = f'it overlaps "{names[two]}"{more}, and is eased out of it'
+        yield Note(names[one], cause, "Start them apart", bodies["position"][[one]])
