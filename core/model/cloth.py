@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Floats, IndexTable, Points, Triangles
 from ..settings.cloth import ClothSettings
-from .quality import MeshProbe, Probe
+from .quality import MeshProbe, QualityProbe
 from .scene import Body
 
 
@@ -16,20 +16,20 @@ class Cloth(Body):
     """It reads the channel "cage": the (n, 3) world positions of its animated vertices."""
 
     kind = "CLOTH"
-    rest: Points  # Its shape without strain, anywhere in the world.
+    rest: Points  # (n, 3): its shape without strain, anywhere in the world.
     triangles: Triangles
     settings: ClothSettings
     meets: frozenset[str]  # The names of the colliders and the other bodies that it collides with.
     # (n,) weights, under the name of the setting that chooses their vertex group.
     paints: Mapping[str, Floats] = field(default_factory=dict)
-    # The pairs of vertices that are sewn together.
+    # (m, 2): the pairs of vertices that are sewn together.
     seams: IndexTable = field(default_factory=lambda: np.empty((0, 2), np.int32))
     release: int = 0  # It follows its animation for this many frames after the first.
-    # The edges of `triangles` that split quads.
+    # (m, 2): the edges of `triangles` that split quads.
     diagonals: IndexTable = field(default_factory=lambda: np.empty((0, 2), np.int32))
     # For a garment: its channel and those of the colliders that wear it, with their rig at rest.
     fitting: Mapping[tuple[str, str], Points] = field(default_factory=dict)
 
-    def probes(self) -> Iterator[Probe]:
+    def probes(self) -> Iterator[QualityProbe]:
         is_free = self.paints.get("pin_group", np.zeros(len(self.rest))) < 1.0
         yield MeshProbe(self.name, self.meets, self.rest, self.triangles, is_free, self.diagonals)

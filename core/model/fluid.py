@@ -1,4 +1,4 @@
-"""Liquids, grains and smoke, and their results."""
+"""The models of liquids, grains and smoke, and their results."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,78 +7,96 @@ from typing import NamedTuple
 from ..arrays import Array, Floats, IndexTable, Points, Points32, Table32, Triangles
 from ..geometry.normals import enclosed_volume
 from ..settings.fluid import GrainsSettings, LiquidSettings, SmokeSettings
-from .quality import Probe, Quality
+from .quality import Quality, QualityProbe
 from .scene import Body
 from .source import Sample
 
 
 @dataclass(frozen=True, eq=False)
 class Emitter:
+    """A mesh that adds material to a `Flow`, or takes it away."""
+
     name: str
-    rows: slice  # Its points among those of its flow.
-    triangles: Triangles  # Over its own points.
-    role: str = "START"  # Or "INFLOW" or "DRAIN".
-    velocity: tuple[float, float, float] = (0.0, 0.0, 0.0)
-    gives: tuple[float, float, float] = (1.0, 1.0, 0.0)  # Smoke's soot, heat and fuel.
+    rows: slice  # Where its vertices are in the flow's `rest`, and in the channel "cage".
+    triangles: Triangles  # They index its own vertices, from 0.
+    # "START" is filled on the first frame, "INFLOW" pours, and "DRAIN" removes what enters it.
+    # Smoke ignores the role, and comes from all its emitters all the time.
+    role: str = "START"
+    velocity: tuple[float, float, float] = (0.0, 0.0, 0.0)  # Of what it emits, in m/s.
+    emission: tuple[float, float, float] = (1.0, 1.0, 0.0)  # For smoke: its soot, heat and fuel.
 
 
 @dataclass(frozen=True, eq=False)
 class Flow(Body):
-    """Channels "cage": (n, 3), the points of all its emitters, and "flows": (emitters,)."""
+    """The base class of a liquid, a material of grains, or smoke, with all its emitters.
 
-    rest: Points  # On the first frame.
+    It reads these channels:
+        "cage": (n, 3), the world positions of all the emitters' vertices.
+        "flows": (emitters,), each emitter's Flow setting, which is 0 while it is shut.
+    """
+
+    rest: Points  # (n, 3): the emitters' vertices on the first frame.
     emitters: tuple[Emitter, ...]
-    meets: frozenset[str]  # The names of colliders,
-    floats: frozenset[str]  # and of the stage's rigid bodies that it pushes.
-    most_bytes: float
+    meets: frozenset[str]  # The names of the colliders that it meets.
+    coupled: frozenset[str]  # The names of the stage's rigid bodies that it meets and pushes.
+    max_bytes: float  # The simulation fails with a message if it would need more memory.
 
     can_loop = False
 
-    def probes(self) -> Iterator[Probe]:
+    def probes(self) -> Iterator[QualityProbe]:
         if all(each.role == "START" for each in self.emitters):
             yield _VolumeProbe(self.name)
 
 
 @dataclass(frozen=True, eq=False)
 class Liquid(Flow):
+    """A liquid, solved by FLIP or SPH. Its result is a `ParticleTrack` of its surface."""
+
     kind = "LIQUID"
     settings: LiquidSettings
 
 
 @dataclass(frozen=True, eq=False)
 class Grains(Flow):
+    """Sand or snow, solved by MPM, or beads, solved by DEM. The result is a `ParticleTrack`."""
+
     kind = "GRAINS"
     settings: GrainsSettings
 
 
 @dataclass(frozen=True, eq=False)
 class Smoke(Flow):
+    """Smoke and fire, solved on a grid. The result is a `VolumeTrack`."""
+
     kind = "SMOKE"
     settings: SmokeSettings
 
-    def probes(self) -> Iterator[Probe]:
+    def probes(self) -> Iterator[QualityProbe]:
         return iter(())
 
 
 class ParticleTrack(NamedTuple):
-    """Points in the world, or the surface round them. Their number changes from frame to frame."""
+    """The particles, or the surface mesh round them. The sizes change from frame to frame."""
 
-    points: Points
-    velocities: Points32
-    quads: IndexTable  # Empty for plain points.
-    drops: Table32  # (n, 7): the place and the velocity of spray and foam, and then 1 for foam.
+    points: Points  # (n, 3): the world positions of the particles, or of the mesh's vertices.
+    velocities: Points32  # (n, 3), in m/s.
+    quads: IndexTable  # (m, 4): the mesh's faces. It is empty for plain particles.
+    drops: Table32  # (k, 7): each whitewater point's position, its velocity, and 1 if it is foam.
 
 
 class VolumeTrack(NamedTuple):
-    """Blocks of 4 x 4 x 4 cells."""
+    """A sparse volume, in blocks of 4 x 4 x 4 cells."""
 
-    blocks: IndexTable  # Their coordinates.
+    blocks: IndexTable  # (blocks, 3): their coordinates, in blocks.
     values: Array  # (blocks, 4, 4, 4, 3): density, heat and flame.
-    placement: Floats  # The low corner of block (0, 0, 0) in the world, and then a cell's size.
+    placement: Floats  # (4,): the low corner of block (0, 0, 0), and a cell's size, in metres.
 
 
-class _VolumeProbe(Probe):
-    """It measures no penetration, since a closed collider may be the tank."""
+class _VolumeProbe(QualityProbe):
+    """It compares the surface's volume with that on the first frame.
+
+    It measures no penetration, since a closed collider may be the tank that holds the particles.
+    """
 
     def __init__(self, name: str) -> None:
         super().__init__([name], frozenset())
@@ -89,4 +107,4 @@ class _VolumeProbe(Probe):
             triangles = track.quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
             volume = enclosed_volume(track.points, triangles)
             self._first_volume = self._first_volume or volume
-            quality.add_volume(volume / self._first_volume)
+            quality.record_volume(volume / self._first_volume)

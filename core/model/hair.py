@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Array, Indices, Points, Triangles
 from ..geometry.polyline import lengths_of
 from ..settings.hair import HairSettings
-from .quality import Probe, Quality
+from .quality import Quality, QualityProbe
 from .scene import Body
 from .source import Channel, Sample
 
@@ -19,10 +19,10 @@ class Hair(Body):
     """Its roots follow the channel "surface" of `scalp_name`: a collider, or the groom itself."""
 
     kind = "HAIR"
-    points: Points  # The groom on the first frame, strand after strand, from root to tip.
+    points: Points  # (n, 3): the groom on the first frame, strand after strand, root to tip.
     starts: Indices  # The index of each strand's first point, and then the number of points.
     scalp_name: str
-    scalp: Points  # Its vertices on the first frame, in world space.
+    scalp: Points  # (m, 3): the scalp's vertices on the first frame.
     scalp_triangles: Triangles
     settings: HairSettings
     meets: frozenset[str]  # The names of the colliders and the other bodies that it collides with.
@@ -32,17 +32,17 @@ class Hair(Body):
     def lead(self) -> Channel:
         return self.scalp_name, "surface"
 
-    def probes(self) -> Iterator[Probe]:
+    def probes(self) -> Iterator[QualityProbe]:
         yield _HairProbe(self)
 
 
 class HairTrack(NamedTuple):
     """The world position of each point of the groom."""
 
-    points: Points
+    points: Points  # (n, 3)
 
 
-class _HairProbe(Probe):
+class _HairProbe(QualityProbe):
     """It measures how far the segments stretch, and gives the points that are not roots."""
 
     def __init__(self, hair: Hair) -> None:
@@ -53,5 +53,5 @@ class _HairProbe(Probe):
         is_segment = self._rest > 0.0
         is_segment[self._roots[1:] - 1] = False
         ratios = lengths_of(track.points)[is_segment] / self._rest[is_segment]
-        quality.worsen("stretch", ratios.max(initial=1.0) - 1.0)
+        quality.record("stretch", ratios.max(initial=1.0) - 1.0)
         return np.delete(track.points, self._roots, axis=0)

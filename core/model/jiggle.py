@@ -1,4 +1,4 @@
-"""A rig with jiggle bones."""
+"""The model of a rig with jiggle bones."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Floats, Indices
 from ..settings.jiggle import BoneSettings
-from .quality import BonesProbe, Probe
+from .quality import BonesProbe, QualityProbe
 from .scene import Body
 
 
@@ -15,19 +15,21 @@ from .scene import Body
 class Rig(Body):
     """Chains of jiggle bones. A bone that is not enabled rides rigidly between ones that are.
 
-    Channels "bones": (n, 4, 3) world transforms, each bone along its y axis, and "blend": (n,).
+    It reads these channels:
+        "bones": (n, 4, 3), the animated world transforms. Each bone lies along its y axis.
+        "blend": (n,), how much of each bone's swing is shown, from 0 to 1.
     """
 
     kind = "JIGGLE"
-    parents: Indices  # -1 for a chain's root. Depth first, so each chain is one run of bones.
-    lengths: Floats  # In units of the bone's own y axis.
+    # (n,): each bone's parent, or -1 for a chain's root. The bones are in depth-first order, so
+    # those of one chain are consecutive.
+    parents: Indices
+    lengths: Floats  # (n,), in units of each bone's own y axis.
     bones: tuple[BoneSettings, ...]
-    colliders: tuple[frozenset[str], ...]  # The names of those that each bone meets.
+    colliders: tuple[frozenset[str], ...]  # For each bone, the names of the colliders it meets.
 
     lead_channel = "bones"
 
-    def probes(self) -> Iterator[Probe]:
-        tails = self.lengths[:, None] * (0.0, 1.0, 0.0)
-        yield BonesProbe(
-            self.name, frozenset().union(*self.colliders), np.arange(len(tails)), tails
-        )
+    def probes(self) -> Iterator[QualityProbe]:
+        tails, meets = self.lengths[:, None] * (0.0, 1.0, 0.0), frozenset().union(*self.colliders)
+        yield BonesProbe(self.name, meets, np.arange(len(tails)), tails)

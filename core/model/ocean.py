@@ -1,4 +1,4 @@
-"""An ocean."""
+"""The model of an ocean: a level grid whose vertices are displaced by wind waves."""
 
 from dataclasses import dataclass
 
@@ -9,10 +9,10 @@ from .scene import Body
 
 @dataclass(frozen=True, eq=False)
 class Ocean(Body):
-    """Channel "cage": (n, 3) world positions. The box round `rest` is its tile."""
+    """It reads the channel "cage": (n, 3) world positions, whose mean height is the sea level."""
 
     kind = "OCEAN"
-    rest: Points
+    rest: Points  # (n, 3): its vertices. Their extent along x and y is one tile of the waves.
     settings: OceanSettings
-    floats: frozenset[str] = frozenset()
-    period: float = 0.0  # After which it repeats, or 0.
+    coupled: frozenset[str] = frozenset()  # The names of the rigid bodies that float on it.
+    period: float = 0.0  # The time, in seconds, after which it must repeat, or 0 if it need not.

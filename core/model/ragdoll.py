@@ -1,4 +1,4 @@
-"""A ragdoll, and the hits that it takes."""
+"""The model of a ragdoll, and of the hits that it takes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,13 +7,13 @@ import numpy as np
 
 from ..arrays import Indices, Table, Transforms
 from ..settings.ragdoll import PartSettings, RagdollSettings
-from .quality import BonesProbe, Probe
+from .quality import BonesProbe, QualityProbe
 from .scene import Body, Explosion
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """A bone of a ragdoll."""
+    """One bone of a ragdoll, with the capsules that are its collision shape."""
 
     settings: PartSettings
     capsules: Table  # (n, 7) in the bone's own space: both ends, then the radius.
@@ -21,37 +21,49 @@ class Part:
 
 @dataclass(frozen=True)
 class Hit:
-    frame: int  # From the first.
-    bone: int
-    impulse: tuple[float, float, float]
+    """An impulse on one bone, on one frame."""
+
+    frame: int  # It is counted from the first frame, which is 0.
+    bone: int  # An index into the ragdoll's `parts`.
+    impulse: tuple[float, float, float]  # In N·s, along the world's axes.
 
 
 @dataclass(frozen=True, eq=False)
 class Ragdoll(Body):
-    """Channels "bones": (n, 4, 3) world transforms, "placement": (4, 3), the armature's,
-    "strength" and "grip": (n,), and "blend" and "balance": (1,).
+    """A rig whose n bones fall as jointed rigid bodies.
 
-    Where a grip is not zero it also needs "pins": (n, 3), the places that hold the bones.
+    It reads these channels:
+        "bones": (n, 4, 3), the animated world transforms.
+        "placement": (4, 3), the armature's world transform.
+        "strength": (n,), the strength of the muscle at each bone's joint.
+        "blend": (1,), how far the result is blended back to the animation.
+        "balance": (1,), how far strong muscles also hold the hips up.
+        "grip": (n,), how firmly each bone is pinned, which is 0 for a free one.
+        "pins": (n, 3), the world positions that the bones are pinned to.
+
+    The last two are needed only if a bone is pinned.
     """
 
     kind = "RAGDOLL"
-    parents: Indices  # In any order. -1 for the hips, and for a root that follows them.
-    hips: int
-    rests: Transforms  # In the armature's space.
-    parts: tuple[Part, ...]
+    # (n,): each bone's parent, which may come before or after it. It is -1 for the hips, and for a
+    # root bone that follows them.
+    parents: Indices
+    hips: int  # The index of the bone that is the root of the simulated body.
+    rests: Transforms  # (n, 4, 3): the rest pose, in the armature's space.
+    parts: tuple[Part, ...]  # One for each bone.
     settings: RagdollSettings
-    meets: frozenset[str]  # The names of colliders and of other ragdolls.
-    release: int = 0  # In frames from the first.
+    meets: frozenset[str]  # The names of the colliders, ragdolls and rigid bodies that it meets.
+    release: int = 0  # It follows its animation for this many frames after the first.
     hits: tuple[Hit, ...] = ()
     explosions: tuple[Explosion, ...] = ()
-    is_limp: bool = False  # A promise that its strength and blend stay 0.
+    is_limp: bool = False  # A promise that its strength and blend stay 0, so they are not read.
 
     lead_channel = "bones"
 
     def has_event_within(self, frames: int) -> bool:
         return super().has_event_within(frames) or bool(self.hits or self.explosions)
 
-    def probes(self) -> Iterator[Probe]:
+    def probes(self) -> Iterator[QualityProbe]:
         counts = [2 * len(part.capsules) for part in self.parts]
         ends = np.concatenate([part.capsules[:, :6].reshape(-1, 3) for part in self.parts])
         yield BonesProbe(self.name, self.meets, np.repeat(np.arange(len(counts)), counts), ends)

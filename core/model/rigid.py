@@ -1,53 +1,51 @@
-"""Rigid bodies with their joints, and their result."""
+"""The model of rigid bodies and their joints, and their result."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..arrays import (
-    Array,
-    Points,
-    Transforms,
-    Triangles,
-)
+from ..arrays import Array, Points, Transforms, Triangles
 from ..geometry.hull import Hull
 from ..settings.rigid import JointSettings, RigidSettings
-from .quality import Probe, Quality
+from .quality import Quality, QualityProbe
 from .scene import Body, Explosion
 from .source import Sample
 
 
 @dataclass(frozen=True, eq=False)
 class Form:
-    """A mesh at its true size. The bodies that share one share their shape."""
+    """A rigid body's mesh. Bodies that have the same form use one collision shape."""
 
     name: str
-    points: Points
+    points: Points  # (n, 3), in the body's own space, with the object's scale applied.
     triangles: Triangles
 
 
-Decompose = Callable[[Form, int], list[Hull]]  # Into at most so many convex pieces.
+# A function that splits a form into at most the given number of convex pieces.
+Decompose = Callable[[Form, int], list[Hull]]
 
 
 @dataclass(frozen=True, eq=False)
 class Rigid:
-    """Without a form, it is only something to hold on to, and is never released."""
+    """One rigid body. Without a form it is only an anchor for joints, and is never released."""
 
     name: str
     form: Form | None
-    frame: Array  # (4, 3), without scale: from its form to the world, on the first frame.
+    frame: Array  # (4, 3): its world transform on the first frame, without scale.
     settings: RigidSettings
     meets: frozenset[str] | None = None  # The names of what it meets, or None for everything.
-    release: int = 0  # In frames from the first.
-    is_animated: bool = False
+    release: int = 0  # It follows its animation for this many frames after the first.
+    is_animated: bool = False  # Whether it has a row in the channel "frames".
 
 
 @dataclass(frozen=True, eq=False)
 class Joint:
+    """A constraint between two rigid bodies, such as a hinge."""
+
     name: str
-    bodies: tuple[int, int]
-    frame: Array  # (4, 3), without scale, on the first frame.
+    bodies: tuple[int, int]  # Indices into `Rigids.members`.
+    frame: Array  # (4, 3): its world transform on the first frame, without scale. Its axis is z.
     settings: JointSettings
 
 
@@ -55,8 +53,10 @@ class Joint:
 class Rigids(Body):
     """All the rigid bodies of a stage.
 
-    Channels "frames": (n, 4, 3) for those that are animated, and "motors": (joints, 2), the speed
-    and the greatest force of each.
+    It reads these channels:
+        "frames": (n, 4, 3), the world transforms of the members that are animated, without scale.
+        "motors": (joints, 2), each motor's speed and its greatest force. They are in m/s and N for
+            a slider, and otherwise in rad/s and N·m.
     """
 
     kind = "RIGID"
@@ -73,27 +73,28 @@ class Rigids(Body):
     def solid_names(self) -> list[str]:
         return [each.name for each in self.members if each.form]
 
-    def probes(self) -> Iterator[Probe]:
+    def probes(self) -> Iterator[QualityProbe]:
         solids, alike = [each for each in self.members if each.form], defaultdict(list)
         for row, member in enumerate(solids):
             alike[member.form, member.meets].append(row)
         for (form, meets), rows in alike.items():
             assert form
-            yield _FormProbe([solids[row].name for row in rows], meets, form.points, rows)
+            yield _RigidProbe([solids[row].name for row in rows], meets, form.points, rows)
 
 
 class RigidTrack(NamedTuple):
-    """The frame of each rigid body that has a form: from that form to the world."""
+    """The world transform of each rigid body that has a form, in the order of the members."""
 
-    frames: Transforms
+    frames: Transforms  # (n, 4, 3), without scale.
 
 
-class _FormProbe(Probe):
-    """All the bodies that share a form and meet the same colliders."""
+class _RigidProbe(QualityProbe):
+    """It measures the vertices of all the bodies that have one form and meet the same colliders."""
 
     def __init__(
         self, names: list[str], meets: frozenset[str] | None, points: Points, rows: list[int]
     ) -> None:
+        """points: the form's vertices. rows: where the bodies are in the track."""
         super().__init__(names, meets)
         self._points, self._rows = points, rows
 

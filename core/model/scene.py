@@ -1,7 +1,8 @@
 """What is simulated: rest geometry and settings, as arrays, with no trace of Blender.
 
+A `Scene` is a sequence of stages, and a `Stage` holds bodies, colliders and force fields.
 Everything that changes with time comes from a `Source`, a frame at a time, in named channels.
-Each class lists the channels that it needs, under its own `name`.
+Each class lists the channels that it reads, which are found under its own `name`.
 """
 
 from collections.abc import Iterator
@@ -14,23 +15,29 @@ from ..arrays import Points, Triangles
 from ..geometry.normals import unit_rows
 from ..settings.collider import ColliderSettings
 from ..settings.timing import EARTH_GRAVITY
-from .quality import Probe
+from .quality import QualityProbe
 from .source import Channel
 
 
 @dataclass(frozen=True, eq=False)
 class Collider:
-    """Channel "surface": (n, 3) world positions."""
+    """An animated mesh that bodies collide with, and cannot push.
+
+    It reads the channel "surface": the (n, 3) world positions of its vertices.
+    """
 
     name: str
-    rest: Points
+    rest: Points  # (n, 3): its vertices on the first frame.
     triangles: Triangles
     settings: ColliderSettings
 
 
 @dataclass(frozen=True)
 class Falloff:
-    """A field is whole up to `near`, fades as (1 + d - near) ** -power, and ends at `far`."""
+    """How a force field weakens with a distance d, in metres, or with an angle, in degrees.
+
+    The field is whole up to `near`, fades as (1 + d - near) ** -power, and is zero beyond `far`.
+    """
 
     near: float = 0.0
     far: float = float("inf")
@@ -39,32 +46,35 @@ class Falloff:
 
 @dataclass(frozen=True)
 class ForceField:
-    """Channels "placement": (4, 3), blowing along its z axis, and "strength": (1,)."""
+    """A wind, turbulence, radial force or vortex. By default it blows along its own z axis.
+
+    It reads the channels "placement", its (4, 3) world transform, and "strength", of shape (1,).
+    Each body has a Wind setting, which turns that strength into an acceleration or an air speed.
+    """
 
     name: str
-    turbulent: bool = False
-    size: float = 1.0  # Of an eddy.
-    noise: float = 0.0  # How far the strength wanders.
-    seed: int = 0
-    side: int = 0  # 1 or -1 to act only on that side of the field's xy plane.
-    # Falloffs by distance from the centre, along the axis and from the axis, and by the angle
-    # from the axis in degrees.
-    radial: Falloff = Falloff()
-    axial: Falloff = Falloff()
-    lateral: Falloff = Falloff()
-    angular: Falloff = Falloff()
-    outward: bool = False  # It blows away from its centre,
-    swirling: bool = False  # or round its axis.
+    turbulent: bool = False  # Whether it blows in random eddies.
+    size: float = 1.0  # The size of an eddy, in metres.
+    noise: float = 0.0  # The amplitude of the gusts that are added to its strength.
+    seed: int = 0  # It selects the gusts and eddies.
+    side: int = 0  # 1 or -1 to act only on that side of the field's xy plane, or 0 for both.
+    radial: Falloff = Falloff()  # With the distance from its centre.
+    axial: Falloff = Falloff()  # With the distance along its z axis.
+    lateral: Falloff = Falloff()  # With the distance from its z axis.
+    angular: Falloff = Falloff()  # With the angle from its z axis.
+    outward: bool = False  # Whether it blows away from its centre.
+    swirling: bool = False  # Whether it blows round its z axis.
 
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """Something that a solver moves."""
+    """The base class of everything that a solver moves."""
 
-    kind: ClassVar[str]
+    kind: ClassVar[str]  # Its key in the table of kinds, which names its solver.
+    # The channel that holds its main animation. A "cage" is a mesh's animated vertices.
     lead_channel: ClassVar[str] = "cage"
-    can_loop: ClassVar[bool] = True
-    name: str
+    can_loop: ClassVar[bool] = True  # Whether its result can be blended into a loop.
+    name: str  # It is unique in the scene, and is the key of the body's channels and its track.
 
     @property
     def lead(self) -> Channel:
@@ -72,28 +82,30 @@ class Body:
         return self.name, self.lead_channel
 
     def has_event_within(self, frames: int) -> bool:
-        """Whether something happens to it only once, such as a late release, so it cannot loop."""
+        """Whether a one-off event, such as a late release, keeps so many frames from looping."""
         return 0 < getattr(self, "release", 0) <= frames
 
     def solid_names(self) -> list[str]:
-        """The parts of it that other bodies of its stage can push."""
+        """The names of its rigid parts, which other bodies of its stage can push."""
         return []
 
-    def probes(self) -> Iterator[Probe]:
-        """What measures the quality of its result."""
+    def probes(self) -> Iterator[QualityProbe]:
+        """The probes that measure the quality of its result."""
         return iter(())
 
 
 @dataclass(frozen=True)
 class Explosion:
-    frame: int
-    centre: tuple[float, float, float]
-    speed: float
-    radius: float
+    """A blast that throws bodies away from its centre, on one frame."""
 
-    def kicks(self, places: Points) -> Points:
-        """The velocity that it adds at each."""
-        arms = places - self.centre
+    frame: int  # It is counted from the first frame, which is 0.
+    centre: tuple[float, float, float]
+    speed: float  # The speed, in m/s, that it adds within its radius.
+    radius: float  # In metres. Beyond it, that speed falls with the square of the distance.
+
+    def kicks(self, points: Points) -> Points:
+        """The (n, 3) velocities, in m/s, that it adds at these (n, 3) positions."""
+        arms = points - self.centre
         distances = np.maximum(np.linalg.norm(arms, axis=1, keepdims=True), max(self.radius, 1e-30))
         return unit_rows(arms) * self.speed * (self.radius / distances) ** 2
 
@@ -109,11 +121,14 @@ class Stage:
 
 @dataclass(frozen=True)
 class Scene:
-    stages: tuple[Stage, ...]  # Each sees the results of those before it.
+    """The whole input of a simulation, apart from its animation."""
+
+    stages: tuple[Stage, ...]  # Each stage sees the results of those before it.
     frame_count: int
     frame_time: float  # Simulated seconds from one frame to the next.
-    preroll: float = 0.0
-    gravity: tuple[float, float, float] = EARTH_GRAVITY
-    quality: str = "NORMAL"
-    loop: bool = False
-    travel: tuple[float, float, float] = (0.0, 0.0, 0.0)  # Of the whole scene, through the air.
+    preroll: float = 0.0  # Simulated seconds for settling on the first pose, before frame 0.
+    gravity: tuple[float, float, float] = EARTH_GRAVITY  # In m/s².
+    quality: str = "NORMAL"  # Or "DRAFT" or "FINAL". It scales the number of substeps.
+    loop: bool = False  # Whether the last frame must show the same state as the first.
+    # The whole scene's velocity through the air, in m/s, for an animation that runs on the spot.
+    travel: tuple[float, float, float] = (0.0, 0.0, 0.0)

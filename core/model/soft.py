@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..arrays import Floats, Points, Triangles
 from ..settings.soft import SoftSettings
-from .quality import MeshProbe, Probe
+from .quality import MeshProbe, QualityProbe
 from .scene import Body
 
 
@@ -14,7 +14,7 @@ class Soft(Body):
     """It reads the channel "cage": the (n, 3) world positions of its animated vertices."""
 
     kind = "SOFT"
-    rest: Points  # Its pose on the frame of its release.
+    rest: Points  # (n, 3): its pose on the frame of its release.
     triangles: Triangles
     settings: SoftSettings
     pins: Floats  # (n,): from 0 for a free vertex to 1 for one that follows the animation exactly.
@@ -22,5 +22,5 @@ class Soft(Body):
     meets: frozenset[str]  # The names of the colliders and the other bodies that it collides with.
     release: int = 0  # It follows its animation for this many frames after the first.
 
-    def probes(self) -> Iterator[Probe]:
+    def probes(self) -> Iterator[QualityProbe]:
         yield MeshProbe(self.name, self.meets, self.rest, self.triangles, self.pins < 1.0)

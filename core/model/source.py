@@ -10,19 +10,23 @@ from ..arrays import Array
 from ..numerics.cubic import bezier_controls, extrapolated_value
 from .tracks import Tracks
 
-Channel = tuple[str, str]  # The owner's name, then the channel's.
-Sample = Mapping[Channel, Array]
+Channel = tuple[str, str]  # The name of a body, collider or field, and then the channel's own.
+Sample = Mapping[Channel, Array]  # The values of all of a stage's channels on one frame.
 
-# The channels that root motion carries along. The rest are plain values.
+# The channels of positions and of transforms, which a loop's root motion carries along. All other
+# channels are plain values.
 POINT_CHANNELS = frozenset({"cage", "surface", "ends", "pins", "linear", "dual"})
 TRANSFORM_CHANNELS = frozenset({"bones", "frames", "poses", "placement", "rig placement"})
 
 
 class Source(Protocol):
+    """The animation of a scene, which is read one frame at a time."""
+
     def read(self, stage: int, frame: int, earlier: Tracks) -> Sample:
         """The channels of a stage on a frame, given the earlier stages' results on that frame.
 
-        Each stage reads each frame once, in order. The arrays are kept, and must not be reused.
+        Each stage reads each frame once, in order. The caller keeps the arrays, so a source must
+        not write to them again.
         """
 
 
@@ -37,7 +41,7 @@ class ArraySource:
 
 
 class SampleSource:
-    """Animation that has been read already."""
+    """Animation that has been read already, as a sample for each frame."""
 
     def __init__(self, samples: Sequence[Sample]) -> None:
         self._samples = samples
@@ -47,18 +51,17 @@ class SampleSource:
 
 
 class Span:
-    """The animation from one frame to the next."""
+    """The animation from one frame to the next, as a cubic through the frames round them."""
 
     def __init__(self, samples: Sequence[Sample], first: int, time: float, duration: float) -> None:
-        """`samples` are neighbouring frames, and the span begins at the one numbered `first`."""
-        self._samples = samples
-        self._first = first
+        """samples: consecutive frames. first: the index among them at which the span begins."""
+        self._samples, self._first = samples, first
         self.start = samples[first]
         self.end = samples[min(first + 1, len(samples) - 1)]
-        self.after = samples[min(first + 2, len(samples) - 1)]
-        self.onward = samples[first:]
-        self.time = time
-        self.duration = duration
+        self.after = samples[min(first + 2, len(samples) - 1)]  # The frame that follows `end`.
+        self.onward = samples[first:]  # All the frames that are known, from `start` on.
+        self.time = time  # At its start, in seconds from frame 0. It is negative in the pre-roll.
+        self.duration = duration  # In seconds.
 
     def curve(self, channel: Channel, out: Array | None = None) -> Array:
         """The channel's four Bezier control values, along a new first axis."""
@@ -72,8 +75,8 @@ class Span:
         return controls
 
     def converted(self, convert: Callable[[Sample], Sample]) -> "Span":
-        samples = [convert(sample) for sample in self._samples]
-        return Span(samples, self._first, self.time, self.duration)
+        """The same span, with a function applied to each of its samples."""
+        return Span(list(map(convert, self._samples)), self._first, self.time, self.duration)
 
     def held(self, time: float, duration: float) -> "Span":
         """A span that stands still on this one's first pose."""
@@ -81,17 +84,18 @@ class Span:
 
 
 class Window:
-    """Turns samples into spans, keeping only the four frames that a cubic needs."""
+    """A sliding window that turns samples into spans. It keeps the four that a cubic needs."""
 
     def __init__(self, frame_count: int, frame_time: float) -> None:
-        self._frame_count = frame_count
-        self._frame_time = frame_time
+        self._frame_count, self._frame_time = frame_count, frame_time
         self._samples: deque[Sample] = deque(maxlen=4)
-        self._pushed = 0
-        self._next_span = 0
+        self._pushed = self._next_span = 0
 
     def push(self, sample: Sample) -> Iterator[Span]:
-        """The spans that this sample completes. A range of one frame has one, which is still."""
+        """Take the next frame's sample, and yield the spans that it completes.
+
+        A scene of a single frame has one span, in which nothing moves.
+        """
         self._samples.append(sample)
         self._pushed += 1
         if self._pushed == self._frame_count:

@@ -9,17 +9,16 @@ SMOKE_BYTES_A_CELL = 420
 
 
 class MethodFacts(NamedTuple):
-    solver: str  # "module:class" under solvers/fluid.
     pitch: float  # From one particle to the next, in Spacings.
     bytes: int  # For each particle, at the peak.
 
 
 METHODS = {
-    "FLIP": MethodFacts("flip:Flip", 0.5, 400),
-    "SPH": MethodFacts("sph:Sph", 0.5, 1100),
-    "SAND": MethodFacts("mpm:Mpm", 0.5, 450),
-    "SNOW": MethodFacts("mpm:Mpm", 0.5, 450),
-    "BEADS": MethodFacts("beads:Beads", 1.05, 1200),
+    "FLIP": MethodFacts(0.5, 400),
+    "SPH": MethodFacts(0.5, 1100),
+    "SAND": MethodFacts(0.5, 450),
+    "SNOW": MethodFacts(0.5, 450),
+    "BEADS": MethodFacts(1.05, 1200),
 }
 
 

@@ -1,7 +1,8 @@
-"""Going on with a simulation that was killed, to the same result.
+"""Resuming a simulation that was killed, with the same result to the last bit.
 
-Each stage keeps the frames that it has put out, and now and then a snapshot of its solvers. Run
-again, it starts as ever, hands out the kept frames without stepping, and restores the snapshot.
+Each stage writes the frames that it has put out to files, and now and then a snapshot of its
+solvers. When it runs again, it builds and launches the solvers as usual, replays the written frames
+without stepping, and then restores the snapshot.
 """
 
 import time
@@ -14,32 +15,36 @@ from ..errors import BakeError
 from ..jit import source_digest
 from ..model.scene import Scene
 from ..model.source import Span
-from .simulation import Outcome, StageSolvers
+from .simulation import StageResult, StageSolvers
 
-_MOST_PENDING_BYTES = 64 << 20
-_USUAL_SECONDS = 0.5  # A checkpoint that takes longer to write comes that much more seldom.
+_MAX_PENDING_BYTES = 64 << 20  # Frames are written out once this many bytes of them are in memory.
+# In seconds. If a checkpoint takes longer to write, the interval grows in proportion.
+_WRITE_BUDGET = 0.5
 
 
 class _Checkpoint(NamedTuple):
-    key: str
-    steps: int  # Those of the pre-roll too.
-    seconds: float
-    chunks: list[str]  # The files that hold the frames so far.
-    snapshot: Any
+    key: str  # That of the `Checkpoints` that wrote it.
+    steps: int  # How many steps had been taken, with those of the pre-roll.
+    seconds: float  # The real time that they took.
+    chunks: list[str]  # The names of the files that hold the frames so far.
+    snapshot: Any  # From `StageSolvers.snapshot`.
 
 
 class Checkpoints:
+    """The checkpoints of one simulation, in one folder. Give its `solvers` to `simulate`."""
+
     def __init__(self, folder: Path, key: str, interval: float) -> None:
-        """key: of all that the simulation depends on. interval: in seconds, or 0 to keep none."""
+        """key: a hash of the simulation's inputs. interval: in real seconds, or 0 to write none."""
         self.folder, self.key, self.interval = folder, f"{key} {source_digest()}", interval
-        self.trouble = ""  # Why no more are kept. That never stops the simulation.
-        self.stages: list[KeptStage] = []
+        self.trouble = ""  # Why writing has failed, if it has. That never stops the simulation.
+        self.stages: list[CheckpointedStage] = []
 
     def solvers(self, scene: Scene, index: int) -> StageSolvers:
-        self.stages.append(KeptStage(scene, index, self))
+        self.stages.append(CheckpointedStage(scene, index, self))
         return self.stages[-1]
 
     def write(self, name: str, value: Any) -> None:
+        """Write one file atomically. After the first failure, nothing more is written."""
         if self.trouble:
             return
         try:
@@ -52,67 +57,73 @@ class Checkpoints:
             self.trouble = repr(error)
 
 
-class KeptStage(StageSolvers):
+class CheckpointedStage(StageSolvers):
+    """A stage that resumes from its last checkpoint, and writes new ones.
+
+    `skipped_steps` is how many steps that checkpoint spared. `seconds` is the real time spent in
+    its solvers, with that of earlier runs.
+    """
+
     def __init__(self, scene: Scene, index: int, checkpoints: Checkpoints) -> None:
         started = time.monotonic()
         super().__init__(scene, index)
         self.index, self._checkpoints = index, checkpoints
         self._due = started + checkpoints.interval
         self._steps = self._pending_bytes = 0
-        self._pending: list[Outcome] = []
-        self._ahead = self._last_checkpoint()
-        self.skipped_steps = self._ahead.steps if self._ahead else 0
-        self.seconds = self._ahead.seconds if self._ahead else time.monotonic() - started
-        self._chunks = list(self._ahead.chunks) if self._ahead else []
-        self._kept = self._frames_in(list(self._chunks))
+        self._pending: list[StageResult] = []  # The frames that have not been written yet.
+        self._resumed = self._read_checkpoint()  # It becomes None once its snapshot is restored.
+        self.skipped_steps = self._resumed.steps if self._resumed else 0
+        self.seconds = self._resumed.seconds if self._resumed else time.monotonic() - started
+        self._chunks = list(self._resumed.chunks) if self._resumed else []
+        self._replayed = self._read_frames(list(self._chunks))
 
     def launch(self, span: Span) -> None:
         started = time.monotonic()
         super().launch(span)
-        self.seconds += 0.0 if self._ahead else time.monotonic() - started
+        self.seconds += 0.0 if self._resumed else time.monotonic() - started
 
     def step(self, span: Span) -> None:
         self._steps += 1
         if self._steps <= self.skipped_steps:
             self._context.move(span)
             return
-        if self._ahead:
-            self.restore(self._ahead.snapshot)
-            self._ahead = None
+        if self._resumed:
+            self.restore(self._resumed.snapshot)
+            self._resumed = None
         elif self._checkpoints.interval and time.monotonic() > self._due and self._steps > 1:
-            self._keep_checkpoint()
+            self._write_checkpoint()
         started = time.monotonic()
         super().step(span)
         self.seconds += time.monotonic() - started
 
-    def outcome(self) -> Outcome:
-        if self._ahead:
-            return next(self._kept)
-        outcome = super().outcome()
+    def result(self) -> StageResult:
+        if self._resumed:
+            return next(self._replayed)
+        result = super().result()
         if self._checkpoints.interval:
-            self._pending.append(outcome)
-            self._pending_bytes += sum(part.nbytes for each in outcome[0].values() for part in each)
-            if self._pending_bytes > _MOST_PENDING_BYTES:
-                self._keep_frames()
-        return outcome
+            self._pending.append(result)
+            self._pending_bytes += sum(part.nbytes for each in result[0].values() for part in each)
+            if self._pending_bytes > _MAX_PENDING_BYTES:
+                self._write_frames()
+        return result
 
-    def _keep_frames(self) -> None:
+    def _write_frames(self) -> None:
         if self._pending:
-            # Named for its content, so that a second process at the same work does no harm.
+            # The name follows from the content, so a second process at the same work does no harm.
             self._chunks.append(f"frames-{self.index}-{self._steps}-{len(self._pending)}.zip")
             self._checkpoints.write(self._chunks[-1], (self._checkpoints.key, self._pending))
         self._pending, self._pending_bytes = [], 0
 
-    def _keep_checkpoint(self) -> None:
+    def _write_checkpoint(self) -> None:
         started, owner = time.monotonic(), self._checkpoints
-        self._keep_frames()
+        self._write_frames()
         state = _Checkpoint(owner.key, self._steps - 1, self.seconds, self._chunks, self.snapshot())
         owner.write(f"stage-{self.index}.zip", state)
         now = time.monotonic()
-        self._due = now + owner.interval * max((now - started) / _USUAL_SECONDS, 1.0)
+        self._due = now + owner.interval * max((now - started) / _WRITE_BUDGET, 1.0)
 
-    def _last_checkpoint(self) -> _Checkpoint | None:
-        """None unless all of it is whole, and of this very simulation."""
+    def _read_checkpoint(self) -> _Checkpoint | None:
+        """The last checkpoint, if all its files are undamaged and belong to this simulation."""
         owner = self._checkpoints
         try:
             found = storage.read(owner.folder / f"stage-{self.index}.zip")
@@ -123,6 +134,6 @@ class KeptStage(StageSolvers):
             pass
         return None
 
-    def _frames_in(self, chunks: list[str]) -> Iterator[Outcome]:
+    def _read_frames(self, chunks: list[str]) -> Iterator[StageResult]:
         for name in chunks:
             yield from storage.read(self._checkpoints.folder / name)[1]

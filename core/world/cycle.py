@@ -1,4 +1,8 @@
-"""One cycle of an animation, played again and again, with its root motion."""
+"""One cycle of an animation, played again and again, with its root motion.
+
+A channel's root motion is the rigid transform that takes its first frame to its last, such as one
+stride of a walk. A lap is one pass through the cycle.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,58 +16,63 @@ from ..model.scene import Body, Stage
 from ..model.source import POINT_CHANNELS, TRANSFORM_CHANNELS, Channel, Sample
 from ..model.tracks import Note, Tracks
 
-STILL = np.eye(4, 3)
-# As shares of a channel's size. The second still counts as a loop, if nothing does better.
+IDENTITY = np.eye(4, 3)  # The root motion of a channel that stays in place.
+# How far a channel may end from where it began, as fractions of its size. The second, looser one is
+# tried only if no root motion meets the first.
 _TOLERANCES = (1e-4, 1e-2)
-_LEAST_SIZE = 0.05  # Of a lone point or transform, in metres.
-_HELD_BY = {"ends": "pins", "pins": "grip"}  # Only the places that hold something matter.
+_MIN_SIZE = 0.05  # In metres. It stands in for the size of a single point or transform.
+# For each channel of pin positions, the channel that says which are in use. Only those must repeat.
+_PIN_WEIGHTS = {"ends": "pins", "pins": "grip"}
 
 
 class Cycle:
-    """A `Source` without end. Each channel has a move: the rigid motion of one cycle."""
+    """A `Source` without end. `length` is the number of frames in one lap."""
 
     def __init__(self, samples: Sequence[Sample]) -> None:
+        """samples: one for each frame. The last should repeat the first."""
         self._samples, self.length = samples, len(samples) - 1
-        self._moves: dict[Channel, Array] = {}
-        self._open: list[str] = []
-        # Largest first: a few points cannot tell a turn from a shift, so they take what is known.
+        self._root_motions: dict[Channel, Array] = {}
+        self._unclosed: list[str] = []  # The owners of the channels that do not repeat.
+        # The largest channels come first. A few points cannot tell a rotation from a translation,
+        # so small channels try the motions that have been found already.
         for channel in sorted(samples[0], key=lambda each: (-samples[0][each].size, each)):
-            if (move := self._move_of(channel)) is None:
-                self._open.append(channel[0])
-            elif move is not STILL:
-                self._moves[channel] = move
+            if (motion := self._fit_root_motion(channel)) is None:
+                self._unclosed.append(channel[0])
+            elif motion is not IDENTITY:
+                self._root_motions[channel] = motion
 
     def read(self, stage: int, frame: int, earlier: Tracks) -> Sample:
         laps, phase = divmod(frame, self.length)
         sample = dict(self._samples[phase])
-        for channel, move in self._moves.items() if laps else ():
-            values, whole = sample[channel], repeated(move, laps)
+        for channel, motion in self._root_motions.items() if laps else ():
+            values, total = sample[channel], repeated(motion, laps)
             if channel[1] in TRANSFORM_CHANNELS:
-                sample[channel] = compose(whole, values)
+                sample[channel] = compose(total, values)
             else:
-                sample[channel] = transform_points(whole, values.reshape(-1, 3)).reshape(
-                    values.shape
-                )
+                points = transform_points(total, values.reshape(-1, 3))
+                sample[channel] = points.reshape(values.shape)
         return sample
 
-    def move_of(self, body: Body) -> Array:
-        return self._moves.get(body.lead, STILL)
+    def root_motion_of(self, body: Body) -> Array:
+        return self._root_motions.get(body.lead, IDENTITY)
 
     def size_of(self, body: Body) -> float:
-        return diagonal(self._marks(body.lead, self._samples[0]))
+        """The diagonal, in metres, of the AABB of the body's lead channel."""
+        return diagonal(self._markers(body.lead, self._samples[0]))
 
-    def obstacle(self, stage: Stage, gravity: tuple[float, float, float]) -> Note | None:
-        """Why the stage cannot loop."""
+    def why_not_looping(self, stage: Stage, gravity: tuple[float, float, float]) -> Note | None:
+        """A warning of why the stage cannot loop, or None if it can."""
         for body in stage.bodies:
             if not body.can_loop:
                 return Note(body.name, "it plays once, since fluids cannot loop", "Untick Loop")
+        # A root motion that tilts against gravity makes every lap a different problem.
         tumbling = [
             body.name
             for body in stage.bodies
-            if np.linalg.norm(gravity @ self.move_of(body)[:3] - gravity)
+            if np.linalg.norm(gravity @ self.root_motion_of(body)[:3] - gravity)
             > _TOLERANCES[-1] * np.linalg.norm(gravity)
         ]
-        for name in (*self._open, *tumbling):
+        for name in (*self._unclosed, *tumbling):
             body = next((each for each in stage.bodies if each.name == name), stage.bodies[0])
             what = "its animation" if body.name == name else f'the animation of "{name}"'
             cause = f"{what} is not back where it began, so the bake does not loop"
@@ -75,34 +84,36 @@ class Cycle:
                 return Note(body.name, cause, remedy)
         return None
 
-    def _move_of(self, channel: Channel) -> Array | None:
+    def _fit_root_motion(self, channel: Channel) -> Array | None:
+        """The channel's root motion as a (4, 3) transform, or None if it does not repeat."""
         first, last = self._samples[0][channel], self._samples[-1][channel]
         if np.array_equal(first, last):
-            return STILL
+            return IDENTITY
         if first.ndim == 1 or channel[1] not in {*POINT_CHANNELS, *TRANSFORM_CHANNELS}:
-            reach = max(abs(sample[channel]).max() for sample in self._samples)
-            return STILL if abs(last - first).max() <= _TOLERANCES[-1] * reach else None
-        start, end = (self._marks(channel, self._samples[at]) for at in (0, -1))
+            largest = max(abs(sample[channel]).max() for sample in self._samples)
+            return IDENTITY if abs(last - first).max() <= _TOLERANCES[-1] * largest else None
+        start, end = (self._markers(channel, self._samples[at]) for at in (0, -1))
         if not len(start):
-            return STILL
-        size = max(diagonal(start), _LEAST_SIZE)
+            return IDENTITY
+        size = max(diagonal(start), _MIN_SIZE)
         for tolerance in _TOLERANCES:
-            for move in self._candidates(start, end):
-                if abs(transform_points(move, start) - end).max() <= tolerance * size:
-                    return move
+            for motion in self._candidates(start, end):
+                if abs(transform_points(motion, start) - end).max() <= tolerance * size:
+                    return motion
         return None
 
     def _candidates(self, start: Array, end: Array) -> Iterator[Array]:
-        yield STILL
-        yield from self._moves.values()
+        """Transforms that might take the points `start` to `end`, from the simplest on."""
+        yield IDENTITY
+        yield from self._root_motions.values()
         yield np.vstack([np.eye(3), (end - start).mean(axis=0)])
         yield best_rigid_fit(start, end)
 
-    def _marks(self, channel: Channel, sample: Sample) -> Array:
-        """Points that move as the channel does."""
+    def _markers(self, channel: Channel, sample: Sample) -> Array:
+        """(n, 3) points that move as the channel does. A transform gives four."""
         (owner, name), values, first = channel, sample[channel], self._samples[0]
-        if name in _HELD_BY:
-            values = values[..., first[owner, _HELD_BY[name]] > 0.0, :]
+        if name in _PIN_WEIGHTS:
+            values = values[..., first[owner, _PIN_WEIGHTS[name]] > 0.0, :]
         if name in TRANSFORM_CHANNELS:
             arm = 0.1 * max(diagonal(first[channel][..., 3, :].reshape(-1, 3)), 1.0)
             origins = values[..., 3:, :]
@@ -110,9 +121,9 @@ class Cycle:
         return values.reshape(-1, 3)
 
 
-def repeated(move: Array, count: int) -> Array:
-    """Backward, if the count is negative."""
-    whole, step = STILL, move if count > 0 else invert(move)
+def repeated(motion: Array, count: int) -> Array:
+    """A (4, 3) transform applied `count` times, or its inverse if the count is negative."""
+    total, step = IDENTITY, motion if count > 0 else invert(motion)
     for _ in range(abs(count)):
-        whole = compose(step, whole)
-    return whole
+        total = compose(step, total)
+    return total

@@ -7,14 +7,17 @@ import numpy as np
 from ..arrays import Array, Floats, Points
 from ..collision.intrusion import update_penetration_depths
 from ..collision.surfaces import MovingColliders
-from ..model.quality import Probe, Quality
+from ..model.quality import Quality, QualityProbe
 from ..model.scene import Scene
 from ..model.source import Sample, Source, Span
 from ..model.tracks import Frame, Tracks
 
 
 class Gauge:
-    """It stands between a simulation and its source, and is shown each frame."""
+    """It runs the bodies' probes. Give it to `simulate` as the source, and `add` each frame.
+
+    It passes reads on to the true source, and keeps each sample until its frame is measured.
+    """
 
     def __init__(self, scene: Scene, source: Source) -> None:
         self.qualities: dict[str, Quality] = defaultdict(Quality)  # By a body's or member's name.
@@ -25,9 +28,9 @@ class Gauge:
             [(body.name, probe) for body in stage.bodies for probe in body.probes()]
             for stage in scene.stages
         ]
-        # For a probe and a collider: the last points from the collider's centre, and for each
-        # the way back out.
-        self._trails: dict[tuple[Probe, int], tuple[Points, Points]] = {}
+        # For each probe and collider: the last frame's points, relative to the collider's centre,
+        # and for those that have passed through it, the direction that leads back.
+        self._history: dict[tuple[QualityProbe, int], tuple[Points, Points]] = {}
 
     def read(self, stage: int, frame: int, earlier: Tracks) -> Sample:
         sample = self._samples[stage, frame] = self._source.read(stage, frame, earlier)
@@ -42,18 +45,18 @@ class Gauge:
                 if points is not None:
                     depths = self._depths(probe, points, colliders).reshape(len(probe.names), -1)
                     for name, own in zip(probe.names, depths, strict=True):
-                        self.qualities[name].worsen("penetration", own.max(initial=0.0))
+                        self.qualities[name].record("penetration", own.max(initial=0.0))
 
-    def _depths(self, probe: Probe, points: Array, colliders: MovingColliders) -> Floats:
+    def _depths(self, probe: QualityProbe, points: Array, colliders: MovingColliders) -> Floats:
+        """Each point's greatest depth, in metres, in any collider that the probe meets."""
         points = np.ascontiguousarray(points.reshape(-1, 3), np.float64)
         depths = np.zeros(len(points))
         for index, name in enumerate(colliders.names):
             if probe.meets is None or name in probe.meets:
                 centre = colliders.curves_of(index)[0].mean(axis=0)
                 fresh = (points - centre, np.zeros_like(points))
-                arms, backs = self._trails.get((probe, index), fresh)
-                update_penetration_depths(
-                    colliders.surfaces_at(0.0), index, arms + centre, points, backs, depths
-                )
-                self._trails[probe, index] = points - centre, backs
+                offsets, exits = self._history.get((probe, index), fresh)
+                surfaces, before = colliders.surfaces_at(0.0), offsets + centre
+                update_penetration_depths(surfaces, index, before, points, exits, depths)
+                self._history[probe, index] = points - centre, exits
         return depths

@@ -1,4 +1,4 @@
-"""The table of kinds. The pipeline knows a kind only through its line here."""
+"""The table of kinds. The core's shared code knows a kind only through its entry here."""
 
 from dataclasses import dataclass
 from importlib import import_module
@@ -21,17 +21,22 @@ from ..settings.soft import SoftSettings
 
 @dataclass(frozen=True)
 class Kind:
-    choice: Choice
-    object_types: tuple[str, ...]
+    """Something that the artist can add to an object: a simulation, or a part of one."""
+
+    choice: Choice  # Its key, its number in saved files, its label and its tooltip.
+    object_types: tuple[str, ...]  # The types of Blender object that can have it.
     settings: type[Settings]
-    # "module:class" under solvers/. It is named, not imported, because it brings in numba.
+    # Its solver, as "module:class" under solvers/, or None if it is not simulated itself. It is
+    # named and not imported, because importing it brings in numba.
     solver: str | None = None
     # Kinds run in rising order within a frame, and each sees the results of lower ones.
     order: int = 0
-    turn: int = 2  # Within a stage. Soft bodies lead rigid ones, and ragdolls then meet those.
+    # Within a stage, solvers are built and stepped in rising order of this. Rigid bodies come
+    # first, then the kinds that take over their stepping, and then those that only meet them.
+    stage_order: int = 2
     meets: tuple[str, ...] = ()  # The kinds whose objects can change its motion.
     excludes: tuple[str, ...] = ()  # The kinds that its object cannot have as well.
-    is_slow: bool = False  # One frame can take longer than a window may wait.
+    is_slow: bool = False  # Whether a frame can take so long that it would freeze the interface.
 
     def solver_class(self) -> Any:
         assert self.solver, "only a kind that is simulated has bodies"
@@ -41,7 +46,7 @@ class Kind:
 
 _DEFORMABLES_MEET = ("COLLIDER", "SOFT", "CLOTH", "HAIR", "RIGID")
 _DEFORMING = ("SKIN", "SOFT", "CLOTH", "ROPE", "LIQUID", "GRAINS", "SMOKE", "OCEAN")
-SOLIDS_ORDER = 0  # A body that pushes solids must run in their stage.
+SOLIDS_ORDER = 0  # The order of rigid bodies. A body that pushes them must run in their stage.
 
 KINDS = {
     kind.choice.name: kind
@@ -82,7 +87,7 @@ KINDS = {
             excludes=("SKIN",),
             meets=_DEFORMABLES_MEET,
             order=3,
-            turn=1,
+            stage_order=1,
             is_slow=True,
         ),
         Kind(
@@ -93,7 +98,7 @@ KINDS = {
             excludes=("SKIN", "SOFT"),
             meets=_DEFORMABLES_MEET,
             order=3,
-            turn=1,
+            stage_order=1,
             is_slow=True,
         ),
         Kind(
@@ -103,7 +108,7 @@ KINDS = {
             "deformable.hair.body:HairSolver",
             meets=_DEFORMABLES_MEET,
             order=3,
-            turn=1,
+            stage_order=1,
             is_slow=True,
         ),
         Kind(
@@ -126,7 +131,7 @@ KINDS = {
             excludes=("SOFT", "ROPE"),
             meets=(*_DEFORMABLES_MEET, "JOINT", "RAGDOLL", "ROPE", "EXPLOSION", "LIQUID", "OCEAN"),
             order=SOLIDS_ORDER,
-            turn=0,
+            stage_order=0,
             is_slow=True,
         ),
         Kind(
@@ -137,7 +142,7 @@ KINDS = {
             meets=("COLLIDER", "RIGID", "LIQUID"),
             excludes=_DEFORMING,
             order=5,
-            turn=1,
+            stage_order=1,
             is_slow=True,
         ),
         Kind(

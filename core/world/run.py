@@ -1,4 +1,4 @@
-"""A simulation that keeps its frames, and outlives its source."""
+"""A simulation that keeps its frames, so that it can go on with a new source of animation."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,38 +9,43 @@ from ..model.tracks import Frame, Tracks
 from .simulation import PAUSE, simulate
 
 
-class _Reading(NamedTuple):
+class _SourceRead(NamedTuple):
+    """The arguments of one call of `Source.read`."""
+
     stage: int
     frame: int
     earlier: Tracks
 
 
 class Run:
+    """To its simulation it is the `Source`. It records each read, and passes it on."""
+
     def __init__(self, scene: Scene, pauses: bool = False) -> None:
-        self._steps = simulate(scene, self, pauses)
-        self._past: list[_Reading | Frame] = []
-        self.is_broken = False  # By an error, after which it cannot go on.
+        self._simulation = simulate(scene, self, pauses)
+        self._history: list[_SourceRead | Frame] = []
+        self.is_broken = False  # Whether the simulation has raised an error, and so cannot go on.
 
     def frames(self, source: Source) -> Iterator[Frame]:
-        """As `simulate` yields them, from the start. Nothing is solved twice.
+        """Yield the frames from the start, as `simulate` does, but solve none of them twice.
 
-        source: of the same animation as the last one. It is read just as that was.
+        source: it must hold the same animation as the last one. The reads so far are repeated on
+        it, so it sees the same calls in the same order.
         """
         self._source = source
-        for event in self._past:
-            if isinstance(event, _Reading):
+        for event in self._history:
+            if isinstance(event, _SourceRead):
                 source.read(*event)
             yield event if isinstance(event, Frame) else PAUSE
         while True:
             self.is_broken = True
-            frame = next(self._steps, None)
+            frame = next(self._simulation, None)
             self.is_broken = False
             if frame is None:
                 return
             if frame is not PAUSE:
-                self._past.append(frame)
+                self._history.append(frame)
             yield frame
 
     def read(self, stage: int, frame: int, earlier: Tracks) -> Sample:
-        self._past.append(_Reading(stage, frame, earlier))
+        self._history.append(_SourceRead(stage, frame, earlier))
         return self._source.read(stage, frame, earlier)

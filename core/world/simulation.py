@@ -17,26 +17,28 @@ from .cycle import Cycle
 from .kinds import KINDS
 from .loops import Laps
 
-PAUSE = Frame(-1, {})
-_RUN_UP = Frame(-2, {})  # A step towards a loop.
-_USUAL_LAPS = 6  # For the share that is done.
+PAUSE = Frame(-1, {})  # It only hands control back to the caller, and counts as no progress.
+_LOOP_PROGRESS = Frame(-2, {})  # It counts as one step of the laps that lead to a loop.
+_EXPECTED_LAPS = 6  # The laps that a progress bar allows for, since the true number is not known.
 
-Outcome = tuple[Tracks, tuple[Note, ...]]
-MakeSolvers = Callable[[Scene, int], "StageSolvers"]
+Frames = Iterator[Frame]
+StageResult = tuple[Tracks, tuple[Note, ...]]  # A stage's tracks and new notes on one frame.
+MakeSolvers = Callable[[Scene, int], "StageSolvers"]  # It takes the index of a stage.
 
 
 def simulate(
     scene: Scene, source: Source, pauses: bool = False, solvers: MakeSolvers | None = None
-) -> Iterator[Frame]:
+) -> Frames:
     """Yield every frame in order, after the steps of the pre-roll. Stop iterating to cancel.
 
     A cubic needs the frame after the one that it leads to, so each stage runs a little ahead
     of the next, and hands its frames on as they come.
 
     pauses: take slow steps on another thread, and yield PAUSE while waiting for them.
+    solvers: builds each stage's solvers, in place of `StageSolvers`.
     """
-    frames: Iterator[Frame] = (Frame(number, {}) for number in range(scene.frame_count))
-    run = _loop_stage if _loops(scene) else _run_stage
+    frames: Frames = (Frame(number, {}) for number in range(scene.frame_count))
+    run = _loop_stage if _is_loop(scene) else _run_stage
     for stage in range(len(scene.stages)):
         frames = run(scene, stage, source, frames, pauses, solvers or StageSolvers)
     return frames
@@ -49,23 +51,21 @@ def preroll_steps(scene: Scene) -> int:
 
 def step_count(scene: Scene) -> int:
     """How many frames `simulate` yields, pauses apart."""
-    run_up = _USUAL_LAPS * scene.frame_count if _loops(scene) else 0
-    return len(scene.stages) * (preroll_steps(scene) + run_up) + scene.frame_count
+    laps = _EXPECTED_LAPS * scene.frame_count if _is_loop(scene) else 0
+    return len(scene.stages) * (preroll_steps(scene) + laps) + scene.frame_count
 
 
-def _loops(scene: Scene) -> bool:
+def _is_loop(scene: Scene) -> bool:
     return scene.loop and scene.frame_count > 1
 
 
 def _loop_stage(
-    scene: Scene,
-    index: int,
-    source: Source,
-    earlier: Iterator[Frame],
-    pauses: bool,
-    solvers: MakeSolvers,
-) -> Iterator[Frame]:
-    """It reads the whole cycle first, so the source is asked for each frame once, as ever."""
+    scene: Scene, index: int, source: Source, earlier: Frames, pauses: bool, solvers: MakeSolvers
+) -> Frames:
+    """Like `_run_stage`, but repeat the animation until the result loops, and yield that loop.
+
+    The whole cycle is read first, so the source is still asked for each frame only once.
+    """
     frames, samples, stage = [], [], scene.stages[index]
     for frame in earlier:
         if frame.number >= 0:
@@ -73,14 +73,14 @@ def _loop_stage(
             samples.append(source.read(index, frame.number, frame.tracks))
         yield PAUSE if frame.number >= 0 else frame
     cycle = Cycle(samples)
-    if obstacle := cycle.obstacle(stage, scene.gravity):
-        frames[-1] = frames[-1]._replace(notes=(*frames[-1].notes, obstacle))
+    if warning := cycle.why_not_looping(stage, scene.gravity):
+        frames[-1] = frames[-1]._replace(notes=(*frames[-1].notes, warning))
         yield from _run_stage(scene, index, SampleSource(samples), iter(frames), pauses, solvers)
         return
 
     laps = Laps(cycle, stage.bodies, scene.frame_time)
     notes: dict[int, list[Note]] = defaultdict(list)
-    endless, steps = replace(scene, frame_count=NEVER), _USUAL_LAPS * scene.frame_count
+    endless, steps = replace(scene, frame_count=NEVER), _EXPECTED_LAPS * scene.frame_count
     blanks = (Frame(number, {}) for number in range(NEVER))
     for frame in _run_stage(endless, index, cycle, blanks, pauses, solvers):
         if frame.number < 0:
@@ -89,33 +89,29 @@ def _loop_stage(
         notes[frame.number % cycle.length] += frame.notes
         if laps.add(frame.tracks):
             break
-        yield _RUN_UP if frame.number < steps else PAUSE
-    yield from [_RUN_UP] * (steps - frame.number)
+        yield _LOOP_PROGRESS if frame.number < steps else PAUSE
+    yield from [_LOOP_PROGRESS] * (steps - frame.number)
     notes[cycle.length] += laps.notes()
     for frame, tracks in zip(frames, laps.loop(), strict=True):
         yield Frame(frame.number, frame.tracks | tracks, (*frame.notes, *notes[frame.number]))
 
 
 def _run_stage(
-    scene: Scene,
-    index: int,
-    source: Source,
-    earlier: Iterator[Frame],
-    pauses: bool,
-    solvers: MakeSolvers,
-) -> Iterator[Frame]:
+    scene: Scene, index: int, source: Source, earlier: Frames, pauses: bool, solvers: MakeSolvers
+) -> Frames:
+    """Add the results of the stage with this index to the frames of the `earlier` stages."""
     stage = solvers(scene, index)
     window = Window(scene.frame_count, scene.frame_time)
-    waiting: deque[Frame] = deque()
+    waiting: deque[Frame] = deque()  # The frames that have been read, but not yet solved.
 
-    def run(action: Callable[[Span], None], span: Span) -> Iterator[Frame]:
+    def run(action: Callable[[Span], None], span: Span) -> Frames:
         if pauses and any(KINDS[body.kind].is_slow for body in scene.stages[index].bodies):
             yield from (PAUSE for _ in in_background(partial(action, span)))
         else:
             action(span)
 
     def finish(frame: Frame) -> Frame:
-        tracks, notes = stage.outcome()
+        tracks, notes = stage.result()
         return Frame(frame.number, frame.tracks | tracks, frame.notes + notes)
 
     for frame in earlier:
@@ -138,6 +134,7 @@ def _run_stage(
 
 
 def _preroll(scene: Scene, first: Span) -> Iterator[tuple[int, Span]]:
+    """The pre-roll's steps, with their negative numbers. Each holds the first pose still."""
     steps = preroll_steps(scene)
     for number in range(-steps, 0):
         duration = scene.preroll / steps
@@ -145,12 +142,14 @@ def _preroll(scene: Scene, first: Span) -> Iterator[tuple[int, Span]]:
 
 
 class StageSolvers:
+    """The solvers of one stage, and the steppers that they share. It is a `Stepper` itself."""
+
     def __init__(self, scene: Scene, index: int) -> None:
         stage = scene.stages[index]
         self._context = StepContext(scene, stage)
         self._solvers: dict[str, Solver] = {
             body.name: KINDS[body.kind].solver_class()(body, self._context)
-            for body in sorted(stage.bodies, key=lambda body: KINDS[body.kind].turn)
+            for body in sorted(stage.bodies, key=lambda body: KINDS[body.kind].stage_order)
         }
         self._steppers = [*self._solvers.values(), *self._context.steppers.values()]
 
@@ -167,8 +166,8 @@ class StageSolvers:
     def tracks(self) -> Tracks:
         return {name: solver.track() for name, solver in self._solvers.items()}
 
-    def outcome(self) -> Outcome:
-        """The tracks, and the notes that are new."""
+    def result(self) -> StageResult:
+        """The current tracks, and the notes that have arisen since the last call."""
         tracks = self.tracks()
         notes, self._context.notes = self._context.notes, []
         return tracks, tuple(notes)

@@ -239,10 +239,21 @@ def test_an_explosion_and_force_fields_move_it():
     assert baked(body, frames=25)[0][[12, 24], 0] == pytest.approx((1.0, 4.0), abs=1e-4)
     bpy.data.objects.remove(blast)
     bpy.ops.object.effector_add(type="FORCE", location=(0, 0, 0))
-    field = bpy.context.object.field
     assert baked(body, frames=25)[0][-1] == pytest.approx((1.5, 0.0, 0.0), abs=0.01)
-    field.type = "VORTEX"
-    assert abs(baked(body, frames=13)[0][-1, 1]) == pytest.approx(0.125, abs=0.01)
+
+
+@pytest.mark.xfail(
+    strict=True, raises=AssertionError, reason="our vortex turns clockwise, against Blender's"
+)
+def test_a_vortex_turns_counter_clockwise_about_its_z_axis_as_in_blender():
+    bpy.context.scene.use_gravity = False
+    body = cube((1.0, 0.0, 0.0))
+    bpy.ops.object.effector_add(type="FORCE", location=(0, 0, 0))
+    bpy.context.object.field.type = "VORTEX"
+    y = baked(body, frames=13)[0][-1, 1]
+    if abs(y) != pytest.approx(0.125, abs=0.01):  # Only the sign is expected to be wrong.
+        pytest.fail(f"it moved by {y} m")
+    assert y == pytest.approx(0.125, abs=0.01)  # This is where Blender's own particles go.
 
 
 def test_overlapping_bodies_are_named(capfd):

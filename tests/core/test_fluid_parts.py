@@ -9,10 +9,11 @@ from physbake.core.geometry.bvh import sort_for_bvh
 from physbake.core.geometry.normals import enclosed_volume
 from physbake.core.numerics.rotations import axes_of_rotation_vectors
 from physbake.core.solvers.fluid import grid as grids
-from physbake.core.solvers.fluid.advection import carried
-from physbake.core.solvers.fluid.guard import keep_out
+from physbake.core.solvers.fluid.advection import SmokeFields, advect
+from physbake.core.solvers.fluid.ccd import collide_with_walls
 from physbake.core.solvers.fluid.neighbours import neighbours_of
-from physbake.core.solvers.fluid.pressure import Poisson
+from physbake.core.solvers.fluid.particles import SortedParticles
+from physbake.core.solvers.fluid.pressure import PoissonSolver
 from physbake.core.solvers.fluid.surface import field_of, surface_of
 from physbake.core.solvers.fluid.walls import runs_of, walls_of
 from physbake.tests.scenes.core import box
@@ -31,7 +32,7 @@ NO_WALLS = walls(np.empty((0, 3)), np.empty((0, 3)), np.empty((0, 3), np.int32))
 
 
 def clouds(seed, count=300):
-    """Two of them, which may be very far apart."""
+    """Two clouds of points, which may be very far apart."""
     random = np.random.default_rng(seed)
     centres = random.normal(size=(2, 3)) * 10.0 ** random.uniform(0, 4)
     return random.normal(size=(count, 3)) * 1.5 + centres[np.arange(count) % 2]
@@ -41,11 +42,12 @@ def clouds(seed, count=300):
 def test_the_grid_follows_its_points_and_finds_their_neighbours(seed):
     points = clouds(seed)
     grid = grids.grid_around(points, ORIGIN, 1.0)
-    order, starts = grids.sort_into(grid, points)
+    order, starts = grids.sort_by_cell(grid, points)
     points, cells = points[order], np.repeat(np.arange(len(starts) - 1), np.diff(starts))
     assert np.array_equal(grids.coordinates_of(grid, cells), np.floor(points))
     assert len(grid.blocks) < 400
-    counts, others = neighbours_of(grid, starts, points, 60)
+    particles = SortedParticles(grid, starts, points, points, np.empty((0, 0), np.float32))
+    counts, others = neighbours_of(particles, 60)
     distances = np.linalg.norm(points[:, None] - points, axis=2) + 9.0 * np.eye(len(points))
     for row, count, own in zip(distances, counts, others, strict=True):
         found = set(own[:count])
@@ -55,12 +57,15 @@ def test_the_grid_follows_its_points_and_finds_their_neighbours(seed):
 @given(seeds)
 def test_nothing_leaves_a_box_however_either_is_thrown(seed):
     random, (corners, triangles) = np.random.default_rng(seed), box(1.0)
-    turn, shift = axes_of_rotation_vectors(random.normal(size=3) * 0.1), random.normal(size=3) * 2.0
+    rotation, shift = (
+        axes_of_rotation_vectors(random.normal(size=3) * 0.1),
+        random.normal(size=3) * 2.0,
+    )
     before = random.uniform(-0.49, 0.49, (200, 3))
     points, velocities = before + shift + random.normal(size=before.shape), np.zeros_like(before)
-    moving = walls(corners, corners @ turn + shift, triangles)
-    keep_out(moving, runs_of(200, 4), before, points, velocities, 0.01)
-    assert abs((points - shift) @ turn.T).max() < 0.5
+    moving = walls(corners, corners @ rotation + shift, triangles)
+    collide_with_walls(moving, runs_of(200, 4), before, points, velocities, 0.01)
+    assert abs((points - shift) @ rotation.T).max() < 0.5
 
 
 @settings(max_examples=15)
@@ -69,16 +74,16 @@ def test_the_pressure_solves_its_equation_on_any_shape(seed, is_sealed):
     random = np.random.default_rng(seed)
     grid = grids.grid_around(clouds(seed), ORIGIN, 0.5)
     links, count = grids.links_of(grid), grids.cell_count(grid)
-    is_wet = (random.random(count) < 0.85) & (np.arange(count) >= grids.CELLS)
-    is_linked = is_wet[links]
-    leaks = np.float32((~is_linked).any(axis=1) & (not is_sealed))
+    is_fluid = (random.random(count) < 0.85) & (np.arange(count) >= grids.FIRST_CELL)
+    is_linked = is_fluid[links]
+    dirichlet = np.float32((~is_linked).any(axis=1) & (not is_sealed))
 
     def applied(values):
-        return ((values[:, None] - values[links]) * is_linked).sum(axis=1) + leaks * values
+        return ((values[:, None] - values[links]) * is_linked).sum(axis=1) + dirichlet * values
 
-    loads = np.float32(applied(random.normal(size=count)) * is_wet)
-    found = Poisson(grid, links, is_wet, leaks).solve(loads, 1e-6)
-    assert abs(applied(found) - loads)[is_wet].max() < 1e-4 * abs(loads).max()
+    rhs = np.float32(applied(random.normal(size=count)) * is_fluid)
+    found = PoissonSolver(grid, links, is_fluid, dirichlet).solve(rhs, 1e-6)
+    assert abs(applied(found) - rhs)[is_fluid].max() < 1e-4 * abs(rhs).max()
 
 
 @settings(max_examples=25)
@@ -94,12 +99,15 @@ def test_a_surface_is_closed_faces_outward_and_moves_with_its_particles(seed, si
 
 
 def test_advection_keeps_a_bump_sharper_than_linear_blending_and_makes_no_ripples():
-    grid = grids.grid_of(np.argwhere(np.ones((16, 1, 1))), ORIGIN, 1.0)
+    grid = grids.grid_of_blocks(np.argwhere(np.ones((16, 1, 1))), ORIGIN, 1.0)
     x = grids.centres_of(grid, np.arange(grids.cell_count(grid)))[:, 0]
     faces, gas = np.zeros((2, len(x), 4), np.float32)
-    faces[grids.CELLS :, 0], gas[grids.CELLS :, 0] = 0.6, np.exp(-(((x[64:] - 16.5) / 3.0) ** 2))
+    faces[grids.FIRST_CELL :, 0], gas[grids.FIRST_CELL :, 0] = (
+        0.6,
+        np.exp(-(((x[64:] - 16.5) / 3.0) ** 2)),
+    )
     for _ in range(30):
-        _, gas = carried(grid, grids.links_of(grid), faces, gas, 1.0)
+        _, gas = advect(grid, grids.links_of(grid), SmokeFields(faces, gas), 1.0)
     linear = 3.0 / np.sqrt(9.0 + 2.0 * 30 * 0.6 * 0.4)
     assert linear + 0.1 < gas.max() <= 1.0 and gas.min() >= 0.0
     assert np.average(x, weights=gas[:, 0]) == pytest.approx(34.5, abs=0.3)

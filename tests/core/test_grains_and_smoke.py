@@ -5,8 +5,8 @@ import pytest
 
 from physbake.core.settings.fluid import GrainsSettings, SmokeSettings
 from physbake.core.solvers.fluid import grid as grids
-from physbake.core.solvers.fluid.air import FLAME, FUEL, SOOT
-from physbake.core.solvers.fluid.stress import PACKING
+from physbake.core.solvers.fluid.plasticity import COMPACTION
+from physbake.core.solvers.fluid.smoke_cells import FLAME, FUEL, SOOT
 from physbake.tests.scenes.core import ball, floor
 from physbake.tests.scenes.fluid import brick, plug, pour, slope_of
 
@@ -35,8 +35,8 @@ def test_a_snowball_holds_but_on_a_wall_it_breaks_and_packs(speed):
     frames = pour(
         GrainsSettings("SNOW", 0.022), snow, [floor(), wall], 8, velocity=(speed, 0.0, 0.0)
     )
-    track, stream = deque(frames, 1)[0]
-    width, packing = np.ptp(track.points[:, 1]), stream.particles.own[:, PACKING].mean()
+    track, system = deque(frames, 1)[0]
+    width, packing = np.ptp(track.points[:, 1]), system.particles.attributes[:, COMPACTION].mean()
     assert track.points[:, 0].max() < 0.2
     assert (width > 0.4 and packing > 0.1) if speed else (width < 0.22 and packing < 0.01)
 
@@ -51,7 +51,7 @@ def test_smoke_rises_round_a_ball_without_divergence():
     for frame, (_, solver) in enumerate(frames):
         centres, soot = centres_and_soot(solver)
         assert not soot[np.linalg.norm(centres - (0.0, 0.0, 0.5), axis=1) < 0.195].any()
-        assert frame == 0 or solver.divergence_left() < 1e-4
+        assert frame == 0 or solver.residual_divergence() < 1e-4
     assert soot[centres[:, 2] > 0.75].max() > 0.1
 
 
@@ -62,7 +62,9 @@ def test_no_smoke_gets_through_a_sheet():
 
 
 def test_fuel_burns_to_flame_and_then_smoke():
-    frames = pour(SmokeSettings(0.05), ball((0.0, 0.0, 0.0), 0.15), [], 30, gives=(0.0, 1.0, 1.0))
+    frames = pour(
+        SmokeSettings(0.05), ball((0.0, 0.0, 0.0), 0.15), [], 30, emission=(0.0, 1.0, 1.0)
+    )
     solver = deque(frames, 1)[0][1]
     heights = centres_and_soot(solver)[0][:, 2]
     fuel, flame, soot = (np.average(heights, weights=solver.gas[:, n]) for n in (FUEL, FLAME, SOOT))

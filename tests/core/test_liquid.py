@@ -25,12 +25,12 @@ def last(frames):
 def test_still_water_stays_still_at_its_hydrostatic_pressure(method):
     water, tank = brick((0, 0, 0), (0.16, 0.12, 0.2)), brick((0, 0, 0), (0.16, 0.12, 0.5))
     gradients = []
-    for track, stream in pour(LiquidSettings(method, 0.02), water, [tank], 37):
-        particles, top = stream.particles, track.points[:, 2].max()
+    for track, system in pour(LiquidSettings(method, 0.02), water, [tank], 37):
+        particles, top = system.particles, track.points[:, 2].max()
         points = particles.points[is_inner := abs(particles.points[:, 2] - 0.1) < 0.07]
-        gradients.append(-np.polyfit(points[:, 2], particles.own[is_inner, 0], 1)[0])
+        gradients.append(-np.polyfit(points[:, 2], particles.attributes[is_inner, 0], 1)[0])
     if method == "FLIP":
-        assert stream.method.pressures_at(points, 0.0 * points) == pytest.approx(
+        assert system.method.pressures_at(points, 0.0 * points) == pytest.approx(
             G * (0.2 - points[:, 2]), rel=0.03
         )
     else:
@@ -44,8 +44,8 @@ def test_still_water_stays_still_at_its_hydrostatic_pressure(method):
 @both
 def test_it_falls_freely_at_any_frame_rate(method, fps):
     drop = brick((0, 0, -0.1), (0.2, 0.2, 0.1))
-    _, stream = last(pour(LiquidSettings(method, 0.05), drop, [], fps // 2 + 1, fps))
-    assert stream.particles.points[:, 2].mean() == pytest.approx(-G / 8.0, rel=0.03)
+    _, system = last(pour(LiquidSettings(method, 0.05), drop, [], fps // 2 + 1, fps))
+    assert system.particles.points[:, 2].mean() == pytest.approx(-G / 8.0, rel=0.03)
 
 
 @both
@@ -61,7 +61,7 @@ def test_a_dam_break_keeps_its_volume(method):
 def test_a_columns_front_follows_martin_and_moyce(method):
     water, tank = brick((0, 0, 0), (0.1, 0.04, 0.2)), brick((0, 0, 0), (0.8, 0.04, 0.4))
     frames = pour(LiquidSettings(method, 0.01), water, [tank], 26, fps=100)
-    fronts = [np.percentile(stream.particles.points[:, 0], 99.8) / 0.1 for _, stream in frames]
+    fronts = [np.percentile(system.particles.points[:, 0], 99.8) / 0.1 for _, system in frames]
     times = np.arange(26) / 100 * np.sqrt(2.0 * G / 0.1) + 0.2  # They had a gate to lift.
     found = np.interp([1.22, 2.0, 2.55, 3.35], times, fronts)
     assert found == pytest.approx([1.47, 2.29, 3.0, 4.13], rel=0.1)
@@ -70,10 +70,10 @@ def test_a_columns_front_follows_martin_and_moyce(method):
 @both
 def test_a_thin_glass_that_is_swung_loses_nothing(method):
     points, triangles = tumbler(0.035, 0.25)
-    rows, turns, moves = swung(points, 40, 0.08)
+    rows, rotations, moves = swung(points, 40, 0.08)
     frames = pour(LiquidSettings(method, 0.012), plug(0.034, 0.07), [(rows, triangles)], 40)
-    for (track, stream), turn, move in zip(frames, turns, moves, strict=True):
-        x, y, z = ((np.vstack([stream.particles.points, track.points]) - move) @ turn.T).T
+    for (track, system), rotation, move in zip(frames, rotations, moves, strict=True):
+        x, y, z = ((np.vstack([system.particles.points, track.points]) - move) @ rotation.T).T
         assert np.hypot(x, y).max() < 0.035 and z.min() > 0.0
 
 
@@ -95,32 +95,32 @@ def test_a_box_floats_or_sinks_as_its_density_says(method, density, height, sunk
     liquid, walls, channels = flow_of(
         LiquidSettings(method, 0.03), [(water, {})], [tank], 60, names
     )
-    shares, scene = [], replace(scene, stages=(Stage((rigids, liquid), walls),))
-    for tracks, stream in watch(scene, ArraySource(channels)):
-        centre, points = tracks[rigids.name].frames[0, 3], stream.particles.points
+    fractions, scene = [], replace(scene, stages=(Stage((rigids, liquid), walls),))
+    for tracks, system in watch(scene, ArraySource(channels)):
+        centre, points = tracks[rigids.name].frames[0, 3], system.particles.points
         level = 2.0 * points[abs(points[:, :2] - centre[:2]).max(axis=1) > 0.14, 2].mean()
-        shares.append(np.clip((level - centre[2]) / size[2] + 0.5, 0.0, 1.0))
-    assert np.mean(shares[-20:]) == pytest.approx(sunk, abs=0.05)
+        fractions.append(np.clip((level - centre[2]) / size[2] + 0.5, 0.0, 1.0))
+    assert np.mean(fractions[-20:]) == pytest.approx(sunk, abs=0.05)
 
 
 @both
 def test_an_inflow_pours_its_area_times_its_speed_and_a_drain_takes_it(method):
     spout, settings = brick((0, 0, 0.5), (0.1, 0.1, 0.52)), LiquidSettings(method, 0.02)
     inflow = {"role": "INFLOW", "velocity": (0.0, 0.0, -1.0)}
-    _, stream = last(pour(settings, spout, [], 13, **inflow))
-    assert len(stream.particles) * 0.01**3 == pytest.approx(0.1 * 0.1 * 0.5, rel=0.03)
+    _, system = last(pour(settings, spout, [], 13, **inflow))
+    assert len(system.particles) * 0.01**3 == pytest.approx(0.1 * 0.1 * 0.5, rel=0.03)
     drain = (brick((-1, -1, -0.2), (1, 1, 0.2)), {"role": "DRAIN"})
-    _, stream = last(pour(settings, spout, [], 13, more=[drain], **inflow))
-    assert 0.19 < stream.particles.points[:, 2].min() < 0.24
+    _, system = last(pour(settings, spout, [], 13, more=[drain], **inflow))
+    assert 0.19 < system.particles.points[:, 2].min() < 0.24
 
 
 @both
 def test_a_viscous_film_runs_down_a_slope_at_nusselts_speed(method):
     settings = LiquidSettings(method, 0.008, viscosity=20.0, surface_tension=0.0)
     film, tilt = brick((0, 0, 0), (0.3, 0.15, 0.032)), {"gravity": (1.0, 0.0, -1.0)}
-    _, stream = last(pour(settings, film, [floor()], 5, scene=tilt))
-    is_inner = abs(stream.particles.points[:, :2] - (0.15, 0.075)).max(axis=1) < 0.02
-    speed = stream.particles.velocities[is_inner, 0].mean()
+    _, system = last(pour(settings, film, [floor()], 5, scene=tilt))
+    is_inner = abs(system.particles.points[:, :2] - (0.15, 0.075)).max(axis=1) < 0.02
+    speed = system.particles.velocities[is_inner, 0].mean()
     assert speed == pytest.approx(0.032**2 / (3.0 * 0.02), rel=0.25)
 
 

@@ -50,7 +50,7 @@ def test_waves_run_downwind_and_choppiness_sharpens_their_crests():
     settings = OceanSettings(5.0, spread=0.1)
     for each, sign in ((settings, 1.0), (replace(settings, direction=np.pi), -1.0)):
         waves = Waves(each, np.array([100.0, 100.0]), (128, 128), 9.81, 0.0)
-        now, later = waves.moves(0.0), waves.moves(0.05)
+        now, later = waves.displacements(0.0), waves.displacements(0.05)
         slopes = np.gradient(now, axis=0)
         assert sign * np.mean((later - now)[..., 2] * slopes[..., 2]) < 0.0
         assert np.mean(slopes[..., 0] * now[..., 2]) < 0.0

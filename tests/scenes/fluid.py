@@ -20,7 +20,7 @@ def brick(low, high):
 
 
 def tumbler(radius, height, sides=32):
-    """One layer of faces, open at the top."""
+    """A glass made of one layer of faces, which is open at the top."""
     angles = np.arange(sides) * 2.0 * np.pi / sides
     ring = np.column_stack([radius * np.cos(angles), radius * np.sin(angles), np.zeros(sides)])
     a, b = np.arange(sides), (np.arange(sides) + 1) % sides
@@ -30,13 +30,18 @@ def tumbler(radius, height, sides=32):
 
 
 def plug(radius, height):
+    """A closed cylinder, such as would fill a `tumbler`."""
     points, triangles = tumbler(radius, height)
     lid = triangles[-32:, ::-1] + np.where(triangles[-32:, ::-1] == 64, 1, 32)
     return np.vstack([points, (0.0, 0.0, height)]), np.vstack([triangles, lid]).astype(np.int32)
 
 
-def flow_of(settings, meshes, walls, frames, floats=()):
-    """meshes: each with the emitter's further fields. walls: each with its points on all frames."""
+def flow_of(settings, meshes, walls, frames, coupled=()):
+    """Returns a body named "it", its colliders, and their channels.
+
+    meshes: pairs of a mesh and the other fields of its `Emitter`. walls: the colliders' meshes,
+    whose points may have a row for each frame. coupled: the names of rigid bodies that it pushes.
+    """
     emitters, first = [], 0
     for number, ((points, triangles), details) in enumerate(meshes):
         emitters.append(
@@ -53,13 +58,13 @@ def flow_of(settings, meshes, walls, frames, floats=()):
         colliders.append(Collider(f"wall {number}", rows[0], triangles, ColliderSettings(1.0)))
     met = frozenset(each.name for each in colliders)
     body = BODIES[type(settings)](
-        "it", rest, tuple(emitters), met, frozenset(floats), 4e9, settings
+        "it", rest, tuple(emitters), met, frozenset(coupled), 4e9, settings
     )
     return body, tuple(colliders), channels
 
 
 def watch(scene, source):
-    """Yields the tracks of each frame, and what solves "it"."""
+    """Yield each frame's tracks, and the particle system or smoke solver of the body "it"."""
     stages = []
 
     def solvers(*arguments):
@@ -69,10 +74,11 @@ def watch(scene, source):
     for frame in simulate(scene, source, solvers=solvers):
         if frame.number >= 0:
             solver = stages[0]._solvers["it"]
-            yield frame.tracks, getattr(solver, "_stream", solver)
+            yield frame.tracks, getattr(solver, "_system", solver)
 
 
 def pour(settings, mesh, walls, frames, fps=24, more=(), scene=None, **details):
+    """Simulate one emitter, and any `more`. Yield each frame's track, and the solver."""
     body, colliders, channels = flow_of(settings, [(mesh, details), *more], walls, frames)
     whole = Scene((Stage((body,), colliders),), frames, 1.0 / fps, **(scene or {}))
     for tracks, solver in watch(whole, ArraySource(channels)):
@@ -84,21 +90,24 @@ def volume_of(track):
 
 
 def swung(points, frames, reach, fps=24, hertz=1.0):
-    """From side to side and up and down, from rest, leaning as a waiter would."""
+    """Swing points from rest, sideways and up and down, and tilt them as a waiter would a glass.
+
+    Returns the points, their rotation and their translation on each frame.
+    """
     times = np.arange(frames) / fps
     ease = np.clip(times * hertz, 0.0, 1.0) ** 2
     phase = 2.0 * np.pi * hertz * times
     moves = np.column_stack([np.sin(phase), np.cos(phase) - 1.0, 0.5 * np.sin(2.0 * phase)])
     angles = 0.25 * ease * np.sin(phase)
-    turns = np.array(
+    rotations = np.array(
         [[(np.cos(a), 0, np.sin(a)), (0, 1, 0), (-np.sin(a), 0, np.cos(a))] for a in angles]
     )
     moves = moves * (reach * ease)[:, None]
-    return points @ turns + moves[:, None], turns, moves
+    return points @ rotations + moves[:, None], rotations, moves
 
 
 def slope_of(points):
-    """In degrees, of the flank of a heap round the z axis."""
+    """The slope, in degrees, of the flank of a heap that stands round the z axis."""
     radii = np.hypot(points[:, 0], points[:, 1])
     rings = np.linspace(0.35, 1.0, 7) * np.percentile(radii, 95)
     tops = [points[np.digitize(radii, rings) == ring, 2].max() for ring in range(1, 7)]

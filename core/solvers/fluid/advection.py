@@ -1,7 +1,16 @@
-"""Carrying smoke and its velocity along, to second order (MacCormack's method, with a limiter).
+"""Advection of smoke and its velocity by MacCormack's method, which is of second order.
 
-Values are fetched by walking the links between cells, so none can come through a wall.
+With A for one semi-Lagrangian step, and A' for the same step backward in time, a field q becomes
+
+    A(q) + (q - A'(A(q))) / 2
+
+Where that leaves the range of the values that A interpolated, it would make ripples, and the plain
+A(q) is used. Paths are traced along the links between cells, so no value comes through a wall.
+
+Source: Selle, Fedkiw, Kim, Liu and Rossignac, "An Unconditionally Stable MacCormack Method" (2008).
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,41 +18,48 @@ from ...arrays import IndexTable
 from ...jit import inline, kernel, unsigned
 from ...numerics.lanes import Lanes, Row, load_row, row_min, store_row, where_above
 from ...numerics.vectors import Vec, clamp, scale
-from .grid import CELLS, Grid, over_blocks
+from .constants import SMOKE_MAX_TRACE
+from .grid import FIRST_CELL, SparseGrid, for_cells
 
-_FURTHEST = 8.0  # In cells.
-Corners = tuple[int, int, int, int, int, int, int, int]
+_Cube = tuple[int, int, int, int, int, int, int, int]  # The eight cells that a sample blends.
 
 
-def carried(grid: Grid, links: IndexTable, faces: Lanes, gas: Lanes, pace: float) -> list[Lanes]:
-    """The new faces and gas. pace: the step over the size of a cell."""
-    first = [np.zeros_like(faces), np.zeros_like(gas)]
-    second = [np.zeros_like(faces), np.zeros_like(gas)]
-    over_blocks(_fetch, grid, 1500.0, links, faces, gas, pace, *first)
-    over_blocks(_correct, grid, 3000.0, links, faces, gas, pace, *first, *second)
-    return second
+class SmokeFields(NamedTuple):
+    faces: Lanes  # (cells, 4): the velocities on the MAC grid, in m/s.
+    gas: Lanes  # (cells, 4): the soot, heat, fuel and flame.
+
+
+def advect(grid: SparseGrid, links: IndexTable, old: SmokeFields, to_cells: float) -> SmokeFields:
+    """The fields after one step. to_cells: dt / dx, which turns a velocity into cells a step."""
+    first, new = (SmokeFields(*map(np.zeros_like, old)) for _ in range(2))
+    for_cells(_semi_lagrangian, grid, 1500.0, links, to_cells, old, first)
+    for_cells(_correct, grid, 3000.0, links, to_cells, old, first, new)
+    return new
 
 
 @inline
-def _high(links: IndexTable, cell: int, axis: int) -> int:
-    """The cell whose low face is this one's high face. At a wall or the void it is this one."""
+def _high_face(links: IndexTable, cell: int, axis: int) -> int:
+    """The cell whose low face is this cell's high face. At a wall or the rim, it is this cell."""
     other = links[unsigned(cell), 2 * axis + 1]
-    return unsigned(other if other >= CELLS else cell)
+    return unsigned(other if other >= FIRST_CELL else cell)
 
 
 @inline
 def centre_velocity(links: IndexTable, faces: Lanes, cell: int) -> Vec:
     return (
-        0.5 * (faces[cell, 0] + faces[_high(links, cell, 0), 0]),
-        0.5 * (faces[cell, 1] + faces[_high(links, cell, 1), 1]),
-        0.5 * (faces[cell, 2] + faces[_high(links, cell, 2), 2]),
+        0.5 * (faces[cell, 0] + faces[_high_face(links, cell, 0), 0]),
+        0.5 * (faces[cell, 1] + faces[_high_face(links, cell, 1), 1]),
+        0.5 * (faces[cell, 2] + faces[_high_face(links, cell, 2), 2]),
     )
 
 
 @inline
-def _stride(links: IndexTable, cell: int, axis: int, way: float) -> tuple[int, int, float]:
-    """Walk the whole cells of a way. Returns where it ends, the side that is left, and how much."""
-    side, length = 2 * axis + int(way > 0.0), clamp(abs(way), 0.0, _FURTHEST)
+def _walk(links: IndexTable, cell: int, axis: int, distance: float) -> tuple[int, int, float]:
+    """Follow the links along an axis, for the whole cells in a signed distance.
+
+    Returns the cell that is reached, the side that was followed, and the fraction that is left.
+    """
+    side, length = 2 * axis + int(distance > 0.0), clamp(abs(distance), 0.0, SMOKE_MAX_TRACE)
     at = unsigned(cell)
     for _ in range(int(length)):
         at = unsigned(links[at, side])
@@ -51,10 +67,11 @@ def _stride(links: IndexTable, cell: int, axis: int, way: float) -> tuple[int, i
 
 
 @inline
-def _context(links: IndexTable, cell: int, way: Vec) -> tuple[Corners, Vec]:
-    a, i, x = _stride(links, unsigned(cell), 0, way[0])
-    a, j, y = _stride(links, a, 1, way[1])
-    a, k, z = _stride(links, a, 2, way[2])
+def _trace(links: IndexTable, cell: int, displacement: Vec) -> tuple[_Cube, Vec]:
+    """The cells round the end of a displacement, which is in cells, and the fractions between."""
+    a, i, x = _walk(links, unsigned(cell), 0, displacement[0])
+    a, j, y = _walk(links, a, 1, displacement[1])
+    a, k, z = _walk(links, a, 2, displacement[2])
     e = unsigned(links[a, i])
     c, g = unsigned(links[a, j]), unsigned(links[e, j])
     b, d, f, h = links[a, k], links[c, k], links[e, k], links[g, k]
@@ -62,42 +79,36 @@ def _context(links: IndexTable, cell: int, way: Vec) -> tuple[Corners, Vec]:
 
 
 @inline
-def _mixed(values: Lanes, at: Corners, shares: Vec) -> Row:
-    x, y, z = shares
-    a, c = load_row(values, at[0]), load_row(values, at[2])
-    e, g = load_row(values, at[4]), load_row(values, at[6])
-    a, c = a + (load_row(values, at[1]) - a) * z, c + (load_row(values, at[3]) - c) * z
-    e, g = e + (load_row(values, at[5]) - e) * z, g + (load_row(values, at[7]) - g) * z
+def _interpolate(values: Lanes, cube: _Cube, fractions: Vec) -> Row:
+    x, y, z = fractions
+    a, c = load_row(values, cube[0]), load_row(values, cube[2])
+    e, g = load_row(values, cube[4]), load_row(values, cube[6])
+    a, c = a + (load_row(values, cube[1]) - a) * z, c + (load_row(values, cube[3]) - c) * z
+    e, g = e + (load_row(values, cube[5]) - e) * z, g + (load_row(values, cube[7]) - g) * z
     a, e = a + (c - a) * y, e + (g - e) * y
     return a + (e - a) * x
 
 
 @inline
-def _bounded(values: Lanes, at: Corners, wanted: Row, fallback: Row) -> Row:
-    """A value beyond those that it came from would make ripples."""
-    low = high = load_row(values, at[0])
-    for corner in at[1:]:
+def _limit(values: Lanes, cube: _Cube, wanted: Row, fallback: Row) -> Row:
+    """In each lane, `wanted` if it is within the range of the cube's values, or else `fallback`."""
+    low = high = load_row(values, cube[0])
+    for corner in cube[1:]:
         row = load_row(values, corner)
         low, high = row_min(low, row), where_above(high, row, high, row)
     return where_above(low, wanted, fallback, where_above(wanted, high, fallback, wanted))
 
 
 @kernel
-def _fetch(
-    start: int,
-    stop: int,
-    links: IndexTable,
-    faces: Lanes,
-    gas: Lanes,
-    pace: float,
-    new_faces: Lanes,
-    new_gas: Lanes,
+def _semi_lagrangian(
+    start: int, stop: int, links: IndexTable, to_cells: float, old: SmokeFields, new: SmokeFields
 ) -> None:
-    """A cell's three faces travel with its centre, so one walk serves them and the gas."""
-    for cell in range(CELLS * start, CELLS * stop):
-        at, shares = _context(links, cell, scale(centre_velocity(links, faces, cell), -pace))
-        store_row(new_faces, cell, _mixed(faces, at, shares))
-        store_row(new_gas, cell, _mixed(gas, at, shares))
+    """A cell's three faces are traced with its centre, so one trace serves them and the gas."""
+    for cell in range(start, stop):
+        displacement = scale(centre_velocity(links, old.faces, cell), -to_cells)
+        cube, fractions = _trace(links, cell, displacement)
+        store_row(new.faces, cell, _interpolate(old.faces, cube, fractions))
+        store_row(new.gas, cell, _interpolate(old.gas, cube, fractions))
 
 
 @kernel
@@ -105,20 +116,17 @@ def _correct(
     start: int,
     stop: int,
     links: IndexTable,
-    faces: Lanes,
-    gas: Lanes,
-    pace: float,
-    first_faces: Lanes,
-    first_gas: Lanes,
-    new_faces: Lanes,
-    new_gas: Lanes,
+    to_cells: float,
+    old: SmokeFields,
+    first: SmokeFields,
+    new: SmokeFields,
 ) -> None:
-    """Carried back again it should be as it was, and half of what is missing is the error."""
-    for cell in range(CELLS * start, CELLS * stop):
-        way = scale(centre_velocity(links, faces, cell), pace)
-        ahead, shares = _context(links, cell, way)
-        behind = _context(links, cell, scale(way, -1.0))[0]
-        for old, first, new in ((faces, first_faces, new_faces), (gas, first_gas, new_gas)):
-            plain = load_row(first, cell)
-            wanted = plain + (load_row(old, cell) - _mixed(first, ahead, shares)) * 0.5
-            store_row(new, cell, _bounded(old, behind, wanted, plain))
+    """Add MacCormack's correction to `first`, which is the semi-Lagrangian step from `old`."""
+    for cell in range(start, stop):
+        displacement = scale(centre_velocity(links, old.faces, cell), to_cells)
+        ahead, fractions = _trace(links, cell, displacement)
+        behind = _trace(links, cell, scale(displacement, -1.0))[0]
+        for field in range(2):
+            plain = load_row(first[field], cell)
+            error = load_row(old[field], cell) - _interpolate(first[field], ahead, fractions)
+            store_row(new[field], cell, _limit(old[field], behind, plain + error * 0.5, plain))

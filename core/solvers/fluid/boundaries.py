@@ -1,4 +1,4 @@
-"""The colliders and rigid bodies that a fluid meets, as walls for each of its steps."""
+"""The colliders and rigid bodies that a fluid meets, from which each step's `Walls` are built."""
 
 import numpy as np
 
@@ -11,17 +11,18 @@ from .walls import Walls, walls_of
 
 
 class Boundaries:
+    """It joins all their meshes into one. A `fraction` says how much of the frame has passed."""
+
     def __init__(
         self, context: StepContext, meets: frozenset[str], floating: Floating | None
     ) -> None:
+        """meets: the names of the colliders. floating: the rigid bodies that the fluid pushes."""
         self._colliders, self.floating = context.colliders, floating
-        self.indices = [
-            index for index, name in enumerate(context.colliders.names) if name in meets
-        ]
-        meshes = [
-            (each.triangles, len(each.rest), each.settings.friction, -1)
-            for each in (context.colliders.all[index] for index in self.indices)
-        ]
+        # The indices of its colliders among those of the stage.
+        self.indices = [n for n, name in enumerate(context.colliders.names) if name in meets]
+        colliders = [context.colliders.all[index] for index in self.indices]
+        # Each mesh's triangles, number of vertices, friction and owner.
+        meshes = [(one.triangles, len(one.rest), one.settings.friction, -1) for one in colliders]
         meshes += floating.meshes() if floating else []
         firsts = np.cumsum([0, *(mesh[1] for mesh in meshes)])
         triangles = [mesh[0] + first for mesh, first in zip(meshes, firsts, strict=False)]
@@ -29,44 +30,50 @@ class Boundaries:
         counts = np.array([len(each) for each in triangles], int)
         self._frictions = np.repeat([float(mesh[2]) for mesh in meshes], counts)
         self._owners = np.repeat([mesh[3] for mesh in meshes], counts).astype(np.int32)
-        self._standing: tuple[Array, Walls] | None = None
+        self._static: tuple[Array, Walls] | None = None  # The vertices and walls, if nothing moves.
 
     def begin_frame(self) -> None:
+        """Take the colliders' motion in the new frame, and sort the triangles for a BVH."""
         curves = [self._colliders.curves_of(index) for index in self.indices]
         self._curves = np.concatenate([np.empty((4, 0, 3)), *curves], axis=1)
-        is_still = not (self.floating or (self._curves != self._curves[0]).any())
+        is_static = not (self.floating or (self._curves != self._curves[0]).any())
         points = self.points_at(0.0)
-        if is_still and self._standing and np.array_equal(self._standing[0], points):
+        if is_static and self._static and np.array_equal(self._static[0], points):
             return
         order = order_for_bvh(points, self._triangles) if len(self._triangles) else slice(0)
         self._sorted = (self._triangles[order], self._frictions[order], self._owners[order])
-        self._standing = (points, walls_of(points, points, *self._sorted)) if is_still else None
+        self._static = (points, walls_of(points, points, *self._sorted)) if is_static else None
 
-    def points_at(self, share: float) -> Points:
-        """Rigid bodies are where they stand now."""
-        points = value_at(self._curves, share)
+    def points_at(self, fraction: float) -> Points:
+        """All the vertices. Those of rigid bodies are where they are now, whatever the fraction."""
+        points = value_at(self._curves, fraction)
         return np.concatenate([points, self.floating.points()]) if self.floating else points
 
-    def step(self, start: float, end: float, seconds: float) -> Walls:
-        """From one share of the frame to another. It takes the rigid bodies there."""
-        if self._standing:
-            return self._standing[1]._replace(seconds=seconds)
+    def step(self, start: float, end: float, dt: float) -> Walls:
+        """The walls' motion from one fraction to another. This advances the rigid bodies too."""
+        if self._static:
+            return self._static[1]._replace(seconds=dt)
         before = self.points_at(start)
         if self.floating:
             self.floating.advance(end)
-        return walls_of(before, self.points_at(end), *self._sorted)._replace(seconds=seconds)
+        return walls_of(before, self.points_at(end), *self._sorted)._replace(seconds=dt)
 
-    def at_rest(self, share: float) -> Walls:
-        if self._standing:
-            return self._standing[1]
-        return walls_of(points := self.points_at(share), points, *self._sorted)
+    def frozen_at(self, fraction: float) -> Walls:
+        """Walls that do not move from where they are at that moment."""
+        if self._static:
+            return self._static[1]
+        return walls_of(points := self.points_at(fraction), points, *self._sorted)
 
-    def velocities_near(self, points: Points, reach: float, duration: float) -> Points:
-        """The extremes of each collider that comes within reach during the frame."""
+    def velocities_near(self, points: Points, reach: float, frame_time: float) -> Points:
+        """The velocities, (n, 3), that limit a step.
+
+        They are those of the rigid bodies, and of the fastest vertices along each axis of every
+        collider that comes within `reach` of the points' AABB during the frame.
+        """
         (low, high), found = bounds_of(points[:: len(points) // 2048 + 1]), [np.empty((0, 3))]
         for index in self.indices:
             part, curves = self._colliders.surfaces.parts[index], self._colliders.curves_of(index)
             if (low - reach <= part["high"]).all() and (part["low"] <= high + reach).all():
-                moves = (curves[3] - curves[0]) / duration
-                found.append(moves[[*moves.argmin(axis=0), *moves.argmax(axis=0)]])
+                velocities = (curves[3] - curves[0]) / frame_time
+                found.append(velocities[[*velocities.argmin(axis=0), *velocities.argmax(axis=0)]])
         return np.concatenate([*found, self.floating.velocities()] if self.floating else found)

@@ -1,147 +1,129 @@
-"""Liquid as particles that carry the velocity, and a grid that keeps it from compressing.
+"""Liquid as particles that carry the velocity, and a MAC grid that keeps it incompressible.
 
-A cell is wet where it is more than half full. That fullness also places the surface in the cell,
-and once a frame a second solve moves particles out of crowded cells, so that the volume stays.
+The method has the name FLIP, after its family. Its transfers are those of APIC (apic.py), so each
+step replaces the particles' velocities, and none is blended in. It solves
+
+    Du/Dt = g - grad(p) / rho + nu laplacian(u)        div(u) = 0
+    p = sigma kappa on the free surface                u . n = u_wall . n on a wall
+
+u is the velocity, g gravity, p the pressure, rho the density, nu the kinematic viscosity, sigma
+the surface tension, kappa twice the surface's mean curvature, and n a wall's normal.
+
+A cell is fluid if it is more than half full. That volume fraction is also the level set which
+places the surface within a cell. Once a frame, a second Poisson solve moves particles out of
+crowded cells, so that the volume does not drift.
+
+Source: Jiang, Schroeder, Selle, Teran and Stomakhin, "The Affine Particle-In-Cell Method" (2015).
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ...arrays import Flags, Floats, Floats32, IndexTable, Indices, Points
-from ...jit import inline, kernel
+from ...jit import kernel
 from ...numerics.lanes import Lanes
-from ...numerics.vectors import add_scaled, dot, load, scale, sub, unit
+from ...numerics.vectors import TINY, ZERO, add_scaled, dot, load, scale, sub, unit
 from ...settings.fluid import LiquidSettings
-from . import faces as staggered
-from . import transfer
-from .cuts import Cuts, cuts_of
-from .grid import CELLS, Grid, cell_count, cell_of, centres_of, colours_of, over_blocks, scatter
-from .guard import keep_out
-from .particles import Contacts, Medium, Method, Particles, brisk_speed
-from .planes import MAX_PLANES, Planes, planes_near, runs_by_slab
-from .pressure import Poisson
+from . import apic, mac
+from . import constants as const
+from . import grid as grids
+from .ccd import collide_with_walls
+from .cut_faces import cut_faces_of
+from .grid import FIRST_CELL, SparseGrid, cell_count, for_cells, new_stencil
+from .mac import FluidCells
+from .particles import Contacts, Medium, Method, Particles, cfl_speed, max_speed
+from .pressure import PoissonSolver
+from .trilinear import CENTRES, locate, node_of
+from .volume_fraction import volume_fractions
 from .walls import Walls
 
-_CELLS_A_STEP = 2.5
-_WAVE_STEP = 0.9  # Times sqrt(cell / g), for the shortest waves on the surface.
-_TOLERANCE = 2e-4
-_EVEN = 0.01  # A fullness this close to 1 is left alone.
-_LEAST_BOND = 0.02  # Of surface tension against weight in a cell, for it to be felt.
-_LEAST_AMOUNT = 3e-3  # Of viscosity in a step. Less is lost in that of the transfers.
-_NO_SHIFTS = np.zeros((0, 4), np.float32)
+
+class _PressureField(NamedTuple):
+    """The pressure that a step found, which is kept for the rigid bodies in the liquid."""
+
+    grid: SparseGrid
+    is_fluid: Flags
+    pressures: Floats  # (cells,): pressure / density, in m²/s².
+    gravity: Floats
 
 
 class Flip(Method):
-    own_width = 9
+    attribute_count = 9  # The gradient of each component of the velocity, in m/s per cell.
 
     def __init__(self, medium: Medium, settings: LiquidSettings) -> None:
         super().__init__(medium)
-        self._viscosity = settings.viscosity / settings.density
-        self._tension = settings.surface_tension / settings.density
-        self._weight = medium.weight
-        if self._tension < _LEAST_BOND * self._weight * medium.cell**2:
+        self._viscosity = settings.viscosity / settings.density  # nu, in m²/s.
+        self._tension = settings.surface_tension / settings.density  # sigma / rho, in m³/s².
+        if self._tension < const.FLIP_MIN_TENSION * medium.g * medium.cell**2:
             self._tension = 0.0
 
-    def longest_step(self, particles: Particles, wall_velocities: Points) -> float:
-        cell = self.medium.cell
-        walls = np.linalg.norm(wall_velocities, axis=1).max(initial=0.0)
-        waves = math.sqrt(self._weight * cell + 6.0 * self._tension / cell) / _WAVE_STEP
-        speed = max(brisk_speed(particles.velocities) / _CELLS_A_STEP, walls, waves, 1e-30)
-        longest = cell / speed / self.medium.effort
-        return min(longest, staggered.longest_viscous_step(cell, self._viscosity))
+    def max_dt(self, particles: Particles, wall_velocities: Points) -> float:
+        dx, g = self.medium.cell, self.medium.g
+        # The speed of the shortest waves that the grid holds, from gravity and surface tension.
+        waves = math.sqrt(g * dx + 6.0 * self._tension / dx) / const.FLIP_WAVE_STEP
+        flow = cfl_speed(particles.velocities) / const.FLIP_CFL
+        dt = dx / max(flow, max_speed(wall_velocities), waves, TINY) / self.medium.effort
+        max_diffusion = const.FLIP_MAX_SWEEPS * const.FLIP_SWEEP_DIFFUSION
+        return min(dt, max_diffusion * dx**2 / max(self._viscosity, TINY))
 
     def advance(self, particles: Particles, walls: Walls, is_first: bool) -> None:
-        medium, seconds = self.medium, walls.seconds
-        # Velocities belong to the middles of steps, so that a fall is exact however long those are.
-        kick, particles.last_step = 0.5 * (seconds + particles.last_step), seconds
-        grid, starts = particles.sort(medium.origin, medium.cell)
-        colours, cuts = colours_of(grid, starts), cuts_of(grid, walls)
-        faces, weights = np.zeros((2, cell_count(grid), 4), np.float32)
-        state = (particles.points, particles.velocities, particles.own)
-        scatter(transfer.splat, colours, 2000.0, grid, starts, *state, faces, weights)
-        coasting, faces = faces, np.zeros_like(faces)
-        over_blocks(_mean, grid, 64.0, coasting, weights, kick * medium.gravity, faces)
+        medium, dt, dx = self.medium, walls.seconds, self.medium.cell
+        # As in leapfrog, velocities belong to the middles of steps, and forces act from one middle
+        # to the next. A free fall is then exact, however the steps vary.
+        force_dt, particles.last_dt = 0.5 * (dt + particles.last_dt), dt
+        old = particles.sort(medium.origin, dx)
+        grid, count = old.grid, cell_count(old.grid)
+        colours, cuts = grids.colour_blocks(grid, old.starts), cut_faces_of(grid, walls)
+        unforced, weights, faces = np.zeros((3, count, 4), np.float32)
+        grids.scatter(apic.particles_to_grid, colours, 2000.0, old, unforced, weights)
+        for_cells(_normalise, grid, 64.0, unforced, weights, force_dt * medium.gravity, faces)
 
-        fullness = self._fullness(grid, starts, colours, particles, walls)
-        is_wet, levels = fullness > 0.5, np.minimum(fullness, 1.0) - np.float32(0.5)
-        leaks, excess, skin = np.zeros((3, len(is_wet)), np.float32)
-        over_blocks(_survey, grid, 64.0, cuts.links, is_wet, levels, fullness, leaks, excess)
+        fractions = volume_fractions(old, colours, walls, medium.pitch)
+        dirichlet, excess, capillary, zeros = np.zeros((4, count), np.float32)
+        levels = np.minimum(fractions, 1.0) - np.float32(0.5)
+        fluid = FluidCells(cuts.links, fractions > 0.5, levels, zeros)
+        for_cells(_classify_cells, grid, 64.0, fluid, fractions, dirichlet, excess)
         if self._tension:
-            _curvatures(grid, cuts.links, fullness, skin)
-            skin *= self._tension * kick / medium.cell**2
-        poisson = Poisson(grid, cuts.links, is_wet, leaks)
-        loads = leaks * skin - staggered.divergence_of(grid, cuts, faces)
-        pressures = poisson.solve(loads, _TOLERANCE)
-        self._project(grid, cuts, is_wet, levels, pressures, skin, faces, 1.0)
-        if (amount := self._viscosity * kick / medium.cell**2) > _LEAST_AMOUNT:
-            # The step is taken again, with weight and pressure acting while the velocity spreads.
-            faces = staggered.diffuse(grid, cuts, coasting, faces - coasting, weights, amount)
-            more = poisson.solve(-staggered.divergence_of(grid, cuts, faces), _TOLERANCE)
-            self._project(grid, cuts, is_wet, levels, more, np.zeros_like(skin), faces, 1.0)
-            pressures += more
-        self._last = grid, is_wet, pressures * (medium.cell / kick)
+            _add_curvatures(cuts.links, fractions, capillary)
+            capillary *= self._tension * force_dt / dx**2
+        poisson = PoissonSolver(grid, cuts.links, fluid.is_fluid, dirichlet)
 
-        shifts = _NO_SHIFTS
-        if is_first and excess.any():
-            shifts, spread = np.zeros_like(faces), poisson.solve(excess, 0.05)
-            self._project(grid, cuts, is_wet, levels, spread, np.zeros_like(skin), shifts, 0.0)
+        def project(fluid: FluidCells, p: Floats, field: Lanes, wall_gain: float) -> None:
+            is_valid = mac.subtract_gradient(grid, fluid, p, field)
+            mac.extrapolate(grid, cuts, field, is_valid, wall_gain)
+
+        rhs = dirichlet * capillary - mac.divergence_of(grid, cuts, faces)
+        pressures = poisson.solve(rhs, const.FLIP_TOLERANCE)
+        project(fluid._replace(surface_pressures=capillary), pressures, faces, 1.0)
+        if (diffusion := self._viscosity * force_dt / dx**2) > const.FLIP_MIN_DIFFUSION:
+            # The step is taken again, with gravity and that pressure acting during the diffusion.
+            faces = mac.diffuse(grid, cuts, unforced, faces - unforced, weights, diffusion)
+            correction = poisson.solve(-mac.divergence_of(grid, cuts, faces), const.FLIP_TOLERANCE)
+            project(fluid, correction, faces, 1.0)
+            pressures += correction
+        pressures *= dx / force_dt
+        self._last_pressures = _PressureField(grid, fluid.is_fluid, pressures, medium.gravity)
+
+        # The volume correction displaces particles, by at most a cell, and adds no velocity.
+        shifts = np.zeros((count if is_first and excess.any() else 0, 4), np.float32)
+        if len(shifts):
+            project(fluid, poisson.solve(excess, const.FLIP_VOLUME_TOLERANCE), shifts, 0.0)
             np.clip(shifts, -1.0, 1.0, out=shifts)
 
-        before, particles.points = particles.points, np.empty_like(particles.points)
-        results = (particles.velocities, particles.own, particles.points)
+        def gather(start: int, stop: int) -> None:
+            apic.grid_to_particles(start, stop, new_stencil(), old, faces, shifts, dt, points)
 
-        def take(start: int, stop: int) -> None:
-            near = np.empty(27, np.int32)
-            transfer.take(start, stop, near, grid, starts, before, faces, shifts, seconds, *results)
-
-        over_blocks(take, grid, 500.0)
-        keep_out(walls, starts[::4].copy(), before, *results[::-2], 0.4 * medium.pitch)
-
-    def _fullness(
-        self,
-        grid: Grid,
-        starts: Indices,
-        colours: list[Indices],
-        particles: Particles,
-        walls: Walls,
-    ) -> Floats32:
-        """Of the room that the walls leave round each centre."""
-        counts = np.zeros(cell_count(grid), np.float32)
-
-        def count(blocks: Indices, near: Indices) -> None:
-            found = np.empty(len(walls.facets), np.int32)
-            transfer.count_in_sight(
-                blocks, near, grid, starts, particles.points, walls, found, counts
-            )
-
-        scatter(count, colours, 1000.0)
-        counts *= (self.medium.pitch / grid.size) ** 3
-        cells = np.flatnonzero(counts > 0.05).astype(np.int32)
-        planes = planes_near(walls, runs_by_slab(cells), centres_of(grid, cells), grid.size)
-        _allow_for(planes, grid.size, cells, counts)
-        return counts
-
-    @staticmethod
-    def _project(
-        grid: Grid,
-        cuts: Cuts,
-        is_wet: Flags,
-        levels: Floats32,
-        pressures: Floats,
-        skin: Floats32,
-        faces: Lanes,
-        walls_move: float,
-    ) -> None:
-        is_known = np.zeros((len(is_wet), 4), bool)
-        field = (cuts.links, is_wet, levels, pressures, skin)
-        over_blocks(staggered.push, grid, 64.0, *field, faces, is_known)
-        staggered.extend(grid, cuts, faces, is_known, walls_move)
+        particles.points = points = np.empty_like(old.points)
+        for_cells(gather, grid, 500.0)
+        radius = const.FLIP_WALL_DISTANCE * medium.pitch
+        collide_with_walls(walls, old.runs(), old.points, points, old.velocities, radius)
 
     def pressures_at(self, points: Points, normals: Points) -> Floats:
-        """Over the density, on the side that each normal points to."""
+        """The last step's pressure / density, in m²/s², on the side that each normal points to."""
         found = np.zeros(len(points))
-        _probe(*self._last, self.medium.gravity, points, normals, np.empty(27, np.int32), found)
+        _sample_pressures(self._last_pressures, points, normals, new_stencil(), found)
         return found
 
     def contacts(self, points: Points, areas: Points, owners: Indices) -> Contacts:
@@ -149,65 +131,39 @@ class Flip(Method):
 
 
 @kernel
-def _mean(start: int, stop: int, sums: Lanes, weights: Lanes, gain: Floats, faces: Lanes) -> None:
-    for cell in range(CELLS * start, CELLS * stop):
+def _normalise(start: int, stop: int, sums: Lanes, weights: Lanes, dv: Floats, out: Lanes) -> None:
+    """Turn the weighted sums into velocities in place, and write those plus `dv` to `out`."""
+    for cell in range(start, stop):
         for axis in range(3):
             sums[cell, axis] /= max(weights[cell, axis], 1e-20)
-            faces[cell, axis] = sums[cell, axis] + gain[axis]
+            out[cell, axis] = sums[cell, axis] + dv[axis]
 
 
 @kernel
-def _allow_for(planes: Planes, size: float, cells: Indices, counts: Floats32) -> None:
-    for index in range(len(cells)):
-        for slot in range(MAX_PLANES):
-            if planes[index, slot].distance < 0.0:
-                break
-            counts[cells[index]] /= _room_beside(planes[index, slot].distance / size)
-
-
-@inline
-def _room_beside(distance: float) -> float:
-    """The weight of the layers of particles that lie along a wall, a quarter of a cell from it."""
-    return 0.5 * (
-        max(1.0 - abs(distance - 0.25), 0.0)
-        + max(1.0 - abs(distance - 0.75), 0.0)
-        + max(1.0 - abs(distance - 1.25), 0.0)
-        + max(1.0 - abs(distance - 1.75), 0.0)
-    )
-
-
-@kernel
-def _survey(
-    start: int,
-    stop: int,
-    links: IndexTable,
-    is_wet: Flags,
-    levels: Floats32,
-    fullness: Floats32,
-    leaks: Floats32,
-    excess: Floats32,
+def _classify_cells(
+    start: int, stop: int, fluid: FluidCells, fractions: Floats32, d: Floats32, excess: Floats32
 ) -> None:
-    """A cell at the surface may be short of full, but none may be over."""
-    for cell in range(CELLS * start, CELLS * stop):
-        for side in range(6 if is_wet[cell] else 0):
-            if not is_wet[links[cell, side]]:
-                leaks[cell] += staggered.openness(levels[cell], levels[links[cell, side]])
-        over = fullness[cell] - 1.0
-        if is_wet[cell] and (over > _EVEN or (over < -_EVEN and _is_deep(links, levels, cell))):
-            excess[cell] = min(over, 0.5)
+    """Find each fluid cell's Dirichlet weight `d` at the free surface, and its excess of volume.
+
+    The excess can be negative only deep in the liquid, since a cell at the surface is partly empty.
+    """
+    links, is_fluid, levels, _ = fluid
+    for cell in range(start, stop):
+        if not is_fluid[cell]:
+            continue
+        is_deep = True
+        for other in links[cell]:
+            is_deep &= levels[other] > 0.1
+            if not is_fluid[other]:
+                d[cell] += mac.ghost_weight(levels[cell], levels[other])
+        error = fractions[cell] - 1.0
+        if error > const.FLIP_VOLUME_SLOP or (error < -const.FLIP_VOLUME_SLOP and is_deep):
+            excess[cell] = min(error, const.FLIP_MAX_EXCESS)
 
 
-@inline
-def _is_deep(links: IndexTable, levels: Floats32, cell: int) -> bool:
-    is_deep = True
-    for side in range(6):
-        is_deep &= levels[links[cell, side]] > 0.1
-    return is_deep
-
-
-def _curvatures(grid: Grid, links: IndexTable, fullness: Floats32, out: Floats32) -> None:
-    """Twice the mean curvature of the surface, per cell."""
-    smooth = np.minimum(fullness, 1.0)
+def _add_curvatures(links: IndexTable, fractions: Floats32, out: Floats32) -> None:
+    """Add kappa, in 1/cells, as the divergence of the smoothed volume fraction's unit normal."""
+    smooth = np.minimum(fractions, 1.0)
     for side in (0, 2, 4):
         smooth = 0.5 * smooth + 0.25 * (smooth[links[:, side]] + smooth[links[:, side + 1]])
     normals = np.stack([smooth[links[:, side]] - smooth[links[:, side + 1]] for side in (0, 2, 4)])
@@ -217,29 +173,25 @@ def _curvatures(grid: Grid, links: IndexTable, fullness: Floats32, out: Floats32
 
 
 @kernel
-def _probe(
-    grid: Grid,
-    is_wet: Flags,
-    pressures: Floats,
-    gravity: Floats,
-    points: Points,
-    normals: Points,
-    near: Indices,
-    out: Floats,
+def _sample_pressures(
+    field: _PressureField, points: Points, normals: Points, stencil: Indices, out: Floats
 ) -> None:
-    """From the wet cells a little way out, and the weight of the liquid between."""
+    """Interpolate the fluid cells a little way out, each extended hydrostatically to the point."""
+    grid, is_fluid, pressures, gravity = field
+    reach = const.FLIP_PROBE_DISTANCE * grid.dx
     for index in range(len(points)):
         point = load(points[index])
-        probe = add_scaled(point, unit(load(normals[index]), (0.0, 0.0, 0.0)), 0.7 * grid.size)
-        cell = cell_of(grid, probe)
-        if cell < CELLS:
+        probe = add_scaled(point, unit(load(normals[index]), ZERO), reach)
+        cell = grids.cell_of(grid, probe)
+        if cell < FIRST_CELL:
             continue
-        shares = scale(sub(probe, transfer.enter(grid, cell, near)), 1.0 / grid.size)
-        first, past = transfer.stencil(shares, transfer.CENTRES)
+        local = scale(sub(probe, grids.visit_cell(grid, cell, stencil)), 1.0 / grid.dx)
+        first, offset = locate(local, CENTRES)
         total = weights = 0.0
         for corner in range(8):
-            place, weight, way = transfer.node_of(first, past, corner)
-            if is_wet[near[place]]:
-                rise = dot(load(gravity), sub(point, add_scaled(probe, way, grid.size)))
-                total, weights = total + weight * (pressures[near[place]] + rise), weights + weight
+            slot, weight, to_node = node_of(first, offset, corner)
+            node = stencil[slot]
+            if is_fluid[node]:
+                head = dot(load(gravity), sub(point, add_scaled(probe, to_node, grid.dx)))
+                total, weights = total + weight * (pressures[node] + head), weights + weight
         out[index] = max(total, 0.0) / max(weights, 0.05)

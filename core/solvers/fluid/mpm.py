@@ -1,6 +1,22 @@
-"""Sand and snow by the material point method, with moving least squares and quadratic splines."""
+"""Sand and snow by the moving least squares material point method (MLS-MPM).
+
+Each explicit substep transfers the particles p to the nodes i, which are the cells' centres, and
+back:
+
+    m_i = sum_p w_ip        m_i v_i = sum_p w_ip (v_p + (C_p - 4 dt / dx² S_p) (x_i - x_p))
+    v_i += dt g, and then the walls act on v_i
+    v_p = sum_i w_ip v_i    C_p = 4 / dx² sum_i w_ip v_i (x_i - x_p)^T    x_p += dt v_p
+
+x is a position, v a velocity, m a mass in particles, w the weight of a quadratic B-spline, dx the
+size of a cell, and g gravity. C is the velocity's gradient, and S is the stress divided by the
+density, which plasticity.py updates from C.
+
+Source: Hu et al., "A Moving Least Squares Material Point Method with Displacement Discontinuity
+and Two-Way Rigid Body Coupling" (2018).
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +25,7 @@ from ...collision.friction import mix_friction
 from ...jit import inline, kernel, signed
 from ...numerics.lanes import Lanes, load_row, row_of, store_row, vector_of, zero_row
 from ...numerics.vectors import (
+    TINY,
     Mat,
     Vec,
     add_scaled,
@@ -23,230 +40,226 @@ from ...numerics.vectors import (
     sub,
 )
 from ...settings.fluid import GrainsSettings
-from .grid import (
-    CELLS,
-    Grid,
-    cell_count,
-    centres_of,
-    colours_of,
-    corner_of,
-    fill_near,
-    local_of,
-    scatter,
-)
-from .guard import keep_out, stopped
-from .particles import Medium, Method, Particles, brisk_speed
-from .planes import MAX_PLANES, Planes, planes_near, runs_by_slab
-from .stress import Law, clump, deform, keep_matrix, matrix_in, whole_stress
-from .walls import Walls, vector
+from . import constants as const
+from . import grid as grids
+from . import plasticity
+from .ccd import collide_with_walls, project_velocity
+from .grid import CELLS_PER_BLOCK, FIRST_CELL, SparseGrid, cell_count
+from .particles import Medium, Method, Particles, SortedParticles, cfl_speed, max_speed
+from .planes import Planes, planes_near, runs_by_slab
+from .plasticity import GRADIENT, GranularMaterial
+from .walls import Walls, load32
 
-_SOUND = 7.0  # Times the speed of a fall from its own height, so that its weight strains it 2%.
-_CROSSING = 0.5  # Of a cell by sound, in a step.
-_CELLS_A_SORT = 0.4
-_MOST_INNER_STEPS = 40
-_GRAIN = 0.1  # As a share of its depth.
-_LAG = 0.6  # In the times that sound takes to cross a cell.
-_CLINGING = 0.3  # To walls, as a share of its cohesion.
-_BORDER = 0.55  # In cells. A node this near a wall is held by it too, or grains would sink in.
-_CLUMP = 3.0  # In cells: the size of the patches in which snow is stronger or weaker.
+
+class _WallNodes(NamedTuple):
+    """The nodes that are near a wall.
+
+    A node can lie behind a thin wall, so it takes its planes from a particle near it. It then
+    belongs to that particle's side.
+    """
+
+    nodes: Indices
+    offsets: Points  # From that particle to the node, in metres.
+    planes: Planes
+    frictions: Floats  # The material's friction against each facet of the walls.
 
 
 class Mpm(Method):
-    own_width = 22
+    attribute_count = plasticity.ATTRIBUTE_COUNT
 
     def __init__(self, medium: Medium, settings: GrainsSettings) -> None:
         super().__init__(medium)
         is_snow = settings.material == "SNOW"
         cohesion = settings.cohesion / settings.density * is_snow
-        weight = medium.weight * medium.depth
-        self._sound = max(
-            _SOUND * math.sqrt(max(weight, 2.0 * cohesion)), 2.0 * medium.fall, 10.0 * medium.cell
-        )
-        self._friction, square = settings.friction, self._sound**2
-        slope = settings.friction
-        self._law = Law(
-            0.6 * square,
-            0.3 * square,
-            slope,
+        # The material is only as stiff as its weight, its cohesion and its hardest impact require.
+        static = const.MPM_SOUND_SPEED * math.sqrt(max(medium.g * medium.depth, 2.0 * cohesion))
+        self._sound_speed = sound = max(static, 2.0 * medium.fall_speed, 10.0 * medium.cell)
+        self._material = GranularMaterial(
+            const.MPM_BULK_MODULUS * sound**2,
+            const.MPM_SHEAR_MODULUS * sound**2,
+            settings.friction,
             cohesion,
             is_snow,
-            _LAG * medium.cell / self._sound,
-            _GRAIN * medium.depth,
+            const.MPM_DAMPING_TIME * medium.cell / sound,
+            const.SAND_GRAIN_SIZE * medium.depth,
         )
 
-    def new_own(self, points: Points) -> Table32:
-        own = super().new_own(points)
-        clump((points - self.medium.origin) / (_CLUMP * self.medium.cell), own)
-        return own
+    def initial_attributes(self, points: Points) -> Table32:
+        attributes = super().initial_attributes(points)
+        clump_size = const.SNOW_CLUMP_SIZE * self.medium.cell
+        plasticity.vary_strengths((points - self.medium.origin) / clump_size, attributes)
+        return attributes
 
-    def admitted(self, points: Points, particles: Particles) -> tuple[Points, Flags]:
-        """A lattice would show, as stripes in the heap."""
-        jitter = np.random.default_rng(len(particles)).uniform(-0.38, 0.38, points.shape)
-        return super().admitted(points + self.medium.pitch * jitter, particles)
+    def admit(self, points: Points, particles: Particles) -> tuple[Points, Flags]:
+        random = np.random.default_rng(len(particles))
+        jitter = random.uniform(-const.MPM_JITTER, const.MPM_JITTER, points.shape)
+        return super().admit(points + self.medium.pitch * jitter, particles)
 
-    def _inner_step(self, speed: float) -> float:
-        return _CROSSING * self.medium.cell / (self._sound + speed)
+    def _max_substep(self, speed: float) -> float:
+        return const.MPM_SOUND_CFL * self.medium.cell / (self._sound_speed + speed)
 
-    def longest_step(self, particles: Particles, wall_velocities: Points) -> float:
-        medium, walls = self.medium, np.linalg.norm(wall_velocities, axis=1).max(initial=0.0)
-        speed = max(brisk_speed(particles.velocities), walls)
-        speed += math.sqrt(medium.weight * medium.cell)
-        longest = _CELLS_A_SORT * medium.cell / max(speed, 1e-30)
-        return min(longest, _MOST_INNER_STEPS * self._inner_step(speed))
+    def max_dt(self, particles: Particles, wall_velocities: Points) -> float:
+        speed = max(cfl_speed(particles.velocities), max_speed(wall_velocities))
+        speed += math.sqrt(self.medium.g * self.medium.cell)  # What it may gain during the step.
+        dt = const.MPM_CFL * self.medium.cell / max(speed, TINY)
+        return min(dt, const.MPM_MAX_SUBSTEPS * self._max_substep(speed))
 
     def advance(self, particles: Particles, walls: Walls, is_first: bool) -> None:
-        medium = self.medium
-        grid, starts = particles.sort(medium.origin, medium.cell)
-        colours, before = colours_of(grid, starts), particles.points.copy()
-        # A node belongs to the side of a wall from which its particles see it.
-        viewers = np.full(cell_count(grid), -1, np.int32)
-        _find_viewers(grid, starts, np.empty(27, np.int32), viewers)
-        nodes = np.flatnonzero(viewers >= 0).astype(np.int32)
-        eyes = before[viewers[nodes]]
-        planes = planes_near(walls, runs_by_slab(nodes), eyes, 2.0 * medium.cell)
-        is_near = planes["distance"][:, 0] >= 0.0
-        ways = centres_of(grid, nodes[is_near]) - eyes[is_near]
-        grips = mix_friction(self._friction, walls.facets["friction"])
-        borders = (nodes[is_near], ways, planes[is_near], grips, _BORDER * medium.cell)
-
-        count = math.ceil(walls.seconds / self._inner_step(brisk_speed(particles.velocities)))
-        seconds, old = walls.seconds / count, np.zeros((0, 4), np.float32)
-        state = (grid, starts, particles.points, particles.velocities, particles.own, self._law)
-        for step in range(count + 1):
-            new = np.zeros((cell_count(grid) * (step < count), 4), np.float32)
-            scatter(_cycle, colours, 1500.0, *state, seconds, old, new)
-            if step < count:
-                clinging = _CLINGING * self._law.cohesion * seconds / medium.cell
-                _move_nodes(new, seconds * medium.gravity, *borders, clinging)
+        medium, material, dx = self.medium, self._material, self.medium.cell
+        state = particles.sort(medium.origin, dx)
+        colours, before = grids.colour_blocks(state.grid, state.starts), state.points.copy()
+        wall_nodes = _wall_nodes_of(state, walls, material.friction)
+        count = math.ceil(walls.seconds / self._max_substep(cfl_speed(state.velocities)))
+        dt, old = walls.seconds / count, np.zeros((0, 4), np.float32)
+        margin = const.MPM_WALL_MARGIN * dx
+        adhesion = const.SNOW_ADHESION * material.cohesion * dt / dx
+        for substep in range(count + 1):
+            new = np.zeros((cell_count(state.grid) * (substep < count), 4), np.float32)
+            grids.scatter(_transfer, colours, 1500.0, state, material, dt, old, new)
+            if substep < count:
+                _update_nodes(new, dt * medium.gravity, wall_nodes, margin, adhesion)
             old = new
-        state_now = (before, particles.points, particles.velocities)
-        keep_out(walls, starts[::4].copy(), *state_now, 0.1 * medium.pitch, self._friction)
+        runs, radius = state.runs(), const.MPM_WALL_DISTANCE * medium.pitch
+        points, velocities = state.points, state.velocities
+        collide_with_walls(walls, runs, before, points, velocities, radius, material.friction)
+
+
+def _wall_nodes_of(particles: SortedParticles, walls: Walls, friction: float) -> _WallNodes:
+    grid, nearby = particles.grid, np.full(cell_count(particles.grid), -1, np.int32)
+    _pick_particles(grid, particles.starts, grids.new_stencil(), nearby)
+    nodes = np.flatnonzero(nearby >= 0).astype(np.int32)
+    points = particles.points[nearby[nodes]]
+    planes = planes_near(walls, runs_by_slab(nodes), points, 2.0 * grid.dx)
+    is_near = planes["distance"][:, 0] >= 0.0
+    offsets = grids.centres_of(grid, nodes[is_near]) - points[is_near]
+    frictions = mix_friction(friction, walls.facets["friction"])
+    return _WallNodes(nodes[is_near], offsets, planes[is_near], frictions)
 
 
 @kernel
-def _find_viewers(grid: Grid, starts: Indices, near: Indices, viewers: Indices) -> None:
-    """For each node a particle: in its own cell if it can, and else in one that is near."""
-    for cell in range(CELLS, len(viewers)):
+def _pick_particles(grid: SparseGrid, starts: Indices, stencil: Indices, out: Indices) -> None:
+    """For each node, find a particle in its own cell, or else in one of the cells round it."""
+    for cell in range(FIRST_CELL, len(out)):
         if starts[cell] < starts[cell + 1]:
-            x, y, z = local_of(cell)
-            fill_near(grid, cell >> 6, x, y, z, near)
-            viewers[cell] = starts[cell]
-            for other in near:
-                if viewers[other] < 0:
-                    viewers[other] = starts[cell]
+            grids.visit_cell(grid, cell, stencil)
+            out[cell] = starts[cell]
+            for other in stencil:
+                if out[other] < 0:
+                    out[other] = starts[cell]
 
 
 @kernel
-def _move_nodes(
-    nodes: Lanes,
-    gain: Floats,
-    border: Indices,
-    ways: Points,
-    planes: Planes,
-    grips: Floats,
-    margin: float,
-    clinging: float,
+def _update_nodes(
+    nodes: Lanes, dv: Floats, near: _WallNodes, margin: float, adhesion: float
 ) -> None:
-    """From momentum to velocity. clinging: the speed that a wall can take away besides."""
+    """Turn each node's momentum and mass into its velocity, add `dv`, and apply the walls.
+
+    margin: the distance, in metres, within which a wall acts on a node. adhesion: the speed of
+    slip, in m/s, that a wall removes in addition to its friction.
+    """
     for cell in range(len(nodes)):
         if nodes[cell, 3] > 1e-12:
-            store_row(nodes, cell, load_row(nodes, cell) / nodes[cell, 3] + row_of(load(gain)))
-    for index in range(len(border)):
-        velocity = vector(nodes[border[index]])
-        for slot in range(MAX_PLANES):
-            plane = planes[index, slot]
+            store_row(nodes, cell, load_row(nodes, cell) / nodes[cell, 3] + row_of(load(dv)))
+    for index, node in enumerate(near.nodes):
+        velocity = load32(nodes[node])
+        for plane in near.planes[index]:
             if plane.distance < 0.0:
                 break
-            normal = vector(plane.normal)
-            if plane.distance + dot(normal, load(ways[index])) < margin:
-                wall = vector(plane.velocity)
-                slip = sub(stopped(velocity, wall, normal, grips[plane.facet]), wall)
-                velocity = add_scaled(wall, slip, max(1.0 - clinging / (norm(slip) + 1e-30), 0.0))
-        store(nodes[border[index]], velocity)
+            normal = load32(plane.normal)
+            if plane.distance + dot(normal, load(near.offsets[index])) < margin:
+                wall, friction = load32(plane.velocity), near.frictions[plane.facet]
+                slip = sub(project_velocity(velocity, wall, normal, friction), wall)
+                velocity = add_scaled(wall, slip, max(1.0 - adhesion / (norm(slip) + TINY), 0.0))
+        store(nodes[node], velocity)
 
 
 @inline
-def _spline(past: float) -> Vec:
-    """past: the middle node, from -0.5 to 0.5."""
-    return (0.5 * (0.5 - past) ** 2, 0.75 - past * past, 0.5 * (0.5 + past) ** 2)
+def _b_spline(offset: float) -> Vec:
+    """The weights of three nodes, at an offset of -0.5 to 0.5 cells from the middle one."""
+    return (0.5 * (0.5 - offset) ** 2, 0.75 - offset * offset, 0.5 * (0.5 + offset) ** 2)
 
 
 @inline
-def _locate(grid: Grid, block: int, point: Vec) -> tuple[tuple[int, int, int], Vec]:
-    """Its cell, and its way from the centre. One that has strayed too far is held at the rim."""
-    x, y, z = scale(sub(point, corner_of(grid, block, 0.0, 0.0, 0.0)), 1.0 / grid.size)
+def _locate(grid: SparseGrid, block: int, point: Vec) -> tuple[tuple[int, int, int], Vec]:
+    """A point's cell, counted from a block's corner, and its offset in cells from that centre.
+
+    The point is clamped to one cell beyond the block, to write no further than `scatter` allows.
+    """
+    x, y, z = scale(sub(point, grids.to_world(grid, block, 0.0, 0.0, 0.0)), 1.0 / grid.dx)
     x, y, z = clamp(x, -1.0, 4.999), clamp(y, -1.0, 4.999), clamp(z, -1.0, 4.999)
     i, j, k = int(x + 1.0) - 1, int(y + 1.0) - 1, int(z + 1.0) - 1
     return (i, j, k), (x - i - 0.5, y - j - 0.5, z - k - 0.5)
 
 
 @inline
-def _gather(near: Indices, past: Vec, nodes: Lanes, size: float) -> tuple[Vec, Mat]:
-    wx, wy, wz = _spline(past[0]), _spline(past[1]), _spline(past[2])
+def _grid_to_particle(stencil: Indices, offset: Vec, nodes: Lanes, dx: float) -> tuple[Vec, Mat]:
+    """A particle's velocity v and its gradient C."""
+    wx, wy, wz = _b_spline(offset[0]), _b_spline(offset[1]), _b_spline(offset[2])
     total, along_x, along_y, along_z = zero_row(), zero_row(), zero_row(), zero_row()
     for i in range(3):
         for j in range(3):
             at, weight = 9 * i + 3 * j, wx[i] * wy[j]
-            low = load_row(nodes, near[at]) * (weight * wz[0])
-            high = load_row(nodes, near[at + 2]) * (weight * wz[2])
-            line = low + load_row(nodes, near[at + 1]) * (weight * wz[1]) + high
+            low = load_row(nodes, stencil[at]) * (weight * wz[0])
+            high = load_row(nodes, stencil[at + 2]) * (weight * wz[2])
+            line = low + load_row(nodes, stencil[at + 1]) * (weight * wz[1]) + high
             total, along_z = total + line, along_z + (high - low)
             along_x, along_y = along_x + line * (i - 1.0), along_y + line * (j - 1.0)
-    gain = 4.0 / size
+    gain = 4.0 / dx
     return vector_of(total), (
-        vector_of((along_x - total * past[0]) * gain),
-        vector_of((along_y - total * past[1]) * gain),
-        vector_of((along_z - total * past[2]) * gain),
+        vector_of((along_x - total * offset[0]) * gain),
+        vector_of((along_y - total * offset[1]) * gain),
+        vector_of((along_z - total * offset[2]) * gain),
     )
 
 
 @inline
-def _spread(near: Indices, past: Vec, velocity: Vec, slopes: Mat, nodes: Lanes) -> None:
-    """slopes: per cell."""
-    wx, wy, wz = _spline(past[0]), _spline(past[1]), _spline(past[2])
-    middle = row_of((*sub(velocity, apply(slopes, past)), 1.0))
-    along_x, along_y, along_z = row_of(slopes[0]), row_of(slopes[1]), row_of(slopes[2])
+def _particle_to_grid(stencil: Indices, offset: Vec, v: Vec, affine: Mat, nodes: Lanes) -> None:
+    """Add a particle's momentum and mass to the nodes. affine: C - 4 dt / dx² S, times dx."""
+    wx, wy, wz = _b_spline(offset[0]), _b_spline(offset[1]), _b_spline(offset[2])
+    middle = row_of((*sub(v, apply(affine, offset)), 1.0))
+    along_x, along_y, along_z = row_of(affine[0]), row_of(affine[1]), row_of(affine[2])
     for i in range(3):
         for j in range(3):
             line = middle + along_x * (i - 1.0) + along_y * (j - 1.0)
             for k in range(3):
-                node = near[9 * i + 3 * j + k]
-                gain = (line + along_z * (k - 1.0)) * (wx[i] * wy[j] * wz[k])
-                store_row(nodes, node, load_row(nodes, node) + gain)
+                node = stencil[9 * i + 3 * j + k]
+                momentum = (line + along_z * (k - 1.0)) * (wx[i] * wy[j] * wz[k])
+                store_row(nodes, node, load_row(nodes, node) + momentum)
 
 
 @kernel
-def _cycle(
+def _transfer(
     blocks: Indices,
-    near: Indices,
-    grid: Grid,
-    starts: Indices,
-    points: Points,
-    velocities: Points,
-    owns: Table32,
-    law: Law,
-    seconds: float,
+    stencil: Indices,
+    particles: SortedParticles,
+    material: GranularMaterial,
+    dt: float,
     old: Lanes,
     new: Lanes,
 ) -> None:
-    """End one step from the old nodes, and begin the next on the new. Either may be empty."""
+    """End one substep by reading the `old` nodes, and begin the next by adding to the `new` ones.
+
+    The two are fused so that each particle is loaded once. An empty array skips its half.
+    """
+    grid, starts, points, velocities, attributes = particles
     for block in blocks:
-        entered = (9, 9, 9)
-        for index in range(starts[CELLS * block], starts[CELLS * block + CELLS]):
-            point, own = load(points[index]), owns[index]
+        stencil_cell = (9, 9, 9)  # No particle is in this cell, so the first fills the stencil.
+        for index in range(starts[CELLS_PER_BLOCK * block], starts[CELLS_PER_BLOCK * (block + 1)]):
+            point, state = load(points[index]), attributes[index]
             for half in range(0 if len(old) else 1, 2 if len(new) else 1):
-                cell, past = _locate(grid, block, point)
-                if cell != entered:
-                    entered = cell
-                    fill_near(grid, block, cell[0], cell[1], cell[2], near)
+                cell, offset = _locate(grid, block, point)
+                if cell != stencil_cell:
+                    stencil_cell = cell
+                    grids.fill_stencil(grid, block, cell[0], cell[1], cell[2], stencil)
                 if half == 0:
-                    velocity, gradient = _gather(near, past, old, grid.size)
-                    point = add_scaled(point, velocity, seconds)
+                    velocity, gradient = _grid_to_particle(stencil, offset, old, grid.dx)
+                    point = add_scaled(point, velocity, dt)
                     store(points[index], point)
                     store(velocities[index], velocity)
-                    keep_matrix(own, signed(0), gradient)
-                    deform(law, gradient, seconds, own)
+                    plasticity.store_matrix(state, signed(GRADIENT), gradient)
+                    plasticity.update_stress(material, gradient, dt, state)
                 else:
-                    stress, gain = whole_stress(law, own), -4.0 * seconds / grid.size
-                    slopes = combine(matrix_in(own, signed(0)), grid.size, stress, gain)
-                    _spread(near, past, load(velocities[index]), slopes, new)
+                    gradient = plasticity.load_matrix(state, signed(GRADIENT))
+                    stress = plasticity.total_stress(material, state)
+                    affine = combine(gradient, grid.dx, stress, -4.0 * dt / grid.dx)
+                    _particle_to_grid(stencil, offset, load(velocities[index]), affine, new)

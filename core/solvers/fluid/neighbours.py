@@ -1,72 +1,67 @@
-"""For each particle, the others that are less than a cell away."""
+"""The neighbour search of SPH and DEM, which lists the particles within one cell's size of each."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import IndexTable, Indices, Points, Table32
+from ...arrays import IndexTable, Indices, Table32
 from ...jit import kernel, signed, unsigned
-from .grid import CELLS, Grid, cell_at, corner_of, local_of, over_blocks
-
-_MOST_CANDIDATES = 1024
+from ...numerics.vectors import load, sub
+from .constants import MAX_NEIGHBOUR_CANDIDATES
+from .grid import for_cells, new_stencil, visit_cell
+from .particles import SortedParticles
 
 
 class Neighbours(NamedTuple):
-    counts: Indices
-    others: IndexTable
+    counts: Indices  # (n,): how many neighbours each particle has.
+    others: IndexTable  # (n, limit + 1): their indices. The last column takes the overflow.
 
 
-def neighbours_of(grid: Grid, starts: Indices, points: Points, most: int) -> Neighbours:
-    found = Neighbours(np.empty(len(points), np.int32), np.empty((len(points), most + 1), np.int32))
+class _Candidates(NamedTuple):
+    """One thread's scratch, for the particles in the 27 cells round a cell."""
+
+    stencil: Indices
+    indices: Indices
+    values: Table32  # (4, n): x, y and z from the cell's corner, and a squared distance.
+
+
+def neighbours_of(particles: SortedParticles, limit: int) -> Neighbours:
+    """List at most `limit` neighbours for each particle."""
+    grid, count = particles.grid, len(particles.points)
+    found = Neighbours(np.empty(count, np.int32), np.empty((count, limit + 1), np.int32))
 
     def work(start: int, stop: int) -> None:
-        places, names = (
-            np.empty((4, _MOST_CANDIDATES), np.float32),
-            np.empty(_MOST_CANDIDATES, "i4"),
-        )
-        _search(start, stop, grid, starts, points, places, names, found)
+        values = np.empty((4, MAX_NEIGHBOUR_CANDIDATES), np.float32)
+        scratch = _Candidates(new_stencil(), np.empty(MAX_NEIGHBOUR_CANDIDATES, np.int32), values)
+        _search(start, stop, particles, scratch, found)
 
-    over_blocks(work, grid, 30.0 * len(points) / len(grid.blocks))
+    for_cells(work, grid, 30.0 * count / len(grid.blocks))
     return found
 
 
 @kernel
 def _search(
-    start: int,
-    stop: int,
-    grid: Grid,
-    starts: Indices,
-    points: Points,
-    places: Table32,
-    names: Indices,
-    found: Neighbours,
+    start: int, stop: int, particles: SortedParticles, scratch: _Candidates, found: Neighbours
 ) -> None:
-    """A cell's particles share one list of candidates, whose distances vectorise."""
-    xs, ys, zs, squares = places[0], places[1], places[2], places[3]
-    most, limit = found.others.shape[1] - 1, np.float32(grid.size**2)
-    for cell in range(CELLS * start, CELLS * stop):
+    """All the particles of a cell test one list of candidates, so the distances vectorise."""
+    (grid, starts, points, _, _), (stencil, indices, values) = particles, scratch
+    xs, ys, zs, squares = values[0], values[1], values[2], values[3]
+    limit, radius_squared = found.others.shape[1] - 1, np.float32(grid.dx**2)
+    for cell in range(start, stop):
         if starts[cell] == starts[cell + 1]:
             continue
-        (x, y, z), count = local_of(cell), unsigned(0)
-        corner = corner_of(grid, cell >> 6, float(x), float(y), float(z))
-        for slot in range(27):
-            near = cell_at(
-                grid, cell >> 6, x + slot // 9 - 1, y + slot // 3 % 3 - 1, z + slot % 3 - 1
-            )
-            last = min(starts[near + 1], starts[near] + len(names) - signed(count))
+        corner, count = visit_cell(grid, cell, stencil), unsigned(0)
+        for near in stencil:
+            last = min(starts[near + 1], starts[near] + len(indices) - signed(count))
             for other in range(unsigned(starts[near]), unsigned(last)):
-                xs[count], ys[count] = points[other, 0] - corner[0], points[other, 1] - corner[1]
-                zs[count], names[count] = points[other, 2] - corner[2], other
-                count = unsigned(count + unsigned(1))
+                xs[count], ys[count], zs[count] = sub(load(points[other]), corner)
+                indices[count], count = other, unsigned(count + unsigned(1))
         for index in range(starts[cell], starts[cell + 1]):
-            a, b = (
-                np.float32(points[index, 0] - corner[0]),
-                np.float32(points[index, 1] - corner[1]),
-            )
-            c, row, listed = np.float32(points[index, 2] - corner[2]), found.others[index], 0
+            offset, row, listed = sub(load(points[index]), corner), found.others[index], 0
+            x, y, z = np.float32(offset[0]), np.float32(offset[1]), np.float32(offset[2])
             for slot in range(count):
-                squares[slot] = (xs[slot] - a) ** 2 + (ys[slot] - b) ** 2 + (zs[slot] - c) ** 2
-            for slot in range(count):  # Without a branch, which could not be predicted.
-                row[unsigned(min(listed, most))] = names[slot]
-                listed += (squares[slot] < limit) & (names[slot] != index)
-            found.counts[index] = min(listed, most)
+                squares[slot] = (xs[slot] - x) ** 2 + (ys[slot] - y) ** 2 + (zs[slot] - z) ** 2
+            for slot in range(count):  # It has no branch, since one could not be predicted.
+                row[unsigned(min(listed, limit))] = indices[slot]
+                listed += (squares[slot] < radius_squared) & (indices[slot] != index)
+            found.counts[index] = min(listed, limit)

@@ -1,4 +1,4 @@
-"""The particles of one material, and what every method of moving them must do."""
+"""The particles of one material, and the interface of the methods that move them."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
@@ -8,94 +8,126 @@ import numpy as np
 
 from ...arrays import Array, Flags, Floats, Indices, Points, Table32
 from ...threads import parallel_map
-from .grid import Grid, grid_around, sort_into
+from . import constants as const
+from .grid import SparseGrid, grid_around, sort_by_cell
 from .walls import Walls
+
+
+class SortedParticles(NamedTuple):
+    """The arrays of `Particles` just after a sort, with the grid that they are sorted on."""
+
+    grid: SparseGrid
+    starts: Indices  # (cells + 1,): cell c holds the particles from starts[c] to starts[c + 1].
+    points: Points
+    velocities: Points
+    attributes: Table32
+
+    def runs(self) -> Indices:
+        """The particles of each row of four cells, as runs for `for_runs`."""
+        return self.starts[::4].copy()
 
 
 @dataclass
 class Particles:
-    points: Points
-    velocities: Points
-    own: Table32  # What the method remembers of each,
-    rise: Array = field(default_factory=lambda: np.zeros(3))  # and the pressure's mean gradient.
-    last_step: float = 0.0
+    """The state that a method advances. The order of the particles changes in every step."""
+
+    points: Points  # (n, 3) world positions, in metres.
+    velocities: Points  # (n, 3), in m/s.
+    attributes: Table32  # (n, attribute_count): what else the method keeps for each particle.
+    # (3,), for SPH: the last step's mean gradient of pressure / density, in m/s².
+    pressure_gradient: Array = field(default_factory=lambda: np.zeros(3))
+    last_dt: float = 0.0  # For FLIP: the length of the last step, in seconds.
 
     def __len__(self) -> int:
         return len(self.points)
 
     def keep(self, rows: Array) -> None:
-        arrays: list[Array] = [self.own, self.points, self.velocities]
+        """Keep only the particles with these indices, in this order."""
+        arrays: list[Array] = [self.attributes, self.points, self.velocities]
         taken = parallel_map(lambda each: each.take(rows, axis=0), arrays, len(rows) / 4)
-        self.own, self.points, self.velocities = taken
+        self.attributes, self.points, self.velocities = taken
 
-    def add(self, points: Points, velocities: Points, own: Table32) -> None:
+    def add(self, points: Points, velocities: Points, attributes: Table32) -> None:
         self.points = np.concatenate([self.points, points])
         self.velocities = np.concatenate([self.velocities, velocities])
-        self.own = np.concatenate([self.own, own])
+        self.attributes = np.concatenate([self.attributes, attributes])
 
-    def sort(self, origin: Floats, size: float) -> tuple[Grid, Indices]:
-        """By cell. Returns the grid, and where each cell's particles start."""
-        grid = grid_around(self.points, origin, size)
-        order, starts = sort_into(grid, self.points)
+    def sort(self, origin: Floats, dx: float) -> SortedParticles:
+        """Build a grid round the particles, and sort them by its cells."""
+        grid = grid_around(self.points, origin, dx)
+        order, starts = sort_by_cell(grid, self.points)
         self.keep(order)
-        return grid, starts
+        return SortedParticles(grid, starts, self.points, self.velocities, self.attributes)
 
 
 @dataclass(frozen=True, eq=False)
 class Medium:
-    """What stays the same throughout."""
+    """The parameters of one material that stay the same throughout its simulation."""
 
-    origin: Floats
-    pitch: float  # From one particle to the next, at rest.
-    cell: float
-    gravity: Floats
-    effort: float
-    fall: float  # The speed that it could gain by falling to the lowest collider.
-    depth: float  # The height of its start.
+    origin: Floats  # (3,): the world position on which its grids are aligned.
+    pitch: float  # The distance between particles at rest, in metres.
+    cell: float  # The Spacing setting, in metres: the size of a cell, or a DEM sphere's diameter.
+    gravity: Floats  # (3,), in m/s².
+    effort: float  # The factor that Quality puts on the number of steps.
+    fall_speed: float  # The speed, in m/s, at which it could reach the lowest collider.
+    depth: float  # The height of its emitters along gravity, in metres.
 
     @property
-    def weight(self) -> float:
-        """Of a kilogram."""
+    def g(self) -> float:
+        """The size of gravity, in m/s²."""
         return float(np.linalg.norm(self.gravity))
 
 
 class Contacts(NamedTuple):
-    """Where a liquid presses on walls."""
+    """The patches of walls on which a liquid presses."""
 
-    points: Points
-    areas: Points  # Toward the liquid.
-    pressures: Array  # Over the density.
-    owners: Array  # The rigid body, or -1.
+    points: Points  # (n, 3) world positions.
+    areas: Points  # (n, 3): each patch's area in m², times its normal toward the liquid.
+    pressures: Array  # (n,): pressure / density, in m²/s².
+    owners: Array  # (n,): the index of the rigid body, or -1 for a collider.
 
 
 class Method(ABC):
-    own_width: ClassVar[int] = 0
+    """A way to advance particles: FLIP, SPH, MPM or DEM. The state is all in `Particles`."""
+
+    attribute_count: ClassVar[int] = 0  # The number of columns in `Particles.attributes`.
 
     def __init__(self, medium: Medium) -> None:
         self.medium = medium
 
-    def new_own(self, points: Points) -> Table32:
-        return np.zeros((len(points), self.own_width), np.float32)
+    def initial_attributes(self, points: Points) -> Table32:
+        return np.zeros((len(points), self.attribute_count), np.float32)
 
-    def admitted(self, points: Points, particles: Particles) -> tuple[Points, Flags]:
-        """Where new particles go, and which of them have room."""
+    def admit(self, points: Points, particles: Particles) -> tuple[Points, Flags]:
+        """Returns where new particles are put, and which of them have room among the old ones."""
         return points, np.ones(len(points), bool)
 
     @abstractmethod
-    def longest_step(self, particles: Particles, wall_velocities: Points) -> float:
-        """wall_velocities: some of the fastest nearby."""
+    def max_dt(self, particles: Particles, wall_velocities: Points) -> float:
+        """The longest step, in seconds. wall_velocities: (n, 3), the fastest of nearby walls."""
 
     @abstractmethod
     def advance(self, particles: Particles, walls: Walls, is_first: bool) -> None:
-        """Through the walls' step. is_first: of its frame."""
+        """Take the step that the walls cover. is_first: whether it is the first of its frame."""
 
     def contacts(self, points: Points, areas: Points, owners: Indices) -> Contacts:
-        """In the last step. It is given patches of the surfaces of rigid bodies."""
+        """The pressure on rigid bodies in the last step, given patches of their surfaces."""
         return Contacts(points[:0], areas[:0], np.empty(0), owners[:0])
 
 
-def brisk_speed(velocities: Array, frame: Array | float = 0.0) -> float:
-    """That which all but one in two hundred stay under. A few fast drops need no shorter step."""
-    some = velocities[:: len(velocities) // 4096 + 1] - frame
-    squares, place = np.einsum("ni,ni->n", some, some), len(some) * 199 // 200
-    return float(np.sqrt(np.partition(squares, place)[place])) if len(some) else 0.0
+def cfl_speed(velocities: Array, reference: Array | float = 0.0) -> float:
+    """The speed, relative to a reference velocity, that all but a few fast particles stay under."""
+    sample = velocities[:: len(velocities) // const.CFL_SAMPLES + 1] - reference
+    squares = np.einsum("ni,ni->n", sample, sample)
+    rank = len(sample) * (const.CFL_OUTLIER_PERIOD - 1) // const.CFL_OUTLIER_PERIOD
+    return float(np.sqrt(np.partition(squares, rank)[rank])) if len(sample) else 0.0
+
+
+def max_speed(velocities: Points) -> float:
+    return np.linalg.norm(velocities, axis=1).max(initial=0.0)
+
+
+def relative_cfl_speed(particles: Particles, wall_velocities: Points) -> float:
+    """The CFL speed of a method that has no fixed grid, and so ignores the mean motion."""
+    mean = particles.velocities[::7].mean(axis=0)
+    return max(cfl_speed(particles.velocities, mean), max_speed(wall_velocities - mean))

@@ -1,4 +1,17 @@
-"""Smoke and fire on a staggered grid, which grows and shrinks with them. Its rim is open air."""
+"""Smoke and fire, as incompressible air on a MAC grid that grows and shrinks with the smoke.
+
+    Du/Dt = -grad(p) + b T up + epsilon dx (N x omega)        div(u) = 0
+    DF/Dt = -F / t_burn
+    DT/Dt = -T / t_cool + HEAT_PER_FUEL F / t_burn
+    Ds/Dt = -s / t_life + SOOT_PER_FUEL F / t_burn
+
+u is the velocity, p the pressure over the density, F the fuel, T the heat and s the soot. b is the
+Buoyancy setting, `up` points against gravity, and the times t are the settings Burning, Cooling and
+Lifetime. In the vorticity confinement, epsilon is the Vorticity setting, dx the size of a cell,
+omega = curl(u), and N the unit gradient of |omega|. The grid's rim is open air, where p = 0.
+
+Source: Fedkiw, Stam and Jensen, "Visual Simulation of Smoke" (2001).
+"""
 
 import math
 from copy import deepcopy
@@ -6,219 +19,203 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, Points
+from ...arrays import Floats, Floats32, Indices, Points, Triangles
 from ...collision.interior import inside_of, region_of
 from ...errors import BakeError
 from ...geometry.normals import unit_rows
-from ...model.fluid import Smoke, VolumeTrack
+from ...model.fluid import Emitter, Smoke, VolumeTrack
 from ...model.source import Span
 from ...numerics.lanes import Lanes
+from ...numerics.vectors import TINY
 from ...settings.fluid import SMOKE_BYTES_A_CELL
 from ..base import StepContext, next_step_end
 from ..force_fields import add_field_forces
-from . import faces as staggered
-from .advection import carried
-from .air import (
-    FLAME,
-    HEAT,
-    SOOT,
-    Rates,
-    accelerate,
-    find_cells,
-    find_curls,
-    find_leaks,
-    find_middles,
-    find_peaks,
-    find_rim,
-    hold,
-    react,
-)
+from . import constants as const
+from . import grid as grids
+from . import mac, smoke_cells
+from .advection import SmokeFields, advect
 from .boundaries import Boundaries
-from .cuts import Cuts, cuts_of
-from .grid import CELLS, cell_count, centres_of, grid_of, over_blocks
-from .pressure import Poisson
+from .cut_faces import CutFaces, cut_faces_of
+from .emitters import EmitterShapes
+from .grid import CELLS_PER_BLOCK, FIRST_CELL, SparseGrid, cell_count, centres_of, for_cells
+from .pressure import PoissonSolver
+from .smoke_cells import FLAME, HEAT, SOOT
 
-_FAINT = 0.01  # Of soot, fuel or flame. A block with less is let go.
-_CELLS_A_STEP = 3.0
-_LONGEST_STEP = 1.0 / 24.0
-_TOLERANCE = 5e-5
-_AROUND = np.argwhere(np.ones((3, 3, 3))) - 1
-_DRAG = 3.0  # How often a second the air's speed nears a force field's.
+_NEIGHBOURHOOD = np.argwhere(np.ones((3, 3, 3))) - 1  # The offsets of a block and the 26 round it.
 
 
 class SmokeSolver:
+    """`faces` and `gas` are as in `SmokeFields`. A `fraction` says how much of the frame passed."""
+
     def __init__(self, body: Smoke, context: StepContext) -> None:
-        self._body, self._context, self._size = body, context, body.settings.spacing
-        self._scenery, gravity = Boundaries(context, body.meets, None), np.array(context.gravity)
+        self._body, self._context, self._dx = body, context, body.settings.spacing
+        self._boundaries, gravity = Boundaries(context, body.meets, None), np.array(context.gravity)
         self._up = unit_rows(-gravity) if gravity.any() else np.zeros(3)
-        self._origin = body.rest.min(axis=0)
-        self.grid = grid_of(np.empty((0, 3)), self._origin, self._size)
-        self.faces, self.gas = np.zeros((2, CELLS, 4), np.float32)
-        self._known: dict[int, tuple[Points, Points]] = {}
-        self._solids: list[int] | None = None
-        self._time = 0.0
+        self._origin, self._cage = body.rest.min(axis=0), (body.name, "cage")
+        self.grid = grids.grid_of_blocks(np.empty((0, 3)), self._origin, self._dx)
+        self.faces, self.gas = np.zeros((2, CELLS_PER_BLOCK, 4), np.float32)
+        self._shapes, self._time = EmitterShapes(), 0.0
+        self._obstacles: list[int] | None = None  # The colliders whose inside is kept clear.
 
     def launch(self, span: Span) -> None:
-        self._scenery.begin_frame()
-        if self._solids is None:  # A closed collider that holds an emitter is a room.
+        self._boundaries.begin_frame()
+        if self._obstacles is None:
+            # A closed collider that holds all the emitters is a room, and not an obstacle. Each is
+            # tested near its top, since it may well be half sunk into the ground.
             meshes = [self._body.rest[each.rows] for each in self._body.emitters]
-            # Near their tops, since one may well be half sunk into the ground.
-            tops = [own.mean(axis=0) + 0.45 * np.ptp(own @ self._up) * self._up for own in meshes]
-            self._solids = [
-                index
-                for index in self._scenery.indices
-                if not inside_of(self._context.colliders, index, np.array(tops)).all()
-            ]
+            tops = [one.mean(axis=0) + 0.45 * np.ptp(one @ self._up) * self._up for one in meshes]
+            colliders, met = self._context.colliders, self._boundaries.indices
+            self._obstacles = [n for n in met if not inside_of(colliders, n, np.array(tops)).all()]
             self._regrid(span)
             self._emit(span, 0.0)
-            self.gas[self._is_solid(0.0)] = 0.0
+            self._clear_obstacles(0.0)
 
     def step(self, span: Span) -> None:
-        self._scenery.begin_frame()
-        share = 0.0
-        while share < 1.0:
+        self._boundaries.begin_frame()
+        start, buoyant_speed = 0.0, math.sqrt(abs(self._body.settings.buoyancy) * self._dx)
+        while start < 1.0:
             self._regrid(span)
-            speed = float(abs(self.faces).max()) + math.sqrt(
-                abs(self._body.settings.buoyancy) * self._size
-            )
-            longest = min(_CELLS_A_STEP * self._size / max(speed, 1e-30), _LONGEST_STEP)
-            steps = (1.0 - share) * span.duration * self._context.effort / longest
-            end = next_step_end(share, 1.0, steps, slack=1e-3)
-            self._substep(span, share, end)
-            share = end
+            speed = max(float(abs(self.faces).max()) + buoyant_speed, TINY)
+            max_dt = min(const.SMOKE_CFL * self._dx / speed, const.SMOKE_MAX_DT)
+            steps = (1.0 - start) * span.duration * self._context.effort / max_dt
+            end = next_step_end(start, 1.0, steps, slack=1e-3)
+            self._substep(span, start, end)
+            start = end
 
     def _substep(self, span: Span, start: float, end: float) -> None:
-        grid, settings, seconds = self.grid, self._body.settings, (end - start) * span.duration
-        cuts = cuts_of(grid, self._scenery.step(start, end, seconds))
-        self.faces, self.gas = carried(grid, cuts.links, self.faces, self.gas, seconds / self._size)
-        self._time += seconds
+        grid, settings, dt = self.grid, self._body.settings, (end - start) * span.duration
+        cuts = cut_faces_of(grid, self._boundaries.step(start, end, dt))
+        links, fields = cuts.links, SmokeFields(self.faces, self.gas)
+        self.faces, self.gas = advect(grid, links, fields, dt / self._dx)
+        self._time += dt
         self._emit(span, end)
-        rates = Rates(
-            settings.buoyancy * seconds,
-            settings.vorticity * seconds,
-            math.exp(-seconds / settings.lifetime),
-            math.exp(-seconds / settings.cooling_time),
-            1.0 - math.exp(-seconds / settings.burning_time),
+        rates = smoke_cells.SmokeRates(
+            self._up,
+            settings.buoyancy * dt,
+            settings.vorticity * dt,
+            math.exp(-dt / settings.lifetime),
+            math.exp(-dt / settings.cooling_time),
+            1.0 - math.exp(-dt / settings.burning_time),
         )
-        middles, curls = np.zeros((2, *self.faces.shape), np.float32)
-        over_blocks(find_middles, grid, 64.0, cuts.links, self.faces, middles)
-        over_blocks(find_curls, grid, 200.0, cuts.links, middles, curls)
-        over_blocks(react, grid, 200.0, cuts.links, curls, rates, self._up, self.gas, middles)
-        self._blow(span, start, seconds, middles)
-        over_blocks(accelerate, grid, 64.0, cuts.links, middles, self.faces)
-        is_solid = self._is_solid(end)
-        self.gas[is_solid] = 0.0
+        # `centred` holds the velocities at the cells' centres, and later their changes.
+        centred, curls = np.zeros((2, *self.faces.shape), np.float32)
+        for_cells(smoke_cells.faces_to_centres, grid, 64.0, links, self.faces, centred)
+        for_cells(smoke_cells.find_curls, grid, 200.0, links, centred, curls)
+        for_cells(smoke_cells.react, grid, 200.0, links, curls, rates, self.gas, centred)
+        self._apply_fields(span, start, dt, centred)
+        for_cells(smoke_cells.add_to_faces, grid, 64.0, links, centred, self.faces)
+        self._clear_obstacles(end)
         self._project(cuts)
 
-    def _project(self, cuts: Cuts) -> None:
-        """The cells at the rim hold the pressure of the open air."""
-        grid, count = self.grid, cell_count(self.grid)
-        is_wet, (leaks, zeros) = np.zeros(count, bool), np.zeros((2, count), np.float32)
-        over_blocks(find_rim, grid, 32.0, cuts.links, is_wet)
-        over_blocks(find_leaks, grid, 32.0, cuts.links, is_wet, leaks)
-        outflows = staggered.divergence_of(grid, cuts, self.faces)
-        pressures = Poisson(grid, cuts.links, is_wet, leaks).solve(-outflows, _TOLERANCE)
-        field = (cuts.links, is_wet, is_wet.astype(np.float32), pressures, zeros)
-        over_blocks(
-            staggered.push, grid, 64.0, *field, self.faces, is_known := np.zeros((count, 4), bool)
-        )
-        over_blocks(hold, grid, 32.0, cuts, is_known, self.faces)
-        self._last = cuts, is_wet, outflows
+    def _project(self, cuts: CutFaces) -> None:
+        """Make the velocities free of divergence, with zero pressure in the cells of the rim."""
+        grid, links, count = self.grid, cuts.links, cell_count(self.grid)
+        is_interior, (dirichlet, zeros) = np.zeros(count, bool), np.zeros((2, count), np.float32)
+        for_cells(smoke_cells.mark_interior, grid, 32.0, links, is_interior)
+        for_cells(smoke_cells.count_rim, grid, 32.0, links, is_interior, dirichlet)
+        outflows = mac.divergence_of(grid, cuts, self.faces)
+        poisson = PoissonSolver(grid, links, is_interior, dirichlet)
+        pressures = poisson.solve(-outflows, const.SMOKE_TOLERANCE)
+        fluid = mac.FluidCells(links, is_interior, is_interior.astype(np.float32), zeros)
+        is_valid = mac.subtract_gradient(grid, fluid, pressures, self.faces)
+        for_cells(smoke_cells.apply_boundaries, grid, 32.0, cuts, is_valid, self.faces)
+        self._last_projection = cuts, is_interior, outflows
 
-    def divergence_left(self) -> float:
-        """The largest after the last projection, over the largest before it."""
-        cuts, is_wet, before = self._last
-        after = staggered.divergence_of(self.grid, cuts, self.faces)
-        return float(abs(after[is_wet]).max() / abs(before[is_wet]).max())
+    def residual_divergence(self) -> float:
+        """The largest divergence after the last projection, divided by the largest before it."""
+        cuts, is_interior, before = self._last_projection
+        after = mac.divergence_of(self.grid, cuts, self.faces)
+        return float(abs(after[is_interior]).max() / abs(before[is_interior]).max())
 
-    def _is_solid(self, share: float) -> Array:
-        """Of the cells that hold anything."""
-        cells = (
-            np.flatnonzero(self.gas.view(np.int64).any(axis=1))
-            if self._solids
-            else np.empty(0, int)
-        )
-        centres, is_solid = centres_of(self.grid, cells), np.zeros(len(cells), bool)
-        for index in self._solids or ():
-            is_solid |= inside_of(self._context.colliders, index, centres, share)
-        return cells[is_solid]
+    def _clear_obstacles(self, fraction: float) -> None:
+        """Empty the cells that are inside a closed collider. Only those with gas are tested."""
+        if self._obstacles:
+            cells = np.flatnonzero(self.gas.view(np.int64).any(axis=1))
+            centres = centres_of(self.grid, cells)
+            for index in self._obstacles:
+                self.gas[cells[inside_of(self._context.colliders, index, centres, fraction)]] = 0.0
 
-    def _blow(self, span: Span, share: float, seconds: float, gains: Lanes) -> None:
-        """Only where there is smoke, since the open air at the rim would undo an even wind."""
+    def _apply_fields(self, span: Span, fraction: float, dt: float, changes: Lanes) -> None:
+        """Add to `changes` the drag toward the force fields' wind.
+
+        It acts only where there is smoke, since the open air at the rim would undo a uniform wind.
+        """
         if len(fields := self._context.fields.records) and (gain := self._body.settings.wind):
-            cells = np.flatnonzero(self.gas[:, SOOT] + self.gas[:, HEAT] > _FAINT)
-            wind, time = np.zeros((len(cells), 3)), span.time + share * span.duration
-            add_field_forces(fields, centres_of(self.grid, cells), time, share, gain, wind)
+            cells = np.flatnonzero(self.gas[:, SOOT] + self.gas[:, HEAT] > const.SMOKE_MIN_AMOUNT)
+            wind, time = np.zeros((len(cells), 3)), span.time + fraction * span.duration
+            add_field_forces(fields, centres_of(self.grid, cells), time, fraction, gain, wind)
             along = unit_rows(wind)
-            lag = wind - along * (along * self.faces[cells, :3]).sum(axis=1, keepdims=True)
-            gains[cells, :3] += lag * (1.0 - math.exp(-_DRAG * seconds))
+            relative = wind - along * (along * self.faces[cells, :3]).sum(axis=1, keepdims=True)
+            changes[cells, :3] += relative * (1.0 - math.exp(-const.SMOKE_WIND_RATE * dt))
 
-    def _cells_of(self, number: int, span: Span) -> Points:
-        """The centres of those that an emitter fills."""
-        emitter = self._body.emitters[number]
-        points = (
-            span.end[self._body.name, "cage"] if self._time else span.start[self._body.name, "cage"]
-        )
-        own = points[emitter.rows]
-        if number not in self._known or not np.array_equal(self._known[number][0], own):
-            region = region_of(own, emitter.triangles, self._origin, self._size)
-            self._known[number] = own, region.centres()
-        return self._known[number][1]
+    def _centres_in(self, emitter: Emitter, span: Span) -> Points:
+        """The centres of the cells that an emitter fills at the span's end, or at the launch."""
+        mesh = (span.end if self._time else span.start)[self._cage][emitter.rows]
+        return self._shapes.get(_voxel_centres, emitter, mesh, self._origin, self._dx)
 
-    def _emit(self, span: Span, share: float) -> None:
-        name = self._body.name
+    def _emit(self, span: Span, fraction: float) -> None:
+        """Raise the gas in each open emitter to its emission, and set the air's velocity there."""
         for number, emitter in enumerate(self._body.emitters):
-            if (flow := span.start[name, "flows"][number]) <= 0.0:
+            if (flow := span.start[self._body.name, "flows"][number]) <= 0.0:
                 continue
-            moves = span.end[name, "cage"][emitter.rows] - span.start[name, "cage"][emitter.rows]
-            move = moves.mean(axis=0)
-            centres = self._cells_of(number, span) - move * (1.0 - share) * bool(self._time)
-            find_cells(self.grid, centres, cells := np.empty(len(centres), np.int32))
-            is_there = cells >= CELLS
-            cells, places = cells[is_there], (centres[is_there] - self._origin) / (3.0 * self._size)
-            # An even source would rise as a perfect, lifeless mushroom.
-            waves = np.sin(places * (1.3, 1.7, 1.1) + self._time * np.array([5.0, -7.0, 9.0]))
+            before, after = (each[self._cage][emitter.rows] for each in (span.start, span.end))
+            move = (after - before).mean(axis=0)
+            centres = self._centres_in(emitter, span) - move * (1.0 - fraction) * bool(self._time)
+            cells = _cells_at(self.grid, centres)
+            cells, centres = cells[cells >= FIRST_CELL], centres[cells >= FIRST_CELL]
+            # The emission flickers, since a uniform one would rise as a perfect, lifeless mushroom.
+            phases = (centres - self._origin) / (3.0 * self._dx) * (1.3, 1.7, 1.1)
+            waves = np.sin(phases + self._time * np.array([5.0, -7.0, 9.0]))
             flicker = flow * (1.0 + 0.5 * waves.prod(axis=1))
-            given = flicker[:, None] * np.array([*emitter.gives, 0.0])
-            self.gas[cells] = np.maximum(self.gas[cells], given)
+            emitted = flicker[:, None] * np.array([*emitter.emission, 0.0])
+            self.gas[cells] = np.maximum(self.gas[cells], emitted)
             if (velocity := move / span.duration + emitter.velocity).any():
                 self.faces[cells, :3] = velocity
 
     def _regrid(self, span: Span) -> None:
-        """Keep the blocks that hold smoke or an emitter, and one more on every side."""
-        old, block = self.grid, 4.0 * self._size
-        find_peaks(self.gas, peaks := np.zeros(len(old.blocks), np.float32))
-        wanted = [old.blocks[peaks > _FAINT]]
-        for number, emitter in enumerate(self._body.emitters):
-            cages = (each[self._body.name, "cage"][emitter.rows] for each in (span.start, span.end))
-            move = np.subtract(*(each.mean(axis=0) for each in cages))
-            own = np.unique(
-                np.floor((self._cells_of(number, span)[::3] - self._origin) / block), axis=0
-            )
-            stops = min(int(abs(move).max() / block), 64) + 2 if move.any() else 1
-            shares = np.linspace(0.0, 1.0, stops)
-            wanted += [own + np.round(share * move / block) for share in shares]
-        blocks = np.concatenate(wanted).astype(np.int32)[:, None] + _AROUND
-        self.grid = grid = grid_of(blocks.reshape(-1, 3), self._origin, self._size)
-        if cell_count(grid) * SMOKE_BYTES_A_CELL > self._body.most_bytes:
+        """Rebuild the grid to cover the smoke and the emitters' paths, and one block more."""
+        old, block_size = self.grid, 4.0 * self._dx
+        wanted = [old.blocks[self._peaks() > const.SMOKE_MIN_AMOUNT]]
+        for emitter in self._body.emitters:
+            before, after = (each[self._cage][emitter.rows] for each in (span.start, span.end))
+            back = before.mean(axis=0) - after.mean(axis=0)
+            offsets = self._centres_in(emitter, span)[::3] - self._origin
+            covered = np.unique(np.floor(offsets / block_size), axis=0)
+            stops = min(int(abs(back).max() / block_size), 64) + 2 if back.any() else 1
+            wanted += [covered + np.round(t * back / block_size) for t in np.linspace(0, 1, stops)]
+        blocks = np.concatenate(wanted).astype(np.int32)[:, None] + _NEIGHBOURHOOD
+        self.grid = grid = grids.grid_of_blocks(blocks.reshape(-1, 3), self._origin, self._dx)
+        if cell_count(grid) * SMOKE_BYTES_A_CELL > self._body.max_bytes:
             cause = f"it has spread over {cell_count(grid):,} cells, which fill the memory"
             raise BakeError(self._body.name, cause, "Raise its Spacing, or shorten its Lifetime")
-        corners = self._origin + (grid.blocks + 0.125) * block
-        find_cells(old, corners, sources := np.empty(len(corners), np.int32))
+        # Each block copies the old one in its place. A new block copies the null block's zeros.
+        sources = _cells_at(old, self._origin + (grid.blocks + 0.125) * block_size) >> 6
         sources[0] = 0
         self.faces, self.gas = (
-            each.reshape(-1, CELLS, 4).take(sources >> 6, axis=0).reshape(-1, 4)
+            each.reshape(-1, CELLS_PER_BLOCK, 4).take(sources, axis=0).reshape(-1, 4)
             for each in (self.faces, self.gas)
         )
 
+    def _peaks(self) -> Floats32:
+        smoke_cells.find_peaks(self.gas, peaks := np.zeros(len(self.grid.blocks), np.float32))
+        return peaks
+
     def track(self) -> VolumeTrack:
-        find_peaks(self.gas, peaks := np.zeros(len(self.grid.blocks), np.float32))
-        kept = np.flatnonzero(peaks > 0.1 * _FAINT)
+        kept = np.flatnonzero(self._peaks() > const.SMOKE_MIN_OUTPUT)
         values = self.gas.reshape(-1, 4, 4, 4, 4)[kept][..., [SOOT, HEAT, FLAME]]
-        return VolumeTrack(self.grid.blocks[kept], values, np.append(self._origin, self._size))
+        return VolumeTrack(self.grid.blocks[kept], values, np.append(self._origin, self._dx))
 
     def snapshot(self) -> Any:
         return deepcopy((self.grid, self.faces, self.gas, self._time))
 
     def restore(self, state: Any) -> None:
         self.grid, self.faces, self.gas, self._time = deepcopy(state)
+
+
+def _voxel_centres(points: Points, triangles: Triangles, origin: Floats, dx: float) -> Points:
+    return region_of(points, triangles, origin, dx).centres()
+
+
+def _cells_at(grid: SparseGrid, points: Points) -> Indices:
+    smoke_cells.find_cells(grid, points, cells := np.empty(len(points), np.int32))
+    return cells

@@ -1,4 +1,8 @@
-"""The solver of liquids and grains: it pours, paces and shows, and leaves each step to a method."""
+"""The solver of liquids and grains. It chooses the steps, runs the emitters and makes the output.
+
+The particles are moved by a `Method`, whose file gives its equations: flip.py and sph.py for
+liquids, mpm.py for sand and snow, and dem.py for the material Beads.
+"""
 
 import math
 from copy import deepcopy
@@ -13,163 +17,177 @@ from ...errors import BakeError
 from ...geometry.bvh import bounds_of
 from ...model.fluid import Grains, Liquid, ParticleTrack
 from ...model.source import Span
+from ...numerics.vectors import TINY
 from ...settings.fluid import METHODS, method_of
 from ..base import StepContext, SystemMember, next_step_end
 from ..force_fields import add_field_forces
+from . import constants as const
 from .boundaries import Boundaries
-from .emitters import Emitters, pitch_of
-from .grid import FARTHEST
+from .emitters import Emitters, fitted_pitch
+from .grid import MAX_COORDINATE
 from .particles import Medium, Method, Particles
 from .rigid_floats import LONGEST_STEP, Floating
 from .surface import field_of, surface_of
 from .whitewater import Whitewater
 
-_MOST_STEPS_A_SECOND = 20_000
-_DEEPEST_FALL = 10.0  # In its own sizes, for how hard it is built to land.
+# For each key of METHODS, the "module:class" in this folder that solves it.
+_METHOD_CLASSES = {
+    "FLIP": "flip:Flip",
+    "SPH": "sph:Sph",
+    "SAND": "mpm:Mpm",
+    "SNOW": "mpm:Mpm",
+    "BEADS": "dem:Dem",
+}
 
 
 def method_class(name: str) -> Any:
-    """Each is imported only when it is wanted, with its kernels."""
-    module, own = METHODS[name].solver.split(":")
-    return getattr(import_module(f".{module}", __package__), own)
+    """Import the `Method` for a key of METHODS. A scene so compiles only those that it uses."""
+    module, class_name = _METHOD_CLASSES[name].split(":")
+    return getattr(import_module(f".{module}", __package__), class_name)
 
 
 class ParticleSolver(SystemMember):
-    """It runs as a shared stepper, and so after the rigid bodies have begun their frame."""
+    """It leaves the work to a shared stepper, which runs after rigid bodies begin their frame."""
 
     def __init__(self, body: Liquid | Grains, context: StepContext) -> None:
-        self._stream = context.shared(partial(ParticleSystem, body))
+        self._system = context.shared(partial(ParticleSystem, body))
 
     def track(self) -> ParticleTrack:
-        return self._stream.track
+        return self._system.track
 
 
 class ParticleSystem:
+    """One liquid, or one material of grains. A `fraction` says how much of the frame has passed."""
+
     def __init__(self, body: Liquid | Grains, context: StepContext) -> None:
-        self._body, self._context, self._name = body, context, method_of(body.settings)
-        self._whitewater, self._owners = Whitewater(), np.empty(0)
-        self._is_built = False
+        self._body, self._context, self._method_name = body, context, method_of(body.settings)
+        self._whitewater, self._is_built = Whitewater(), False
 
     def launch(self, span: Span) -> None:
-        """After a pre-roll this comes a second time, and only adds the velocities."""
+        """After a pre-roll this is called a second time, and then only adds the velocities."""
         if is_first := not self._is_built:
             self._build(span)
         if span.time >= 0.0 and len(particles := self.particles):
+            # A pre-roll has mixed the particles, so all then count as the first starting volume's.
             owners = self._owners if is_first else np.full(len(particles), self._owners[:1].sum())
             particles.velocities += self._emitters.launch_velocities(span, particles.points, owners)
-        self._scenery.begin_frame()
-        self._show(0.0, 0.0)
+        self._boundaries.begin_frame()
+        self._update_track(0.0, 0.0)
 
     def _build(self, span: Span) -> None:
         body, context, self._is_built = self._body, self._context, True
-        cell, gravity = body.settings.spacing, np.array(context.gravity)
-        wanted = cell * METHODS[self._name].pitch
-        pitch = wanted if self._name == "BEADS" else pitch_of(body, wanted)
-        floating = None
-        if context.has_solids and body.floats:
-            floating = Floating(context, body.floats, cell, body.settings.density)
-        self._scenery = scenery = Boundaries(context, body.meets, floating)
-        scenery.begin_frame()
-
-        sources = [each for each in body.emitters if each.role != "DRAIN"]
-        heights = -np.concatenate([body.rest[each.rows] for each in sources]) @ gravity
-        weight = max(float(np.linalg.norm(gravity)), 1e-30)
-        size = max(float(np.ptp(body.rest[sources[0].rows], axis=0).max()), 10.0 * cell)
-        lowest = (-scenery.points_at(0.0) @ gravity).min(initial=heights.min())
-        thrown = max(float(np.dot(each.velocity, each.velocity)) for each in sources)
-        fall = math.sqrt(2.0 * min(heights.max() - lowest, _DEEPEST_FALL * size * weight) + thrown)
-        depth = max(float(np.ptp(heights)) / weight, 10.0 * cell)
-        origin = body.rest[sources[0].rows].min(axis=0)
-        self.medium = Medium(origin, pitch, cell, gravity, context.effort, fall, depth)
-        self.method: Method = method_class(self._name)(self.medium, body.settings)
-        self._emitters = Emitters(body, self.medium, wanted)
-        points, self._owners = self._emitters.start(span, context.colliders, scenery.indices)
-        if floating:
-            is_free = ~floating.holds(points)
-            points, self._owners = points[is_free], self._owners[is_free]
-        self.particles = Particles(points[:0], points[:0], self.method.new_own(points[:0]))
+        dx, floating = body.settings.spacing, None
+        nominal_pitch = dx * METHODS[self._method_name].pitch
+        # DEM spheres have a fixed size, so their lattice cannot be fitted to a mesh.
+        pitch = nominal_pitch if self._method_name == "BEADS" else fitted_pitch(body, nominal_pitch)
+        if context.has_solids and body.coupled:
+            floating = Floating(context, body.coupled, dx, body.settings.density)
+        self._boundaries = Boundaries(context, body.meets, floating)
+        self._boundaries.begin_frame()
+        self.medium = _medium_of(body, context, pitch, self._boundaries.points_at(0.0))
+        self.method: Method = method_class(self._method_name)(self.medium, body.settings)
+        self._emitters = Emitters(body, self.medium, nominal_pitch)
+        points, owners = self._emitters.fill(span, context.colliders, self._boundaries.indices)
+        is_free = ~floating.holds(points) if floating else slice(None)
+        points, self._owners = points[is_free], owners[is_free]
+        empty = points[:0]
+        self.particles = Particles(empty, empty, self.method.initial_attributes(empty))
         self._add(points, np.zeros_like(points))
 
     def _add(self, points: Points, velocities: Points) -> None:
-        points, fits = self.method.admitted(points, self.particles)
-        self.particles.add(points[fits], velocities[fits], self.method.new_own(points[fits]))
+        points, fits = self.method.admit(points, self.particles)
+        points, velocities = points[fits], velocities[fits]
+        self.particles.add(points, velocities, self.method.initial_attributes(points))
 
     def step(self, span: Span) -> None:
-        particles, scenery, share = self.particles, self._scenery, 0.0
-        scenery.begin_frame()
-        while share < 1.0:
-            end = next_step_end(
-                share, 1.0, (1.0 - share) * span.duration / self._longest_step(span)
-            )
-            seconds = (end - share) * span.duration
-            walls = scenery.step(share, end, seconds)
+        particles, boundaries, start = self.particles, self._boundaries, 0.0
+        boundaries.begin_frame()
+        while start < 1.0:
+            end = next_step_end(start, 1.0, (1.0 - start) * span.duration / self._max_dt(span))
+            dt = (end - start) * span.duration
+            walls = boundaries.step(start, end, dt)
             if len(particles):
-                self._blow(span, share, seconds)
-                self.method.advance(particles, walls, share == 0.0)
-                if scenery.floating:
-                    scenery.floating.feel(self.method, walls)
-            self._exchange(span, end, seconds)
-            share = end
-        self._show(1.0, span.duration)
+                self._apply_fields(span, start, dt)
+                self.method.advance(particles, walls, start == 0.0)
+                if boundaries.floating:
+                    boundaries.floating.feel(self.method, walls)
+            self._drain_and_pour(span, end, dt)
+            start = end
+        self._update_track(1.0, span.duration)
 
-    def _longest_step(self, span: Span) -> float:
-        particles, cell = self.particles, self.medium.cell
-        longest = cell / max(self._emitters.fastest_inflow(), 1e-30)
-        longest = min(longest, LONGEST_STEP) if self._scenery.floating else longest
+    def _max_dt(self, span: Span) -> float:
+        particles, dx = self.particles, self.medium.cell
+        dt = dx / max(self._emitters.max_inflow_speed(), TINY)
+        dt = min(dt, LONGEST_STEP) if self._boundaries.floating else dt
         if len(particles):
-            walls = self._scenery.velocities_near(particles.points, 4.0 * cell, span.duration)
-            longest = min(longest, self.method.longest_step(particles, walls))
-        return max(longest, 1.0 / _MOST_STEPS_A_SECOND)
+            reach = const.WALL_SPEED_REACH * dx
+            velocities = self._boundaries.velocities_near(particles.points, reach, span.duration)
+            dt = min(dt, self.method.max_dt(particles, velocities))
+        return max(dt, 1.0 / const.MAX_STEPS_PER_SECOND)
 
-    def _blow(self, span: Span, share: float, seconds: float) -> None:
+    def _apply_fields(self, span: Span, fraction: float, dt: float) -> None:
         if len(fields := self._context.fields.records) and (gain := self._body.settings.wind):
-            time, particles = span.time + share * span.duration, self.particles
-            add_field_forces(
-                fields, particles.points, time, share, gain * seconds, particles.velocities
-            )
+            points, velocities = self.particles.points, self.particles.velocities
+            time = span.time + fraction * span.duration
+            add_field_forces(fields, points, time, fraction, gain * dt, velocities)
 
-    def _exchange(self, span: Span, share: float, seconds: float) -> None:
-        particles, body = self.particles, self._body
-        is_gone = self._emitters.drained(span, particles.points)
-        reach = (
-            np.array(bounds_of(particles.points)) - self.medium.origin if len(particles) else 0.0
-        )
-        if not np.isfinite(reach).all():
-            raise BakeError(
-                body.name, "it flew apart", "Bring its settings nearer to their defaults"
-            )
-        if np.abs(reach).max() > (farthest := 0.25 * FARTHEST * self.medium.pitch):
-            is_gone |= abs(particles.points - self.medium.origin).max(axis=1) > farthest
-        if is_gone.any():
-            particles.keep(np.flatnonzero(~is_gone))
-        points, velocities = self._emitters.pour(span, share, seconds)
+    def _drain_and_pour(self, span: Span, fraction: float, dt: float) -> None:
+        particles, body, origin = self.particles, self._body, self.medium.origin
+        is_removed = self._emitters.drained(span, particles.points)
+        extent = np.array(bounds_of(particles.points)) - origin if len(particles) else 0.0
+        if not np.isfinite(extent).all():
+            remedy = "Bring its settings nearer to their defaults"
+            raise BakeError(body.name, "it flew apart", remedy)
+        # Particles are dropped well before they leave the range of the grid's hash keys.
+        if np.abs(extent).max() > (limit := 0.25 * MAX_COORDINATE * self.medium.pitch):
+            is_removed |= abs(particles.points - origin).max(axis=1) > limit
+        if is_removed.any():
+            particles.keep(np.flatnonzero(~is_removed))
+        points, velocities = self._emitters.pour(span, fraction, dt)
         if len(points):
-            if (len(particles) + len(points)) * METHODS[self._name].bytes > body.most_bytes:
+            if (len(particles) + len(points)) * METHODS[self._method_name].bytes > body.max_bytes:
                 cause = f"it has grown to {len(particles):,} particles, which fill the memory"
                 raise BakeError(body.name, cause, "Raise its Spacing, or add a drain")
             self._add(points, velocities)
 
-    def _show(self, share: float, seconds: float) -> None:
+    def _update_track(self, fraction: float, frame_time: float) -> None:
+        """Mesh the particles if they are shown as a surface, and advance the whitewater."""
         particles, medium, settings = self.particles, self.medium, self._body.settings
         points, velocities, quads = particles.points, particles.velocities, np.empty((0, 4), "i4")
         white, spray = self._whitewater, getattr(settings, "spray", 0.0)
         if getattr(settings, "display", "SURFACE") == "SURFACE":
-            is_fine = self._name in {"SPH", "BEADS"} or self._context.effort > 1.0
-            size = medium.pitch if is_fine else medium.cell
-            field = field_of(points, velocities, medium.origin, size, medium.pitch)
-            walls = self._scenery.at_rest(share)
-            if spray and seconds:
-                white.step(field, walls, medium.gravity, seconds)
-                white.breed(field, points, velocities, medium.gravity, spray * seconds)
+            is_fine = self._method_name in {"SPH", "BEADS"} or self._context.effort > 1.0
+            dx = medium.pitch if is_fine else medium.cell
+            field = field_of(points, velocities, medium.origin, dx, medium.pitch)
+            walls = self._boundaries.frozen_at(fraction)
+            if spray and frame_time:
+                white.step(field, walls, medium.gravity, frame_time)
+                white.emit(field, particles, medium.gravity, spray * frame_time)
             points, velocities, quads = surface_of(field, walls, len(points) * medium.pitch**3)
         drops = np.column_stack([white.points, white.velocities, white.is_foam]).astype(np.float32)
         self.track = ParticleTrack(points.copy(), velocities.astype(np.float32), quads, drops)
 
     def snapshot(self) -> Any:
-        floating = self._scenery.floating and self._scenery.floating.snapshot()
+        floating = self._boundaries.floating and self._boundaries.floating.snapshot()
         return deepcopy((self.particles, self._whitewater, self._emitters.poured, floating))
 
     def restore(self, state: Any) -> None:
         self.particles, self._whitewater, self._emitters.poured, floating = deepcopy(state)
-        if self._scenery.floating:
-            self._scenery.floating.restore(floating)
+        if self._boundaries.floating:
+            self._boundaries.floating.restore(floating)
+
+
+def _medium_of(body: Liquid | Grains, context: StepContext, pitch: float, walls: Points) -> Medium:
+    """Estimate the material's depth and its hardest impact. walls: the boundaries' vertices."""
+    dx, gravity = body.settings.spacing, np.array(context.gravity)
+    g, min_depth = max(float(np.linalg.norm(gravity)), TINY), const.MIN_DEPTH * dx
+    sources = [each for each in body.emitters if each.role != "DRAIN"]
+    meshes = [body.rest[each.rows] for each in sources]
+    size = max(float(np.ptp(meshes[0], axis=0).max()), min_depth)
+    potentials = -np.concatenate(meshes) @ gravity  # g times the height.
+    lowest = (-walls @ gravity).min(initial=potentials.min())
+    drop = min(potentials.max() - lowest, const.MAX_FALL_HEIGHT * size * g)
+    speed_squared = max(float(np.dot(each.velocity, each.velocity)) for each in sources)
+    fall_speed = math.sqrt(2.0 * drop + speed_squared)
+    depth = max(float(np.ptp(potentials)) / g, min_depth)
+    return Medium(meshes[0].min(axis=0), pitch, dx, gravity, context.effort, fall_speed, depth)

@@ -1,16 +1,31 @@
-"""Liquid as smoothed particles, kept at their density and free of divergence (DFSPH).
+"""Liquid by divergence-free smoothed particle hydrodynamics (DFSPH).
 
-Inside a step, lengths are in pitches and times in steps, and a particle's volume is 1. A wall
-counts as the mirror image of the layer of particles along it.
+Within a step, lengths are in pitches and times in steps, and a particle's mass and rest density
+are 1. With the cubic spline kernel W_ij between particles i and j:
+
+    rho_i = sum_j W_ij + rho_wall                                        density
+    D_i = sum_j (v_i - v_j) . grad W_ij + (v_i - v_wall) . grad rho_wall    its rate of change
+    v_i = v*_i - sum_j (p_i + p_j) grad W_ij - p_i grad rho_wall            velocity
+
+v* is the velocity after gravity, surface tension and viscosity, and p is the pressure. A wall moves
+at v_wall, and adds the density rho_wall of a mirror image of the particles along it. The pressures
+solve the constraint
+
+    D_i + b_i <= 0        p_i >= 0        p_i (D_i + b_i) = 0
+
+The bias b lets a thin region close up, and slowly expands a dense one. One more iteration, with the
+density's error as b, then corrects the positions alone.
+
+Source: Bender and Koschier, "Divergence-Free Smoothed Particle Hydrodynamics" (2015).
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...arrays import Floats32, IndexTable, Indices, Points, Table32
-from ...jit import inline, kernel, unsigned
+from ...arrays import Floats, Floats32, IndexTable, Indices, Points, Table32
+from ...jit import inline, jitable, kernel, unsigned
 from ...numerics.lanes import (
     Lanes,
     load_points,
@@ -23,307 +38,297 @@ from ...numerics.lanes import (
     vector_of,
     zero_row,
 )
-from ...numerics.vectors import ZERO, add_scaled, clamp, dot, norm, scale, store, sub, unit
+from ...numerics.vectors import TINY, ZERO, add_scaled, clamp, dot, norm, scale, store, sub, unit
 from ...settings.fluid import LiquidSettings
 from ...threads import parallel_for
-from .guard import keep_out
+from . import constants as const
+from .ccd import collide_with_walls
 from .neighbours import neighbours_of
-from .particles import Contacts, Medium, Method, Particles, brisk_speed
-from .planes import MAX_PLANES, Planes, planes_near
-from .walls import Walls, vector
+from .particles import Contacts, Medium, Method, Particles, cfl_speed, relative_cfl_speed
+from .planes import Planes, planes_near
+from .walls import Walls, load32
 
-_MOST_NEIGHBOURS = 47
-_PITCHES_A_STEP = 0.7
-_CALM_STEP = 0.25  # Times sqrt(pitch / g).
-_LAYER = 0.15  # What a layer of particles, a pitch away, adds to the density.
-_PRESSURE_STEP = 0.6  # Times pitch / sqrt(pressure / density).
-_TOLERANCE = 1e-3  # The mean change of density in a step at which a solve stops.
-_FEWEST_ITERATIONS, _MOST_ITERATIONS = 2, 150
-_RECOVERY = 0.01  # The share of an excess of density that a step's velocities undo.
-_RELAXING = 0.28  # Any more, and the momentum would make it diverge.
-_DIVERGING = 3.0
-_SLACK, _MOST_MENDED = 0.01, np.float32(0.1)  # Of density.
-_PASS = 6.0  # Over one particle's pairs, in light elements.
-_EVENING = 0.05
-_SMOOTHING = 0.12  # A viscosity, in pitch * sqrt(g pitch), that keeps particles from jostling.
-_MOST_AMOUNT, _MOST_SWEEPS = 0.15, 60
-_FLAT = 0.51  # The gradient of the density at a flat surface.
-_LEAST_BOND = 0.05  # Of surface tension against a particle's weight, for it to be felt.
+_PASS_WORK = 6.0  # The units of work, for `parallel_for`, in one pass over a particle's pairs.
 
 
-class Pairs(NamedTuple):
-    counts: Indices
+class SphPairs(NamedTuple):
+    """What each particle needs to know of its neighbours and walls, in the step's units."""
+
+    counts: Indices  # These two are as in `Neighbours`.
     others: IndexTable
-    slopes: Table32  # The kernel's gradient, over the way from the other.
-    places: Lanes
-    walls: Lanes  # The gradient of the density from walls, and then its rate from their motion.
+    slopes: Table32  # For each neighbour, the factor that makes grad W_ij from x_i - x_j.
+    positions: Lanes
+    walls: Lanes  # grad rho_wall, and then the rate of change of rho_wall from the walls' motion.
     densities: Floats32
-    gains: Floats32  # The pressure that undoes a unit of compression.
+    factors: Floats32  # The pressure that one iteration adds for each unit of error.
+    planes: Planes  # The nearby walls, in metres and m/s.
+    velocity_scale: float  # dt / pitch, which converts m/s to the step's units.
 
 
 class Sph(Method):
-    own_width = 1  # The pressure, over the density.
+    attribute_count = 1  # Pressure / density, in m²/s², which warm starts the next step.
 
     def __init__(self, medium: Medium, settings: LiquidSettings) -> None:
         super().__init__(medium)
-        self._viscosity = settings.viscosity / settings.density
-        self._pull = settings.surface_tension / settings.density / medium.pitch**2
-        self._pull *= self._pull > _LEAST_BOND * medium.weight
-        self._weight = 0.5 * medium.weight * medium.depth
-        self._pace = math.sqrt(medium.pitch * max(medium.weight, self._pull))
+        self._viscosity = settings.viscosity / settings.density  # In m²/s.
+        # The acceleration, in m/s², of a surface whose curvature is 1 / pitch.
+        self._tension = settings.surface_tension / settings.density / medium.pitch**2
+        self._tension *= self._tension > const.SPH_MIN_TENSION * medium.g
+        self._rest_pressure = 0.5 * medium.g * medium.depth  # The mean hydrostatic one.
+        self._wave_speed = math.sqrt(medium.pitch * max(medium.g, self._tension))
 
-    def longest_step(self, particles: Particles, wall_velocities: Points) -> float:
-        pitch, mean = self.medium.pitch, particles.velocities[::7].mean(axis=0)
-        walls = np.linalg.norm(wall_velocities - mean, axis=1).max(initial=0.0)
-        speed = max(brisk_speed(particles.velocities, mean), walls) / _PITCHES_A_STEP
-        # Under a high pressure, particles would rattle between their neighbours.
-        pressure = max(brisk_speed(particles.own), self._weight)
-        calm = max(self._pace / _CALM_STEP, math.sqrt(pressure) / _PRESSURE_STEP)
-        longest = pitch / max(speed, calm, 1e-30) / self.medium.effort
-        return min(longest, _MOST_AMOUNT * _MOST_SWEEPS * pitch**2 / max(self._viscosity, 1e-30))
+    def max_dt(self, particles: Particles, wall_velocities: Points) -> float:
+        pitch, flow = self.medium.pitch, relative_cfl_speed(particles, wall_velocities)
+        pressure = max(cfl_speed(particles.attributes), self._rest_pressure)
+        waves = self._wave_speed / const.SPH_WAVE_STEP
+        rattling = math.sqrt(pressure) / const.SPH_PRESSURE_STEP
+        speed = max(flow / const.SPH_CFL, waves, rattling, TINY)
+        max_diffusion = const.SPH_SWEEP_DIFFUSION * const.SPH_MAX_SWEEPS
+        viscous_dt = max_diffusion * pitch**2 / max(self._viscosity, TINY)
+        return min(pitch / speed / self.medium.effort, viscous_dt)
 
     def advance(self, particles: Particles, walls: Walls, is_first: bool) -> None:
-        medium, seconds, count = self.medium, walls.seconds, len(particles)
-        pitch, pace = medium.pitch, seconds / medium.pitch
-        grid, starts = particles.sort(medium.origin, 2.0 * pitch)
-        runs, before = starts[np.flatnonzero(np.diff(starts, append=-1))], particles.points
-        counts, others = neighbours_of(grid, starts, before, _MOST_NEIGHBOURS)
-        planes = planes_near(walls, runs, before, pitch)
-        places, slopes, speeds, pushed = np.zeros((4, count, 4), np.float32)
-        load_points(before - before[count // 2], 1.0 / pitch, places)
-        densities, gains, pressures = np.zeros((3, count), np.float32)
-        pairs = Pairs(
-            counts, others, np.empty(others.shape, "f4"), places, slopes, densities, gains
+        medium, dt, count = self.medium, walls.seconds, len(particles)
+        pitch, to_local = medium.pitch, dt / medium.pitch
+        state = particles.sort(medium.origin, 2.0 * pitch)
+        starts, before, attributes = state.starts, state.points, state.attributes
+        runs = starts[np.flatnonzero(np.diff(starts, append=-1))]  # One for each occupied cell.
+        counts, others = neighbours_of(state, const.SPH_MAX_NEIGHBOURS)
+        planes, slopes = planes_near(walls, runs, before, pitch), np.empty(others.shape, np.float32)
+        positions, wall_terms, normals, velocities, out = np.zeros((5, count, 4), np.float32)
+        densities, factors = np.zeros((2, count), np.float32)
+        load_points(before - before[count // 2], 1.0 / pitch, positions)
+        load_points(particles.velocities, to_local, velocities)
+        pairs = SphPairs(
+            counts, others, slopes, positions, wall_terms, densities, factors, planes, to_local
         )
-        load_points(particles.velocities, pace, speeds)
-        parallel_for(
-            _measure,
-            count,
-            pairs,
-            planes,
-            pitch,
-            pace,
-            normals := np.empty_like(places),
-            weight=20.0,
-        )
-        if self._pull:
-            parallel_for(_tighten, count, pairs, normals, self._pull * seconds * pace, pushed)
+        parallel_for(_find_densities, count, pairs, pitch, normals, weight=20.0)
+        if self._tension:
+            parallel_for(_apply_tension, count, pairs, normals, self._tension * dt * to_local, out)
+        out[:, :3] += medium.gravity * dt * to_local
+        velocities += out
 
-        pushed[:, :3] += medium.gravity * seconds * pace
-        sticking = self._viscosity * pace / pitch
-        amount = max(sticking, _SMOOTHING * self._pace * pace)
-        speeds += pushed
-        # The last pressures are evened too, but for their rise with depth.
-        rises = np.einsum("ni,i->n", places[:, :3], np.float32(particles.rise * pitch * pace**2))
-        speeds[:, 3] = particles.own[:, 0] * pace**2 - rises
-        for _ in range(sweeps := math.ceil(amount / _MOST_AMOUNT)):
-            shares = (amount / sweeps, _EVENING / sweeps, sticking / sweeps)
-            parallel_for(_smooth, count, pairs, planes, pace, speeds, *shares, pushed, weight=_PASS)
-            speeds, pushed = pushed, speeds
+        # Viscosity. The same sweeps smooth the last pressures, in the fourth lane, because ripples
+        # in those push nothing and would pile up. Their mean gradient is set aside meanwhile.
+        gradient = np.float32(particles.pressure_gradient * pitch * to_local**2)
+        hydrostatic = np.einsum("ni,i->n", positions[:, :3], gradient)
+        velocities[:, 3] = attributes[:, 0] * to_local**2 - hydrostatic
+        physical = self._viscosity * to_local / pitch
+        diffusion = max(physical, const.SPH_MIN_VISCOSITY * self._wave_speed * to_local)
+        for _ in range(sweeps := math.ceil(diffusion / const.SPH_SWEEP_DIFFUSION)):
+            numbers = np.array([diffusion, const.SPH_PRESSURE_SMOOTHING, physical]) / sweeps
+            parallel_for(_diffuse, count, pairs, velocities, numbers, out, weight=_PASS_WORK)
+            velocities, out = out, velocities
 
-        # No divergence, starting from the last step's pressures. What is thin may close in.
-        over = densities - np.float32(1.0)
-        pressures[:], speeds[:, 3] = np.maximum(speeds[:, 3] + rises, 0.0), 0.0
-        pressures *= particles.own[:, 0] > 0.0
-        limits = np.minimum(
-            over + np.float32(_SLACK), np.float32(_RECOVERY) * np.maximum(over, 0.0)
-        )
-        tolerance = _TOLERANCE / medium.effort * (1.0 if particles.own.any() else 0.01)
-        pressures = _solve(pairs, speeds, limits, pressures, tolerance, _MOST_ITERATIONS, pushed)
-        particles.own[:, 0] = pressures / pace**2
-        particles.rise = np.einsum("ni->i", speeds - pushed)[:3] / (count * pace * seconds)
-        particles.velocities = points_of(pushed) / pace
+        # The divergence solve, with those pressures as its warm start.
+        pressures = np.maximum(velocities[:, 3] + hydrostatic, 0.0) * (attributes[:, 0] > 0.0)
+        velocities[:, 3], excess = 0.0, densities - np.float32(1.0)
+        expansion = np.float32(const.SPH_BAUMGARTE) * np.maximum(excess, 0.0)
+        biases = np.minimum(excess + np.float32(const.SPH_DENSITY_SLOP), expansion)
+        tolerance = const.SPH_TOLERANCE / medium.effort
+        tolerance *= 1.0 if attributes.any() else const.SPH_COLD_TOLERANCE
+        _solve(pairs, velocities, biases, pressures, tolerance, const.SPH_MAX_ITERATIONS, out)
+        attributes[:, 0] = pressures / to_local**2
+        total_change = np.einsum("ni->i", velocities - out)[:3]
+        particles.pressure_gradient = total_change / (count * to_local * dt)
+        particles.velocities = points_of(out) / to_local
 
-        # Then one pass for the density, which only moves them, and so adds no energy. More passes
-        # would build up a pressure under which they rattle.
-        slopes[:, 3], speeds[:] = 0.0, 0.0
-        _solve(pairs, speeds, np.minimum(over, _MOST_MENDED), 0.0 * over, 0.0, 1, pushed)
-        particles.points = before + seconds * particles.velocities + pitch * points_of(pushed)
-        keep_out(walls, runs, before, particles.points, particles.velocities, 0.3 * pitch)
-        self._last = before, planes, walls, particles.own[:, 0].copy()
+        # One iteration for the density changes only the positions, and so adds no kinetic energy.
+        # More iterations would build up a pressure under which the particles rattle.
+        wall_terms[:, 3], velocities[:] = 0.0, 0.0
+        biases = np.minimum(excess, const.SPH_MAX_CORRECTION)
+        _solve(pairs, velocities, biases, 0.0 * excess, 0.0, 1, out)
+        particles.points = before + dt * particles.velocities + pitch * points_of(out)
+        radius = const.SPH_WALL_DISTANCE * pitch
+        collide_with_walls(walls, runs, before, particles.points, particles.velocities, radius)
+        self._last_step = before, planes, walls, attributes[:, 0].copy()
 
     def contacts(self, points: Points, areas: Points, owners: Indices) -> Contacts:
-        places, planes, walls, pressures = self._last
+        """The given patches are not used: each plane of each particle is a patch of its own."""
+        positions, planes, walls, pressures = self._last_step
         is_listed = np.logical_and.accumulate(planes["distance"] >= 0.0, axis=1)
-        rows, met, pitch = np.nonzero(is_listed)[0], planes[is_listed], self.medium.pitch
-        slopes = -_mirror.py_func(met["distance"] / pitch)[1]  # type: ignore[attr-defined]
-        areas = (slopes * pitch**2)[:, None] * met["normal"]
-        return Contacts(places[rows], areas, pressures[rows], walls.facets["owner"][met["facet"]])
+        rows, listed, pitch = np.nonzero(is_listed)[0], planes[is_listed], self.medium.pitch
+        slopes = -_wall_density(listed["distance"] / pitch)[1]
+        areas = (slopes * pitch**2)[:, None] * listed["normal"]
+        owners = walls.facets["owner"][listed["facet"]]
+        return Contacts(positions[rows], areas, pressures[rows], owners)
 
 
 def _solve(
-    pairs: Pairs,
-    speeds: Lanes,
-    limits: Floats32,
+    pairs: SphPairs,
+    velocities: Lanes,
+    biases: Floats32,
     pressures: Floats32,
     tolerance: float,
-    most: int,
+    max_iterations: int,
     out: Lanes,
-) -> Floats32:
-    """Jacobi's method with Nesterov's momentum. Returns the pressures. out: the new speeds."""
-    count, ahead, errors = len(limits), pressures.copy(), np.empty_like(limits)
-    out[:], streak, first = speeds, 0, 0.0
-    for iteration in range(most):
+) -> None:
+    """Improve `pressures` in place, by projected Jacobi iterations with Nesterov's momentum.
+
+    velocities: v*, before the pressure acts. out: receives the velocities after it.
+    """
+    count, ahead, errors = len(biases), pressures.copy(), np.empty_like(biases)
+    out[:], since_restart, first_squares = velocities, 0, 0.0
+    for iteration in range(max_iterations):
         if iteration or ahead.any():
-            parallel_for(_push, count, pairs, ahead, speeds, out, weight=_PASS)
-        state = (streak / (streak + 3.0), pressures, ahead, errors)
-        parallel_for(_press, count, pairs, out, limits, *state, weight=_PASS)
+            parallel_for(_apply_pressures, count, pairs, ahead, velocities, out, weight=_PASS_WORK)
+        state = (since_restart / (since_restart + 3.0), pressures, ahead, errors)
+        parallel_for(_update_pressures, count, pairs, out, biases, *state, weight=_PASS_WORK)
         squares = float(np.einsum("n,n->", errors, errors))
-        streak, first = streak + 1, first if streak else squares
-        if squares > _DIVERGING * first + tolerance**2:  # Some are so crowded that they overshoot.
-            pairs.gains[:], ahead[:], streak = 0.5 * pairs.gains, pressures, 0
-        elif iteration + 1 >= _FEWEST_ITERATIONS and errors.mean() < tolerance:
+        first_squares = first_squares if since_restart else squares
+        since_restart += 1
+        if squares > const.SPH_MAX_ERROR_GROWTH * first_squares + tolerance**2:
+            # Some particles are so crowded that the iteration overshoots.
+            pairs.factors[:], ahead[:], since_restart = 0.5 * pairs.factors, pressures, 0
+        elif iteration + 1 >= const.SPH_MIN_ITERATIONS and errors.mean() < tolerance:
             break
-    parallel_for(_push, count, pairs, pressures, speeds, out, weight=_PASS)
-    return pressures
+    parallel_for(_apply_pressures, count, pairs, pressures, velocities, out, weight=_PASS_WORK)
 
 
 @inline
-def _cubic(distance: float) -> tuple[float, float]:
-    """The spline that ends two pitches away, and its slope over the distance."""
+def _cubic_spline(distance: float) -> tuple[float, float]:
+    """The kernel W, whose support is two pitches, and its derivative divided by the distance."""
     far, close = max(2.0 - distance, 0.0), max(1.0 - distance, 0.0)
     value = (0.25 * far * far * far - close * close * close) / math.pi
-    # The true slope falls to nothing at the centre, and would let particles pair up.
+    # The true derivative falls to zero at the centre, which would let particles clump in pairs.
     slope = -1.0 if distance < 2.0 / 3.0 else 3.0 * close * close - 0.75 * far * far
     return value, slope / (math.pi * max(distance, 1e-3))
 
 
-@inline
-def _mirror(distance: float) -> tuple[float, float]:
-    """The density from a wall, and its slope. Close up it outweighs any crowd of neighbours, or
-    pressure would drive particles into the wall, where they would pile up."""
+@jitable
+def _wall_density(distance: Any) -> tuple[Any, Any]:
+    """The density that a wall adds at a distance of up to one pitch, and the slope used for it.
+
+    Close to the wall, the slope outweighs that of any crowd of neighbours. Otherwise the pressure
+    would drive particles into the wall, where they would pile up.
+    """
     near = np.maximum(distance, 0.25)
-    value = _LAYER * (2.0 - 2.0 * near) ** 2 / near
+    value = const.SPH_LAYER_DENSITY * (2.0 - 2.0 * near) ** 2 / near
     return value * (1.0 - near), -value * (2.0 + 1.0 / near)
 
 
 @kernel
-def _measure(
-    start: int,
-    stop: int,
-    pairs: Pairs,
-    planes: Planes,
-    pitch: float,
-    pace: float,
-    normals: Lanes,
-) -> None:
+def _find_densities(start: int, stop: int, pairs: SphPairs, pitch: float, normals: Lanes) -> None:
+    """Fill in the slopes, walls, densities and factors of `pairs`.
+
+    normals: receives each particle's outward unit normal, and then the size of the density's
+    gradient, which is 0 below the surface.
+    """
     for index in range(start, stop):
-        own, total = load_row(pairs.places, index), zero_row()
+        position, total = load_row(pairs.positions, index), zero_row()
         density, squares = 1.0 / math.pi, 0.0
         others, slopes = pairs.others[index], pairs.slopes[index]
         for slot in range(unsigned(pairs.counts[index])):
-            way = own - load_row(pairs.places, others[slot])
-            square = numbers_of(row_dot(way, way))[0]
-            distance = math.sqrt(square)
-            value, slope = _cubic(distance)
-            slopes[slot], total = slope, total + way * slope
+            offset = position - load_row(pairs.positions, others[slot])
+            square = numbers_of(row_dot(offset, offset))[0]
+            value, slope = _cubic_spline(math.sqrt(square))
+            slopes[slot], total = slope, total + offset * slope
             density, squares = density + value, squares + slope * slope * square
-        gradient, rate, room = ZERO, 0.0, 1.0
-        for slot in range(MAX_PLANES):
-            plane = planes[index, slot]
+        gradient, rate, open_fraction = ZERO, 0.0, 1.0
+        for plane in pairs.planes[index]:
             if plane.distance < 0.0:
                 break
-            value, slope = _mirror(plane.distance / pitch)
-            gradient = add_scaled(gradient, vector(plane.normal), slope)
-            rate -= slope * pace * dot(vector(plane.normal), vector(plane.velocity))
-            room *= 1.0 - min(value, 0.9)
-        outward = add_scaled(scale(vector_of(total), -1.0), gradient, -_FLAT / 1.2)
-        strength = norm(outward) * (density + 1.0 - room < 0.95)
+            value, slope = _wall_density(plane.distance / pitch)
+            gradient = add_scaled(gradient, load32(plane.normal), slope)
+            rate -= slope * pairs.velocity_scale * dot(load32(plane.normal), load32(plane.velocity))
+            open_fraction *= 1.0 - min(value, 0.9)
+        density = density + 1.0 - open_fraction
+        # The walls' gradient is scaled to that of the liquid which they stand for, so that liquid
+        # along a wall does not count as a surface.
+        wall_scale = const.SPH_SURFACE_GRADIENT / const.SPH_WALL_GRADIENT
+        outward = add_scaled(scale(vector_of(total), -1.0), gradient, -wall_scale)
+        strength = norm(outward) * (density < const.SPH_SURFACE_DENSITY)
         store_row(normals, index, row_of((*unit(outward, ZERO), strength)))
         total += row_of(gradient)
         store_row(pairs.walls, index, row_of((*gradient, rate)))
-        pairs.densities[index] = density + 1.0 - room
-        pairs.gains[index] = _RELAXING / max(squares + numbers_of(row_dot(total, total))[0], 0.1)
+        diagonal = max(squares + numbers_of(row_dot(total, total))[0], 0.1)
+        pairs.densities[index], pairs.factors[index] = density, const.SPH_RELAXATION / diagonal
 
 
 @kernel
-def _tighten(start: int, stop: int, pairs: Pairs, normals: Lanes, pull: float, out: Lanes) -> None:
-    """Pull the surface in by its curvature, which is how its normals fan out.
+def _apply_tension(
+    start: int, stop: int, pairs: SphPairs, normals: Lanes, tension: float, out: Lanes
+) -> None:
+    """Write the change of velocity that pulls the surface in by its curvature.
 
-    A pull between pairs would be simpler, but sets the liquid like a crystal.
+    The curvature is fitted to how the neighbours' normals diverge. A cohesive force between pairs
+    would be simpler, but it sets the liquid like a crystal.
     """
     for index in range(start, stop):
-        normal, place, fanning, spread = (
-            vector(normals[index]),
-            vector(pairs.places[index]),
-            0.0,
-            1e-3,
-        )
-        for other in pairs.others[index, : pairs.counts[index] * (normals[index, 3] > 0.0)]:
-            way = sub(vector(pairs.places[other]), place)
-            fanning += normals[other, 3] * dot(sub(vector(normals[other]), normal), way)
-            spread += normals[other, 3] * dot(way, way)
-        curvature = clamp(2.0 * fanning / spread, -1.0, 1.0)
-        store(out[index], scale(normal, -pull * curvature * normals[index, 3] / _FLAT))
+        normal, position = load32(normals[index]), load32(pairs.positions[index])
+        divergence, spread, strength = 0.0, 1e-3, normals[index, 3]
+        for other in pairs.others[index, : pairs.counts[index] * (strength > 0.0)]:
+            offset = sub(load32(pairs.positions[other]), position)
+            divergence += normals[other, 3] * dot(sub(load32(normals[other]), normal), offset)
+            spread += normals[other, 3] * dot(offset, offset)
+        curvature = clamp(2.0 * divergence / spread, -1.0, 1.0)
+        change = -tension * curvature * strength / const.SPH_SURFACE_GRADIENT
+        store(out[index], scale(normal, change))
 
 
 @kernel
-def _push(
-    start: int, stop: int, pairs: Pairs, pressures: Floats32, speeds: Lanes, out: Lanes
+def _apply_pressures(
+    start: int, stop: int, pairs: SphPairs, pressures: Floats32, velocities: Lanes, out: Lanes
 ) -> None:
     for index in range(start, stop):
-        own, pressure = load_row(pairs.places, index), pressures[index]
+        position, pressure = load_row(pairs.positions, index), pressures[index]
         others, slopes = pairs.others[index], pairs.slopes[index]
-        total = row_of(vector(pairs.walls[index])) * pressure
+        total = row_of(load32(pairs.walls[index])) * pressure
         for slot in range(unsigned(pairs.counts[index])):
             other = unsigned(others[slot])
-            way = own - load_row(pairs.places, other)
-            total += way * (slopes[slot] * (pressure + pressures[other]))
-        store_row(out, index, load_row(speeds, index) - total)
+            offset = position - load_row(pairs.positions, other)
+            total += offset * (slopes[slot] * (pressure + pressures[other]))
+        store_row(out, index, load_row(velocities, index) - total)
 
 
 @kernel
-def _press(
+def _update_pressures(
     start: int,
     stop: int,
-    pairs: Pairs,
-    speeds: Lanes,
-    limits: Floats32,
+    pairs: SphPairs,
+    velocities: Lanes,
+    biases: Floats32,
     momentum: float,
     pressures: Floats32,
     ahead: Floats32,
     errors: Floats32,
 ) -> None:
-    """Raise each pressure by how far its density would pass its limit. None may pull."""
+    """Raise each pressure by its error D + b, but keep it from going negative.
+
+    ahead: the pressures extrapolated by the momentum, from which `velocities` were computed.
+    """
     for index in range(start, stop):
-        own, speed = load_row(pairs.places, index), load_row(speeds, index)
+        position, velocity = load_row(pairs.positions, index), load_row(velocities, index)
         others, slopes = pairs.others[index], pairs.slopes[index]
-        total = speed * load_row(pairs.walls, index)
+        total = velocity * load_row(pairs.walls, index)
         for slot in range(unsigned(pairs.counts[index])):
             other = unsigned(others[slot])
-            way = own - load_row(pairs.places, other)
-            total += (speed - load_row(speeds, other)) * (way * slopes[slot])
+            offset = position - load_row(pairs.positions, other)
+            total += (velocity - load_row(velocities, other)) * (offset * slopes[slot])
         x, y, z, _ = numbers_of(total)
-        error = x + y + z + pairs.walls[index, 3] + limits[index]
-        pressure = max(ahead[index] + pairs.gains[index] * error, 0.0)
+        error = x + y + z + pairs.walls[index, 3] + biases[index]
+        pressure = max(ahead[index] + pairs.factors[index] * error, 0.0)
         ahead[index] = pressure + momentum * (pressure - pressures[index])
         pressures[index], errors[index] = pressure, abs(error) * (pressure > 0.0)
 
 
 @kernel
-def _smooth(
-    start: int,
-    stop: int,
-    pairs: Pairs,
-    planes: Planes,
-    pace: float,
-    speeds: Lanes,
-    amount: float,
-    evening: float,
-    sticking: float,
-    out: Lanes,
+def _diffuse(
+    start: int, stop: int, pairs: SphPairs, velocities: Lanes, numbers: Floats, out: Lanes
 ) -> None:
-    """The fourth lane is the last pressure. Ripples in it push nothing, and so would pile up."""
+    """One explicit sweep of viscosity, which also smooths the pressure in the fourth lane.
+
+    numbers: the diffusion numbers of the velocity, of the pressure, and of the drag on a wall.
+    """
+    gains = row_of((numbers[0], numbers[0], numbers[0], numbers[1]))
     for index in range(start, stop):
-        speed, total = load_row(speeds, index), zero_row()
-        others, slopes = pairs.others[index], pairs.slopes[index]
+        velocity, total = load_row(velocities, index), zero_row()
+        others, slopes, plane = pairs.others[index], pairs.slopes[index], pairs.planes[index, 0]
         for slot in range(unsigned(pairs.counts[index])):
-            total += (speed - load_row(speeds, others[slot])) * slopes[slot]
-        speed += total * row_of((amount, amount, amount, evening)) * 2.0
-        if planes[index, 0].distance >= 0.0:
-            gradient = vector(pairs.walls[index])
-            grip = min(2.0 * sticking * math.sqrt(dot(gradient, gradient)), 0.5)
-            speed += (row_of(scale(vector(planes[index, 0].velocity), pace)) - speed) * row_of(
-                (grip, grip, grip)
-            )
-        store_row(out, index, speed)
+            total += (velocity - load_row(velocities, others[slot])) * slopes[slot]
+        velocity += total * gains * 2.0
+        if plane.distance >= 0.0:
+            drag = min(2.0 * numbers[2] * norm(load32(pairs.walls[index])), 0.5)
+            wall_velocity = row_of(scale(load32(plane.velocity), pairs.velocity_scale))
+            velocity += (wall_velocity - velocity) * row_of((drag, drag, drag))
+        store_row(out, index, velocity)

@@ -1,7 +1,7 @@
-"""The triangles that particles and grids meet, as they move through one step.
+"""The solid boundaries of one step, as moving triangles in a BVH.
 
 A wall has no inside and no thickness. A point belongs to the side that it is on, so an open glass
-of one layer of faces holds as well as a solid.
+made of one layer of faces holds a liquid as well as a solid one does.
 """
 
 from collections.abc import Callable
@@ -9,20 +9,9 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, Floats, Indices, Layout, PointCurves, Points, Record, Triangles
-from ...geometry.bvh import (
-    NO_TRIANGLE,
-    Aabb,
-    Bvh,
-    aabb_around,
-    aabb_of,
-    leaves_for,
-    next_triangle,
-    overlap,
-    refit,
-    triangle_aabb,
-    union,
-)
+from ...arrays import Array, Block, Floats, Indices, Layout, Points, Record, Triangles
+from ...geometry import bvh
+from ...geometry.bvh import NO_TRIANGLE, Aabb, Bvh, aabb_around, aabb_of, triangle_aabb, union
 from ...geometry.closest import intersect_triangle
 from ...jit import always_inline, double, inline, kernel
 from ...numerics.vectors import (
@@ -41,98 +30,115 @@ from ...numerics.vectors import (
 )
 from ...threads import parallel_for
 
-START, END = 0, 1
+START, END = 0, 1  # The two ends of the step, as indices of a facet's corners and normals.
 
+# A facet is one triangle of a wall.
 FACET = np.dtype(
-    [("corners", "f8", (2, 3, 3)), ("normals", "f8", (2, 3)), ("friction", "f8"), ("owner", "i8")],
+    [
+        ("corners", "f8", (2, 3, 3)),  # World positions, at START and END.
+        ("normals", "f8", (2, 3)),  # Unit normals, or zero for a degenerate triangle.
+        ("friction", "f8"),
+        ("owner", "i8"),  # The index of its rigid body, or -1 for a collider.
+    ],
     align=True,
 )
 
 
 class Walls(NamedTuple):
     tree: Bvh
-    boxes: PointCurves
-    extents: PointCurves  # (1, 2 * facets, 3): the box that each sweeps.
+    node_aabbs: Block  # The AABBs of the tree's nodes.
+    facet_aabbs: Block  # (1, 2 * facets, 3): the low and high corner of each facet's swept AABB.
     facets: Annotated[Array, Layout(FACET, 1)]
-    seconds: float
+    seconds: float  # The length of the step, dt.
 
 
 def walls_of(
     start: Points, end: Points, triangles: Triangles, frictions: Floats, owners: Indices
 ) -> Walls:
-    """triangles: in the order of a tree. owners: the rigid body of each, or -1."""
+    """Walls whose vertices move from `start` to `end` in one second.
+
+    The triangles must be sorted for a BVH, and each has a friction and an owner.
+    """
     count = len(triangles)
-    tree = Bvh(0, leaves_for(max(count, 1)), 0, count)
-    facets, extents = np.zeros(count, FACET), np.empty((1, 2 * count, 3))
+    tree = Bvh(0, bvh.leaves_for(max(count, 1)), 0, count)
+    facets, facet_aabbs = np.zeros(count, FACET), np.empty((1, 2 * count, 3))
     facets["friction"], facets["owner"] = frictions, owners
-    walls = Walls(tree, np.zeros((1, 4 * tree.leaf_count, 3)), extents, facets, 1.0)
+    walls = Walls(tree, np.zeros((1, 4 * tree.leaf_count, 3)), facet_aabbs, facets, 1.0)
     if count:
-        _fill(start, end, triangles, walls)
-        leaves: Array = 2 * np.arange(count, dtype=np.int32)[:, None] + np.array(
-            [0, 1, 1], np.int32
-        )
-        refit(tree, extents, leaves, walls.boxes)
+        _fill_facets(start, end, triangles, walls)
+        # The BVH bounds triangles, so each AABB is given to it as one, with a corner repeated.
+        corners = 2 * np.arange(count)[:, None] + np.array([0, 1, 1])
+        bvh.refit(tree, facet_aabbs, corners.astype(np.int32), walls.node_aabbs)
     return walls
 
 
-def over_runs(
-    work: Callable[..., Any], walls: Walls, starts: Indices, weight: float, *arguments: Any
-) -> None:
-    """`work(starts, found, walls, ...)`. A run of points lies close together, and shares a search.
+def new_facet_list(walls: Walls) -> Indices:
+    """Scratch for `query_facets`."""
+    return np.empty(len(walls.facets), np.int32)
 
-    weight: of one point. found: room for `gather`.
+
+def for_runs(
+    work: Callable[..., Any], walls: Walls, runs: Indices, weight: float, *arguments: Any
+) -> None:
+    """Call `work(runs, found, walls, *arguments)` in parallel, on slices of `runs`.
+
+    A run is a range of points that lie close together, so that one BVH query serves them all.
+    runs: the index of each run's first point, and then the number of points. found: scratch for
+    `query_facets`. weight: the units of work for one point, as for `parallel_for`.
     """
 
     def run(start: int, stop: int) -> None:
-        work(starts[start : stop + 1], np.empty(len(walls.facets), np.int32), walls, *arguments)
+        work(runs[start : stop + 1], new_facet_list(walls), walls, *arguments)
 
-    parallel_for(run, len(starts) - 1, weight=weight * starts[-1] / max(len(starts) - 1, 1))
+    parallel_for(run, len(runs) - 1, weight=weight * runs[-1] / max(len(runs) - 1, 1))
 
 
 def runs_of(count: int, length: int) -> Indices:
+    """Split `count` points into runs of the same length."""
     return np.append(np.arange(0, count, length), count).astype(np.int32)
 
 
 @kernel
-def _fill(start: Points, end: Points, triangles: Triangles, walls: Walls) -> None:
+def _fill_facets(start: Points, end: Points, triangles: Triangles, walls: Walls) -> None:
     for index in range(len(triangles)):
-        facet, own = walls.facets[index], triangles[index]
+        facet, vertices = walls.facets[index], triangles[index]
         for when, points in enumerate((start, end)):
             for corner in range(3):
-                store(facet.corners[when, corner], load(points[own[corner]]))
+                store(facet.corners[when, corner], load(points[vertices[corner]]))
             a, b, c = load_mat(facet.corners[when])
             store(facet.normals[when], unit(cross(sub(b, a), sub(c, a)), ZERO))
-        low, high = union(triangle_aabb(start, own), triangle_aabb(end, own))
-        store(walls.extents[0, 2 * index], low)
-        store(walls.extents[0, 2 * index + 1], high)
+        low, high = union(triangle_aabb(start, vertices), triangle_aabb(end, vertices))
+        store(walls.facet_aabbs[0, 2 * index], low)
+        store(walls.facet_aabbs[0, 2 * index + 1], high)
 
 
 @inline
-def height_over(facet: Record, when: int, point: Vec) -> float:
+def plane_distance(facet: Record, when: int, point: Vec) -> float:
+    """A point's signed distance from the facet's plane, at START or END."""
     return dot(sub(point, load(facet.corners[when, 0])), load(facet.normals[when]))
 
 
 @inline
-def side_of(facet: Record, when: int, box: Aabb) -> int:
-    """1 or -1 if the whole box is over or under its plane, and else 0."""
+def side_of(facet: Record, when: int, aabb: Aabb) -> int:
+    """1 if the whole AABB is in front of the facet's plane, -1 if it is behind, and else 0."""
     x, y, z = load(facet.normals[when])
-    height = height_over(facet, when, lerp(box[0], box[1], 0.5))
-    reach = 0.5 * dot(sub(box[1], box[0]), (abs(x), abs(y), abs(z)))
-    return int(height > reach) - int(height < -reach)
+    distance = plane_distance(facet, when, lerp(aabb[0], aabb[1], 0.5))
+    radius = 0.5 * dot(sub(aabb[1], aabb[0]), (abs(x), abs(y), abs(z)))
+    return int(distance > radius) - int(distance < -radius)
 
 
 @inline
-def gather(walls: Walls, box: Aabb, found: Indices) -> int:
-    """The facets that may touch a box during the step. Returns how many."""
+def query_facets(walls: Walls, aabb: Aabb, found: Indices) -> int:
+    """List in `found` the facets that may touch an AABB during the step, and return how many."""
     count, index = 0, NO_TRIANGLE
     while len(found):
-        index = next_triangle(walls.tree, walls.boxes, ZERO, box, index)
+        index = bvh.next_triangle(walls.tree, walls.node_aabbs, ZERO, aabb, index)
         if index == NO_TRIANGLE:
             break
-        if not overlap(box, aabb_of(walls.extents[0], index)):
+        if not bvh.overlap(aabb, aabb_of(walls.facet_aabbs[0], index)):
             continue
         facet = walls.facets[index]
-        sides = side_of(facet, START, box) + side_of(facet, END, box)
+        sides = side_of(facet, START, aabb) + side_of(facet, END, aabb)
         if abs(sides) < 2 and load(facet.normals[START]) != ZERO:
             found[count] = index
             count += 1
@@ -140,31 +146,33 @@ def gather(walls: Walls, box: Aabb, found: Indices) -> int:
 
 
 @inline
-def box_over(points: Points, start: int, stop: int, margin: float) -> Aabb:
-    box = (load(points[start]), load(points[start]))
+def run_aabb(points: Points, start: int, stop: int, margin: float) -> Aabb:
+    """The AABB of points[start:stop], which must not be empty, widened by a margin."""
+    aabb = (load(points[start]), load(points[start]))
     for index in range(start + 1, stop):
-        box = union(box, (load(points[index]), load(points[index])))
-    return aabb_around(box[0], box[1], margin)
+        aabb = union(aabb, (load(points[index]), load(points[index])))
+    return aabb_around(aabb[0], aabb[1], margin)
 
 
 @inline
 def velocity_at(walls: Walls, facet: Record, weights: Vec) -> Vec:
+    """The velocity of the facet's point that has these barycentric weights."""
     start, end = load_mat(facet.corners[START]), load_mat(facet.corners[END])
     return scale(sub(apply(end, weights), apply(start, weights)), 1.0 / walls.seconds)
 
 
 @always_inline
-def is_parted(walls: Walls, found: Indices, count: int, a: Vec, b: Vec) -> bool:
-    """By one of the facets that were found, at the start of the step."""
+def is_occluded(walls: Walls, found: Indices, count: int, a: Vec, b: Vec) -> bool:
+    """Whether one of the facets found[:count] lies between two points, at the step's start."""
     for slot in range(count):
         facet = walls.facets[found[slot]]
-        is_across = (height_over(facet, START, a) > 0.0) != (height_over(facet, START, b) > 0.0)
-        if is_across and intersect_triangle(a, b, load_mat(facet.corners[START])) >= 0.0:
+        crosses = (plane_distance(facet, START, a) > 0.0) != (plane_distance(facet, START, b) > 0.0)
+        if crosses and intersect_triangle(a, b, load_mat(facet.corners[START])) >= 0.0:
             return True
     return False
 
 
 @inline
-def vector(row: Array) -> Vec:
-    """Of single precision."""
+def load32(row: Array) -> Vec:
+    """Like `load`, for a row of single precision."""
     return (double(row[0]), double(row[1]), double(row[2]))

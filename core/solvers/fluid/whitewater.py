@@ -1,75 +1,62 @@
-"""Spray and foam: points that are born where the surface is rough and fast, and push nothing."""
+"""Spray and foam: points that the liquid emits where its surface is agitated, once a frame.
+
+They are only for show, and exert no force on the liquid.
+"""
 
 import math
-from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...arrays import Array, Floats, Points
-from .guard import keep_out
-from .surface import Field, sample
+from ...arrays import Array, Floats
+from . import constants as const
+from .ccd import collide_with_walls
+from .particles import Particles
+from .surface import ParticleField, sample_field
 from .walls import Walls, runs_of
 
-_LIFE = 1.2  # In seconds, on average.
-_ROUGH = 1.5  # A particle's speed against the liquid under it, times that of its shortest waves.
-_RATE = 60.0  # Births a second at a particle that is twice that rough.
-_AFLOAT = 0.15  # Of fullness.
 
-
-@dataclass
 class Whitewater:
-    points: Points = field(default_factory=lambda: np.empty((0, 3)))
-    velocities: Points = field(default_factory=lambda: np.empty((0, 3)))
-    lives: Floats = field(default_factory=lambda: np.empty(0))
-    is_foam: Array = field(default_factory=lambda: np.empty(0, bool))
-    frames: int = 0
+    def __init__(self) -> None:
+        self.points, self.velocities = np.empty((0, 3)), np.empty((0, 3))
+        self.lifetimes = np.empty(0)  # The seconds that each point has left.
+        self.is_foam: Array = np.empty(0, bool)
+        self._seed = 0  # It counts the frames, so that each has random numbers of its own.
 
-    def step(self, liquid: Field, walls: Walls, gravity: Floats, seconds: float) -> None:
-        """Spray falls. Foam drifts with the liquid, and rises in it."""
-        self.lives = self.lives - seconds
-        self._keep(self.lives > 0.0)
-        found, size = _sampled(liquid, self.points), liquid.grid.size
-        self.is_foam = found[:, 3] > _AFLOAT
-        rising = -gravity * np.sqrt(size / max(math.hypot(*gravity), 1e-9))
-        drifting = found[:, :3] + rising * np.clip(found[:, 3:] - 0.3, 0.0, 0.5)
-        self.velocities = np.where(
-            self.is_foam[:, None], drifting, self.velocities + seconds * gravity
-        )
-        before, self.points = self.points, self.points + seconds * self.velocities
-        keep_out(
-            walls, runs_of(len(before), 1), before, self.points, self.velocities, 0.1 * size, 1.0
-        )
+    def step(self, liquid: ParticleField, walls: Walls, gravity: Floats, dt: float) -> None:
+        """Spray falls freely. Foam moves with the liquid, and rises to its surface."""
+        is_alive = self.lifetimes - dt > 0.0
+        before, self.lifetimes = self.points[is_alive], self.lifetimes[is_alive] - dt
+        samples, dx = sample_field(liquid, before), liquid.grid.dx
+        self.is_foam = samples[:, 3] > const.FOAM_LEVEL
+        rising = -gravity * np.sqrt(dx / max(math.hypot(*gravity), 1e-9))
+        drifting = samples[:, :3] + rising * np.clip(samples[:, 3:] - 0.3, 0.0, 0.5)
+        falling = self.velocities[is_alive] + dt * gravity
+        self.velocities = np.where(self.is_foam[:, None], drifting, falling)
+        self.points, runs = before + dt * self.velocities, runs_of(len(before), 1)
+        collide_with_walls(walls, runs, before, self.points, self.velocities, 0.1 * dx, 1.0)
 
-    def breed(
-        self,
-        liquid: Field,
-        points: Points,
-        velocities: Points,
-        gravity: Floats,
-        amount: float,
+    def emit(
+        self, liquid: ParticleField, source: Particles, gravity: Floats, amount: float
     ) -> None:
-        """From some of the particles. amount: the setting, times the seconds of a frame."""
-        self.frames += 1
-        random, size = np.random.default_rng(self.frames), liquid.grid.size
-        found = _sampled(liquid, points)
-        pace = np.sqrt(max(math.hypot(*gravity), 1.0) * size)
-        # Only what is near the surface, and at odds with its neighbours or in flight, draws in air.
-        odds = np.linalg.norm(velocities - found[:, :3], axis=1) * 8.0 / pace
-        flight = np.linalg.norm(velocities, axis=1) / pace * (found[:, 3] < 0.35)
-        roughness = np.clip((odds + flight) / _ROUGH - 1.0, 0.0, 1.0) * (found[:, 3] < 0.8)
-        is_born = random.random(len(points)) < _RATE * amount * roughness / 8.0
-        count = int(is_born.sum())
-        jitter = random.normal(0.0, 0.25 * pace, (count, 3))
-        self.points = np.concatenate([self.points, points[is_born]])
-        self.velocities = np.concatenate([self.velocities, velocities[is_born] + jitter])
-        self.lives = np.append(self.lives, random.uniform(0.3, 1.7, count) * _LIFE)
+        """Add points at random particles. amount: the Spray setting times a frame's seconds.
+
+        Only a particle near the surface can emit. Its agitation comes from its speed relative to
+        the liquid round it, and from its own speed if it is in flight. Both are divided by the
+        speed of the shortest waves.
+        """
+        self._seed += 1
+        random, velocities = np.random.default_rng(self._seed), source.velocities
+        samples = sample_field(liquid, source.points)
+        wave_speed = np.sqrt(max(math.hypot(*gravity), 1.0) * liquid.grid.dx)
+        relative = np.linalg.norm(velocities - samples[:, :3], axis=1) * 8.0 / wave_speed
+        flight = np.linalg.norm(velocities, axis=1) / wave_speed * (samples[:, 3] < 0.35)
+        strength = np.clip((relative + flight) / const.SPRAY_THRESHOLD - 1.0, 0.0, 1.0)
+        chances = const.SPRAY_RATE * amount * (strength * (samples[:, 3] < 0.8)) / 8.0
+        emits = random.random(len(source)) < chances
+        count = int(emits.sum())
+        jitter = random.normal(0.0, 0.25 * wave_speed, (count, 3))
+        lifetimes = random.uniform(0.3, 1.7, count) * const.SPRAY_LIFETIME
+        self.points = np.concatenate([self.points, source.points[emits]])
+        self.velocities = np.concatenate([self.velocities, velocities[emits] + jitter])
+        self.lifetimes = np.append(self.lifetimes, lifetimes)
         self.is_foam = np.append(self.is_foam, np.zeros(count, bool))
-
-    def _keep(self, rows: Array) -> None:
-        self.points, self.velocities = self.points[rows], self.velocities[rows]
-        self.lives, self.is_foam = self.lives[rows], self.is_foam[rows]
-
-
-def _sampled(liquid: Field, points: Points) -> Array:
-    sample(liquid, points, np.empty(27, np.int32), found := np.empty((len(points), 4), np.float32))
-    return found

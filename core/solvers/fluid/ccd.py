@@ -1,0 +1,166 @@
+"""Continuous collision detection (CCD), which keeps points on their own side of the walls.
+
+A point's path is tested in the frame of each facet, so neither can tunnel through the other.
+"""
+
+from ...arrays import Indices, Points, Record
+from ...collision.friction import mix_friction
+from ...geometry.bvh import aabb_around, union
+from ...geometry.closest import closest_on_triangle, intersect_triangle, project_on_triangle
+from ...jit import always_inline, inline, kernel, signed
+from ...numerics.vectors import (
+    TINY,
+    ZERO,
+    Vec,
+    add_scaled,
+    apply,
+    dot,
+    load,
+    load_mat,
+    norm,
+    reject,
+    scale,
+    store,
+    sub,
+    unit,
+)
+from .constants import MAX_CCD_PASSES, MIN_CCD_PUSH
+from .walls import END, START, Walls, for_runs, plane_distance, query_facets, run_aabb, velocity_at
+
+
+def collide_with_walls(
+    walls: Walls,
+    runs: Indices,
+    before: Points,
+    points: Points,
+    velocities: Points,
+    radius: float,
+    friction: float = 0.0,
+) -> None:
+    """Push back the points that crossed a wall since `before`, or came within `radius` of one.
+
+    It changes `points` and `velocities` in place. runs: as for `for_runs`. friction: the points'
+    own coefficient, which is mixed with each wall's.
+    """
+    for_runs(_collide_runs, walls, runs, 4.0, before, points, velocities, radius, friction)
+
+
+@inline
+def project_velocity(velocity: Vec, wall_velocity: Vec, normal: Vec, friction: float) -> Vec:
+    """Remove a velocity's part into a wall, and apply the Coulomb friction of that impulse."""
+    relative = sub(velocity, wall_velocity)
+    approach = -dot(relative, normal)
+    if approach <= 0.0:
+        return velocity
+    slip = reject(relative, normal)
+    kept = max(1.0 - friction * approach / (norm(slip) + TINY), 0.0)
+    return add_scaled(wall_velocity, slip, kept)
+
+
+@inline
+def _move_with(facet: Record, point: Vec) -> Vec:
+    """Where a point would end the step if it were fixed to the facet."""
+    weights = project_on_triangle(point, load_mat(facet.corners[START]))[1]
+    foot = apply(load_mat(facet.corners[END]), weights)
+    return add_scaled(foot, load(facet.normals[END]), plane_distance(facet, START, point))
+
+
+@inline
+def _travel_of(facet: Record) -> float:
+    """How far the facet's first corner moves in the step."""
+    return norm(sub(load(facet.corners[END, 0]), load(facet.corners[START, 0])))
+
+
+@inline
+def _crossed_from(facet: Record, start: Vec, point: Vec) -> float:
+    """1 if a point crossed the facet from its front, -1 if from its back, and 0 if it did not."""
+    was_in_front = plane_distance(facet, START, start) > 0.0
+    if was_in_front == (plane_distance(facet, END, point) > 0.0):
+        return 0.0
+    if intersect_triangle(_move_with(facet, start), point, load_mat(facet.corners[END])) < 0.0:
+        return 0.0
+    return 1.0 if was_in_front else -1.0
+
+
+@kernel
+def _collide_runs(
+    runs: Indices,
+    found: Indices,
+    walls: Walls,
+    before: Points,
+    points: Points,
+    velocities: Points,
+    radius: float,
+    friction: float,
+) -> None:
+    for run in range(len(runs) - 1):
+        first, stop = runs[run], runs[run + 1]
+        if first == stop:
+            continue
+        aabb = union(run_aabb(before, first, stop, radius), run_aabb(points, first, stop, radius))
+        # The query is a radius wider, since one wall may push a point that far toward the next.
+        count = query_facets(walls, aabb_around(aabb[0], aabb[1], radius), found)
+        for index in range(first, stop if count else first):
+            start, point = load(before[index]), load(points[index])
+            velocity, has_requeried, slowest = load(velocities[index]), False, signed(-1)
+            for attempt in range(MAX_CCD_PASSES + 1):
+                point, velocity, slowest, push = _push_out(
+                    walls, found, count, start, point, velocity, radius, friction, attempt, slowest
+                )
+                if push == 0.0:
+                    break
+                if attempt == MAX_CCD_PASSES:
+                    # The point is pinched between walls. It moves with the slowest of them, and so
+                    # leaks into the faster one.
+                    point = _move_with(walls.facets[slowest], start)
+                    velocity = scale(sub(point, start), 1.0 / walls.seconds)
+                elif push > radius:  # The point may have left the AABB that was queried.
+                    low, high = union(aabb, aabb_around(point, point, 0.0))
+                    count = query_facets(walls, aabb_around(low, high, radius), found)
+                    has_requeried = True
+            if has_requeried:
+                count = query_facets(walls, aabb_around(aabb[0], aabb[1], radius), found)
+            store(points[index], point)
+            store(velocities[index], velocity)
+
+
+@always_inline
+def _push_out(
+    walls: Walls,
+    found: Indices,
+    count: int,
+    start: Vec,
+    point: Vec,
+    velocity: Vec,
+    radius: float,
+    friction: float,
+    attempt: int,
+    slowest: int,
+) -> tuple[Vec, Vec, int, float]:
+    """One pass of a point over the facets found[:count].
+
+    Returns the new position and velocity, the slowest facet that has pushed the point in any pass
+    (or -1), and the longest push of this pass.
+    """
+    max_push = 0.0
+    for slot in range(count):
+        facet = walls.facets[found[slot]]
+        corners, distance = load_mat(facet.corners[END]), plane_distance(facet, END, point)
+        side = _crossed_from(facet, start, point)
+        # Only the first pass keeps the radius clear, since a narrow gap has no room for it.
+        if side == 0.0 and (attempt or abs(distance) >= radius):
+            continue
+        weights = closest_on_triangle(point, corners)
+        if side != 0.0:
+            normal = scale(load(facet.normals[END]), side)
+            push = abs(distance) + radius / (1 + attempt * attempt)
+        else:
+            offset = sub(point, apply(corners, weights))
+            normal, push = unit(offset, ZERO), radius - norm(offset)
+        if push > MIN_CCD_PUSH * radius:
+            point, max_push = add_scaled(point, normal, push), max(max_push, push)
+            if slowest < 0 or _travel_of(facet) < _travel_of(walls.facets[slowest]):
+                slowest = found[slot]
+            mixed = mix_friction(friction, facet.friction)
+            velocity = project_velocity(velocity, velocity_at(walls, facet, weights), normal, mixed)
+    return point, velocity, slowest, max_push

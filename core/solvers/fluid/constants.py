@@ -1,0 +1,187 @@
+"""The tuning constants and tolerances of liquids, grains and smoke.
+
+dx is the size of a cell, which is the Spacing setting. The pitch is the distance between particles
+at rest. g is the size of gravity, and H the height of the material at its start. A CFL number is
+the distance that something may travel in one step.
+"""
+
+import numpy as np
+
+# --- All particle methods.
+
+MAX_STEPS_PER_SECOND = 20_000  # It bounds the cost of a frame, whatever a method asks for.
+# In sizes of the first emitter: the longest fall for whose impact grains are made stiff enough.
+# Stiffness costs steps, and a distant floor may never be reached.
+MAX_FALL_HEIGHT = 10.0
+MIN_DEPTH = 10.0  # In cells. It stands in for H, or for that size, when an emitter is flat.
+WALL_SPEED_REACH = 4.0  # In cells. A collider further from the particles does not shorten the step.
+CFL_SAMPLES = 4096  # The most particles whose speed is looked at to choose a step.
+CFL_OUTLIER_PERIOD = 200  # One particle in this many may break the CFL limit, as a fast drop does.
+INFLOW_JITTER = 0.02  # In pitches. A perfect lattice would land in columns.
+VELOCITY_DIFFERENCE_STEP = 1e-3  # In frames, for the finite difference of an inflow's motion.
+# The most particles in the 27 cells round a particle that a neighbour search tests. At rest, SPH
+# has 216 there.
+MAX_NEIGHBOUR_CANDIDATES = 1024
+
+# --- Walls.
+
+MAX_PLANES = 3  # For one point. Three planes make the corner of a box.
+# A triangle adds no plane if its nearest point is less than this fraction of the point's distance
+# above a nearer plane. The edges between a wall's own triangles then do not count as second walls.
+SAME_WALL_HEIGHT = 0.1
+SAME_WALL_COSINE = 0.75  # Nor does it add one if their normals are within about 41 degrees.
+MAX_CCD_PASSES = 4  # A point that the walls still push after this many passes counts as pinched.
+MIN_CCD_PUSH = 1e-6  # In the point's radius. A smaller push is rounding, and starts no new pass.
+
+# --- The pressure solve on the grid.
+
+MAX_CG_ITERATIONS = 200  # It bounds the cost of a solve that stalls.
+MAX_COARSEST_CELLS = 24  # A multigrid level this small is relaxed, and not coarsened again.
+COARSEST_SWEEPS = 12  # The Gauss-Seidel sweeps that stand in for an exact solve on that level.
+MAX_LEVELS = 12  # Drops that lie far apart never merge into one coarse cell, so there is a cap.
+# The factor on a coarse correction. Aggregated cells are twice as stiff as the smooth error that
+# they stand for, so the plain correction is about half of what is needed.
+OVER_CORRECTION = 1.8
+# Added to the diagonal of a sealed region, whose matrix is otherwise singular. A link weighs 1.
+SEALED_REGULARISATION = 1e-7
+# The cap on the ghost fluid weight 1 / theta. A surface nearer to a cell's centre than 2% of dx
+# would only worsen the matrix's condition.
+MAX_GHOST_WEIGHT = 50.0
+
+# --- FLIP. The step is also divided by the quality's effort.
+
+FLIP_CFL = 2.5  # In cells. Longer steps need fewer solves, but paths are straight within a step.
+FLIP_WAVE_STEP = 0.9  # Times sqrt(dx / g), which is the time scale of the shortest surface waves.
+FLIP_TOLERANCE = 2e-4  # The divergence that a projection may leave, as a ratio of the largest.
+FLIP_VOLUME_TOLERANCE = 0.05  # The same for the volume correction, which is repeated every frame.
+FLIP_VOLUME_SLOP = 0.01  # A cell whose volume fraction is this close to 1 is not corrected.
+FLIP_MAX_EXCESS = 0.5  # In cell volumes: the most that one correction moves out of a cell.
+FLIP_MIN_TENSION = 0.02  # Times density g dx². A weaker surface tension is not computed.
+# The diffusion number, viscosity dt / dx², below which viscosity is not computed. The transfers
+# between particles and grid then diffuse more than it would.
+FLIP_MIN_DIFFUSION = 3e-3
+FLIP_SWEEP_DIFFUSION = 0.125  # The most for one explicit sweep. In 3D the stability limit is 1/6.
+FLIP_MAX_SWEEPS = 300  # Of viscosity in one step. A liquid that needs more takes shorter steps.
+# In pitches: the distance that particles keep from walls. At rest they lie half a pitch away.
+FLIP_WALL_DISTANCE = 0.4
+FLIP_PROBE_DISTANCE = 0.7  # In cells. A wall's pressure is read this far out, on the liquid's side.
+
+# --- SPH. Densities are ratios of the rest density. The step is also divided by the effort.
+
+SPH_MAX_NEIGHBOURS = 47  # A cubic lattice has 32 within the kernel's support or on its edge.
+SPH_CFL = 0.7  # In pitches, relative to the liquid's mean motion.
+SPH_WAVE_STEP = 0.25  # Times sqrt(pitch / g). It limits the step of a liquid that is at rest.
+# Times pitch / sqrt(pressure / density). In longer steps, particles rattle between neighbours.
+SPH_PRESSURE_STEP = 0.6
+SPH_TOLERANCE = 1e-3  # The mean change of density in a step, at which the divergence solve stops.
+SPH_COLD_TOLERANCE = 0.01  # The factor on that when there are no pressures to warm start from.
+# The first iteration only measures the warm start, so a second checks its correction.
+SPH_MIN_ITERATIONS = 2
+SPH_MAX_ITERATIONS = 150  # It bounds the cost of a step. The next step goes on from its pressures.
+SPH_RELAXATION = 0.28  # Jacobi's relaxation factor. With more, the momentum would make it diverge.
+# If the squared error grows by this factor, the solve restarts with half the relaxation.
+SPH_MAX_ERROR_GROWTH = 3.0
+SPH_BAUMGARTE = 0.01  # The fraction of an excess of density that one step's velocities undo.
+SPH_DENSITY_SLOP = 0.01  # A particle may be compressed freely until it is this close to 1.
+# The most excess of density that the position pass corrects, which bounds how far it moves them.
+SPH_MAX_CORRECTION = np.float32(0.1)
+SPH_PRESSURE_SMOOTHING = 0.05  # The diffusion number that smooths the warm start in each step.
+# The least viscosity, times pitch sqrt(g pitch). It keeps particles from jostling, but makes water
+# as viscous as a thin oil.
+SPH_MIN_VISCOSITY = 0.12
+SPH_SWEEP_DIFFUSION = 0.15  # The greatest diffusion number of one explicit sweep, for stability.
+SPH_MAX_SWEEPS = 60  # Of viscosity in one step. A liquid that needs more takes shorter steps.
+SPH_MIN_TENSION = 0.05  # Times density g pitch². A weaker surface tension is not computed.
+SPH_SURFACE_DENSITY = 0.95  # Only a particle of lower density is on the surface, and feels tension.
+SPH_LAYER_DENSITY = 0.15  # What a layer of particles, one pitch away, adds to the density.
+SPH_SURFACE_GRADIENT = 0.51  # Per pitch: the gradient of the density at a flat surface.
+SPH_WALL_GRADIENT = 1.2  # Per pitch: that of a wall's density, half a pitch from the wall.
+SPH_WALL_DISTANCE = 0.3  # In pitches. It is less than at rest, so the pressure carries the load.
+
+# --- MPM, for sand and snow.
+
+# The speed of sound, times sqrt(g H). The material's own weight then strains it by 1/49, or 2%. A
+# stiffer material would need more substeps.
+MPM_SOUND_SPEED = 7.0
+# The bulk and shear moduli K and G, times density and the squared speed of sound. They satisfy
+# K + 4 G / 3 = 1, which is what gives pressure waves that speed.
+MPM_BULK_MODULUS, MPM_SHEAR_MODULUS = 0.6, 0.3
+MPM_SOUND_CFL = 0.5  # In cells, for sound in one substep. Explicit steps need less than 1.
+MPM_CFL = 0.4  # In cells, for particles between two sorts. They may leave their block by 1 cell.
+MPM_MAX_SUBSTEPS = 40  # Between two sorts. The walls' planes are found only at a sort.
+# The bulk viscosity over the bulk modulus, in units of the time that sound takes to cross a cell.
+# Material that rang would lose its pressure in every oscillation, and run like a liquid.
+MPM_DAMPING_TIME = 0.6
+MPM_JITTER = 0.38  # In pitches, for new particles. A lattice would show as stripes in the heap.
+MPM_WALL_MARGIN = 0.55  # In cells. A wall also holds nodes this near, or particles would sink in.
+MPM_WALL_DISTANCE = 0.1  # In pitches. It is small, since the grid's nodes do the real holding.
+# The greatest volumetric strain that a particle remembers. Such a gap must close again before
+# there is pressure. If it were forgotten, a pile would grow.
+MPM_MAX_DILATION = 0.7
+# The friction that fast shear adds, as a ratio of the static friction. It stops a slide early.
+SAND_RATE_FRICTION = 1.0
+SAND_GRAIN_SIZE = 0.1  # Times H: the length in the inertial number, which says what is fast.
+SNOW_ADHESION = 0.3  # The shear stress with which snow clings to a wall, times its cohesion.
+SNOW_CLUMP_SIZE = 3.0  # In cells: the size of the patches in which snow is stronger or weaker.
+SNOW_CLUMP_CONTRAST = 1.5  # The strength varies as exp(this * noise). More gives firmer lumps.
+SNOW_CRUSH_PRESSURE = 1.5  # Times its strength. Above this pressure, snow compacts for good.
+SNOW_HARDENING = 5.0  # The strength grows as exp(this * compaction): e-fold for 20% of the volume.
+SNOW_MAX_COMPACTION = 0.6  # The hardening ends here, at 20 times the strength of fresh snow.
+SNOW_BRITTLENESS = 8.0  # The damage for each unit of dilation, so that 12.5% breaks it fully.
+SNOW_SHEAR_DAMAGE = 0.05  # The damage from shear strain, as a ratio of that from dilation.
+SNOW_HEALING = 3.0  # The damage that compaction undoes, as a ratio of what dilation does.
+
+# --- DEM, for the material Beads. Lengths are in diameters.
+
+# The radius of the neighbour search. Two spheres may close in by the part beyond 1 before the next.
+DEM_SEARCH_RADIUS = 1.5
+DEM_CFL = 0.6  # The fraction of that margin which one sphere may travel between two searches.
+DEM_MAX_NEIGHBOURS = 24  # Close-packed spheres have 18 within the search radius.
+DEM_MAX_CONTACTS = 12  # The friction springs that a sphere keeps. At most 12 equal ones touch it.
+DEM_MAX_OVERLAP = 0.15  # In the hardest impact that is expected. Less would need more substeps.
+DEM_SUBSTEP_ANGLE = 0.35  # In radians of a contact's oscillation, so an impact takes 9 substeps.
+DEM_MAX_SUBSTEPS = 24  # Between two searches. The walls' planes are found only at a search.
+DEM_DAMPING_RATIO = 0.35  # Of a contact. More gives less bounce, and a heap that settles sooner.
+DEM_SHEAR_STIFFNESS = 0.6  # A contact's tangential stiffness and damping, as ratios of the normal.
+# The friction between spheres, as a ratio of the setting. They do not roll, and so lock more
+# readily than real ones. With this ratio a heap has about the slope that is set.
+DEM_FRICTION_RATIO = 0.25
+DEM_LAYER_JITTER = 0.3  # The sideways shift of a new layer, or spheres would stand in columns.
+DEM_JITTER = 0.02  # The shift of each new sphere. The pitch of 1.05 leaves room for it.
+DEM_MIN_SPAWN_DISTANCE = 0.9  # A new sphere this near an old one is dropped, or they would burst.
+DEM_WALL_DISTANCE = 0.25  # It is half the radius, so CCD acts only where the springs have failed.
+
+# --- The surface mesh.
+
+# The volume fraction at the surface. It is under a half, so thin sheets still show.
+SURFACE_LEVEL = 0.35
+SURFACE_SMOOTHING = 0.4  # How far each of two passes moves a vertex toward its neighbours' mean.
+SURFACE_MAX_OFFSET = 0.35  # In cells: how far vertices may move to restore the volume.
+SURFACE_WALL_REACH = 1.2  # In cells: how far from a vertex's anchor walls are looked for.
+SURFACE_SNAP_DISTANCE = 0.6  # In cells. A vertex this near a wall is laid onto it, if it faces it.
+SURFACE_SNAP_COSINE = 0.35  # A vertex faces a wall if its normal is within 70 degrees of that way.
+SURFACE_WALL_GAP = 0.01  # In cells. It keeps the mesh from coinciding with a wall's faces.
+
+# --- Spray and foam.
+
+SPRAY_LIFETIME = 1.2  # In seconds, on average. A longer one leaves more foam, and more points.
+# The agitation at which a particle begins to throw spray. Calm water must stay under it.
+SPRAY_THRESHOLD = 1.5
+SPRAY_RATE = 60.0  # Points a second from a cell's eight particles, at twice that agitation or more.
+FOAM_LEVEL = 0.15  # A point is foam where the liquid's volume fraction is higher, and else spray.
+
+# --- Smoke. The step is also divided by the quality's effort.
+
+SMOKE_CFL = 3.0  # In cells. The grid reaches at least four cells past the smoke.
+SMOKE_MAX_DT = 1.0 / 24.0  # In seconds, so that a low frame rate does not change slow smoke.
+SMOKE_MAX_TRACE = 8.0  # In cells along an axis. It bounds the cost of advecting one cell.
+SMOKE_TOLERANCE = 5e-5  # The divergence that a projection may leave, as a ratio of the largest.
+# A block with less soot, fuel and flame is dropped. An emitter gives 1 by default. A lower value
+# would follow fainter smoke, on a larger grid.
+SMOKE_MIN_AMOUNT = 0.01
+SMOKE_MIN_OUTPUT = 0.1 * SMOKE_MIN_AMOUNT  # The same for the output, which so keeps a soft edge.
+SMOKE_FLUSH = 1e-5  # Less is set to zero, before it decays into subnormal numbers, which are slow.
+SMOKE_WIND_RATE = 3.0  # In 1/s: how quickly the smoke's speed approaches that of a force field.
+SMOKE_RIM_DECAY = 0.5  # Each step's factor on velocities outside the solve, which nothing slows.
+HEAT_PER_FUEL = 2.0  # An emitter's heat is 1, so flames rise faster than plain smoke.
+SOOT_PER_FUEL = 1.0  # A unit of fuel leaves as much smoke as an emitter gives by default.
