@@ -11,6 +11,7 @@ from . import (
     inflate,
     jiggle,
     kinds,
+    ocean,
     overview,
     quick,
     ragdoll,
@@ -22,7 +23,7 @@ from . import (
     soft,
 )
 
-_OF_KINDS = (skin_layers, skin, jiggle, ragdoll, soft, cloth, hair, rope, rigid, fluid)
+_OF_KINDS = (skin_layers, skin, jiggle, ragdoll, soft, cloth, hair, rope, rigid, fluid, ocean)
 CLASSES = tuple(
     each
     for module in (kinds, *_OF_KINDS, convex, inflate, bake, caches, game, overview, quick, sharing)

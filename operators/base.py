@@ -1,12 +1,14 @@
 """What all our operators share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
 import bpy
+from bpy.props import EnumProperty
 
 from ..addon import authoring, problems
+from ..addon.blender.property_groups import enum_items
 from ..addon.blender.types import Context, Object
 from ..addon.blender.work import use_extension_cache
 from ..addon.preview.live import preview
@@ -51,6 +53,11 @@ def with_properties(**properties: Any) -> Any:
         return operator
 
     return declare
+
+
+def choice_property(entries: Iterable[Any], name: str = "Preset", **options: Any) -> Any:
+    """An enum property with an item for each entry of a table, taken from its `choice`."""
+    return EnumProperty(name=name, items=enum_items(each.choice for each in entries), **options)
 
 
 def chosen_objects(context: Context) -> list[Object]:

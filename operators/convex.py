@@ -17,9 +17,8 @@ class _ColliderOperator(JobOperator):
 
     def start(self, context: Context, in_window: bool) -> ColliderJob:
         values = {name: getattr(self, name) for name in specs(self.settings)}
-        return ColliderJob(
-            context.scene, chosen_objects(context), self.settings(**values), in_window
-        )
+        settings = self.settings(**values)
+        return ColliderJob(context.scene, chosen_objects(context), settings, in_window)
 
 
 @with_properties(**declared(DecomposeSettings, for_operator=True))

@@ -98,9 +98,8 @@ class PHYSBAKE_OT_export(JobOperator):
     def invoke(self, context: Context, event: Event) -> set[str]:
         if bpy.app.background:
             return self.execute(context)
-        self.filepath = self.filepath or str(
-            Path(bpy.data.filepath or "untitled").with_suffix(".glb")
-        )
+        default = Path(bpy.data.filepath or "untitled").with_suffix(".glb")
+        self.filepath = self.filepath or str(default)
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 
@@ -111,9 +110,8 @@ class PHYSBAKE_OT_export(JobOperator):
             objects = [
                 obj for obj in objects if not chosen.isdisjoint([obj, *bakes.carriers_of(obj)])
             ]
-        return ExportJob(
-            context.scene, objects, Path(bpy.path.abspath(self.filepath)).absolute(), self.engine
-        )
+        path = Path(bpy.path.abspath(self.filepath)).absolute()
+        return ExportJob(context.scene, objects, path, self.engine)
 
 
 def _rigs(context: Context) -> list[Object]:

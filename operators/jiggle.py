@@ -1,21 +1,16 @@
 """Presets for jiggle bones."""
 
-from bpy.props import EnumProperty
-
 from ..addon import authoring
-from ..addon.blender.property_groups import enum_items
 from ..addon.blender.types import Context
 from ..addon.kinds.jiggle import bone_edits
 from ..core.errors import BakeError
 from ..core.settings.jiggle import PRESETS
-from .base import Operator, active_object, with_properties
+from .base import Operator, active_object, choice_property, with_properties
 
 _PRESETS = {preset.choice.name: preset for preset in PRESETS}
 
 
-@with_properties(
-    preset=EnumProperty(name="Preset", items=enum_items(each.choice for each in PRESETS))
-)
+@with_properties(preset=choice_property(PRESETS))
 class PHYSBAKE_OT_bone_preset(Operator):
     """Make the selected bones jiggle like this. Outside Pose Mode, change all jiggle bones"""
 

@@ -1,21 +1,15 @@
 """Adding and removing kinds."""
 
-from collections.abc import Sequence
-
-from bpy.props import EnumProperty
-
 from ..addon import authoring
-from ..addon.blender.property_groups import enum_items
 from ..addon.blender.settings import group_of, has_kind
 from ..addon.blender.types import Context, Event, Object, Struct
 from ..addon.descriptor import DESCRIPTORS
 from ..addon.write import bakes
 from ..core.errors import BakeError
-from ..core.settings.declare import ValuePreset
 from ..core.world.kinds import KINDS
-from .base import Operator, chosen_objects, with_properties
+from .base import Operator, choice_property, chosen_objects, with_properties
 
-_KIND = EnumProperty(name="Kind", items=enum_items(kind.choice for kind in KINDS.values()))
+_KIND = choice_property(KINDS.values(), "Kind")
 
 
 @with_properties(kind=_KIND)
@@ -72,17 +66,15 @@ def editable(context: Context, object_types: tuple[str, ...], tool: str) -> list
     return fitting
 
 
-def apply_preset(context: Context, kind: str, presets: Sequence[ValuePreset], name: str) -> None:
+def selected_with_kind(context: Context, kind: str) -> list[Object]:
+    """The chosen objects that have this kind. It refuses if there are none, or one is linked."""
     chosen, label = bakes.with_sources(chosen_objects(context)), KINDS[kind].choice.label
     bodies = [obj for obj in chosen if has_kind(obj, kind)]
     if not bodies:
         raise BakeError(chosen[0].name, f"it is not a {label.lower()}", f"Add {label} to it first")
     for obj in bodies:
         authoring.check_editable(obj)
-    (values,) = (preset.values for preset in presets if preset.choice.name == name)
-    for obj in bodies:
-        for setting, value in values.items():
-            setattr(group_of(obj, kind), setting, value)
+    return bodies
 
 
 CLASSES = (PHYSBAKE_OT_add, PHYSBAKE_OT_remove)

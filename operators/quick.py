@@ -1,17 +1,12 @@
 """Quick Effects."""
 
-from bpy.props import EnumProperty
-
-from ..addon.blender.property_groups import enum_items
 from ..addon.blender.types import Context, Struct
 from ..addon.demo.quick_effects import EFFECTS
 from ..addon.write import bakes
-from .base import Operator, leave_mode, select_only, with_properties
+from .base import Operator, choice_property, leave_mode, select_only, with_properties
 
 
-@with_properties(
-    effect=EnumProperty(name="Effect", items=enum_items(each.choice for each in EFFECTS.values()))
-)
+@with_properties(effect=choice_property(EFFECTS.values(), "Effect"))
 class PHYSBAKE_OT_quick_effect(Operator):
     """Set up a working simulation, and switch the preview on"""
 

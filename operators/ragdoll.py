@@ -12,19 +12,15 @@ from ..addon.write import bakes
 from ..core.errors import BakeError
 from ..core.settings.declare import Choice
 from ..core.settings.ragdoll import BODIES
-from .base import Operator, active_object, with_properties
+from .base import Operator, active_object, choice_property, with_properties
 from .kinds import suitable
 
 _BODIES = {preset.choice.name: preset for preset in BODIES}
-_LIST = EnumProperty(
-    name="List",
-    items=enum_items(
-        [
-            Choice("CAPSULES", 0, "Capsules", "The shapes with which the bone meets things"),
-            Choice("HITS", 1, "Hits", "Blows that the bone takes"),
-        ]
-    ),
-)
+_LISTS = [
+    Choice("CAPSULES", 0, "Capsules", "The shapes with which the bone meets things"),
+    Choice("HITS", 1, "Hits", "Blows that the bone takes"),
+]
+_LIST = EnumProperty(name="List", items=enum_items(_LISTS))
 _KEYABLE = [
     Choice("strength", 0, "Strength", "The bone's share of the rig's Muscle Strength"),
     Choice("pin", 1, "Grip", "How firmly its pin holds"),
@@ -46,9 +42,7 @@ class PHYSBAKE_OT_set_up_ragdoll(Operator):
             authoring.add_kind(rig, "RAGDOLL")
 
 
-@with_properties(
-    preset=EnumProperty(name="Preset", items=enum_items(each.choice for each in BODIES))
-)
+@with_properties(preset=choice_property(BODIES))
 class PHYSBAKE_OT_ragdoll_preset(Operator):
     """Make the selected rigs fall like this"""
 
@@ -112,9 +106,8 @@ class PHYSBAKE_OT_remove_from_bone(Operator):
         try:
             items.remove(self.index)
         except TypeError:
-            raise BakeError(
-                rig.name, "that belongs to the linked file", "Remove it there"
-            ) from None
+            cause = "that belongs to the linked file"
+            raise BakeError(rig.name, cause, "Remove it there") from None
 
 
 @with_properties(setting=EnumProperty(name="Setting", items=enum_items(_KEYABLE)))

@@ -15,21 +15,8 @@ from ..core.errors import BakeError
 from ..core.settings.declare import specs
 from ..core.settings.rigid import JOINTS, SUBSTANCES, FractureSettings
 from .base import Operator, chosen_objects, select_only, with_properties
-from .kinds import apply_preset
+from .presets import preset_operator
 from .running import JobOperator
-
-
-@with_properties(
-    preset=EnumProperty(name="Material", items=enum_items(each.choice for each in SUBSTANCES))
-)
-class PHYSBAKE_OT_rigid_preset(Operator):
-    """Make the selected rigid bodies of a real material"""
-
-    bl_idname = "physbake.rigid_preset"
-    bl_label = "Rigid Body Material"
-
-    def run(self, context: Context) -> None:
-        apply_preset(context, "RIGID", SUBSTANCES, self.preset)
 
 
 @with_properties(type=EnumProperty(name="Type", items=enum_items(JOINTS), default="BALL"))
@@ -40,27 +27,22 @@ class PHYSBAKE_OT_add_joint(Operator):
     bl_label = "Add Joint"
 
     def run(self, context: Context) -> None:
-        chosen = sorted(
-            bakes.with_sources(chosen_objects(context)), key=lambda obj: obj == context.object
-        )
+        chosen = bakes.with_sources(chosen_objects(context))
+        chosen.sort(key=lambda obj: obj == context.object)  # The active object comes last.
         if len(chosen) > 2 or not any(has_kind(obj, "RIGID") for obj in chosen):
             cause = "a joint needs a rigid body, and at most one other object"
             raise BakeError(chosen[-1].name, cause, "Select just those")
         context.view_layer.update()
         joint = bpy.data.objects.new("Joint", None)
         collection_beside(chosen[-1], context.scene).objects.link(joint)
-        joint.location = chosen[0].matrix_world.translation.lerp(
-            chosen[-1].matrix_world.translation, 0.5
-        )
+        first, last = (obj.matrix_world.translation for obj in (chosen[0], chosen[-1]))
+        joint.location = first.lerp(last, 0.5)
         joint.empty_display_type, joint.show_in_front = "ARROWS", True
         joint.empty_display_size = 0.3 * chosen[-1].dimensions.length or 1.0
         authoring.enable(joint, "JOINT")
         settings = joint.physbake.joint
-        settings.type, settings.body_a, settings.body_b = (
-            self.type,
-            chosen[0] if chosen[1:] else None,
-            chosen[-1],
-        )
+        settings.type = self.type
+        settings.body_a, settings.body_b = chosen if len(chosen) == 2 else (None, chosen[0])
         select_only(context, [joint])
 
 
@@ -88,14 +70,13 @@ class PHYSBAKE_OT_fracture(JobOperator):
     bl_options = {"REGISTER", "UNDO"}
 
     def start(self, context: Context, in_window: bool) -> FractureJob:
-        settings = FractureSettings(
-            **{name: getattr(self, name) for name in specs(FractureSettings)}
-        )
-        return FractureJob(context.scene, chosen_objects(context), settings)
+        values = {name: getattr(self, name) for name in specs(FractureSettings)}
+        return FractureJob(context.scene, chosen_objects(context), FractureSettings(**values))
 
 
+_PRESET_TOOLTIP = "Make the selected rigid bodies of a real material"
 CLASSES = (
-    PHYSBAKE_OT_rigid_preset,
+    preset_operator("RIGID", SUBSTANCES, "Material", _PRESET_TOOLTIP),
     PHYSBAKE_OT_add_joint,
     PHYSBAKE_OT_convert_rigid_bodies,
     PHYSBAKE_OT_fracture,

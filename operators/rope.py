@@ -1,18 +1,16 @@
 """Making ropes, and editing many at once."""
 
-from bpy.props import EnumProperty, FloatProperty
+from bpy.props import FloatProperty
 
-from ..addon import authoring
-from ..addon.blender.property_groups import enum_items
 from ..addon.blender.selection import active_bone, selected_bones
-from ..addon.blender.settings import has_kind
-from ..addon.blender.types import Context, Object
+from ..addon.blender.types import Context
 from ..addon.kinds.rope.span import Anchor, span
 from ..addon.write import bakes
 from ..core.errors import BakeError
 from ..core.settings.declare import Unit, specs
 from ..core.settings.rope import MAKES, OF_THE_ENDS, RopeSettings
-from .base import Operator, chosen_objects, select_only, with_properties
+from .base import Operator, choice_property, chosen_objects, select_only, with_properties
+from .kinds import selected_with_kind
 
 _MAKES = {make.choice.name: make for make in MAKES}
 _SPECS = specs(RopeSettings)
@@ -44,12 +42,9 @@ class PHYSBAKE_OT_add_rope(Operator):
         context.view_layer.update()  # A script may have only just placed them.
         anchors = _anchors(context)
         if len(anchors) < 2:
+            culprit = anchors[0][0].name if anchors else context.scene.name
             cause = "a rope needs two things to span"
-            raise BakeError(
-                anchors[0][0].name if anchors else context.scene.name,
-                cause,
-                "Select two objects or bones, or more",
-            )
+            raise BakeError(culprit, cause, "Select two objects or bones, or more")
         ropes = span(anchors, context.scene, self.slack, self.length)
         if context.mode == "OBJECT":
             select_only(context, ropes)
@@ -58,10 +53,9 @@ class PHYSBAKE_OT_add_rope(Operator):
 def _anchors(context: Context) -> list[Anchor]:
     """The active one comes last, so that a load can be given the rope's end."""
     anchors: list[Anchor] = []
-    for obj in sorted(
-        chosen_objects(context), key=lambda each: (each == context.object, each.name)
-    ):
-        if obj.mode == "POSE" or (obj.pose and len(chosen_objects(context)) == 1):
+    chosen = chosen_objects(context)
+    for obj in sorted(chosen, key=lambda each: (each == context.object, each.name)):
+        if obj.mode == "POSE" or (obj.pose and len(chosen) == 1):
             bones = sorted(selected_bones(obj), key=lambda bone: bone == active_bone(obj))
             anchors += [(obj, bone.name) for bone in bones]
         else:
@@ -69,9 +63,7 @@ def _anchors(context: Context) -> list[Anchor]:
     return anchors
 
 
-@with_properties(
-    preset=EnumProperty(name="Preset", items=enum_items(each.choice for each in MAKES))
-)
+@with_properties(preset=choice_property(MAKES))
 class PHYSBAKE_OT_rope_preset(Operator):
     """Give the selected ropes the thickness, weight and stiffness of a real one"""
 
@@ -80,7 +72,7 @@ class PHYSBAKE_OT_rope_preset(Operator):
 
     def run(self, context: Context) -> None:
         metres = context.scene.unit_settings.scale_length
-        for obj in _ropes(context):
+        for obj in selected_with_kind(context, "ROPE"):
             for name, value in _MAKES[self.preset].values.items():
                 is_length = _SPECS[name].unit is Unit.LENGTH
                 setattr(obj.physbake.rope, name, value / metres if is_length else value)
@@ -93,25 +85,14 @@ class PHYSBAKE_OT_copy_rope(Operator):
     bl_label = "Copy to Selected"
 
     def run(self, context: Context) -> None:
-        ropes = _ropes(context)
+        ropes = selected_with_kind(context, "ROPE")
         active = bakes.with_sources([context.object] if context.object else [])
         if not active or active[0] not in ropes:
-            raise BakeError(
-                ropes[0].name, "no selected rope is active", "Shift-click the one to copy"
-            )
+            remedy = "Shift-click the one to copy"
+            raise BakeError(ropes[0].name, "no selected rope is active", remedy)
         for name in _SPECS.keys() - OF_THE_ENDS:
             for obj in ropes:
                 setattr(obj.physbake.rope, name, getattr(active[0].physbake.rope, name))
-
-
-def _ropes(context: Context) -> list[Object]:
-    chosen = bakes.with_sources(chosen_objects(context))
-    ropes = [obj for obj in chosen if has_kind(obj, "ROPE")]
-    if not ropes:
-        raise BakeError(chosen[0].name, "it is not a rope", "Add Rope to it first")
-    for obj in ropes:
-        authoring.check_editable(obj)
-    return ropes
 
 
 CLASSES = (PHYSBAKE_OT_add_rope, PHYSBAKE_OT_rope_preset, PHYSBAKE_OT_copy_rope)

@@ -5,26 +5,23 @@ from pathlib import Path
 import bpy
 import numpy as np
 from bl_operators.presets import AddPresetBase
-from bpy.props import EnumProperty, StringProperty
+from bpy.props import StringProperty
 
 from ..addon import authoring
 from ..addon.blender import arrays
 from ..addon.blender.names import unused_name
-from ..addon.blender.property_groups import enum_items
 from ..addon.blender.settings import has_kind
 from ..addon.blender.types import Context, Object
 from ..addon.descriptor import DESCRIPTORS
 from ..addon.write import bakes
 from ..core.errors import BakeError
 from ..core.world.kinds import KINDS
-from .base import Operator, active_mesh, leave_mode, select_only, with_properties
+from .base import Operator, active_mesh, choice_property, leave_mode, select_only, with_properties
 from .kinds import suitable
 
 # These weights are 1 everywhere, and not 0, while they name no vertex group.
 _WHOLE_WITHOUT_GROUP = {"weight_group", "distance_group", "hold_group"}
-_KIND = EnumProperty(
-    name="Kind", items=enum_items(kind.choice for kind in KINDS.values()), options={"HIDDEN"}
-)
+_KIND = choice_property(KINDS.values(), "Kind", options={"HIDDEN"})
 
 
 def preset_folder(kind: str) -> str:
@@ -97,9 +94,8 @@ class PHYSBAKE_OT_paint(Operator):
         except (ValueError, AttributeError, KeyError):
             name = label = None
         if not (path.startswith("physbake.") and setting.endswith("_group") and label):
-            raise BakeError(
-                obj.name, f'"{self.path}" is not a weight', "Name one, such as a pin_group"
-            )
+            cause = f'"{self.path}" is not a weight'
+            raise BakeError(obj.name, cause, "Name one, such as a pin_group")
         group = obj.vertex_groups.get(name)
         was_painting = obj.mode == "WEIGHT_PAINT" and group and group == obj.vertex_groups.active
         leave_mode(context)

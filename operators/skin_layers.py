@@ -2,22 +2,19 @@
 
 from bpy.props import EnumProperty
 
-from ..addon.blender.property_groups import enum_items
 from ..addon.blender.types import Context, Struct
 from ..addon.kinds.skin import layers
 from ..core.errors import BakeError
 from ..core.settings.skin import LAYER_TYPES
 from ..core.settings.skin_presets import JIGGLE_LAYER_PRESETS, STACK_PRESETS
-from .base import Operator, active_mesh, with_properties
+from .base import Operator, active_mesh, choice_property, with_properties
 from .kinds import suitable
 
 _PRESETS = {preset.choice.name: preset for preset in JIGGLE_LAYER_PRESETS}
 _STACKS = {preset.choice.name: preset for preset in STACK_PRESETS}
 
 
-@with_properties(
-    type=EnumProperty(name="Type", items=enum_items(each.choice for each in LAYER_TYPES.values()))
-)
+@with_properties(type=choice_property(LAYER_TYPES.values(), "Type"))
 class PHYSBAKE_OT_add_layer(Operator):
     """Add a layer to the end of the active mesh's skin"""
 
@@ -57,9 +54,7 @@ class PHYSBAKE_OT_move_layer(Operator):
             layers.move_layer(skin.id_data, skin.active_layer, place)
 
 
-@with_properties(
-    preset=EnumProperty(name="Preset", items=enum_items(each.choice for each in _PRESETS.values()))
-)
+@with_properties(preset=choice_property(JIGGLE_LAYER_PRESETS))
 class PHYSBAKE_OT_layer_preset(Operator):
     """Set the active skin layer to a kind of flesh"""
 
@@ -76,9 +71,7 @@ class PHYSBAKE_OT_layer_preset(Operator):
             setattr(layer, name, value)
 
 
-@with_properties(
-    preset=EnumProperty(name="Preset", items=enum_items(each.choice for each in STACK_PRESETS))
-)
+@with_properties(preset=choice_property(STACK_PRESETS))
 class PHYSBAKE_OT_skin_preset(Operator):
     """Replace the skin layers of the selected meshes with a whole stack for a kind of body"""
 

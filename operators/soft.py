@@ -9,25 +9,12 @@ from ..core.errors import BakeError
 from ..core.settings.declare import Choice
 from ..core.settings.soft import MATERIALS
 from .base import Operator, active_mesh, with_properties
-from .kinds import apply_preset
+from .presets import preset_operator
 
 _AXES = [
     Choice(name, number, name, f"Cut across the world's {name} axis")
     for number, name in enumerate("XYZ")
 ]
-
-
-@with_properties(
-    preset=EnumProperty(name="Material", items=enum_items(each.choice for each in MATERIALS))
-)
-class PHYSBAKE_OT_soft_preset(Operator):
-    """Make the selected soft bodies of a real material"""
-
-    bl_idname = "physbake.soft_preset"
-    bl_label = "Soft Body Material"
-
-    def run(self, context: Context) -> None:
-        apply_preset(context, "SOFT", MATERIALS, self.preset)
 
 
 @with_properties(
@@ -56,4 +43,8 @@ class PHYSBAKE_OT_show_tetrahedra(Operator):
         self.report({"INFO"}, show(obj, context.scene, "XYZ".index(self.axis), self.cut))
 
 
-CLASSES = (PHYSBAKE_OT_soft_preset, PHYSBAKE_OT_show_tetrahedra)
+_PRESET_TOOLTIP = "Make the selected soft bodies of a real material"
+CLASSES = (
+    preset_operator("SOFT", MATERIALS, "Material", _PRESET_TOOLTIP),
+    PHYSBAKE_OT_show_tetrahedra,
+)

@@ -10,7 +10,9 @@ from ..addon.blender.types import Context, Layout, Object, Struct
 from ..addon.write.generated import source_of
 from ..core.settings.declare import Settings, Unit, specs
 
-_MARGINS, _LETTER = 85.0, 6.0  # In pixels.
+# For wrapping text, in pixels at a UI scale of 1: the part of a panel's width that text cannot use,
+# and the average width of a character.
+_MARGINS, _CHARACTER_WIDTH = 85.0, 6.0
 _PLACES = {
     "sidebar": {"bl_space_type": "VIEW_3D", "bl_region_type": "UI", "bl_category": "physbake"},
     "physics": {"bl_space_type": "PROPERTIES", "bl_region_type": "WINDOW", "bl_context": "physics"},
@@ -59,13 +61,12 @@ def split_column(layout: Layout) -> Layout:
 
 def draw_text(layout: Layout, context: Context, text: str, icon: str = "NONE") -> None:
     """Over as many lines as it needs."""
-    room = context.region.width / context.preferences.system.ui_scale - _MARGINS
+    width = context.region.width / context.preferences.system.ui_scale - _MARGINS
     column = layout.column(align=True)
     column.scale_y = 0.8
-    for number, line in enumerate(textwrap.wrap(text, max(int(room / _LETTER), 10))):
-        column.label(
-            text=line, icon="BLANK1" if number and icon != "NONE" else icon, translate=False
-        )
+    for number, line in enumerate(textwrap.wrap(text, max(int(width / _CHARACTER_WIDTH), 10))):
+        line_icon = "BLANK1" if number and icon != "NONE" else icon
+        column.label(text=line, icon=line_icon, translate=False)
 
 
 def draw_settings(

@@ -65,12 +65,10 @@ class PHYSBAKE_UL_clips(bpy.types.UIList):
         holder: Struct,
         name: str,
     ) -> None:
-        layout.label(
-            text=item.action.name if item.action else "No action", icon="ACTION", translate=False
-        )
-        layout.prop(
-            item, "loop", text="", icon="FILE_REFRESH" if item.loop else "FORWARD", emboss=False
-        )
+        text = item.action.name if item.action else "No action"
+        loop_icon = "FILE_REFRESH" if item.loop else "FORWARD"
+        layout.label(text=text, icon="ACTION", translate=False)
+        layout.prop(item, "loop", text="", icon=loop_icon, emboss=False)
 
 
 class Clips(Panel):
@@ -97,10 +95,6 @@ class Clips(Panel):
         if settings.active_clip < len(settings.clips):
             clip, column = settings.clips[settings.active_clip], split_column(self.layout)
             column.prop(clip, "action")
-            draw_settings(
-                column,
-                clip,
-                ClipSettings,
-                skip=("frame_start", "frame_end") * clip.use_action_range,
-            )
+            unused = ("frame_start", "frame_end") if clip.use_action_range else ()
+            draw_settings(column, clip, ClipSettings, skip=unused)
         self.layout.operator("physbake.bake_clips", icon="NLA")

@@ -11,12 +11,10 @@ from ..addon.preview.statuses import known_statuses
 from ..addon.problems import Problem
 from ..addon.write import bakes
 from ..addon.write.layer import Layer, layers_of
-from ..core.settings.collider import ColliderSettings
 from ..core.settings.timing import SceneSettings
 from ..core.world.kinds import KINDS
 from ..operators import running
-from .base import KindPanel, Panel, draw_settings, draw_text, split_column, subject
-from .presets import draw_presets
+from .base import Panel, draw_settings, draw_text, split_column, subject
 
 
 class Main(Panel):
@@ -38,10 +36,9 @@ class Main(Panel):
                 is_problem = isinstance(preview.status, Problem)
                 draw_text(layout, context, preview.status, "ERROR" if is_problem else "TIME")
 
-        for operator, icon in (
-            tool for each in DESCRIPTORS.values() for tool in each.tools(context)
-        ):
-            layout.operator(f"physbake.{operator}", icon=icon)
+        for descriptor in DESCRIPTORS.values():
+            for operator, icon in descriptor.tools(context):
+                layout.operator(f"physbake.{operator}", icon=icon)
 
         obj = subject(context)
         kinds = [name for name, kind in KINDS.items() if obj and obj.type in kind.object_types]
@@ -128,14 +125,3 @@ class Timing(Panel):
         settings = context.scene.physbake
         unused = ("frame_start", "frame_end") if settings.use_scene_range else ()
         draw_settings(split_column(self.layout), settings, SceneSettings, skip=unused)
-
-
-class Collider(KindPanel):
-    bl_label = "Collider"
-    parent = Main
-    kind = "COLLIDER"
-
-    def draw(self, context: Context) -> None:
-        if obj := subject(context):
-            draw_presets(self.layout, context, self.kind)
-            draw_settings(split_column(self.layout), obj.physbake.collider, ColliderSettings)

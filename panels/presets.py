@@ -42,15 +42,10 @@ class _Presets:
             remove.kind, remove.remove_active = self.kind, True
 
 
-MENUS = tuple(
-    type(
-        preset_menu(kind),
-        (_Presets, bpy.types.Menu),
-        {
-            "kind": kind,
-            "preset_subdir": preset_folder(kind),
-            "preset_operator": "script.execute_preset",
-        },
-    )
-    for kind in _OURS
-)
+def _menu_for(kind: str) -> type:
+    # Blender's `draw_preset` reads these two attributes.
+    members = {"preset_subdir": preset_folder(kind), "preset_operator": "script.execute_preset"}
+    return type(preset_menu(kind), (_Presets, bpy.types.Menu), {"kind": kind, **members})
+
+
+MENUS = tuple(map(_menu_for, _OURS))

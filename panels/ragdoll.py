@@ -1,9 +1,8 @@
-"""The panels for a ragdoll, for its active bone, and for an explosion."""
+"""The panels for a ragdoll, for its active bone."""
 
 from ..addon.blender.selection import active_bone
 from ..addon.blender.types import Context, Layout, Struct
 from ..core.settings.declare import Settings
-from ..core.settings.explosion import ExplosionSettings
 from ..core.settings.ragdoll import CapsuleSettings, HitSettings, RagdollSettings
 from .base import KindPanel, draw_settings, split_column
 from .main import Main
@@ -84,18 +83,6 @@ class PartShape(KindPanel):
                 column.prop(part, name)
             column.prop_search(part, "parent", context.object.data, "bones")
             _draw_list(column, part, "CAPSULES", "Add Capsule", CapsuleSettings)
-
-
-class Explosion(KindPanel):
-    bl_label = "Explosion"
-    parent = Main
-    kind = "EXPLOSION"
-
-    def draw(self, context: Context) -> None:
-        draw_presets(self.layout, context, self.kind)
-        draw_settings(
-            split_column(self.layout), context.object.physbake.explosion, ExplosionSettings
-        )
 
 
 def _draw_keyable(layout: Layout, part: Struct, name: str) -> None:

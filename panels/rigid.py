@@ -1,75 +1,47 @@
 """The panels for a rigid body, and for a joint."""
 
-from ..addon.blender.types import Context, Struct
-from ..core.settings.rigid import JointSettings, RigidSettings
-from .base import KindPanel, draw_settings, split_column, subject
-from .main import Main
-from .presets import draw_presets
+from ..addon.blender.types import Layout, Object, Struct
+from .kinds import DetailsPanel, SettingsPanel
 
 
-class Rigid(KindPanel):
-    bl_label = "Rigid Body"
-    parent = Main
-    kind = "RIGID"
+class Rigid(SettingsPanel):
+    bl_label, kind = "Rigid Body", "RIGID"
 
-    def draw(self, context: Context) -> None:
-        if obj := subject(context):
-            rigid = obj.physbake.rigid
-            draw_presets(self.layout, context, self.kind)
-            draw_settings(
-                split_column(self.layout), rigid, RigidSettings, skip=["density"] * bool(rigid.mass)
-            )
-            self.layout.operator_menu_enum(
-                "physbake.add_joint", "type", text="Add Joint", icon="RIGID_BODY_CONSTRAINT"
-            )
+    def hidden(self, obj: Object) -> list[str]:
+        return ["density"] if obj.physbake.rigid.mass else []
+
+    def draw_extras(self, layout: Layout, obj: Object) -> None:
+        layout.operator_menu_enum(
+            "physbake.add_joint", "type", text="Add Joint", icon="RIGID_BODY_CONSTRAINT"
+        )
 
 
-class RigidDetails(KindPanel):
-    bl_label = "Release and Glue"
-    bl_options = {"DEFAULT_CLOSED"}
-    parent = Rigid
-    kind = "RIGID"
+class RigidDetails(DetailsPanel):
+    bl_label, kind, parent = "Release and Glue", "RIGID", Rigid
+    shows_colliders = True
 
-    def draw(self, context: Context) -> None:
-        if obj := subject(context):
-            rigid, column = obj.physbake.rigid, split_column(self.layout)
-            skip = () if rigid.shape in ("AUTO", "PIECES") else ("max_pieces",)
-            draw_settings(column, rigid, RigidSettings, advanced=True, skip=skip)
-            column.prop(obj.physbake, "colliders")
+    def hidden(self, obj: Object) -> list[str]:
+        return [] if obj.physbake.rigid.shape in ("AUTO", "PIECES") else ["max_pieces"]
 
 
-class Joint(KindPanel):
-    bl_label = "Joint"
-    parent = Main
-    kind = "JOINT"
+class Joint(SettingsPanel):
+    bl_label, kind = "Joint", "JOINT"
 
-    def draw(self, context: Context) -> None:
-        if obj := subject(context):
-            joint = obj.physbake.joint
-            draw_presets(self.layout, context, self.kind)
-            draw_settings(split_column(self.layout), joint, JointSettings, skip=_idle_in(joint))
+    def hidden(self, obj: Object) -> set[str]:
+        return _unused(obj.physbake.joint)
 
 
-class JointDetails(KindPanel):
-    bl_label = "Spring, Motor and Breaking"
-    bl_options = {"DEFAULT_CLOSED"}
-    parent = Joint
-    kind = "JOINT"
+class JointDetails(DetailsPanel):
+    bl_label, kind, parent = "Spring, Motor and Breaking", "JOINT", Joint
 
-    def draw(self, context: Context) -> None:
-        if obj := subject(context):
-            joint = obj.physbake.joint
-            draw_settings(
-                split_column(self.layout), joint, JointSettings, advanced=True, skip=_idle_in(joint)
-            )
+    def hidden(self, obj: Object) -> set[str]:
+        return _unused(obj.physbake.joint)
 
 
-def _idle_in(joint: Struct) -> set[str]:
-    turns, slides, moves = (
-        joint.type in ("BALL", "HINGE"),
-        joint.type == "SLIDER",
-        joint.type != "LOCK",
-    )
+def _unused(joint: Struct) -> set[str]:
+    """The settings that have no effect, given the joint's type and its other values."""
+    turns, slides = joint.type in ("BALL", "HINGE"), joint.type == "SLIDER"
+    moves = joint.type != "LOCK"
     is_used = {
         ("use_limits", "frequency", "friction"): moves,
         ("min_angle", "max_angle"): turns and joint.use_limits,

@@ -1,36 +1,28 @@
 """The panels for a rope."""
 
-from ..addon.blender.types import Context
+from ..addon.blender.types import Context, Object
 from ..addon.kinds.rope.drawing import ENDS, output_of
-from ..core.settings.rope import OF_THE_ENDS, RopeSettings
-from .base import KindPanel, draw_settings, split_column, subject
-from .main import Main
-from .presets import draw_presets
+from ..core.settings.rope import OF_THE_ENDS
+from .base import KindPanel, split_column, subject
+from .kinds import DetailsPanel, SettingsPanel
 
 
-class Rope(KindPanel):
-    bl_label = "Rope"
-    parent = Main
-    kind = "ROPE"
+class Rope(SettingsPanel):
+    bl_label, kind = "Rope", "ROPE"
 
-    def draw(self, context: Context) -> None:
-        if obj := subject(context):
-            rope = obj.physbake.rope
-            draw_presets(self.layout, context, self.kind)
-            is_idle = {
-                "slack": rope.length > 0.0,
-                "segments": obj.type == "MESH",
-                "sides": output_of(obj) != "TUBE",
-                "carried": output_of(obj) != "BONES",
-            }
-            skip = OF_THE_ENDS - {"length", "carried"} | {name for name in is_idle if is_idle[name]}
-            draw_settings(split_column(self.layout), rope, RopeSettings, skip=skip)
+    def hidden(self, obj: Object) -> set[str]:
+        is_unused = {
+            "slack": obj.physbake.rope.length > 0.0,
+            "segments": obj.type == "MESH",
+            "sides": output_of(obj) != "TUBE",
+            "carried": output_of(obj) != "BONES",
+        }
+        in_ends_panel = OF_THE_ENDS - {"length", "carried"}
+        return {*in_ends_panel, *(name for name in is_unused if is_unused[name])}
 
 
 class RopeEnds(KindPanel):
-    bl_label = "Ends"
-    parent = Rope
-    kind = "ROPE"
+    bl_label, kind, parent = "Ends", "ROPE", Rope
 
     def draw(self, context: Context) -> None:
         if obj := subject(context):
@@ -44,14 +36,6 @@ class RopeEnds(KindPanel):
                 column.prop(rope, f"{end}_mass", text="Mass (kg)")
 
 
-class RopeDetails(KindPanel):
-    bl_label = "Breaking, Contact and Air"
-    bl_options = {"DEFAULT_CLOSED"}
-    parent = Rope
-    kind = "ROPE"
-
-    def draw(self, context: Context) -> None:
-        if obj := subject(context):
-            column = split_column(self.layout)
-            draw_settings(column, obj.physbake.rope, RopeSettings, advanced=True)
-            column.prop(obj.physbake, "colliders")
+class RopeDetails(DetailsPanel):
+    bl_label, kind, parent = "Breaking, Contact and Air", "ROPE", Rope
+    shows_colliders = True

@@ -32,12 +32,10 @@ def apply(objects: Sequence[Object], scene: Scene, warnings: list[str]) -> list[
     with ExitStack() as cleanup:
         if resting:
             use_extension_cache()
-            cleanup.enter_context(
-                Pipeline(BakeContext(scene, warnings, is_still_life=True), resting).on_trial()
-            )
-        shown = list(
-            dict.fromkeys(mesh for obj in (*baked, *resting) for mesh in _meshes_of(obj, scene))
-        )
+            pipeline = Pipeline(BakeContext(scene, warnings, is_still_life=True), resting)
+            cleanup.enter_context(pipeline.on_trial())
+        meshes = (mesh for obj in (*baked, *resting) for mesh in _meshes_of(obj, scene))
+        shown = list(dict.fromkeys(meshes))
         if not shown:
             raise BakeError(objects[0].name, "its bake moves no mesh", "Bind one to it first")
         with Evaluator(scene, needs_own_scene(scene)) as evaluator:

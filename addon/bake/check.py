@@ -39,9 +39,8 @@ class CheckJob(Work):
             except BakeError as error:  # Without the culprit, the next fault comes to light.
                 self.warnings.append(Problem.of(error))
                 culprit = objects.pop(error.culprit, None)
-                if not (
-                    culprit and is_simulated(culprit) and any(map(is_simulated, objects.values()))
-                ):
+                has_more = any(map(is_simulated, objects.values()))
+                if not (culprit and is_simulated(culprit) and has_more):
                     break
         self.warnings[:] = dict.fromkeys(self.warnings)
         count = len(self.warnings)

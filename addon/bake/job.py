@@ -66,9 +66,8 @@ class Job(Work):
         try:
             yield from timed("Baking", pipeline.run(self._in_window, run))
         except MemoryError:
-            raise BakeError(
-                scene.name, "the bake ran out of memory", "Bake fewer frames or objects"
-            ) from None
+            remedy = "Bake fewer frames or objects"
+            raise BakeError(scene.name, "the bake ran out of memory", remedy) from None
         if pipeline.messages:  # What was kept is now among the artist's data.
             self.warnings += pipeline.messages
             inputs = Inputs(scene, pipeline.objects)

@@ -32,18 +32,13 @@ def plan_stages(context: BakeContext, objects: Sequence[Object]) -> list[StageRe
     for _, group in groupby(sorted(bodies, key=turn), key=turn):
         members = list(group)
         colliders = {obj.name_full: obj for body in members for obj in body.colliders()}
-        kept = (
-            obj
+        obstacles = [
+            ColliderReader(obj, context)
             for _, obj in sorted(colliders.items())
             if not any(body.replaces_collider(obj) for body in members)
-        )
-        stages.append(
-            StageReaders(
-                members,
-                [ColliderReader(obj, context) for obj in kept],
-                fields if any(body.feels_fields for body in members) else [],
-            )
-        )
+        ]
+        feels_fields = any(body.feels_fields for body in members)
+        stages.append(StageReaders(members, obstacles, fields if feels_fields else []))
     return stages
 
 

@@ -12,8 +12,9 @@ from ..write.played import played_bakes
 from ..write.shape_keys import baked_keys
 from ..write.strips import actions_with_role
 
-_POINT, _WEIGHTS = 12, 32  # Bytes.
-_KEYFRAME = 72
+_POINT = 12  # Three 32-bit floats.
+_WEIGHTS = 32  # For each vertex: four bone weights, each with its group's index.
+_KEYFRAME = 72  # The size of Blender's BezTriple.
 
 
 class Size(NamedTuple):

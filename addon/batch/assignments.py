@@ -20,9 +20,8 @@ _NOT_SETTINGS |= {"result", "parked", "replaced"}
 
 
 def assign(scene: Scene, text: str) -> None:
-    found = next(
-        (hit for group, rest in _roots(scene, text) for hit in _settings(group, rest)), None
-    )
+    matches = (hit for group, rest in _roots(scene, text) for hit in _settings(group, rest))
+    found = next(matches, None)
     if found is None:
         known = any(True for _ in _roots(scene, text))
         cause = "there is no such setting" if known else "there is no such object in the scene"
@@ -81,9 +80,8 @@ def _parsed(definition: Struct, text: str) -> Any:
         is_object = definition.fixed_type.identifier == "Object"
         blocks = bpy.data.objects if is_object else bpy.data.collections
         if text not in {"", "None", *blocks.keys()}:
-            raise ValueError(
-                f"the name of {'an object' if is_object else 'a collection'}, or nothing"
-            )
+            noun = "an object" if is_object else "a collection"
+            raise ValueError(f"the name of {noun}, or nothing")
         return blocks.get(text)
     if definition.type in {"BOOLEAN", "ENUM"}:
         choices: dict[str, Any] = _TRUTHS

@@ -119,9 +119,8 @@ def _open(task: Task, result: Result) -> Scene:
 
 
 def _simulated(scene: Scene) -> list[Object]:
-    return sorted(
-        filter(is_simulated, bakes.with_sources(scene.objects)), key=lambda o: o.name_full
-    )
+    simulated = filter(is_simulated, bakes.with_sources(scene.objects))
+    return sorted(simulated, key=lambda obj: obj.name_full)
 
 
 def _entry(obj: Object) -> dict[str, Any]:

@@ -111,9 +111,8 @@ class _Child:
         """A text says why no result came. The process has then ended."""
         assert self.process.stdin
         with suppress(OSError):  # It has died already, which the next message tells.
-            self.process.stdin.write(
-                f"{json.dumps(asdict(task) | {'threads': threads})}\n".encode()
-            )
+            line = json.dumps(asdict(task) | {"threads": threads})
+            self.process.stdin.write(f"{line}\n".encode())
             self.process.stdin.flush()
         left, doing = task.timeout, "Starting"
         while True:

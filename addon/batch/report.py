@@ -42,9 +42,8 @@ def write(path: Path, tasks: Sequence[Task], results: Sequence[Result], seconds:
 
 def is_report(path: Path) -> bool:
     with suppress(TypeError, ValueError):
-        return {"version", "physbake", "counts", "files"} <= dict(
-            json.loads(path.read_bytes())
-        ).keys()
+        entries = dict(json.loads(path.read_bytes()))
+        return {"version", "physbake", "counts", "files"} <= entries.keys()
     return False
 
 

@@ -71,11 +71,9 @@ class Stamp:
         """In place the input is gone, so the file's date stands for it."""
         if (record["version"], record["settings"]) != (STAMP_VERSION, self._settings):
             return False
-        is_same = (
-            record.get("date", record["input"]) == date
-            if self.in_place
-            else record["input"] == self._input
-        )
+        is_same = record["input"] == self._input
+        if self.in_place:
+            is_same = record.get("date", record["input"]) == date
         return is_same and all(
             checksum_of(self._absolute(path)) == known for path, known in record["files"].items()
         )

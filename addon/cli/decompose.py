@@ -32,9 +32,8 @@ def _decompose_file(file: Path, options: Namespace) -> None:
         if obj.type == "MESH" and obj.visible_get() and not obj.library
     ]
     if not meshes:
-        raise BakeError(
-            str(file), "it shows no mesh", "Check that the file is whole, and not empty"
-        )
+        remedy = "Check that the file is whole, and not empty"
+        raise BakeError(str(file), "it shows no mesh", remedy)
     settings = DecomposeSettings(
         options.tolerance, options.max_pieces, options.max_vertices, options.naming
     )

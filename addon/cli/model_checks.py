@@ -77,10 +77,8 @@ def _doubt_about(path: Path, corners: bytes, counts: list[int], ends_line: bool)
     ):
         return Doubt("no face uses the last of its vertices or normals", refuses=True)
     if unused or not ends_line:
-        return Doubt(
-            f"no face uses {unused:,} of its vertices" if unused else "its last line has no end",
-            refuses=False,
-        )
+        sign = f"no face uses {unused:,} of its vertices" if unused else "its last line has no end"
+        return Doubt(sign, refuses=False)
     return None
 
 
@@ -92,9 +90,8 @@ def check_stl(path: Path) -> None:
     if size == expected:
         return
     # A binary file may begin with "solid" too, but its count of triangles ends in a null.
-    if not re.match(rb"\W{0,4}s\0?o\0?l\0?i\0?d", head, re.IGNORECASE) or (
-        b"\0" in head and b"s\0o\0" not in head
-    ):
+    says_solid = re.match(rb"\W{0,4}s\0?o\0?l\0?i\0?d", head, re.IGNORECASE)
+    if not says_solid or (b"\0" in head and b"s\0o\0" not in head):
         how = "cut off" if size < expected else "damaged"
         cause = f"it is {how}: its {count:,} triangles take {expected:,} bytes, and it has {size:,}"
         raise BakeError(str(path), cause, CUT_REMEDY)

@@ -30,9 +30,8 @@ class ColliderJob(Work):
             obj for obj in objects if obj.type == "MESH" and not tags.has_role(obj, tags.PIECE)
         ]
         if not self._sources:
-            cause = (
-                "it is a piece of a collider" if objects[0].type == "MESH" else "it is not a mesh"
-            )
+            is_piece = objects[0].type == "MESH"
+            cause = "it is a piece of a collider" if is_piece else "it is not a mesh"
             raise BakeError(objects[0].name, cause, "Select the mesh that needs a collider")
         for obj in self._sources:
             check_editable(obj)
@@ -65,9 +64,8 @@ class ColliderJob(Work):
         outcomes = []
         for number, (_, _, steps) in enumerate(tasks):
             paced = off_the_main_thread(steps) if self._in_window else steps
-            outcomes.append(
-                (yield from subtask(number / len(tasks), (number + 1) / len(tasks), paced))
-            )
+            outcome = yield from subtask(number / len(tasks), (number + 1) / len(tasks), paced)
+            outcomes.append(outcome)
 
         remove_pieces(obj for obj, _, _ in tasks)
         lines = []

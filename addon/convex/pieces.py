@@ -49,19 +49,13 @@ def add_pieces(
     """world: the source's transform, or for shapes on bones its armature's."""
     collection, numbers = _collection(scene), count()
     for index, shape in enumerate(shapes):
-        name = next(
-            each
-            for each in piece_names(source.name, shape.kind, naming, numbers)
-            if each not in bpy.data.objects
-        )
+        names = piece_names(source.name, shape.kind, naming, numbers)
+        name = next(each for each in names if each not in bpy.data.objects)
         mesh = bpy.data.meshes.new(name)
-        mesh.from_pydata(
-            shape.vertices.tolist()
-            if shape.placement is not None
-            else _local(shape.vertices, world),
-            [],
-            shape.triangles.tolist(),
-        )
+        vertices = shape.vertices
+        if shape.placement is None:
+            vertices = (vertices - world[3]) @ invert(world)[:3]
+        mesh.from_pydata(vertices.tolist(), [], shape.triangles.tolist())
         piece = bpy.data.objects.new(name, mesh)
         tags.tag(piece, PIECE, shape=shape.kind)
         piece.parent, space = source, world
@@ -80,10 +74,6 @@ def add_pieces(
         collection.objects.link(piece)
 
 
-def _local(vertices: Array, world: Array) -> list[list[float]]:
-    return ((vertices - world[3]) @ invert(world)[:3]).tolist()
-
-
 def _place(piece: Object, local: Array) -> None:
     """An object cannot shear, and exporters drop a parent's inverse, so then its mesh takes it."""
     matrix = arrays.matrix_of(local)
@@ -100,12 +90,13 @@ def piece_names(stem: str, kind: str, naming: str, numbers: Iterator[int]) -> It
             "UNREAL": (f"{_UNREAL[kind]}_", f"_{number:02}"),
             "GODOT": ("", f"_{number:02}-convcolonly"),
         }[naming]
-        # Blender would cut the end off a long name, and engines read that end.
-        yield (
-            before
-            + stem.encode()[: _NAME_BYTES - len(before + after)].decode(errors="ignore")
-            + after
-        )
+        yield fitted_name(before, stem, after)
+
+
+def fitted_name(prefix: str, stem: str, suffix: str) -> str:
+    """Join a name, shortening its stem to fit. Blender would cut the suffix, which engines read."""
+    kept = stem.encode()[: _NAME_BYTES - len(prefix + suffix)]
+    return prefix + kept.decode(errors="ignore") + suffix
 
 
 def _collection(scene: Scene) -> Struct:

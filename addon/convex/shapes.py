@@ -82,12 +82,10 @@ def primitives(surface: Surface, settings: FitSettings) -> Steps[Outcome]:
 def flesh_of(obj: Object, scene: Scene) -> tuple[Array, dict[str, Array]]:
     """Its armature's transform, and each bone's points at rest."""
     if (rig := obj.find_armature()) is None:
-        raise BakeError(
-            obj.name, "no armature deforms it", "Bind it to one, or untick For Each Bone"
-        )
-    flesh = {
-        name: points for name, points in flesh_by_bone(rig, obj, scene).items() if diagonal(points)
-    }
+        remedy = "Bind it to one, or untick For Each Bone"
+        raise BakeError(obj.name, "no armature deforms it", remedy)
+    by_bone = flesh_by_bone(rig, obj, scene)
+    flesh = {name: points for name, points in by_bone.items() if diagonal(points)}
     if not flesh:
         raise BakeError(obj.name, "no bone has weight on it", "Paint its weights")
     return arrays.transform_of(rig.matrix_world), flesh

@@ -9,9 +9,7 @@ from . import props
 
 def _ball(name: str, radius: float, at: tuple[float, float, float]) -> Object:
     bpy.ops.mesh.primitive_ico_sphere_add(subdivisions=3, radius=radius, location=at)
-    bpy.context.object.name = name
-    bpy.ops.object.shade_smooth()
-    return bpy.context.object
+    return props.just_added(name, smooth=True)
 
 
 def splash() -> None:
@@ -54,9 +52,8 @@ def sea() -> None:
     """Crates ride on waves."""
     bpy.data.objects.remove(props.stage((0.0, -17.0, 6.5), (0.0, -4.0, -0.5), frames=72))
     bpy.ops.mesh.primitive_grid_add(x_subdivisions=192, y_subdivisions=192, size=40.0)
-    bpy.ops.object.shade_smooth()
-    bpy.context.object.name = "Sea"
-    add_foam(props.add_fluid(bpy.context.object, "OCEAN", wind_speed=5.0, choppiness=1.6))
+    water = props.just_added("Sea", smooth=True)
+    add_foam(props.add_fluid(water, "OCEAN", wind_speed=5.0, choppiness=1.6))
     for x, y in ((-2.0, -7.0), (1.5, -5.0), (0.5, -9.0)):
         crate = props.block("Crate", (1.1, 0.8, 0.5), (x, y, 0.0))
         props.colour(props.add_rigid_body(crate, density=400.0), (0.7, 0.35, 0.08))

@@ -22,6 +22,15 @@ def select_only(*objects: Object) -> None:
     bpy.context.view_layer.objects.active = objects[0]
 
 
+def just_added(name: str, smooth: bool = False) -> Object:
+    """Name the object that one of Blender's Add operators has just made, and return it."""
+    obj = bpy.context.object
+    obj.name = name
+    if smooth:
+        obj.data.shade_smooth()
+    return obj
+
+
 def add_kind(obj: Object, kind: str) -> None:
     select_only(obj)
     bpy.ops.physbake.add(kind=kind)
@@ -164,8 +173,7 @@ def stage(eye: Sequence[float], target: Sequence[float], frames: int) -> Object:
     sky = compat.node_tree_of(scene.world).nodes["Background"]
     sky.inputs["Color"].default_value = (0.45, 0.5, 0.58, 1.0)
     bpy.ops.mesh.primitive_plane_add(size=200.0)
-    floor = bpy.context.object
-    floor.name = "Floor"
+    floor = just_added("Floor")
     colour(floor, (0.55, 0.55, 0.52), roughness=1.0)
     return floor
 
@@ -200,9 +208,8 @@ def curve_through(name: str, points: Sequence[Sequence[float]] | Array) -> Objec
 
 def edges_through(name: str, points: Sequence[Sequence[float]] | Array) -> Object:
     chain = linked(name, bpy.data.meshes.new(name))
-    chain.data.from_pydata(
-        np.asarray(points).tolist(), [(i, i + 1) for i in range(len(points) - 1)], []
-    )
+    edges = [(i, i + 1) for i in range(len(points) - 1)]
+    chain.data.from_pydata(np.asarray(points).tolist(), edges, [])
     return chain
 
 
@@ -216,8 +223,7 @@ def add_rigid_body(obj: Object, material: str = "", **settings: object) -> Objec
 
 def block(name: str, size: Sequence[float], at: Sequence[float]) -> Object:
     bpy.ops.mesh.primitive_cube_add(size=1.0, location=at)
-    obj = bpy.context.object
-    obj.name = name
+    obj = just_added(name)
     obj.data.transform(Matrix.Diagonal((*size, 1.0)))
     return obj
 

@@ -160,9 +160,8 @@ def _drop(scene: Scene, bodies: list[Object], kind: str) -> list[Object]:
 
 
 def _ball(scene: Scene) -> Object:
-    bpy.ops.mesh.primitive_ico_sphere_add(
-        subdivisions=4, radius=0.3 / scene.unit_settings.scale_length
-    )
+    radius = 0.3 / scene.unit_settings.scale_length
+    bpy.ops.mesh.primitive_ico_sphere_add(subdivisions=4, radius=radius)
     bpy.context.object.data.shade_smooth()
     return bpy.context.object
 
@@ -190,5 +189,4 @@ def _add_floor(scene: Scene, above: Sequence[Object], gap: float) -> None:
             if (start < middle).all() and (end[:2] > middle[:2]).all():
                 return
     bpy.ops.mesh.primitive_plane_add(size=12.0 * size, location=(*middle[:2], low[2] - gap * size))
-    bpy.context.object.name = "Floor"
-    authoring.add_kind(bpy.context.object, "COLLIDER")
+    authoring.add_kind(props.just_added("Floor"), "COLLIDER")

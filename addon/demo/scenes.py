@@ -52,8 +52,7 @@ def plants() -> None:
         height = 0.85 + 0.2 * math.sin(2.4 * number)
         rig = props.bone_chain(f"Plant {number}", [(0.0, 0.0, height * i / 6) for i in range(7)])
         bpy.ops.mesh.primitive_grid_add(x_subdivisions=2, y_subdivisions=18, size=1.0)
-        leaf = bpy.context.object
-        leaf.name = f"Leaf {number}"
+        leaf = props.just_added(f"Leaf {number}")
         for vertex in leaf.data.vertices:
             across, along = vertex.co.x, vertex.co.y + 0.5
             width = 0.11 * math.sin(math.pi * (0.12 + 0.88 * along))
@@ -69,9 +68,7 @@ def plants() -> None:
     )
     bpy.context.object.field.strength = 1.5
     bpy.ops.mesh.primitive_uv_sphere_add(radius=0.28)
-    ball = bpy.context.object
-    ball.name = "Ball"
-    ball.data.shade_smooth()
+    ball = props.just_added("Ball", smooth=True)
     props.colour(ball, (0.7, 0.1, 0.08))
     props.key(ball, "location", {12: (2.0, 0.0, 0.5), 52: (-2.0, 0.0, 0.5)}, "LINEAR")
     for collider in (ball, floor):
@@ -82,21 +79,18 @@ def plants() -> None:
 def jelly() -> None:
     props.stage(eye=(0.0, -1.25, 0.45), target=(0.0, 0.0, 0.13), frames=60)
     bpy.ops.mesh.primitive_cylinder_add(radius=0.24, depth=0.02, location=(0.0, 0.0, 0.01))
-    plate = bpy.context.object
-    plate.name = "Plate"
+    plate = props.just_added("Plate")
     props.colour(plate, (0.85, 0.85, 0.85))
     places = {3: -0.08, 9: 0.08, 32: 0.08, 38: -0.08}
     props.key(plate, "location", {frame: (x, 0.0, 0.01) for frame, x in places.items()})
 
     bpy.ops.mesh.primitive_uv_sphere_add(segments=64, ring_count=48, radius=1.0)
-    pudding = bpy.context.object
-    pudding.name = "Pudding"
+    pudding = props.just_added("Pudding", smooth=True)
     for vertex in pudding.data.vertices:
         x, y, z = vertex.co
         flutes = 1.0 + 0.07 * math.cos(8.0 * math.atan2(y, x))
         vertex.co = (x * flutes, y * flutes, max(z, 0.0) ** 0.7)
     pudding.data.transform(Matrix.Diagonal((0.16, 0.16, 0.27, 1.0)))
-    pudding.data.shade_smooth()
     pudding.parent = plate
     props.colour(pudding, (0.75, 0.04, 0.12), roughness=0.25)
     props.paint(pudding, "Wobble", (arrays.positions_of(pudding.data)[:, 2] / 0.27) ** 1.5)
@@ -126,9 +120,7 @@ def arm() -> None:
     bpy.ops.physbake.add_muscle()
 
     bpy.ops.mesh.primitive_uv_sphere_add(radius=0.05)
-    ball = bpy.context.object
-    ball.name = "Ball"
-    ball.data.shade_smooth()
+    ball = props.just_added("Ball", smooth=True)
     props.colour(ball, (0.7, 0.1, 0.08))
     heights = {36: 0.6, 42: 0.325, 48: 0.6}
     props.key(ball, "location", {frame: (0.02, 0.22, z) for frame, z in heights.items()}, "LINEAR")
@@ -145,9 +137,7 @@ def tumble() -> None:
         props.add_kind(collider, "COLLIDER")
 
     def drop(material: str, colour: props.Colour, **settings: object) -> None:
-        obj = bpy.context.object
-        obj.name = material.title()
-        obj.data.shade_smooth()
+        obj = props.just_added(material.title(), smooth=True)
         props.colour(obj, colour, roughness=0.3)
         props.add_soft_body(obj, material, **settings)
 
@@ -181,8 +171,7 @@ def crane() -> None:
     def post(name: str, at: tuple[float, float, float], height: float, radius: float) -> Object:
         """Its origin is at its top."""
         bpy.ops.mesh.primitive_cylinder_add(vertices=48, radius=radius, depth=height, location=at)
-        obj = bpy.context.object
-        obj.name = name
+        obj = props.just_added(name)
         obj.data.transform(Matrix.Translation((0.0, 0.0, -height / 2.0)))
         props.colour(obj, (0.25, 0.18, 0.12))
         return obj
@@ -199,8 +188,7 @@ def crane() -> None:
     pulley.rotation_euler.x = math.pi / 2.0
     props.add_kind(pulley, "COLLIDER")
     bpy.ops.mesh.primitive_cube_add(size=0.45, location=(-0.35, 0.0, 0.9))
-    crate = bpy.context.object
-    crate.name = "Crate"
+    crate = props.just_added("Crate")
     props.colour(crate, (0.7, 0.1, 0.08))
     over = [
         (-1.2 + 0.23 * math.cos(a), 0.0, 2.4 + 0.23 * math.sin(a))
@@ -240,9 +228,7 @@ def wreck() -> None:
     bpy.ops.physbake.fracture(pieces=70, focus=0.6, glue=1.2e6)
 
     bpy.ops.mesh.primitive_uv_sphere_add(radius=0.3, location=(-2.9, 0.0, 3.3))
-    bpy.ops.object.shade_smooth()
-    ball = props.add_rigid_body(bpy.context.object, "STEEL")
-    ball.name = "Ball"
+    ball = props.add_rigid_body(props.just_added("Ball", smooth=True), "STEEL")
     props.colour(ball, (0.05, 0.05, 0.06), roughness=0.3)
     rope = props.curve_through("Rope", [(-0.2, 0.0, 4.0), ball.location])
     props.colour(props.add_rope(rope, "ROPE", radius=0.02, end_target=ball), (0.6, 0.45, 0.2))

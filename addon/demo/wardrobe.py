@@ -72,9 +72,7 @@ def groom(name: str, strands: Array, surface: Object | None) -> Object:
 def shaking_head(strand_count: int) -> Object:
     """Returns its hair, which is not simulated yet."""
     bpy.ops.mesh.primitive_uv_sphere_add(radius=0.1, location=(0.0, 0.0, 0.6))
-    head = bpy.context.object
-    head.name = "Head"
-    head.data.shade_smooth()
+    head = props.just_added("Head", smooth=True)
     turns = {1: 0.0, 6: 0.6, 14: -0.7, 22: 0.7, 30: -0.7, 38: 0.0}
     props.key(head, "rotation_euler", {f: (0.0, 0.3 * z, z) for f, z in turns.items()})
     hair = groom("Hair", bob(strand_count), head)

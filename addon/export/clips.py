@@ -9,6 +9,7 @@ import numpy as np
 from ...core.errors import BakeError
 from ...core.settings.output import ClipSettings
 from ...core.steps import Steps, subtask
+from ..authoring import check_editable
 from ..bake.pipeline import Pipeline
 from ..blender import tags
 from ..blender.settings import is_simulated
@@ -51,22 +52,17 @@ class Clips:
                 carried = [each for each in carried if each != obj]
         self._character = [rig, *(obj for obj in carried if obj.type != "CURVES")]
         for obj in self._character:
-            if obj.library:
-                raise BakeError(
-                    obj.name, "it is linked from another file", "Make a library override of it"
-                )
+            check_editable(obj)
         bakes.check_can_change(scene.objects, baked=self._character)
         self.count = len(self._wanted)
-        self._pipeline(
-            BakeContext(scene, [])
-        )  # It refuses now what it can, and its kernels are known.
+        # Building a pipeline refuses bad input early, and imports the kernels to be compiled.
+        self._pipeline(BakeContext(scene, []))
 
     def _pipeline(self, context: BakeContext) -> Pipeline | None:
         """A character without any simulation has clips too."""
         context.is_clip = True
-        return (
-            Pipeline(context, self._character) if any(map(is_simulated, self._character)) else None
-        )
+        has_simulation = any(map(is_simulated, self._character))
+        return Pipeline(context, self._character) if has_simulation else None
 
     def run(self) -> Steps[None]:
         try:
@@ -94,22 +90,16 @@ class Clips:
         others = [*self._character[1:], *dict.fromkeys(filter(None, keys))]
         play(action, rig, others, [each.action for each in self._wanted], trial)
         frames, warnings = self._frames_of(wanted), list[str]()
-        timing: dict[str, Any] = {
-            "use_scene_range": False,
-            "frame_start": frames[0],
-            "frame_end": frames[-1],
-        }
-        context = BakeContext(
-            self._scene, warnings, loop=settings.loop, travel=settings.travel, **timing
-        )
+        timing: dict[str, Any] = {"loop": settings.loop, "travel": settings.travel}
+        timing |= {"use_scene_range": False, "frame_start": frames[0], "frame_end": frames[-1]}
+        context = BakeContext(self._scene, warnings, **timing)
         if pipeline := self._pipeline(context):
             yield from subtask(0.0, 0.9, pipeline.bake_into(trial, self._in_window))
         elif context.loops:
             yield from close_cycles([rig], context, trial)
         cast = [actor for obj in self._character if (actor := _actor_for(obj))]
-        yield from subtask(
-            0.9, 1.0, recording.add(Clip(action.name, frames, context.loops), cast, context)
-        )
+        clip = Clip(action.name, frames, context.loops)
+        yield from subtask(0.9, 1.0, recording.add(clip, cast, context))
         self._warnings += (f'In "{action.name}", {each}' for each in warnings)
         return cast
 
@@ -118,9 +108,7 @@ class Clips:
         if not settings.use_action_range:
             return range(settings.frame_start, settings.frame_end + 1)
         start, end = action.frame_range
-        frames = range(round(start), math.ceil(end - 0.01) + 1) or range(
-            round(start), round(start) + 1
-        )
+        frames = range(round(start), max(math.ceil(end - 0.01), round(start)) + 1)
         return whole_cycle(self._rig, self._scene, frames) if settings.loop else frames
 
     def _install(
@@ -153,32 +141,20 @@ def _actor_for(obj: Object) -> Actor | None:
 def _wanted(rig: Object, context: BakeContext) -> list[_Wanted]:
     """Without a list, all its actions."""
     listed = [each for each in rig.physbake.clips if each.action] if tags.has_settings(rig) else []
-    wanted = [
-        _Wanted(each.action, context.read(ClipSettings, each, "a clip")) for each in listed
-    ] or [
-        _Wanted(
-            action,
-            ClipSettings(
-                loop=action.use_cyclic or context.settings.loop, travel=context.settings.travel
-            ),
-        )
-        for action in actions_for(rig)
-    ]
+    wanted = [_Wanted(each.action, context.read(ClipSettings, each, "a clip")) for each in listed]
+    for action in () if listed else actions_for(rig):
+        loop = action.use_cyclic or context.settings.loop
+        wanted.append(_Wanted(action, ClipSettings(loop=loop, travel=context.settings.travel)))
     if not wanted:
         raise BakeError(rig.name, "no action moves its bones", "Animate it first")
     for index, (action, settings) in enumerate(wanted):
         if any(action == other.action for other in wanted[:index]):
-            raise BakeError(
-                rig.name,
-                f'its clips list "{action.name}" twice',
-                "Take one off, or copy the action",
-            )
+            cause = f'its clips list "{action.name}" twice'
+            raise BakeError(rig.name, cause, "Take one off, or copy the action")
         if not fits(action, rig):
-            raise BakeError(
-                rig.name, f'"{action.name}" moves none of its bones', "Take it off its clips"
-            )
+            cause = f'"{action.name}" moves none of its bones'
+            raise BakeError(rig.name, cause, "Take it off its clips")
         if not settings.use_action_range and settings.frame_end < settings.frame_start:
-            raise BakeError(
-                rig.name, f'its clip "{action.name}" ends before it starts', "Put End after Start"
-            )
+            cause = f'its clip "{action.name}" ends before it starts'
+            raise BakeError(rig.name, cause, "Put End after Start")
     return wanted

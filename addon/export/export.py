@@ -18,7 +18,7 @@ from ..blender.signatures import Guard
 from ..blender.transaction import Transaction
 from ..blender.types import ID, Object, Scene
 from ..caches.references import plays_frames, references_in
-from ..convex.pieces import owner_of, piece_names
+from ..convex.pieces import fitted_name, owner_of, piece_names
 from ..read import stack
 from ..read.context import BakeContext
 from ..write import bakes
@@ -28,8 +28,6 @@ from ..write.replica.actions import lay_out
 from ..write.replica.recording import Actor, Recording
 from ..write.replica.replica import Replica
 from . import formats
-
-_NAME_BYTES = 63
 
 
 class Export:
@@ -45,29 +43,25 @@ class Export:
             raise BakeError(str(path), "it is of a type that cannot be written", remedy)
         bakes.check_can_change(context.scene.objects)
         self._objects = _showing(objects, context.scene)
-        for obj in list(self._objects) if self._format in formats.GLTF | formats.FBX else ():
-            if plays_frames(obj):
-                context.warn(
-                    source_of(obj) or obj, "it is left out. Export fluids to Alembic or USD"
-                )
-                self._objects.remove(obj)
-        for obj in [
-            each for each in self._objects if each.type == "VOLUME" and self._format == "abc"
-        ]:
-            context.warn(source_of(obj) or obj, "it is left out. Export smoke to USD")
+        for obj in list(self._objects):
+            if self._format in formats.GLTF | formats.FBX and plays_frames(obj):
+                remedy = "Export fluids to Alembic or USD"
+            elif self._format == "abc" and obj.type == "VOLUME":
+                remedy = "Export smoke to USD"
+            else:
+                continue
+            context.warn(source_of(obj) or obj, f"it is left out. {remedy}")
             self._objects.remove(obj)
         if not self._objects:
-            raise BakeError(
-                context.scene.name, "there is nothing to export", "Show or select some objects"
-            )
+            remedy = "Show or select some objects"
+            raise BakeError(context.scene.name, "there is nothing to export", remedy)
         characters = [obj for obj in self._objects if clips_on(obj)]
         if len(characters) > 1:
             cause = f'both it and "{characters[1].name}" have clips'
             raise BakeError(characters[0].name, cause, "Export one at a time, with Selected Only")
         self._character = next(iter(characters), None)
-        self._takes = clips_on(self._character) or [
-            Clip(context.scene.name, context.frames, context.loops)
-        ]
+        shot = Clip(context.scene.name, context.frames, context.loops)
+        self._takes = clips_on(self._character) or [shot]
         self.written: list[Path] = []
 
     def run(self) -> Steps[None]:
@@ -90,12 +84,8 @@ class Export:
         for number, take in enumerate(self._takes):
             name = bpy.path.clean_name(take.name)
             is_taken = any(each.stem == f"{stem}@{name}" for each in self.written)
-            yield (
-                take,
-                self._path.with_stem(f"{stem}@{name}{f'_{number}' * is_taken}")
-                if number
-                else self._path,
-            )
+            path = self._path.with_stem(f"{stem}@{name}{f'_{number}' * is_taken}")
+            yield take, path if number else self._path
 
     def _show(self, take: Clip) -> None:
         if self._character:
@@ -124,22 +114,16 @@ class Export:
             context.warn(obj, "it is left out, since only Alembic and USD hold hair curves")
         for done, take in enumerate(takes):
             self._show(take)
-            yield from subtask(
-                0.5 * done / len(takes),
-                0.5 * (done + 1) / len(takes),
-                recording.add(take, cast, context),
-            )
+            start, end = 0.5 * done / len(takes), 0.5 * (done + 1) / len(takes)
+            yield from subtask(start, end, recording.add(take, cast, context))
         with Transaction() as trial:
             replica = Replica(cast, recording, context)
             yield from (0.6 for _ in replica.build(trial))
             if self._format in formats.GLTF:
                 replica.lift_scales()
             # Blender's FBX exporter makes a take of each strip, and not of each name.
-            is_split = (
-                self._format in formats.FBX
-                and len(takes) > 1
-                and sum(each.id_type == "OBJECT" for each in replica.keys) != 1
-            )
+            animated = sum(each.id_type == "OBJECT" for each in replica.keys)
+            is_split = self._format in formats.FBX and len(takes) > 1 and animated != 1
             if not is_split:
                 laid = self._laid_out(takes)
                 yield from (0.7 for _ in lay_out(replica, laid, trial, mute=False))
@@ -154,7 +138,7 @@ class Export:
         start, laid = max(takes[0].frames[0], 0) if is_shot else 0, []
         for name, frames, loop in takes:
             suffix = "-loop" * (loop and self._engine == "GODOT" and not name.endswith("-loop"))
-            name = name.encode()[: _NAME_BYTES - len(suffix)].decode(errors="ignore") + suffix
+            name = fitted_name("", name, suffix)
             laid.append(Clip(name, range(start, start + len(frames)), loop))
             start += (len(frames) + 1) * (self._format in formats.FBX)
         return laid
@@ -193,17 +177,12 @@ class Export:
             if not isinstance(source, bpy.types.Object):  # Only the replica has it.
                 names[obj] = source.name
                 continue
-            model = (
-                tags.details_of(source).get("model") if tags.has_role(source, tags.RESULT) else None
-            )
+            model = tags.has_role(source, tags.RESULT) and tags.details_of(source).get("model")
             names[obj] = (model or source).name
             if self._engine != "PLAIN" and (owner := owner_of(source)):
                 naming = "PLAIN" if self._engine == "UNITY" else self._engine
-                names[obj] = next(
-                    piece_names(
-                        owner.name, tags.details_of(source)["shape"], naming, numbers[owner]
-                    )
-                )
+                shape = tags.details_of(source)["shape"]
+                names[obj] = next(piece_names(owner.name, shape, naming, numbers[owner]))
         return names
 
 
@@ -237,9 +216,8 @@ def _borrow_names(names: Mapping[ID, str], trial: Transaction) -> None:
         made: name for made, name in names.items() if made.name != name and not made.library
     }
     for made, name in changing.items():
-        holder = (bpy.data.objects if made.id_type == "OBJECT" else bpy.data.scenes).get(
-            (name, None)
-        )
+        blocks = bpy.data.objects if made.id_type == "OBJECT" else bpy.data.scenes
+        holder = blocks.get((name, None))
         for each, new in ((holder, f"{name} source"), (made, name)):
             with suppress(AttributeError):  # There is no holder, or it cannot be renamed.
                 old, each.name = each.name, new

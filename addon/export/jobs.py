@@ -27,9 +27,8 @@ class ClipsJob(Work):
         for clips in characters:
             yield from timed("Baking clips", clips.run())
         count = sum(clips.count for clips in characters)
-        self.summary = (
-            f"Baked {count} clip{'s' * (count != 1)} in {time.perf_counter() - started:.2f} s"
-        )
+        seconds = time.perf_counter() - started
+        self.summary = f"Baked {count} clip{'s' * (count != 1)} in {seconds:.2f} s"
 
 
 class ExportJob(Work):

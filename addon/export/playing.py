@@ -21,13 +21,8 @@ def actions_for(rig: Object) -> list[Action]:
         each for obj in bpy.data.objects if obj != rig and obj.pose for each in _own_actions(obj)
     }
     own = _own_actions(rig)
-    return [
-        action
-        for action in bpy.data.actions
-        if not tags.is_tagged(action)
-        and (action in own or action not in others)
-        and fits(action, rig)
-    ]
+    allowed = (each for each in bpy.data.actions if each in own or each not in others)
+    return [each for each in allowed if not tags.is_tagged(each) and fits(each, rig)]
 
 
 def fits(action: Action, rig: Object) -> bool:
@@ -71,14 +66,9 @@ def _assign(animation: Struct, action: Action | None, slot: Struct | None) -> No
 
 def _players(owner: ID) -> list[Struct]:
     animation = owner.animation_data
-    strips = (
-        [strip for track in animation.nla_tracks for strip in track.strips] if animation else []
-    )
-    return [
-        each
-        for each in (animation, *strips)
-        if each and each.action and not tags.is_tagged(each.action)
-    ]
+    tracks = animation.nla_tracks if animation else ()
+    players = (animation, *(strip for track in tracks for strip in track.strips))
+    return [each for each in players if each and each.action and not tags.is_tagged(each.action)]
 
 
 def _own_actions(owner: ID) -> list[Action]:
@@ -102,11 +92,8 @@ def _curves_for(owner: ID, action: Action, slot: Struct | None) -> list[Struct]:
             owner.path_resolve(curve.data_path)
             found.append(curve)
     is_foreign = getattr(owner, "pose", None) and action not in _own_actions(owner)
-    return (
-        []
-        if is_foreign and not any(each.data_path.startswith("pose.") for each in found)
-        else found
-    )
+    moves_bones = any(each.data_path.startswith("pose.") for each in found)
+    return [] if is_foreign and not moves_bones else found
 
 
 def _put_at_rest(owner: ID, path: str, trial: Transaction) -> None:

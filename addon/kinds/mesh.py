@@ -40,9 +40,8 @@ class PinnedMeshKind(MeshKind):
             return
         # Joints and animation let a solid hold things up in too many ways to tell.
         if scene.use_gravity and not any(has_trait(each, Trait.SOLID) for each in scene.objects):
-            cause = (
-                f"this {KINDS[self.name].choice.label.lower()} has no pins, and meets no collider"
-            )
+            label = KINDS[self.name].choice.label.lower()
+            cause = f"this {label} has no pins, and meets no collider"
             yield Problem.about(obj.name, f"{cause}. Paint pins, or press Collider on a floor")
 
     def _pins(self, obj: Object, graph: Struct) -> Iterator[Mark]:
@@ -54,10 +53,8 @@ class PinnedMeshKind(MeshKind):
             vertices, groups, weights = arrays.weights_of(obj.data)
             return vertices[(groups == group.index) & (weights > 0.0)]
 
-        vertices, shown = (
-            changes.remembered(obj.data, f"pins {name}", pinned),
-            obj.evaluated_get(graph),
-        )
+        vertices = changes.remembered(obj.data, f"pins {name}", pinned)
+        shown = obj.evaluated_get(graph)
         points = arrays.positions_of(shown.data)
         if len(points) < len(obj.data.vertices):  # Most modifiers that add vertices put them last.
             points = arrays.positions_of(obj.data)

@@ -183,7 +183,9 @@ def _before_save(*_: object) -> None:
 
 def _after_save(*_: object) -> None:
     _saving.close()
-    _resume()
+    # Without a window no timer runs, so the preview is shown again through a frame change.
+    if bpy.app.background and _is_ours(bpy.context.scene):
+        bakes.refresh(bpy.context.scene)
 
 
 def _before_render(*_: object) -> None:
@@ -200,12 +202,6 @@ def _before_render(*_: object) -> None:
 def _after_render(*_: object) -> None:
     if is_main_thread():
         _rendering.close()
-
-
-def _resume() -> None:
-    """Without a window there are no ticks."""
-    if bpy.app.background and _is_ours(bpy.context.scene):
-        bakes.refresh(bpy.context.scene)
 
 
 HANDLERS: dict[str, Callable[..., None]] = {

@@ -33,9 +33,8 @@ class ClothReader(MeshReader, DeformableReader):
         for each in obj.modifiers:
             if each.type == "CLOTH" and each.show_viewport:
                 text = "Blender's Cloth modifier moves it too. Remove that, or switch it off"
-                context.warn(
-                    obj, text, Mend("Switch Off", each.path_from_id("show_viewport"), False)
-                )
+                fix = Mend("Switch Off", each.path_from_id("show_viewport"), False)
+                context.warn(obj, text, fix)
 
     def solver_bytes(self) -> int:
         return self.cage.vertex_count * _BYTES_A_VERTEX

@@ -57,9 +57,8 @@ def _new_tree(name: str, look: Look, materials: list[ID]) -> ID:
     def loaded(ending: str) -> Struct:
         # The folder comes last, since its own name may hold anything.
         path = node("FunctionNodeReplaceString", 4, PATTERN + ending, "#", digits)[0]
-        mesh = node(
-            "GeometryNodeImportPLY", 6, node("FunctionNodeReplaceString", 5, path, "@", folder)[0]
-        )
+        path = node("FunctionNodeReplaceString", 5, path, "@", folder)[0]
+        mesh = node("GeometryNodeImportPLY", 6, path)
         absent = node("GeometryNodeInputNamedAttribute", 5, ABSENT)[0]
         mesh = node("GeometryNodeDeleteGeometry", 6, mesh[0], absent)
         parts = (node("GeometryNodeInputNamedAttribute", 5, f"v{axis}")[0] for axis in "xyz")
@@ -67,15 +66,8 @@ def _new_tree(name: str, look: Look, materials: list[ID]) -> ID:
         velocity = node(
             "ShaderNodeVectorMath", 7, velocity, None, None, is_moving, operation="SCALE"
         )[0]
-        return node(
-            "GeometryNodeStoreNamedAttribute",
-            7,
-            mesh[0],
-            None,
-            "velocity",
-            velocity,
-            data_type="FLOAT_VECTOR",
-        )[0]
+        inputs = (mesh[0], None, "velocity", velocity)
+        return node("GeometryNodeStoreNamedAttribute", 7, *inputs, data_type="FLOAT_VECTOR")[0]
 
     def painted(geometry: Struct, slot: int) -> Struct:
         return node("GeometryNodeSetMaterial", 10, geometry, None, materials[slot])[0]

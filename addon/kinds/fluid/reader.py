@@ -62,7 +62,7 @@ class FlowReader(BodyReader):
             self._check(obj, own)
         self._meshes = [ColliderReader(obj, context) for obj in self._objects]
         self._path = f"physbake.{self.kind.lower()}.flow"
-        self._needs = [self._need_of(obj, own, obj.data) for obj, own in settings.items()]
+        self._needs = [self._need_of(obj, own) for obj, own in settings.items()]
         self._check_memory()
 
     def _check(self, obj: Object, own: Any) -> None:
@@ -76,11 +76,11 @@ class FlowReader(BodyReader):
     def objects(self) -> list[Object]:
         return self._objects
 
-    def _need_of(self, obj: Object, own: Any, mesh: Any) -> tuple[float, float]:
+    def _need_of(self, obj: Object, own: Any) -> tuple[float, float]:
         """The volume that it may fill, and that of its box, in cubic metres."""
         placement = arrays.transform_of(obj.matrix_world) * self.context.metres
-        points = transform_points(placement, arrays.positions_of(mesh))
-        triangles = arrays.triangles_of(mesh)
+        points = transform_points(placement, arrays.positions_of(obj.data))
+        triangles = arrays.triangles_of(obj.data)
         if not (len(triangles) and np.isfinite(points).all()):
             return 0.0, 0.0
         sides = np.ptp(points, axis=0)
@@ -104,9 +104,8 @@ class FlowReader(BodyReader):
             raise BakeError(self.obj.name, cause, f"Use a Spacing of {fitting:.2g} or more")
 
     def solids(self) -> list[Object]:
-        met = dict.fromkeys(
-            each for obj in self._objects for each in met_by(obj, self.context.scene)
-        )
+        scene = self.context.scene
+        met = dict.fromkeys(each for obj in self._objects for each in met_by(obj, scene))
         return [obj for obj in met if has_trait(obj, Trait.SOLID) and obj not in self._objects]
 
     def colliders(self) -> list[Object]:
@@ -120,10 +119,8 @@ class FlowReader(BodyReader):
             evaluator.want_values(mesh.obj, [self._path])
 
     def describe(self, evaluator: Evaluator) -> Steps[Flow]:
-        pairs = list(zip(self._objects, self._all, strict=True))
-        self._needs = [
-            self._need_of(evaluator[obj], own, evaluator[obj].data) for obj, own in pairs
-        ]
+        pairs = zip((evaluator[obj] for obj in self._objects), self._all, strict=True)
+        self._needs = [self._need_of(obj, own) for obj, own in pairs]
         self._check_memory()  # Again, with its modifiers.
         emitters, rests, first = [], [], 0
         for mesh, own in zip(self._meshes, self._all, strict=True):

@@ -111,9 +111,8 @@ class SequenceWriter(Writer):
         for slot, sort in enumerate(sorts):
             kept = next(iter(theirs), None) if slot == 0 else next(iter(earlier[1:]), None)
             if not kept or (tags.is_tagged(kept) and tags.details_of(kept).get("sort") != sort):
-                made.append(
-                    kept := players.new_material(name + " spray" * slot, sort, 10.0 * spacing)
-                )
+                kept = players.new_material(name + " spray" * slot, sort, 10.0 * spacing)
+                made.append(kept)
                 tags.tag(kept, tags.FRAMES, sort=sort)
             materials.append(kept)
         if self._vdb:

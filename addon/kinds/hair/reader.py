@@ -59,9 +59,8 @@ class HairReader(DeformableReader):
     def watch(self, evaluator: Evaluator) -> None:
         self._stand_in = evaluator.own(copy_of(self.obj))
         # One that acts only in the render may add strands there, so the bake must come before it.
-        for modifier in list(
-            dropwhile(lambda m: not acts_only_in_render(m), self._stand_in.modifiers)
-        ):
+        later = list(dropwhile(lambda m: not acts_only_in_render(m), self._stand_in.modifiers))
+        for modifier in later:
             self._stand_in.modifiers.remove(modifier)
         evaluator.want_transform(self._stand_in)
         self.want_groom(evaluator)
@@ -108,9 +107,8 @@ class HairReader(DeformableReader):
         if self._count(evaluator) != self.point_count:
             cause = f"its number of points changes on frame {frame}"
             raise BakeError(self.obj.name, cause, "Apply the modifier that changes it")
-        return self.context.finite(
-            arrays.positions_of(evaluator[self._stand_in].data), self.obj, frame
-        )
+        points = arrays.positions_of(evaluator[self._stand_in].data)
+        return self.context.finite(points, self.obj, frame)
 
     def to_groom(self, evaluator: Evaluator, frame: int) -> Transforms:
         """From the world to the space of `groom`: for each strand, or one for all."""

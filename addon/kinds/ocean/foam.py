@@ -15,10 +15,8 @@ _BEGINS, _FULL = 0.09, 0.2  # The compression of its edges, on average.
 def add_foam(obj: Object) -> None:
     add_tension_map(obj)
     obj.data.materials.append(_new_material())
-    obj.material_slots[0].material, obj.material_slots[-1].material = (
-        obj.material_slots[-1].material,
-        obj.material_slots[0].material,
-    )
+    first, last = obj.material_slots[0], obj.material_slots[-1]
+    first.material, last.material = last.material, first.material
 
 
 def _new_material() -> ID:
@@ -35,8 +33,7 @@ def _new_material() -> ID:
     foam.node.label = "Foam"
     colour = node("ShaderNodeMixRGB", -1, foam, (0.005, 0.05, 0.09, 1.0), (0.85, 0.88, 0.9, 1.0))[0]
     tree.links.new(colour, shader.inputs["Base Color"])
-    tree.links.new(
-        node("ShaderNodeMapRange", -1, foam, 0.0, 1.0, 0.08, 0.8)[0], shader.inputs["Roughness"]
-    )
+    roughness = node("ShaderNodeMapRange", -1, foam, 0.0, 1.0, 0.08, 0.8)[0]
+    tree.links.new(roughness, shader.inputs["Roughness"])
     shader.inputs["IOR"].default_value = 1.333
     return material

@@ -11,7 +11,7 @@ from ....core.errors import BakeError
 from ....core.model.ragdoll import Part
 from ....core.settings.ragdoll import CapsuleSettings, PartSettings
 from ...blender.settings import has_kind
-from ...blender.types import Object, PoseBone
+from ...blender.types import Object, PoseBone, Struct
 from ...read import chains
 from ...read.bones import parents_of, rests_of
 from ...read.context import BakeContext
@@ -33,6 +33,11 @@ def growth_of(bones: Iterable[PoseBone]) -> float:
     """Since their capsules were fitted."""
     spans = [(span_of(bone), bone.physbake.ragdoll.span) for bone in bones]
     return float(np.median([now / then for now, then in spans if now * then > 0.0] or 1.0))
+
+
+def capsule_rows(capsules: Iterable[Struct]) -> Array:
+    """(n, 7): the start, the end and the radius of each of a bone's capsules."""
+    return np.array([(*each.start, *each.end, each.radius) for each in capsules]).reshape(-1, 7)
 
 
 def swinging(rig: Object) -> Array:
@@ -75,9 +80,8 @@ class Doll:
         if rig.physbake.ragdoll.root_motion:
             self._add_root(context)
             self._add_bound_bones(graph)
-        rows = [
-            self._row[bone] for bone in chains.depth_first(rig) if self._row[bone] in self._hung
-        ]
+        ordered = (self._row[bone] for bone in chains.depth_first(rig))
+        rows = [row for row in ordered if row in self._hung]
         place = {row: index for index, row in enumerate(rows)}
         self.bones = [self._all[row] for row in rows]
         self.parents = np.array([place.get(self._hung[row], -1) for row in rows], np.int32)
@@ -93,10 +97,7 @@ class Doll:
             group, where = bone.physbake.ragdoll, f'the bone "{bone.name}"'
             settings = context.read(PartSettings, group, where)
             shapes = [context.read(CapsuleSettings, each, where) for each in group.capsules]
-            rows_of_seven = [
-                (*each.start, *each.end, each.radius) for each in shapes if each.radius
-            ]
-            capsules = growth * np.array(rows_of_seven).reshape(-1, 7)
+            capsules = growth * capsule_rows(each for each in shapes if each.radius)
             if is_swinging[row] or (has_kind(rig, "JIGGLE") and bone.physbake.jiggle.enabled):
                 settings = replace(settings, joint="FIXED")
             parts[row] = Part(settings, _NO_CAPSULES if is_swinging[row] else capsules)

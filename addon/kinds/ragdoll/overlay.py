@@ -23,12 +23,10 @@ def capsules(rig: Object, graph: Struct) -> Iterator[Mark]:
     ]
     if found:
         rows, own = map(np.array, zip(*found, strict=True))
-        placed = moved_capsules(
-            figures.shown_poses(rig, graph)[rows], own * growth_of(parts.values())
-        )
-        yield Mark(
-            figures.SHAPE, figures.capsules(placed[:, :3], placed[:, 3:6], placed[:, 6]), 1.0
-        )
+        poses = figures.shown_poses(rig, graph)[rows]
+        placed = moved_capsules(poses, own * growth_of(parts.values()))
+        outlines = figures.capsules(placed[:, :3], placed[:, 3:6], placed[:, 6])
+        yield Mark(figures.SHAPE, outlines, 1.0)
 
 
 def limits(rig: Object, graph: Struct) -> Iterator[Mark]:

@@ -44,30 +44,24 @@ def write_capsules(bone: PoseBone, capsules: Array) -> None:
     group.capsules.clear()
     for number, row in enumerate(capsules):
         capsule = group.capsules.add()
-        capsule.name, capsule.start, capsule.end, capsule.radius = (
-            str(number),
-            row[:3],
-            row[3:6],
-            row[6],
-        )
+        capsule.name = str(number)
+        capsule.start, capsule.end, capsule.radius = row[:3], row[3:6], row[6]
 
 
 def mirror(rig: Object, bones: Sequence[PoseBone]) -> int:
     """Copy each bone's part to its twin on the other side. Returns how many had one."""
     check_own_bones(rig)
     rests, all_bones = rests_of(rig), rig.pose.bones
-    nearest = _mirror_images(
-        rests[:, 3],
-        np.array([2 * len(bone.parent_recursive) + bone.bone.use_deform for bone in all_bones]),
+    # A twin must be as deep in the hierarchy as its bone, and agree with it on Deform.
+    classes = np.array(
+        [2 * len(bone.parent_recursive) + bone.bone.use_deform for bone in all_bones]
     )
+    nearest = _mirror_images(rests[:, 3], classes)
     done: set[int] = set()
     for bone in bones:
         row, named = all_bones.find(bone.name), bpy.utils.flip_name(bone.name)
-        twin = (
-            all_bones.find(named)
-            if named != bone.name and named in all_bones
-            else int(nearest[row])
-        )
+        has_named_twin = named != bone.name and named in all_bones
+        twin = all_bones.find(named) if has_named_twin else int(nearest[row])
         if twin != row and row not in done:
             # Bones that start together, as hips do, part further on.
             pair = [all_bones[each].bone for each in (row, twin)]
@@ -75,28 +69,21 @@ def mirror(rig: Object, bones: Sequence[PoseBone]) -> int:
             if np.linalg.norm(one - other) < 1e-3 * pair[0].length:
                 one, other = (np.array(b.tail_local) for b in pair)
             normal = unit_rows(one - other)
-            reflection = np.vstack(
-                [np.eye(3) - 2.0 * np.outer(normal, normal), normal * (normal @ (one + other))]
-            )
-            _copy_mirrored(
-                bone, all_bones[twin], compose(invert(rests[twin]), compose(reflection, rests[row]))
-            )
+            offset = normal * (normal @ (one + other))
+            reflection = np.vstack([np.eye(3) - 2.0 * np.outer(normal, normal), offset])
+            across = compose(invert(rests[twin]), compose(reflection, rests[row]))
+            _copy_mirrored(bone, all_bones[twin], across)
             done.add(twin)
     return len(done)
 
 
-def _mirror_images(heads: Array, sorts: Array) -> Array:
+def _mirror_images(heads: Array, classes: Array) -> Array:
     """For each bone, the one of its sort across the best plane of symmetry, or itself."""
-    arms, size, own = (
-        heads - np.median(heads, axis=0),
-        np.ptp(heads, axis=0).max(),
-        np.arange(len(heads)),
-    )
+    offsets, size = heads - np.median(heads, axis=0), np.ptp(heads, axis=0).max()
+    own, is_unlike = np.arange(len(heads)), classes[:, None] != classes
     choices = []
     for flip in 1.0 - 2.0 * np.eye(3):
-        gaps = np.linalg.norm((arms * flip)[:, None] - arms, axis=2) / size + (
-            sorts[:, None] != sorts
-        )
+        gaps = np.linalg.norm((offsets * flip)[:, None] - offsets, axis=2) / size + is_unlike
         has_twin = gaps.min(axis=1) < np.minimum(_ASKEW, 0.5 * gaps[own, own])
         choices.append(np.where(has_twin, gaps.argmin(axis=1), own))
     return max(choices, key=lambda images: (images != own).sum())
@@ -110,6 +97,5 @@ def _copy_mirrored(bone: PoseBone, twin: PoseBone, across: Array) -> None:
     copy.side_min, copy.side_max = -source.side_max, -source.side_min
     copy.twist_min, copy.twist_max = -source.twist_max, -source.twist_min
     copy.direction, copy.bend_toward = np.array([source.direction, source.bend_toward]) @ across[:3]
-    capsules = np.array([(*each.start, *each.end, each.radius) for each in source.capsules])
-    write_capsules(twin, moved_capsules(across, capsules.reshape(-1, 7)))
+    write_capsules(twin, moved_capsules(across, members.capsule_rows(source.capsules)))
     copy.span *= source.span / (members.span_of(bone) or 1.0)

@@ -21,6 +21,7 @@ from ...read.bones import BonesReader, BoneValues
 from ...read.collider import colliders_for, met_by
 from ...read.context import BakeContext
 from ...read.dependence import Dependence, Node, depths, node_of
+from ..targets import world_position
 from .members import Doll
 
 _GROUP = "physbake.ragdoll"
@@ -75,12 +76,10 @@ class RagdollReader(BonesReader):
         self._settings = context.read(RagdollSettings, obj.physbake.ragdoll, "Ragdoll")
         self.release = context.release_of(obj.physbake.ragdoll)
         self._met = met_by(obj, context.scene)
+        explosions = (each for each in self._met if has_kind(each, "EXPLOSION"))
         self._explosions = {
             each: context.read(ExplosionSettings, each.physbake.explosion, "Explosion")
-            for each in sorted(
-                (each for each in self._met if has_kind(each, "EXPLOSION")),
-                key=lambda each: each.name_full,
-            )
+            for each in sorted(explosions, key=lambda each: each.name_full)
         }
         self._hits = [
             (index, context.read(HitSettings, hit, f'a hit on the bone "{bone.name}"'))
@@ -92,19 +91,18 @@ class RagdollReader(BonesReader):
             for index, part in enumerate(doll.parts)
             if part.settings.pin_target
         }
-        self._strengths = BoneValues(
-            self, f"{_GROUP}.strength", [p.settings.strength for p in doll.parts]
-        )
+        strengths = [part.settings.strength for part in doll.parts]
+        self._strengths = BoneValues(self, f"{_GROUP}.strength", strengths)
         self._grips = BoneValues(self, f"{_GROUP}.pin", [p.settings.pin for p in doll.parts])
 
         paths = animated_paths(obj)
         self._is_limp = not any(
             getattr(self._settings, name) or f"{_GROUP}.{name}" in paths for name in _KEYABLE[:2]
         )
-        is_needless = self._is_limp and not context.loops and self._stands_still(paths)
-        self._frames_needed = (
-            self.release + _FRAMES_FOR_SPEED + 1 if is_needless else len(context.frames)
-        )
+        # A limp ragdoll that nothing carries does not need its animation after the release.
+        self._frames_needed = len(context.frames)
+        if self._is_limp and not context.loops and self._stands_still(paths):
+            self._frames_needed = self.release + _FRAMES_FOR_SPEED + 1
         self._channels: dict[str, Array] = {}
 
     @staticmethod
@@ -136,9 +134,8 @@ class RagdollReader(BonesReader):
         for obj, settings in self._explosions.items():
             if self._is_felt(settings.frame, f'the explosion "{obj.name}"'):
                 centre = tuple(self._place_of(obj, settings.frame, evaluator))
-                explosions.append(
-                    Explosion(settings.frame - frames[0], centre, settings.speed, settings.radius)
-                )
+                frame = settings.frame - frames[0]
+                explosions.append(Explosion(frame, centre, settings.speed, settings.radius))
         hits = [
             Hit(hit.frame - frames[0], bone, hit.impulse)
             for bone, hit in self._hits
@@ -163,10 +160,8 @@ class RagdollReader(BonesReader):
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
         if len(self.history) < self._frames_needed:
-            self._channels = {
-                "bones": self.read_pose(evaluator, frame),
-                "placement": self.history[-1].placement,
-            }
+            bones = self.read_pose(evaluator, frame)
+            self._channels = {"bones": bones, "placement": self.history[-1].placement}
             if len(self.history) == self._frames_needed < len(self.context.frames):
                 evaluator.withdraw(self._request)
         channels = {}
@@ -175,20 +170,11 @@ class RagdollReader(BonesReader):
             channels = {name: np.array([rig.path_resolve(f"{_GROUP}.{name}")]) for name in _KEYABLE}
             channels["strength"] = channels["strength"] * self._strengths.sample(evaluator)
         if self._pins:
-            channels["grip"], channels["pins"] = (
-                self._grips.sample(evaluator),
-                np.zeros((len(self.bones), 3)),
-            )
+            channels["grip"] = self._grips.sample(evaluator)
+            channels["pins"] = np.zeros((len(self.bones), 3))
             for index, (target, bone) in self._pins.items():
-                holder = evaluator[target]
-                place = (
-                    holder.matrix_world @ holder.pose.bones[bone].head
-                    if bone
-                    else holder.matrix_world.translation
-                )
-                channels["pins"][index] = self.context.finite(
-                    np.array(place) * self.context.metres, target, frame
-                )
+                place = np.array(world_position(evaluator[target], bone)) * self.context.metres
+                channels["pins"][index] = self.context.finite(place, target, frame)
         for values in channels.values():
             self.context.finite(values, self.obj, frame)
         return self._channels | channels
@@ -198,9 +184,8 @@ class RagdollReader(BonesReader):
         target = group.pin_target
         if not target.users_scene:  # The pin alone keeps it in the file.
             cause = f'it is pinned to "{target.name}", which was deleted'
-            raise BakeError(
-                self.obj.name, cause, f'Clear Pin To on the bone "{self.bones[index].name}"'
-            )
+            remedy = f'Clear Pin To on the bone "{self.bones[index].name}"'
+            raise BakeError(self.obj.name, cause, remedy)
         bone = group.pin_bone if target.pose else ""
         if bone and bone not in target.pose.bones:
             cause = f'it is pinned to the bone "{bone}", which "{target.name}" lacks'
@@ -228,9 +213,8 @@ class RagdollReader(BonesReader):
         tops = [bone for bone in self.bones if bone.parent and bone.parent not in members]
         above = {each for bone in tops for each in bone.parent_recursive}
         prefixes = tuple(bone.path_from_id() for bone in above)
-        if any(bone.constraints or bone in in_ik for bone in above) or any(
-            p.startswith(prefixes) for p in paths
-        ):
+        is_constrained = any(bone.constraints or bone in in_ik for bone in above)
+        if is_constrained or any(path.startswith(prefixes) for path in paths):
             return False
         obj = self.obj
         while obj:

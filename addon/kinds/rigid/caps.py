@@ -32,9 +32,8 @@ def cut(mesh: Struct, point: Array, normal: Array, tolerance: float, material: i
     faces = _around_holes(loops, outlines) if any(_area(each) < 0.0 for each in outlines) else None
     for corners in faces or loops:
         cover(mesh, corners, material)
-    bmesh.ops.delete(
-        mesh, geom=[edge for edge in edges if edge.is_valid and edge.is_wire], context="EDGES"
-    )
+    wires = [edge for edge in edges if edge.is_valid and edge.is_wire]
+    bmesh.ops.delete(mesh, geom=wires, context="EDGES")
 
 
 def _is_flap(face: Struct, point: Vector, normal: Vector, tolerance: float) -> bool:
@@ -118,10 +117,8 @@ def _around_holes(loops: list[list[Struct]], outlines: list[Array]) -> list[list
         if (number := waiting.pop()) not in inside:
             inside.add(number)
             own = [(corners[number][i - 1], corners[number][i]) for i in range(3)]
-            if any(
-                side not in walls and (side[::-1] in walls or side[::-1] not in sides)
-                for side in own
-            ):
+            beyond = [side[::-1] for side in own if side not in walls]
+            if any(side in walls or side not in sides for side in beyond):
                 return None
-            waiting += [sides[side[::-1]] for side in own if side not in walls]
+            waiting += [sides[side] for side in beyond]
     return [[vertices[each] for each in corners[number]] for number in sorted(inside)]

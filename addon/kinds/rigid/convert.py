@@ -31,18 +31,11 @@ _TYPES = {
 def convert(scene: Scene, warnings: list[str]) -> tuple[int, int]:
     """Returns how many bodies and joints there were."""
     world = scene.rigidbody_world
-    bodies = (
-        [obj for obj in scene.objects if obj.rigid_body and obj.type == "MESH"] if world else []
-    )
-    if not bodies:
-        raise BakeError(
-            scene.name, "it has none of Blender's rigid bodies", "Add Rigid Body to a mesh instead"
-        )
-    links = [
-        obj
-        for obj in scene.objects
-        if obj.rigid_body_constraint and obj.rigid_body_constraint.enabled
-    ]
+    bodies = [obj for obj in scene.objects if obj.rigid_body and obj.type == "MESH"]
+    if not (world and bodies):
+        cause = "it has none of Blender's rigid bodies"
+        raise BakeError(scene.name, cause, "Add Rigid Body to a mesh instead")
+    links = [obj for obj in scene.objects if getattr(obj.rigid_body_constraint, "enabled", False)]
     for obj in (*bodies, *links):
         check_editable(obj)
     world.enabled = False
@@ -50,12 +43,8 @@ def convert(scene: Scene, warnings: list[str]) -> tuple[int, int]:
     for obj in bodies:
         _convert_body(obj, scene, warnings)
     # Blender counts the impulse of one of its substeps.
-    rate = (
-        world.substeps_per_frame
-        * scene.render.fps
-        / scene.render.fps_base
-        / scene.physbake.time_scale
-    )
+    render, time_scale = scene.render, scene.physbake.time_scale
+    rate = world.substeps_per_frame * render.fps / render.fps_base / time_scale
     bpy.context.view_layer.update()
     joints = {}
     for obj in sorted(links, key=lambda each: each.rigid_body_constraint.type == "MOTOR"):
@@ -80,11 +69,8 @@ def _convert_body(obj: Object, scene: Scene, warnings: list[str]) -> None:
     else:
         enable(obj, "RIGID")
         ours = obj.physbake.rigid
-        ours.mass, ours.friction, ours.restitution = (
-            theirs.mass,
-            theirs.friction,
-            theirs.restitution,
-        )
+        ours.mass, ours.friction = theirs.mass, theirs.friction
+        ours.restitution = theirs.restitution
         ours.shape = _SHAPES.get(theirs.collision_shape, "HULL")
         if release > scene.frame_start:
             ours.release_frame = release
@@ -92,25 +78,17 @@ def _convert_body(obj: Object, scene: Scene, warnings: list[str]) -> None:
 
 def _release_of(obj: Object, scene: Scene) -> int | None:
     """The frame before the first on which it is dynamic, and not animated."""
-    curves = (
-        {each.data_path: each for each in compat.curves_of(obj.animation_data)}
-        if obj.animation_data
-        else {}
-    )
+    keyed = compat.curves_of(obj.animation_data) if obj.animation_data else ()
+    curves = {each.data_path: each for each in keyed}
 
     def value(name: str, frame: int) -> bool:
         curve = curves.get(f"rigid_body.{name}")
         return curve.evaluate(frame) > 0.5 if curve else getattr(obj.rigid_body, name)
 
-    frames = range(scene.frame_start, scene.frame_end + 1)
-    return next(
-        (
-            frame - 1
-            for frame in frames
-            if value("enabled", frame) and not value("kinematic", frame)
-        ),
-        None,
-    )
+    for frame in range(scene.frame_start, scene.frame_end + 1):
+        if value("enabled", frame) and not value("kinematic", frame):
+            return frame - 1
+    return None
 
 
 def _convert_link(obj: Object, scene: Scene, rate: float, warnings: list[str]) -> Object:
@@ -125,11 +103,8 @@ def _convert_link(obj: Object, scene: Scene, rate: float, warnings: list[str]) -
             f'"{obj.name}": it became the nearest joint, a {str(kind).title()}. Check it.'
         )
 
-    holder = (
-        obj
-        if obj.type == "EMPTY" and (axis == "z" or kind in ("LOCK", "BALL"))
-        else _turned_child(obj, axis, scene)
-    )
+    is_aligned = obj.type == "EMPTY" and (axis == "z" or kind in ("LOCK", "BALL"))
+    holder = obj if is_aligned else _turned_child(obj, axis, scene)
     enable(holder, "JOINT")
     ours = holder.physbake.joint
     ours.type, ours.body_a, ours.body_b = kind, theirs.object1, theirs.object2
@@ -145,22 +120,16 @@ def _convert_link(obj: Object, scene: Scene, rate: float, warnings: list[str]) -
 
 def _add_motor(joint: Object, motor: Object) -> None:
     ours, theirs = joint.physbake.joint, motor.rigid_body_constraint
-    frame = (
-        joint.parent.matrix_world @ joint.matrix_basis
-        if joint.parent and joint.parent.rigid_body_constraint
-        else joint.matrix_world
-    )
+    is_child = joint.parent and joint.parent.rigid_body_constraint
+    frame = joint.parent.matrix_world @ joint.matrix_basis if is_child else joint.matrix_world
     sign = math.copysign(1.0, frame.col[2].dot(motor.matrix_world.col[0]))
     sign *= 1.0 if ours.body_a == theirs.object1 else -1.0
     way = "lin" if ours.type == "SLIDER" else "ang"
-    ours.motor_speed, ours.motor_spin = (
-        sign * theirs.motor_lin_target_velocity,
-        -sign * theirs.motor_ang_target_velocity,
-    )
+    ours.motor_speed = sign * theirs.motor_lin_target_velocity
+    ours.motor_spin = -sign * theirs.motor_ang_target_velocity
     # Despite its name, Blender takes it as a force.
-    ours.motor_force = getattr(theirs, f"motor_{way}_max_impulse") * getattr(
-        theirs, f"use_motor_{way}"
-    )
+    force = getattr(theirs, f"motor_{way}_max_impulse")
+    ours.motor_force = force * getattr(theirs, f"use_motor_{way}")
 
 
 def _limits(theirs: Struct, way: str, axis: str) -> tuple[bool, tuple[float, float]]:

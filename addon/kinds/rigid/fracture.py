@@ -51,31 +51,24 @@ class FractureJob(Work):
                 evaluator.want_mesh(obj)
             evaluator.go_to(scene.frame_current)
             for number, obj in enumerate(self._sources):
-                mesh, world = (
-                    evaluator.own(evaluator.mesh_copy(obj)),
-                    evaluator[obj].matrix_world.copy(),
-                )
+                mesh = evaluator.own(evaluator.mesh_copy(obj))
+                world = evaluator[obj].matrix_world.copy()
                 if len(mesh.polygons) * settings.pieces > MAX_FACE_CELLS:
                     cause = f"it has {len(mesh.polygons):,} faces, too many to cut so often"
                     raise BakeError(obj.name, cause, "Decimate it, or ask for fewer")
                 # At its size and angle in the world, so that cells are not stretched.
                 arrays.transform_mesh(mesh, np.eye(4, 3) @ arrays.transform_of(world)[:3])
-                materials = [
-                    slot.material and slot.material.original
-                    for slot in evaluator[obj].material_slots
-                ]
+                slots = evaluator[obj].material_slots
+                materials = [slot.material and slot.material.original for slot in slots]
                 breakage = Breakage(obj.name, mesh, inside=max(len(materials), 1))
-                sites = breakage.sites(
-                    settings, np.array(scene.cursor.location - world.translation)
-                )
+                impact = np.array(scene.cursor.location - world.translation)
+                sites = breakage.sites(settings, impact)
                 shards: list[Struct] = []
                 for index in range(len(sites)):
                     shards += breakage.shards_in(sites, index)
                     yield (number + index / len(sites)) / len(self._sources)
-                if breakage.holes:
-                    self.warnings.append(
-                        f'"{obj.name}": its {len(breakage.holes)} holes were covered first.'
-                    )
+                if holes := len(breakage.holes):
+                    self.warnings.append(f'"{obj.name}": its {holes} holes were covered first.')
                 results.append((obj, world, materials or [None], Vector(breakage.middle), shards))
 
         made = [shard for result in results for shard in self._replace(*result)]
@@ -97,21 +90,14 @@ class FractureJob(Work):
         old = [each for each in source.children if tags.has_role(each, SHARD)]
         model = old[0] if old else source
         is_rigid = has_kind(model, "RIGID")
-        values = {
-            name: getattr(model.physbake.rigid, name)
-            for name in specs(RigidSettings)
-            if is_rigid and model.physbake.rigid.is_property_set(name)
-        }
-        values = {
-            name: value[:] if isinstance(value, Vector) else value
-            for name, value in values.items()
-            if name != "shape"
-        }
+        values = {}
+        for name in specs(RigidSettings) if is_rigid else ():
+            if name != "shape" and model.physbake.rigid.is_property_set(name):
+                value = getattr(model.physbake.rigid, name)
+                values[name] = value[:] if isinstance(value, Vector) else value
         if mass := values.pop("mass", 0.0):
-            values["density"] = mass / (
-                sum(each.calc_volume() for each in shards)
-                * self._scene.unit_settings.scale_length**3
-            )
+            volume = sum(each.calc_volume() for each in shards)
+            values["density"] = mass / (volume * self._scene.unit_settings.scale_length**3)
         if self._settings.glue:
             values["glue"] = self._settings.glue
         clear(old, self._scene, in_all_scenes=True)
@@ -121,9 +107,8 @@ class FractureJob(Work):
         for number, shard in enumerate(shards):
             centre = sum((vertex.co for vertex in shard.verts), Vector()) / len(shard.verts)
             shard.transform(Matrix.Translation(-centre))
-            obj = bpy.data.objects.new(
-                f"{source.name} shard {number:03}", _mesh_of(shard, [*materials, inside])
-            )
+            mesh = _mesh_of(shard, [*materials, inside])
+            obj = bpy.data.objects.new(f"{source.name} shard {number:03}", mesh)
             tags.tag(obj, SHARD)
             # Without its parent's scale, under which it could not turn.
             obj.parent, obj.matrix_parent_inverse = source, world.inverted_safe()
@@ -157,8 +142,6 @@ def _inside_material() -> ID:
         material.diffuse_color = colour = (0.55, 0.5, 0.42, 1.0)
         for node in compat.node_tree_of(material).nodes:
             if node.type == "BSDF_PRINCIPLED":
-                node.inputs["Base Color"].default_value, node.inputs["Roughness"].default_value = (
-                    colour,
-                    1.0,
-                )
+                node.inputs["Base Color"].default_value = colour
+                node.inputs["Roughness"].default_value = 1.0
     return material

@@ -27,28 +27,21 @@ class JointsReader:
         empties = (obj for obj in present if obj.type == "EMPTY" and has_kind(obj, "JOINT"))
         for obj in sorted(empties, key=lambda each: each.name_full):
             ends = (obj.physbake.joint.body_a, obj.physbake.joint.body_b)
-            for lost in (
-                end for end in ends if end and end not in present and not end.users_collection
-            ):
-                raise BakeError(
-                    obj.name,
-                    f'it joins "{lost.name}", which was deleted',
-                    "Pick another body, or none",
-                )
+            for end in filter(None, ends):
+                if end not in present and not end.users_collection:
+                    cause = f'it joins "{end.name}", which was deleted'
+                    raise BakeError(obj.name, cause, "Pick another body, or none")
             a, b = (solid_under(end, context) or end or obj for end in ends)
             if a == b or not ({a, b} & context.solids):
-                context.warn(
-                    obj, "this joint is ignored, because it joins no rigid body to anything else"
-                )
+                cause = "it joins no rigid body to anything else"
+                context.warn(obj, f"this joint is ignored, because {cause}")
             elif min(numbers.get(each, baked_count) for each in (a, b)) < baked_count:
                 pair = (numbers.setdefault(a, len(numbers)), numbers.setdefault(b, len(numbers)))
-                self._joints.append(
-                    (obj, pair, context.read(JointSettings, obj.physbake.joint, "Joint"))
-                )
+                settings = context.read(JointSettings, obj.physbake.joint, "Joint")
+                self._joints.append((obj, pair, settings))
         self.holders = list(numbers)[len(solids) :]
-        self._motors = np.array(
-            [self._motor_of(obj.physbake.joint) for obj, _, _ in self._joints]
-        ).reshape(-1, 2)
+        motors = [self._motor_of(obj.physbake.joint) for obj, _, _ in self._joints]
+        self._motors = np.array(motors).reshape(-1, 2)
 
     def watch(self, evaluator: Evaluator) -> None:
         self._keyed = []
@@ -70,13 +63,11 @@ class JointsReader:
     def motors(self, evaluator: Evaluator, frame: int) -> Array:
         motors = self._motors.copy()
         for index, obj in self._keyed:
-            motors[index] = self._context.finite(
-                np.array(self._motor_of(evaluator[obj].physbake.joint)), obj, frame
-            )
+            motor = np.array(self._motor_of(evaluator[obj].physbake.joint))
+            motors[index] = self._context.finite(motor, obj, frame)
         return motors
 
     def _motor_of(self, joint: Struct) -> tuple[float, float]:
-        speed = (
-            joint.motor_speed * self._context.metres if joint.type == "SLIDER" else joint.motor_spin
-        )
-        return speed, joint.motor_force
+        if joint.type == "SLIDER":
+            return joint.motor_speed * self._context.metres, joint.motor_force
+        return joint.motor_spin, joint.motor_force

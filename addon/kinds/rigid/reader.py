@@ -97,9 +97,8 @@ class RigidsReader(BodyReader):
 
     def describe(self, evaluator: Evaluator) -> Steps[Rigids]:
         context, frames, count = self.context, self.context.frames, len(self._settings)
-        firsts = unscaled(
-            np.array([mover.placement(evaluator, frames[0]) for mover in self.movers])
-        )
+        placements = [mover.placement(evaluator, frames[0]) for mover in self.movers]
+        firsts = unscaled(np.array(placements))
         joints = self._joints.describe(evaluator)
         forms = yield from self._read_forms(evaluator)
         explosions = []
@@ -107,41 +106,23 @@ class RigidsReader(BodyReader):
             if settings.frame in frames:
                 evaluator.go_to(settings.frame)
                 x, y, z = context.placement(evaluator, obj, settings.frame)[3]
-                explosions.append(
-                    Explosion(
-                        settings.frame - frames[0], (x, y, z), settings.speed, settings.radius
-                    )
-                )
+                frame = settings.frame - frames[0]
+                explosions.append(Explosion(frame, (x, y, z), settings.speed, settings.radius))
         evaluator.go_to(frames[0])
 
         names = {
             each: each and frozenset(obj.name_full for obj in each.all_objects)
             for each in set(self._filters)
         }
-        members = [
-            Rigid(
-                mover.obj.name_full,
-                form,
-                first,
-                settings,
-                names[among],
-                release,
-                not mover.is_fixed,
-            )
-            for mover, form, first, settings, among, release in zip(
-                self.movers,
-                forms,
-                firsts,
-                self._settings,
-                self._filters,
-                self.releases,
-                strict=False,
-            )
-        ]
-        members += [
-            Rigid("", None, first, RigidSettings(), is_animated=not mover.is_fixed)
-            for mover, first in zip(self.movers[count:], firsts[count:], strict=True)
-        ]
+        members = []
+        for index, (mover, first) in enumerate(zip(self.movers, firsts, strict=True)):
+            is_animated = not mover.is_fixed
+            if index < count:
+                body = (mover.obj.name_full, forms[index], first, self._settings[index])
+                meets = names[self._filters[index]]
+                members.append(Rigid(*body, meets, self.releases[index], is_animated))
+            else:  # It has no shape, and is only there for a joint to hold on to.
+                members.append(Rigid("", None, first, RigidSettings(), is_animated=is_animated))
         return Rigids(self.name, tuple(members), pieces_of, joints, tuple(explosions))
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
@@ -159,23 +140,17 @@ class RigidsReader(BodyReader):
         for release in np.unique(releases).tolist():
             evaluator.go_to(frames[release])
             due = np.flatnonzero(releases == release)
-            placements = np.array(
-                [self.movers[each].placement(evaluator, frames[release]) for each in due]
-            )
+            movers = (self.movers[each] for each in due)
+            placements = np.array([mover.placement(evaluator, frames[release]) for mover in movers])
             self.stretches[due] = placements[:, :3] @ bone_rotations(placements).swapaxes(1, 2)
             # Rounded, so that copies which differ only in their rotation share a form.
-            units = (
-                2.0
-                ** np.ceil(np.log2(abs(self.stretches[due]).max(axis=(1, 2), keepdims=True)) + 0.1)
-                / 2**16
-            )
-            for index, stretch in zip(
-                due.tolist(), np.round(self.stretches[due] / units) * units + 0.0, strict=True
-            ):
+            largest = abs(self.stretches[due]).max(axis=(1, 2), keepdims=True)
+            units = 2.0 ** np.ceil(np.log2(largest) + 0.1) / 2**16
+            rounded = np.round(self.stretches[due] / units) * units + 0.0  # + 0.0 removes -0.0.
+            for index, stretch in zip(due.tolist(), rounded, strict=True):
                 obj = self.movers[index].obj
-                forms[index] = shared.of(
-                    obj, evaluator[obj].data if _is_deformed(obj) else obj.data, stretch
-                )
+                mesh = evaluator[obj].data if _is_deformed(obj) else obj.data
+                forms[index] = shared.of(obj, mesh, stretch)
                 if index % _BETWEEN_YIELDS == 0:
                     yield 0.0
         return [forms[index] for index in range(len(forms))]

@@ -50,15 +50,12 @@ class RigidWriter(Writer):
         loads = {load for obj in self._context.scene.objects for load in dependants_of(obj)}
         carrying = {self._reader.objects[each] for each in self._carriers if each >= 0}
         releases = dict(zip(self._reader.objects, self._reader.releases, strict=False))
-        for chosen in np.array_split(
-            np.arange(self._count), min(self._count * len(frames) // _ROWS + 1, self._count)
-        ):
+        chunks = min(self._count * len(frames) // _ROWS + 1, self._count)
+        for chosen in np.array_split(np.arange(self._count), chunks):
             for done, motion in enumerate(self._motions(chosen, self._tracks, frames)):
                 # What another kind moves is not yet where it will be.
-                is_followed = any(
-                    each in loads or _rides_on_a_pose(each)
-                    for each in (motion.obj, *ancestors_of(motion.obj))
-                )
+                lineage = (motion.obj, *ancestors_of(motion.obj))
+                is_followed = any(each in loads or _rides_on_a_pose(each) for each in lineage)
                 is_exact, release = motion.obj in carrying, releases[motion.obj]
                 write_motion(motion, self._context, transaction, is_followed, is_exact, release)
                 if done % 16 == 0:
@@ -76,17 +73,15 @@ class RigidWriter(Writer):
             is_moved |= is_carried
         if not is_moved.any():
             return []
-        return motions_of(
-            [movers[each] for each in chosen[is_moved]], worlds[:, is_moved], spaces[:, is_moved]
-        )
+        moved = [movers[each] for each in chosen[is_moved]]
+        return motions_of(moved, worlds[:, is_moved], spaces[:, is_moved])
 
     def _worlds(self, chosen: Array, tracks: list[Array], frames: range) -> tuple[Array, Array]:
         """As simulated, and as animated. Both are (frames, chosen, 4, 3)."""
         reader, worlds = self._reader, np.array([track[chosen] for track in tracks])
         worlds[..., :3, :] = reader.stretches[chosen] @ worlds[..., :3, :]
-        animated = np.stack(
-            [on_frames(reader.movers[each].animated, frames) for each in chosen], axis=1
-        )
+        movers = (reader.movers[each] for each in chosen)
+        animated = np.stack([on_frames(mover.animated, frames) for mover in movers], axis=1)
         is_held = np.array(frames)[:, None] < np.array([reader.releases[each] for each in chosen])
         worlds[is_held] = animated[is_held]
         return worlds, animated
@@ -95,12 +90,10 @@ class RigidWriter(Writer):
     def _carriers(self) -> Array:
         """For each body, the nearest above it that is baked too, or -1."""
         numbers = {obj: number for number, obj in enumerate(self._reader.objects)}
-        return np.array(
-            [
-                next((numbers[each] for each in ancestors_of(obj) if each in numbers), -1)
-                for obj in numbers
-            ]
+        above = (
+            [numbers[each] for each in ancestors_of(obj) if each in numbers] for obj in numbers
         )
+        return np.array([found[0] if found else -1 for found in above])
 
 
 def _rides_on_a_pose(obj: Object) -> bool:

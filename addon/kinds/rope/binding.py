@@ -23,9 +23,8 @@ def bind_to_chain(obj: Object, rig: Object, heads: Points, tails: Points, parent
     nearest_parameters(points, heads, tails, places := np.empty(len(points)))
 
     labels, _, triangles = welded(points, arrays.triangles_of(obj.data))
-    pieces = components(labels.max() + 1, triangles[:, :2].ravel(), triangles[:, 1:].ravel())[
-        labels
-    ]
+    edges = (triangles[:, :2].ravel(), triangles[:, 1:].ravel())
+    pieces = components(labels.max() + 1, *edges)[labels]
     lows, highs = np.full(pieces.max() + 1, np.inf), np.zeros(pieces.max() + 1)
     np.minimum.at(lows, pieces, places)
     np.maximum.at(highs, pieces, places)

@@ -38,9 +38,7 @@ class BoneChainWriter(ResultWriter):
         if reader.segment_count > MAX_BONES:
             cause = f"{reader.segment_count:,} segments are too many for a bone each"
             raise BakeError(obj.name, cause, f"Use at most {MAX_BONES:,}, or another Output")
-        if self._carried and (
-            self._carried.type != "MESH" or self._carried.library or self._carried == obj
-        ):
+        if (mesh := self._carried) and (mesh.type != "MESH" or mesh.library or mesh == obj):
             cause = f'it cannot carry "{self._carried.name}"'
             raise BakeError(obj.name, cause, "Pick another mesh, which is not linked")
         self._mesh: Mesh | None = None
@@ -65,15 +63,8 @@ class BoneChainWriter(ResultWriter):
         if not np.linalg.norm(drawn[heads + 1] - drawn[heads], axis=1).all():
             drawn = points[0]  # A rope between two ends that coincide is drawn as a dot.
         gaps = np.array([track.gaps for track in self._tracks[:1] + self._tracks])
-        poses = np.concatenate(
-            [
-                _poses(
-                    np.concatenate([drawn[None], points])[:, each], gaps[:, each], self._is_closed()
-                )
-                for each in strands
-            ],
-            axis=1,
-        )
+        shapes, is_closed = np.concatenate([drawn[None], points]), self._is_closed()
+        poses = np.hstack([_poses(shapes[:, each], gaps[:, each], is_closed) for each in strands])
         parents = np.where(np.diff(heads, prepend=-2) == 1, np.arange(len(heads)) - 1, -1)
 
         names = [f"rope.{index:03}" for index in range(len(heads))]
@@ -93,12 +84,10 @@ class BoneChainWriter(ResultWriter):
     ) -> Iterator[float]:
         bones, name = rig.pose.bones[:], f"{self._reader.obj.name} physbake"
         outside = np.broadcast_to(np.eye(4, 3), poses.shape)
-        channels = solve_channels(
-            joints_of(bones, parents), poses, outside, np.ones((*poses.shape[:2], 3))
-        )
-        turns = rotation_values(
-            "QUATERNION", channels.rotations, np.tile((1.0, 0.0, 0.0, 0.0), (len(bones), 1))
-        )
+        scales = np.ones((*poses.shape[:2], 3))
+        channels = solve_channels(joints_of(bones, parents), poses, outside, scales)
+        identities = np.tile((1.0, 0.0, 0.0, 0.0), (len(bones), 1))
+        turns = rotation_values("QUATERNION", channels.rotations, identities)
         action = new_action(rig, name, tags.RESULT)
         compat.assign(rig.animation_data_create(), action, compat.only_slot(action))
         transaction.name(action, name)

@@ -27,9 +27,8 @@ class _Tube(Display):
         sides = 1 if reader.settings.output == "CHAIN" else reader.settings.sides
         self._tube, self._metres = Tube(reader, sides), reader.context.metres
         mesh = tags.mark_scratch(bpy.data.meshes.new(PREVIEW_NAME))
-        self._obj = obj = tags.mark_scratch(
-            bpy.data.objects.new(f"{reader.obj.name} preview", mesh)
-        )
+        self._obj = obj = bpy.data.objects.new(f"{reader.obj.name} preview", mesh)
+        tags.mark_scratch(obj)
         obj.hide_select = obj.hide_render = True
         for slot in reader.obj.material_slots:
             mesh.materials.append(slot.material)

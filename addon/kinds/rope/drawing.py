@@ -69,12 +69,6 @@ def target_of(rope: Struct, end: str) -> tuple[Object | None, str]:
     return target, getattr(rope, f"{end}_bone") if target and target.type == "ARMATURE" else ""
 
 
-def place_of(target: Object, bone: str) -> tuple[float, float, float]:
-    """In the world, in Blender units."""
-    world = target.matrix_world
-    return (world @ target.pose.bones[bone].head if bone else world.translation)[:]
-
-
 def rides_on_body(obj: Object | None) -> bool:
     """Whether it is a rigid body, or the child of one."""
     return obj is not None and (has_trait(obj, Trait.SOLID) or rides_on_body(obj.parent))

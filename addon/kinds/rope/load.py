@@ -28,9 +28,8 @@ class Load(Mover):
             cause = f"{what}, but falls by itself as a {KINDS[kind.name].choice.label}"
             raise BakeError(obj.name, cause, "Pin that end, or hang an empty there")
         if has_trait(obj, Trait.SECONDARY):
-            context.warn(
-                obj, f"{what}, and is simulated before that, so it will not feel the swing"
-            )
+            text = f"{what}, and is simulated before that, so it will not feel the swing"
+            context.warn(obj, text)
 
     def radius(self, evaluator: Evaluator) -> float:
         """Of the largest ball about its origin that stays inside its bounds, in metres."""

@@ -41,9 +41,8 @@ class LoadKeys:
         if frame and not self._reader.pins[frame - 1][self._end]:
             axis = np.cross(self._leaning, leaning)
             angle = np.arctan2(np.linalg.norm(axis), self._leaning @ leaning)
-            transform[:3] = self._transforms[-1][:3] @ axes_of_rotation_vectors(
-                angle * unit_rows(axis)
-            )
+            tilt = axes_of_rotation_vectors(angle * unit_rows(axis))
+            transform[:3] = self._transforms[-1][:3] @ tilt
         transform[3], self._leaning = track.points[-self._end], leaning
         self._transforms.append(transform)
 
@@ -53,10 +52,8 @@ class LoadKeys:
 
     def _close_turn(self) -> None:
         """Tilting round a loop leaves it turned. Spread that turn out."""
-        transforms, (first, last) = (
-            np.array(self._transforms),
-            self._load.animated[:: len(self._transforms) - 1],
-        )
+        transforms = np.array(self._transforms)
+        first, last = self._load.animated[:: len(transforms) - 1]
         goal = bone_rotations(transforms[0]) @ bone_rotations(first).T @ bone_rotations(last)
         turn = rotation_vectors_of(bone_rotations(transforms[-1]).T @ goal)
         shares = np.linspace(0.0, 1.0, len(transforms))[:, None]

@@ -13,7 +13,8 @@ from ...blender import arrays
 from ...blender.settings import has_kind
 from ...blender.types import Context, Object, Struct
 from ...write import bakes
-from .drawing import ENDS, Drawing, drawings_of, of_curve, place_of, target_of, wanted_length
+from ..targets import world_position
+from .drawing import ENDS, Drawing, drawings_of, of_curve, target_of, wanted_length
 
 
 def shapes(context: Context) -> list[tuple[Points, bool]]:
@@ -49,14 +50,13 @@ def _shapes_of(obj: Object, graph: Struct, gravity: tuple[float, ...]) -> list[t
         ends = drawing.line[[0, -1]]
         for index, end in enumerate(ENDS):
             target, bone = target_of(rope, end)
-            ends[index] = place_of(target, bone) if target else ends[index]
+            ends[index] = world_position(target, bone) if target else ends[index]
         length = wanted_length(rope, rope.length, np.array(drawing.length_between(ends)))
         if length > 0.0:
             lengths = drawing.strand.lengths * (length / drawing.strand.lengths.sum())
             is_overdrawn = all(is_held) and np.linalg.norm(ends[1] - ends[0]) > 1.0001 * length
-            found.append(
-                (_hanging(ends.tobytes(), is_held, lengths.tobytes(), gravity), bool(is_overdrawn))
-            )
+            line = _hanging(ends.tobytes(), is_held, lengths.tobytes(), gravity)
+            found.append((line, bool(is_overdrawn)))
     return found
 
 
@@ -65,12 +65,8 @@ def _hanging(
     ends: bytes, is_held: tuple[bool, bool], lengths: bytes, gravity: tuple[float, ...]
 ) -> Points:
     """Turning the view must not hang every rope again."""
-    return catenary(
-        np.frombuffer(ends).reshape(2, 3),
-        np.array(is_held),
-        np.frombuffer(lengths),
-        np.array(gravity),
-    )
+    points = np.frombuffer(ends).reshape(2, 3)
+    return catenary(points, np.array(is_held), np.frombuffer(lengths), np.array(gravity))
 
 
 def _drawings(obj: Object, evaluated: Object) -> list[Drawing]:
@@ -83,9 +79,8 @@ def _drawings(obj: Object, evaluated: Object) -> list[Drawing]:
         evaluated.to_mesh_clear()
     # It has a skin or a bevel. No copy without that can be made while the viewport draws.
     if obj.type == "MESH":
-        return drawings_of(
-            obj, obj.data, transform_points(placement, arrays.positions_of(obj.data))
-        )
+        points = transform_points(placement, arrays.positions_of(obj.data))
+        return drawings_of(obj, obj.data, points)
     lines = [transform_points(placement, _outline(spline)) for spline in obj.data.splines]
     segments = obj.physbake.rope.segments
     return [of_curve(np.empty(0, np.int32), line, segments) for line in lines if len(line) > 1]

@@ -23,16 +23,8 @@ from ...read.cage import Cage
 from ...read.collider import colliders_for, met_by
 from ...read.context import BakeContext
 from ...read.dependence import Dependence, Node, depths, is_still, node_of
-from .drawing import (
-    ENDS,
-    drawings_of,
-    loads_of,
-    output_of,
-    place_of,
-    rides_on_body,
-    target_of,
-    wanted_length,
-)
+from ..targets import world_position
+from .drawing import ENDS, drawings_of, loads_of, output_of, rides_on_body, target_of, wanted_length
 from .line import Line
 from .load import Load
 from .rigid_ties import holders_of, tied_among
@@ -98,10 +90,10 @@ class RopeReader(BodyReader):
         self.loads = {end: Load(load, obj, context) for end, load in loads.items()}
         self.cage = Cage(obj, context) if obj.type == "MESH" else Line(obj, context)
         self._met, self._has_had_length = met, False
-        is_mesh = obj.type == "MESH"
-        self.segment_count = (
-            len(obj.data.edges) if is_mesh else settings.segments * len(obj.data.splines)
-        )
+        if obj.type == "MESH":
+            self.segment_count = len(obj.data.edges)
+        else:
+            self.segment_count = settings.segments * len(obj.data.splines)
         if self.segment_count > MAX_SEGMENTS:
             cause = f"it has {self.segment_count:,} segments"
             raise BakeError(obj.name, cause, f"Use at most {MAX_SEGMENTS:,}")
@@ -124,12 +116,8 @@ class RopeReader(BodyReader):
         keyed = evaluator.want_values(self.obj, _KEYABLE)
         self._is_keyed = bool(keyed)
         # A rigid body is held whether or not it is ticked as pinned, until that is keyed off.
-        self._is_knotted = np.array(
-            [
-                rides_on_body(target) and f"physbake.rope.pin_{end}" not in keyed
-                for (target, _), end in zip(self.targets, ENDS, strict=True)
-            ]
-        )
+        on_bodies = np.array([rides_on_body(target) for target, _ in self.targets])
+        self._is_knotted = on_bodies & [f"physbake.rope.pin_{end}" not in keyed for end in ENDS]
         # With both ends tied, nothing of a curve's later shape is needed.
         is_tied = all(target for target, _ in self.targets) and isinstance(self.cage, Line)
         # Or it may hang from a load or a rigid body, which has no animation yet.
@@ -160,9 +148,8 @@ class RopeReader(BodyReader):
             raise BakeError(self.obj.name, cause, "Separate them, or clear its targets")
         self._tips = np.array([drawing.vertices[[0, -1]] for drawing in self.drawings])
         ends = self._ends(evaluator, frame)
-        self._drawn = np.array(
-            [each.length_between(pair) for each, pair in zip(self.drawings, ends, strict=True)]
-        )
+        pairs = zip(self.drawings, ends, strict=True)
+        self._drawn = np.array([each.length_between(pair) for each, pair in pairs])
         self._sample = {"ends": ends, **self._controls(evaluator, frame)}
         start, end = (self.loads[i].radius(evaluator) if i in self.loads else 0.0 for i in (0, 1))
         strands = tuple(drawing.strand for drawing in self.drawings)
@@ -174,9 +161,8 @@ class RopeReader(BodyReader):
         parts = (self.name, strands, self.settings, self._met.names, (start, end))
         if not self.is_coupled:
             return Rope(*parts)
-        first, last = (
-            each.name_full if each else "" for each in holders_of(self.obj, self.context)
-        )
+        holders = holders_of(self.obj, self.context)
+        first, last = (each.name_full if each else "" for each in holders)
         return TiedRope(*parts, (first, last))
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
@@ -223,14 +209,11 @@ class RopeReader(BodyReader):
         ends = self._positions.take(self._tips, axis=0)
         for index, (target, bone) in enumerate(self.targets):
             if target:
-                x, y, z = place = place_of(evaluator[target], bone)
+                x, y, z = place = world_position(evaluator[target], bone)[:]
                 if not math.isfinite(x + y + z):
                     self.context.finite(np.array(place), target, frame)
-                ends[0, index] = (
-                    x * self.context.metres,
-                    y * self.context.metres,
-                    z * self.context.metres,
-                )
+                metres = self.context.metres
+                ends[0, index] = (x * metres, y * metres, z * metres)
         return ends
 
     def _controls(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
@@ -277,15 +260,8 @@ def _put_in_order(readers: Sequence[RopeReader]) -> None:
         if reader.obj in moved if reader.obj.type == "MESH" else _is_under(reader.obj, loads):
             remedy = "Take off that parent, constraint or hook. The target alone holds the end"
             raise BakeError(reader.obj.name, "it follows its own load", remedy)
-        leads.append(
-            {
-                index
-                for index, other in enumerate(readers)
-                if loads
-                and other is not reader
-                and not moved.isdisjoint([other.obj, *holders[index]])
-            }
-        )
+        others = (i for i, other in enumerate(readers) if loads and other is not reader)
+        leads.append({i for i in others if not moved.isdisjoint([readers[i].obj, *holders[i]])})
     for reader, depth in zip(readers, depths(leads), strict=True):
         reader.depth = 0 if reader.is_coupled else depth
 

@@ -30,9 +30,8 @@ class ResultWriter(Writer):
         self._tracks.append(track)
 
     def _is_closed(self) -> bool:
-        return self._context.loops and ends_as_it_began(
-            np.array([each.points for each in (self._tracks[0], self._tracks[-1])])
-        )
+        first, last = self._tracks[0].points, self._tracks[-1].points
+        return self._context.loops and ends_as_it_began(np.array([first, last]))
 
     def _home(self) -> Array:
         """From the result's space to the world on the first frame, in metres."""
@@ -56,20 +55,16 @@ class ResultWriter(Writer):
         offset = arrays.matrix_of(invert(self._reader.placements[0] / self._context.metres))
         if rope.type == "CURVE":  # A curve's child is moved along its path.
             carrier = result.constraints.new("CHILD_OF")
-            carrier.target, carrier.set_inverse_pending, carrier.inverse_matrix = (
-                rope,
-                False,
-                offset,
-            )
+            carrier.target, carrier.set_inverse_pending = rope, False
+            carrier.inverse_matrix = offset
         else:
             result.parent, result.matrix_parent_inverse = rope, offset
         result.matrix_basis = Matrix.Translation(self._home()[3] / self._context.metres)
         collection_beside(source, self._context.scene).objects.link(result)
         bake.unmute()
         if animated_paths(source) & {"hide_viewport", "hide_render"}:
-            self._context.warn(
-                source, f'its visibility is animated, which "{name}" does not follow'
-            )
+            text = f'its visibility is animated, which "{name}" does not follow'
+            self._context.warn(source, text)
         transaction.name(result, name)
         transaction.name(data, name)
         return result

@@ -12,14 +12,15 @@ from ...authoring import enable
 from ...blender.property_groups import fit_to_size
 from ...blender.types import Object, Scene
 from ...write.generated import collection_beside
-from .drawing import ENDS, place_of
+from ..targets import world_position
+from .drawing import ENDS
 
 Anchor = tuple[Object, str]  # With the name of a bone, or nothing.
 
 
 def span(anchors: Sequence[Anchor], scene: Scene, slack: float, length: float) -> list[Object]:
     """The shortest set of ropes that joins them all, as along a row of poles."""
-    places = np.array([place_of(*anchor) for anchor in anchors])
+    places = np.array([world_position(*anchor)[:] for anchor in anchors])
     ropes = []
     for pair in _shortest_links(places):
         rope = _rope_between([anchors[index] for index in pair], places[list(pair)])

@@ -60,9 +60,8 @@ class Tube:
         starts, corners, uvs, used = [], [], [], 0
         for strand in self._strands:
             lengths = lengths_of(points[strand])
-            faces = tube_faces(
-                arcs_of(lengths) * lengths.sum() / (2.0 * np.pi * self._radius), self._sides
-            )
+            vs = arcs_of(lengths) * lengths.sum() / (2.0 * np.pi * self._radius)
+            faces = tube_faces(vs, self._sides)
             starts.append(faces.starts + used)
             corners.append(faces.corners + strand.start * self._sides)
             uvs.append(faces.uvs)
@@ -73,6 +72,5 @@ class Tube:
         mesh.loops.foreach_set("vertex_index", np.concatenate(corners).astype(np.int32))
         mesh.polygons.foreach_set("loop_start", np.concatenate(starts).astype(np.int32))
         mesh.polygons.foreach_set("use_smooth", ~is_cap)
-        mesh.uv_layers.new(do_init=False).uv.foreach_set(
-            "vector", np.concatenate(uvs).astype(np.float32).ravel()
-        )
+        layer = mesh.uv_layers.new(do_init=False)
+        layer.uv.foreach_set("vector", np.concatenate(uvs).astype(np.float32).ravel())

@@ -34,16 +34,14 @@ class TubeWriter(ResultWriter):
         elif self._output != "MORPHS":
             check_frame_count(reader.obj, context.frames)
         if self._output == "BONES":
-            context.warn(
-                reader.obj, "its tube has shape keys. For bones, choose them in its Rope panel"
-            )
+            text = "its tube has shape keys. For bones, choose them in its Rope panel"
+            context.warn(reader.obj, text)
         self._sides = reader.settings.sides if reader.settings.output == "TUBE" else 1
 
     def peak_bytes(self) -> int:
         # The track itself counts as two more sides.
-        return shape_key_bytes(
-            (self._reader.segment_count + 1) * (self._sides + 2), self._context.frames
-        )
+        count = (self._reader.segment_count + 1) * (self._sides + 2)
+        return shape_key_bytes(count, self._context.frames)
 
     def write(self, transaction: Transaction) -> Iterator[float]:
         points, gaps = self._in_own_space(), np.array([track.gaps for track in self._tracks])
@@ -53,9 +51,8 @@ class TubeWriter(ResultWriter):
         shapes = tube.swept(points[is_new], gaps[is_new], has_seam)
 
         source, mesh = self._reader.obj, bpy.data.meshes.new("physbake")
-        painted = next(
-            filter(lambda each: each.material_slots, (source, *earlier_results(source))), source
-        )
+        candidates = (source, *earlier_results(source))
+        painted = next((each for each in candidates if each.material_slots), source)
         result = self._stand_in_for(source, mesh, transaction)
         tube.fill(mesh, shapes[0], points[0], gaps[0])
         for slot in painted.material_slots:

@@ -39,10 +39,9 @@ class SkinKind(MeshKind):
                 name="Type", items=types, options=set(), override=OVERRIDABLE
             ),
         }
+        # Where layer types share a setting, the property has the first type's default.
         for entry in LAYER_TYPES.values():
-            members = (
-                declared(entry.settings) | members
-            )  # The first type's default is the stored one.
+            members = declared(entry.settings) | members
         members["muscles"] = property_of(specs(CollideSettings)["muscles"], update=_hide_muscles)
         layer = new_group("layer", members)
         return {

@@ -91,9 +91,8 @@ def _spindle(name: str, length: float, girths: Array) -> Mesh:
     x, y, z = arrays.positions_of(mesh).T
     rings = np.round(np.arccos(-z.clip(-1.0, 1.0)) * _RINGS / np.pi).astype(int)
     radii, around = girths[rings], np.arctan2(y, x)
-    points = np.column_stack(
-        [radii * np.sin(around), length * _SHARES[rings], radii * np.cos(around)]
-    )
+    along = length * _SHARES[rings]
+    points = np.column_stack([radii * np.sin(around), along, radii * np.cos(around)])
     mesh.vertices.foreach_set("co", points.ravel())
     mesh.shade_smooth()
     return mesh

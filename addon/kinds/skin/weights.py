@@ -40,9 +40,8 @@ def weights_from_depth(
             deepest = np.percentile(known, _DEEPEST) if len(known) else 1.0
             depths |= {owner: each / deepest for owner, each in found.items()}
         if not depths[obj].any():
-            raise BakeError(
-                obj.name, "no bone carries any of it", "Weight it to its armature first"
-            )
+            remedy = "Weight it to its armature first"
+            raise BakeError(obj.name, "no bone carries any of it", remedy)
     for obj in meshes:
         shares = np.clip((depths[obj] - thin) / max(thick - thin, 1e-6), 0.0, 1.0)
         _offer_to_active_layer(obj, _paint(obj, name, shares * shares * (3.0 - 2.0 * shares)))
@@ -83,9 +82,8 @@ def _projected(
         evaluator.own(bpy.data.objects.new("physbake", evaluator.own(copy_without_keys(obj))))
         for obj in (source, target)
     )
-    giver.matrix_world, taker.matrix_world = (
-        _rest_placement(obj, scene) for obj in (source, target)
-    )
+    giver.matrix_world = _rest_placement(source, scene)
+    taker.matrix_world = _rest_placement(target, scene)
     taker.vertex_groups.clear()
     for name in names:
         taker.vertex_groups.new(name=name)

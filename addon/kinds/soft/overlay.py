@@ -15,7 +15,8 @@ from ...blender.redraw import redraw_panels
 from ...blender.settings import has_kind
 from ...blender.types import Object, Struct
 
-_PAUSE_SECONDS = 0.3
+_PAUSE_SECONDS = 0.3  # The delay between an edit and the start of a refresh.
+_POLL_SECONDS = 0.05  # How often the timer checks whether the background thread is done.
 
 
 class _Cutaway:
@@ -33,11 +34,8 @@ class _Cutaway:
         parts = (obj.physbake.soft.tet_count, obj.scale[:], sums["shape"], sums.get("modifiers"))
         if (self.owner, self._checksum) == (obj.session_uid, hash(parts)):
             return
-        self.owner, self._checksum, self.segments = (
-            obj.session_uid,
-            hash(parts),
-            np.empty((0, 2, 3)),
-        )
+        self.owner, self._checksum = obj.session_uid, hash(parts)
+        self.segments = np.empty((0, 2, 3))
         from . import tetrahedra  # It brings in numba.
 
         with suppress(BakeError):  # Check will say what is wrong.
@@ -46,9 +44,8 @@ class _Cutaway:
 
             def cut() -> None:
                 nodes, cells = tetrahedra.filled(soft)
-                corners = (nodes @ inward[:3] + inward[3])[
-                    tetrahedra.cut_open(nodes, cells, 1, 0.5)
-                ]
+                faces = tetrahedra.cut_open(nodes, cells, axis=1, cut=0.5)
+                corners = (nodes @ inward[:3] + inward[3])[faces]
                 self.segments = figures.along(corners[:, [0, 1, 2, 0]])
 
             yield from in_background(cut)
@@ -76,7 +73,7 @@ def _work() -> float | None:
             return None
         _cutaway.steps = _cutaway.refresh(obj)
     for _ in _cutaway.steps:
-        return 0.05
+        return _POLL_SECONDS
     _cutaway.steps = None
     redraw_panels(with_viewport=True)
     return None

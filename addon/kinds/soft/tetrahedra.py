@@ -35,9 +35,8 @@ def described(obj: Object, scene: Scene) -> tuple[Soft, Array]:
 
 def filled(soft: Soft) -> tuple[Points, IndexTable]:
     _, chosen, triangles = welded(soft.rest, soft.triangles)
-    nodes, tetrahedra, *_ = tetrahedralise(
-        soft.name, soft.rest[chosen], triangles, soft.settings.tet_count
-    )
+    count = soft.settings.tet_count
+    nodes, tetrahedra, *_ = tetrahedralise(soft.name, soft.rest[chosen], triangles, count)
     return nodes, tetrahedra
 
 
@@ -56,9 +55,8 @@ def show(obj: Object, scene: Scene, axis: int, cut: float) -> str:
     used, corners = np.unique(faces, return_inverse=True)
     centre = (nodes.min(axis=0) + nodes.max(axis=0)) / 2.0
     mesh = bpy.data.meshes.new(f"{obj.name} tetrahedra")
-    mesh.from_pydata(
-        ((nodes[used] - centre) / metres).tolist(), [], corners.reshape(-1, 3).tolist()
-    )
+    points = (nodes[used] - centre) / metres
+    mesh.from_pydata(points.tolist(), [], corners.reshape(-1, 3).tolist())
     view = bpy.data.objects.new(mesh.name, mesh)
     view.location = (centre + np.array([1.1 * np.ptp(nodes[:, 0]), 0.0, 0.0])) / metres
     view.show_wire = view.show_all_edges = view.hide_render = True
