@@ -1,4 +1,4 @@
-"""A shape key that offsets a mesh, without making it cross itself."""
+"""Inflate: a shape key that offsets a mesh's surface without making it intersect itself."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ..core.geometry.weld import diagonal, is_closed, welded
 from .blender import arrays
 from .blender.types import Object
 
-_GAP = 5e-4  # Of the mesh's size.
+_GAP = 5e-4  # The distance that is kept between faces, as a fraction of the mesh's diagonal.
 _NAME = "Inflate"
 
 
@@ -27,7 +27,10 @@ def check_can_inflate(obj: Object) -> None:
 
 
 def inflate(obj: Object, distance: float) -> str | None:
-    """distance: in Blender's units, in the world. Returns any warning."""
+    """Add the shape key, and return a warning if the mesh intersected itself to begin with.
+
+    distance: in world space and Blender units. A negative one shrinks the mesh.
+    """
     mesh, placement = obj.data, arrays.transform_of(obj.matrix_world)
     key, placement[3] = mesh.shape_keys, 0.0
     basis = arrays.read(key.reference_key.points, "co", 3) if key else arrays.positions_of(mesh)
@@ -37,7 +40,8 @@ def inflate(obj: Object, distance: float) -> str | None:
         raise BakeError(obj.name, "it has no faces with any size", "Model it first")
     used, corners = np.unique(triangles, return_inverse=True)
     rest, corners = points[chosen[used]], corners.reshape(-1, 3).astype(np.int32)
-    # An open mesh has no outside but that of its normals, which a mirror turns over.
+    # A closed mesh grows away from its inside. An open one follows its normals, which a negative
+    # scale flips.
     is_solid = is_closed(rest, corners)
     outward = outward_sign(rest, corners) if is_solid else np.sign(determinants(placement))
 

@@ -1,4 +1,8 @@
-"""The settings that we attach to objects, bones and scenes."""
+"""The property groups called `physbake` on objects, pose bones and scenes.
+
+They are built from the core's declarations of settings and from the kinds' descriptors. Their names
+and defaults are part of the stored format, which docs/formats.md describes.
+"""
 
 from typing import Any
 
@@ -38,6 +42,7 @@ def _format_version() -> Any:
 
 
 def _kind_groups() -> dict[str, Any]:
+    """A pointer to each kind's group of settings, under the kind's name in lower case."""
     groups = {}
     for name, kind in KINDS.items():
         enabled = property_of(Spec(False, kind.choice.label, kind.choice.tip))
@@ -50,7 +55,7 @@ def _apply_mute(settings: Struct, context: Context) -> None:
     try:
         with preview.suspended():
             bakes.set_muted(settings.id_data, settings.mute)
-    except BakeError as error:  # An update function has nowhere to report to.
+    except BakeError as error:  # An update callback cannot report to the interface.
         print(f"physbake: {error}")
 
 
@@ -92,7 +97,8 @@ _OBJECT = new_group(
         "parked": props.PointerProperty(
             type=bpy.types.Object, options={"HIDDEN"}, override=OVERRIDABLE
         ),
-        # While a result stands in for the object: its own visibility, as bits. Otherwise -1.
+        # While a result is shown in the object's place, this holds the object's own hide flags: 1
+        # for the viewport plus 2 for the render. Otherwise it is -1.
         "replaced": props.IntProperty(default=-1, options={"HIDDEN"}, override=OVERRIDABLE),
         "clips": list_of(new_group("clip", _CLIP)),
         "active_clip": props.IntProperty(
@@ -120,7 +126,7 @@ _SCENE = new_group(
             for each in DESCRIPTORS.values()
             for key, value in each.scene_properties().items()
         },
-        "preview": property_of(PREVIEW, update=events.switched),
+        "preview": property_of(PREVIEW, update=events.preview_toggled),
         "overlays": pointer_to(new_group("overlays", declared(OverlaySettings))),
         **declared(SceneSettings),
     },
@@ -140,9 +146,10 @@ def detach() -> None:
 
 
 def keep_overridden_settings(*_: object) -> None:
-    """Blender 5 drops an override's settings unless its reference has the same groups.
+    """Before a save, create all our groups on each library override and on its reference.
 
-    Reading a group creates it.
+    Blender 5 drops an override's settings on reload unless its reference has the same groups.
+    Reading a group is enough to create it.
     """
     for obj in bpy.data.objects:
         reference = obj.override_library and obj.override_library.reference

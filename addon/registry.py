@@ -1,4 +1,4 @@
-"""Registering everything with Blender, once."""
+"""Registering and unregistering the add-on's classes, properties, handlers and command line."""
 
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
@@ -11,7 +11,7 @@ from .caches import paths, store
 from .overlays import timeline, viewport
 from .preview import events
 
-# In the order in which they run. The preview gives the bakes back before their paths are saved.
+# Handlers run in this order. The preview must restore the bakes before their paths are saved.
 _HANDLERS = (
     *events.HANDLERS.items(),
     ("save_pre", properties.keep_overridden_settings),
@@ -30,11 +30,14 @@ _HANDLERS = (
     ("redo_post", paths.after_undo),
 )
 
-_registered: ExitStack | None = None
+_registered: ExitStack | None = None  # Closing it undoes the registration.
 
 
 def register(classes: Iterable[type], menus: dict[str, Callable[..., None]]) -> None:
-    """menus: what to draw at the end of some of Blender's own."""
+    """Register everything, or nothing if a step fails. A second call has no effect.
+
+    menus: by the class name of one of Blender's menus, a draw function to append to it.
+    """
     global _registered
     if _registered:
         return
@@ -52,12 +55,12 @@ def register(classes: Iterable[type], menus: dict[str, Callable[..., None]]) -> 
         for name, handler in _HANDLERS:
             getattr(bpy.app.handlers, name).append(bpy.app.handlers.persistent(handler))
             undo.callback(getattr(bpy.app.handlers, name).remove, handler)
-        drawings = (
+        draw_handlers = (
             (bpy.types.SpaceView3D, viewport.draw, "POST_VIEW"),
             (bpy.types.SpaceDopeSheetEditor, timeline.draw, "POST_PIXEL"),
         )
-        for space, drawing, when in () if bpy.app.background else drawings:
-            handle = space.draw_handler_add(drawing, (), "WINDOW", when)
+        for space, callback, when in () if bpy.app.background else draw_handlers:
+            handle = space.draw_handler_add(callback, (), "WINDOW", when)
             undo.callback(space.draw_handler_remove, handle, "WINDOW")
         undo.callback(store.before_closing)
         undo.callback(watching.shut_down)

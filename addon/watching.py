@@ -1,6 +1,7 @@
-"""Noticing edits to baked objects as they happen, before a change of frame plays over them.
+"""Handlers that notice edits to baked objects before a frame change overwrites the new values.
 
-Data of a newer format raises a BakeError, which a handler has nowhere to report. Bake will do that.
+Data of a newer format raises a BakeError. A handler cannot report it, so it is suppressed here and
+the next bake reports it.
 """
 
 from contextlib import suppress
@@ -10,20 +11,22 @@ import bpy
 from ..core.errors import BakeError
 from .blender import changes
 from .blender.types import Object, Scene, Struct
-from .preview.events import is_in_a_drag, is_main_thread, is_playing
+from .preview.events import is_dragging, is_main_thread, is_playing
 from .write import key_seals
 from .write.followers import PoseBake
 from .write.last_bakes import catch_up, seal
 from .write.layer import layers_of
 from .write.leftovers import is_abandoned
 
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.02  # How often the timer checks whether a drag or a job has ended.
 
-_edited: set[int] = set()  # By `session_uid`, since an object may be deleted while it waits.
+# These hold objects by `session_uid`, since an object may be deleted before it is handled.
+_edited: set[int] = set()
 _in_edit_mode: set[int] = set()
 
 
 def after_edit(scene: Scene, graph: Struct) -> None:
+    """Queue edited objects, and record a mesh's sculpted shape keys as it enters Edit Mode."""
     if changes.is_ours or graph.mode != "VIEWPORT" or not is_main_thread():
         return
     for obj in [each.id.original for each in graph.updates if each.id.id_type == "OBJECT"]:
@@ -39,18 +42,18 @@ def after_edit(scene: Scene, graph: Struct) -> None:
         return
     if bpy.app.background:
         _catch_up(scene)
-    elif not bpy.app.timers.is_registered(_when_still):
-        bpy.app.timers.register(_when_still)
+    elif not bpy.app.timers.is_registered(_catch_up_when_idle):
+        bpy.app.timers.register(_catch_up_when_idle)
 
 
 def after_undo(*_: object) -> None:
-    """The step of an edit is stored before we see that edit."""
+    """Blender stores an undo step before we handle its edit, so handle all objects again."""
     with changes.quietly(), suppress(BakeError):
         catch_up(list(filter(_is_watched, bpy.context.scene.objects)), bpy.context.scene)
 
 
 def after_loading(*_: object) -> None:
-    """It may have been saved without seals, or edited without the add-on."""
+    """The file may have been saved without seals, or edited without the add-on."""
     _edited.clear()
     with suppress(BakeError):
         seal(bpy.data.objects)
@@ -58,24 +61,26 @@ def after_loading(*_: object) -> None:
 
 
 def after_importing(context: Struct, *_: object) -> None:
+    """Give appended bakes the seals that they lack."""
     appended = (item.id for item in context.import_items)
     with suppress(BakeError):
         seal([each for each in appended if isinstance(each, bpy.types.Object)])
 
 
 def shut_down() -> None:
-    if bpy.app.timers.is_registered(_when_still):
-        bpy.app.timers.unregister(_when_still)
+    if bpy.app.timers.is_registered(_catch_up_when_idle):
+        bpy.app.timers.unregister(_catch_up_when_idle)
 
 
 def _is_watched(obj: Object) -> bool:
+    """Whether a bake keys the object's own channels, or did until the artist deleted it."""
     return bool(obj.animation_data and (layers_of(obj, PoseBake) or is_abandoned(obj)))
 
 
-def _when_still() -> float | None:
-    if changes.is_ours or is_in_a_drag():
+def _catch_up_when_idle() -> float | None:
+    if changes.is_ours or is_dragging():
         return _POLL_SECONDS
-    if is_playing():  # The next frame has played over the edit already.
+    if is_playing():  # The next frame has overwritten the edit already.
         _edited.clear()
     else:
         _catch_up(bpy.context.scene)

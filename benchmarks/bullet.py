@@ -9,7 +9,7 @@ from mathutils import Matrix, Vector
 from ..addon.blender import arrays
 from ..addon.blender.types import Object
 from ..addon.demo import props
-from ..addon.kinds.ragdoll.members import Doll
+from ..addon.kinds.ragdoll.members import RagdollBones
 from ..addon.read.context import BakeContext
 from ..addon.read.dependence import Dependence
 from ..core.arrays import Array
@@ -44,7 +44,7 @@ def copy_of(rig: Object, is_coarse: bool) -> list[Joint]:
 
     is_coarse: give each body only its first capsule, which needs no compound shape.
     """
-    doll = Doll(rig, BakeContext(bpy.context.scene, []), Dependence([rig]))
+    doll = RagdollBones(rig, BakeContext(bpy.context.scene, []), Dependence([rig]))
     rests = compose(arrays.transform_of(rig.matrix_world), doll.rests)
     shapes = {
         bone: moved_capsules(rests[bone], part.capsules[: 1 if is_coarse else None])

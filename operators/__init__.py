@@ -1,4 +1,7 @@
-"""Operators: they check the context, call into addon/, and report."""
+"""The operators. Each checks its context, calls into `addon`, and reports the outcome.
+
+An operator's docstring is its tooltip, to which Blender adds the full stop.
+"""
 
 from . import (
     bake,

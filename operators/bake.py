@@ -1,8 +1,8 @@
-"""Bake, Clear, Edit Animation and Apply."""
+"""The operators Bake, Clear, Edit Animation and Apply as Mesh."""
 
 from bpy.props import BoolProperty
 
-from ..addon.bake.job import Job
+from ..addon.bake.job import BakeJob
 from ..addon.blender.curves import discarding_together
 from ..addon.blender.types import Context, Object, Struct
 from ..addon.preview.live import preview
@@ -27,7 +27,7 @@ class PHYSBAKE_OT_bake(JobOperator):
 
     bl_idname = "physbake.bake"
     bl_label = "Bake"
-    bl_options = {"UNDO"}  # Not REGISTER: a redo panel would bake again at every touch.
+    bl_options = {"UNDO"}  # With REGISTER, a redo panel would bake again at every change.
 
     @classmethod
     def description(cls, context: Context, properties: Struct) -> str:
@@ -35,10 +35,10 @@ class PHYSBAKE_OT_bake(JobOperator):
             return "Bake what has changed or has no bake, and skip the rest"
         return "Bake only the selected objects" if properties.selected else cls.__doc__ or ""
 
-    def start(self, context: Context, in_window: bool) -> Job:
+    def start(self, context: Context, in_window: bool) -> BakeJob:
         objects = _objects(context, self.selected)
-        return Job(
-            context.scene, objects, in_window, only_due=self.outdated, hand_over=preview.hand_over
+        return BakeJob(
+            context.scene, objects, in_window, only_due=self.outdated, take_run=preview.take_run
         )
 
 
@@ -81,7 +81,7 @@ class PHYSBAKE_OT_apply(Operator):
     bl_options = {"UNDO"}
 
     def run(self, context: Context) -> None:
-        from ..addon.bake.apply import apply  # It brings in numba.
+        from ..addon.bake.apply import apply  # It imports numba.
 
         warnings: list[str] = []
         made = apply(_objects(context, selected=True), context.scene, warnings)

@@ -1,4 +1,4 @@
-"""What all our operators share."""
+"""The base class of our operators, and helpers for properties and the selection."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
@@ -17,10 +17,10 @@ from ..core.errors import BakeError
 
 
 class Operator(bpy.types.Operator):
-    """Turns a `BakeError` from `run` into an error report."""
+    """Subclasses implement `run`. A `BakeError` from it becomes an error report."""
 
     bl_options = {"REGISTER", "UNDO"}
-    suspends_preview = True  # So that it sees, and copies, only what the artist made.
+    suspends_preview = True  # Then `run` sees, and can copy, only the artist's own data.
 
     def execute(self, context: Context) -> set[str]:
         try:
@@ -35,7 +35,7 @@ class Operator(bpy.types.Operator):
         return {"CANCELLED"}
 
     def warn(self, warnings: Sequence[str]) -> None:
-        """After any other report, because the status bar shows the last one."""
+        """Report warnings. Call it after any other report, since the status bar shows the last."""
         if warnings:
             problems.publish(list(warnings))
         for warning in warnings:
@@ -61,7 +61,7 @@ def choice_property(entries: Iterable[Any], name: str = "Preset", **options: Any
 
 
 def chosen_objects(context: Context) -> list[Object]:
-    """The selected objects, or failing that the active one, whose panel is on show."""
+    """The selected objects or, if there are none, the active one, whose panel is showing."""
     chosen = list(context.selected_objects) or [context.object]
     if chosen == [None]:
         raise BakeError(context.scene.name, "nothing is selected", "Select an object first")
@@ -78,7 +78,7 @@ def active_object(context: Context, object_type: str) -> Object:
 
 
 def active_mesh(context: Context) -> Object:
-    """For a generated result, its source."""
+    """The active mesh, which must be editable. For a generated result, it is the source."""
     (obj,) = bakes.with_sources([active_object(context, "MESH")])
     authoring.check_editable(obj)
     return obj
@@ -100,6 +100,6 @@ def leave_mode(context: Context) -> None:
 
 
 def prepare_kernels(context: Context) -> None:
-    """For the tools that bring in numba, and so are imported only when they run."""
+    """Set up the kernel cache and update the scene, before a tool imports and runs numba code."""
     use_extension_cache()
-    context.view_layer.update()  # A script may have only just moved something.
+    context.view_layer.update()  # A script may have moved something without updating.

@@ -1,4 +1,4 @@
-"""Clean Up Caches."""
+"""The operator Clean Up Caches, and its dialog."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from ..addon.caches.references import all_references
 from ..core.errors import BakeError
 from .base import Operator
 
-_MOST_ROWS = 16
+_MAX_ROWS = 16  # The dialog sums up any further caches in one line.
 
 
 class PHYSBAKE_OT_clean_caches(Operator):
@@ -39,14 +39,14 @@ class PHYSBAKE_OT_clean_caches(Operator):
     def draw(self, context: Context) -> None:
         survey, column = self._survey, self.layout.column(align=True)
         entries = sorted(survey.entries, key=lambda each: (each.is_needed, -each.bytes))
-        for entry in entries[:_MOST_ROWS]:
+        for entry in entries[:_MAX_ROWS]:
             row = column.split(factor=0.42)
             icon = "LOCKED" if entry.is_needed else "TRASH"
             row.label(text=entry.path.name, icon=icon, translate=False)
             row = row.split(factor=0.2)
             row.label(text=spelled(entry.bytes))
             row.label(text=entry.verdict, translate=False)
-        if more := entries[_MOST_ROWS:]:
+        if more := entries[_MAX_ROWS:]:
             column.label(text=f"{len(more)} more, {spelled(sum(each.bytes for each in more))}")
         column = self.layout.column(align=True)
         column.label(text=f"{survey.describe_search()}, and found {survey.describe_unused()}.")

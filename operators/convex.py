@@ -1,4 +1,4 @@
-"""Making colliders for games."""
+"""The operators that make colliders for game engines: Convex Pieces and Fit Shapes."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from .running import JobOperator
 
 class _ColliderOperator(JobOperator):
     bl_options = {"REGISTER", "UNDO"}
-    settings: Any
+    settings: Any  # The class of settings whose fields are the operator's properties.
 
     def start(self, context: Context, in_window: bool) -> ColliderJob:
         values = {name: getattr(self, name) for name in specs(self.settings)}

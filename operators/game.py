@@ -1,4 +1,4 @@
-"""Clips and Export."""
+"""The operators that list and bake a rig's clips, and Export."""
 
 from pathlib import Path
 
@@ -9,8 +9,8 @@ from ..addon import authoring
 from ..addon.blender import tags
 from ..addon.blender.property_groups import enum_items
 from ..addon.blender.types import Context, Event, Object
+from ..addon.export.actions import actions_for
 from ..addon.export.jobs import ClipsJob, ExportJob
-from ..addon.export.playing import actions_for
 from ..addon.read.stack import rig_of
 from ..addon.write import bakes
 from ..core.errors import BakeError
@@ -115,7 +115,7 @@ class PHYSBAKE_OT_export(JobOperator):
 
 
 def _rigs(context: Context) -> list[Object]:
-    """Of the selected objects, the active one's first. If none has one, the scene's only rig."""
+    """The selected objects' rigs, the active one's first. Without any, the scene's only rig."""
     chosen = bakes.with_sources(filter(None, [context.object, *context.selected_objects]))
     rigs = bakes.with_sources(filter(None, (obj if obj.pose else rig_of(obj) for obj in chosen)))
     found = [rig for rig in rigs if not tags.is_tagged(rig)]

@@ -1,11 +1,11 @@
-"""Inflating a mesh."""
+"""The operator Inflate."""
 
 from bpy.props import FloatProperty
 
 from ..addon.blender.types import Context
 from ..addon.write import bakes
 from .base import Operator, prepare_kernels, with_properties
-from .kinds import editable
+from .kinds import editable_objects
 
 
 @with_properties(
@@ -29,7 +29,7 @@ class PHYSBAKE_OT_inflate(Operator):
     bl_label = "Inflate"
 
     def run(self, context: Context) -> None:
-        meshes = editable(context, ("MESH",), "Inflate")
+        meshes = editable_objects(context, ("MESH",), "Inflate")
         bakes.check_can_change(meshes)
         prepare_kernels(context)
         from ..addon.inflate import check_can_inflate, inflate

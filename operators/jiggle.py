@@ -1,4 +1,4 @@
-"""Presets for jiggle bones."""
+"""The operator that applies a preset to jiggle bones."""
 
 from ..addon import authoring
 from ..addon.blender.types import Context

@@ -1,4 +1,4 @@
-"""Adding and removing kinds."""
+"""The operators that add and remove a kind, and helpers that filter the selection by kind."""
 
 from ..addon import authoring
 from ..addon.blender.settings import group_of, has_kind
@@ -26,12 +26,12 @@ class PHYSBAKE_OT_add(Operator):
     def invoke(self, context: Context, event: Event) -> set[str]:
         result = self.execute(context)
         if "FINISHED" in result:
-            for obj in suitable(context, self.kind):
+            for obj in suitable_for(context, self.kind):
                 DESCRIPTORS[self.kind].after_button(obj)
         return result
 
     def run(self, context: Context) -> None:
-        for obj in suitable(context, self.kind):
+        for obj in suitable_for(context, self.kind):
             authoring.add_kind(obj, self.kind)
 
 
@@ -43,18 +43,21 @@ class PHYSBAKE_OT_remove(Operator):
     bl_label = "Remove Simulation"
 
     def run(self, context: Context) -> None:
-        objects = [obj for obj in suitable(context, self.kind) if group_of(obj, self.kind).enabled]
+        objects = [
+            obj for obj in suitable_for(context, self.kind) if group_of(obj, self.kind).enabled
+        ]
         bakes.check_can_change(objects)
         self.warn(authoring.remove_kind(objects, self.kind, context.scene))
         bakes.refresh(context.scene)
 
 
-def suitable(context: Context, kind: str) -> list[Object]:
-    return editable(context, KINDS[kind].object_types, KINDS[kind].choice.label)
+def suitable_for(context: Context, kind: str) -> list[Object]:
+    """The chosen objects whose type can have this kind."""
+    return editable_objects(context, KINDS[kind].object_types, KINDS[kind].choice.label)
 
 
-def editable(context: Context, object_types: tuple[str, ...], tool: str) -> list[Object]:
-    """The chosen objects of some types. It refuses if there are none, or if one is linked."""
+def editable_objects(context: Context, object_types: tuple[str, ...], tool: str) -> list[Object]:
+    """The chosen objects of these types. It raises an error if there are none, or one is linked."""
     chosen = bakes.with_sources(chosen_objects(context))
     fitting = [obj for obj in chosen if obj.type in object_types]
     if not fitting:
@@ -66,8 +69,8 @@ def editable(context: Context, object_types: tuple[str, ...], tool: str) -> list
     return fitting
 
 
-def selected_with_kind(context: Context, kind: str) -> list[Object]:
-    """The chosen objects that have this kind. It refuses if there are none, or one is linked."""
+def chosen_with_kind(context: Context, kind: str) -> list[Object]:
+    """The chosen objects with this kind. It raises an error if there are none, or one is linked."""
     chosen, label = bakes.with_sources(chosen_objects(context)), KINDS[kind].choice.label
     bodies = [obj for obj in chosen if has_kind(obj, kind)]
     if not bodies:

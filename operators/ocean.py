@@ -4,7 +4,7 @@ from ..addon.blender.types import Context
 from ..addon.kinds.ocean.foam import add_foam
 from ..core.settings.ocean import SEAS
 from .base import Operator
-from .kinds import suitable
+from .kinds import suitable_for
 from .presets import preset_operator
 
 
@@ -15,7 +15,7 @@ class PHYSBAKE_OT_add_foam(Operator):
     bl_label = "Add Water and Foam"
 
     def run(self, context: Context) -> None:
-        for obj in suitable(context, "OCEAN"):
+        for obj in suitable_for(context, "OCEAN"):
             add_foam(obj)
 
 

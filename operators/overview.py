@@ -1,4 +1,4 @@
-"""Check, and going to a problem or mending it."""
+"""The operators of the Overview panel: Check, and selecting, fixing or dismissing its problems."""
 
 from bpy.props import IntProperty, StringProperty
 

@@ -7,7 +7,7 @@ from ..addon.blender.types import Context
 from ..core.settings.declare import ValuePreset
 from ..core.world.kinds import KINDS
 from .base import Operator, choice_property, with_properties
-from .kinds import selected_with_kind
+from .kinds import chosen_with_kind
 
 
 def preset_operator(
@@ -21,7 +21,7 @@ def preset_operator(
     values = {preset.choice.name: preset.values for preset in presets}
 
     def run(self: Operator, context: Context) -> None:
-        for obj in selected_with_kind(context, kind):
+        for obj in chosen_with_kind(context, kind):
             for setting, value in values[self.preset].items():
                 setattr(group_of(obj, kind), setting, value)
 

@@ -1,4 +1,4 @@
-"""Quick Effects."""
+"""The operator behind the Quick Effects menu."""
 
 from ..addon.blender.types import Context, Struct
 from ..addon.demo.quick_effects import EFFECTS

@@ -1,4 +1,4 @@
-"""Setting up and editing a ragdoll."""
+"""The operators that set up a ragdoll, and edit its bones."""
 
 from bpy.props import EnumProperty, IntProperty
 
@@ -13,7 +13,7 @@ from ..core.errors import BakeError
 from ..core.settings.declare import Choice
 from ..core.settings.ragdoll import BODIES
 from .base import Operator, active_object, choice_property, with_properties
-from .kinds import suitable
+from .kinds import suitable_for
 
 _BODIES = {preset.choice.name: preset for preset in BODIES}
 _LISTS = [
@@ -25,7 +25,7 @@ _KEYABLE = [
     Choice("strength", 0, "Strength", "The bone's share of the rig's Muscle Strength"),
     Choice("pin", 1, "Grip", "How firmly its pin holds"),
 ]
-_SHOVE = (0.0, 120.0, 0.0)  # In N·s. It sends a standing adult reeling.
+_DEFAULT_IMPULSE = (0.0, 120.0, 0.0)  # In N·s, for a new hit. It makes an adult stagger.
 
 
 class PHYSBAKE_OT_set_up_ragdoll(Operator):
@@ -35,9 +35,9 @@ class PHYSBAKE_OT_set_up_ragdoll(Operator):
     bl_label = "Set Up"
 
     def run(self, context: Context) -> None:
-        from ..addon.kinds.ragdoll.set_up import set_up_ragdoll  # It brings in numba.
+        from ..addon.kinds.ragdoll.set_up import set_up_ragdoll  # It imports numba.
 
-        for rig in suitable(context, "RAGDOLL"):
+        for rig in suitable_for(context, "RAGDOLL"):
             set_up_ragdoll(rig, context.scene)
             authoring.add_kind(rig, "RAGDOLL")
 
@@ -50,7 +50,7 @@ class PHYSBAKE_OT_ragdoll_preset(Operator):
     bl_label = "Ragdoll Preset"
 
     def run(self, context: Context) -> None:
-        for rig in suitable(context, "RAGDOLL"):
+        for rig in suitable_for(context, "RAGDOLL"):
             authoring.add_kind(rig, "RAGDOLL")
             for name, value in _BODIES[self.preset].values.items():
                 setattr(rig.physbake.ragdoll, name, value)
@@ -63,7 +63,7 @@ class PHYSBAKE_OT_mirror_ragdoll(Operator):
     bl_label = "Mirror"
 
     def run(self, context: Context) -> None:
-        from ..addon.kinds.ragdoll.parts import mirror  # It brings in numba.
+        from ..addon.kinds.ragdoll.parts import mirror  # It imports numba.
 
         rig = _active_ragdoll(context)
         if not mirror(rig, selected_bones(rig)):
@@ -81,11 +81,11 @@ class PHYSBAKE_OT_add_to_bone(Operator):
     def run(self, context: Context) -> None:
         bone = _active_bone(context)
         items = getattr(bone.physbake.ragdoll, self.what.lower())
-        name = unused_name("Added", items)  # An override tells items apart by name.
+        name = unused_name("Added", items)  # A library override matches items by name.
         item = items.add()
         item.name = name
         if self.what == "HITS":
-            item.frame, item.impulse = context.scene.frame_current, _SHOVE
+            item.frame, item.impulse = context.scene.frame_current, _DEFAULT_IMPULSE
         else:
             item.end, item.radius = (0.0, bone.bone.length, 0.0), 0.2 * bone.bone.length
 

@@ -1,4 +1,4 @@
-"""Materials for rigid bodies, joints between them, and making them from other things."""
+"""The operators for rigid bodies: material presets, Add Joint, Convert and Fracture."""
 
 import bpy
 from bpy.props import EnumProperty

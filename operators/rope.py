@@ -1,16 +1,16 @@
-"""Making ropes, and editing many at once."""
+"""The operators that add ropes, and edit several at once."""
 
 from bpy.props import FloatProperty
 
 from ..addon.blender.selection import active_bone, selected_bones
 from ..addon.blender.types import Context
-from ..addon.kinds.rope.span import Anchor, span
+from ..addon.kinds.rope.create import Anchor, create_ropes
 from ..addon.write import bakes
 from ..core.errors import BakeError
 from ..core.settings.declare import Unit, specs
 from ..core.settings.rope import MAKES, OF_THE_ENDS, RopeSettings
 from .base import Operator, choice_property, chosen_objects, select_only, with_properties
-from .kinds import selected_with_kind
+from .kinds import chosen_with_kind
 
 _MAKES = {make.choice.name: make for make in MAKES}
 _SPECS = specs(RopeSettings)
@@ -39,19 +39,19 @@ class PHYSBAKE_OT_add_rope(Operator):
     bl_label = "Add Rope"
 
     def run(self, context: Context) -> None:
-        context.view_layer.update()  # A script may have only just placed them.
+        context.view_layer.update()  # A script may have moved the objects without updating.
         anchors = _anchors(context)
         if len(anchors) < 2:
             culprit = anchors[0][0].name if anchors else context.scene.name
             cause = "a rope needs two things to span"
             raise BakeError(culprit, cause, "Select two objects or bones, or more")
-        ropes = span(anchors, context.scene, self.slack, self.length)
+        ropes = create_ropes(anchors, context.scene, self.slack, self.length)
         if context.mode == "OBJECT":
             select_only(context, ropes)
 
 
 def _anchors(context: Context) -> list[Anchor]:
-    """The active one comes last, so that a load can be given the rope's end."""
+    """The selected objects or bones. The active one comes last, so that it gets a rope's end."""
     anchors: list[Anchor] = []
     chosen = chosen_objects(context)
     for obj in sorted(chosen, key=lambda each: (each == context.object, each.name)):
@@ -72,7 +72,7 @@ class PHYSBAKE_OT_rope_preset(Operator):
 
     def run(self, context: Context) -> None:
         metres = context.scene.unit_settings.scale_length
-        for obj in selected_with_kind(context, "ROPE"):
+        for obj in chosen_with_kind(context, "ROPE"):
             for name, value in _MAKES[self.preset].values.items():
                 is_length = _SPECS[name].unit is Unit.LENGTH
                 setattr(obj.physbake.rope, name, value / metres if is_length else value)
@@ -85,7 +85,7 @@ class PHYSBAKE_OT_copy_rope(Operator):
     bl_label = "Copy to Selected"
 
     def run(self, context: Context) -> None:
-        ropes = selected_with_kind(context, "ROPE")
+        ropes = chosen_with_kind(context, "ROPE")
         active = bakes.with_sources([context.object] if context.object else [])
         if not active or active[0] not in ropes:
             remedy = "Shift-click the one to copy"

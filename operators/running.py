@@ -1,4 +1,4 @@
-"""Operators that take long: in a window they show their progress, and Esc cancels them."""
+"""The base class of long operators. In a window they are modal, show progress, and Esc cancels."""
 
 import time
 from collections.abc import Generator
@@ -14,16 +14,18 @@ from ..core.errors import BakeError
 from ..core.steps import Progress
 from .base import Operator
 
-# The window gets its turn after this much work, so Esc is seen soon.
+# Control returns to the window after this much work, so that Esc is noticed quickly.
 _SLICE_SECONDS = 0.03
-_SECONDS_BETWEEN_REDRAWS = 0.25
-# Looking around is safe meanwhile. Editing is not, so all other input is held back.
+_SECONDS_BETWEEN_REDRAWS = 0.25  # Redrawing the progress bar takes time from the job.
+# The events that pass through during a job. Navigating is safe, but editing is not.
 _NAVIGATION = ("MOUSEMOVE", "MIDDLEMOUSE", "WHEEL", "TRACKPAD", "NDOF", "WINDOW_", "TIMER")
 
-progress_shown: Progress | None = None  # For the panel.
+progress_shown: Progress | None = None  # That of the running job, for the main panel to draw.
 
 
 class JobOperator(Operator):
+    """Subclasses implement `start`, which returns the job to run."""
+
     def start(self, context: Context, in_window: bool) -> Work:
         raise NotImplementedError
 
@@ -77,7 +79,7 @@ class JobOperator(Operator):
         return {"FINISHED"}
 
     def cancel(self, context: Context) -> None:
-        """Also called by Blender, before it closes the window or loads another file."""
+        """Stop the job. Blender calls this too, before it closes the window or loads a file."""
         self._steps.close()
         context.window_manager.event_timer_remove(self._timer)
         _show(context, None)

@@ -1,4 +1,4 @@
-"""Copy to Selected, the artist's own presets, and Paint."""
+"""The operators that all kinds' panels use: Copy to Selected, Save Preset and Paint."""
 
 from pathlib import Path
 
@@ -17,10 +17,10 @@ from ..addon.write import bakes
 from ..core.errors import BakeError
 from ..core.world.kinds import KINDS
 from .base import Operator, active_mesh, choice_property, leave_mode, select_only, with_properties
-from .kinds import suitable
+from .kinds import suitable_for
 
-# These weights are 1 everywhere, and not 0, while they name no vertex group.
-_WHOLE_WITHOUT_GROUP = {"weight_group", "distance_group", "hold_group"}
+# Without a vertex group these weights are 1 everywhere, so a new group for one starts filled.
+_ONE_BY_DEFAULT = {"weight_group", "distance_group", "hold_group"}
 _KIND = choice_property(KINDS.values(), "Kind", options={"HIDDEN"})
 
 
@@ -41,7 +41,7 @@ class PHYSBAKE_OT_copy_settings(Operator):
 
     def run(self, context: Context) -> None:
         source = _active_with(context, self.kind)
-        if not (others := [obj for obj in suitable(context, self.kind) if obj != source]):
+        if not (others := [obj for obj in suitable_for(context, self.kind) if obj != source]):
             remedy = "Select the others, and shift-click this one last"
             raise BakeError(source.name, "nothing else that could take it is selected", remedy)
         for obj in others:
@@ -103,12 +103,12 @@ class PHYSBAKE_OT_paint(Operator):
             return
         if group is None:
             group = obj.vertex_groups.new(name=name or unused_name(label, obj.vertex_groups))
-            if setting in _WHOLE_WITHOUT_GROUP:
+            if setting in _ONE_BY_DEFAULT:
                 count = len(obj.data.vertices)
                 arrays.paint(group, np.arange(count), np.ones(count))
             setattr(holder, setting, group.name)
         obj.vertex_groups.active = group
-        if not obj.visible_get() and bakes.bakes_of(obj):  # Its bake stands in for it.
+        if not obj.visible_get() and bakes.bakes_of(obj):  # Its baked result hides it.
             obj.physbake.mute = True
         if not obj.visible_get():
             raise BakeError(obj.name, "it is hidden", "Show it in the Outliner")

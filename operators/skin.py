@@ -1,4 +1,4 @@
-"""Muscles, weights and the tension map."""
+"""The operators that add muscles, generate or transfer weights, and add the tension map."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ from .base import (
     prepare_kernels,
     with_properties,
 )
-from .kinds import suitable
+from .kinds import suitable_for
 
 _MATCHES = (
     Choice("NEAREST", 0, "Nearest Surface", "For any two meshes that lie in the same place"),
@@ -45,8 +45,8 @@ class PHYSBAKE_OT_add_muscle(Operator):
         prepare_kernels(context)
         from ..addon.kinds.skin.muscle import add_muscle
 
-        muscle, had_room = add_muscle(rig, (bones[0], bones[1]), context.scene)
-        if had_room:
+        muscle, fits = add_muscle(rig, (bones[0], bones[1]), context.scene)
+        if fits:
             self.report({"INFO"}, f'Made "{muscle.name}"')
         else:
             cause = "faces cross the line between its bones"
@@ -70,7 +70,7 @@ class PHYSBAKE_OT_weights_from_depth(Operator):
     bl_label = "Weights from Depth"
 
     def run(self, context: Context) -> None:
-        meshes = suitable(context, "SKIN")
+        meshes = suitable_for(context, "SKIN")
         prepare_kernels(context)
         from ..addon.kinds.skin.weights import weights_from_depth
 
@@ -115,7 +115,7 @@ class PHYSBAKE_OT_add_tension_map(Operator):
     bl_label = "Add Tension Map"
 
     def run(self, context: Context) -> None:
-        for obj in suitable(context, "SKIN"):
+        for obj in suitable_for(context, "SKIN"):
             add_tension_map(obj)
             if modifier := false_tension_from(obj):
                 text = f'"{obj.name}": what "{modifier.name}" does shows as tension, even at rest'

@@ -1,4 +1,4 @@
-"""Editing the stack of skin layers."""
+"""The operators that edit the stack of skin layers, and apply presets to it."""
 
 from bpy.props import EnumProperty
 
@@ -8,7 +8,7 @@ from ..core.errors import BakeError
 from ..core.settings.skin import LAYER_TYPES
 from ..core.settings.skin_presets import JIGGLE_LAYER_PRESETS, STACK_PRESETS
 from .base import Operator, active_mesh, choice_property, with_properties
-from .kinds import suitable
+from .kinds import suitable_for
 
 _PRESETS = {preset.choice.name: preset for preset in JIGGLE_LAYER_PRESETS}
 _STACKS = {preset.choice.name: preset for preset in STACK_PRESETS}
@@ -79,7 +79,7 @@ class PHYSBAKE_OT_skin_preset(Operator):
     bl_label = "Skin Preset"
 
     def run(self, context: Context) -> None:
-        meshes = suitable(context, "SKIN")
+        meshes = suitable_for(context, "SKIN")
         for obj in meshes:
             layers.check_can_replace(obj)
         for obj in meshes:

@@ -1,4 +1,4 @@
-"""Materials for soft bodies, and a look at their tetrahedra."""
+"""The operators for soft bodies: material presets and Show Tetrahedra."""
 
 from bpy.props import EnumProperty, FloatProperty
 
@@ -38,9 +38,10 @@ class PHYSBAKE_OT_show_tetrahedra(Operator):
         obj = active_mesh(context)
         if not has_kind(obj, "SOFT"):
             raise BakeError(obj.name, "it is not a soft body", "Add Soft Body to it first")
-        from ..addon.kinds.soft.tetrahedra import show  # It brings in numba.
+        from ..addon.kinds.soft.tetrahedra import add_cutaway_mesh  # It imports numba.
 
-        self.report({"INFO"}, show(obj, context.scene, "XYZ".index(self.axis), self.cut))
+        summary = add_cutaway_mesh(obj, context.scene, "XYZ".index(self.axis), self.cut)
+        self.report({"INFO"}, summary)
 
 
 _PRESET_TOOLTIP = "Make the selected soft bodies of a real material"

@@ -1,4 +1,4 @@
-"""Panels: layout only. The same ones stand in the sidebar and under Physics."""
+"""The panels, which only lay out the interface. Most appear in the sidebar and the Physics tab."""
 
 from . import (
     cloth,

@@ -1,4 +1,4 @@
-"""Rows from declared settings, and panels that stand in two places."""
+"""The base classes of our panels, and helpers that draw settings from their declarations."""
 
 import textwrap
 from collections.abc import Container
@@ -20,13 +20,15 @@ _PLACES = {
 
 
 class Panel:
-    """Not yet a Blender panel: `in_both_places` makes two of each."""
+    """A mixin, from which `in_both_places` makes two Blender panels."""
 
     layout: Layout
     parent: type["Panel"] | None = None
 
 
 class KindPanel(Panel):
+    """A panel that shows only for an object with a certain kind."""
+
     kind: str
 
     @classmethod
@@ -36,6 +38,8 @@ class KindPanel(Panel):
 
 
 def in_both_places(*panels: type[Panel]) -> list[type]:
+    """Make a Blender panel class from each mixin for the sidebar, and one for the Physics tab."""
+
     def name(panel: type, place: str) -> str:
         return f"PHYSBAKE_PT_{panel.__name__.lower()}_{place}"
 
@@ -48,19 +52,20 @@ def in_both_places(*panels: type[Panel]) -> list[type]:
 
 
 def subject(context: Context) -> Object | None:
-    """The object whose settings are on show: for a generated result, its source."""
+    """The object whose settings are shown: the active one or, if that is a result, its source."""
     obj = context.object
     return obj and (source_of(obj) or obj)
 
 
 def split_column(layout: Layout) -> Layout:
+    """A column with the labels on the left and the values on the right."""
     column = layout.column()
     column.use_property_split, column.use_property_decorate = True, False
     return column
 
 
 def draw_text(layout: Layout, context: Context, text: str, icon: str = "NONE") -> None:
-    """Over as many lines as it needs."""
+    """Draw a text, wrapped to the panel's width."""
     width = context.region.width / context.preferences.system.ui_scale - _MARGINS
     column = layout.column(align=True)
     column.scale_y = 0.8
@@ -76,6 +81,7 @@ def draw_settings(
     advanced: bool = False,
     skip: Container[str] = ("enabled",),
 ) -> None:
+    """Draw a row for each basic setting, or each advanced one. Vertex groups get a Paint button."""
     for name, spec in specs(settings).items():
         if spec.advanced != advanced or name in skip:
             continue

@@ -1,4 +1,4 @@
-"""The panel for making colliders for games. Their settings are in the redo panel."""
+"""The Game Colliders panel. Its operators' settings appear in the redo panel."""
 
 from ..addon.blender.types import Context
 from .base import Panel

@@ -1,4 +1,4 @@
-"""How a bake is stored, a rig's clips, and Export."""
+"""The Output panel, which chooses how a bake is stored, and the panel of a rig's clips."""
 
 import bpy
 

@@ -1,4 +1,4 @@
-"""Panels for jiggle bones."""
+"""The panels for jiggle bones."""
 
 import bpy
 

@@ -1,8 +1,8 @@
-"""The top panel: Bake, the active object's kinds, and the scene's timing."""
+"""The main panel with Bake and the active object's kinds, its menus, and the timing panel."""
 
 import bpy
 
-from ..addon.bake.staleness import Status
+from ..addon.bake.staleness import BakeStatus
 from ..addon.blender.settings import has_kind
 from ..addon.blender.types import Context, Layout, Object
 from ..addon.descriptor import DESCRIPTORS, Trait, has_trait
@@ -90,8 +90,8 @@ def extend_quick_effects(menu: bpy.types.Menu, context: Context) -> None:
     menu.layout.operator_enum("physbake.quick_effect", "effect")
 
 
-def state_of(obj: Object, status: Status) -> tuple[str, str]:
-    """A text and an icon."""
+def state_of(obj: Object, status: BakeStatus) -> tuple[str, str]:
+    """The label and the icon for the status of an object's bake."""
     if status.reason:
         return "Out of Date", "ERROR"
     if not status.is_baked:
@@ -100,7 +100,7 @@ def state_of(obj: Object, status: Status) -> tuple[str, str]:
 
 
 def _draw_bake_state(layout: Layout, context: Context, obj: Object) -> None:
-    status = known_statuses(context.scene).get(obj.name_full, Status([], is_baked=True))
+    status = known_statuses(context.scene).get(obj.name_full, BakeStatus([], is_baked=True))
     box, (text, icon) = layout.box(), state_of(obj, status._replace(is_baked=True))
     row = box.row()
     row.label(text=text, icon=icon)

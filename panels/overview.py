@@ -1,7 +1,7 @@
-"""The whole scene at a glance: its simulated objects, their problems, and the overlays."""
+"""The Overview panel, which lists the scene's problems and simulated objects, and Overlays."""
 
 from ..addon import problems
-from ..addon.bake.staleness import Status
+from ..addon.bake.staleness import BakeStatus
 from ..addon.blender.types import Context, Layout, Object
 from ..addon.caches.store import has_caches
 from ..addon.preview.statuses import known_statuses
@@ -10,7 +10,7 @@ from ..core.world.kinds import KINDS
 from .base import Panel, draw_settings, draw_text
 from .main import state_of
 
-_MOST_ROWS = 20
+_MAX_ROWS = 20  # Any further objects or problems are only counted.
 
 
 class Overview(Panel):
@@ -27,12 +27,12 @@ class Overview(Panel):
         found = sorted(known_statuses(context.scene).items(), key=lambda each: not each[1].is_due)
         objects = {obj.name_full: obj for obj in context.scene.objects} if found else {}
         column = layout.column(align=True)
-        for name, status in found[:_MOST_ROWS]:
+        for name, status in found[:_MAX_ROWS]:
             if name in objects:
                 _draw_object(column.box().column(align=True), objects[name], status)
-        if len(found) > _MOST_ROWS:
-            due = sum(status.is_due for _, status in found[_MOST_ROWS:])
-            layout.label(text=f"{len(found) - _MOST_ROWS:,} more, {due:,} to bake")
+        if len(found) > _MAX_ROWS:
+            due = sum(status.is_due for _, status in found[_MAX_ROWS:])
+            layout.label(text=f"{len(found) - _MAX_ROWS:,} more, {due:,} to bake")
 
 
 class Overlays(Panel):
@@ -44,7 +44,7 @@ class Overlays(Panel):
         draw_settings(self.layout.column(), context.scene.physbake.overlays, OverlaySettings)
 
 
-def _draw_object(layout: Layout, obj: Object, status: Status) -> None:
+def _draw_object(layout: Layout, obj: Object, status: BakeStatus) -> None:
     (text, icon), row = state_of(obj, status), layout.row()
     left = row.row()
     left.alignment = "LEFT"
@@ -63,7 +63,7 @@ def _draw_object(layout: Layout, obj: Object, status: Status) -> None:
 
 
 def _draw_problems(layout: Layout, context: Context) -> None:
-    for index, problem in enumerate(problems.latest[:_MOST_ROWS]):
+    for index, problem in enumerate(problems.latest[:_MAX_ROWS]):
         box = layout.box()
         draw_text(box, context, problem, "CANCEL" if problem.is_refusal else "ERROR")
         row = box.row(align=True)
@@ -74,7 +74,7 @@ def _draw_problems(layout: Layout, context: Context) -> None:
                 select.frame = problem.frame
         if problem.mend:
             row.operator("physbake.mend", text=problem.mend.label, icon="MODIFIER").index = index
-    if more := problems.latest[_MOST_ROWS:]:
+    if more := problems.latest[_MAX_ROWS:]:
         layout.label(text=f"{len(more):,} more are in the Info editor")
     if problems.latest:
         layout.operator("physbake.dismiss", icon="X")

@@ -1,4 +1,4 @@
-"""The panels for a ragdoll, for its active bone."""
+"""The panels for a ragdoll and for its active bone."""
 
 from ..addon.blender.selection import active_bone
 from ..addon.blender.types import Context, Layout, Struct
@@ -8,6 +8,7 @@ from .base import KindPanel, draw_settings, split_column
 from .main import Main
 from .presets import draw_presets
 
+# The limits that each type of joint has.
 _ANGLES = {"BALL": ("bend", "side", "twist"), "HINGE": ("bend",), "FIXED": ()}
 
 
@@ -86,7 +87,7 @@ class PartShape(KindPanel):
 
 
 def _draw_keyable(layout: Layout, part: Struct, name: str) -> None:
-    """Blender 4's own Insert Keyframe cannot find a setting that lies on a bone."""
+    """Draw a setting with our own key button. Blender 4's cannot find a setting on a bone."""
     row = layout.row(align=True)
     row.prop(part, name)
     row.operator("physbake.key_bone", text="", icon="DECORATE_KEYFRAME").setting = name
@@ -95,6 +96,7 @@ def _draw_keyable(layout: Layout, part: Struct, name: str) -> None:
 def _draw_list(
     layout: Layout, part: Struct, what: str, adding: str, settings: type[Settings]
 ) -> None:
+    """Draw a bone's hits or capsules, with buttons to add and remove them."""
     for index, item in enumerate(getattr(part, what.lower())):
         row = layout.box().row()
         draw_settings(row.column(), item, settings)

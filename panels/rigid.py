@@ -1,4 +1,4 @@
-"""The panels for a rigid body, and for a joint."""
+"""The panels for a rigid body and for a joint."""
 
 from ..addon.blender.types import Layout, Object, Struct
 from .kinds import DetailsPanel, SettingsPanel

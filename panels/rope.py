@@ -1,7 +1,7 @@
 """The panels for a rope."""
 
 from ..addon.blender.types import Context, Object
-from ..addon.kinds.rope.drawing import ENDS, output_of
+from ..addon.kinds.rope.settings import ENDS, output_of
 from ..core.settings.rope import OF_THE_ENDS
 from .base import KindPanel, split_column, subject
 from .kinds import DetailsPanel, SettingsPanel

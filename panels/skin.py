@@ -1,4 +1,4 @@
-"""The panel for skin layers."""
+"""The panels for the stack of skin layers, and for its tools."""
 
 import bpy
 
@@ -98,7 +98,7 @@ class SkinTools(KindPanel):
 
 
 def _active_layer(context: Context) -> Struct:
-    """Or None."""
+    """The active skin layer, or None."""
     obj = subject(context)
     skin = obj and obj.physbake.skin
     return skin.layers[skin.active_layer] if skin and skin.active_layer < len(skin.layers) else None

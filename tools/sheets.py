@@ -6,14 +6,14 @@ from pathlib import Path
 import bpy
 import numpy as np
 
-from ..addon.demo import film
+from ..addon.demo import rendering
 from ..core.arrays import Array
 
 ROOT = Path(__file__).resolve().parents[1]
 
 
 def prepare(size: tuple[int, int]) -> None:
-    film.set_up_render(bpy.context.scene, size)
+    rendering.set_up_render(bpy.context.scene, size)
     bpy.context.scene.cycles.samples = 32
 
 
@@ -21,7 +21,7 @@ def picture() -> Array:
     with tempfile.TemporaryDirectory() as folder:
         bpy.context.scene.render.filepath = path = str(Path(folder, "frame.bmp"))
         bpy.ops.render.render(write_still=True)
-        return film.pixels_of(path)
+        return rendering.pixels_of(path)
 
 
 def at(frame: int) -> Array:
@@ -30,4 +30,4 @@ def at(frame: int) -> Array:
 
 
 def save(name: str, strips: list[Array]) -> None:
-    film.save_pixels(np.vstack(strips), str(ROOT / "docs" / "images" / f"{name}.jpg"), "JPEG")
+    rendering.save_pixels(np.vstack(strips), str(ROOT / "docs" / "images" / f"{name}.jpg"), "JPEG")

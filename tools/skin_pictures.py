@@ -15,7 +15,7 @@ from .. import register
 from ..addon.blender import arrays, compat
 from ..addon.blender.files import quiet
 from ..addon.blender.types import Object
-from ..addon.demo import film, props
+from ..addon.demo import props, rendering
 from ..addon.demo.scenes import FOX
 from ..core.arrays import Array
 
@@ -78,7 +78,7 @@ def shot(build: Callable[[], Object], action: str, drop: float, size: tuple[int,
     props.select_only(body)
     bpy.ops.physbake.skin_preset(preset="HEAVY")
     bpy.ops.physbake.bake()
-    comparison = film.Comparison(scene, size)
+    comparison = rendering.Comparison(scene, size)
     list(comparison.render(quiet))
     return comparison.pictures
 
@@ -92,7 +92,7 @@ def main(assets: Path) -> None:
     }
     for name, shots in films.items():
         pictures = np.concatenate([shot(*each) for each in shots])
-        film.save_gif(pictures, ROOT / "docs" / "images" / f"{name}.gif", 24)
+        rendering.save_gif(pictures, ROOT / "docs" / "images" / f"{name}.gif", 24)
 
 
 if __name__ == "__main__":

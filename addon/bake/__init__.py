@@ -1,1 +1,1 @@
-"""A bake from start to end: planning its stages, running them, checking, and staleness."""
+"""Baking: planning the stages, running them, checking for problems, and finding outdated bakes."""

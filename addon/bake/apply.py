@@ -1,4 +1,4 @@
-"""Plain, still meshes from one frame of a bake, or from a body at rest."""
+"""Apply as Mesh: static mesh copies of the current frame of a bake, or of a body at rest."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -19,7 +19,11 @@ from .pipeline import Pipeline
 
 
 def apply(objects: Sequence[Object], scene: Scene, warnings: list[str]) -> list[Object]:
-    """Returns the new objects. Those that they are made from stay as they are."""
+    """Make a static mesh of all that the objects' bakes show, and return the new objects.
+
+    An object without a bake is simulated to rest first, if its kind allows that. The originals do
+    not change.
+    """
     baked = [obj for obj in objects if any(not bake.muted for bake in bakes.bakes_of(obj))]
     resting = [obj for obj in objects if has_trait(obj, Trait.STILL_LIFE) and obj not in baked]
     if not (baked or resting):
@@ -33,7 +37,7 @@ def apply(objects: Sequence[Object], scene: Scene, warnings: list[str]) -> list[
         if resting:
             use_extension_cache()
             pipeline = Pipeline(BakeContext(scene, warnings, is_still_life=True), resting)
-            cleanup.enter_context(pipeline.on_trial())
+            cleanup.enter_context(pipeline.temporary_bake())
         meshes = (mesh for obj in (*baked, *resting) for mesh in _meshes_of(obj, scene))
         shown = list(dict.fromkeys(meshes))
         if not shown:
@@ -46,6 +50,7 @@ def apply(objects: Sequence[Object], scene: Scene, warnings: list[str]) -> list[
 
 
 def _meshes_of(obj: Object, scene: Scene) -> list[Object]:
+    """The meshes that show an object's bake: its own, those that it moves, and its skins."""
     moved = [part for each in bakes.dependants_of(obj) for part in (each, *each.children_recursive)]
     parts = [obj, *moved, *(meshes_on(obj, scene) if obj.pose else ())]
     shown = [_shown_for(part) for part in parts]
@@ -53,12 +58,13 @@ def _meshes_of(obj: Object, scene: Scene) -> list[Object]:
 
 
 def _shown_for(obj: Object) -> Object:
+    """The generated result that is shown in the object's place, or else the object itself."""
     is_replaced = tags.has_settings(obj) and obj.physbake.replaced >= 0
     return (obj.physbake.result or obj) if is_replaced else obj
 
 
 def _still_copy(obj: Object, evaluator: Evaluator, scene: Scene) -> Object:
-    """Upright and at scale 1, so that every exporter takes its size the same way."""
+    """Copy the evaluated mesh with rotation and scale applied, so exporters agree on its size."""
     source, mesh = source_of(obj) or obj, evaluator.mesh_copy(obj)
     placement = arrays.transform_of(evaluator[obj].matrix_world)
     copy = bpy.data.objects.new(f"{source.name} applied", mesh)

@@ -1,4 +1,4 @@
-"""Finding what a bake would refuse or warn of, without baking."""
+"""Check: finding the errors and warnings that a bake would give, without baking."""
 
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
@@ -16,11 +16,11 @@ from ..read.context import BakeContext
 from ..write import bakes
 from .staleness import damage_to_caches
 
-_MOST_REFUSALS = 20
+_MAX_ERRORS = 20  # Each error costs another dry run, so Check stops after this many.
 
 
 class CheckJob(Work):
-    """It reads the scene, and simulates the first frame. All that it finds is in `warnings`."""
+    """Reads the scene and simulates its first frame. It collects errors too in `warnings`."""
 
     def __init__(self, scene: Scene, in_window: bool = False) -> None:
         super().__init__(self._run(scene, in_window))
@@ -32,11 +32,11 @@ class CheckJob(Work):
         kinds = ((obj, each) for obj in scene.objects for each in descriptors_of(obj))
         likely = (problem for obj, each in kinds for problem in each.check(obj, scene))
         self.warnings += [*likely, *_damaged_caches(scene)]
-        for _ in range(_MOST_REFUSALS):
+        for _ in range(_MAX_ERRORS):
             try:
-                yield from self._try(scene, list(objects.values()), in_window)
+                yield from self._dry_run(scene, list(objects.values()), in_window)
                 break
-            except BakeError as error:  # Without the culprit, the next fault comes to light.
+            except BakeError as error:  # Leave the culprit out, to find the next error.
                 self.warnings.append(Problem.of(error))
                 culprit = objects.pop(error.culprit, None)
                 has_more = any(map(is_simulated, objects.values()))
@@ -46,12 +46,13 @@ class CheckJob(Work):
         count = len(self.warnings)
         self.summary = f"Found {count or 'no'} problem{'s' * (count != 1)}"
 
-    def _try(self, scene: Scene, objects: list[Object], in_window: bool) -> Iterator[Progress]:
-        from ...core.world.simulation import simulate  # These bring in numba.
+    def _dry_run(self, scene: Scene, objects: list[Object], in_window: bool) -> Iterator[Progress]:
+        """Run a bake up to its first frame, and then undo it."""
+        from ...core.world.simulation import simulate  # These import numba.
         from .pipeline import Pipeline
 
         def start() -> Generator[float, None, None]:
-            with Transaction() as trial, ExitStack() as cleanup:  # Never committed.
+            with Transaction() as trial, ExitStack() as cleanup:  # It is always undone.
                 bakes.set_aside(bakes.bakes_on(pipeline.objects), trial)
                 source, described = yield from pipeline.open(trial, cleanup)
                 for frame in simulate(described, source, in_window):

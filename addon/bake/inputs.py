@@ -1,4 +1,8 @@
-"""All the inputs of a scene's simulations, and which of them reach which."""
+"""The dependency graph of a scene's simulations, with a checksum of each input.
+
+Comparing the checksums with earlier ones tells which bakes are out of date, and when the preview
+must start again.
+"""
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping
@@ -15,12 +19,14 @@ from ..read.checksums.aspects import OUTPUT, Aspects
 from ..read.checksums.structs import checksum
 from ..read.stack import rig_of
 
-Sums = dict[str, dict[str, int]]  # By an object's name, then by its aspect.
+Sums = dict[str, dict[str, int]]  # Checksums, by an object's name and then by aspect.
 
-# Further nodes of the graph. No object's name holds a null.
+# The names of the nodes that are not objects: the scene's settings, all force fields, all objects
+# of one kind, and all meshes that share seams on one rig. No object's name can contain a null.
 _SCENE, _FIELDS, _KIND, _ON_RIG = "\0scene", "\0fields", "\0kind ", "\0skins on "
-_VAGUE = "what it meets changed"
-_OF_THE_SCENE = {
+_VAGUE = "what it meets changed"  # The reason that is given when no object can be named.
+# Blender's own scene properties that affect a simulation, by their label in messages.
+_SCENE_PROPERTIES = {
     "frame rate": ("render.fps", "render.fps_base", "render.frame_map_old", "render.frame_map_new"),
     "gravity": ("use_gravity", "gravity.x", "gravity.y", "gravity.z"),
     "unit scale": ("unit_settings.scale_length",),
@@ -29,14 +35,20 @@ _OF_THE_SCENE = {
 
 
 class Inputs:
-    """It errs toward too many: a collider counts, however far away it is."""
+    """The checksums of all that the simulations read, and which object reads which.
+
+    It is conservative: a collider counts as an input however far away it is.
+    """
 
     def __init__(
         self, scene: Scene, only: Iterable[Object] | None = None, trusts_updates: bool = False
     ) -> None:
-        """only: of the simulated objects."""
-        self.sums: Sums = {_SCENE: _of_the_scene(scene)}
-        self.simulated: dict[str, Object] = {}  # Those that are asked for, and all that they reach.
+        """Walk the graph from the simulated objects, or just from those in `only`.
+
+        trusts_updates: reuse the checksums of data for which Blender has reported no edit.
+        """
+        self.sums: Sums = {_SCENE: _scene_sums(scene)}
+        self.simulated: dict[str, Object] = {}  # Those asked for, and all that they depend on.
         self._reads: dict[str, set[str]] = defaultdict(set)
         groups, shapes = _groups_in(scene), dict[ID, int]()
         in_scene = {obj for name in KINDS if KINDS[name].solver for obj in groups[_KIND + name]}
@@ -59,14 +71,23 @@ class Inputs:
             self._reads[name] = set(map(_name_of, sources))
             waiting += sources
 
-    def of_motion(self) -> Sums:
+    def motion_sums(self) -> Sums:
+        """The checksums without the Output settings, which do not affect the motion."""
         return {name: sums | {OUTPUT: 0} for name, sums in self.sums.items()}
 
     def reached_from(self, names: Iterable[str]) -> set[str]:
-        return set(_spread(dict.fromkeys(names, ""), self._reads))
+        """These nodes, and all that they read directly or indirectly."""
+        return set(_propagate(dict.fromkeys(names, ""), self._reads))
 
     def outdated(self, then: Sums, baked: set[str]) -> dict[str, str]:
-        """The reason, for each object whose bake no longer matches. baked: together, back then."""
+        """The reason why each node is out of date, for those that are.
+
+        then: the checksums at the time of a bake.
+        baked: the names of the objects in that bake.
+
+        A change spreads to all that read the changed node, and a specific reason overrides a vague
+        one. A change of Output affects only its own object.
+        """
         gone = sorted(name for name in then.keys() - self.sums.keys() if name[0] != "\0")
         direct, vague, own = (dict[str, str]() for _ in range(3))
         for name, sums in sorted(self.sums.items()):
@@ -89,11 +110,11 @@ class Inputs:
         for name, sources in self._reads.items():
             for source in sources:
                 readers[source].add(name)
-        return own | _spread(vague, readers) | _spread(direct, readers)
+        return own | _propagate(vague, readers) | _propagate(direct, readers)
 
 
-def _spread(starts: Mapping[str, str], onward: Mapping[str, set[str]]) -> dict[str, str]:
-    """Each node that can be reached, with the value of the nearest start."""
+def _propagate(starts: Mapping[str, str], onward: Mapping[str, set[str]]) -> dict[str, str]:
+    """Search breadth first, and give each node that is reached the value of the nearest start."""
     found, waiting = dict(starts), deque(starts)
     while waiting:
         name = waiting.popleft()
@@ -108,6 +129,7 @@ def _name_of(node: Object | str) -> str:
 
 
 def _groups_in(scene: Scene) -> dict[str, list[Object]]:
+    """The members of each node that stands for a group of objects."""
     groups = defaultdict(list)
     for obj in scene.objects:
         for kind in kinds_of(obj):
@@ -120,13 +142,14 @@ def _groups_in(scene: Scene) -> dict[str, list[Object]]:
 
 
 def _met_by(obj: Object, kinds: list[str]) -> list[str]:
+    """The names of the nodes, other than objects, that a simulated object reads."""
     met = [_KIND + other for kind in kinds for other in KINDS[kind].meets]
     if has_trait(obj, Trait.SHARES_SEAMS) and (rig := rig_of(obj)):
         met.append(_ON_RIG + rig.name_full)
     return [_SCENE, _FIELDS, *met]
 
 
-def _of_the_scene(scene: Scene) -> dict[str, int]:
+def _scene_sums(scene: Scene) -> dict[str, int]:
     timing = scene.physbake
     holder = scene if timing.use_scene_range else timing
     sums = {"range": checksum([holder.frame_start, holder.frame_end])}
@@ -136,5 +159,5 @@ def _of_the_scene(scene: Scene) -> dict[str, int]:
             sums[spec.label] = checksum([value[:] if isinstance(spec.default, tuple) else value])
     return sums | {
         label: checksum(attrgetter(path)(scene) for path in paths)
-        for label, paths in _OF_THE_SCENE.items()
+        for label, paths in _SCENE_PROPERTIES.items()
     }

@@ -1,4 +1,4 @@
-"""A bake, as work that a window can watch and cancel."""
+"""The job behind the Bake button. It runs a pipeline in short steps that a window can cancel."""
 
 import time
 from collections.abc import Callable, Generator, Sequence
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from .pipeline import Simulator
 
 
-class Job(Work):
+class BakeJob(Work):
     def __init__(
         self,
         scene: Scene,
@@ -29,23 +29,25 @@ class Job(Work):
         blend_path: str = "",
         only_due: bool = False,
         simulator: "Simulator | None" = None,
-        hand_over: Callable[[Scene, Sums, bool], "Run | None"] = lambda *_: None,
+        take_run: Callable[[Scene, Sums, bool], "Run | None"] = lambda *_: None,
     ) -> None:
-        """blend_path: where the file will be saved, if not where it is.
+        """Prepare a bake of `objects`. Nothing runs until the job is iterated.
 
-        only_due: skip what is up to date. simulator: in place of the core's plain one.
-        hand_over: gives the frames that the preview has simulated already, if they still hold.
+        blend_path: where the file will be saved, if that is not its present path.
+        only_due: skip the objects whose bakes are up to date.
+        simulator: a replacement for the core's `simulate`.
+        take_run: returns the frames that the preview has simulated, if they are still valid.
         """
         super().__init__(self._run(scene, objects, only_due))
         self._in_window, self._blend_path, self._simulator = in_window, blend_path, simulator
-        self._hand_over = hand_over
+        self._take_run = take_run
 
     def _run(
         self, scene: Scene, objects: Sequence[Object], only_due: bool
     ) -> Generator[Progress, None, None]:
         started = time.perf_counter()
         yield from importing("core.world.simulation")
-        from .pipeline import Pipeline  # It brings in numba.
+        from .pipeline import Pipeline  # It imports numba.
 
         catch_up(objects, scene)
         if only_due:
@@ -60,15 +62,16 @@ class Job(Work):
         yield from compiling()
         begun, inputs = time.perf_counter(), Inputs(scene, pipeline.objects)
         baked = sorted(inputs.simulated.keys() & {obj.name_full for obj in pipeline.objects})
-        # What Blender's own physics reads is not among the inputs.
+        # The preview's frames are valid only for a bake of all that it simulated. They are never
+        # used with Blender's own physics, whose inputs have no checksums.
         is_whole = baked == sorted(inputs.simulated) and not needs_own_scene(scene)
-        run = self._hand_over(scene, inputs.of_motion(), is_whole)
+        run = self._take_run(scene, inputs.motion_sums(), is_whole)
         try:
             yield from timed("Baking", pipeline.run(self._in_window, run))
         except MemoryError:
             remedy = "Bake fewer frames or objects"
             raise BakeError(scene.name, "the bake ran out of memory", remedy) from None
-        if pipeline.messages:  # What was kept is now among the artist's data.
+        if pipeline.messages:  # Edited parts of the old bake were kept, and now count as inputs.
             self.warnings += pipeline.messages
             inputs = Inputs(scene, pipeline.objects)
         ledger.record(scene, baked, time.perf_counter() - begun, inputs.sums)

@@ -1,4 +1,9 @@
-"""Read, simulate, write: the road that every kind of simulation travels."""
+"""The pipeline that every bake goes through: read the scene, simulate it, and write the result.
+
+The readers of each stage sample Blender's scene frame by frame, the core turns the samples into
+tracks, and the writers store those. All changes are made in a transaction, so a failed or cancelled
+bake leaves the scene as it was.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -27,20 +32,24 @@ from ..write.closing import close_cycles
 from ..write.last_bakes import LastBakes
 from .plan import plan_stages
 
+# The signature of the core's `simulate`.
 Simulator = Callable[[Scene, Source, bool], Iterator[Frame]]
 
-_SIMULATING = 0.7  # Its usual share of a bake's time.
-_LOOP_BYTES_A_VERTEX_AND_FRAME = 100  # The animation's cycle, and two laps.
+_SIMULATION_FRACTION = 0.7  # The part of the progress bar for simulating. The rest is for writing.
+# A looping bake also keeps the animation's cycle and two simulated laps in memory.
+_LOOP_BYTES_PER_VERTEX_FRAME = 100
 
 
 class Pipeline:
+    """The readers and writers of one bake, in stages."""
+
     def __init__(
         self, context: BakeContext, objects: Sequence[Object], simulator: Simulator | None = None
     ) -> None:
-        """Check what can be checked without evaluating. Nothing changes until `run`."""
+        """Plan the bake, and check all that needs no evaluation. Nothing changes until `run`."""
         self._context, scene = context, context.scene
         self._simulator = simulator or simulate
-        self.messages: list[Problem] = []  # Of what the artist had made their own.
+        self.messages: list[Problem] = []  # Warnings about edits to the old bake that were kept.
         self._carriers = _keyed_carriers(context, objects)
         self.objects = objects = list(dict.fromkeys([*objects, *self._carriers]))
         self.stages = plan_stages(context, objects)
@@ -55,7 +64,7 @@ class Pipeline:
         }
         self._check_memory()
         for reader in readers:
-            reader.solver_class()  # Imported now, so that its kernels are known.
+            reader.solver_class()  # Import it now, so that its kernels compile with the rest.
 
     def describe(self) -> str:
         count = len(set(self._baked.values()))
@@ -67,19 +76,20 @@ class Pipeline:
             needs[body.obj.name] += self.writers[body.name].peak_bytes() + body.solver_bytes()
             if self._context.loops and isinstance(body, MeshReader):
                 count = body.cage.vertex_count * len(self._context.frames)
-                needs[body.obj.name] += count * _LOOP_BYTES_A_VERTEX_AND_FRAME
+                needs[body.obj.name] += count * _LOOP_BYTES_PER_VERTEX_FRAME
         memory.check_fits(needs, len(self._context.frames))
 
-    def run(self, pauses: bool, begun: Run | None = None) -> Generator[float, None, None]:
-        """Yields the share that is done. Closing it early cancels the bake.
+    def run(self, pauses: bool, preview_run: Run | None = None) -> Generator[float, None, None]:
+        """Replace the objects' bakes, yielding the fraction done. Closing it early cancels.
 
-        pauses: also yield in the middle of a long frame, to keep a window alive.
+        pauses: also yield in the middle of a long frame, to keep a window responsive.
+        preview_run: frames that the preview has simulated already.
         """
         try:
             with Transaction() as transaction:
                 previous = LastBakes(self.objects, self._context.scene, transaction)
                 previous.set_aside()
-                yield from self.bake_into(transaction, pauses, begun)
+                yield from self.bake_into(transaction, pauses, preview_run)
                 if self._context.held:
                     from ..write.replica.bones import write_as_bones
 
@@ -89,8 +99,8 @@ class Pipeline:
             bakes.refresh(self._context.scene)
 
     @contextmanager
-    def on_trial(self) -> Iterator[None]:
-        """The bake is in the scene for the length of the block, and then leaves no trace."""
+    def temporary_bake(self) -> Iterator[None]:
+        """Put the bake into the scene for the length of a `with` block, and then undo it."""
         try:
             with Transaction() as transaction:
                 bakes.set_aside(bakes.bakes_on(self.objects), transaction)
@@ -103,9 +113,13 @@ class Pipeline:
     def open(
         self, transaction: Transaction, cleanup: ExitStack
     ) -> Steps[tuple[BlenderSource, Scene]]:
-        """Make ready to simulate, until the cleanup. The last bake must be set aside."""
-        # Bones move before skin, so they meet a collider as it is without its own bake.
-        aside = cleanup.enter_context(Transaction())  # Never committed.
+        """Start the readers and writers, and return the source of samples and the core's scene.
+
+        They are valid until `cleanup` closes. The previous bake must have been set aside.
+        """
+        # Mute the colliders' own bakes. An early stage must see a collider without the motion that
+        # a later stage gave it in an earlier bake.
+        aside = cleanup.enter_context(Transaction())  # It is always undone.
         colliders = (each.obj for stage in self.stages for each in stage.colliders)
         bakes.set_aside(bakes.bakes_on(colliders), aside)
         if self._context.loops:
@@ -115,52 +129,68 @@ class Pipeline:
             writer.begin(transaction)
         source = cleanup.enter_context(BlenderSource(self._context, self.stages, self.writers))
         scene = yield from source.describe()
-        self._check_memory()  # Again: a modifier may have made the cage larger than its mesh.
+        self._check_memory()  # Check again, since modifiers may have added vertices.
         return source, scene
 
     def add(self, frame: Frame) -> None:
+        """Pass a simulated frame's tracks to their writers."""
         for name, track in frame.tracks.items():
             self.writers[name].add(track)
         self.report(frame)
 
     def report(self, frame: Frame) -> None:
+        """Turn the solvers' notes on a frame into warnings."""
         for note in frame.notes:
             self._context.note(self._baked[note.body], note, self._context.frames[frame.number])
 
     def bake_into(
-        self, transaction: Transaction, pauses: bool, begun: Run | None = None
+        self, transaction: Transaction, pauses: bool, preview_run: Run | None = None
     ) -> Generator[float, None, None]:
-        """The last bake must be set aside. begun: the preview's, which is used up."""
+        """Simulate and write within the caller's transaction, yielding the fraction done.
+
+        The previous bake must have been set aside. `preview_run` is consumed.
+        """
         with ExitStack() as cleanup:
             source, scene = yield from self.open(transaction, cleanup)
             done, steps = 0, step_count(scene)
-            for frame in begun.frames(source) if begun else self._simulator(scene, source, pauses):
+            if preview_run:
+                frames = preview_run.frames(source)
+            else:
+                frames = self._simulator(scene, source, pauses)
+            for frame in frames:
                 done += frame is not PAUSE
                 self.add(frame)
-                yield _SIMULATING * done / steps
+                yield _SIMULATION_FRACTION * done / steps
 
-            # In order, because what a stage stores depends on how earlier ones deform it.
-            part = (1.0 - _SIMULATING) / len(self.stages)
+            # Stages are written in order, because what a stage stores is relative to the
+            # deformation that the earlier ones give.
+            part = (1.0 - _SIMULATION_FRACTION) / len(self.stages)
             for index, stage in enumerate(self.stages):
                 writers = [self.writers[reader.name] for reader in stage.bodies]
-                for share in self._write(writers, source.evaluators[index], transaction):
-                    yield _SIMULATING + part * (index + share)
+                for fraction in self._write(writers, source.evaluators[index], transaction):
+                    yield _SIMULATION_FRACTION + part * (index + fraction)
 
     def _write(
         self, writers: Sequence[Writer], evaluator: Evaluator, transaction: Transaction
     ) -> Iterator[float]:
+        """Evaluate the frames that a stage's writers ask for, and then let them write."""
         frames = self._context.frames
-        for frame in _in_step([writer.replay(evaluator, transaction) for writer in writers]):
+        replays = [writer.replay(evaluator, transaction) for writer in writers]
+        for frame in _merged_requests(replays):
             evaluator.go_to(frames.start + frame)
             yield 0.5 * min(max(frame / len(frames), 0.0), 1.0)
-        evaluator.close()  # Or it would take a copy of every shape key.
+        evaluator.close()  # An open evaluator would keep a copy of every new shape key.
         for done, writer in enumerate(writers):
-            for share in writer.write(transaction):
-                yield 0.5 + 0.5 * (done + share) / len(writers)
+            for fraction in writer.write(transaction):
+                yield 0.5 + 0.5 * (done + fraction) / len(writers)
 
 
 def _keyed_carriers(context: BakeContext, objects: Sequence[Object]) -> list[Object]:
-    """The objects that a bake may key for the sake of these. They are baked with them."""
+    """The other objects that this bake may add keys to, and so must bake as well.
+
+    They are the objects that carry a simulated one in a loop, whose cycles must be closed, and the
+    rigs whose bones are fitted to a mesh.
+    """
     found: list[Object] = []
     for obj in objects:
         if context.loops and is_simulated(obj):
@@ -170,8 +200,8 @@ def _keyed_carriers(context: BakeContext, objects: Sequence[Object]) -> list[Obj
     return bakes.with_sources(each for each in found if not each.library)
 
 
-def _in_step(replays: Iterable[Iterator[int]]) -> Iterator[int]:
-    """Merge the writers' requests for frames, so that one evaluation serves them all."""
+def _merged_requests(replays: Iterable[Iterator[int]]) -> Iterator[int]:
+    """Merge the writers' requests for frames, so that each frame is evaluated once for all."""
     waiting = {replay: next(replay, None) for replay in replays}
     while wanted := [frame for frame in waiting.values() if frame is not None]:
         yield (earliest := min(wanted))

@@ -1,4 +1,4 @@
-"""Deciding what a bake simulates, and in which order."""
+"""Deciding which objects a bake simulates, and grouping their readers into stages."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -20,16 +20,17 @@ _LINKED = ("it is linked from another file", "Make a library override")
 
 
 def plan_stages(context: BakeContext, objects: Sequence[Object]) -> list[StageReaders]:
+    """The stages in the order in which they run, each with its colliders and force fields."""
     bodies = _bodies(context, objects)
     for reader in dict.fromkeys(type(body) for body in bodies):
         reader.couple(bodies)
     fields = field_readers(context) if any(body.feels_fields for body in bodies) else []
 
-    def turn(body: BodyReader) -> tuple[int, int]:
+    def stage_key(body: BodyReader) -> tuple[int, int]:
         return body.order(), body.depth
 
     stages = []
-    for _, group in groupby(sorted(bodies, key=turn), key=turn):
+    for _, group in groupby(sorted(bodies, key=stage_key), key=stage_key):
         members = list(group)
         colliders = {obj.name_full: obj for body in members for obj in body.colliders()}
         obstacles = [
@@ -43,22 +44,23 @@ def plan_stages(context: BakeContext, objects: Sequence[Object]) -> list[StageRe
 
 
 def _bodies(context: BakeContext, objects: Sequence[Object]) -> list[BodyReader]:
+    """Make the readers. An object with nothing to simulate is skipped with a warning."""
     bodies: list[BodyReader] = []
     idle = []
     objects = sorted(filter(tags.has_settings, objects), key=lambda each: each.name_full)
     for kind, descriptor in DESCRIPTORS.items():
         if not (KINDS[kind].solver and (owners := [obj for obj in objects if has_kind(obj, kind)])):
             continue
-        reader, busy = descriptor.parts().reader, []
+        reader, active = descriptor.parts().reader, []
         for obj in owners:
             tags.check_version(obj, obj.physbake.version)
             locked = _LINKED if obj.library else has_library_bake(obj) and FROM_A_LIBRARY
             if reason := locked or reader.idle_reason(obj):
                 idle.append((obj, *reason))
             else:
-                _check_is_alone(obj, kind)
-                busy.append(obj)
-        bodies += reader.of(busy, context)
+                _check_exclusive_kinds(obj, kind)
+                active.append(obj)
+        bodies += reader.of(active, context)
     if not bodies:
         if idle:
             obj, cause, remedy = idle[0]
@@ -70,7 +72,7 @@ def _bodies(context: BakeContext, objects: Sequence[Object]) -> list[BodyReader]
     return bodies
 
 
-def _check_is_alone(obj: Object, kind: str) -> None:
+def _check_exclusive_kinds(obj: Object, kind: str) -> None:
     for other in KINDS[kind].excludes:
         if other != kind and has_kind(obj, other):
             cause = f"it is both {KINDS[kind].choice.label} and {KINDS[other].choice.label}"

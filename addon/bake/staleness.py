@@ -1,4 +1,4 @@
-"""Which objects are baked, and whether their bakes still match."""
+"""Finding which objects are baked, and whether their bakes are out of date."""
 
 from typing import NamedTuple
 
@@ -15,20 +15,21 @@ from .inputs import Inputs
 from .sizes import baked_size
 
 
-class Status(NamedTuple):
+class BakeStatus(NamedTuple):
     kinds: list[str]
     is_baked: bool
     reason: str = ""  # Why its bake is out of date, if it is.
-    seconds: float | None = None  # Of the whole bake that it was part of.
+    seconds: float | None = None  # The duration of the whole bake that it was part of.
     size: str = ""
 
     @property
     def is_due(self) -> bool:
+        """Whether the object needs to be baked."""
         return bool(self.reason) or not self.is_baked
 
 
-def statuses(scene: Scene, inputs: Inputs) -> dict[str, Status]:
-    """By name, for each simulated object."""
+def statuses(scene: Scene, inputs: Inputs) -> dict[str, BakeStatus]:
+    """The status of each simulated object, by its name."""
     known: dict[str, tuple[str, float]] = {}
     for entry in ledger.entries_of(scene):
         reasons = inputs.outdated(entry.sums, set(entry.baked))
@@ -39,26 +40,27 @@ def statuses(scene: Scene, inputs: Inputs) -> dict[str, Status]:
 
 
 def due_in(scene: Scene, objects: list[Object]) -> list[Object]:
-    """Those that need a bake, and all that must be simulated with them."""
+    """The objects that need a bake, and all the simulated objects that those depend on."""
     inputs = Inputs(scene, objects)
     due = (name for name, status in statuses(scene, inputs).items() if status.is_due)
     return [inputs.simulated[name] for name in inputs.reached_from(due) & inputs.simulated.keys()]
 
 
 def damage_to_caches(obj: Object) -> str:
-    """The first fault in the files that its bake plays, as the cause for a message."""
+    """Describe the first fault in the cache files of an object's bake, or return ""."""
     found = (each for shown in (obj, obj.physbake.result) for each in references_in(shown))
     return next(filter(None, (damage_to(each.path, each.files()) for each in found)), "")
 
 
-def _status(obj: Object, known: tuple[str, float] | None) -> Status:
+def _status(obj: Object, known: tuple[str, float] | None) -> BakeStatus:
+    """`known` is the reason and the duration from the scene's ledger, if that lists the object."""
     kinds, size, damage = kinds_of(obj), str(baked_size(obj)), damage_to_caches(obj)
     if known is None:
         result = obj.physbake.result
         is_clip = result and tags.is_tagged(result) and "character" in tags.details_of(result)
         if not bakes.bakes_of(obj):
-            return Status(kinds, False)
-        return Status(kinds, True, "" if is_clip else "it was renamed or copied", None, size)
+            return BakeStatus(kinds, False)
+        return BakeStatus(kinds, True, "" if is_clip else "it was renamed or copied", None, size)
     if has_leftovers(obj):
-        return Status(kinds, True, "its bake was deleted", known[1], size)
-    return Status(kinds, True, damage or known[0], known[1], size)
+        return BakeStatus(kinds, True, "its bake was deleted", known[1], size)
+    return BakeStatus(kinds, True, damage or known[0], known[1], size)

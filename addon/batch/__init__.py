@@ -1,1 +1,1 @@
-"""Many files in worker processes. The modules that plan, supervise and report import no bpy."""
+"""Baking many files in worker processes. Planning, supervising and reporting need no bpy."""

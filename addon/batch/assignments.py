@@ -1,7 +1,7 @@
-"""`--set OBJECT.PATH=VALUE`. The text is only ever looked up, never evaluated.
+"""Applying `--set OBJECT.PATH=VALUE` to a scene. The text is only looked up, never evaluated.
 
-Names may hold dots, brackets and equals signs, so the text is not split by a grammar. At each
-level, every name that exists there is tried against the front of what is left, longest first.
+Names may contain dots, brackets and equals signs, so no grammar can split the text. Instead, at
+each level every existing name is tried against the start of the remaining text, longest first.
 """
 
 import math
@@ -13,8 +13,9 @@ import bpy
 from ...core.errors import BakeError
 from ..blender.types import Scene, Struct
 
-_TRUTHS = {"1": True, "true": True, "yes": True, "on": True}
-_TRUTHS |= {"0": False, "false": False, "no": False, "off": False}
+_BOOLEANS = {"1": True, "true": True, "yes": True, "on": True}
+_BOOLEANS |= {"0": False, "false": False, "no": False, "off": False}
+# Internal properties, which `--set` must not change.
 _NOT_SETTINGS = {"rna_type", "name", "version", "selected_bones", "span"}
 _NOT_SETTINGS |= {"result", "parked", "replaced"}
 
@@ -64,6 +65,7 @@ def _settings(group: Struct, text: str) -> Iterator[tuple[Struct, str, str]]:
 
 
 def _items(collection: Struct, text: str) -> Iterator[tuple[Struct, str]]:
+    """Each item that the text could begin with, by name or by index, and the text after it."""
     for index, item in sorted(enumerate(collection), key=lambda pair: -len(pair[1].name)):
         name = item.name
         quoted = (f'["{bpy.utils.escape_identifier(name)}"]', f"['{name}']")
@@ -73,7 +75,10 @@ def _items(collection: Struct, text: str) -> Iterator[tuple[Struct, str]]:
 
 
 def _parsed(definition: Struct, text: str) -> Any:
-    """Raises a ValueError that says what would fit. Blender would silently clamp instead."""
+    """Convert a text for a property, or raise a ValueError that says what would fit.
+
+    Blender itself would silently clamp a value that is out of range.
+    """
     if definition.type == "STRING":
         return text
     if definition.type == "POINTER":
@@ -84,7 +89,7 @@ def _parsed(definition: Struct, text: str) -> Any:
             raise ValueError(f"the name of {noun}, or nothing")
         return blocks.get(text)
     if definition.type in {"BOOLEAN", "ENUM"}:
-        choices: dict[str, Any] = _TRUTHS
+        choices: dict[str, Any] = _BOOLEANS
         if definition.type == "ENUM":
             choices = {name.lower(): name for name in definition.enum_items.keys()}  # noqa: SIM118
         if text.strip().lower() not in choices:

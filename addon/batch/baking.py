@@ -1,4 +1,4 @@
-"""Baking or checking one file."""
+"""Baking or checking one file, inside a worker process."""
 
 import os
 import shutil
@@ -12,7 +12,7 @@ from ...core import disk
 from ...core.errors import BakeError
 from ...core.steps import Progress
 from ..bake.check import CheckJob
-from ..bake.job import Job
+from ..bake.job import BakeJob
 from ..bake.sizes import baked_size
 from ..blender import files, tags
 from ..blender.settings import is_simulated, kinds_of
@@ -23,17 +23,18 @@ from ..caches.store import remove_unfinished
 from ..export.jobs import ClipsJob, ExportJob
 from ..problems import Problem
 from ..write import bakes
-from . import vetting
+from . import validation
 from .assignments import assign
-from .authorship import Outputs, save_stamped
+from .provenance import Outputs, save_stamped
 from .stamp import Stamp
 from .tasks import Result, Task
 
 if TYPE_CHECKING:
-    from .recorder import Recorder
+    from .simulator import BatchSimulator
 
 
 def bake(task: Task, result: Result) -> Iterator[Progress]:
+    """Open, bake, export and save a task's file. With `--resume`, skip it if it is up to date."""
     output, stamp = Path(task.output), Stamp(task)
     outputs = Outputs(output, task.overwrites)
     checkpoints = disk.hidden_sibling(output, "")
@@ -41,7 +42,7 @@ def bake(task: Task, result: Result) -> Iterator[Progress]:
     remove_unfinished(task.output)
     if task.resumes and stamp.recall(result):
         result.status, result.bytes = "skipped", output.stat().st_size
-        outputs.finish()  # It may have been killed just after saving.
+        outputs.finish()  # The last run may have been killed just after saving.
         disk.remove(checkpoints)
         return
 
@@ -49,21 +50,22 @@ def bake(task: Task, result: Result) -> Iterator[Progress]:
     scene = _open(task, result)
     stamp.note_linked_files()
     yield from importing("core.world.simulation")
-    from .recorder import Recorder  # It brings in numba.
+    from .simulator import BatchSimulator  # It imports numba.
 
-    recorder = Recorder(checkpoints, stamp.key, task.checkpoint_seconds, task.measures)
+    simulator = BatchSimulator(checkpoints, stamp.key, task.checkpoint_seconds, task.measures)
     try:
-        yield from _run(_job(task, scene, recorder), result)
+        yield from _run(_job(task, scene, simulator), result)
     except BakeError:
-        disk.remove(checkpoints)  # They would lead to the same error.
+        disk.remove(checkpoints)  # Resuming would only repeat the error.
         raise
-    result.resumed_steps = recorder.resumed_steps
-    result.warnings += [*recorder.warnings, *_skipped_scripts()]
-    _describe_bakes(scene, recorder, result)
+    result.resumed_steps = simulator.resumed_steps
+    result.warnings += [*simulator.warnings, *_skipped_scripts()]
+    _describe_bakes(scene, simulator, result)
 
     disk.make_folder(output.parent)
     _copy_physics_caches(Path(task.input), output)
-    # The .blend comes last, and vouches for the rest. But a failed export must not cost the bake.
+    # The .blend is saved last, since its stamp marks the task as complete. If an export fails the
+    # bake is still saved, but without that mark.
     failure = yield from _export(task, scene, result, outputs.guard)
     yield Progress("Saving", 1.0, None)
     entries = {} if failure else stamp.entries(result)
@@ -83,13 +85,14 @@ def check(task: Task, result: Result) -> Iterator[Progress]:
     for entry in result.objects:
         entry["status"] = "done"
     for refusal in refusals:
-        blame(refusal.culprit, result)
+        mark_failed(refusal.culprit, result)
         result.warnings.remove(refusal)
     if refusals:
-        result.status, result.error, result.said = "failed", " ".join(refusals), []
+        result.status, result.error, result.messages = "failed", " ".join(refusals), []
 
 
-def blame(culprit: str, result: Result) -> None:
+def mark_failed(culprit: str, result: Result) -> None:
+    """Mark the object that caused an error in the report."""
     for entry in result.objects:
         if entry["name"] == culprit:
             entry["status"] = "failed"
@@ -105,8 +108,9 @@ def chosen_scene(name: str | None) -> Scene:
 
 
 def _open(task: Task, result: Result) -> Scene:
+    """Open a task's file, apply `--set` and `--frames`, and validate the scene."""
     files.open_blend(Path(task.input), task.trusts_scripts)
-    vetting.check_versions(Path(task.input))
+    validation.check_versions(Path(task.input))
     scene = chosen_scene(task.scene)
     for text in task.assignments:
         assign(scene, text)
@@ -114,7 +118,7 @@ def _open(task: Task, result: Result) -> Scene:
         scene.physbake.use_scene_range = False
         scene.physbake.frame_start, scene.physbake.frame_end = task.frames
     result.objects = [_entry(obj) for obj in _simulated(scene)]
-    vetting.check_inputs(scene, task.trusts_scripts)
+    validation.check_inputs(scene, task.trusts_scripts)
     return scene
 
 
@@ -128,14 +132,16 @@ def _entry(obj: Object) -> dict[str, Any]:
     return known | dict.fromkeys(("seconds", "bytes", "quality"))
 
 
-def _job(task: Task, scene: Scene, recorder: "Recorder") -> Work:
+def _job(task: Task, scene: Scene, simulator: "BatchSimulator") -> Work:
     theirs = bakes.with_sources(scene.objects)
     if task.clips:
         return ClipsJob(scene, _rigs(theirs, scene))
-    return Job(scene, theirs, blend_path=os.path.realpath(task.output), simulator=recorder.simulate)
+    path = os.path.realpath(task.output)
+    return BakeJob(scene, theirs, blend_path=path, simulator=simulator.simulate)
 
 
 def _rigs(objects: Sequence[Object], scene: Scene) -> list[Object]:
+    """The rigs that list clips or, if none does, all the rigs."""
     rigs = [obj for obj in objects if obj.pose and not tags.is_tagged(obj)]
     if not rigs:
         raise BakeError(scene.name, "it has no armature", "Leave out --clips")
@@ -143,6 +149,7 @@ def _rigs(objects: Sequence[Object], scene: Scene) -> list[Object]:
 
 
 def _run(job: Work, result: Result) -> Iterator[Progress]:
+    """Run a job, and add its summary and warnings to the result."""
     try:
         yield from job
     finally:
@@ -152,7 +159,7 @@ def _run(job: Work, result: Result) -> Iterator[Progress]:
         for warning in job.warnings:
             if isinstance(warning, Problem) and warning.culprit in entries:
                 entries[warning.culprit]["warnings"].append(warning)
-    result.said.append(job.summary)
+    result.messages.append(job.summary)
 
 
 def _skipped_scripts() -> list[str]:
@@ -160,17 +167,18 @@ def _skipped_scripts() -> list[str]:
     return [f"{skipped} was not run. Add --trust-scripts to run it."] * bpy.app.autoexec_fail
 
 
-def _describe_bakes(scene: Scene, recorder: "Recorder", result: Result) -> None:
+def _describe_bakes(scene: Scene, simulator: "BatchSimulator", result: Result) -> None:
     objects = {obj.name: obj for obj in _simulated(scene)}
     for entry in result.objects:
         obj = objects[entry["name"]]
-        entry |= recorder.figures_of(obj.name_full) | {"bytes": baked_size(obj).bytes}
+        entry |= simulator.figures_of(obj.name_full) | {"bytes": baked_size(obj).bytes}
         entry["status"] = "done" if entry["seconds"] or bakes.bakes_of(obj) else "idle"
 
 
 def _export(
     task: Task, scene: Scene, result: Result, guard: Guard
 ) -> Generator[Progress, None, BakeError | None]:
+    """Write the exports. It returns the first error instead of raising it."""
     for suffix in task.exports:
         path = Path(task.output).with_suffix(f".{suffix}")
         job = ExportJob(scene, scene.objects, path, task.engine, guard)
@@ -183,7 +191,7 @@ def _export(
 
 
 def _copy_physics_caches(source: Path, output: Path) -> None:
-    """Blender finds the disk caches of its own physics by the file's name, not by a stored path."""
+    """Copy the disk caches of Blender's own physics, which it finds by the name of the .blend."""
     theirs, ours = (each.with_name(f"blendcache_{each.stem}") for each in (source, output))
     for cache in theirs.glob("*.bphys") if theirs.resolve() != ours.resolve() else ():
         disk.make_folder(ours)

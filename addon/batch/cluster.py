@@ -1,7 +1,7 @@
-"""Running tasks on a Dask cluster, whose machines see the same folders.
+"""Running tasks on a Dask cluster whose machines share their folders.
 
-Each of Dask's threads keeps a worker process of ours, so a crash of Blender costs one file, and
-never the Dask worker. When a machine is lost, Dask hands its tasks to another.
+Each Dask thread runs its task in a worker process of ours, so a crash of Blender fails one file and
+never the Dask worker. When a machine is lost, Dask gives its tasks to another.
 """
 
 import threading
@@ -15,14 +15,15 @@ from typing import Any
 
 from ...core.errors import BakeError
 from ...core.threads import core_count
-from .pool import POLL_SECONDS, Event
+from .pool import POLL_SECONDS, TaskEvent
 from .process import Worker
 from .tasks import Result, Task
 
-_IDLE_SECONDS = 60.0  # After which a process ends, in case its batch was killed.
-_SECONDS_BETWEEN_LOOKS = 5.0
+_IDLE_SECONDS = 60.0  # An idle process ends after this long, in case its batch was killed.
+# How often to check that the cluster has workers. It is also the timeout for fetching a result.
+_WORKER_POLL_SECONDS = 5.0
 
-# On a Dask worker, by batch.
+# The state on a Dask worker, by the ID of each batch.
 _idle: dict[str, dict[Worker, threading.Timer]] = defaultdict(dict)
 _busy: dict[str, set[Worker]] = defaultdict(set)
 _ended: set[str] = set()
@@ -30,7 +31,9 @@ _lock = threading.Lock()
 
 
 class Cluster:
-    def __init__(self, address: str, complain: Callable[[str], None]) -> None:
+    """A `Runner` that submits the tasks to a Dask scheduler."""
+
+    def __init__(self, address: str, warn: Callable[[str], None]) -> None:
         if not __name__.startswith("physbake."):
             raise BakeError("--scheduler", "the extension has no Dask", "Use physbake from pip")
         try:
@@ -43,24 +46,24 @@ class Cluster:
         except (OSError, ValueError) as error:
             cause = f"no Dask scheduler answers there ({error})"
             raise BakeError(address, cause, "Start one with `dask scheduler`") from None
-        self._batch, self._complain = uuid.uuid4().hex, complain
+        self._batch, self._warn = uuid.uuid4().hex, warn
         self._futures: dict[int, Any] = {}
 
-    def run(self, tasks: Sequence[Task]) -> Iterator[Event]:
+    def run(self, tasks: Sequence[Task]) -> Iterator[TaskEvent]:
         futures = self._client.map(work, list(map(asdict, tasks)), batch=self._batch, pure=False)
-        self._futures, next_look, has_workers = dict(enumerate(futures)), 0.0, True
+        self._futures, next_poll, has_workers = dict(enumerate(futures)), 0.0, True
         while self._futures:
             time.sleep(POLL_SECONDS)
             for index in [index for index, each in self._futures.items() if each.done()]:
                 if result := _result_of(self._futures[index]):
                     del self._futures[index]
-                    yield Event(index, result)
-            if time.monotonic() > next_look:
-                next_look, had_workers = time.monotonic() + _SECONDS_BETWEEN_LOOKS, has_workers
+                    yield TaskEvent(index, result)
+            if time.monotonic() > next_poll:
+                next_poll, had_workers = time.monotonic() + _WORKER_POLL_SECONDS, has_workers
                 with suppress(Exception):  # A lost scheduler fails the futures.
                     has_workers = bool(self._client.nthreads())
                 if had_workers and not has_workers:
-                    self._complain("the cluster has no workers. Waiting for `dask worker`.")
+                    self._warn("the cluster has no workers. Waiting for `dask worker`.")
 
     def close(self, at_once: bool) -> None:
         with suppress(Exception):
@@ -70,11 +73,11 @@ class Cluster:
 
 
 def _result_of(future: Any) -> Result | None:
-    """None if it was lost with its machine, and is being worked out again."""
+    """A finished future's result, or None if that was lost with its machine and is being redone."""
     from distributed import CancelledError
 
     try:
-        return Result(**future.result(timeout=_SECONDS_BETWEEN_LOOKS))
+        return Result(**future.result(timeout=_WORKER_POLL_SECONDS))
     except TimeoutError:
         return None
     except (Exception, CancelledError) as error:
@@ -83,6 +86,7 @@ def _result_of(future: Any) -> Result | None:
 
 
 def work(task: dict[str, Any], batch: str) -> dict[str, Any]:
+    """On a Dask worker: run one task in an idle worker process, or in a new one."""
     from distributed import get_worker
 
     with _lock:
@@ -105,6 +109,7 @@ def work(task: dict[str, Any], batch: str) -> dict[str, Any]:
 
 
 def end(batch: str, at_once: bool) -> None:
+    """On a Dask worker: stop all the processes of a batch."""
     with _lock:
         _ended.add(batch)
         workers = [*_idle.pop(batch, ()), *_busy.pop(batch, ())]

@@ -1,4 +1,4 @@
-"""From files, folders and patterns to inputs, each with a name of its own for its output."""
+"""Expanding the command line's files, folders and patterns to inputs with unique output names."""
 
 import glob
 import os
@@ -16,16 +16,16 @@ class Input(NamedTuple):
 
 
 def inputs_of(words: Sequence[Path], output: Path | None) -> list[Input]:
-    """A word that finds nothing stays an input, so that it fails in its turn like any other."""
+    """An argument that matches nothing stays an input, so that it is reported as a failed file."""
     found: dict[str, Input] = {}
     for word in words:
         for each in list(_expanded(word, output)) or [Input(word, Path(word.name or "blend"))]:
             found.setdefault(os.path.realpath(each.path), each)
-    return _told_apart(list(found.values()))
+    return _with_unique_names(list(found.values()))
 
 
 def as_on_any_disk(path: Path) -> str:
-    """Some file systems ignore case, and how an accent is spelled."""
+    """A key under which paths clash on any file system. Some ignore case and Unicode form."""
     return unicodedata.normalize("NFC", str(path)).casefold()
 
 
@@ -38,7 +38,8 @@ def _expanded(word: Path, output: Path | None) -> Iterator[Input]:
         else:
             is_wanted = not is_pattern or match.suffix.lower() == ".blend"
             found = [Input(match, Path(match.name))] * is_wanted
-        # Or a second run would bake the first one's outputs.
+        # Skip an output folder inside the searched one, or a second run would bake the first's
+        # outputs.
         skips = output and _root_of(word).resolve() != output.resolve()
         skips = skips and _is_under(output, _root_of(word)) and (is_pattern or word.is_dir())
         yield from (each for each in found if not (skips and _is_under(each.path, output)))
@@ -59,11 +60,12 @@ def _blends_under(folder: Path) -> Iterator[Path]:
         for name in sorted(names):
             if name.lower().endswith(".blend") and not name.startswith("."):
                 yield Path(parent, name)
-    yield from (Path(error.filename) for error in unreadable)  # They fail, and so are not missed.
+    # Unreadable folders become inputs too, so that they are reported as failures.
+    yield from (Path(error.filename) for error in unreadable)
 
 
-def _told_apart(inputs: list[Input]) -> list[Input]:
-    """Those whose names clash keep as many of their folders as it takes to part them."""
+def _with_unique_names(inputs: list[Input]) -> list[Input]:
+    """Where names clash, prefix each with its folders from the point at which the paths differ."""
     namesakes = defaultdict(list)
     for index, each in enumerate(inputs):
         namesakes[as_on_any_disk(each.name)].append(index)
@@ -73,12 +75,12 @@ def _told_apart(inputs: list[Input]) -> list[Input]:
         shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
         for index, own in zip(group, parts, strict=True):
             inputs[index] = inputs[index]._replace(name=Path(*own[max(shared, 1) :]))
-    names = numbered_apart([each.name for each in inputs])
+    names = numbered_if_clashing([each.name for each in inputs])
     return [each._replace(name=name) for each, name in zip(inputs, names, strict=True)]
 
 
-def numbered_apart(names: Sequence[Path]) -> list[Path]:
-    """The last resort: "a.blend", "a~2.blend"."""
+def numbered_if_clashing(names: Sequence[Path]) -> list[Path]:
+    """Number any names that still clash: "a.blend", "a~2.blend"."""
     taken, apart = set(), []
     for name in names:
         own, number = name, 1

@@ -1,4 +1,4 @@
-"""The tasks that a command line asks for."""
+"""Turning the command line's options into a list of tasks."""
 
 import os
 from argparse import Namespace
@@ -6,25 +6,25 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from .inputs import inputs_of, numbered_apart
+from .inputs import inputs_of, numbered_if_clashing
 from .tasks import Result, Task
 from .wedge import Variation, variations_of
 
-MOST_TASKS = 100_000
+MAX_TASKS = 100_000  # The limit on files times variations. It catches a mistaken pattern or wedge.
 
 
 def tasks_of(options: Namespace) -> list[Task]:
-    """Raises ValueError for a wrong call."""
+    """A task for each file and variation in this `--part`. Invalid options raise ValueError."""
     folder = getattr(options, "output", None)
     inputs, variations = inputs_of(options.files, folder), variations_of(options.set)
-    if (count := len(inputs) * len(variations)) > MOST_TASKS:
-        raise ValueError(f"that is {count:,} bakes, and the most is {MOST_TASKS:,}")
+    if (count := len(inputs) * len(variations)) > MAX_TASKS:
+        raise ValueError(f"that is {count:,} bakes, and the most is {MAX_TASKS:,}")
     pairs = [(each, variation) for each in inputs for variation in variations]
     tasks = [_task(each.path, variation, options) for each, variation in pairs]
     if options.command == "bake":
         if folder:
-            names = numbered_apart([variation.name_for(each.name) for each, variation in pairs])
-            outputs = [os.path.abspath(folder / name) for name in names]
+            names = [variation.name_for(each.name) for each, variation in pairs]
+            outputs = [os.path.abspath(folder / name) for name in numbered_if_clashing(names)]
         elif len(variations) > 1:
             raise ValueError("several values for --set need -o DIR")
         else:
@@ -32,13 +32,13 @@ def tasks_of(options: Namespace) -> list[Task]:
         tasks = [_baking(*pair, options) for pair in zip(tasks, outputs, strict=True)]
         _check_outputs(tasks, options.in_place)
     number, parts = options.part
-    # A sheet needs all the variations of its file.
+    # A contact sheet needs all the variations of its file, so they stay in one part.
     run = len(variations) if getattr(options, "sheet", False) else 1
     return [task for index, task in enumerate(tasks) if index // run % parts == number - 1]
 
 
 def sheets_of(tasks: list[Task], results: list[Result]) -> list[Task]:
-    """One for each input of which anything was baked."""
+    """A contact sheet's task for each input that has at least one baked variation."""
     baked = defaultdict(list)
     for task, result in zip(tasks, results, strict=True):
         if result.status in {"done", "skipped"}:
@@ -55,7 +55,7 @@ def sheets_of(tasks: list[Task], results: list[Result]) -> list[Task]:
             variation={},
             rows=[[Variation([], each.variation).label, each.output] for each in own],
         )
-        for own, place in zip(baked.values(), numbered_apart(places), strict=True)
+        for own, place in zip(baked.values(), numbered_if_clashing(places), strict=True)
     ]
 
 

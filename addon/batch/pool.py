@@ -1,4 +1,4 @@
-"""Running tasks on this machine."""
+"""Running tasks in a pool of worker processes on this machine."""
 
 import queue
 import threading
@@ -11,20 +11,22 @@ from ...core.threads import core_count
 from .process import Worker
 from .tasks import Result, Task
 
-POLL_SECONDS = 0.2  # On Windows, a wait without end cannot be interrupted.
+POLL_SECONDS = 0.2  # Waits need a timeout, because on Windows Ctrl-C cannot interrupt one without.
 
 
-class Event(NamedTuple):
-    task: int  # Its index.
-    news: Result | Progress
+class TaskEvent(NamedTuple):
+    task: int  # The task's index.
+    payload: Result | Progress
 
 
 class Runner(Protocol):
-    def run(self, tasks: Sequence[Task]) -> Iterator[Event]:
-        """It ends when each task has had its result."""
+    """Something that runs tasks: a local `Pool` or a Dask `Cluster`."""
+
+    def run(self, tasks: Sequence[Task]) -> Iterator[TaskEvent]:
+        """Yield progress and results, until every task has had its result."""
 
     def close(self, at_once: bool) -> None:
-        """No worker outlives this."""
+        """Stop all the workers. With `at_once` they are killed without time to exit."""
 
 
 class Pool:
@@ -32,20 +34,20 @@ class Pool:
         self._workers = [Worker(max(core_count() // jobs, 1)) for _ in range(jobs)]
         self._threads: list[threading.Thread] = []
 
-    def run(self, tasks: Sequence[Task]) -> Iterator[Event]:
-        events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+    def run(self, tasks: Sequence[Task]) -> Iterator[TaskEvent]:
+        events: queue.SimpleQueue[TaskEvent] = queue.SimpleQueue()
         indices = iter(range(len(tasks)))
 
         def tell(index: int, progress: Progress) -> None:
-            events.put(Event(index, progress))
+            events.put(TaskEvent(index, progress))
 
         def feed(worker: Worker) -> None:
             for index in indices:
                 try:
                     result = worker.run(tasks[index], partial(tell, index))
-                except Exception as error:  # Or the batch would wait for ever.
+                except Exception as error:  # Without a result the batch would wait for ever.
                     result = Result("failed", f"physbake itself failed ({error!r}).")
-                events.put(Event(index, result))
+                events.put(TaskEvent(index, result))
 
         self._threads = [
             threading.Thread(target=feed, args=[worker], daemon=True) for worker in self._workers
@@ -58,7 +60,7 @@ class Pool:
                 event = events.get(timeout=POLL_SECONDS)
             except queue.Empty:
                 continue
-            left -= isinstance(event.news, Result)
+            left -= isinstance(event.payload, Result)
             yield event
 
     def close(self, at_once: bool) -> None:
@@ -67,4 +69,4 @@ class Pool:
                 worker.close()
             worker.kill()
         for thread in self._threads:
-            thread.join()  # It tidies up after its worker.
+            thread.join()  # The thread deletes its worker's temporary files.

@@ -1,4 +1,7 @@
-"""A worker process, from outside. Whatever happens to it becomes the result of its task."""
+"""Starting and supervising a worker process. A crash or a timeout becomes its task's result.
+
+`worker.py` is the other end of the pipes.
+"""
 
 import json
 import os
@@ -20,13 +23,16 @@ from ...core import disk
 from ...core.steps import Progress
 from .tasks import Result, Task
 
-MARK = "physbake>"  # It begins each message, since Blender prints to the same stream at its start.
-UNTIMED = {"Starting", "Compiling"}  # No file is to blame for these.
+# The prefix of each message, since Blender prints to the same stream while it starts.
+MARK = "physbake>"
+UNTIMED = {"Starting", "Compiling"}  # These phases do not count toward a file's timeout.
 _ROOT_PACKAGE = __name__.rsplit(".", 3)[0]
-_PARTING_SECONDS = 5.0
-_NEARLY_FULL = 1 << 20
+_EXIT_TIMEOUT = 5.0  # In seconds: how long a process gets to exit before it is killed.
+# After a crash, a disk with less free space is reported as the likely cause.
+_MIN_FREE_BYTES = 1 << 20
 
-# It loads the very code that is running here, whether that is an extension or a package.
+# The worker's start-up script. It loads the same code as the parent, whether that is an extension
+# or a package.
 _BOOT = """
 import bpy, importlib, importlib.util, sys
 name, start = {name!a}, {start!a}
@@ -40,20 +46,20 @@ sys.modules[name].register()
 importlib.import_module(name + ".addon.batch.worker").serve()
 """
 
-Watcher = Callable[[Progress], None]
+ProgressCallback = Callable[[Progress], None]
 
 
 class Worker:
-    """It starts with its first task, and again after a crash. One thread gives it tasks."""
+    """A process that starts with its first task, and again after a crash. One thread uses it."""
 
     def __init__(self, threads: int) -> None:
-        """threads: its share of the cores."""
+        """`threads` is the number that a task gets, unless it asks for its own."""
         self._threads = threads
         self._child: _Child | None = None
         self._starting = threading.Lock()
         self._is_killed = False
 
-    def run(self, task: Task, watcher: Watcher | None = None) -> Result:
+    def run(self, task: Task, on_progress: ProgressCallback | None = None) -> Result:
         started = time.monotonic()
         try:
             with self._starting:
@@ -63,16 +69,17 @@ class Worker:
                     self._child = _Child(task.threads or self._threads)
         except OSError as error:
             return Result("failed", f"no worker could be started ({error.strerror}).")
-        answer = self._child.ask(task, task.threads or self._threads, watcher)
+        answer = self._child.ask(task, task.threads or self._threads, on_progress)
         if isinstance(answer, Result):
-            # Neither a file's scripts nor a fault of ours may reach the next file.
+            # Restart the process, so that a file's scripts or an internal error cannot affect the
+            # next file.
             if task.trusts_scripts or answer.traceback:
                 self.close()
             return answer
         if task.output:
             output = Path(task.output)
-            with suppress(OSError):  # Some of Blender's exporters abort when it is.
-                if shutil.disk_usage(output.parent).free < _NEARLY_FULL:
+            with suppress(OSError):  # Some of Blender's exporters abort when the disk is full.
+                if shutil.disk_usage(output.parent).free < _MIN_FREE_BYTES:
                     answer = f'"{output.parent}" is full, and so {answer}'
             for path in (output, *(output.with_suffix(f".{each}") for each in task.exports)):
                 disk.remove_temporaries(path)
@@ -80,10 +87,10 @@ class Worker:
 
     def close(self) -> None:
         if self._child:
-            self._child.end(_PARTING_SECONDS)
+            self._child.end(_EXIT_TIMEOUT)
 
     def kill(self) -> None:
-        """For good, from any thread."""
+        """Kill the process, and never start another. Any thread may call this."""
         with self._starting:
             self._is_killed = True
         if self._child:
@@ -92,6 +99,8 @@ class Worker:
 
 
 class _Child:
+    """One running process, and the threads that read its output."""
+
     def __init__(self, threads: int) -> None:
         pipe = subprocess.PIPE
         limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads))
@@ -99,7 +108,7 @@ class _Child:
             _command(threads), stdin=pipe, stdout=pipe, stderr=pipe, env=limits | dict(os.environ)
         )
         self._messages: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
-        self._last_words: deque[str] = deque(maxlen=1)
+        self._last_error_line: deque[str] = deque(maxlen=1)
         self._listeners = [
             threading.Thread(target=self._listen, args=[stream], daemon=True)
             for stream in (self.process.stdout, self.process.stderr)
@@ -107,10 +116,10 @@ class _Child:
         for listener in self._listeners:
             listener.start()
 
-    def ask(self, task: Task, threads: int, watcher: Watcher | None) -> Result | str:
-        """A text says why no result came. The process has then ended."""
+    def ask(self, task: Task, threads: int, on_progress: ProgressCallback | None) -> Result | str:
+        """Send a task and wait for its result. If the process ends first, return the reason."""
         assert self.process.stdin
-        with suppress(OSError):  # It has died already, which the next message tells.
+        with suppress(OSError):  # If it has died, the next message will say so.
             line = json.dumps(asdict(task) | {"threads": threads})
             self.process.stdin.write(f"{line}\n".encode())
             self.process.stdin.flush()
@@ -132,16 +141,16 @@ class _Child:
                 left -= time.monotonic() - asked
             progress = Progress(*message["progress"])
             doing = progress.task
-            if watcher:
-                watcher(progress)
+            if on_progress:
+                on_progress(progress)
 
-    def end(self, patience: float) -> None:
-        """It leaves when its input closes."""
+    def end(self, timeout: float) -> None:
+        """Close its input, which tells it to exit, and kill it after `timeout` seconds."""
         assert self.process.stdin
-        if patience:
+        if timeout:
             with suppress(OSError, subprocess.TimeoutExpired):
                 self.process.stdin.close()
-                self.process.wait(patience)
+                self.process.wait(timeout)
         self.process.kill()
         self.process.wait()
         with suppress(OSError):
@@ -154,17 +163,17 @@ class _Child:
                 if stream is self.process.stdout and MARK in line and raw.endswith(b"\n"):
                     self._messages.put(json.loads(line.partition(MARK)[2]))
                 elif line and stream is self.process.stderr:
-                    self._last_words.append(line)
+                    self._last_error_line.append(line)
         if stream is self.process.stdout:
             self._messages.put(None)
 
     def _cause_of_death(self, has_begun: bool) -> str:
-        self.end(_PARTING_SECONDS)
+        self.end(_EXIT_TIMEOUT)
         self._listeners[1].join(1.0)
         status = self.process.returncode
         how = signal.strsignal(-status) if status < 0 else f"status {status}"
         if not has_begun:
-            return f"no worker could be started ({next(iter(self._last_words), how)})."
+            return f"no worker could be started ({next(iter(self._last_error_line), how)})."
         if status == -9:
             return "its worker was killed, as when memory runs out. Try fewer --jobs."
         return f"Blender crashed on it ({how}). Check that it opens and plays in Blender."
@@ -176,5 +185,5 @@ def _command(threads: int) -> list[str]:
     if "bpy" in sys.modules and (blender := sys.modules["bpy"].app.binary_path):
         flags = ["--threads", str(min(threads, 1024)), "--python-exit-code", "1"]
         return [blender, "--background", *flags, "--python-expr", boot]
-    # -P: a Python file that lies among the shots must not be imported.
+    # -P keeps Python from importing modules that lie in the working folder.
     return [sys.executable, "-P", *["-S"] * sys.flags.no_site, "-c", boot]

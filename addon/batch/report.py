@@ -1,4 +1,4 @@
-"""The summary table, and the JSON report. See docs/formats.md."""
+"""The summary table for the terminal, and the JSON report that docs/formats.md describes."""
 
 import json
 from collections import Counter
@@ -11,7 +11,7 @@ from ... import __version__
 from ...core import disk
 from .tasks import Result, Task
 
-VERSION = 1
+VERSION = 1  # The version of the report's format.
 _STATUSES = ("done", "skipped", "failed", "pending")
 
 
@@ -23,7 +23,7 @@ def write(path: Path, tasks: Sequence[Task], results: Sequence[Result], seconds:
             "input": task.input,
             "output": task.output or None,
             "variation": task.variation,
-            **{name: value for name, value in asdict(result).items() if name != "said"},
+            **{name: value for name, value in asdict(result).items() if name != "messages"},
         }
         for task, result in zip(tasks, results, strict=True)
     ]
@@ -41,6 +41,7 @@ def write(path: Path, tasks: Sequence[Task], results: Sequence[Result], seconds:
 
 
 def is_report(path: Path) -> bool:
+    """Whether a file is one of our reports, and so may be replaced."""
     with suppress(TypeError, ValueError):
         entries = dict(json.loads(path.read_bytes()))
         return {"version", "physbake", "counts", "files"} <= entries.keys()
@@ -48,7 +49,7 @@ def is_report(path: Path) -> bool:
 
 
 def table(tasks: Sequence[Task], results: Sequence[Result], seconds: float) -> Iterator[str]:
-    """Names come last, since their width on a terminal cannot be known."""
+    """The lines of the summary. Names come last, since their width on a terminal is unknown."""
     row = "{:<8} {:>7} {:>8} {:>9} {:>8}  {}".format
     yield row("Status", "Objects", "Seconds", "Megabytes", "Warnings", "File")
     for task, result in zip(tasks, results, strict=True):

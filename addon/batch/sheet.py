@@ -1,6 +1,7 @@
-"""A contact sheet of a wedge: a labelled row of frames for each variation.
+"""Rendering the contact sheet of a wedge: a labelled row of frames for each variation.
 
-It is drawn in flat colours that need no lights or textures, so any scene shows, and quickly.
+It uses flat colours that need no lights or textures, so that any scene is visible and renders
+quickly.
 """
 
 import tempfile
@@ -19,13 +20,16 @@ from ...core.steps import Progress
 from ..blender import compat, files, signatures
 from ..blender.settings import is_simulated
 from ..blender.types import ID, Object, Scene
-from ..demo.film import pixels_of, save_pixels
+from ..demo.rendering import pixels_of, save_pixels
 from ..write import bakes
 from .baking import chosen_scene
 from .tasks import Result, Task
 
+# The frames in a row, and the width of a frame and the height of a label in pixels.
 _COLUMNS, _WIDTH, _LABEL_HEIGHT = 4, 320, 28
-_ROWS_DOWN = 12  # Further rows go beside these.
+# A sheet with more rows than this is split into columns, which grow to keep it about square.
+_ROWS_DOWN = 12
+# The direction toward the camera that is added to a scene without one.
 _VIEW = Vector((0.5, -1.0, 0.45)).normalized()
 
 
@@ -37,7 +41,7 @@ def render(task: Task, result: Result) -> Iterator[Progress]:
     for label, file in task.rows:
         scene = _open(file, task)
         frames = _frames_of(scene)
-        _dress(scene, bounds)
+        _prepare_scene(scene, bounds)
         pictures = []
         for frame in frames:
             scene.frame_set(frame)
@@ -55,7 +59,7 @@ def render(task: Task, result: Result) -> Iterator[Progress]:
             raise OSError(files.reason_for(error)) from None
         signatures.sign(temporary)
     result.bytes = Path(task.output).stat().st_size
-    result.said.append(f"A contact sheet of {len(task.rows)}")
+    result.messages.append(f"A contact sheet of {len(task.rows)}")
 
 
 def _open(file: str, task: Task) -> Scene:
@@ -64,14 +68,14 @@ def _open(file: str, task: Task) -> Scene:
 
 
 def _frames_of(scene: Scene) -> list[int]:
-    """Not the first, on which all variations look alike."""
+    """Evenly spaced frames to show. The first is left out, since all variations start alike."""
     holder = scene if scene.physbake.use_scene_range else scene.physbake
     frames = np.linspace(holder.frame_start, holder.frame_end, _COLUMNS + 1)[1:]
     return frames.round().astype(int).tolist()
 
 
 def _subjects(scene: Scene) -> set[Object]:
-    """What shows a simulation."""
+    """The rendered objects that show a simulation."""
     simulated = set(filter(is_simulated, bakes.with_sources(scene.objects)))
     results = {obj.physbake.result for obj in simulated}
     return {
@@ -82,7 +86,7 @@ def _subjects(scene: Scene) -> set[Object]:
 
 
 def _bounds_of_all(task: Task) -> Array:
-    """For a scene without a camera. One view of all variations lets them be compared."""
+    """The AABB of all the variations, so that a scene without a camera gets one view for all."""
     corners = []
     for _, file in task.rows:
         scene = _open(file, task)
@@ -97,7 +101,8 @@ def _bounds_of_all(task: Task) -> Array:
     return np.array([points.min(axis=0), points.max(axis=0)])
 
 
-def _dress(scene: Scene, bounds: Array) -> None:
+def _prepare_scene(scene: Scene, bounds: Array) -> None:
+    """Add a camera if there is none. Colour the simulated objects, and make the others grey."""
     render = scene.render
     height = round(_WIDTH * render.resolution_y / render.resolution_x)
     if not scene.camera:
@@ -112,7 +117,7 @@ def _dress(scene: Scene, bounds: Array) -> None:
         hue = zlib.crc32(obj.name.encode()) / 2**32
         obj.color = (*(hsv_to_rgb(hue, 0.8, 0.8) if obj in subjects else (0.4,) * 3), 1.0)
     for index, layer in enumerate(scene.view_layers):
-        layer.use, layer.material_override, layer.samples = index == 0, _clay(), 0
+        layer.use, layer.material_override, layer.samples = index == 0, _flat_material(), 0
 
 
 def _add_camera(scene: Scene) -> Object:
@@ -138,8 +143,8 @@ def _set_up(scene: Scene, width: int, height: int, background: float) -> None:
     view.view_transform, view.exposure, view.gamma = "Standard", 0.0, 1.0
 
 
-def _clay() -> ID:
-    """The object's colour, darker where the surface turns away."""
+def _flat_material() -> ID:
+    """A material that emits the object's colour, darker where the surface turns away."""
     material = bpy.data.materials.new("Sheet")
     tree = compat.node_tree_of(material)
     tree.nodes.clear()
@@ -162,7 +167,7 @@ def _picture(scene: Scene) -> Array:
 
 
 def _label(text: str) -> Array:
-    """Black letters, in a scene whose unit is a pixel."""
+    """Render a text in black, in a scene whose unit is a pixel."""
     scene, width = bpy.data.scenes.new("Label"), _COLUMNS * _WIDTH
     _set_up(scene, width, _LABEL_HEIGHT, 1.0)
     camera = _add_camera(scene)
@@ -172,5 +177,5 @@ def _label(text: str) -> Array:
     letters.data.body, letters.data.size = text, min(22.0, 1.8 * width / len(text))
     letters.location, letters.color = (8.0, 7.0, 0.0), (0.0, 0.0, 0.0, 1.0)
     scene.collection.objects.link(letters)
-    scene.view_layers[0].material_override = _clay()
+    scene.view_layers[0].material_override = _flat_material()
     return _picture(scene)

@@ -1,4 +1,7 @@
-"""What an output was made from. It lies inside the output, so the two can never disagree."""
+"""The stamp: checksums of all that an output was made from, by which `--resume` skips it.
+
+It is stored inside the output, so the two can never disagree.
+"""
 
 import hashlib
 import json
@@ -13,14 +16,14 @@ import bpy
 from ...core.errors import BakeError
 from ..blender import tags
 from ..caches.references import all_references
-from .authorship import STAMP_VERSION, stamps_in
 from .checksums import checksum_of
+from .provenance import STAMP_VERSION, stamps_in
 from .tasks import Result, Task
 
 
 class Stamp:
     def __init__(self, task: Task) -> None:
-        """Before the input is opened, so that an edit in the meantime is not taken as baked."""
+        """Make it before opening the input, so that a later edit does not count as baked."""
         self._task, self._folder = task, os.path.dirname(task.output)
         self.in_place = os.path.realpath(task.input) == os.path.realpath(task.output)
         self._settings = _digest([task.settings(), bpy.app.version])
@@ -28,17 +31,17 @@ class Stamp:
         self._files: dict[str, str | None] = {}
 
     def note_linked_files(self) -> None:
-        """Of the input, which has just been opened."""
+        """Take checksums of the files that the input links. Call it just after opening the input."""
         self._files = {path: checksum_of(path) for path in _linked_files()}
 
     @property
     def key(self) -> str:
-        """Of all that the simulation depends on."""
+        """A hash of all that the simulation depends on, which identifies its checkpoints."""
         others = sorted(str(each) for path, each in self._files.items() if not _is_in_cache(path))
         return _digest([self._settings, self._input, others])
 
     def entries(self, result: Result) -> dict[str, Any]:
-        """For an output that is up to date."""
+        """The entries to store in an output whose task has completed."""
         paths = {*_linked_files(), *result.exports}
         checksums = {self._relative(p): self._files.get(p) or checksum_of(p) for p in sorted(paths)}
         return {
@@ -51,7 +54,7 @@ class Stamp:
         }
 
     def recall(self, result: Result) -> bool:
-        """Whether the output is whole and up to date. If so, the result gets its details."""
+        """Whether the output is complete and up to date. If so, copy its details into `result`."""
         output = Path(self._task.output)
         try:
             stamps, date = stamps_in(output), output.stat().st_mtime_ns
@@ -68,7 +71,7 @@ class Stamp:
         return False
 
     def _matches(self, record: Any, date: int) -> bool:
-        """In place the input is gone, so the file's date stands for it."""
+        """A bake in place has overwritten its input, so its modification time is compared."""
         if (record["version"], record["settings"]) != (STAMP_VERSION, self._settings):
             return False
         is_same = record["input"] == self._input
@@ -89,7 +92,7 @@ class Stamp:
 
 
 def _linked_files() -> Iterable[str]:
-    """But for Blender's own assets, which lie elsewhere on each machine."""
+    """The files that the .blend uses, except Blender's assets, whose path varies by machine."""
     paths = {os.path.normpath(path) for path in bpy.utils.blend_paths(absolute=True) if path}
     paths |= {str(each.path) for each in all_references()}
     return {path for path in paths if f"datafiles{os.sep}assets" not in path}

@@ -1,4 +1,4 @@
-"""What a worker is asked to do, and what it answers. Both travel as JSON."""
+"""The task that a worker is sent, and the result that it returns. Both travel as JSON."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -21,16 +21,17 @@ class Task:
     engine: str = "PLAIN"
     trusts_scripts: bool = False
     resumes: bool = False
-    overwrites: bool = False  # Files that physbake did not write.
-    measures: bool = False
-    threads: int = 0  # 0 for the worker's share of the cores.
+    overwrites: bool = False  # It may replace files that physbake did not write.
+    measures: bool = False  # It measures the quality, for a report.
+    threads: int = 0  # At 0, the cores are divided among the workers.
     timeout: float | None = None
     checkpoint_seconds: float = 0.0
-    rows: list[list[str]] = field(default_factory=list)  # Of a sheet: a label and a baked file.
+    # For a contact sheet: the label and the baked file of each row.
+    rows: list[list[str]] = field(default_factory=list)
     version: str = __version__
 
     def settings(self) -> list[Any]:
-        """All of it that can change the output."""
+        """The fields that can change the output."""
         chosen = (self.assignments, self.scene, self.frames, self.clips, self.trusts_scripts)
         return [*chosen, sorted(self.exports), self.engine, self.version]
 
@@ -39,8 +40,8 @@ class Task:
 class Result:
     status: str  # "done", "skipped", "failed" or "pending".
     error: str | None = None
-    traceback: str | None = None  # Only for a fault of ours.
-    said: list[str] = field(default_factory=list)
+    traceback: str | None = None  # Only for an internal error.
+    messages: list[str] = field(default_factory=list)  # For the terminal only.
     warnings: list[str] = field(default_factory=list)
     objects: list[dict[str, Any]] = field(default_factory=list)
     exports: list[str] = field(default_factory=list)

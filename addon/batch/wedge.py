@@ -1,4 +1,4 @@
-"""`--set` with several values: one variation for each combination."""
+"""Wedges: `--set` with lists of values, which makes one variation for each combination."""
 
 import itertools
 import math
@@ -7,39 +7,41 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ...core.settings import timing  # noqa: F401
+from ...core.settings import timing  # noqa: F401  Importing it declares the scene's settings.
 from ...core.settings.declare import Settings, Spec, specs
-from ...core.world import kinds  # noqa: F401  It declares every group of settings.
+from ...core.world import kinds  # noqa: F401  Importing it declares the kinds' settings.
 
-MOST_VARIATIONS = 1000
+MAX_VARIATIONS = 1000  # The number multiplies with each list, so a mistake can make it huge.
+# Digits that, after a comma, are more likely decimals than a second value.
 _COMMON_FRACTIONS = {"5", "25", "75"}
-_LONGEST_STEM = 200  # In bytes. Most file systems take 255, and caches add a suffix.
+_MAX_STEM_BYTES = 200  # Most file systems allow 255, and caches add a suffix.
 
 
 class Variation(NamedTuple):
     assignments: list[str]
-    values: dict[str, str]  # By path, of the settings that vary.
+    values: dict[str, str]  # Only the settings that vary, by their path.
 
     @property
     def label(self) -> str:
-        """Each path is cut to its last word, unless that would make two alike."""
+        """The values as "name=value". Paths are cut to their last word, unless two would clash."""
         ends = [path.rpartition(".")[2] for path in self.values]
         names = ends if len(set(ends)) == len(ends) else list(self.values)
         return " ".join(map("=".join, zip(names, self.values.values(), strict=True)))
 
     def name_for(self, file: Path) -> Path:
+        """The file's name with this variation's label appended."""
         if not self.values:
             return file
         words = re.sub(r"[^\w.=+-]+", "_", self.label)
-        stem = f"{file.stem}__{words}".encode(errors="replace")[:_LONGEST_STEM]
+        stem = f"{file.stem}__{words}".encode(errors="replace")[:_MAX_STEM_BYTES]
         return file.with_stem(stem.decode(errors="ignore"))
 
 
 def variations_of(texts: Sequence[str]) -> list[Variation]:
-    """Raises ValueError for too many. Of two texts for one setting, the later counts."""
+    """All the combinations. Too many raise ValueError. If a setting is repeated, the last wins."""
     choices = dict(map(_choices_in, texts))
-    if (count := math.prod(map(len, choices.values()))) > MOST_VARIATIONS:
-        raise ValueError(f"--set makes {count:,} variations, and the most is {MOST_VARIATIONS:,}")
+    if (count := math.prod(map(len, choices.values()))) > MAX_VARIATIONS:
+        raise ValueError(f"--set makes {count:,} variations, and the most is {MAX_VARIATIONS:,}")
     return [
         Variation(
             [f"{path}={value}" for path, value in chosen],
@@ -50,7 +52,7 @@ def variations_of(texts: Sequence[str]) -> list[Variation]:
 
 
 def _choices_in(text: str) -> tuple[str, list[str]]:
-    """An object's name may hold an equals sign, so the last one after a word counts."""
+    """Split a text into path and values, at the last "=" after a word. Names may contain "="."""
     found = re.fullmatch(r"(.*\.(\w+))=(.*)", text, re.DOTALL)
     if not found:
         raise ValueError(f"{text!r} is not of the form OBJECT.PATH=VALUE")
@@ -65,7 +67,7 @@ def _choices_in(text: str) -> tuple[str, list[str]]:
 
 
 def _check_decimal_commas(path: str, values: list[str], declared: list[Spec]) -> None:
-    """Whole numbers are taken for a list, unless they make more sense as decimals."""
+    """Raise ValueError if a list of whole numbers is more likely to be decimals with commas."""
     if not (len(values) > 1 and all(re.fullmatch(r"[-+]?\d{1,20}", each) for each in values)):
         return
     if not (reals := [spec for spec in declared if isinstance(spec.default, float)]):
@@ -73,7 +75,7 @@ def _check_decimal_commas(path: str, values: list[str], declared: list[Spec]) ->
     numbers = list(map(int, values))
     if len(values) == 2:
         fraction = values[1]
-        # No one lists 0 and 5, or 1 and 05, as often as they mean a half, or 1.05.
+        # "0,5" and "1,05" more often mean 0.5 and 1.05 than two values.
         is_likely = fraction.isdigit() and (
             numbers[0] == 0
             or (fraction[0] == "0" and len(fraction) > 1)
@@ -83,7 +85,7 @@ def _check_decimal_commas(path: str, values: list[str], declared: list[Spec]) ->
                 and any(spec.admits(float(".".join(values))) for spec in reals)
             )
         )
-    else:  # As in 0,5,1,5. A list of values rises or falls.
+    else:  # A real list rises or falls, which "0,5,1,5" does not.
         is_likely = numbers not in (sorted(set(numbers)), sorted(set(numbers), reverse=True))
     if is_likely:
         pairs = (values[at : at + 2] for at in range(0, len(values), 2))
@@ -97,7 +99,7 @@ def _check_decimal_commas(path: str, values: list[str], declared: list[Spec]) ->
 
 
 def _specs_named(name: str, group: type[Settings] = Settings) -> Iterator[Spec]:
-    """Which of them is meant is known only once the file is open."""
+    """Every declared setting of this name. Only the open file can tell which one is meant."""
     yield from filter(None, [specs(group).get(name)])
     for special in group.__subclasses__():
         yield from _specs_named(name, special)

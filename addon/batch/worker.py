@@ -1,4 +1,4 @@
-"""A worker process, from inside: a task on each line of its input, and answers on its output."""
+"""The main loop of a worker process: it reads tasks from stdin, and answers on stdout."""
 
 import json
 import os
@@ -21,10 +21,10 @@ from ...core.steps import Progress
 from ...core.threads import set_thread_limit
 from ..blender import changes
 from . import baking, sheet
-from .process import MARK, Watcher
+from .process import MARK, ProgressCallback
 from .tasks import Result, Task
 
-_SECONDS_BETWEEN_MESSAGES = 0.1
+_SECONDS_BETWEEN_MESSAGES = 0.1  # Progress within one phase is sent no more often than this.
 _ACTIONS: dict[str, Callable[[Task, Result], Iterator[Progress]]] = {
     "bake": baking.bake,
     "check": baking.check,
@@ -33,10 +33,10 @@ _ACTIONS: dict[str, Callable[[Task, Result], Iterator[Progress]]] = {
 
 
 def serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C.
     sys.stdout.flush()
     answers, lines = os.fdopen(os.dup(1), "w"), queue.SimpleQueue[bytes]()
-    os.dup2(2, 1)
+    os.dup2(2, 1)  # Whatever else is printed goes to stderr, away from the answers.
     threading.Thread(target=_listen, args=[lines, bpy.app.tempdir], daemon=True).start()
 
     def send(**message: Any) -> None:
@@ -49,7 +49,7 @@ def serve() -> None:
 
 
 def _listen(lines: "queue.SimpleQueue[bytes]", scratch: str) -> None:
-    """The input also closes when the parent is killed, and no bake may go on without it."""
+    """Queue the lines of stdin, and exit when it closes, as it does if the parent is killed."""
     for line in os.fdopen(os.dup(0), "rb"):
         lines.put(line)
     if os.path.basename(os.path.normpath(scratch)).startswith("blender_"):
@@ -57,9 +57,10 @@ def _listen(lines: "queue.SimpleQueue[bytes]", scratch: str) -> None:
     os._exit(0)
 
 
-def perform(task: Task, watcher: Watcher) -> Result:
+def perform(task: Task, on_progress: ProgressCallback) -> Result:
+    """Run one task. Any error becomes a failed result."""
     result, started = Result("done", blender=bpy.app.version_string), time.monotonic()
-    watcher(Progress(doing := "Opening", 0.0, None))
+    on_progress(Progress(doing := "Opening", 0.0, None))
     set_thread_limit(task.threads)
     try:
         if task.version != __version__:
@@ -70,10 +71,10 @@ def perform(task: Task, watcher: Watcher) -> Result:
             for progress in _ACTIONS[task.action](task, result):
                 if progress.task != doing or time.monotonic() > told + _SECONDS_BETWEEN_MESSAGES:
                     doing, told = progress.task, time.monotonic()
-                    watcher(progress)
+                    on_progress(progress)
     except BakeError as error:
         result.status, result.error = "failed", str(error).removeprefix(f'"{task.input}": ')
-        baking.blame(error.culprit, result)
+        baking.mark_failed(error.culprit, result)
     except Exception:
         result.status, result.error = "failed", "physbake itself failed. Please report this:"
         result.traceback = traceback.format_exc()
@@ -82,7 +83,7 @@ def perform(task: Task, watcher: Watcher) -> Result:
 
 
 def _peak_memory() -> int | None:
-    """Of this process, so far."""
+    """The peak resident memory of this process so far, in bytes, or None on Windows."""
     if sys.platform == "win32":
         return None
     import resource

@@ -11,14 +11,14 @@ from importlib.util import find_spec
 from ..blender import changes
 from .arguments import parse
 
-INTERRUPTED = 130
+INTERRUPTED = 130  # The shell's exit status after Ctrl-C: 128 + SIGINT.
 
 
 def main(argv: Sequence[str]) -> int:
-    """Returns 0 when everything was done, 1 when something failed, and 2 for a wrong call."""
+    """Run a command. Returns 0 on success, 1 if anything failed, and 2 for invalid arguments."""
     try:
         options = parse(argv)
-    except SystemExit as leaving:  # Inside Blender, that would lose the status.
+    except SystemExit as leaving:  # Inside Blender, raising it would lose the exit status.
         return int(leaving.code or 0)
     is_remote = getattr(options, "scheduler", None)
     if "bpy" not in sys.modules and find_spec("bpy") is None and not is_remote:

@@ -1,4 +1,4 @@
-"""The commands and their flags."""
+"""Parsing and validating the command line's commands and flags."""
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
@@ -15,9 +15,10 @@ from ...core.settings.output import ENGINES, EXPORT_FORMATS
 from ...core.settings.timing import LAST_FRAME
 from ..batch.plan import tasks_of
 
-_MOST_SECONDS = 1_000_000
+_MAX_SECONDS = 1_000_000  # The largest `--timeout` or `--checkpoint`, about 11 days.
 
-# Formats that cannot hold named objects, or that take several files.
+# The format that `decompose` writes in place of one that cannot hold named objects, or that takes
+# several files.
 _WRITTEN_AS = {".stl": ".obj", ".ply": ".obj", ".gltf": ".glb"}
 
 DEMOS = {
@@ -83,6 +84,7 @@ def parse(argv: Sequence[str]) -> Namespace:
 
 
 def _plan(parser: ArgumentParser, options: Namespace) -> None:
+    """Store the batch's tasks in `options.tasks`, or exit with a usage error."""
     if options.command == "bake" and not (options.output or options.in_place):
         parser.error("give -o DIR, or --in-place to replace the inputs")
     if options.report and options.report.suffix.lower() != ".json":
@@ -169,6 +171,7 @@ def _add_clean_flags(parser: ArgumentParser) -> None:
 
 
 def _within(spec: Spec, text: str) -> object:
+    """Parse a flag's value for a declared setting, and check its range."""
     with suppress(ValueError):
         if spec.admits(value := type(spec.default)(text.upper())):
             return value
@@ -177,7 +180,7 @@ def _within(spec: Spec, text: str) -> object:
 
 
 def output_for(file: Path, options: Namespace) -> Path:
-    """Of `decompose`."""
+    """The path to which `decompose` writes an input file."""
     suffix = file.suffix.lower()
     return options.output / (file.name and file.with_suffix(_WRITTEN_AS.get(suffix, suffix)).name)
 
@@ -204,9 +207,9 @@ def _formats(text: str) -> list[str]:
 
 def _seconds(text: str, allows_zero: bool = False) -> float:
     with suppress(ValueError):
-        if 0.0 < float(text) <= _MOST_SECONDS or (allows_zero and float(text) == 0.0):
+        if 0.0 < float(text) <= _MAX_SECONDS or (allows_zero and float(text) == 0.0):
             return float(text)
-    raise ArgumentTypeError(f"{text!r} is not a number of seconds, up to {_MOST_SECONDS:,}")
+    raise ArgumentTypeError(f"{text!r} is not a number of seconds, up to {_MAX_SECONDS:,}")
 
 
 def _part(text: str) -> tuple[int, int]:

@@ -1,4 +1,4 @@
-"""`physbake bake` and `physbake check`."""
+"""The commands `physbake bake` and `physbake check`, which run their tasks in worker processes."""
 
 import signal
 import sys
@@ -21,11 +21,11 @@ def run(options: Namespace) -> int:
     try:
         if options.report and not options.overwrite:
             signatures.check_replaceable(options.report, report.is_report)
-        batch.write_report()  # An old one must not pass for this one's, if it is killed.
+        batch.write_report()  # Replace any old report now, in case this run is killed.
         with _interruptible():
             batch.run()
     except BakeError as error:
-        terminal.complain(str(error))
+        terminal.print_error(str(error))
         return 1
     return int(any(result.status not in {"done", "skipped"} for result in batch.results))
 
@@ -50,7 +50,7 @@ class _Batch:
             runner.close(at_once=not is_finished)
             self.write_report()
             for line in report.table(self._tasks, self.results, time.monotonic() - self._started):
-                terminal.say(line)
+                terminal.print_line(line)
 
     def write_report(self) -> None:
         if path := self._options.report:
@@ -60,36 +60,40 @@ class _Batch:
         if self._options.scheduler:
             from ..batch.cluster import Cluster
 
-            return Cluster(self._options.scheduler, terminal.complain)
+            return Cluster(self._options.scheduler, terminal.print_error)
         return Pool(max(min(self._options.jobs, len(self._tasks)), 1))
 
     def _run_from(self, first: int, runner: Runner) -> None:
+        """Run the tasks from the index `first` on, and print their progress and results."""
         tasks, finished = self._tasks[first:], 0
         with terminal.progress_bar() as bar:
-            for index, news in runner.run(tasks):
-                if isinstance(news, Result):
-                    finished, self.results[first + index] = finished + 1, news
+            for index, payload in runner.run(tasks):
+                if isinstance(payload, Result):
+                    finished, self.results[first + index] = finished + 1, payload
                     bar.clear()
-                    _announce(tasks[index], news)
+                    _announce(tasks[index], payload)
                 else:
                     count = f"({finished} of {len(tasks)} done) " * (len(tasks) > 1)
-                    terminal.draw(bar, news, count + tasks[index].name)
+                    terminal.draw(bar, payload, count + tasks[index].name)
 
 
 def _announce(task: Task, result: Result) -> None:
     for warning in result.warnings if result.status != "skipped" else ():
-        terminal.complain(f'"{task.name}": warning: {warning}')
+        terminal.print_error(f'"{task.name}": warning: {warning}')
     if result.status == "failed":
-        terminal.complain(f'"{task.name}": {result.error}')
+        terminal.print_error(f'"{task.name}": {result.error}')
         print(result.traceback or "", end="", file=sys.stderr, flush=True)
     elif result.status != "pending":
-        for line in result.said or ["Up to date"]:
-            terminal.say(f"{task.output or task.name}: {line}")
+        for line in result.messages or ["Up to date"]:
+            terminal.print_line(f"{task.output or task.name}: {line}")
 
 
 @contextmanager
 def _interruptible() -> Iterator[None]:
-    """Blender takes Ctrl-C for itself, and a farm cancels a job with SIGTERM."""
+    """Make SIGINT and SIGTERM raise KeyboardInterrupt during the block.
+
+    Blender otherwise handles Ctrl-C itself, and a render farm cancels a job with SIGTERM.
+    """
     is_main = threading.current_thread() is threading.main_thread()
     numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
     theirs = {number: signal.signal(number, signal.default_int_handler) for number in numbers}

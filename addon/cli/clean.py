@@ -1,4 +1,4 @@
-"""`physbake clean`. It needs no Blender."""
+"""The command `physbake clean`, which deletes unused caches. It does not need Blender."""
 
 import sys
 from argparse import Namespace
@@ -18,24 +18,25 @@ def run(options: Namespace) -> int:
                 raise BakeError(str(path), "there is no such file", "Give a .blend or a folder")
         survey = Survey([home for each in options.paths for home in _homes(each)], (), options.also)
     except BakeError as error:
-        terminal.complain(str(error))
+        terminal.print_error(str(error))
         return 1
     for entry in survey.entries:
-        terminal.say(f"{spelled(entry.bytes):>8}  {entry.path}: {entry.verdict}")
-    terminal.say(f"{survey.describe_search()}, and found {survey.describe_unused()}.")
+        terminal.print_line(f"{spelled(entry.bytes):>8}  {entry.path}: {entry.verdict}")
+    terminal.print_line(f"{survey.describe_search()}, and found {survey.describe_unused()}.")
     if not survey.unused:
         return 0
     if not (options.yes or _confirms()):
-        terminal.say("Nothing was deleted. Add --yes to delete them without a question.")
+        terminal.print_line("Nothing was deleted. Add --yes to delete them without a question.")
         return 0
     stuck = survey.delete_unused()
     for message in stuck:
-        terminal.complain(message)
-    terminal.say(f"Deleted {len(survey.unused) - len(stuck)}.")
+        terminal.print_error(message)
+    terminal.print_line(f"Deleted {len(survey.unused) - len(stuck)}.")
     return int(bool(stuck))
 
 
 def _homes(path: Path) -> list[Path]:
+    """The cache folder of a .blend, or all the cache folders under a folder."""
     if not path.is_dir():
         return [users.home_of(path)]
     is_home = path.resolve().name.endswith(users.HOME_SUFFIX)

@@ -1,4 +1,4 @@
-"""`physbake decompose`."""
+"""The command `physbake decompose`, which adds convex colliders to model files."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -8,7 +8,7 @@ import bpy
 from ...core import disk
 from ...core.errors import BakeError
 from ...core.settings.convex import DecomposeSettings
-from ..batch.authorship import is_our_blend
+from ..batch.provenance import is_our_blend
 from ..blender.signatures import allow, check_replaceable, guard_signed, is_signed
 from ..convex.job import ColliderJob
 from . import models, terminal
@@ -21,11 +21,11 @@ def run(options: Namespace) -> int:
 
 def _decompose_file(file: Path, options: Namespace) -> None:
     output = output_for(file, options)
-    is_told = options.overwrite or output.resolve() == file.resolve()
-    if not is_told:
+    may_replace = options.overwrite or output.resolve() == file.resolve()
+    if not may_replace:
         check_replaceable(output, is_our_blend if output.suffix == ".blend" else is_signed)
     for warning in models.open_model(file, options.trust_scripts):
-        terminal.complain(f"{file}: warning: {warning}")
+        terminal.print_error(f"{file}: warning: {warning}")
     meshes = [
         obj
         for obj in bpy.context.scene.objects
@@ -40,5 +40,5 @@ def _decompose_file(file: Path, options: Namespace) -> None:
     job = ColliderJob(bpy.context.scene, meshes, settings)
     terminal.run_job(job, str(file))
     disk.make_folder(output.parent)
-    models.save_model(output, file, allow if is_told else guard_signed)
-    terminal.say(f"{output}: {job.summary}")
+    models.save_model(output, file, allow if may_replace else guard_signed)
+    terminal.print_line(f"{output}: {job.summary}")

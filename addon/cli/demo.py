@@ -1,4 +1,4 @@
-"""`physbake demo`."""
+"""The command `physbake demo`, which bakes an example scene and writes a .blend and a GIF."""
 
 from argparse import Namespace
 from importlib.util import find_spec
@@ -8,10 +8,10 @@ import bpy
 
 from ...core import disk
 from ...core.errors import BakeError
-from ..bake.job import Job
-from ..batch.authorship import is_our_blend, save_stamped
+from ..bake.job import BakeJob
+from ..batch.provenance import is_our_blend, save_stamped
 from ..blender import files, signatures
-from ..demo import film
+from ..demo import rendering
 from ..demo.scenes import SCENES
 from . import terminal
 
@@ -20,7 +20,7 @@ def run(options: Namespace) -> int:
     try:
         _make(options.name, options.output, options.overwrite)
     except BakeError as error:
-        terminal.complain(str(error))
+        terminal.print_error(str(error))
         return 1
     return 0
 
@@ -35,17 +35,17 @@ def _make(name: str, folder: Path, overwrites: bool) -> None:
         bpy.ops.wm.read_homefile(use_empty=True)
         SCENES[name]()
     scene = bpy.context.scene
-    job = Job(scene, list(scene.objects))
+    job = BakeJob(scene, list(scene.objects))
     terminal.run_job(job, name)
     save_stamped(scene, blend)
-    terminal.say(f"{blend}: {job.summary}")
+    terminal.print_line(f"{blend}: {job.summary}")
 
     if not find_spec("PIL"):
-        terminal.complain(f"{picture} is not written: it needs Pillow, which pip's physbake has")
+        terminal.print_error(f"{picture} is not written: it needs Pillow, which pip's physbake has")
         return
-    comparison = film.Comparison(scene)
+    comparison = rendering.Comparison(scene)
     terminal.show_progress(comparison.render(files.quiet), name)
     with disk.atomic_write(picture) as temporary:
-        film.save_gif(comparison.pictures, temporary, scene.render.fps)
+        rendering.save_gif(comparison.pictures, temporary, scene.render.fps)
         signatures.sign(temporary)
-    terminal.say(f"{picture}: before and after")
+    terminal.print_line(f"{picture}: before and after")

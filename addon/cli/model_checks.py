@@ -1,4 +1,4 @@
-"""Finding what Blender's importers of OBJ, STL and PLY would misread without a word."""
+"""Detecting damaged or truncated OBJ, STL and PLY files, which Blender would misread silently."""
 
 import codecs
 import re
@@ -15,28 +15,32 @@ _BAD_VERTEX = re.compile(rb"^[ \t]*v[ \t](?!(?:[ \t]*" + _NUMBER + rb"(?=\s|$)){
 _DECIMAL_COMMA = re.compile(rb"^[ \t]*(?:v|vertex|[-+\d.]*\d)\b[^\n#]*\d,\d", re.MULTILINE)
 _FACE = re.compile(rb"^[ \t]*f(?:[ \t]([^\n#]*)|$)", re.MULTILINE)
 _LINE = re.compile(rb"^[ \t]*[lp][ \t]([^\n#]*)", re.MULTILINE)
-_STL_HEADER, _STL_TRIANGLE = 84, 50  # In bytes.
+# The sizes of a binary STL's header and of each triangle, in bytes.
+_STL_HEADER, _STL_TRIANGLE = 84, 50
+# The size of each of PLY's types, signed or unsigned.
 _PLY_BYTES = {b"char": 1, b"short": 2, b"int": 4, b"float": 4, b"double": 8}
-_MANY_UNUSED = 0.1  # As a fraction of the vertices. Scans have a few percent.
+# If more of the vertices are in no face, the file is probably cut off. Scans have a few percent.
+_MAX_UNUSED_FRACTION = 0.1
 
 
-class Doubt(NamedTuple):
+class TruncationSign(NamedTuple):
     """A sign that a file was cut off between two faces."""
 
     sign: str
-    refuses: bool  # Or it only warns.
+    refuses: bool  # Whether it is an error, and not just a warning.
     needs_holes: bool = True  # It means nothing if the surface is closed.
 
 
 def plain_text(path: Path) -> bytes:
-    """Without a byte order mark, and with one sort of line ending."""
+    """Read a text file without its byte order mark, and with all line endings as LF."""
     data = path.read_bytes()
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:2]:
         raise BakeError(str(path), "it is text in UTF-16", "Save it as UTF-8")
     return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
-def check_obj(path: Path, text: bytes) -> Doubt | None:
+def check_obj(path: Path, text: bytes) -> TruncationSign | None:
+    """Raise an error if the text is certainly damaged, and return any weaker sign of truncation."""
     _check_decimal_points(path, text)
     text = text.replace(b"\\\n", b"  ")
     if bad := _BAD_VERTEX.search(text):
@@ -50,10 +54,13 @@ def check_obj(path: Path, text: bytes) -> Doubt | None:
     if last_line[0] == b"f" and not _is_whole_face(last_line[1:]):
         raise BakeError(str(path), "it is cut off in the middle of a face", CUT_REMEDY)
     lines = [match[1] for match in _LINE.finditer(text)]
-    doubt = _doubt_about(path, b" " + b" ".join(faces + lines), counts, text.endswith(b"\n"))
-    if last_line[0] in {b"v", b"vt", b"vn"}:  # They may also be an object of loose vertices.
-        return Doubt("it ends with vertices that no face uses", refuses=False, needs_holes=False)
-    return doubt
+    corners = b" " + b" ".join(faces + lines)
+    truncation = _truncation_sign(path, corners, counts, text.endswith(b"\n"))
+    # This only warns, since the vertices may be an object without faces.
+    if last_line[0] in {b"v", b"vt", b"vn"}:
+        sign = "it ends with vertices that no face uses"
+        return TruncationSign(sign, refuses=False, needs_holes=False)
+    return truncation
 
 
 def _is_whole_face(corners: list[bytes]) -> bool:
@@ -61,8 +68,14 @@ def _is_whole_face(corners: list[bytes]) -> bool:
     return len(corners) >= 3 and len(forms) == 1 and forms <= {b"1", b"1/1", b"1//1", b"1/1/1"}
 
 
-def _doubt_about(path: Path, corners: bytes, counts: list[int], ends_line: bool) -> Doubt | None:
-    """counts: of the vertices, the texture coordinates and the normals."""
+def _truncation_sign(
+    path: Path, corners: bytes, counts: list[int], ends_line: bool
+) -> TruncationSign | None:
+    """Look for data that no face uses.
+
+    corners: the text of all the faces and lines.
+    counts: the numbers of vertices, texture coordinates and normals.
+    """
     patterns = (rb"\s(-?\d+)", rb"\s-?\d+/(-?\d+)", rb"/-?\d*/(-?\d+)")
     vertices, *others = (
         np.array(re.findall(each, corners), bytes).astype(int) for each in patterns
@@ -72,13 +85,13 @@ def _doubt_about(path: Path, corners: bytes, counts: list[int], ends_line: bool)
         raise BakeError(str(path), cause, CUT_REMEDY)
     unused = counts[0] - len(np.unique(vertices)) if (vertices > 0).all() else 0
     lasts = zip((vertices, *others), counts, strict=True)
-    if unused > _MANY_UNUSED * counts[0] or any(
+    if unused > _MAX_UNUSED_FRACTION * counts[0] or any(
         len(used) and used.min() > 0 and used.max() < count for used, count in lasts
     ):
-        return Doubt("no face uses the last of its vertices or normals", refuses=True)
+        return TruncationSign("no face uses the last of its vertices or normals", refuses=True)
     if unused or not ends_line:
         sign = f"no face uses {unused:,} of its vertices" if unused else "its last line has no end"
-        return Doubt(sign, refuses=False)
+        return TruncationSign(sign, refuses=False)
     return None
 
 
@@ -116,7 +129,7 @@ def check_ply(path: Path) -> None:
 
 
 def _fills_its_elements(header: bytes, body: bytes) -> bool:
-    """Of a binary PLY, whose rows differ in length where they hold a list."""
+    """Whether a binary PLY is as long as its header says. Rows that hold a list vary in length."""
     order: Literal["big", "little"] = "big" if b"big_endian" in header else "little"
     offset = 0
     for element in header.split(b"\nelement ")[1:]:

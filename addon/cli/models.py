@@ -1,4 +1,4 @@
-"""Models in and out, through Blender's own importers and exporters."""
+"""Opening and saving model files through Blender's own importers and exporters."""
 
 import os
 import re
@@ -10,7 +10,7 @@ import bpy
 
 from ...core.errors import BakeError
 from ...core.geometry.weld import is_closed
-from ..batch.authorship import save_stamped
+from ..batch.provenance import save_stamped
 from ..blender import arrays, files, signatures, tags
 from ..blender.types import Mesh, Object
 from ..export import formats
@@ -28,7 +28,7 @@ _LIBRARY = re.compile(rb"^[ \t]*mtllib[ \t]+(.*?)[ \t]*\r?\n", re.MULTILINE)
 
 
 def open_model(path: Path, trust_scripts: bool) -> list[str]:
-    """Returns any warnings."""
+    """Replace the open file by a .blend or an imported model, and return any warnings."""
     suffix = path.suffix.lower()
     if suffix == ".blend":
         files.open_blend(path, trust_scripts)
@@ -49,9 +49,9 @@ def open_model(path: Path, trust_scripts: bool) -> list[str]:
 
 
 def _open_obj(path: Path) -> list[str]:
-    """Blender is given a plain copy, since it would take a byte order mark for a part of line 1."""
+    """Check an OBJ file, and import a normalised copy. Blender would misread a byte order mark."""
     text = model_checks.plain_text(path)
-    doubt = model_checks.check_obj(path, text)
+    truncation = model_checks.check_obj(path, text)
     with tempfile.TemporaryDirectory() as folder:
         way = os.fsencode(_way_between(Path(folder), path.parent))
         libraries = _LIBRARY.findall(text) or [os.fsencode(path.with_suffix(".mtl").name)]
@@ -59,10 +59,10 @@ def _open_obj(path: Path) -> list[str]:
         (copy := Path(folder, path.name)).write_bytes(lines + _LIBRARY.sub(b"", text))
         _import(copy, path)
     meshes = (obj.data for obj in bpy.data.objects if obj.type == "MESH" and obj.data.polygons)
-    if not doubt or (doubt.needs_holes and all(map(_is_closed, meshes))):
+    if not truncation or (truncation.needs_holes and all(map(_is_closed, meshes))):
         return []
-    evidence = "its surface has holes, and " * doubt.needs_holes + doubt.sign
-    if doubt.refuses:
+    evidence = "its surface has holes, and " * truncation.needs_holes + truncation.sign
+    if truncation.refuses:
         raise BakeError(str(path), f"it is cut off: {evidence}", model_checks.CUT_REMEDY)
     return [f"it may be cut off: {evidence}."]
 
@@ -90,14 +90,15 @@ def _import(path: Path, original: Path) -> None:
 
 
 def save_model(path: Path, source: Path, guard: signatures.Guard) -> None:
-    """source: the file that was opened, whose axes are kept."""
+    """Save the scene with its colliders. `source` is the input file, whose axes are kept."""
     suffix, is_in_place = path.suffix.lower(), path.resolve() == source.resolve()
     if suffix == ".blend":
         return files.save_blend(path) if is_in_place else save_stamped(bpy.context.scene, path)
     pieces = [obj for obj in bpy.data.objects if tags.has_role(obj, tags.PIECE)]
-    for piece in pieces:  # Custom properties are exported, since one carries the signature.
+    # Remove our tags. Custom properties must be exported, since one carries the signature.
+    for piece in pieces:
         tags.untag(piece)
-    if not is_in_place:  # There it is still the artist's file.
+    if not is_in_place:  # A file that is replaced in place stays the artist's, and is not signed.
         pieces[0]["written_by"] = signatures.BLANK
     with files.written_with_company(path, guard) as temporary:
         if suffix == ".obj":
@@ -111,7 +112,7 @@ def save_model(path: Path, source: Path, guard: signatures.Guard) -> None:
 
 
 def _write_obj(path: Path, models: set[Object], source: Path, is_in_place: bool) -> None:
-    """In place it goes on using its own libraries of materials, which other files may share."""
+    """A file that is written in place keeps its material libraries, which other files may share."""
     is_painted = any(slot.material for obj in models for slot in obj.material_slots)
     options: dict[str, Any] = {"export_materials": is_painted, "path_mode": "COPY"}
     if source.suffix.lower() != ".obj":

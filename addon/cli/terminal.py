@@ -1,4 +1,4 @@
-"""Progress and messages on a terminal."""
+"""Printing progress bars and messages on a terminal."""
 
 import shutil
 import sys
@@ -17,17 +17,17 @@ if TYPE_CHECKING:
 
 
 def for_each_file(files: Iterable[Path], work: Callable[[Path], None]) -> int:
-    """Returns the exit status."""
+    """Call `work` on each file, report any errors, and return the exit status."""
     status = 0
     for file in files:
         try:
             work(file)
         except BakeError as error:
             named = str(error).startswith(f'"{file}"')
-            complain(str(error) if named else f"{file}: {error}")
+            print_error(str(error) if named else f"{file}: {error}")
             status = 1
-        except Exception:  # A fault of ours must not cost the other files their turn.
-            complain(f"{file}: physbake itself failed. Please report this:")
+        except Exception:  # An internal error must not stop the remaining files.
+            print_error(f"{file}: physbake itself failed. Please report this:")
             traceback.print_exc()
             status = 1
     return status
@@ -39,7 +39,7 @@ def run_job(job: "Work", label: str) -> None:
     finally:
         job.cancel()
     for warning in job.warnings:
-        complain(f"{label}: warning: {warning}")
+        print_error(f"{label}: warning: {warning}")
 
 
 def show_progress(steps: Iterable[Progress], label: str) -> None:
@@ -49,7 +49,7 @@ def show_progress(steps: Iterable[Progress], label: str) -> None:
 
 
 def progress_bar() -> "tqdm[Any]":
-    """It shows only on a terminal, and not in a log file."""
+    """Make a bar that shows only on a terminal, and not in a log file."""
     width, height = shutil.get_terminal_size()  # Unlike tqdm, it copes with a size of 0.
     look: Any = {"bar_format": "[{bar:24}] {desc}", "ncols": width - 1, "nrows": height}
     return tqdm(total=1.0, leave=False, disable=None, miniters=0, **look)
@@ -61,16 +61,16 @@ def draw(bar: "tqdm[Any]", progress: Progress, label: str) -> None:
     bar.update(0)  # It redraws at most ten times a second.
 
 
-def say(text: str) -> None:
+def print_line(text: str) -> None:
     print(printable(text), flush=True)
 
 
-def complain(text: str) -> None:
+def print_error(text: str) -> None:
     print(printable(f"physbake: {text}"), file=sys.stderr, flush=True)
 
 
 def printable(text: str) -> str:
-    """A name must not break the line, steer the terminal, or trip its encoding."""
+    """Escape control characters, and any that the terminal's encoding lacks."""
     plain = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
     encoding = sys.stdout.encoding or "utf-8"
     return plain.encode(encoding, "backslashreplace").decode(encoding)

@@ -1,1 +1,1 @@
-"""Colliders for games: convex pieces and fitted shapes, as objects."""
+"""Colliders for game engines: convex pieces and fitted primitives, made as objects."""

@@ -1,4 +1,4 @@
-"""Making colliders for some objects, as a job. The scene changes only in its last step."""
+"""The job behind Convex Pieces and Fit Shapes. Only its last step changes the scene."""
 
 from collections.abc import Generator, Sequence
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ from ..blender.work import Work, compiling, importing, off_the_main_thread, time
 from .pieces import add_pieces, remove_pieces
 
 if TYPE_CHECKING:
-    from .shapes import Outcome
+    from .shapes import FitResult
 
 
 class ColliderJob(Work):
@@ -45,10 +45,10 @@ class ColliderJob(Work):
         yield from timed("Fitting", self._fit())
 
     def _fit(self) -> Steps[None]:
-        from . import shapes  # It brings in numba.
+        from . import shapes  # It imports numba.
 
         scene, settings = self._scene, self._settings
-        tasks: list[tuple[Object, Array, Steps[Outcome]]] = []
+        tasks: list[tuple[Object, Array, Steps[FitResult]]] = []
         surfaces = shapes.surfaces_of(self._sources, scene)
         for obj, surface in zip(self._sources, surfaces, strict=True):
             if not len(surface.triangles) and any(len(each.triangles) for each in surfaces):
@@ -56,20 +56,20 @@ class ColliderJob(Work):
             elif isinstance(settings, DecomposeSettings):
                 tasks.append((obj, surface.world, shapes.hulls(surface, settings)))
             elif settings.per_bone:
-                world, flesh = shapes.flesh_of(obj, scene)
-                tasks.append((obj, world, shapes.bone_primitives(flesh, settings.shape)))
+                world, bone_points = shapes.bone_points_of(obj, scene)
+                tasks.append((obj, world, shapes.bone_primitives(bone_points, settings.shape)))
             else:
                 tasks.append((obj, surface.world, shapes.primitives(surface, settings)))
 
-        outcomes = []
+        results = []
         for number, (_, _, steps) in enumerate(tasks):
             paced = off_the_main_thread(steps) if self._in_window else steps
-            outcome = yield from subtask(number / len(tasks), (number + 1) / len(tasks), paced)
-            outcomes.append(outcome)
+            result = yield from subtask(number / len(tasks), (number + 1) / len(tasks), paced)
+            results.append(result)
 
         remove_pieces(obj for obj, _, _ in tasks)
         lines = []
-        for (obj, world, _), (made, report, warning) in zip(tasks, outcomes, strict=True):
+        for (obj, world, _), (made, report, warning) in zip(tasks, results, strict=True):
             add_pieces(obj, world, made, settings.naming, scene)
             lines.append(f'"{obj.name}": {len(made)} piece{"s" * (len(made) != 1)}, {report}')
             self.warnings += [f'"{obj.name}": {warning}.'] if warning else []

@@ -1,4 +1,4 @@
-"""The objects that stand for a mesh's collider."""
+"""Creating, naming and removing the objects that make up a mesh's game collider."""
 
 import colorsys
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,23 +15,25 @@ from ..blender import arrays, tags
 from ..blender.tags import PIECE
 from ..blender.types import ID, Object, Scene, Struct
 
-_COLOURS = 12
-_NAME_BYTES = 63
+_COLOUR_COUNT = 12  # The pieces cycle through this many materials, so that they can be told apart.
+_MAX_NAME_BYTES = 63  # Blender 4 cuts longer names.
+# Unreal's prefix for each shape.
 _UNREAL = {"HULL": "UCX", "BOX": "UBX", "SPHERE": "USP", "CAPSULE": "UCP"}
 
 
-class Shape(NamedTuple):
-    """In Blender units."""
+class ColliderShape(NamedTuple):
+    """One piece of a collider, in Blender units."""
 
     kind: str
     vertices: Array
     triangles: Array
-    placement: Array | None = None  # From its own space to the world. A hull is in the world.
+    # From its own space to the world. A hull has none, since its vertices are in world space.
+    placement: Array | None = None
     bone: str = ""
 
 
 def owner_of(obj: Object) -> Object | None:
-    """For a piece, the object whose collider it is a part of."""
+    """The object whose collider this piece belongs to, or None if it is not a piece."""
     return tags.details_of(obj).get("source", obj.parent) if tags.has_role(obj, PIECE) else None
 
 
@@ -44,9 +46,12 @@ def remove_pieces(sources: Iterable[Object]) -> None:
 
 
 def add_pieces(
-    source: Object, world: Array, shapes: Sequence[Shape], naming: str, scene: Scene
+    source: Object, world: Array, shapes: Sequence[ColliderShape], naming: str, scene: Scene
 ) -> None:
-    """world: the source's transform, or for shapes on bones its armature's."""
+    """Make an object for each shape, as a child of `source` or of one of its bones.
+
+    world: the (4, 3) transform of the source or, for shapes on bones, of its armature.
+    """
     collection, numbers = _collection(scene), count()
     for index, shape in enumerate(shapes):
         names = piece_names(source.name, shape.kind, naming, numbers)
@@ -69,13 +74,17 @@ def add_pieces(
             _place(piece, compose(invert(space), shape.placement))
         elif np.linalg.det(world[:3]) < 0.0:
             mesh.flip_normals()
-        mesh.materials.append(material := _material(index % _COLOURS))
+        mesh.materials.append(material := _material(index % _COLOUR_COUNT))
         piece.color, piece.hide_render = material.diffuse_color, True
         collection.objects.link(piece)
 
 
 def _place(piece: Object, local: Array) -> None:
-    """An object cannot shear, and exporters drop a parent's inverse, so then its mesh takes it."""
+    """Set a piece's transform relative to its parent.
+
+    An object cannot be sheared, and exporters drop the parent inverse. So a sheared or mirrored
+    transform is applied to the mesh instead.
+    """
     matrix = arrays.matrix_of(local)
     if matrix.to_3x3().normalized().is_orthogonal and not matrix.is_negative:
         piece.matrix_basis = matrix
@@ -84,6 +93,7 @@ def _place(piece: Object, local: Array) -> None:
 
 
 def piece_names(stem: str, kind: str, naming: str, numbers: Iterator[int]) -> Iterator[str]:
+    """Yield a name for each of `numbers`, by the naming rule of an engine."""
     for number in numbers:
         before, after = {
             "PLAIN": ("", f"_{kind.lower()}_{number:02}"),
@@ -95,7 +105,7 @@ def piece_names(stem: str, kind: str, naming: str, numbers: Iterator[int]) -> It
 
 def fitted_name(prefix: str, stem: str, suffix: str) -> str:
     """Join a name, shortening its stem to fit. Blender would cut the suffix, which engines read."""
-    kept = stem.encode()[: _NAME_BYTES - len(prefix + suffix)]
+    kept = stem.encode()[: _MAX_NAME_BYTES - len(prefix + suffix)]
     return prefix + kept.decode(errors="ignore") + suffix
 
 
@@ -113,5 +123,6 @@ def _material(number: int) -> ID:
     name = f"physbake collider {number:02}"
     if (material := bpy.data.materials.get((name, None))) is None:
         material = bpy.data.materials.new(name)
-        material.diffuse_color = (*colorsys.hsv_to_rgb(number * 5 / _COLOURS % 1.0, 0.7, 0.9), 1.0)
+        hue = number * 5 / _COLOUR_COUNT % 1.0  # Consecutive pieces get distant hues.
+        material.diffuse_color = (*colorsys.hsv_to_rgb(hue, 0.7, 0.9), 1.0)
     return material

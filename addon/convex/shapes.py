@@ -1,4 +1,4 @@
-"""Reading an object, and working out the shapes of its collider."""
+"""Reading an object's surface, and fitting the hulls or primitives of its game collider."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,13 +17,15 @@ from ..blender import arrays
 from ..blender.evaluator import Evaluator, needs_own_scene
 from ..blender.types import Object, Scene
 from ..read.flesh import flesh_by_bone
-from .pieces import Shape
+from .pieces import ColliderShape
 
-_FIT_TOLERANCE = 0.02  # Finer cuts would be lost on shapes that fit them so roughly.
+# The tolerance for splitting a mesh before primitives are fitted, as a fraction of its diagonal.
+# They fit too roughly to gain from a finer one.
+_FIT_TOLERANCE = 0.02
 
 
-class Surface(NamedTuple):
-    """With its modifiers, in the world, in Blender units."""
+class WorldSurface(NamedTuple):
+    """A mesh with its modifiers applied, in world space and Blender units."""
 
     name: str
     world: Array
@@ -31,13 +33,13 @@ class Surface(NamedTuple):
     triangles: Array
 
 
-class Outcome(NamedTuple):
-    shapes: list[Shape]
+class FitResult(NamedTuple):
+    shapes: list[ColliderShape]
     report: str
     warning: str = ""
 
 
-def surfaces_of(objects: Sequence[Object], scene: Scene) -> list[Surface]:
+def surfaces_of(objects: Sequence[Object], scene: Scene) -> list[WorldSurface]:
     with Evaluator(scene, needs_own_scene(scene)) as evaluator:
         for obj in objects:
             evaluator.want_mesh(obj)
@@ -49,21 +51,23 @@ def surfaces_of(objects: Sequence[Object], scene: Scene) -> list[Surface]:
                 raise BakeError(obj.name, "its scale is zero", "Give it a size on every axis")
             check_size(obj.name, len(mesh.loops) - 2 * len(mesh.polygons))
             points = transform_points(world, arrays.positions_of(mesh))
-            surfaces.append(Surface(obj.name, world, points, arrays.triangles_of(mesh)))
+            surfaces.append(WorldSurface(obj.name, world, points, arrays.triangles_of(mesh)))
     return surfaces
 
 
-def hulls(surface: Surface, settings: DecomposeSettings) -> Steps[Outcome]:
+def hulls(surface: WorldSurface, settings: DecomposeSettings) -> Steps[FitResult]:
+    """Decompose a surface into convex hulls."""
     found = yield from decomposition(surface.name, surface.points, surface.triangles, settings)
     worst, warning = f"{found.protrusion:.2%}", ""
     report = f"largest protrusion {worst} of the diagonal, {found.excess:.1%} excess volume"
     if not found.is_within_tolerance:
         limit = "Max Pieces" if len(found.hulls) == settings.max_pieces else "Max Vertices"
         warning = f"the tolerance of {settings.tolerance:.2%} was not met: {worst}. Raise {limit}"
-    return Outcome([Shape("HULL", *hull) for hull in found.hulls], report, warning)
+    return FitResult([ColliderShape("HULL", *hull) for hull in found.hulls], report, warning)
 
 
-def primitives(surface: Surface, settings: FitSettings) -> Steps[Outcome]:
+def primitives(surface: WorldSurface, settings: FitSettings) -> Steps[FitResult]:
+    """Fit a primitive to each convex piece, or a single one to the whole if that is no larger."""
     clouds = [cleaned(surface.name, surface.points, surface.triangles)[0]]
     if settings.max_pieces > 1:
         whole = fit_primitive(clouds[0], settings.shape)
@@ -76,32 +80,32 @@ def primitives(surface: Surface, settings: FitSettings) -> Steps[Outcome]:
         yield 1.0
     if settings.max_pieces > 1 and whole.volume <= sum(each.volume for each in shapes):
         shapes = [whole]
-    return _outcome(shapes, [""] * len(shapes))
+    return _result_of(shapes, [""] * len(shapes))
 
 
-def flesh_of(obj: Object, scene: Scene) -> tuple[Array, dict[str, Array]]:
-    """Its armature's transform, and each bone's points at rest."""
+def bone_points_of(obj: Object, scene: Scene) -> tuple[Array, dict[str, Array]]:
+    """The transform of the mesh's armature, and the points that each bone carries at rest."""
     if (rig := obj.find_armature()) is None:
         remedy = "Bind it to one, or untick For Each Bone"
         raise BakeError(obj.name, "no armature deforms it", remedy)
     by_bone = flesh_by_bone(rig, obj, scene)
-    flesh = {name: points for name, points in by_bone.items() if diagonal(points)}
-    if not flesh:
+    bone_points = {name: points for name, points in by_bone.items() if diagonal(points)}
+    if not bone_points:
         raise BakeError(obj.name, "no bone has weight on it", "Paint its weights")
-    return arrays.transform_of(rig.matrix_world), flesh
+    return arrays.transform_of(rig.matrix_world), bone_points
 
 
-def bone_primitives(flesh: dict[str, Array], shape: str) -> Steps[Outcome]:
+def bone_primitives(bone_points: dict[str, Array], shape: str) -> Steps[FitResult]:
     shapes = []
-    for points in flesh.values():
+    for points in bone_points.values():
         shapes.append(fit_primitive(points, shape))
-        yield len(shapes) / len(flesh)
-    return _outcome(shapes, list(flesh))
+        yield len(shapes) / len(bone_points)
+    return _result_of(shapes, list(bone_points))
 
 
-def _outcome(shapes: Sequence[Primitive], bones: Sequence[str]) -> Outcome:
+def _result_of(shapes: Sequence[Primitive], bones: Sequence[str]) -> FitResult:
     made = [
-        Shape(each.shape, *each.mesh(), each.placement, bone)
+        ColliderShape(each.shape, *each.mesh(), each.placement, bone)
         for each, bone in zip(shapes, bones, strict=True)
     ]
-    return Outcome(made, f"a volume of {sum(each.volume for each in shapes):.4g}")
+    return FitResult(made, f"a volume of {sum(each.volume for each in shapes):.4g}")

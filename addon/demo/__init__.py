@@ -1,1 +1,1 @@
-"""Example scenes, and the pictures that show them before and after a bake."""
+"""The demo scenes and Quick Effects, and the rendering of their before-and-after animations."""

@@ -1,4 +1,4 @@
-"""Pieces to build scenes from, shared by the demos, the tests and the benchmarks."""
+"""Helpers that build scenes, for the demos, the tests and the benchmarks."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -50,6 +50,7 @@ def add_soft_body(obj: Object, material: str = "", **settings: object) -> Object
 
 
 def _add_with(obj: Object, kind: str, preset: str, settings: Mapping[str, object]) -> Object:
+    """Add a kind to an object, apply a preset if one is named, and then set `settings`."""
     add_kind(obj, kind)
     if preset:
         getattr(bpy.ops.physbake, f"{kind.lower()}_preset")(preset=preset)
@@ -59,6 +60,7 @@ def _add_with(obj: Object, kind: str, preset: str, settings: Mapping[str, object
 
 
 def mark_bones(rig: Object, names: Iterable[str], **settings: object) -> None:
+    """Make the named bones jiggle."""
     add_kind(rig, "JIGGLE")
     for name in names:
         for setting, value in {"enabled": True, **settings}.items():
@@ -66,6 +68,7 @@ def mark_bones(rig: Object, names: Iterable[str], **settings: object) -> None:
 
 
 def linked(name: str, data: Struct) -> Object:
+    """Make an object, and link it to the scene."""
     obj = bpy.data.objects.new(name, data)
     bpy.context.scene.collection.objects.link(obj)
     return obj
@@ -103,8 +106,10 @@ def bind_along_chain(obj: Object, rig: Object) -> None:
 
 
 def limb(around: int = 32, along: int = 64, radius: float = 0.1) -> Object:
-    """A capped cylinder of length 1 along y, on the bones b0 and b1 of "Rig", which are blended
-    over its middle half."""
+    """Make a capped cylinder of length 1 along y, skinned to the bones b0 and b1 of "Rig".
+
+    Their weights blend over its middle half.
+    """
     rig = bone_chain("Rig", [(0.0, 0.0, 0.0), (0.0, 0.5, 0.0), (0.0, 1.0, 0.0)])
     y, angle = np.meshgrid(
         np.linspace(0.0, 1.0, along + 1), np.arange(around) * 2.0 * np.pi / around, indexing="ij"
@@ -142,6 +147,7 @@ def play_in_a_loop(rig: Object, action: Action) -> None:
 def key(
     owner: Struct, path: str, values: Mapping[int, object], interpolation: str = "BEZIER"
 ) -> None:
+    """Keyframe a property, with `values` by frame."""
     for frame, value in values.items():
         setattr(owner, path, value)
         owner.keyframe_insert(path, frame=frame)
@@ -183,7 +189,7 @@ def add_ragdoll(rig: Object, **settings: object) -> Object:
 
 
 def stairs(steps: int, rise: float, run: float, width: float, landing: float) -> Object:
-    """A closed flight that goes down along -y from a landing, whose edge is over the origin."""
+    """Make a closed flight going down along -y from a landing, whose edge is over the origin."""
     outline = [(landing, 0.0), (landing, steps * rise)]
     for step in range(steps):
         outline += [(-step * run, (steps - step - drop) * rise) for drop in (0, 1)]
@@ -229,7 +235,7 @@ def block(name: str, size: Sequence[float], at: Sequence[float]) -> Object:
 
 
 def copies(model: Object, places: Array) -> list[Object]:
-    """Linked duplicates. The model is the first of them."""
+    """Put the model at the first of the (n, 3) places, and linked duplicates at the others."""
     made = [model, *(model.copy() for _ in places[1:])]
     for obj, place in zip(made, places.tolist(), strict=True):
         obj.location = place
@@ -246,6 +252,7 @@ def join(
     turn: Sequence[float] = (0.0, 0.0, 0.0),
     **settings: object,
 ) -> Object:
+    """Add a joint at `at`, with the Euler rotation `turn`. A `first` of None is the world."""
     joint = linked("Joint", None)
     joint.location, joint.rotation_euler = at, turn
     return _add_with(joint, "JOINT", "", {"body_a": first, "body_b": second, **settings})

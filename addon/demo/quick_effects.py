@@ -1,4 +1,4 @@
-"""Quick Effects: each makes a working scene of the selection, or of objects of its own."""
+"""Quick Effects: each sets up a working simulation on the selection, or on objects that it adds."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -21,7 +21,7 @@ from . import props, wardrobe
 
 class Effect(NamedTuple):
     choice: Choice
-    set_up: Callable[[Scene, list[Object]], list[Object]]  # Returns what is simulated.
+    set_up: Callable[[Scene, list[Object]], list[Object]]  # It returns the objects to select.
     uses_bones: bool  # It works on the selected bones, so Pose Mode must stay on.
 
 
@@ -89,7 +89,7 @@ def _ragdoll(scene: Scene, chosen: list[Object]) -> list[Object]:
 
 
 def _jiggle(scene: Scene, chosen: list[Object]) -> list[Object]:
-    """Without a selection of bones, the end of each chain."""
+    """Make the selected bones jiggle or, if none is selected, the last bone of each chain."""
     rigs = _with_kind(_rigs(scene, chosen), "JIGGLE")
     for rig in rigs:
         if not any(bone.physbake.jiggle.enabled for bone in rig.pose.bones):
@@ -171,7 +171,7 @@ def _box(scene: Scene) -> Object:
 
 
 def _bounds(objects: Sequence[Object]) -> Array:
-    """The lowest and the highest corner, in the world."""
+    """The objects' AABB in world space, as its (2, 3) lowest and highest corner."""
     bpy.context.view_layer.update()
     placements = [arrays.transform_of(obj.matrix_world) for obj in objects]
     pairs = zip(objects, placements, strict=True)
@@ -180,7 +180,7 @@ def _bounds(objects: Sequence[Object]) -> Array:
 
 
 def _add_floor(scene: Scene, above: Sequence[Object], gap: float) -> None:
-    """Unless a collider lies under them. gap: as a share of their size."""
+    """Add a floor under the objects, unless there is one. `gap` is relative to their size."""
     low, high = _bounds(above)
     middle, size = (low + high) / 2.0, float((high - low).max()) or 1.0
     for obj in scene.objects:

@@ -12,11 +12,11 @@ from ..blender.types import Object
 from . import fluids, props, wardrobe
 
 FOX = Path(__file__).parent / "assets" / "fox.glb"
-_STRIDE = 14  # Frames.
+_STRIDE = 14  # The length of the fox's run cycle, in frames.
 
 
 def _running_fox() -> tuple[Object, Object]:
-    """Its rig and its body. Its tail jiggles."""
+    """Import the fox, with a looping run and a jiggling tail. Returns its rig and its mesh."""
     bpy.ops.import_scene.gltf(filepath=str(FOX))
     body = next(obj for obj in bpy.data.objects if obj.find_armature())
     rig = body.find_armature()
@@ -24,7 +24,7 @@ def _running_fox() -> tuple[Object, Object]:
     run = next(action for action in bpy.data.actions if action.name.startswith("Run"))
     props.play_in_a_loop(rig, run)
     length = run.frame_range[1]
-    for curve in compat.curves_of(rig.animation_data):  # From a lope to a sprint.
+    for curve in compat.curves_of(rig.animation_data):  # Speed the run up.
         for name in ("co", "handle_left", "handle_right"):
             places = arrays.read(curve.keyframe_points, name, 2) * (_STRIDE / length, 1.0)
             curve.keyframe_points.foreach_set(name, places.ravel())
@@ -169,7 +169,7 @@ def crane() -> None:
     props.add_kind(floor, "COLLIDER")
 
     def post(name: str, at: tuple[float, float, float], height: float, radius: float) -> Object:
-        """Its origin is at its top."""
+        """Add a cylinder whose origin is at its top."""
         bpy.ops.mesh.primitive_cylinder_add(vertices=48, radius=radius, depth=height, location=at)
         obj = props.just_added(name)
         obj.data.transform(Matrix.Translation((0.0, 0.0, -height / 2.0)))

@@ -1,1 +1,1 @@
-"""Baking a character's clips, and writing files for engines and other programs."""
+"""Baking a character's actions to clips, and exporting to game engines and other programs."""

@@ -1,4 +1,8 @@
-"""Baking several actions of a rig, each to a clip on one replica of the whole character."""
+"""Bake Clips: simulating each action of a rig, and storing all the results on one replica.
+
+Each action is played, baked and recorded in a transaction that is then undone. The replica, a copy
+of the character that an engine can play, is built from the recording.
+"""
 
 import math
 from collections.abc import Sequence
@@ -25,17 +29,19 @@ from ..write.replica.actions import lay_out
 from ..write.replica.bones import adopt, adopt_armature
 from ..write.replica.recording import Actor, Recording
 from ..write.replica.replica import Keys, Replica
-from .playing import actions_for, fits, play
+from .actions import actions_for, fits, play
 
-_RECORDING = 0.85  # Its usual share of the time.
+_RECORDING_FRACTION = 0.85  # The part of the progress bar for recording. The rest is for writing.
 
 
-class _Wanted(NamedTuple):
+class _ClipRequest(NamedTuple):
     action: Action
     settings: ClipSettings
 
 
-class Clips:
+class ClipBaker:
+    """Bakes the clips of one character: a rig and all that it carries."""
+
     def __init__(self, rig: Object, scene: Scene, warnings: list[str], in_window: bool) -> None:
         self._rig, self._scene, self._warnings, self._in_window = rig, scene, warnings, in_window
         self._context = BakeContext(scene, warnings)
@@ -59,7 +65,7 @@ class Clips:
         self._pipeline(BakeContext(scene, []))
 
     def _pipeline(self, context: BakeContext) -> Pipeline | None:
-        """A character without any simulation has clips too."""
+        """The pipeline for one clip, or None for a character without any simulation."""
         context.is_clip = True
         has_simulation = any(map(is_simulated, self._character))
         return Pipeline(context, self._character) if has_simulation else None
@@ -69,22 +75,25 @@ class Clips:
             with Transaction() as transaction:
                 previous = LastBakes(self._character, self._scene, transaction)
                 previous.set_aside()
-                recording, part = Recording(), _RECORDING / len(self._wanted)
+                recording, part = Recording(), _RECORDING_FRACTION / len(self._wanted)
                 for done, wanted in enumerate(self._wanted):
-                    with Transaction() as trial:  # Never committed.
+                    with Transaction() as trial:  # It is always undone.
                         steps = self._record(wanted, recording, trial)
-                        cast = yield from subtask(done * part, (done + 1) * part, steps)
-                        if wanted is self._wanted[-1]:  # While the objects that it made are there.
-                            replica = Replica(cast, recording, self._context)
-                            yield from (_RECORDING for _ in replica.build(transaction))
+                        actors = yield from subtask(done * part, (done + 1) * part, steps)
+                        # Build it before the last trial is undone, while the generated objects
+                        # still exist.
+                        if wanted is self._wanted[-1]:
+                            replica = Replica(actors, recording, self._context)
+                            yield from (_RECORDING_FRACTION for _ in replica.build(transaction))
                 yield from self._install(replica, recording.takes, transaction)
                 self._warnings += previous.retire()
         finally:
             bakes.refresh(self._scene)
 
     def _record(
-        self, wanted: _Wanted, recording: Recording, trial: Transaction
+        self, wanted: _ClipRequest, recording: Recording, trial: Transaction
     ) -> Steps[list[Actor]]:
+        """Play and bake one action within `trial`, record it, and return the recorded objects."""
         (action, settings), rig = wanted, self._rig
         keys = (getattr(obj.data, "shape_keys", None) for obj in self._character)
         others = [*self._character[1:], *dict.fromkeys(filter(None, keys))]
@@ -97,13 +106,13 @@ class Clips:
             yield from subtask(0.0, 0.9, pipeline.bake_into(trial, self._in_window))
         elif context.loops:
             yield from close_cycles([rig], context, trial)
-        cast = [actor for obj in self._character if (actor := _actor_for(obj))]
+        actors = [actor for obj in self._character if (actor := _actor_for(obj))]
         clip = Clip(action.name, frames, context.loops)
-        yield from subtask(0.9, 1.0, recording.add(clip, cast, context))
+        yield from subtask(0.9, 1.0, recording.add(clip, actors, context))
         self._warnings += (f'In "{action.name}", {each}' for each in warnings)
-        return cast
+        return actors
 
-    def _frames_of(self, wanted: _Wanted) -> range:
+    def _frames_of(self, wanted: _ClipRequest) -> range:
         action, settings = wanted
         if not settings.use_action_range:
             return range(settings.frame_start, settings.frame_end + 1)
@@ -114,8 +123,10 @@ class Clips:
     def _install(
         self, replica: Replica, takes: Sequence[Clip], transaction: Transaction
     ) -> Steps[None]:
+        """Give the replica an NLA track per clip, and show it in place of the character."""
         rig, context = replica.objects[self._rig], self._context
-        if not replica.keys[rig]:  # Its tracks are the list of clips, even if no bone moves.
+        # The rig's NLA tracks list the clips, so it needs keys even if no bone moves.
+        if not replica.keys[rig]:
             rows = np.tile(rig.location, (sum(len(take.frames) for take in takes), 1))
             replica.keys[rig]["location"] = Keys(rows)
         yield from lay_out(replica, takes, transaction, mute=True)
@@ -131,6 +142,7 @@ class Clips:
 
 
 def _actor_for(obj: Object) -> Actor | None:
+    """What to record for an object: its generated result, itself, or nothing."""
     if tags.has_settings(obj) and obj.physbake.replaced >= 0 and obj.physbake.result:
         return Actor(obj.physbake.result)
     if obj.type == "MESH" and (is_simulated(obj) or not obj.hide_render):
@@ -138,13 +150,15 @@ def _actor_for(obj: Object) -> Actor | None:
     return Actor(obj) if obj.pose else None
 
 
-def _wanted(rig: Object, context: BakeContext) -> list[_Wanted]:
-    """Without a list, all its actions."""
+def _wanted(rig: Object, context: BakeContext) -> list[_ClipRequest]:
+    """The rig's listed clips or, without a list, one for each of its actions."""
     listed = [each for each in rig.physbake.clips if each.action] if tags.has_settings(rig) else []
-    wanted = [_Wanted(each.action, context.read(ClipSettings, each, "a clip")) for each in listed]
+    wanted = [
+        _ClipRequest(each.action, context.read(ClipSettings, each, "a clip")) for each in listed
+    ]
     for action in () if listed else actions_for(rig):
         loop = action.use_cyclic or context.settings.loop
-        wanted.append(_Wanted(action, ClipSettings(loop=loop, travel=context.settings.travel)))
+        wanted.append(_ClipRequest(action, ClipSettings(loop=loop, travel=context.settings.travel)))
     if not wanted:
         raise BakeError(rig.name, "no action moves its bones", "Animate it first")
     for index, (action, settings) in enumerate(wanted):

@@ -1,4 +1,9 @@
-"""Writing what a scene shows to a file that an engine or another program plays the same way."""
+"""Export: writing what a scene shows to a file that plays the same way in another program.
+
+Alembic and USD store every vertex on every frame, so the scene is written directly. For glTF and
+FBX it is recorded, and rebuilt as a replica of bones and shape keys. A take is one animation in the
+file: a clip, or the whole shot. All changes to the scene are undone afterwards.
+"""
 
 import shutil
 from collections import defaultdict
@@ -30,11 +35,11 @@ from ..write.replica.replica import Replica
 from . import formats
 
 
-class Export:
+class Exporter:
     def __init__(
         self, context: BakeContext, objects: Sequence[Object], path: Path, engine: str, guard: Guard
     ) -> None:
-        """objects: those of them that show are written, with their rigs and their colliders."""
+        """It writes the visible ones of `objects`, with their rigs and game colliders."""
         self._context, self._scene, self._path, self._engine = context, context.scene, path, engine
         self._guard = guard
         self._format = path.suffix.lower().removeprefix(".")
@@ -42,7 +47,7 @@ class Export:
             remedy = f"End its name in .{', .'.join(EXPORT_FORMATS)}"
             raise BakeError(str(path), "it is of a type that cannot be written", remedy)
         bakes.check_can_change(context.scene.objects)
-        self._objects = _showing(objects, context.scene)
+        self._objects = _exported_objects(objects, context.scene)
         for obj in list(self._objects):
             if self._format in formats.GLTF | formats.FBX and plays_frames(obj):
                 remedy = "Export fluids to Alembic or USD"
@@ -66,20 +71,20 @@ class Export:
 
     def run(self) -> Steps[None]:
         try:
-            with Transaction() as trial:  # Never committed.
+            with Transaction() as trial:  # It is always undone.
                 if self._character:
                     trial.on_failure(show_clip, self._character, shown_clip(self._character))
                 if self._format in formats.GLTF | formats.FBX:
-                    yield from self._through_replica(self._takes, self._path)
+                    yield from self._write_replica(self._takes, self._path)
                 else:
                     for take, path in self._file_for_each_take():
-                        self._as_it_is(take, path)
+                        self._write_directly(take, path)
                         yield len(self.written) / len(self._takes)
         finally:
             bakes.refresh(self._scene)
 
     def _file_for_each_take(self) -> Iterator[tuple[Clip, Path]]:
-        """The first has the name that was asked for."""
+        """Pair each take with a path. The first gets the given one, and others "name@take"."""
         stem = self._path.stem
         for number, take in enumerate(self._takes):
             name = bpy.path.clean_name(take.name)
@@ -91,7 +96,8 @@ class Export:
         if self._character:
             show_clip(self._character, take.name)
 
-    def _as_it_is(self, take: Clip, path: Path) -> None:
+    def _write_directly(self, take: Clip, path: Path) -> None:
+        """Write one take to Alembic or USD."""
         scene = self._scene
         with Transaction() as trial:
             self._show(take)
@@ -107,21 +113,23 @@ class Export:
                 formats.write_points(temporary, scene, collection)
         self.written.append(path)
 
-    def _through_replica(self, takes: Sequence[Clip], path: Path) -> Steps[None]:
+    def _write_replica(self, takes: Sequence[Clip], path: Path) -> Steps[None]:
+        """Write takes to glTF or FBX: to one file if the format allows it, or else to one each."""
         context, recording = self._context, Recording()
-        cast = [Actor(obj, keeps_bake=True) for obj in self._objects if obj.type != "CURVES"]
+        actors = [Actor(obj, keeps_bake=True) for obj in self._objects if obj.type != "CURVES"]
         for obj in (each for each in self._objects if each.type == "CURVES" and not self.written):
             context.warn(obj, "it is left out, since only Alembic and USD hold hair curves")
         for done, take in enumerate(takes):
             self._show(take)
             start, end = 0.5 * done / len(takes), 0.5 * (done + 1) / len(takes)
-            yield from subtask(start, end, recording.add(take, cast, context))
+            yield from subtask(start, end, recording.add(take, actors, context))
         with Transaction() as trial:
-            replica = Replica(cast, recording, context)
+            replica = Replica(actors, recording, context)
             yield from (0.6 for _ in replica.build(trial))
             if self._format in formats.GLTF:
                 replica.lift_scales()
-            # Blender's FBX exporter makes a take of each strip, and not of each name.
+            # Blender's FBX exporter makes a take of each strip, rather than merging those of one
+            # name. So several takes fit in a file only if exactly one object is animated.
             animated = sum(each.id_type == "OBJECT" for each in replica.keys)
             is_split = self._format in formats.FBX and len(takes) > 1 and animated != 1
             if not is_split:
@@ -129,11 +137,14 @@ class Export:
                 yield from (0.7 for _ in lay_out(replica, laid, trial, mute=False))
                 self._write(replica, laid, path, trial)
         for take, own in self._file_for_each_take() if is_split else ():
-            yield from self._through_replica([take], own)
+            yield from self._write_replica([take], own)
 
     def _laid_out(self, takes: Sequence[Clip]) -> list[Clip]:
-        """A shot keeps its frames, while loops and clips start at 0. The FBX exporter plays all
-        tracks of shape keys at once, so there the clips follow each other."""
+        """Give each take its name and frames in the file.
+
+        A shot keeps its frames, while loops and clips start at 0. The FBX exporter plays all tracks
+        of shape keys at once, so there the clips follow each other.
+        """
         is_shot = not (self._character or takes[0].loop)
         start, laid = max(takes[0].frames[0], 0) if is_shot else 0, []
         for name, frames, loop in takes:
@@ -146,6 +157,7 @@ class Export:
     def _write(
         self, replica: Replica, takes: Sequence[Clip], path: Path, trial: Transaction
     ) -> None:
+        """Put the replica into a scratch scene, and run Blender's exporter on that."""
         scene = scratch_like(self._scene)
         trial.on_failure(bpy.data.scenes.remove, scene)
         scene.unit_settings.scale_length = self._scene.unit_settings.scale_length
@@ -154,12 +166,13 @@ class Export:
         for obj in replica.objects.values():
             obj.hide_viewport = obj.hide_render = False
             scene.collection.objects.link(obj)
-        scene.view_layers[0].update()  # Exporters read the matrices that only this writes back.
+        scene.view_layers[0].update()  # This updates the matrices that the exporters read.
         scene.frame_set(scene.frame_start)
         names = self._names(replica.objects)
         _borrow_names(names, trial)
         for obj, name in names.items():
-            if obj.data and obj.data.users == 1 and not obj.data.library:  # The replica's own.
+            # Only the replica uses it.
+            if obj.data and obj.data.users == 1 and not obj.data.library:
                 obj.data.name = f"{name} {obj.type.lower()}"
         _borrow_names({scene: takes[0].name if len(takes) == 1 else self._scene.name}, trial)
         with files.written_with_company(path, self._guard) as temporary:
@@ -170,11 +183,15 @@ class Export:
         self.written.append(path)
 
     def _names(self, written: Mapping[Object, Object]) -> dict[Object, str]:
-        """written: by their sources, whose names they take."""
+        """The name that each object gets in the file. `written` maps their sources to them.
+
+        An object takes its source's name, and a collider's piece follows the engine's naming rule.
+        """
         names: dict[Object, str] = {}
         numbers: dict[Object, Iterator[int]] = defaultdict(count)
         for source, obj in written.items():
-            if not isinstance(source, bpy.types.Object):  # Only the replica has it.
+            # The replica made it, without an original.
+            if not isinstance(source, bpy.types.Object):
                 names[obj] = source.name
                 continue
             model = tags.has_role(source, tags.RESULT) and tags.details_of(source).get("model")
@@ -186,7 +203,7 @@ class Export:
         return names
 
 
-def _showing(objects: Sequence[Object], scene: Scene) -> list[Object]:
+def _exported_objects(objects: Sequence[Object], scene: Scene) -> list[Object]:
     layer = bpy.context.view_layer if scene == bpy.context.scene else scene.view_layers[0]
     layer.update()
     shown = [obj for obj in objects if obj.visible_get(view_layer=layer) and not obj.hide_render]
@@ -197,7 +214,7 @@ def _showing(objects: Sequence[Object], scene: Scene) -> list[Object]:
 
 
 def _copy_volumes(objects: Sequence[Object], path: Path, trial: Transaction) -> None:
-    """USD only names a volume's files, so it gets its own, which outlive the bake's cache."""
+    """Copy volume files beside the export. USD only refers to them, and caches get deleted."""
     for obj in (each for each in objects if each.type == "VOLUME"):
         for reference in references_in(obj):
             copy = path.with_name(f"{path.stem}_volumes") / reference.path.name.partition(".")[0]
@@ -211,7 +228,7 @@ def _set_range(scene: Scene, frames: range) -> None:
 
 
 def _borrow_names(names: Mapping[ID, str], trial: Transaction) -> None:
-    """Whatever has one of them makes way, until the trial fails."""
+    """Rename data-blocks, and any that hold their new names, until `trial` is undone."""
     changing = {
         made: name for made, name in names.items() if made.name != name and not made.library
     }

@@ -1,4 +1,4 @@
-"""Blender's exporters, with the options that keep a bake."""
+"""Calling Blender's exporters with the options that preserve a bake."""
 
 import mmap
 import os
@@ -13,7 +13,7 @@ GLTF, FBX = {"glb", "gltf"}, {"fbx"}
 
 
 def write_gltf(path: Path, scene: Scene) -> None:
-    """Tracks of the same name become one animation."""
+    """NLA tracks of the same name become one animation."""
     _call(
         bpy.ops.export_scene.gltf,
         scene,
@@ -31,7 +31,7 @@ def write_gltf(path: Path, scene: Scene) -> None:
 
 
 def write_fbx(path: Path, scene: Scene, has_takes: bool) -> None:
-    """has_takes: each strip is one. Otherwise the scene's range is."""
+    """With `has_takes` each NLA strip becomes a take. Otherwise the scene's range is the take."""
     write_plain_fbx(
         path,
         scene,
@@ -44,14 +44,14 @@ def write_fbx(path: Path, scene: Scene, has_takes: bool) -> None:
 
 
 def write_plain_fbx(path: Path, scene: Scene, **options: Any) -> None:
-    """Its textures are embedded, or it would name each by its absolute path."""
+    """Textures are embedded, since the file would otherwise hold their absolute paths."""
     options |= {"add_leaf_bones": False, "path_mode": "COPY", "embed_textures": True}
     _call(bpy.ops.export_scene.fbx, scene, filepath=str(path), **options)
     _blank_out_folders(path)
 
 
 def write_points(path: Path, scene: Scene, collection: Struct) -> None:
-    """Alembic or USD, with every vertex on every frame of the scene's range."""
+    """Write Alembic or USD, with every vertex on every frame of the scene's range."""
     common = {"filepath": str(path), "collection": collection.name, "evaluation_mode": "VIEWPORT"}
     if path.suffix.lower() == ".abc":
         frames = {"start": scene.frame_start, "end": scene.frame_end}
@@ -59,7 +59,8 @@ def write_points(path: Path, scene: Scene, collection: Struct) -> None:
             bpy.ops.wm.alembic_export,
             scene,
             apply_subdiv=True,
-            # Blender's importer loses the motion of a grandparent, and any shear without a parent.
+            # Blender's importer loses the motion of a grandparent, so the hierarchy is flattened.
+            # The exception is for sheared objects, since shear is lost without a parent.
             flatten=not any(map(_is_sheared, collection.objects)),
             as_background_job=False,
             **frames,
@@ -82,9 +83,10 @@ def write_points(path: Path, scene: Scene, collection: Struct) -> None:
 
 
 def _blank_out_folders(path: Path) -> None:
-    """The exporters record the .blend's path and their own, which tell strangers the user's name.
+    """Overwrite the folders of the .blend and of the export, which can reveal the user's name.
 
-    Both formats store offsets, so each folder is replaced by a "./././" of the same length.
+    The FBX and Alembic exporters record those paths. Both formats store offsets, so each folder is
+    replaced by a "./././" of the same length.
     """
     own = [(str(path.parent), os.sep)]
     if blend := bpy.data.filepath:
@@ -102,7 +104,7 @@ def _is_sheared(obj: Object) -> bool:
 
 
 def _call(exporter: Any, scene: Scene, **options: Any) -> None:
-    """Without the options that this version of Blender lacks."""
+    """Run an exporter on a scene, leaving out the options that this version of Blender lacks."""
     try:
         known = exporter.get_rna_type().properties
     except KeyError:

@@ -1,4 +1,4 @@
-"""Bake Clips and Export as work that a window can watch and cancel."""
+"""The jobs behind Bake Clips and Export, which run in short steps that a window can cancel."""
 
 import time
 from collections.abc import Generator, Sequence
@@ -20,9 +20,9 @@ class ClipsJob(Work):
     ) -> Generator[Progress, None, None]:
         started = time.perf_counter()
         yield from importing("core.world.simulation")
-        from .clips import Clips  # It brings in numba.
+        from .clips import ClipBaker  # It imports numba.
 
-        characters = [Clips(rig, scene, self.warnings, in_window) for rig in rigs]
+        characters = [ClipBaker(rig, scene, self.warnings, in_window) for rig in rigs]
         yield from compiling()
         for clips in characters:
             yield from timed("Baking clips", clips.run())
@@ -43,10 +43,10 @@ class ExportJob(Work):
         self, scene: Scene, objects: Sequence[Object], path: Path, engine: str
     ) -> Generator[Progress, None, None]:
         yield from importing("core.world.simulation")
-        from .export import Export  # Likewise.
+        from .export import Exporter  # It imports numba.
 
         use_extension_cache()
-        export = Export(BakeContext(scene, self.warnings), objects, path, engine, self._guard)
+        export = Exporter(BakeContext(scene, self.warnings), objects, path, engine, self._guard)
         yield from timed("Exporting", export.run())
         self.written = export.written
         self.summary = f"Wrote {', '.join(each.name for each in export.written)}"

@@ -1,4 +1,7 @@
-"""All that is one kind's lies in its folder. Shared code reaches it through its descriptor."""
+"""The kinds of simulation. Each has a folder, which shared code reaches through its descriptor.
+
+Importing this package fills the table `DESCRIPTORS`.
+"""
 
 from ..descriptor import DESCRIPTORS, Descriptor
 from .cloth.descriptor import ClothKind
@@ -23,7 +26,8 @@ class ExplosionKind(Descriptor):
     name, icon = "EXPLOSION", "FORCE_FORCE"
 
 
-# Their readers are made in this order. The solids come first, since the others need to know them.
+# Readers are made in this order. Rigid bodies come first, because their reader fills
+# `BakeContext.solids` for the others.
 _BODIES = (RigidKind, RagdollKind, JiggleKind, SkinKind, SoftKind, ClothKind, HairKind, RopeKind)
 _OTHERS = (OceanKind, JointKind, ColliderKind, ExplosionKind)
 for _each in (*(kind() for kind in _BODIES), *FLUID_KINDS, *(kind() for kind in _OTHERS)):

@@ -1,4 +1,4 @@
-"""What the descriptors of the kinds that deform a mesh share."""
+"""The base classes for the descriptors of kinds that deform a mesh."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -28,23 +28,25 @@ class MeshKind(Descriptor):
 
 
 class PinnedMeshKind(MeshKind):
-    """A mesh that falls, but for the vertices of its Pin group."""
+    """A mesh that falls, except for the vertices of its Pin group."""
 
     def __init__(self) -> None:
         self.overlays = {"pins": self._pins, **self.overlays}
 
     def check(self, obj: Object, scene: Scene) -> Iterator[Problem]:
-        from ..read.collider import colliders_for  # Enabling the add-on must not wait for it.
+        """Warn if nothing would keep the mesh from falling for ever."""
+        from ..read.collider import colliders_for  # Too slow to import when the add-on is enabled.
 
         if group_of(obj, self.name).pin_group or colliders_for(obj, scene):
             return
-        # Joints and animation let a solid hold things up in too many ways to tell.
+        # Any solid in the scene might hold it up, so there is no warning then.
         if scene.use_gravity and not any(has_trait(each, Trait.SOLID) for each in scene.objects):
             label = KINDS[self.name].choice.label.lower()
             cause = f"this {label} has no pins, and meets no collider"
             yield Problem.about(obj.name, f"{cause}. Paint pins, or press Collider on a floor")
 
     def _pins(self, obj: Object, graph: Struct) -> Iterator[Mark]:
+        """The overlay: a dot on each pinned vertex."""
         name = group_of(obj, self.name).pin_group
         if (group := obj.vertex_groups.get(name)) is None or obj.mode != "OBJECT":
             return
@@ -56,7 +58,9 @@ class PinnedMeshKind(MeshKind):
         vertices = changes.remembered(obj.data, f"pins {name}", pinned)
         shown = obj.evaluated_get(graph)
         points = arrays.positions_of(shown.data)
-        if len(points) < len(obj.data.vertices):  # Most modifiers that add vertices put them last.
+        # Most modifiers append their new vertices, so the indices stay valid unless some were
+        # removed.
+        if len(points) < len(obj.data.vertices):
             points = arrays.positions_of(obj.data)
         placement = arrays.transform_of(shown.matrix_world)
         yield Mark(figures.PIN, points[vertices] @ placement[:3] + placement[3], 6.0)

@@ -1,1 +1,1 @@
-"""What is drawn over the viewport and the timeline."""
+"""The draw handlers for the 3D viewport and the timeline."""

@@ -1,17 +1,18 @@
-"""The bar along the bottom of the timeline, over the frames that the preview has ready."""
+"""Drawing a bar at the bottom of the timeline, over the frames that the preview has simulated."""
 
 import bpy
 
 from ..blender.figures import GUIDE
 from ..preview.live import preview
 
-_HEIGHT, _SCROLL_BAR = 4.0, 14.0  # In pixels.
+# The heights of our bar and of the scroll bar below it, in pixels at a UI scale of 1.
+_HEIGHT, _SCROLL_BAR = 4.0, 14.0
 
 
 def draw() -> None:
     if not (frames := preview.ready_frames):
         return
-    import gpu  # There is none in the background.
+    import gpu  # The module does not work in background mode.
     from gpu_extras.batch import batch_for_shader
 
     view, scale = bpy.context.region.view2d, bpy.context.preferences.system.ui_scale

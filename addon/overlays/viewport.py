@@ -1,4 +1,4 @@
-"""Drawing the overlays of the selected objects."""
+"""Drawing the selected objects' overlays, and the locations of problems, in the 3D viewport."""
 
 from collections.abc import Iterator
 
@@ -13,21 +13,22 @@ from ..descriptor import DESCRIPTORS, descriptors_of
 from ..preview.live import is_on
 from ..write import bakes
 
-_MOST_OBJECTS = 50
+_MAX_OBJECTS = 50  # Further objects and problems get no overlay, so that a redraw stays fast.
 
 
 def marks(context: Context) -> Iterator[Mark]:
+    """All the lines and points to draw, in world space."""
     selected = context.selected_objects
     if not (selected or problems.latest):
         return
     switches, graph = context.scene.physbake.overlays, context.evaluated_depsgraph_get()
-    for obj in bakes.with_sources(selected[:_MOST_OBJECTS]):
+    for obj in bakes.with_sources(selected[:_MAX_OBJECTS]):
         for kind in descriptors_of(obj) if obj.mode != "EDIT" and not tags.is_ours(obj) else ():
             for switch, overlay in kind.overlays.items():
                 yield from overlay(obj, graph) if getattr(switches, switch) else ()
     for kind in DESCRIPTORS.values():
         yield from kind.scene_overlay(context)
-    for problem in problems.latest[:_MOST_OBJECTS] if switches.problems else ():
+    for problem in problems.latest[:_MAX_OBJECTS] if switches.problems else ():
         if problem.places is not None:
             yield Mark(figures.FAULT, problem.places, 9.0)
         elif culprit := context.scene.objects.get(problem.culprit):
@@ -37,11 +38,12 @@ def marks(context: Context) -> Iterator[Mark]:
 
 
 def draw() -> None:
+    """Overlays are left out during playback, unless the preview is on."""
     context = bpy.context
     is_watching = context.screen.is_animation_playing and not is_on(context.scene)
     if is_watching or not context.space_data.overlay.show_overlays:
         return
-    import gpu  # There is none in the background.
+    import gpu  # The module does not work in background mode.
     from gpu_extras.batch import batch_for_shader
 
     gpu.state.blend_set("ALPHA")

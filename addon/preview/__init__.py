@@ -1,1 +1,1 @@
-"""Showing the simulation as the frame changes, without a bake."""
+"""The preview, which simulates and shows each frame as it is reached, without writing a bake."""

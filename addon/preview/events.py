@@ -1,4 +1,8 @@
-"""How the preview answers Blender: frames, edits, undo, saving, loading and rendering."""
+"""The preview's handlers for frame changes, edits, undo, saving, loading and rendering.
+
+In a window, a timer does the preview's work in short slices. In background mode there is no timer,
+so each frame change simulates up to its frame.
+"""
 
 import threading
 from collections.abc import Callable
@@ -13,15 +17,18 @@ from ..blender.types import Context, Scene, Struct
 from ..write import bakes
 from .live import is_on, preview
 
-_TICK_SECONDS = 0.02
-_SLICE_SECONDS = 0.1  # The window gets its turn after this much work.
-_RENDER_PATIENCE = 10.0
+_TICK_SECONDS = 0.02  # The interval of the timer.
+_SLICE_SECONDS = 0.1  # Control returns to the window after this much work.
+_RENDER_TIMEOUT = 10.0  # In seconds: how long a render waits for the preview to be suspended.
 
+# Each keeps the preview suspended until it is closed.
 _saving, _rendering = ExitStack(), ExitStack()
+# A render thread sets the first. The timer suspends the preview, and answers with the second.
 _is_render_waiting, _is_render_clear = threading.Event(), threading.Event()
 
 
-def switched(settings: Struct, context: Context) -> None:
+def preview_toggled(settings: Struct, context: Context) -> None:
+    """The update callback of the scene's Preview property."""
     _follow_frames(settings.preview)
     if changes.is_ours:
         return
@@ -39,7 +46,7 @@ def setting_changed() -> None:
 
 
 def start_up() -> None:
-    """While an extension is being enabled there is no scene to see. Its first update follows."""
+    """While an extension is being enabled there is no scene. `_after_edit` then starts it."""
     _follow_frames(is_on(getattr(bpy.context, "scene", None)))
 
 
@@ -67,15 +74,15 @@ def _end() -> None:
 
 
 def _follow_frames(is_wanted: bool) -> None:
-    """Only while it is on, since even an idle handler slows a light scene's playback by 2%."""
+    """Add or remove the frame handlers. Even idle ones slow a light scene's playback by 2%."""
     lists = (bpy.app.handlers.frame_change_pre, bpy.app.handlers.frame_change_post)
     for handlers, ours in zip(lists, (_before_frame, _after_frame), strict=True):
         if (ours in handlers) != is_wanted:
             (handlers.append if is_wanted else handlers.remove)(ours)
 
 
-def _is_ours(scene: Scene) -> bool:
-    """Renders and exporters change the frame on threads of their own."""
+def _is_previewed(scene: Scene) -> bool:
+    """Whether the preview should react. Renders and exporters change frames on other threads."""
     return not changes.is_ours and is_on(scene) and is_main_thread()
 
 
@@ -89,14 +96,14 @@ def is_playing() -> bool:
 
 
 def _before_frame(scene: Scene, *_: object) -> None:
-    if _is_ours(scene):
+    if _is_previewed(scene):
         is_watched = preview.is_for(scene) and scene == bpy.context.scene
         changes.note_edit(bpy.context.view_layer.depsgraph if is_watched else None)
-        preview.lift()
+        preview.restore_poses()
 
 
 def _after_frame(scene: Scene, graph: Struct) -> None:
-    if not (_is_ours(scene) and graph.mode == "VIEWPORT"):
+    if not (_is_previewed(scene) and graph.mode == "VIEWPORT"):
         return
     _begin(scene)
     if bpy.app.background:
@@ -106,7 +113,7 @@ def _after_frame(scene: Scene, graph: Struct) -> None:
 
 
 def _after_playback(*_: object) -> None:
-    """Blender reports no edit that a new frame is the first to evaluate."""
+    """Assume an edit, since Blender does not report one that a frame change evaluates first."""
     changes.note_edit()
 
 
@@ -114,14 +121,16 @@ def _after_edit(scene: Scene, graph: Struct) -> None:
     if changes.is_ours and preview.is_active:
         return
     changes.note_edit(graph)
-    if _is_ours(scene):
+    if _is_previewed(scene):
         _begin(scene)
         preview.note_edit()
-        if bpy.context.mode == "EDIT_ARMATURE":  # Now, while its bones are those that were posed.
-            preview.lift()
+        # Restore the poses now, before the artist can rename or delete the bones.
+        if bpy.context.mode == "EDIT_ARMATURE":
+            preview.restore_poses()
 
 
 def _tick() -> float | None:
+    """The timer: answer a waiting render, and do a slice of any pending work."""
     scene = bpy.context.scene
     if _is_render_waiting.is_set():
         _is_render_waiting.clear()
@@ -129,7 +138,7 @@ def _tick() -> float | None:
         _is_render_clear.set()
     elif not bpy.app.is_job_running("RENDER"):
         _rendering.close()
-    if changes.is_ours or is_in_a_drag():
+    if changes.is_ours or is_dragging():
         return _TICK_SECONDS
     if not is_on(scene):
         _end()
@@ -137,14 +146,14 @@ def _tick() -> float | None:
     if preview.has_work or not preview.is_for(scene):
         bpy.context.view_layer.update()
         preview.update(scene, _SLICE_SECONDS, is_playing())
-        with changes.quietly():  # Or showing a frame would count as an edit.
+        with changes.quietly():  # Otherwise showing a frame would count as an edit.
             bpy.context.view_layer.update()
         redraw_panels()
     return _TICK_SECONDS
 
 
-def is_in_a_drag() -> bool:
-    """Such an operator holds on to the values that it began with."""
+def is_dragging() -> bool:
+    """Whether a modal tool is running. It keeps its starting values, so nothing may change them."""
     return any(
         operator.bl_idname.startswith(("TRANSFORM_", "PAINT_", "SCULPT_", "POSE_"))
         for window in bpy.context.window_manager.windows
@@ -153,15 +162,15 @@ def is_in_a_drag() -> bool:
 
 
 def _before_undo(*_: object) -> None:
-    """What was made since the last step would be freed under those who point to it."""
+    """An undo frees the data made since the last step, so drop our references to it first."""
     if preview.is_active:
-        preview.take_down()
+        preview.tear_down()
 
 
 def _after_undo(*_: object) -> None:
     changes.note_edit()
-    preview.take_down()
-    if _is_ours(scene := bpy.context.scene):
+    preview.tear_down()
+    if _is_previewed(scene := bpy.context.scene):
         _begin(scene)
     else:
         _end()
@@ -174,7 +183,7 @@ def _before_load(*_: object) -> None:
 
 def _after_load(*_: object) -> None:
     problems.publish([])
-    _after_undo()  # An automatic save may hold what any undo step does.
+    _after_undo()  # Like an undo step, an automatic save can contain the preview's data.
 
 
 def _before_save(*_: object) -> None:
@@ -184,7 +193,7 @@ def _before_save(*_: object) -> None:
 def _after_save(*_: object) -> None:
     _saving.close()
     # Without a window no timer runs, so the preview is shown again through a frame change.
-    if bpy.app.background and _is_ours(bpy.context.scene):
+    if bpy.app.background and _is_previewed(bpy.context.scene):
         bakes.refresh(bpy.context.scene)
 
 
@@ -193,10 +202,10 @@ def _before_render(*_: object) -> None:
         return
     if is_main_thread():
         _rendering.enter_context(preview.suspended())
-    else:  # Only the main thread may touch the scene.
+    else:  # Only the main thread may touch the scene, so ask its timer and wait.
         _is_render_clear.clear()
         _is_render_waiting.set()
-        _is_render_clear.wait(_RENDER_PATIENCE)
+        _is_render_clear.wait(_RENDER_TIMEOUT)
 
 
 def _after_render(*_: object) -> None:

@@ -1,4 +1,4 @@
-"""The preview of one scene: when it simulates, when it starts again, and when it steps back."""
+"""The preview's state machine: when it simulates, when it restarts, and when it is suspended."""
 
 import math
 import time
@@ -16,13 +16,14 @@ from ..blender import changes, tags
 from ..blender.types import Scene
 from ..blender.work import importing
 from ..write import bakes, previewed_pose
-from . import traces
+from . import scene_state
 
 if TYPE_CHECKING:
     from ...core.world.run import Run
-    from .session import Session
+    from .session import PreviewSession
 
-_COMPARING = 0.1  # The most of playback's time that looking for changes may take.
+# During playback, at most this fraction of the time is spent on checking the inputs for changes.
+_MAX_COMPARISON_FRACTION = 0.1
 
 
 def is_on(scene: Scene | None) -> bool:
@@ -30,17 +31,21 @@ def is_on(scene: Scene | None) -> bool:
 
 
 class Preview:
-    """Bakes are set aside for as long as it is on, and not only while it shows something. An undo
-    keeps the data that its two steps agree on, so that must not differ from both."""
+    """The preview of one scene at a time.
+
+    Bakes stay muted for as long as the preview is on, and not only while it shows a frame. An undo
+    does not reload data that is the same in its two steps, so the present data must not differ from
+    both.
+    """
 
     def __init__(self) -> None:
-        self.status = ""
-        self._is_due = False  # The current frame is not on show.
+        self.status = ""  # The progress or the error that the panel shows.
+        self._is_due = False  # The current frame has yet to be shown.
         self._next_comparison = 0.0
         self._scene_id: int | None = None
-        self._session: Session | None = None
-        self._run: Run | None = None
-        self._sums: Sums | None = None
+        self._session: PreviewSession | None = None
+        self._run: Run | None = None  # The simulated frames, which outlive a session.
+        self._sums: Sums | None = None  # The checksums of the inputs that they came from.
         self._may_have_changed = self._has_failed = False
         self._warning_count = 0
 
@@ -71,32 +76,32 @@ class Preview:
                 self._set_aside(scene)
 
     def stop(self) -> None:
-        """Leaves no trace, and forgets the frames."""
+        """Restore the scene, and discard the simulated frames."""
         with changes.quietly():
-            self.take_down()
-            traces.give_bakes_back()
+            self.tear_down()
+            scene_state.restore_bakes()
         self._scene_id = self._run = self._sums = None
         self._has_failed, self.status = False, ""
 
-    def take_down(self) -> None:
-        """Take away what is on show, and all helpers. The frames are kept."""
+    def tear_down(self) -> None:
+        """Remove the preview's poses and scratch data from the file, but keep its frames."""
         if self._session:
             self._run, self._session = self._session.run, None
         with changes.quietly():
-            traces.sweep()
+            scene_state.remove_scratch_data()
         self._is_due = self._may_have_changed = True
 
     @contextmanager
     def suspended(self) -> Iterator[None]:
-        """The scene is as if the preview were off, bakes and all."""
+        """During the block the scene is as if the preview were off, with its bakes restored."""
         scene = self._scene()
         if changes.is_ours or scene is None:
             with changes.quietly():
                 yield
             return
         with changes.quietly():
-            self.take_down()
-            traces.give_bakes_back()
+            self.tear_down()
+            scene_state.restore_bakes()
             bakes.refresh(scene)
             try:
                 yield
@@ -106,18 +111,22 @@ class Preview:
                 else:
                     self.stop()
 
-    def hand_over(self, scene: Scene, sums: Sums, is_whole: bool) -> "Run | None":
-        """What has been simulated, if a bake of all these inputs would give it. That uses it up."""
+    def take_run(self, scene: Scene, sums: Sums, is_whole: bool) -> "Run | None":
+        """Give up the simulated frames, and return them if a bake would produce the same.
+
+        sums: the checksums of the bake's inputs.
+        is_whole: whether the bake includes all the simulated objects among those inputs.
+        """
         run, self._run = self._run, None
         return run if is_whole and self.is_for(scene) and sums == self._sums else None
 
-    def lift(self) -> None:
-        """Before the frame changes, so that the animation plays on the artist's own values."""
+    def restore_poses(self) -> None:
+        """Undo the preview's poses before a frame change, or they would affect the animation."""
         previewed_pose.lift_all()
         self._is_due = self._may_have_changed = True
 
     def update(self, scene: Scene, seconds: float = math.inf, is_playing: bool = False) -> None:
-        """Bring the current frame on show, or work toward it for so long."""
+        """Show the current frame, or work toward it for at most `seconds`."""
         self.start(scene)
         with changes.quietly():
             try:
@@ -125,25 +134,27 @@ class Preview:
                 is_time = not (is_playing and self._session) or started > self._next_comparison
                 if self._may_have_changed and is_time:
                     self._compare(scene)
-                    self._next_comparison = started + (time.perf_counter() - started) / _COMPARING
+                    elapsed = time.perf_counter() - started
+                    self._next_comparison = started + elapsed / _MAX_COMPARISON_FRACTION
                 if self._is_due and not self._has_failed:
                     self._show(scene, time.perf_counter() + seconds, is_playing)
                 self._is_due &= not self._has_failed
             except BakeError as error:
                 self._fail(problems.Problem.of(error))
-            except ReferenceError:  # An object was deleted, or a helper purged.
-                self.take_down()
+            except ReferenceError:  # An object was deleted, or scratch data was purged.
+                self.tear_down()
                 self._run = None
             except BaseException:
                 self._fail(problems.Problem("It failed. The console says why"))
                 raise
 
     def _compare(self, scene: Scene) -> None:
+        """Discard the simulated frames if any input has changed."""
         if bpy.context.mode.startswith("EDIT"):
-            self.take_down()
+            self.tear_down()
             self._is_due, self.status = False, "Paused in Edit Mode"
-        elif (sums := Inputs(scene, trusts_updates=True).of_motion()) != self._sums:
-            self.take_down()
+        elif (sums := Inputs(scene, trusts_updates=True).motion_sums()) != self._sums:
+            self.tear_down()
             self._run, self._sums, self._has_failed = None, sums, False
         elif self._session is None:
             self._is_due = True
@@ -155,10 +166,10 @@ class Preview:
         if self._session is None:
             if not self._work(importing("core.world.simulation"), deadline):
                 return
-            from .session import Session  # It brings in numba.
+            from .session import PreviewSession  # It imports numba.
 
-            traces.set_bakes_aside(scene)
-            self._session = Session(scene, self._run, in_window=not bpy.app.background)
+            scene_state.suspend_bakes(scene)
+            self._session = PreviewSession(scene, self._run, in_window=not bpy.app.background)
             self._warning_count = -1
         session = self._session
         index, ready = session.index_for(home[0]), session.ready
@@ -169,9 +180,9 @@ class Preview:
             try:
                 is_done = self._work(session.steps_to(index), math.inf if is_next else deadline)
             finally:
-                session.come_back(*home)
+                session.return_to_frame(*home)
             if not ready:
-                scene.frame_set(home[0], subframe=home[1])  # Its helpers are new to Blender.
+                scene.frame_set(home[0], subframe=home[1])  # Evaluate the new scratch objects.
             if len(session.warnings) != self._warning_count:
                 problems.publish(session.warnings)
                 self._warning_count = len(session.warnings)
@@ -182,6 +193,7 @@ class Preview:
         self._is_due, self.status = False, ""
 
     def _work(self, steps: Iterator[Progress], deadline: float) -> bool:
+        """Run the steps until the deadline, and return whether they finished."""
         for progress in steps:
             if time.perf_counter() > deadline:
                 self.status = str(progress)
@@ -189,8 +201,10 @@ class Preview:
         return True
 
     def _fail(self, problem: problems.Problem) -> None:
-        self._has_failed = bool(self.ready_frames)  # Otherwise it costs little to try again.
-        self.take_down()
+        # An error after some frames is not retried until an input changes. An earlier one is cheap
+        # to retry.
+        self._has_failed = bool(self.ready_frames)
+        self.tear_down()
         self._run, self.status = None, problem
         self._is_due = self._may_have_changed = False
         problems.publish([problem])
@@ -198,7 +212,7 @@ class Preview:
     def _set_aside(self, scene: Scene) -> None:
         try:
             bakes.check_can_change(obj for obj in scene.objects if obj.mode != "EDIT")
-            traces.set_bakes_aside(scene)
+            scene_state.suspend_bakes(scene)
         except BakeError as error:
             self.status = str(error)
 

@@ -1,4 +1,4 @@
-"""A bake that stops after each frame, and writes nothing."""
+"""The preview's pipeline: a bake that pauses after each frame, and shows it without writing."""
 
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator
@@ -22,13 +22,16 @@ from ..write.followers import PoseBake
 from ..write.layer import layers_of
 
 
-class Session:
-    """The bakes must be set aside. `traces.sweep` takes away all that it makes."""
+class PreviewSession:
+    """The readers and displays of one preview, valid until the scene is edited, saved or undone.
+
+    The bakes must be muted first. `scene_state.remove_scratch_data` removes all that it creates.
+    """
 
     def __init__(self, scene: Scene, run: Run | None, in_window: bool) -> None:
-        """run: to go on with, if nothing has changed since."""
+        """`run` holds the frames of an earlier session, if the inputs have not changed since."""
         self.run, self.warnings = run, list[str]()
-        self.ready = 0  # How many frames are.
+        self.ready = 0  # The number of frames that have been simulated.
         self._context = context = BakeContext(scene, self.warnings)
         context.is_preview, self.frames = True, context.frames
         self._tracks: dict[str, list[Track]] = defaultdict(list)
@@ -42,18 +45,22 @@ class Session:
             display.hide()
 
     def steps_to(self, index: int) -> Iterator[Progress]:
+        """Simulate until the frame with this index is ready."""
         for progress in self._steps:
             if self.ready > index:
                 return
             yield progress
 
-    def come_back(self, frame: int, subframe: float) -> None:
-        """After any steps. They read ahead, and leave those frames' values in the scene."""
+    def return_to_frame(self, frame: int, subframe: float) -> None:
+        """Call this after simulating, which reads ahead and leaves later values in the scene."""
         for evaluator in self._evaluators:
             evaluator.go_home(frame, subframe)
 
     def index_for(self, frame: int) -> int | None:
-        """Of the frame to show. Beyond the range that is the nearest, if anything holds it."""
+        """The index of the simulated frame to show on a scene frame, or None if there is none.
+
+        Outside the range it is the nearest frame, provided that some body holds its pose there.
+        """
         index = min(max(frame - self.frames[0], 0), len(self.frames) - 1)
         return index if self._names_shown_on(frame) else None
 
@@ -76,16 +83,17 @@ class Session:
         yield from compiling()
         pipeline = self._pipeline
         with Transaction() as trial, ExitStack() as cleanup:
-            # Without a pause, since the artist could delete what is half read.
+            # This must not yield, since the artist could delete an object that is half read.
             source, scene = run_to_end(pipeline.open(trial, cleanup))
             self._evaluators = source.evaluators
-            self._mark_what_was_made()
+            self._mark_as_scratch()
             trial.commit(lambda: None)
             cleanup.pop_all()
         self.run = self.run or Run(scene, in_window)
         done, count = 0, step_count(scene)
         frames: Iterable[Frame] = self.run.frames(source)
-        if needs_own_scene(self._context.scene):  # Blender's own physics cannot take a jump.
+        # Blender's own physics needs its frames in order, so simulate them all at once.
+        if needs_own_scene(self._context.scene):
             frames = list(frames)
         for frame in frames:
             done += frame is not PAUSE
@@ -97,11 +105,12 @@ class Session:
             self.ready += frame.number >= 0
             yield Progress("Simulating", min(done / count, 1.0), None)
 
-    def _mark_what_was_made(self) -> None:
+    def _mark_as_scratch(self) -> None:
+        """Tag the data that the pipeline has made, so that it can be found and removed later."""
         for made in (each for evaluator in self._evaluators for each in evaluator.made):
             tags.mark_scratch(made)
             if made.id_type == "SCENE":
-                made.name = f".{made.name}"  # Menus then leave it out.
+                made.name = f".{made.name}"  # Menus hide names that start with a dot.
         for obj in self._context.scene.objects if self._context.loops else ():
             for layer in layers_of(obj, PoseBake):
                 if not layer.muted:

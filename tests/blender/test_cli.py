@@ -16,7 +16,7 @@ from PIL import Image, ImageSequence
 from physbake.addon.batch.assignments import assign
 from physbake.addon.cli import main, terminal
 from physbake.addon.cli.arguments import DEMOS
-from physbake.addon.demo import film
+from physbake.addon.demo import rendering
 from physbake.addon.demo.scenes import SCENES
 from physbake.addon.write.bakes import bakes_of
 from physbake.core.errors import BakeError
@@ -224,7 +224,7 @@ def test_a_gif_decodes_to_its_frames(tmp_path, seed, width, colours):
         random.integers(colours, size=(3, 70, width))
     ]
     frames[:, 0, 0] = np.array([0, 128, 255])[:, None]  # Equal frames would be stored as one.
-    film.save_gif(frames, tmp_path / "a.gif", 24)
+    rendering.save_gif(frames, tmp_path / "a.gif", 24)
     with Image.open(tmp_path / "a.gif") as picture:
         decoded = [np.array(each.convert("RGB"), int) for each in ImageSequence.Iterator(picture)]
     assert abs(np.array(decoded) - frames).max() <= 4

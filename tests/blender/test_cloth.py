@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 import pytest
 
-from physbake.addon.bake.job import Job
+from physbake.addon.bake.job import BakeJob
 from physbake.addon.blender import arrays
 from physbake.addon.demo import props, wardrobe
 from physbake.core.settings.cloth import FABRICS
@@ -42,7 +42,7 @@ def sphere(radius, location, kind="COLLIDER"):
 def warnings_of_bake(frames=None):
     scene = bpy.context.scene
     scene.frame_end = frames or scene.frame_end
-    job = Job(scene, list(scene.objects))
+    job = BakeJob(scene, list(scene.objects))
     for _ in job:
         pass
     return job.warnings

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from physbake.addon import problems
-from physbake.addon.bake.job import Job
+from physbake.addon.bake.job import BakeJob
 from physbake.addon.batch import baking, worker
 from physbake.addon.batch.tasks import Result
 from physbake.addon.blender import changes
@@ -92,7 +92,7 @@ def test_a_bake_is_a_layer(name, tmp_path):
     assert everything() == once
     bpy.context.scene.physbake.time_scale = 0.5
     for stop in (3, 9):
-        job = Job(bpy.context.scene, [obj])
+        job = BakeJob(bpy.context.scene, [obj])
         assert len(list(zip(range(stop), job, strict=False))) == stop
         job.cancel()
     assert everything() == once and sorted(tmp_path.rglob("*")) == files

@@ -7,7 +7,7 @@ import bpy
 import numpy as np
 import pytest
 
-from physbake.addon.bake.job import Job
+from physbake.addon.bake.job import BakeJob
 from physbake.addon.bake.sizes import sizes_of
 from physbake.addon.blender import compat
 from physbake.addon.demo import props, wardrobe
@@ -110,12 +110,12 @@ def test_every_output_is_a_layer(output, saved):
     bake()
     first, baked, scene = snapshot(), motion(body), bpy.context.scene
     assert abs(baked - plain).max() > 0.02
-    steps = sum(1 for _ in Job(scene, list(scene.objects)))
+    steps = sum(1 for _ in BakeJob(scene, list(scene.objects)))
     assert snapshot() == first
     files = sorted(saved.rglob("*"))
     scene.physbake.time_scale = 0.5
     for stop in range(1, steps - 8, 3):
-        job = Job(scene, list(scene.objects))
+        job = BakeJob(scene, list(scene.objects))
         list(zip(range(stop), job, strict=False))
         job.cancel()
         assert snapshot() == first and sorted(saved.rglob("*")) == files

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from mathutils import Matrix
 
-from physbake.addon.bake.job import Job
+from physbake.addon.bake.job import BakeJob
 from physbake.addon.blender import arrays, compat
 from physbake.addon.demo import props
 from physbake.core.world.kinds import KINDS
@@ -156,10 +156,10 @@ def test_cancelling_at_any_step_leaves_the_previous_bake(obj):
     bpy.ops.physbake.bake()
     before, baked = snapshot(), motion(obj)
     scene = bpy.context.scene
-    steps = sum(1 for _ in Job(scene, list(scene.objects)))
+    steps = sum(1 for _ in BakeJob(scene, list(scene.objects)))
     scene.physbake.time_scale = 0.5
     for stop in range(1, steps, max(steps // 12, 2)):
-        job = Job(scene, list(scene.objects))
+        job = BakeJob(scene, list(scene.objects))
         assert len(list(zip(range(stop), job, strict=False))) == stop
         job.cancel()
         assert snapshot() == before

@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 import pytest
 
-from physbake.addon.bake.job import Job
+from physbake.addon.bake.job import BakeJob
 from physbake.addon.blender import compat
 from physbake.addon.demo import props
 from physbake.tests.scenes.blender import snapshot
@@ -97,9 +97,9 @@ def test_one_that_is_not_edited_leaves_nothing_behind(name, tmp_path):
 def test_a_cancelled_bake_leaves_it_as_it_was(name, tmp_path):
     obj, result = baked(name, tmp_path)
     pointers, scene = dress(result), bpy.context.scene
-    steps = sum(1 for _ in Job(scene, [obj]))
+    steps = sum(1 for _ in BakeJob(scene, [obj]))
     before, expected = snapshot(), seen(obj)
-    job = Job(scene, [obj])
+    job = BakeJob(scene, [obj])
     assert len(list(zip(range(steps - 2), job, strict=False))) == steps - 2
     job.cancel()
     assert snapshot()["blocks"] == before["blocks"] and np.array_equal(seen(obj), expected)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from mathutils import Matrix
 
-from physbake.addon.bake.job import Job
+from physbake.addon.bake.job import BakeJob
 from physbake.addon.blender import arrays
 from physbake.addon.demo import props
 from physbake.addon.kinds.rope import overlay
@@ -50,7 +50,7 @@ def centre_line(rope, frames=FRAMES):
 
 
 def warnings_of_bake():
-    job = Job(bpy.context.scene, list(bpy.context.scene.objects))
+    job = BakeJob(bpy.context.scene, list(bpy.context.scene.objects))
     list(job)
     return job.warnings
 
@@ -93,10 +93,10 @@ def test_cancelling_leaves_the_previous_bake(output):
     scene = bpy.context.scene
     scene.frame_end = 4
     crate_on_a_line(output=output, segments=4, carried=tube(layer=False))
-    steps = sum(1 for _ in Job(scene, list(scene.objects)))
+    steps = sum(1 for _ in BakeJob(scene, list(scene.objects)))
     before, scene.physbake.time_scale = snapshot(), 0.5
     for stop in range(1, steps):
-        job = Job(scene, list(scene.objects))
+        job = BakeJob(scene, list(scene.objects))
         list(zip(range(stop), job, strict=False))
         job.cancel()
         assert snapshot() == before and len(bpy.data.armatures) == (output == "BONES")

@@ -8,7 +8,7 @@ import pytest
 from mathutils import Matrix
 from mathutils.bvhtree import BVHTree
 
-from physbake.addon.bake.job import Job
+from physbake.addon.bake.job import BakeJob
 from physbake.addon.batch.assignments import assign
 from physbake.addon.blender import arrays
 from physbake.addon.demo import props
@@ -42,7 +42,7 @@ def cube(size=0.2, location=(0.0, 0.0, 0.2), material="", **settings):
 
 def bake(**options):
     """Returns the warnings."""
-    job = Job(bpy.context.scene, list(bpy.context.scene.objects), **options)
+    job = BakeJob(bpy.context.scene, list(bpy.context.scene.objects), **options)
     assert list(job)
     return job.warnings
 

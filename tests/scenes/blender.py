@@ -9,7 +9,7 @@ import numpy as np
 from mathutils import Matrix, Quaternion
 
 from physbake.addon.bake import pipeline
-from physbake.addon.bake.job import Job
+from physbake.addon.bake.job import BakeJob
 from physbake.addon.bake.plan import plan_stages
 from physbake.addon.blender import arrays, compat
 from physbake.addon.demo import props
@@ -152,7 +152,7 @@ def motion(obj, frames=FRAMES):
 
 def bake():
     """Returns its warnings, as one text."""
-    job = Job(bpy.context.scene, bakes.with_sources(bpy.context.scene.objects))
+    job = BakeJob(bpy.context.scene, bakes.with_sources(bpy.context.scene.objects))
     for _ in job:
         pass
     return " ".join(job.warnings)

@@ -1,4 +1,4 @@
-"""What the shared code needs to know of cloth."""
+"""The descriptor of cloth."""
 
 from ...descriptor import Parts, Trait
 from ..mesh import PinnedMeshKind

@@ -1,4 +1,4 @@
-"""Reading a cloth."""
+"""Reading a mesh as cloth: its rest shape, painted weights, seams and animated vertices."""
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from ...read.deformable import DeformableReader
 from ...read.mesh import MeshReader
 from ...read.unposed import rest_surfaces, unposed_copy
 
-_BYTES_A_VERTEX = 8000
+_BYTES_PER_VERTEX = 8000  # An estimate of the solver's peak memory.
 
 
 class ClothReader(MeshReader, DeformableReader):
@@ -37,7 +37,7 @@ class ClothReader(MeshReader, DeformableReader):
                 context.warn(obj, text, fix)
 
     def solver_bytes(self) -> int:
-        return self.cage.vertex_count * _BYTES_A_VERTEX
+        return self.cage.vertex_count * _BYTES_PER_VERTEX
 
     def watch(self, evaluator: Evaluator) -> None:
         super().watch(evaluator)
@@ -60,14 +60,18 @@ class ClothReader(MeshReader, DeformableReader):
             _loose_edges(mesh),
             self._release,
             _diagonals(mesh),
-            self._fitting(evaluator),
+            self._rest_pose_channels(evaluator),
         )
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
         return {"cage": self.cage.positions(evaluator, frame)}
 
     def _rest(self, evaluator: Evaluator, triangles: Triangles) -> Points:
-        """A garment was cut in its rig's rest pose, though the rig may scale it as a whole."""
+        """The unstrained shape, in world space and metres.
+
+        For a garment this is its shape in the rig's rest pose. The rig may scale it as a whole, so
+        it is multiplied by the median ratio of the posed to the unposed edge lengths.
+        """
         frame = self.context.frames[0]
         posed = self.cage.positions(evaluator, frame)
         if self._unposed is None:
@@ -80,8 +84,13 @@ class ClothReader(MeshReader, DeformableReader):
         )
         return rest * np.median(now[cut > 0.0] / cut[cut > 0.0]) if cut.any() else rest
 
-    def _fitting(self, evaluator: Evaluator) -> dict[tuple[str, str], Points]:
-        """Moved as a whole to where the wearer stands on the first frame."""
+    def _rest_pose_channels(self, evaluator: Evaluator) -> dict[tuple[str, str], Points]:
+        """The vertices of a garment and of the colliders on its rig, in that rig's rest pose.
+
+        They are moved rigidly to where the wearer stands on the first frame. The keys are (name,
+        channel). The result is empty if nothing wears the cloth, or if a vertex count differs at
+        rest.
+        """
         rig, frame = stack.rig_of(self.obj), self.context.frames[0]
         wearers = [obj for obj in self.colliders() if rig and stack.rig_of(obj) == rig]
         if not wearers:
@@ -106,11 +115,13 @@ class ClothReader(MeshReader, DeformableReader):
 
 
 def _loose_edges(mesh: Mesh) -> IndexTable:
+    """The edges that belong to no face. They are the seams to sew."""
     edges = arrays.read(mesh.edges, "vertices", 2, dtype=np.int32)
     return np.delete(edges, arrays.read(mesh.loops, "edge_index", dtype=np.int32), axis=0)
 
 
 def _diagonals(mesh: Mesh) -> IndexTable:
+    """For each quad, the pair of vertices between which Blender splits it into triangles."""
     starts = arrays.read(mesh.polygons, "loop_start", dtype=np.int32)
     is_quad = arrays.read(mesh.polygons, "loop_total", dtype=np.int32) == 4
     corners = arrays.read(mesh.loops, "vertex_index", dtype=np.int32)

@@ -1,1 +1,1 @@
-"""Liquids, grains and smoke. Their bakes are a file for each frame, which stock Blender plays."""
+"""Liquids, grains and smoke. They bake to a file per frame, which plays without the add-on."""

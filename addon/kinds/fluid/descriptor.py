@@ -1,4 +1,4 @@
-"""What the shared code needs to know of liquids, grains and smoke."""
+"""The descriptors of liquids, grains and smoke."""
 
 from ...descriptor import Descriptor, Parts
 

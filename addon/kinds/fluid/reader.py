@@ -1,4 +1,4 @@
-"""Reading liquids, grains and smoke. Objects of one method or material are one body."""
+"""Reading liquids, grains and smoke. Emitters of one method or material form one body."""
 
 import math
 from collections import defaultdict
@@ -27,12 +27,16 @@ from ...read.collider import ColliderReader, colliders_for, met_by
 from ...read.context import BakeContext
 from ...read.deformable import DeformableReader, is_carried
 
-_BYTES_A_VOXEL = 12  # Of the box round a mesh, while it is being filled.
-_PLUME = 20.0  # The least that smoke spreads over, in boxes round its emitter.
+_BYTES_PER_VOXEL = 12  # For each voxel of an emitter's AABB, while the emitter is being filled.
+# For the memory estimate: smoke fills at least this many times the volume of its emitters' AABBs.
+_PLUME_VOLUME_RATIO = 20.0
+# The settings that a body takes from its first emitter alone.
 _SHARED = ("spacing", "viscosity", "density", "friction", "buoyancy", "vorticity", "display")
 
 
-class FlowReader(BodyReader):
+class FluidReader(BodyReader):
+    """Reads all the emitters and drains of one body of fluid."""
+
     body_class: ClassVar[Any]
     feels_fields = True
 
@@ -50,22 +54,23 @@ class FlowReader(BodyReader):
         return ""
 
     def __init__(self, settings: dict[Object, Any], context: BakeContext) -> None:
-        # The first leads: its settings count, and its result shows the whole.
+        # The first emitter's settings apply to the whole body, and its result object shows it.
         self._objects = sorted(settings, key=lambda obj: _ROLES.index(_role_of(settings[obj])))
         super().__init__(self._objects[0], context)
-        self._all = [settings[obj] for obj in self._objects]
-        self.settings, self.name = self._all[0], f"{self.name}\0{self.kind}"
+        self._emitter_settings = [settings[obj] for obj in self._objects]
+        self.settings, self.name = self._emitter_settings[0], f"{self.name}\0{self.kind}"
         if _role_of(self.settings) == "DRAIN":
             cause = "it is a drain, and nothing of its method or material flows"
             raise BakeError(self.obj.name, cause, "Untick Drain, or give another mesh the same")
         for obj, own in settings.items():
             self._check(obj, own)
-        self._meshes = [ColliderReader(obj, context) for obj in self._objects]
+        self._mesh_readers = [ColliderReader(obj, context) for obj in self._objects]
         self._path = f"physbake.{self.kind.lower()}.flow"
-        self._needs = [self._need_of(obj, own) for obj, own in settings.items()]
+        self._volumes = [self._volumes_of(obj, own) for obj, own in settings.items()]
         self._check_memory()
 
     def _check(self, obj: Object, own: Any) -> None:
+        """Refuse an emitter without faces, and warn if the first one overrides its settings."""
         if not obj.data.polygons and not obj.modifiers:
             raise BakeError(obj.name, "it has no faces", "Give it some, or remove its kind")
         unlike = [n for n in _SHARED if getattr(own, n, 0) != getattr(self.settings, n, 0)]
@@ -76,8 +81,8 @@ class FlowReader(BodyReader):
     def objects(self) -> list[Object]:
         return self._objects
 
-    def _need_of(self, obj: Object, own: Any) -> tuple[float, float]:
-        """The volume that it may fill, and that of its box, in cubic metres."""
+    def _volumes_of(self, obj: Object, own: Any) -> tuple[float, float]:
+        """The volume that an emitter is expected to fill, and that of its AABB, in m³."""
         placement = arrays.transform_of(obj.matrix_world) * self.context.metres
         points = transform_points(placement, arrays.positions_of(obj.data))
         triangles = arrays.triangles_of(obj.data)
@@ -91,10 +96,11 @@ class FlowReader(BodyReader):
             return 0.0, box
         speed = math.hypot(*own.velocity) or math.sqrt(9.81 * np.linalg.norm(sides))
         area = np.linalg.norm(area_vectors(points, triangles), axis=1).sum() / 6.0
-        # A drain may keep it small, so only its first second is counted in advance.
+        # A drain may limit the volume of an inflow, so only its first second is counted.
         return area * speed * min(len(self.context.frames) * self.context.frame_time, 1.0), box
 
     def _check_memory(self) -> None:
+        """Refuse a body that would not fit in memory, and suggest a Spacing that would."""
         needed, self._usable = self.solver_bytes(), memory.usable_memory()
         if needed > self._usable:
             spacing = self.settings.spacing / self.context.metres
@@ -104,6 +110,7 @@ class FlowReader(BodyReader):
             raise BakeError(self.obj.name, cause, f"Use a Spacing of {fitting:.2g} or more")
 
     def solids(self) -> list[Object]:
+        """The rigid bodies that any of the emitters collides with."""
         scene = self.context.scene
         met = dict.fromkeys(each for obj in self._objects for each in met_by(obj, scene))
         return [obj for obj in met if has_trait(obj, Trait.SOLID) and obj not in self._objects]
@@ -114,18 +121,18 @@ class FlowReader(BodyReader):
         return [obj for obj in dict.fromkeys(found) if obj not in self._objects]
 
     def watch(self, evaluator: Evaluator) -> None:
-        for mesh in self._meshes:
+        for mesh in self._mesh_readers:
             mesh.watch(evaluator)
             evaluator.want_values(mesh.obj, [self._path])
 
     def describe(self, evaluator: Evaluator) -> Steps[Flow]:
-        pairs = zip((evaluator[obj] for obj in self._objects), self._all, strict=True)
-        self._needs = [self._need_of(obj, own) for obj, own in pairs]
-        self._check_memory()  # Again, with its modifiers.
+        pairs = zip((evaluator[obj] for obj in self._objects), self._emitter_settings, strict=True)
+        self._volumes = [self._volumes_of(obj, own) for obj, own in pairs]
+        self._check_memory()  # Check again, now with the modifiers applied.
         emitters, rests, first = [], [], 0
-        for mesh, own in zip(self._meshes, self._all, strict=True):
+        for mesh, own in zip(self._mesh_readers, self._emitter_settings, strict=True):
             shape = yield from mesh.describe(evaluator)
-            rows, gives = slice(first, first + len(shape.rest)), _gives(own)
+            rows, gives = slice(first, first + len(shape.rest)), _emission_of(own)
             emitters.append(
                 Emitter(mesh.obj.name, rows, shape.triangles, _role_of(own), own.velocity, gives)
             )
@@ -141,12 +148,14 @@ class FlowReader(BodyReader):
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
         flows = np.array([evaluator[obj].path_resolve(self._path) for obj in self._objects])
         return {
-            "cage": np.concatenate([m.sample(evaluator, frame)["surface"] for m in self._meshes]),
+            "cage": np.concatenate(
+                [m.sample(evaluator, frame)["surface"] for m in self._mesh_readers]
+            ),
             "flows": self.context.finite(flows, self.obj, frame),
         }
 
 
-class _ParticleReader(FlowReader):
+class _ParticleReader(FluidReader):
     def __init__(self, settings: dict[Object, Any], context: BakeContext) -> None:
         if bpy.app.version < (4, 5):
             cause = f"its bake plays through a node that Blender {bpy.app.version_string} lacks"
@@ -154,15 +163,17 @@ class _ParticleReader(FlowReader):
         super().__init__(settings, context)
         from ....core.solvers.fluid.solver import method_class
 
-        method_class(method_of(self.settings))  # Imported now, so that its kernels are known.
+        # Import the solver now, so that its kernels compile with the rest.
+        method_class(method_of(self.settings))
 
     @staticmethod
     def _body_key(settings: Any) -> str:
         return method_of(settings)
 
     def solver_bytes(self) -> int:
-        (volume, box), facts = np.sum(self._needs, axis=0), METHODS[method_of(self.settings)]
-        need = volume * facts.bytes + box * _BYTES_A_VOXEL
+        """The memory for the particles, and for the voxels with which the emitters are filled."""
+        (volume, box), facts = np.sum(self._volumes, axis=0), METHODS[method_of(self.settings)]
+        need = volume * facts.bytes + box * _BYTES_PER_VOXEL
         return int(need / (facts.pitch * self.settings.spacing) ** 3)
 
 
@@ -171,7 +182,7 @@ class LiquidReader(_ParticleReader):
 
     @classmethod
     def couple(cls, bodies: Sequence[BodyReader]) -> None:
-        """One liquid may lead the solids through their frame, unless deformable bodies do."""
+        """Couple at most one liquid both ways with rigid bodies, unless deformable bodies are."""
         is_taken = any(isinstance(each, DeformableReader) and each.is_coupled for each in bodies)
         for liquid in (each for each in bodies if isinstance(each, LiquidReader)):
             met = [obj for obj in liquid.solids() if obj in liquid.context.solids]
@@ -188,15 +199,16 @@ class GrainsReader(_ParticleReader):
     kind, body_class = "GRAINS", Grains
 
 
-class SmokeReader(FlowReader):
+class SmokeReader(FluidReader):
     kind, body_class = "SMOKE", Smoke
 
     def solver_bytes(self) -> int:
-        _, box = np.sum(self._needs, axis=0)
-        return int(_PLUME * box * SMOKE_BYTES_A_CELL / self.settings.spacing**3)
+        _, box = np.sum(self._volumes, axis=0)
+        return int(_PLUME_VOLUME_RATIO * box * SMOKE_BYTES_A_CELL / self.settings.spacing**3)
 
 
 READERS = {each.kind: each for each in (LiquidReader, GrainsReader, SmokeReader)}
+# The order of a body's emitters. A START emitter is filled once.
 _ROLES = ("START", "INFLOW", "DRAIN")
 
 
@@ -206,5 +218,6 @@ def _role_of(settings: Any) -> str:
     return "INFLOW" if getattr(settings, "inflow", False) else "START"
 
 
-def _gives(settings: Any) -> tuple[float, float, float]:
+def _emission_of(settings: Any) -> tuple[float, float, float]:
+    """The soot, heat and fuel that a smoke emitter releases."""
     return getattr(settings, "soot", 0.0), 1.0, getattr(settings, "fuel", 0.0)

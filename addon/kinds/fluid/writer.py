@@ -1,4 +1,4 @@
-"""Writing particles and volumes. Each frame goes to its file as it comes."""
+"""Writing a fluid's frames to files as they are simulated, and showing them in the preview."""
 
 import os
 import zlib
@@ -27,16 +27,19 @@ from ...write.generated import (
     exchange_results,
     source_of,
 )
-from . import frames, players
-from .reader import FlowReader
+from . import frame_files, players
+from .reader import FluidReader
 
-_PACKING = 0.62  # A point's radius, in pitches, at which a heap shows no holes.
+# A point's radius over the distance between particles. At this size a heap shows no holes.
+_RADIUS_PER_PITCH = 0.62
 
 
 class SequenceWriter(Writer):
-    def __init__(self, reader: FlowReader, context: BakeContext) -> None:
+    """Writes to a temporary folder, which is named after its content when the bake completes."""
+
+    def __init__(self, reader: FluidReader, context: BakeContext) -> None:
         self._reader, self._context, self._obj = reader, context, reader.obj
-        self._vdb = frames.openvdb(self._obj.name) if reader.kind == "SMOKE" else None
+        self._vdb = frame_files.openvdb(self._obj.name) if reader.kind == "SMOKE" else None
         self._has_drops = bool(getattr(reader.settings, "spray", 0.0))
         self._count = self._digest = 0
         self._materials = _materials_of(self._last_player())
@@ -47,7 +50,7 @@ class SequenceWriter(Writer):
     def begin(self, transaction: Transaction) -> None:
         home = store.home_for("" if self._context.is_preview else self._context.blend_path)
         self.folder = store.unfinished_in(home)
-        if self._context.is_preview:  # Each takes the place of the last.
+        if self._context.is_preview:  # A new preview replaces the files of the last one.
             mark = f"preview-{zlib.crc32(self._reader.name.encode()):08x}"
             for earlier in list(home.glob(f"{mark}*")):
                 disk.remove(earlier)
@@ -60,9 +63,9 @@ class SequenceWriter(Writer):
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             if isinstance(track, VolumeTrack):
-                digest = frames.write_volume(stem, track, metres, self._vdb)
+                digest = frame_files.write_volume(stem, track, metres, self._vdb)
             else:
-                digest = frames.write_particles(stem, track, metres, self._has_drops)
+                digest = frame_files.write_particles(stem, track, metres, self._has_drops)
         except (OSError, RuntimeError, KeyError) as error:
             raise self._unwritable(error) from None
         self._digest = zlib.crc32(digest.to_bytes(4), self._digest)
@@ -76,16 +79,18 @@ class SequenceWriter(Writer):
         except OSError as error:
             raise self._unwritable(error) from None
         if (last := self._last_player()) and (owner := source_of(last)) not in {None, self._obj}:
-            exchange_results(owner, self._obj, transaction)  # Another emitter is now the first.
+            # The first emitter has changed, so it takes over the old player with the artist's
+            # edits.
+            exchange_results(owner, self._obj, transaction)
         for obj in filter(_is_orphan, self._context.scene.objects):
             cause = "its emitter was deleted, so it still plays an old bake"
             self._context.warn(obj, f"{cause}. Delete it too, or hide it")
         for source in self._reader.objects:
-            self._stand_in_for(source, folder, transaction)
+            self._add_result_for(source, folder, transaction)
         yield 1.0
 
-    def _stand_in_for(self, source: Object, folder: Path, transaction: Transaction) -> None:
-        """Only the first shows anything. The others are hidden, as their material is in that."""
+    def _add_result_for(self, source: Object, folder: Path, transaction: Transaction) -> None:
+        """Hide an emitter behind a result. Only the first emitter's result is not empty."""
         name = f"{source.name} physbake"
         if source == self._obj:
             result, made = self.new_player(name)
@@ -100,11 +105,11 @@ class SequenceWriter(Writer):
             transaction.name(each, name)
 
     def new_player(self, name: str) -> tuple[Object, list[ID]]:
-        """With all else that was made for it."""
+        """Make the object that plays the frames. Also returns the other data made for it."""
         settings: Any = self._reader.settings
         spacing, context, source = settings.spacing / self._context.metres, self._context, self._obj
         sorts = ["SMOKE"] if self._vdb else [method_of(settings), "SPRAY"][: 1 + self._has_drops]
-        # The artist's choice on the last result comes first, and then one on the emitter.
+        # Prefer the material on the last result, then that on the emitter, and then a new default.
         earlier = self._materials
         theirs = [each for each in (*earlier[:1], source.active_material) if _suits(each, sorts[0])]
         materials, made = [], []
@@ -119,15 +124,16 @@ class SequenceWriter(Writer):
             return players.volume_player(name, context.frames, materials[0]), made
         radius = 0.0
         if getattr(settings, "display", "SURFACE") == "POINTS":
-            radius = spacing * (0.5 if sorts[0] == "BEADS" else _PACKING * METHODS[sorts[0]].pitch)
+            ratio = 0.5 if sorts[0] == "BEADS" else _RADIUS_PER_PITCH * METHODS[sorts[0]].pitch
+            radius = spacing * ratio
         instance = source.physbake.grains.instance if radius else None
-        look = players.Look(context.frames, radius, spacing, instance, self._has_drops)
-        player = players.particle_player(name, look, materials)
+        options = players.PlayerSettings(context.frames, radius, spacing, instance, self._has_drops)
+        player = players.particle_player(name, options, materials)
         tags.tag(tree := player.modifiers[0].node_group, tags.FRAMES)
         return player, [*made, tree]
 
     def _last_player(self) -> Object | None:
-        """The result that showed the last bake, of whichever emitter."""
+        """The result that showed the last bake, whichever emitter it belonged to."""
         found = [each for source in self._reader.objects for each in earlier_results(source)]
         return next((each for each in found if each.material_slots), None)
 
@@ -138,13 +144,14 @@ class SequenceWriter(Writer):
 
 
 def reference_in(player: Object) -> Reference:
-    """Of one from `new_player`."""
+    """The reference to the folder of frames in an object from `new_player`."""
     if player.type == "VOLUME":
         return VolumeFrames(player.data)
     return NodeFrames(player.modifiers[0].node_group)
 
 
 def _is_orphan(obj: Object) -> bool:
+    """Whether the object is a player that still renders although its emitter was deleted."""
     if obj.hide_render or not (tags.has_role(obj, tags.RESULT) and plays_frames(obj)):
         return False
     source = tags.details_of(obj).get("source")
@@ -156,7 +163,7 @@ def _materials_of(player: Object | None) -> list[ID]:
 
 
 def _suits(material: ID | None, sort: str) -> bool:
-    """A surface's material would not show smoke."""
+    """Whether a material can show this sort of fluid. Smoke needs a volume shader."""
     if material is None or sort != "SMOKE":
         return material is not None
     nodes = material.node_tree.nodes if material.node_tree else ()
@@ -164,9 +171,9 @@ def _suits(material: ID | None, sort: str) -> bool:
 
 
 class SequenceDisplay(Display):
-    """A player like a bake's, on a temporary folder. The emitters are wireframes meanwhile."""
+    """The preview's player, which reads a temporary folder. The emitters show as wireframes."""
 
-    def __init__(self, reader: FlowReader, writer: SequenceWriter, evaluator: object) -> None:
+    def __init__(self, reader: FluidReader, writer: SequenceWriter, evaluator: object) -> None:
         self._obj, made = writer.new_player(f"{reader.obj.name} preview")
         for each in (self._obj, self._obj.data, *made):
             tags.mark_scratch(each)
@@ -177,10 +184,10 @@ class SequenceDisplay(Display):
             obj[tags.SHOWN_AS], obj.display_type = obj.display_type, "WIRE"
 
     def show(self, tracks: Sequence[Any], index: int) -> None:
-        """Its file may not have been there when Blender last looked."""
+        """Make Blender read the file again, since it may not have existed at the last attempt."""
         self._obj.data.update_tag()
         if self._obj.type == "VOLUME":
             self._obj.data.grids.unload()
 
     def hide(self) -> None:
-        """A frame that is not ready has no file."""
+        """There is nothing to do, because a frame that is not ready has no file."""

@@ -1,1 +1,1 @@
-"""Hair."""
+"""Hair curves: their descriptor, reader and writer."""

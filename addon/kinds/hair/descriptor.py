@@ -1,4 +1,4 @@
-"""What the shared code needs to know of hair."""
+"""The descriptor of hair."""
 
 from ...descriptor import Descriptor, Parts, Trait
 

@@ -1,4 +1,8 @@
-"""Reading hair curves: the groom as its modifiers leave it, up to any that adds strands."""
+"""Reading hair curves, and the surface to which their roots are attached.
+
+What is simulated is the groom: the curves after their modifiers, without the last ones if those
+change the number of points. The bake's own modifier is inserted at that place in the stack.
+"""
 
 from itertools import dropwhile
 from typing import TYPE_CHECKING
@@ -21,11 +25,12 @@ from ...read.deformable import DeformableReader, yields
 from ...read.mover import ancestors_of
 from ...read.stack import acts_only_in_render, rig_of
 
-if TYPE_CHECKING:  # Only a scene with hair should wait for its kernels.
+if TYPE_CHECKING:  # It is imported on demand, so that its kernels compile only when needed.
     from ....core.geometry.barycentric import BarycentricBinding
 
-_BYTES_A_POINT = 200
-_OWN_SCALP = np.eye(3)  # Without a surface, the roots ride on this triangle in the object's space.
+_BYTES_PER_POINT = 200  # An estimate of the solver's peak memory.
+# Without a surface, the roots follow this triangle in the object's space.
+_DEFAULT_SCALP = np.eye(3)
 
 
 class HairReader(DeformableReader):
@@ -37,16 +42,17 @@ class HairReader(DeformableReader):
         surface = obj.data.surface
         self._surface = surface if surface and surface.type == "MESH" else None
         self._scalp = ColliderReader(self._surface, context) if self._surface else None
+        # A surface that is simulated too must run a stage earlier.
         self.depth = int(bool(self._surface and yields(self._surface)))
         self.point_count, self.modifier_count = len(obj.data.points), len(obj.modifiers)
-        self._feet: BarycentricBinding | None = None
+        self._root_binding: BarycentricBinding | None = None
 
     @staticmethod
     def idle_reason(obj: Object) -> tuple[str, str] | None:
         return None if obj.data.points else ("it has no curves", "Add some in Sculpt Mode")
 
     def solver_bytes(self) -> int:
-        return self.point_count * _BYTES_A_POINT
+        return self.point_count * _BYTES_PER_POINT
 
     def carriers(self) -> list[Object]:
         own = self._surface
@@ -58,7 +64,7 @@ class HairReader(DeformableReader):
 
     def watch(self, evaluator: Evaluator) -> None:
         self._stand_in = evaluator.own(copy_of(self.obj))
-        # One that acts only in the render may add strands there, so the bake must come before it.
+        # A render-only modifier may add strands, so the bake must come before the first of those.
         later = list(dropwhile(lambda m: not acts_only_in_render(m), self._stand_in.modifiers))
         for modifier in later:
             self._stand_in.modifiers.remove(modifier)
@@ -77,14 +83,18 @@ class HairReader(DeformableReader):
         points = transform_points(self._placement, self.groom(evaluator, first))
 
         triangles: Triangles = np.array([[0, 1, 2]], np.int32)
-        scalp = transform_points(self._placement, _OWN_SCALP)
+        scalp = transform_points(self._placement, _DEFAULT_SCALP)
         if self._scalp:
             collider = yield from self._scalp.describe(evaluator)
             scalp, triangles = collider.rest, collider.triangles
             later = self.obj.modifiers[self.modifier_count :]
-            if any(m.type == "NODES" and m.show_viewport and _deforms(m.node_group) for m in later):
+            trees = (
+                each.node_group for each in later if each.type == "NODES" and each.show_viewport
+            )
+            if any(map(_deforms_on_surface, trees)):
                 self._bind(evaluator, points, starts, triangles)
-                carriers = np.repeat(self._carriers(evaluator, first), np.diff(starts), axis=0)
+                roots = self._root_transforms(evaluator, first)
+                carriers = np.repeat(roots, np.diff(starts), axis=0)
                 points = transform_vectors(carriers, points) + carriers[:, 3]
         evaluator.let_go(self._stand_in)
         owner = self._scalp.name if self._scalp else self.name
@@ -96,14 +106,14 @@ class HairReader(DeformableReader):
         if self._scalp:
             return {}
         placement = self.context.placement(evaluator, self.obj, frame, self._stand_in)
-        return {"surface": transform_points(placement, _OWN_SCALP)}
+        return {"surface": transform_points(placement, _DEFAULT_SCALP)}
 
     def want_groom(self, evaluator: Evaluator) -> None:
-        """The simulation reads only the scalp, so meanwhile the groom is not evaluated."""
+        """Have the groom evaluated. The simulation itself reads only the scalp."""
         evaluator.want_whole(self._stand_in)
 
     def groom(self, evaluator: Evaluator, frame: int) -> Array:
-        """In the object's space, where the bake's modifier stands."""
+        """The (points, 3) positions in the object's space, as the bake's modifier receives them."""
         if self._count(evaluator) != self.point_count:
             cause = f"its number of points changes on frame {frame}"
             raise BakeError(self.obj.name, cause, "Apply the modifier that changes it")
@@ -111,10 +121,10 @@ class HairReader(DeformableReader):
         return self.context.finite(points, self.obj, frame)
 
     def to_groom(self, evaluator: Evaluator, frame: int) -> Transforms:
-        """From the world to the space of `groom`: for each strand, or one for all."""
-        if self._feet is None:
+        """The transforms from world space to that of `groom`: one per strand, or one for all."""
+        if self._root_binding is None:
             return invert(self.context.placement(evaluator, self.obj, frame, self._stand_in))[None]
-        return invert(compose(self._carriers(evaluator, frame), self._placement))
+        return invert(compose(self._root_transforms(evaluator, frame), self._placement))
 
     def _count(self, evaluator: Evaluator) -> int:
         return len(evaluator[self._stand_in].data.points)
@@ -122,7 +132,11 @@ class HairReader(DeformableReader):
     def _bind(
         self, evaluator: Evaluator, points: Points, starts: Indices, triangles: Triangles
     ) -> None:
-        """For a groom that a later modifier takes from the surface's rest pose to its pose."""
+        """Bind the roots to the surface's rest pose.
+
+        This is needed when a later modifier deforms the curves on their surface, so that the groom
+        itself is still in the rest pose.
+        """
         from ....core.geometry.barycentric import BarycentricBinding
 
         assert self._surface
@@ -130,17 +144,19 @@ class HairReader(DeformableReader):
         rest = mesh.attributes.get("rest_position") or mesh.attributes["position"]
         placement = self.context.placement(evaluator, self._surface, first)
         rest_scalp = transform_points(placement, arrays.read(rest.data, "vector", 3))
-        self._feet = BarycentricBinding(rest_scalp, triangles, points[starts[:-1]])
+        self._root_binding = BarycentricBinding(rest_scalp, triangles, points[starts[:-1]])
 
-    def _carriers(self, evaluator: Evaluator, frame: int) -> Transforms:
-        assert self._scalp and self._feet
+    def _root_transforms(self, evaluator: Evaluator, frame: int) -> Transforms:
+        """For each strand, the transform that takes its root's triangle from rest to this frame."""
+        assert self._scalp and self._root_binding
         scalp = self._scalp.sample(evaluator, frame)["surface"]
-        return self._feet.carriers(scalp[self._feet.corners])
+        return self._root_binding.carriers(scalp[self._root_binding.corners])
 
 
-def _deforms(tree: ID | None) -> bool:
+def _deforms_on_surface(tree: ID | None) -> bool:
+    """Whether a node tree, or a group in it, has a Deform Curves on Surface node."""
     return any(
         node.bl_idname == "GeometryNodeDeformCurvesOnSurface"
-        or _deforms(getattr(node, "node_tree", None))
+        or _deforms_on_surface(getattr(node, "node_tree", None))
         for node in (tree.nodes if tree else ())
     )

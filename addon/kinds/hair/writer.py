@@ -1,4 +1,8 @@
-"""Writing hair tracks. Hair curves have no shape keys, so a helper mesh has them."""
+"""Writing simulated hair as offsets from the groom, and showing it in the preview.
+
+Hair curves cannot have shape keys. A helper mesh holds them instead, and a geometry nodes modifier
+adds its offsets to the curves.
+"""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -28,23 +32,25 @@ class HairWriter(Writer):
     def __init__(self, reader: HairReader, context: BakeContext) -> None:
         self._reader, self._context = reader, context
         check_frame_count(reader.obj, context.frames)
-        self._places: deque[Points] = deque()
+        self._positions: deque[Points] = deque()
         self._offsets: list[Points32] = []
 
     def peak_bytes(self) -> int:
         return shape_key_bytes(self._reader.point_count, self._context.frames)
 
     def add(self, track: HairTrack) -> None:
-        self._places.append(track.points)
+        self._positions.append(track.points)
 
     def replay(self, evaluator: Evaluator, transaction: Transaction) -> Iterator[int]:
+        """Convert the world positions to offsets, and drop those if they are only rounding."""
         reader = self._reader
         reader.want_groom(evaluator)
         for index, frame in enumerate(self._context.frames):
             yield index
-            groom, inward = reader.groom(evaluator, frame), reader.to_groom(evaluator, frame)
-            self._offsets.append(offsets_from(groom, reader.starts, inward, self._places.popleft()))
-        if is_noise(self._offsets, abs(groom).max() + abs(inward[:, 3]).max()):
+            groom, to_local = reader.groom(evaluator, frame), reader.to_groom(evaluator, frame)
+            points = self._positions.popleft()
+            self._offsets.append(offsets_from(groom, reader.starts, to_local, points))
+        if is_noise(self._offsets, abs(groom).max() + abs(to_local[:, 3]).max()):
             self._offsets = []
 
     def write(self, transaction: Transaction) -> Iterator[float]:
@@ -70,6 +76,7 @@ class HairDisplay(PointDisplay):
 
     def show(self, tracks: Sequence[HairTrack], index: int) -> None:
         reader, points = self._reader, tracks[index].points
-        self._evaluator.update()  # Its scalp may have just been posed.
-        inward = reader.to_groom(self._evaluator, reader.context.frames[index])
-        self._play(offsets_from(np.zeros(points.shape, np.float32), reader.starts, inward, points))
+        self._evaluator.update()  # The preview may have just posed the scalp.
+        to_local = reader.to_groom(self._evaluator, reader.context.frames[index])
+        origins = np.zeros(points.shape, np.float32)
+        self._play(offsets_from(origins, reader.starts, to_local, points))

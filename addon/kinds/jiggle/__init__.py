@@ -1,1 +1,1 @@
-"""Jiggle bones."""
+"""Jiggle bones: their descriptor and reader, and editing several at once."""

@@ -1,4 +1,4 @@
-"""Editing all the selected jiggle bones at once."""
+"""Editing the jiggle settings of all the selected bones at once."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,7 +9,7 @@ from ....core.settings.declare import Spec, Unit, specs
 from ....core.settings.jiggle import NOT_IN_PRESETS, BoneSettings
 from ...blender.selection import selected_bones
 from ...blender.types import Context, PoseBone, Struct
-from .chains import springs
+from .chains import jiggle_bones
 
 FALLOFF = Spec(
     1.0,
@@ -28,14 +28,15 @@ def bones_to_edit(context: Context) -> list[PoseBone]:
     if active is None or active.type != "ARMATURE":
         return []
     if active.mode != "POSE":
-        return springs(active.pose.bones)
+        return jiggle_bones(active.pose.bones)
     posed = [obj for obj in context.view_layer.objects if obj.mode == "POSE"]
     return [bone for rig in posed for bone in selected_bones(rig)]
 
 
 def set_with_falloff(bones: Sequence[PoseBone], name: str, value: Any, falloff: float) -> None:
-    for bone, share in zip(bones, _shares_of_chain(bones), strict=True):
-        faded = value if isinstance(value, bool) else value * (1.0 + share * (falloff - 1.0))
+    """Set a setting on the bones. A number fades to `falloff` times its value at a chain's tip."""
+    for bone, fraction in zip(bones, _chain_fractions(bones), strict=True):
+        faded = value if isinstance(value, bool) else value * (1.0 + fraction * (falloff - 1.0))
         setattr(bone.physbake.jiggle, name, faded)
 
 
@@ -45,7 +46,7 @@ def apply_preset(bones: Sequence[PoseBone], settings: BoneSettings) -> None:
 
 
 def accessors(name: str) -> dict[str, Callable[..., Any]]:
-    """`get` and `set` for a property that shows the root's value, and edits the whole selection."""
+    """`get` and `set` for a property that shows the first bone's value, and edits all of them."""
 
     def get(view: Struct) -> Any:
         values = [getattr(bone.physbake.jiggle, name) for bone in bones_to_edit(bpy.context)]
@@ -59,8 +60,8 @@ def accessors(name: str) -> dict[str, Callable[..., Any]]:
     return {"get": get, "set": set_}
 
 
-def _shares_of_chain(bones: Sequence[PoseBone]) -> list[float]:
-    """For each bone, 0 at the root of its run of chosen bones, and 1 at the furthest tip."""
+def _chain_fractions(bones: Sequence[PoseBone]) -> list[float]:
+    """How far along its chain of chosen bones each is: 0 at the root, and 1 at the furthest tip."""
     above = dict.fromkeys(bones, 0)
     below = dict.fromkeys(bones, 0)
     for bone in bones:

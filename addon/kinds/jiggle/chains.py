@@ -1,4 +1,4 @@
-"""Which bones of a rig take part in its jiggle."""
+"""Finding the bones that a rig's jiggle bake keys, and splitting them into chains."""
 
 from collections.abc import Iterable
 
@@ -6,18 +6,18 @@ from ...blender.types import Object, PoseBone
 from ...read.chains import depth_first, ik_chains
 
 
-def springs(bones: Iterable[PoseBone]) -> list[PoseBone]:
-    """Those that the artist marked as jiggle bones."""
+def jiggle_bones(bones: Iterable[PoseBone]) -> list[PoseBone]:
+    """The bones on which the artist has enabled Jiggle."""
     return [bone for bone in bones if bone.physbake.jiggle.enabled]
 
 
 def members(rig: Object) -> list[PoseBone]:
     """The jiggle bones and the bones that must be baked with them, depth first.
 
-    Those are the bones between two jiggle bones, and every bone of an IK chain that holds one:
-    IK overrules keys, so the bake has to switch it off and stand in for it.
+    Those are the bones between two jiggle bones, and every bone of an IK chain that contains one.
+    IK overrides keyframes, so the bake must switch it off and key the whole chain.
     """
-    chosen = set(springs(rig.pose.bones))
+    chosen = set(jiggle_bones(rig.pose.bones))
     solved_together = ik_chains(rig)
     count = 0
     while count != len(chosen):
@@ -33,7 +33,7 @@ def members(rig: Object) -> list[PoseBone]:
 
 
 def split(bones: list[PoseBone]) -> list[list[PoseBone]]:
-    """Members, chain by chain."""
+    """Split the result of `members` into connected chains, which may branch."""
     chains: list[list[PoseBone]] = []
     chosen = set(bones)
     for bone in bones:

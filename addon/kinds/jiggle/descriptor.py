@@ -1,4 +1,4 @@
-"""What the shared code needs to know of jiggle bones."""
+"""The descriptor of jiggle bones, and their overlay."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -24,12 +24,13 @@ from ...blender.types import Object, Struct
 from ...descriptor import Descriptor, Parts, Trait
 from ...read.chains import bone_lengths
 from . import bone_edits
-from .chains import springs
+from .chains import jiggle_bones
 
 
 def _radii(rig: Object, graph: Struct) -> Iterator[Mark]:
+    """The overlay: the collision capsule of each jiggle bone."""
     bones, lengths = rig.pose.bones, bone_lengths(rig)
-    if rows := [bones.find(bone.name) for bone in springs(bones)]:
+    if rows := [bones.find(bone.name) for bone in jiggle_bones(bones)]:
         poses = figures.shown_poses(rig, graph)[rows]
         tails = poses[:, 3] + poses[:, 1] * lengths[rows, None]
         radii = np.array([bones[row].physbake.jiggle.radius for row in rows])
@@ -43,22 +44,23 @@ class JiggleKind(Descriptor):
 
     def parts(self) -> Parts:
         from ...write.bones import BoneWriter
-        from .reader import RigReader
+        from .reader import JiggleReader
 
-        return Parts(RigReader, BoneWriter)
+        return Parts(JiggleReader, BoneWriter)
 
     def bone_properties(self) -> dict[str, Any]:
         return declared(BoneSettings)
 
     def scene_properties(self) -> dict[str, Any]:
-        """The panel's view of all selected bones at once. Only the falloff is stored."""
+        """Proxy properties that edit all the selected bones. Only the falloff is stored."""
         view = {"falloff": property_of(bone_edits.FALLOFF)}
         for name, spec in specs(BoneSettings).items():
             view[name] = property_of(spec, options=set(), **bone_edits.accessors(name))
         return {"selected_bones": pointer_to(new_group("selected_bones", view))}
 
     def prepare(self, obj: Object) -> None:
-        bpy.context.view_layer.update()  # A script may have only just scaled it.
+        """Fit each bone's defaults to its length, and in Pose Mode enable the selected bones."""
+        bpy.context.view_layer.update()  # A script may have scaled it without updating.
         lengths = bone_lengths(obj) * np.abs(obj.matrix_world.to_scale()).mean()
         for bone, length in zip(obj.pose.bones, lengths, strict=True):
             fit_to_size(bone.physbake.jiggle, BoneSettings, length)

@@ -1,4 +1,4 @@
-"""Reading an armature with jiggle bones."""
+"""Reading an armature's jiggle bones: their chains, settings, colliders and animated poses."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -20,22 +20,26 @@ from . import chains
 _BLEND = "physbake.jiggle.blend"
 
 
-class RigReader(BonesReader):
+class JiggleReader(BonesReader):
     kind = "JIGGLE"
     fades = True
 
     @classmethod
-    def of(cls, objects: Sequence[Object], context: BakeContext) -> list["RigReader"]:
-        """A reader for each rig, or several where one of its chains has to wait for another."""
+    def of(cls, objects: Sequence[Object], context: BakeContext) -> list["JiggleReader"]:
+        """Make a reader for each rig and depth.
+
+        A chain is deeper than another, and so runs in a later stage, if the other moves its bones
+        or its colliders.
+        """
         colliders = {rig: colliders_for(rig, context.scene) for rig in objects}
         graph = Dependence([*objects, *(each for met in colliders.values() for each in met)])
         found = [chain for rig in objects for chain in chains.split(chains.members(rig))]
-        moved = [graph.moved_by(chains.springs(chain), skinning=True) for chain in found]
-        felt_by: dict[Node, set[int]] = defaultdict(set)
+        moved = [graph.moved_by(chains.jiggle_bones(chain), skinning=True) for chain in found]
+        affects: dict[Node, set[int]] = defaultdict(set)  # The chains that feel each node.
         for index, chain in enumerate(found):
             for node in {*chain, *colliders[chain[0].id_data]} - (moved[index] - set(chain)):
-                felt_by[node].add(index)
-        levels = depths([set().union(*(felt_by[node] for node in nodes)) for nodes in moved])
+                affects[node].add(index)
+        levels = depths([set().union(*(affects[node] for node in nodes)) for nodes in moved])
 
         groups: dict[tuple[Object, int], list[PoseBone]] = defaultdict(list)
         for chain, level in zip(found, levels, strict=True):
@@ -52,7 +56,7 @@ class RigReader(BonesReader):
     ) -> None:
         super().__init__(obj, context, bones)
         self.depth, self._graph = depth, graph
-        self.name += f"\0{depth}" if depth else ""  # No object's name holds a null.
+        self.name += f"\0{depth}" if depth else ""  # No object's name contains a null.
         self._settings = tuple(
             context.read(BoneSettings, b.physbake.jiggle, f'the bone "{b.name}"')
             for b in self.bones
@@ -61,7 +65,7 @@ class RigReader(BonesReader):
 
     @staticmethod
     def idle_reason(obj: Object) -> tuple[str, str] | None:
-        if obj.pose and chains.springs(obj.pose.bones):
+        if obj.pose and chains.jiggle_bones(obj.pose.bones):
             return None
         return "it has no jiggle bones", "Select bones in Pose Mode, and tick Jiggle"
 
@@ -75,13 +79,16 @@ class RigReader(BonesReader):
 
     def describe(self, evaluator: Evaluator) -> Steps[Rig]:
         found = chains.split(self.bones)
-        moved = [self._graph.moved_by(chains.springs(chain), skinning=False) for chain in found]
+        moved = [
+            self._graph.moved_by(chains.jiggle_bones(chain), skinning=False) for chain in found
+        ]
         met: list[set[str]] = [set() for _ in found]
         moved_by_any = set().union(*moved)
         for collider in self.colliders():
-            holders = yield from self._holders(collider, moved_by_any)
+            movers = yield from self._movers_of(collider, moved_by_any)
             for names, nodes in zip(met, moved, strict=True):
-                if nodes.isdisjoint(holders):  # Or the chain would chase it for ever.
+                # A chain ignores a collider that it moves itself, or it would chase it for ever.
+                if nodes.isdisjoint(movers):
                     names.add(collider.name_full)
 
         lengths = bone_lengths(self.obj)[self.rows]
@@ -95,8 +102,8 @@ class RigReader(BonesReader):
         blend = self._blends.sample(evaluator) * evaluator[self.obj].path_resolve(_BLEND)
         return {"bones": world, "blend": self.context.finite(blend, self.obj, frame)}
 
-    def _holders(self, collider: Object, candidates: set[Node]) -> Steps[set[Node]]:
-        """The collider, and those of the candidates that are bones with weight on it."""
+    def _movers_of(self, collider: Object, candidates: set[Node]) -> Steps[set[Node]]:
+        """The collider itself, and the bones among `candidates` that have weight on its mesh."""
         rig = collider.find_armature()
         bones = [bone for bone in (rig.pose.bones if rig else ()) if bone in candidates]
         names = [bone.name for bone in bones if bone.bone.use_deform]

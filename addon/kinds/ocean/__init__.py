@@ -1,1 +1,1 @@
-"""Oceans."""
+"""Oceans: their descriptor, reader and foam material."""

@@ -1,4 +1,4 @@
-"""What the shared code needs to know of oceans."""
+"""The descriptor of oceans."""
 
 import bpy
 
@@ -17,6 +17,7 @@ class OceanKind(MeshKind):
         return self.mesh_parts(OceanReader)
 
     def prepare(self, obj: Object) -> None:
+        """Choose a wind speed whose waves suit the size of the mesh."""
         if not obj.physbake.ocean.is_property_set("wind_speed"):
             bpy.context.view_layer.update()
             metres = bpy.context.scene.unit_settings.scale_length

@@ -1,4 +1,4 @@
-"""Reading an ocean."""
+"""Reading a mesh as an ocean, with the rigid bodies that float on it."""
 
 from importlib import import_module
 
@@ -13,7 +13,7 @@ from ...read.collider import met_by
 from ...read.context import BakeContext
 from ...read.mesh import MeshReader
 
-_BYTES_A_VERTEX = 1000
+_BYTES_PER_VERTEX = 1000  # An estimate of the solver's peak memory.
 
 
 class OceanReader(MeshReader):
@@ -24,10 +24,11 @@ class OceanReader(MeshReader):
         self._settings = context.read(OceanSettings, obj.physbake.ocean, "Ocean")
         self._floats = [each for each in met_by(obj, context.scene) if each in context.solids]
         if self._floats:
-            import_module(".ocean.rigid_buoys", solvers.__name__)  # For its kernels.
+            # Import it now, so that its kernels compile with the rest.
+            import_module(".ocean.rigid_buoys", solvers.__name__)
 
     def solver_bytes(self) -> int:
-        return _BYTES_A_VERTEX * self.cage.vertex_count
+        return _BYTES_PER_VERTEX * self.cage.vertex_count
 
     def describe(self, evaluator: Evaluator) -> Steps[Ocean]:
         yield from self.cage.describe(evaluator, set())

@@ -1,1 +1,1 @@
-"""Ragdolls."""
+"""Ragdolls: their descriptor, reader, overlays and set-up tools."""

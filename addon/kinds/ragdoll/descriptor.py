@@ -1,4 +1,4 @@
-"""What the shared code needs to know of ragdolls."""
+"""The descriptor of ragdolls."""
 
 from typing import Any
 
@@ -34,9 +34,10 @@ class RagdollKind(Descriptor):
         }
 
     def prepare(self, obj: Object) -> None:
+        """Fit joints and capsules, unless the rig has been set up before."""
         bpy.context.view_layer.update()  # A new armature has no pose until then.
         if not any(bone.physbake.ragdoll.enabled for bone in obj.pose.bones):
-            from .set_up import set_up_ragdoll  # It brings in numba.
+            from .set_up import set_up_ragdoll  # It imports numba.
 
             set_up_ragdoll(obj, bpy.context.scene)
         super().prepare(obj)

@@ -1,4 +1,4 @@
-"""The overlays of a ragdoll: its capsules, joint limits and pins."""
+"""The viewport overlays of a ragdoll: its capsules, joint limits and pins."""
 
 from collections.abc import Iterator
 
@@ -12,25 +12,25 @@ from ...blender.types import Object, PoseBone, Struct
 
 
 def capsules(rig: Object, graph: Struct) -> Iterator[Mark]:
-    from ....core.geometry.capsules import moved_capsules  # These bring in numba.
-    from .members import growth_of, swinging
+    from ....core.geometry.capsules import moved_capsules  # These import numba.
+    from .members import jiggling, scale_since_fit
 
-    parts, is_swinging = _parts_of(rig), swinging(rig)
+    parts, is_jiggling = _parts_of(rig), jiggling(rig)
     found = [
         (row, (*each.start, *each.end, each.radius))
         for row, bone in parts.items()
-        for each in (() if is_swinging[row] else bone.physbake.ragdoll.capsules)
+        for each in (() if is_jiggling[row] else bone.physbake.ragdoll.capsules)
     ]
     if found:
         rows, own = map(np.array, zip(*found, strict=True))
         poses = figures.shown_poses(rig, graph)[rows]
-        placed = moved_capsules(poses, own * growth_of(parts.values()))
+        placed = moved_capsules(poses, own * scale_since_fit(parts.values()))
         outlines = figures.capsules(placed[:, :3], placed[:, 3:6], placed[:, 6])
         yield Mark(figures.SHAPE, outlines, 1.0)
 
 
 def limits(rig: Object, graph: Struct) -> Iterator[Mark]:
-    """Where the limb's end may go, while its parent stands as it does."""
+    """The range of motion of each selected bone, relative to its parent's present pose."""
     shown = rig.evaluated_get(graph)
     for bone in selected_bones(rig) if rig.mode == "POSE" else ():
         part = bone.physbake.ragdoll
@@ -46,6 +46,7 @@ def limits(rig: Object, graph: Struct) -> Iterator[Mark]:
 
 
 def pins(rig: Object, graph: Struct) -> Iterator[Mark]:
+    """A line from each pinned bone to its target."""
     poses = figures.shown_poses(rig, graph)
     for row, bone in _parts_of(rig).items():
         if target := (part := bone.physbake.ragdoll).pin_target:
@@ -57,7 +58,7 @@ def pins(rig: Object, graph: Struct) -> Iterator[Mark]:
 
 
 def _limits(part: Struct) -> Array:
-    """In the bone's own axes at rest, at a distance of 1."""
+    """The line segments that outline a joint's limits, at radius 1 in the bone's rest space."""
     limb = part.direction.normalized()
     toward = (part.bend_toward - part.bend_toward.project(limb)).normalized()
     y, z, x, centre = np.array([limb, toward, limb.cross(toward), (0.0, 0.0, 0.0)])

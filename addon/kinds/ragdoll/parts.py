@@ -1,4 +1,4 @@
-"""Editing the parts of a ragdoll: their lists, and their mirror images."""
+"""Storing a ragdoll bone's capsules, and mirroring its settings to the other side of the rig."""
 
 from collections.abc import Sequence
 
@@ -15,8 +15,10 @@ from ...blender.types import Object, PoseBone
 from ...read.bones import rests_of
 from . import members
 
-_ASKEW = 0.04  # Of the skeleton's size: how far a twin may be from the mirror image.
+# How far a bone's twin may be from its exact mirror image, as a fraction of the skeleton's size.
+_MAX_ASYMMETRY = 0.04
 _LIMITS = [f"{angle}_{end}" for angle in ("bend", "side", "twist") for end in ("min", "max")]
+# The settings that Set Up writes.
 FITTED = ("joint", *_LIMITS, "density", "direction", "bend_toward")
 _MIRRORED_AS_THEY_ARE = (
     "enabled",
@@ -31,7 +33,7 @@ _MIRRORED_AS_THEY_ARE = (
 
 
 def check_own_bones(rig: Object) -> None:
-    """An override can add to its file's lists, but can take nothing out of them."""
+    """Refuse a library override whose reference has capsules, since it cannot remove those."""
     reference = rig.override_library and rig.override_library.reference
     is_set = reference and tags.has_settings(reference) and reference.pose
     if is_set and any(bone.physbake.ragdoll.capsules for bone in reference.pose.bones):
@@ -39,6 +41,7 @@ def check_own_bones(rig: Object) -> None:
 
 
 def write_capsules(bone: PoseBone, capsules: Array) -> None:
+    """Replace a bone's capsules by (n, 7) rows of start, end and radius, in the bone's space."""
     group = bone.physbake.ragdoll
     group.span = members.span_of(bone)
     group.capsules.clear()
@@ -49,7 +52,10 @@ def write_capsules(bone: PoseBone, capsules: Array) -> None:
 
 
 def mirror(rig: Object, bones: Sequence[PoseBone]) -> int:
-    """Copy each bone's part to its twin on the other side. Returns how many had one."""
+    """Copy each bone's joint and capsules to its twin, and return how many had one.
+
+    A twin is found by Blender's left and right names, or else by position.
+    """
     check_own_bones(rig)
     rests, all_bones = rests_of(rig), rig.pose.bones
     # A twin must be as deep in the hierarchy as its bone, and agree with it on Deform.
@@ -63,7 +69,8 @@ def mirror(rig: Object, bones: Sequence[PoseBone]) -> int:
         has_named_twin = named != bone.name and named in all_bones
         twin = all_bones.find(named) if has_named_twin else int(nearest[row])
         if twin != row and row not in done:
-            # Bones that start together, as hips do, part further on.
+            # The mirror plane lies midway between the heads or, if those coincide as at the hips,
+            # the tails.
             pair = [all_bones[each].bone for each in (row, twin)]
             one, other = (np.array(b.head_local) for b in pair)
             if np.linalg.norm(one - other) < 1e-3 * pair[0].length:
@@ -78,19 +85,23 @@ def mirror(rig: Object, bones: Sequence[PoseBone]) -> int:
 
 
 def _mirror_images(heads: Array, classes: Array) -> Array:
-    """For each bone, the one of its sort across the best plane of symmetry, or itself."""
+    """For each bone, the index of its mirror image in the same class, or its own if it has none.
+
+    It tries a plane across each axis, through the median of the heads, and takes the one that pairs
+    the most bones.
+    """
     offsets, size = heads - np.median(heads, axis=0), np.ptp(heads, axis=0).max()
     own, is_unlike = np.arange(len(heads)), classes[:, None] != classes
     choices = []
     for flip in 1.0 - 2.0 * np.eye(3):
         gaps = np.linalg.norm((offsets * flip)[:, None] - offsets, axis=2) / size + is_unlike
-        has_twin = gaps.min(axis=1) < np.minimum(_ASKEW, 0.5 * gaps[own, own])
+        has_twin = gaps.min(axis=1) < np.minimum(_MAX_ASYMMETRY, 0.5 * gaps[own, own])
         choices.append(np.where(has_twin, gaps.argmin(axis=1), own))
     return max(choices, key=lambda images: (images != own).sum())
 
 
 def _copy_mirrored(bone: PoseBone, twin: PoseBone, across: Array) -> None:
-    """across: from the bone's space, through the mirror, to its twin's."""
+    """`across` is the (4, 3) transform from the bone's space, through the mirror, to its twin's."""
     source, copy = bone.physbake.ragdoll, twin.physbake.ragdoll
     for name in _MIRRORED_AS_THEY_ARE:
         setattr(copy, name, getattr(source, name))

@@ -1,4 +1,4 @@
-"""Reading an armature that is a ragdoll."""
+"""Reading an armature as a ragdoll: its parts, pins, hits, explosions and animated poses."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -22,11 +22,11 @@ from ...read.collider import colliders_for, met_by
 from ...read.context import BakeContext
 from ...read.dependence import Dependence, Node, depths, node_of
 from ..targets import world_position
-from .members import Doll
+from .members import RagdollBones
 
 _GROUP = "physbake.ragdoll"
 _KEYABLE = ("strength", "blend", "balance")
-_FRAMES_FOR_SPEED = 3  # After the release, from which its velocity may be estimated.
+_FRAMES_FOR_SPEED = 3  # The frames after the release that are read to estimate its velocity.
 
 
 class RagdollReader(BonesReader):
@@ -35,28 +35,30 @@ class RagdollReader(BonesReader):
     @classmethod
     def of(cls, objects: Sequence[Object], context: BakeContext) -> list[Self]:
         colliders = {rig: colliders_for(rig, context.scene) for rig in objects}
-        holders = {rig: _holders_of(rig) for rig in objects}
+        pin_targets = {rig: _pin_targets_of(rig) for rig in objects}
         others = {
-            each.id_data for found in (*colliders.values(), *holders.values()) for each in found
+            each.id_data for found in (*colliders.values(), *pin_targets.values()) for each in found
         }
         graph = Dependence([*objects, *others])
-        dolls = [Doll(rig, context, graph) for rig in objects]
-        moved = [graph.moved_by(doll.bones, skinning=True) for doll in dolls]
-        # One that is carried or held by another ragdoll falls after it.
-        follows = [{*doll.bones, *holders[rig]} for rig, doll in zip(objects, dolls, strict=True)]
+        ragdolls = [RagdollBones(rig, context, graph) for rig in objects]
+        moved = [graph.moved_by(members.bones, skinning=True) for members in ragdolls]
+        # A ragdoll that another one carries, or is pinned to another, runs in a later stage.
+        pairs = zip(objects, ragdolls, strict=True)
+        follows = [{*members.bones, *pin_targets[rig]} for rig, members in pairs]
         leads = [
             {i for i, own in enumerate(follows) if not own.isdisjoint(nodes)} for nodes in moved
         ]
         levels, carried = depths(leads), set().union(*moved)
         places: dict[Object, Array] = {}
         readers = []
-        for rig, doll, level in zip(objects, dolls, levels, strict=True):
-            # A collider on a ragdoll would go on with the animation, where the body no longer is.
+        for rig, members, level in zip(objects, ragdolls, levels, strict=True):
+            # Leave out colliders that are attached to a ragdoll. They would follow its animation,
+            # not its simulated pose.
             met = [each for each in colliders[rig] if each not in carried]
-            readers.append(cls(rig, context, doll, met, places))
+            readers.append(cls(rig, context, members, met, places))
             readers[-1].depth = level
             beside = (nodes for nodes, other in zip(moved, levels, strict=True) if other == level)
-            if holders[rig] and any(holders[rig] & nodes for nodes in beside):
+            if pin_targets[rig] and any(pin_targets[rig] & nodes for nodes in beside):
                 cause = "it is pinned to something that falls with it, and so holds on to thin air"
                 context.warn(rig, f"{cause}. Pin it to something else")
         return readers
@@ -65,14 +67,14 @@ class RagdollReader(BonesReader):
         self,
         obj: Object,
         context: BakeContext,
-        doll: Doll,
+        members: RagdollBones,
         colliders: list[Object],
         places: dict[Object, Array],
     ) -> None:
-        """places: of the explosions. All readers share them, so each is looked up once."""
-        super().__init__(obj, context, doll.bones)
+        """`places` caches the explosions' positions. All readers share it, so each is read once."""
+        super().__init__(obj, context, members.bones)
         self.name = _name_of(obj)
-        self._doll, self._colliders, self._places = doll, colliders, places
+        self._members, self._colliders, self._places = members, colliders, places
         self._settings = context.read(RagdollSettings, obj.physbake.ragdoll, "Ragdoll")
         self.release = context.release_of(obj.physbake.ragdoll)
         self._met = met_by(obj, context.scene)
@@ -83,17 +85,17 @@ class RagdollReader(BonesReader):
         }
         self._hits = [
             (index, context.read(HitSettings, hit, f'a hit on the bone "{bone.name}"'))
-            for index, (bone, part) in enumerate(zip(doll.bones, doll.parts, strict=True))
+            for index, (bone, part) in enumerate(zip(members.bones, members.parts, strict=True))
             for hit in (bone.physbake.ragdoll.hits if part.settings.enabled else ())
         ]
         self._pins = {
             index: self._pin_of(index)
-            for index, part in enumerate(doll.parts)
+            for index, part in enumerate(members.parts)
             if part.settings.pin_target
         }
-        strengths = [part.settings.strength for part in doll.parts]
+        strengths = [part.settings.strength for part in members.parts]
         self._strengths = BoneValues(self, f"{_GROUP}.strength", strengths)
-        self._grips = BoneValues(self, f"{_GROUP}.pin", [p.settings.pin for p in doll.parts])
+        self._grips = BoneValues(self, f"{_GROUP}.pin", [p.settings.pin for p in members.parts])
 
         paths = animated_paths(obj)
         self._is_limp = not any(
@@ -128,28 +130,28 @@ class RagdollReader(BonesReader):
             evaluator.want_transform(explosion)
 
     def describe(self, evaluator: Evaluator) -> Steps[Ragdoll]:
-        doll, frames = self._doll, self.context.frames
+        members, frames = self._members, self.context.frames
         self.context.check_release(self.obj, self.release)
         explosions = []
         for obj, settings in self._explosions.items():
-            if self._is_felt(settings.frame, f'the explosion "{obj.name}"'):
+            if self._takes_effect(settings.frame, f'the explosion "{obj.name}"'):
                 centre = tuple(self._place_of(obj, settings.frame, evaluator))
                 frame = settings.frame - frames[0]
                 explosions.append(Explosion(frame, centre, settings.speed, settings.radius))
         hits = [
             Hit(hit.frame - frames[0], bone, hit.impulse)
             for bone, hit in self._hits
-            if self._is_felt(hit.frame, f'a hit on the bone "{self.bones[bone].name}"')
+            if self._takes_effect(hit.frame, f'a hit on the bone "{self.bones[bone].name}"')
         ]
         yield 0.0
         others = (_name_of(obj) for obj in self._met if obj.type == "ARMATURE")
         bodies = (obj.name_full for obj in self._met if obj in self.context.solids)
         return Ragdoll(
             self.name,
-            doll.parents,
-            doll.hips,
-            doll.rests,
-            doll.parts,
+            members.parents,
+            members.hips,
+            members.rests,
+            members.parts,
             self._settings,
             frozenset([*others, *bodies, *(obj.name_full for obj in self._colliders)]),
             self.release,
@@ -180,9 +182,10 @@ class RagdollReader(BonesReader):
         return self._channels | channels
 
     def _pin_of(self, index: int) -> tuple[Object, str]:
+        """The target of a member's pin: an object, and the name of its bone or ""."""
         group = self.bones[index].physbake.ragdoll
         target = group.pin_target
-        if not target.users_scene:  # The pin alone keeps it in the file.
+        if not target.users_scene:  # It was deleted, and only the pin keeps it in the file.
             cause = f'it is pinned to "{target.name}", which was deleted'
             remedy = f'Clear Pin To on the bone "{self.bones[index].name}"'
             raise BakeError(self.obj.name, cause, remedy)
@@ -192,7 +195,8 @@ class RagdollReader(BonesReader):
             raise BakeError(self.obj.name, cause, "Pick another Pin Bone, or none")
         return target, bone
 
-    def _is_felt(self, frame: int, what: str) -> bool:
+    def _takes_effect(self, frame: int, what: str) -> bool:
+        """Whether an event lies between the release and the end. It warns of an earlier one."""
         frames = self.context.frames
         if frames[0] <= frame < frames[0] + self.release:
             cause = f"it does not feel {what} on frame {frame}, before its Release Frame"
@@ -200,6 +204,7 @@ class RagdollReader(BonesReader):
         return frame in frames[self.release :]
 
     def _place_of(self, explosion: Object, frame: int, evaluator: Evaluator) -> Array:
+        """An explosion's position on its frame, in world space and metres."""
         if explosion not in self._places:
             evaluator.go_to(frame)
             place = np.array(evaluator[explosion].matrix_world.translation) * self.context.metres
@@ -228,7 +233,7 @@ class RagdollReader(BonesReader):
         return True
 
 
-def _holders_of(rig: Object) -> set[Node]:
+def _pin_targets_of(rig: Object) -> set[Node]:
     parts = (bone.physbake.ragdoll for bone in rig.pose.bones)
     return {
         node_of(part.pin_target, part.pin_bone)
@@ -238,4 +243,5 @@ def _holders_of(rig: Object) -> set[Node]:
 
 
 def _name_of(rig: Object) -> str:
-    return f"{rig.name_full}\0ragdoll"  # It may have jiggle bones too. No name holds a null.
+    """The body's name, which must differ from that of the same rig's jiggle bones."""
+    return f"{rig.name_full}\0ragdoll"  # No object's name contains a null.

@@ -1,4 +1,4 @@
-"""Giving each bone of a rig the joint and the capsules that suit its flesh."""
+"""Set Up: fitting a joint and capsules to each bone of a rig, from the meshes that it carries."""
 
 from ....core.anatomy.ragdoll import set_up
 from ....core.errors import BakeError
@@ -14,14 +14,14 @@ from .parts import FITTED, check_own_bones, write_capsules
 
 
 def set_up_ragdoll(rig: Object, scene: Scene) -> None:
-    """What belongs to the shot stays: pins, hits, strengths, masses and self-collision."""
+    """Replace the joints and capsules. Pins, hits, strengths, masses and self-collision stay."""
     if rig.mode == "EDIT":
         raise BakeError(rig.name, "it is in Edit Mode", "Leave Edit Mode first")
     if not rig.data.bones:
         raise BakeError(rig.name, "it has no bones", "Add some in Edit Mode")
     check_own_bones(rig)
-    meshes = {obj: socket for obj in scene.objects if (socket := _socket_of(obj, rig)) is not None}
-    parts = set_up(figure_of(rig, BakeContext(scene, []), meshes, members.swinging(rig)))
+    meshes = {obj: bone for obj in scene.objects if (bone := _carrying_bone(obj, rig)) is not None}
+    parts = set_up(figure_of(rig, BakeContext(scene, []), meshes, members.jiggling(rig)))
     for row, bone in enumerate(rig.pose.bones):
         bone.physbake.ragdoll.enabled = row in parts
         if row in parts:
@@ -35,8 +35,8 @@ def _write(bone: PoseBone, part: Part) -> None:
     write_capsules(bone, part.capsules)
 
 
-def _socket_of(obj: Object, rig: Object) -> str | None:
-    """For a visible mesh on the rig, the bone that carries it whole, or "" if it is skinned."""
+def _carrying_bone(obj: Object, rig: Object) -> str | None:
+    """The bone that a mesh is parented to, "" if it is skinned to the rig, or None to ignore it."""
     if obj.type != "MESH" or tags.has_role(obj, tags.RESULT) or has_trait(obj, Trait.VOLUMETRIC):
         return None
     if obj.hide_render and not (tags.has_settings(obj) and obj.physbake.result):

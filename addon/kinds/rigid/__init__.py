@@ -1,1 +1,1 @@
-"""Rigid bodies, their joints, and fracture."""
+"""Rigid bodies and their joints: descriptors, readers and writer, and Convert and Fracture."""

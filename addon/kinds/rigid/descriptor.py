@@ -1,4 +1,4 @@
-"""What the shared code needs to know of rigid bodies and their joints."""
+"""The descriptors of rigid bodies and of joints."""
 
 from ...blender.types import Context
 from ...descriptor import Descriptor, Parts, Trait

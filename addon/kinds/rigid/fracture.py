@@ -1,4 +1,4 @@
-"""Replacing meshes by their shards, as a job. The scene changes only in its last step."""
+"""The Fracture job, which replaces meshes by their shards. Only its last step changes the scene."""
 
 from collections.abc import Generator, Sequence
 
@@ -20,8 +20,10 @@ from ...write import bakes
 from ...write.generated import collection_beside
 from ...write.last_bakes import clear
 
-SHARD = "shard"
-MAX_FACE_CELLS = 200_000_000  # Each cell is cut from a copy of the whole.
+SHARD = "shard"  # The role in each shard's tag.
+# The limit on faces times pieces. The time grows with both, since each cell is cut from a copy of
+# the whole mesh.
+MAX_FACE_CELLS = 200_000_000
 
 
 class FractureJob(Work):
@@ -43,7 +45,7 @@ class FractureJob(Work):
         yield from timed("Breaking", self._break())
 
     def _break(self) -> Steps[None]:
-        from .shards import Breakage  # It brings in numba.
+        from .voronoi import VoronoiFracture  # It imports numba.
 
         scene, settings, results = self._scene, self._settings, []
         with Evaluator(scene, needs_own_scene(scene)) as evaluator:
@@ -56,20 +58,20 @@ class FractureJob(Work):
                 if len(mesh.polygons) * settings.pieces > MAX_FACE_CELLS:
                     cause = f"it has {len(mesh.polygons):,} faces, too many to cut so often"
                     raise BakeError(obj.name, cause, "Decimate it, or ask for fewer")
-                # At its size and angle in the world, so that cells are not stretched.
+                # Apply the rotation and scale, so that the cells are not stretched in the world.
                 arrays.transform_mesh(mesh, np.eye(4, 3) @ arrays.transform_of(world)[:3])
                 slots = evaluator[obj].material_slots
                 materials = [slot.material and slot.material.original for slot in slots]
-                breakage = Breakage(obj.name, mesh, inside=max(len(materials), 1))
+                fracture = VoronoiFracture(obj.name, mesh, inside=max(len(materials), 1))
                 impact = np.array(scene.cursor.location - world.translation)
-                sites = breakage.sites(settings, impact)
+                sites = fracture.sites(settings, impact)
                 shards: list[Struct] = []
                 for index in range(len(sites)):
-                    shards += breakage.shards_in(sites, index)
+                    shards += fracture.shards_in(sites, index)
                     yield (number + index / len(sites)) / len(self._sources)
-                if holes := len(breakage.holes):
+                if holes := len(fracture.holes):
                     self.warnings.append(f'"{obj.name}": its {holes} holes were covered first.')
-                results.append((obj, world, materials or [None], Vector(breakage.middle), shards))
+                results.append((obj, world, materials or [None], Vector(fracture.middle), shards))
 
         made = [shard for result in results for shard in self._replace(*result)]
         bpy.context.view_layer.update()
@@ -87,6 +89,11 @@ class FractureJob(Work):
         middle: Vector,
         shards: list[Struct],
     ) -> list[Object]:
+        """Make an object of each shard, delete any earlier shards, and hide the source.
+
+        The shards take their rigid body settings from the earlier shards, or else from the source.
+        A mass becomes a density, so that they add up to it.
+        """
         old = [each for each in source.children if tags.has_role(each, SHARD)]
         model = old[0] if old else source
         is_rigid = has_kind(model, "RIGID")
@@ -110,7 +117,7 @@ class FractureJob(Work):
             mesh = _mesh_of(shard, [*materials, inside])
             obj = bpy.data.objects.new(f"{source.name} shard {number:03}", mesh)
             tags.tag(obj, SHARD)
-            # Without its parent's scale, under which it could not turn.
+            # Cancel the parent's transform, since a non-uniform scale would shear a rotating shard.
             obj.parent, obj.matrix_parent_inverse = source, world.inverted_safe()
             obj.location, obj.data.name = world.translation + middle + centre, obj.name
             home.objects.link(obj)
@@ -119,7 +126,7 @@ class FractureJob(Work):
                 for name, value in values.items():
                     setattr(obj.physbake.rigid, name, value)
             made.append(obj)
-        for kind in ("RIGID", "COLLIDER"):  # Hidden ones would still be met.
+        for kind in ("RIGID", "COLLIDER"):  # A hidden object would still collide.
             if has_kind(source, kind):
                 getattr(source.physbake, kind.lower()).enabled = False
         if source.visible_get():

@@ -1,4 +1,4 @@
-"""Reading the joints between rigid bodies."""
+"""Reading the joints between rigid bodies, and sampling their motors."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,13 @@ _KEYABLE = tuple(f"physbake.joint.motor_{name}" for name in ("force", "spin", "s
 
 class JointsReader:
     def __init__(self, context: BakeContext, solids: Sequence[Object], baked_count: int) -> None:
-        """`holders`, the other objects that joints hold on to, are numbered after `solids`."""
+        """Find the joints that involve a body which is being baked.
+
+        solids: all the rigid bodies, of which the first `baked_count` are being baked.
+
+        A joint can also hold on to an object that is not a rigid body. Those are listed in
+        `holders`, and numbered after `solids`.
+        """
         self._context, numbers = context, {obj: number for number, obj in enumerate(solids)}
         self._joints: list[tuple[Object, tuple[int, int], JointSettings]] = []
         present = set(context.scene.objects)
@@ -56,11 +62,14 @@ class JointsReader:
         for obj, bodies, settings in self._joints:
             matrix = fixed_matrix_of(obj) or evaluator[obj].matrix_world
             frame = self._context.in_metres(matrix, obj, self._context.frames[0])
-            frame[[1, 2, 0]] = bone_rotations(frame[[1, 2, 0]])  # That keeps the direction of z.
+            # Remove scale and shear. `bone_rotations` keeps the direction of its second axis, which
+            # is z here.
+            frame[[1, 2, 0]] = bone_rotations(frame[[1, 2, 0]])
             joints.append(Joint(obj.name_full, bodies, frame, settings))
         return tuple(joints)
 
     def motors(self, evaluator: Evaluator, frame: int) -> Array:
+        """(joints, 2): each motor's speed in m/s or rad/s, and its maximum force or torque."""
         motors = self._motors.copy()
         for index, obj in self._keyed:
             motor = np.array(self._motor_of(evaluator[obj].physbake.joint))

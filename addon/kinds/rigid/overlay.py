@@ -1,4 +1,4 @@
-"""The overlay of a joint between rigid bodies."""
+"""The viewport overlay of a joint: lines to its two bodies, and its limits."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Reading all the rigid bodies, which are simulated as one."""
+"""Reading all the scene's rigid bodies, which the core simulates as a single body."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -26,12 +26,12 @@ from ...read.context import BakeContext
 from ...read.mover import Mover, has_plain_parent, solid_under
 from .joints import JointsReader
 
-_BYTES_A_BODY = 30_000
-_BETWEEN_YIELDS = 500
+_BYTES_PER_BODY = 30_000  # An estimate of the solver's peak memory.
+_BODIES_PER_YIELD = 500  # Reading pauses after this many, to keep a window responsive.
 
 
 class RigidsReader(BodyReader):
-    """Those that are not being baked are in the way of the others, wherever they go."""
+    """Bodies that are not being baked are kinematic: they follow their animation."""
 
     kind = "RIGID"
     feels_fields = True
@@ -75,14 +75,14 @@ class RigidsReader(BodyReader):
         return not (is_before and any(self.releases[: len(self._objects)]))
 
     def solver_bytes(self) -> int:
-        return _BYTES_A_BODY * len(self._settings)
+        return _BYTES_PER_BODY * len(self._settings)
 
     def colliders(self) -> list[Object]:
         users = dict(zip(self._filters, self._objects, strict=False)).values()
         return [each for obj in users for each in colliders_for(obj, self.context.scene)]
 
     def replaces_collider(self, obj: Object) -> bool:
-        """A collider that only rides on a body goes too, since it would be left behind."""
+        """A collider on a rigid body is dropped, since it would not follow the simulation."""
         return solid_under(obj, self.context) is not None
 
     def watch(self, evaluator: Evaluator) -> None:
@@ -132,8 +132,11 @@ class RigidsReader(BodyReader):
         return {"frames": unscaled(placements), "motors": self._joints.motors(evaluator, frame)}
 
     def _read_forms(self, evaluator: Evaluator) -> Steps[list[Form]]:
-        """Each as it is at its release. `stretches` then lead from the meshes to them."""
-        frames, forms, shared = self.context.frames, {}, _Forms(self.context)
+        """Read each body's mesh as it is on its release frame, with its scale and shear applied.
+
+        That scale and shear are kept in `stretches`, (bodies, 3, 3), for the writer to put back.
+        """
+        frames, forms, shared = self.context.frames, {}, _FormCache(self.context)
         releases = np.array(self.releases)
         releases[releases >= len(frames)] = 0
         self.stretches = np.empty((len(releases), 3, 3))
@@ -143,7 +146,7 @@ class RigidsReader(BodyReader):
             movers = (self.movers[each] for each in due)
             placements = np.array([mover.placement(evaluator, frames[release]) for mover in movers])
             self.stretches[due] = placements[:, :3] @ bone_rotations(placements).swapaxes(1, 2)
-            # Rounded, so that copies which differ only in their rotation share a form.
+            # Round to 16 bits, so that copies which differ only in their rotation share a form.
             largest = abs(self.stretches[due]).max(axis=(1, 2), keepdims=True)
             units = 2.0 ** np.ceil(np.log2(largest) + 0.1) / 2**16
             rounded = np.round(self.stretches[due] / units) * units + 0.0  # + 0.0 removes -0.0.
@@ -151,12 +154,14 @@ class RigidsReader(BodyReader):
                 obj = self.movers[index].obj
                 mesh = evaluator[obj].data if _is_deformed(obj) else obj.data
                 forms[index] = shared.of(obj, mesh, stretch)
-                if index % _BETWEEN_YIELDS == 0:
+                if index % _BODIES_PER_YIELD == 0:
                     yield 0.0
         return [forms[index] for index in range(len(forms))]
 
 
-class _Forms:
+class _FormCache:
+    """Gives one `Form` to all bodies with equal geometry and scale, so it is decomposed once."""
+
     def __init__(self, context: BakeContext) -> None:
         self._context = context
         self._by_mesh: dict[tuple[Mesh, bytes], Form] = {}
@@ -179,6 +184,7 @@ class _Forms:
 
 
 def _is_deformed(obj: Object) -> bool:
+    """Whether the mesh must be evaluated, since it may differ from the object's own data."""
     return bool(obj.modifiers or obj.data.shape_keys or not has_plain_parent(obj))
 
 

@@ -1,4 +1,4 @@
-"""Writing rigid tracks, as keyframes on each object."""
+"""Writing the motion of rigid bodies as keyframes on each object."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -21,9 +21,9 @@ from ...write.objects import Motion, has_moved, motions_of, posing_of, write_mot
 from ...write.posing import Posing
 from .reader import RigidsReader
 
-# Seven keyframes and Blender's evaluated copy of them, and our own array.
-_BYTES_A_BODY_AND_FRAME = 2 * 7 * 72 + 96
-_ROWS = 20_000  # Bodies times frames that are worked out at a time.
+# Seven keyframes of 72 bytes, Blender's evaluated copy of them, and our own (4, 3) transform.
+_BYTES_PER_BODY_FRAME = 2 * 7 * 72 + 96
+_POSES_PER_CHUNK = 20_000  # Bodies times frames that are converted at once. It bounds the memory.
 
 
 class RigidWriter(Writer):
@@ -32,7 +32,7 @@ class RigidWriter(Writer):
         self._tracks: list[Array] = []
 
     def peak_bytes(self) -> int:
-        return self._count * len(self._context.frames) * _BYTES_A_BODY_AND_FRAME
+        return self._count * len(self._context.frames) * _BYTES_PER_BODY_FRAME
 
     def add(self, track: RigidTrack) -> None:
         self._tracks.append(track.frames)
@@ -50,10 +50,11 @@ class RigidWriter(Writer):
         loads = {load for obj in self._context.scene.objects for load in dependants_of(obj)}
         carrying = {self._reader.objects[each] for each in self._carriers if each >= 0}
         releases = dict(zip(self._reader.objects, self._reader.releases, strict=False))
-        chunks = min(self._count * len(frames) // _ROWS + 1, self._count)
+        chunks = min(self._count * len(frames) // _POSES_PER_CHUNK + 1, self._count)
         for chosen in np.array_split(np.arange(self._count), chunks):
             for done, motion in enumerate(self._motions(chosen, self._tracks, frames)):
-                # What another kind moves is not yet where it will be.
+                # A later stage may still move this body's parent, so keys relative to that would be
+                # wrong. The body then copies a keyed empty instead.
                 lineage = (motion.obj, *ancestors_of(motion.obj))
                 is_followed = any(each in loads or _rides_on_a_pose(each) for each in lineage)
                 is_exact, release = motion.obj in carrying, releases[motion.obj]
@@ -62,7 +63,7 @@ class RigidWriter(Writer):
                     yield (chosen[0] + done) / self._count
 
     def _motions(self, chosen: Array, tracks: list[Array], frames: range) -> list[Motion]:
-        """Of those that leave their animation, or whose parent does."""
+        """The motions of the chosen bodies that moved, or that have a baked ancestor."""
         movers, carriers = self._reader.movers, self._carriers[chosen]
         worlds, animated = self._worlds(chosen, tracks, frames)
         spaces = np.stack([on_frames(movers[each].spaces, frames) for each in chosen], axis=1)
@@ -77,18 +78,19 @@ class RigidWriter(Writer):
         return motions_of(moved, worlds[:, is_moved], spaces[:, is_moved])
 
     def _worlds(self, chosen: Array, tracks: list[Array], frames: range) -> tuple[Array, Array]:
-        """As simulated, and as animated. Both are (frames, chosen, 4, 3)."""
+        """The world transforms as simulated and as animated. Both are (frames, chosen, 4, 3)."""
         reader, worlds = self._reader, np.array([track[chosen] for track in tracks])
         worlds[..., :3, :] = reader.stretches[chosen] @ worlds[..., :3, :]
         movers = (reader.movers[each] for each in chosen)
         animated = np.stack([on_frames(mover.animated, frames) for mover in movers], axis=1)
-        is_held = np.array(frames)[:, None] < np.array([reader.releases[each] for each in chosen])
-        worlds[is_held] = animated[is_held]
+        releases = np.array([reader.releases[each] for each in chosen])
+        is_kinematic = np.array(frames)[:, None] < releases
+        worlds[is_kinematic] = animated[is_kinematic]
         return worlds, animated
 
     @cached_property
     def _carriers(self) -> Array:
-        """For each body, the nearest above it that is baked too, or -1."""
+        """For each body, the index of its nearest ancestor that is baked too, or -1."""
         numbers = {obj: number for number, obj in enumerate(self._reader.objects)}
         above = (
             [numbers[each] for each in ancestors_of(obj) if each in numbers] for obj in numbers
@@ -97,7 +99,7 @@ class RigidWriter(Writer):
 
 
 def _rides_on_a_pose(obj: Object) -> bool:
-    """Whether it follows a bone, a vertex or a path that another kind moves."""
+    """Whether the object is parented to a bone, a vertex or a path that another kind moves."""
     if has_plain_parent(obj):
         return False
     return any(KINDS[kind].solver and kind != "RIGID" for kind in kinds_of(obj.parent))

@@ -1,4 +1,4 @@
-"""A generated chain of bones for a rope, with keyframes, and the artist's mesh on it."""
+"""Writing a rope as a generated chain of keyed bones, which can carry the artist's own mesh."""
 
 from collections.abc import Iterator
 
@@ -21,16 +21,18 @@ from ...write.bones import BYTES_A_BONE_AND_FRAME
 from ...write.channels import joints_of
 from ...write.key_tolerance import bone_leeway, reduction_of
 from ...write.parts import discard_unused
-from .binding import bind_to_chain
 from .reader import RopeReader
 from .result_writer import ResultWriter
+from .skinning import bind_to_chain
 
-MAX_BONES = 1000  # Blender slows with the square of a chain's length.
-_NO_CHANGE = 2e-5  # As a share of a bone's length.
+MAX_BONES = 1000  # Blender's time grows with the square of a chain's length.
+# A location or scale that varies by less than this gets a single key. For a location it is a
+# fraction of the bone's length.
+_NO_CHANGE = 2e-5
 
 
 class BoneChainWriter(ResultWriter):
-    """At rest the bones lie along the rope as it is drawn."""
+    """There is a bone for each segment. In the rest pose they lie along the rope as it is drawn."""
 
     def __init__(self, reader: RopeReader, context: BakeContext) -> None:
         super().__init__(reader, context)
@@ -52,16 +54,17 @@ class BoneChainWriter(ResultWriter):
             self._mesh = evaluator.mesh_copy(self._carried)
             transaction.on_failure(discard_unused, self._mesh)
             placement = self._context.placement(evaluator, self._carried, self._context.frames[0])
-            arrays.transform_mesh(self._mesh, compose(invert(self._home()), placement))
+            arrays.transform_mesh(self._mesh, compose(invert(self._result_to_world()), placement))
 
     def write(self, transaction: Transaction) -> Iterator[float]:
         source, strands = self._reader.obj, self._reader.strands()
-        drawn = np.concatenate([drawing.strand.points for drawing in self._reader.drawings])
-        drawn = (drawn - self._home()[3]) / self._context.metres
+        drawn = np.concatenate([each.strand.points for each in self._reader.drawn_strands])
+        drawn = (drawn - self._result_to_world()[3]) / self._context.metres
         points = self._in_own_space()
         heads = np.flatnonzero(~self._tracks[0].gaps)
         if not np.linalg.norm(drawn[heads + 1] - drawn[heads], axis=1).all():
-            drawn = points[0]  # A rope between two ends that coincide is drawn as a dot.
+            # Its ends coincide, so use the first simulated frame as the rest pose.
+            drawn = points[0]
         gaps = np.array([track.gaps for track in self._tracks[:1] + self._tracks])
         shapes, is_closed = np.concatenate([drawn[None], points]), self._is_closed()
         poses = np.hstack([_poses(shapes[:, each], gaps[:, each], is_closed) for each in strands])
@@ -82,40 +85,41 @@ class BoneChainWriter(ResultWriter):
     def _key(
         self, rig: Object, parents: Array, poses: Array, transaction: Transaction
     ) -> Iterator[float]:
+        """Key the bones to `poses`, which is (frames, bones, 4, 3) in the armature's space."""
         bones, name = rig.pose.bones[:], f"{self._reader.obj.name} physbake"
         outside = np.broadcast_to(np.eye(4, 3), poses.shape)
         scales = np.ones((*poses.shape[:2], 3))
         channels = solve_channels(joints_of(bones, parents), poses, outside, scales)
         identities = np.tile((1.0, 0.0, 0.0, 0.0), (len(bones), 1))
-        turns = rotation_values("QUATERNION", channels.rotations, identities)
+        rotations = rotation_values("QUATERNION", channels.rotations, identities)
         action = new_action(rig, name, tags.RESULT)
         compat.assign(rig.animation_data_create(), action, compat.only_slot(action))
         transaction.name(action, name)
         curves, frames = Curves(action), np.array(self._context.frames)
         keyed = {}
         for index, bone in enumerate(bones):
-            keyed[bone.name] = own = {"rotation_quaternion": turns[:, index]}
+            keyed[bone.name] = own = {"rotation_quaternion": rotations[:, index]}
             for channel, rows, size in (
                 ("location", channels.locations[:, index], bone.bone.length),
                 ("scale", channels.scales[:, index], 1.0),
             ):
                 own[channel] = rows if np.ptp(rows, axis=0).max() > _NO_CHANGE * size else rows[:1]
-        share = reduction_of(self._context.output_of(self._reader.obj))
-        leeway = bone_leeway(rig, keyed, share, self._context.scene)
+        ratio = reduction_of(self._context.output_of(self._reader.obj))
+        tolerances = bone_leeway(rig, keyed, ratio, self._context.scene)
         for index, bone in enumerate(bones):
             for channel, rows in keyed[bone.name].items():
-                path, tolerance = bone.path_from_id(channel), leeway[bone.name][channel] or None
+                path, tolerance = bone.path_from_id(channel), tolerances[bone.name][channel] or None
                 curves.add_vector(path, frames[: len(rows)], rows, tolerance)
             yield index / len(bones)
 
 
 def _poses(points: Array, gaps: Array, is_closed: bool) -> Array:
-    """(frames, bones, 4, 3) for one strand, whose first frame is its rest pose."""
-    legs = np.diff(points, axis=1)
-    lengths = np.linalg.norm(legs, axis=2, keepdims=True)
+    """The (frames, bones, 4, 3) poses of one strand's bones. The first frame is the rest pose."""
+    segments = np.diff(points, axis=1)
+    lengths = np.linalg.norm(segments, axis=2, keepdims=True)
     is_whole = ~gaps[:, :-1, None]
-    # A broken segment trails on from the one before it.
-    stretches, along = np.where(is_whole, lengths / lengths[0], 1.0), legs * is_whole
+    # A broken segment takes the direction of the one before it.
+    stretches, along = np.where(is_whole, lengths / lengths[0], 1.0), segments * is_whole
     parallel_transport(along, normals := np.empty_like(along))
     if is_closed:
         close_twist(along[1:], normals[1:])

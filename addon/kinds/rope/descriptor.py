@@ -1,4 +1,4 @@
-"""What the shared code needs to know of ropes."""
+"""The descriptor of ropes."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ from ...blender.types import Context, Object
 from ...descriptor import Descriptor, Parts, Trait
 from ...write.layer import Layer, layers_of
 from . import overlay
-from .drawing import loads_of, output_of
+from .settings import loads_of, output_of
 
 
 class RopeKind(Descriptor):
@@ -36,7 +36,7 @@ class RopeKind(Descriptor):
         return list(filter(None, (obj.physbake.rope.start_target, obj.physbake.rope.end_target)))
 
     def dependants(self, obj: Object) -> list[Object]:
-        """Its loads, and the mesh that its bones carry."""
+        """The rope's loads, and the mesh that its bones carry."""
         carried = obj.physbake.rope.carried if output_of(obj) == "BONES" else None
         return list(filter(None, (*loads_of(obj).values(), carried)))
 
@@ -54,6 +54,7 @@ class RopeKind(Descriptor):
         return [*loads, carried] if carried else loads
 
     def after_enabling(self, obj: Object) -> None:
+        """Store the output, whose default depends on the object's type."""
         obj.physbake.rope.output = output_of(obj)
 
     def tools(self, context: Context) -> list[tuple[str, str]]:

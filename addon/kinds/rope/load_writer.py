@@ -1,4 +1,4 @@
-"""Keyframes for an object that hangs on a rope, in a layer over the artist's animation."""
+"""Writing the motion of a rope's load as keyframes, in a layer over the artist's animation."""
 
 import numpy as np
 
@@ -15,14 +15,14 @@ from ...write.posing import Posing
 from .reader import RopeReader
 
 
-class LoadKeys:
-    """The load's origin rides on the rope's end, and it tilts as the rope there does."""
+class LoadWriter:
+    """The load's origin follows the rope's end, and the load tilts as the rope does there."""
 
     def __init__(self, reader: RopeReader, end: int, context: BakeContext) -> None:
         self._reader, self._end, self._context = reader, end, context
         self._load = reader.loads[end]
         self._transforms: list[Array] = []
-        self._leaning, self._added = np.zeros(3), 0
+        self._direction, self._added = np.zeros(3), 0
         self._first: Array = np.empty(0)
         self._is_closed = False
 
@@ -34,38 +34,39 @@ class LoadKeys:
             self._is_closed = ends_as_it_began(np.array([self._first, track.points]))
 
     def _follow(self, frame: int, track: RopeTrack) -> None:
-        """A later stage may have asked for this frame already."""
+        """Compute the load's transform on a frame, unless a later stage has asked already."""
         if frame < len(self._transforms):
             return
-        transform, leaning = self._load.animated[frame].copy(), track.leanings[self._end]
+        transform, direction = self._load.animated[frame].copy(), track.leanings[self._end]
         if frame and not self._reader.pins[frame - 1][self._end]:
-            axis = np.cross(self._leaning, leaning)
-            angle = np.arctan2(np.linalg.norm(axis), self._leaning @ leaning)
+            axis = np.cross(self._direction, direction)
+            angle = np.arctan2(np.linalg.norm(axis), self._direction @ direction)
             tilt = axes_of_rotation_vectors(angle * unit_rows(axis))
             transform[:3] = self._transforms[-1][:3] @ tilt
-        transform[3], self._leaning = track.points[-self._end], leaning
+        transform[3], self._direction = track.points[-self._end], direction
         self._transforms.append(transform)
 
     def posing(self, frame: int, track: RopeTrack) -> Posing:
         self._follow(frame, track)
         return posing_of(self._motions(slice(frame, frame + 1))[0])
 
-    def _close_turn(self) -> None:
-        """Tilting round a loop leaves it turned. Spread that turn out."""
+    def _close_loop(self) -> None:
+        """Tilts add up to a net rotation over a loop. Spread its correction over all the frames."""
         transforms = np.array(self._transforms)
         first, last = self._load.animated[:: len(transforms) - 1]
         goal = bone_rotations(transforms[0]) @ bone_rotations(first).T @ bone_rotations(last)
-        turn = rotation_vectors_of(bone_rotations(transforms[-1]).T @ goal)
-        shares = np.linspace(0.0, 1.0, len(transforms))[:, None]
-        transforms[:, :3] = transforms[:, :3] @ axes_of_rotation_vectors(shares * turn)
+        correction = rotation_vectors_of(bone_rotations(transforms[-1]).T @ goal)
+        fractions = np.linspace(0.0, 1.0, len(transforms))[:, None]
+        transforms[:, :3] = transforms[:, :3] @ axes_of_rotation_vectors(fractions * correction)
         self._transforms = list(transforms)
 
     def write(self, transaction: Transaction) -> None:
         if self._is_closed:
-            self._close_turn()
+            self._close_loop()
         if has_moved(np.array(self._transforms)[:, None], np.array(self._load.animated)[:, None]):
             bake = write_motion(self._motions(slice(None))[0], self._context, transaction)
-            bake.details["load_of"] = self._reader.obj.name_full  # Should it be pinned afterwards.
+            # With this, Clear finds the bake even if the end is pinned afterwards.
+            bake.details["load_of"] = self._reader.obj.name_full
 
     def _motions(self, frames: slice) -> list[Motion]:
         worlds, spaces = (

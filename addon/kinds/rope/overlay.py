@@ -1,4 +1,4 @@
-"""How the ropes that are being worked on will hang."""
+"""The viewport overlay of ropes: the catenary in which each one that is being edited will hang."""
 
 from contextlib import suppress
 from functools import lru_cache
@@ -14,21 +14,23 @@ from ...blender.settings import has_kind
 from ...blender.types import Context, Object, Struct
 from ...write import bakes
 from ..targets import world_position
-from .drawing import ENDS, Drawing, drawings_of, of_curve, target_of, wanted_length
+from .settings import ENDS, target_of, wanted_length
+from .strands import DrawnStrand, strand_of_curve, strands_of
 
 
 def shapes(context: Context) -> list[tuple[Points, bool]]:
-    """A line for each strand, in the world, and whether it is too short for its ends."""
+    """For each strand, its catenary in world space, and whether it is too short for its ends."""
     selected, found = set(context.selected_objects), []
     gravity = tuple(context.scene.gravity)
     for obj in context.scene.objects if selected else ():
-        if has_kind(obj, "ROPE") and _is_in_hand(obj, selected):
-            with suppress(BakeError, KeyError):  # Bake will say what is wrong.
+        if has_kind(obj, "ROPE") and _is_being_edited(obj, selected):
+            with suppress(BakeError, KeyError):  # Bake reports these errors.
                 found += _shapes_of(obj, context.evaluated_depsgraph_get(), gravity)
     return found
 
 
-def _is_in_hand(obj: Object, selected: set[Object]) -> bool:
+def _is_being_edited(obj: Object, selected: set[Object]) -> bool:
+    """Whether a visible rope, its result, one of its targets or a parent of those is selected."""
     settings = obj.physbake
     for mover in (obj, settings.result, settings.rope.start_target, settings.rope.end_target):
         while mover:
@@ -40,54 +42,58 @@ def _is_in_hand(obj: Object, selected: set[Object]) -> bool:
 
 def _shapes_of(obj: Object, graph: Struct, gravity: tuple[float, ...]) -> list[tuple[Points, bool]]:
     rope = obj.physbake.rope
-    is_held = (rope.pin_start, rope.pin_end)
+    is_pinned = (rope.pin_start, rope.pin_end)
     is_baked = any(not bake.muted for bake in bakes.bakes_of(obj))
-    # Its own keys would be taken for its drawing, and a plumb line says little beside a bake.
-    if not any(is_held) or (is_baked and not (obj.physbake.result and all(is_held))):
+    # A bake on the rope's own vertices would be mistaken for its drawn shape. With one pin the
+    # overlay is a vertical line, which adds nothing to a bake.
+    if not any(is_pinned) or (is_baked and not (obj.physbake.result and all(is_pinned))):
         return []
     found = []
-    for drawing in _drawings(obj, obj.evaluated_get(graph)):
-        ends = drawing.line[[0, -1]]
+    for drawn in _viewport_strands(obj, obj.evaluated_get(graph)):
+        ends = drawn.line[[0, -1]]
         for index, end in enumerate(ENDS):
             target, bone = target_of(rope, end)
             ends[index] = world_position(target, bone) if target else ends[index]
-        length = wanted_length(rope, rope.length, np.array(drawing.length_between(ends)))
+        length = wanted_length(rope, rope.length, np.array(drawn.length_between(ends)))
         if length > 0.0:
-            lengths = drawing.strand.lengths * (length / drawing.strand.lengths.sum())
-            is_overdrawn = all(is_held) and np.linalg.norm(ends[1] - ends[0]) > 1.0001 * length
-            line = _hanging(ends.tobytes(), is_held, lengths.tobytes(), gravity)
-            found.append((line, bool(is_overdrawn)))
+            lengths = drawn.strand.lengths * (length / drawn.strand.lengths.sum())
+            is_too_short = all(is_pinned) and np.linalg.norm(ends[1] - ends[0]) > 1.0001 * length
+            line = _cached_catenary(ends.tobytes(), is_pinned, lengths.tobytes(), gravity)
+            found.append((line, bool(is_too_short)))
     return found
 
 
 @lru_cache(maxsize=1024)
-def _hanging(
-    ends: bytes, is_held: tuple[bool, bool], lengths: bytes, gravity: tuple[float, ...]
+def _cached_catenary(
+    ends: bytes, is_pinned: tuple[bool, bool], lengths: bytes, gravity: tuple[float, ...]
 ) -> Points:
-    """Turning the view must not hang every rope again."""
+    """The arrays come as bytes so that they can be hashed. Then a redraw solves nothing again."""
     points = np.frombuffer(ends).reshape(2, 3)
-    return catenary(points, np.array(is_held), np.frombuffer(lengths), np.array(gravity))
+    return catenary(points, np.array(is_pinned), np.frombuffer(lengths), np.array(gravity))
 
 
-def _drawings(obj: Object, evaluated: Object) -> list[Drawing]:
+def _viewport_strands(obj: Object, evaluated: Object) -> list[DrawnStrand]:
     placement = arrays.transform_of(evaluated.matrix_world)
     mesh = evaluated.to_mesh()
     try:
         if mesh and not mesh.polygons:
-            return drawings_of(obj, mesh, transform_points(placement, arrays.positions_of(mesh)))
+            return strands_of(obj, mesh, transform_points(placement, arrays.positions_of(mesh)))
     finally:
         evaluated.to_mesh_clear()
-    # It has a skin or a bevel. No copy without that can be made while the viewport draws.
+    # The evaluated mesh has faces, from a modifier or a bevel. No copy without them can be made
+    # while the viewport draws, so use the original data.
     if obj.type == "MESH":
         points = transform_points(placement, arrays.positions_of(obj.data))
-        return drawings_of(obj, obj.data, points)
+        return strands_of(obj, obj.data, points)
     lines = [transform_points(placement, _outline(spline)) for spline in obj.data.splines]
     segments = obj.physbake.rope.segments
-    return [of_curve(np.empty(0, np.int32), line, segments) for line in lines if len(line) > 1]
+    return [
+        strand_of_curve(np.empty(0, np.int32), line, segments) for line in lines if len(line) > 1
+    ]
 
 
 def _outline(spline: Struct) -> Array:
-    """Exact for a Bezier or a poly spline. A NURBS is taken for its control points."""
+    """Points along a Bezier or a poly spline. For a NURBS, they are only its control points."""
     if spline.type != "BEZIER":
         return arrays.read(spline.points, "co", 4)[:, :3]
     knots, lefts, rights = (

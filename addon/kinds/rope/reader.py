@@ -1,4 +1,4 @@
-"""Reading a rope."""
+"""Reading a rope: its strands, and on each frame its ends, length and pins."""
 
 import math
 from collections.abc import Sequence
@@ -24,17 +24,18 @@ from ...read.collider import colliders_for, met_by
 from ...read.context import BakeContext
 from ...read.dependence import Dependence, Node, depths, is_still, node_of
 from ..targets import world_position
-from .drawing import ENDS, drawings_of, loads_of, output_of, rides_on_body, target_of, wanted_length
-from .line import Line
-from .load import Load
+from .curve_cage import CurveCage
+from .load_reader import LoadReader
 from .rigid_ties import holders_of, tied_among
+from .settings import ENDS, loads_of, output_of, rides_on_body, target_of, wanted_length
+from .strands import strands_of
 
 _KEYABLE = ("physbake.rope.length", "physbake.rope.pin_start", "physbake.rope.pin_end")
-_BYTES_A_SEGMENT = 3000
+_BYTES_PER_SEGMENT = 3000  # An estimate of the solver's peak memory.
 
 
-class _Met(NamedTuple):
-    """What a rope meets. Hundreds of cables share one."""
+class _Obstacles(NamedTuple):
+    """What a rope collides with. All ropes with the same Colliders collection share one."""
 
     colliders: list[Object]
     names: frozenset[str]
@@ -52,10 +53,11 @@ class RopeReader(BodyReader):
         met = {}
         for obj in objects:
             if obj.physbake.colliders not in met:
-                # A load would be met where it is animated, and not where it hangs.
+                # Leave out the loads, which would collide where they are animated, not where they
+                # hang.
                 colliders = [each for each in colliders_for(obj, context.scene) if each not in hung]
                 names = frozenset(each.name_full for each in met_by(obj, context.scene))
-                met[obj.physbake.colliders] = _Met(colliders, names)
+                met[obj.physbake.colliders] = _Obstacles(colliders, names)
         tied = tied_among(objects, context)
         readers = [
             cls(obj, context, each, met[obj.physbake.colliders], obj in tied)
@@ -63,13 +65,18 @@ class RopeReader(BodyReader):
         ]
         _check_carried(readers)
         if hung:
-            _put_in_order(readers)
+            _assign_depths(readers)
         return readers
 
     def __init__(
-        self, obj: Object, context: BakeContext, loads: dict[int, Object], met: _Met, is_tied: bool
+        self,
+        obj: Object,
+        context: BakeContext,
+        loads: dict[int, Object],
+        met: _Obstacles,
+        is_tied: bool,
     ) -> None:
-        """is_tied: it holds rigid bodies, and is simulated with them."""
+        """`is_tied` says that the rope holds rigid bodies, and so is simulated with them."""
         super().__init__(obj, context)
         self.is_coupled = is_tied
         settings = context.read(RopeSettings, obj.physbake.rope, "Rope")
@@ -87,8 +94,8 @@ class RopeReader(BodyReader):
                 cause = f'it is tied to the bone "{bone}", which "{target.name}" does not have'
                 mend = Mend("Use None", f"physbake.rope.{end}_bone", "")
                 raise MendableError(obj.name, cause, "Pick another bone, or none", mend)
-        self.loads = {end: Load(load, obj, context) for end, load in loads.items()}
-        self.cage = Cage(obj, context) if obj.type == "MESH" else Line(obj, context)
+        self.loads = {end: LoadReader(load, obj, context) for end, load in loads.items()}
+        self.cage = Cage(obj, context) if obj.type == "MESH" else CurveCage(obj, context)
         self._met, self._has_had_length = met, False
         if obj.type == "MESH":
             self.segment_count = len(obj.data.edges)
@@ -97,7 +104,7 @@ class RopeReader(BodyReader):
         if self.segment_count > MAX_SEGMENTS:
             cause = f"it has {self.segment_count:,} segments"
             raise BakeError(obj.name, cause, f"Use at most {MAX_SEGMENTS:,}")
-        # On each frame. What stays the same is the same array.
+        # These have an entry for each frame. A value that cannot change repeats the same array.
         self.placements: list[Array] = []
         self.positions: list[Points] = []
         self.pins: list[Array] = []
@@ -106,7 +113,7 @@ class RopeReader(BodyReader):
         return KINDS[(TiedRope if self.is_coupled else Rope).kind].solver_class()
 
     def solver_bytes(self) -> int:
-        return _BYTES_A_SEGMENT * self.segment_count
+        return _BYTES_PER_SEGMENT * self.segment_count
 
     def colliders(self) -> list[Object]:
         return self._met.colliders
@@ -115,16 +122,18 @@ class RopeReader(BodyReader):
         self.cage.watch(evaluator)
         keyed = evaluator.want_values(self.obj, _KEYABLE)
         self._is_keyed = bool(keyed)
-        # A rigid body is held whether or not it is ticked as pinned, until that is keyed off.
+        # An end on a rigid body is attached whatever its Pin setting says, unless that setting is
+        # keyed.
         on_bodies = np.array([rides_on_body(target) for target, _ in self.targets])
-        self._is_knotted = on_bodies & [f"physbake.rope.pin_{end}" not in keyed for end in ENDS]
-        # With both ends tied, nothing of a curve's later shape is needed.
-        is_tied = all(target for target, _ in self.targets) and isinstance(self.cage, Line)
-        # Or it may hang from a load or a rigid body, which has no animation yet.
+        self._is_on_body = on_bodies & [f"physbake.rope.pin_{end}" not in keyed for end in ENDS]
+        # If both ends have targets, a curve's shape is needed only on the first frame.
+        is_tied = all(target for target, _ in self.targets) and isinstance(self.cage, CurveCage)
+        # An object without animation is certain to stay still only if no load or rigid body can
+        # move it.
         is_first = self.depth == 0 and not self.context.solids
-        self._is_placed = is_first and is_still(self.obj, with_shape=False)
-        self._is_shaped = is_tied or (
-            self._is_placed and is_still(self.cage.stand_in, with_shape=True)
+        self._has_fixed_transform = is_first and is_still(self.obj, with_shape=False)
+        self._has_fixed_shape = is_tied or (
+            self._has_fixed_transform and is_still(self.cage.stand_in, with_shape=True)
         )
         self._are_targets_still = is_first
         for target, bone in self.targets:
@@ -142,20 +151,20 @@ class RopeReader(BodyReader):
             yield from self.cage.describe(evaluator, set())
         self._positions = self.cage.positions(evaluator, frame)
         self._placement = self.cage.placement(evaluator, frame)
-        self.drawings = drawings_of(self.obj, self.cage.mesh(evaluator), self._positions)
-        if len(self.drawings) > 1 and any(target for target, _ in self.targets):
-            cause = f"it has a target, but {len(self.drawings)} separate strands"
+        self.drawn_strands = strands_of(self.obj, self.cage.mesh(evaluator), self._positions)
+        if len(self.drawn_strands) > 1 and any(target for target, _ in self.targets):
+            cause = f"it has a target, but {len(self.drawn_strands)} separate strands"
             raise BakeError(self.obj.name, cause, "Separate them, or clear its targets")
-        self._tips = np.array([drawing.vertices[[0, -1]] for drawing in self.drawings])
+        self._tips = np.array([each.vertices[[0, -1]] for each in self.drawn_strands])
         ends = self._ends(evaluator, frame)
-        pairs = zip(self.drawings, ends, strict=True)
+        pairs = zip(self.drawn_strands, ends, strict=True)
         self._drawn = np.array([each.length_between(pair) for each, pair in pairs])
         self._sample = {"ends": ends, **self._controls(evaluator, frame)}
         start, end = (self.loads[i].radius(evaluator) if i in self.loads else 0.0 for i in (0, 1))
-        strands = tuple(drawing.strand for drawing in self.drawings)
-        if self._is_placed and isinstance(self.cage, Cage):
+        strands = tuple(each.strand for each in self.drawn_strands)
+        if self._has_fixed_transform and isinstance(self.cage, Cage):
             self.cage.fixed_placement = self._placement
-        elif self._is_placed and self._is_shaped:
+        elif self._has_fixed_transform and self._has_fixed_shape:
             evaluator.let_go(self.cage.stand_in)
         yield 0.0
         parts = (self.name, strands, self.settings, self._met.names, (start, end))
@@ -166,14 +175,14 @@ class RopeReader(BodyReader):
         return TiedRope(*parts, (first, last))
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
-        if not self._is_placed:
+        if not self._has_fixed_transform:
             self._placement = self.cage.placement(evaluator, frame)
-        if not self._is_shaped:
+        if not self._has_fixed_shape:
             count, self._positions = len(self._positions), self.cage.positions(evaluator, frame)
             if len(self._positions) != count:
                 cause = f"its number of points changes on frame {frame}"
                 raise BakeError(self.obj.name, cause, "Take the keys off its resolution")
-        if not (self._is_shaped and self._are_targets_still):
+        if not (self._has_fixed_shape and self._are_targets_still):
             self._sample = self._sample | {"ends": self._ends(evaluator, frame)}
         if self._is_keyed:
             self._sample = self._sample | self._controls(evaluator, frame)
@@ -189,11 +198,12 @@ class RopeReader(BodyReader):
         return self.settings.output == "CHAIN" and isinstance(self.cage, Cage)
 
     def strands(self) -> list[slice]:
-        """Of the track's nodes."""
-        stops = np.cumsum([len(drawing.strand.points) for drawing in self.drawings]).tolist()
+        """Each strand's slice of the nodes in a track."""
+        stops = np.cumsum([len(each.strand.points) for each in self.drawn_strands]).tolist()
         return [slice(*pair) for pair in zip([0, *stops], stops, strict=False)]
 
     def on_vertices(self, frame: int, track: RopeTrack) -> VertexTrack:
+        """Convert a track to offsets from the animated vertices of the rope's own mesh."""
         animated, (vertices, nodes) = self.positions[frame], self._vertices_and_nodes
         offsets = np.zeros(animated.shape, np.float32)
         offsets[vertices] = track.points.take(nodes, axis=0) - animated.take(vertices, axis=0)
@@ -201,11 +211,12 @@ class RopeReader(BodyReader):
 
     @cached_property
     def _vertices_and_nodes(self) -> tuple[Array, Array]:
-        pairs = zip(self.strands(), self.drawings, strict=True)
+        pairs = zip(self.strands(), self.drawn_strands, strict=True)
         nodes = np.concatenate([strand.start + each.nodes for strand, each in pairs])
-        return np.concatenate([each.vertices for each in self.drawings], dtype=int), nodes
+        return np.concatenate([each.vertices for each in self.drawn_strands], dtype=int), nodes
 
     def _ends(self, evaluator: Evaluator, frame: int) -> Array:
+        """(strands, 2, 3): each end's target, or else its animated vertex, in world metres."""
         ends = self._positions.take(self._tips, axis=0)
         for index, (target, bone) in enumerate(self.targets):
             if target:
@@ -217,9 +228,11 @@ class RopeReader(BodyReader):
         return ends
 
     def _controls(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
+        """Sample the channels that can be keyed: the strands' lengths and the two pins."""
         rope = (evaluator[self.obj] if self._is_keyed else self.obj).physbake.rope
         length = self.context.finite(np.array(rope.length * self.context.metres), self.obj, frame)
-        if self._has_had_length:  # A winch that is keyed to 0 has wound it all in.
+        # A Length that is keyed down to 0 means fully wound in, and not as drawn.
+        if self._has_had_length:
             length = np.maximum(length, self.settings.radius)
         elif length > 0.0 and frame > self.context.frames[0]:
             cause = f"its Length jumps on frame {frame}, from 0, which means as it is drawn"
@@ -229,11 +242,12 @@ class RopeReader(BodyReader):
         if not lengths.all():
             cause = f"it has no length on frame {frame}"
             raise BakeError(self.obj.name, cause, "Set its Length, or move its ends apart")
-        pins = np.array([rope.pin_start, rope.pin_end]) | self._is_knotted
+        pins = np.array([rope.pin_start, rope.pin_end]) | self._is_on_body
         return {"lengths": lengths, "pins": pins.astype(float)}
 
 
 def _check_carried(readers: Sequence[RopeReader]) -> None:
+    """Refuse a mesh that the bones of two ropes would both carry."""
     carriers: dict[Object, Object] = {}
     for obj in (reader.obj for reader in readers if reader.settings.output == "BONES"):
         if (mesh := obj.physbake.rope.carried) and carriers.setdefault(mesh, obj) != obj:
@@ -241,8 +255,8 @@ def _check_carried(readers: Sequence[RopeReader]) -> None:
             raise BakeError(mesh.name, cause, "Give each a copy of its own")
 
 
-def _put_in_order(readers: Sequence[RopeReader]) -> None:
-    """A rope that hangs from another's load comes after it."""
+def _assign_depths(readers: Sequence[RopeReader]) -> None:
+    """Put a rope that hangs from another rope's load into a later stage than that rope."""
     holders: list[list[Node]] = [
         [node_of(*each) for each in reader.targets if each[0]] for reader in readers
     ]

@@ -12,7 +12,7 @@ from ...blender.evaluator import Evaluator, needs_own_scene
 from ...blender.types import Object
 from ...read.context import BakeContext
 from ...read.mover import solid_under
-from .drawing import ENDS, target_of
+from .settings import ENDS, target_of
 
 _NEAR = 3.0  # In radii.
 _SAMPLES = 200
@@ -38,7 +38,7 @@ def tied_among(ropes: Sequence[Object], context: BakeContext) -> set[Object]:
             [context.placement(evaluator, obj, context.frames[0]) for obj in (*bodies, *others)]
         )
     bounds = np.array([obj.bound_box for obj in bodies])
-    inward, lows, highs = invert(worlds[: len(bodies)]), bounds.min(axis=1), bounds.max(axis=1)
+    to_local, lows, highs = invert(worlds[: len(bodies)]), bounds.min(axis=1), bounds.max(axis=1)
     reaches = np.linalg.norm(
         abs(bounds).max(axis=1)[:, :, None] * worlds[: len(bodies), :3], axis=2
     ).sum(axis=1)
@@ -54,7 +54,7 @@ def tied_among(ropes: Sequence[Object], context: BakeContext) -> set[Object]:
                 np.linalg.norm(origins - origins.clip(line.min(axis=0), line.max(axis=0)), axis=1)
                 < reaches + near
             )
-            places = line @ inward[is_close, :3] + inward[is_close, 3:]
+            places = line @ to_local[is_close, :3] + to_local[is_close, 3:]
             misses = (places - places.clip(lows[is_close, None], highs[is_close, None])) @ worlds[
                 : len(bodies)
             ][is_close, :3]

@@ -1,4 +1,4 @@
-"""The mesh round a rope's nodes. With one side it is a chain of edges."""
+"""Building the tube mesh around a rope's nodes. With one side, it is a chain of edges."""
 
 import numpy as np
 
@@ -9,29 +9,33 @@ from ...blender.types import Mesh
 from .reader import RopeReader
 
 
-class Tube:
+class TubeMesh:
     """Lengths are in Blender units."""
 
     def __init__(self, reader: RopeReader, sides: int) -> None:
         self._strands, self._sides = reader.strands(), sides
         self._radius = reader.settings.radius / reader.context.metres
 
-    def swept(self, points: Array, gaps: Array, has_seam: bool, first: int = 0) -> Array:
-        """(frames, vertices, 3). At a break the tube closes to a point on both sides.
+    def swept(self, points: Array, gaps: Array, is_loop: bool, first: int = 0) -> Array:
+        """Sweep a circle along the (frames, nodes, 3) points, and return (frames, vertices, 3).
 
-        first: the earliest frame that is wanted. Those before it still set the twist.
+        At a break, the tube narrows to a point on both sides.
+
+        gaps: (frames, nodes), true where no segment follows a node.
+        is_loop: make the twist on the last frame match the first.
+        first: the earliest frame to return. Those before it still determine the twist.
         """
         if self._sides == 1:
             return points[first:].astype(np.float32)
-        legs = np.diff(points, axis=1) * ~gaps[:, :-1, None]
+        segments = np.diff(points, axis=1) * ~gaps[:, :-1, None]
         tangents = np.zeros_like(points)
-        tangents[:, :-1] = legs
-        tangents[:, 1:] += legs
+        tangents[:, :-1] = segments
+        tangents[:, 1:] += segments
         normals = np.empty_like(points)
         for strand in self._strands:
             own = np.ascontiguousarray(tangents[:, strand])
             parallel_transport(own, found := np.empty_like(own))
-            if has_seam:
+            if is_loop:
                 close_twist(own, found)
             tangents[:, strand], normals[:, strand] = own, found
 
@@ -44,7 +48,7 @@ class Tube:
         return shapes
 
     def fill(self, mesh: Mesh, shape: Array, points: Array, gaps: Array) -> None:
-        """Give an empty mesh the first frame."""
+        """Build the tube in an empty mesh, from its vertices, nodes and gaps on the first frame."""
         mesh.vertices.add(len(shape))
         mesh.attributes["position"].data.foreach_set("vector", shape.ravel())
         if self._sides > 1:
@@ -56,7 +60,7 @@ class Tube:
         mesh.update(calc_edges=self._sides > 1)
 
     def _add_faces(self, mesh: Mesh, points: Array) -> None:
-        """v counts circumferences along the rope, so that a square texture stays square."""
+        """Add the faces and UVs. V is in circumferences, so a square texture stays square."""
         starts, corners, uvs, used = [], [], [], 0
         for strand in self._strands:
             lengths = lengths_of(points[strand])

@@ -1,4 +1,4 @@
-"""A generated tube for a rope, or a generated chain of edges, with shape keys."""
+"""Writing a rope as a generated tube or chain of edges, with shape keys or a point cache."""
 
 from collections.abc import Iterable, Iterator
 
@@ -22,7 +22,7 @@ from ...write.shape_keys import (
 )
 from .reader import RopeReader
 from .result_writer import ResultWriter
-from .tube import Tube
+from .tube import TubeMesh
 
 
 class TubeWriter(ResultWriter):
@@ -39,16 +39,16 @@ class TubeWriter(ResultWriter):
         self._sides = reader.settings.sides if reader.settings.output == "TUBE" else 1
 
     def peak_bytes(self) -> int:
-        # The track itself counts as two more sides.
+        # The stored track takes as much memory as two more sides.
         count = (self._reader.segment_count + 1) * (self._sides + 2)
         return shape_key_bytes(count, self._context.frames)
 
     def write(self, transaction: Transaction) -> Iterator[float]:
         points, gaps = self._in_own_space(), np.array([track.gaps for track in self._tracks])
-        tube, has_seam = Tube(self._reader, self._sides), self._is_closed()
+        tube, is_loop = TubeMesh(self._reader, self._sides), self._is_closed()
         self._tracks.clear()
         is_new = np.append(True, (points[1:] != points[:-1]).any(axis=(1, 2)))
-        shapes = tube.swept(points[is_new], gaps[is_new], has_seam)
+        shapes = tube.swept(points[is_new], gaps[is_new], is_loop)
 
         source, mesh = self._reader.obj, bpy.data.meshes.new("physbake")
         candidates = (source, *earlier_results(source))
@@ -64,7 +64,7 @@ class TubeWriter(ResultWriter):
     def _animate(
         self, result: Object, shapes: Array, order: Array, transaction: Transaction
     ) -> Iterator[float]:
-        """order: the shape that each frame shows."""
+        """Store the distinct `shapes`. `order` is the index of the one that each frame shows."""
         source, context = self._reader.obj, self._context
         if self._output == "CACHE":
             file = CacheFile(source, context, transaction)

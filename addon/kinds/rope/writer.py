@@ -1,4 +1,4 @@
-"""Writing rope tracks: on the rope's own vertices, or on something that is made for them."""
+"""The writer of a rope. It delegates to a writer for the rope's output, and one for each load."""
 
 from collections.abc import Iterator
 from typing import cast
@@ -11,18 +11,18 @@ from ...write.base import Writer, check_finite
 from ...write.mesh_writer import Caged, MeshWriter
 from ...write.outputs import mesh_writer
 from ...write.posing import Posing
-from .load_writer import LoadKeys
+from .load_writer import LoadWriter
 from .reader import RopeReader
 
 
 class RopeWriter(Writer):
     def __init__(self, reader: RopeReader, context: BakeContext) -> None:
-        # These two have kernels, which a bake without ropes must not wait for.
+        # Importing these makes their kernels compile, so it waits until a rope is baked.
         from .bones_writer import BoneChainWriter
         from .tube_writer import TubeWriter
 
         self._reader, self._count = reader, 0
-        self._loads = [LoadKeys(reader, end, context) for end in reader.loads]
+        self._loads = [LoadWriter(reader, end, context) for end in reader.loads]
         self._shape: Writer
         if reader.settings.output == "BONES":
             self._shape = BoneChainWriter(reader, context)

@@ -1,1 +1,1 @@
-"""Skin layers."""
+"""Skin layers: their descriptor and reader, and the tools for layers, muscles and weights."""

@@ -1,4 +1,4 @@
-"""The meshes that one armature carries."""
+"""Finding the seams between the meshes of one armature, so that skin layers keep them closed."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -22,7 +22,7 @@ class Character:
     def __init__(
         self, rig: Object, skins: Sequence[Object], muscles: set[Object], context: BakeContext
     ) -> None:
-        """skins: those of its meshes that are simulated together."""
+        """`skins` are the rig's meshes that are simulated together. `muscles` have no seams."""
         self._rig, self._skins, self._context = rig, skins, context
         known = muscles.union(skins)
         self._others = [obj for obj in stack.meshes_on(rig, context.scene) if obj not in known]
@@ -30,6 +30,7 @@ class Character:
 
     @cached_property
     def joins(self) -> dict[Object, Joins]:
+        """For each skin, the vertices that coincide with another mesh's in the rest pose."""
         if not self.has_several_meshes:
             return {}
         meshes, context = [*self._skins, *self._others], self._context
@@ -42,9 +43,9 @@ class Character:
             if len(vertices) and has_trait(other, Trait.SHARES_SEAMS | Trait.VOLUMETRIC):
                 remedy = "Give both Skin, and bake them together"
                 context.warn(other, f"its own bake parts it from a mesh that it meets. {remedy}")
-        held = np.concatenate([[], *(labels for _, labels in shared[count:])])
+        fixed_labels = np.concatenate([[], *(labels for _, labels in shared[count:])])
         return {
-            obj: Joins(self._rig.name_full, vertices, labels, np.isin(labels, held))
+            obj: Joins(self._rig.name_full, vertices, labels, np.isin(labels, fixed_labels))
             for obj, (vertices, labels) in zip(self._skins, shared, strict=False)
             if len(vertices)
         }

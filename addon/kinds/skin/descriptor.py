@@ -1,4 +1,4 @@
-"""What the shared code needs to know of skin."""
+"""The descriptor of skin."""
 
 from typing import Any
 
@@ -32,6 +32,7 @@ class SkinKind(MeshKind):
         return self.mesh_parts(SkinReader)
 
     def properties(self) -> dict[str, Any]:
+        """The stack of layers. One property group has the settings of all the layer types."""
         types = enum_items(entry.choice for entry in LAYER_TYPES.values())
         members = {
             "name": props.StringProperty(name="Name", override=OVERRIDABLE),
@@ -52,7 +53,7 @@ class SkinKind(MeshKind):
         }
 
     def after_button(self, obj: Object) -> None:
-        """The panel should have settings to show at once. A script adds its own layers."""
+        """Add a first layer, so that the panel has settings to show. A script adds its own."""
         if not obj.physbake.skin.layers:
             layers.add_layer(obj, "JIGGLE")
 

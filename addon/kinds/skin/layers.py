@@ -1,4 +1,4 @@
-"""Editing a stack of skin layers."""
+"""Adding, removing and reordering skin layers, and applying presets to the whole stack."""
 
 import re
 from collections import defaultdict
@@ -26,10 +26,11 @@ _LINKED = "this layer belongs to the linked file"
 
 
 def add_layer(obj: Object, layer_type: str, **values: Any) -> Struct:
-    """values: in place of the defaults. Lengths are shares of the character's size."""
+    """Append a layer. `values` replace its defaults, with lengths as fractions of the character."""
     authoring.add_kind(obj, "SKIN")
     skin, entry = obj.physbake.skin, LAYER_TYPES[layer_type]
-    name = unused_name(entry.choice.label, skin.layers)  # An override tells layers apart by name.
+    # A library override matches layers by name.
+    name = unused_name(entry.choice.label, skin.layers)
     layer = skin.layers.add()
     layer.name, layer.type = name, layer_type
     # Layer types share properties, but not their defaults.
@@ -71,7 +72,7 @@ def check_can_replace(obj: Object) -> None:
 
 
 def apply_preset(obj: Object, preset: StackPreset) -> None:
-    """It replaces the stack, but keeps the muscles, pushers and paint that were chosen first."""
+    """Replace the stack, but keep the muscles, pushers and vertex groups that were chosen."""
     layers = obj.physbake.skin.layers
     kept: dict[str, dict[str, Any]] = defaultdict(dict)
     for layer in reversed(layers):
@@ -86,6 +87,7 @@ def apply_preset(obj: Object, preset: StackPreset) -> None:
 
 
 def _references(layer: Struct) -> dict[str, Any]:
+    """The collections and vertex groups that a layer has chosen, by setting."""
     return {
         name: getattr(layer, name)
         for name, spec in specs(LAYER_TYPES[layer.type].settings).items()
@@ -94,7 +96,10 @@ def _references(layer: Struct) -> dict[str, Any]:
 
 
 def _renumber_keys(obj: Object, order: Sequence[int]) -> None:
-    """A curve knows its layer by number. order: the old number of each layer that is left."""
+    """Update the F-curves, whose paths name a layer by index, and delete those of removed layers.
+
+    order: the old index of each layer that remains.
+    """
     for curves, curve in all_curves(obj):
         if match := _LAYER_PATH.fullmatch(curve.data_path):
             if int(match[2]) in order:
@@ -104,8 +109,8 @@ def _renumber_keys(obj: Object, order: Sequence[int]) -> None:
 
 
 def _character_size(obj: Object) -> float:
-    """At rest, in Blender units. All the meshes of a character get the same."""
-    bpy.context.view_layer.update()  # A script may have only just scaled it.
+    """The diagonal, at rest and in Blender units, of all the meshes on the object's rig."""
+    bpy.context.view_layer.update()  # A script may have scaled it without updating.
     rig = stack.deforming_rig(obj)
     meshes = [
         each for each in bpy.context.scene.objects if rig and stack.deforming_rig(each) == rig
@@ -120,7 +125,7 @@ def _character_size(obj: Object) -> float:
 
 
 def hide_from_renders(muscles: Struct, skin: Object) -> None:
-    """Where the skin is in the collection too, as by a wrong click, nothing is hidden."""
+    """Hide a collection of muscles, unless it contains the skin too, as after a wrong click."""
     objects = list(muscles.all_objects)
     if skin not in objects:
         for each in (muscles, *(obj for obj in objects if obj.type == "MESH")):

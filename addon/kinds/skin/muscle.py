@@ -1,4 +1,4 @@
-"""A simple muscle: a spindle that a Stretch To constraint strings between two bones."""
+"""Add Muscle: a spindle-shaped mesh that a Stretch To constraint holds between two bones."""
 
 import bmesh
 import bpy
@@ -12,38 +12,43 @@ from ...blender import arrays
 from ...blender.settings import has_kind
 from ...blender.types import Mesh, Object, PoseBone, Scene, Struct
 from ...write.generated import collection_beside
-from .flesh import Flesh, flesh_on
 from .layers import add_layer, hide_from_renders
+from .rest_mesh import RestMesh, rest_meshes_on
 
-# As on a biceps: it starts high on the first bone, and pulls just past the joint.
+# Where the muscle attaches, as fractions along its two bones. Like a biceps, it starts high on the
+# first and ends just past the joint.
 _ORIGIN, _INSERTION = 0.1, 0.2
-_FILL = 0.9  # Of the room under the skin.
-_THINNEST = 0.02  # Of its length.
-_RINGS = 20
-_SHARES = np.linspace(0.0, 1.0, _RINGS + 1)
-_PROFILE = np.sin(np.pi * _SHARES).clip(min=0.0) ** 0.75
-_BARE_RADIUS = 0.15  # Of its length, on a rig without a mesh.
-_TRAVEL = 2.0  # Times its radius: how far it may have to lift the skin of a bent joint.
+_FILL = 0.9  # The fraction of the clearance under the skin that the muscle fills.
+_MIN_RADIUS = 0.02  # As a fraction of the muscle's length.
+_RINGS = 20  # The number of bands of faces along the spindle.
+_RING_FRACTIONS = np.linspace(0.0, 1.0, _RINGS + 1)
+# The radius of each ring, relative to the largest.
+_PROFILE = np.sin(np.pi * _RING_FRACTIONS).clip(min=0.0) ** 0.75
+_BARE_RADIUS = 0.15  # The radius on a rig without a mesh, as a fraction of the muscle's length.
+_MAX_LIFT = 2.0  # In muscle radii: how far the muscle may have to lift the skin of a bent joint.
 
 
 def add_muscle(rig: Object, bones: tuple[PoseBone, PoseBone], scene: Scene) -> tuple[Object, bool]:
-    """It is fitted in the rest pose, whatever the pose on show. Also says whether it had room."""
+    """Fit a muscle in the rest pose, and add it to the skin's Collide layers.
+
+    Returns the muscle, and False if there was so little space that it came out very thin.
+    """
     upper, lower = sorted((bone.bone for bone in bones), key=lambda b: len(b.parent_recursive))
-    fleshes = flesh_on(rig, scene)
-    start, end = _place_on(rig, upper, _ORIGIN, fleshes), _place_on(rig, lower, _INSERTION, fleshes)
+    meshes = rest_meshes_on(rig, scene)
+    start, end = _place_on(rig, upper, _ORIGIN, meshes), _place_on(rig, lower, _INSERTION, meshes)
     length = (end - start).length
     if length <= 1e-4 * upper.length * max(rig.matrix_world.to_scale()):
         cause = f'"{upper.name}" and "{lower.name}" are in the same place'
         raise BakeError(rig.name, cause, "Select two bones that have a joint between them")
-    over = [each for each in fleshes if each.limb(upper.name) or each.limb(lower.name)]
-    girths = _BARE_RADIUS * length * _PROFILE
+    over = [each for each in meshes if each.limb(upper.name) or each.limb(lower.name)]
+    ring_radii = _BARE_RADIUS * length * _PROFILE
     if over:
-        girths = _girths_under(over, np.array(start), np.array(end), length)
-    radius = float(girths.max())
+        ring_radii = _radii_under(over, np.array(start), np.array(end), length)
+    radius = float(ring_radii.max())
     layers = _collide_layers([each.obj for each in over if not each.obj.library])
 
     name = f"Muscle {upper.name}"
-    muscle = bpy.data.objects.new(name, _spindle(name, length, girths))
+    muscle = bpy.data.objects.new(name, _spindle(name, length, ring_radii))
     insertion = bpy.data.objects.new(f"{muscle.name} insertion", None)
     _attach(muscle, rig, upper, start, (end - start).to_track_quat("Y", "Z").to_matrix())
     _attach(insertion, rig, lower, end, Matrix.Identity(3))
@@ -54,65 +59,69 @@ def add_muscle(rig: Object, bones: tuple[PoseBone, PoseBone], scene: Scene) -> t
 
     for layer in layers:
         if not (layer.muscles and layer.muscles.all_objects):
-            layer.max_distance = max(layer.max_distance, _TRAVEL * radius)
+            layer.max_distance = max(layer.max_distance, _MAX_LIFT * radius)
     for collection in _muscle_collections(layers, rig, scene):
         collection.objects.link(muscle)
         collection.objects.link(insertion)
-    return muscle, radius > 2.0 * _THINNEST * length
+    return muscle, radius > 2.0 * _MIN_RADIUS * length
 
 
-def _place_on(rig: Object, bone: Struct, share: float, fleshes: list[Flesh]) -> Vector:
-    """In the world. The mesh that the bone carries most of knows best where it runs."""
-    limbs = [(flesh.weight_on(bone.name), flesh.limb(bone.name)) for flesh in fleshes]
+def _place_on(rig: Object, bone: Struct, fraction: float, meshes: list[RestMesh]) -> Vector:
+    """The world position at a fraction along a bone's limb, in the mesh that it moves most."""
+    limbs = [(mesh.weight_on(bone.name), mesh.limb(bone.name)) for mesh in meshes]
     _, limb = max(limbs, key=lambda pair: pair[0], default=(0.0, None))
     head, end = limb or (rig.matrix_world @ bone.head_local, rig.matrix_world @ bone.tail_local)
-    return Vector(head).lerp(Vector(end), share)
+    return Vector(head).lerp(Vector(end), fraction)
 
 
-def _girths_under(fleshes: list[Flesh], start: Array, end: Array, length: float) -> Array:
-    """Of a spindle that touches no skin. It narrows to a tendon where faces are in its way, as
-    between the shells of a puppet. Faces count, since they lie further in than their corners."""
-    arms = np.concatenate([each.surface_points(length / _RINGS) for each in fleshes]) - start
-    shares = fractions_along(arms, end - start)
-    gaps = np.linalg.norm(arms - shares[:, None] * (end - start), axis=1)
-    bands = np.full(_RINGS, np.inf)  # The room between each ring and the next.
-    np.minimum.at(bands, np.searchsorted(_SHARES[1:-1], shares), gaps)
-    room = _FILL * np.minimum(np.append(bands, np.inf), np.append(np.inf, bands))
-    stoutness = np.median(room[_RINGS // 4 : -(_RINGS // 4)])
-    return np.minimum(np.clip(stoutness, _THINNEST * length, 0.5 * length) * _PROFILE, room)
+def _radii_under(meshes: list[RestMesh], start: Array, end: Array, length: float) -> Array:
+    """The radius of each ring of a spindle that stays inside the skin.
+
+    It narrows to a tendon where faces are in its way, as between the shells of a puppet. Points on
+    the faces are tested too, since they lie further in than the vertices.
+    """
+    offsets = np.concatenate([each.surface_points(length / _RINGS) for each in meshes]) - start
+    fractions = fractions_along(offsets, end - start)
+    gaps = np.linalg.norm(offsets - fractions[:, None] * (end - start), axis=1)
+    bands = np.full(_RINGS, np.inf)  # The clearance between each ring and the next.
+    np.minimum.at(bands, np.searchsorted(_RING_FRACTIONS[1:-1], fractions), gaps)
+    clearance = _FILL * np.minimum(np.append(bands, np.inf), np.append(np.inf, bands))
+    typical = np.median(clearance[_RINGS // 4 : -(_RINGS // 4)])
+    return np.minimum(np.clip(typical, _MIN_RADIUS * length, 0.5 * length) * _PROFILE, clearance)
 
 
-def _spindle(name: str, length: float, girths: Array) -> Mesh:
-    """From the origin along y."""
+def _spindle(name: str, length: float, ring_radii: Array) -> Mesh:
+    """Make the mesh, which runs from the origin along y."""
     mesh, ball = bpy.data.meshes.new(name), bmesh.new()
     bmesh.ops.create_uvsphere(ball, u_segments=24, v_segments=_RINGS, radius=1.0)
     ball.to_mesh(mesh)
     ball.free()
     x, y, z = arrays.positions_of(mesh).T
     rings = np.round(np.arccos(-z.clip(-1.0, 1.0)) * _RINGS / np.pi).astype(int)
-    radii, around = girths[rings], np.arctan2(y, x)
-    along = length * _SHARES[rings]
+    radii, around = ring_radii[rings], np.arctan2(y, x)
+    along = length * _RING_FRACTIONS[rings]
     points = np.column_stack([radii * np.sin(around), along, radii * np.cos(around)])
     mesh.vertices.foreach_set("co", points.ravel())
     mesh.shade_smooth()
     return mesh
 
 
-def _attach(obj: Object, rig: Object, bone: Struct, place: Vector, turn: Matrix) -> None:
+def _attach(obj: Object, rig: Object, bone: Struct, place: Vector, rotation: Matrix) -> None:
+    """Parent an object to a bone, with this world position and rotation in the rest pose."""
     obj.parent, obj.parent_type, obj.parent_bone = rig, "BONE", bone.name
-    # A child hangs from a bone's tail, unless the bone passes on only its change of pose.
+    # A bone's child is relative to its tail, unless the bone has Relative Parenting.
     tail = bone.matrix_local @ Matrix.Translation((0.0, bone.length, 0.0))
     rest = rig.matrix_world if bone.use_relative_parent else rig.matrix_world @ tail
     obj.matrix_parent_inverse = rest.inverted_safe()
-    obj.matrix_basis = Matrix.LocRotScale(place, turn, None)
+    obj.matrix_basis = Matrix.LocRotScale(place, rotation, None)
 
 
 def _collide_layers(meshes: list[Object]) -> list[Struct]:
-    """One on each of the meshes that has Skin, or on them all if none has."""
+    """Find or add a Collide layer on each mesh that has Skin, or on all of them if none has."""
     found = []
     for obj in [obj for obj in meshes if has_kind(obj, "SKIN")] or meshes:
         if has_kind(obj, "SKIN") and not obj.physbake.skin.layers:
-            add_layer(obj, "JIGGLE")  # That is what the empty stack did.
+            add_layer(obj, "JIGGLE")  # An empty stack jiggles, so keep that behaviour.
         layers = (
             each for each in obj.physbake.skin.layers if each.type == "COLLIDE" and each.enabled
         )
@@ -121,6 +130,8 @@ def _collide_layers(meshes: list[Object]) -> list[Struct]:
 
 
 def _muscle_collections(layers: list[Struct], rig: Object, scene: Scene) -> set[Struct]:
+    """Give each layer an editable Muscles collection, and return those collections."""
+
     def is_usable(collection: Struct) -> bool:
         return bool(collection) and not (collection.library or collection.override_library)
 
@@ -131,7 +142,8 @@ def _muscle_collections(layers: list[Struct], rig: Object, scene: Scene) -> set[
         hide_from_renders(usable[0], rig)
     for layer in layers:
         if not is_usable(layer.muscles):
-            if layer.muscles:  # A linked one cannot take the muscle, but can go into one that does.
+            # A linked collection cannot take the muscle, so nest it in one that can.
+            if layer.muscles:
                 usable[0].children.link(layer.muscles)
             layer.muscles = usable[0]
     return set(usable)

@@ -1,4 +1,4 @@
-"""Reading a mesh with skin layers."""
+"""Reading a mesh with skin layers: their settings, weights, muscles and colliders."""
 
 from collections.abc import Sequence
 from importlib import import_module
@@ -33,7 +33,7 @@ from ...read.unposed import Unposed, rest_surfaces
 from ...read.weights import Weights
 from .character import Character
 
-_BYTES_A_VERTEX_AND_LAYER = 900
+_BYTES_PER_VERTEX_LAYER = 900  # An estimate of the solver's peak memory.
 
 
 class SkinReader(MeshReader):
@@ -44,18 +44,18 @@ class SkinReader(MeshReader):
         super().__init__(obj, context)
         used = [layer for layer in obj.physbake.skin.layers if layer.enabled]
         self._strengths = [layer.path_from_id("strength") for layer in used]
-        # Without a layer it jiggles, so that adding Skin is enough to see something.
+        # An empty stack acts as one Jiggle layer, so that adding Skin has a visible effect.
         self._settings: list[LayerSettings] = [
             context.read(LAYER_TYPES[layer.type].settings, layer, f'the layer "{layer.name}"')
             for layer in used
         ] or [JiggleLayerSettings()]
         for settings in self._settings:
-            layer_class(settings)  # Imported now, so that its kernels are known.
+            layer_class(settings)  # Import it now, so that its kernels compile with the rest.
         self._character: Character | None = None
         self._unposed: Unposed | None = None
         if any(layer.type != "JIGGLE" for layer in used):
             methods = {s.method for s in self._settings if isinstance(s, SkinningSettings)}
-            import_module(".stack", solvers.__name__)  # For its kernels.
+            import_module(".stack", solvers.__name__)  # So that its kernels compile with the rest.
             self._unposed = Unposed(self.cage, context, methods)
 
         self.feels_fields = any(layer.type == "DYNAMICS" for layer in used)
@@ -69,13 +69,14 @@ class SkinReader(MeshReader):
         inner = {obj for reader in readers for muscles in reader._muscles for obj in muscles}
         groups: dict[Object, list[SkinReader]] = {}
         for reader in readers:
-            reader.depth = int(reader.obj not in inner)  # A muscle may have layers of its own.
+            # A muscle may have skin layers of its own, so it runs a stage before the skin over it.
+            reader.depth = int(reader.obj not in inner)
             if reader.depth and (rig := stack.rig_of(reader.obj)):
                 groups.setdefault(rig, []).append(reader)
         for rig, members in groups.items():
             character = Character(rig, [reader.obj for reader in members], inner, context)
             if character.has_several_meshes:
-                import_module(".joins", solvers.__name__)  # For its kernels.
+                import_module(".joins", solvers.__name__)  # Its kernels must compile too.
                 for reader in members:
                     reader._character = character
         return readers
@@ -89,14 +90,14 @@ class SkinReader(MeshReader):
 
     def solver_bytes(self) -> int:
         layers = len(self._settings) if self._unposed else 0
-        return _BYTES_A_VERTEX_AND_LAYER * layers * self.cage.vertex_count
+        return _BYTES_PER_VERTEX_LAYER * layers * self.cage.vertex_count
 
     def colliders(self) -> list[Object]:
         return [obj for listed in (*self._muscles, *self._pushers, self._outside) for obj in listed]
 
     def watch(self, evaluator: Evaluator) -> None:
         super().watch(evaluator)
-        # On the object itself, this would have its whole modifier stack evaluated.
+        # Reading these from the object itself would evaluate its whole modifier stack.
         evaluator.want_values(self.cage.stand_in, self._strengths)
         if self._unposed:
             self._unposed.watch(evaluator)
@@ -139,6 +140,7 @@ class SkinReader(MeshReader):
         return Layer(settings, weights, paints, rests, frozenset(obj.name_full for obj in pressers))
 
     def _listed(self, layer: Struct, setting: str) -> list[Object]:
+        """The meshes in a Collide layer's collection "muscles" or "pushers"."""
         collection = getattr(layer, setting) if layer.type == "COLLIDE" else None
         objects = collection.all_objects if collection else ()
         meshes = [obj for obj in objects if obj.type == "MESH" and obj != self.obj]
@@ -148,8 +150,11 @@ class SkinReader(MeshReader):
         return any(isinstance(each, CollideSettings | DynamicsSettings) for each in self._settings)
 
     def _outside_colliders(self) -> list[Object]:
-        """Not the character's other skinned meshes, which may be colliders for its hair, nor soft
-        bodies and cloth, which move later."""
+        """The colliders that press on the skin from outside.
+
+        They exclude the character's other skinned meshes, which may be colliders only for its hair,
+        and deformable bodies, which are simulated in a later stage.
+        """
         rig = stack.deforming_rig(self.obj)
         inner = {self.obj, *(obj for muscles in self._muscles for obj in muscles)}
         return [
@@ -159,7 +164,10 @@ class SkinReader(MeshReader):
         ]
 
     def _rig_size(self, evaluator: Evaluator) -> float:
-        """So that an eye has the same limit as the head round it, and stays in its socket."""
+        """The skeleton's diagonal in metres, or 0 without a rig.
+
+        With it an eye gets the same size limit as the head around it, and so stays in its socket.
+        """
         if not (rig := stack.rig_of(self.obj)):
             return 0.0
         ends = [arrays.read(rig.data.bones, end, 3) for end in ("head_local", "tail_local")]

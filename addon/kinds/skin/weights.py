@@ -1,4 +1,4 @@
-"""Making the vertex groups of skin layers without painting."""
+"""Weights from Depth and Transfer Weights, which fill vertex groups without painting."""
 
 from collections.abc import Sequence
 
@@ -18,39 +18,46 @@ from ...read import stack
 from ...read.cage import copy_without_keys
 from ...read.unposed import at_rest
 from ...read.weights import read_weights
-from .flesh import flesh_on
+from .rest_mesh import rest_meshes_on
 
-_LEVELS = 1024  # Blender takes one weight for many vertices at a time.
-_DEEPEST = 95.0  # The percentile that counts as the deepest flesh, so that a hat does not.
+# Weights are rounded to this many steps, since each distinct one costs a call.
+_WEIGHT_LEVELS = 1024
+# This percentile counts as the greatest depth, so that an outlier such as a hat does not.
+_DEPTH_PERCENTILE = 95.0
 
 
 def weights_from_depth(
     meshes: Sequence[Object], scene: Scene, name: str, thin: float, thick: float
 ) -> None:
-    """thin, thick: the depths that get 0 and 1, as shares of the character's deepest flesh."""
-    meshes = [obj for obj in meshes if stack.deforming_rig(obj)] or meshes  # Props are left out.
+    """Weight each vertex by its distance from its bones, with a smoothstep.
+
+    thin, thick: the depths that get the weights 0 and 1, as fractions of the character's greatest.
+    """
+    # Leave out meshes that are not skinned, unless there are no others.
+    meshes = [obj for obj in meshes if stack.deforming_rig(obj)] or meshes
     depths: dict[Object, Floats] = {}
     for obj in meshes:
         _check_can_paint(obj, [name])
         if not (rig := stack.deforming_rig(obj)):
             raise BakeError(obj.name, "it has no bones under it", "Skin it to an armature first")
         if obj not in depths:
-            found = {flesh.obj: flesh.depths() for flesh in flesh_on(rig, scene)}
+            found = {mesh.obj: mesh.depths() for mesh in rest_meshes_on(rig, scene)}
             known = np.concatenate([each[each > 0.0] for each in found.values()])
-            deepest = np.percentile(known, _DEEPEST) if len(known) else 1.0
+            deepest = np.percentile(known, _DEPTH_PERCENTILE) if len(known) else 1.0
             depths |= {owner: each / deepest for owner, each in found.items()}
         if not depths[obj].any():
             remedy = "Weight it to its armature first"
             raise BakeError(obj.name, "no bone carries any of it", remedy)
     for obj in meshes:
-        shares = np.clip((depths[obj] - thin) / max(thick - thin, 1e-6), 0.0, 1.0)
-        _offer_to_active_layer(obj, _paint(obj, name, shares * shares * (3.0 - 2.0 * shares)))
+        fractions = np.clip((depths[obj] - thin) / max(thick - thin, 1e-6), 0.0, 1.0)
+        weights = fractions * fractions * (3.0 - 2.0 * fractions)
+        _offer_to_active_layer(obj, _paint(obj, name, weights))
 
 
 def transfer_weights(
     source: Object, target: Object, scene: Scene, name: str, by_index: bool
 ) -> int:
-    """Both count in their rest pose. Returns how many groups there were."""
+    """Copy vertex groups between two meshes in their rest pose, and return how many were copied."""
     names = [name] if name else _groups_in_use(source)
     if missing := [each for each in names if each not in source.vertex_groups]:
         raise BakeError(source.name, f'it has no vertex group "{missing[0]}"', "Pick another")
@@ -78,21 +85,21 @@ def _projected(
     source: Object, target: Object, names: list[str], scene: Scene, evaluator: Evaluator
 ) -> Mesh:
     """A copy of the target's mesh, with the source's weights from Blender's Data Transfer."""
-    giver, taker = (
+    source_copy, target_copy = (
         evaluator.own(bpy.data.objects.new("physbake", evaluator.own(copy_without_keys(obj))))
         for obj in (source, target)
     )
-    giver.matrix_world = _rest_placement(source, scene)
-    taker.matrix_world = _rest_placement(target, scene)
-    taker.vertex_groups.clear()
+    source_copy.matrix_world = _rest_placement(source, scene)
+    target_copy.matrix_world = _rest_placement(target, scene)
+    target_copy.vertex_groups.clear()
     for name in names:
-        taker.vertex_groups.new(name=name)
-    transfer = taker.modifiers.new("Transfer", "DATA_TRANSFER")
-    transfer.object, transfer.use_vert_data = giver, True
+        target_copy.vertex_groups.new(name=name)
+    transfer = target_copy.modifiers.new("Transfer", "DATA_TRANSFER")
+    transfer.object, transfer.use_vert_data = source_copy, True
     transfer.data_types_verts, transfer.vert_mapping = {"VGROUP_WEIGHTS"}, "POLYINTERP_NEAREST"
-    evaluator.want_mesh(taker)
+    evaluator.want_mesh(target_copy)
     evaluator.update()
-    return evaluator.own(evaluator.mesh_copy(taker))
+    return evaluator.own(evaluator.mesh_copy(target_copy))
 
 
 def _rest_placement(obj: Object, scene: Scene) -> Struct:
@@ -103,7 +110,7 @@ def _rest_placement(obj: Object, scene: Scene) -> Struct:
 
 
 def _groups_in_use(obj: Object) -> list[str]:
-    """Those that its layers name, or else the active one."""
+    """The vertex groups that the object's layers use, or else its active one."""
     names = [
         getattr(layer, setting)
         for layer in (obj.physbake.skin.layers if has_kind(obj, "SKIN") else ())
@@ -130,15 +137,16 @@ def _check_can_paint(obj: Object, names: Sequence[str]) -> None:
 
 
 def _paint(obj: Object, name: str, weights: Floats) -> str:
-    """Replaces what the group held. Returns its name, which Blender may have changed."""
+    """Replace a vertex group's weights, and return its name, which Blender may have changed."""
     group = obj.vertex_groups.get(name) or obj.vertex_groups.new(name=name)
-    levels = np.round(weights * _LEVELS).astype(int)
-    arrays.paint(group, np.arange(len(levels)), levels / _LEVELS)
+    levels = np.round(weights * _WEIGHT_LEVELS).astype(int)
+    arrays.paint(group, np.arange(len(levels)), levels / _WEIGHT_LEVELS)
     obj.data.update()
     return group.name
 
 
 def _offer_to_active_layer(obj: Object, name: str) -> None:
+    """Make this the active layer's weight group, if that has none yet."""
     if has_kind(obj, "SKIN") and (skin := obj.physbake.skin).active_layer < len(skin.layers):
         layer = skin.layers[skin.active_layer]
         layer.weight_group = layer.weight_group or name

@@ -1,1 +1,1 @@
-"""Soft bodies."""
+"""Soft bodies: their descriptor and reader, and the views of their tetrahedra."""

@@ -1,4 +1,4 @@
-"""What the shared code needs to know of soft bodies."""
+"""The descriptor of soft bodies."""
 
 from ...descriptor import Parts, Trait
 from ..mesh import PinnedMeshKind

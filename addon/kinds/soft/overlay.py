@@ -1,4 +1,4 @@
-"""The overlay of a soft body's tetrahedra. They are made between redraws."""
+"""The viewport overlay of a soft body's tetrahedra, cut open. A timer builds it between redraws."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,14 +20,16 @@ _POLL_SECONDS = 0.05  # How often the timer checks whether the background thread
 
 
 class _Cutaway:
-    """Of one object at a time."""
+    """The cached overlay of one object at a time."""
 
     def __init__(self) -> None:
-        self.segments: Array = np.empty((0, 2, 3))  # In its own space.
+        self.segments: Array = np.empty((0, 2, 3))  # In the object's space.
+        # The object's `session_uid`, and the edit count and checksum at the last refresh.
         self.owner = self.edits = self._checksum = -1
         self.steps: Iterator[None] | None = None
 
     def refresh(self, obj: Object) -> Iterator[None]:
+        """Tetrahedralise the object again on a background thread, if its shape has changed."""
         from ...read.checksums.aspects import Aspects
 
         self.edits, sums = changes.count, Aspects(obj, {}, trusts_updates=True).sums
@@ -36,16 +38,16 @@ class _Cutaway:
             return
         self.owner, self._checksum = obj.session_uid, hash(parts)
         self.segments = np.empty((0, 2, 3))
-        from . import tetrahedra  # It brings in numba.
+        from . import tetrahedra  # It imports numba.
 
-        with suppress(BakeError):  # Check will say what is wrong.
+        with suppress(BakeError):  # Check reports these errors.
             with changes.quietly():
-                soft, inward = tetrahedra.described(obj, bpy.context.scene)
+                soft, to_local = tetrahedra.read_body(obj, bpy.context.scene)
 
             def cut() -> None:
-                nodes, cells = tetrahedra.filled(soft)
+                nodes, cells = tetrahedra.tetrahedral_mesh(soft)
                 faces = tetrahedra.cut_open(nodes, cells, axis=1, cut=0.5)
-                corners = (nodes @ inward[:3] + inward[3])[faces]
+                corners = (nodes @ to_local[:3] + to_local[3])[faces]
                 self.segments = figures.along(corners[:, [0, 1, 2, 0]])
 
             yield from in_background(cut)
@@ -55,7 +57,7 @@ _cutaway = _Cutaway()
 
 
 def cutaway(obj: Object, graph: Struct) -> Iterator[Mark]:
-    """In the shape that it is released in."""
+    """The active object's tetrahedra, in the shape that it has on its release frame."""
     if obj != bpy.context.object:
         return
     is_known = _cutaway.owner == obj.session_uid

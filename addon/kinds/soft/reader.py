@@ -1,4 +1,4 @@
-"""Reading a soft body."""
+"""Reading a mesh as a soft body. Its rest shape is the one that it has on its release frame."""
 
 import math
 
@@ -12,7 +12,7 @@ from ...read.context import BakeContext
 from ...read.deformable import DeformableReader
 from ...read.mesh import MeshReader
 
-_BYTES_A_VERTEX = 1500
+_BYTES_PER_VERTEX = 1500  # An estimate of the solver's peak memory, apart from the tetrahedra.
 
 
 class SoftReader(MeshReader, DeformableReader):
@@ -24,8 +24,9 @@ class SoftReader(MeshReader, DeformableReader):
         self._release = context.release_of(obj.physbake.soft)
 
     def solver_bytes(self) -> int:
-        count = self._settings.tet_count  # The factor grows a little faster than the mesh.
-        return int(count * 3000 * math.log10(count) + self.cage.vertex_count * _BYTES_A_VERTEX)
+        # The factored stiffness matrix grows as n log n in the number of tetrahedra.
+        count = self._settings.tet_count
+        return int(count * 3000 * math.log10(count) + self.cage.vertex_count * _BYTES_PER_VERTEX)
 
     def describe(self, evaluator: Evaluator) -> Steps[Soft]:
         settings, frames = self._settings, self.context.frames

@@ -1,4 +1,4 @@
-"""A soft body's tetrahedra as a mesh, for the artist to look at."""
+"""Tetrahedralising a soft body outside a bake, for Show Tetrahedra and for the overlay."""
 
 import bpy
 import numpy as np
@@ -20,8 +20,8 @@ from ...write.generated import collection_beside
 from .reader import SoftReader
 
 
-def described(obj: Object, scene: Scene) -> tuple[Soft, Array]:
-    """With the transform from the world, in metres, to the object's space at its release."""
+def read_body(obj: Object, scene: Scene) -> tuple[Soft, Array]:
+    """Read a soft body, and the transform from world metres to its own space at its release."""
     use_extension_cache()
     context = BakeContext(scene, [])
     reader = SoftReader(obj, context)
@@ -33,7 +33,8 @@ def described(obj: Object, scene: Scene) -> tuple[Soft, Array]:
         return soft, invert(reader.cage.placement(evaluator, frame))
 
 
-def filled(soft: Soft) -> tuple[Points, IndexTable]:
+def tetrahedral_mesh(soft: Soft) -> tuple[Points, IndexTable]:
+    """The (n, 3) nodes and the (m, 4) tetrahedra that fill the body."""
     _, chosen, triangles = welded(soft.rest, soft.triangles)
     count = soft.settings.tet_count
     nodes, tetrahedra, *_ = tetrahedralise(soft.name, soft.rest[chosen], triangles, count)
@@ -41,15 +42,16 @@ def filled(soft: Soft) -> tuple[Points, IndexTable]:
 
 
 def cut_open(nodes: Points, tetrahedra: IndexTable, axis: int, cut: float) -> Triangles:
+    """The surface that remains when the fraction `cut` is removed from the low end of an axis."""
     depths = nodes[tetrahedra, axis].mean(axis=1)
     return boundary_of(tetrahedra[depths >= depths.min() + cut * np.ptp(depths)])
 
 
-def show(obj: Object, scene: Scene, axis: int, cut: float) -> str:
-    """Add the mesh beside the object. Returns a line about the tetrahedra."""
+def add_cutaway_mesh(obj: Object, scene: Scene, axis: int, cut: float) -> str:
+    """Add a mesh of the tetrahedra beside the object, and return a line of statistics."""
     with Transaction() as aside:
         bakes.set_aside(bakes.bakes_on([obj]), aside)
-        nodes, tetrahedra = filled(described(obj, scene)[0])
+        nodes, tetrahedra = tetrahedral_mesh(read_body(obj, scene)[0])
     bakes.refresh(scene)
     faces, metres = cut_open(nodes, tetrahedra, axis, cut), scene.unit_settings.scale_length
     used, corners = np.unique(faces, return_inverse=True)

@@ -1,4 +1,4 @@
-"""Playing one action of a character for a moment, and leaving no trace of it."""
+"""Finding the actions that fit a rig, and playing one temporarily on a whole character."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -12,11 +12,12 @@ from ..blender.placing import WIDTHS
 from ..blender.transaction import Transaction
 from ..blender.types import ID, Action, Object, Struct
 
-_CUSTOM = re.compile(r'(.*)\["((?:[^"\\]|\\.)*)"\]', re.DOTALL)
+# A data path that ends in a custom property, as in `pose.bones["a"]["name"]`.
+_CUSTOM_PROPERTY = re.compile(r'(.*)\["((?:[^"\\]|\\.)*)"\]', re.DOTALL)
 
 
 def actions_for(rig: Object) -> list[Action]:
-    """The artist's actions that can move it, but for those that only another rig has."""
+    """The artist's actions that can move the rig, except those that only other rigs use."""
     others = {
         each for obj in bpy.data.objects if obj != rig and obj.pose for each in _own_actions(obj)
     }
@@ -26,15 +27,22 @@ def actions_for(rig: Object) -> list[Action]:
 
 
 def fits(action: Action, rig: Object) -> bool:
+    """Whether any of the action's F-curves applies to the rig."""
     return bool(_curves_for(rig, action, _slot_for(rig, action)))
 
 
 def play(
-    action: Action, rig: Object, others: Iterable[ID], rivals: Sequence[Action], trial: Transaction
+    action: Action,
+    rig: Object,
+    others: Iterable[ID],
+    other_clips: Sequence[Action],
+    trial: Transaction,
 ) -> None:
-    """Until the trial fails. others: they play it too, where it has their part.
+    """Make `action` the rig's only animation, until `trial` is undone.
 
-    What only its rivals key is at rest, and not where the last of them left it.
+    others: further objects and shape keys. Each plays the action too, if it already uses it.
+    other_clips: the actions of all the clips. Bones that only those key are put at rest, instead of
+    staying where the last clip left them.
     """
     for owner in (rig, *others):
         if owner != rig and action not in _own_actions(owner):
@@ -43,7 +51,7 @@ def play(
             owner.animation_data_create()
             trial.on_failure(owner.animation_data_clear)
         animation, slot = owner.animation_data, _slot_for(owner, action)
-        actions = dict.fromkeys([*rivals, *_own_actions(owner)])
+        actions = dict.fromkeys([*other_clips, *_own_actions(owner)])
         paths = {
             curve.data_path
             for each in actions
@@ -65,6 +73,7 @@ def _assign(animation: Struct, action: Action | None, slot: Struct | None) -> No
 
 
 def _players(owner: ID) -> list[Struct]:
+    """The animation data and the NLA strips through which `owner` plays the artist's actions."""
     animation = owner.animation_data
     tracks = animation.nla_tracks if animation else ()
     players = (animation, *(strip for track in tracks for strip in track.strips))
@@ -76,6 +85,7 @@ def _own_actions(owner: ID) -> list[Action]:
 
 
 def _slot_for(owner: ID, action: Action) -> Struct | None:
+    """The action's slot that `owner` already uses, or else the one with most F-curves for it."""
     if not compat.HAS_SLOTS:
         return None
     known = (compat.slot_of(each) for each in _players(owner) if each.action == action)
@@ -85,7 +95,10 @@ def _slot_for(owner: ID, action: Action) -> Struct | None:
 
 
 def _curves_for(owner: ID, action: Action, slot: Struct | None) -> list[Struct]:
-    """Any object's action would fit a rig, so a stranger must be for its bones."""
+    """The F-curves whose paths resolve on `owner`.
+
+    Any object's action would resolve on a rig, so one that the rig does not use must key a bone.
+    """
     found = []
     for curve in compat.curves_in(action, slot):
         with suppress(ValueError):
@@ -97,10 +110,10 @@ def _curves_for(owner: ID, action: Action, slot: Struct | None) -> list[Struct]:
 
 
 def _put_at_rest(owner: ID, path: str, trial: Transaction) -> None:
-    """Only transforms have a rest. All come back as they were."""
+    """Reset a bone's transform channel. Any path's value is restored when `trial` is undone."""
     value: Any = owner.path_resolve(path)
     kept = value[:] if hasattr(value, "__len__") else value
-    if custom := _CUSTOM.fullmatch(path):
+    if custom := _CUSTOM_PROPERTY.fullmatch(path):
         holder = owner.path_resolve(custom[1]) if custom[1] else owner
         trial.on_failure(holder.__setitem__, bpy.utils.unescape_identifier(custom[2]), kept)
         return

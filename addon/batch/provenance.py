@@ -1,7 +1,8 @@
-"""Telling whether a .blend in an output's place, and the exports beside it, are still our own.
+"""Telling whether physbake wrote an existing .blend or export, and so may replace it.
 
-No file can hold its own checksum, but it can hold its date. A .blend is given the date that its
-stamp names, so a later save by anyone shows. The stamp also has a checksum of each export.
+A file cannot contain its own checksum, but it can contain its modification time. So a .blend is
+given the time that its stamp names, and any later save changes that. The stamp also has a checksum
+of each export.
 """
 
 import json
@@ -19,11 +20,11 @@ from ..blender.types import Scene
 from ..write import ledger
 from .checksums import checksum_of
 
-STAMP_VERSION = 1
+STAMP_VERSION = 1  # The version of the stamp's JSON. See docs/formats.md.
 
 
 def stamps_in(path: Path) -> list[dict[str, Any]]:
-    """It opens the file, and raises a BakeError if that cannot be done."""
+    """Open a .blend, and return its scenes' stamps. It raises BakeError if that fails."""
     files.open_blend(path, trust_scripts=False, needs_libraries=False)
     found = []
     for text in filter(None, map(ledger.stamp_of, bpy.data.scenes)):
@@ -33,6 +34,7 @@ def stamps_in(path: Path) -> list[dict[str, Any]]:
 
 
 def save_stamped(scene: Scene, path: Path, entries: dict[str, Any] | None = None) -> None:
+    """Save the file with a stamp that holds `entries` and the file's modification time."""
     date = _date_now(path)
     ledger.stamp(scene, json.dumps({"version": STAMP_VERSION, "date": date, **(entries or {})}))
     files.save_blend(path, date)
@@ -45,23 +47,27 @@ def is_our_blend(path: Path) -> bool:
 
 
 def _is_unchanged(path: Path, stamps: list[dict[str, Any]]) -> bool:
-    """A file that was baked in place is the artist's. A stamp without a date is trusted."""
+    """Whether nobody has saved the file since we wrote it.
+
+    A file that was baked in place always counts as the artist's. A stamp without a date is trusted.
+    """
     date = path.stat().st_mtime_ns
     ours = (stamp for stamp in stamps if not stamp.get("in_place"))
     return any(stamp["date"] == date if "date" in stamp else "settings" in stamp for stamp in ours)
 
 
 class Outputs:
-    """Of one task: its .blend, and its exports."""
+    """Guards the files that one task writes: its .blend, and the exports beside that."""
 
     def __init__(self, blend: Path, overwrites: bool) -> None:
         self._blend, self._overwrites = blend, overwrites
-        # The exports are written first. Should the task be killed then, this file vouches for them.
+        # The exports are written before the .blend. If the task is killed in between, this file
+        # records that they are ours.
         self._journal = disk.hidden_sibling(blend, "-exports")
         self.written: dict[str, str | None] = {}  # Checksums, by the path from the .blend's folder.
 
     def check(self, suffixes: list[str], is_input: bool, resumes: bool) -> None:
-        """Refuse before the bake, if it would replace a file that is not ours."""
+        """Raise an error before the bake, if it would replace a file that is not ours."""
         if self._overwrites or (is_input and not suffixes):
             return
         try:
@@ -80,6 +86,7 @@ class Outputs:
             signatures.check_replaceable(self._blend.with_suffix(f".{suffix}"), self._is_our_export)
 
     def guard(self, new: Path, target: Path) -> None:
+        """Check that the file `new` may replace `target`, and record its checksum."""
         if not self._overwrites:
             signatures.check_replaceable(
                 target, lambda old: self._is_our_export(old) or signatures.is_same(new, old)
@@ -89,7 +96,7 @@ class Outputs:
             temporary.write_text(json.dumps(self.written), encoding="ascii")
 
     def finish(self) -> None:
-        """Once the .blend is saved."""
+        """Delete the journal, once the .blend has been saved."""
         disk.remove(self._journal)
 
     def _is_our_export(self, path: Path) -> bool:
@@ -100,7 +107,7 @@ class Outputs:
 
 
 def _date_now(beside: Path) -> int:
-    """By the disk's own clock, and as finely as it keeps one."""
+    """The time in nanoseconds, by the clock and resolution of the file system of `beside`."""
     probe = disk.temporary_for(beside)
     try:
         probe.touch()

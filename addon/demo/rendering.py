@@ -1,4 +1,4 @@
-"""Rendering a scene without and with its bakes, side by side."""
+"""Rendering a scene without and with its bakes, side by side, and saving the pictures."""
 
 import tempfile
 from collections.abc import Callable, Iterator
@@ -17,13 +17,13 @@ from ..blender.work import Fractions, timed
 from ..write import bakes
 from . import props
 
-_SAMPLES = 8
+_SAMPLES = 8  # Cycles samples per pixel. The lighting is free of noise, so they only smooth edges.
 
-Quiet = Callable[[], AbstractContextManager[None]]
+Quiet = Callable[[], AbstractContextManager[None]]  # It silences Blender's output during a block.
 
 
 class Comparison:
-    """It changes the scene's render settings, so save the file first."""
+    """Renders each frame before and after. It changes the render settings, so save first."""
 
     def __init__(self, scene: Scene, size: tuple[int, int] = (360, 240)) -> None:
         self._scene, (self._width, self._height) = scene, size
@@ -67,7 +67,7 @@ def set_up_render(scene: Scene, size: tuple[int, int]) -> None:
     render.resolution_x, render.resolution_y = size
     render.image_settings.file_format = "BMP"
     cycles.samples, cycles.use_denoising = _SAMPLES, False
-    # One hard sun, and a glow in place of light from the sky: that has no noise to average.
+    # Use one hard sun, and emission in place of light from the sky, since neither is noisy.
     cycles.max_bounces = 0
     scene.world.cycles_visibility.diffuse = scene.world.cycles_visibility.glossy = False
     wet = [obj for obj in scene.objects if {"LIQUID", "OCEAN", "SMOKE"} & set(kinds_of(obj))]
@@ -81,6 +81,7 @@ def set_up_render(scene: Scene, size: tuple[int, int]) -> None:
 
 
 def _add_glow(material: ID) -> None:
+    """Make a material emit some of its base colour, as ambient light."""
     tree = compat.node_tree_of(material)
     for shader in (node for node in tree.nodes if node.type == "BSDF_PRINCIPLED"):
         colour, glow = shader.inputs["Base Color"], shader.inputs["Emission Color"]
@@ -92,6 +93,7 @@ def _add_glow(material: ID) -> None:
 
 
 def pixels_of(path: str) -> Array:
+    """Load an image as (height, width, 3) values from 0 to 255, with the top row first."""
     image = bpy.data.images.load(path)
     values = np.empty((image.size[1], image.size[0], 4), np.float32)
     image.pixels.foreach_get(values.ravel())
@@ -100,7 +102,7 @@ def pixels_of(path: str) -> Array:
 
 
 def save_pixels(pixels: Array, path: str, file_format: str) -> None:
-    """As `pixels_of` gives them."""
+    """Save an image in the layout that `pixels_of` returns."""
     height, width = pixels.shape[:2]
     values = np.ones((height, width, 4), np.float32)
     values[..., :3] = pixels[::-1] / np.float32(255.0)
@@ -112,7 +114,7 @@ def save_pixels(pixels: Array, path: str, file_format: str) -> None:
 
 
 def save_gif(frames: Array, path: Path, frames_per_second: float) -> None:
-    """frames: (count, height, width, 3) bytes. The animation repeats for ever."""
+    """Save (count, height, width, 3) bytes as an animation that repeats for ever."""
     from PIL import Image  # The extension does not ship it.
 
     # One palette for all frames, so that what stands still does not flicker.

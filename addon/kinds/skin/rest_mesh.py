@@ -1,4 +1,4 @@
-"""A skinned mesh as it was modelled, with its bones, for the tools that fit things to it."""
+"""A skinned mesh and its bones in the rest pose, for the tools that fit muscles and weights."""
 
 import numpy as np
 
@@ -14,11 +14,11 @@ from ...read import stack
 from ...read.unposed import skeleton_of
 from ...read.weights import read_weights
 
-_MOST_PIECES = 200_000
+_MAX_TRIANGLES = 200_000  # Subdividing the surface for sample points stops at this many.
 
 
-class Flesh:
-    """In the world, in Blender units."""
+class RestMesh:
+    """Positions are in world space, in Blender units."""
 
     def __init__(self, obj: Object, rig: Object, scene: Scene) -> None:
         self.obj = obj
@@ -34,27 +34,29 @@ class Flesh:
             self._heads, self._ends = (transform_points(rig_placement, p) for p in (heads, ends))
 
     def limb(self, bone: str) -> tuple[Array, Array] | None:
-        """Its two ends, if it carries any of the mesh."""
+        """The two ends of the limb around a bone, or None if the bone has no weight on the mesh."""
         place = self._bones.get(bone)
         return None if place is None else (self._heads[place], self._ends[place])
 
     def weight_on(self, bone: str) -> float:
+        """The sum of a bone's weights over all the vertices."""
         if self._skeleton is None or bone not in self._bones:
             return 0.0
         return float(self._skeleton.influences[self._bones[bone]][1].sum())
 
     def depths(self) -> Floats:
-        """Of each vertex over its bones. 0 without any."""
+        """Each vertex's distance from the bones that deform it, or 0 if it has none."""
         if self._skeleton is None:
             return np.zeros(len(self._points))
         binding = bind(len(self._points), list(self._skeleton.influences))
         return bone_offsets(binding, self._heads, self._ends, self._points).depths
 
     def surface_points(self, spacing: float) -> Points:
-        pieces = refine(self._points, arrays.triangles_of(self.obj.data), spacing, _MOST_PIECES)
+        """The vertices, and further points on the faces that are about `spacing` apart."""
+        pieces = refine(self._points, arrays.triangles_of(self.obj.data), spacing, _MAX_TRIANGLES)
         return pieces.extend(self._points)
 
 
-def flesh_on(rig: Object, scene: Scene) -> list[Flesh]:
+def rest_meshes_on(rig: Object, scene: Scene) -> list[RestMesh]:
     meshes = [obj for obj in stack.meshes_on(rig, scene) if stack.deforming_rig(obj) == rig]
-    return [Flesh(obj, rig, scene) for obj in meshes]
+    return [RestMesh(obj, rig, scene) for obj in meshes]

@@ -1,4 +1,4 @@
-"""The simulation as a batch runs it: with checkpoints, and with figures for the report."""
+"""Running the simulation for a batch: with checkpoints, and with measurements for the report."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,13 +13,20 @@ from ...core.world.checkpoints import Checkpoints
 from ...core.world.simulation import simulate
 
 
-class Recorder:
+class BatchSimulator:
     def __init__(self, folder: Path, key: str, interval: float, measures: bool) -> None:
+        """Set up the checkpoints.
+
+        key: identifies the inputs, so that only matching checkpoints in `folder` are resumed.
+        interval: the seconds between checkpoints.
+        measures: whether to measure the quality of each body.
+        """
         self._checkpoints, self._measures = Checkpoints(folder, key, interval), measures
         self._seconds: dict[str, float] = defaultdict(float)
         self._qualities: dict[str, dict[str, float | None]] = {}
         if measures:
-            from ...core.world.gauge import Gauge  # Now, so that its kernels compile with the rest.
+            # Import it now, so that its kernels compile with the rest.
+            from ...core.world.gauge import Gauge
 
             self._gauge_type = Gauge
 
@@ -33,7 +40,8 @@ class Recorder:
             for name in {n for body in scene.stages[stage.index].bodies for n in _objects_of(body)}:
                 self._seconds[name] += stage.seconds
         for name, quality in gauge.qualities.items() if gauge else ():
-            # A rig with two kinds is two bodies, which have only a penetration.
+            # A rig with two kinds is two bodies. Their only figure is a penetration, so keep the
+            # larger.
             known = self._qualities.setdefault(_object_of(name), asdict(quality))
             if quality.penetration:
                 known["penetration"] = max(known["penetration"] or 0.0, quality.penetration)
@@ -48,6 +56,7 @@ class Recorder:
         return [f"checkpoints could not be kept ({trouble})."] * bool(trouble)
 
     def figures_of(self, name: str) -> dict[str, Any]:
+        """An object's solver time and quality, for the report."""
         return {"seconds": self._seconds.get(name), "quality": self._qualities.get(name)}
 
 
@@ -56,4 +65,5 @@ def _objects_of(body: Body) -> list[str]:
 
 
 def _object_of(body: str) -> str:
+    """A body's name is its object's, optionally followed by a null and a suffix."""
     return body.partition("\0")[0]

@@ -1,5 +1,8 @@
-"""Taking away all that the preview has put into a file. It needs only what is marked there,
-since an undo or a crash can leave the marks without the session that made them."""
+"""Muting the bakes for the preview, and undoing all that the preview has done to a file.
+
+It relies only on marks that are stored in the file, since an undo or a crash can leave the
+preview's data behind without the session that made it.
+"""
 
 from contextlib import suppress
 
@@ -13,18 +16,22 @@ from ..write import bakes, previewed_pose
 from ..write.followers import PoseBake, attach
 from ..write.layer import layers_of
 
-_ASIDE = "physbake_aside"  # On an object whose bake waits.
-_FOLLOWS = "physbake_follows"  # On an object or a bone: the targets of its followers, by name.
+_ASIDE = "physbake_aside"  # On an object with a suspended bake: whether to unmute it later.
+# On an object or a bone: the targets of its removed follower constraints, by the constraints'
+# names.
+_FOLLOWS = "physbake_follows"
 
 
-def sweep() -> None:
+def remove_scratch_data() -> None:
+    """Undo the preview's poses, and delete all the data that is tagged as scratch."""
     previewed_pose.lift_all()
     data = bpy.data
     kinds = [data.objects, data.meshes, data.curves, data.node_groups, data.scenes, data.actions]
     kinds += (data.volumes, data.materials)
     if not any(tags.SCRATCH in each for kind in kinds for each in kind):
         return
-    for window in bpy.context.window_manager.windows:  # The artist's last scene was deleted.
+    # If the artist deleted their last scene, a window now shows a scratch scene.
+    for window in bpy.context.window_manager.windows:
         if tags.SCRATCH in window.scene:
             window.scene = data.scenes.new("Scene")
     for obj in [each for each in data.objects if tags.SCRATCH not in each]:
@@ -33,14 +40,15 @@ def sweep() -> None:
         for modifier in obj.modifiers[:]:
             if (tree := getattr(modifier, "node_group", None)) and tags.SCRATCH in tree:
                 obj.modifiers.remove(modifier)
-        for layer in layers_of(obj, PoseBake):  # It closes a loop.
+        for layer in layers_of(obj, PoseBake):  # The layers that close a loop's cycle.
             if tags.SCRATCH in layer.action:
                 layer.remove()
     data.batch_remove([each for kind in kinds for each in kind if tags.SCRATCH in each])
 
 
 @discarding_together()
-def set_bakes_aside(scene: Scene) -> None:
+def suspend_bakes(scene: Scene) -> None:
+    """Mute the scene's bakes, and mark them for `restore_bakes`."""
     for obj in bakes.with_sources(scene.objects):
         for bake in bakes.bakes_of(obj):
             if not bake.muted:
@@ -51,7 +59,7 @@ def set_bakes_aside(scene: Scene) -> None:
 
 
 def _detach_followers(bake: PoseBake) -> None:
-    """Even an idle constraint rounds a pose, and a bake would then differ."""
+    """Remove a bake's constraints. Even a disabled one rounds the pose, and changes the motion."""
     for holder, constraint in bake.followers():
         holder[_FOLLOWS] = {**holder.get(_FOLLOWS, {}), constraint.name: constraint.target}
         holder.constraints.remove(constraint)
@@ -59,7 +67,7 @@ def _detach_followers(bake: PoseBake) -> None:
 
 
 @discarding_together()
-def give_bakes_back() -> None:
+def restore_bakes() -> None:
     waiting: list[Object] = [obj for obj in bpy.data.objects if _ASIDE in obj]
     for obj in waiting:
         for holder in (obj, *(obj.pose.bones if obj.pose else ())):
@@ -67,7 +75,8 @@ def give_bakes_back() -> None:
                 attach(holder, empty, name)
             holder.pop(_FOLLOWS, None)
     for obj in waiting:
-        with suppress(BakeError):  # Its strip is being tweaked. The mark stays, for next time.
+        # This fails while the strip is in Tweak Mode. The mark then stays, for the next attempt.
+        with suppress(BakeError):
             if obj[_ASIDE]:
                 bakes.set_muted(obj, False)
             del obj[_ASIDE]

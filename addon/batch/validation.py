@@ -1,4 +1,8 @@
-"""Refusing a file that would bake without an error, but wrongly. In a window, someone would see."""
+"""Refusing files that would bake without an error, but wrongly.
+
+In a window an artist would notice a missing library, a missing cache or a blocked driver. In a
+batch nobody is watching.
+"""
 
 import ast
 import math
@@ -12,16 +16,17 @@ from ..bake.inputs import Inputs
 from ..blender import tags
 from ..blender.types import ID, Object, Scene, Struct
 
-# What Blender lets a driver use while scripts are off.
+# The names that Blender lets a driver use while scripts are off.
 _HARMLESS = {
     *("abs", "all", "any", "bool", "float", "int", "len", "max", "min", "pow", "round", "sum"),
     *("frame", "clamp", "lerp", "smoothstep"),
     *(name for name in dir(math) if not name.startswith("_")),
 }
-_CODE = ast.Attribute | ast.Lambda | ast.comprehension
+_CODE = ast.Attribute | ast.Lambda | ast.comprehension  # Syntax that always needs scripts.
 
 
 def check_versions(path: Path) -> None:
+    """Refuse the open file if it, or one of its libraries, was saved by a newer Blender."""
     own = tuple(bpy.app.version[:2])
     versions = {f'its library "{each.filepath}"': each.version for each in bpy.data.libraries}
     for subject, version in {"it": bpy.data.version, **versions}.items():
@@ -32,7 +37,7 @@ def check_versions(path: Path) -> None:
 
 
 def check_inputs(scene: Scene, trusts_scripts: bool) -> None:
-    """Of all that the simulations read."""
+    """Refuse missing data, missing caches and broken drivers in what the simulations read."""
     names = Inputs(scene).sums.keys()
     read = [obj for obj in bpy.data.objects if obj.name_full in names]
     for block in (*scene.collection.children_recursive, *scene.objects, *_blocks_of(read, scene)):
@@ -63,7 +68,7 @@ def _drivers_of(block: ID) -> list[Struct]:
 
 def _check_driver(owner: ID, curve: Struct, trusts_scripts: bool) -> None:
     driver = curve.driver
-    # Only the scene's custom properties can reach a simulation.
+    # Of the scene's own drivers, only those on custom properties can affect a simulation.
     if driver.is_simple_expression or (owner.id_type == "SCENE" and curve.data_path[:1] != "["):
         return
     if not trusts_scripts and _needs_scripts(driver):
@@ -76,7 +81,7 @@ def _check_driver(owner: ID, curve: Struct, trusts_scripts: bool) -> None:
 
 
 def _needs_scripts(driver: Struct) -> bool:
-    """From its text, since Blender finds out only on a frame and an object that it evaluates."""
+    """Judge a driver by its expression, since Blender flags only those that it has evaluated."""
     try:
         nodes = list(ast.walk(ast.parse(driver.expression.strip(), mode="eval")))
     except (SyntaxError, ValueError, MemoryError, RecursionError):

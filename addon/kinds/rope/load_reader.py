@@ -1,4 +1,4 @@
-"""Reading the objects that hang on ropes."""
+"""Reading a load: an object that hangs from the end of a rope, and is moved by the rope's bake."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from ...read.context import BakeContext
 from ...read.mover import Mover
 
 
-class Load(Mover):
+class LoadReader(Mover):
     def __init__(self, obj: Object, rope: Object, context: BakeContext) -> None:
         super().__init__(obj, context)
         what = f'it is the load on "{rope.name}"'
@@ -32,8 +32,8 @@ class Load(Mover):
             context.warn(obj, text)
 
     def radius(self, evaluator: Evaluator) -> float:
-        """Of the largest ball about its origin that stays inside its bounds, in metres."""
+        """The radius in metres of the largest sphere about the origin inside its bounds."""
         corners = np.array(self.obj.bound_box)
-        room = np.minimum(-corners.min(axis=0), corners.max(axis=0))
+        extents = np.minimum(-corners.min(axis=0), corners.max(axis=0))
         sizes = np.abs(evaluator[self.obj].matrix_world.to_scale())
-        return max(float((room * sizes).min()), 0.0) * self._context.metres
+        return max(float((extents * sizes).min()), 0.0) * self._context.metres

@@ -1,4 +1,4 @@
-"""Making ropes between objects and bones."""
+"""Add Rope: creating ropes between objects and bones."""
 
 from collections.abc import Sequence
 
@@ -13,16 +13,18 @@ from ...blender.property_groups import fit_to_size
 from ...blender.types import Object, Scene
 from ...write.generated import collection_beside
 from ..targets import world_position
-from .drawing import ENDS
+from .settings import ENDS
 
-Anchor = tuple[Object, str]  # With the name of a bone, or nothing.
+Anchor = tuple[Object, str]  # An object, and the name of one of its bones or "".
 
 
-def span(anchors: Sequence[Anchor], scene: Scene, slack: float, length: float) -> list[Object]:
-    """The shortest set of ropes that joins them all, as along a row of poles."""
+def create_ropes(
+    anchors: Sequence[Anchor], scene: Scene, slack: float, length: float
+) -> list[Object]:
+    """Create the shortest set of ropes that joins all the anchors, as along a row of poles."""
     places = np.array([world_position(*anchor)[:] for anchor in anchors])
     ropes = []
-    for pair in _shortest_links(places):
+    for pair in _minimum_spanning_tree(places):
         rope = _rope_between([anchors[index] for index in pair], places[list(pair)])
         collection_beside(anchors[pair[0]][0], scene).objects.link(rope)
         enable(rope, "ROPE")
@@ -34,8 +36,8 @@ def span(anchors: Sequence[Anchor], scene: Scene, slack: float, length: float) -
     return ropes
 
 
-def _shortest_links(places: Points) -> list[tuple[int, int]]:
-    """Prim's tree, from the first place. Each link ends on the place that it adds."""
+def _minimum_spanning_tree(places: Points) -> list[tuple[int, int]]:
+    """Prim's algorithm, from the first point. Each edge ends on the point that it adds."""
     nearest, distances = np.zeros(len(places), int), np.full(len(places), np.inf)
     is_joined, newest, links = np.zeros(len(places), bool), 0, []
     for _ in places[1:]:
@@ -59,7 +61,7 @@ def _rope_between(anchors: Sequence[Anchor], places: Points) -> Object:
     for index, (end, (target, bone)) in enumerate(zip(ENDS, anchors, strict=True)):
         setattr(rope.physbake.rope, f"{end}_target", target)
         setattr(rope.physbake.rope, f"{end}_bone", bone)
-        # So that the line that stands for it in the viewport follows too.
+        # Hooks make the curve itself follow its targets in the viewport.
         hook = rope.modifiers.new(end.title(), "HOOK")
         hook.object, hook.subtarget, hook.falloff_type = target, bone, "NONE"
         hook.vertex_indices_set([index])

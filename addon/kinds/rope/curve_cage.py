@@ -1,4 +1,4 @@
-"""Where a curve's line is on each frame: what a `Cage` is to a mesh."""
+"""Evaluating a curve object's centre line on each frame, as `Cage` does for a mesh's vertices."""
 
 from ....core.arrays import Array, Points
 from ....core.errors import BakeError
@@ -11,11 +11,13 @@ from ...read import stack
 from ...read.cage import copy_of
 from ...read.context import BakeContext
 
-_RESOLUTION = 64  # Its length must not depend on how finely the viewport shows it.
+# Points per span of a spline. It is fixed so that the rope's length does not depend on the artist's
+# setting.
+_RESOLUTION = 64
 
 
-class Line:
-    """Blender evaluates a stand-in: a copy of the curve, without anything that thickens it."""
+class CurveCage:
+    """It evaluates a copy of the curve, without bevel, extrusion or modifiers that add points."""
 
     def __init__(self, obj: Object, context: BakeContext) -> None:
         self.obj, self._context = obj, context
@@ -30,13 +32,14 @@ class Line:
         if curve.dimensions == "2D":
             curve.fill_mode = "NONE"
         for path in animated_paths(curve) & {"bevel_depth", "extrude"}:
-            curve.driver_add(path).driver.type = "SUM"  # Of nothing, and it beats any keys.
+            # A driver without variables gives 0, and overrides any keyframes.
+            curve.driver_add(path).driver.type = "SUM"
         for spline in curve.splines:
             spline.resolution_u = _RESOLUTION
         evaluator.want_whole(copy)
 
     def mesh(self, evaluator: Evaluator) -> Mesh:
-        """It lasts until the next evaluation."""
+        """The line as a temporary mesh, which is valid until the next evaluation."""
         if (mesh := evaluator[self.stand_in].to_mesh()) is None:
             raise BakeError(self.obj.name, "it has no points", "Draw a line, or remove its Rope")
         return mesh
@@ -45,6 +48,6 @@ class Line:
         return self._context.placement(evaluator, self.obj, frame, self.stand_in)
 
     def positions(self, evaluator: Evaluator, frame: int) -> Points:
-        """In the world, in metres."""
+        """The line's points in world space, in metres."""
         local = self._context.finite(arrays.positions_of(self.mesh(evaluator)), self.obj, frame)
         return transform_points(self.placement(evaluator, frame), local)
