@@ -16,7 +16,7 @@ class ClothSettings(Settings):
     area_density: float = setting(
         0.15,
         "Weight (kg/m²)",
-        "Kilograms in a square metre. A shirt has 0.15",
+        "Mass of one square metre of the fabric. A shirt has 0.15",
         unit=Unit.AREA_DENSITY,
         low=1e-3,
         high=1e3,
@@ -25,7 +25,7 @@ class ClothSettings(Settings):
     bending: float = setting(
         7e-5,
         "Bending (N·m)",
-        "Its rigidity. More makes fewer, wider folds",
+        "Resistance to bending. Higher values make fewer, wider folds",
         unit=Unit.RIGIDITY,
         high=1e4,
         usual=(0.0, 0.01),
@@ -33,7 +33,7 @@ class ClothSettings(Settings):
     max_stretch: float = setting(
         0.05,
         "Max Stretch",
-        "Share by which an edge may grow, unless pins or colliders force it further",
+        "How much longer an edge may get, unless pins or colliders force it further",
         unit=Unit.FRACTION,
         low=0.005,
         high=10.0,
@@ -43,7 +43,7 @@ class ClothSettings(Settings):
     thickness: float = setting(
         0.003,
         "Thickness",
-        "Distance that it keeps from colliders. Layers keep up to twice that",
+        "Gap between the cloth and colliders. Two layers of cloth keep up to twice this gap",
         unit=Unit.LENGTH,
         low=1e-6,
         size_ratio=0.0015,
@@ -51,16 +51,17 @@ class ClothSettings(Settings):
     pin_group: str = setting(
         "",
         "Pins",
-        "Vertex group that follows the animation: exactly at weight 1, and on a spring below",
+        "Vertex group that follows the animation: exactly at weight 1, and on a spring at lower "
+        "weights",
         unit=Unit.VERTEX_GROUP,
     )
     self_collision: bool = setting(
-        True, "Self-Collision", "Keep its own parts from passing through each other"
+        True, "Self-Collision", "Keep the cloth from passing through itself"
     )
     stretch: float = setting(
         300.0,
         "Stretch (N/m)",
-        "Its stiffness along the threads, which follow the sides of its quads",
+        "Resistance to stretching along the threads, which follow the edges of the quads",
         unit=Unit.TENSION,
         low=0.01,
         high=1e8,
@@ -70,7 +71,7 @@ class ClothSettings(Settings):
     shear: float = setting(
         20.0,
         "Shear (N/m)",
-        "Its stiffness on the bias. Less clings more to round things",
+        "Resistance to stretching diagonally. Lower values cling more to round shapes",
         unit=Unit.TENSION,
         high=1e8,
         usual=(1.0, 5e3),
@@ -79,18 +80,22 @@ class ClothSettings(Settings):
     compression: float = setting(
         0.01,
         "Compression",
-        "How firmly threads resist a push, as a share of Stretch. More buckles into more folds",
+        "Resistance to being shortened, as a fraction of Stretch. Higher values buckle into more "
+        "folds",
         unit=Unit.FRACTION,
         high=1.0,
         advanced=True,
     )
     compression_group: str = _group(
-        "Bunching", "Vertex group in which Compression falls to nothing, so that it gathers calmly"
+        "Bunching",
+        "Vertex group that lowers Compression to 0, so that the cloth gathers there without "
+        "folding",
     )
     damping: float = setting(
         0.3,
         "Damping",
-        "Ratio of critical damping of its slowest swing. It never slows a fall",
+        "How quickly swinging dies down, as a damping ratio: at 1 the slowest swing does not "
+        "overshoot. It never slows a fall",
         high=10.0,
         usual=(0.0, 1.0),
         advanced=True,
@@ -99,7 +104,7 @@ class ClothSettings(Settings):
     lift: float = setting(
         1.0,
         "Lift",
-        "Share of the air's sideways push that it feels, which makes it glide and flutter",
+        "How much the air pushes the cloth sideways, which makes it glide and flutter",
         unit=Unit.FRACTION,
         high=1.0,
         advanced=True,
@@ -108,7 +113,7 @@ class ClothSettings(Settings):
     pressure: float = setting(
         0.0,
         "Pressure (Pa)",
-        "Pushes a closed mesh out, and an open one along its normals",
+        "Air pressure that inflates a closed mesh, or pushes an open mesh along its normals",
         unit=Unit.PASCALS,
         low=-1e6,
         high=1e6,
@@ -118,7 +123,7 @@ class ClothSettings(Settings):
     sewing_time: float = setting(
         0.5,
         "Sewing Time",
-        "Seconds in which edges without faces draw their ends together. At 0 they are ignored",
+        "Seconds that loose edges take to pull their ends together. At 0 loose edges are ignored",
         unit=Unit.SECONDS,
         high=600.0,
         usual=(0.0, 3.0),
@@ -127,7 +132,7 @@ class ClothSettings(Settings):
     max_distance: float = setting(
         0.0,
         "Max Distance",
-        "How far a vertex moves freely from its animated place. At 0 there is no limit",
+        "How far a vertex may move from its animated position. At 0 there is no limit",
         unit=Unit.LENGTH,
         advanced=True,
     )
@@ -135,7 +140,7 @@ class ClothSettings(Settings):
     hold: float = setting(
         1.0,
         "Hold",
-        "How firmly it is drawn back from beyond Max Distance. At 1 it never gets there",
+        "How firmly Max Distance is enforced. At 1 the cloth never goes beyond it",
         unit=Unit.FRACTION,
         high=1.0,
         advanced=True,
@@ -164,7 +169,7 @@ FABRICS = (
         _fabric(0.45, 6e-4, 1200.0, 200.0, 0.05, 0.4, 0.6),
     ),
     ValuePreset(
-        Choice("LEATHER", 3, "Leather", "Stiff every way, and soon still"),
+        Choice("LEATHER", 3, "Leather", "Stiff in every direction, and settles quickly"),
         _fabric(0.9, 3e-3, 3000.0, 1500.0, 0.3, 0.5, 0.7),
     ),
 )

@@ -10,5 +10,8 @@ from .declare import Settings, Unit, setting
 class ColliderSettings(Settings):
     friction: float = friction_setting()
     thickness: float = setting(
-        0.0, "Thickness", "Extra distance that things keep from the surface", unit=Unit.LENGTH
+        0.0,
+        "Thickness",
+        "Extra gap that simulated objects keep from this surface",
+        unit=Unit.LENGTH,
     )

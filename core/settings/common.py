@@ -2,14 +2,15 @@
 
 from .declare import Unit, setting
 
-MAX_COUPLED_SOLIDS = 200  # The free solids that a deformable body or a liquid can push.
+MAX_COUPLED_SOLIDS = 200  # The most rigid bodies that a deformable body or a liquid can push.
 
 
 def friction_setting(**details: bool) -> float:
     return setting(
         0.5,
         "Friction",
-        "Coulomb coefficient. A pair of surfaces uses the geometric mean of theirs",
+        "Resistance to sliding. Two touching surfaces use the geometric mean of their Coulomb "
+        "friction values",
         high=10.0,
         usual=(0.0, 1.5),
         **details,
@@ -26,7 +27,8 @@ def damping_setting(default: float) -> float:
     return setting(
         default,
         "Damping",
-        "Ratio of critical damping: 0 swings for ever, 1 returns without overshooting",
+        "How quickly swinging dies down, as a damping ratio: 0 swings for ever, and 1 returns "
+        "without overshooting",
         high=10.0,
         usual=(0.0, 1.0),
     )
@@ -36,7 +38,7 @@ def wind_setting() -> float:
     return setting(
         1.0,
         "Wind",
-        "Acceleration, in m/s², from a force field of strength 1",
+        "Effect of force fields: the acceleration, in m/s², from a field of strength 1",
         high=1e4,
         usual=(0.0, 20.0),
         advanced=True,
@@ -44,15 +46,18 @@ def wind_setting() -> float:
 
 
 def gusts_setting(default: float) -> float:
-    tip = "Share by which a steady wind rises and falls, so that things sway in it"
+    tip = "How much a steady wind rises and falls, which makes things sway"
     return setting(default, "Gusts", tip, unit=Unit.FRACTION, high=1.0, advanced=True)
 
 
 def drag_setting(default: float) -> float:
-    tip = "Drag coefficient, in air. At 0 it falls as in a vacuum, and feels no wind"
+    tip = (
+        "Air resistance, as a drag coefficient. At 0 the object falls as in a vacuum, and ignores "
+        "wind"
+    )
     return setting(default, "Air Drag", tip, high=1e4, usual=(0.0, 5.0), advanced=True)
 
 
 def air_speed_setting() -> float:
-    tip = "The air's speed, in metres a second, for each unit of a force field's strength"
+    tip = "Effect of force fields: the wind speed, in m/s, from a field of strength 1"
     return setting(1.0, "Wind", tip, high=1e4, usual=(0.0, 10.0), advanced=True)

@@ -14,8 +14,8 @@ NAMINGS = (
     Choice("GODOT", 2, "Godot", "Chair_00-convcolonly"),
 )
 SHAPES = (
-    Choice("AUTO", 0, "Tightest", "Whichever of the three has the least volume"),
-    Choice("BOX", 1, "Box", "A box, at any angle"),
+    Choice("AUTO", 0, "Tightest", "The box, sphere or capsule with the least volume"),
+    Choice("BOX", 1, "Box", "A box, rotated to fit"),
     Choice("SPHERE", 2, "Sphere", "A sphere"),
     Choice("CAPSULE", 3, "Capsule", "A cylinder with round ends"),
 )
@@ -32,7 +32,9 @@ def _naming() -> str:
 
 
 def _max_pieces(default: int) -> int:
-    return setting(default, "Max Pieces", "It never makes more", low=1, high=MAX_PIECES)
+    return setting(
+        default, "Max Pieces", "The most pieces to make for each mesh", low=1, high=MAX_PIECES
+    )
 
 
 @dataclass(frozen=True)
@@ -40,23 +42,29 @@ class DecomposeSettings(Settings):
     tolerance: float = setting(
         0.01,
         "Tolerance",
-        "How far a piece may stand off the mesh, as a share of the mesh's diagonal",
+        "How far a piece may stick out from the mesh, as a fraction of the mesh's diagonal",
         unit=Unit.FRACTION,
         high=1.0,
         usual=(0.0, 0.1),
     )
     max_pieces: int = _max_pieces(32)
     max_vertices: int = setting(
-        64, "Max Vertices", "Of each piece. Unity takes 128 at most", low=4, high=1024
+        64,
+        "Max Vertices",
+        "The most vertices in each piece. Unity accepts at most 128",
+        low=4,
+        high=1024,
     )
     naming: str = _naming()
 
 
 @dataclass(frozen=True)
 class FitSettings(Settings):
-    shape: str = setting("AUTO", "Shape", "What to fit", choices=SHAPES)
+    shape: str = setting("AUTO", "Shape", "The shape to fit round the mesh", choices=SHAPES)
     max_pieces: int = _max_pieces(1)
     per_bone: bool = setting(
-        False, "For Each Bone", "Fit one to each bone's share of a skinned mesh, in its rest pose"
+        False,
+        "For Each Bone",
+        "Fit a shape to the part of a skinned mesh that each bone moves, in the rest pose",
     )
     naming: str = _naming()

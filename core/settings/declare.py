@@ -10,7 +10,7 @@ from ..errors import BakeError
 
 
 class Unit(Enum):
-    """What a setting measures. The value is its name in the reference."""
+    """What a setting measures. The value is the unit's name in docs/settings.md."""
 
     NONE = ""
     FRACTION = "share"
@@ -33,8 +33,8 @@ class Unit(Enum):
     SPEED = "length/s"
     SPIN = "radians/s"
     VERTEX_GROUP = "vertex group"
-    COLLECTION = "collection"  # The core is given its name.
-    OBJECT = "object"  # Likewise.
+    COLLECTION = "collection"  # The core is given the collection's name.
+    OBJECT = "object"  # The core is given the object's name.
 
 
 class Choice(NamedTuple):
@@ -63,7 +63,7 @@ class Spec:
     high: float = math.inf
     usual: tuple[float, float] | None = None  # The range that a slider offers.
     choices: tuple[Choice, ...] = ()
-    size_ratio: float | None = None  # `add` sets it to this many times its owner's size.
+    size_ratio: float | None = None  # `add` sets the value to this times the owner's size.
     keyable: bool = False
     advanced: bool = False  # Shown in a closed subpanel.
 
@@ -108,7 +108,7 @@ def _specs(group: Any) -> dict[str, Spec]:
 
 
 def chosen_groups(settings: Settings) -> dict[str, str]:
-    """The vertex groups that are named, by setting."""
+    """The names of the chosen vertex groups, by setting. Empty fields are left out."""
     return {
         name: getattr(settings, name)
         for name, spec in specs(type(settings)).items()

@@ -8,11 +8,11 @@ from .timing import frame_setting
 
 @dataclass(frozen=True)
 class ExplosionSettings(Settings):
-    frame: int = frame_setting(1, "Frame", "When it goes off")
+    frame: int = frame_setting(1, "Frame", "Frame on which the explosion happens")
     speed: float = setting(
         6.0,
         "Speed",
-        "With which it throws what is within its radius",
+        "Speed given to ragdolls and rigid bodies within Radius",
         unit=Unit.SPEED,
         high=1e6,
         usual=(0.0, 30.0),
@@ -20,6 +20,6 @@ class ExplosionSettings(Settings):
     radius: float = setting(
         1.5,
         "Radius",
-        "Beyond this, its effect falls with the square of the distance",
+        "Reach of the full blast. Beyond it, the effect falls with the square of the distance",
         unit=Unit.LENGTH,
     )

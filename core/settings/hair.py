@@ -11,7 +11,8 @@ class HairSettings(Settings):
     bending: float = setting(
         2e-5,
         "Bending (N·m²)",
-        "The rigidity of a lock that weighs a gram a metre. It is raised where the groom needs it",
+        "Resistance to bending, for a lock that weighs one gram per metre. It is raised "
+        "automatically where the groom would sag",
         unit=Unit.ROD_RIGIDITY,
         high=1e3,
         usual=(0.0, 0.001),
@@ -19,7 +20,8 @@ class HairSettings(Settings):
     damping: float = setting(
         0.15,
         "Damping",
-        "Ratio of critical damping of its slowest swing",
+        "How quickly swinging dies down, as a damping ratio: at 1 the slowest swing does not "
+        "overshoot",
         high=10.0,
         usual=(0.0, 1.0),
     )
@@ -27,7 +29,7 @@ class HairSettings(Settings):
     thickness: float = setting(
         0.002,
         "Thickness",
-        "Distance that guides keep from colliders. Two of them keep twice that",
+        "Gap between guides and colliders. Two guides keep twice this gap",
         unit=Unit.LENGTH,
         low=1e-6,
         size_ratio=0.003,
@@ -35,7 +37,7 @@ class HairSettings(Settings):
     guide_count: int = setting(
         300,
         "Guides",
-        "How many strands are simulated. The others follow the nearest three",
+        "Number of strands to simulate. The other strands follow their three nearest guides",
         low=1,
         high=20_000,
     )
@@ -43,7 +45,7 @@ class HairSettings(Settings):
     twist: float = setting(
         0.75,
         "Twist",
-        "Its stiffness against twisting, as a share of that against bending",
+        "Resistance to twisting, as a fraction of Bending",
         unit=Unit.FRACTION,
         high=1.0,
         advanced=True,
@@ -58,6 +60,8 @@ def _style(*values: float) -> dict[str, float]:
 
 STYLES = (
     ValuePreset(Choice("FINE", 0, "Fine", "Limp and flowing"), _style(3e-6, 0.1, 0.2)),
-    ValuePreset(Choice("THICK", 1, "Thick", "With some body"), _style(2e-5, 0.15, 0.5)),
+    ValuePreset(
+        Choice("THICK", 1, "Thick", "Fuller hair, with some body"), _style(2e-5, 0.15, 0.5)
+    ),
     ValuePreset(Choice("STYLED", 2, "Styled", "Sprayed in place"), _style(4e-4, 0.3, 0.8)),
 )

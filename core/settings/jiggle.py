@@ -30,13 +30,14 @@ class RigSettings(Settings):
 class BoneSettings(Settings):
     enabled: bool = setting(False, "Jiggle", "Let this bone swing on a spring")
     frequency: float = frequency_setting(
-        3.0, "Swings a second of the whole chain, however many bones it has. Higher is stiffer"
+        3.0, "Swings per second of the whole chain, however many bones it has. Higher is stiffer"
     )
     damping: float = damping_setting(0.3)
     gravity: float = setting(
         0.0,
         "Gravity",
-        "Share of the scene's gravity that the bone feels. At 0 it rests in its animated pose",
+        "How much of the scene's gravity acts on the bone. At 0 the bone rests in its animated "
+        "pose",
         low=-100.0,
         high=100.0,
         usual=(0.0, 1.0),
@@ -52,7 +53,7 @@ class BoneSettings(Settings):
     stretch: float = setting(
         0.0,
         "Stretch",
-        "How freely the bone changes length: 0 keeps it, 1 is as soft along the bone as across",
+        "How freely the bone changes length: at 0 not at all, and at 1 as easily as it swings",
         unit=Unit.FRACTION,
         high=1.0,
         advanced=True,
@@ -60,7 +61,7 @@ class BoneSettings(Settings):
     angle_limit: float = setting(
         math.radians(120.0),
         "Angle Limit",
-        "Furthest that the bone may turn from its animated pose, at its own joint",
+        "How far the bone may rotate from its animated pose, at its own joint",
         unit=Unit.ANGLE,
         high=math.pi,
         advanced=True,
@@ -68,7 +69,7 @@ class BoneSettings(Settings):
     radius: float = setting(
         0.02,
         "Radius",
-        "Radius of the capsule that meets colliders",
+        "Radius of the bone's collision capsule",
         unit=Unit.LENGTH,
         size_ratio=0.15,
         advanced=True,
@@ -83,7 +84,7 @@ class Preset(NamedTuple):
     settings: BoneSettings
 
 
-# A preset leaves alone what belongs to the rig or the shot rather than to the material.
+# Presets skip these settings, which depend on the rig or the shot and not on the material.
 NOT_IN_PRESETS = ("blend", "radius")
 
 PRESETS = (
@@ -100,7 +101,7 @@ PRESETS = (
         BoneSettings(True, frequency=0.9, damping=0.5, gravity=1.0, friction=0.2, gusts=0.4),
     ),
     Preset(
-        Choice("ANTENNA", 3, "Antenna", "Stiff and springy: rings on after a jolt"),
+        Choice("ANTENNA", 3, "Antenna", "Stiff and springy, and keeps vibrating after a jolt"),
         BoneSettings(True, frequency=4.5, damping=0.06, angle_limit=math.radians(40.0)),
     ),
     Preset(

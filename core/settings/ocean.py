@@ -11,7 +11,8 @@ class OceanSettings(Settings):
     wind_speed: float = setting(
         5.0,
         "Wind (m/s)",
-        "At 5 the waves are 0.5 m high and 20 m long. Both grow with its square",
+        "Wind speed. At 5 the waves are 0.5 m high and 20 m long. Twice the speed makes them four "
+        "times as large",
         low=0.05,
         high=100.0,
         usual=(0.5, 30.0),
@@ -26,7 +27,7 @@ class OceanSettings(Settings):
     direction: float = setting(
         0.0,
         "Direction",
-        "Where the wind blows to, from the world's x axis toward y",
+        "Direction that the wind blows toward, as an angle from the world's X axis toward Y",
         unit=Unit.ANGLE,
         low=-math.tau,
         high=math.tau,
@@ -34,15 +35,15 @@ class OceanSettings(Settings):
     spread: float = setting(
         0.4,
         "Spread",
-        "How widely the waves fan out. Near 0 they are a swell",
+        "How much the waves' directions vary. Near 0 they roll in parallel, as a swell",
         unit=Unit.FRACTION,
         high=1.0,
     )
-    seed: int = setting(0, "Seed", "Another number gives another sea", high=1_000_000)
+    seed: int = setting(0, "Seed", "Random seed. Each value gives different waves", high=1_000_000)
 
 
 def wind_for(size: float) -> float:
-    """That whose waves are a sixth as long as a diagonal of so many metres."""
+    """The wind speed whose main waves are a sixth as long as `size`, a diagonal in metres."""
     return math.sqrt(size / 6.0 / 0.83)
 
 
@@ -51,7 +52,14 @@ def _sea(*values: float) -> dict[str, float]:
 
 
 SEAS = (
-    ValuePreset(Choice("LAKE", 0, "Lake", "Ripples, for 20 m or more"), _sea(2.5, 0.8, 0.5)),
-    ValuePreset(Choice("BREEZE", 1, "Breeze", "For 100 m or more"), _sea(6.0, 1.2, 0.4)),
-    ValuePreset(Choice("GALE", 2, "Gale", "For 1 km or more"), _sea(18.0, 1.6, 0.35)),
+    ValuePreset(
+        Choice("LAKE", 0, "Lake", "Ripples, for a grid of 20 m or more"), _sea(2.5, 0.8, 0.5)
+    ),
+    ValuePreset(
+        Choice("BREEZE", 1, "Breeze", "Moderate waves, for a grid of 100 m or more"),
+        _sea(6.0, 1.2, 0.4),
+    ),
+    ValuePreset(
+        Choice("GALE", 2, "Gale", "Storm waves, for a grid of 1 km or more"), _sea(18.0, 1.6, 0.35)
+    ),
 )

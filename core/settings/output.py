@@ -6,16 +6,21 @@ from .declare import Choice, Settings, Unit, setting
 from .timing import frame_setting, loop_setting, travel_setting
 
 OUTPUTS = (
-    Choice("SHAPE_KEYS", 0, "Shape Keys", "One for each frame. Exact, and large"),
-    Choice("MORPHS", 1, "Morphs", "The fewest shape keys that keep within Max Error"),
-    Choice("BONES", 2, "Bones", "Skinning, with at most four bones for each vertex"),
+    Choice("SHAPE_KEYS", 0, "Shape Keys", "One shape key per frame. Exact, but large"),
+    Choice("MORPHS", 1, "Morphs", "The fewest shape keys that stay within Max Error"),
+    Choice("BONES", 2, "Bones", "Keyframed bones, with at most four weights per vertex"),
     Choice("CACHE", 3, "Cache", "A file beside the .blend. Exact, and for shots of any length"),
 )
 ENGINES = (
     Choice("PLAIN", 0, "Any", "Keep all names as they are"),
     Choice("UNREAL", 1, "Unreal", "Name colliders UCX_, UBX_, USP_ and UCP_"),
-    Choice("GODOT", 2, "Godot", "End colliders in -convcolonly, and loops in -loop"),
-    Choice("UNITY", 3, "Unity", "Give colliders plain names, since it has no rule for them"),
+    Choice(
+        "GODOT",
+        2,
+        "Godot",
+        "Add -convcolonly to the names of colliders, and -loop to the names of loops",
+    ),
+    Choice("UNITY", 3, "Unity", "Give colliders plain names, since Unity has no naming rule"),
 )
 EXPORT_FORMATS = ("glb", "gltf", "fbx", "abc", "usd", "usda", "usdc", "usdz")
 
@@ -26,26 +31,33 @@ class OutputSettings(Settings):
     max_error: float = setting(
         0.005,
         "Max Error",
-        "The furthest that Morphs, Bones or Reduce Keys may move a vertex, as a share of the "
-        "object's diagonal",
+        "How far Morphs, Bones or Reduce Keys may move a vertex from the simulation, as a "
+        "fraction of the object's diagonal",
         unit=Unit.FINE_FRACTION,
         high=1.0,
         usual=(0.0005, 0.05),
     )
     max_morphs: int = setting(
-        0, "Max Morphs", "Use no more, even if the error is then too large. 0 for any", high=10_000
+        0,
+        "Max Morphs",
+        "The most morphs to make, even if Max Error is then exceeded. At 0 there is no limit",
+        high=10_000,
     )
     max_bones: int = setting(
-        64, "Max Bones", "Make no more, even if the error is then too large", low=1, high=256
+        64,
+        "Max Bones",
+        "The most bones to make, even if Max Error is then exceeded",
+        low=1,
+        high=256,
     )
     fitted_bones: str = setting(
         "",
         "Own Bones",
-        "Key these bones of the mesh's rig, and make none. Put commas between names. "
-        "A * stands for any text, and children are included",
+        "Key these bones of the mesh's rig, and their children, instead of making new bones. "
+        "Separate names with commas. A * matches any text",
     )
     reduce_keys: bool = setting(
-        False, "Reduce Keys", "Leave out the keyframes that Max Error can do without"
+        False, "Reduce Keys", "Remove as many keyframes as Max Error allows"
     )
 
 

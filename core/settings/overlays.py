@@ -7,10 +7,16 @@ from .declare import Settings, setting
 
 @dataclass(frozen=True)
 class OverlaySettings(Settings):
-    capsules: bool = setting(True, "Capsules", "The shapes that a ragdoll collides with")
-    limits: bool = setting(True, "Joint Limits", "Of joints, and of a ragdoll's selected bones")
-    pins: bool = setting(True, "Pins", "The vertices and bones that are held")
-    radii: bool = setting(True, "Jiggle Radii", "The capsules that jiggle bones collide with")
-    ropes: bool = setting(True, "Hanging Ropes", "How a rope will hang, in red if it is too short")
-    tetrahedra: bool = setting(False, "Tetrahedra", "Those of the active soft body, cut open")
-    problems: bool = setting(True, "Problems", "The places that the last warnings refer to")
+    capsules: bool = setting(True, "Capsules", "Show a ragdoll's collision shapes")
+    limits: bool = setting(
+        True, "Joint Limits", "Show the limits of joints, and of a ragdoll's selected bones"
+    )
+    pins: bool = setting(True, "Pins", "Show pinned vertices and bones")
+    radii: bool = setting(True, "Jiggle Radii", "Show the collision capsules of jiggle bones")
+    ropes: bool = setting(
+        True, "Hanging Ropes", "Show how a rope will hang, in red if it is too short"
+    )
+    tetrahedra: bool = setting(
+        False, "Tetrahedra", "Show the tetrahedra of the active soft body, cut open"
+    )
+    problems: bool = setting(True, "Problems", "Mark the places that the latest warnings refer to")

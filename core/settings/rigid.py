@@ -11,28 +11,33 @@ MAX_BODIES = 200_000
 
 SHAPES = (
     Choice("AUTO", 0, "Automatic", "The simplest shape that fits the mesh closely"),
-    Choice("BOX", 1, "Box", "The tightest box round it"),
-    Choice("SPHERE", 2, "Sphere", "The tightest sphere round it"),
-    Choice("CAPSULE", 3, "Capsule", "The tightest capsule round it"),
-    Choice("HULL", 4, "Hull", "As if it were shrink-wrapped"),
-    Choice("PIECES", 5, "Pieces", "Convex pieces, which keep its holes and hollows"),
+    Choice("BOX", 1, "Box", "The smallest box round the mesh"),
+    Choice("SPHERE", 2, "Sphere", "The smallest sphere round the mesh"),
+    Choice("CAPSULE", 3, "Capsule", "The smallest capsule round the mesh"),
+    Choice("HULL", 4, "Hull", "The convex hull, as if the mesh were shrink-wrapped"),
+    Choice("PIECES", 5, "Pieces", "Convex pieces, which keep the mesh's holes and hollows"),
 )
 JOINTS = (
-    Choice("LOCK", 0, "Lock", "They move as one"),
-    Choice("BALL", 1, "Ball", "They turn freely about this point"),
-    Choice("HINGE", 2, "Hinge", "They turn about its z axis"),
-    Choice("SLIDER", 3, "Slider", "They slide along its z axis"),
-    Choice("CV", 4, "Constant Velocity", "It bends, but passes on the turning of a shaft"),
+    Choice("LOCK", 0, "Lock", "The two bodies move as one"),
+    Choice("BALL", 1, "Ball", "The bodies rotate freely about this empty"),
+    Choice("HINGE", 2, "Hinge", "The bodies rotate about this empty's Z axis"),
+    Choice("SLIDER", 3, "Slider", "The bodies slide along this empty's Z axis"),
+    Choice(
+        "CV",
+        4,
+        "Constant Velocity",
+        "The joint bends, but passes rotation from one shaft to the other",
+    ),
 )
 
 
 @dataclass(frozen=True)
 class RigidSettings(Settings):
-    shape: str = setting("AUTO", "Shape", "What it collides as", choices=SHAPES)
+    shape: str = setting("AUTO", "Shape", "The shape that is used for collisions", choices=SHAPES)
     density: float = setting(
         1000.0,
         "Density (kg/m³)",
-        "Kilograms in a cubic metre. Water has 1,000",
+        "Mass of one cubic metre. Water has 1,000",
         unit=Unit.DENSITY,
         low=0.01,
         high=1e7,
@@ -41,7 +46,7 @@ class RigidSettings(Settings):
     mass: float = setting(
         0.0,
         "Mass (kg)",
-        "At 0 it follows from Density and the mesh's volume",
+        "Mass of the body. At 0 it is computed from Density and the mesh's volume",
         unit=Unit.KILOGRAMS,
         high=1e15,
         usual=(0.0, 1000.0),
@@ -50,7 +55,7 @@ class RigidSettings(Settings):
     restitution: float = setting(
         0.0,
         "Bounce",
-        "Share of its speed that it keeps in an impact. A pair uses the larger of theirs",
+        "Fraction of its speed that the body keeps in an impact. Two bodies use the larger value",
         unit=Unit.FRACTION,
         high=1.0,
     )
@@ -60,7 +65,8 @@ class RigidSettings(Settings):
     glue: float = setting(
         0.0,
         "Glue (Pa)",
-        "The stress up to which it sticks to glued bodies that it starts on. Mortar has 300,000",
+        "Stick to other glued bodies that touch this one at the start, until the stress exceeds "
+        "this. Mortar has 300,000",
         unit=Unit.PASCALS,
         high=1e12,
         usual=(0.0, 1e7),
@@ -69,19 +75,28 @@ class RigidSettings(Settings):
     rolling: float = setting(
         0.005,
         "Rolling Drag",
-        "The slope on which a ball of it just keeps rolling. A tyre on a road has 0.01",
+        "Resistance to rolling, as the slope on which a ball just keeps going. A tyre on a road "
+        "has 0.01",
         high=1.0,
         usual=(0.0, 0.2),
         advanced=True,
     )
     max_pieces: int = setting(
-        32, "Max Pieces", "Of a concave shape. More fit better", low=1, high=256, advanced=True
+        32,
+        "Max Pieces",
+        "The most convex pieces for a concave mesh. More pieces fit better",
+        low=1,
+        high=256,
+        advanced=True,
     )
     wind: float = wind_setting()
 
 
 def _body(label: str) -> str:
-    tip = "A rigid body, or any object to hold on to. Without one, this empty holds that side"
+    tip = (
+        "The rigid body, or other object, on this side of the joint. If blank, the joint's empty "
+        "holds this side"
+    )
     return setting("", label, tip, unit=Unit.OBJECT)
 
 
@@ -92,31 +107,34 @@ def _angle(default: float, label: str, tip: str) -> float:
 
 
 def _travel(default: float, label: str) -> float:
-    tip = "Of the second body along the z axis, from where it starts"
+    tip = "Limit of the second body's slide along the Z axis, from where it starts"
     return setting(default, label, tip, unit=Unit.LENGTH, low=-1e9, high=1e9)
 
 
-_TURN = "Of the second body about the z axis, from where it starts"
+_TURN = "Limit of the second body's rotation about the Z axis, from where it starts"
 
 
 @dataclass(frozen=True)
 class JointSettings(Settings):
-    type: str = setting("BALL", "Type", "How the two may move", choices=JOINTS)
+    type: str = setting(
+        "BALL", "Type", "How the two bodies may move against each other", choices=JOINTS
+    )
     body_a: str = _body("First")
     body_b: str = _body("Second")
-    collide: bool = setting(False, "Collide", "Let the two bodies meet each other")
-    use_limits: bool = setting(False, "Limits", "Keep it within a range")
+    collide: bool = setting(False, "Collide", "Let the two bodies collide with each other")
+    use_limits: bool = setting(False, "Limits", "Limit how far the joint can move")
     min_angle: float = _angle(-math.pi / 4.0, "Min Angle", _TURN)
     max_angle: float = _angle(math.pi / 4.0, "Max Angle", _TURN)
     max_swing: float = setting(
-        math.pi / 4.0, "Max Swing", "How far it may bend", unit=Unit.ANGLE, high=math.pi
+        math.pi / 4.0, "Max Swing", "How far the joint may bend", unit=Unit.ANGLE, high=math.pi
     )
     min_travel: float = _travel(-1.0, "Min Travel")
     max_travel: float = _travel(1.0, "Max Travel")
     frequency: float = setting(
         0.0,
         "Spring",
-        "How often the two would swing about their start, on their own. At 0 there is no spring",
+        "Stiffness of a spring back to the starting pose, as swings per second of the two bodies "
+        "alone. At 0 there is no spring",
         unit=Unit.HERTZ,
         high=100.0,
         usual=(0.0, 10.0),
@@ -125,7 +143,7 @@ class JointSettings(Settings):
     damping: float = setting(
         0.3,
         "Damping",
-        "Ratio of critical damping of the spring",
+        "How quickly the spring comes to rest, as a damping ratio: at 1 it does not overshoot",
         high=100.0,
         usual=(0.0, 1.0),
         advanced=True,
@@ -133,14 +151,14 @@ class JointSettings(Settings):
     friction: float = setting(
         0.0,
         "Friction",
-        "The torque that it resists with, in N·m. For a slider, the force in N",
+        "Torque with which the joint resists turning, in N·m. For a slider, the force in N",
         usual=(0.0, 100.0),
         advanced=True,
     )
     motor_force: float = setting(
         0.0,
         "Motor Strength",
-        "Its greatest torque, in N·m. For a slider, the force in N. At 0 there is no motor",
+        "The motor's greatest torque, in N·m. For a slider, the force in N. At 0 there is no motor",
         usual=(0.0, 1e4),
         keyable=True,
         advanced=True,
@@ -148,7 +166,7 @@ class JointSettings(Settings):
     motor_spin: float = setting(
         0.0,
         "Motor Spin",
-        "Of the second body about the z axis, in radians a second",
+        "How fast the motor turns the second body about the Z axis, in radians per second",
         unit=Unit.SPIN,
         low=-1e4,
         high=1e4,
@@ -158,7 +176,7 @@ class JointSettings(Settings):
     motor_speed: float = setting(
         0.0,
         "Motor Speed",
-        "Of the second body along the z axis",
+        "How fast the motor slides the second body along the Z axis",
         unit=Unit.SPEED,
         low=-1e6,
         high=1e6,
@@ -168,7 +186,7 @@ class JointSettings(Settings):
     break_force: float = setting(
         0.0,
         "Breaks At (N)",
-        "The force, in newtons, at which it gives way for good. At 0 it never does",
+        "Force, in newtons, at which the joint breaks. At 0 it never breaks",
         usual=(0.0, 1e5),
         advanced=True,
     )
@@ -177,9 +195,13 @@ class JointSettings(Settings):
 @dataclass(frozen=True)
 class FractureSettings(Settings):
     pieces: int = setting(
-        20, "Pieces", "How many cells to cut. A hollow can part one in two", low=2, high=5000
+        20,
+        "Pieces",
+        "Number of shards to cut. A concave mesh can give more, where a hollow splits a shard",
+        low=2,
+        high=5000,
     )
-    seed: int = setting(0, "Seed", "Each gives other shards", high=2**31 - 1)
+    seed: int = setting(0, "Seed", "Random seed. Each value gives different shards", high=2**31 - 1)
     focus: float = setting(
         0.0,
         "Focus",
@@ -203,7 +225,9 @@ def _substance(*values: float) -> dict[str, float]:
 
 SUBSTANCES = (
     ValuePreset(Choice("WOOD", 0, "Wood", "Dry pine"), _substance(500.0, 0.45, 0.3, 0.01)),
-    ValuePreset(Choice("STONE", 1, "Stone", "Rough and dead"), _substance(2500.0, 0.7, 0.1, 0.03)),
+    ValuePreset(
+        Choice("STONE", 1, "Stone", "Rough, with little bounce"), _substance(2500.0, 0.7, 0.1, 0.03)
+    ),
     ValuePreset(
         Choice("STEEL", 2, "Steel", "Solid and smooth"), _substance(7850.0, 0.3, 0.4, 0.002)
     ),

@@ -8,27 +8,35 @@ from .declare import Choice, Settings, Unit, ValuePreset, setting
 MAX_SEGMENTS = 100_000
 
 OUTPUTS = (
-    Choice("CHAIN", 0, "Chain", "Shape keys on a chain of edges: a mesh's own, if it is one"),
+    Choice(
+        "CHAIN",
+        0,
+        "Chain",
+        "Shape keys on a chain of edges. A mesh keeps its own edges, and a curve gets new ones",
+    ),
     Choice("TUBE", 1, "Tube", "Shape keys on a generated tube, with UVs"),
     Choice("BONES", 2, "Bones", "Keyframes on a generated chain of bones, which can carry a mesh"),
 )
 
 
 def _pin(label: str) -> bool:
-    return setting(True, label, "Hold this end. Key it off to let go", keyable=True)
+    return setting(True, label, "Hold this end of the rope. Key it off to let go", keyable=True)
 
 
 def _target(label: str) -> str:
-    tip = "An object whose origin holds this end. On an end that is not pinned, it is the load"
+    tip = (
+        "Object whose origin this end is tied to. If the end is not pinned, the object hangs from "
+        "it as a load"
+    )
     return setting("", label, tip, unit=Unit.OBJECT)
 
 
 def _bone(label: str) -> str:
-    return setting("", label, "Where the target is an armature, the bone whose head holds on")
+    return setting("", label, "If Target is an armature, the bone whose head this end is tied to")
 
 
 def _load(label: str) -> float:
-    tip = "Of the load on this end"
+    tip = "Mass of the load on this end"
     return setting(0.0, label, tip, unit=Unit.KILOGRAMS, high=1e12, usual=(0.0, 1000.0))
 
 
@@ -37,28 +45,28 @@ class RopeSettings(Settings):
     length: float = setting(
         0.0,
         "Length",
-        "At 0 it is as long as it is drawn, plus Slack. Key it for a winch",
+        "Length of the rope. At 0 the drawn length plus Slack is used. Key it for a winch",
         unit=Unit.LENGTH,
         keyable=True,
     )
     slack: float = setting(
         0.0,
         "Slack",
-        "Share of its drawn length that is added, where Length is 0",
+        "Extra length, as a fraction of the drawn length. Used only if Length is 0",
         high=1000.0,
         usual=(0.0, 1.0),
     )
     segments: int = setting(
         50,
         "Segments",
-        "How many a curve is cut into. A mesh has its edges",
+        "Number of segments that a curve is divided into. A mesh uses its edges",
         low=1,
         high=MAX_SEGMENTS,
     )
     radius: float = setting(
         0.01,
         "Radius",
-        "Half its thickness",
+        "Half the rope's thickness",
         unit=Unit.LENGTH,
         low=1e-6,
         high=1e6,
@@ -66,24 +74,27 @@ class RopeSettings(Settings):
         size_ratio=0.003,
     )
     mass_per_length: float = setting(
-        0.2, "Mass (kg/m)", "Of one metre of it", low=1e-9, high=1e6, usual=(0.001, 10.0)
+        0.2, "Mass (kg/m)", "Mass of one metre of the rope", low=1e-9, high=1e6, usual=(0.001, 10.0)
     )
     bending: float = setting(
         0.03,
         "Stiffness",
-        "Bending length: twice this much, pushed over a table's edge, droops by 43°. 0 for a chain",
+        "Resistance to bending, as a length: twice this much rope, pushed over a table's edge, "
+        "droops by 43°. Use 0 for a chain",
         unit=Unit.LENGTH,
         size_ratio=0.005,
     )
     start_at_rest: bool = setting(
-        True, "Start at Rest", "Begin hanging still. Otherwise it begins as it is drawn"
+        True,
+        "Start at Rest",
+        "Start with the rope already hanging still, instead of in its drawn shape",
     )
-    output: str = setting("CHAIN", "Output", "What the bake is stored as", choices=OUTPUTS)
-    sides: int = setting(8, "Sides", "Vertices round the tube", low=3, high=64)
+    output: str = setting("CHAIN", "Output", "How the rope's bake is stored", choices=OUTPUTS)
+    sides: int = setting(8, "Sides", "Number of vertices round the tube", low=3, high=64)
     carried: str = setting(
         "",
         "Carries",
-        "A mesh, modelled along the rope as it is drawn, for the bones to move",
+        "Mesh for the bones to move. Model it along the rope's drawn shape",
         unit=Unit.OBJECT,
     )
     pin_start: bool = _pin("Pin Start")
@@ -97,24 +108,26 @@ class RopeSettings(Settings):
     break_force: float = setting(
         0.0,
         "Breaks At (N)",
-        "Tension, in newtons, at which it snaps. At 0 it never does",
+        "Tension, in newtons, at which the rope snaps. At 0 it never snaps",
         usual=(0.0, 1e5),
         advanced=True,
     )
     holds_bodies: bool = setting(
         False,
         "Holds Rigid Bodies",
-        "Catch and carry them. It always does if it is tied to one, or is drawn touching one",
+        "Let the rope catch and carry rigid bodies. It always does if it is tied to one, or is "
+        "drawn touching one",
         advanced=True,
     )
     friction: float = friction_setting(advanced=True)
     self_collision: bool = setting(
-        True, "Self-Collision", "Keep it from passing through itself", advanced=True
+        True, "Self-Collision", "Keep the rope from passing through itself", advanced=True
     )
     drag: float = setting(
         1.2,
         "Air Drag",
-        "Drag coefficient. A round rope has 1.2 in air, and about 1,000 feels like water",
+        "Air resistance, as a drag coefficient. A round rope has 1.2, and about 1,000 looks like "
+        "being under water",
         high=1e5,
         usual=(0.0, 10.0),
         advanced=True,
@@ -122,7 +135,8 @@ class RopeSettings(Settings):
     damping: float = setting(
         0.0,
         "Damping",
-        "Ratio of critical damping of its slowest swing, beside Air Drag",
+        "How quickly swinging dies down, as a damping ratio: at 1 the slowest swing does not "
+        "overshoot. It adds to Air Drag",
         high=10.0,
         usual=(0.0, 1.0),
         advanced=True,
@@ -131,7 +145,7 @@ class RopeSettings(Settings):
     gusts: float = gusts_setting(0.5)
 
 
-# What belongs to one rope alone, and is not copied to others.
+# The settings that belong to one rope alone, and are not copied to others.
 OF_THE_ENDS = {"length", "carried"} | {
     name
     for end in ("start", "end")
@@ -146,9 +160,12 @@ def _make(*values: float) -> dict[str, float]:
 
 MAKES = (
     ValuePreset(
-        Choice("STRING", 0, "String", "2 mm of cotton"), _make(0.001, 0.002, 0.02, 0.6, 0.02)
+        Choice("STRING", 0, "String", "Cotton string, 2 mm thick"),
+        _make(0.001, 0.002, 0.02, 0.6, 0.02),
     ),
-    ValuePreset(Choice("ROPE", 1, "Rope", "20 mm of hemp"), _make(0.01, 0.28, 0.08, 0.6, 0.02)),
+    ValuePreset(
+        Choice("ROPE", 1, "Rope", "Hemp rope, 20 mm thick"), _make(0.01, 0.28, 0.08, 0.6, 0.02)
+    ),
     ValuePreset(
         Choice("CABLE", 2, "Cable", "A 10 mm power cable"), _make(0.005, 0.14, 0.15, 0.5, 0.03)
     ),

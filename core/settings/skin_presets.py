@@ -6,7 +6,7 @@ from .declare import Choice, ValuePreset
 
 JIGGLE_LAYER_PRESETS = (
     ValuePreset(
-        Choice("MUSCLE", 0, "Muscle", "Firm, and still again at once"),
+        Choice("MUSCLE", 0, "Muscle", "Firm, and settles at once"),
         {"frequency": 9.0, "damping": 0.35},
     ),
     ValuePreset(
@@ -22,7 +22,7 @@ JIGGLE_LAYER_PRESETS = (
 
 class StackPreset(NamedTuple):
     choice: Choice
-    layers: dict[str, dict[str, Any]]  # By type, in order. Lengths are shares of the size.
+    layers: dict[str, dict[str, Any]]  # By type, in order. Lengths are fractions of the size.
 
 
 STACK_PRESETS = (

@@ -12,7 +12,8 @@ class SoftSettings(Settings):
     young_modulus: float = setting(
         3e5,
         "Stiffness (Pa)",
-        "Young's modulus, in pascals. A larger body needs more to stand under its own weight",
+        "Resistance to deforming (Young's modulus). A larger body needs more to hold up its own "
+        "weight",
         unit=Unit.PASCALS,
         low=10.0,
         high=1e10,
@@ -22,13 +23,14 @@ class SoftSettings(Settings):
     poisson_ratio: float = setting(
         0.45,
         "Poisson's Ratio",
-        "How much it bulges when squashed: 0 not at all, like cork; 0.49 keeps its volume",
+        "How much the body bulges when squashed: at 0 not at all, like cork, and at 0.49 enough "
+        "to keep its volume",
         high=0.499,
     )
     density: float = setting(
         1000.0,
         "Density (kg/m³)",
-        "Kilograms in a cubic metre. Water has 1,000",
+        "Mass of one cubic metre. Water has 1,000",
         unit=Unit.DENSITY,
         low=0.1,
         high=1e5,
@@ -37,7 +39,8 @@ class SoftSettings(Settings):
     damping: float = setting(
         0.05,
         "Damping",
-        "Ratio of critical damping of its slowest wobble. Faster ones die sooner",
+        "How quickly wobbling dies down, as a damping ratio: at 1 the slowest wobble does not "
+        "overshoot. Faster wobbles die sooner",
         high=10.0,
         usual=(0.0, 1.0),
     )
@@ -45,21 +48,25 @@ class SoftSettings(Settings):
     pin_group: str = setting(
         "",
         "Pins",
-        "Vertex group that follows the animation: exactly at weight 1, and on a spring below",
+        "Vertex group that follows the animation: exactly at weight 1, and on a spring at lower "
+        "weights",
         unit=Unit.VERTEX_GROUP,
     )
     tet_count: int = setting(
         3000,
         "Tetrahedra",
-        "About how many to fill the mesh with. More bend more truly, and bake more slowly",
+        "Roughly how many tetrahedra fill the mesh. More of them bend more accurately, and bake "
+        "more slowly",
         low=50,
         high=200_000,
     )
     start_at_rest: bool = setting(
-        False, "Start at Rest", "Begin already sagged under gravity, on its pins and colliders"
+        False,
+        "Start at Rest",
+        "Start with the body already settled under gravity, on its pins and colliders",
     )
     self_collision: bool = setting(
-        True, "Self-Collision", "Keep its own parts from passing through each other"
+        True, "Self-Collision", "Keep the body from passing through itself"
     )
     release_frame: int = release_setting(advanced=True)
     velocity: tuple[float, float, float] = velocity_setting()
@@ -74,7 +81,8 @@ class SoftSettings(Settings):
     stiffness_factor: float = setting(
         10.0,
         "Painted Factor",
-        "How many times as stiff it is at weight 1. Below 1, the paint softens",
+        "Multiplies Stiffness where Stiffness Paint has weight 1. Values below 1 soften the "
+        "painted area",
         low=1e-3,
         high=1e3,
         usual=(0.01, 100.0),
@@ -91,11 +99,16 @@ def _material(*values: float) -> dict[str, float]:
 # docs/soft-bodies.md says where the values come from.
 MATERIALS = (
     ValuePreset(
-        Choice("JELLY", 0, "Jelly", "Gelatin: wobbles long, and stands up to about 0.3 m"),
+        Choice(
+            "JELLY",
+            0,
+            "Jelly",
+            "Gelatin: keeps wobbling, and holds its shape up to about 0.3 m tall",
+        ),
         _material(1e4, 0.49, 1030.0, 0.03, 0.4),
     ),
     ValuePreset(
-        Choice("FAT", 1, "Fat", "Very soft and heavy, and soon still. Pin it to something"),
+        Choice("FAT", 1, "Fat", "Very soft and heavy, and settles quickly. Pin it to something"),
         _material(2.2e3, 0.49, 920.0, 0.2, 0.6),
     ),
     ValuePreset(

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from .declare import Choice, Settings, Unit, setting
 
 EARTH_GRAVITY = (0.0, 0.0, -9.81)
-NEVER = 1 << 30  # As the frame of a release.
+NEVER = 1 << 30  # The release frame of an object that is never released.
 LAST_FRAME = 1_048_574  # Blender's own limit.
 
 QUALITIES = (
-    Choice("DRAFT", 0, "Draft", "Longer steps, for a quick look"),
+    Choice("DRAFT", 0, "Draft", "Fewer simulation steps, for a quick look"),
     Choice("NORMAL", 1, "Normal", "Accurate enough for most shots"),
-    Choice("FINAL", 2, "Final", "Shorter steps, for fast motion and close contact"),
+    Choice("FINAL", 2, "Final", "More simulation steps, for fast motion and tight collisions"),
 )
 # Substeps at each quality, as a multiple of those at NORMAL.
 EFFORT = {"DRAFT": 0.7, "NORMAL": 1.0, "FINAL": 2.0}
@@ -22,30 +22,34 @@ def frame_setting(default: int, label: str, tip: str, **details: bool) -> int:
 
 
 def release_setting(**details: bool) -> int:
-    tip = "It follows its animation up to this frame, and leaves with that motion"
+    tip = (
+        "The object follows its animation up to this frame, and is then simulated, starting at "
+        "its animated speed"
+    )
     return frame_setting(0, "Release Frame", tip, **details)
 
 
 def velocity_setting() -> tuple[float, float, float]:
-    tip = "Added when it is released, along the world's axes"
+    tip = "Extra velocity on the Release Frame, along the world axes"
     return setting(
         (0.0, 0.0, 0.0), "Velocity", tip, unit=Unit.SPEED, low=-1e6, high=1e6, advanced=True
     )
 
 
 def spin_setting() -> tuple[float, float, float]:
-    tip = "Added when it is released, in radians a second about the world's axes"
+    tip = "Extra spin on the Release Frame, in radians per second about the world axes"
     return setting((0.0, 0.0, 0.0), "Spin", tip, unit=Unit.SPIN, low=-1e3, high=1e3, advanced=True)
 
 
 def loop_setting() -> bool:
-    tip = "The last frame shows the same state as the first, and motion runs on smoothly"
+    tip = "Make the motion repeat seamlessly, with the last frame the same as the first"
     return setting(False, "Loop", tip)
 
 
 def travel_setting() -> tuple[float, float, float]:
     tip = (
-        "How fast an animation that stays in place is meant to travel. Cloth, hair and ropes trail"
+        "Velocity that an on-the-spot animation stands for. Cloth, hair and ropes trail in the "
+        "headwind"
     )
     return setting((0.0, 0.0, 0.0), "Travel", tip, unit=Unit.SPEED, low=-1e6, high=1e6)
 
@@ -58,7 +62,7 @@ class SceneSettings(Settings):
     preroll: float = setting(
         0.0,
         "Pre-roll",
-        "Simulated seconds to settle on the first pose, before the first frame",
+        "Seconds to simulate before the first frame, so that things settle in the first pose",
         unit=Unit.SECONDS,
         high=600.0,
         usual=(0.0, 10.0),
@@ -74,7 +78,8 @@ class SceneSettings(Settings):
     quality: str = setting(
         "NORMAL",
         "Quality",
-        "How finely solvers divide a frame. The motion stays the same, only more exact",
+        "How many simulation steps each frame gets. Higher quality computes the same motion more "
+        "accurately",
         choices=QUALITIES,
     )
     loop: bool = loop_setting()
