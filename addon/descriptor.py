@@ -14,7 +14,7 @@ import bpy
 
 from ..core.settings.declare import Settings, specs
 from ..core.world.kinds import KINDS
-from .blender.figures import Mark
+from .blender.overlay_shapes import Mark
 from .blender.property_groups import assignments, copy_group, fit_to_size
 from .blender.settings import group_of, has_kind
 from .blender.types import Context, Object, Scene, Struct
@@ -40,14 +40,14 @@ class Trait(Flag):
     DEFORMABLE = auto()  # It takes part in the contact step of the deformable system.
     # It is a deformable mesh. Other deformable bodies collide with it as a simulated body, even if
     # it is a collider too.
-    YIELDS = auto()
+    DEFORMABLE_MESH = auto()
     VOLUMETRIC = auto()  # The mesh is simulated as a volume, and no longer just follows its rig.
     SHARES_SEAMS = auto()  # All its objects on one rig depend on each other.
     TIES_OBJECTS = auto()  # Its bake also moves other objects, or follows them.
     STILL_LIFE = auto()  # It has an equilibrium shape, which Apply can make without a bake.
 
 
-class Parts(NamedTuple):
+class KindClasses(NamedTuple):
     """The classes that read a kind from Blender, write its bake, and show it in the preview."""
 
     reader: "type[BodyReader]"
@@ -79,7 +79,7 @@ class Descriptor:
 
     # Baking.
 
-    def parts(self) -> Parts:
+    def classes(self) -> KindClasses:
         """Import the kind's classes on demand, so that a scene compiles only its own kernels."""
         raise NotImplementedError(f"{self.name} is not simulated")
 

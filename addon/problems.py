@@ -6,7 +6,7 @@ from ..core.arrays import Points
 from ..core.errors import BakeError
 
 
-class Mend(NamedTuple):
+class Fix(NamedTuple):
     """A one-click fix: set the property at `path`, on the object at fault, to `value`."""
 
     label: str
@@ -14,12 +14,12 @@ class Mend(NamedTuple):
     value: Any
 
 
-class MendableError(BakeError):
+class FixableError(BakeError):
     """A refusal to bake that comes with a one-click fix."""
 
-    def __init__(self, culprit: str, cause: str, remedy: str, mend: Mend) -> None:
+    def __init__(self, culprit: str, cause: str, remedy: str, fix: Fix) -> None:
         super().__init__(culprit, cause, remedy)
-        self.mend = mend
+        self.fix = fix
 
 
 class Problem(str):
@@ -28,7 +28,7 @@ class Problem(str):
     culprit = ""  # The name of the object at fault.
     frame: int | None = None
     places: Points | None = None  # Where it happened, in world space and Blender units.
-    mend: Mend | None = None
+    fix: Fix | None = None
     is_refusal = False  # It stops the bake. Otherwise it is a warning.
 
     @classmethod
@@ -41,7 +41,7 @@ class Problem(str):
     def of(cls, error: BakeError) -> Self:
         problem = cls(error)
         problem.culprit, problem.is_refusal = error.culprit, True
-        problem.mend = error.mend if isinstance(error, MendableError) else None
+        problem.fix = error.fix if isinstance(error, FixableError) else None
         return problem
 
 

@@ -12,9 +12,9 @@ from ..core.errors import BakeError
 from .blender import changes
 from .blender.types import Object, Scene, Struct
 from .preview.events import is_dragging, is_main_thread, is_playing
-from .write import key_seals
+from .write import key_baselines
 from .write.followers import PoseBake
-from .write.last_bakes import catch_up, seal
+from .write.last_bakes import record_baselines, sync_with_edits
 from .write.layer import layers_of
 from .write.leftovers import is_abandoned
 
@@ -37,7 +37,7 @@ def after_edit(scene: Scene, graph: Struct) -> None:
         elif obj.type == "MESH" and obj.session_uid not in _in_edit_mode:
             _in_edit_mode.add(obj.session_uid)
             with suppress(BakeError):
-                key_seals.note_claims(obj.data.shape_keys)
+                key_baselines.record_edited_keys(obj.data.shape_keys)
     if not _edited:
         return
     if bpy.app.background:
@@ -49,22 +49,22 @@ def after_edit(scene: Scene, graph: Struct) -> None:
 def after_undo(*_: object) -> None:
     """Blender stores an undo step before we handle its edit, so handle all objects again."""
     with changes.quietly(), suppress(BakeError):
-        catch_up(list(filter(_is_watched, bpy.context.scene.objects)), bpy.context.scene)
+        sync_with_edits(list(filter(_is_watched, bpy.context.scene.objects)), bpy.context.scene)
 
 
 def after_loading(*_: object) -> None:
-    """The file may have been saved without seals, or edited without the add-on."""
+    """The file may have been saved without baselines, or edited without the add-on."""
     _edited.clear()
     with suppress(BakeError):
-        seal(bpy.data.objects)
+        record_baselines(bpy.data.objects)
     after_undo()
 
 
 def after_importing(context: Struct, *_: object) -> None:
-    """Give appended bakes the seals that they lack."""
+    """Give appended bakes the baselines that they lack."""
     appended = (item.id for item in context.import_items)
     with suppress(BakeError):
-        seal([each for each in appended if isinstance(each, bpy.types.Object)])
+        record_baselines([each for each in appended if isinstance(each, bpy.types.Object)])
 
 
 def shut_down() -> None:
@@ -91,4 +91,4 @@ def _catch_up(scene: Scene) -> None:
     objects = [obj for obj in scene.objects if obj.session_uid in _edited]
     _edited.clear()
     with changes.quietly(), suppress(BakeError):
-        catch_up(objects, scene)
+        sync_with_edits(objects, scene)

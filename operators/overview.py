@@ -59,15 +59,17 @@ class PHYSBAKE_OT_mend(Operator):
 
     def run(self, context: Context) -> None:
         problem = problems.latest[self.index] if self.index < len(problems.latest) else None
-        if problem is None or problem.mend is None:
-            raise BakeError(context.scene.name, "that problem has no mend", "Press Check again")
-        obj, (path, _, name) = _named(context, problem.culprit), problem.mend.path.rpartition(".")
+        if problem is None or problem.fix is None:
+            raise BakeError(
+                context.scene.name, "that problem has no automatic fix", "Press Check again"
+            )
+        obj, (path, _, name) = _named(context, problem.culprit), problem.fix.path.rpartition(".")
         authoring.check_editable(obj)
         try:
             holder: Struct = obj.path_resolve(path)
         except ValueError:
             raise BakeError(obj.name, "it has changed since", "Press Check again") from None
-        setattr(holder, name, problem.mend.value)
+        setattr(holder, name, problem.fix.value)
         del problems.latest[self.index]
         redraw_panels(with_viewport=True)
 

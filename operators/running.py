@@ -8,7 +8,7 @@ import bpy
 from ..addon import problems
 from ..addon.blender.redraw import redraw_panels
 from ..addon.blender.types import Context, Event
-from ..addon.blender.work import Work
+from ..addon.blender.work import SteppedJob
 from ..addon.preview.live import preview
 from ..core.errors import BakeError
 from ..core.steps import Progress
@@ -26,7 +26,7 @@ progress_shown: Progress | None = None  # That of the running job, for the main 
 class JobOperator(Operator):
     """Subclasses implement `start`, which returns the job to run."""
 
-    def start(self, context: Context, in_window: bool) -> Work:
+    def start(self, context: Context, in_window: bool) -> SteppedJob:
         raise NotImplementedError
 
     @classmethod
@@ -88,13 +88,13 @@ class JobOperator(Operator):
         problems.publish([problems.Problem.of(error)])
         return super().refuse(error)
 
-    def _report_success(self, job: Work) -> None:
+    def _report_success(self, job: SteppedJob) -> None:
         problems.publish(job.warnings)
         self.report({"INFO"}, job.summary)
         self.warn(job.warnings)
 
 
-def _without_preview(job: Work) -> Generator[Progress, None, None]:
+def _without_preview(job: SteppedJob) -> Generator[Progress, None, None]:
     with preview.suspended():
         yield from job
 

@@ -10,7 +10,7 @@ from ..addon.preview.live import preview
 from ..addon.preview.statuses import known_statuses
 from ..addon.problems import Problem
 from ..addon.write import bakes
-from ..addon.write.layer import Layer, layers_of
+from ..addon.write.layer import NlaLayer, layers_of
 from ..core.settings.timing import SceneSettings
 from ..core.world.kinds import KINDS
 from ..operators import running
@@ -110,7 +110,7 @@ def _draw_bake_state(layout: Layout, context: Context, obj: Object) -> None:
         box.operator("physbake.bake", text="Update", icon="FILE_REFRESH").outdated = True
     if result := obj.physbake.result:
         box.label(text=result.name, icon="FORWARD", translate=False)
-    elif layers_of(obj, Layer) and not obj.physbake.mute:
+    elif layers_of(obj, NlaLayer) and not obj.physbake.mute:
         if obj.animation_data.action and not context.scene.physbake.preview:
             box.label(text="A new action plays over it", icon="ERROR")
         box.operator("physbake.edit_animation", icon="ACTION")

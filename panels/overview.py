@@ -72,8 +72,8 @@ def _draw_problems(layout: Layout, context: Context) -> None:
             select.name = problem.culprit
             if problem.frame is not None:
                 select.frame = problem.frame
-        if problem.mend:
-            row.operator("physbake.mend", text=problem.mend.label, icon="MODIFIER").index = index
+        if problem.fix:
+            row.operator("physbake.mend", text=problem.fix.label, icon="MODIFIER").index = index
     if more := problems.latest[_MAX_ROWS:]:
         layout.label(text=f"{len(more):,} more are in the Info editor")
     if problems.latest:

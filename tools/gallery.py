@@ -10,8 +10,9 @@ from .sheets import ROOT, at, prepare, save
 
 _INTRODUCTION = """# Gallery
 
-`physbake demo NAME` writes each of these as a baked file, and as a film of before and after.
-`make gallery` renders this page.
+This page shows what each kind of simulation looks like, in three frames of a demo scene. To
+open one in Blender, run `physbake demo NAME`, which writes it as a baked file. `make gallery`
+renders this page.
 """
 # What each shows, its page, and three frames.
 _ENTRIES = {

@@ -25,8 +25,9 @@ PAGE = Path(__file__).resolve().parents[1] / "docs" / "settings.md"
 
 _INTRODUCTION = """# Settings
 
-`make docs` writes this page from the code. A length is in Blender units, measured in the world,
-whatever the object's scale. Every other value is SI.
+This page lists every setting under its name in Python, for scripts and for `--set`. A length is in
+Blender units, measured in the world, whatever the object's scale. Every other value is in SI units.
+`make docs` writes this page from the code.
 """
 
 

@@ -8,7 +8,7 @@ from ...core.steps import Progress
 from ..blender.settings import is_simulated
 from ..blender.transaction import Transaction
 from ..blender.types import Object, Scene
-from ..blender.work import Work, compiling, importing, timed
+from ..blender.work import SteppedJob, compiling, importing, timed
 from ..caches.paths import LOST_REMEDY, find_moved
 from ..descriptor import descriptors_of
 from ..problems import Problem
@@ -19,7 +19,7 @@ from .staleness import damage_to_caches
 _MAX_ERRORS = 20  # Each error costs another dry run, so Check stops after this many.
 
 
-class CheckJob(Work):
+class CheckJob(SteppedJob):
     """Reads the scene and simulates its first frame. It collects errors too in `warnings`."""
 
     def __init__(self, scene: Scene, in_window: bool = False) -> None:

@@ -8,10 +8,10 @@ from ...core.errors import BakeError
 from ...core.steps import Progress
 from ..blender.evaluator import needs_own_scene
 from ..blender.types import Object, Scene
-from ..blender.work import Work, compiling, importing, timed
+from ..blender.work import SteppedJob, compiling, importing, timed
 from ..read.context import BakeContext
 from ..write import bakes, ledger
-from ..write.last_bakes import catch_up
+from ..write.last_bakes import sync_with_edits
 from . import staleness
 from .inputs import Inputs, Sums
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from .pipeline import Simulator
 
 
-class BakeJob(Work):
+class BakeJob(SteppedJob):
     def __init__(
         self,
         scene: Scene,
@@ -49,7 +49,7 @@ class BakeJob(Work):
         yield from importing("core.world.simulation")
         from .pipeline import Pipeline  # It imports numba.
 
-        catch_up(objects, scene)
+        sync_with_edits(objects, scene)
         if only_due:
             bakes.check_can_change(scene.objects)
             if not (objects := staleness.due_in(scene, list(objects))):

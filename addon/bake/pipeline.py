@@ -28,8 +28,8 @@ from ..read.source import BlenderSource
 from ..read.stack import deforming_rig
 from ..write import bakes
 from ..write.base import Writer
-from ..write.closing import close_cycles
 from ..write.last_bakes import LastBakes
+from ..write.loop_retiming import close_cycles
 from .plan import plan_stages
 
 # The signature of the core's `simulate`.
@@ -59,7 +59,7 @@ class Pipeline:
         hung = (each for obj in self._baked.values() for each in bakes.dependants_of(obj))
         bakes.check_can_change(scene.objects, baked={*self._baked.values(), *hung, *self._carriers})
         self.writers = {
-            reader.name: DESCRIPTORS[reader.kind].parts().writer(reader, context)
+            reader.name: DESCRIPTORS[reader.kind].classes().writer(reader, context)
             for reader in readers
         }
         self._check_memory()
@@ -90,7 +90,7 @@ class Pipeline:
                 previous = LastBakes(self.objects, self._context.scene, transaction)
                 previous.set_aside()
                 yield from self.bake_into(transaction, pauses, preview_run)
-                if self._context.held:
+                if self._context.deferred_offsets:
                     from ..write.replica.bones import write_as_bones
 
                     yield from (1.0 for _ in write_as_bones(self._context, transaction))

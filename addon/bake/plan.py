@@ -51,7 +51,7 @@ def _bodies(context: BakeContext, objects: Sequence[Object]) -> list[BodyReader]
     for kind, descriptor in DESCRIPTORS.items():
         if not (KINDS[kind].solver and (owners := [obj for obj in objects if has_kind(obj, kind)])):
             continue
-        reader, active = descriptor.parts().reader, []
+        reader, active = descriptor.classes().reader, []
         for obj in owners:
             tags.check_version(obj, obj.physbake.version)
             locked = _LINKED if obj.library else has_library_bake(obj) and FROM_A_LIBRARY

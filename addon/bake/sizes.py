@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ...core import disk
 from ..blender import compat, tags
-from ..blender.byte_counts import spelled
+from ..blender.byte_counts import format_bytes
 from ..blender.types import Object, Scene
 from ..caches.references import references_in
 from ..write.layer import BAKE
@@ -22,7 +22,7 @@ class BakeSize(NamedTuple):
     is_exact: bool  # If False, `bytes` is an upper bound.
 
     def __str__(self) -> str:
-        return f"{'' if self.is_exact else 'up to '}{spelled(self.bytes)}"
+        return f"{'' if self.is_exact else 'up to '}{format_bytes(self.bytes)}"
 
 
 def sizes_of(obj: Object, scene: Scene) -> dict[str, BakeSize]:

@@ -18,7 +18,7 @@ from ..blender import files, tags
 from ..blender.settings import is_simulated, kinds_of
 from ..blender.signatures import Guard
 from ..blender.types import Object, Scene
-from ..blender.work import Work, importing
+from ..blender.work import SteppedJob, importing
 from ..caches.store import remove_unfinished
 from ..export.jobs import ClipsJob, ExportJob
 from ..problems import Problem
@@ -132,7 +132,7 @@ def _entry(obj: Object) -> dict[str, Any]:
     return known | dict.fromkeys(("seconds", "bytes", "quality"))
 
 
-def _job(task: Task, scene: Scene, simulator: "BatchSimulator") -> Work:
+def _job(task: Task, scene: Scene, simulator: "BatchSimulator") -> SteppedJob:
     theirs = bakes.with_sources(scene.objects)
     if task.clips:
         return ClipsJob(scene, _rigs(theirs, scene))
@@ -148,7 +148,7 @@ def _rigs(objects: Sequence[Object], scene: Scene) -> list[Object]:
     return [rig for rig in rigs if tags.has_settings(rig) and rig.physbake.clips] or rigs
 
 
-def _run(job: Work, result: Result) -> Iterator[Progress]:
+def _run(job: SteppedJob, result: Result) -> Iterator[Progress]:
     """Run a job, and add its summary and warnings to the result."""
     try:
         yield from job

@@ -31,7 +31,7 @@ class Stamp:
         self._files: dict[str, str | None] = {}
 
     def note_linked_files(self) -> None:
-        """Take checksums of the files that the input links. Call it just after opening the input."""
+        """Take checksums of the files that the input links. Call it right after opening it."""
         self._files = {path: checksum_of(path) for path in _linked_files()}
 
     @property

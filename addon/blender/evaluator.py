@@ -63,11 +63,11 @@ class Evaluator:
 
     def close(self) -> None:
         try:
-            self.go_home(*self._original_frame)
+            self.restore_frame(*self._original_frame)
         finally:
             self._cleanup.close()
 
-    def go_home(self, frame: int, subframe: float) -> None:
+    def restore_frame(self, frame: int, subframe: float) -> None:
         """Restore the artist's data to its values on a frame. `close` then restores that frame."""
         self._original_frame = (frame, subframe)
         if self._writes_back and self._moved:
@@ -113,7 +113,7 @@ class Evaluator:
         made.hide_viewport = False
         self._scene.collection.objects.link(made)
 
-    def let_go(self, made: Object) -> None:
+    def unlink(self, made: Object) -> None:
         """Undo `want_whole`."""
         self._scene.collection.objects.unlink(made)
 

@@ -78,7 +78,7 @@ def save_blend(path: Path, date: int | None = None) -> None:
 
 
 @contextmanager
-def written_with_company(path: Path, guard: Guard = allow) -> Iterator[Path]:
+def atomic_export(path: Path, guard: Guard = allow) -> Iterator[Path]:
     """Give an exporter a temporary path, and move all that it wrote into place if it succeeds.
 
     An exporter may write further files, such as textures, and refer to them by name. So it writes

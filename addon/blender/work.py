@@ -23,7 +23,7 @@ _ROOT_PACKAGE = __name__.rsplit(".", 3)[0]  # An extension's is "bl_ext.<reposit
 _SECONDS_BEFORE_ESTIMATE = 0.5  # An earlier estimate of the time left would jump about.
 
 
-class Work:
+class SteppedJob:
     """A job that runs as it is iterated. `cancel`, like any error, leaves the scene as it was."""
 
     def __init__(self, steps: Generator[Progress, None, None]) -> None:

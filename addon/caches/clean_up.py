@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...core import disk
-from ..blender.byte_counts import spelled
+from ..blender.byte_counts import format_bytes
 from . import users
 
 _ABANDONED_SECONDS = 24 * 3600.0  # A younger unfinished cache may belong to a running bake.
@@ -33,7 +33,7 @@ class CacheEntry(NamedTuple):
         return f"kept for {', '.join(names[:2])}{others}" if names else "unused"
 
 
-class Survey:
+class CacheUsage:
     """The caches in some cache folders, each with the .blend files that use it."""
 
     def __init__(
@@ -61,7 +61,7 @@ class Survey:
 
     def describe_unused(self) -> str:
         count, size = len(self.unused), sum(entry.bytes for entry in self.unused)
-        return f"{count} unused cache{'' if count == 1 else 's'}, {spelled(size)}"
+        return f"{count} unused cache{'' if count == 1 else 's'}, {format_bytes(size)}"
 
     def delete_unused(self) -> list[str]:
         """Delete the unused caches, and return a message for each that could not be deleted."""

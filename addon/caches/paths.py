@@ -96,7 +96,7 @@ def _places_for(reference: Reference, libraries: tuple[ID, ...]) -> Iterator[Pat
     if isinstance(reference, NodeFrames) and reference.cache_file:
         # Find Missing Files may have picked the first frame of another cache in the same folder.
         yield absolute(reference.cache_file.filepath, None).parent.parent / name
-    yield store.home_for(bpy.data.filepath) / name
+    yield store.cache_folder_for(bpy.data.filepath) / name
     if name in _last_places:
         yield _last_places[name]
 
@@ -109,8 +109,8 @@ def _own() -> list[Reference]:
 
 def _out_of_temporary_folder(reference: Reference, blend: str) -> Path:
     """Copy a cache from the temporary folder to beside the .blend. Returns the path to use."""
-    path, home = reference.path, store.home_for(blend)
-    if path.parent != store.home_for("") or not path.is_dir():
+    path, home = reference.path, store.cache_folder_for(blend)
+    if path.parent != store.cache_folder_for("") or not path.is_dir():
         return path
     copy = store.unfinished_in(home)
     try:

@@ -25,14 +25,14 @@ from .references import all_references
 _unsaved: dict[Path, int] = {}
 
 
-def home_for(blend: str) -> Path:
+def cache_folder_for(blend: str) -> Path:
     """The cache folder of a .blend, or a temporary folder if the file has never been saved."""
-    return users.home_of(Path(blend)) if blend else Path(bpy.app.tempdir, "physbake")
+    return users.cache_folder_of(Path(blend)) if blend else Path(bpy.app.tempdir, "physbake")
 
 
 def has_caches() -> bool:
     """Whether there is a cache folder beside the open file."""
-    return bool(bpy.data.filepath) and home_for(bpy.data.filepath).is_dir()
+    return bool(bpy.data.filepath) and cache_folder_for(bpy.data.filepath).is_dir()
 
 
 def unfinished_in(home: Path) -> Path:
@@ -42,7 +42,7 @@ def unfinished_in(home: Path) -> Path:
 
 def remove_unfinished(blend: str) -> None:
     """Delete the unfinished caches that a killed bake has left beside a .blend."""
-    for path in list(home_for(blend).glob(".*.tmp")):
+    for path in list(cache_folder_for(blend).glob(".*.tmp")):
         delete(path)
 
 

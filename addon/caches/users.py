@@ -16,7 +16,7 @@ from typing import BinaryIO
 from ...core.errors import BakeError
 from ..blender.tags import CACHE_SUFFIX, FRAMES_SUFFIX
 
-HOME_SUFFIX = "_physbake"
+FOLDER_SUFFIX = "_physbake"
 # A file in a cache folder, which lists the other folders with .blend files that use it.
 USED_FROM = ".used-from"
 
@@ -26,9 +26,9 @@ _CHECKSUM = re.compile(rb"-[0-9a-f]{8}" + re.escape(FRAMES_SUFFIX.encode()))
 _CHUNK, _OVERLAP = 1 << 24, 2048
 
 
-def home_of(blend: Path) -> Path:
+def cache_folder_of(blend: Path) -> Path:
     """The folder of a .blend's own caches."""
-    return blend.with_name(f"{blend.stem}{HOME_SUFFIX}")
+    return blend.with_name(f"{blend.stem}{FOLDER_SUFFIX}")
 
 
 def caches_in(home: Path) -> list[Path]:
@@ -76,7 +76,7 @@ def blends_in(folder: Path) -> Iterator[Path]:
 
 def blends_under(folder: Path) -> Iterator[Path]:
     for parent, inner, _ in os.walk(folder):
-        inner[:] = [name for name in inner if not name.endswith(HOME_SUFFIX)]
+        inner[:] = [name for name in inner if not name.endswith(FOLDER_SUFFIX)]
         yield from blends_in(Path(parent))
 
 

@@ -100,7 +100,7 @@ def save_model(path: Path, source: Path, guard: signatures.Guard) -> None:
         tags.untag(piece)
     if not is_in_place:  # A file that is replaced in place stays the artist's, and is not signed.
         pieces[0]["written_by"] = signatures.BLANK
-    with files.written_with_company(path, guard) as temporary:
+    with files.atomic_export(path, guard) as temporary:
         if suffix == ".obj":
             _write_obj(temporary, set(bpy.data.objects).difference(pieces), source, is_in_place)
         elif suffix == ".fbx":

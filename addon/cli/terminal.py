@@ -13,7 +13,7 @@ from ...core.errors import BakeError
 from ...core.steps import Progress
 
 if TYPE_CHECKING:
-    from ..blender.work import Work
+    from ..blender.work import SteppedJob
 
 
 def for_each_file(files: Iterable[Path], work: Callable[[Path], None]) -> int:
@@ -33,7 +33,7 @@ def for_each_file(files: Iterable[Path], work: Callable[[Path], None]) -> int:
     return status
 
 
-def run_job(job: "Work", label: str) -> None:
+def run_job(job: "SteppedJob", label: str) -> None:
     try:
         show_progress(job, label)
     finally:

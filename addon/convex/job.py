@@ -10,14 +10,14 @@ from ...core.steps import Progress, Steps, subtask
 from ..authoring import check_editable
 from ..blender import tags
 from ..blender.types import Object, Scene
-from ..blender.work import Work, compiling, importing, off_the_main_thread, timed
+from ..blender.work import SteppedJob, compiling, importing, off_the_main_thread, timed
 from .pieces import add_pieces, remove_pieces
 
 if TYPE_CHECKING:
     from .shapes import FitResult
 
 
-class ColliderJob(Work):
+class ColliderJob(SteppedJob):
     def __init__(
         self,
         scene: Scene,

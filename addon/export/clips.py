@@ -23,11 +23,11 @@ from ..descriptor import descriptors_of
 from ..read.context import BakeContext
 from ..write import bakes
 from ..write.clips import Clip, show_clip
-from ..write.closing import close_cycles, whole_cycle
-from ..write.last_bakes import LastBakes, catch_up
+from ..write.last_bakes import LastBakes, sync_with_edits
+from ..write.loop_retiming import close_cycles, whole_cycle
 from ..write.replica.actions import lay_out
 from ..write.replica.bones import adopt, adopt_armature
-from ..write.replica.recording import Actor, Recording
+from ..write.replica.recording import RecordedObject, Recording
 from ..write.replica.replica import Keys, Replica
 from .actions import actions_for, fits, play
 
@@ -45,7 +45,7 @@ class ClipBaker:
     def __init__(self, rig: Object, scene: Scene, warnings: list[str], in_window: bool) -> None:
         self._rig, self._scene, self._warnings, self._in_window = rig, scene, warnings, in_window
         self._context = BakeContext(scene, warnings)
-        catch_up(bakes.with_sources(scene.objects), scene)
+        sync_with_edits(bakes.with_sources(scene.objects), scene)
         self._wanted = _wanted(rig, self._context)
         theirs = bakes.with_sources(scene.objects)
         carried = [
@@ -92,7 +92,7 @@ class ClipBaker:
 
     def _record(
         self, wanted: _ClipRequest, recording: Recording, trial: Transaction
-    ) -> Steps[list[Actor]]:
+    ) -> Steps[list[RecordedObject]]:
         """Play and bake one action within `trial`, record it, and return the recorded objects."""
         (action, settings), rig = wanted, self._rig
         keys = (getattr(obj.data, "shape_keys", None) for obj in self._character)
@@ -141,13 +141,13 @@ class ClipBaker:
         show_clip(rig, takes[0].name)
 
 
-def _actor_for(obj: Object) -> Actor | None:
+def _actor_for(obj: Object) -> RecordedObject | None:
     """What to record for an object: its generated result, itself, or nothing."""
     if tags.has_settings(obj) and obj.physbake.replaced >= 0 and obj.physbake.result:
-        return Actor(obj.physbake.result)
+        return RecordedObject(obj.physbake.result)
     if obj.type == "MESH" and (is_simulated(obj) or not obj.hide_render):
-        return Actor(obj, is_caged=True)
-    return Actor(obj) if obj.pose else None
+        return RecordedObject(obj, is_caged=True)
+    return RecordedObject(obj) if obj.pose else None
 
 
 def _wanted(rig: Object, context: BakeContext) -> list[_ClipRequest]:

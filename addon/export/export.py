@@ -30,7 +30,7 @@ from ..write import bakes
 from ..write.clips import Clip, clips_on, show_clip, shown_clip
 from ..write.generated import source_of
 from ..write.replica.actions import lay_out
-from ..write.replica.recording import Actor, Recording
+from ..write.replica.recording import RecordedObject, Recording
 from ..write.replica.replica import Replica
 from . import formats
 
@@ -108,7 +108,7 @@ class Exporter:
             _borrow_names(self._names({source_of(obj) or obj: obj for obj in self._objects}), trial)
             trial.on_failure(_set_range, scene, range(scene.frame_start, scene.frame_end + 1))
             _set_range(scene, take.frames)
-            with files.written_with_company(path, self._guard) as temporary:
+            with files.atomic_export(path, self._guard) as temporary:
                 _copy_volumes(self._objects, temporary, trial)
                 formats.write_points(temporary, scene, collection)
         self.written.append(path)
@@ -116,7 +116,9 @@ class Exporter:
     def _write_replica(self, takes: Sequence[Clip], path: Path) -> Steps[None]:
         """Write takes to glTF or FBX: to one file if the format allows it, or else to one each."""
         context, recording = self._context, Recording()
-        actors = [Actor(obj, keeps_bake=True) for obj in self._objects if obj.type != "CURVES"]
+        actors = [
+            RecordedObject(obj, keeps_bake=True) for obj in self._objects if obj.type != "CURVES"
+        ]
         for obj in (each for each in self._objects if each.type == "CURVES" and not self.written):
             context.warn(obj, "it is left out, since only Alembic and USD hold hair curves")
         for done, take in enumerate(takes):
@@ -175,7 +177,7 @@ class Exporter:
             if obj.data and obj.data.users == 1 and not obj.data.library:
                 obj.data.name = f"{name} {obj.type.lower()}"
         _borrow_names({scene: takes[0].name if len(takes) == 1 else self._scene.name}, trial)
-        with files.written_with_company(path, self._guard) as temporary:
+        with files.atomic_export(path, self._guard) as temporary:
             if self._format in formats.GLTF:
                 formats.write_gltf(temporary, scene)
             else:

@@ -7,11 +7,11 @@ from pathlib import Path
 from ...core.steps import Progress
 from ..blender.signatures import Guard, allow
 from ..blender.types import Object, Scene
-from ..blender.work import Work, compiling, importing, timed, use_extension_cache
+from ..blender.work import SteppedJob, compiling, importing, timed, use_extension_cache
 from ..read.context import BakeContext
 
 
-class ClipsJob(Work):
+class ClipsJob(SteppedJob):
     def __init__(self, scene: Scene, rigs: Sequence[Object], in_window: bool = False) -> None:
         super().__init__(self._run(scene, rigs, in_window))
 
@@ -31,7 +31,7 @@ class ClipsJob(Work):
         self.summary = f"Baked {count} clip{'s' * (count != 1)} in {seconds:.2f} s"
 
 
-class ExportJob(Work):
+class ExportJob(SteppedJob):
     def __init__(
         self, scene: Scene, objects: Sequence[Object], path: Path, engine: str, guard: Guard = allow
     ) -> None:

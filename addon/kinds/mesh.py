@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 from ...core.arrays import Array
 from ...core.world.kinds import KINDS
-from ..blender import arrays, changes, figures
-from ..blender.figures import Mark
+from ..blender import arrays, changes, overlay_shapes
+from ..blender.overlay_shapes import Mark
 from ..blender.settings import group_of
 from ..blender.types import Object, Scene, Struct
-from ..descriptor import Descriptor, Parts, Trait, has_trait
+from ..descriptor import Descriptor, KindClasses, Trait, has_trait
 from ..problems import Problem
 
 if TYPE_CHECKING:
@@ -20,11 +20,11 @@ class MeshKind(Descriptor):
     def deforms(self, obj: Object) -> bool:
         return True
 
-    def mesh_parts(self, reader: "type[MeshReader]") -> Parts:
+    def mesh_parts(self, reader: "type[MeshReader]") -> KindClasses:
         from ..write.displays import VertexDisplay
         from ..write.outputs import mesh_writer
 
-        return Parts(reader, mesh_writer, VertexDisplay)
+        return KindClasses(reader, mesh_writer, VertexDisplay)
 
 
 class PinnedMeshKind(MeshKind):
@@ -63,4 +63,4 @@ class PinnedMeshKind(MeshKind):
         if len(points) < len(obj.data.vertices):
             points = arrays.positions_of(obj.data)
         placement = arrays.transform_of(shown.matrix_world)
-        yield Mark(figures.PIN, points[vertices] @ placement[:3] + placement[3], 6.0)
+        yield Mark(overlay_shapes.PIN, points[vertices] @ placement[:3] + placement[3], 6.0)

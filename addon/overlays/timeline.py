@@ -2,7 +2,7 @@
 
 import bpy
 
-from ..blender.figures import GUIDE
+from ..blender.overlay_shapes import GUIDE
 from ..preview.live import preview
 
 # The heights of our bar and of the scroll bar below it, in pixels at a UI scale of 1.

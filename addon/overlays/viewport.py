@@ -6,8 +6,8 @@ import bpy
 import numpy as np
 
 from .. import problems
-from ..blender import compat, figures, tags
-from ..blender.figures import Mark
+from ..blender import compat, overlay_shapes, tags
+from ..blender.overlay_shapes import Mark
 from ..blender.types import Context
 from ..descriptor import DESCRIPTORS, descriptors_of
 from ..preview.live import is_on
@@ -30,11 +30,13 @@ def marks(context: Context) -> Iterator[Mark]:
         yield from kind.scene_overlay(context)
     for problem in problems.latest[:_MAX_OBJECTS] if switches.problems else ():
         if problem.places is not None:
-            yield Mark(figures.FAULT, problem.places, 9.0)
+            yield Mark(overlay_shapes.FAULT, problem.places, 9.0)
         elif culprit := context.scene.objects.get(problem.culprit):
             shown = culprit.evaluated_get(graph)
             middle = np.append(np.mean(shown.bound_box, axis=0), 1.0)
-            yield Mark(figures.FAULT, (np.array(shown.matrix_world) @ middle)[None, :3], 12.0)
+            yield Mark(
+                overlay_shapes.FAULT, (np.array(shown.matrix_world) @ middle)[None, :3], 12.0
+            )
 
 
 def draw() -> None:

@@ -122,7 +122,7 @@ class Preview:
 
     def restore_poses(self) -> None:
         """Undo the preview's poses before a frame change, or they would affect the animation."""
-        previewed_pose.lift_all()
+        previewed_pose.restore_all()
         self._is_due = self._may_have_changed = True
 
     def update(self, scene: Scene, seconds: float = math.inf, is_playing: bool = False) -> None:
@@ -161,7 +161,7 @@ class Preview:
         self._may_have_changed = False
 
     def _show(self, scene: Scene, deadline: float, is_playing: bool) -> None:
-        previewed_pose.lift_all()
+        previewed_pose.restore_all()
         home = (scene.frame_current, scene.frame_subframe)
         if self._session is None:
             if not self._work(importing("core.world.simulation"), deadline):

@@ -24,7 +24,7 @@ _FOLLOWS = "physbake_follows"
 
 def remove_scratch_data() -> None:
     """Undo the preview's poses, and delete all the data that is tagged as scratch."""
-    previewed_pose.lift_all()
+    previewed_pose.restore_all()
     data = bpy.data
     kinds = [data.objects, data.meshes, data.curves, data.node_groups, data.scenes, data.actions]
     kinds += (data.volumes, data.materials)

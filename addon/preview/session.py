@@ -54,7 +54,7 @@ class PreviewSession:
     def return_to_frame(self, frame: int, subframe: float) -> None:
         """Call this after simulating, which reads ahead and leaves later values in the scene."""
         for evaluator in self._evaluators:
-            evaluator.go_home(frame, subframe)
+            evaluator.restore_frame(frame, subframe)
 
     def index_for(self, frame: int) -> int | None:
         """The index of the simulated frame to show on a scene frame, or None if there is none.
@@ -119,6 +119,6 @@ class PreviewSession:
     def _add_displays(self) -> None:
         for stage, evaluator in zip(self._pipeline.stages, self._evaluators, strict=True):
             for reader in stage.bodies:
-                if make := DESCRIPTORS[reader.kind].parts().display:
+                if make := DESCRIPTORS[reader.kind].classes().display:
                     display = make(reader, self._pipeline.writers[reader.name], evaluator)
                     self._displays[reader.name] = (display, evaluator)

@@ -16,7 +16,7 @@ from ..blender.placing import DELTAS, WIDTHS, rotation_property
 from ..blender.types import ID, Object, Struct
 from ..write import previewed_pose
 from ..write.base_pose import POSE, base_pose_values
-from ..write.layer import BAKE, Layer, layers_of
+from ..write.layer import BAKE, NlaLayer, layers_of
 from ..write.strips import strips_with_role
 
 # The default of each transform property.
@@ -46,7 +46,7 @@ class AuthoredValues:
         self.keyed = channels_of(curve for _, curves in self.players for curve in curves)
         if not getattr(owner, "animation_data", None):
             return
-        layers = [each for each in layers_of(owner, Layer) if not each.muted]
+        layers = [each for each in layers_of(owner, NlaLayer) if not each.muted]
         baked = set().union(*(each.channels for each in layers if each.details["replaces"]))
         values = base_pose_values(owner)
         for path, index in baked - values.keys():
@@ -103,7 +103,7 @@ def _authored_players(owner: ID) -> list[tuple[Struct | None, list[Struct]]]:
     """
     if not (animation := getattr(owner, "animation_data", None)):
         return []
-    pushed_down = {each.pushed_down_strip for each in layers_of(owner, Layer)}
+    pushed_down = {each.pushed_down_strip for each in layers_of(owner, NlaLayer)}
     ours = {strip for role in (BAKE, POSE) for _, strip in strips_with_role(owner, role)}
     strips = (strip for strip in playing_strips(animation) if strip not in ours)
     found = [

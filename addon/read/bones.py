@@ -14,7 +14,7 @@ from ..blender import arrays
 from ..blender.evaluator import Evaluator
 from ..blender.placing import ROTATIONS
 from ..blender.types import Object, PoseBone
-from ..problems import Mend, MendableError
+from ..problems import Fix, FixableError
 from .base import BodyReader
 from .context import BakeContext
 
@@ -51,9 +51,9 @@ class Poses:
         """`bones` are the pose bones to read, in depth-first order."""
         self.obj, self.context = obj, context
         if obj.data.pose_position != "POSE":
-            mend = Mend("Pose It", "data.pose_position", "POSE")
+            fix = Fix("Pose It", "data.pose_position", "POSE")
             cause, remedy = "it is in Rest Position", "Switch it to Pose Position"
-            raise MendableError(obj.name, cause, remedy, mend)
+            raise FixableError(obj.name, cause, remedy, fix)
         self.bones = bones
         place = {bone: index for index, bone in enumerate(bones)}
         self.parents = np.array([place.get(bone.parent, -1) for bone in bones], np.int32)

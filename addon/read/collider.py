@@ -16,7 +16,7 @@ from .base import Reader
 from .context import BakeContext
 
 
-def met_by(obj: Object, scene: Scene) -> list[Object]:
+def collision_candidates(obj: Object, scene: Scene) -> list[Object]:
     """The objects that this one may collide with: its Colliders collection, or the whole scene."""
     collection = obj.physbake.colliders
     return list(collection.all_objects if collection else scene.objects)
@@ -24,7 +24,7 @@ def met_by(obj: Object, scene: Scene) -> list[Object]:
 
 def colliders_for(obj: Object, scene: Scene) -> list[Object]:
     """The colliders among those, sorted by name so that results do not depend on their order."""
-    found = [each for each in met_by(obj, scene) if has_kind(each, "COLLIDER")]
+    found = [each for each in collision_candidates(obj, scene) if has_kind(each, "COLLIDER")]
     return sorted(found, key=lambda each: each.name_full)
 
 

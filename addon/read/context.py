@@ -18,7 +18,7 @@ from ...core.settings.timing import EARTH_GRAVITY, NEVER, SceneSettings
 from ..blender import arrays, tags
 from ..blender.evaluator import Evaluator
 from ..blender.types import Object, Scene, Struct
-from ..problems import Mend, MendableError, Problem
+from ..problems import Fix, FixableError, Problem
 
 Group = TypeVar("Group", bound=Settings)
 _POINTER_UNITS = (Unit.COLLECTION, Unit.OBJECT)  # The core gets these as names.
@@ -49,7 +49,7 @@ class BakeContext:
         self.is_clip = self.is_preview = False
         self.is_measured = False  # A report wants the quality of the result.
         # The vertex offsets of each frame, for the meshes whose bake a replica will show.
-        self.held: dict[Object, list[Array]] = {}
+        self.deferred_offsets: dict[Object, list[Array]] = {}
 
         holder = scene if self.settings.use_scene_range else self.settings
         self.frames = range(holder.frame_start, holder.frame_end + 1)
@@ -73,9 +73,9 @@ class BakeContext:
         x, y, z = (component * self.metres for component in self.scene.gravity)
         return (x, y, z)
 
-    def warn(self, obj: Object, text: str, mend: Mend | None = None) -> None:
+    def warn(self, obj: Object, text: str, fix: Fix | None = None) -> None:
         self._warnings.append(problem := Problem.about(obj.name, text))
-        problem.mend = mend
+        problem.fix = fix
 
     def note(self, obj: Object, note: Note, frame: int) -> None:
         """Turn a solver's note about a frame into a warning."""
@@ -99,8 +99,8 @@ class BakeContext:
             elif is_group and value and value not in group.id_data.vertex_groups:
                 cause = f'{where} needs the vertex group "{value}", which is missing'
                 remedy = f"Pick another group for its {spec.label}, or none"
-                mend = Mend("Use None", group.path_from_id(name), "")
-                raise MendableError(group.id_data.name, cause, remedy, mend)
+                fix = Fix("Use None", group.path_from_id(name), "")
+                raise FixableError(group.id_data.name, cause, remedy, fix)
             values[name] = value
         try:
             key = (settings, *values.values())

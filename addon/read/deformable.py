@@ -7,19 +7,19 @@ from ..blender.types import Object
 from ..descriptor import Trait, has_trait
 from . import stack
 from .base import BodyReader
-from .collider import colliders_for, met_by
+from .collider import colliders_for, collision_candidates
 from .mover import ancestors_of
 
 
-def yields(obj: Object) -> bool:
+def is_deformable_mesh(obj: Object) -> bool:
     """Whether the object is a deformable mesh."""
-    return has_trait(obj, Trait.YIELDS)
+    return has_trait(obj, Trait.DEFORMABLE_MESH)
 
 
 def is_carried(obj: Object) -> bool:
     """Whether another simulation is likely to move the object."""
     carriers = filter(None, (obj, stack.rig_of(obj), *ancestors_of(obj)))
-    return any(has_trait(each, Trait.CARRIES | Trait.YIELDS) for each in carriers)
+    return any(has_trait(each, Trait.CARRIES | Trait.DEFORMABLE_MESH) for each in carriers)
 
 
 class DeformableReader(BodyReader):
@@ -48,15 +48,27 @@ class DeformableReader(BodyReader):
 
         A collider that is deformable itself is left out, since it is met as a simulated body.
         """
-        found = [obj for obj in colliders_for(self.obj, self.context.scene) if not yields(obj)]
+        found = [
+            obj
+            for obj in colliders_for(self.obj, self.context.scene)
+            if not is_deformable_mesh(obj)
+        ]
         solids = self.solids()
         is_excluded = self.is_coupled or len(solids) > MAX_COUPLED_SOLIDS
         return found if is_excluded else list(dict.fromkeys([*found, *solids]))
 
     def solids(self) -> list[Object]:
-        return [obj for obj in met_by(self.obj, self.context.scene) if obj in self.context.solids]
+        return [
+            obj
+            for obj in collision_candidates(self.obj, self.context.scene)
+            if obj in self.context.solids
+        ]
 
     def meets(self) -> frozenset[str]:
         """The names of all the objects that this one may touch."""
-        others = [o for o in met_by(self.obj, self.context.scene) if has_trait(o, Trait.DEFORMABLE)]
+        others = [
+            o
+            for o in collision_candidates(self.obj, self.context.scene)
+            if has_trait(o, Trait.DEFORMABLE)
+        ]
         return frozenset(o.name_full for o in (*others, *self.colliders(), *self.solids()))

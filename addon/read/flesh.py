@@ -25,11 +25,11 @@ _MAX_UNPAINTED_POINTS = 5000  # Each is measured against every bone, so a dense 
 def flesh_by_bone(rig: Object, mesh: Object, scene: Scene) -> dict[str, Array]:
     """The points of one mesh that each bone moves, at rest, in world space and Blender units."""
     context = BakeContext(scene, [])
-    rest = figure_of(rig, context, {mesh: ""}, np.zeros(len(rig.pose.bones), bool))
+    rest = rest_rig_of(rig, context, {mesh: ""}, np.zeros(len(rig.pose.bones), bool))
     return {name: skin / context.metres for name, skin in zip(rest.names, rest.skins, strict=True)}
 
 
-def figure_of(
+def rest_rig_of(
     rig: Object, context: BakeContext, meshes: dict[Object, str], is_swinging: Array
 ) -> RestRig:
     """The armature at rest with the points of each bone, in world space and metres.

@@ -17,7 +17,7 @@ from ..read.context import BakeContext
 from .bake import Bake, ModifierBake
 from .followers import FOLLOWER, PoseBake
 from .generated import earlier_results, generated_bakes, source_of
-from .layer import Layer, check_not_tweaking, layers_of
+from .layer import NlaLayer, check_not_tweaking, layers_of
 from .played import played_bakes
 from .shape_keys import ShapeBake
 
@@ -58,7 +58,7 @@ def bakes_by_object(objects: Iterable[Object]) -> list[tuple[Object, Bake]]:
 def _bakes_in(obj: Object, has_keys: bool) -> list[Bake]:
     found: list[Bake] = [*layers_of(obj, PoseBake)]
     if has_keys:
-        found += (ShapeBake(obj, layer) for layer in layers_of(obj.data.shape_keys, Layer))
+        found += (ShapeBake(obj, layer) for layer in layers_of(obj.data.shape_keys, NlaLayer))
     found += (ModifierBake(each) for each in obj.modifiers if tags.is_cache(each))
     found += played_bakes(obj) if obj.type == "CURVES" else ()
     found += generated_bakes(obj) if tags.has_settings(obj) else ()
@@ -106,7 +106,7 @@ def serving_layer(obj: Object, context: BakeContext, transaction: Transaction) -
 def _keyed_carriers(obj: Object) -> list[Object]:
     """The object's carriers that have a layer only for the sake of what they carry."""
     carriers = carriers_of(obj) if tags.has_settings(obj) else []
-    layers = {each: layers_of(each, Layer) for each in carriers}
+    layers = {each: layers_of(each, NlaLayer) for each in carriers}
     return [each for each in carriers if any(layer.details.get("serves") for layer in layers[each])]
 
 

@@ -32,11 +32,11 @@ from .base import Writer
 from .channels import joints_of
 from .followers import PoseBake, add_follower
 from .generated import collection_beside
-from .key_tolerance import bone_leeway, reduction_of
+from .key_tolerance import bone_tolerances, max_key_error
 from .posing import ChannelValues, Posing
 
 # Ten keyframes of 72 bytes, Blender's evaluated copy of them, and the writer's own arrays.
-BYTES_A_BONE_AND_FRAME = 2 * 10 * 72 + 1200
+BYTES_PER_BONE_FRAME = 2 * 10 * 72 + 1200
 # A smaller change is only rounding. In radians, or as a fraction of a bone's length or scale.
 _ROUNDING = 2e-5
 # How far channels may miss a pose, relative to its size, and still count as showing it.
@@ -65,7 +65,7 @@ class BoneWriter(Writer):
         self._margins: list[AnimatedPose] = []  # The animation during the fade in and the fade out.
 
     def peak_bytes(self) -> int:
-        return len(self._bones) * len(self._context.frames) * BYTES_A_BONE_AND_FRAME
+        return len(self._bones) * len(self._context.frames) * BYTES_PER_BONE_FRAME
 
     def add(self, track: BoneTrack) -> None:
         self._transforms.append(track.transforms)
@@ -137,8 +137,8 @@ class BoneWriter(Writer):
             keyed, goals = self._with_margins(needs, keyed, goals)
             frames = range(frames.start - self._fade, frames.stop + self._fade)
         numbers = np.array(frames)
-        max_error = reduction_of(self._context.output_of(self._rig))
-        tolerances = bone_leeway(self._rig, keyed, max_error, scene)
+        max_error = max_key_error(self._context.output_of(self._rig))
+        tolerances = bone_tolerances(self._rig, keyed, max_error, scene)
         for index, (bone, path) in enumerate(zip(self._bones, self._paths, strict=True)):
             for name, rows in keyed[bone.name].items():
                 tolerance = tolerances[bone.name][name] or None

@@ -21,9 +21,9 @@ from ..read import stack
 from ..read.context import BakeContext
 from .bake import ModifierBake
 from .cache_files import CacheFile, check_room
+from .deletion import delete_data
 from .followers import PoseBake
 from .mesh_writer import Caged, MeshWriter
-from .parts import discard_unused
 from .plain import show_on_copy
 from .shape_keys import is_noise
 
@@ -55,13 +55,13 @@ class CacheWriter(MeshWriter):
             self._file.write(index, transform_points(inward, world + offsets))
             if self._obstacle and index == 0:
                 self._mesh = evaluator.mesh_copy(self._cage.stand_in)
-                transaction.on_failure(discard_unused, self._mesh)
+                transaction.on_failure(delete_data, self._mesh)
 
     def write(self, transaction: Transaction) -> Iterator[float]:
         if not self._is_moved:
             self._file.abandon()
             if self._obstacle:
-                discard_unused(self._mesh)
+                delete_data(self._mesh)
             return
         obj, context = self._obj, self._context
         if self._obstacle:

@@ -38,7 +38,7 @@ class CacheFile:
     def __init__(self, obj: Object, context: BakeContext, transaction: Transaction) -> None:
         self._obj, self._transaction, self._first = obj, transaction, context.frames[0]
         self._points = self._frames = 0
-        folder = store.home_for(context.blend_path)
+        folder = store.cache_folder_for(context.blend_path)
         self._path = store.unfinished_in(folder)
         with self._explained():
             folder.mkdir(parents=True, exist_ok=True)

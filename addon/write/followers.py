@@ -19,13 +19,13 @@ from ..blender import compat, tags
 from ..blender.curves import Curves, discard, new_action
 from ..blender.transaction import Transaction
 from ..blender.types import Action, Object, PoseBone, Scene, Struct
-from .layer import BAKE, Layer, layers_of
+from .layer import BAKE, NlaLayer, layers_of
 
 FOLLOWER = "follower"  # The role of these empties and their actions.
 _NO_ROTATION = np.array([[1.0, 0.0, 0.0, 0.0]])  # The identity quaternion.
 
 
-class PoseBake(Layer):
+class PoseBake(NlaLayer):
     """A layer on an object or its bones, with the followers whose constraints it keys on."""
 
     def __init__(self, owner: Object, action: Action) -> None:

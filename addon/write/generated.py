@@ -15,8 +15,8 @@ from ..blender.transaction import Transaction
 from ..blender.types import ID, Object, Scene, Struct
 from . import baselines, result_baselines
 from .bake import Bake
+from .deletion import delete
 from .merge import merge_result, park
-from .parts import delete
 from .strips import result_actions_of
 
 _SHOWN = -1  # The value of `physbake.replaced` while no result stands in for the source.

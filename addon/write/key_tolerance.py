@@ -32,7 +32,7 @@ _LEVERS = {
 }
 
 
-def reduction_of(output: OutputSettings) -> float:
+def max_key_error(output: OutputSettings) -> float:
     """The fraction of the diagonal that Reduce Keys may use, or 0 if that is off."""
     return output.max_error if output.reduce_keys else 0.0
 
@@ -49,7 +49,7 @@ def object_tolerances(obj: Object, channels: Channels, max_error: float) -> dict
     return _split(channels, budget, reach.max())
 
 
-def bone_leeway(
+def bone_tolerances(
     rig: Object, keyed: Mapping[str, Channels], max_error: float, scene: Scene
 ) -> dict[str, dict[str, float]]:
     """The tolerance of each channel, by the bone's name and the property's, as in `keyed`.

@@ -14,24 +14,24 @@ from ..problems import Problem
 from . import bakes, ledger
 from .edits import adopt_edits, remember_space
 from .generated import unpark
-from .layer import BAKE, Layer, layers_of
+from .layer import BAKE, NlaLayer, layers_of
 from .leftovers import delete_orphans, remove_leftovers
 from .strips import keep_in_a_track, remove_strip, strips_with_role
 
 
-def catch_up(objects: Sequence[Object], scene: Scene, is_clearing: bool = False) -> None:
+def sync_with_edits(objects: Sequence[Object], scene: Scene, is_clearing: bool = False) -> None:
     """Bring these objects' bakes in line with what the artist has done, before they are read.
 
     This records missing baselines, adopts edited transforms, and removes the remains of deleted
     bakes.
     """
     free = [obj for obj in objects if _can_change(obj)]
-    seal(free)
+    record_baselines(free)
     adopt_edits(free, scene)
     remove_leftovers(free, is_clearing)
 
 
-def seal(objects: Iterable[Object]) -> None:
+def record_baselines(objects: Iterable[Object]) -> None:
     """Record a baseline for each of these objects' bakes that has none."""
     for bake in bakes.bakes_on(objects):
         bake.record_baseline()
@@ -45,7 +45,7 @@ def clear(
     in_all_scenes: also remove a bake that another scene shows too.
     """
     bakes.check_can_change(objects)
-    catch_up(objects, scene, is_clearing=True)
+    sync_with_edits(objects, scene, is_clearing=True)
     shared = {} if in_all_scenes else ledger.shown_elsewhere(scene)
     spared = [obj for obj in objects if obj in shared]
     locked = list(filter(bakes.has_library_bake, objects))
@@ -95,7 +95,7 @@ class LastBakes:
         """
         theirs = [each for each in bakes.with_sources(self._objects) if not tags.is_ours(each)]
         self._transaction.commit(lambda: self._retire(theirs))
-        seal(theirs)
+        record_baselines(theirs)
         for obj in theirs:
             remember_space(obj)
         store.delete_replaced()
@@ -118,7 +118,7 @@ class LastBakes:
 
     def _mute_copies(self, owner: ID) -> Iterator[str]:
         """Mute any action from the owner's own bake that the artist has put into its animation."""
-        names = {owner.name, *(layer.details.get("owner") for layer in layers_of(owner, Layer))}
+        names = {owner.name, *(layer.details.get("owner") for layer in layers_of(owner, NlaLayer))}
         for player in list(_borrowing_players(owner)):
             action, slot = player.action, compat.slot_of(player)
             if tags.details_of(action).get("owner", owner.name) not in names:
@@ -139,7 +139,7 @@ class LastBakes:
         owners = [(obj, each) for obj in self._scene.objects for each in _animated_parts(obj)]
         used = {player.action: obj for obj, owner in owners for player in _borrowing_players(owner)}
         everything = (*bpy.data.objects, *bpy.data.shape_keys) if used else ()
-        laid = {layer.action for owner in everything for layer in layers_of(owner, Layer)}
+        laid = {layer.action for owner in everything for layer in layers_of(owner, NlaLayer)}
         for action, obj in used.items():
             if action not in laid and not action.library:
                 tags.untag(action)

@@ -32,7 +32,7 @@ from .strips import keep_in_a_track, new_track, remove_strip, strips_with_role
 
 BAKE = "bake"  # The role of a layer's action.
 
-SomeLayer = TypeVar("SomeLayer", bound="Layer")
+SomeLayer = TypeVar("SomeLayer", bound="NlaLayer")
 
 
 def check_not_tweaking(owner: ID | None) -> None:
@@ -46,7 +46,7 @@ def layers_of(owner: ID | None, layer_type: type[SomeLayer]) -> list[SomeLayer]:
     return [layer_type(owner, action) for action in actions]
 
 
-class Layer(Bake):
+class NlaLayer(Bake):
     """A bake's action on an ID, which is an object or the Key of a mesh."""
 
     def __init__(self, owner: ID, action: Action) -> None:

@@ -15,7 +15,7 @@ from ..blender.types import Object, Scene
 _ROLE = "ledger"
 
 
-class Entry(NamedTuple):
+class LedgerEntry(NamedTuple):
     """One press of Bake."""
 
     baked: list[str]  # The objects' names.
@@ -25,7 +25,7 @@ class Entry(NamedTuple):
     sums: dict[str, dict[str, int]]  # By the name of each object that was read, then by aspect.
 
 
-def entries_of(scene: Scene) -> list[Entry]:
+def entries_of(scene: Scene) -> list[LedgerEntry]:
     """The scene's entries. An unreadable ledger counts as empty, which only loses hints."""
     try:
         return [_checked(**each) for each in json.loads(tags.details_of(scene)["entries"])]
@@ -33,15 +33,17 @@ def entries_of(scene: Scene) -> list[Entry]:
         return []
 
 
-def _checked(baked: Any, showing: Any, seconds: Any, blender: Any, sums: Any) -> Entry:
+def _checked(baked: Any, showing: Any, seconds: Any, blender: Any, sums: Any) -> LedgerEntry:
     """An entry from JSON, with each field converted to its type so that bad data raises."""
     own = {str(name): dict(each) for name, each in sums.items() if name}
-    return Entry(list(map(str, baked)), list(map(str, showing)), float(seconds), list(blender), own)
+    return LedgerEntry(
+        list(map(str, baked)), list(map(str, showing)), float(seconds), list(blender), own
+    )
 
 
 def record(scene: Scene, baked: list[str], seconds: float, sums: dict[str, dict[str, int]]) -> None:
     """Add an entry for a new bake, and take its objects out of the earlier entries."""
-    entry = Entry(baked, baked, seconds, list(bpy.app.version[:2]), sums)
+    entry = LedgerEntry(baked, baked, seconds, list(bpy.app.version[:2]), sums)
     _write(scene, [*_without(scene, set(baked)), entry])
 
 
@@ -74,7 +76,7 @@ def forget(objects: Iterable[Object], scenes: Iterable[Scene]) -> None:
             _write(scene, _without(scene, names))
 
 
-def _without(scene: Scene, names: set[str]) -> list[Entry]:
+def _without(scene: Scene, names: set[str]) -> list[LedgerEntry]:
     """The entries, with these names and those of deleted objects no longer showing."""
     kept = {obj.name_full for obj in scene.objects} - names
     return [
@@ -83,7 +85,7 @@ def _without(scene: Scene, names: set[str]) -> list[Entry]:
     ]
 
 
-def _write(scene: Scene, entries: list[Entry]) -> None:
+def _write(scene: Scene, entries: list[LedgerEntry]) -> None:
     if scene.library:
         return
     if entries := [entry for entry in entries if entry.showing]:

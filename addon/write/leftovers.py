@@ -14,10 +14,10 @@ from ..blender.animation import all_curves, drop_empty_animation
 from ..blender.curves import discarding_together
 from ..blender.settings import group_of
 from ..blender.types import ID, Object, Struct
-from . import baselines, key_seals
+from . import baselines, key_baselines
 from .base_pose import POSE, restore_base_pose
 from .followers import FOLLOWER, all_followers, delete_empties
-from .layer import BAKE, Layer, layers_of
+from .layer import BAKE, NlaLayer, layers_of
 from .push_down import PUSHED_DOWN, reactivate_action
 from .shape_keys import remove_keys
 from .strips import is_our_track, remove_strip, strips_with_role
@@ -44,14 +44,14 @@ def _remove_orphaned_keys(obj: Object, keys: list[Struct], is_clearing: bool) ->
     """
     key, kinds = obj.data.shape_keys, [name for name, kind in KINDS.items() if kind.solver]
     is_simulated = tags.has_settings(obj) and any(group_of(obj, each).enabled for each in kinds)
-    is_a_still = not is_simulated and key_seals.has_same_vertices(key)
+    is_a_still = not is_simulated and key_baselines.has_same_vertices(key)
     if not (is_a_still or is_simulated or is_clearing):
         return
-    theirs = keys if is_a_still else key_seals.edited_among(keys)
+    theirs = keys if is_a_still else key_baselines.edited_among(keys)
     for block in theirs:
-        key_seals.unmark(block)
+        key_baselines.unmark(block)
         block.mute = block.mute or not is_a_still
-    if not layers_of(key, Layer):
+    if not layers_of(key, NlaLayer):
         tags.untag(key)
     remove_keys(obj, [block for block in keys if block not in theirs], made_basis=not theirs)
 
@@ -78,7 +78,7 @@ def _key_of(obj: Object) -> ID | None:
 
 def is_abandoned(owner: ID | None) -> bool:
     """Whether an ID has the tracks that come with a layer, but no layer."""
-    if not (owner and owner.animation_data) or layers_of(owner, Layer):
+    if not (owner and owner.animation_data) or layers_of(owner, NlaLayer):
         return False
     tracks = owner.animation_data.nla_tracks
     has_pose = bool(strips_with_role(owner, POSE))
@@ -114,7 +114,7 @@ def _restore(owner: ID) -> None:
 def _orphaned_keys(obj: Object) -> list[Struct]:
     """The baked shape keys that no curve animates."""
     key = _key_of(obj)
-    blocks = list(filter(key_seals.looks_baked, key.key_blocks)) if key else []
+    blocks = list(filter(key_baselines.looks_baked, key.key_blocks)) if key else []
     if not (key and blocks):
         return []
     played = {curve.data_path for _, curve in all_curves(key)}

@@ -20,7 +20,7 @@ from ..caches.references import NodeFrames
 from . import baselines, result_baselines
 from .base_pose import ChannelProperty
 from .copying import copy_curves
-from .parts import UsedData
+from .deletion import UsedData
 from .result_baselines import Baseline, differ, has_edited_nodes, has_own_data, plays_bake
 from .strips import actions_with_role, keep_in_a_track, new_track, remove_strip, strips_with_role
 

@@ -48,5 +48,5 @@ class DeferredWriter(MeshWriter):
 
     def write(self, transaction: Transaction) -> Iterator[float]:
         if any(each.any() for each in self._offsets):
-            self._context.held[self._obj] = self._offsets
+            self._context.deferred_offsets[self._obj] = self._offsets
         return iter(())

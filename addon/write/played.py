@@ -12,7 +12,7 @@ from ..blender import tags
 from ..blender.nodes import add_node, new_modifier_tree
 from ..blender.types import ID, Object
 from .bake import ModifierBake
-from .layer import Layer, layers_of
+from .layer import NlaLayer, layers_of
 
 _ROLE = "player"
 
@@ -50,7 +50,7 @@ class PlayedBake(ModifierBake):
             return
         bpy.data.node_groups.remove(tree)
         if helper:
-            for layer in layers_of(helper.data.shape_keys, Layer):
+            for layer in layers_of(helper.data.shape_keys, NlaLayer):
                 layer.remove()
             bpy.data.meshes.remove(helper.data)  # The object goes with it.
 

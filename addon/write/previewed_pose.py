@@ -39,7 +39,7 @@ def show(posing: Posing) -> None:
     obj[_KEY] = json.dumps(record | {"framing": local_space_of(obj)})
 
 
-def lift_all() -> None:
+def restore_all() -> None:
     """Restore every object that the preview has posed."""
     for obj in [each for each in bpy.data.objects if _KEY in each]:
         for channel in list(originals_on(obj)):

@@ -19,7 +19,7 @@ from ..blender.animation import animated_paths
 from ..blender.placing import TRANSFORM_PROPERTIES
 from ..blender.types import ID, Mesh, Object, Struct
 from . import baselines
-from .layer import Layer, layers_of
+from .layer import NlaLayer, layers_of
 from .shape_keys import ShapeBake, baked_keys
 from .strips import actions_with_role, result_actions_of
 
@@ -176,7 +176,7 @@ def has_own_data(result: Object) -> bool:
 
 def shape_bakes_of(result: Object) -> list[ShapeBake]:
     key = result.data.shape_keys if result.type == "MESH" and has_own_data(result) else None
-    return [ShapeBake(result, layer) for layer in layers_of(key, Layer)]
+    return [ShapeBake(result, layer) for layer in layers_of(key, NlaLayer)]
 
 
 def values_of(struct: Struct) -> Properties:

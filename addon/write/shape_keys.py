@@ -16,9 +16,9 @@ from ..blender import arrays, tags
 from ..blender.curves import Curves, new_action
 from ..blender.transaction import Transaction
 from ..blender.types import Action, Object, Struct
-from . import key_seals
+from . import key_baselines
 from .bake import Bake
-from .layer import BAKE, Layer, layers_of
+from .layer import BAKE, NlaLayer, layers_of
 
 # Blender looks each key up by name on every frame, so playback slows with the square of their
 # number.
@@ -47,7 +47,7 @@ def is_noise(offsets: list[Points32], reach: float) -> bool:
 class ShapeBake(Bake):
     """A bake in shape keys. A key belongs to it if it is marked and the layer animates it."""
 
-    def __init__(self, obj: Object, layer: Layer) -> None:
+    def __init__(self, obj: Object, layer: NlaLayer) -> None:
         self._obj = obj
         self._layer = layer
         self._edited: list[Struct] = []
@@ -62,7 +62,9 @@ class ShapeBake(Bake):
 
     def keys(self) -> list[Struct]:
         has_baseline = "curves" in self._layer.details
-        return [each for each in self._animated() if key_seals.is_marked(each) or not has_baseline]
+        return [
+            each for each in self._animated() if key_baselines.is_marked(each) or not has_baseline
+        ]
 
     def _animated(self) -> list[Struct]:
         paths = {path for path, _ in self._layer.channels}
@@ -81,21 +83,21 @@ class ShapeBake(Bake):
     def record_baseline(self) -> None:
         if "curves" not in self._layer.details and (keys := self.keys()):
             for block in keys:
-                key_seals.mark(block)
-            key_seals.record_baseline(self._layer.owner, keys)
+                key_baselines.mark(block)
+            key_baselines.record_baseline(self._layer.owner, keys)
         self._layer.record_baseline()
 
     def edits(self) -> tuple[str, list[Struct]]:
         """The reason to keep the whole bake, or "", and the shape keys to keep."""
         keep_reason = self.keep_reason or self._layer.reason_to_keep()
-        return keep_reason, self.keys() if keep_reason else key_seals.edited_among(self.keys())
+        return keep_reason, self.keys() if keep_reason else key_baselines.edited_among(self.keys())
 
     def detect_edits(self, transaction: Transaction) -> None:
         """Also unmark the keys to keep, so that the next bake does not write over them."""
         self.keep_reason, self._edited = self.edits()
         for block in self._edited:
-            key_seals.unmark(block)
-            transaction.on_failure(key_seals.mark, block)
+            key_baselines.unmark(block)
+            transaction.on_failure(key_baselines.mark, block)
 
     def retire(self, transaction: Transaction) -> Iterator[str]:
         if self._edited and not self.keep_reason:
@@ -121,12 +123,12 @@ class ShapeBake(Bake):
         remove_keys(self._obj, [block for block in keys if block not in shared], made_basis)
 
     def _unseal(self) -> None:
-        if not layers_of(self._layer.owner, Layer):
+        if not layers_of(self._layer.owner, NlaLayer):
             tags.untag(self._layer.owner)
 
 
 def baked_keys(obj: Object) -> list[Struct]:
-    layers = layers_of(obj.data.shape_keys, Layer)
+    layers = layers_of(obj.data.shape_keys, NlaLayer)
     return [block for layer in layers for block in ShapeBake(obj, layer).keys()]  # noqa: SIM118
 
 
@@ -171,7 +173,7 @@ def write_shape_keys(
 ) -> Generator[float, None, None]:
     """Add the shape keys, and a layer whose action `name` plays them. Yields the fraction done."""
     key = obj.data.shape_keys
-    made_basis = key is None or any(each.details["made_basis"] for each in layers_of(key, Layer))
+    made_basis = key is None or any(each.details["made_basis"] for each in layers_of(key, NlaLayer))
     # The last bake's keys are reused, since renaming a key searches every action in the file.
     spare = {block.name: block for block in baked_keys(obj) if _is_plain(block)}
     added: list[Struct] = []
@@ -188,7 +190,7 @@ def write_shape_keys(
             else:
                 added.append(block := obj.shape_key_add(name=label, from_mix=False))
                 block.value = 0.0
-                key_seals.mark(block)
+                key_baselines.mark(block)
                 if block.name != label:
                     transaction.name(block, label)
             block.points.foreach_set("co", np.add(basis, offset, out=offset).ravel())
@@ -200,7 +202,7 @@ def write_shape_keys(
         for block, keys in keyed.items():
             curves.add_few((block.path_from_id("value"), 0), keys)
         tags.details_of(action)["made_basis"] = made_basis
-        layer = Layer.create(key, action, frames, frames, replaces=False)
+        layer = NlaLayer.create(key, action, frames, frames, replaces=False)
     except BaseException:
         remove_keys(obj, added, made_basis)
         raise

@@ -18,8 +18,8 @@ from ..blender.types import Mesh
 from ..read import stack
 from ..read.context import BakeContext
 from .accuracy import gain_of, size_of
+from .deletion import delete_data
 from .mesh_writer import Caged, MeshWriter
-from .parts import discard_unused
 from .plain import show_on_copy
 from .probe import StackProbe
 from .shape_keys import Target, check_frame_count, frame_targets, is_noise, write_shape_keys
@@ -99,5 +99,5 @@ class VertexWriter(MeshWriter):
                 first = local
             self._offsets[index] = local - first
         self._result_mesh = mesh = evaluator.mesh_copy(self._cage.stand_in)
-        transaction.on_failure(discard_unused, mesh)
+        transaction.on_failure(delete_data, mesh)
         mesh.attributes["position"].data.foreach_set("vector", first.ravel())

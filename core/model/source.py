@@ -78,7 +78,7 @@ class Span:
         """The same span, with a function applied to each of its samples."""
         return Span(list(map(convert, self._samples)), self._first, self.time, self.duration)
 
-    def held(self, time: float, duration: float) -> "Span":
+    def frozen(self, time: float, duration: float) -> "Span":
         """A span that stands still on this one's first pose."""
         return Span([self.start], 0, time, duration)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from ..errors import BakeError
 from .declare import Choice, Settings, Unit, setting
 
-MAX_TRIANGLES = 5_000_000
-MAX_PIECES = 1024
+MAX_TRIANGLES = 5_000_000  # A larger mesh is refused at once, instead of exhausting memory.
+MAX_PIECES = 1024  # For one mesh. Engines are slow with far fewer than this.
 
 NAMINGS = (
     Choice("PLAIN", 0, "Plain", "Chair_hull_00"),

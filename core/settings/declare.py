@@ -13,8 +13,8 @@ class Unit(Enum):
     """What a setting measures. The value is the unit's name in docs/settings.md."""
 
     NONE = ""
-    FRACTION = "share"
-    FINE_FRACTION = "share of the diagonal"
+    FRACTION = "fraction"
+    FINE_FRACTION = "fraction of the diagonal"
     LENGTH = "length"
     BONE_LENGTH = "length in the bone's space"
     ANGLE = "radians"

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from .declare import Choice, Settings, Unit, ValuePreset, setting
 
-SMOKE_BYTES_A_CELL = 420
+# The memory of all the smoke solver's arrays for one cell, to estimate whether a plume fits.
+SMOKE_BYTES_PER_CELL = 420
 
 
 class MethodFacts(NamedTuple):
@@ -22,8 +23,8 @@ METHODS = {
 }
 
 
-def _spacing(tip: str, share: float) -> float:
-    return setting(0.05, "Spacing", tip, unit=Unit.LENGTH, low=1e-6, size_ratio=share)
+def _spacing(tip: str, size_ratio: float) -> float:
+    return setting(0.05, "Spacing", tip, unit=Unit.LENGTH, low=1e-6, size_ratio=size_ratio)
 
 
 def _density(default: float) -> float:

@@ -15,7 +15,7 @@ JOINTS = (
 )
 
 
-def _share(default: float, label: str, tip: str, **details: Any) -> float:
+def _fraction(default: float, label: str, tip: str, **details: Any) -> float:
     return setting(default, label, tip, unit=Unit.FRACTION, high=1.0, **details)
 
 
@@ -36,21 +36,21 @@ class RagdollSettings(Settings):
     release_frame: int = release_setting()
     mass: float = _mass("Mass of the whole body. At 0 it is the sum of the bones' masses")
     friction: float = friction_setting()
-    strength: float = _share(
+    strength: float = _fraction(
         0.0,
         "Muscle Strength",
         "How hard the body tries to follow its animation: 0 is limp, 0.3 is tense, 0.6 staggers, "
         "and 1 follows it",
         keyable=True,
     )
-    blend: float = _share(
+    blend: float = _fraction(
         0.0,
         "To Animation",
         "Key this from 0 to 1 to blend back to the animation, which continues from where the body "
         "lies",
         keyable=True,
     )
-    balance: float = _share(
+    balance: float = _fraction(
         1.0,
         "Balance",
         "How much Muscle Strength also holds the hips up. At 0 even a stiff body topples",
@@ -65,7 +65,7 @@ class RagdollSettings(Settings):
         usual=(0.0, 1.0),
         advanced=True,
     )
-    joint_friction: float = _share(
+    joint_friction: float = _fraction(
         0.05,
         "Joint Friction",
         "How much joints resist turning. At 1 the friction alone can hold a limb out level",
@@ -106,7 +106,7 @@ class PartSettings(Settings):
     twist_max: float = _limit(
         15.0, "Twist Max", "Upper limit of the twist, about the Direction axis"
     )
-    strength: float = _share(
+    strength: float = _fraction(
         1.0, "Strength", "Multiplies the rig's Muscle Strength at this joint", keyable=True
     )
     mass: float = _mass("Mass of this bone. At 0 it is computed from the capsules and Density")
@@ -122,7 +122,7 @@ class PartSettings(Settings):
     pin_bone: str = setting(
         "", "Pin Bone", "If Pin To is an armature, the bone of that armature to pin to"
     )
-    pin: float = _share(
+    pin: float = _fraction(
         1.0, "Grip", "How firmly the pin holds. Key it to 0 to let go", keyable=True
     )
     density: float = setting(

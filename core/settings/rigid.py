@@ -7,7 +7,7 @@ from .common import friction_setting, wind_setting
 from .declare import Choice, Settings, Unit, ValuePreset, setting
 from .timing import release_setting, spin_setting, velocity_setting
 
-MAX_BODIES = 200_000
+MAX_BODIES = 200_000  # In one scene. Each needs an object and an action in Blender.
 
 SHAPES = (
     Choice("AUTO", 0, "Automatic", "The simplest shape that fits the mesh closely"),
@@ -111,7 +111,7 @@ def _travel(default: float, label: str) -> float:
     return setting(default, label, tip, unit=Unit.LENGTH, low=-1e9, high=1e9)
 
 
-_TURN = "Limit of the second body's rotation about the Z axis, from where it starts"
+_ANGLE_TIP = "Limit of the second body's rotation about the Z axis, from where it starts"
 
 
 @dataclass(frozen=True)
@@ -123,8 +123,8 @@ class JointSettings(Settings):
     body_b: str = _body("Second")
     collide: bool = setting(False, "Collide", "Let the two bodies collide with each other")
     use_limits: bool = setting(False, "Limits", "Limit how far the joint can move")
-    min_angle: float = _angle(-math.pi / 4.0, "Min Angle", _TURN)
-    max_angle: float = _angle(math.pi / 4.0, "Max Angle", _TURN)
+    min_angle: float = _angle(-math.pi / 4.0, "Min Angle", _ANGLE_TIP)
+    max_angle: float = _angle(math.pi / 4.0, "Max Angle", _ANGLE_TIP)
     max_swing: float = setting(
         math.pi / 4.0, "Max Swing", "How far the joint may bend", unit=Unit.ANGLE, high=math.pi
     )

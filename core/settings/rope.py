@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from .common import friction_setting, gusts_setting, wind_setting
 from .declare import Choice, Settings, Unit, ValuePreset, setting
 
-MAX_SEGMENTS = 100_000
+MAX_SEGMENTS = 100_000  # In one rope. More is refused, since it comes from a mistaken setting.
 
 OUTPUTS = (
     Choice(

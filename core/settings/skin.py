@@ -18,7 +18,7 @@ def _limit(default: float) -> float:
     return setting(
         default,
         "Limit",
-        "Furthest that the skin may trail its animation, as a share of the character's size, "
+        "Furthest that the skin may trail its animation, as a fraction of the character's size, "
         "before strength and weights. 0 for no limit",
         unit=Unit.FRACTION,
         high=100.0,
@@ -171,7 +171,7 @@ class DynamicsSettings(LayerSettings):
     depth_limit: float = setting(
         0.25,
         "Depth Limit",
-        "Furthest that the skin may trail, as a share of its distance from the bone, so that "
+        "Furthest that the skin may trail, as a fraction of its distance from the bone, so that "
         "fingers stay firm and a belly does not. 0 for no limit",
         unit=Unit.FRACTION,
         high=100.0,

@@ -138,7 +138,7 @@ def _preroll(scene: Scene, first: Span) -> Iterator[tuple[int, Span]]:
     steps = preroll_steps(scene)
     for number in range(-steps, 0):
         duration = scene.preroll / steps
-        yield number, first.held(number * duration, duration)
+        yield number, first.frozen(number * duration, duration)
 
 
 class StageSolvers:

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from physbake.addon import problems
-from physbake.addon.blender import figures
+from physbake.addon.blender import overlay_shapes
 from physbake.addon.demo import props, wardrobe
 from physbake.addon.demo.quick_effects import EFFECTS
 from physbake.addon.kinds.soft.overlay import _cutaway
@@ -74,10 +74,10 @@ def test_jiggle_radii_lie_round_the_posed_bones():
     rig = tail(jiggle=slice(3, None), radius=0.07)
     rig.scale = (2, 2, 2)
     bpy.context.scene.frame_set(8)
-    (lines,) = drawn(figures.GUIDE)
+    (lines,) = drawn(overlay_shapes.GUIDE)
     assert distances(lines, *shown(rig)[3, :2]) == pytest.approx(0.07, abs=1e-5)
     bpy.context.scene.physbake.overlays.radii = False
-    assert not drawn(figures.GUIDE)
+    assert not drawn(overlay_shapes.GUIDE)
 
 
 def test_a_ragdoll_stays_inside_the_limits_that_are_drawn():
@@ -90,7 +90,11 @@ def test_a_ragdoll_stays_inside_the_limits_that_are_drawn():
     bpy.context.scene.frame_set(48)
     props.select_bones(rig, "b1")
     bpy.ops.object.mode_set(mode="POSE")
-    (fan,), (capsules,), tip = drawn(figures.LIMIT), drawn(figures.SHAPE), shown(rig)[3, 1]
+    (fan,), (capsules,), tip = (
+        drawn(overlay_shapes.LIMIT),
+        drawn(overlay_shapes.SHAPE),
+        shown(rig)[3, 1],
+    )
     assert fan[-1, 1] == pytest.approx(tip, abs=0.02)
     assert np.linalg.norm(capsules - tip, axis=-1).min() == pytest.approx(0.03, abs=1e-4)
 
@@ -102,7 +106,7 @@ def test_pins_and_tetrahedra_lie_on_the_body():
     bpy.context.scene.frame_set(8)
     before = snapshot()
     list(_cutaway.refresh(body))
-    (pins,), (edges,), points = drawn(figures.PIN), drawn(figures.SHAPE), shown(body)
+    (pins,), (edges,), points = drawn(overlay_shapes.PIN), drawn(overlay_shapes.SHAPE), shown(body)
     assert pins == pytest.approx(points[points[:, 1] < 1e-6]) and snapshot() == before
     assert edges.max(axis=(0, 1)) == pytest.approx(points.max(axis=0), abs=0.05)
     assert edges[..., 1].min() > 0.3
@@ -111,7 +115,7 @@ def test_pins_and_tetrahedra_lie_on_the_body():
 def test_a_slider_shows_its_travel():
     box = props.add_rigid_body(props.block("Box", (1, 1, 1), (0, 0, 0)))
     props.join(None, box, (0, 0, 1), type="SLIDER", use_limits=True, max_travel=2.0)
-    assert drawn(figures.LIMIT)[1].tolist() == [[0, 0, 0], [0, 0, 3]]
+    assert drawn(overlay_shapes.LIMIT)[1].tolist() == [[0, 0, 0], [0, 0, 3]]
 
 
 OF_FLUIDS = {"LIQUID": "viscosity", "GRAINS": "friction", "SMOKE": "fuel", "OCEAN": "spread"}

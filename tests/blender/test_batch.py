@@ -129,7 +129,6 @@ def test_the_figures_of_each_object():
     assert "was inside" in sunk["warnings"][0]
 
 
-@pytest.mark.solver
 @pytest.mark.parametrize("loops", [False, True])
 @pytest.mark.parametrize("kind", CASES)
 def test_every_kind_goes_on_from_a_checkpoint(kind, loops):

@@ -178,7 +178,6 @@ def test_a_terminal_gets_a_progress_bar(shot):
     assert b"\r[" in os.read(ours, 4096)
 
 
-@pytest.mark.solver
 @pytest.mark.parametrize("name", [name for name in DEMOS if name not in FLOWING])
 def test_every_demo_scene_bakes_to_a_visible_effect(name):
     SCENES[name]()
@@ -188,7 +187,6 @@ def test_every_demo_scene_bakes_to_a_visible_effect(name):
     assert max(abs(motion(obj) - was).max() for obj, was in zip(meshes, plain, strict=True)) > 0.05
 
 
-@pytest.mark.solver
 @pytest.mark.parametrize("name", FLOWING)
 def test_a_flowing_demo_begins_to_flow(name):
     SCENES[name]()
@@ -199,7 +197,6 @@ def test_a_flowing_demo_begins_to_flow(name):
     assert len(shapes[1]) and not np.array_equal(*shapes)
 
 
-@pytest.mark.solver
 def test_the_demo_writes_a_baked_file_and_a_gif_of_before_and_after(tmp_path, monkeypatch):
     def shorter(fox=SCENES["fox"]):
         fox()

@@ -68,7 +68,6 @@ def test_decompose_replaces_its_own_output_until_someone_changes_it(suffix, capf
     assert is_refused(line, output, capfd)
 
 
-@pytest.mark.solver
 @pytest.mark.parametrize(
     ("line", "file"),
     [
@@ -94,7 +93,6 @@ def test_no_command_replaces_a_strangers_file_and_each_replaces_its_own(
     assert "demo" in line or main(line.split()) == 0
 
 
-@pytest.mark.solver
 def test_an_output_that_an_artist_has_worked_on_is_theirs(capfd, tmp_path):
     build("rigid", tmp_path)
     for flags in ("--export glb", "", "--export glb --set scene.time_scale=0.5"):

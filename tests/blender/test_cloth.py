@@ -22,8 +22,6 @@ from physbake.tests.scenes.blender import (
 )
 from physbake.tests.scenes.drapery import dressed_man
 
-pytestmark = pytest.mark.solver
-
 
 def square(side=13, size=1.0, z=0.0, name="Cloth", pins=None):
     points = wardrobe.lattice(*[np.linspace(-size / 2, size / 2, side)] * 2, z)

@@ -29,7 +29,6 @@ from physbake.tests.scenes.batch import (
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="it watches processes in /proc"),
-    pytest.mark.solver,
 ]
 TEMPLATE = Path(__file__).parents[2] / "docs" / "bake-job.yaml"
 NAMES = ["a b.blend", 'it\'s "so".blend', "ゼリー.blend", "deep/a b.blend"]

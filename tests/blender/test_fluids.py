@@ -27,13 +27,8 @@ from physbake.tests.scenes.blender import bake, characters, reset, snapshot
 from physbake.tests.scenes.promise_cases import FLUIDS
 
 LAST = 8
-# One of each way to play a bake runs on every Blender.
-CASES = [
-    name if name in {"LIQUID", "SMOKE", "OCEAN"} else pytest.param(name, marks=pytest.mark.solver)
-    for name in FLUIDS
-]
-IN_FILES = [each for each in CASES if each != "OCEAN"]
-every = pytest.mark.parametrize("name", CASES)
+IN_FILES = [each for each in FLUIDS if each != "OCEAN"]
+every = pytest.mark.parametrize("name", FLUIDS)
 
 
 def build(name, **settings):
@@ -122,7 +117,6 @@ def test_what_is_seen_is_what_was_simulated_under_any_parent(name, monkeypatch):
         assert seen(obj) == pytest.approx(track[0] + (plain if name == "OCEAN" else 0), abs=1e-5)
 
 
-@pytest.mark.solver
 @pytest.mark.parametrize("change", [{"fps": 48}, {"unit": 0.01}, {"quality": "FINAL"}], ids=str)
 @pytest.mark.parametrize("name", FLUIDS)
 def test_the_motion_is_the_same_at_any_rate_scale_and_quality(name, change):
@@ -169,7 +163,6 @@ def test_the_preview_the_command_line_and_a_resumed_bake_give_the_same_bits(
     assert np.array_equal(seen(bpy.data.objects["Body"]), expected)
 
 
-@pytest.mark.solver
 @pytest.mark.parametrize("kind", ["LIQUID", "GRAINS", "SMOKE"])
 @pytest.mark.parametrize("path", characters()[:2], ids=lambda path: path.name)
 def test_defaults_work_on_a_real_character(kind, path):
@@ -197,7 +190,6 @@ def test_a_liquid_has_a_material_velocities_and_spray():
     assert {"foam", "velocity"} <= set(next(clouds).data.attributes.keys())
 
 
-@pytest.mark.solver
 def test_grains_show_as_instances():
     obj = build("GRAINS of beads")
     bake()
@@ -221,7 +213,6 @@ def test_an_inflow_joins_a_pool_and_its_flow_can_be_keyed():
     assert seen(pool, 4)[:, 2].max() < 0.6 < seen(pool)[:, 2].max()
 
 
-@pytest.mark.solver
 @pytest.mark.parametrize("name", ["LIQUID", "OCEAN"])
 def test_a_light_box_floats_and_a_heavy_one_sinks(name):
     obj = build(name)

@@ -238,7 +238,6 @@ def swing_of(build, tip, fps=24, scale=1.0, unit=1.0, time_scale=1.0, quality="N
     return (motion(obj, frames) - plain)[:, *tip] * unit
 
 
-@pytest.mark.solver
 def test_it_rings_as_set(case):
     frequency, damping = ringing(swing_of(case.build, case.tip)[24:, 0], 24)
     assert frequency == pytest.approx(2.0, rel=case.tuning) and damping == pytest.approx(
@@ -260,14 +259,12 @@ def test_it_rings_as_set(case):
     ],
     ids=str,
 )
-@pytest.mark.solver
 def test_the_motion_is_the_same_at_any_rate_scale_and_quality(case, change):
     reference, other = swing_of(case.build, case.tip), swing_of(case.build, case.tip, **change)
     difference = other[:: len(other) // 18] - reference[::4]
     assert abs(difference).max() < 0.03 * abs(reference).max()
 
 
-@pytest.mark.solver
 def test_the_motion_is_the_same_at_any_resolution(case):
     coarse, fine = swing_of(case.build, case.tip), swing_of(case.subdivided, case.tip)
     assert abs(fine - coarse).max() < 0.03 * abs(coarse).max()
@@ -276,7 +273,6 @@ def test_the_motion_is_the_same_at_any_resolution(case):
 # 5. The same input gives the same baked values.
 
 
-@pytest.mark.solver
 def test_the_command_line_on_one_thread_gives_the_same_bits(obj, tmp_path):
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"), copy=True)
     bpy.ops.physbake.bake()
@@ -290,7 +286,6 @@ def test_the_command_line_on_one_thread_gives_the_same_bits(obj, tmp_path):
 # 6 and 7. Defaults work, on real assets.
 
 
-@pytest.mark.solver
 @pytest.mark.parametrize("path", characters(), ids=lambda path: path.name)
 def test_defaults_work_on_a_real_character(case, path, tmp_path):
     importer = bpy.ops.import_anim.bvh if path.suffix == ".bvh" else bpy.ops.import_scene.gltf

@@ -8,8 +8,6 @@ from physbake.addon.demo import props
 from physbake.tests.scenes.blender import snapshot
 from physbake.tests.scenes.ragdoll import NAMES, Character, Fall, rigify_file
 
-pytestmark = pytest.mark.solver
-
 FLIP = 120.0  # Degrees in a frame. At 30 m/s a body really folds faster than that.
 every_character = pytest.mark.parametrize("name", NAMES)
 

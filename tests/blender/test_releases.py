@@ -49,7 +49,6 @@ def test_its_bakes_play_as_they_did(recorded, name):
         assert now[key] == pytest.approx(points, abs=1e-5), key
 
 
-@pytest.mark.solver
 @every_scene
 def test_its_settings_bake_to_the_same_motion(recorded, name):
     scene = bpy.context.window.scene = bpy.data.scenes[name]

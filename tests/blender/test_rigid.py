@@ -34,9 +34,9 @@ def baked(*objects, frames=24):
 @pytest.fixture
 def figures(monkeypatch):
     """The shapes that a bake works out."""
-    made, figure_of = [], shapes.figure_of
+    made, compound_of = [], shapes.compound_of
     monkeypatch.setattr(
-        shapes, "figure_of", lambda *given: made.append(figure_of(*given)) or made[-1]
+        shapes, "compound_of", lambda *given: made.append(compound_of(*given)) or made[-1]
     )
     return made
 

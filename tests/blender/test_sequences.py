@@ -201,4 +201,4 @@ class Sequence(RuleBasedStateMachine):
 
 
 Sequence.TestCase.settings = settings(max_examples=SEQUENCES, stateful_step_count=16)
-TestSequences = pytest.mark.solver(Sequence.TestCase)
+TestSequences = Sequence.TestCase

@@ -20,8 +20,6 @@ from physbake.tests.scenes.blender import (
 )
 from physbake.tests.theory import is_inside
 
-pytestmark = pytest.mark.solver
-
 
 def ball(radius, place, collection=None):
     bpy.ops.mesh.primitive_ico_sphere_add(subdivisions=3, radius=radius, location=place)

@@ -26,8 +26,6 @@ from physbake.tests.scenes.blender import (
 )
 from physbake.tests.theory import size_of
 
-pytestmark = pytest.mark.solver
-
 
 def ground(height=0.0):
     bpy.ops.mesh.primitive_plane_add(size=500.0, location=(0.0, 0.0, height))

@@ -149,7 +149,7 @@ JSON = st.recursive(
     st.none() | st.integers() | st.text(max_size=3),
     lambda inner: (
         st.lists(inner, max_size=2)
-        | st.dictionaries(st.sampled_from(ledger.Entry._fields), inner, min_size=1)
+        | st.dictionaries(st.sampled_from(ledger.LedgerEntry._fields), inner, min_size=1)
     ),
     max_leaves=8,
 )
@@ -159,7 +159,7 @@ def test_a_spoilt_record_only_loses_the_hints():
     tail()
 
     @settings(max_examples=40)
-    @given(st.lists(st.fixed_dictionaries(dict.fromkeys(ledger.Entry._fields, JSON))) | JSON)
+    @given(st.lists(st.fixed_dictionaries(dict.fromkeys(ledger.LedgerEntry._fields, JSON))) | JSON)
     def check(entries):
         tags.tag(bpy.context.scene, "ledger", entries=json.dumps(entries))
         assert list(state()) == ["Rig"]

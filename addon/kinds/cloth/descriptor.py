@@ -1,15 +1,15 @@
 """The descriptor of cloth."""
 
-from ...descriptor import Parts, Trait
+from ...descriptor import KindClasses, Trait
 from ..mesh import PinnedMeshKind
 
 
 class ClothKind(PinnedMeshKind):
     name, icon, presets = "CLOTH", "MOD_CLOTH", ("Fabric", "cloth_preset")
-    traits = Trait.DEFORMABLE | Trait.YIELDS
+    traits = Trait.DEFORMABLE | Trait.DEFORMABLE_MESH
     cage_modifiers = frozenset({"ARRAY", "MIRROR", "SCREW"})
 
-    def parts(self) -> Parts:
+    def classes(self) -> KindClasses:
         from .reader import ClothReader
 
         return self.mesh_parts(ClothReader)

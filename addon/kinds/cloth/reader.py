@@ -11,7 +11,7 @@ from ....core.steps import Steps
 from ...blender import arrays
 from ...blender.evaluator import Evaluator
 from ...blender.types import Mesh, Object
-from ...problems import Mend
+from ...problems import Fix
 from ...read import stack
 from ...read.cage import stand_in_for
 from ...read.collider import ColliderReader
@@ -33,7 +33,7 @@ class ClothReader(MeshReader, DeformableReader):
         for each in obj.modifiers:
             if each.type == "CLOTH" and each.show_viewport:
                 text = "Blender's Cloth modifier moves it too. Remove that, or switch it off"
-                fix = Mend("Switch Off", each.path_from_id("show_viewport"), False)
+                fix = Fix("Switch Off", each.path_from_id("show_viewport"), False)
                 context.warn(obj, text, fix)
 
     def solver_bytes(self) -> int:

@@ -1,6 +1,6 @@
 """The descriptors of liquids, grains and smoke."""
 
-from ...descriptor import Descriptor, Parts
+from ...descriptor import Descriptor, KindClasses
 
 
 class FluidKind(Descriptor):
@@ -9,11 +9,11 @@ class FluidKind(Descriptor):
     def __init__(self, name: str, icon: str) -> None:
         self.name, self.icon, self.presets = name, icon, ("Preset", f"{name.lower()}_preset")
 
-    def parts(self) -> Parts:
+    def classes(self) -> KindClasses:
         from .reader import READERS
         from .writer import SequenceDisplay, SequenceWriter
 
-        return Parts(READERS[self.name], SequenceWriter, SequenceDisplay)
+        return KindClasses(READERS[self.name], SequenceWriter, SequenceDisplay)
 
 
 FLUID_KINDS = (

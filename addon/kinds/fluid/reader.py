@@ -14,7 +14,7 @@ from ....core.geometry.normals import area_vectors, enclosed_volume
 from ....core.geometry.transforms import transform_points
 from ....core.model.fluid import Emitter, Flow, Grains, Liquid, Smoke
 from ....core.settings.common import MAX_COUPLED_SOLIDS
-from ....core.settings.fluid import METHODS, SMOKE_BYTES_A_CELL, method_of
+from ....core.settings.fluid import METHODS, SMOKE_BYTES_PER_CELL, method_of
 from ....core.steps import Steps
 from ....core.world.kinds import KINDS
 from ...blender import arrays, memory
@@ -23,7 +23,7 @@ from ...blender.settings import group_of
 from ...blender.types import Object
 from ...descriptor import Trait, has_trait
 from ...read.base import BodyReader
-from ...read.collider import ColliderReader, colliders_for, met_by
+from ...read.collider import ColliderReader, colliders_for, collision_candidates
 from ...read.context import BakeContext
 from ...read.deformable import DeformableReader, is_carried
 
@@ -112,7 +112,9 @@ class FluidReader(BodyReader):
     def solids(self) -> list[Object]:
         """The rigid bodies that any of the emitters collides with."""
         scene = self.context.scene
-        met = dict.fromkeys(each for obj in self._objects for each in met_by(obj, scene))
+        met = dict.fromkeys(
+            each for obj in self._objects for each in collision_candidates(obj, scene)
+        )
         return [obj for obj in met if has_trait(obj, Trait.SOLID) and obj not in self._objects]
 
     def colliders(self) -> list[Object]:
@@ -204,7 +206,7 @@ class SmokeReader(FluidReader):
 
     def solver_bytes(self) -> int:
         _, box = np.sum(self._volumes, axis=0)
-        return int(_PLUME_VOLUME_RATIO * box * SMOKE_BYTES_A_CELL / self.settings.spacing**3)
+        return int(_PLUME_VOLUME_RATIO * box * SMOKE_BYTES_PER_CELL / self.settings.spacing**3)
 
 
 READERS = {each.kind: each for each in (LiquidReader, GrainsReader, SmokeReader)}

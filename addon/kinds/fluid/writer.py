@@ -48,7 +48,7 @@ class SequenceWriter(Writer):
         return 0
 
     def begin(self, transaction: Transaction) -> None:
-        home = store.home_for("" if self._context.is_preview else self._context.blend_path)
+        home = store.cache_folder_for("" if self._context.is_preview else self._context.blend_path)
         self.folder = store.unfinished_in(home)
         if self._context.is_preview:  # A new preview replaces the files of the last one.
             mark = f"preview-{zlib.crc32(self._reader.name.encode()):08x}"

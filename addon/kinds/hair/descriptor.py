@@ -1,6 +1,6 @@
 """The descriptor of hair."""
 
-from ...descriptor import Descriptor, Parts, Trait
+from ...descriptor import Descriptor, KindClasses, Trait
 
 
 class HairKind(Descriptor):
@@ -8,8 +8,8 @@ class HairKind(Descriptor):
     traits = Trait.DEFORMABLE
     engines_lack = "hair curves"
 
-    def parts(self) -> Parts:
+    def classes(self) -> KindClasses:
         from .reader import HairReader
         from .writer import HairDisplay, HairWriter
 
-        return Parts(HairReader, HairWriter, HairDisplay)
+        return KindClasses(HairReader, HairWriter, HairDisplay)

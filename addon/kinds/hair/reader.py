@@ -21,7 +21,7 @@ from ...blender.types import ID, Object
 from ...read.cage import copy_of
 from ...read.collider import ColliderReader
 from ...read.context import BakeContext
-from ...read.deformable import DeformableReader, yields
+from ...read.deformable import DeformableReader, is_deformable_mesh
 from ...read.mover import ancestors_of
 from ...read.stack import acts_only_in_render, rig_of
 
@@ -43,7 +43,7 @@ class HairReader(DeformableReader):
         self._surface = surface if surface and surface.type == "MESH" else None
         self._scalp = ColliderReader(self._surface, context) if self._surface else None
         # A surface that is simulated too must run a stage earlier.
-        self.depth = int(bool(self._surface and yields(self._surface)))
+        self.depth = int(bool(self._surface and is_deformable_mesh(self._surface)))
         self.point_count, self.modifier_count = len(obj.data.points), len(obj.modifiers)
         self._root_binding: BarycentricBinding | None = None
 
@@ -96,7 +96,7 @@ class HairReader(DeformableReader):
                 roots = self._root_transforms(evaluator, first)
                 carriers = np.repeat(roots, np.diff(starts), axis=0)
                 points = transform_vectors(carriers, points) + carriers[:, 3]
-        evaluator.let_go(self._stand_in)
+        evaluator.unlink(self._stand_in)
         owner = self._scalp.name if self._scalp else self.name
         return Hair(
             self.name, points, starts, owner, scalp, triangles, self._settings, self.meets()

@@ -8,8 +8,8 @@ import numpy as np
 
 from ....core.settings.declare import specs
 from ....core.settings.jiggle import NOT_IN_PRESETS, BoneSettings
-from ...blender import figures
-from ...blender.figures import Mark
+from ...blender import overlay_shapes
+from ...blender.overlay_shapes import Mark
 from ...blender.property_groups import (
     assignments,
     copy_group,
@@ -21,7 +21,7 @@ from ...blender.property_groups import (
 )
 from ...blender.selection import selected_bones
 from ...blender.types import Object, Struct
-from ...descriptor import Descriptor, Parts, Trait
+from ...descriptor import Descriptor, KindClasses, Trait
 from ...read.chains import bone_lengths
 from . import bone_edits
 from .chains import jiggle_bones
@@ -31,10 +31,10 @@ def _radii(rig: Object, graph: Struct) -> Iterator[Mark]:
     """The overlay: the collision capsule of each jiggle bone."""
     bones, lengths = rig.pose.bones, bone_lengths(rig)
     if rows := [bones.find(bone.name) for bone in jiggle_bones(bones)]:
-        poses = figures.shown_poses(rig, graph)[rows]
+        poses = overlay_shapes.shown_poses(rig, graph)[rows]
         tails = poses[:, 3] + poses[:, 1] * lengths[rows, None]
         radii = np.array([bones[row].physbake.jiggle.radius for row in rows])
-        yield Mark(figures.GUIDE, figures.capsules(poses[:, 3], tails, radii), 1.0)
+        yield Mark(overlay_shapes.GUIDE, overlay_shapes.capsules(poses[:, 3], tails, radii), 1.0)
 
 
 class JiggleKind(Descriptor):
@@ -42,11 +42,11 @@ class JiggleKind(Descriptor):
     traits = Trait.BONE_SETTINGS | Trait.SECONDARY | Trait.CARRIES
     overlays = {"radii": _radii}
 
-    def parts(self) -> Parts:
+    def classes(self) -> KindClasses:
         from ...write.bones import BoneWriter
         from .reader import JiggleReader
 
-        return Parts(JiggleReader, BoneWriter)
+        return KindClasses(JiggleReader, BoneWriter)
 
     def bone_properties(self) -> dict[str, Any]:
         return declared(BoneSettings)

@@ -4,14 +4,14 @@ import bpy
 
 from ....core.settings.ocean import wind_for
 from ...blender.types import Object
-from ...descriptor import Parts
+from ...descriptor import KindClasses
 from ..mesh import MeshKind
 
 
 class OceanKind(MeshKind):
     name, icon, presets = "OCEAN", "MOD_OCEAN", ("Preset", "ocean_preset")
 
-    def parts(self) -> Parts:
+    def classes(self) -> KindClasses:
         from .reader import OceanReader
 
         return self.mesh_parts(OceanReader)

@@ -9,7 +9,7 @@ from ....core.settings.ocean import OceanSettings
 from ....core.steps import Steps
 from ...blender.evaluator import Evaluator
 from ...blender.types import Object
-from ...read.collider import met_by
+from ...read.collider import collision_candidates
 from ...read.context import BakeContext
 from ...read.mesh import MeshReader
 
@@ -22,7 +22,9 @@ class OceanReader(MeshReader):
     def __init__(self, obj: Object, context: BakeContext) -> None:
         super().__init__(obj, context)
         self._settings = context.read(OceanSettings, obj.physbake.ocean, "Ocean")
-        self._floats = [each for each in met_by(obj, context.scene) if each in context.solids]
+        self._floats = [
+            each for each in collision_candidates(obj, context.scene) if each in context.solids
+        ]
         if self._floats:
             # Import it now, so that its kernels compile with the rest.
             import_module(".ocean.rigid_buoys", solvers.__name__)

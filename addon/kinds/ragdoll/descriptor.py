@@ -8,7 +8,7 @@ from bpy import props
 from ....core.settings.ragdoll import CapsuleSettings, HitSettings, PartSettings
 from ...blender.property_groups import OVERRIDABLE, declared, list_of, new_group
 from ...blender.types import Object
-from ...descriptor import Descriptor, Parts, Trait
+from ...descriptor import Descriptor, KindClasses, Trait
 from . import overlay
 
 
@@ -17,11 +17,11 @@ class RagdollKind(Descriptor):
     traits = Trait.BONE_SETTINGS | Trait.FALLS | Trait.CARRIES
     overlays = {"capsules": overlay.capsules, "limits": overlay.limits, "pins": overlay.pins}
 
-    def parts(self) -> Parts:
+    def classes(self) -> KindClasses:
         from ...write.bones import BoneWriter
         from .reader import RagdollReader
 
-        return Parts(RagdollReader, BoneWriter)
+        return KindClasses(RagdollReader, BoneWriter)
 
     def bone_properties(self) -> dict[str, Any]:
         return {

@@ -18,7 +18,7 @@ from ...blender.settings import has_kind
 from ...blender.types import Object
 from ...read import chains
 from ...read.bones import BonesReader, BoneValues
-from ...read.collider import colliders_for, met_by
+from ...read.collider import colliders_for, collision_candidates
 from ...read.context import BakeContext
 from ...read.dependence import Dependence, Node, depths, node_of
 from ..targets import world_position
@@ -77,7 +77,7 @@ class RagdollReader(BonesReader):
         self._members, self._colliders, self._places = members, colliders, places
         self._settings = context.read(RagdollSettings, obj.physbake.ragdoll, "Ragdoll")
         self.release = context.release_of(obj.physbake.ragdoll)
-        self._met = met_by(obj, context.scene)
+        self._met = collision_candidates(obj, context.scene)
         explosions = (each for each in self._met if has_kind(each, "EXPLOSION"))
         self._explosions = {
             each: context.read(ExplosionSettings, each.physbake.explosion, "Explosion")

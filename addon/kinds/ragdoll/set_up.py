@@ -8,7 +8,7 @@ from ...blender.types import Object, PoseBone, Scene
 from ...descriptor import Trait, has_trait
 from ...read import stack
 from ...read.context import BakeContext
-from ...read.flesh import figure_of
+from ...read.flesh import rest_rig_of
 from . import members
 from .parts import FITTED, check_own_bones, write_capsules
 
@@ -21,7 +21,7 @@ def set_up_ragdoll(rig: Object, scene: Scene) -> None:
         raise BakeError(rig.name, "it has no bones", "Add some in Edit Mode")
     check_own_bones(rig)
     meshes = {obj: bone for obj in scene.objects if (bone := _carrying_bone(obj, rig)) is not None}
-    parts = set_up(figure_of(rig, BakeContext(scene, []), meshes, members.jiggling(rig)))
+    parts = set_up(rest_rig_of(rig, BakeContext(scene, []), meshes, members.jiggling(rig)))
     for row, bone in enumerate(rig.pose.bones):
         bone.physbake.ragdoll.enabled = row in parts
         if row in parts:

@@ -1,7 +1,7 @@
 """The descriptors of rigid bodies and of joints."""
 
 from ...blender.types import Context
-from ...descriptor import Descriptor, Parts, Trait
+from ...descriptor import Descriptor, KindClasses, Trait
 from .overlay import joint_limits
 
 
@@ -9,11 +9,11 @@ class RigidKind(Descriptor):
     name, icon, presets = "RIGID", "RIGID_BODY", ("Material", "rigid_preset")
     traits = Trait.SOLID | Trait.CARRIES
 
-    def parts(self) -> Parts:
+    def classes(self) -> KindClasses:
         from .reader import RigidsReader
         from .writer import RigidWriter
 
-        return Parts(RigidsReader, RigidWriter)
+        return KindClasses(RigidsReader, RigidWriter)
 
     def tools(self, context: Context) -> list[tuple[str, str]]:
         world = context.scene.rigidbody_world

@@ -15,7 +15,7 @@ from ...blender import arrays, compat, tags
 from ...blender.evaluator import Evaluator, needs_own_scene
 from ...blender.settings import has_kind
 from ...blender.types import ID, Mesh, Object, Scene, Struct
-from ...blender.work import Work, compiling, importing, timed
+from ...blender.work import SteppedJob, compiling, importing, timed
 from ...write import bakes
 from ...write.generated import collection_beside
 from ...write.last_bakes import clear
@@ -26,7 +26,7 @@ SHARD = "shard"  # The role in each shard's tag.
 MAX_FACE_CELLS = 200_000_000
 
 
-class FractureJob(Work):
+class FractureJob(SteppedJob):
     def __init__(self, scene: Scene, objects: Sequence[Object], settings: FractureSettings) -> None:
         self._scene, self._settings = scene, settings
         self._sources = [obj for obj in objects if obj.type == "MESH"]

@@ -17,10 +17,10 @@ from ...blender.transaction import Transaction
 from ...blender.types import Mesh, Object
 from ...read.context import BakeContext
 from ...write.armatures import give_pose, new_armature
-from ...write.bones import BYTES_A_BONE_AND_FRAME
+from ...write.bones import BYTES_PER_BONE_FRAME
 from ...write.channels import joints_of
-from ...write.key_tolerance import bone_leeway, reduction_of
-from ...write.parts import discard_unused
+from ...write.deletion import delete_data
+from ...write.key_tolerance import bone_tolerances, max_key_error
 from .reader import RopeReader
 from .result_writer import ResultWriter
 from .skinning import bind_to_chain
@@ -46,13 +46,13 @@ class BoneChainWriter(ResultWriter):
         self._mesh: Mesh | None = None
 
     def peak_bytes(self) -> int:
-        return self._reader.segment_count * len(self._context.frames) * BYTES_A_BONE_AND_FRAME
+        return self._reader.segment_count * len(self._context.frames) * BYTES_PER_BONE_FRAME
 
     def replay(self, evaluator: Evaluator, transaction: Transaction) -> Iterator[int]:
         if self._carried:
             yield 0
             self._mesh = evaluator.mesh_copy(self._carried)
-            transaction.on_failure(discard_unused, self._mesh)
+            transaction.on_failure(delete_data, self._mesh)
             placement = self._context.placement(evaluator, self._carried, self._context.frames[0])
             arrays.transform_mesh(self._mesh, compose(invert(self._result_to_world()), placement))
 
@@ -104,8 +104,8 @@ class BoneChainWriter(ResultWriter):
                 ("scale", channels.scales[:, index], 1.0),
             ):
                 own[channel] = rows if np.ptp(rows, axis=0).max() > _NO_CHANGE * size else rows[:1]
-        ratio = reduction_of(self._context.output_of(self._reader.obj))
-        tolerances = bone_leeway(rig, keyed, ratio, self._context.scene)
+        ratio = max_key_error(self._context.output_of(self._reader.obj))
+        tolerances = bone_tolerances(rig, keyed, ratio, self._context.scene)
         for index, bone in enumerate(bones):
             for channel, rows in keyed[bone.name].items():
                 path, tolerance = bone.path_from_id(channel), tolerances[bone.name][channel] or None

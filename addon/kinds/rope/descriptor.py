@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from ....core.errors import BakeError
 from ....core.settings.rope import OF_THE_ENDS
-from ...blender import figures, tags
-from ...blender.figures import Mark
+from ...blender import overlay_shapes, tags
+from ...blender.overlay_shapes import Mark
 from ...blender.types import Context, Object
-from ...descriptor import Descriptor, Parts, Trait
-from ...write.layer import Layer, layers_of
+from ...descriptor import Descriptor, KindClasses, Trait
+from ...write.layer import NlaLayer, layers_of
 from . import overlay
 from .settings import loads_of, output_of
 
@@ -18,12 +18,12 @@ class RopeKind(Descriptor):
     traits = Trait.TIES_OBJECTS | Trait.STILL_LIFE
     links = frozenset(OF_THE_ENDS)
 
-    def parts(self) -> Parts:
+    def classes(self) -> KindClasses:
         from .display import display_for
         from .reader import RopeReader
         from .writer import RopeWriter
 
-        return Parts(RopeReader, RopeWriter, display_for)
+        return KindClasses(RopeReader, RopeWriter, display_for)
 
     def check_can_apply(self, obj: Object) -> None:
         if output_of(obj) == "BONES" and not obj.physbake.rope.carried:
@@ -46,7 +46,7 @@ class RopeKind(Descriptor):
             for target in self.carriers(obj)
             if any(
                 layer.details.get("load_of") == obj.name_full or target in loads_of(obj).values()
-                for layer in layers_of(target, Layer)
+                for layer in layers_of(target, NlaLayer)
             )
         ]
         result = obj.physbake.result
@@ -64,4 +64,8 @@ class RopeKind(Descriptor):
     def scene_overlay(self, context: Context) -> Iterator[Mark]:
         is_on = context.scene.physbake.overlays.ropes
         for points, is_short in overlay.shapes(context) if is_on else ():
-            yield Mark(figures.FAULT if is_short else figures.GUIDE, figures.along(points), 3.0)
+            yield Mark(
+                overlay_shapes.FAULT if is_short else overlay_shapes.GUIDE,
+                overlay_shapes.along(points),
+                3.0,
+            )

@@ -17,10 +17,10 @@ from ....core.steps import Steps
 from ....core.world.kinds import KINDS
 from ...blender.evaluator import Evaluator
 from ...blender.types import Object
-from ...problems import Mend, MendableError
+from ...problems import Fix, FixableError
 from ...read.base import BodyReader
 from ...read.cage import Cage
-from ...read.collider import colliders_for, met_by
+from ...read.collider import colliders_for, collision_candidates
 from ...read.context import BakeContext
 from ...read.dependence import Dependence, Node, depths, is_still, node_of
 from ..targets import world_position
@@ -56,7 +56,9 @@ class RopeReader(BodyReader):
                 # Leave out the loads, which would collide where they are animated, not where they
                 # hang.
                 colliders = [each for each in colliders_for(obj, context.scene) if each not in hung]
-                names = frozenset(each.name_full for each in met_by(obj, context.scene))
+                names = frozenset(
+                    each.name_full for each in collision_candidates(obj, context.scene)
+                )
                 met[obj.physbake.colliders] = _Obstacles(colliders, names)
         tied = tied_among(objects, context)
         readers = [
@@ -84,16 +86,16 @@ class RopeReader(BodyReader):
         self.settings = replace(settings, output=output_of(obj), start_at_rest=at_rest)
         self.targets = [target_of(obj.physbake.rope, end) for end in ENDS]
         for end, (target, bone) in zip(ENDS, self.targets, strict=True):
-            untie = Mend("Untie", f"physbake.rope.{end}_target", None)
+            untie = Fix("Untie", f"physbake.rope.{end}_target", None)
             if target == obj:
                 remedy = "Pick another object, or none"
-                raise MendableError(obj.name, "it is its own target", remedy, untie)
+                raise FixableError(obj.name, "it is its own target", remedy, untie)
             if target and not target.users_collection:
                 context.warn(obj, f'it is still tied to "{target.name}", which was deleted', untie)
             if target and bone and bone not in target.data.bones:
                 cause = f'it is tied to the bone "{bone}", which "{target.name}" does not have'
-                mend = Mend("Use None", f"physbake.rope.{end}_bone", "")
-                raise MendableError(obj.name, cause, "Pick another bone, or none", mend)
+                fix = Fix("Use None", f"physbake.rope.{end}_bone", "")
+                raise FixableError(obj.name, cause, "Pick another bone, or none", fix)
         self.loads = {end: LoadReader(load, obj, context) for end, load in loads.items()}
         self.cage = Cage(obj, context) if obj.type == "MESH" else CurveCage(obj, context)
         self._met, self._has_had_length = met, False
@@ -165,7 +167,7 @@ class RopeReader(BodyReader):
         if self._has_fixed_transform and isinstance(self.cage, Cage):
             self.cage.fixed_placement = self._placement
         elif self._has_fixed_transform and self._has_fixed_shape:
-            evaluator.let_go(self.cage.stand_in)
+            evaluator.unlink(self.cage.stand_in)
         yield 0.0
         parts = (self.name, strands, self.settings, self._met.names, (start, end))
         if not self.is_coupled:

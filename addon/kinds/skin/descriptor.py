@@ -17,7 +17,7 @@ from ...blender.property_groups import (
     property_of,
 )
 from ...blender.types import Context, Object, Struct
-from ...descriptor import Parts, Trait
+from ...descriptor import KindClasses, Trait
 from ..mesh import MeshKind
 from . import layers
 
@@ -26,7 +26,7 @@ class SkinKind(MeshKind):
     name, icon, presets = "SKIN", "MOD_SMOOTH", ("Body Type", "skin_preset")
     traits = Trait.SECONDARY | Trait.CARRIES | Trait.SHARES_SEAMS
 
-    def parts(self) -> Parts:
+    def classes(self) -> KindClasses:
         from .reader import SkinReader
 
         return self.mesh_parts(SkinReader)

@@ -27,7 +27,7 @@ from ...blender.types import Object, Struct
 from ...read import stack
 from ...read.collider import colliders_for
 from ...read.context import BakeContext
-from ...read.deformable import yields
+from ...read.deformable import is_deformable_mesh
 from ...read.mesh import MeshReader
 from ...read.unposed import Unposed, rest_surfaces
 from ...read.weights import Weights
@@ -160,7 +160,9 @@ class SkinReader(MeshReader):
         return [
             obj
             for obj in colliders_for(self.obj, self.context.scene)
-            if not (obj in inner or yields(obj) or (rig and stack.deforming_rig(obj) == rig))
+            if not (
+                obj in inner or is_deformable_mesh(obj) or (rig and stack.deforming_rig(obj) == rig)
+            )
         ]
 
     def _rig_size(self, evaluator: Evaluator) -> float:

@@ -1,19 +1,19 @@
 """The descriptor of soft bodies."""
 
-from ...descriptor import Parts, Trait
+from ...descriptor import KindClasses, Trait
 from ..mesh import PinnedMeshKind
 from .overlay import cutaway
 
 
 class SoftKind(PinnedMeshKind):
     name, icon, presets = "SOFT", "MOD_SOFT", ("Material", "soft_preset")
-    traits = Trait.DEFORMABLE | Trait.YIELDS | Trait.VOLUMETRIC | Trait.FALLS
+    traits = Trait.DEFORMABLE | Trait.DEFORMABLE_MESH | Trait.VOLUMETRIC | Trait.FALLS
     overlays = {"tetrahedra": cutaway}
     cage_modifiers = frozenset(
         {"ARRAY", "BOOLEAN", "MIRROR", "SCREW", "SKIN", "SOLIDIFY", "WIREFRAME"}
     )
 
-    def parts(self) -> Parts:
+    def classes(self) -> KindClasses:
         from .reader import SoftReader
 
         return self.mesh_parts(SoftReader)

@@ -9,8 +9,8 @@ import numpy as np
 from ....core.arrays import Array
 from ....core.errors import BakeError
 from ....core.threads import in_background
-from ...blender import arrays, changes, figures
-from ...blender.figures import Mark
+from ...blender import arrays, changes, overlay_shapes
+from ...blender.overlay_shapes import Mark
 from ...blender.redraw import redraw_panels
 from ...blender.settings import has_kind
 from ...blender.types import Object, Struct
@@ -48,7 +48,7 @@ class _Cutaway:
                 nodes, cells = tetrahedra.tetrahedral_mesh(soft)
                 faces = tetrahedra.cut_open(nodes, cells, axis=1, cut=0.5)
                 corners = (nodes @ to_local[:3] + to_local[3])[faces]
-                self.segments = figures.along(corners[:, [0, 1, 2, 0]])
+                self.segments = overlay_shapes.along(corners[:, [0, 1, 2, 0]])
 
             yield from in_background(cut)
 
@@ -65,7 +65,7 @@ def cutaway(obj: Object, graph: Struct) -> Iterator[Mark]:
         bpy.app.timers.register(_work, first_interval=_PAUSE_SECONDS)
     if is_known:
         placement = arrays.transform_of(obj.evaluated_get(graph).matrix_world)
-        yield Mark(figures.SHAPE, _cutaway.segments @ placement[:3] + placement[3], 1.0)
+        yield Mark(overlay_shapes.SHAPE, _cutaway.segments @ placement[:3] + placement[3], 1.0)
 
 
 def _work() -> float | None:

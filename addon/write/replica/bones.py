@@ -10,14 +10,16 @@ from ..clips import Clip, play_clip
 from ..generated import GeneratedBake, collection_beside, result_name
 from ..plain import follow_animated_modifiers
 from .actions import lay_out
-from .recording import Actor, Recording
+from .recording import RecordedObject, Recording
 from .replica import Replica
 
 
 def write_as_bones(context: BakeContext, transaction: Transaction) -> Steps[None]:
     """Write the meshes whose offsets the context has. Those that share a rig share its copy."""
-    for model, meshes in _by_rig(list(context.held)):
-        actors = [Actor(mesh, is_caged=True) for mesh in meshes] + ([Actor(model)] if model else [])
+    for model, meshes in _by_rig(list(context.deferred_offsets)):
+        actors = [RecordedObject(mesh, is_caged=True) for mesh in meshes] + (
+            [RecordedObject(model)] if model else []
+        )
         owner, recording = model or meshes[0], Recording()
         take = Clip(f"{owner.name} bones", context.frames, context.loops)
         yield from recording.add(take, actors, context)

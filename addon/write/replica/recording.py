@@ -24,7 +24,7 @@ from ..shape_keys import baked_keys
 _BYTES_PER_VERTEX_FRAME = 60
 
 
-class Actor(NamedTuple):
+class RecordedObject(NamedTuple):
     """An object to record."""
 
     shown: Object  # The object that the scene shows, which may be a result.
@@ -72,7 +72,9 @@ class Recording:
         self.points: dict[Object, list[Points32]] = defaultdict(list)  # In object space.
         self.values: dict[Object, list[Array]] = defaultdict(list)  # Of `Actor.shape_keys`.
 
-    def add(self, take: Clip, actors: Sequence[Actor], context: BakeContext) -> Steps[None]:
+    def add(
+        self, take: Clip, actors: Sequence[RecordedObject], context: BakeContext
+    ) -> Steps[None]:
         """Record a take. Simulated offsets that wait in the context are added to their cages."""
         meshes = [actor for actor in actors if actor.deforms]
         count = len(take.frames) * _BYTES_PER_VERTEX_FRAME
@@ -80,7 +82,7 @@ class Recording:
         if needs := {obj.name: count * len(obj.data.vertices) for obj in moving}:
             memory.check_fits(needs, len(take.frames))
         self.takes.append(take)
-        self.simulated.update(context.held)
+        self.simulated.update(context.deferred_offsets)
         with Evaluator(context.scene, needs_own_scene(context.scene)) as evaluator:
             watched = {actor: _watch(actor, evaluator) for actor in actors}
             sources = {actor: actor.source for actor in actors}
@@ -96,7 +98,7 @@ class Recording:
                         self.poses[source].append(context.finite(poses, source, frame))
                     if actor in keys:
                         points = context.finite(arrays.positions_of(evaluated.data), source, frame)
-                        if offsets := context.held.get(source):
+                        if offsets := context.deferred_offsets.get(source):
                             inward = invert(placement * context.metres)[:3].astype(np.float32)
                             points += np.einsum("vi,ij->vj", offsets[index], inward)
                         self._add_points(source, points, frame)
@@ -112,11 +114,11 @@ class Recording:
 
 
 def _may_move(obj: Object, context: BakeContext) -> bool:
-    is_baked = obj in context.held or any(map(tags.is_cache, obj.modifiers))
+    is_baked = obj in context.deferred_offsets or any(map(tags.is_cache, obj.modifiers))
     return bool(is_baked or obj.data.shape_keys or stack.posing_modifiers(obj))
 
 
-def _watch(actor: Actor, evaluator: Evaluator) -> Object:
+def _watch(actor: RecordedObject, evaluator: Evaluator) -> Object:
     """Ask the evaluator for an actor, and return the object to read, which may be a stand-in."""
     obj = actor.shown
     if actor.is_caged:
@@ -140,7 +142,7 @@ def _replica_of(obj: Object | None) -> Object | None:
     return result if is_shown and "character" in tags.details_of(result) else None
 
 
-def _rows_of_keys(actor: Actor) -> list[int]:
+def _rows_of_keys(actor: RecordedObject) -> list[int]:
     wanted = set(actor.shape_keys())
     blocks = actor.shown.data.shape_keys.key_blocks if wanted else ()
     return [row for row, block in enumerate(blocks) if block in wanted]

@@ -22,11 +22,11 @@ from ...blender.types import ID, Object
 from ...read import stack
 from ...read.bones import rests_of
 from ...read.context import BakeContext
+from ..deletion import delete
 from ..generated import source_of
-from ..key_tolerance import bone_leeway, object_tolerances, reduction_of
-from ..parts import delete
+from ..key_tolerance import bone_tolerances, max_key_error, object_tolerances
 from ..plain import plain_copy
-from .recording import Actor, Recording
+from .recording import RecordedObject, Recording
 from .skeleton import ReplicaSkeleton
 from .skinned_mesh import KEY_ERROR_FRACTION, ReplicaMesh
 
@@ -64,7 +64,7 @@ class Replica:
 
     def __init__(
         self,
-        actors: Sequence[Actor],
+        actors: Sequence[RecordedObject],
         recording: Recording,
         context: BakeContext,
         is_parented: bool = False,
@@ -214,7 +214,7 @@ class Replica:
             if np.ptp(rows, axis=0).max() > _ROUNDING * max(abs(rows).max(), 1.0)
         }
         is_leaf = source in self._actors and source not in self._skeletons
-        max_error = reduction_of(self._context.output_of(source)) if is_leaf else 0.0
+        max_error = max_key_error(self._context.output_of(source)) if is_leaf else 0.0
         for name, tolerance in object_tolerances(obj, moving, max_error).items():
             self.keys[obj][name] = Keys(moving[name], tolerance)
 
@@ -250,10 +250,12 @@ class Replica:
         rig, output_of = self.objects[source], self._context.output_of
         outputs = [output_of(mesh) for mesh, own in self._rigs.items() if own == source]
         errors = [
-            KEY_ERROR_FRACTION * reduction_of(each) for each in outputs if each.output == "BONES"
+            KEY_ERROR_FRACTION * max_key_error(each) for each in outputs if each.output == "BONES"
         ]
-        max_error = min(errors) if errors else reduction_of(output_of(source))
-        for name, tolerances in bone_leeway(rig, channels, max_error, self._context.scene).items():
+        max_error = min(errors) if errors else max_key_error(output_of(source))
+        for name, tolerances in bone_tolerances(
+            rig, channels, max_error, self._context.scene
+        ).items():
             for channel, tolerance in tolerances.items():
                 path = rig.pose.bones[name].path_from_id(channel)
                 self.keys[rig][path] = Keys(channels[name][channel], tolerance)

@@ -22,9 +22,9 @@ from ...blender.types import Mesh, Object, Struct
 from ...read.cage import copy_of, copy_without_keys
 from ...read.context import BakeContext
 from ..accuracy import EXACT, allowed_error, gain_of, report_error, size_of
-from ..parts import discard_unused
+from ..deletion import delete_data
 from ..shape_keys import baked_keys, check_frame_count
-from .recording import Actor, Recording
+from .recording import RecordedObject, Recording
 from .skeleton import ReplicaSkeleton
 from .weights import Influences, strongest_weights
 
@@ -35,14 +35,18 @@ class ReplicaMesh:
     """One deforming mesh of a replica. Call `bind` and `make_bones` if needed, then `shape`."""
 
     def __init__(
-        self, actor: Actor, recording: Recording, context: BakeContext, transaction: Transaction
+        self,
+        actor: RecordedObject,
+        recording: Recording,
+        context: BakeContext,
+        transaction: Transaction,
     ) -> None:
         self._actor, self._context, self.source = actor, context, actor.source
         self._points = recording.points[self.source]
         self.placements = np.array(recording.placements[self.source])
         self.settings = context.output_of(self.source)
         self.data = _rest_mesh(actor, context)
-        transaction.on_failure(discard_unused, self.data)
+        transaction.on_failure(delete_data, self.data)
         self._rest = arrays.positions_of(self.data)
         if len(self._rest) != len(self._points[0]):
             cause = "its number of vertices depends on its pose, which engines cannot play"
@@ -246,7 +250,7 @@ def _delta_of(block: Struct) -> Points32:
     return arrays.read(block.points, "co", 3) - arrays.read(block.relative_key.points, "co", 3)
 
 
-def _rest_mesh(actor: Actor, context: BakeContext) -> Mesh:
+def _rest_mesh(actor: RecordedObject, context: BakeContext) -> Mesh:
     """A new mesh with the actor's shape on the first frame, without keys, armatures and caches."""
     with Evaluator(context.scene) as evaluator:
         copy = evaluator.own(copy_of(actor.shown))

@@ -15,7 +15,7 @@ from ...jit import inline, kernel
 from ...numerics.vectors import Vec, load, scale, sub
 from ...threads import parallel_for
 
-CELLS_PER_BLOCK = 64
+CELLS_PER_BLOCK = 64  # 4 x 4 x 4.
 FIRST_CELL = CELLS_PER_BLOCK  # A lower index is in the null block.
 # A hash key packs three coordinates into 21 bits each, after this bias has made them positive.
 MAX_COORDINATE, _BITS = 1 << 20, 21

@@ -27,7 +27,7 @@ from ...model.fluid import Emitter, Smoke, VolumeTrack
 from ...model.source import Span
 from ...numerics.lanes import Lanes
 from ...numerics.vectors import TINY
-from ...settings.fluid import SMOKE_BYTES_A_CELL
+from ...settings.fluid import SMOKE_BYTES_PER_CELL
 from ..base import StepContext, next_step_end
 from ..force_fields import add_field_forces
 from . import constants as const
@@ -185,7 +185,7 @@ class SmokeSolver:
             wanted += [covered + np.round(t * back / block_size) for t in np.linspace(0, 1, stops)]
         blocks = np.concatenate(wanted).astype(np.int32)[:, None] + _NEIGHBOURHOOD
         self.grid = grid = grids.grid_of_blocks(blocks.reshape(-1, 3), self._origin, self._dx)
-        if cell_count(grid) * SMOKE_BYTES_A_CELL > self._body.max_bytes:
+        if cell_count(grid) * SMOKE_BYTES_PER_CELL > self._body.max_bytes:
             cause = f"it has spread over {cell_count(grid):,} cells, which fill the memory"
             raise BakeError(self._body.name, cause, "Raise its Spacing, or shorten its Lifetime")
         # Each block copies the old one in its place. A new block copies the null block's zeros.

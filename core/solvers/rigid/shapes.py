@@ -35,12 +35,12 @@ def compounds_of(members: Sequence[Rigid], decompose: Decompose) -> list[Compoun
     """The compound of each member that has a mesh. Equal meshes and settings share one."""
     keys = [(each.form, each.settings.shape, each.settings.max_pieces) for each in members]
     distinct = [(form, shape, pieces) for form, shape, pieces in dict.fromkeys(keys) if form]
-    compounds = parallel_map(lambda key: figure_of(*key, decompose), distinct)
+    compounds = parallel_map(lambda key: compound_of(*key, decompose), distinct)
     known: dict[object, CompoundShape] = dict(zip(distinct, compounds, strict=True))
     return [known.get(key) for key in keys]
 
 
-def figure_of(form: Form, shape: str, max_pieces: int, decompose: Decompose) -> CompoundShape:
+def compound_of(form: Form, shape: str, max_pieces: int, decompose: Decompose) -> CompoundShape:
     """The compound of one mesh. `shape` and `max_pieces` are the body's settings."""
     points, triangles = form.points, form.triangles
     if not diagonal(points):

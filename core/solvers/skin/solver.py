@@ -75,7 +75,7 @@ class SkinSolver:
         """Layers keep their state relative to the animation, so they start with its velocity."""
         if not (self._stack or self._layers):
             self._build(span.start)
-        self.step(span.held(span.time, 0.0))
+        self.step(span.frozen(span.time, 0.0))
 
     def step(self, span: Span) -> None:
         name, stack, curves = self._skin.name, self._stack, self._curves

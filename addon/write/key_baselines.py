@@ -62,7 +62,7 @@ def edited_among(blocks: list[Struct]) -> list[Struct]:
     return [block for block in blocks if block in used or block.vertex_group or block.name in noted]
 
 
-def note_claims(key: ID) -> None:
+def record_edited_keys(key: ID) -> None:
     """Record which keys are edited, before Edit Mode can add or delete vertices and hide that."""
     if tags.has_role(key, ROLE):
         edited = edited_among([block for block in key.key_blocks[1:] if is_marked(block)])

@@ -11,7 +11,7 @@ import bpy
 from ..blender import tags
 from ..blender.curves import discard
 from ..blender.types import ID, Object
-from .layer import Layer, layers_of
+from .layer import NlaLayer, layers_of
 from .strips import result_actions_of
 
 # The collection in `bpy.data` for each type of ID.
@@ -41,10 +41,10 @@ class UsedData:
         with suppress(ReferenceError):
             if self._data and not self._data.users:
                 if key := getattr(self._data, "shape_keys", None):
-                    for layer in layers_of(key, Layer):
+                    for layer in layers_of(key, NlaLayer):
                         layer.remove()
                     key.animation_data_clear()
-                discard_unused(self._data)
+                delete_data(self._data)
         for action in self._actions:
             with suppress(ReferenceError):
                 discard(action if tags.is_tagged(action) else None)
@@ -52,7 +52,7 @@ class UsedData:
             with suppress(ReferenceError):
                 if not helper.users:
                     cache_file = tags.details_of(helper).get("cache_file")
-                    discard_unused(helper)
+                    delete_data(helper)
                     if cache_file and not cache_file.users:
                         bpy.data.batch_remove([cache_file])
 
@@ -66,7 +66,7 @@ def delete(made: Object) -> None:
         parts.discard()
 
 
-def discard_unused(data: ID) -> None:
+def delete_data(data: ID) -> None:
     """Delete an ID, unless it is gone already. This does not check whether it has users."""
     # It was deleted with the object that it was made for.
     with suppress(ReferenceError):
