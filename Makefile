@@ -5,10 +5,13 @@ PYTHONS ?= 3.11 3.13
 BLENDER ?= blender
 BIN = $(abspath $(VENV))/bin
 
-.PHONY: demo test lint test-other-lts extension test-extension test-ui bench docs gallery clean
+.PHONY: demo check test lint test-other-lts extension test-extension test-ui bench docs gallery clean
 
 demo: $(VENV)/ready
 	"$(BIN)/physbake" demo -o out
+
+check: lint
+	"$(BIN)/python" -m pytest -q -m "not slow"
 
 test: lint build/engine/ready
 	"$(BIN)/python" -m pytest -q $(TESTS)
@@ -20,10 +23,10 @@ lint: $(VENV)/ready
 	mkdir -p "$(VENV)/types" && ln -sfn "$(CURDIR)" "$(VENV)/types/physbake"
 	cd "$(VENV)/types" && "$(BIN)/mypy" --config-file physbake/pyproject.toml -p physbake
 
-# Without the tests that mostly run a solver, which is the same on both.
-test-other-lts:
+# The tests of the core do not use Blender, so they run only once.
+test-other-lts: build/engine/ready
 	$(MAKE) VENV=.venv-5.2 PYTHONS=3.13 .venv-5.2/ready
-	.venv-5.2/bin/python -m pytest -q $(or $(TESTS),tests/blender) -m "not solver"
+	.venv-5.2/bin/python -m pytest -q $(or $(TESTS),tests/blender)
 
 extension: $(VENV)/ready
 	"$(BIN)/python" -m physbake.tools.build_extension $(PLATFORMS)

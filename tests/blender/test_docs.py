@@ -12,7 +12,7 @@ from physbake.tests.scenes.blender import bend, tail
 from physbake.tools import gallery, reference
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def text_of(page):
@@ -30,7 +30,8 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_page_is_in_the_readme_and_the_gallery_is_up_to_date():
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in text_of(PAGES[0])] == []
+    paths = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
+    assert [path for path in paths if path not in text_of(PAGES[0])] == []
     assert text_of(ROOT / "docs" / "gallery.md") == gallery.page(), "run `make gallery`"
 
 
