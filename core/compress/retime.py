@@ -63,14 +63,17 @@ class _Curves:
         first, changes = self._read(start), list(map(self._distance, self._rows, self._rows[1:]))
         near = 0.25 * max(self._distance(self._read(start + 1.0), first), 0.1 * max(changes))
         end = self._nearest_return(first, stop or self._last + _REACH)
-        if self._distance(self._read(end), first) > near:
+        # An animation that has come to rest has no one moment at which it is back.
+        is_at_rest = max(changes[-2:]) < 1e-2 * _SAME_POSE
+        if is_at_rest or self._distance(self._read(end), first) > near:
             end = stop or self._last
         elif self._distance(self._read(end - 10 * _INSTANT), self._read(end)) > near:
             end = round(end, 2) - _INSTANT  # It got back by a jump, as a Cycles modifier makes.
         distance = self._distance(self._read(end), first)
         if distance > 2.0 * max(changes):
             return None
-        return _Cycle(start, end, distance > max(near, 0.25 * float(np.mean(changes))))
+        is_short = distance > max(near, 0.25 * float(np.mean(changes)))
+        return _Cycle(start, end, is_short and not is_at_rest)
 
     def retimed(self, cycle: _Cycle) -> Retimed:
         """Resample the cycle. A cubic bridges a missing frame, and a mismatch is spread out."""

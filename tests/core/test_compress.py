@@ -152,6 +152,12 @@ def test_a_fractional_cycle_is_fitted_to_whole_frames(last, fraction, way, is_he
     assert found == pytest.approx(period, abs=0.01) and abs(rows - expected).max() < 0.01
 
 
+@pytest.mark.parametrize("last", [40, 41, 250])
+def test_a_cycle_that_rests_until_the_end_of_the_range_asks_for_no_other_range(last):
+    _, period = retime_cycle(lambda time: gait(20, min(time + 1, 20)), last, ROOT_MOTION)
+    assert period == last
+
+
 def test_a_cycle_that_stops_a_frame_short_is_completed():
     rows, period = retime_cycle(lambda time: gait(20, np.clip(time, 0, 19)), 20, ROOT_MOTION)
     assert period == pytest.approx(20.0, abs=0.01)
