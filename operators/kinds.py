@@ -74,7 +74,7 @@ def chosen_with_kind(context: Context, kind: str) -> list[Object]:
     chosen, label = bakes.with_sources(chosen_objects(context)), KINDS[kind].choice.label
     bodies = [obj for obj in chosen if has_kind(obj, kind)]
     if not bodies:
-        raise BakeError(chosen[0].name, f"it is not a {label.lower()}", f"Add {label} to it first")
+        raise BakeError(chosen[0].name, f"it does not have {label}", f"Add {label} to it first")
     for obj in bodies:
         authoring.check_editable(obj)
     return bodies

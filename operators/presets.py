@@ -26,6 +26,6 @@ def preset_operator(
                 setattr(group_of(obj, kind), setting, value)
 
     members = {"bl_idname": f"physbake.{name}", "bl_label": f"{label} {noun}", "run": run}
-    members["__doc__"] = tooltip or f"Give the selected {label.lower()} a set of values"
+    members["__doc__"] = tooltip or f"Apply a built-in {label} preset to the selected objects"
     operator = type(f"PHYSBAKE_OT_{name}", (Operator,), members)
     return with_properties(preset=choice_property(presets, noun))(operator)

@@ -73,7 +73,7 @@ class PHYSBAKE_OT_mirror_ragdoll(Operator):
 
 @with_properties(what=_LIST)
 class PHYSBAKE_OT_add_to_bone(Operator):
-    """Give the active bone another"""
+    """Add a capsule or a hit to the active bone"""
 
     bl_idname = "physbake.add_to_bone"
     bl_label = "Add"

@@ -25,7 +25,7 @@ PAGE = Path(__file__).resolve().parents[1] / "docs" / "settings.md"
 
 _INTRODUCTION = """# Settings
 
-This page lists every setting under its name in Python, for scripts and for `--set`. A length is in
+This page lists every setting, with its name in Python and its label in the panels. A length is in
 Blender units, measured in the world, whatever the object's scale. Every other value is in SI units.
 `make docs` writes this page from the code.
 """
@@ -52,11 +52,15 @@ def page() -> str:
 def _section(title: str, group: type[Settings]) -> str:
     base = group.__bases__[0]
     rows = [
-        (f"`{name}`", _text(spec.default), _range(spec), spec.unit.value, _meaning(spec, group))
+        (f"`{name}`", spec.label, *_facts(spec), _meaning(spec, group))
         for name, spec in specs(group).items()
         if name not in specs(base)
     ]
-    return _table(title, ("Name", "Default", "Range", "Unit", "Meaning"), rows)
+    return _table(title, ("Name", "Label", "Default", "Range", "Unit", "Meaning"), rows)
+
+
+def _facts(spec: Spec) -> tuple[str, ...]:
+    return _text(spec.default), _range(spec), spec.unit.value
 
 
 def _presets() -> str:

@@ -28,7 +28,7 @@ def _spacing(tip: str, size_ratio: float) -> float:
 
 
 def _density(default: float) -> float:
-    tip = "Kilograms in a cubic metre. Water has 1,000"
+    tip = "Mass of a cubic metre, in kilograms. Water has 1,000"
     details = {"unit": Unit.DENSITY, "low": 0.01, "high": 1e6, "usual": (100.0, 3000.0)}
     return setting(default, "Density (kg/m³)", tip, advanced=True, **details)
 
@@ -46,15 +46,18 @@ def _inflow() -> bool:
 
 
 def _drain() -> bool:
-    return setting(False, "Drain", "Take away what enters this mesh, instead of filling it")
+    return setting(False, "Drain", "Remove whatever enters this mesh, instead of filling it")
 
 
-def _wind(tip: str = "In m/s², for each unit of a force field's strength") -> float:
+_WIND = "How strongly force fields push it. At 1, a strength of 10 is about as strong as gravity"
+
+
+def _wind(tip: str = _WIND) -> float:
     return setting(1.0, "Wind", tip, high=1e4, usual=(0.0, 10.0), advanced=True)
 
 
-_POURING = "At the start, or out of an inflow. An inflow without one pours downward"
-_OPENING = "How far an inflow is open, as a factor on its Velocity. At 0 it, or a drain, is shut"
+_POURING = "Velocity at the start, or out of an inflow. At zero, an inflow pours downward"
+_OPENING = "Multiplies an inflow's Velocity. Key it to 0 to shut an inflow or a drain"
 
 
 @dataclass(frozen=True)
@@ -62,17 +65,19 @@ class LiquidSettings(Settings):
     method: str = setting(
         "FLIP",
         "Method",
-        "How it is solved. Objects with the same method are one liquid",
+        "How the liquid is simulated. Objects with the same method flow together as one liquid",
         choices=(
             Choice("FLIP", 0, "FLIP", "Particles and a grid, for a bucketful or more"),
             Choice("SPH", 1, "SPH", "Particles alone, for a glassful, drops and fast containers"),
         ),
     )
-    spacing: float = _spacing("The size of a cell, which holds eight particles", 1.0 / 40.0)
+    spacing: float = _spacing(
+        "Size of the smallest detail. Half as much takes 8 times the particles", 1.0 / 40.0
+    )
     viscosity: float = setting(
         0.001,
         "Viscosity (Pa·s)",
-        "Water has 0.001, oil 0.1 and honey 10",
+        "How thick the liquid is. Water has 0.001, oil 0.1 and honey 10",
         unit=Unit.VISCOSITY,
         high=1e5,
         usual=(0.0, 100.0),
@@ -87,7 +92,7 @@ class LiquidSettings(Settings):
     surface_tension: float = setting(
         0.072,
         "Tension (N/m)",
-        "The surface tension, which rounds small drops. Water has 0.072",
+        "Surface tension, which rounds small drops. Water has 0.072",
         unit=Unit.SURFACE_TENSION,
         high=1e4,
         usual=(0.0, 1.0),
@@ -102,18 +107,18 @@ class GrainsSettings(Settings):
     material: str = setting(
         "SAND",
         "Material",
-        "What it is made of. Objects of the same material are one heap",
+        "What the grains are. Objects of the same material mix as one heap",
         choices=(
             Choice("SAND", 0, "Sand", "It pours, and heaps at its angle of friction"),
             Choice("SNOW", 1, "Snow", "It holds together, packs and breaks"),
-            Choice("BEADS", 2, "Beads", "Separate balls"),
+            Choice("BEADS", 2, "Beads", "Separate balls that bounce and pile up"),
         ),
     )
-    spacing: float = _spacing("The size of a cell of eight particles, or of a bead", 1.0 / 25.0)
+    spacing: float = _spacing("Size of the smallest detail, or the diameter of a bead", 1.0 / 25.0)
     friction: float = setting(
         0.65,
         "Friction",
-        "Coulomb coefficient: the slope of a heap. With a collider's, the geometric mean counts",
+        "How steep a heap can be: 0.65 gives about 33°. It also resists sliding on colliders",
         high=3.0,
         usual=(0.0, 1.2),
     )
@@ -124,10 +129,10 @@ class GrainsSettings(Settings):
     display: str = setting(
         "POINTS",
         "Show As",
-        "What the result is",
+        "Whether the bake shows separate grains or one surface",
         choices=(
             Choice("POINTS", 0, "Points", "A ball, or an instance, at each particle"),
-            Choice("SURFACE", 1, "Surface", "One mesh round them"),
+            Choice("SURFACE", 1, "Surface", "One mesh that encloses all the particles"),
         ),
     )
     instance: str = setting(
@@ -153,11 +158,13 @@ def _seconds(default: float, label: str, tip: str) -> float:
 
 @dataclass(frozen=True)
 class SmokeSettings(Settings):
-    spacing: float = _spacing("The size of a cell. All emitters are one smoke", 1.0 / 16.0)
+    spacing: float = _spacing(
+        "Size of a voxel. All emitters use the Spacing of the first", 1.0 / 16.0
+    )
     buoyancy: float = setting(
         3.0,
         "Buoyancy (m/s²)",
-        "How fast it gains speed upward while it is as hot as the emitter. Below 0 it sinks",
+        "Upward acceleration of the smoke while it is as hot as the emitter. Below 0 it sinks",
         low=-1e3,
         high=1e3,
         usual=(-5.0, 20.0),
@@ -165,26 +172,30 @@ class SmokeSettings(Settings):
     vorticity: float = setting(
         2.0,
         "Vorticity",
-        "How strongly the smallest eddies are kept turning, in 1/s",
+        "How strongly small swirls are kept turning, in 1/s. Higher values look more turbulent",
         high=100.0,
         usual=(0.0, 10.0),
     )
     soot: float = setting(
-        1.0, "Smoke", "How thick the smoke is that it gives", high=1e3, usual=(0.0, 5.0)
+        1.0, "Smoke", "Density of the smoke that this emitter gives off", high=1e3, usual=(0.0, 5.0)
     )
     fuel: float = setting(
         0.0,
         "Fuel",
-        "How much it gives. Fuel burns to flame, heat and smoke",
+        "How much fuel this emitter gives off. Fuel burns, and makes flame, heat and smoke",
         high=100.0,
         usual=(0.0, 3.0),
     )
-    velocity: tuple[float, float, float] = _velocity("Of the air in the emitter")
-    flow: float = _flow("A factor on all that it gives. At 0 it is shut")
-    lifetime: float = _seconds(3.0, "Lifetime", "The time in which smoke fades to 37%")
-    cooling_time: float = _seconds(1.5, "Cooling", "The time in which its heat falls to 37%")
-    burning_time: float = _seconds(0.3, "Burning", "The time in which fuel burns down to 37%")
-    wind: float = _wind("The air's speed, in metres a second, for each unit of a field's strength")
+    velocity: tuple[float, float, float] = _velocity(
+        "Velocity at which the smoke leaves the emitter"
+    )
+    flow: float = _flow("Multiplies the smoke, heat and fuel that it gives off. At 0 it is off")
+    lifetime: float = _seconds(3.0, "Lifetime", "Seconds in which smoke fades to about a third")
+    cooling_time: float = _seconds(1.5, "Cooling", "Seconds in which heat falls to about a third")
+    burning_time: float = _seconds(
+        0.3, "Burning", "Seconds in which about two thirds of the fuel burn"
+    )
+    wind: float = _wind("Speed of the air, in m/s, in a force field whose strength is 1")
 
 
 def method_of(settings: LiquidSettings | GrainsSettings) -> str:

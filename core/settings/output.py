@@ -12,7 +12,7 @@ OUTPUTS = (
     Choice("CACHE", 3, "Cache", "A file beside the .blend. Exact, and for shots of any length"),
 )
 ENGINES = (
-    Choice("PLAIN", 0, "Any", "Keep all names as they are"),
+    Choice("PLAIN", 0, "Plain", "Keep all names as they are"),
     Choice("UNREAL", 1, "Unreal", "Name colliders UCX_, UBX_, USP_ and UCP_"),
     Choice(
         "GODOT",

@@ -101,8 +101,8 @@ def test_a_bake_is_a_layer(name, tmp_path):
 
 @every
 def test_what_is_seen_is_what_was_simulated_under_any_parent(name, monkeypatch):
-    obj, tracks, outcome = build(name), [], StageSolvers.outcome
-    monkeypatch.setattr(StageSolvers, "outcome", lambda s: tracks.append(outcome(s)) or tracks[-1])
+    obj, tracks, outcome = build(name), [], StageSolvers.result
+    monkeypatch.setattr(StageSolvers, "result", lambda s: tracks.append(outcome(s)) or tracks[-1])
     obj.parent = props.linked("Carrier", None)
     obj.parent.scale, obj.parent.location = (-1.0, 0.8, 1.2), (0.0, 0.1, 0.05)
     plain = seen(obj)

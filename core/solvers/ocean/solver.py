@@ -28,7 +28,7 @@ class OceanSolver(SystemMember):
         if ratio < MIN_HEIGHT_RATIO:
             length = PEAK_WAVELENGTH * body.settings.wind_speed**2
             cause = f"it shows only {ratio:.0%} of the height of this wind's waves"
-            remedy = f"They are about {length:.3g} m long: make it thrice that, with faces a tenth"
+            remedy = f"Make it {3.0 * length:,.0f} m wide, with faces under {length / 10.0:.2g} m"
             context.notes.append(Note(body.name, cause, remedy))
         # The times at both ends of the span, and the waves' displacements at each.
         self._times: list[float] = []
