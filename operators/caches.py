@@ -56,7 +56,7 @@ class PHYSBAKE_OT_clean_caches(Operator):
             )
 
     def run(self, context: Context) -> None:
-        usage = getattr(self, "_survey", None) or _usage(context)
+        usage = getattr(self, "_usage", None) or _usage(context)
         stuck = usage.delete_unused()
         self.report({"INFO"}, f"Deleted {usage.describe_unused()}")
         self.warn(stuck)

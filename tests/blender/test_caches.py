@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from unittest.mock import Mock
 
 import bpy
 import numpy as np
@@ -14,6 +15,7 @@ import physbake
 from physbake.addon.caches import damage, users
 from physbake.addon.caches.references import all_references
 from physbake.addon.cli import main
+from physbake.operators.caches import PHYSBAKE_OT_clean_caches
 from physbake.tests.scenes.blender import ASSETS, reset
 from physbake.tests.scenes.small_bakes import IN_FILES, build, reopen, said_by, save_as, seen
 
@@ -213,6 +215,16 @@ def test_the_clean_up_deletes_only_what_no_file_uses(four_caches, home):
     playing = all_references()[0].path
     ops.clean_caches()
     assert set(caches(home)) == {*four_caches, playing} - {four_caches[2]}
+
+
+def test_the_dialog_deletes_only_what_it_listed_as_unused(four_caches, home, monkeypatch):
+    with_window = Mock(app=Mock(background=False), data=bpy.data)
+    monkeypatch.setattr("physbake.operators.caches.bpy", with_window)
+    dialog = Mock(spec=["report", "warn"])
+    PHYSBAKE_OT_clean_caches.invoke(dialog, Mock(), None)
+    (home / "v1.blend").unlink()  # The dialog shows its cache as in use.
+    PHYSBAKE_OT_clean_caches.run(dialog, bpy.context)
+    assert set(caches(home)) == set(four_caches) - {four_caches[2]}
 
 
 def test_the_command_shows_sizes_and_asks(four_caches, home, capfd, monkeypatch):
