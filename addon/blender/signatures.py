@@ -2,7 +2,7 @@
 
 A signature is a marker and a checksum of the rest of the file, so any later change invalidates it.
 It goes where readers of the format ignore it. A .blend has a stamp instead: see
-batch/authorship.py.
+batch/provenance.py.
 """
 
 import filecmp

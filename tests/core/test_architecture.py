@@ -186,7 +186,7 @@ def test_each_way_of_naming_a_kind_is_noticed(source):
 
 
 def test_an_import_against_the_direction_is_noticed():
-    assert goes_up("addon/write/bakes", "addon/kinds/rope/drawing")
+    assert goes_up("addon/write/bakes", "addon/kinds/rope/strands")
     assert goes_up("core/solvers/base", "core/world/kinds")
     assert goes_up("core/jit", "addon/blender/tags")
     assert not goes_up("addon/bake/plan", "addon/kinds/__init__")

@@ -70,7 +70,8 @@ class Recording:
         self.placements: dict[Object, list[Array]] = defaultdict(list)
         self.poses: dict[Object, list[Array]] = defaultdict(list)  # In the armature's space.
         self.points: dict[Object, list[Points32]] = defaultdict(list)  # In object space.
-        self.values: dict[Object, list[Array]] = defaultdict(list)  # Of `Actor.shape_keys`.
+        # The values of `RecordedObject.shape_keys`.
+        self.values: dict[Object, list[Array]] = defaultdict(list)
 
     def add(
         self, take: Clip, actors: Sequence[RecordedObject], context: BakeContext

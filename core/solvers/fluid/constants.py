@@ -3,6 +3,7 @@
 dx is the size of a cell, which is the Spacing setting. The pitch is the distance between particles
 at rest. g is the size of gravity, and H the height of the material at its start. A CFL number is
 the distance that something may travel in one step.
+The effort is the factor by which Quality multiplies step rates (core/settings/timing.py).
 """
 
 import numpy as np

@@ -2,6 +2,7 @@
 
 Most lengths are relative, so that a pebble and a boulder are solved alike. A body's min_extent and
 max_extent are the distances from its centre to the nearest and the furthest point of its surface.
+The effort is the factor by which Quality multiplies step rates (core/settings/timing.py).
 The tolerances of the narrow phase's geometry are in core/collision/convex.
 """
 

@@ -29,7 +29,7 @@ LIMIT_KNEE = 0.75
 # Skin is pushed this much further than needed, as a fraction of the size, so that it is still clear
 # after rounding. A ray from the skin skips the same distance, so as not to hit the skin itself.
 CLEARANCE = 1e-4
-# The work of a ray cast, in the units of `threads.in_parallel`. It only decides when threads are
+# The work of a ray cast, in the units of `threads.parallel_for`. It only decides when threads are
 # used. Callers scale it down by the fraction of their rays that they expect to search the BVH.
 RAY_COST = 30.0
 
