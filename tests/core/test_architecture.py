@@ -176,7 +176,7 @@ def test_shared_code_names_no_kind_and_other_kinds_seldom_do(kind):
         'if kind in {"SOFT", "ROPE"}: pass',
         "obj.physbake.rope.length",
         'path = "physbake.rope.length"',
-        "def f():\n    from ..kinds.rope.drawing import loads_of",
+        "def f():\n    from ..kinds.rope.settings import loads_of",
         "if TYPE_CHECKING:\n    from ...core.model.rope import Rope",
     ],
 )
