@@ -10,8 +10,13 @@ BIN = $(abspath $(VENV))/bin
 demo: $(VENV)/ready
 	"$(BIN)/physbake" demo -o out
 
+# The core without its longest simulations, and one short file for each part of the add-on.
+SLOW_CORE = liquid soft convex grains_and_smoke
+QUICK_BLENDER = operators formats releases meshes rigs rigid ropes hair edits results
+
 check: lint
-	"$(BIN)/python" -m pytest -q -m "not slow"
+	"$(BIN)/python" -m pytest -q tests/core $(SLOW_CORE:%=--ignore=tests/core/test_%.py) \
+		$(QUICK_BLENDER:%=tests/blender/test_%.py)
 
 test: lint build/engine/ready
 	"$(BIN)/python" -m pytest -q $(TESTS)
