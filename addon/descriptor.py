@@ -35,12 +35,13 @@ class Trait(Flag):
     BONE_SETTINGS = auto()  # Each pose bone has its own group of the kind's settings.
     SECONDARY = auto()  # It adds motion on top of the object's animation.
     FALLS = auto()  # The object falls freely, so it cannot also hang from something.
-    CARRIES = auto()  # It is simulated early, and moves whatever is attached to it.
     SOLID = auto()  # The object keeps its shape, and other kinds can push it.
-    DEFORMABLE = auto()  # It takes part in the contact step of the deformable system.
     # It is a deformable mesh. Other deformable bodies collide with it as a simulated body, even if
     # it is a collider too.
     DEFORMABLE_MESH = auto()
+    # Other kinds meet its simulated shapes, which stand in for any collider that it carries.
+    SHAPES = auto()
+    ATTACHABLE = auto()  # A joint can hold it, and pull on it.
     VOLUMETRIC = auto()  # The mesh is simulated as a volume, and no longer just follows its rig.
     SHARES_SEAMS = auto()  # All its objects on one rig depend on each other.
     TIES_OBJECTS = auto()  # Its bake also moves other objects, or follows them.

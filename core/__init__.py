@@ -10,6 +10,15 @@ if TYPE_CHECKING:
     from .geometry.hull import Hull
 
 
+def __getattr__(name: str) -> Any:
+    """`World` is imported when it is first used, since it brings in numba."""
+    if name != "World":
+        raise AttributeError(name)
+    from .standalone.world import World
+
+    return World
+
+
 def decompose(
     vertices: "ArrayLike",
     triangles: "ArrayLike",
@@ -48,6 +57,6 @@ def simulate(
 
     Raises ValueError for input that it cannot use.
     """
-    from .world.standalone import motion_of  # Imported late, since it brings in numba.
+    from .standalone.world import motion_of  # Imported late, since it brings in numba.
 
-    return motion_of(kind, vertices, triangles, frames, fps, pins, colliders, settings)
+    return motion_of(kind, vertices, triangles, frames, fps, colliders, settings | {"pins": pins})

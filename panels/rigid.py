@@ -1,6 +1,7 @@
 """The panels for a rigid body and for a joint."""
 
 from ..addon.blender.types import Layout, Object, Struct
+from .base import split_column
 from .kinds import DetailsPanel, SettingsPanel
 
 
@@ -28,7 +29,13 @@ class Joint(SettingsPanel):
     bl_label, kind = "Joint", "JOINT"
 
     def hidden(self, obj: Object) -> set[str]:
-        return _unused(obj.physbake.joint)
+        return _unused(obj.physbake.joint) | {"bone_a", "bone_b"}
+
+    def draw_extras(self, layout: Layout, obj: Object) -> None:
+        joint = obj.physbake.joint
+        for side in "ab":
+            if (body := getattr(joint, f"body_{side}")) and body.type == "ARMATURE":
+                split_column(layout).prop_search(joint, f"bone_{side}", body.data, "bones")
 
 
 class JointDetails(DetailsPanel):
@@ -40,15 +47,17 @@ class JointDetails(DetailsPanel):
 
 def _unused(joint: Struct) -> set[str]:
     """The settings that have no effect, given the joint's type and its other values."""
-    turns, slides = joint.type in ("BALL", "HINGE"), joint.type == "SLIDER"
-    moves = joint.type != "LOCK"
+    turns, slides = joint.type in ("BALL", "HINGE"), joint.type in ("SLIDER", "DISTANCE")
+    moves, seeks = joint.type != "LOCK", joint.motor == "GOAL"
     is_used = {
         ("use_limits", "frequency", "friction"): moves,
         ("min_angle", "max_angle"): turns and joint.use_limits,
         ("max_swing",): joint.type in ("BALL", "CV") and joint.use_limits,
         ("min_travel", "max_travel"): slides and joint.use_limits,
         ("damping",): moves and joint.frequency > 0.0,
-        ("motor_force",): turns or slides,
+        ("motor_force", "motor"): turns or slides,
+        ("motor_angle",): turns and seeks,
+        ("motor_travel",): slides and seeks,
         ("motor_spin",): turns,
         ("motor_speed",): slides,
     }

@@ -46,7 +46,7 @@ def page() -> str:
     for name, layer in LAYER_TYPES.items():
         groups[f"A layer of type `{name}`"] = layer.settings
     sections = [_section(title, group) for title, group in groups.items() if specs(group)]
-    return "\n".join([_INTRODUCTION, *sections, _presets()])
+    return "\n".join([_INTRODUCTION, *sections, _presets(), _meetings()])
 
 
 def _section(title: str, group: type[Settings]) -> str:
@@ -94,6 +94,15 @@ def _presets() -> str:
             ("Rope", f"`{choice.name}`", _values(values), f"{choice.tip}. Lengths are in metres")
         )
     return _table("Presets", ("For", "Name", "Sets", "Looks"), rows)
+
+
+def _meetings() -> str:
+    rows = [
+        (kind.choice.label, ", ".join(KINDS[each].choice.label for each in kind.meets) or "Nothing")
+        for kind in KINDS.values()
+        if kind.solver
+    ]
+    return _table("What meets what", ("Kind", "What can change its motion"), rows)
 
 
 def _values(values: dict[str, float]) -> str:

@@ -92,7 +92,7 @@ class Inputs:
         direct, vague, own = (dict[str, str]() for _ in range(3))
         for name, sums in sorted(self.sums.items()):
             old = then.get(name, {})
-            changed = [each for each in sums | old if sums.get(each) != old.get(each)]
+            changed = [each for each in sums | old if sums.get(each, 0) != old.get(each, 0)]
             if OUTPUT in changed and old:
                 changed.remove(OUTPUT)
                 own[name] = "its Output changed"

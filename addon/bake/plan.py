@@ -1,7 +1,6 @@
 """Deciding which objects a bake simulates, and grouping their readers into stages."""
 
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Iterator, Sequence
 
 from ...core.errors import BakeError
 from ...core.world.kinds import KINDS
@@ -12,9 +11,12 @@ from ..kinds import DESCRIPTORS
 from ..read.base import BodyReader
 from ..read.collider import ColliderReader
 from ..read.context import BakeContext
+from ..read.explosions import explosion_readers
 from ..read.fields import field_readers
+from ..read.joints import AttachmentReader, End, is_attachment, joints_in
 from ..read.source import StageReaders
 from ..write.bakes import FROM_A_LIBRARY, has_library_bake
+from .staging import Staging
 
 _LINKED = ("it is linked from another file", "Make a library override")
 
@@ -22,25 +24,51 @@ _LINKED = ("it is linked from another file", "Make a library override")
 def plan_stages(context: BakeContext, objects: Sequence[Object]) -> list[StageReaders]:
     """The stages in the order in which they run, each with its colliders and force fields."""
     bodies = _bodies(context, objects)
-    for reader in dict.fromkeys(type(body) for body in bodies):
-        reader.couple(bodies)
     fields = field_readers(context) if any(body.feels_fields for body in bodies) else []
-
-    def stage_key(body: BodyReader) -> tuple[int, int]:
-        return body.order(), body.depth
-
-    stages = []
-    for _, group in groupby(sorted(bodies, key=stage_key), key=stage_key):
-        members = list(group)
+    joints = {obj: ends for obj, ends in joints_in(context).items() if is_attachment(ends)}
+    staging, stages = Staging(bodies, joints.values(), context.loops), []
+    for members in staging.stages:
         colliders = {obj.name_full: obj for body in members for obj in body.colliders()}
-        obstacles = [
-            ColliderReader(obj, context)
-            for _, obj in sorted(colliders.items())
-            if not any(body.replaces_collider(obj) for body in members)
-        ]
-        feels_fields = any(body.feels_fields for body in members)
-        stages.append(StageReaders(members, obstacles, fields if feels_fields else []))
+        obstacles = []
+        for _, obj in sorted(colliders.items()):
+            if not (carrier := staging.stand_in_for(obj, members)):
+                obstacles.append(ColliderReader(obj, context))
+                continue
+            for body in members:
+                if (
+                    body.order()
+                    and body.holders()
+                    and carrier.obj not in body.holders()
+                    and not body.feels(carrier.kind)
+                ):
+                    context.warn(
+                        body.obj, f'it passes through "{obj.name}", because it holds a body'
+                    )
+        felt = fields if any(body.feels_fields for body in members) else []
+        attachments = list(_attachments(members, joints, staging.stages[-1][0]))
+        stages.append(
+            StageReaders(members, obstacles, felt, explosion_readers(members), attachments)
+        )
     return stages
+
+
+def _attachments(
+    members: Sequence[BodyReader], joints: dict[Object, tuple[End, End]], last: BodyReader
+) -> Iterator[AttachmentReader]:
+    """The joints whose later side is in a stage. It also keeps their sides from colliding."""
+    context, beside, before = members[0].context, members[0].beside, members[0].before
+    later = (last.before | last.beside) - before - beside
+    for obj, ends in joints.items():
+        a, b = (end.body for end in ends)
+        if beside.isdisjoint([a, b]) or not later.isdisjoint([a, b]):
+            continue
+        for carried, early in ((a, b), (b, a)):
+            if carried and early and early in before:
+                cause = f'a simulation carries "{carried.name}"'
+                context.warn(obj, f'it cannot pull on "{early.name}", because {cause}')
+        for body in members if a != b and not obj.physbake.joint.collide else ():
+            body.joined |= {other for own, other in ((a, b), (b, a)) if own == body.obj and other}
+        yield AttachmentReader(obj, context, ends, beside)
 
 
 def _bodies(context: BakeContext, objects: Sequence[Object]) -> list[BodyReader]:

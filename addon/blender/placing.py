@@ -4,10 +4,13 @@ Blender stores a rotation in one of three properties, as `rotation_mode` says. T
 rotations as matrices whose rows are the axes.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ...core.arrays import Array
 from ...core.numerics import rotations
+from .types import Object
 
 EULER_ORDERS = ("XYZ", "XZY", "YXZ", "YZX", "ZXY", "ZYX")
 # The number of components of each rotation property, and then of each transform property.
@@ -50,3 +53,8 @@ def rotation_axes(mode: str, values: Array) -> Array:
     lengths = np.linalg.norm(values[..., 1:], axis=-1, keepdims=True)
     angles = values[..., :1] if mode == "AXIS_ANGLE" else 2.0 * np.arctan2(lengths, values[..., :1])
     return rotations.axes_of_rotation_vectors(values[..., 1:] * angles / np.maximum(lengths, 1e-30))
+
+
+def ancestors_of(obj: Object) -> Iterator[Object]:
+    while obj := obj.parent:
+        yield obj

@@ -4,16 +4,19 @@ A reader is called in three phases: `watch`, then `describe` once, and `sample` 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import ClassVar, Generic, TypeVar
 
 from ...core.arrays import Array
 from ...core.model.scene import Body
 from ...core.steps import Steps
-from ...core.world.kinds import KINDS, SOLIDS_ORDER
+from ...core.world.kinds import KINDS
 from ..blender.evaluator import Evaluator
 from ..blender.types import Object
+from .candidates import Candidates
 from .context import BakeContext
+from .dependence import Node
 
 Described = TypeVar("Described", covariant=True)
 
@@ -48,19 +51,19 @@ class BodyReader(Reader[Body]):
     # Outside the bake's range, its motion fades into the animation. Otherwise the bake holds its
     # first and last frame.
     fades = False
-    # Readers of one kind run in order of depth, and each sees the results of those with a lower
-    # one.
+    # Readers of one order run by rising depth, and each sees the results of those before it.
     depth = 0
-    is_coupled = False  # It runs in the same stage as the solids, and pushes them.
+    can_loop = True
+    bears_solids = False  # It runs with the solids that it meets, whatever moves its colliders.
+    # The objects with shapes in its stage, and in earlier ones. They are set with the stages.
+    beside: frozenset[Object] = frozenset()
+    before: frozenset[Object] = frozenset()
+    joined: frozenset[Object] = frozenset()  # Those that a joint keeps from colliding with it.
 
     @classmethod
     def of(cls, objects: Sequence[Object], context: BakeContext) -> Sequence["BodyReader"]:
         """The readers for all the objects of this kind. One reader may take several objects."""
         return [cls(obj, context) for obj in objects]
-
-    @classmethod
-    def couple(cls, bodies: Sequence["BodyReader"]) -> None:
-        """Set `is_coupled` on the readers of this class, once all the bake's readers exist."""
 
     @staticmethod
     def idle_reason(obj: Object) -> tuple[str, str] | None:
@@ -72,24 +75,76 @@ class BodyReader(Reader[Body]):
         """The objects that this reader bakes."""
         return [self.obj]
 
+    def members(self) -> Iterable[Object]:
+        """The objects that it puts into the world, whether it bakes them or not."""
+        return self.objects
+
     def holds(self, is_before: bool) -> bool:
         """Whether the bake shows its first frame before its range, or else its last after it."""
         return not self.fades
 
     def order(self) -> int:
         """Its place among the stages. Lower numbers are simulated first."""
-        return SOLIDS_ORDER if self.is_coupled else KINDS[self.kind].order
+        return KINDS[self.kind].order
 
     def solver_class(self) -> type:
         return KINDS[self.kind].solver_class()
-
-    def replaces_collider(self, obj: Object) -> bool:
-        """Whether its stage should leave out that collider, because it belongs to this body."""
-        return False
 
     def solver_bytes(self) -> int:
         """The peak memory of its solver, or 0 if that is small beside the result."""
         return 0
 
-    def colliders(self) -> list[Object]:
+    # What it meets.
+
+    @cached_property
+    def candidates(self) -> Candidates:
+        return self.context.candidates_in(obj.physbake.colliders for obj in self.objects)
+
+    def lists(self, obj: Object) -> bool:
+        return obj in self.candidates.objects
+
+    def feels(self, kind: str) -> bool:
+        """Whether it collides with the bodies of a kind, when they are in its stage."""
+        return kind in KINDS[self.kind].meets
+
+    def partners(self, kinds: Iterable[str]) -> list[Object]:
+        """The candidates that have one of some kinds that it feels."""
+        return [obj for kind in kinds if self.feels(kind) for obj in self.candidates.of_kind(kind)]
+
+    def own_colliders(self) -> list[Object]:
+        """The colliders that it meets in any stage."""
         return []
+
+    def colliders(self) -> list[Object]:
+        """Its own colliders, and the bodies of earlier stages that it meets as colliders."""
+        return self.own_colliders()
+
+    def meets(self) -> frozenset[str]:
+        """The names of its colliders, and of the candidates that are baked in its stage."""
+        beside = self.beside - self.joined if self.joined else self.beside
+        return self.candidates.names(beside, tuple(self.colliders()))
+
+    def explosions(self) -> list[Object]:
+        return [obj for obj in self.partners(["EXPLOSION"]) if obj.type == "EMPTY"]
+
+    # What moves it, and what it moves.
+
+    def carriers(self) -> list[Node]:
+        """The objects and bones whose animation it follows."""
+        return list(self.objects)
+
+    def holders(self) -> list[Object]:
+        """The simulated objects that it is tied to, and pulls on."""
+        return []
+
+    def leaders(self) -> list[Node]:
+        """The objects and bones that its result moves."""
+        return [self.obj]
+
+    def shows(self, collider: Object) -> bool:
+        """Whether its shapes have the form of a collider that it moves, and can be met instead."""
+        return False
+
+    def carries(self, collider: Object) -> bool:
+        """Whether a collider that it moves is a part of it, and so is left out of its own stage."""
+        return self.shows(collider)

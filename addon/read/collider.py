@@ -12,8 +12,10 @@ from ..blender import arrays
 from ..blender.evaluator import Evaluator
 from ..blender.settings import has_kind
 from ..blender.types import Object, Scene
-from .base import Reader
+from ..descriptor import DESCRIPTORS, Trait
+from .base import BodyReader, Reader
 from .context import BakeContext
+from .stack import cage_length
 
 
 def collision_candidates(obj: Object, scene: Scene) -> list[Object]:
@@ -26,6 +28,24 @@ def colliders_for(obj: Object, scene: Scene) -> list[Object]:
     """The colliders among those, sorted by name so that results do not depend on their order."""
     found = [each for each in collision_candidates(obj, scene) if has_kind(each, "COLLIDER")]
     return sorted(found, key=lambda each: each.name_full)
+
+
+def earlier_solids(body: BodyReader) -> list[Object]:
+    """The solids that a body meets as colliders, because they are not in its stage."""
+    return _partners_with(body, Trait.SOLID) if body.beside.isdisjoint(body.context.solids) else []
+
+
+def earlier_meshes(body: BodyReader) -> list[Object]:
+    """The deformable meshes of earlier stages, which it can likewise only meet as colliders.
+
+    A result is added to a mesh's vertices, so one is left out if later modifiers change those.
+    """
+    meshes = (obj for obj in _partners_with(body, Trait.DEFORMABLE_MESH) if obj in body.before)
+    return [obj for obj in meshes if cage_length(obj) == len(obj.modifiers)]
+
+
+def _partners_with(body: BodyReader, trait: Trait) -> list[Object]:
+    return body.partners(name for name, kind in DESCRIPTORS.items() if kind.has(trait))
 
 
 class ColliderReader(Reader[Collider]):

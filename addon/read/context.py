@@ -3,6 +3,7 @@
 The core works in SI units, so lengths and settings are converted here from Blender units.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ from ..blender import arrays, tags
 from ..blender.evaluator import Evaluator
 from ..blender.types import Object, Scene, Struct
 from ..problems import Fix, FixableError, Problem
+from .candidates import Candidates
 
 Group = TypeVar("Group", bound=Settings)
 _POINTER_UNITS = (Unit.COLLECTION, Unit.OBJECT)  # The core gets these as names.
@@ -42,6 +44,7 @@ class BakeContext:
         self.scene, self.is_still_life = scene, is_still_life
         self._warnings = warnings
         self.solids: set[Object] = set()  # The scene's dynamic solids, if any is being baked.
+        self._candidates: dict[frozenset[Struct | None], Candidates] = {}
         self._known: dict[Any, Any] = {}  # Settings that were read already, by their values.
         self.metres = scene.unit_settings.scale_length  # Metres per Blender unit.
         self.settings = replace(self.read(SceneSettings, scene.physbake, "the timing"), **timing)
@@ -62,6 +65,13 @@ class BakeContext:
         # The simulated seconds per frame.
         self.frame_time = self.settings.time_scale * scene.render.fps_base / scene.render.fps
         self.fade_frames = max(round(_FADE_SECONDS * scene.render.fps / scene.render.fps_base), 1)
+
+    def candidates_in(self, collections: Iterable[Struct | None]) -> Candidates:
+        """The objects of some Colliders collections, where None stands for the whole scene."""
+        if (key := frozenset(collections)) not in self._candidates:
+            groups = (each.all_objects if each else self.scene.objects for each in key)
+            self._candidates[key] = Candidates(list(set().union(*groups)))
+        return self._candidates[key]
 
     @property
     def gravity(self) -> tuple[float, float, float]:

@@ -5,8 +5,6 @@ transforms into keys. Under a bone, a vertex or a curve only Blender can compute
 from a stand-in: a copy of the object whose own transform is the identity.
 """
 
-from collections.abc import Iterator
-
 import bpy
 import numpy as np
 from mathutils import Matrix
@@ -14,15 +12,10 @@ from mathutils import Matrix
 from ...core.arrays import Array
 from ..blender.animation import animated_paths
 from ..blender.evaluator import Evaluator
-from ..blender.placing import DELTAS, TRANSFORM_PROPERTIES, rotation_property
+from ..blender.placing import DELTAS, TRANSFORM_PROPERTIES, ancestors_of, rotation_property
 from ..blender.types import Object, Struct
 from .cage import copy_of
 from .context import BakeContext
-
-
-def ancestors_of(obj: Object) -> Iterator[Object]:
-    while obj := obj.parent:
-        yield obj
 
 
 def solid_under(obj: Object | None, context: BakeContext) -> Object | None:

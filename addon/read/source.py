@@ -19,13 +19,17 @@ from ..write.posing import posed
 from .base import BodyReader, Described, Reader
 from .collider import ColliderReader
 from .context import BakeContext
+from .explosions import ExplosionReader
 from .fields import FieldReader
+from .joints import AttachmentReader
 
 
 class StageReaders(NamedTuple):
     bodies: list[BodyReader]
     colliders: list[ColliderReader]
     fields: list[FieldReader]
+    explosions: Sequence[ExplosionReader] = ()
+    attachments: Sequence[AttachmentReader] = ()
 
 
 class BlenderSource:
@@ -69,7 +73,9 @@ class BlenderSource:
             bodies = yield from _described(stage.bodies, evaluator)
             colliders = yield from _described(stage.colliders, evaluator)
             fields = yield from _described(stage.fields, evaluator)
-            stages.append(Stage(bodies, colliders, fields))
+            explosions = yield from _described(stage.explosions, evaluator)
+            attachments = yield from _described(stage.attachments, evaluator)
+            stages.append(Stage(bodies, colliders, fields, explosions, attachments))
         settings = context.settings
         return Scene(
             tuple(stages),
@@ -108,7 +114,7 @@ class BlenderSource:
 
 
 def _all_of(stage: StageReaders) -> list[Reader[Any]]:
-    return [*stage.bodies, *stage.colliders, *stage.fields]
+    return [*stage.bodies, *stage.colliders, *stage.fields, *stage.explosions, *stage.attachments]
 
 
 def _described(

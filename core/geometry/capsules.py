@@ -7,6 +7,8 @@ from .normals import unit_rows
 from .transforms import determinants
 
 _ALONG = np.linspace(0.0, 1.0, 9)[:, None, None]  # Sample positions along a capsule's axis.
+_SIDES = 10  # Of a capsule's mesh.
+_LATITUDES = (-np.pi / 4.0, 0.0, 0.0, np.pi / 4.0)  # Of its rings, two round each end.
 
 
 def moved_capsules(transforms: Array, capsules: Array) -> Array:
@@ -80,3 +82,24 @@ def sphere_points(count: int) -> Array:
     heights = (2.0 * np.arange(count) + 1.0) / count - 1.0
     angles, radii = np.arange(count) * np.pi * (3.0 - np.sqrt(5.0)), np.sqrt(1.0 - heights**2)
     return np.column_stack([radii * np.cos(angles), radii * np.sin(angles), heights])
+
+
+def capsule_mesh(capsule: Array) -> tuple[Array, Array]:
+    """The points and triangles of a closed mesh that has about one capsule's volume."""
+    head, tail, radius = capsule[:3], capsule[3:6], capsule[6]
+    axis = unit_rows(tail - head) if (tail != head).any() else np.eye(3)[2]
+    tail = tail + 0.01 * radius * axis  # A ball's two middle rings must not coincide.
+    across = unit_rows(np.cross(axis, np.eye(3)[abs(axis).argmin()]))
+    angles, count = np.arange(_SIDES) * 2.0 * np.pi / _SIDES, _SIDES * len(_LATITUDES)
+    circle = np.outer(np.cos(angles), across) + np.outer(np.sin(angles), np.cross(axis, across))
+    circle *= np.sqrt(2.0 * np.pi / (_SIDES * np.sin(angles[1])))  # This gives it a circle's area.
+    rings = [
+        centre + radius * (np.sin(latitude) * axis + np.cos(latitude) * circle)
+        for centre, latitude in zip((head, head, tail, tail), _LATITUDES, strict=True)
+    ]
+    points = np.vstack([*rings, head - radius * axis, tail + radius * axis])
+    poles = np.full((2, _SIDES), [[count], [count + 1]])
+    rows = np.vstack([poles[0], np.arange(count).reshape(-1, _SIDES), poles[1]])
+    a, b, c, d = rows[:-1], np.roll(rows[:-1], -1, axis=1), np.roll(rows[1:], -1, axis=1), rows[1:]
+    triangles = np.vstack([np.stack([a, b, c], -1)[1:], np.stack([a, c, d], -1)[:-1]])
+    return points, triangles.reshape(-1, 3).astype(np.int32)

@@ -37,8 +37,7 @@ class Flow(Body):
 
     rest: Points  # (n, 3): the emitters' vertices on the first frame.
     emitters: tuple[Emitter, ...]
-    meets: frozenset[str]  # The names of the colliders that it meets.
-    coupled: frozenset[str]  # The names of the stage's rigid bodies that it meets and pushes.
+    meets: frozenset[str]  # The names of the colliders and the bodies that it meets.
     max_bytes: float  # The simulation fails with a message if it would need more memory.
 
     can_loop = False

@@ -14,5 +14,5 @@ class Ocean(Body):
     kind = "OCEAN"
     rest: Points  # (n, 3): its vertices. Their extent along x and y is one tile of the waves.
     settings: OceanSettings
-    coupled: frozenset[str] = frozenset()  # The names of the rigid bodies that float on it.
+    meets: frozenset[str] = frozenset()  # The names of the bodies that may float on it.
     period: float = 0.0  # The time, in seconds, after which it must repeat, or 0 if it need not.

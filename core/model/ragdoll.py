@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Indices, Table, Transforms
 from ..settings.ragdoll import PartSettings, RagdollSettings
 from .quality import BonesProbe, QualityProbe
-from .scene import Body, Explosion
+from .scene import Body
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,16 +52,15 @@ class Ragdoll(Body):
     rests: Transforms  # (n, 4, 3): the rest pose, in the armature's space.
     parts: tuple[Part, ...]  # One for each bone.
     settings: RagdollSettings
-    meets: frozenset[str]  # The names of the colliders, ragdolls and rigid bodies that it meets.
+    meets: frozenset[str]  # The names of the colliders and the bodies that it meets.
     release: int = 0  # It follows its animation for this many frames after the first.
     hits: tuple[Hit, ...] = ()
-    explosions: tuple[Explosion, ...] = ()
     is_limp: bool = False  # A promise that its strength and blend stay 0, so they are not read.
 
     lead_channel = "bones"
 
     def has_event_within(self, frames: int) -> bool:
-        return super().has_event_within(frames) or bool(self.hits or self.explosions)
+        return super().has_event_within(frames) or bool(self.hits)
 
     def probes(self) -> Iterator[QualityProbe]:
         counts = [2 * len(part.capsules) for part in self.parts]

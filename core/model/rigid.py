@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from ..arrays import Array, Points, Transforms, Triangles
 from ..geometry.hull import Hull
-from ..settings.rigid import JointSettings, RigidSettings
+from ..settings.joint import JointSettings
+from ..settings.rigid import RigidSettings
 from .quality import Quality, QualityProbe
-from .scene import Body, Explosion
+from .scene import Body
 from .source import Sample
 
 
@@ -45,7 +46,7 @@ class Joint:
 
     name: str
     bodies: tuple[int, int]  # Indices into `Rigids.members`.
-    frame: Array  # (4, 3): its world transform on the first frame, without scale. Its axis is z.
+    frames: Array  # (2, 4, 3): its world transform on each side, at the start. Its axis is z.
     settings: JointSettings
 
 
@@ -55,20 +56,18 @@ class Rigids(Body):
 
     It reads these channels:
         "frames": (n, 4, 3), the world transforms of the members that are animated, without scale.
-        "motors": (joints, 2), each motor's speed and its greatest force. They are in m/s and N for
-            a slider, and otherwise in rad/s and N·m.
+        "controls": (joints, 4), with the same columns as an `Attachment`'s.
     """
 
     kind = "RIGID"
     members: tuple[Rigid, ...]
     decompose: Decompose
     joints: tuple[Joint, ...] = ()
-    explosions: tuple[Explosion, ...] = ()
 
     lead_channel = "frames"
 
     def has_event_within(self, frames: int) -> bool:
-        return bool(self.explosions) or any(0 < each.release <= frames for each in self.members)
+        return any(0 < each.release <= frames for each in self.members)
 
     def solid_names(self) -> list[str]:
         return [each.name for each in self.members if each.form]

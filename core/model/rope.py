@@ -27,9 +27,10 @@ class Rope(Body):
     kind = "ROPE"
     strands: tuple[Strand, ...]
     settings: RopeSettings
-    meets: frozenset[str]  # The names of the colliders and the other ropes that it collides with.
+    meets: frozenset[str]  # The names of the colliders and the bodies that it collides with.
     # The load at each end collides as a sphere of this radius, in metres. At 0 it does not.
     load_radii: tuple[float, float] = (0.0, 0.0)
+    holders: tuple[str, str] = ("", "")  # The name of the body that holds each end, if any.
 
     lead_channel = "ends"
 
@@ -42,7 +43,6 @@ class TiedRope(Rope):
     """A rope that holds rigid bodies, and is simulated with them."""
 
     kind = "RIGID"
-    holders: tuple[str, str] = ("", "")  # The name of the rigid body at each end, if any.
 
 
 class RopeTrack(NamedTuple):

@@ -15,6 +15,7 @@ from ..arrays import Points, Triangles
 from ..geometry.normals import unit_rows
 from ..settings.collider import ColliderSettings
 from ..settings.timing import EARTH_GRAVITY
+from .attachment import Attachment
 from .quality import QualityProbe
 from .source import Channel
 
@@ -102,6 +103,7 @@ class Explosion:
     centre: tuple[float, float, float]
     speed: float  # The speed, in m/s, that it adds within its radius.
     radius: float  # In metres. Beyond it, that speed falls with the square of the distance.
+    spares: frozenset[str] = frozenset()  # The names of the bodies that do not feel it.
 
     def kicks(self, points: Points) -> Points:
         """The (n, 3) velocities, in m/s, that it adds at these (n, 3) positions."""
@@ -112,11 +114,13 @@ class Explosion:
 
 @dataclass(frozen=True)
 class Stage:
-    """Bodies that advance side by side, with the colliders and fields that they feel."""
+    """Bodies that advance side by side, with the colliders, fields and explosions round them."""
 
     bodies: tuple[Body, ...]
     colliders: tuple[Collider, ...] = ()
     fields: tuple[ForceField, ...] = ()
+    explosions: tuple[Explosion, ...] = ()
+    attachments: tuple[Attachment, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,14 @@ def rigid_response(cloud: PointMasses, forces: Points) -> Points:
     return response
 
 
+def rigid_part(positions: Points, masses: Floats, piece_of: Indices, forces: Points) -> Points:
+    """`rigid_response`, for nodes that have no cloud. All their pieces are free."""
+    pieces = np.zeros(piece_of.max() + 1, PIECE)
+    pieces["is_free"] = True
+    update_inertia(cloud := PointMasses(positions, masses, piece_of, pieces))
+    return rigid_response(cloud, forces)
+
+
 def update_inertia(cloud: PointMasses) -> None:
     """Compute each piece's inverse mass, centre of mass and inverse inertia."""
     pieces = cloud.pieces

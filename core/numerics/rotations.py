@@ -28,6 +28,13 @@ def quaternions_of(axes: Array) -> Array:
     return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
 
 
+def axes_of_quaternions(quaternions: Array) -> Array:
+    """The inverse of `quaternions_of`."""
+    w, vectors = quaternions[..., :1, None], quaternions[..., None, 1:]
+    crossed = np.cross(vectors, np.eye(3))
+    return np.eye(3) + 2.0 * (w * crossed + np.cross(vectors, crossed))
+
+
 def axes_of_rotation_vectors(vectors: Array) -> Array:
     """The exponential map. A vector, (..., 3), is the axis times the angle in radians."""
     angles = np.linalg.norm(vectors, axis=-1)[..., None, None] / np.pi

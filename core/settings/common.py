@@ -2,7 +2,8 @@
 
 from .declare import Unit, setting
 
-MAX_COUPLED_SOLIDS = 200  # The most rigid bodies that a deformable body or a liquid can push.
+# The most rigid bodies that a carried body meets. Blender must evaluate each on every frame.
+MAX_SOLIDS_AS_COLLIDERS = 200
 
 
 def friction_setting(**details: bool) -> float:

@@ -66,6 +66,9 @@ class Spec:
     size_ratio: float | None = None  # `add` sets the value to this times the owner's size.
     keyable: bool = False
     advanced: bool = False  # Shown in a closed subpanel.
+    # It is newer than format 1. At its default it is left out of checksums, so that it does not
+    # make older bakes out of date.
+    is_new: bool = False
 
     def admits(self, value: Any) -> bool:
         if value == self.default:

@@ -1,6 +1,5 @@
 """The settings of rigid bodies, of their joints, and of breaking a mesh into shards."""
 
-import math
 from dataclasses import dataclass
 
 from .common import friction_setting, wind_setting
@@ -16,18 +15,6 @@ SHAPES = (
     Choice("CAPSULE", 3, "Capsule", "The smallest capsule round the mesh"),
     Choice("HULL", 4, "Hull", "The convex hull, as if the mesh were shrink-wrapped"),
     Choice("PIECES", 5, "Pieces", "Convex pieces, which keep the mesh's holes and hollows"),
-)
-JOINTS = (
-    Choice("LOCK", 0, "Lock", "The two bodies move as one"),
-    Choice("BALL", 1, "Ball", "The bodies rotate freely about this empty"),
-    Choice("HINGE", 2, "Hinge", "The bodies rotate about this empty's Z axis"),
-    Choice("SLIDER", 3, "Slider", "The bodies slide along this empty's Z axis"),
-    Choice(
-        "CV",
-        4,
-        "Constant Velocity",
-        "The joint bends, but passes rotation from one shaft to the other",
-    ),
 )
 
 
@@ -90,106 +77,6 @@ class RigidSettings(Settings):
         advanced=True,
     )
     wind: float = wind_setting()
-
-
-def _body(label: str) -> str:
-    tip = (
-        "The rigid body, or other object, on this side of the joint. If blank, the joint's empty "
-        "holds this side"
-    )
-    return setting("", label, tip, unit=Unit.OBJECT)
-
-
-def _angle(default: float, label: str, tip: str) -> float:
-    return setting(
-        default, label, tip, unit=Unit.ANGLE, low=-1e4, high=1e4, usual=(-math.pi, math.pi)
-    )
-
-
-def _travel(default: float, label: str) -> float:
-    tip = "Limit of the second body's slide along the Z axis, from where it starts"
-    return setting(default, label, tip, unit=Unit.LENGTH, low=-1e9, high=1e9)
-
-
-_ANGLE_TIP = "Limit of the second body's rotation about the Z axis, from where it starts"
-
-
-@dataclass(frozen=True)
-class JointSettings(Settings):
-    type: str = setting(
-        "BALL", "Type", "How the two bodies may move against each other", choices=JOINTS
-    )
-    body_a: str = _body("First")
-    body_b: str = _body("Second")
-    collide: bool = setting(False, "Collide", "Let the two bodies collide with each other")
-    use_limits: bool = setting(False, "Limits", "Limit how far the joint can move")
-    min_angle: float = _angle(-math.pi / 4.0, "Min Angle", _ANGLE_TIP)
-    max_angle: float = _angle(math.pi / 4.0, "Max Angle", _ANGLE_TIP)
-    max_swing: float = setting(
-        math.pi / 4.0, "Max Swing", "How far the joint may bend", unit=Unit.ANGLE, high=math.pi
-    )
-    min_travel: float = _travel(-1.0, "Min Travel")
-    max_travel: float = _travel(1.0, "Max Travel")
-    frequency: float = setting(
-        0.0,
-        "Spring",
-        "Stiffness of a spring back to the starting pose, as swings per second of the two bodies "
-        "alone. At 0 there is no spring",
-        unit=Unit.HERTZ,
-        high=100.0,
-        usual=(0.0, 10.0),
-        advanced=True,
-    )
-    damping: float = setting(
-        0.3,
-        "Damping",
-        "How quickly the spring comes to rest, as a damping ratio: at 1 it does not overshoot",
-        high=100.0,
-        usual=(0.0, 1.0),
-        advanced=True,
-    )
-    friction: float = setting(
-        0.0,
-        "Friction",
-        "Torque with which the joint resists turning, in N·m. For a slider, the force in N",
-        usual=(0.0, 100.0),
-        advanced=True,
-    )
-    motor_force: float = setting(
-        0.0,
-        "Motor Strength",
-        "The motor's greatest torque, in N·m. For a slider, the force in N. At 0 there is no motor",
-        usual=(0.0, 1e4),
-        keyable=True,
-        advanced=True,
-    )
-    motor_spin: float = setting(
-        0.0,
-        "Motor Spin",
-        "How fast the motor turns the second body about the Z axis, in radians per second",
-        unit=Unit.SPIN,
-        low=-1e4,
-        high=1e4,
-        keyable=True,
-        advanced=True,
-    )
-    motor_speed: float = setting(
-        0.0,
-        "Motor Speed",
-        "How fast the motor slides the second body along the Z axis",
-        unit=Unit.SPEED,
-        low=-1e6,
-        high=1e6,
-        keyable=True,
-        advanced=True,
-    )
-    break_force: float = setting(
-        0.0,
-        "Breaks At (N)",
-        "Force, in newtons, at which the joint breaks. At 0 it never breaks",
-        usual=(0.0, 1e5),
-        advanced=True,
-    )
 
 
 @dataclass(frozen=True)

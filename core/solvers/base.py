@@ -1,17 +1,25 @@
-"""The interface of a solver, and the context that it is given."""
+"""The interfaces of a solver and of a system, and the context that they are given."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Protocol, TypeVar, cast
 
+import numpy as np
+
+from ..arrays import Array
+from ..collision.shapes import Impulses, Nodes, Others, Shape, Shapes
 from ..collision.surfaces import MovingColliders
-from ..model.scene import Scene, Stage
+from ..model.scene import Explosion, Scene, Stage
 from ..model.source import Span
 from ..model.tracks import Note, Track
 from ..settings.timing import EFFORT
 from .force_fields import MovingFields
 
-Shared = TypeVar("Shared", bound="Stepper")
+Shared = TypeVar("Shared", bound="System")
+# A blow can send a body off at up to twice the speed of what hit it.
+_MAX_SPEED_GAIN = 2.0
 
 
 class StepContext:
@@ -21,7 +29,7 @@ class StepContext:
     travel: the velocity of the whole scene through the air, in m/s.
     effort: the factor by which the quality setting multiplies each solver's step rate.
     notes: warnings for the artist, to which any solver may add.
-    steppers: the systems that `shared` has made, in the order in which they step.
+    systems: those that `shared` has made, in the world's order.
     """
 
     def __init__(self, scene: Scene, stage: Stage) -> None:
@@ -31,30 +39,121 @@ class StepContext:
         self.fields = MovingFields(stage.fields)
         self.stage = stage
         self.notes: list[Note] = []
-        self.steppers: dict[Any, Stepper] = {}
+        self.systems: dict[Any, System] = {}
 
     def shared(self, make: Callable[["StepContext"], Shared]) -> Shared:
-        """The stage's one stepper from `make`, for bodies that must advance together.
+        """The stage's one system from `make`, for bodies that must advance together.
 
         The first call creates it. It steps after the bodies' own solvers, which report its results.
         """
-        if make not in self.steppers:
-            self.steppers[make] = make(self)
-        return cast(Shared, self.steppers[make])
-
-    @property
-    def has_solids(self) -> bool:
-        """Whether the stage has simulated solids, which other solvers can push."""
-        return any(body.solid_names() for body in self.stage.bodies)
+        if make not in self.systems:
+            self.systems[make] = make(self)
+        return cast(Shared, self.systems[make])
 
     def move(self, span: Span) -> None:
         """Load one frame's motion of the colliders and the force fields."""
+        self.span = span
         self.colliders.move(span)
         self.fields.move(span)
 
+    def explosions_for(self, name: str) -> list[Explosion]:
+        """Those that throw a body at the start of this frame."""
+        frame = round(self.span.time / self.span.duration) if self.span.time >= 0.0 else None
+        due = (each for each in self.stage.explosions if each.frame == frame)
+        return [each for each in due if name not in each.spares]
 
-class Stepper(Protocol):
-    """Something that owns simulation state, and advances it a frame at a time."""
+    def max_travel(self, speed: float) -> float:
+        """How far anything can get in this frame, in a system whose fastest part has this speed."""
+        duration, collider = self.span.duration, self.colliders.surfaces.parts["speed"]
+        fall = math.hypot(*self.gravity) * duration**2
+        return _MAX_SPEED_GAIN * max(speed * duration, collider.max(initial=0.0)) + fall
+
+
+class Stateful(Protocol):
+    def snapshot(self) -> Any:
+        """A copy of all that the next frame depends on, of types that `storage` can write."""
+
+    def restore(self, state: Any) -> None:
+        """Return to a snapshot, which may come from another process. `launch` is called first."""
+
+
+class System(ABC):
+    """Bodies that one method advances together, as the world sees them (world/coupling.py).
+
+    A system knows the others only by their shapes. Times are fractions of the frame.
+    """
+
+    context: StepContext
+
+    # What it shows to the others.
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        """It is first read after the launch."""
+        return Shapes([])
+
+    def nodes(self) -> Nodes:
+        """The present state of its shapes."""
+        raise NotImplementedError("it has no shapes")
+
+    def apply(self, impulses: Impulses) -> None:
+        """Take what another system has given to its nodes."""
+        raise NotImplementedError("it has no shapes")
+
+    def max_speed(self) -> float:
+        """Of its fastest point in this frame, as far as that is known at the start."""
+        return float(np.linalg.norm(self.nodes().velocities, axis=1).max())
+
+    def swept_aabbs(self) -> Array:
+        """(n, 2, 3): AABBs that hold it throughout this frame. Each shape has one, in order."""
+        travel = self.context.max_travel(self.max_speed())
+        return self.shapes.aabbs(self.nodes().positions, travel)
+
+    # What it sees of the others.
+
+    def meets(self, shape: Shape) -> bool:
+        """Whether it resolves its contact with a shape of another system."""
+        return False
+
+    def connect(self, others: Others) -> None:  # noqa: B027
+        """Called once, after all systems have been launched, and before any `restore`."""
+
+    def watch(self, others: Others) -> None:  # noqa: B027
+        """Called after `begin_frame`, when it is known which shapes are near."""
+
+    # Time.
+
+    @abstractmethod
+    def launch(self, span: Span, others: Others) -> None:
+        """Take the pose at the start of the span, and add the animation's velocity there.
+
+        After a pre-roll this is called a second time, and then only adds the velocities.
+        """
+
+    @abstractmethod
+    def begin_frame(self, span: Span) -> None:
+        """Read the animation, and apply what happens at the start of the frame."""
+
+    def max_step(self) -> float:
+        """The longest that its next `advance` may be, in seconds."""
+        return math.inf
+
+    @abstractmethod
+    def advance(self, start: float, end: float) -> Impulses | None:
+        """Take a step against the others' shapes, and return what it gave to their nodes."""
+
+    def end_frame(self) -> None:  # noqa: B027
+        """Make the frame's result."""
+
+    @abstractmethod
+    def snapshot(self) -> Any: ...
+
+    @abstractmethod
+    def restore(self, state: Any) -> None: ...
+
+
+class Solver(Stateful, Protocol):
+    """What moves one body. Its constructor takes the `Body` and the `StepContext`."""
 
     def launch(self, span: Span) -> None:
         """Take the pose at the start of the span, and add the animation's velocity there."""
@@ -62,22 +161,12 @@ class Stepper(Protocol):
     def step(self, span: Span) -> None:
         """Advance to the end of the span."""
 
-    def snapshot(self) -> Any:
-        """A copy of all that the next `step` depends on, of types that `storage` can write."""
-
-    def restore(self, state: Any) -> None:
-        """Return to a snapshot, which may come from another process. `launch` is called first."""
-
-
-class Solver(Stepper, Protocol):
-    """The stepper of one body. Its constructor takes the `Body` and the `StepContext`."""
-
     def track(self) -> Track:
         """The result for the frame that the solver has reached."""
 
 
 class SystemMember:
-    """The base of a solver that leaves its steps, and its state, to a shared stepper."""
+    """The base of a solver that leaves its steps, and its state, to a `System`."""
 
     def launch(self, span: Span) -> None:
         pass

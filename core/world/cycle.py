@@ -78,7 +78,8 @@ class Cycle:
             cause = f"{what} is not back where it began, so the bake does not loop"
             return Note(body.name, cause, "Bake whole cycles of it, or untick Loop")
         for body in stage.bodies:
-            if body.has_event_within(self.length):
+            is_thrown = any(body.name not in each.spares for each in stage.explosions)
+            if is_thrown or body.has_event_within(self.length):
                 cause = "it is not back where it began, so the bake does not loop"
                 remedy = "Take off its late Release Frame, hit or explosion, or untick Loop"
                 return Note(body.name, cause, remedy)

@@ -11,9 +11,10 @@ from ..settings.explosion import ExplosionSettings
 from ..settings.fluid import GrainsSettings, LiquidSettings, SmokeSettings
 from ..settings.hair import HairSettings
 from ..settings.jiggle import RigSettings
+from ..settings.joint import JointSettings
 from ..settings.ocean import OceanSettings
 from ..settings.ragdoll import RagdollSettings
-from ..settings.rigid import JointSettings, RigidSettings
+from ..settings.rigid import RigidSettings
 from ..settings.rope import RopeSettings
 from ..settings.skin import SkinSettings
 from ..settings.soft import SoftSettings
@@ -31,9 +32,8 @@ class Kind:
     solver: str | None = None
     # Kinds run in rising order within a frame, and each sees the results of lower ones.
     order: int = 0
-    # Within a stage, solvers are built and stepped in rising order of this. Rigid bodies come
-    # first, then the kinds that take over their stepping, and then those that only meet them.
-    stage_order: int = 2
+    # The place of its system in the world. A system resolves its contact with those before it.
+    world_order: int = 5
     meets: tuple[str, ...] = ()  # The kinds whose objects can change its motion.
     excludes: tuple[str, ...] = ()  # The kinds that its object cannot have as well.
     is_slow: bool = False  # Whether a frame can take so long that it would freeze the interface.
@@ -44,9 +44,19 @@ class Kind:
         return getattr(import_module(f"..solvers.{module}", __package__), name)
 
 
-_DEFORMABLES_MEET = ("COLLIDER", "SOFT", "CLOTH", "HAIR", "RIGID")
+_SOLIDS = ("RIGID", "RAGDOLL")
+_DEFORMABLES = ("SOFT", "CLOTH", "HAIR")
+_PARTICLES = ("LIQUID", "GRAINS")
+_SURROUNDINGS = ("COLLIDER", "EXPLOSION")
+_DEFORMABLES_MEET = (*_SURROUNDINGS, "JOINT", *_SOLIDS, *_DEFORMABLES, "ROPE")
+_SOLIDS_MEET = (*_DEFORMABLES_MEET, *_PARTICLES, "OCEAN")
+_PARTICLES_MEET = (*_SURROUNDINGS, *_SOLIDS, "SOFT", "CLOTH")
 _DEFORMING = ("SKIN", "SOFT", "CLOTH", "ROPE", "LIQUID", "GRAINS", "SMOKE", "OCEAN")
-SOLIDS_ORDER = 0  # The order of rigid bodies. A body that pushes them must run in their stage.
+# The orders of solids, of the kinds that join the solids' stage unless they are carried, and of
+# those that push nothing.
+SOLIDS_ORDER, CARRIED_ORDER, LAST_ORDER = 0, 3, 4
+# Attachments follow the systems up to this world order, which can be moved after their steps.
+ATTACHMENTS_ORDER = 2
 
 KINDS = {
     kind.choice.name: kind
@@ -64,8 +74,9 @@ KINDS = {
             ("ARMATURE",),
             RagdollSettings,
             "ragdoll.solver:RagdollSolver",
-            meets=("COLLIDER", "RAGDOLL", "RIGID", "EXPLOSION"),
-            order=0,
+            world_order=1,
+            meets=_SOLIDS_MEET,
+            order=SOLIDS_ORDER,
             is_slow=True,
         ),
         Kind(
@@ -84,10 +95,10 @@ KINDS = {
             ("MESH",),
             SoftSettings,
             "deformable.soft.body:SoftSolver",
+            world_order=3,
             excludes=("SKIN",),
-            meets=_DEFORMABLES_MEET,
-            order=3,
-            stage_order=1,
+            meets=_SOLIDS_MEET,
+            order=CARRIED_ORDER,
             is_slow=True,
         ),
         Kind(
@@ -95,10 +106,10 @@ KINDS = {
             ("MESH",),
             ClothSettings,
             "deformable.cloth.body:ClothSolver",
+            world_order=3,
             excludes=("SKIN", "SOFT"),
-            meets=_DEFORMABLES_MEET,
-            order=3,
-            stage_order=1,
+            meets=(*_DEFORMABLES_MEET, *_PARTICLES),
+            order=CARRIED_ORDER,
             is_slow=True,
         ),
         Kind(
@@ -106,9 +117,9 @@ KINDS = {
             ("CURVES",),
             HairSettings,
             "deformable.hair.body:HairSolver",
+            world_order=3,
             meets=_DEFORMABLES_MEET,
-            order=3,
-            stage_order=1,
+            order=CARRIED_ORDER,
             is_slow=True,
         ),
         Kind(
@@ -118,9 +129,10 @@ KINDS = {
             ("CURVE", "MESH"),
             RopeSettings,
             "rope.solver:RopeSolver",
+            world_order=2,
             excludes=("SOFT", "SKIN", "COLLIDER"),
-            meets=("COLLIDER", "ROPE", "RIGID"),
-            order=4,
+            meets=(*_DEFORMABLES_MEET, "OCEAN"),
+            order=CARRIED_ORDER,
             is_slow=True,
         ),
         Kind(
@@ -128,10 +140,10 @@ KINDS = {
             ("MESH",),
             RigidSettings,
             "rigid.solver:RigidSolver",
+            world_order=0,
             excludes=("SOFT", "ROPE"),
-            meets=(*_DEFORMABLES_MEET, "JOINT", "RAGDOLL", "ROPE", "EXPLOSION", "LIQUID", "OCEAN"),
+            meets=_SOLIDS_MEET,
             order=SOLIDS_ORDER,
-            stage_order=0,
             is_slow=True,
         ),
         Kind(
@@ -139,10 +151,9 @@ KINDS = {
             ("MESH",),
             LiquidSettings,
             "fluid.solver:ParticleSolver",
-            meets=("COLLIDER", "RIGID", "LIQUID"),
+            meets=(*_PARTICLES_MEET, "LIQUID"),
             excludes=_DEFORMING,
-            order=5,
-            stage_order=1,
+            order=CARRIED_ORDER,
             is_slow=True,
         ),
         Kind(
@@ -150,9 +161,9 @@ KINDS = {
             ("MESH",),
             GrainsSettings,
             "fluid.solver:ParticleSolver",
-            meets=("COLLIDER", "RIGID", "GRAINS"),
+            meets=(*_PARTICLES_MEET, "GRAINS"),
             excludes=_DEFORMING,
-            order=5,
+            order=CARRIED_ORDER,
             is_slow=True,
         ),
         Kind(
@@ -160,9 +171,9 @@ KINDS = {
             ("MESH",),
             SmokeSettings,
             "fluid.smoke:SmokeSolver",
-            meets=("COLLIDER", "RIGID", "SMOKE"),
+            meets=("COLLIDER", "RIGID", "SOFT", "CLOTH", "SMOKE"),
             excludes=_DEFORMING,
-            order=5,
+            order=LAST_ORDER,
             is_slow=True,
         ),
         Kind(
@@ -170,11 +181,12 @@ KINDS = {
             ("MESH",),
             OceanSettings,
             "ocean.solver:OceanSolver",
+            world_order=4,
             excludes=(*_DEFORMING, "RIGID"),
-            order=0,
+            order=SOLIDS_ORDER,
         ),
         Kind(
-            Choice("JOINT", 8, "Joint", "Ties two rigid bodies together here, about its z axis"),
+            Choice("JOINT", 8, "Joint", "Ties two bodies together here, about its z axis"),
             ("EMPTY",),
             JointSettings,
         ),
@@ -185,7 +197,10 @@ KINDS = {
         ),
         Kind(
             Choice(
-                "EXPLOSION", 5, "Explosion", "On one frame, throws ragdolls and rigid bodies away"
+                "EXPLOSION",
+                5,
+                "Explosion",
+                "On one frame, throws the simulated things round it away",
             ),
             ("EMPTY",),
             ExplosionSettings,

@@ -11,10 +11,12 @@ from ..model.scene import Scene
 from ..model.source import SampleSource, Source, Span, Window
 from ..model.tracks import Frame, Note, Tracks
 from ..settings.timing import NEVER
-from ..solvers.base import Solver, StepContext
+from ..solvers.attachment.system import AttachmentSystem
+from ..solvers.base import Solver, Stateful, StepContext
 from ..threads import in_background
+from .coupling import Coupling
 from .cycle import Cycle
-from .kinds import KINDS
+from .kinds import ATTACHMENTS_ORDER, KINDS
 from .loops import Laps
 
 PAUSE = Frame(-1, {})  # It only hands control back to the caller, and counts as no progress.
@@ -142,26 +144,34 @@ def _preroll(scene: Scene, first: Span) -> Iterator[tuple[int, Span]]:
 
 
 class StageSolvers:
-    """The solvers of one stage, and the steppers that they share. It is a `Stepper` itself."""
+    """The solvers of one stage, and the world of the systems that they share."""
 
     def __init__(self, scene: Scene, index: int) -> None:
         stage = scene.stages[index]
         self._context = StepContext(scene, stage)
-        self._solvers: dict[str, Solver] = {
-            body.name: KINDS[body.kind].solver_class()(body, self._context)
-            for body in sorted(stage.bodies, key=lambda body: KINDS[body.kind].stage_order)
-        }
-        self._steppers = [*self._solvers.values(), *self._context.steppers.values()]
+        self._solvers: dict[str, Solver] = {}
+        # A system takes its place in the world when the first solver asks for it.
+        for body in sorted(stage.bodies, key=lambda body: KINDS[body.kind].world_order):
+            if stage.attachments and KINDS[body.kind].world_order > ATTACHMENTS_ORDER:
+                self._context.shared(AttachmentSystem)
+            self._solvers[body.name] = KINDS[body.kind].solver_class()(body, self._context)
+        if stage.attachments:
+            self._context.shared(AttachmentSystem)
+        systems = list(self._context.systems.values())
+        self._coupling = Coupling(systems)
+        self._stateful: list[Stateful] = [*self._solvers.values(), *systems]
 
     def launch(self, span: Span) -> None:
         self._context.move(span)
-        for stepper in self._steppers:
-            stepper.launch(span)
+        for solver in self._solvers.values():
+            solver.launch(span)
+        self._coupling.launch(span)
 
     def step(self, span: Span) -> None:
         self._context.move(span)
-        for stepper in self._steppers:
-            stepper.step(span)
+        for solver in self._solvers.values():
+            solver.step(span)
+        self._coupling.step(span)
 
     def tracks(self) -> Tracks:
         return {name: solver.track() for name, solver in self._solvers.items()}
@@ -173,10 +183,10 @@ class StageSolvers:
         return tracks, tuple(notes)
 
     def snapshot(self) -> Any:
-        return [stepper.snapshot() for stepper in self._steppers], tuple(self._context.notes)
+        return [each.snapshot() for each in self._stateful], tuple(self._context.notes)
 
     def restore(self, snapshot: Any) -> None:
         states, notes = snapshot
         self._context.notes = list(notes)
-        for stepper, state in zip(self._steppers, states, strict=True):
-            stepper.restore(state)
+        for each, state in zip(self._stateful, states, strict=True):
+            each.restore(state)

@@ -31,6 +31,7 @@ LINES = {
         "solvers",
         "world",
         "anatomy compress convex",
+        "standalone",
         "__init__",
     ],
     "addon": [
@@ -45,17 +46,12 @@ LINES = {
     ],
 }
 DEPENDENCIES = ["numpy", "numba", "llvmlite"]  # The last comes with numba.
-# Each couples one pair of solvers, and is the only way from one solver to another.
-ADAPTERS = {
-    "core/solvers/deformable/rigid_proxies",
-    "core/solvers/fluid/rigid_floats",
-    "core/solvers/ocean/rigid_buoys",
-    "core/solvers/rigid/ragdoll_proxies",
-}
+# It couples rigid bodies and ragdolls, and is the only way from one solver to another.
+ADAPTERS = {"core/solvers/rigid/ragdoll_proxies"}
 # The files whose job is to list the kinds.
 TABLES = {"core/world/kinds", "addon/kinds/__init__", "operators/__init__", "panels/__init__"}
-# `physbake.core.simulate` is documented to take two kinds by name.
-STANDALONE = "core/world/standalone"
+# `physbake.core.World` is documented to take the kinds by name.
+STANDALONE = "core/standalone/bodies"
 SIMULATED = [name for name, kind in KINDS.items() if kind.solver]
 DEFORMABLE = {"SOFT", "CLOTH", "HAIR"}  # They have one solver.
 FAMILIES = {"LIQUID": "fluid", "GRAINS": "fluid", "SMOKE": "fluid", "OCEAN": "ocean|fluid"}

@@ -67,8 +67,9 @@ def test_a_hit_gives_its_momentum_and_the_spin_lasts():
 def test_an_explosion_falls_off_with_the_square_of_the_distance():
     def speed(distance):
         blast = Explosion(1, (-distance, 0.0, 0.0), 8.0, 2.0)
-        puppet = CapsuleChain([(-0.1, 0, 0), (0.1, 0, 0)], explosions=(blast,))
-        return 24 * np.diff(middles(drop([puppet], 4, scene=WEIGHTLESS)[0])[:, 0, 0])
+        puppet = CapsuleChain([(-0.1, 0, 0), (0.1, 0, 0)])
+        (bones,) = drop([puppet], 4, scene=WEIGHTLESS, explosions=(blast,))
+        return 24 * np.diff(middles(bones)[:, 0, 0])
 
     for distance, expected in ((1.0, 8.0), (4.0, 2.0), (8.0, 0.5)):
         assert speed(distance) == pytest.approx([0.0, expected, expected])

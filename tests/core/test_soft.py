@@ -100,7 +100,7 @@ def test_it_recovers_from_inverted_and_flat_elements(mangle):
     nodes = mangle(filling.nodes)
     assert (volumes_of(nodes, filling.tetrahedra) <= 0.0).sum() > 50
     for _ in range(100):
-        solver.begin(StepSize(0.05, 0.05, is_damped=False), nodes.copy(), nodes.copy(), None)
+        solver.begin(StepSize(0.05, 0.05, False, 0.05), nodes.copy(), nodes.copy(), None)
         for _ in range(5):
             solver.iterate(np.zeros_like(nodes), nodes)
         solver.material.store_strain(nodes)

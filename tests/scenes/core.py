@@ -227,7 +227,6 @@ class CapsuleChain:
         flat=False,
         release=0,
         hits=(),
-        explosions=(),
         **settings,
     ):
         def bones(points):
@@ -259,9 +258,7 @@ class CapsuleChain:
         )
         parents = np.arange(len(rests), dtype=np.int32) - 1
         own = RagdollSettings(**settings)
-        self.body = Ragdoll(
-            "", parents, 0, rests, parts, own, frozenset(), release, hits, explosions
-        )
+        self.body = Ragdoll("", parents, 0, rests, parts, own, frozenset(), release, hits)
 
     def channels(self, frames):
         count = len(self._posed)
@@ -280,7 +277,7 @@ class CapsuleChain:
         return found
 
 
-def drop(puppets, frames, colliders=(), fps=24, scene=None):
+def drop(puppets, frames, colliders=(), fps=24, scene=None, explosions=()):
     """Each one's bones, (frames, n, 4, 3)."""
     names = [f"doll {number}" for number in range(len(puppets))]
     channels = {
@@ -291,6 +288,8 @@ def drop(puppets, frames, colliders=(), fps=24, scene=None):
     walls, _ = surroundings(colliders, (), frames, channels)
     met = frozenset([*names, *(wall.name for wall in walls)])
     bodies = tuple(replace(p.body, name=n, meets=met) for n, p in zip(names, puppets, strict=True))
-    shot = replace(Scene((Stage(bodies, walls),), frames, 1.0 / fps), **(scene or {}))
+    shot = replace(
+        Scene((Stage(bodies, walls, (), explosions),), frames, 1.0 / fps), **(scene or {})
+    )
     found = [frame.tracks for frame in simulate(shot, ArraySource(channels))]
     return [np.array([tracks[name].transforms for tracks in found]) for name in names]

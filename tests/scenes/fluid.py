@@ -58,7 +58,7 @@ def flow_of(settings, meshes, walls, frames, coupled=()):
         colliders.append(Collider(f"wall {number}", rows[0], triangles, ColliderSettings(1.0)))
     met = frozenset(each.name for each in colliders)
     body = BODIES[type(settings)](
-        "it", rest, tuple(emitters), met, frozenset(coupled), 4e9, settings
+        "it", rest, tuple(emitters), met | frozenset(coupled), 4e9, settings
     )
     return body, tuple(colliders), channels
 

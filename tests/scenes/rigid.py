@@ -14,7 +14,8 @@ from physbake.core.model.scene import Scene, Stage
 from physbake.core.model.soft import Soft
 from physbake.core.model.source import ArraySource
 from physbake.core.numerics.rotations import axes_of_rotation_vectors, rotation_vectors_of
-from physbake.core.settings.rigid import JointSettings, RigidSettings
+from physbake.core.settings.joint import JointSettings
+from physbake.core.settings.rigid import RigidSettings
 from physbake.core.world.simulation import simulate
 from physbake.tests.scenes.core import box, carried, surroundings
 
@@ -82,8 +83,10 @@ class Yard:
 
     def join(self, a, b, at=(0.0, 0.0, 0.0), turn=(0.0, 0.0, 0.0), motor=(0.0, 0.0), **settings):
         a = self.add(None) if a is None else a
-        self.joints.append(Joint("joint", (a, b), frame(at, turn), JointSettings(**settings)))
-        self.motors.append(motor)
+        self.joints.append(
+            Joint("joint", (a, b), np.stack([frame(at, turn)] * 2), JointSettings(**settings))
+        )
+        self.motors.append((*motor, 0.0, 1.0))
 
     def tie(self, line, start=None, end=None):
         self.lines.append(
@@ -95,8 +98,8 @@ class Yard:
         obstacles, winds = surroundings(self.colliders, fields, frames, channels)
         if self.paths:
             channels["rigids", "frames"] = np.stack(self.paths, axis=1)
-        channels["rigids", "motors"] = np.tile(np.reshape(self.motors, (-1, 2)), (frames, 1, 1))
-        bodies = [Rigids("rigids", tuple(self.members), pieces_of, tuple(self.joints), explosions)]
+        channels["rigids", "controls"] = np.tile(np.reshape(self.motors, (-1, 4)), (frames, 1, 1))
+        bodies = [Rigids("rigids", tuple(self.members), pieces_of, tuple(self.joints))]
         met = frozenset(each.name for each in (*self.members, *obstacles))
         for number, (line, holders) in enumerate(self.lines):
             rope = line.body(f"rope {number}", met)
@@ -111,7 +114,7 @@ class Yard:
             )
             channels["jelly", "cage"] = carried(jelly.points, 0.0, frames)
         return Scene(
-            (Stage(tuple(bodies), obstacles, winds),), frames, 1.0 / fps, **options
+            (Stage(tuple(bodies), obstacles, winds, explosions),), frames, 1.0 / fps, **options
         ), ArraySource(channels)
 
     def run(self, frames, **options):

@@ -6,7 +6,7 @@ from ..mesh import PinnedMeshKind
 
 class ClothKind(PinnedMeshKind):
     name, icon, presets = "CLOTH", "MOD_CLOTH", ("Fabric", "cloth_preset")
-    traits = Trait.DEFORMABLE | Trait.DEFORMABLE_MESH
+    traits = Trait.SHAPES | Trait.ATTACHABLE | Trait.DEFORMABLE_MESH
     cage_modifiers = frozenset({"ARRAY", "MIRROR", "SCREW"})
 
     def classes(self) -> KindClasses:

@@ -13,7 +13,6 @@ from ....core.errors import BakeError
 from ....core.geometry.normals import area_vectors, enclosed_volume
 from ....core.geometry.transforms import transform_points
 from ....core.model.fluid import Emitter, Flow, Grains, Liquid, Smoke
-from ....core.settings.common import MAX_COUPLED_SOLIDS
 from ....core.settings.fluid import METHODS, SMOKE_BYTES_PER_CELL, method_of
 from ....core.steps import Steps
 from ....core.world.kinds import KINDS
@@ -21,11 +20,10 @@ from ...blender import arrays, memory
 from ...blender.evaluator import Evaluator
 from ...blender.settings import group_of
 from ...blender.types import Object
-from ...descriptor import Trait, has_trait
 from ...read.base import BodyReader
-from ...read.collider import ColliderReader, colliders_for, collision_candidates
+from ...read.collider import ColliderReader, earlier_meshes, earlier_solids
 from ...read.context import BakeContext
-from ...read.deformable import DeformableReader, is_carried
+from ...read.dependence import Node
 
 _BYTES_PER_VOXEL = 12  # For each voxel of an emitter's AABB, while the emitter is being filled.
 # For the memory estimate: smoke fills at least this many times the volume of its emitters' AABBs.
@@ -38,7 +36,7 @@ class FluidReader(BodyReader):
     """Reads all the emitters and drains of one body of fluid."""
 
     body_class: ClassVar[Any]
-    feels_fields = True
+    feels_fields, can_loop = True, False
 
     @classmethod
     def of(cls, objects: Sequence[Object], context: BakeContext) -> list[Self]:
@@ -109,18 +107,15 @@ class FluidReader(BodyReader):
             cause += f", and {self._usable / 1e9:.1f} GB is free"
             raise BakeError(self.obj.name, cause, f"Use a Spacing of {fitting:.2g} or more")
 
-    def solids(self) -> list[Object]:
-        """The rigid bodies that any of the emitters collides with."""
-        scene = self.context.scene
-        met = dict.fromkeys(
-            each for obj in self._objects for each in collision_candidates(obj, scene)
-        )
-        return [obj for obj in met if has_trait(obj, Trait.SOLID) and obj not in self._objects]
+    def own_colliders(self) -> list[Object]:
+        return [obj for obj in self.candidates.of_kind("COLLIDER") if obj not in self._objects]
 
     def colliders(self) -> list[Object]:
-        found = [each for obj in self._objects for each in colliders_for(obj, self.context.scene)]
-        found += () if self.is_coupled else self.solids()
-        return [obj for obj in dict.fromkeys(found) if obj not in self._objects]
+        found = dict.fromkeys([*self.own_colliders(), *earlier_solids(self), *earlier_meshes(self)])
+        return [obj for obj in found if obj not in self._objects]
+
+    def leaders(self) -> list[Node]:
+        return []
 
     def watch(self, evaluator: Evaluator) -> None:
         for mesh in self._mesh_readers:
@@ -140,11 +135,9 @@ class FluidReader(BodyReader):
             )
             rests.append(shape.rest)
             first = rows.stop
-        meets = frozenset(obj.name_full for obj in self.colliders())
-        floats = frozenset(obj.name_full for obj in self.solids() if self.is_coupled)
         rest = np.concatenate(rests)
         return self.body_class(
-            self.name, rest, tuple(emitters), meets, floats, self._usable, self.settings
+            self.name, rest, tuple(emitters), self.meets(), self._usable, self.settings
         )
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
@@ -168,6 +161,12 @@ class _ParticleReader(FluidReader):
         # Import the solver now, so that its kernels compile with the rest.
         method_class(method_of(self.settings))
 
+    def watch(self, evaluator: Evaluator) -> None:
+        super().watch(evaluator)
+        if not self.context.solids.isdisjoint({*earlier_solids(self)} - {*self._objects}):
+            cause = "a simulation moves it or one of its colliders"
+            self.context.warn(self.obj, f"it cannot push the rigid bodies here, because {cause}")
+
     @staticmethod
     def _body_key(settings: Any) -> str:
         return method_of(settings)
@@ -181,20 +180,6 @@ class _ParticleReader(FluidReader):
 
 class LiquidReader(_ParticleReader):
     kind, body_class = "LIQUID", Liquid
-
-    @classmethod
-    def couple(cls, bodies: Sequence[BodyReader]) -> None:
-        """Couple at most one liquid both ways with rigid bodies, unless deformable bodies are."""
-        is_taken = any(isinstance(each, DeformableReader) and each.is_coupled for each in bodies)
-        for liquid in (each for each in bodies if isinstance(each, LiquidReader)):
-            met = [obj for obj in liquid.solids() if obj in liquid.context.solids]
-            others = [obj for obj in (*liquid.objects, *liquid.colliders()) if obj not in met]
-            is_barred = is_taken or len(met) > MAX_COUPLED_SOLIDS or any(map(is_carried, others))
-            if met and not is_barred:
-                liquid.is_coupled = is_taken = True
-            elif met:
-                text = "it cannot push the rigid bodies here, and meets them only as colliders"
-                liquid.context.warn(liquid.obj, text)
 
 
 class GrainsReader(_ParticleReader):

@@ -5,8 +5,8 @@ from ...descriptor import Descriptor, KindClasses, Trait
 
 class HairKind(Descriptor):
     name, icon, presets = "HAIR", "CURVES_DATA", ("Style", "hair_preset")
-    traits = Trait.DEFORMABLE
     engines_lack = "hair curves"
+    traits = Trait.ATTACHABLE
 
     def classes(self) -> KindClasses:
         from .reader import HairReader

@@ -21,9 +21,8 @@ from ...blender.types import ID, Object
 from ...read.cage import copy_of
 from ...read.collider import ColliderReader
 from ...read.context import BakeContext
-from ...read.deformable import DeformableReader, is_deformable_mesh
-from ...read.mover import ancestors_of
-from ...read.stack import acts_only_in_render, rig_of
+from ...read.deformable import DeformableReader
+from ...read.stack import acts_only_in_render
 
 if TYPE_CHECKING:  # It is imported on demand, so that its kernels compile only when needed.
     from ....core.geometry.barycentric import BarycentricBinding
@@ -42,8 +41,6 @@ class HairReader(DeformableReader):
         surface = obj.data.surface
         self._surface = surface if surface and surface.type == "MESH" else None
         self._scalp = ColliderReader(self._surface, context) if self._surface else None
-        # A surface that is simulated too must run a stage earlier.
-        self.depth = int(bool(self._surface and is_deformable_mesh(self._surface)))
         self.point_count, self.modifier_count = len(obj.data.points), len(obj.modifiers)
         self._root_binding: BarycentricBinding | None = None
 
@@ -55,12 +52,10 @@ class HairReader(DeformableReader):
         return self.point_count * _BYTES_PER_POINT
 
     def carriers(self) -> list[Object]:
-        own = self._surface
-        found = (own, rig_of(own), *ancestors_of(own)) if own else ()
-        return [*super().carriers(), *filter(None, found)]
+        return [self.obj, *filter(None, [self._surface])]
 
-    def colliders(self) -> list[Object]:
-        return [*super().colliders(), *filter(None, [self._surface])]
+    def own_colliders(self) -> list[Object]:
+        return [*super().own_colliders(), *filter(None, [self._surface])]
 
     def watch(self, evaluator: Evaluator) -> None:
         self._stand_in = evaluator.own(copy_of(self.obj))

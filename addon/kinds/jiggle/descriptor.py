@@ -39,7 +39,7 @@ def _radii(rig: Object, graph: Struct) -> Iterator[Mark]:
 
 class JiggleKind(Descriptor):
     name, icon, presets = "JIGGLE", "BONE_DATA", ("Preset", "bone_preset")
-    traits = Trait.BONE_SETTINGS | Trait.SECONDARY | Trait.CARRIES
+    traits = Trait.BONE_SETTINGS | Trait.SECONDARY
     overlays = {"radii": _radii}
 
     def classes(self) -> KindClasses:

@@ -69,7 +69,10 @@ class JiggleReader(BonesReader):
             return None
         return "it has no jiggle bones", "Select bones in Pose Mode, and tick Jiggle"
 
-    def colliders(self) -> list[Object]:
+    def leaders(self) -> list[Node]:
+        return list(chains.jiggle_bones(self.bones))
+
+    def own_colliders(self) -> list[Object]:
         return colliders_for(self.obj, self.context.scene)
 
     def watch(self, evaluator: Evaluator) -> None:

@@ -8,19 +8,17 @@ import numpy as np
 from ....core.arrays import Array
 from ....core.errors import BakeError
 from ....core.model.ragdoll import Hit, Ragdoll
-from ....core.model.scene import Explosion
-from ....core.settings.explosion import ExplosionSettings
 from ....core.settings.ragdoll import HitSettings, RagdollSettings
 from ....core.steps import Steps
 from ...blender.animation import animated_paths
 from ...blender.evaluator import Evaluator
-from ...blender.settings import has_kind
 from ...blender.types import Object
 from ...read import chains
 from ...read.bones import BonesReader, BoneValues
-from ...read.collider import colliders_for, collision_candidates
+from ...read.collider import colliders_for
 from ...read.context import BakeContext
 from ...read.dependence import Dependence, Node, depths, node_of
+from ...read.stack import rig_of
 from ..targets import world_position
 from .members import RagdollBones
 
@@ -49,13 +47,12 @@ class RagdollReader(BonesReader):
             {i for i, own in enumerate(follows) if not own.isdisjoint(nodes)} for nodes in moved
         ]
         levels, carried = depths(leads), set().union(*moved)
-        places: dict[Object, Array] = {}
         readers = []
         for rig, members, level in zip(objects, ragdolls, levels, strict=True):
             # Leave out colliders that are attached to a ragdoll. They would follow its animation,
             # not its simulated pose.
             met = [each for each in colliders[rig] if each not in carried]
-            readers.append(cls(rig, context, members, met, places))
+            readers.append(cls(rig, context, members, met))
             readers[-1].depth = level
             beside = (nodes for nodes, other in zip(moved, levels, strict=True) if other == level)
             if pin_targets[rig] and any(pin_targets[rig] & nodes for nodes in beside):
@@ -69,20 +66,12 @@ class RagdollReader(BonesReader):
         context: BakeContext,
         members: RagdollBones,
         colliders: list[Object],
-        places: dict[Object, Array],
     ) -> None:
-        """`places` caches the explosions' positions. All readers share it, so each is read once."""
         super().__init__(obj, context, members.bones)
         self.name = _name_of(obj)
-        self._members, self._colliders, self._places = members, colliders, places
+        self._members, self._colliders = members, colliders
         self._settings = context.read(RagdollSettings, obj.physbake.ragdoll, "Ragdoll")
         self.release = context.release_of(obj.physbake.ragdoll)
-        self._met = collision_candidates(obj, context.scene)
-        explosions = (each for each in self._met if has_kind(each, "EXPLOSION"))
-        self._explosions = {
-            each: context.read(ExplosionSettings, each.physbake.explosion, "Explosion")
-            for each in sorted(explosions, key=lambda each: each.name_full)
-        }
         self._hits = [
             (index, context.read(HitSettings, hit, f'a hit on the bone "{bone.name}"'))
             for index, (bone, part) in enumerate(zip(members.bones, members.parts, strict=True))
@@ -116,7 +105,14 @@ class RagdollReader(BonesReader):
     def holds(self, is_before: bool) -> bool:
         return not (is_before and self.release)
 
-    def colliders(self) -> list[Object]:
+    def leaders(self) -> list[Node]:
+        return list(self.bones)
+
+    def shows(self, collider: Object) -> bool:
+        """Its capsules are fitted to the meshes that its bones deform or carry."""
+        return rig_of(collider) == self.obj
+
+    def own_colliders(self) -> list[Object]:
         return self._colliders
 
     def watch(self, evaluator: Evaluator) -> None:
@@ -126,26 +122,19 @@ class RagdollReader(BonesReader):
         self._grips.watch(evaluator)
         for target, bone in self._pins.values():
             (evaluator.want_pose if bone else evaluator.want_transform)(target)
-        for explosion in self._explosions:
-            evaluator.want_transform(explosion)
 
     def describe(self, evaluator: Evaluator) -> Steps[Ragdoll]:
         members, frames = self._members, self.context.frames
         self.context.check_release(self.obj, self.release)
-        explosions = []
-        for obj, settings in self._explosions.items():
-            if self._takes_effect(settings.frame, f'the explosion "{obj.name}"'):
-                centre = tuple(self._place_of(obj, settings.frame, evaluator))
-                frame = settings.frame - frames[0]
-                explosions.append(Explosion(frame, centre, settings.speed, settings.radius))
+        for obj in self.explosions():
+            self._takes_effect(obj.physbake.explosion.frame, f'the explosion "{obj.name}"')
         hits = [
             Hit(hit.frame - frames[0], bone, hit.impulse)
             for bone, hit in self._hits
             if self._takes_effect(hit.frame, f'a hit on the bone "{self.bones[bone].name}"')
         ]
         yield 0.0
-        others = (_name_of(obj) for obj in self._met if obj.type == "ARMATURE")
-        bodies = (obj.name_full for obj in self._met if obj in self.context.solids)
+        others = map(_name_of, set(self.candidates.of_kind(self.kind)) - self.joined)
         return Ragdoll(
             self.name,
             members.parents,
@@ -153,10 +142,9 @@ class RagdollReader(BonesReader):
             members.rests,
             members.parts,
             self._settings,
-            frozenset([*others, *bodies, *(obj.name_full for obj in self._colliders)]),
+            self.meets().union(others),
             self.release,
             tuple(hits),
-            tuple(explosions),
             self._is_limp,
         )
 
@@ -202,15 +190,6 @@ class RagdollReader(BonesReader):
             cause = f"it does not feel {what} on frame {frame}, before its Release Frame"
             self.context.warn(self.obj, f"{cause}. Release it by then")
         return frame in frames[self.release :]
-
-    def _place_of(self, explosion: Object, frame: int, evaluator: Evaluator) -> Array:
-        """An explosion's position on its frame, in world space and metres."""
-        if explosion not in self._places:
-            evaluator.go_to(frame)
-            place = np.array(evaluator[explosion].matrix_world.translation) * self.context.metres
-            self._places[explosion] = self.context.finite(place, explosion, frame)
-            evaluator.go_to(self.context.frames[0])
-        return self._places[explosion]
 
     def _stands_still(self, paths: set[str]) -> bool:
         """Whether nothing moves the armature, or any bone above the members."""

@@ -7,7 +7,7 @@ from .overlay import joint_limits
 
 class RigidKind(Descriptor):
     name, icon, presets = "RIGID", "RIGID_BODY", ("Material", "rigid_preset")
-    traits = Trait.SOLID | Trait.CARRIES
+    traits = Trait.SOLID | Trait.SHAPES | Trait.ATTACHABLE
 
     def classes(self) -> KindClasses:
         from .reader import RigidsReader
@@ -23,4 +23,4 @@ class RigidKind(Descriptor):
 class JointKind(Descriptor):
     name, icon = "JOINT", "RIGID_BODY_CONSTRAINT"
     overlays = {"limits": joint_limits}
-    links = frozenset({"body_a", "body_b"})
+    links = frozenset({"body_a", "bone_a", "body_b", "bone_b"})

@@ -1,6 +1,7 @@
 """Reading all the scene's rigid bodies, which the core simulates as a single body."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,9 +11,7 @@ from ....core.convex.rigid_pieces import pieces_of
 from ....core.errors import BakeError
 from ....core.geometry.transforms import bone_rotations, transform_points, unscaled
 from ....core.model.rigid import Form, Rigid, Rigids
-from ....core.model.scene import Explosion
 from ....core.settings.convex import check_size
-from ....core.settings.explosion import ExplosionSettings
 from ....core.settings.rigid import MAX_BODIES, RigidSettings
 from ....core.settings.timing import NEVER
 from ....core.steps import Steps
@@ -21,8 +20,10 @@ from ...blender.evaluator import Evaluator
 from ...blender.settings import has_kind
 from ...blender.types import Mesh, Object
 from ...read.base import BodyReader
+from ...read.candidates import Candidates
 from ...read.collider import colliders_for
 from ...read.context import BakeContext
+from ...read.dependence import Node
 from ...read.mover import Mover, has_plain_parent, solid_under
 from .joints import JointsReader
 
@@ -61,15 +62,13 @@ class RigidsReader(BodyReader):
         self._joints = JointsReader(context, solids, len(objects))
         self.movers = [Mover(obj, context) for obj in (*solids, *self._joints.holders)]
         self._filters = [obj.physbake.colliders for obj in solids]
-        self._explosions = {
-            obj: context.read(ExplosionSettings, obj.physbake.explosion, "Explosion")
-            for obj in sorted(context.scene.objects, key=lambda each: each.name_full)
-            if obj.type == "EMPTY" and has_kind(obj, "EXPLOSION")
-        }
 
     @property
     def objects(self) -> list[Object]:
         return self._objects
+
+    def members(self) -> set[Object]:
+        return self.context.solids
 
     def holds(self, is_before: bool) -> bool:
         return not (is_before and any(self.releases[: len(self._objects)]))
@@ -77,13 +76,29 @@ class RigidsReader(BodyReader):
     def solver_bytes(self) -> int:
         return _BYTES_PER_BODY * len(self._settings)
 
-    def colliders(self) -> list[Object]:
+    def own_colliders(self) -> list[Object]:
         users = dict(zip(self._filters, self._objects, strict=False)).values()
         return [each for obj in users for each in colliders_for(obj, self.context.scene)]
 
-    def replaces_collider(self, obj: Object) -> bool:
-        """A collider on a rigid body is dropped, since it would not follow the simulation."""
-        return solid_under(obj, self.context) is not None
+    @cached_property
+    def candidates(self) -> Candidates:
+        return self.context.candidates_in([None])
+
+    def carriers(self) -> list[Object]:
+        """It runs first, whatever its bodies ride on."""
+        return []
+
+    def lists(self, obj: Object) -> bool:
+        return any(each is None or obj in each.all_objects[:] for each in set(self._filters))
+
+    def shows(self, collider: Object) -> bool:
+        return collider in self.context.solids
+
+    def carries(self, collider: Object) -> bool:
+        return solid_under(collider, self.context) is not None
+
+    def leaders(self) -> list[Node]:
+        return list(self.context.solids)
 
     def watch(self, evaluator: Evaluator) -> None:
         for mover in self.movers:
@@ -92,22 +107,13 @@ class RigidsReader(BodyReader):
                 evaluator.want_mesh(mover.obj)
         self._animated = [mover for mover in self.movers if not mover.is_fixed]
         self._joints.watch(evaluator)
-        for obj in self._explosions:
-            evaluator.want_transform(obj)
 
     def describe(self, evaluator: Evaluator) -> Steps[Rigids]:
-        context, frames, count = self.context, self.context.frames, len(self._settings)
+        frames, count = self.context.frames, len(self._settings)
         placements = [mover.placement(evaluator, frames[0]) for mover in self.movers]
         firsts = unscaled(np.array(placements))
-        joints = self._joints.describe(evaluator)
+        joints = self._joints.describe(evaluator, firsts[:, 3])
         forms = yield from self._read_forms(evaluator)
-        explosions = []
-        for obj, settings in self._explosions.items():
-            if settings.frame in frames:
-                evaluator.go_to(settings.frame)
-                x, y, z = context.placement(evaluator, obj, settings.frame)[3]
-                frame = settings.frame - frames[0]
-                explosions.append(Explosion(frame, (x, y, z), settings.speed, settings.radius))
         evaluator.go_to(frames[0])
 
         names = {
@@ -123,13 +129,13 @@ class RigidsReader(BodyReader):
                 members.append(Rigid(*body, meets, self.releases[index], is_animated))
             else:  # It has no shape, and is only there for a joint to hold on to.
                 members.append(Rigid("", None, first, RigidSettings(), is_animated=is_animated))
-        return Rigids(self.name, tuple(members), pieces_of, joints, tuple(explosions))
+        return Rigids(self.name, tuple(members), pieces_of, joints)
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
         for mover in self._animated:
             mover.sample(evaluator, frame)
         placements = np.array([mover.animated[-1] for mover in self._animated]).reshape(-1, 4, 3)
-        return {"frames": unscaled(placements), "motors": self._joints.motors(evaluator, frame)}
+        return {"frames": unscaled(placements), "controls": self._joints.controls(evaluator, frame)}
 
     def _read_forms(self, evaluator: Evaluator) -> Steps[list[Form]]:
         """Read each body's mesh as it is on its release frame, with its scale and shear applied.

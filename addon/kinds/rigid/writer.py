@@ -10,11 +10,12 @@ from ....core.geometry.transforms import compose, invert
 from ....core.model.rigid import RigidTrack
 from ....core.world.kinds import KINDS
 from ...blender.curves import making_many_actions
+from ...blender.placing import ancestors_of
 from ...blender.settings import kinds_of
 from ...blender.transaction import Transaction
 from ...blender.types import Object
 from ...read.context import BakeContext
-from ...read.mover import ancestors_of, has_plain_parent, on_frames
+from ...read.mover import has_plain_parent, on_frames
 from ...write.bakes import dependants_of
 from ...write.base import Writer
 from ...write.objects import Motion, has_moved, motions_of, posing_of, write_motion

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,31 +13,24 @@ from ....core.model.rope import Rope, RopeTrack, TiedRope
 from ....core.model.tracks import VertexTrack
 from ....core.settings.rope import MAX_SEGMENTS, RopeSettings
 from ....core.steps import Steps
-from ....core.world.kinds import KINDS
+from ....core.world.kinds import KINDS, SOLIDS_ORDER
 from ...blender.evaluator import Evaluator
 from ...blender.types import Object
 from ...problems import Fix, FixableError
 from ...read.base import BodyReader
 from ...read.cage import Cage
-from ...read.collider import colliders_for, collision_candidates
+from ...read.collider import colliders_for, earlier_meshes
 from ...read.context import BakeContext
-from ...read.dependence import Dependence, Node, depths, is_still, node_of
+from ...read.dependence import Dependence, Node, is_still, node_of
 from ..targets import world_position
 from .curve_cage import CurveCage
 from .load_reader import LoadReader
 from .rigid_ties import holders_of, tied_among
-from .settings import ENDS, loads_of, output_of, rides_on_body, target_of, wanted_length
+from .settings import ENDS, holder_of, loads_of, output_of, rides_on_body, target_of, wanted_length
 from .strands import strands_of
 
 _KEYABLE = ("physbake.rope.length", "physbake.rope.pin_start", "physbake.rope.pin_end")
 _BYTES_PER_SEGMENT = 3000  # An estimate of the solver's peak memory.
-
-
-class _Obstacles(NamedTuple):
-    """What a rope collides with. All ropes with the same Colliders collection share one."""
-
-    colliders: list[Object]
-    names: frozenset[str]
 
 
 class RopeReader(BodyReader):
@@ -55,11 +47,8 @@ class RopeReader(BodyReader):
             if obj.physbake.colliders not in met:
                 # Leave out the loads, which would collide where they are animated, not where they
                 # hang.
-                colliders = [each for each in colliders_for(obj, context.scene) if each not in hung]
-                names = frozenset(
-                    each.name_full for each in collision_candidates(obj, context.scene)
-                )
-                met[obj.physbake.colliders] = _Obstacles(colliders, names)
+                found = colliders_for(obj, context.scene)
+                met[obj.physbake.colliders] = [each for each in found if each not in hung]
         tied = tied_among(objects, context)
         readers = [
             cls(obj, context, each, met[obj.physbake.colliders], obj in tied)
@@ -67,7 +56,7 @@ class RopeReader(BodyReader):
         ]
         _check_carried(readers)
         if hung:
-            _assign_depths(readers)
+            _check_loads(readers)
         return readers
 
     def __init__(
@@ -75,12 +64,12 @@ class RopeReader(BodyReader):
         obj: Object,
         context: BakeContext,
         loads: dict[int, Object],
-        met: _Obstacles,
+        colliders: list[Object],
         is_tied: bool,
     ) -> None:
         """`is_tied` says that the rope holds rigid bodies, and so is simulated with them."""
         super().__init__(obj, context)
-        self.is_coupled = is_tied
+        self._is_tied = is_tied
         settings = context.read(RopeSettings, obj.physbake.rope, "Rope")
         at_rest = settings.start_at_rest or context.is_still_life
         self.settings = replace(settings, output=output_of(obj), start_at_rest=at_rest)
@@ -97,8 +86,13 @@ class RopeReader(BodyReader):
                 fix = Fix("Use None", f"physbake.rope.{end}_bone", "")
                 raise FixableError(obj.name, cause, "Pick another bone, or none", fix)
         self.loads = {end: LoadReader(load, obj, context) for end, load in loads.items()}
+        self._holders = [
+            None if index in loads else holder_of(obj, *each)
+            for index, each in enumerate(self.targets)
+        ]
+        self.joined = frozenset(self.holders())  # Its end may lie inside them.
         self.cage = Cage(obj, context) if obj.type == "MESH" else CurveCage(obj, context)
-        self._met, self._has_had_length = met, False
+        self._colliders, self._has_had_length = colliders, False
         if obj.type == "MESH":
             self.segment_count = len(obj.data.edges)
         else:
@@ -112,13 +106,37 @@ class RopeReader(BodyReader):
         self.pins: list[Array] = []
 
     def solver_class(self) -> type:
-        return KINDS[(TiedRope if self.is_coupled else Rope).kind].solver_class()
+        return KINDS[(TiedRope if self._is_tied else Rope).kind].solver_class()
 
     def solver_bytes(self) -> int:
         return _BYTES_PER_SEGMENT * self.segment_count
 
+    def own_colliders(self) -> list[Object]:
+        return self._colliders
+
     def colliders(self) -> list[Object]:
-        return self._met.colliders
+        return list(dict.fromkeys([*self._colliders, *earlier_meshes(self)]))
+
+    def members(self) -> Sequence[Object]:
+        """A rope that is solved with the rigid bodies shows no shape to anything else."""
+        return () if self._is_tied else self.objects
+
+    def order(self) -> int:
+        return SOLIDS_ORDER if self._is_tied else super().order()
+
+    def feels(self, kind: str) -> bool:
+        """It only pulls on the solids that hold it, unless it is tied to a rigid body."""
+        return super().feels(kind) and KINDS[kind].world_order >= KINDS[self.kind].world_order
+
+    def carriers(self) -> list[Node]:
+        loads = {load.obj for load in self.loads.values()}
+        return [
+            self.obj,
+            *(node_of(*each) for each in self.targets if each[0] and each[0] not in loads),
+        ]
+
+    def holders(self) -> list[Object]:
+        return list(filter(None, self._holders))
 
     def watch(self, evaluator: Evaluator) -> None:
         self.cage.watch(evaluator)
@@ -132,7 +150,7 @@ class RopeReader(BodyReader):
         is_tied = all(target for target, _ in self.targets) and isinstance(self.cage, CurveCage)
         # An object without animation is certain to stay still only if no load or rigid body can
         # move it.
-        is_first = self.depth == 0 and not self.context.solids
+        is_first = not (self.depth or self.before or self.context.solids)
         self._has_fixed_transform = is_first and is_still(self.obj, with_shape=False)
         self._has_fixed_shape = is_tied or (
             self._has_fixed_transform and is_still(self.cage.stand_in, with_shape=True)
@@ -169,12 +187,10 @@ class RopeReader(BodyReader):
         elif self._has_fixed_transform and self._has_fixed_shape:
             evaluator.unlink(self.cage.stand_in)
         yield 0.0
-        parts = (self.name, strands, self.settings, self._met.names, (start, end))
-        if not self.is_coupled:
-            return Rope(*parts)
-        holders = holders_of(self.obj, self.context)
+        holders = holders_of(self.obj, self.context) if self._is_tied else self._holders
         first, last = (each.name_full if each else "" for each in holders)
-        return TiedRope(*parts, (first, last))
+        model = TiedRope if self._is_tied else Rope
+        return model(self.name, strands, self.settings, self.meets(), (start, end), (first, last))
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
         if not self._has_fixed_transform:
@@ -257,14 +273,10 @@ def _check_carried(readers: Sequence[RopeReader]) -> None:
             raise BakeError(mesh.name, cause, "Give each a copy of its own")
 
 
-def _assign_depths(readers: Sequence[RopeReader]) -> None:
-    """Put a rope that hangs from another rope's load into a later stage than that rope."""
-    holders: list[list[Node]] = [
-        [node_of(*each) for each in reader.targets if each[0]] for reader in readers
-    ]
-    graph = Dependence([*(r.obj for r in readers), *(n.id_data for each in holders for n in each)])
+def _check_loads(readers: Sequence[RopeReader]) -> None:
+    """Refuse a load that hangs from two ends, or that moves its own rope."""
+    graph = Dependence(reader.obj for reader in readers)
     carriers: dict[Object, Object] = {}
-    leads = []
     for reader in readers:
         loads = [load.obj for load in reader.loads.values()]
         for load in loads:
@@ -276,10 +288,6 @@ def _assign_depths(readers: Sequence[RopeReader]) -> None:
         if reader.obj in moved if reader.obj.type == "MESH" else _is_under(reader.obj, loads):
             remedy = "Take off that parent, constraint or hook. The target alone holds the end"
             raise BakeError(reader.obj.name, "it follows its own load", remedy)
-        others = (i for i, other in enumerate(readers) if loads and other is not reader)
-        leads.append({i for i in others if not moved.isdisjoint([readers[i].obj, *holders[i]])})
-    for reader, depth in zip(readers, depths(leads), strict=True):
-        reader.depth = 0 if reader.is_coupled else depth
 
 
 def _is_under(obj: Object, parents: Sequence[Object]) -> bool:

@@ -4,6 +4,7 @@ import numpy as np
 
 from ....core.arrays import Array
 from ...blender.animation import animated_paths
+from ...blender.placing import ancestors_of
 from ...blender.types import Object, Struct
 from ...descriptor import Trait, has_trait
 
@@ -51,3 +52,15 @@ def loads_of(obj: Object) -> dict[int, Object]:
         if target and hangs and not bone and not rides_on_body(target):
             loads[index] = target
     return loads
+
+
+def holder_of(rope: Object, target: Object | None, bone: str) -> Object | None:
+    """The simulated object that an end is tied to, itself or through a child, if any.
+
+    One that the rope's own object is a child of carries the whole rope, and is not pulled on.
+    """
+    for obj in (target, *ancestors_of(target)) if target else ():
+        if has_trait(obj, Trait.SHAPES) and (bone or not obj.pose):
+            return None if obj in ancestors_of(rope) else obj
+        bone = obj.parent_bone if obj.parent_type == "BONE" else ""
+    return None

@@ -24,7 +24,7 @@ from . import layers
 
 class SkinKind(MeshKind):
     name, icon, presets = "SKIN", "MOD_SMOOTH", ("Body Type", "skin_preset")
-    traits = Trait.SECONDARY | Trait.CARRIES | Trait.SHARES_SEAMS
+    traits = Trait.SECONDARY | Trait.SHARES_SEAMS
 
     def classes(self) -> KindClasses:
         from .reader import SkinReader

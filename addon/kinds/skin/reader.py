@@ -92,7 +92,7 @@ class SkinReader(MeshReader):
         layers = len(self._settings) if self._unposed else 0
         return _BYTES_PER_VERTEX_LAYER * layers * self.cage.vertex_count
 
-    def colliders(self) -> list[Object]:
+    def own_colliders(self) -> list[Object]:
         return [obj for listed in (*self._muscles, *self._pushers, self._outside) for obj in listed]
 
     def watch(self, evaluator: Evaluator) -> None:

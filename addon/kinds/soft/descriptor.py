@@ -7,7 +7,9 @@ from .overlay import cutaway
 
 class SoftKind(PinnedMeshKind):
     name, icon, presets = "SOFT", "MOD_SOFT", ("Material", "soft_preset")
-    traits = Trait.DEFORMABLE | Trait.DEFORMABLE_MESH | Trait.VOLUMETRIC | Trait.FALLS
+    traits = (
+        Trait.SHAPES | Trait.ATTACHABLE | Trait.DEFORMABLE_MESH | Trait.VOLUMETRIC | Trait.FALLS
+    )
     overlays = {"tetrahedra": cutaway}
     cage_modifiers = frozenset(
         {"ARRAY", "BOOLEAN", "MIRROR", "SCREW", "SKIN", "SOLIDIFY", "WIREFRAME"}

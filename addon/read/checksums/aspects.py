@@ -92,7 +92,11 @@ class Aspects:
     def _settings(self) -> Iterator[Any]:
         obj, read = self._obj, self._structs.read
         for kind in self.kinds:
-            yield kind, read(group_of(obj, kind), f"physbake.{kind.lower()}")
+            values = read(group_of(obj, kind), f"physbake.{kind.lower()}")
+            for name, spec in specs(KINDS[kind].settings).items():
+                if spec.is_new and values[name] == spec.default:
+                    del values[name]
+            yield kind, values
             has_bone_settings = DESCRIPTORS[kind].has(Trait.BONE_SETTINGS) and obj.pose
             for bone in obj.pose.bones if has_bone_settings else ():
                 if (group := getattr(bone.physbake, kind.lower())).enabled:

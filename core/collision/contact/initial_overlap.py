@@ -31,6 +31,7 @@ class InitialOverlap:
             for each in contact.mesh_pairs
             if mesh in (each.first, each.second)
             and (other := each.first + each.second - mesh) not in {mesh, *ignored}
+            and contact.is_present[other]
         }
         self.obstacle = self._obstacle_after(np.zeros_like(self._start))
 

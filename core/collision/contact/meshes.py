@@ -76,7 +76,7 @@ class CollisionMesh:
     @cached_property
     def outward(self) -> float:
         """1 or -1 if its normals face out of or into a solid, and 0 if it has no inside."""
-        if self.codim:
+        if self.codim or self.triangles[0, 1] == self.triangles[0, 2]:
             return 0.0
         edges = edge_keys(self.triangles, np.roll(self.triangles, 1, axis=1))
         open_edges = (np.unique(edges, return_counts=True)[1] == 1).mean()
@@ -138,6 +138,7 @@ class MeshSet:
             bvh_size += 2 * bvh.leaf_count
             triangle_count += len(triangles)
 
+        self._roots = np.array([bvh.first_node + 1 for bvh in self.bvhs])
         rest = np.concatenate([mesh.rest for mesh in meshes])
         patch_count = bvh_size * any(mesh.codim for mesh in meshes)
         self.arrays = MeshArrays(
@@ -190,7 +191,7 @@ class MeshSet:
 
     def aabbs(self) -> tuple[Points, Points]:
         """The low and the high corner of each mesh's AABB, as it was last searched."""
-        roots = self.arrays.bvh_aabbs[[bvh.first_node + 1 for bvh in self.bvhs], :, :3]
+        roots = self.arrays.bvh_aabbs[self._roots, :, :3]
         return roots[:, :2].min(axis=1).astype(float), -roots[:, 2:].min(axis=1).astype(float)
 
 

@@ -19,7 +19,7 @@ docs/methods/contact.md says where it differs from the paper.
 """
 
 from collections.abc import Callable, Sequence
-from itertools import combinations_with_replacement, compress
+from itertools import compress
 
 import numpy as np
 
@@ -62,15 +62,22 @@ class ContactStep:
         neighbours: Lists,
         target: PointMasses,
         is_kinematic: Flags,
+        own_count: int | None = None,
     ) -> None:
-        """neighbours, is_kinematic: of each node."""
+        """neighbours, is_kinematic: of each node.
+
+        own_count: the meshes after so many do not collide with each other.
+        """
         self.meshes = MeshSet(meshes, neighbours)
-        candidates = combinations_with_replacement(range(len(meshes)), 2)
+        owners = range(len(meshes) if own_count is None else own_count)
+        candidates = ((a, b) for a in owners for b in range(a, len(meshes)))
         indices = [(a, b) for a, b in candidates if _collide(meshes[a], meshes[b])]
         self.mesh_pairs = [MeshPair(self.meshes, a, b) for a, b in indices]
         self.mesh_indices = np.array(indices, int).reshape(-1, 2)  # Of each mesh pair.
         self._gaps = np.array([each.gap for each in self.mesh_pairs])
-        self._bodies = [index for index, mesh in enumerate(meshes) if mesh.nodes is not None]
+        self._has_nodes = np.array([mesh.nodes is not None for mesh in meshes])
+        self._bodies: list[int] = np.flatnonzero(self._has_nodes).tolist()  # The present ones.
+        self.is_present = np.ones(len(meshes), bool)  # An absent mesh takes no part at all.
         self._margins = np.array([mesh.margin for mesh in meshes])
 
         self._target, self.is_dynamic = target, ~is_kinematic
@@ -84,6 +91,9 @@ class ContactStep:
         self.flexibility = np.ones(len(target.pieces))  # See `NodeResponse`.
         self.pinched: set[int] = set()  # Bodies that a collider was let into. The caller clears it.
         self.repair_count = 0  # In the last step.
+        # The moves of its first repair, if only a shell or a rod needed one. Those gain no speed
+        # from a repair, so the bodies that they touch must lose none.
+        self.nudges = np.zeros_like(target.positions)
         self._intersections: set[tuple[int, int]] = set()
 
         # The mesh pairs that had proximity pairs, and intersections, in the last search.
@@ -108,18 +118,31 @@ class ContactStep:
         self._drifts[end, meshes] = drifts
         self._moved.update(meshes)
 
+    def set_present(self, is_present: Flags, nodes: Points) -> None:
+        """Choose the meshes that take part. Those that arrive are put in place, without a path."""
+        arrivals = np.flatnonzero(is_present & ~self.is_present).tolist()
+        self._is_stale |= is_present != self.is_present
+        self._drifts[:, ~is_present] = 0.0
+        self.is_present = is_present
+        self._bodies = np.flatnonzero(self._has_nodes & is_present).tolist()
+        for end in (0, 1):
+            self.set_path_ends(arrivals, nodes, end)
+        parallel_map(self.meshes.update_bvh, arrivals)
+
     def teleport(self, nodes: Points) -> None:
         """Put every mesh in place, without a path and without contact on the way."""
+        present = np.flatnonzero(self.is_present).tolist()
         for end in (0, 1):
-            self.set_path_ends(range(len(self.meshes.all)), nodes, end)
+            self.set_path_ends(present, nodes, end)
         self._is_stale[:] = True
-        parallel_map(self.meshes.update_bvh, range(len(self.meshes.all)))
+        parallel_map(self.meshes.update_bvh, present)
 
     def are_within(self, distances: Array) -> Flags:
         """For each mesh pair, whether the AABBs of its meshes are within a distance."""
         (low, high), (first, second) = self.meshes.aabbs(), self.mesh_indices.T
         separations = np.maximum(low[first] - high[second], low[second] - high[first])
-        return separations.max(axis=1) <= distances
+        is_within = separations.max(axis=1) <= distances
+        return is_within & self.is_present[first] & self.is_present[second]
 
     def linearise(self, is_rough: bool = False) -> None:
         """Update the proximity pairs and their normals for the target, and find the safe fraction.
@@ -188,6 +211,7 @@ class ContactStep:
         if self._pending or not self._is_exact:
             self.linearise()
         mass_scales, self.repair_count = np.ones(len(nodes)), 0
+        self.nudges[:] = 0.0
         while self._safe_fraction != 1.0 and self.repair_count < _MAX_REPAIRS:
             self._relieve_codim_meshes(self.repair_count, mass_scales)
             self.repair_count += 1
@@ -197,7 +221,10 @@ class ContactStep:
                 self._is_stale[:] = True
                 self.linearise()
             active = [each for each in self.near if each.active_count and each.is_strict]
-            target += self._solve(active, np.zeros_like(target), mass_scales)[1]
+            moves = self._solve(active, np.zeros_like(target), mass_scales)[1]
+            if self.repair_count == 1 and all(e.is_codim for e in active if e.safe_fraction < 1.0):
+                self.nudges[:] = moves
+            target += moves
             np.copyto(target, nodes, where=np.isinf(mass_scales)[:, None])
             self.linearise()
         if arrived := self._safe_fraction == 1.0:
@@ -207,7 +234,7 @@ class ContactStep:
         self.set_path_ends(sorted(self._moved), nodes, 0)
         self._moved.clear()
         self._searched.clear()
-        for each in self.mesh_pairs:
+        for each in compress(self.mesh_pairs, self.is_present[self.mesh_indices[:, 1]].tolist()):
             self._is_stale[each.first] |= each.disabled_points is not None
             each.disabled_points = None
         for each in self.intersecting:  # Which pairs block depenetration changes with every move.
@@ -289,6 +316,7 @@ class ContactStep:
             return
         meshes, mesh_pairs = self.meshes, self.mesh_pairs
         has_drifted = self._is_stale | (self._drifts.max(axis=0) > self._margins)
+        has_drifted &= self.is_present
         has_jumped = self._is_stale[self.mesh_indices].any(axis=1)
         min_drifts = np.where(self._is_stale, -1.0, _DIRTY_DRIFT * self._margins)
         meshes.arrays.dirty_bvh_nodes[:] = meshes.arrays.dirty_triangles[:] = False

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from ...arrays import Array, Points
+from ...arrays import Array, Flags, Points
 from ...collision.contact.creases import CreaseSmoother
 from ...collision.contact.mesh_pair import MeshPair
 from ...collision.contact.meshes import CollisionMesh
@@ -21,7 +21,7 @@ from ...numerics.rigid_modes import PIECE, PointMasses
 from .bdf2 import Bdf2State
 from .body import Deformable, ImplicitBody
 from .constants import MIN_CREASE_STRAIN, PROXY_FLEXIBILITY
-from .rigid_proxies import RigidProxies
+from .proxies import Proxies
 
 if TYPE_CHECKING:  # A scene without explicit bodies need not compile their kernels.
     from .explicit.body import ExplicitBody
@@ -30,7 +30,7 @@ if TYPE_CHECKING:  # A scene without explicit bodies need not compile their kern
 class Assembly:
     """Body i has the nodes `nodes[i]` and the collision mesh i.
 
-    The meshes of the rigid proxies follow those of the bodies, and the colliders' come last.
+    The meshes of other systems' shapes follow those of the bodies, and the colliders' come last.
     `state` has the nodes where they are, and `target` where the current step would take them.
     """
 
@@ -38,7 +38,7 @@ class Assembly:
         self,
         bodies: Sequence[Deformable],
         colliders: Sequence[Collider],
-        proxies: RigidProxies | None,
+        proxies: Proxies | None,
     ) -> None:
         self.bodies = bodies
         self.nodes: list[slice] = []
@@ -57,15 +57,16 @@ class Assembly:
 
         degrees: list[Array] = [np.zeros(1, int), *(np.diff(b.neighbours.starts) for b in bodies)]
         is_kinematic = [body.is_kinematic for body in bodies]
-        proxy_meshes = proxies.shells(first) if proxies else []
-        self.proxy_nodes = slice(first, first + 4 * len(proxy_meshes))
-        if proxies:  # Each is a tetrahedron of four nodes.
+        self.proxy_nodes = slice(first, first + (len(proxies.cloud.masses) if proxies else 0))
+        if proxies:
             parts.append(proxies.cloud)
-            meshes += [mesh for mesh, _ in proxy_meshes]
+            meshes += proxies.collision_meshes(first)
             piece_of.append(proxies.cloud.piece_of + first_piece)
-            neighbours.append(first + (np.arange(4 * len(proxies))[:, None] ^ (1, 2, 3)).ravel())
-            degrees.append(np.full(4 * len(proxies), 3))
-            is_kinematic.append(np.zeros(4 * len(proxies), bool))
+            starts, items = proxies.neighbours()
+            neighbours.append(items + first)
+            degrees.append(np.diff(starts))
+            is_kinematic.append(np.zeros(len(proxies.cloud.masses), bool))
+        self.proxy_meshes = slice(len(bodies), len(meshes))
 
         self._first_collider, self._collider_vertices = len(meshes), []
         for collider in colliders:
@@ -87,12 +88,14 @@ class Assembly:
         starts = np.cumsum(np.concatenate(degrees), dtype=np.int32)
         graph = Lists(starts, np.concatenate(neighbours).astype(np.int32))
         self.is_kinematic = np.concatenate(is_kinematic)
-        self.contact = contact = ContactStep(meshes, graph, self.target, self.is_kinematic)
-        contact.flexibility[first_piece:] = PROXY_FLEXIBILITY
-        for index, (_, weights) in enumerate(proxy_meshes, len(bodies)):
-            embedding, own = contact.meshes.embedding, contact.meshes.ranges[index]
+        self.masses = self.target.masses[:first].copy()  # Of the bodies' nodes, in kilograms.
+        self.contact = ContactStep(meshes, graph, self.target, self.is_kinematic, len(bodies))
+        contact, embedding = self.contact, self.contact.meshes.embedding
+        for number, shape in enumerate(proxies.others.all if proxies else ()):
+            contact.flexibility[first_piece + number] = PROXY_FLEXIBILITY if shape.is_rigid else 1.0
+            own = contact.meshes.ranges[len(bodies) + number]
             embedding.animated[own], embedding.dynamic_weights[own] = 0.0, 1.0
-            embedding.weights[own] = weights
+            embedding.weights[own] = shape.mesh.weights
         for index in self.explicit:  # Their nodes follow the animation until their release.
             contact.is_dynamic[self.nodes[index]] = False
         self.state = Bdf2State(self.target.positions.copy())
@@ -112,6 +115,15 @@ class Assembly:
     def codim_intersections(self) -> list[MeshPair]:
         """The mesh pairs in which a shell or a rod intersects something."""
         return [each for each in self.contact.intersecting if each.is_codim]
+
+    def show_proxies(self, positions: Points, is_near: Flags) -> None:
+        """Let only the near shapes take part. Those that arrive start at their `positions`."""
+        is_present, owners = self.contact.is_present.copy(), self.target.piece_of[self.proxy_nodes]
+        is_free = ~(is_near & is_present[self.proxy_meshes])[owners - owners[0]]
+        for nodes in (self.state.positions, self.target.positions):
+            nodes[self.proxy_nodes][is_free] = positions[is_free]
+        is_present[self.proxy_meshes] = is_near
+        self.contact.set_present(is_present, self.state.positions)
 
     def read_colliders(self, colliders: MovingColliders) -> None:
         self._collider_curves = {

@@ -28,6 +28,12 @@ class StepSize(NamedTuple):
     dt: float
     h: float
     is_damped: bool  # Whether materials and pins resist velocity.
+    # The dt to factor a matrix for. It is near the true one, but takes few different values.
+    nominal_dt: float
+
+    def nominal(self) -> "StepSize":
+        dt = self.nominal_dt
+        return self if dt == self.dt else StepSize(dt, H_PER_DT * dt, self.is_damped, dt)
 
 
 class Bdf2State:
@@ -45,6 +51,11 @@ class Bdf2State:
         self.velocities[nodes] += velocities
         self._dx[nodes] += dt * velocities - 0.5 * dt * dt * acceleration
         self._dv[nodes] += dt * acceleration
+
+    @property
+    def coasting_velocities(self) -> Points:
+        """The mean over the next step, if that is as long as the last one and has no forces."""
+        return self._dx / (3.0 * self._dt) + H_PER_DT * (self.velocities + self._dv / 3.0)
 
     def predict(self, dt: float) -> tuple[Points, Points]:
         """Begin a step. Returns x' without any force, and x' with the last step's acceleration."""

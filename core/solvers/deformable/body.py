@@ -8,6 +8,7 @@ import numpy as np
 
 from ...arrays import Array, Flags, Points
 from ...collision.contact.meshes import CollisionMesh, Embedding
+from ...collision.shapes import ShapeMesh
 from ...model.source import Sample, Span
 from ...model.tracks import Track
 from ...numerics.cubic import extrapolated_value, value_at
@@ -45,6 +46,7 @@ class Deformable(ABC):
     max_approach: float  # How much nearer to something it may come in a step, in elements.
     max_initial_move = 0.0  # How far it may be moved as a whole to start clear, in metres.
     starts_at_rest = False
+    volume = 0.0  # In m³.
     _driving_vertices: Array  # The indices of the vertices, in its channel, that move its nodes.
 
     def __init__(self, model: DeformableModel) -> None:
@@ -58,6 +60,10 @@ class Deformable(ABC):
     @abstractmethod
     def collision_mesh(self, first_node: int) -> CollisionMesh:
         """first_node: the index of its first node in the assembly."""
+
+    @abstractmethod
+    def shape_mesh(self) -> ShapeMesh:
+        """Its surface as other systems see it."""
 
     @abstractmethod
     def embed(self, embedding: Embedding, own: slice) -> None:

@@ -5,7 +5,7 @@
 
 import math
 
-# Time steps. A step is halved, and not just shortened, so that few matrices need to be factored.
+# Time steps. The longest step is halved, and not just shortened, so that few matrices are factored.
 
 # The shortest step is 1/32 of the usual one. This bounds the time that a frame takes.
 MAX_HALVINGS = 5
@@ -14,6 +14,9 @@ MAX_FAILURE_HALVINGS = 3
 # Quickly converged steps in a row, before one of those halvings is undone. Fewer would switch to
 # and fro, and pay with a failed step each time.
 FAST_STEPS_PER_DOUBLING = 12
+# In halvings. A step may use a matrix that was factored for one that is this much longer. Beyond
+# that it takes the next shorter one, since too stiff a matrix cannot make the solve overshoot.
+NOMINAL_STEP_SLACK = 0.3
 
 # The implicit step, in which the elastic solve and the contact step alternate.
 
@@ -28,7 +31,7 @@ FAILURE_TOLERANCE = 1e-2
 FLEXIBILITY_BIAS = 1.2
 # The range of the factor by which one measurement may change a flexibility, since each is noisy.
 FLEXIBILITY_CHANGE = (0.6, 4.0)
-# The flexibility of a rigid proxy, which is as good as zero.
+# The flexibility of a rigid shape, which is as good as zero.
 PROXY_FLEXIBILITY = 1e-9
 # In m/s^2. A rise in a body's acceleration must be above this, about 2 g, to count as an impact.
 MIN_IMPACT_ACCELERATION = 20.0
@@ -57,3 +60,13 @@ MAX_SETTLING_MOVE = 0.5
 MAX_SETTLING_STEPS = 200
 # As a fraction of one step's free fall. Settling ends when no node moves further.
 SETTLING_TOLERANCE = 1e-4
+
+# The shapes of other systems.
+
+# The factor on the mass of a node that follows an animation. Contact then cannot move it.
+KINEMATIC_MASS_RATIO = 1e8
+# In radii. A rope that is pressed further than this from where it is gets shorter steps.
+LINE_TOLERANCE = 1.0
+# In seconds. Undoing a rope's give lifts what lies on it, so it must be slow beside a bounce.
+LINE_FADE_TIME = 0.7
+LINE_STEP_RANGE = (1.0 / 3000.0, 1.0 / 96.0)  # In seconds. The shortest bounds a frame's time.

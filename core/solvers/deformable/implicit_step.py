@@ -22,7 +22,7 @@ from .constants import (
     FLEXIBILITY_CHANGE,
     MAX_COUPLING_ITERATIONS,
 )
-from .rigid_proxies import RigidProxies
+from .proxies import Proxies
 
 
 class Convergence(Enum):
@@ -37,7 +37,7 @@ def implicit_step(
     inertial: Points,
     guess: Points,
     fractions: tuple[float, float],
-    proxies: RigidProxies | None = None,
+    proxies: Proxies | None = None,
 ) -> Convergence:
     """Move `assembly.state.positions` from one fraction of the span to the next.
 

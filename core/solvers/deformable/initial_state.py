@@ -63,4 +63,4 @@ def _settling_step(assembly: Assembly, g: float) -> StepSize:
     min_fall = 0.3 * min(body.element_size for body in bodies)
     max_fall = 0.25 * min(body.size for body in bodies)
     h = min(max(h, math.sqrt(min_fall / g)), math.sqrt(max_fall / g))
-    return StepSize(h, h, is_damped=False)
+    return StepSize(h, h, is_damped=False, nominal_dt=h)

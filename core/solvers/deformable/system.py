@@ -2,7 +2,8 @@
 
 A time step has four parts:
 
-1. BDF2 predicts where the nodes are going (`bdf2.py`), and the rigid bodies take their own step.
+1. BDF2 predicts where the nodes are going (`bdf2.py`). Other systems' shapes have moved already
+   (`proxies.py`).
 2. Shells and rods take explicit substeps, with contact in each (`explicit/integrator.py`). The
    impulses that they give to other bodies are added to those bodies' predictions.
 3. FEM bodies take one implicit step, in turns with the contact step (`implicit_step.py`).
@@ -11,42 +12,56 @@ A time step has four parts:
 
 import copy
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...arrays import Points
+from ...collision.shapes import Impulses, Nodes, Others, Shape, Shapes
 from ...model.source import Channel, Sample, Span
 from ...model.tracks import Note, Track, VertexTrack
+from ...numerics.rigid_modes import rigid_part
 from ...threads import parallel_map
-from ..base import StepContext
+from ..base import StepContext, System
 from ..force_fields import Air, add_field_forces
 from .assembly import Assembly
-from .bdf2 import H_PER_DT, StepSize
+from .bdf2 import StepSize
 from .body import Deformable, DeformableModel
 from .constants import PINCH_RECOVERY_TIME
 from .explicit.relaxation import dress, relax
 from .implicit_step import Convergence, implicit_step
 from .initial_state import release, settle
-from .rigid_proxies import RigidProxies
+from .proxies import Proxies, names_met
 from .time_steps import HalvingStepController, cfl_number
 
 if TYPE_CHECKING:
     from .explicit.integrator import ExplicitIntegrator
 
+_STATE = (
+    "_assembly",
+    "_explicit",
+    "_controller",
+    "_pinched_until",
+    "_noted",
+    "_pending",
+    "_pending_time",
+    "_shifts",
+)
 
-class DeformableSystem:
-    """A `Stepper`. Bodies are added by their solvers, and are built at the first launch."""
+
+class DeformableSystem(System):
+    """Bodies are added by their solvers, and are built at the first launch."""
 
     def __init__(self, context: StepContext) -> None:
-        self._context = context
+        self.context = context
         self._gravity = np.array(context.gravity)
         self._g = float(np.linalg.norm(self._gravity))
         self._models: list[DeformableModel] = []
         self._factories: list[Callable[[], Deformable]] = []
         self._noted: set[Note] = set()
         self._is_built = False
-        self._proxies: RigidProxies | None = None
+        self._proxies: Proxies | None = None
         self._explicit: ExplicitIntegrator | None = None
         self._pinched_until: dict[int, float] = {}  # By body, in seconds.
 
@@ -56,28 +71,29 @@ class DeformableSystem:
         self._factories.append(factory)
         return len(self._models) - 1
 
-    def launch(self, span: Span) -> None:
-        """After a pre-roll this is called a second time, and only adds the animation's velocity."""
+    def launch(self, span: Span, others: Others) -> None:
         if is_first := not self._is_built:
-            self._build(span)
+            self._build(span, others)
         self._read(span)
         for index in self._assembly.released if span.time >= 0.0 else ():
             is_resting = self._assembly.bodies[index].starts_at_rest
             self._add_release_velocity(index, span, falls=is_first and not is_resting)
         self._update_tracks(span.start, is_first)
 
-    def _build(self, span: Span) -> None:
+    def _build(self, span: Span, others: Others) -> None:
         bodies = parallel_map(lambda factory: factory(), self._factories)
-        if self._context.has_solids:
-            self._proxies = RigidProxies(self._context, self._models) or None
-        self._assembly = assembly = Assembly(bodies, self._context.stage.colliders, self._proxies)
+        self._proxies = Proxies(others, self._models) if others else None
+        self._assembly = assembly = Assembly(bodies, self.context.stage.colliders, self._proxies)
         self._controller = HalvingStepController(max(body.min_step_rate for body in bodies))
-        self._is_built = True
+        self._is_built, self._fraction = True, 0.0
+        self._shifts = np.zeros_like(assembly.state.positions)  # For the next step. See `apply`.
+        # The impulses of other systems that are yet to act, and the seconds that they have left.
+        self._pending, self._pending_time = np.zeros((len(assembly.masses), 3)), 0.0
         self._read(span)
         if assembly.explicit:  # A scene of FEM bodies alone need not compile these kernels.
             from .explicit.integrator import ExplicitIntegrator
 
-            self._explicit = ExplicitIntegrator(assembly, self._gravity, self._context.effort)
+            self._explicit = ExplicitIntegrator(assembly, self._gravity, self.context.effort)
         assembly.animate(0.0)
         assembly.contact.teleport(assembly.state.positions)
         starting = [index for index, body in enumerate(bodies) if body.release_frame == 0]
@@ -88,8 +104,8 @@ class DeformableSystem:
             settle(assembly, self._gravity)
         self._release([index for index in starting if index not in resting])
 
-    def step(self, span: Span) -> None:
-        assembly, context = self._assembly, self._context
+    def begin_frame(self, span: Span) -> None:
+        assembly, self._fraction = self._assembly, 0.0
         self._read(span)
         if span.time >= 0.0:
             waiting = [index for index, body in enumerate(assembly.bodies) if not body.is_released]
@@ -100,28 +116,107 @@ class DeformableSystem:
             self._release(due)
             for index in due:
                 self._add_release_velocity(index, span, falls=True)
+        for index in assembly.released:
+            own = assembly.nodes[index]
+            for explosion in self.context.explosions_for(assembly.bodies[index].name):
+                kicks = explosion.kicks(assembly.state.positions[own])
+                self._add_motion(own, kicks * ~assembly.is_kinematic[own, None], falls=False)
 
+    def meets(self, shape: Shape) -> bool:
+        return bool(names_met(shape, self._models))
+
+    def watch(self, others: Others) -> None:
+        context, duration = self.context, self.context.span.duration
         distances = context.colliders.surfaces.parts["speed"]
         if self._proxies:
-            distances = np.append(self._proxies.travels(span.duration), distances)
-        cfl = cfl_number(assembly, span.duration, self._g, distances)
-        for dt, fractions in self._controller.steps(span.duration, context.effort, cfl):
-            self._time_step(dt, span, fractions)
-        self._update_tracks(span.end)
+            self._proxies.others = others
+            self._assembly.show_proxies(others.nodes.positions, others.is_near)
+            distances = np.append(self._proxies.speeds() * duration, distances)
+        cfl = cfl_number(self._assembly, duration, self._g, distances)
+        self._controller.begin_frame(duration, context.effort, cfl)
+
+    def max_step(self) -> float:
+        return min(self._controller.max_dt(), self._proxies.max_step() if self._proxies else np.inf)
+
+    def advance(self, start: float, end: float) -> Impulses | None:
+        span, assembly, self._fraction = self.context.span, self._assembly, end
+        step = self._controller.step_size((end - start) * span.duration)
+        self._time_step(step, span, (start, end))
+        if not (proxies := self._near_proxies()):
+            return None
+        own = assembly.proxy_nodes
+        return proxies.impulses(
+            assembly.target.positions[own], assembly.contact.nudges[own], step.dt
+        )
+
+    def end_frame(self) -> None:
+        self._update_tracks(self.context.span.end)
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        shapes, meshes = [], self._assembly.contact.meshes.all
+        for model, body, own in zip(self._models, self._assembly.bodies, meshes, strict=False):
+            mesh, count = body.shape_mesh(), len(body.is_kinematic)
+            facts = (own.friction, own.thickness, body.volume, body.element_size)
+            shapes.append(Shape(model.name, model.meets, count, mesh, mesh, *facts))
+        return Shapes(shapes)
+
+    def nodes(self) -> Nodes:
+        assembly, count = self._assembly, len(self._assembly.masses)
+        positions, is_kinematic = assembly.state.positions[:count], assembly.is_kinematic[:count]
+        positions, is_kinematic = positions.copy(), is_kinematic.copy()
+        velocities = assembly.state.coasting_velocities[:count]
+        if self._explicit:
+            for own in (assembly.nodes[index] for index in assembly.explicit):
+                velocities[own] = self._explicit.velocities[own]
+        for body, own in zip(assembly.bodies, assembly.nodes, strict=True):
+            if not body.is_released:
+                positions[own], is_kinematic[own] = body.nodes_at(self._fraction), True
+                moves = body.nodes_at(1.0) - body.nodes_at(0.0)
+                velocities[own] = moves / self.context.span.duration
+        return Nodes(positions, velocities, assembly.masses, is_kinematic)
+
+    def max_speed(self) -> float:
+        pinned = (body for body in self._assembly.bodies if body.is_pinned)
+        moves = (abs(body.nodes_at(1.0) - body.nodes_at(0.0)).max() for body in pinned)
+        return max(super().max_speed(), max(moves, default=0.0) / self.context.span.duration)
+
+    def apply(self, impulses: Impulses) -> None:
+        """They act as forces, for as long as it took to give them. A kick would tear a mesh.
+
+        Only a free FEM body takes their rigid part at once, so that it does not run on for a step.
+        It makes up for their shifts in its next step, since no mesh may jump.
+        """
+        assembly, values = self._assembly, impulses.values * ~self.nodes().is_kinematic[:, None]
+        for index in assembly.released_implicit:
+            if not assembly.bodies[index].is_pinned:
+                own, piece_of = assembly.nodes[index], assembly.bodies[index].point_masses.piece_of
+                cloud = (assembly.state.positions[own], assembly.masses[own], piece_of)
+                self._add_motion(own, change := rigid_part(*cloud, values[own]), falls=False)
+                values[own] -= assembly.masses[own, None] * change
+                if impulses.shifts is not None:
+                    self._shifts[own] += rigid_part(*cloud, impulses.shifts[own])
+        self._pending = self._pending + values
+        self._pending_time = max(self._pending_time, impulses.dt)
+
+    def _near_proxies(self) -> Proxies | None:
+        return self._proxies if self._proxies and self._proxies.others.is_near.any() else None
 
     def track(self, index: int) -> Track:
         return self._tracks[index]
 
     def snapshot(self) -> Any:
-        state = (self._assembly, self._explicit, self._controller, self._pinched_until, self._noted)
-        return copy.deepcopy(state)
+        springs = self._proxies and (self._proxies.springs, self._proxies.last_excess)
+        return copy.deepcopy(([getattr(self, name) for name in _STATE], springs))
 
     def restore(self, state: Any) -> None:
-        own = copy.deepcopy(state)
-        self._assembly, self._explicit, self._controller, self._pinched_until, self._noted = own
+        own, springs = copy.deepcopy(state)
+        vars(self).update(zip(_STATE, own, strict=True))
+        if self._proxies:
+            self._proxies.springs, self._proxies.last_excess = springs
 
     def _read(self, span: Span) -> None:
-        self._assembly.read_colliders(self._context.colliders)
+        self._assembly.read_colliders(self.context.colliders)
         for body in self._assembly.bodies:
             body.read(span)
 
@@ -149,38 +244,53 @@ class DeformableSystem:
             assembly.contact.teleport(assembly.state.positions)
 
     def _add_release_velocity(self, index: int, span: Span, falls: bool) -> None:
-        nodes = self._assembly.nodes[index]
         velocities = self._assembly.bodies[index].release_velocities(span.duration)
+        self._add_motion(self._assembly.nodes[index], velocities, falls)
+
+    def _add_motion(self, nodes: slice, velocities: Points, falls: bool) -> None:
         self._assembly.state.add_motion(nodes, velocities, self._gravity * falls)
         if self._explicit:
             self._explicit.add_velocities(nodes, velocities)
 
-    def _time_step(self, dt: float, span: Span, fractions: tuple[float, float]) -> None:
-        assembly, fields, end = self._assembly, self._context.fields.records, fractions[1]
-        state, time, h = assembly.state, span.time + end * span.duration, H_PER_DT * dt
+    def _external_accelerations(self, dt: float) -> Points:
+        """Each node's, by gravity and by the part of the pending impulses that is due in a step."""
+        accelerations = np.tile(self._gravity, (len(self._assembly.is_kinematic), 1))
+        if self._pending_time:
+            due = self._pending * min(dt / self._pending_time, 1.0)
+            accelerations[: len(due)] += due / (self._assembly.masses[:, None] * dt)
+            self._pending, self._pending_time = (
+                self._pending - due,
+                max(self._pending_time - dt, 0.0),
+            )
+        return accelerations
+
+    def _time_step(self, step: StepSize, span: Span, fractions: tuple[float, float]) -> None:
+        assembly, fields, end = self._assembly, self.context.fields.records, fractions[1]
+        state, time, h = assembly.state, span.time + end * span.duration, step.h
+        dt, external = step.dt, self._external_accelerations(step.dt)
         inertial, guess = state.predict(dt)
-        inertial += h**2 * self._gravity
+        shifts, self._shifts = self._shifts, np.zeros_like(self._shifts)
+        inertial += h**2 * external + shifts
+        guess += shifts
         for index in assembly.released_implicit if len(fields) else ():
             nodes, wind = assembly.nodes[index], assembly.implicit[index].wind
             add_field_forces(fields, guess[nodes], time, end, wind * h**2, inertial[nodes])
         assembly.animate(end)
         before = state.positions.copy()
-        if proxies := self._proxies:
-            proxies.coast(end, dt)
+        if proxies := self._near_proxies():
+            proxies.begin_step(dt)
         if explicit := self._explicit:
-            air = Air(fields, time, end, self._context.travel)
-            dv = explicit.step(dt, fractions, guess, proxies, self._gravity, air)
+            air = Air(fields, time, end, self.context.travel)
+            dv = explicit.step(dt, fractions, guess, proxies, external, air)
             inertial += dv * (h**2 / dt)
             if proxies:
                 proxies.shove(dv[assembly.proxy_nodes] * dt)
-        step = StepSize(dt, h, is_damped=True)
         convergence = implicit_step(assembly, step, inertial, guess, fractions, proxies)
         if explicit:
             convergence = explicit.finish(dt, convergence)
-        if proxies:
-            proxies.arrive(assembly.target.positions[assembly.proxy_nodes], dt)
         # Velocities come from the target, so a step that falls short is late but loses no speed.
-        state.finish(assembly.target.positions - before, convergence is not Convergence.FAILED)
+        moves = assembly.target.positions - before - assembly.contact.nudges - shifts
+        state.finish(moves, convergence is not Convergence.FAILED)
         self._controller.update(convergence)
         for index, body in assembly.implicit.items():
             if body.solver.sound_crossing_time < 2.0 * dt:
@@ -218,4 +328,4 @@ class DeformableSystem:
         note = Note(self._models[index].name, cause, remedy)
         if note not in self._noted:
             self._noted.add(note)
-            self._context.notes.append(note._replace(places=places))
+            self.context.notes.append(note._replace(places=places))

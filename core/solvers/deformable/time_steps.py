@@ -1,13 +1,18 @@
-"""Dividing a frame into time steps."""
+"""Choosing the length of the time steps."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
 from ...arrays import Floats
 from .assembly import Assembly
-from .constants import FAST_STEPS_PER_DOUBLING, MAX_FAILURE_HALVINGS, MAX_HALVINGS
+from .bdf2 import H_PER_DT, StepSize
+from .constants import (
+    FAST_STEPS_PER_DOUBLING,
+    MAX_FAILURE_HALVINGS,
+    MAX_HALVINGS,
+    NOMINAL_STEP_SLACK,
+)
 from .implicit_step import Convergence
 
 
@@ -18,21 +23,22 @@ class HalvingStepController:
         """step_rate: in steps a second, before any halving and at Normal quality."""
         self._step_rate, self._failure_halvings, self._fast_steps = step_rate, 0, 0
 
-    def steps(
-        self, frame_time: float, effort: float, cfl: float
-    ) -> Iterator[tuple[float, tuple[float, float]]]:
-        """Each step's dt, and its start and end as fractions of the frame.
-
-        effort: the factor that Quality puts on the number of steps. cfl: see `cfl_number`.
-        """
+    def begin_frame(self, frame_time: float, effort: float, cfl: float) -> None:
+        """effort: the factor that Quality puts on the number of steps. cfl: see `cfl_number`."""
         count = math.ceil(frame_time * self._step_rate * effort - 1e-6)
-        cfl_halvings = math.ceil(math.log2(max(cfl * effort / count, 1.0)))
-        done, ticks = 0, count << MAX_HALVINGS  # A tick is the shortest step.
-        while done < ticks:
-            halvings = min(max(cfl_halvings, self._failure_halvings), MAX_HALVINGS)
-            length = math.gcd(1 << MAX_HALVINGS - halvings, done)  # So the steps fill the frame.
-            yield frame_time * length / ticks, (done / ticks, (done + length) / ticks)
-            done += length
+        self._longest = frame_time / count
+        self._cfl_halvings = math.ceil(math.log2(max(cfl * effort / count, 1.0)))
+
+    def max_dt(self) -> float:
+        return self._longest / 2 ** min(
+            max(self._cfl_halvings, self._failure_halvings), MAX_HALVINGS
+        )
+
+    def step_size(self, dt: float) -> StepSize:
+        """The world may shorten a step. Its nominal length is still a halving of the longest."""
+        nominal = self._longest / 2 ** math.ceil(math.log2(self._longest / dt) - NOMINAL_STEP_SLACK)
+        dt = nominal if math.isclose(dt, nominal) else dt
+        return StepSize(dt, H_PER_DT * dt, is_damped=True, nominal_dt=nominal)
 
     def update(self, convergence: Convergence) -> None:
         self._fast_steps = self._fast_steps + 1 if convergence is Convergence.FAST else 0
@@ -45,7 +51,7 @@ class HalvingStepController:
 def cfl_number(assembly: Assembly, frame_time: float, gravity: float, others: Floats) -> float:
     """The most that two meshes which could touch can approach in a frame, in `max_approach`es.
 
-    others: how far each rigid proxy and each collider can move in the frame, in metres.
+    others: how far each shape of another system and each collider can move in the frame, in metres.
     """
     distances, limits = [], []
     for body, nodes in zip(assembly.bodies, assembly.nodes, strict=True):

@@ -1,4 +1,4 @@
-"""The colliders and rigid bodies that a fluid meets, from which each step's `Walls` are built."""
+"""The colliders and shapes that a fluid meets, from which each step's `Walls` are built."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from ...arrays import Array, Points
 from ...geometry.bvh import bounds_of, order_for_bvh
 from ...numerics.cubic import value_at
 from ..base import StepContext
-from .rigid_floats import Floating
+from .reactions import Obstacles
 from .walls import Walls, walls_of
 
 
@@ -14,29 +14,33 @@ class Boundaries:
     """It joins all their meshes into one. A `fraction` says how much of the frame has passed."""
 
     def __init__(
-        self, context: StepContext, meets: frozenset[str], floating: Floating | None
+        self, context: StepContext, meets: frozenset[str], obstacles: Obstacles | None = None
     ) -> None:
-        """meets: the names of the colliders. floating: the rigid bodies that the fluid pushes."""
-        self._colliders, self.floating = context.colliders, floating
+        """meets: the names of the colliders. obstacles: the shapes of other systems."""
+        self._colliders, self.obstacles = context.colliders, obstacles
         # The indices of its colliders among those of the stage.
         self.indices = [n for n, name in enumerate(context.colliders.names) if name in meets]
         colliders = [context.colliders.all[index] for index in self.indices]
-        # Each mesh's triangles, number of vertices, friction and owner.
-        meshes = [(one.triangles, len(one.rest), one.settings.friction, -1) for one in colliders]
-        meshes += floating.meshes() if floating else []
-        firsts = np.cumsum([0, *(mesh[1] for mesh in meshes)])
-        triangles = [mesh[0] + first for mesh, first in zip(meshes, firsts, strict=False)]
+        firsts = np.cumsum([0, *(len(each.rest) for each in colliders)])
+        triangles = [each.triangles + first for each, first in zip(colliders, firsts, strict=False)]
+        frictions = [np.full(len(each.triangles), each.settings.friction) for each in colliders]
+        count = sum(map(len, triangles))
+        if obstacles:
+            triangles.append(obstacles.mesh.triangles + firsts[-1])
+            frictions.append(obstacles.frictions)
         self._triangles = np.concatenate([np.empty((0, 3), int), *triangles]).astype(np.int32)
-        counts = np.array([len(each) for each in triangles], int)
-        self._frictions = np.repeat([float(mesh[2]) for mesh in meshes], counts)
-        self._owners = np.repeat([mesh[3] for mesh in meshes], counts).astype(np.int32)
+        self._frictions = np.concatenate([np.empty(0), *frictions])
+        self._owners = np.maximum(np.arange(len(self._triangles), dtype=np.int32) - count, -1)
+        self.obstacle_points = np.empty((0, 3))  # Where the last step has left them.
         self._static: tuple[Array, Walls] | None = None  # The vertices and walls, if nothing moves.
 
     def begin_frame(self) -> None:
         """Take the colliders' motion in the new frame, and sort the triangles for a BVH."""
         curves = [self._colliders.curves_of(index) for index in self.indices]
         self._curves = np.concatenate([np.empty((4, 0, 3)), *curves], axis=1)
-        is_static = not (self.floating or (self._curves != self._curves[0]).any())
+        if self.obstacles:
+            self.obstacle_points = self.obstacles.points()
+        is_static = not (self.obstacles or (self._curves != self._curves[0]).any())
         points = self.points_at(0.0)
         if is_static and self._static and np.array_equal(self._static[0], points):
             return
@@ -45,18 +49,23 @@ class Boundaries:
         self._static = (points, walls_of(points, points, *self._sorted)) if is_static else None
 
     def points_at(self, fraction: float) -> Points:
-        """All the vertices. Those of rigid bodies are where they are now, whatever the fraction."""
-        points = value_at(self._curves, fraction)
-        return np.concatenate([points, self.floating.points()]) if self.floating else points
+        """All the vertices. Those of obstacles are where they last were, whatever the fraction."""
+        return np.concatenate([value_at(self._curves, fraction), self.obstacle_points])
 
     def step(self, start: float, end: float, dt: float) -> Walls:
-        """The walls' motion from one fraction to another. This advances the rigid bodies too."""
+        """The walls' motion from one fraction to another. Obstacles go to where they are now."""
         if self._static:
             return self._static[1]._replace(seconds=dt)
         before = self.points_at(start)
-        if self.floating:
-            self.floating.advance(end)
+        if self.obstacles:
+            self.obstacle_points = self.obstacles.points()
         return walls_of(before, self.points_at(end), *self._sorted)._replace(seconds=dt)
+
+    def displace(self, moves: Points) -> Points:
+        """Move the obstacles' nodes between two steps. Returns those moves times their masses."""
+        assert self.obstacles
+        self.obstacle_points = self.obstacle_points + self.obstacles.mesh.points(moves)
+        return moves * self.obstacles.masses()[:, None]
 
     def frozen_at(self, fraction: float) -> Walls:
         """Walls that do not move from where they are at that moment."""
@@ -67,7 +76,7 @@ class Boundaries:
     def velocities_near(self, points: Points, reach: float, frame_time: float) -> Points:
         """The velocities, (n, 3), that limit a step.
 
-        They are those of the rigid bodies, and of the fastest vertices along each axis of every
+        They are those of the obstacles, and of the fastest vertices along each axis of every
         collider that comes within `reach` of the points' AABB during the frame.
         """
         (low, high), found = bounds_of(points[:: len(points) // 2048 + 1]), [np.empty((0, 3))]
@@ -76,4 +85,4 @@ class Boundaries:
             if (low - reach <= part["high"]).all() and (part["low"] <= high + reach).all():
                 velocities = (curves[3] - curves[0]) / frame_time
                 found.append(velocities[[*velocities.argmin(axis=0), *velocities.argmax(axis=0)]])
-        return np.concatenate([*found, self.floating.velocities()] if self.floating else found)
+        return np.concatenate([*found, self.obstacles.velocities()] if self.obstacles else found)

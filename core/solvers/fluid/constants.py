@@ -186,3 +186,18 @@ SMOKE_WIND_RATE = 3.0  # In 1/s: how quickly the smoke's speed approaches that o
 SMOKE_RIM_DECAY = 0.5  # Each step's factor on velocities outside the solve, which nothing slows.
 HEAT_PER_FUEL = 2.0  # An emitter's heat is 1, so flames rise faster than plain smoke.
 SOOT_PER_FUEL = 1.0  # A unit of fuel leaves as much smoke as an emitter gives by default.
+
+# --- Forces on the shapes of other systems.
+
+MAX_COUPLED_STEP = 1.0 / 60.0  # In seconds, near a shape. The forces on it are one step late.
+PATCH_SIZE = 0.7  # In cells. Pressure is sampled on patches of this size, so no cell is missed.
+MAX_PATCH_CUTS = 64  # Along a triangle's edge. This bounds the work for a very large one.
+# Times the density and half the area to the power of 1.5. A disc has 0.48, and a sphere 0.13. One
+# that is too high only slows the force, but under half the true value it would oscillate.
+ADDED_MASS = 0.4
+RIPPLE_DRAG = 0.2  # Times the density, sqrt(g), and the waterline's area to the power of 1.25.
+# A body counts as surrounded when this fraction of its sunk sides is wet. A jet wets less.
+SURROUNDED_FRACTION = 1.0 / 1.6
+SHUT_IN_DISTANCE = 1.5  # In cells. A narrower gap to another wall holds no fluid cell.
+# In seconds. The pattern of the grains' force on a soft body is smoothed over this time.
+DENTING_TIME = 0.1

@@ -27,6 +27,7 @@ from ...numerics.vectors import (
     Vec,
     add,
     add_scaled,
+    add_to,
     dot,
     load,
     norm,
@@ -44,6 +45,7 @@ from .neighbours import Neighbours, neighbours_of
 from .particles import Medium, Method, Particles, relative_cfl_speed
 from .planes import Planes, planes_near
 from .walls import Walls, load32
+from .yielding import Yielding, drift, push, velocity_of, yielding_of
 
 # Large odd multipliers, which hash a sphere's first position into its id.
 _HASH = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB], np.uint64)
@@ -62,6 +64,10 @@ class _DemStep(NamedTuple):
     planes: Planes
     search_points: Points  # Where the spheres were when those two were found.
     springs: Block32  # (n, planes + neighbours, 3): the stretch s for each of them, in metres.
+    yielding: Yielding
+    # (3, contacts, 3): for each contact with an obstacle, how far and how fast that has given way,
+    # and the sphere's change of velocity in the latest substep.
+    contacts: Block
 
 
 class Dem(Method):
@@ -107,6 +113,8 @@ class Dem(Method):
         state = particles.sort(medium.origin, const.DEM_SEARCH_RADIUS * diameter)
         runs, before = state.runs(), state.points
         count = math.ceil(walls.seconds * self._omega / const.DEM_SUBSTEP_ANGLE)
+        planes = planes_near(walls, runs, before, diameter)
+        self.yielding = yielding_of(self.loads, walls, before, planes, is_jacobi=True)
         step = _DemStep(
             walls.seconds / count,
             diameter,
@@ -115,19 +123,34 @@ class Dem(Method):
             const.DEM_FRICTION_RATIO * self._friction,
             mix_friction(self._friction, walls.facets["friction"]),
             neighbours_of(state, const.DEM_MAX_NEIGHBOURS),
-            planes_near(walls, runs, before, diameter),
+            planes,
             before,
             np.zeros((len(before), MAX_PLANES + const.DEM_MAX_NEIGHBOURS, 3), np.float32),
+            self.yielding,
+            np.zeros((3, len(self.yielding.nodes), 3)),
         )
         history = state.attributes.reshape(len(before), -1, 4)
         _load_springs(step.neighbours, history, step.springs)
         old, new = np.stack([before, state.velocities]), np.empty((2, *before.shape))
         for substep in range(count):
             parallel_for(_substep, len(before), step, substep * step.dt, old, new, weight=10.0)
+            _give_way(step.yielding, step.contacts, step.dt)
             old, new = new, old
         _save_springs(step.neighbours, step.springs, history)
         particles.points, particles.velocities = old
         collide_with_walls(walls, runs, before, old[0], old[1], const.DEM_WALL_DISTANCE * diameter)
+
+
+@kernel
+def _give_way(yielding: Yielding, contacts: Block, dt: float) -> None:
+    """Let the obstacles react to a substep of the spheres."""
+    drift(yielding, dt)
+    for contact in range(contacts.shape[1]):
+        push(yielding, contact, scale(load(contacts[2, contact]), -1.0))
+        store(contacts[2, contact], ZERO)
+    for contact in range(contacts.shape[1]):
+        store(contacts[1, contact], velocity_of(yielding, contact))
+        add_to(contacts[0, contact], load(contacts[1, contact]), dt)
 
 
 @kernel
@@ -204,10 +227,17 @@ def _substep(start: int, stop: int, step: _DemStep, time: float, old: Block, new
                 break
             normal, wall = load32(plane.normal), load32(plane.velocity)
             moved = add_scaled(sub(point, load(step.search_points[index])), wall, -time)
+            contact = step.yielding.contacts[index, slot]
+            if contact >= 0:
+                moved = sub(moved, load(step.contacts[0, contact]))
+                wall = add(wall, load(step.contacts[1, contact]))
             overlap = 0.5 * step.diameter - plane.distance - dot(moved, normal)
             if overlap > 0.0:
                 relative, friction = sub(velocity, wall), step.wall_frictions[plane.facet]
                 impulse = _contact_impulse(step, normal, overlap, relative, friction, spring)
+                if contact >= 0:  # The sphere and the obstacle divide that change by their masses.
+                    impulse = scale(impulse, 1.0 / (1.0 + step.yielding.mobilities[contact]))
+                    store(step.contacts[2, contact], impulse)
                 change = add(change, impulse)
             else:
                 store(spring, ZERO)

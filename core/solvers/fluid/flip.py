@@ -41,7 +41,7 @@ from .walls import Walls
 
 
 class _PressureField(NamedTuple):
-    """The pressure that a step found, which is kept for the rigid bodies in the liquid."""
+    """The pressure that a step found, which is kept for the obstacles in the liquid."""
 
     grid: SparseGrid
     is_fluid: Flags
@@ -126,8 +126,8 @@ class Flip(Method):
         _sample_pressures(self._last_pressures, points, normals, new_stencil(), found)
         return found
 
-    def contacts(self, points: Points, areas: Points, owners: Indices) -> Contacts:
-        return Contacts(points, areas, self.pressures_at(points, areas), owners)
+    def contacts(self, points: Points, areas: Points, triangles: Indices) -> Contacts:
+        return Contacts(points, areas, self.pressures_at(points, areas), triangles)
 
 
 @kernel
@@ -191,7 +191,9 @@ def _sample_pressures(
         for corner in range(8):
             slot, weight, to_node = node_of(first, offset, corner)
             node = stencil[slot]
-            if is_fluid[node]:
-                head = dot(load(gravity), sub(point, add_scaled(probe, to_node, grid.dx)))
+            to_point = sub(point, add_scaled(probe, to_node, grid.dx))
+            # A cell behind the patch is on the other side of a thin wall.
+            if is_fluid[node] and dot(to_point, load(normals[index])) <= 0.0:
+                head = dot(load(gravity), to_point)
                 total, weights = total + weight * (pressures[node] + head), weights + weight
-        out[index] = max(total, 0.0) / max(weights, 0.05)
+        out[index] = total / max(weights, 0.05)

@@ -28,6 +28,7 @@ from ...numerics.vectors import (
     TINY,
     Mat,
     Vec,
+    add,
     add_scaled,
     apply,
     clamp,
@@ -49,6 +50,7 @@ from .particles import Medium, Method, Particles, SortedParticles, cfl_speed, ma
 from .planes import Planes, planes_near, runs_by_slab
 from .plasticity import GRADIENT, GranularMaterial
 from .walls import Walls, load32
+from .yielding import Loads, Yielding, drift, push, velocity_of, yielding_of
 
 
 class _WallNodes(NamedTuple):
@@ -62,6 +64,8 @@ class _WallNodes(NamedTuple):
     offsets: Points  # From that particle to the node, in metres.
     planes: Planes
     frictions: Floats  # The material's friction against each facet of the walls.
+    masses: Floats  # Scratch for each node's, in particles.
+    yielding: Yielding
 
 
 class Mpm(Method):
@@ -108,7 +112,8 @@ class Mpm(Method):
         medium, material, dx = self.medium, self._material, self.medium.cell
         state = particles.sort(medium.origin, dx)
         colours, before = grids.colour_blocks(state.grid, state.starts), state.points.copy()
-        wall_nodes = _wall_nodes_of(state, walls, material.friction)
+        wall_nodes = _wall_nodes_of(state, walls, material.friction, self.loads)
+        self.yielding = wall_nodes.yielding
         count = math.ceil(walls.seconds / self._max_substep(cfl_speed(state.velocities)))
         dt, old = walls.seconds / count, np.zeros((0, 4), np.float32)
         margin = const.MPM_WALL_MARGIN * dx
@@ -117,14 +122,16 @@ class Mpm(Method):
             new = np.zeros((cell_count(state.grid) * (substep < count), 4), np.float32)
             grids.scatter(_transfer, colours, 1500.0, state, material, dt, old, new)
             if substep < count:
-                _update_nodes(new, dt * medium.gravity, wall_nodes, margin, adhesion)
+                _update_nodes(new, dt, medium.gravity, wall_nodes, margin, adhesion)
             old = new
         runs, radius = state.runs(), const.MPM_WALL_DISTANCE * medium.pitch
         points, velocities = state.points, state.velocities
         collide_with_walls(walls, runs, before, points, velocities, radius, material.friction)
 
 
-def _wall_nodes_of(particles: SortedParticles, walls: Walls, friction: float) -> _WallNodes:
+def _wall_nodes_of(
+    particles: SortedParticles, walls: Walls, friction: float, loads: Loads | None
+) -> _WallNodes:
     grid, nearby = particles.grid, np.full(cell_count(particles.grid), -1, np.int32)
     _pick_particles(grid, particles.starts, grids.new_stencil(), nearby)
     nodes = np.flatnonzero(nearby >= 0).astype(np.int32)
@@ -133,7 +140,10 @@ def _wall_nodes_of(particles: SortedParticles, walls: Walls, friction: float) ->
     is_near = planes["distance"][:, 0] >= 0.0
     offsets = grids.centres_of(grid, nodes[is_near]) - points[is_near]
     frictions = mix_friction(friction, walls.facets["friction"])
-    return _WallNodes(nodes[is_near], offsets, planes[is_near], frictions)
+    yielding = yielding_of(loads, walls, points[is_near], planes[is_near])
+    return _WallNodes(
+        nodes[is_near], offsets, planes[is_near], frictions, np.empty(len(offsets)), yielding
+    )
 
 
 @kernel
@@ -150,26 +160,37 @@ def _pick_particles(grid: SparseGrid, starts: Indices, stencil: Indices, out: In
 
 @kernel
 def _update_nodes(
-    nodes: Lanes, dv: Floats, near: _WallNodes, margin: float, adhesion: float
+    nodes: Lanes, dt: float, gravity: Floats, near: _WallNodes, margin: float, adhesion: float
 ) -> None:
-    """Turn each node's momentum and mass into its velocity, add `dv`, and apply the walls.
+    """Turn each node's momentum and mass into its velocity, add gravity, and apply the walls.
 
     margin: the distance, in metres, within which a wall acts on a node. adhesion: the speed of
     slip, in m/s, that a wall removes in addition to its friction.
     """
+    dv, yielding = row_of(scale(load(gravity), dt)), near.yielding
+    drift(yielding, dt)
+    for index, node in enumerate(near.nodes):
+        near.masses[index] = nodes[node, 3]
     for cell in range(len(nodes)):
         if nodes[cell, 3] > 1e-12:
-            store_row(nodes, cell, load_row(nodes, cell) / nodes[cell, 3] + row_of(load(dv)))
+            store_row(nodes, cell, load_row(nodes, cell) / nodes[cell, 3] + dv)
     for index, node in enumerate(near.nodes):
         velocity = load32(nodes[node])
-        for plane in near.planes[index]:
+        for slot, plane in enumerate(near.planes[index]):
             if plane.distance < 0.0:
                 break
             normal = load32(plane.normal)
             if plane.distance + dot(normal, load(near.offsets[index])) < margin:
                 wall, friction = load32(plane.velocity), near.frictions[plane.facet]
+                contact, mass = yielding.contacts[index, slot], near.masses[index]
+                wall = add(wall, velocity_of(yielding, contact)) if contact >= 0 else wall
                 slip = sub(project_velocity(velocity, wall, normal, friction), wall)
-                velocity = add_scaled(wall, slip, max(1.0 - adhesion / (norm(slip) + TINY), 0.0))
+                after = add_scaled(wall, slip, max(1.0 - adhesion / (norm(slip) + TINY), 0.0))
+                if contact >= 0:  # The node and the obstacle divide that change by their masses.
+                    fraction = 1.0 / (1.0 + mass * yielding.mobilities[contact])
+                    push(yielding, contact, scale(sub(velocity, after), mass * fraction))
+                    after = add_scaled(velocity, sub(after, velocity), fraction)
+                velocity = after
         store(nodes[node], velocity)
 
 

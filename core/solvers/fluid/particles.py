@@ -11,6 +11,7 @@ from ...threads import parallel_map
 from . import constants as const
 from .grid import SparseGrid, grid_around, sort_by_cell
 from .walls import Walls
+from .yielding import Loads, Yielding
 
 
 class SortedParticles(NamedTuple):
@@ -84,7 +85,7 @@ class Contacts(NamedTuple):
     points: Points  # (n, 3) world positions.
     areas: Points  # (n, 3): each patch's area in m², times its normal toward the liquid.
     pressures: Array  # (n,): pressure / density, in m²/s².
-    owners: Array  # (n,): the index of the rigid body, or -1 for a collider.
+    triangles: Array  # (n,): the index among the obstacles' triangles, or -1 for a collider.
 
 
 class Method(ABC):
@@ -94,6 +95,9 @@ class Method(ABC):
 
     def __init__(self, medium: Medium) -> None:
         self.medium = medium
+        # For grains: what the obstacles bring to the next step, and how they gave way in the last.
+        self.loads: Loads | None = None
+        self.yielding: Yielding
 
     def initial_attributes(self, points: Points) -> Table32:
         return np.zeros((len(points), self.attribute_count), np.float32)
@@ -110,9 +114,9 @@ class Method(ABC):
     def advance(self, particles: Particles, walls: Walls, is_first: bool) -> None:
         """Take the step that the walls cover. is_first: whether it is the first of its frame."""
 
-    def contacts(self, points: Points, areas: Points, owners: Indices) -> Contacts:
-        """The pressure on rigid bodies in the last step, given patches of their surfaces."""
-        return Contacts(points[:0], areas[:0], np.empty(0), owners[:0])
+    def contacts(self, points: Points, areas: Points, triangles: Indices) -> Contacts:
+        """For a liquid: its pressure in the last step, given patches of the obstacles."""
+        raise NotImplementedError("it is not a liquid")
 
 
 def cfl_speed(velocities: Array, reference: Array | float = 0.0) -> float:

@@ -50,7 +50,7 @@ def planes_near(walls: Walls, runs: Indices, points: Points, reach: float) -> Pl
 
 
 def shut_in(walls: Walls, points: Points, directions: Points, reach: float) -> Flags:
-    """For points on rigid bodies, whether a ray of length `reach` from each hits another wall."""
+    """For points on obstacles, whether a ray of length `reach` from each hits another wall."""
     hits = np.zeros(len(points), bool)
     for_runs(_cast_rays, walls, runs_of(len(points), 1), 20.0, points, directions, reach, hits)
     return hits

@@ -49,7 +49,7 @@ class SmokeSolver:
 
     def __init__(self, body: Smoke, context: StepContext) -> None:
         self._body, self._context, self._dx = body, context, body.settings.spacing
-        self._boundaries, gravity = Boundaries(context, body.meets, None), np.array(context.gravity)
+        self._boundaries, gravity = Boundaries(context, body.meets), np.array(context.gravity)
         self._up = unit_rows(-gravity) if gravity.any() else np.zeros(3)
         self._origin, self._cage = body.rest.min(axis=0), (body.name, "cage")
         self.grid = grids.grid_of_blocks(np.empty((0, 3)), self._origin, self._dx)

@@ -12,21 +12,22 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Points
+from ...arrays import Array, Points
+from ...collision.shapes import Impulses, Others, Shape
 from ...errors import BakeError
 from ...geometry.bvh import bounds_of
 from ...model.fluid import Grains, Liquid, ParticleTrack
 from ...model.source import Span
 from ...numerics.vectors import TINY
 from ...settings.fluid import METHODS, method_of
-from ..base import StepContext, SystemMember, next_step_end
+from ..base import StepContext, System, SystemMember
 from ..force_fields import add_field_forces
 from . import constants as const
 from .boundaries import Boundaries
 from .emitters import Emitters, fitted_pitch
 from .grid import MAX_COORDINATE
-from .particles import Medium, Method, Particles
-from .rigid_floats import LONGEST_STEP, Floating
+from .particles import Medium, Method, Particles, max_speed
+from .reactions import GrainsReaction, LiquidReaction, Obstacles, Reaction
 from .surface import field_of, surface_of
 from .whitewater import Whitewater
 
@@ -47,7 +48,7 @@ def method_class(name: str) -> Any:
 
 
 class ParticleSolver(SystemMember):
-    """It leaves the work to a shared stepper, which runs after rigid bodies begin their frame."""
+    """It leaves the work to a system of its own."""
 
     def __init__(self, body: Liquid | Grains, context: StepContext) -> None:
         self._system = context.shared(partial(ParticleSystem, body))
@@ -56,17 +57,17 @@ class ParticleSolver(SystemMember):
         return self._system.track
 
 
-class ParticleSystem:
+class ParticleSystem(System):
     """One liquid, or one material of grains. A `fraction` says how much of the frame has passed."""
 
     def __init__(self, body: Liquid | Grains, context: StepContext) -> None:
-        self._body, self._context, self._method_name = body, context, method_of(body.settings)
+        self._body, self.context, self._method_name = body, context, method_of(body.settings)
         self._whitewater, self._is_built = Whitewater(), False
+        self._reaction: Reaction | None = None
 
-    def launch(self, span: Span) -> None:
-        """After a pre-roll this is called a second time, and then only adds the velocities."""
+    def launch(self, span: Span, others: Others) -> None:
         if is_first := not self._is_built:
-            self._build(span)
+            self._build(span, others)
         if span.time >= 0.0 and len(particles := self.particles):
             # A pre-roll has mixed the particles, so all then count as the first starting volume's.
             owners = self._owners if is_first else np.full(len(particles), self._owners[:1].sum())
@@ -74,21 +75,24 @@ class ParticleSystem:
         self._boundaries.begin_frame()
         self._update_track(0.0, 0.0)
 
-    def _build(self, span: Span) -> None:
-        body, context, self._is_built = self._body, self._context, True
-        dx, floating = body.settings.spacing, None
+    def _build(self, span: Span, others: Others) -> None:
+        body, context, self._is_built = self._body, self.context, True
+        dx = body.settings.spacing
         nominal_pitch = dx * METHODS[self._method_name].pitch
         # DEM spheres have a fixed size, so their lattice cannot be fitted to a mesh.
         pitch = nominal_pitch if self._method_name == "BEADS" else fitted_pitch(body, nominal_pitch)
-        if context.has_solids and body.coupled:
-            floating = Floating(context, body.coupled, dx, body.settings.density)
-        self._boundaries = Boundaries(context, body.meets, floating)
+        self._boundaries = Boundaries(context, body.meets)
         self._boundaries.begin_frame()
         self.medium = _medium_of(body, context, pitch, self._boundaries.points_at(0.0))
         self.method: Method = method_class(self._method_name)(self.medium, body.settings)
         self._emitters = Emitters(body, self.medium, nominal_pitch)
         points, owners = self._emitters.fill(span, context.colliders, self._boundaries.indices)
-        is_free = ~floating.holds(points) if floating else slice(None)
+        if others:  # Only the shapes that reach into the emitters can be in the way.
+            low, high = np.moveaxis(others.aabbs(others.rest, dx), 1, 0)
+            is_near = (low <= body.rest.max(axis=0)) & (body.rest.min(axis=0) <= high)
+            self._select(others, np.flatnonzero(is_near.all(axis=1)).tolist())
+        obstacles = self._boundaries.obstacles
+        is_free = ~obstacles.hold(points) if obstacles else slice(None)
         points, self._owners = points[is_free], owners[is_free]
         empty = points[:0]
         self.particles = Particles(empty, empty, self.method.initial_attributes(empty))
@@ -99,34 +103,73 @@ class ParticleSystem:
         points, velocities = points[fits], velocities[fits]
         self.particles.add(points, velocities, self.method.initial_attributes(points))
 
-    def step(self, span: Span) -> None:
-        particles, boundaries, start = self.particles, self._boundaries, 0.0
-        boundaries.begin_frame()
-        while start < 1.0:
-            end = next_step_end(start, 1.0, (1.0 - start) * span.duration / self._max_dt(span))
-            dt = (end - start) * span.duration
-            walls = boundaries.step(start, end, dt)
-            if len(particles):
-                self._apply_fields(span, start, dt)
-                self.method.advance(particles, walls, start == 0.0)
-                if boundaries.floating:
-                    boundaries.floating.feel(self.method, walls)
-            self._drain_and_pour(span, end, dt)
-            start = end
-        self._update_track(1.0, span.duration)
+    def begin_frame(self, span: Span) -> None:
+        for explosion in self.context.explosions_for(self._body.name):
+            self.particles.velocities += explosion.kicks(self.particles.points)
 
-    def _max_dt(self, span: Span) -> float:
-        particles, dx = self.particles, self.medium.cell
+    def meets(self, shape: Shape) -> bool:
+        return shape.surface.has_faces and shape.name in self._body.meets
+
+    def swept_aabbs(self) -> Array:
+        """One round the particles, and one round the emitters if they pour."""
+        inflow, span = self._emitters.max_inflow_speed(), self.context.span
+        clouds = [self.particles.points, *([span.end[self._body.lead]] if inflow else [])]
+        travel = self.context.max_travel(max(max_speed(self.particles.velocities), inflow))
+        margin = travel + const.WALL_SPEED_REACH * self.medium.cell
+        aabbs = np.reshape([bounds_of(each) for each in clouds if len(each)], (-1, 2, 3))
+        return aabbs + np.array([[-margin], [margin]])
+
+    def connect(self, others: Others) -> None:
+        if others:
+            reaction = LiquidReaction if isinstance(self._body, Liquid) else GrainsReaction
+            self._reaction = reaction(others, self.method, self._body.settings.density)
+            self._boundaries = Boundaries(self.context, self._body.meets)
+
+    def watch(self, others: Others) -> None:
+        self._select(others, np.flatnonzero(others.is_near).tolist())
+        self._boundaries.begin_frame()
+
+    def _select(self, others: Others, shapes: list[int]) -> None:
+        """Make some shapes walls, unless they are the walls already."""
+        if shapes != (self._boundaries.obstacles.shapes if self._boundaries.obstacles else []):
+            obstacles = Obstacles(others, shapes) if shapes else None
+            self._boundaries = Boundaries(self.context, self._body.meets, obstacles)
+            if self._reaction and obstacles:
+                self._reaction.select(obstacles)
+
+    def max_step(self) -> float:
+        particles, dx, boundaries = self.particles, self.medium.cell, self._boundaries
         dt = dx / max(self._emitters.max_inflow_speed(), TINY)
-        dt = min(dt, LONGEST_STEP) if self._boundaries.floating else dt
+        dt = min(dt, const.MAX_COUPLED_STEP) if boundaries.obstacles else dt
         if len(particles):
-            reach = const.WALL_SPEED_REACH * dx
-            velocities = self._boundaries.velocities_near(particles.points, reach, span.duration)
+            reach, duration = const.WALL_SPEED_REACH * dx, self.context.span.duration
+            velocities = boundaries.velocities_near(particles.points, reach, duration)
             dt = min(dt, self.method.max_dt(particles, velocities))
         return max(dt, 1.0 / const.MAX_STEPS_PER_SECOND)
 
+    def advance(self, start: float, end: float) -> Impulses | None:
+        particles, boundaries, span = self.particles, self._boundaries, self.context.span
+        dt, before, impulses = (end - start) * span.duration, boundaries.obstacle_points, None
+        walls = boundaries.step(start, end, dt)
+        if len(particles):
+            self._apply_fields(span, start, dt)
+            if reaction := self._reaction if boundaries.obstacles else None:
+                reaction.prepare(walls)
+            self.method.advance(particles, walls, start == 0.0)
+            if reaction:
+                mass = self._body.settings.density * len(particles) * self.medium.pitch**3
+                forces = reaction.forces(walls, before, boundaries.obstacle_points, mass)
+                impulses = Impulses(forces * dt, dt)
+                if (moves := reaction.displacements()) is not None:
+                    impulses = impulses._replace(shifts=boundaries.displace(moves))
+        self._drain_and_pour(span, end, dt)
+        return impulses
+
+    def end_frame(self) -> None:
+        self._update_track(1.0, self.context.span.duration)
+
     def _apply_fields(self, span: Span, fraction: float, dt: float) -> None:
-        if len(fields := self._context.fields.records) and (gain := self._body.settings.wind):
+        if len(fields := self.context.fields.records) and (gain := self._body.settings.wind):
             points, velocities = self.particles.points, self.particles.velocities
             time = span.time + fraction * span.duration
             add_field_forces(fields, points, time, fraction, gain * dt, velocities)
@@ -156,7 +199,7 @@ class ParticleSystem:
         points, velocities, quads = particles.points, particles.velocities, np.empty((0, 4), "i4")
         white, spray = self._whitewater, getattr(settings, "spray", 0.0)
         if getattr(settings, "display", "SURFACE") == "SURFACE":
-            is_fine = self._method_name in {"SPH", "BEADS"} or self._context.effort > 1.0
+            is_fine = self._method_name in {"SPH", "BEADS"} or self.context.effort > 1.0
             dx = medium.pitch if is_fine else medium.cell
             field = field_of(points, velocities, medium.origin, dx, medium.pitch)
             walls = self._boundaries.frozen_at(fraction)
@@ -168,13 +211,13 @@ class ParticleSystem:
         self.track = ParticleTrack(points.copy(), velocities.astype(np.float32), quads, drops)
 
     def snapshot(self) -> Any:
-        floating = self._boundaries.floating and self._boundaries.floating.snapshot()
-        return deepcopy((self.particles, self._whitewater, self._emitters.poured, floating))
+        reaction = self._reaction and self._reaction.snapshot()
+        return deepcopy((self.particles, self._whitewater, self._emitters.poured, reaction))
 
     def restore(self, state: Any) -> None:
-        self.particles, self._whitewater, self._emitters.poured, floating = deepcopy(state)
-        if self._boundaries.floating:
-            self._boundaries.floating.restore(floating)
+        self.particles, self._whitewater, self._emitters.poured, reaction = deepcopy(state)
+        if self._reaction:
+            self._reaction.restore(reaction)
 
 
 def _medium_of(body: Liquid | Grains, context: StepContext, pitch: float, walls: Points) -> Medium:

@@ -143,15 +143,15 @@ class Sph(Method):
         collide_with_walls(walls, runs, before, particles.points, particles.velocities, radius)
         self._last_step = before, planes, walls, attributes[:, 0].copy()
 
-    def contacts(self, points: Points, areas: Points, owners: Indices) -> Contacts:
+    def contacts(self, points: Points, areas: Points, triangles: Indices) -> Contacts:
         """The given patches are not used: each plane of each particle is a patch of its own."""
         positions, planes, walls, pressures = self._last_step
         is_listed = np.logical_and.accumulate(planes["distance"] >= 0.0, axis=1)
         rows, listed, pitch = np.nonzero(is_listed)[0], planes[is_listed], self.medium.pitch
         slopes = -_wall_density(listed["distance"] / pitch)[1]
         areas = (slopes * pitch**2)[:, None] * listed["normal"]
-        owners = walls.facets["owner"][listed["facet"]]
-        return Contacts(positions[rows], areas, pressures[rows], owners)
+        triangles = walls.facets["owner"][listed["facet"]]
+        return Contacts(positions[rows], areas, pressures[rows], triangles)
 
 
 def _solve(

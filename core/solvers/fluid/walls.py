@@ -38,7 +38,7 @@ FACET = np.dtype(
         ("corners", "f8", (2, 3, 3)),  # World positions, at START and END.
         ("normals", "f8", (2, 3)),  # Unit normals, or zero for a degenerate triangle.
         ("friction", "f8"),
-        ("owner", "i8"),  # The index of its rigid body, or -1 for a collider.
+        ("owner", "i8"),  # The index of its triangle among the obstacles', or -1 for a collider.
     ],
     align=True,
 )

@@ -20,3 +20,12 @@ MIN_HEIGHT_RATIO = 0.9  # If the tile holds less of the spectrum's height, the a
 # The lookups that find the water over a position. The second allows for the sideways displacement
 # that the first one found.
 SURFACE_LOOKUPS = 2
+
+# --- Floating.
+
+SEA_DENSITY = 1025.0  # In kg/m³.
+MAX_FLOATING_STEP = 1.0 / 120.0  # In seconds. Lift is explicit, and a thin plank bobs quickly.
+LUMPS_PER_SIDE = 8  # Of the lattice in a rigid shape. More would make its waterline smoother.
+BOBBING_DAMPING = 0.25  # As a ratio of critical damping. It stands for the waves that a body makes.
+# The most of a body's slip that drag removes in one step. A light body would else be thrown back.
+MAX_DRAG = 0.5

@@ -1,24 +1,44 @@
 """The ocean's solver. The waves (waves.py) are a function of time, so it has no state to keep."""
 
 import math
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ...arrays import Array, Points
+from ...collision.shapes import Impulses, Others, Shape
 from ...errors import BakeError
 from ...geometry.weld import weld
 from ...model.ocean import Ocean
 from ...model.source import Span
 from ...model.tracks import Note, VertexTrack
 from ...settings.timing import EARTH_GRAVITY
-from ..base import StepContext, SystemMember
-from .constants import MAX_SAMPLES, MIN_HEIGHT_RATIO, PEAK_WAVELENGTH, SURFACE_LOOKUPS
+from ..base import StepContext, System, SystemMember
+from .buoyancy import Buoyancy
+from .constants import (
+    MAX_FLOATING_STEP,
+    MAX_SAMPLES,
+    MIN_HEIGHT_RATIO,
+    PEAK_WAVELENGTH,
+    SURFACE_LOOKUPS,
+)
 from .waves import Waves, significant_height
 
 
 class OceanSolver(SystemMember):
     def __init__(self, body: Ocean, context: StepContext) -> None:
-        self._body, self._context = body, context
+        self._system = context.shared(partial(OceanSystem, body))
+
+    def track(self) -> VertexTrack:
+        return self._system.track()
+
+
+class OceanSystem(System):
+    """It floats every shape that has a volume, and feels none."""
+
+    def __init__(self, body: Ocean, context: StepContext) -> None:
+        self._body, self.context = body, context
         self._corner, sides = body.rest[:, :2].min(axis=0), np.ptp(body.rest[:, :2], axis=0)
         if not sides.min() > 1e-3 * sides.max():
             raise BakeError(body.name, "it does not lie flat", "Use a level grid")
@@ -33,20 +53,44 @@ class OceanSolver(SystemMember):
         # The times at both ends of the span, and the waves' displacements at each.
         self._times: list[float] = []
         self._fields: list[Array] = []
-        self._has_buoys = False
+        self._buoyancy: Buoyancy | None = None
 
-    def launch(self, span: Span) -> None:
+    def launch(self, span: Span, others: Others) -> None:
         self._evaluate(span)
         self._current = self._fields[0]
-        if self._context.has_solids and self._body.coupled and not self._has_buoys:
-            from .rigid_buoys import Buoys  # Only a sea with rigid bodies compiles their kernels.
 
-            gravity, self._has_buoys = np.array(self._context.gravity), True
-            Buoys(self._context, self._body.coupled, gravity, self._query_water)
-
-    def step(self, span: Span) -> None:
+    def begin_frame(self, span: Span) -> None:
         self._evaluate(span)
         self._current = self._fields[1]
+
+    def meets(self, shape: Shape) -> bool:
+        return shape.volume > 0.0 and shape.name in self._body.meets
+
+    def swept_aabbs(self) -> Array:
+        """The sea has no sides and no bottom."""
+        crest = self._level + max(each[..., 2].max() for each in self._fields)
+        return np.array([[(-np.inf, -np.inf, -np.inf), (np.inf, np.inf, crest)]])
+
+    def watch(self, others: Others) -> None:
+        self._is_near = bool(others.is_near.any())
+
+    def connect(self, others: Others) -> None:
+        if others:
+            self._buoyancy = Buoyancy(others, np.array(self.context.gravity), self._query_water)
+
+    def max_step(self) -> float:
+        return MAX_FLOATING_STEP / self.context.effort if self._is_near else math.inf
+
+    def advance(self, start: float, end: float) -> Impulses | None:
+        if not (self._buoyancy and self._is_near):
+            return None
+        return self._buoyancy.impulses(end, (end - start) * self._frame_time)
+
+    def snapshot(self) -> None:
+        pass
+
+    def restore(self, state: Any) -> None:
+        pass
 
     def _evaluate(self, span: Span) -> None:
         """Find the displacements at both ends of a span. In the pre-roll, the sea stands still."""

@@ -120,3 +120,9 @@ GROUND_WINDOW = 1.0  # In seconds. A runner is often in the air, so its ground i
 BLOCKS_PER_CAPSULE = 12  # Contacts beyond this mean are dropped. Unused pages cost no memory.
 WORK_PER_LINK = 200  # The cost of a link in a frame, in the light elements of threads.py.
 ISLAND_MARGIN = 0.3  # In L, beyond the predicted motion. It allows for pushes during the frame.
+
+# --- The shapes of other systems.
+
+SHAPE_THICKNESS = 1e-3  # In sizes. Other systems keep this far from a capsule.
+# In units of gravity. A push that accelerates no link by more, as a sheet's weight, wakes nothing.
+WAKE_ACCELERATION = 0.2

@@ -7,7 +7,8 @@ from ...geometry.capsules import depths_in
 from ...geometry.transforms import invert, transform_points
 from ...model.ragdoll import Ragdoll
 from ...model.source import Span
-from ..force_fields import Fields, add_field_forces
+from ..base import StepContext
+from ..force_fields import add_field_forces
 from .constants import MAX_PIN_FORCE, PIN_GRASP_DISTANCE
 from .records import ASLEEP
 from .slices import RagdollSlice
@@ -16,8 +17,11 @@ from .slices import RagdollSlice
 class ExternalForces:
     """Writes them into one ragdoll's links before each frame. link_of: each bone's link."""
 
-    def __init__(self, model: Ragdoll, link_of: Array, own: RagdollSlice, fields: Fields) -> None:
-        self._model, self._link_of, self._own, self._fields = model, link_of, own, fields
+    def __init__(
+        self, model: Ragdoll, link_of: Array, own: RagdollSlice, context: StepContext
+    ) -> None:
+        self._model, self._link_of, self._own = model, link_of, own
+        self._context, self._fields = context, context.fields.records
         self._pinned = np.flatnonzero([bool(part.settings.pin_target) for part in model.parts])
 
     def apply(self, span: Span, frame: int) -> None:
@@ -26,9 +30,8 @@ class ExternalForces:
         for hit in self._model.hits:
             if hit.frame == frame >= 0:
                 self._own.add_momentum(hit.impulse, self._link_of[hit.bone])
-        for explosion in self._model.explosions:
-            if explosion.frame == frame >= 0:
-                self._own.add_momentum(links["mass"][:, None] * explosion.kicks(links["centre"]))
+        for explosion in self._context.explosions_for(self._model.name):
+            self._own.add_momentum(links["mass"][:, None] * explosion.kicks(links["centre"]))
         if len(self._pinned):
             self._update_pins(span)
         if len(self._fields):

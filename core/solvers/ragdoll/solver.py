@@ -28,8 +28,7 @@ class RagdollSolver:
         self._model, self._name, self._gravity = model, model.name, context.gravity
         self._mapping, self._own = context.shared(RagdollSystem).slice_of(model)
         self._links, self._ragdoll = self._own.links, self._own.ragdoll[0]
-        fields = context.fields.records
-        self._forces = ExternalForces(model, self._mapping.link_of, self._own, fields)
+        self._forces = ExternalForces(model, self._mapping.link_of, self._own, context)
         self._frame = 0
 
     def launch(self, span: Span) -> None:

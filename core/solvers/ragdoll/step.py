@@ -1,4 +1,4 @@
-"""Advancing an island of ragdolls through one frame.
+"""Advancing an island of ragdolls through a frame, or a part of one.
 
 The method starts from the Verlet ragdolls of Jakobsen (Game Physics Pearls, 2010, chapter 11): a
 link's momentum is its motion in the last step. But links are rigid bodies in reduced coordinates,
@@ -20,7 +20,7 @@ Featherstone's recursion factors M + K (articulation.py), and projected Gauss-Se
 
 import math
 
-from ...arrays import Array, Floats, Record
+from ...arrays import Array, Floats, Indices, Record
 from ...collision.surfaces import Substep, Surfaces, swept_aabb
 from ...geometry.bvh import aabb_of, overlap
 from ...jit import inline, kernel
@@ -54,11 +54,16 @@ def advance(
     state: RagdollState,
     island: RagdollIsland,
     surfaces: Surfaces,
+    first: float,
+    last: float,
     duration: float,
     effort: float,
     gravity: Floats,
 ) -> None:
-    """duration: of the frame, in seconds. effort: the quality's multiplier on the step rate."""
+    """Advance from the fraction `first` of the frame to the fraction `last`.
+
+    duration: of the frame, in seconds. effort: the quality's multiplier on the step rate.
+    """
     ragdolls, links, changes = state.ragdolls, state.links, island.changes
     for member in island.members:
         ragdoll = ragdolls[member]
@@ -79,14 +84,14 @@ def advance(
         if is_released:
             widen_limits_at_release(ragdoll, links)
 
-    remaining = duration
+    remaining = (last - first) * duration
     while remaining > 0.0:
         dt = remaining
         for member in island.members:
             if ragdolls[member].state != ASLEEP:
                 dt = min(dt, _max_dt(ragdolls[member], links, effort))
         dt = remaining / math.ceil(remaining / dt - 1e-6)  # Even steps leave no sliver at the end.
-        start, fraction = 1.0 - remaining / duration, dt / duration
+        start, fraction = last - remaining / duration, dt / duration
         step = Substep(weights_at(start), weights_at(start + fraction), fraction, dt)
 
         count = _build_constraints(state, island, surfaces, step, load(gravity))
@@ -110,6 +115,19 @@ def advance(
                     is_inside, link.is_clear = link.may_be_inside and not link.is_clear, True
                     link.may_be_inside = is_inside or ragdoll.support > 0.0
         remaining = remaining - dt if dt < remaining * (1.0 - 1e-9) else 0.0
+
+
+@kernel
+def displace(state: RagdollState, members: Indices, changes: Lanes, dt: float) -> None:
+    """Move ragdolls for dt by their links' momenta alone. Friction and muscles resist as before."""
+    for member in members:
+        ragdoll = state.ragdolls[member]
+        ragdoll.force_dt = 0.0
+        store(ragdoll.drive, ZERO)
+        for link in state.links[ragdoll.first : ragdoll.stop]:
+            store(link.drive, ZERO)
+        _solve_unconstrained(ragdoll, state.links, changes, ZERO)
+        integrate_positions(ragdoll, state.links, dt)
 
 
 @inline

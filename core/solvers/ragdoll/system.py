@@ -1,32 +1,46 @@
 """All the ragdolls of a stage, which advance together because they can collide."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Array
+from ...arrays import Array, Points
 from ...collision.capsule import MAX_MESH_CONTACTS, MESH_CONTACT
+from ...collision.shapes import Impulses, Nodes, Others, Shape
 from ...collision.surfaces import MovingColliders
 from ...model.ragdoll import Ragdoll
 from ...model.source import Span
+from ...numerics.cubic import value_at
 from ...numerics.graphs import components, levels_of
 from ...threads import parallel_map
-from ..base import StepContext
+from ..base import StepContext, System
 from . import records
-from .constants import BLOCKS_PER_CAPSULE, ISLAND_MARGIN, MAX_CACHED_CONTACTS, WORK_PER_LINK
-from .mapping import BoneMapping
+from .constants import (
+    BLOCKS_PER_CAPSULE,
+    ISLAND_MARGIN,
+    MAX_CACHED_CONTACTS,
+    WAKE_ACCELERATION,
+    WORK_PER_LINK,
+)
+from .mapping import BoneMapping, rigid_frames
+from .proxies import LinkShapes
 from .records import AWAKE, KINEMATIC, RagdollIsland, RagdollState
 from .slices import RagdollSlice
-from .step import advance
+from .step import advance, displace
+
+# The fields of a link that hold its motion.
+_MOTION = ("momentum", "angular_momentum", "velocity", "angular_velocity")
 
 
-class RagdollSystem:
+class RagdollSystem(System):
     """Owns the state, groups the ragdolls into islands, and steps those on separate threads."""
 
     def __init__(self, context: StepContext) -> None:
-        self._context = context
+        self.context = context
         self._gravity = np.array(context.gravity, np.float64)
         models = [body for body in context.stage.bodies if isinstance(body, Ragdoll)]
+        self._models, self._fraction = models, -1.0  # It is negative until the first frame begins.
         self._numbers = {model.name: number for number, model in enumerate(models)}
         self._mappings = [BoneMapping(model) for model in models]
         links = np.array([len(mapping.links) for mapping in self._mappings])
@@ -37,8 +51,9 @@ class RagdollSystem:
         meets = np.array([[name in each.meets for name in self._numbers] for each in models])
         solids = [name for body in context.stage.bodies for name in body.solid_names()]
         colliders = [*context.colliders.names, *solids]
+        self._solids = frozenset(solids) & frozenset().union(*(each.meets for each in models))
         # Whoever moves the stage's solid bodies replaces this, to add them after the colliders.
-        self.colliders_for: Callable[[Span], MovingColliders] = lambda _: context.colliders
+        self.colliders_for: Callable[[float, float], MovingColliders] = lambda *_: context.colliders
         self.state = RagdollState(
             np.zeros(len(models), records.RAGDOLL),
             np.zeros(links.sum(), records.LINK),
@@ -75,15 +90,80 @@ class RagdollSystem:
             first_capsule,
         )
 
-    def launch(self, span: Span) -> None:
+    def launch(self, span: Span, others: Others) -> None:
         """Each ragdoll's own solver has already launched it."""
 
-    def step(self, span: Span) -> None:
-        surfaces = self.colliders_for(span).surfaces
-        arguments = (surfaces, span.duration, self._context.effort, self._gravity)
-        islands = self._islands(span.duration, bool(surfaces.parts["speed"].any()))
+    def begin_frame(self, span: Span) -> None:
+        self._fraction = 0.0
+
+    def meets(self, shape: Shape) -> bool:
+        return shape.name in self._solids
+
+    def advance(self, start: float, end: float) -> None:
+        surfaces, duration = self.colliders_for(start, end).surfaces, self.context.span.duration
+        arguments = (surfaces, start, end, duration, self.context.effort, self._gravity)
+        islands = self._islands((end - start) * duration, bool(surfaces.parts["speed"].any()))
         work = WORK_PER_LINK * len(self.state.links)
         parallel_map(lambda island: advance(self.state, island, *arguments), islands, work)
+        self._fraction = end
+
+    @cached_property
+    def shapes(self) -> LinkShapes:
+        return LinkShapes(self._models, [self.slice_of(model)[1] for model in self._models])
+
+    def nodes(self) -> Nodes:
+        links, rows, local = self.state.links, self.shapes.links, self.shapes.local
+        arms = local @ links["orientation"][rows]
+        positions = links["pivot"][rows, None] + arms
+        velocities = links["velocity"][rows, None]
+        velocities = velocities + np.cross(links["angular_velocity"][rows, None], arms)
+        is_kinematic = (self.state.ragdolls["state"] == KINEMATIC)[links["ragdoll"][rows]]
+        if is_kinematic.any() and self._fraction >= 0.0:  # Its links are posed only on demand.
+            curves = self.state.animation.reshape(4, -1, 4, 3)[:, rows[is_kinematic]]
+            now = value_at(curves.reshape(4, -1, 3), self._fraction).reshape(-1, 4, 3)
+            frames = rigid_frames(np.array([curves[0], now, curves[3]]))
+            start, now, end = local[is_kinematic] @ frames[..., :3, :] + frames[..., 3:, :]
+            positions[is_kinematic] = now
+            velocities[is_kinematic] = (end - start) / self.context.span.duration
+        masses, flags = np.repeat(links["mass"][rows] / 4.0, 4), np.repeat(is_kinematic, 4)
+        return Nodes(positions.reshape(-1, 3), velocities.reshape(-1, 3), masses, flags)
+
+    def max_speed(self) -> float:
+        """A hit has changed only the links' momenta so far."""
+        links = self.state.links
+        speeds = np.linalg.norm(links["momentum"], axis=1) / links["mass"]
+        return max(super().max_speed(), float(speeds.max()))
+
+    def apply(self, impulses: Impulses) -> None:
+        ragdolls, links = self.state.ragdolls, self.state.links
+        linear, angular = self._on_links(impulses.values)
+        changes = np.linalg.norm(linear, axis=1) / links["mass"]
+        changes = np.maximum.reduceat(changes, self._link_starts[:-1])
+        gravity = ragdolls["size"] / ragdolls["time_scale"] ** 2
+        wakes = changes > WAKE_ACCELERATION * gravity * impulses.dt
+        wakes &= ragdolls["state"] != KINEMATIC
+        ragdolls["state"][wakes], ragdolls["sleep_timer"][wakes] = AWAKE, 0.0
+        is_pushed = (ragdolls["state"] == AWAKE) & (changes > 0.0)
+        if impulses.shifts is not None:
+            motion = {name: links[name].copy() for name in _MOTION}
+            shoves = self._on_links(impulses.shifts / impulses.dt)
+            links["momentum"], links["angular_momentum"] = shoves
+            members = np.flatnonzero(is_pushed).astype(np.int32)
+            displace(self.state, members, self._changes, impulses.dt)
+            for name, values in motion.items():
+                links[name] = values
+        own = is_pushed[links["ragdoll"]]
+        links["momentum"][own] += linear[own]
+        links["angular_momentum"][own] += angular[own]
+        ragdolls["has_impulse"] |= is_pushed
+
+    def _on_links(self, values: Points) -> tuple[Points, Points]:
+        """For each link, the sum of vectors on its nodes, and their moment about its centre."""
+        links, rows, values = self.state.links, self.shapes.links, values.reshape(-1, 4, 3)
+        arms = (self.shapes.local - links["local_centre"][rows, None]) @ links["orientation"][rows]
+        linear, angular = np.zeros((2, len(links), 3))
+        linear[rows], angular[rows] = values.sum(axis=1), np.cross(arms, values).sum(axis=1)
+        return linear, angular
 
     def snapshot(self) -> list[Array]:
         return [array.copy() for array in self.state]

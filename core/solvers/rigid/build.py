@@ -12,10 +12,11 @@ from ...collision.convex.shape import CONVEX, SURFACE
 from ...collision.surfaces import MovingColliders
 from ...geometry.transforms import compose, invert
 from ...model.rigid import Joint
-from ...numerics.rotations import quaternions_of
-from ...settings.rigid import JOINTS, RigidSettings
+from ...numerics.rotations import axes_of_quaternions, quaternions_of
+from ...settings.joint import JOINTS
+from ...settings.rigid import RigidSettings
 from . import constants as const
-from .joints import BALL, CV, HINGE, SLIDER
+from .joints import BALL, CV, DISTANCE, HINGE, SLIDER
 from .records import BODY, JOINT, NONE, PIECE, Bodies, CollisionScene, Joints
 from .shapes import CompoundShape
 
@@ -116,18 +117,36 @@ def build_joints(described: Sequence[Joint], bodies: Bodies) -> Joints:
     a, b = 1 + np.array([each.bodies for each in described], int).reshape(-1, 2).T
     frames = np.array([_frames_of(each, described) for each in described]).reshape(-1, 2, 4, 3)
     joints = lock_joints(bodies, a, b, frames)
+    joints["length"] = np.linalg.norm(frames[:, 1, 3] - frames[:, 0, 3], axis=1)
     for joint, settings in zip(joints, (each.settings for each in described), strict=True):
         joint["type"] = kind = _JOINT_TYPES[settings.type]
         joint["omega"], joint["damping_ratio"] = math.tau * settings.frequency, settings.damping
         joint["friction"], joint["collides"] = settings.friction, settings.collide
         joint["break_force"] = settings.break_force or math.inf
-        if settings.use_limits and kind == SLIDER:
-            joint["low"], joint["high"] = sorted((settings.min_travel, settings.max_travel))
-        elif settings.use_limits and kind in (BALL, HINGE):
-            joint["low"], joint["high"] = sorted((settings.min_angle, settings.max_angle))
+        joint["seeks_goal"] = settings.motor == "GOAL"
+        if kind in (SLIDER, DISTANCE):
+            joint["low"], joint["high"] = settings.travel_range()
+        elif kind in (BALL, HINGE):
+            joint["low"], joint["high"] = settings.angle_range()
         if settings.use_limits and kind in (BALL, CV):
             joint["max_swing"] = settings.max_swing
     return joints
+
+
+def catch(joints: Joints, rows: Array, bodies: Bodies) -> None:
+    """Make some joints hold their bodies as they are now, at the place on each second body."""
+    caught = joints[rows]
+    ends = bodies[np.column_stack([caught["a"], caught["b"]])]
+    poses = np.concatenate([ends["axes"], ends["origin"][:, :, None]], axis=2)
+    local = np.concatenate(
+        [axes_of_quaternions(caught["frames"]), caught["anchors"][:, :, None]], 2
+    )
+    frames, is_distance = compose(poses, local), caught["type"] == DISTANCE
+    frames[~is_distance, 0] = frames[~is_distance, 1]
+    locks = lock_joints(bodies, caught["a"], caught["b"], frames)
+    for name in ("anchors", "frames", "angle", "forces"):
+        joints[name][rows] = locks[name]
+    joints["length"][rows] = np.linalg.norm(frames[:, 1, 3] - frames[:, 0, 3], axis=1)
 
 
 def _frames_of(joint: Joint, joints: Sequence[Joint]) -> Array:
@@ -136,10 +155,12 @@ def _frames_of(joint: Joint, joints: Sequence[Joint]) -> Array:
     They are the same, except that a constant-velocity joint may start bent. The z axis of each side
     is then the axis of the hinge that carries that shaft, if there is one.
     """
-    frames, z = np.stack([joint.frame, joint.frame]), joint.frame[2]
+    frames, z = joint.frames.copy(), joint.frames[0, 2]
     for side, body in enumerate(joint.bodies if joint.settings.type == "CV" else ()):
         hinges = (each for each in joints if each.settings.type == "HINGE" and body in each.bodies)
-        shaft = max((each.frame[2] for each in hinges), key=lambda axis: abs(axis @ z), default=z)
+        shaft = max(
+            (each.frames[0, 2] for each in hinges), key=lambda axis: abs(axis @ z), default=z
+        )
         if abs(shaft @ z) > const.MIN_SHAFT_COSINE:
             # Two reflections swing the first frame's z axis onto the shaft, without any twist.
             start = frames[0]

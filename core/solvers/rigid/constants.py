@@ -131,3 +131,7 @@ WORK_PER_THREAD = 200  # One more thread is woken for each such amount.
 # Smaller tasks balance better, but each costs two atomic operations.
 ITEMS_PER_TASK = (128, 1, 8, 12, 12)
 WORK_PER_PAIR = 30  # The cost of a pair in the narrow phase, in the light elements of threads.py.
+
+# --- The shapes that other systems meet.
+
+SHAPE_THICKNESS = 1e-3  # Of a body's reach. Other systems keep this far from its surface.

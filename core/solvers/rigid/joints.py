@@ -14,7 +14,7 @@ Each row of a joint is a scalar constraint C, whose velocity is
     v, w       the bodies' velocities and angular velocities
     r_a, r_b   the arms from their centres to their anchors
     d          the vector from a's anchor to b's
-    e          an axis of the world, or for a slider an axis of R
+    e          an axis of the world, for a slider an axis of R, and for a distance unit(d)
     R          the joint's frame on a, as a matrix. z_a is its z axis, and z_b that of the one on b.
     q          the quaternion from a's frame to b's, with the scalar q_w and the vector q_v
     e_i        the unit vector along x, y or z
@@ -34,6 +34,7 @@ from ...arrays import Array, Record
 from ...jit import inline
 from ...numerics.lanes import Lanes
 from ...numerics.quaternions import axes_of, conjugate, load_quat, product
+from ...numerics.servo import servo_speed
 from ...numerics.vectors import (
     IDENTITY,
     TINY,
@@ -56,10 +57,10 @@ from .constants import BREAK_AVERAGING_TIME, GLUE_COMPRESSION_RATIO
 from .integrate import inverse_masses, pose_after, set_velocities, velocities_of
 from .softness import Softness, required_rate
 
-LOCK, BALL, HINGE, SLIDER, CV = range(5)  # CV is the constant-velocity joint.
+LOCK, BALL, HINGE, SLIDER, CV, DISTANCE = range(6)  # CV is the constant-velocity joint.
 # For each type, the degree of freedom of each row. 0 to 2 are translations, and 3 to 5 rotations.
-_ROW_ORDERS = ((0, 1, 2, 3, 4, 5),) * 3 + ((0, 1, 3, 4, 5, 2), (0, 1, 2, 5, 3, 4))
-_LOCKED_COUNTS = (6, 3, 5, 5, 4)  # For each type, how many of its first rows are locked.
+_ROW_ORDERS = ((0, 1, 2, 3, 4, 5),) * 3 + ((0, 1, 3, 4, 5, 2), (0, 1, 2, 5, 3, 4), (0,) * 6)
+_LOCKED_COUNTS = (6, 3, 5, 5, 4, 0)  # For each type, how many of its first rows are locked.
 _ABOUT_Z = 5  # A degree of freedom.
 _MOTOR_ROW, _SWING_ROW = 5, 6  # The rows of the motor and the limits, and of the swing limit.
 # The forces of a row. In a locked row, the first is that of the lock. Friction is a motor's force.
@@ -83,7 +84,10 @@ def prepare(joint: Record, a: Record, b: Record, elapsed: float) -> None:
     joint.row_count = _SWING_ROW + (joint.max_swing < math.pi)
     for row in range(joint.row_count):
         dof, linear = _ROW_ORDERS[joint.type][row] if row < _SWING_ROW else _SWING_ROW, ZERO
-        if dof < 3:
+        if joint.type == DISTANCE:  # All its rows but the motor's are empty.
+            linear = unit(d, frame[2]) if row == _MOTOR_ROW else ZERO
+            j_b, error = cross(r_b, linear), norm(d) - joint.length
+        elif dof < 3:
             linear = frame[dof] if joint.type == SLIDER else IDENTITY[dof]
             j_b, error = cross(r_b, linear), dot(d, linear)
         elif row == _SWING_ROW:
@@ -177,6 +181,8 @@ def _solve_free_row(joint: Record, row: int, speed: float, soft: Softness) -> fl
     target, max_force, old = 0.0, joint.friction * (row != _SWING_ROW), forces[_MOTOR]
     if has_motor and joint.motor[1] > max_force:
         target, max_force = joint.motor[0], joint.motor[1]
+        if joint.seeks_goal:
+            target = servo_speed(joint.motor[2] - error, target, max_force / joint.masses[row])
     forces[_MOTOR] = clamp(old + gain * (target - speed) - added, -max_force, max_force)
     added += forces[_MOTOR] - old
 

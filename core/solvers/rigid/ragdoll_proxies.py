@@ -1,7 +1,7 @@
 """Ragdolls among rigid bodies.
 
-Each frame, the bodies first meet a jointed copy of each ragdoll, which yields as its mass would.
-The ragdolls then meet the bodies as colliders, which move as they just did.
+In each of the ragdolls' steps, the bodies first meet a jointed copy of each ragdoll, which yields
+as its mass would. The ragdolls then meet the bodies as colliders, which move as they just did.
 """
 
 from typing import Any
@@ -92,7 +92,13 @@ class RagdollProxies(RigidExtension):
         return [joints]
 
     def begin_frame(self, span: Span) -> None:
+        self._have_ragdolls_moved = True
+
+    def before_step(self) -> None:
         """Put the copies where the ragdolls are."""
+        if not self._have_ragdolls_moved:
+            return
+        self._have_ragdolls_moved = False
         rigid_system, links, dolls = self._system, self._state.links, self._state.ragdolls
         bodies, own = rigid_system.bodies[self._own], np.arange(self._own.start, self._own.stop)
         self._stand()
@@ -121,8 +127,9 @@ class RagdollProxies(RigidExtension):
         first = 4 * bodies["curve"][0]
         rigid_system.engine.animation[:, first : first + 4 * len(links)] = curves.reshape(4, -1, 3)
 
-    def colliders(self, span: Span) -> MovingColliders:
-        """The stage's, and after them the bodies, as they have moved in this span."""
+    def colliders(self, start: float, end: float) -> MovingColliders:
+        """The stage's, and after them the bodies, as they have moved in a part of the frame."""
+        span, self._have_ragdolls_moved = self._context.span, True
         rigid_system, context, origins = (
             self._system,
             self._context.colliders,
@@ -135,11 +142,14 @@ class RagdollProxies(RigidExtension):
         is_onward = ((starts[:, 3] - origins[moved]) * bodies["velocity"]).sum(
             axis=1, keepdims=True
         ) > 0.0
-        starts[:, 3] -= span.duration * bodies["velocity"] * is_onward
-        starts[:, :3] = starts[:, :3] @ axes_of_rotation_vectors(
-            -span.duration * bodies["angular_velocity"]
-        )
-        before |= self._surfaces_at(moved, starts)
+        dt = (end - start) * span.duration
+        starts[:, 3] -= dt * bodies["velocity"] * is_onward
+        starts[:, :3] = starts[:, :3] @ axes_of_rotation_vectors(-dt * bodies["angular_velocity"])
+        after = self._surfaces.copy()
+        for channel, points in self._surfaces_at(moved, starts).items():
+            move = (after[channel] - points) / (end - start)  # It is extended to the whole frame.
+            before[channel] = points - start * move
+            after[channel] = after[channel] + (1.0 - end) * move
         if self._colliders is None:
             members = (self._system.members[each] for each in self._system.solids)
             # Not as posed now, or the trees would depend on where a bake was resumed.
@@ -148,7 +158,7 @@ class RagdollProxies(RigidExtension):
                 for each, mesh in zip(members, self._meshes, strict=True)
             ]
             self._colliders = MovingColliders([*context.all, *solids])
-        ends = [{**span.start, **before}, {**span.end, **self._surfaces}]
+        ends = [{**span.start, **before}, {**span.end, **after}]
         self._colliders.move(Span(ends, 0, span.time, span.duration))
         return self._colliders
 

@@ -116,7 +116,8 @@ JOINT = np.dtype(
         ("omega", "f8"),  # The angular frequency of its spring, in rad/s.
         ("damping_ratio", "f8"),
         ("friction", "f8"),  # A torque, or a slider's force.
-        ("motor", "f8", 2),  # The target speed, and the greatest force.
+        ("motor", "f8", 3),  # The target speed, the greatest force, and the goal.
+        ("length", "f8"),  # Of a distance joint.
         ("break_force", "f8"),
         ("glue_lever", "f8"),  # The torque that breaks glue, over that force. It is 0 for others.
         ("compliance", "f8"),  # As a multiple of the usual. For rotation, its square applies.
@@ -124,6 +125,8 @@ JOINT = np.dtype(
         ("angle", "f8"),  # About z, with the whole turns counted.
         ("substep_rate", "f8"),
         ("is_broken", "?"),
+        ("is_released", "?"),  # It counts as broken only until its Hold returns.
+        ("seeks_goal", "?"),
         ("collides", "?"),  # Its two bodies collide with each other.
         ("locked_count", "i8"),  # The locked rows come first, and the free ones follow.
         ("row_count", "i8"),

@@ -1,31 +1,43 @@
 """All the rigid bodies of a stage, from frame to frame.
 
-The system releases bodies, applies explosions, motors and wind, and divides each frame into the
-steps of engine.py. Other solvers read and push the bodies through it.
+The system releases bodies, applies explosions, motors and wind, and takes the steps of
+engine.py. Other systems meet each body as a rigid shape.
 """
 
 import math
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from ...arrays import Array, Flags, Points, Transforms, Triangles
+from ...collision.shapes import (
+    TETRAHEDRON,
+    Impulses,
+    Nodes,
+    Others,
+    Shape,
+    Shapes,
+    inertial_frame,
+    rigid_mesh,
+)
 from ...errors import BakeError
 from ...geometry.normals import unit_rows
-from ...geometry.transforms import compose, invert
+from ...geometry.transforms import compose, invert, transform_points
+from ...model.attachment import HOLD, MOTOR_FORCE, MOTOR_GOAL, MOTOR_SPEED
 from ...model.rigid import Rigids
 from ...model.source import Sample, Span
 from ...numerics.cubic import extrapolated_value
 from ...numerics.rotations import axes_of_rotation_vectors, rotation_vectors_of
 from ...settings.rigid import RigidSettings
-from ..base import StepContext, next_step_end
+from ..base import StepContext, System
 from ..force_fields import add_field_forces
 from . import constants as const
-from .build import BodyDef, build_joints, build_scene, set_poses
+from .build import BodyDef, build_joints, build_scene, catch, set_poses
 from .engine import RigidEngine
 from .glue import glue_joints
 from .initial_overlaps import overlap_warnings
@@ -49,6 +61,9 @@ class RigidExtension(ABC):
     @abstractmethod
     def begin_frame(self, span: Span) -> None: ...
 
+    def before_step(self) -> None:  # noqa: B027
+        pass
+
     def after_step(self, step: RigidStep) -> None:  # noqa: B027
         pass
 
@@ -62,17 +77,15 @@ class RigidExtension(ABC):
 ExtensionFactory = Callable[["RigidSystem", StepContext, list[BodyDef]], RigidExtension]
 
 
-class RigidSystem:
-    """The shared stepper of a stage's rigid bodies.
+class RigidSystem(System):
+    """A stage's rigid bodies.
 
     members: the artist's bodies. Member i is body i + 1, and the extensions' bodies come after.
     solids: the indices of the members that have a mesh. The others only hold joints.
-    is_stepped_externally: another solver calls `advance`, so `step` only begins the frame.
-    step_callbacks: each is called before a step, with its start in the frame (0 to 1) and its dt.
     """
 
     def __init__(self, context: StepContext) -> None:
-        self._context, self.is_stepped_externally, self._is_built = context, False, False
+        self.context, self._is_built = context, False
         (self._rigids,) = (body for body in context.stage.bodies if isinstance(body, Rigids))
         self.members = members = self._rigids.members
         self.solids = np.flatnonzero([each.form is not None for each in members])
@@ -82,18 +95,15 @@ class RigidSystem:
         self._frames: Transforms | None = None  # The result of `frames`, until a body moves.
         self.extension_factories: list[ExtensionFactory] = []
         self.extensions: list[RigidExtension] = []
-        self.step_callbacks: list[Callable[[float, float], None]] = []
 
-    def launch(self, span: Span) -> None:
-        """After a pre-roll this is called a second time, and then only adds the velocities."""
+    def launch(self, span: Span, others: Others) -> None:
         if not self._is_built:
             self._build(span)
         if span.time >= 0.0:
             ahead = [self._animated_poses(sample) for sample in span.onward]
             self._release(0, ahead, -span.duration)
 
-    def step(self, span: Span) -> None:
-        self._span, self._fraction = span, 0.0
+    def begin_frame(self, span: Span) -> None:
         if count := len(self._animated):
             curves = span.curve((self._rigids.name, "frames"))
             curves = compose(curves, self._mass_frames[self._animated])
@@ -103,33 +113,92 @@ class RigidSystem:
             if frame := round(span.time / span.duration):
                 self._release(frame, list(self._history), span.duration)
             self._apply_explosions(frame)
-        self._update_motors(span)
+        self._update_joints(span)
         self._update_wind(span)
         for extension in self.extensions:
             extension.begin_frame(span)
-        if not self.is_stepped_externally:
-            self.advance(1.0)
 
-    def advance(self, goal: float) -> None:
-        """Take steps until a fraction `goal` of the frame is reached."""
-        duration, effort = self._span.duration, self._context.effort
-        while (start := self._fraction) < goal:
-            rotation_rate, awake = max_rotation_rate(self.bodies)
-            if not (awake or self.step_callbacks or self._may_wake()):
-                break
-            affordable = const.BODY_STEP_BUDGET / max(awake, 1)
-            multiplier = min(max(affordable, 1.0), const.MAX_STEP_MULTIPLIER)
-            rate = max(rotation_rate / const.TARGET_ROTATION_PER_STEP, const.MIN_STEP_RATE)
-            rate = min(rate, const.MIN_STEP_RATE * multiplier) * effort
-            self._fraction = end = next_step_end(start, goal, (goal - start) * duration * rate)
-            step = self._step_of((end - start) * duration, start, end)
-            for callback in self.step_callbacks:
-                callback(start, step.dt)
+    def max_step(self) -> float:
+        for extension in self.extensions:
+            extension.before_step()
+        rotation_rate, awake = max_rotation_rate(self.bodies)
+        self._is_idle = not (awake or self._may_wake())
+        affordable = const.BODY_STEP_BUDGET / max(awake, 1)
+        multiplier = min(max(affordable, 1.0), const.MAX_STEP_MULTIPLIER)
+        rate = max(rotation_rate / const.TARGET_ROTATION_PER_STEP, const.MIN_STEP_RATE)
+        rate = min(rate, const.MIN_STEP_RATE * multiplier) * self.context.effort
+        return math.inf if self._is_idle else 1.0 / rate
+
+    def advance(self, start: float, end: float) -> None:
+        if not self._is_idle:
+            step = self._step_of((end - start) * self.context.span.duration, start, end)
             self.engine.step(step)
             self._frames = None
             for extension in self.extensions:
                 extension.after_step(step)
-        self._fraction = goal
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        """One for each solid. Solids and cloth meet its convex pieces, and fluids its own mesh."""
+        known: dict[int, tuple[Any, ...]] = {}  # Copies of a mesh have the same compound.
+        shapes, local_nodes = [], []
+        for row, index in enumerate(self.solids.tolist()):
+            member, compound = self.members[index], self._compounds[index]
+            assert compound and member.form, "a solid has a mesh"
+            if id(compound) not in known:
+                moments = compound.inertia.sum() / 2.0 - compound.inertia
+                frame, form = inertial_frame(moments, np.eye(3), np.zeros(3)), member.form
+                surface = mesh = rigid_mesh(frame, *self.mesh_of(index))
+                if len(form.triangles):
+                    points = transform_points(self._mesh_to_body[row], form.points)
+                    surface = rigid_mesh(frame, points, form.triangles)
+                known[id(compound)] = (transform_points(frame, TETRAHEDRON), mesh, surface)
+            nodes, mesh, surface = known[id(compound)]
+            reach, friction = float(self.bodies["max_extent"][index + 1]), member.settings.friction
+            facts = (friction, const.SHAPE_THICKNESS * reach, compound.volume, reach)
+            shapes.append(Shape(member.name, member.meets, 4, mesh, surface, *facts, is_rigid=True))
+            local_nodes.append(nodes)
+        self._local_nodes = np.reshape(local_nodes, (-1, 4, 3))
+        return Shapes(shapes)
+
+    def nodes(self) -> Nodes:
+        poses, rows = self.poses(self.solids), self.solids + 1
+        arms = self._local_nodes @ poses[:, :3]
+        turning = np.cross(self.bodies["angular_velocity"][rows, None], arms)
+        return Nodes(
+            (poses[:, 3:] + arms).reshape(-1, 3),
+            (self.bodies["velocity"][rows, None] + turning).reshape(-1, 3),
+            np.repeat(self.bodies["mass"][rows] / 4.0, 4),
+            np.repeat(self.is_kinematic(self.solids), 4),
+        )
+
+    def max_speed(self) -> float:
+        animation = self.engine.animation
+        moves = np.linalg.norm(animation[3, 3::4] - animation[0, 3::4], axis=1)
+        return max(super().max_speed(), moves.max(initial=0.0) / self.context.span.duration)
+
+    def apply(self, impulses: Impulses) -> None:
+        """A push that is too weak to wake a sleeping body leaves it alone."""
+        shifts = np.zeros_like(impulses.values) if impulses.shifts is None else impulses.shifts
+        both = np.reshape([impulses.values, shifts], (2, -1, 4, 3))
+        rows = np.flatnonzero(both.any(axis=(0, 2, 3)) & ~self.is_kinematic(self.solids))
+        members, both = self.solids[rows], both[:, rows]
+        poses, bodies = self.poses(members), self.bodies[members + 1]
+        axes = poses[:, :3]
+        torques = np.cross(self._local_nodes[rows], both @ axes.swapaxes(1, 2)).sum(axis=2)
+        linear, translations = both.sum(axis=2) / bodies["mass"][:, None]
+        angular, rotations = np.einsum("kni,nij->knj", torques / bodies["inertia"], axes)
+        changes = abs(linear).max(axis=1) + abs(angular).max(axis=1) * bodies["max_extent"]
+        wakes = changes > const.WAKE_ACCELERATION * impulses.dt
+        bodies["velocity"] += linear
+        bodies["angular_velocity"] += angular
+        if impulses.shifts is not None:
+            poses[:, :3] = axes @ axes_of_rotation_vectors(rotations)
+            poses[:, 3] += translations
+            set_poses(bodies, poses)
+        is_felt = wakes | (bodies["state"] == AWAKE)
+        self.bodies[members[is_felt] + 1], self._frames = bodies[is_felt], None
+        self.wake(members[wakes] + 1)
 
     def poses(self, members: Array) -> Transforms:
         """For some members, the transforms from their local spaces to the world."""
@@ -162,45 +231,6 @@ class RigidSystem:
         """Make bodies awake, even kinematic ones. These are indices of bodies, not of members."""
         self.bodies["state"][bodies], self.bodies["sleep_timer"][bodies] = AWAKE, 0.0
 
-    def displace(self, members: Array, shifts: Points, rotations: Points, dt: float) -> None:
-        """Move members and change their velocities, as impulses a time dt ago would have done.
-
-        rotations: rotation vectors, about their centres.
-        """
-        extents = self.bodies["max_extent"][members + 1]
-        moves = abs(shifts).max(axis=1) + abs(rotations).max(axis=1) * extents
-        is_moved = (moves > const.WAKE_ACCELERATION * dt**2) & ~self.is_kinematic(members)
-        members, shifts, rotations = members[is_moved], shifts[is_moved], rotations[is_moved]
-        poses, bodies = self.poses(members), self.bodies[members + 1]
-        poses[:, :3] = poses[:, :3] @ axes_of_rotation_vectors(rotations)
-        poses[:, 3] += shifts
-        set_poses(bodies, poses)
-        bodies["velocity"] += shifts / dt
-        bodies["angular_velocity"] += rotations / dt
-        self.bodies[members + 1], self._frames = bodies, None
-        self.wake(members + 1)
-
-    def net_wrenches(self, members: Array, owners: Array, points: Points, forces: Points) -> Array:
-        """(members, 2, 3): the total force on each member, and the torque about its centre.
-
-        owners: for each force, the index in `members` of the body on which it acts at its point.
-        Impulses are summed in the same way.
-        """
-        arms = points - self.bodies["position"][members + 1][owners]
-        parts = np.hstack([forces, np.cross(arms, forces)])
-        sums = [np.bincount(owners, each, len(members)) for each in parts.T]
-        return np.transpose(sums).reshape(-1, 2, 3)
-
-    def apply_impulses(self, members: Array, impulses: Array) -> None:
-        """impulses: (members, 2, 3), the linear one and the angular one about each centre."""
-        is_felt = impulses.any(axis=(1, 2)) & ~self.is_kinematic(members)
-        linear, angular, indices = impulses[is_felt, 0], impulses[is_felt, 1], members[is_felt] + 1
-        axes = self.poses(members[is_felt])[:, :3]
-        local = np.einsum("nij,nj->ni", axes, angular) / self.bodies["inertia"][indices]
-        self.bodies["velocity"][indices] += linear / self.bodies["mass"][indices, None]
-        self.bodies["angular_velocity"][indices] += np.einsum("ni,nij->nj", local, axes)
-        self.wake(indices)
-
     def snapshot(self) -> Any:
         extensions = [each.snapshot() for each in self.extensions]
         return self.engine.snapshot(), self._history.copy(), extensions
@@ -212,7 +242,7 @@ class RigidSystem:
             extension.restore(saved)
 
     def _build(self, span: Span) -> None:
-        context, members, self._is_built = self._context, self.members, True
+        context, members, self._is_built = self.context, self.members, True
         self._compounds = compounds = compounds_of(members, self._rigids.decompose)
         identity, defs = np.eye(4, 3), [_WORLD]
         self._mass_frames = np.array([each.mass_frame if each else identity for each in compounds])
@@ -252,12 +282,12 @@ class RigidSystem:
         bodies["curve"], bodies["state"], bodies["is_ghost"] = curves, KINEMATIC, False
 
     def _step_of(self, dt: float, start: float, end: float) -> RigidStep:
-        return RigidStep(dt, start, end, self._context.effort, *map(float, self._context.gravity))
+        return RigidStep(dt, start, end, self.context.effort, *map(float, self.context.gravity))
 
     def _may_wake(self) -> bool:
         """Whether an animation, a moving collider or a reset sleep timer could wake a body."""
         is_reset = (self.bodies["state"] != KINEMATIC) & (self.bodies["sleep_timer"] == 0.0)
-        speeds = self._context.colliders.surfaces.parts["speed"]
+        speeds = self.context.colliders.surfaces.parts["speed"]
         return bool(self.engine.animation.size or speeds.any() or is_reset.any())
 
     def _animated_poses(self, sample: Sample) -> Transforms:
@@ -285,25 +315,31 @@ class RigidSystem:
         self.wake(np.union1d(waking, indices[is_thrown]))
 
     def _apply_explosions(self, frame: int) -> None:
-        for explosion in self._rigids.explosions:
-            if explosion.frame == frame:
-                free = 1 + np.flatnonzero(self._releases <= frame)
-                self.bodies["velocity"][free] += explosion.kicks(self.bodies["position"][free])
-                self.wake(free)
+        for explosion in self.context.explosions_for(self._rigids.name):
+            free = 1 + np.flatnonzero(self._releases <= frame)
+            self.bodies["velocity"][free] += explosion.kicks(self.bodies["position"][free])
+            self.wake(free)
 
-    def _update_motors(self, span: Span) -> None:
-        """Set the motors to their means over the frame. One that runs or changes prevents sleep."""
+    def _update_joints(self, span: Span) -> None:
+        """Read the frame's controls. A motor that runs, and any change, prevents sleep."""
         if count := len(self._rigids.joints):
-            joints, channel = self.engine.joints[:count], (self._rigids.name, "motors")
-            motors = (span.start[channel] + span.end[channel]) / 2.0
-            is_active = (motors != joints["motor"]).any(axis=1) | motors.all(axis=1)
-            joints["motor"] = motors
+            joints, channel = self.engine.joints[:count], (self._rigids.name, "controls")
+            motors = (span.start[channel] + span.end[channel])[:, :HOLD] / 2.0
+            motors[:, MOTOR_GOAL] = span.end[channel][:, MOTOR_GOAL]
+            runs = motors[:, [MOTOR_SPEED, MOTOR_FORCE]].all(axis=1) & ~joints["seeks_goal"]
+            holds, was_released = span.start[channel][:, HOLD] >= 0.5, joints["is_released"].copy()
+            lets_go, catches = ~holds & ~joints["is_broken"], holds & was_released
+            is_active = (motors != joints["motor"]).any(axis=1) | runs | lets_go | catches
+            joints["motor"], joints["is_released"] = motors, ~holds & (was_released | lets_go)
+            joints["is_broken"] = (joints["is_broken"] | lets_go) & ~catches
+            if catches.any():
+                catch(joints, np.flatnonzero(catches), self.bodies)
             for side in "ab":
                 self.bodies["sleep_timer"][joints[side][is_active]] = 0.0
 
     def _update_wind(self, span: Span) -> None:
         """Sample the force fields once a frame, where each member will be half way through it."""
-        if len(fields := self._context.fields.records):
+        if len(fields := self.context.fields.records):
             bodies = self.bodies[1 : 1 + len(self.members)]
             points = bodies["position"] + 0.5 * span.duration * bodies["velocity"]
             wind = np.zeros((len(bodies), 3))

@@ -112,3 +112,12 @@ WARN_STRETCH = 1.01  # Far beyond what it stretches below YIELD_TENSION.
 CONTACTS_PER_CAPSULE = 8  # Contacts beyond this mean are dropped. Unused pages cost no memory.
 SPARE_CONTACTS = 32  # For each strand, so that one of few capsules has enough.
 WORK_PER_NODE = 30  # The cost of a node in a frame, in the light elements of threads.py.
+
+# --- The shapes of other systems.
+
+HOLD_FLATNESS = 0.05  # Nodes that spread less than this ratio in some direction count as flat.
+HOLD_TOLERANCE = 0.01  # In lengths of the rope: how far a body's weight may draw it off the end.
+# In seconds. The shortest bounds the time that a frame takes, and the longest what a swing loses.
+HOLD_STEP_RANGE = (1.0 / 2000.0, 1.0 / 144.0)
+# In radii. A push moves a node no further at once, since that move is not tested against colliders.
+MAX_PUSH = 0.5

@@ -16,8 +16,10 @@ from ...jit import inline
 from ...numerics.cubic import point_at, weights_at
 from ...numerics.vectors import (
     ZERO,
+    Vec,
     add,
     add_scaled,
+    add_to,
     clamp,
     lerp,
     load,
@@ -94,6 +96,19 @@ def predict(ropes: RopeState, strand: Record, step: RopeStep, frame: RopeFrame) 
         node.margin += 2.5 * node.travel if frame.is_settling else 0.25 * travel
         last_fraction, max_travel = node.fraction, max(max_travel, travel + node.margin)
     strand.max_travel = max_travel
+    _add_hold(ropes, strand, first, to_start)
+    _add_hold(ropes, strand, last, to_end)
+
+
+@inline
+def _add_hold(ropes: RopeState, strand: Record, index: int, to_goal: Vec) -> None:
+    """Make the spring that holds an end, if any, a part of its node's inertia."""
+    end, node = int(index != strand.first), ropes.nodes[index]
+    stiffness = strand.hold_stiffness[end]
+    if stiffness > 0.0:
+        node.inertia += stiffness
+        store(node.free_dx, lerp(load(node.free_dx), to_goal, stiffness / node.inertia))
+        store(strand.hold_goals[end], add(load(ropes.points[index]), to_goal))
 
 
 @inline
@@ -127,6 +142,9 @@ def integrate(ropes: RopeState, strand: Record, dt: float, frame: RopeFrame) -> 
     for end, offset in enumerate(strand.pin_offsets):
         store(offset, scale(load(offset), math.exp(-dt / PIN_CATCH_TIME)))
         _update_leaning(ropes, strand, end, dt, frame.g)
+        tip = load(points[strand.stop - 1 if end else strand.first])
+        stretch = sub(tip, load(strand.hold_goals[end]))
+        add_to(strand.hold_impulses[end], stretch, strand.hold_stiffness[end] * dt)
     if 0.0 < strand.break_force < nodes[tautest].filtered_tension and not frame.is_settling:
         _break_segment(ropes, strand, tautest)
 

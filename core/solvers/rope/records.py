@@ -88,6 +88,11 @@ STRAND = np.dtype(
         ("ends", "f8", (4, 2, 3)),  # Bezier controls of its pins over the frame.
         ("lengths", "f8", (4, 1, 3)),  # Likewise of its length, as (length, 0, 0).
         ("pin_offsets", "f8", (2, 3)),  # From its pin to an end that has only just been caught.
+        # An end that another system's shape holds is tied to its pin by a spring. See holds.py.
+        ("hold_stiffness", "f8", 2),  # In N/m, or 0.
+        ("hold_loads", "f8", 2),  # The masses of the bodies that hold them.
+        ("hold_goals", "f8", (2, 3)),  # Where the springs are slack, in the step that is tried.
+        ("hold_impulses", "f8", (2, 3)),  # What they have given to those bodies.
         ("is_pinned", "u1", 2),  # numba has no arrays of flags in records.
         ("self_collision", "?"),
         ("is_curled", "?"),  # Enough that it could touch itself.
@@ -198,6 +203,8 @@ class RopeFrame(NamedTuple):
     """What holds for all the steps of a frame."""
 
     duration: float
+    start: float  # The part of the frame to advance through, as fractions.
+    end: float
     effort: float  # The quality's multiplier on the step rate.
     gravity: Floats
     g: float  # Its strength, but at least Earth's. It sets the scale of times and forces.

@@ -63,9 +63,9 @@ def advance(
         max_dt = clamp(time_scale / const.STEPS_PER_TIME_SCALE, low, high) / frame.effort
         min_dt = const.MIN_DT_RATIO * max_dt
         max_dt = 2.0 * time_scale if frame.is_settling else max_dt
-        dt, done, tries = min(dt, max_dt), 0.0, 0
+        dt, done, tries = min(dt, max_dt), frame.start, 0
 
-        while done < 1.0 and not (frame.is_settling and tries == const.MAX_SETTLING_STEPS):
+        while done < frame.end and not (frame.is_settling and tries == const.MAX_SETTLING_STEPS):
             step, count = _next_step(dt, done, frame), 0
             for number in members:
                 strand = strands[number]
@@ -99,7 +99,8 @@ def _begin_frame(ropes: RopeState, members: Indices, frame: RopeFrame) -> tuple[
     for number in members:
         strand = ropes.strands[number]
         time_scale, dt = min(time_scale, time_scale_of(strand, frame)), min(dt, strand.next_dt)
-        mass = max(mass, strand.density * strand.length + strand.loads[0] + strand.loads[1])
+        loads = strand.loads[0] + strand.loads[1] + strand.hold_loads[0] + strand.hold_loads[1]
+        mass = max(mass, strand.density * strand.length + loads)
     for number in members:
         ropes.strands[number].island_weight = mass * frame.g
     return time_scale, dt
@@ -107,11 +108,11 @@ def _begin_frame(ropes: RopeState, members: Indices, frame: RopeFrame) -> tuple[
 
 @inline
 def _next_step(dt: float, done: float, frame: RopeFrame) -> RopeStep:
-    """What is left of the frame is divided evenly, so that no step is a sliver."""
+    """The time that is left is divided evenly, so that no step is a sliver."""
     if frame.is_settling:
         return RopeStep(dt, 0.0, 0.0)
-    remaining = math.ceil((1.0 - done) * frame.duration / dt - 1e-6)
-    end = done + (1.0 - done) / remaining if remaining > 1 else 1.0
+    remaining = math.ceil((frame.end - done) * frame.duration / dt - 1e-6)
+    end = done + (frame.end - done) / remaining if remaining > 1 else frame.end
     return RopeStep((end - done) * frame.duration, done, end)
 
 

@@ -2,20 +2,23 @@
 
 import math
 from collections import deque
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ...arrays import Array
+from ...collision.shapes import Impulses, Nodes, Others, Shape, Shapes, node_mesh
 from ...errors import BakeError
 from ...geometry.normals import unit_rows
 from ...model.rope import Rope, RopeTrack
 from ...model.source import Sample, Span
 from ...numerics.chain import ROW
 from ...threads import parallel_for
-from ..base import StepContext
+from ..base import StepContext, System
 from .build import build
-from .constants import FIRST_DT, GRAVITY, WORK_PER_NODE
+from .constants import FIRST_DT, GRAVITY, MAX_PUSH, WORK_PER_NODE
+from .holds import Holds
 from .initial_shape import InitialShape, find_buried_ends, initial_shape
 from .islands import RopeIslandBuilder
 from .records import NewtonScratch, RopeFrame
@@ -24,11 +27,11 @@ from .warnings import RopeWarnings
 from .wind import sample_wind
 
 
-class RopeSystem:
+class RopeSystem(System):
     """Owns the state, reads the animation, and steps the islands that are awake on threads."""
 
     def __init__(self, context: StepContext) -> None:
-        self._context = context
+        self.context = context
         self._gravity = np.array(context.gravity, np.float64)
         self._bodies = [body for body in context.stage.bodies if isinstance(body, Rope)]
         self._ropes, self._broad = build(self._bodies, context.colliders.names)
@@ -47,10 +50,13 @@ class RopeSystem:
         self._tips = np.stack([strands["first"], strands["stop"] - 1], axis=1)
         self._joined_cache: deque[tuple[Sample, Sample]] = deque(maxlen=4)
         self._labels: Array | None = None  # The last frame's islands. None before the first launch.
+        self._holders = {name for rope in self._bodies for name in rope.holders}
+        self._holds: Holds | None = None
 
-    def launch(self, span: Span) -> None:
+    def launch(self, span: Span, others: Others) -> None:
         self._read_animation(span)
         if self._labels is None:
+            self._first_ends = self._strands["ends"][:, 0].copy()
             self._set_initial_shapes(span)
         # The nodes take their pins' velocities. With only one pin, all take that one's.
         strands, arcs = self._strands, self._nodes["arc"][:, None]
@@ -67,16 +73,20 @@ class RopeSystem:
         strands["last_dt"], strands["next_dt"] = math.inf, FIRST_DT
         self._publish()
 
-    def step(self, span: Span) -> None:
-        strands, context = self._strands, self._context
+    def begin_frame(self, span: Span) -> None:
+        strands, context = self._strands, self.context
         is_disturbed = self._read_animation(span)
         if len(fields := context.fields.records):
             weight = len(self._nodes) * len(fields) * 4.0 / len(strands)
             arguments = (self._ropes, fields, span.time, span.duration)
             parallel_for(sample_wind, len(strands), *arguments, weight=weight)
 
-        # Each strand's AABB is grown by twice as far as pins, winch, speed and gravity could take
-        # it.
+        for rope in self._bodies:
+            own = self._ranges[rope.name][1]
+            for explosion in context.explosions_for(rope.name):
+                self._add_velocities(own, explosion.kicks(self._ropes.points[own]))
+
+        # Each AABB is grown by twice as far as pins, winch, speed and gravity could take a strand.
         pins = strands["ends"] - strands["ends"][:, :1]
         travel = abs(pins * strands["is_pinned"][:, None, :, None]).max(axis=(1, 2, 3))
         travel += np.ptp(strands["lengths"][:, :, 0, 0], axis=1)
@@ -90,9 +100,72 @@ class RopeSystem:
             is_near = (part["low"] - margin <= highs) & (lows <= part["high"] + margin)
             is_disturbed |= is_near.all(axis=1) & collides
         strands["sleep_timer"][is_disturbed] = 0.0
+        self._aabbs, self._is_pinned = (lows, highs), strands["is_pinned"] > 0
+
+    def meets(self, shape: Shape) -> bool:
+        return shape.name in self._holders
+
+    def connect(self, others: Others) -> None:
+        if others:
+            self._holds = Holds(self._bodies, self._first_ends, others, self.context.effort)
+
+    def max_step(self) -> float:
+        holds = self._holds
+        return holds.springs.dt if holds and holds.compliances().any() else math.inf
+
+    def advance(self, start: float, end: float) -> Impulses | None:
+        strands, holds, span = self._strands, self._holds, self.context.span
+        if holds:
+            self._follow(holds, start, end)
         everyone, is_awake = np.ones(len(strands), bool), strands["sleep_timer"] < 1.0
-        self._advance(self._builder.labels(lows, highs, everyone, is_awake), span, False)
+        self._advance(self._builder.labels(*self._aabbs, everyone, is_awake), span, start, end)
+        if not holds:
+            return None
+        pulls = strands["hold_impulses"][holds.strands, holds.ends]
+        return holds.impulses(pulls, (end - start) * span.duration)
+
+    def end_frame(self) -> None:
+        self._strands["is_pinned"] = self._is_pinned
         self._publish()
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        shapes = []
+        for rope in self._bodies:
+            own, settings = self._ranges[rope.name][1], rope.settings
+            count, heads = own.stop - own.start, np.flatnonzero(~self._nodes["is_gap"][own])
+            mesh = node_mesh(count, (heads[:, None] + (0, 1, 1)).astype(np.int32))
+            volume = math.pi * settings.radius**2 * sum(each.lengths.sum() for each in rope.strands)
+            facts = (settings.friction, settings.radius, volume, 0.0)
+            shapes.append(Shape(rope.name, rope.meets, count, mesh, mesh, *facts))
+        return Shapes(shapes)
+
+    def nodes(self) -> Nodes:
+        strands, fractions = self._strands, self._nodes["fraction"]
+        masses = (strands["density"] * strands["length"])[self._strand_of]
+        masses *= (fractions + np.roll(fractions, 1)) / 2.0
+        masses[self._tips] += strands["loads"]
+        is_kinematic = np.zeros(len(masses), bool)
+        is_kinematic[self._tips] = strands["is_pinned"]
+        return Nodes(self._ropes.points, self._nodes["mean_velocity"], masses, is_kinematic)
+
+    def swept_aabbs(self) -> Array:
+        """Those of the strands count too, since they allow for the pins and the winch."""
+        aabbs, firsts = super().swept_aabbs(), [first for first, _ in self._ranges.values()]
+        aabbs[:, 0] = np.minimum(aabbs[:, 0], np.minimum.reduceat(self._aabbs[0], firsts))
+        aabbs[:, 1] = np.maximum(aabbs[:, 1], np.maximum.reduceat(self._aabbs[1], firsts))
+        return aabbs
+
+    def apply(self, impulses: Impulses) -> None:
+        _, _, masses, is_kinematic = self.nodes()
+        inverse_masses = (~is_kinematic / masses)[:, None]
+        self._add_velocities(slice(None), impulses.values * inverse_masses)
+        if impulses.shifts is not None:
+            lengths = np.linalg.norm(impulses.shifts, axis=1, keepdims=True) * inverse_masses
+            moves = np.minimum(lengths, MAX_PUSH * self._strands["radius"][self._strand_of, None])
+            self._ropes.points[:] += unit_rows(impulses.shifts) * moves
+            for name in ("collider_clearance", "rope_clearance"):
+                self._ropes.capsules[name] -= 2.0 * moves.max()
 
     def track_of(self, name: str) -> RopeTrack:
         strand, nodes = self._ranges[name]
@@ -101,13 +174,39 @@ class RopeSystem:
 
     def snapshot(self) -> Any:
         arrays = [array.copy() for array in self._ropes]
-        return arrays, self._labels, self._shown, frozenset(self._warnings.reported)
+        reported = frozenset(self._warnings.reported)
+        return (arrays, self._labels, self._shown, reported, self._holds and self._holds.snapshot())
 
     def restore(self, state: Any) -> None:
-        arrays, self._labels, self._shown, reported = state
+        arrays, self._labels, self._shown, reported, holds = state
+        if self._holds:
+            self._holds.restore(holds)
         self._warnings.reported = set(reported)
         for array, saved in zip(self._ropes, arrays, strict=True):
             array[:] = saved
+
+    def _add_velocities(self, nodes: slice, changes: Array) -> None:
+        for name in ("velocity", "mean_velocity"):  # BDF2 must not see it as an acceleration.
+            self._nodes[name][nodes] += changes
+        speeds, strands = np.linalg.norm(changes, axis=1), self._strand_of[nodes]
+        np.maximum.at(self._strands["speed"], strands, speeds)
+        self._strands["sleep_timer"][strands[speeds > 0.0]] = 0.0
+
+    def _follow(self, holds: Holds, start: float, end: float) -> None:
+        """Make the pins of the held ends follow their shapes through a part of the frame."""
+        strands, held = self._strands, (holds.strands, holds.ends)
+        goals = holds.goals()
+        before = holds.points
+        times = (np.linspace(0.0, 1.0, 4)[:, None] - start) / (end - start)
+        strands["ends"][holds.strands, :, holds.ends] = (
+            before[:, None] + times * (goals - before)[:, None]
+        )
+        compliances, is_pinned = holds.compliances(), self._is_pinned[held]
+        yields = is_pinned & (compliances > 0.0)
+        strands["is_pinned"][held] = is_pinned & ~yields
+        strands["hold_stiffness"][held] = yields / np.where(yields, compliances, 1.0)
+        strands["hold_loads"][held], strands["hold_impulses"][held] = holds.loads, 0.0
+        strands["sleep_timer"][holds.strands], holds.points = 0.0, goals
 
     def _read_animation(self, span: Span) -> Array:
         """Store the frame's pins and lengths. Returns a flag for each strand that they disturb."""
@@ -120,6 +219,9 @@ class RopeSystem:
         strands["lengths"][:, :, 0, 0] = lengths.T
         is_pinned = whole.start["", "pins"].reshape(-1, 2)[strands["rope"]] > 0.5
         strands["is_pinned"], is_caught = is_pinned, is_pinned & ~was_pinned
+        if self._holds:
+            held = (self._holds.strands, slice(None), self._holds.ends)
+            strands["ends"][held] = self._holds.points[:, None]
         if self._labels is not None:
             offsets = self._ropes.points[self._tips] - strands["ends"][:, 0]
             strands["pin_offsets"][is_caught] = offsets[is_caught]
@@ -142,7 +244,7 @@ class RopeSystem:
     def _set_initial_shapes(self, span: Span) -> None:
         """Give each strand its first shape, and settle those that need it."""
         strands, points = self._strands, self._ropes.points
-        surfaces, collider_filter = self._context.colliders.surfaces, self._broad.collider_filter
+        surfaces, collider_filter = self.context.colliders.surfaces, self._broad.collider_filter
         initial: list[InitialShape] = []
         for number, rope in enumerate(self._bodies):
             at_rest, parts = rope.settings.start_at_rest, surfaces.parts[collider_filter[number]]
@@ -158,7 +260,7 @@ class RopeSystem:
         is_settling, (lows, highs) = np.array(settles), np.swapaxes(aabbs, 0, 1)
         radii, before = strands["radius"][:, None], points.copy()
         labels = self._builder.labels(lows - radii, highs + radii, is_settling, is_settling)
-        self._advance(labels, span, True)
+        self._advance(labels, span, 0.0, 1.0, is_settling=True)
         # A strand without pins that did not come to rest has missed the colliders. It is put back.
         is_lost = is_settling & (strands["sleep_timer"] < 1.0) & ~strands["is_pinned"].any(axis=1)
         nodes = is_lost[self._strand_of]
@@ -175,8 +277,10 @@ class RopeSystem:
         strands["high"] = np.maximum.reduceat(points, strands["first"])
         strands["leanings"] = unit_rows(points[self._tips + np.array([1, -1])] - points[self._tips])
 
-    def _advance(self, labels: Array, span: Span, is_settling: bool) -> None:
-        context, capsules = self._context, self._ropes.capsules
+    def _advance(
+        self, labels: Array, span: Span, start: float, end: float, is_settling: bool = False
+    ) -> None:
+        context, capsules = self.context, self._ropes.capsules
         if self._labels is None or (labels != self._labels).any():
             # Clearances count only what was in the island, and only while it was awake.
             capsules["rope_clearance"] = capsules["collider_clearance"] = 0.0
@@ -184,7 +288,9 @@ class RopeSystem:
         islands, surfaces = self._builder.islands(labels), context.colliders.surfaces
         if count := len(islands.starts) - 1:
             g = max(float(np.linalg.norm(self._gravity)), GRAVITY)
-            frame = RopeFrame(span.duration, context.effort, self._gravity, g, is_settling)
+            frame = RopeFrame(
+                span.duration, start, end, context.effort, self._gravity, g, is_settling
+            )
             arguments = (self._ropes, islands, self._broad, surfaces, self._scratch, frame)
             weight = WORK_PER_NODE * len(self._nodes) / len(labels)
             parallel_for(advance, count, *arguments, weight=weight)

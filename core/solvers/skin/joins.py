@@ -10,11 +10,12 @@ from typing import Protocol
 import numpy as np
 
 from ...arrays import Array, Points32
+from ...collision.shapes import Others
 from ...geometry.laplacian import CotanLaplacian
 from ...geometry.weld import min_over_welds, welded
 from ...model.skin import Skin
 from ...model.source import Span
-from ..base import StepContext
+from ..base import StepContext, System
 from .constants import JOIN_CYCLES, JOIN_FADE, JOIN_STIFFNESS
 
 
@@ -52,8 +53,8 @@ class _JoinedMesh:
         offsets[vertices] = targets
 
 
-class JoinedSkins:
-    """The stepper that closes the joins of a stage, after each mesh has run its stack."""
+class JoinedSkins(System):
+    """It closes the joins of a stage, after each mesh has run its stack."""
 
     def __init__(self, context: StepContext) -> None:
         self._characters: dict[str, list[_JoinedMesh]] = defaultdict(list)
@@ -62,10 +63,13 @@ class JoinedSkins:
         assert skin.joins
         self._characters[skin.joins.character].append(_JoinedMesh(skin, solver))
 
-    def launch(self, span: Span) -> None:
-        self.step(span)
+    def launch(self, span: Span, others: Others) -> None:
+        self.advance(0.0, 0.0)
 
-    def step(self, span: Span) -> None:
+    def begin_frame(self, span: Span) -> None:
+        pass
+
+    def advance(self, start: float, end: float) -> None:
         for members in self._characters.values():
             labels = np.concatenate([each.joins.labels for each in members])
             offsets = np.concatenate([each.solver.offsets[each.joins.vertices] for each in members])

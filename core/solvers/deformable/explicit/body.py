@@ -7,6 +7,7 @@ import numpy as np
 
 from ....arrays import Array, Floats, Points, Triangles
 from ....collision.contact.meshes import Codim, CollisionMesh, Embedding
+from ....collision.shapes import ShapeMesh, node_mesh
 from ....geometry.weld import diagonal
 from ....model.source import Sample
 from ....numerics.graphs import neighbours_in
@@ -77,6 +78,9 @@ class ExplicitBody(Deformable):
 
     def read_back(self, elements: ExplicitElements) -> None:
         """Take from its elements whatever `track` needs."""
+
+    def shape_mesh(self) -> ShapeMesh:
+        return node_mesh(len(self.is_kinematic), self.collision_mesh(0).triangles)
 
     def embed(self, embedding: Embedding, own: slice) -> None:
         embedding.dynamic_weights[own] = ~self.is_kinematic

@@ -17,7 +17,7 @@ projected as in position-based dynamics:
 
 The contact step first finds the proximity pairs along the predicted paths. The substeps then find
 the true paths, and the contact step afterwards proves them safe or repairs them. The nodes of FEM
-and rigid bodies take part as free particles, and their bodies are given the impulses afterwards.
+bodies and of other systems take part as free particles, and are given the impulses afterwards.
 """
 
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ from ....threads import parallel_for
 from ...force_fields import Air
 from ..assembly import Assembly
 from ..implicit_step import Convergence
-from ..rigid_proxies import RigidProxies
+from ..proxies import Proxies
 from .body import BodyStep, ExplicitBody
 from .constants import MAX_ATTEMPTS, MAX_REPAIRS, MAX_STRAIN_RATIO
 from .contact_rules import contact_groups, depenetration_groups, unsnag
@@ -65,13 +65,13 @@ class ExplicitIntegrator:
         self._controller = SubstepController(stable_substeps, effort)
         assembly.target.positions[:] = assembly.state.positions
         # The velocities now, and their means over the last step, which are free of ringing.
-        self._velocities, self._mean_velocities = np.zeros((2, len(self._masses), 3))
+        self.velocities, self._mean_velocities = np.zeros((2, len(self._masses), 3))
         self._step_start = self._step_end = assembly.state.positions.copy()  # Before any repair.
         self._overstretch = np.zeros(len(self._masses))
         self._reported: set[tuple[int, int]] = set()
 
     def add_velocities(self, nodes: slice, velocities: Points) -> None:
-        self._velocities[nodes] += velocities
+        self.velocities[nodes] += velocities
         self._mean_velocities[nodes] += velocities
 
     def step(
@@ -79,13 +79,14 @@ class ExplicitIntegrator:
         dt: float,
         fractions: tuple[float, float],
         guess: Points,
-        proxies: RigidProxies | None,
-        gravity: Array,
+        proxies: Proxies | None,
+        external: Points,
         air: Air | None,
     ) -> Points:
         """Set the explicit bodies' target. Returns the change in each other node's velocity.
 
         fractions: of the span, at the step's start and end. guess: where FEM bodies are heading.
+        external: each node's acceleration by gravity and by other systems.
         air: None for a step of relaxation, which keeps no velocity and moves no other body.
         """
         assembly, contact = self._assembly, self._assembly.contact
@@ -100,20 +101,21 @@ class ExplicitIntegrator:
         for own, body, elements in self._parts():
             mean = self._mean_velocities[own] if air else np.zeros_like(positions[own])
             target[own], origins[own] = positions[own] + dt * mean, positions[own.start]
-            predicted = 2.0 * self._velocities[own] - mean if air else mean
+            predicted = 2.0 * self.velocities[own] - mean if air else mean
             if body.is_animated:
                 is_kinematic = ~is_dynamic[own, None]
                 np.copyto(target[own], body.nodes_at(fractions[1]), where=is_kinematic)
                 np.copyto(predicted, (target[own] - positions[own]) / dt, where=is_kinematic)
             step = BodyStep(dt, fractions, positions[own], predicted, air)
-            accelerations[own] = (body.begin_step(elements, step) + gravity) * is_dynamic[own, None]
+            accelerations[own] = body.begin_step(elements, step) + external[own]
+            accelerations[own] *= is_dynamic[own, None]
             assembly.target.masses[own] = self._masses[own] / dt**2
         contact.update_pairs()
         unsnag(assembly, self._overstretch)
 
         is_integrated = (self._is_explicit & is_dynamic)[:, None]
         velocities = (target - positions) / dt
-        np.copyto(velocities, self._velocities * bool(air), where=is_integrated)
+        np.copyto(velocities, self.velocities * bool(air), where=is_integrated)
         raw_state = [each.view("u1") for each in (*self._elements, self._overstretch)]
         saved_state = [each.copy() for each in raw_state]
         for attempt in range(1, MAX_ATTEMPTS + 1):
@@ -134,7 +136,7 @@ class ExplicitIntegrator:
         self._step_start, self._step_end = positions.copy(), target.copy()
         final = points_of(particles.velocities) / schedule.dt
         if air:
-            self._velocities = final * is_integrated
+            self.velocities = final * is_integrated
         return (final - velocities) * (is_dynamic & ~self._is_explicit)[:, None]
 
     def finish(self, dt: float, convergence: Convergence) -> Convergence:
@@ -142,9 +144,16 @@ class ExplicitIntegrator:
         assembly = self._assembly
         self._mean_velocities = (self._step_end - self._step_start) / dt
         if repairs := assembly.contact.repair_count:  # They may turn or slow a node, not speed it.
-            repaired = self._velocities + (assembly.target.positions - self._step_end) / dt
-            speeds = (np.linalg.norm(v, axis=1)[:, None] for v in (self._velocities, repaired))
-            self._velocities = unit_rows(repaired) * np.minimum(*speeds)
+            repaired = self.velocities + (assembly.target.positions - self._step_end) / dt
+            speeds = (np.linalg.norm(v, axis=1)[:, None] for v in (self.velocities, repaired))
+            before, self.velocities = self.velocities, unit_rows(repaired) * np.minimum(*speeds)
+            # What they touched keeps the same fraction of the repair's momentum as they did.
+            offered = (repaired - before) * (self._masses * self._is_explicit)[:, None]
+            taken = np.einsum(
+                "n,ni,ni->", self._masses, self.velocities - before, unit_rows(offered)
+            )
+            fraction = taken / max(np.linalg.norm(offered, axis=1).sum(), 1e-300)
+            assembly.contact.nudges *= 1.0 - min(max(fraction, 0.0), 1.0)
         for index, body in assembly.explicit.items():
             if not body.is_released:
                 self._mean_velocities[assembly.nodes[index]] = 0.0

@@ -53,6 +53,6 @@ def dress(
 def _step(assembly: Assembly, integrator: "ExplicitIntegrator", start: float, end: float) -> None:
     """A step without velocity, gravity or air, between two fractions of the span."""
     positions = assembly.state.positions
-    integrator.step(RELAX_DT, (start, end), positions, None, np.zeros(3), None)
+    integrator.step(RELAX_DT, (start, end), positions, None, np.zeros_like(positions), None)
     assembly.contact.validate()
     assembly.contact.advance(positions)

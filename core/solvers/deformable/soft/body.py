@@ -4,6 +4,7 @@ import numpy as np
 
 from ....arrays import Array, Points
 from ....collision.contact.meshes import CollisionMesh, Embedding
+from ....collision.shapes import ShapeMesh
 from ....geometry.tetrahedra.fill import tetrahedralise
 from ....geometry.weld import average_over_welds, diagonal, welded
 from ....model.soft import Soft
@@ -43,6 +44,7 @@ class SoftBody(ImplicitBody):
         self.solver = solver = FemSolver(filling, self.neighbours, settings, node_pins, stiffening)
         self.is_pinned, self.is_kinematic = bool(pins.any()), solver.is_kinematic
         self.element_size = filling.element_size
+        self.volume = float(solver.masses.sum()) / settings.density
         self.max_initial_move = self.size * MAX_INITIAL_MOVES[self.is_pinned]
         self.point_masses = solver.inertia._replace(positions=solver.rest, masses=solver.masses)
         # From a pin weight of 0.75 up, a point shows the animation's own detail, which the nodes
@@ -63,6 +65,10 @@ class SoftBody(ImplicitBody):
             nearest_nodes=nodes[np.arange(len(nodes)), self._filling.weights.argmax(axis=1)],
             refined_triangles=refinement.triangles,
         )
+
+    def shape_mesh(self) -> ShapeMesh:
+        filling, (_, pieces, unsplit) = self._filling, self._filling.refinement
+        return ShapeMesh(filling.corners, filling.weights, np.vstack([unsplit, pieces]))
 
     def embed(self, embedding: Embedding, own: slice) -> None:
         embedding.weights[own] = weights = (1.0 - self.animation_weights) * self._filling.weights

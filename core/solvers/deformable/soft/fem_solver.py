@@ -115,15 +115,11 @@ class FemSolver:
         goals: for a pinned body, where the animation has the nodes at the end of the step, and
         where they would be if they had its velocity.
         """
-        inertias = self.masses / step.h**2
+        inertias, spring, damper, viscosity = self._coefficients(step)
         if goals is not None:
-            spring = self.masses * self._pin_frequencies**2
-            damper = self.masses * self._pin_frequencies * (2.0 * step.is_damped / step.dt)
-            inertias = inertias + spring + damper
             pull = spring[:, None] * (goals[0] - inertial) + damper[:, None] * (goals[1] - inertial)
             inertial = inertial + pull / inertias[:, None]
             inertial[self.is_kinematic] = guess[self.is_kinematic] = goals[0][self.is_kinematic]
-        viscosity = step.is_damped * self._damping_time / step.dt
 
         def evaluate(positions: Points) -> tuple[float, Points]:
             energy, gradient = self.material.evaluate(positions, viscosity)
@@ -131,7 +127,7 @@ class FemSolver:
             forces = inertias[:, None] * offsets
             return energy + 0.5 * inner(forces, offsets), gradient + forces
 
-        self._factor = self._choose_factor(step, inertias, 1.0 + viscosity)
+        self._factor = self._choose_factor(step.nominal())
         self._lbfgs = Lbfgs(evaluate, self._precondition, guess)
         self.inertia.masses[:] = inertias
         self._update_rotations(guess)
@@ -162,9 +158,17 @@ class FemSolver:
         self.inertia.positions[:] = positions
         update_inertia(self.inertia)
 
-    def _choose_factor(self, step: StepSize, inertias: Floats, scale: float) -> StiffnessFactor:
+    def _coefficients(self, step: StepSize) -> tuple[Floats, Floats, Floats, float]:
+        """M, its parts from the pins' springs and dampers, and the material's viscosity."""
+        spring = self.masses * self._pin_frequencies**2
+        damper = self.masses * self._pin_frequencies * (2.0 * step.is_damped / step.dt)
+        viscosity = step.is_damped * self._damping_time / step.dt
+        return self.masses / step.h**2 + spring + damper, spring, damper, viscosity
+
+    def _choose_factor(self, step: StepSize) -> StiffnessFactor:
         """The factor for the rest shape, unless the body is so strained that this misleads."""
-        stretches = self.material.elements["stretch"]
+        inertias, _, _, viscosity = self._coefficients(step)
+        stretches, scale = self.material.elements["stretch"], 1.0 + viscosity
         if self._overshoots > REFACTOR_OVERSHOOTS * math.sqrt(len(inertias)):
             self._overshoots, self._strained = 0, None  # This frees the old factor first.
             self._evict_factors()

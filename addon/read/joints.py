@@ -1,0 +1,122 @@
+"""Reading joints: what each side holds, where the joint is, and its controls on each frame.
+
+A joint that holds only rigid bodies and plain objects is solved with the rigid bodies. Any other is
+an attachment, which a stage of the world solves.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.errors import BakeError
+from ...core.geometry.transforms import bone_rotations, unscaled
+from ...core.model.attachment import Attachment, Side
+from ...core.settings.joint import JointSettings
+from ...core.steps import Steps
+from ..blender.evaluator import Evaluator
+from ..blender.placing import ancestors_of
+from ..blender.settings import has_kind
+from ..blender.types import Object
+from ..descriptor import Trait, has_trait
+from ..problems import Fix, FixableError
+from .base import Reader
+from .context import BakeContext
+from .mover import fixed_matrix_of
+
+_CONTROLS = ("motor_force", "motor_spin", "motor_speed", "motor_angle", "motor_travel", "hold")
+KEYABLE = tuple(f"physbake.joint.{name}" for name in _CONTROLS)
+
+
+class End(NamedTuple):
+    """One side of a joint."""
+
+    obj: Object  # The object that is named, or else the joint's own empty.
+    bone: str
+    body: Object | None  # The simulated object that moves it: itself, or an ancestor.
+
+
+def joints_in(context: BakeContext) -> dict[Object, tuple[End, End]]:
+    """The scene's joints, by name, each with its two sides."""
+    present = set(context.scene.objects)
+    empties = (obj for obj in present if obj.type == "EMPTY" and has_kind(obj, "JOINT"))
+    ordered = sorted(empties, key=lambda each: each.name_full)
+    return {obj: (_end_of(obj, "a", present), _end_of(obj, "b", present)) for obj in ordered}
+
+
+def is_attachment(ends: tuple[End, End]) -> bool:
+    return any(end.bone or (end.body and not has_trait(end.body, Trait.SOLID)) for end in ends)
+
+
+def _end_of(joint: Object, side: str, present: set[Object]) -> End:
+    if not (target := getattr(joint.physbake.joint, f"body_{side}")):
+        return End(joint, "", None)
+    if target not in present and not target.users_collection:
+        cause = f'it joins "{target.name}", which was deleted'
+        raise BakeError(joint.name, cause, "Pick another body, or none")
+    bone = getattr(joint.physbake.joint, f"bone_{side}") if target.pose else ""
+    if bone and bone not in target.pose.bones:
+        cause = f'it joins the bone "{bone}", which "{target.name}" does not have'
+        fix = Fix("Use None", f"physbake.joint.bone_{side}", "")
+        raise FixableError(joint.name, cause, "Pick another bone, or none", fix)
+    line = (obj for obj in (target, *ancestors_of(target)) if has_trait(obj, Trait.ATTACHABLE))
+    return End(target, bone, next(line, None))
+
+
+def frames_of(joint: Object, second: Array, evaluator: Evaluator, context: BakeContext) -> Array:
+    """(2, 4, 3): the joint's world transform on each side. second: that side's own origin."""
+    matrix = fixed_matrix_of(joint) or evaluator[joint].matrix_world
+    frame = context.in_metres(matrix, joint, context.frames[0])
+    # Remove scale and shear. `bone_rotations` keeps the direction of its second axis, here z.
+    frame[[1, 2, 0]] = bone_rotations(frame[[1, 2, 0]])
+    frames = np.stack([frame, frame])
+    if joint.physbake.joint.type == "DISTANCE":
+        frames[1, 3] = second
+    return frames
+
+
+class AttachmentReader(Reader[Attachment]):
+    def __init__(
+        self, obj: Object, context: BakeContext, ends: tuple[End, End], stage: frozenset[Object]
+    ) -> None:
+        """stage: the objects that are simulated beside it. Any other side follows Blender."""
+        super().__init__(obj, context)
+        self._ends = [end._replace(body=end.body if end.body in stage else None) for end in ends]
+        self._settings = context.read(JointSettings, obj.physbake.joint, "Joint")
+
+    def watch(self, evaluator: Evaluator) -> None:
+        evaluator.want_transform(self.obj)
+        evaluator.want_values(self.obj, KEYABLE)
+        for end in self._ends:
+            (evaluator.want_pose if end.bone else evaluator.want_transform)(end.obj)
+
+    def describe(self, evaluator: Evaluator) -> Steps[Attachment]:
+        placements = self._placements(evaluator, self.context.frames[0])
+        frames = frames_of(self.obj, placements[1, 3], evaluator, self.context)
+        sides = []
+        for end, placement, frame in zip(self._ends, placements, frames, strict=True):
+            middle = placement[3] + 0.5 * placement[1]  # A bone's y axis is as long as the bone.
+            sides.append(
+                Side(end.body.name_full if end.body else "", middle if end.bone else frame[3])
+            )
+        yield 0.0
+        return Attachment(self.name, (sides[0], sides[1]), frames, self._settings)
+
+    def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
+        frames = unscaled(self._placements(evaluator, frame))
+        frames[[bool(end.body) for end in self._ends]] = np.eye(4, 3)  # These are not read.
+        controls = np.array(
+            JointSettings.controls(evaluator[self.obj].physbake.joint, self.context.metres)
+        )
+        return {"frames": frames, "controls": self.context.finite(controls, self.obj, frame)}
+
+    def _placements(self, evaluator: Evaluator, frame: int) -> Array:
+        """(2, 4, 3): the world transform of each side's object or bone."""
+        placements = []
+        for obj, bone, _ in self._ends:
+            evaluated = evaluator[obj]
+            pose = evaluated.pose.bones[bone] if bone else None
+            matrix = evaluated.matrix_world @ pose.matrix if pose else evaluated.matrix_world
+            placements.append(self.context.in_metres(matrix, obj, frame))
+            placements[-1][1] *= pose.bone.length if pose else 1.0
+        return np.array(placements)

@@ -1,0 +1,172 @@
+"""Shapes, which are all that one system of the world knows of another.
+
+A shape is a set of point masses, its nodes, and a mesh whose points are weighted sums of four of
+them. A soft body, a cloth or a rope shows its own nodes. A rigid body or a ragdoll's link shows a
+tetrahedron of four nodes that has the same mass, centre and inertia. So positions, velocities and
+impulses pass between all systems in one form, with a row for each node.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, Flags, Floats, IndexTable, Points, Table, Triangles
+from ..geometry.transforms import invert, transform_points
+
+# The nodes of a rigid shape, in its inertial frame. Their mean of r r^T is the identity.
+TETRAHEDRON = np.array([(1.0, 1.0, 1.0), (1.0, -1.0, -1.0), (-1.0, 1.0, -1.0), (-1.0, -1.0, 1.0)])
+# The least second moment of a rigid shape, over its greatest. A flat one would have no tetrahedron.
+_MIN_MOMENT_RATIO = 0.01
+
+
+class ShapeMesh(NamedTuple):
+    """Point i is at the sum over k of  weights[i, k] x[corners[i, k]],  for the nodes x."""
+
+    corners: IndexTable  # (points, 4)
+    weights: Table
+    triangles: Triangles  # A segment of a line is a triangle that repeats its last corner.
+
+    @property
+    def has_faces(self) -> bool:
+        return bool(self.triangles[0, 1] != self.triangles[0, 2])
+
+    def points(self, nodes: Points) -> Points:
+        """The points' positions, or their velocities, from those of the nodes."""
+        return np.einsum("pk,pki->pi", self.weights, nodes[self.corners])
+
+    def on_nodes(self, vectors: Points, node_count: int) -> Points:
+        """The forces on the nodes that amount to these forces on the points."""
+        parts = self.weights[:, :, None] * vectors[:, None]
+        return sum_rows(self.corners.ravel(), parts.reshape(-1, 3), node_count)
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """What stays the same about a shape. Its meshes number its own nodes from 0."""
+
+    name: str  # Of its object. The links of a ragdoll have the same one.
+    meets: frozenset[str] | None  # The names of what it meets, or None for everything.
+    node_count: int
+    mesh: ShapeMesh  # What solids and cloth collide with.
+    surface: ShapeMesh  # What a fluid flows round. It may be finer, or hollow.
+    friction: float
+    thickness: float  # How far contact reaches beyond the mesh, in metres.
+    volume: float  # In m³. It is 0 for a sheet.
+    reach: float  # How far its meshes may lie outside the AABB of its nodes, in metres.
+    is_rigid: bool = False
+
+
+class Nodes(NamedTuple):
+    """The state of some shapes' nodes, shape after shape."""
+
+    positions: Points
+    velocities: Points
+    masses: Floats
+    is_kinematic: Flags  # It follows an animation, and cannot be pushed.
+
+
+class Impulses(NamedTuple):
+    """What one step of a system has given to the nodes of others."""
+
+    values: Points  # (nodes, 3), in N s.
+    dt: float  # The length of that step.
+    # How far the step counted on the nodes giving way, times their masses. It is None if the step
+    # took them for a wall.
+    shifts: Points | None = None
+
+
+class Shapes:
+    """A list of shapes, whose nodes are numbered one shape after another."""
+
+    def __init__(self, shapes: Sequence[Shape]) -> None:
+        self.all = shapes
+        counts = np.array([each.node_count for each in shapes], int)
+        self.starts = np.append(0, np.cumsum(counts))
+        self.owners = np.repeat(np.arange(len(shapes), dtype=np.int32), counts)  # Of each node.
+        self.is_rigid = np.array([each.is_rigid for each in shapes], bool)
+        self._reaches = np.array([each.reach + each.thickness for each in shapes])
+
+    def __len__(self) -> int:
+        return len(self.all)
+
+    def nodes_of(self, shape: int) -> slice:
+        return slice(*self.starts[shape : shape + 2])
+
+    def sums(self, values: Array) -> Array:
+        """For each shape, the sum of its nodes' values."""
+        return np.add.reduceat(values, self.starts[:-1])
+
+    def aabbs(self, positions: Points, margin: float) -> Array:
+        """(shapes, 2, 3): the low and the high corner of each shape, widened by a margin."""
+        starts, margins = self.starts[:-1], self._reaches[:, None] + margin
+        low, high = np.minimum.reduceat(positions, starts), np.maximum.reduceat(positions, starts)
+        return np.stack([low - margins, high + margins], axis=1)
+
+    def joined(self, shapes: Sequence[int], meshes: Sequence[ShapeMesh]) -> ShapeMesh:
+        """One mesh over all the nodes, from a mesh for each of some shapes."""
+        firsts = np.cumsum([0, *(len(mesh.weights) for mesh in meshes)])
+        corners = [mesh.corners + self.starts[at] for at, mesh in zip(shapes, meshes, strict=True)]
+        triangles = [mesh.triangles + first for mesh, first in zip(meshes, firsts, strict=False)]
+        return ShapeMesh(
+            np.concatenate([np.empty((0, 4), int), *corners], dtype=np.int32),
+            np.concatenate([np.empty((0, 4)), *(mesh.weights for mesh in meshes)]),
+            np.concatenate([np.empty((0, 3), int), *triangles], dtype=np.int32),
+        )
+
+
+class Others(Shapes):
+    """The shapes of other systems that one system meets. The world keeps them up to date.
+
+    rest: the nodes' positions at the launch.
+    nodes: their state now. Only the rows of shapes that are near are sure to be current.
+    is_near: for each shape, whether the system could touch it during this frame.
+    """
+
+    def __init__(self, shapes: Sequence[Shape]) -> None:
+        super().__init__(shapes)
+        count = len(self.owners)
+        self.nodes = Nodes(
+            np.zeros((count, 3)), np.zeros((count, 3)), np.ones(count), np.ones(count, bool)
+        )
+        self.rest, self.is_near = np.zeros((count, 3)), np.zeros(len(shapes), bool)
+
+
+def inertial_frame(moments: Floats, axes: Array, centre: Array) -> Array:
+    """The (4, 3) transform that takes `TETRAHEDRON` to the nodes of a rigid shape.
+
+    moments: the mean of r r^T over its mass, along each of its principal axes, which are rows.
+    """
+    extents = np.sqrt(np.maximum(moments, _MIN_MOMENT_RATIO * moments.max()))
+    return np.vstack([extents[:, None] * axes, centre])
+
+
+def frame_of_masses(positions: Points, masses: Floats) -> Array:
+    """The inertial frame of some point masses."""
+    centre = np.average(positions, axis=0, weights=masses)
+    arms = positions - centre
+    moments, axes = np.linalg.eigh(np.einsum("n,ni,nj->ij", masses, arms, arms) / masses.sum())
+    return inertial_frame(moments, axes.T, centre)
+
+
+def rigid_weights(frame: Array, points: Points) -> Table:
+    """(n, 4): the weights of a rigid shape's nodes, for points in the same space as its frame."""
+    local = transform_points(invert(frame), points)
+    return (1.0 + np.einsum("pi,ki->pk", local, TETRAHEDRON)) / 4.0
+
+
+def rigid_mesh(frame: Array, points: Points, triangles: Triangles) -> ShapeMesh:
+    corners = np.tile(np.arange(4, dtype=np.int32), (len(points), 1))
+    return ShapeMesh(corners, rigid_weights(frame, points), triangles)
+
+
+def node_mesh(node_count: int, triangles: Triangles) -> ShapeMesh:
+    """A mesh whose points are its nodes."""
+    corners = np.repeat(np.arange(node_count, dtype=np.int32)[:, None], 4, axis=1)
+    return ShapeMesh(corners, np.tile((1.0, 0.0, 0.0, 0.0), (node_count, 1)), triangles)
+
+
+def sum_rows(indices: Array, rows: Array, count: int) -> Array:
+    """(count, columns): each row added at its index."""
+    return np.column_stack([np.bincount(indices, column, count) for column in rows.T])

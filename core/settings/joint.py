@@ -1,0 +1,186 @@
+"""The settings of a joint."""
+
+import math
+from dataclasses import dataclass
+
+from .declare import Choice, Settings, Unit, setting
+
+JOINTS = (
+    Choice("LOCK", 0, "Lock", "The two bodies move as one"),
+    Choice("BALL", 1, "Ball", "The bodies rotate freely about this empty"),
+    Choice("HINGE", 2, "Hinge", "The bodies rotate about this empty's Z axis"),
+    Choice("SLIDER", 3, "Slider", "The bodies slide along this empty's Z axis"),
+    Choice(
+        "CV",
+        4,
+        "Constant Velocity",
+        "The joint bends, but passes rotation from one shaft to the other",
+    ),
+    Choice(
+        "DISTANCE", 5, "Distance", "The second body's origin keeps its distance from this empty"
+    ),
+)
+MOTORS = (
+    Choice("SPEED", 0, "Speed", "The motor runs at a set speed"),
+    Choice("GOAL", 1, "Goal", "The motor moves to a set angle or travel, and stays there"),
+)
+
+
+def _body(label: str) -> str:
+    tip = "The object on this side, simulated or not. If blank, the joint's empty holds this side"
+    return setting("", label, tip, unit=Unit.OBJECT)
+
+
+def _bone(label: str) -> str:
+    return setting("", label, "If this side is an armature, the bone to hold", is_new=True)
+
+
+def _goal(label: str, tip: str, unit: Unit) -> float:
+    details = {"low": -1e6, "high": 1e6, "keyable": True, "advanced": True, "is_new": True}
+    return setting(0.0, label, tip, unit=unit, **details)
+
+
+def _angle(default: float, label: str, tip: str) -> float:
+    return setting(
+        default, label, tip, unit=Unit.ANGLE, low=-1e4, high=1e4, usual=(-math.pi, math.pi)
+    )
+
+
+def _travel(default: float, label: str) -> float:
+    tip = "Limit of the second body's slide, or of a distance, from where it starts"
+    return setting(default, label, tip, unit=Unit.LENGTH, low=-1e9, high=1e9)
+
+
+_ANGLE_TIP = "Limit of the second body's rotation about the Z axis, from where it starts"
+
+
+@dataclass(frozen=True)
+class JointSettings(Settings):
+    type: str = setting(
+        "BALL", "Type", "How the two bodies may move against each other", choices=JOINTS
+    )
+    body_a: str = _body("First")
+    bone_a: str = _bone("First Bone")
+    body_b: str = _body("Second")
+    bone_b: str = _bone("Second Bone")
+    radius: float = setting(
+        0.0,
+        "Radius",
+        "On a body that deforms, the joint holds all within this distance, and at least the "
+        "nearest few points",
+        unit=Unit.LENGTH,
+        high=1e6,
+        is_new=True,
+    )
+    hold: float = setting(
+        1.0,
+        "Hold",
+        "Key it to 0 to let go. Back at 1, the joint holds the bodies as they are then",
+        unit=Unit.FRACTION,
+        high=1.0,
+        keyable=True,
+        is_new=True,
+    )
+    collide: bool = setting(False, "Collide", "Let the two bodies collide with each other")
+    use_limits: bool = setting(False, "Limits", "Limit how far the joint can move")
+    min_angle: float = _angle(-math.pi / 4.0, "Min Angle", _ANGLE_TIP)
+    max_angle: float = _angle(math.pi / 4.0, "Max Angle", _ANGLE_TIP)
+    max_swing: float = setting(
+        math.pi / 4.0, "Max Swing", "How far the joint may bend", unit=Unit.ANGLE, high=math.pi
+    )
+    min_travel: float = _travel(-1.0, "Min Travel")
+    max_travel: float = _travel(1.0, "Max Travel")
+    frequency: float = setting(
+        0.0,
+        "Spring",
+        "Stiffness of a spring back to the starting pose, as swings per second of the two bodies "
+        "alone. At 0 there is no spring",
+        unit=Unit.HERTZ,
+        high=100.0,
+        usual=(0.0, 10.0),
+        advanced=True,
+    )
+    damping: float = setting(
+        0.3,
+        "Damping",
+        "How quickly the spring comes to rest, as a damping ratio: at 1 it does not overshoot",
+        high=100.0,
+        usual=(0.0, 1.0),
+        advanced=True,
+    )
+    friction: float = setting(
+        0.0,
+        "Friction",
+        "Torque with which the joint resists turning, in N·m. For a slider, the force in N",
+        usual=(0.0, 100.0),
+        advanced=True,
+    )
+    motor_force: float = setting(
+        0.0,
+        "Motor Strength",
+        "The motor's greatest torque, in N·m. For a slider, the force in N. At 0 there is no motor",
+        usual=(0.0, 1e4),
+        keyable=True,
+        advanced=True,
+    )
+    motor: str = setting(
+        "SPEED", "Motor", "What the motor aims for", choices=MOTORS, advanced=True, is_new=True
+    )
+    motor_angle: float = _goal(
+        "Goal Angle", "The angle that the motor seeks, from the start", Unit.ANGLE
+    )
+    motor_travel: float = _goal(
+        "Goal Travel", "The travel that the motor seeks, from the start", Unit.LENGTH
+    )
+    motor_spin: float = setting(
+        0.0,
+        "Motor Spin",
+        "How fast the motor turns the second body about the Z axis, in radians per second",
+        unit=Unit.SPIN,
+        low=-1e4,
+        high=1e4,
+        keyable=True,
+        advanced=True,
+    )
+    motor_speed: float = setting(
+        0.0,
+        "Motor Speed",
+        "How fast the motor slides the second body along the Z axis",
+        unit=Unit.SPEED,
+        low=-1e6,
+        high=1e6,
+        keyable=True,
+        advanced=True,
+    )
+    break_force: float = setting(
+        0.0,
+        "Breaks At (N)",
+        "Force, in newtons, at which the joint breaks. At 0 it never breaks",
+        usual=(0.0, 1e5),
+        advanced=True,
+    )
+
+    def controls(self, metres: float = 1.0) -> tuple[float, ...]:
+        """The motor's speed, force and goal, and whether it holds. metres: in a unit of length.
+
+        It also serves Blender's property group, which has the same fields.
+        """
+        if self.type in {"SLIDER", "DISTANCE"}:
+            return (
+                self.motor_speed * metres,
+                self.motor_force,
+                self.motor_travel * metres,
+                self.hold,
+            )
+        return self.motor_spin, self.motor_force, self.motor_angle, self.hold
+
+    def angle_range(self) -> tuple[float, float]:
+        low, high = sorted((self.min_angle, self.max_angle))
+        return (low, high) if self.use_limits else (-math.inf, math.inf)
+
+    def travel_range(self) -> tuple[float, float]:
+        """A distance is fixed, unless limits, a spring or a motor say how it changes."""
+        low, high = sorted((self.min_travel, self.max_travel))
+        is_rod = self.type == "DISTANCE" and not (self.frequency or self.motor_force)
+        free = 0.0 if is_rod else math.inf
+        return (low, high) if self.use_limits else (-free, free)

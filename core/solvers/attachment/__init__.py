@@ -1,0 +1,1 @@
+"""Joints between bodies of any kinds, which know those bodies only by their shapes."""

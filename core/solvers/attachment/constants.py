@@ -1,0 +1,9 @@
+"""The tolerances of attachments."""
+
+# As a fraction of the larger body's size: how far the weight of both bodies may open a joint.
+TOLERANCE = 0.005
+MIN_STEP = 1.0 / 1000.0  # In seconds. This bounds the time that a frame takes.
+MAX_STEP = 1.0 / 240.0  # In seconds. A swing loses energy in proportion to the step.
+# A row that neither side can move gets this fraction of the largest inverse mass, to be solvable.
+REGULARISATION = 1e-9
+BREAK_AVERAGING_TIME = 0.02  # In seconds. A shorter jolt breaks nothing.

@@ -1,0 +1,181 @@
+"""The attachments of a stage, as a system of the world.
+
+The bodies take their step first. Each side of a joint is then a cluster of nodes, which counts as a
+free rigid body, and one projection closes the joint (rows.py). The bodies are given its impulses.
+
+A cluster is only a part of its body, and the rest may hold it back. The joint then stays open by
+F dt² / m, for the force F and the cluster's mass m, as a stiff spring would. That is stable at any
+ratio of masses. The step is shortened until the weight of both bodies would leave a small gap.
+"""
+
+import math
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Array, Transforms
+from ...collision.clusters import Clusters, nodes_near
+from ...collision.shapes import Impulses, Others, Shape
+from ...geometry.transforms import compose, invert, unscaled
+from ...geometry.weld import diagonal
+from ...model.attachment import HOLD, MOTOR_FORCE, MOTOR_GOAL, MOTOR_SPEED
+from ...model.source import Span
+from ...numerics.cubic import value_at
+from ...numerics.servo import servo_speed
+from ...settings.timing import EARTH_GRAVITY
+from ..base import StepContext, System
+from . import constants as const
+from .rows import SWING, TWIST, Rows, ranges_of, rows_of, solve_rows
+
+_STATE = np.dtype(
+    [
+        ("frames", "f8", (2, 4, 3)),  # The joint on each side, as that side was at the launch.
+        ("values", "f8", 6),  # C, as the last step left it.
+        ("length", "f8"),  # Of a distance joint.
+        ("load", "f8"),  # Its force, averaged over a moment.
+        ("holds", "?"),
+        ("is_broken", "?"),
+    ]
+)
+
+
+class AttachmentSystem(System):
+    def __init__(self, context: StepContext) -> None:
+        self.context, self._models = context, context.stage.attachments
+        self._settings = [each.settings for each in self._models]
+        self._ranges = ranges_of(self._settings)
+        self._is_held = np.array([[bool(side.body) for side in e.sides] for e in self._models])
+        self._names = {side.body for each in self._models for side in each.sides}
+        state: Array = np.zeros(len(self._models), _STATE)
+        self._state = state
+        state["frames"], state["holds"] = [each.frames for each in self._models], True
+        state["length"] = np.linalg.norm(np.diff(state["frames"][:, :, 3], axis=1)[:, 0], axis=1)
+        self._first_frames: Transforms | None = None
+
+    def _column(self, name: str) -> Array:
+        return np.array([getattr(each, name) for each in self._settings])[:, None]
+
+    def launch(self, span: Span, others: Others) -> None:
+        if self._first_frames is None:
+            self._first_frames = np.array([span.start[e.name, "frames"] for e in self._models])
+
+    def begin_frame(self, span: Span) -> None:
+        assert self._first_frames is not None
+        curves = np.stack([span.curve((each.name, "frames")) for each in self._models], axis=1)
+        self._curves, self._to_first = curves.reshape(4, -1, 3), invert(self._first_frames)
+        self._controls = np.array([span.end[each.name, "controls"] for each in self._models])
+        holds = np.array([span.start[each.name, "controls"][HOLD] for each in self._models]) >= 0.5
+        self._catches, self._state["holds"] = holds & ~self._state["holds"], holds
+
+    def meets(self, shape: Shape) -> bool:
+        return shape.name in self._names
+
+    def swept_aabbs(self) -> Array:
+        return np.array([[np.full(3, -np.inf), np.full(3, np.inf)]])
+
+    def watch(self, others: Others) -> None:
+        motions, _, inverses = self._poses(0.0)
+        self._inverse_masses = inverses[:, :, 0, 0]
+        if self._catches.any():  # A joint that takes hold again does so as the bodies are now.
+            state, motions = self._state[self._catches], motions[self._catches]
+            now = compose(motions, state["frames"])
+            length = np.linalg.norm(now[:, 1, 3] - now[:, 0, 3], axis=1)
+            is_distance = self._ranges.is_distance[self._catches]
+            moved = compose(invert(motions[:, 0]), now[:, 1])
+            state["frames"][~is_distance, 0] = moved[~is_distance]
+            state["length"], state["values"] = length * is_distance, 0.0
+            self._state[self._catches] = state
+
+    def connect(self, others: Others) -> None:
+        sides = [(e, side) for e in self._models for side in e.sides if side.body]
+        members = [
+            nodes_near(others, side.body, side.place, e.settings.radius) for e, side in sides
+        ]
+        self._clusters, shape = Clusters(others, members), self._is_held.shape
+        names = np.array([each.name for each in others.all])[others.owners]
+        self._body_masses, sizes = np.zeros(shape), np.zeros(shape)
+        self._body_masses[self._is_held] = [
+            others.nodes.masses[names == s.body].sum() for _, s in sides
+        ]
+        sizes[self._is_held] = [diagonal(others.rest[names == side.body]) for _, side in sides]
+        self._tolerances, self._turns = const.TOLERANCE * sizes.max(axis=1), np.ones(shape, bool)
+        self._turns[self._is_held] = ~self._clusters.is_line
+
+    def max_step(self) -> float:
+        is_active = self._state["holds"] & ~self._state["is_broken"]
+        weights = self._body_masses.sum(axis=1) * -EARTH_GRAVITY[2]
+        sags = (weights * self._inverse_masses.sum(axis=1) / self._tolerances)[is_active]
+        if not sags.any():
+            return math.inf
+        return min(max(sags.max() ** -0.5, const.MIN_STEP), const.MAX_STEP) / self.context.effort
+
+    def advance(self, start: float, end: float) -> Impulses:
+        state, dt = self._state, (end - start) * self.context.span.duration
+        motions, centres, inverses = self._poses(end)
+        rows = rows_of(compose(motions, state["frames"]), centres, self._ranges, state["length"])
+        turns = np.round((state["values"][:, TWIST] - rows.values[:, TWIST]) / math.tau)
+        rows.values[:, TWIST] += math.tau * turns
+        matrices = np.einsum("nsij,nsjk,nslk->nil", rows.jacobians, inverses, rows.jacobians)
+        pushes = solve_rows(matrices, *self._goals(rows, matrices, dt))
+        state["values"] = rows.values + np.einsum("nij,nj->ni", matrices, pushes)
+
+        force, limits = np.linalg.norm(pushes[:, :3], axis=1) / dt**2, self._column("break_force")
+        state["load"] += min(dt / const.BREAK_AVERAGING_TIME, 1.0) * (force - state["load"])
+        state["is_broken"] |= (limits[:, 0] > 0.0) & (state["load"] > limits[:, 0])
+        wrenches = np.einsum("nsij,ni->nsj", rows.jacobians, pushes)[self._is_held]
+        shifts = self._clusters.spread(wrenches[:, :3], wrenches[:, 3:])
+        return Impulses(shifts / dt, dt, shifts)
+
+    def _poses(self, fraction: float) -> tuple[Transforms, Array, Array]:
+        """For each joint and side: its motion since the launch, its centre, and its (6, 6) W."""
+        animated = unscaled(value_at(self._curves, fraction).reshape(-1, 4, 3))
+        motions = compose(animated.reshape(-1, 2, 4, 3), self._to_first)
+        centres, inverses = np.zeros((len(motions), 2, 3)), np.zeros((len(motions), 2, 6, 6))
+        held, poses = self._is_held, self._clusters.poses()
+        motions[held], centres[held] = poses.motions, poses.centres
+        inverses[held, :3, :3] = np.eye(3) * poses.inverse_masses[:, None, None]
+        inverses[held, 3:, 3:] = poses.inverse_inertias
+        return motions, centres, inverses
+
+    def _goals(self, rows: Rows, matrices: Array, dt: float) -> tuple[Array, Array, Array]:
+        """E, alpha and the bound of each row."""
+        state, ranges, controls, values = self._state, self._ranges, self._controls, rows.values
+        changes = values - state["values"]
+        # A row's mass is the clusters', raised by as much as the lighter body outweighs them.
+        whole = (1.0 / np.where(self._is_held, self._body_masses, np.inf)).sum(axis=1)
+        gains = (self._inverse_masses.sum(axis=1) / whole)[:, None]
+        masses = gains / np.maximum(np.einsum("nii->ni", matrices), 1e-30)
+        omega = math.tau * self._column("frequency") * dt
+        stiffness, damping = masses * omega**2, 2.0 * masses * self._column("damping") * omega
+        has_spring = ranges.is_moving & (stiffness > 0.0)
+        compliances = has_spring / np.maximum(stiffness + damping, 1e-300)
+        errors = np.where(
+            has_spring, compliances * (stiffness * values + damping * changes), changes
+        )
+        bounds = np.where(has_spring, np.inf, ranges.is_moving * self._column("friction") * dt**2)
+
+        forces, speeds = controls[:, MOTOR_FORCE, None], controls[:, MOTOR_SPEED, None]
+        gaps = controls[:, MOTOR_GOAL, None] - state["values"]
+        seeking = servo_speed(gaps, speeds, forces / np.maximum(masses, 1e-30))
+        speeds = np.where(self._column("motor") == "GOAL", seeking, speeds)
+        has_motor = ranges.is_driven & (forces > self._column("friction"))
+        errors = np.where(has_motor, changes - speeds * dt, errors)
+        bounds, compliances = np.where(has_motor, forces * dt**2, bounds), compliances * ~has_motor
+
+        low, high = ranges.low, ranges.high.copy()
+        high[rows.is_overswung, SWING] = ranges.max_swings[rows.is_overswung]
+        driven = values - errors * has_motor  # Where a motor would take the row.
+        is_past = (driven < low) | (driven > high) | (low == high)
+        errors = np.where(is_past, values - np.clip(driven, low, high), errors)
+        bounds = np.where(is_past, np.inf, bounds)
+        bounds[~self._inverse_masses.any(axis=1)] = 0.0
+        bounds[~self._turns.all(axis=1), SWING:] = 0.0
+        bounds[~state["holds"] | state["is_broken"]] = 0.0
+        return errors, compliances * ~is_past, bounds
+
+    def snapshot(self) -> Any:
+        return deepcopy(self._state)
+
+    def restore(self, state: Any) -> None:
+        self._state[:] = state

@@ -1,0 +1,106 @@
+"""The shapes of other systems, as nodes and meshes of the contact step.
+
+In each step those systems move first. The contact step then takes their nodes from where it left
+them to where they have come, and lets them give way as their masses allow. What it moved them by
+becomes the impulses for their systems.
+
+A node of a taut rope is light, but hardly gives way. It acts as a spring, whose stiffness must not
+jump when a step is halved (numerics/stiffening.py).
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...arrays import Array, Points
+from ...collision.contact.meshes import CollisionMesh
+from ...collision.shapes import Impulses, Others, Shape
+from ...numerics.graphs import Lists, neighbours_in
+from ...numerics.rigid_modes import PIECE, PointMasses, rigid_response, update_inertia
+from ...numerics.stiffening import Stiffening
+from .body import DeformableModel
+from .constants import KINEMATIC_MASS_RATIO, LINE_FADE_TIME, LINE_STEP_RANGE, LINE_TOLERANCE
+
+
+def names_met(shape: Shape, models: Sequence[DeformableModel]) -> frozenset[str]:
+    """The names of the bodies that a shape collides with. Both must list each other."""
+    wanted = (each.name for each in models if shape.name in each.meets)
+    return frozenset(name for name in wanted if shape.meets is None or name in shape.meets)
+
+
+class Proxies:
+    """`cloud` has their nodes, with a piece for each shape. Its masses are m / dt²."""
+
+    def __init__(self, others: Others, models: Sequence[DeformableModel]) -> None:
+        self.others, self._models = others, models
+        pieces = np.zeros(len(others), PIECE)
+        pieces["is_free"] = others.is_rigid
+        masses = others.nodes.masses * KINEMATIC_MASS_RATIO
+        self.cloud = PointMasses(others.rest.copy(), masses, others.owners, pieces)
+        self._is_loose = ~others.is_rigid[others.owners, None]
+        self._shoves = np.zeros_like(others.rest)  # How far shells and rods have pushed the nodes.
+        self._thicknesses = np.array([each.thickness for each in others.all])[others.owners]
+        self.springs = Stiffening(len(masses), *LINE_STEP_RANGE, LINE_FADE_TIME)
+        self.last_excess = 0.0
+        update_inertia(self.cloud)
+
+    def max_step(self) -> float:
+        return self.springs.dt if (self.others.is_near & ~self.others.is_rigid).any() else np.inf
+
+    def collision_meshes(self, first_node: int) -> list[CollisionMesh]:
+        meshes, others = [], self.others
+        for index, shape in enumerate(others.all):
+            own = others.nodes_of(index)
+            rest, corners = shape.mesh.points(others.rest[own]), shape.mesh.corners
+            nodes = corners + np.int32(first_node + own.start)
+            surface = (shape.mesh.triangles, shape.thickness, shape.friction)
+            met = names_met(shape, self._models)
+            meshes.append(CollisionMesh(shape.name, rest, *surface, met, nodes, nodes[:, 0]))
+        return meshes
+
+    def neighbours(self) -> Lists:
+        """The nodes of a rigid shape are all neighbours. Any other's are joined by its mesh."""
+        others = self.others
+        cells = [
+            (np.arange(4)[None] if shape.is_rigid else shape.mesh.triangles[:, [0, 1, 2, 2]])
+            + first
+            for shape, first in zip(others.all, others.starts, strict=False)
+        ]
+        return neighbours_in(len(others.owners), np.concatenate(cells))
+
+    def speeds(self) -> Array:
+        """For each shape, about the speed of its fastest point."""
+        others = self.others
+        speeds = np.linalg.norm(others.nodes.velocities, axis=1)
+        return np.maximum.reduceat(speeds, others.starts[:-1])
+
+    def begin_step(self, dt: float) -> None:
+        """Aim at where their systems have taken them."""
+        positions, _, masses, is_kinematic = self.others.nodes
+        self.cloud.positions[:] = positions + self.springs.offsets
+        squares = np.where(self._is_loose[:, 0], max(self.springs.dt, dt), dt) ** 2
+        self.cloud.masses[:] = masses * np.where(is_kinematic, KINEMATIC_MASS_RATIO, 1.0) / squares
+        update_inertia(self.cloud)
+
+    def shove(self, moves: Points) -> None:
+        """As if each node had been pushed that far by itself."""
+        self._shoves = self._response(moves * self.cloud.masses[:, None])
+
+    def under(self, forces: Points) -> Points:
+        """Where the nodes end the step under these contact forces."""
+        return self.cloud.positions + self._shoves + self._response(forces)
+
+    def impulses(self, positions: Points, nudges: Points, dt: float) -> Impulses:
+        """For nodes that the contact step has put at `positions`. `nudges` add no velocity."""
+        masses = self.cloud.masses[:, None] * dt**2
+        shifts = masses * (moves := positions - self.cloud.positions)
+        stretches = moves * self._is_loose
+        excess = (np.linalg.norm(stretches, axis=1) / self._thicknesses).max() / LINE_TOLERANCE
+        # A blow moves a rope far in one step too, but only a load does so again in the next.
+        self.springs.update(stretches, min(excess, self.last_excess), dt)
+        self.last_excess = excess
+        return Impulses((shifts - masses * nudges) / dt, dt, shifts)
+
+    def _response(self, forces: Points) -> Points:
+        loose = self._is_loose * forces / self.cloud.masses[:, None]
+        return rigid_response(self.cloud, forces) + loose

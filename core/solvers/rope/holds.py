@@ -1,0 +1,97 @@
+"""Ends of ropes that are held by the shapes of other systems, and pull on them.
+
+A shape holds an end at a point p = sum of w_i x_i over its nodes. That point meets a push with at
+least the mass m = 1 / sum of w_i² / m_i. The shape has taken its step of dt already, so the end is
+tied to where p has come to by a spring of stiffness m / dt². The spring's stretch is then just what
+its impulse moves the point by, and the rope's own solve finds both at once.
+
+A shape that cannot give way, such as a foot with a whole body hanging from it, leaves a stretch of
+F dt² / m. So the step starts short enough for the weight of the whole body to leave a small one,
+and gets shorter under any greater load (numerics/stiffening.py).
+"""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Array, Flags, Floats, Points
+from ...collision.clusters import nodes_near
+from ...collision.shapes import Impulses, Others, sum_rows
+from ...model.rope import Rope
+from ...numerics.stiffening import Stiffening
+from . import constants as const
+
+
+class Holds:
+    """`strands` and `ends` say which ends are held. `points` has where they were last taken to."""
+
+    def __init__(self, ropes: Sequence[Rope], places: Array, others: Others, effort: float) -> None:
+        """places: (strands, 2, 3), where the ends are at the launch.
+
+        effort: the factor that Quality puts on the number of steps.
+        """
+        self._others, names = others, np.array([shape.name for shape in others.all])
+        firsts = np.cumsum([0, *(len(rope.strands) for rope in ropes)])
+        held = [
+            (first, end, name)
+            for rope, first in zip(ropes, firsts, strict=False)
+            for end, name in enumerate(rope.holders)
+            if name in names
+        ]
+        self.strands, self.ends, holders = map(np.array, zip(*held, strict=True))
+        self.points = places[self.strands, self.ends]
+        nodes = [nodes_near(others, *each) for each in zip(holders, self.points, strict=True)]
+        weights = map(_weights, (others.rest[each] for each in nodes), self.points)
+        self._nodes, self._weights = np.concatenate(nodes), np.concatenate(list(weights))
+        self._holds = np.repeat(np.arange(len(held)), [len(each) for each in nodes])
+        masses = others.sums(others.nodes.masses)
+        self.loads = np.array([masses[names == name].sum() for name in holders])  # Whole bodies.
+        # Ends that have a node in common each count on only a part of its mass.
+        self._uses = np.bincount(self._nodes)[self._nodes]
+        self._offsets = self.points - self._interpolate(others.rest)
+        lengths = [strand.lengths.sum() for rope in ropes for strand in rope.strands]
+        self._tolerances = const.HOLD_TOLERANCE * np.array(lengths)[self.strands] / effort**2
+        sags = self.loads * const.GRAVITY * self._inverse_masses(True) / self._tolerances
+        max_dt = min(max(sags.max() ** -0.5, const.HOLD_STEP_RANGE[0]), const.HOLD_STEP_RANGE[1])
+        self.springs = Stiffening(len(held), const.HOLD_STEP_RANGE[0] / effort, max_dt)
+
+    def goals(self) -> Points:
+        """Where the shapes have the points now."""
+        return (
+            self._interpolate(self._others.nodes.positions) + self._offsets + self.springs.offsets
+        )
+
+    def compliances(self) -> Array:
+        """Of the springs, in m/N. One that is 0 is a pin."""
+        return self._inverse_masses(~self._others.nodes.is_kinematic) * self.springs.dt**2
+
+    def impulses(self, pulls: Points, dt: float) -> Impulses:
+        """End a step. pulls: the impulse of each end on its shape."""
+        stretches = pulls * self.compliances()[:, None] / dt
+        excess = (np.linalg.norm(stretches, axis=1) / self._tolerances).max()
+        self.springs.update(stretches, excess, dt)
+        parts = self._weights[:, None] * pulls[self._holds]
+        values = sum_rows(self._nodes, parts, len(self._others.owners))
+        return Impulses(values, dt, values * dt)
+
+    def snapshot(self) -> Any:
+        return deepcopy((self.points, self.springs))
+
+    def restore(self, state: Any) -> None:
+        self.points, self.springs = deepcopy(state)
+
+    def _inverse_masses(self, is_free: Flags | bool) -> Array:
+        inverses = (is_free / self._others.nodes.masses)[self._nodes]
+        return np.bincount(self._holds, self._weights**2 * self._uses * inverses)
+
+    def _interpolate(self, positions: Points) -> Points:
+        parts = self._weights[:, None] * positions[self._nodes]
+        return sum_rows(self._holds, parts, len(self.strands))
+
+
+def _weights(nodes: Points, place: Points) -> Floats:
+    """The least weights that sum to 1 and give a place, in the directions that the nodes span."""
+    centre = nodes.mean(axis=0)
+    return 1.0 / len(nodes) + (place - centre) @ np.linalg.pinv(nodes - centre, const.HOLD_FLATNESS)

@@ -1,0 +1,1 @@
+"""Simulating from plain arrays, for programs that have no Blender."""

@@ -1,0 +1,171 @@
+"""The world of one stage, which owns the clock and lets its systems meet.
+
+The systems stand in a fixed order, from the rigid to the fluid. Each resolves its own contact with
+the shapes of those before it, and is called their host. One step of a host has three parts:
+
+1. The systems before it advance to the end of that step, each in as many steps as it needs.
+2. The host takes its step against their shapes, whose nodes give way as their masses allow.
+3. The impulses that it gave to those nodes are passed to the systems that own them.
+
+So a fluid takes the longest steps, and the others nest inside them. A host that meets the shapes of
+a later system sees them extrapolated, and their impulses act in that system's next step.
+
+Systems that cannot touch during a frame take it apart, and do not change each other's steps.
+docs/methods/world.md has the reasons, and the limits.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, Flags, Points
+from ..collision.shapes import Impulses, Others, Shape
+from ..model.source import Span
+from ..numerics.graphs import components
+from ..solvers.base import System, next_step_end
+
+
+class _Guest(NamedTuple):
+    """The shapes of one system that a host meets."""
+
+    system: System
+    shapes: Array  # Their indices in that system, and those of their nodes.
+    nodes: Array
+    shown_shapes: slice  # Where they are in the host's `Others`.
+    shown_nodes: slice
+
+
+class _View:
+    """What one host sees of the other systems."""
+
+    def __init__(self, host: System, systems: Sequence[System]) -> None:
+        self._guests: list[_Guest] = []
+        met: list[Shape] = []
+        node_count = 0
+        for system in (each for each in systems if each is not host):
+            shapes = system.shapes
+            indices = np.flatnonzero([host.meets(shape) for shape in shapes.all])
+            if len(nodes := np.flatnonzero(np.isin(shapes.owners, indices))):
+                rows = slice(node_count, node_count := node_count + len(nodes))
+                shown = slice(len(met), len(met) + len(indices))
+                self._guests.append(_Guest(system, indices, nodes, shown, rows))
+                met += [shapes.all[index] for index in indices]
+        self.others = Others(met)
+        self.near = self._guests
+        self.read(dict.fromkeys(systems, 0.0))
+        self.others.rest[:] = self.others.nodes.positions
+
+    def find_near(self, host: System, aabbs: dict[System, Array]) -> None:
+        """Mark the shapes that the host could touch in this frame. aabbs: a cache, by system."""
+        is_near = self.others.is_near
+        for guest in self._guests:
+            for system in {host, guest.system} - aabbs.keys():
+                aabbs[system] = system.swept_aabbs()
+            is_near[guest.shown_shapes] = _overlap(aabbs[guest.system][guest.shapes], aabbs[host])
+        self.near = [guest for guest in self._guests if is_near[guest.shown_shapes].any()]
+
+    def read(self, leads: dict[System, float]) -> None:
+        """Copy the nodes of the near guests. leads: for each, the seconds to extrapolate it by."""
+        shown = self.others.nodes
+        for guest in self.near:
+            rows = guest.shown_nodes
+            for copy, values in zip(shown, guest.system.nodes(), strict=True):
+                copy[rows] = values[guest.nodes]
+            if lead := leads[guest.system]:
+                shown.positions[rows] += lead * shown.velocities[rows]
+
+    def deliver(self, impulses: Impulses, leads: dict[System, float]) -> None:
+        for guest in self.near:
+            values, shifts = (_own_rows(guest, each) for each in (impulses.values, impulses.shifts))
+            if values.any() or shifts.any():
+                # A guest that was extrapolated has its step still to take, and moves in that.
+                has_moved = shifts.any() and not leads[guest.system]
+                guest.system.apply(Impulses(values, impulses.dt, shifts if has_moved else None))
+
+
+def _own_rows(guest: _Guest, shown: Points | None) -> Points:
+    """Vectors on the nodes that a host sees, as rows for all the nodes of one guest."""
+    rows = np.zeros((len(guest.system.shapes.owners), 3))
+    if shown is not None:
+        rows[guest.nodes] = shown[guest.shown_nodes]
+    return rows
+
+
+class Coupling:
+    """Advances some systems, which are given in their order, from frame to frame."""
+
+    def __init__(self, systems: Sequence[System]) -> None:
+        self._systems = systems
+        self._views: dict[System, _View] = {}
+
+    def launch(self, span: Span) -> None:
+        systems = self._systems
+        for count, system in enumerate(systems):
+            # Only the systems that have been launched have shapes to show.
+            view = self._views.get(system) or _View(system, systems[:count])
+            system.launch(span, view.others)
+        if not self._views:
+            self._views = {system: _View(system, systems) for system in systems}
+            for system, view in self._views.items():
+                system.connect(view.others)
+
+    def step(self, span: Span) -> None:
+        self._duration, self._fractions = span.duration, dict.fromkeys(self._systems, 0.0)
+        for system in self._systems:
+            system.begin_frame(span)
+        aabbs: dict[System, Array] = {}
+        for system, view in self._views.items():
+            view.find_near(system, aabbs)
+            view.read(self._leads(0.0))
+            system.watch(view.others)
+        for group in self._groups():
+            self._advance(group, 1.0)
+        for system in self._systems:
+            system.end_frame()
+
+    def _groups(self) -> Iterator[list[System]]:
+        """The systems that could touch, directly or through others. Each keeps their order."""
+        number = {system: index for index, system in enumerate(self._systems)}
+        pairs = [
+            (number[host], number[guest.system])
+            for host, view in self._views.items()
+            for guest in view.near
+        ]
+        labels = components(len(number), *np.array(pairs, np.int32).reshape(-1, 2).T)
+        for label in dict.fromkeys(labels):
+            yield [system for system in self._systems if labels[number[system]] == label]
+
+    def _advance(self, group: list[System], goal: float) -> None:
+        """Bring a group to a fraction of the frame, in the steps of its last system."""
+        *inner, system = group
+        view = self._views[system]
+        # A host that extrapolates this system must not run far ahead of it.
+        pacers = [host for host in inner if any(g.system is system for g in self._views[host].near)]
+        while (start := self._fractions[system]) < goal:
+            max_step = min(each.max_step() for each in (system, *pacers))
+            end = next_step_end(start, goal, (goal - start) * self._duration / max_step)
+            if inner:
+                self._advance(inner, end)
+            leads = self._leads(end)
+            view.read(leads)
+            if impulses := system.advance(start, end):
+                view.deliver(impulses, leads)
+            self._fractions[system] = end
+
+    def _leads(self, fraction: float) -> dict[System, float]:
+        """For each system, the seconds from where it is to a fraction of the frame."""
+        return {each: (fraction - own) * self._duration for each, own in self._fractions.items()}
+
+
+def _overlap(aabbs: Array, others: Array) -> Flags:
+    """For each of (n, 2, 3) AABBs, whether it overlaps any of the others."""
+
+    def test(these: Array, those: Array) -> Flags:
+        low, high = these[:, None, 0], these[:, None, 1]
+        return ((low <= those[:, 1]) & (those[:, 0] <= high)).all(axis=2).any(axis=1)
+
+    whole = [others[:, 0].min(axis=0, initial=np.inf), others[:, 1].max(axis=0, initial=-np.inf)]
+    is_near = test(aabbs, np.array([whole]))
+    is_near[is_near] = test(aabbs[is_near], others)
+    return is_near

@@ -1,0 +1,200 @@
+"""Several kinds in one shot, through the operators."""
+
+import bpy
+import numpy as np
+import pytest
+
+from physbake.addon.demo import props
+from physbake.tests.scenes.blender import ASSETS, bake, motion, reset, tail
+
+
+def with_kind(obj, kind, **settings):
+    props.select_only(obj)
+    bpy.ops.physbake.add(kind=kind)
+    for name, value in settings.items():
+        setattr(getattr(obj.physbake, kind.lower()), name, value)
+    return obj
+
+
+def sheet(at, size, cells=12, **settings):
+    bpy.ops.mesh.primitive_grid_add(
+        size=size, x_subdivisions=cells, y_subdivisions=cells, location=at
+    )
+    return with_kind(bpy.context.object, "CLOTH", **settings)
+
+
+def net():
+    cloth = sheet((0.0, 0.0, 1.0), 2.6, 16, area_density=1.0, stretch=1e4, pin_group="Rim")
+    rim = [each.index for each in cloth.data.vertices if max(map(abs, each.co.xy)) > 1.29]
+    cloth.vertex_groups.new(name="Rim").add(rim, 1.0, "REPLACE")
+    return cloth
+
+
+def block(kind, at, size=0.3, **settings):
+    return with_kind(props.block(kind.title(), (size,) * 3, at), kind, **settings)
+
+
+def empty(at, kind=None, **settings):
+    bpy.ops.object.empty_add(location=at)
+    return with_kind(bpy.context.object, kind, **settings) if kind else bpy.context.object
+
+
+def rope(start, end, **settings):
+    mesh = bpy.data.meshes.new("Rope")
+    mesh.from_pydata(np.linspace(start, end, 21), [(i, i + 1) for i in range(20)], [])
+    bpy.context.scene.collection.objects.link(obj := bpy.data.objects.new("Rope", mesh))
+    return with_kind(obj, "ROPE", **settings)
+
+
+def lying_man(height):
+    """His rig, his mesh, and the name of a foot's bone."""
+    bpy.ops.import_scene.gltf(filepath=str(ASSETS / "mannequiny.glb"), disable_bone_shape=True)
+    top = rig = next(obj for obj in bpy.context.selected_objects if obj.pose)
+    rig.animation_data_clear()
+    for bone in rig.pose.bones:
+        bone.matrix_basis.identity()
+    while top.parent:
+        top = top.parent
+    top.parent = empty((0.0, 0.9, height))
+    top.parent.rotation_euler.x = np.pi / 2.0
+    with_kind(rig, "RAGDOLL", mass=60.0)
+    return rig, next(each for each in rig.children if each.type == "MESH"), "foot.l"
+
+
+def head_of(rig, bone, frame):
+    bpy.context.scene.frame_set(frame)
+    return np.array(rig.matrix_world @ rig.pose.bones[bone].head)
+
+
+def last(obj):
+    return motion(obj, [bpy.context.scene.frame_end])[0]
+
+
+@pytest.mark.parametrize("has_collider", [False, True])
+def test_a_net_catches_a_ragdoll(has_collider):
+    cloth, (_, man, _) = net(), lying_man(1.35)
+    if has_collider:  # His capsules stand in for it.
+        with_kind(man, "COLLIDER")
+    assert not bake()
+    assert 0.5 < last(cloth)[:, 2].min() < 0.95 and last(man)[:, 2].min() > 0.5
+
+
+def test_a_rope_holds_a_ragdoll_by_a_foot():
+    rig, man, foot = lying_man(3.0)
+    place = head_of(rig, foot, 1)
+    line = rope(place + np.array([0, 0, 1]), place, end_target=rig, end_bone=foot, slack=0.0)
+    assert not bake()
+    points = last(line)
+    assert np.linalg.norm(np.diff(points, axis=0), axis=1).sum() == pytest.approx(1.0, abs=0.005)
+    assert points[-1] == pytest.approx(head_of(rig, foot, bpy.context.scene.frame_end), abs=0.03)
+    assert 1.5 < last(man)[:, 2].mean() < 2.9
+
+
+def test_a_towel_hangs_on_a_line_and_a_heavy_block_does_not_bounce_higher_than_it_fell():
+    for y in (0.0, 3.0, 3.2):
+        rope((-1.5, y, 1.5), (1.5, y, 1.5), slack=0.005)
+    towel, jelly = sheet((0.0, 0.0, 1.55), 1.0), block("SOFT", (0, 3.1, 1.8), 0.35, tet_count=300)
+    bake()
+    assert 1.25 < last(towel)[:, 2].max() < 1.55
+    heights = motion(jelly)[..., 2].mean(axis=1)
+    assert heights.min() > 1.3 and heights[2:].max() < 1.8
+
+
+def test_a_cape_far_away_does_not_change_how_a_net_catches_a_crate():
+    def heights(has_cape):
+        reset()
+        net()
+        crate = block("RIGID", (0.0, 0.0, 1.3), mass=2.0)
+        if has_cape:
+            cape = sheet((50.0, 0.0, 1.0), 0.5, 4)
+            cape.parent = rig = tail(moving=False)
+            cape.parent_type, cape.parent_bone = "BONE", rig.pose.bones[-1].name
+        bake()
+        return motion(crate)
+
+    assert np.array_equal(heights(True), heights(False))
+
+
+def test_more_than_two_hundred_rigid_bodies_meet_a_cloth():
+    cloth, crate = net(), block("RIGID", (0.0, 0.0, 1.3), mass=2.0)
+    for number in range(250):
+        bpy.context.scene.collection.objects.link(copy := crate.copy())
+        copy.location.x = 5.0 + number
+    bake()
+    assert last(crate)[:, 2].min() > last(cloth)[:, 2].min() > 0.8
+
+
+def test_an_explosion_throws_what_its_collection_allows():
+    bpy.context.scene.use_gravity = False
+    empty((0.0, 0.0, 0.0), "EXPLOSION", frame=3)
+    thrown, spared = (block("SOFT", (x, 0.0, 0.0), tet_count=200) for x in (1.0, -1.0))
+    spared.physbake.colliders = bpy.data.collections.new("Nothing")
+    bake()
+    assert last(thrown)[:, 0].mean() > 2.0
+    assert last(spared)[:, 0].mean() == pytest.approx(-1.0, abs=1e-3)
+
+
+def test_a_joint_holds_a_ragdolls_bone_until_it_lets_go():
+    rig, _, foot = lying_man(3.0)
+    place = head_of(rig, foot, 1)
+    joint = empty(place, "JOINT", body_b=rig, bone_b=foot)
+    props.key(joint.physbake.joint, "hold", {12: 1.0, 13: 0.0})
+    assert not bake()
+    assert head_of(rig, foot, 13) == pytest.approx(place, abs=0.03)
+    assert head_of(rig, foot, 20)[2] < place[2] - 0.2
+
+
+@pytest.mark.parametrize("kind", ["SOFT", "CLOTH"])
+def test_add_joint_ties_a_body_to_an_animated_object(kind):
+    hand = empty((0.0, 0.0, 0.3))
+    props.key(hand, "location", {1: (0.0, 0.0, 0.3), 12: (1.0, 0.0, 0.3)})
+    body = block(kind, (0, 0, 0), tet_count=200) if kind == "SOFT" else sheet((0, 0, 0.2), 0.3, 6)
+    props.select_only(body)
+    hand.select_set(True)
+    bpy.ops.physbake.add_joint(type="LOCK")
+    bake()
+    assert last(body).mean(axis=0) == pytest.approx((1.0, 0.0, 0.05), abs=0.2)
+
+
+def test_a_distance_joint_swings_a_rigid_body_and_catches_it_again():
+    crate = block("RIGID", (1.0, 0.0, 0.0), 0.1)
+    joint = empty((0.0, 0.0, 0.0), "JOINT", type="DISTANCE", body_b=crate)
+    props.key(joint.physbake.joint, "hold", {10: 1.0, 11: 0.0, 14: 0.0, 15: 1.0})
+    bake()
+    distances = np.linalg.norm(motion(crate).mean(axis=1), axis=1)
+    assert distances[:11] == pytest.approx(1.0, abs=2e-3) and distances[14] > 1.1
+    assert distances[15:] == pytest.approx(distances[15], abs=1e-4)
+    assert distances[15] == pytest.approx(distances[14], abs=0.01)  # It gives as it catches.
+
+
+def test_a_motor_seeks_its_goal_and_holds_it_against_gravity():
+    arm = block("RIGID", (0.5, 0.0, 0.0), 0.1, mass=1.0)
+    settings = {"motor": "GOAL", "motor_angle": 0.5, "motor_force": 50.0}
+    empty((0.0, 0.0, 0.0), "JOINT", type="HINGE", body_b=arm, **settings).rotation_euler.x = (
+        np.pi / 2
+    )
+    bake()
+    heights = motion(arm).mean(axis=1)[:, 2]
+    assert heights[10:] == pytest.approx(0.5 * np.sin(0.5), abs=2e-3) and heights.max() < 0.245
+
+
+def test_a_joint_on_a_missing_bone_is_refused():
+    rig, _, _ = lying_man(1.0)
+    empty((0.0, 0.0, 1.0), "JOINT", body_b=rig, bone_b="Wing")
+    with pytest.raises(RuntimeError, match='the bone "Wing"'):
+        bpy.ops.physbake.bake()
+
+
+def test_a_collider_that_is_a_child_of_a_cloth_still_stops_it():
+    cloth = sheet((0.0, 0.0, 0.3), 0.5, 4)
+    bpy.ops.mesh.primitive_plane_add(size=4.0, location=(0.0, 0.0, -0.3))
+    with_kind(bpy.context.object, "COLLIDER").parent = cloth
+    bake()
+    assert last(cloth)[:, 2] == pytest.approx(0.0, abs=0.01)
+
+
+def test_a_rope_lies_on_a_cloth_that_is_also_a_collider():
+    with_kind(net(), "COLLIDER")
+    line = rope((-0.5, 0.0, 1.2), (0.5, 0.0, 1.2), pin_start=False, pin_end=False)
+    bake()
+    assert last(line)[:, 2].min() > 0.8

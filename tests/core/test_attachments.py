@@ -1,0 +1,98 @@
+"""Joints between bodies of any kinds, against theory."""
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+import pytest
+
+from physbake.tests.scenes.pairs import FPS, Shot, centres
+from physbake.tests.scenes.rigid import ALONG_Y, G
+
+KINDS, SIZE = ["rigid", "ragdoll", "soft", "cloth", "rope"], (0.2, 0.5, 0.1)
+WEIGHTLESS = {"gravity": (0.0, 0.0, 0.0)}
+
+
+def with_box(frames, at=(0.0, 0.0, 0.0), mass=2.0):
+    shot = Shot(frames)
+    shot.rigid("a", at, (0.1, 0.1, 0.1), mass)
+    return shot
+
+
+@pytest.mark.parametrize("mass_ratio", [1.0, 1e-3])
+@pytest.mark.parametrize(("first", "second"), list(combinations_with_replacement(KINDS, 2)))
+def test_one_body_tows_another_and_they_keep_their_momentum(first, second, mass_ratio):
+    shot = Shot(10)
+    getattr(shot, first)("a", (0.0, 0.0, 0.0), SIZE, 1.0, (0.0, -1.0, 0.0))
+    getattr(shot, second)("b", (0.0, 0.56, 0.0), SIZE, mass_ratio)
+    shot.join("a", "b", (0.0, 0.28, 0.0), type="LOCK")
+    found = shot.run(**WEIGHTLESS)
+    a, b = (centres(found[name])[:, 1] for name in "ab")
+    m_a, m_b = (found[name][1].sum() for name in "ab")
+    error = 0.05 if "rope" in (first, second) else 0.02  # A rope crumples after the jerk.
+    assert np.diff(m_a * a + m_b * b)[2:].mean() * FPS == pytest.approx(-m_a, rel=error)
+    assert (b - a).max() < 0.62 and ("rope" in (first, second) or (b - a).min() > 0.48)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_body_hangs_until_it_is_let_go(kind):
+    shot, controls = Shot(30), np.zeros((30, 4))
+    controls[:20, 3] = 1.0
+    getattr(shot, kind)("a", (0.0, 0.0, 0.0), SIZE, 2.0)
+    shot.join("", "a", (0.0, 0.24, 0.0), controls=controls)
+    heights = centres(shot.run()["a"])[:, 2]
+    assert -0.32 < heights[:21].min() < -0.15 and heights[:21].max() < 0.01
+    assert np.diff(heights[21:], 2) * FPS**2 == pytest.approx(-G, rel=0.02)
+
+
+@pytest.mark.parametrize("kind", ["BALL", "HINGE", "DISTANCE"])
+def test_a_pendulum_keeps_its_length_and_its_period(kind):
+    shot = with_box(49, at := (np.sin(0.2), 0.0, -np.cos(0.2)))
+    shot.join("", "a", (0.0, 0.0, 0.0), ALONG_Y, at if kind == "DISTANCE" else None, type=kind)
+    path = centres(shot.run()["a"])
+    assert np.linalg.norm(path, axis=1) == pytest.approx(1.0, abs=1e-3)
+    assert path[:, 0] == pytest.approx(at[0] * np.cos(np.sqrt(G) * np.arange(49) / FPS), abs=0.01)
+
+
+def test_limits_stop_a_hinge_a_ball_and_a_slider():
+    def end_of(turn, **settings):
+        shot = with_box(24, (0.5, 0.0, 0.0))
+        shot.join("", "a", (0.0, 0.0, 0.0), turn, use_limits=True, **settings)
+        return centres(shot.run()["a"])[-1, 2]
+
+    assert end_of(ALONG_Y, type="HINGE", max_angle=0.5) == pytest.approx(-0.24, abs=0.005)
+    assert end_of((0, 0, 0), type="BALL", max_swing=0.5) == pytest.approx(-0.24, abs=0.005)
+    assert end_of((0, 0, 0), type="SLIDER", min_travel=-0.3) == pytest.approx(-0.3, abs=0.002)
+
+
+def test_a_spring_sags_as_its_frequency_says():
+    shot = with_box(36)
+    shot.join("", "a", (0.0, 0.0, 0.0), type="SLIDER", frequency=2.0, damping=1.0)
+    assert centres(shot.run()["a"])[-1, 2] == pytest.approx(-G / (4.0 * np.pi) ** 2, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("motor", "controls", "height"),
+    [
+        ("SPEED", (0.5, 100, 0, 1), 0.5),
+        ("GOAL", (0, 100, 0.3, 1), 0.3),
+        ("SPEED", (1, G, 0, 1), -G / 4),
+    ],
+)
+def test_a_motor_lifts_what_its_strength_allows(motor, controls, height):
+    shot = with_box(25)
+    shot.join("", "a", (0.0, 0.0, 0.0), controls=controls, type="SLIDER", motor=motor)
+    assert centres(shot.run()["a"])[-1, 2] == pytest.approx(height, rel=0.02)
+
+
+@pytest.mark.parametrize("ratio", [0.9, 1.1])
+def test_a_joint_breaks_under_more_than_its_force(ratio):
+    shot = with_box(12)
+    shot.join("", "a", (0.0, 0.0, 0.0), type="LOCK", break_force=2.0 * G * ratio)
+    assert (centres(shot.run()["a"])[-1, 2] < -0.1) == (ratio < 1.0)
+
+
+def test_a_joint_catches_a_body_where_it_is():
+    shot, controls = with_box(12), np.zeros((12, 4))
+    controls[6:, 3] = 1.0
+    shot.join("", "a", (0.0, 0.0, 0.0), controls=controls, type="LOCK")
+    assert centres(shot.run()["a"])[6:, 2] == pytest.approx(-G / 2.0 * (6 / FPS) ** 2, abs=2e-3)

@@ -1,0 +1,164 @@
+"""Bodies of different kinds in one world: they push each other, or leave each other alone."""
+
+from functools import partial
+from itertools import combinations, permutations
+
+import numpy as np
+import pytest
+
+from physbake.core.geometry.capsules import capsule_mesh
+from physbake.core.model.rigid import Form
+from physbake.core.model.scene import Explosion
+from physbake.core.model.source import Window
+from physbake.core.world.simulation import StageSolvers
+from physbake.tests.scenes.core import ball, floor
+from physbake.tests.scenes.fluid import brick
+from physbake.tests.scenes.pairs import FPS, Shot, blow, centres
+
+WEIGHTLESS = {"gravity": (0.0, 0.0, 0.0)}
+SOLIDS, PARTICLES = ["rigid", "ragdoll", "soft", "cloth", "rope"], ["liquid", "grains"]
+APART = [{"rope", other} for other in ("rigid", "ragdoll", *PARTICLES)] + [set(PARTICLES)]
+INEXACT = [{"rigid", "ragdoll"}, {"soft", "cloth"}, {"ragdoll", "cloth"}]
+NOT_YET = pytest.mark.xfail(strict=True, reason="these two kinds pass through each other")
+
+
+def pairs(choose):
+    return [
+        pytest.param(*pair, marks=[NOT_YET] * (set(pair) in APART))
+        for pair in choose([*SOLIDS, *PARTICLES], 2)
+    ]
+
+
+def speeds(body):
+    return np.diff(centres(body)[:, 2]) * FPS
+
+
+@pytest.mark.parametrize(("thrown", "struck"), pairs(permutations))
+def test_a_blow_passes_momentum_on_and_gains_no_energy(thrown, struck):
+    """Particles take a body for a wall, and rigid bodies meet a copy of a ragdoll.
+
+    Those are not exact. Nor are the repairs of contact between cloth and a body that bends.
+    """
+    a, b = blow(thrown, struck).values()
+    (m_a, v_a), (m_b, v_b) = ((body[1].sum(), speeds(body)) for body in (a, b))
+    pair = {thrown, struck}
+    error = 0.3 if "liquid" in pair else 0.1 if "grains" in pair or pair in INEXACT else 0.02
+    assert v_b[-1] < -0.05
+    assert m_a * v_a[-1] + m_b * v_b[-1] == pytest.approx(-2.0 * m_a, rel=error)
+    assert (m_a * v_a**2 + m_b * v_b**2).max() < 1.02 * 4.0 * m_a
+
+
+@pytest.mark.parametrize("mass_ratio", [1e-3, 1e3])
+@pytest.mark.parametrize(
+    ("thrown", "struck"), [pair for pair in combinations(SOLIDS, 2) if set(pair) not in APART]
+)
+def test_at_a_mass_ratio_of_a_thousand_the_heavy_one_goes_on_and_the_light_one_gives_way(
+    thrown, struck, mass_ratio
+):
+    a, b = map(speeds, blow(thrown, struck, mass_ratio, frames=10).values())
+    if mass_ratio > 1.0:
+        assert a[-1] == pytest.approx(-2.0, abs=0.02) and -4.0 < b[-1] < -1.5
+    else:
+        assert b[-1] == pytest.approx(0.0, abs=0.05) and -0.1 < a[-1] < 2.0
+
+
+@pytest.mark.parametrize(("near", "far"), list(permutations([*SOLIDS, *PARTICLES], 2)))
+def test_a_body_that_never_comes_near_changes_no_bit(near, far):
+    def run(has_other):
+        shot = Shot(6, floor())
+        getattr(shot, near)("a", (0.0, 0.0, 0.15), (0.2, 0.36, 0.16), 5.0, (0.5, 0.0, -1.0))
+        if has_other:
+            getattr(shot, far)("b", (0.0, 8.0, 0.15), (0.2, 0.36, 0.16), 5.0)
+        return shot.run()["a"][0]
+
+    if {near, far} == {"soft", "cloth"} or {near, far} == {"rigid", "ragdoll"}:
+        pytest.xfail("the bodies of one system take the same steps")
+    assert np.array_equal(run(True), run(False))
+
+
+@pytest.mark.parametrize("kind", [*SOLIDS, *PARTICLES])
+def test_an_explosion_throws_every_kind_but_those_that_it_spares(kind):
+    def speed(spares):
+        shot, blast = Shot(5), Explosion(1, (0.0, 0.0, -4.0), 8.0, 2.0, frozenset(spares))
+        getattr(shot, kind)("a", (0.0, 0.0, 0.0), (0.2, 0.36, 0.16), 5.0)
+        return speeds(shot.run(explosions=(blast,), **WEIGHTLESS)["a"])
+
+    assert speed([]) == pytest.approx([0.0, 2.0, 2.0, 2.0], abs=0.03)
+    assert speed(["a", "rigids"]) == pytest.approx(0.0, abs=0.01)
+
+
+@pytest.mark.parametrize("area_density", [1.0, 0.05])
+def test_a_net_sags_under_a_stiff_ragdoll_as_under_a_rigid_body_of_its_weight(area_density):
+    def sag(add):
+        shot = Shot(48)
+        shot.cloth("b", (0, 0, 0), (2, 2, 0), 4 * area_density, is_pinned=True, stretch=1e4)
+        add(shot, "a", (0.0, 0.0, 0.12), (0.2, 1.2, 0.2), 50.0)
+        found = shot.run()
+        assert centres(found["a"])[-1, 2] > found["b"][0][-1, :, 2].min()
+        return found["b"][0][24:, :, 2].min(axis=1).mean()
+
+    locked = {f"{axis}_{end}": 0.0 for axis in ("bend", "side", "twist") for end in ("min", "max")}
+    capsule = Form("capsule", *capsule_mesh(np.array([0.0, -0.5, 0.0, 0.0, 0.5, 0.0, 0.1])))
+    stiff, rigid = partial(Shot.ragdoll, part=locked), partial(Shot.rigid, form=capsule)
+    assert sag(stiff) == pytest.approx(sag(rigid), rel=0.15)
+
+
+@pytest.mark.parametrize("kind", ["ragdoll", "soft"])
+@pytest.mark.parametrize("mass", [0.1, 100.0])
+def test_a_body_hangs_from_a_rope_of_a_hundred_grams(kind, mass):
+    shot = Shot(36)
+    shot.rope("b", (0.0, 0.0, 0.58), (0, 0, 1.0), 0.1, pins=(1, 1), holders=("", "a"))
+    getattr(shot, kind)("a", (0.0, 0.0, 0.0), (0.2, 0.36, 0.16), mass)
+    found = shot.run()
+    lengths = np.linalg.norm(np.diff(found["b"][0], axis=1), axis=2).sum(axis=1)
+    assert lengths == pytest.approx(1.0, abs=0.005)
+    assert centres(found["a"])[:, 2] == pytest.approx(-0.055, abs=0.065)
+
+
+@pytest.mark.parametrize("density", [500.0, 50.0])
+def test_a_soft_ball_floats_as_deep_as_its_density_says(density):
+    shot, radius = Shot(72, brick((-0.5, -0.5, 0.0), (0.5, 0.5, 2.0))), 0.2
+    shot.liquid("b", (0.0, 0.0, 0.25), (1.0, 1.0, 0.5), 500.0, spacing=0.0625)
+    shot.soft("a", (0, 0, 0), (1, 1, 1), density, mesh=ball((0.0, 0.0, 0.71), radius), speed=60.0)
+    found = shot.run()
+    level = 0.5 + found["a"][1].sum() / 1000.0
+    depths = np.clip((level - centres(found["a"])[48:, 2]) / radius + 1.0, 0.0, 2.0)
+    assert (depths**2 * (3.0 - depths) / 4.0).mean() == pytest.approx(density / 1000.0, abs=0.05)
+
+
+@pytest.mark.parametrize("material", ["SAND", "BEADS"])
+@pytest.mark.parametrize("kind", ["rigid", "soft", "ragdoll"])
+def test_a_light_body_comes_to_rest_on_grains(kind, material):
+    shot = Shot(40, brick((-0.3, -0.3, 0.0), (0.3, 0.3, 2.0)))
+    shot.grains("b", (0.0, 0.0, 0.1), (0.6, 0.6, 0.2), 115.0, material=material)
+    getattr(shot, kind)("a", (0.0, 0.0, 0.3), (0.2, 0.36, 0.16), 0.6)
+    heights = centres(shot.run()["a"])[-8:, 2]
+    # Sand stays up to a cell, 4 cm, from a wall. Beads pack 4 cm lower, and keep shifting.
+    assert 0.21 < heights.mean() < 0.33 and np.ptp(heights) < 0.03
+
+
+def test_a_world_of_every_kind_goes_on_from_a_snapshot():
+    shot = Shot(12, floor(-0.2))
+    shot.cloth("c", (0.0, 0.0, 0.0), (1.4, 1.4, 0.0), 2.0, is_pinned=True)
+    shot.rigid("a", (0.3, 0.0, 0.2), (0.2, 0.2, 0.2), 2.0)
+    shot.ragdoll("b", (0.0, 0.0, 0.2), (0.1, 0.6, 0.1), 4.0)
+    shot.soft("d", (-0.3, 0.0, 0.2), (0.2, 0.2, 0.2), 2.0)
+    shot.rope("e", (0.0, 0.2, 0.5), (0.0, 0.0, 0.5), 0.1, pins=(1, 1), holders=("", "b"))
+    shot.liquid("f", (0.3, 0.0, 0.5), (0.16, 0.16, 0.16), 4.0)
+    shot.grains("g", (-0.3, 0.0, 0.5), (0.16, 0.16, 0.16), 4.0)
+    shot.join("a", "b", (0.1, 0.0, 0.2))
+    scene, source = shot.scene()
+    window = Window(12, 1 / FPS)
+    spans = [span for frame in range(12) for span in window.push(source.read(0, frame, {}))]
+
+    def run(solvers, part):
+        for span in part:
+            solvers.step(span)
+        return np.concatenate([track[0].ravel() for track in solvers.tracks().values()])
+
+    first, second = StageSolvers(scene, 0), StageSolvers(scene, 0)
+    for solvers in (first, second):
+        solvers.launch(spans[0])
+    run(first, spans[:7])
+    second.restore(first.snapshot())
+    assert np.array_equal(run(first, spans[7:]), run(second, spans[7:]))
