@@ -5,18 +5,23 @@ PYTHONS ?= 3.11 3.13
 BLENDER ?= blender
 BIN = $(abspath $(VENV))/bin
 
-.PHONY: demo check test lint test-other-lts extension test-extension test-ui bench docs gallery clean
+.PHONY: demo check check-core check-blender test lint test-other-lts extension test-extension test-ui bench docs gallery clean
 
 demo: $(VENV)/ready
 	"$(BIN)/physbake" demo -o out
 
 # The core without its longest simulations, and one short file for each part of the add-on.
-SLOW_CORE = liquid soft convex grains_and_smoke
+SLOW_CORE = liquid soft convex grains_and_smoke pairs attachments
 QUICK_BLENDER = operators formats releases meshes rigs rigid ropes hair edits results
 
 check: lint
-	"$(BIN)/python" -m pytest -q tests/core $(SLOW_CORE:%=--ignore=tests/core/test_%.py) \
-		$(QUICK_BLENDER:%=tests/blender/test_%.py)
+	$(MAKE) --jobs=2 --output-sync check-core check-blender
+
+check-core:
+	"$(BIN)/python" -m pytest -q tests/core $(SLOW_CORE:%=--ignore=tests/core/test_%.py)
+
+check-blender:
+	"$(BIN)/python" -m pytest -q $(QUICK_BLENDER:%=tests/blender/test_%.py)
 
 test: lint build/engine/ready
 	"$(BIN)/python" -m pytest -q $(TESTS)
