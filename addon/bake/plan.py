@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ...core.errors import BakeError
-from ...core.world.kinds import KINDS
+from ...core.world.kinds import KINDS, SOLIDS_ORDER
 from ..blender import tags
 from ..blender.settings import has_kind
 from ..blender.types import Object
@@ -28,28 +28,28 @@ def plan_stages(context: BakeContext, objects: Sequence[Object]) -> list[StageRe
     joints = {obj: ends for obj, ends in joints_in(context).items() if is_attachment(ends)}
     staging, stages = Staging(bodies, joints.values(), context.loops), []
     for members in staging.stages:
-        colliders = {obj.name_full: obj for body in members for obj in body.colliders()}
-        obstacles = []
-        for _, obj in sorted(colliders.items()):
-            if not (carrier := staging.stand_in_for(obj, members)):
-                obstacles.append(ColliderReader(obj, context))
-                continue
-            for body in members:
-                if (
-                    body.order()
-                    and body.holders()
-                    and carrier.obj not in body.holders()
-                    and not body.feels(carrier.kind)
-                ):
-                    context.warn(
-                        body.obj, f'it passes through "{obj.name}", because it holds a body'
-                    )
+        obstacles = _obstacles(members, staging)
         felt = fields if any(body.feels_fields for body in members) else []
         attachments = list(_attachments(members, joints, staging.stages[-1][0]))
         stages.append(
             StageReaders(members, obstacles, felt, explosion_readers(members), attachments)
         )
     return stages
+
+
+def _obstacles(members: Sequence[BodyReader], staging: Staging) -> list[ColliderReader]:
+    """The colliders of a stage, without those that ride on one of its own bodies."""
+    context, obstacles = members[0].context, []
+    colliders = {obj.name_full: obj for body in members for obj in body.colliders()}
+    tied = [body for body in members if body.order() != SOLIDS_ORDER and body.holders()]
+    for _, obj in sorted(colliders.items()):
+        if not (carrier := staging.stand_in_for(obj, members)):
+            obstacles.append(ColliderReader(obj, context))
+            continue
+        for body in tied:
+            if carrier.obj not in body.holders() and not body.feels(carrier.kind):
+                context.warn(body.obj, f'it passes through "{obj.name}", because it holds a body')
+    return obstacles
 
 
 def _attachments(
