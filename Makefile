@@ -12,7 +12,7 @@ demo: $(VENV)/ready
 
 # The core without its longest simulations, and one short file for each part of the add-on.
 SLOW_CORE = liquid soft convex grains_and_smoke pairs attachments
-QUICK_BLENDER = operators formats releases meshes rigs rigid ropes hair edits results
+QUICK_BLENDER = operators formats releases meshes rigs rigid ropes hair edits new_start results
 
 check: lint
 	$(MAKE) --jobs=2 --output-sync check-core check-blender
