@@ -15,6 +15,7 @@ SLOW_CORE = liquid soft convex grains_and_smoke pairs attachments
 QUICK_BLENDER = operators formats releases meshes rigs rigid ropes hair edits new_start results
 
 check: lint
+	"$(BIN)/python" -m pytest -qq --collect-only >/dev/null
 	$(MAKE) --jobs=2 --output-sync check-core check-blender
 
 check-core:

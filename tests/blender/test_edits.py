@@ -6,8 +6,7 @@ import pytest
 
 from physbake.addon.blender import arrays, compat
 from physbake.addon.demo import props
-from physbake.tests.scenes.blender import FRAMES, snapshot
-from physbake.tests.scenes.edits import (
+from physbake.tests.scenes.baked import (
     bake_track,
     baked,
     either_way,
@@ -15,6 +14,7 @@ from physbake.tests.scenes.edits import (
     reason_of,
     rename,
 )
+from physbake.tests.scenes.blender import FRAMES, snapshot
 from physbake.tests.scenes.small_bakes import (
     LAST,
     RECIPES,

@@ -9,8 +9,7 @@ from mathutils import Euler, Matrix, Quaternion
 
 from physbake.addon.blender.placing import rotation_axes
 from physbake.addon.demo import props
-from physbake.tests.scenes.blender import snapshot
-from physbake.tests.scenes.edits import (
+from physbake.tests.scenes.baked import (
     bake_track,
     baked,
     either_way,
@@ -18,6 +17,7 @@ from physbake.tests.scenes.edits import (
     reason_of,
     rename,
 )
+from physbake.tests.scenes.blender import snapshot
 from physbake.tests.scenes.small_bakes import (
     LAST,
     jiggle,

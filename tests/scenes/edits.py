@@ -1,34 +1,65 @@
-"""Helpers for the tests that edit a baked object."""
+"""Edits to a jiggling rig, its skin and a floor, each of which changes the motion."""
 
 import bpy
-import pytest
 
-from physbake.addon.bake.inputs import Inputs
-from physbake.addon.bake.staleness import statuses
-from physbake.addon.demo import props
-
-ops = bpy.ops.physbake
-either_way = pytest.mark.parametrize("finish", [ops.bake, ops.clear], ids=["bake", "clear"])
+from physbake.addon.blender import compat
 
 
-def baked(make):
-    obj = make()
-    ops.bake()
-    props.select_only(obj)
-    return obj
+def softer(rig, body, floor):
+    rig.pose.bones["b2"].physbake.jiggle.frequency = 1.0
 
 
-def bake_track(owner):
-    return owner.animation_data.nla_tracks["physbake"]
+def looser(rig, body, floor):
+    body.physbake.skin.layers[0].frequency = 1.0
 
 
-def reason_of(obj):
-    return statuses(bpy.context.scene, Inputs(bpy.context.scene))[obj.name].reason
+def rekeyed(rig, body, floor):
+    compat.curves_of(rig.animation_data)[0].keyframe_points[1].co.y += 0.3
 
 
-def rename(action):
-    action.name = "Take 1"
+def keyed(rig, body, floor):
+    rig.location.y = 0.5
+    rig.keyframe_insert("location", index=1, frame=4)
 
 
-def move_origin(obj):
-    bpy.ops.object.origin_set(type="ORIGIN_GEOMETRY")
+def stepped(rig, body, floor):
+    compat.curves_of(rig.animation_data)[0].keyframe_points[0].interpolation = "CONSTANT"
+
+
+def sculpted(rig, body, floor):
+    body.data.vertices[60].co.z += 0.3
+
+
+def repainted(rig, body, floor):
+    body.vertex_groups["Fat"].add(range(40), 1.0, "REPLACE")
+
+
+def raised(rig, body, floor):
+    floor.location.z += 0.45
+
+
+def deleted(rig, body, floor):
+    bpy.data.objects.remove(floor)
+
+
+def posed(rig, body, floor):
+    rig.pose.bones["b2"].rotation_quaternion = (0.9, 0.4, 0.1, 0.2)
+
+
+def slowed(rig, body, floor):
+    bpy.context.scene.render.fps = 12
+
+
+CHANGES = [
+    softer,
+    looser,
+    rekeyed,
+    keyed,
+    stepped,
+    sculpted,
+    repainted,
+    raised,
+    deleted,
+    posed,
+    slowed,
+]
