@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ...core.errors import BakeError
-from ...core.world.kinds import KINDS, SOLIDS_ORDER
+from ...core.world.kinds import KINDS
 from ..blender import tags
 from ..blender.settings import has_kind
 from ..blender.types import Object
@@ -39,17 +39,9 @@ def plan_stages(context: BakeContext, objects: Sequence[Object]) -> list[StageRe
 
 def _obstacles(members: Sequence[BodyReader], staging: Staging) -> list[ColliderReader]:
     """The colliders of a stage, without those that ride on one of its own bodies."""
-    context, obstacles = members[0].context, []
     colliders = {obj.name_full: obj for body in members for obj in body.colliders()}
-    tied = [body for body in members if body.order() != SOLIDS_ORDER and body.holders()]
-    for _, obj in sorted(colliders.items()):
-        if not (carrier := staging.stand_in_for(obj, members)):
-            obstacles.append(ColliderReader(obj, context))
-            continue
-        for body in tied:
-            if carrier.obj not in body.holders() and not body.feels(carrier.kind):
-                context.warn(body.obj, f'it passes through "{obj.name}", because it holds a body')
-    return obstacles
+    free = (obj for _, obj in sorted(colliders.items()) if not staging.rides_on(obj, members))
+    return [ColliderReader(obj, members[0].context) for obj in free]
 
 
 def _attachments(

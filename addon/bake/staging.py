@@ -68,10 +68,9 @@ class Staging:
                 body.beside, body.before = beside, before
             before |= beside
 
-    def stand_in_for(self, collider: Object, stage: Sequence[BodyReader]) -> BodyReader | None:
-        """The body of a stage that a collider rides on. The collider would not follow it."""
-        riding = (body for body in stage if body in self._movers[collider])
-        return next((body for body in riding if body.carries(collider)), None)
+    def rides_on(self, collider: Object, stage: Sequence[BodyReader]) -> bool:
+        """Whether a collider is a part of a body of a stage. It would not follow that body."""
+        return any(body in self._movers[collider] and body.carries(collider) for body in stage)
 
     def _joining(self, free: Sequence[BodyReader]) -> Bodies:
         """The free bodies that belong in the first stage, because they meet something in it."""

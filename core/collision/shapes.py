@@ -75,6 +75,30 @@ class Impulses(NamedTuple):
     # How far the step counted on the nodes giving way, times their masses. It is None if the step
     # took them for a wall.
     shifts: Points | None = None
+    # Steady forces on rigid shapes, in N. Their systems apply these in every step, until the next
+    # ones come. Only one host of a shape may give them.
+    forces: Points | None = None
+
+
+def sum_impulses(first: Impulses, second: Impulses) -> Impulses:
+    """Those of two parts of one step."""
+
+    def add(one: Points | None, other: Points | None) -> Points | None:
+        return other if one is None else one if other is None else one + other
+
+    shifts, forces = add(first.shifts, second.shifts), add(first.forces, second.forces)
+    return Impulses(first.values + second.values, first.dt, shifts, forces)
+
+
+class Pivots(NamedTuple):
+    """Points at which rigid shapes bear on each other, or on what cannot be pushed."""
+
+    shapes: Array  # (n, 2): their indices, or -1.
+    points: Points
+    normals: Points  # Of a contact, toward the first shape. It is zero for a joint.
+
+
+NO_PIVOTS = Pivots(np.empty((0, 2), int), np.empty((0, 3)), np.empty((0, 3)))
 
 
 class Shapes:
@@ -121,7 +145,9 @@ class Others(Shapes):
 
     rest: the nodes' positions at the launch.
     nodes: their state now. Only the rows of shapes that are near are sure to be current.
+    swept: (shapes, 2, 3), an AABB that holds each shape throughout this frame.
     is_near: for each shape, whether the system could touch it during this frame.
+    pivots: those of the near systems now, if this one asks for them.
     """
 
     def __init__(self, shapes: Sequence[Shape]) -> None:
@@ -131,6 +157,7 @@ class Others(Shapes):
             np.zeros((count, 3)), np.zeros((count, 3)), np.ones(count), np.ones(count, bool)
         )
         self.rest, self.is_near = np.zeros((count, 3)), np.zeros(len(shapes), bool)
+        self.swept, self.pivots = np.zeros((len(shapes), 2, 3)), NO_PIVOTS
 
 
 def inertial_frame(moments: Floats, axes: Array, centre: Array) -> Array:

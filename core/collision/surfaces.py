@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Layout, PointCurves, Record, Triangles
+from ..arrays import Array, Layout, PointCurves, Points, Record, Triangles
 from ..geometry.bvh import NO_TRIANGLE, Aabb, Bvh, leaves_for, next_triangle, refit, sort_for_bvh
 from ..geometry.closest import Corners, winding_above
 from ..geometry.weld import is_closed
@@ -17,6 +17,7 @@ from ..model.scene import Collider
 from ..model.source import Span
 from ..numerics.cubic import Weights, point_at
 from ..numerics.vectors import Vec, load, norm, sub
+from ..settings.collider import ColliderSettings
 
 # One collider. Code calls such a record a part.
 SURFACE = np.dtype(
@@ -122,6 +123,18 @@ class MovingColliders:
             part["speed"] = 3.0 * np.sqrt(np.einsum("cni,cni->cn", legs, legs).max())
             root = 2 * (tree.first_node + 1)
             part["low"], part["high"] = boxes[:, root].min(axis=0), boxes[:, root + 1].max(axis=0)
+
+
+def still_colliders(meshes: Sequence[tuple[Points, Triangles]]) -> MovingColliders:
+    """Meshes that never move, ready for queries."""
+    settings = ColliderSettings()
+    colliders = MovingColliders(
+        [Collider(str(n), *mesh, settings) for n, mesh in enumerate(meshes)]
+    )
+    colliders.move(
+        Span([{(each.name, "surface"): each.rest for each in colliders.all}], 0, 0.0, 1.0)
+    )
+    return colliders
 
 
 @inline

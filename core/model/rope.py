@@ -38,13 +38,6 @@ class Rope(Body):
         yield _RopeProbe(self)
 
 
-@dataclass(frozen=True, eq=False)
-class TiedRope(Rope):
-    """A rope that holds rigid bodies, and is simulated with them."""
-
-    kind = "RIGID"
-
-
 class RopeTrack(NamedTuple):
     """The world position of each node, strand after strand."""
 

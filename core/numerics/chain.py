@@ -68,7 +68,7 @@ def factor(rows: Rows) -> None:
         inverse = (
             ZERO_MATRIX
             if row.is_fixed
-            else _inverse(combine(load_mat(row.diagonal), 1.0, schur_own, 1.0))
+            else spd_inverse(combine(load_mat(row.diagonal), 1.0, schur_own, 1.0))
         )
         coupling, far = (combine(load_mat(row.upper), 1.0, schur_next, 1.0), row.second_upper)
         direction = load(row.direction)
@@ -115,7 +115,7 @@ def solve(rows: Rows, rhs: Table, out: Table) -> None:
 
 
 @inline
-def _inverse(m: Mat) -> Mat:
+def spd_inverse(m: Mat) -> Mat:
     """Invert a positive definite matrix by L D L^T. Cofactors would lose twice the digits."""
     first = 1.0 / m[0][0]
     a, b = m[0][1] * first, m[0][2] * first

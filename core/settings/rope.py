@@ -113,10 +113,10 @@ class RopeSettings(Settings):
         advanced=True,
     )
     holds_bodies: bool = setting(
-        False,
+        True,
         "Holds Rigid Bodies",
-        "Let the rope catch and carry rigid bodies. It always does if it is tied to one, or is "
-        "drawn touching one",
+        "Let the rope catch and carry the rigid bodies and ragdolls that touch it. Without this, "
+        "they brush it aside, and feel only an end that is tied to them",
         advanced=True,
     )
     friction: float = friction_setting(advanced=True)

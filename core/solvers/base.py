@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar, cast
 import numpy as np
 
 from ..arrays import Array
-from ..collision.shapes import Impulses, Nodes, Others, Shape, Shapes
+from ..collision.shapes import NO_PIVOTS, Impulses, Nodes, Others, Pivots, Shape, Shapes
 from ..collision.surfaces import MovingColliders
 from ..model.scene import Explosion, Scene, Stage
 from ..model.source import Span
@@ -96,6 +96,10 @@ class System(ABC):
         """The present state of its shapes."""
         raise NotImplementedError("it has no shapes")
 
+    def pivots(self) -> Pivots:
+        """Where its shapes are joined, or touch. A host that knows this feels their whole mass."""
+        return NO_PIVOTS
+
     def apply(self, impulses: Impulses) -> None:
         """Take what another system has given to its nodes."""
         raise NotImplementedError("it has no shapes")
@@ -110,6 +114,8 @@ class System(ABC):
         return self.shapes.aabbs(self.nodes().positions, travel)
 
     # What it sees of the others.
+
+    reads_pivots = False
 
     def meets(self, shape: Shape) -> bool:
         """Whether it resolves its contact with a shape of another system."""

@@ -160,9 +160,8 @@ def _rope(stage: Assembled, given: Given) -> None:
     holders, lengths = (extras.get("start", ""), extras.get("end", "")), lengths_of(points[0])
     if not {*holders} <= {"", *stage.names}:
         raise ValueError("A rope's start and end must be bodies of its world")
-    rope = Rope(
-        name, (Strand(points[0], lengths),), settings, stage.names - {*holders}, holders=holders
-    )
+    meets = stage.names - {*holders} | {each.name for each in stage.rigids}
+    rope = Rope(name, (Strand(points[0], lengths),), settings, meets, holders=holders)
     length = settings.length or lengths.sum() * (1.0 + settings.slack)
     pins = [(settings.pin_start, settings.pin_end)]
     stage.add_points(rope, ends=points[:, None, [0, -1]], lengths=[[length]], pins=pins)

@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array, Flags, Points
-from ..collision.shapes import Impulses, Others, Shape
+from ..collision.shapes import NO_PIVOTS, Impulses, Others, Pivots, Shape
 from ..model.source import Span
 from ..numerics.graphs import components
 from ..solvers.base import System, next_step_end
@@ -62,7 +62,8 @@ class _View:
         for guest in self._guests:
             for system in {host, guest.system} - aabbs.keys():
                 aabbs[system] = system.swept_aabbs()
-            is_near[guest.shown_shapes] = _overlap(aabbs[guest.system][guest.shapes], aabbs[host])
+            self.others.swept[guest.shown_shapes] = swept = aabbs[guest.system][guest.shapes]
+            is_near[guest.shown_shapes] = _overlap(swept, aabbs[host])
         self.near = [guest for guest in self._guests if is_near[guest.shown_shapes].any()]
 
     def read(self, leads: dict[System, float]) -> None:
@@ -75,21 +76,41 @@ class _View:
             if lead := leads[guest.system]:
                 shown.positions[rows] += lead * shown.velocities[rows]
 
+    def read_pivots(self) -> None:
+        parts = zip(NO_PIVOTS, *map(_shown_pivots, self.near), strict=True)
+        self.others.pivots = Pivots(*map(np.concatenate, parts))
+
     def deliver(self, impulses: Impulses, leads: dict[System, float]) -> None:
         for guest in self.near:
-            values, shifts = (_own_rows(guest, each) for each in (impulses.values, impulses.shifts))
-            if values.any() or shifts.any():
+            values, shifts, forces = (
+                _own_rows(guest, each)
+                for each in (impulses.values, impulses.shifts, impulses.forces)
+            )
+            assert values is not None
+            is_shifted = shifts is not None and shifts.any()
+            forces = forces if guest.system.shapes.is_rigid.any() else None
+            if values.any() or is_shifted or forces is not None:
                 # A guest that was extrapolated has its step still to take, and moves in that.
-                has_moved = shifts.any() and not leads[guest.system]
-                guest.system.apply(Impulses(values, impulses.dt, shifts if has_moved else None))
+                shifts = shifts if is_shifted and not leads[guest.system] else None
+                guest.system.apply(Impulses(values, impulses.dt, shifts, forces))
 
 
-def _own_rows(guest: _Guest, shown: Points | None) -> Points:
+def _own_rows(guest: _Guest, shown: Points | None) -> Points | None:
     """Vectors on the nodes that a host sees, as rows for all the nodes of one guest."""
+    if shown is None:
+        return None
     rows = np.zeros((len(guest.system.shapes.owners), 3))
-    if shown is not None:
-        rows[guest.nodes] = shown[guest.shown_nodes]
+    rows[guest.nodes] = shown[guest.shown_nodes]
     return rows
+
+
+def _shown_pivots(guest: _Guest) -> Pivots:
+    """A guest's pivots, without those of any shape that the host does not meet."""
+    (shapes, points, normals), unseen = guest.system.pivots(), -2
+    shown = np.append(np.full(len(guest.system.shapes), unseen), -1)
+    shown[guest.shapes] = range(guest.shown_shapes.start, guest.shown_shapes.stop)
+    is_seen = (shown[shapes] != unseen).all(axis=1)
+    return Pivots(shown[shapes[is_seen]], points[is_seen], normals[is_seen])
 
 
 class Coupling:
@@ -149,6 +170,8 @@ class Coupling:
                 self._advance(inner, end)
             leads = self._leads(end)
             view.read(leads)
+            if system.reads_pivots:
+                view.read_pivots()
             if impulses := system.advance(start, end):
                 view.deliver(impulses, leads)
             self._fractions[system] = end

@@ -28,8 +28,7 @@ def test_one_body_tows_another_and_they_keep_their_momentum(first, second, mass_
     found = shot.run(**WEIGHTLESS)
     a, b = (centres(found[name])[:, 1] for name in "ab")
     m_a, m_b = (found[name][1].sum() for name in "ab")
-    error = 0.05 if "rope" in (first, second) else 0.02  # A rope crumples after the jerk.
-    assert np.diff(m_a * a + m_b * b)[2:].mean() * FPS == pytest.approx(-m_a, rel=error)
+    assert np.diff(m_a * a + m_b * b)[2:].mean() * FPS == pytest.approx(-m_a, rel=0.02)
     assert (b - a).max() < 0.62 and ("rope" in (first, second) or (b - a).min() > 0.48)
 
 

@@ -17,7 +17,7 @@ from physbake.tests.scenes.pairs import FPS, Shot, blow, centres
 
 WEIGHTLESS = {"gravity": (0.0, 0.0, 0.0)}
 SOLIDS, PARTICLES = ["rigid", "ragdoll", "soft", "cloth", "rope"], ["liquid", "grains"]
-APART = [{"rope", other} for other in ("rigid", "ragdoll", *PARTICLES)] + [set(PARTICLES)]
+APART = [{"rope", other} for other in PARTICLES] + [set(PARTICLES)]
 INEXACT = [{"rigid", "ragdoll"}, {"soft", "cloth"}, {"ragdoll", "cloth"}]
 NOT_YET = pytest.mark.xfail(strict=True, reason="these two kinds pass through each other")
 

@@ -9,7 +9,6 @@ from physbake.core.convex.rigid_pieces import pieces_of
 from physbake.core.geometry.capsules import sphere_points
 from physbake.core.geometry.hull import hull_of
 from physbake.core.model.rigid import Form, Joint, Rigid, Rigids
-from physbake.core.model.rope import TiedRope
 from physbake.core.model.scene import Scene, Stage
 from physbake.core.model.soft import Soft
 from physbake.core.model.source import ArraySource
@@ -18,6 +17,7 @@ from physbake.core.settings.joint import JointSettings
 from physbake.core.settings.rigid import RigidSettings
 from physbake.core.world.simulation import simulate
 from physbake.tests.scenes.core import box, carried, surroundings
+from physbake.tests.scenes.rope import Line
 
 G = 9.81
 
@@ -103,7 +103,7 @@ class Yard:
         met = frozenset(each.name for each in (*self.members, *obstacles))
         for number, (line, holders) in enumerate(self.lines):
             rope = line.body(f"rope {number}", met)
-            bodies.append(TiedRope(rope.name, rope.strands, rope.settings, met, holders=holders))
+            bodies.append(replace(rope, holders=holders))
             channels |= {(rope.name, key): rows for key, rows in line.channels(frames).items()}
         for ragdoll in self.puppets:
             bodies.append(replace(ragdoll.body, name="ragdoll", meets=met))
@@ -141,4 +141,38 @@ def corners(form, frames):
 def tower(yard, count=20, size=0.2, **settings):
     for level in range(count):
         yard.add(block(size), (0.0, 0.0, size * (level + 0.5)), **settings)
+    return yard
+
+
+def arc(centre, radius, start, stop):
+    angles = np.linspace(start, stop, 16)
+    return [(centre[0] + radius * np.cos(a), 0.0, centre[1] + radius * np.sin(a)) for a in angles]
+
+
+def tackle(counterweight, is_fixed_a_body=True, segments=80):
+    """A rope from the ceiling goes under a wheel of 10 kg with its load, and over a fixed one."""
+    yard, pulley = Yard(), wheel(0.2, 0.2)
+    yard.add(pulley, (0.0, 0.0, -2.0), mass=1.0)
+    yard.add(block(0.2), (0.0, 0.0, -2.6), mass=9.0)
+    yard.add(block(0.1), (0.63, 0.0, -2.0), mass=counterweight)
+    yard.join(1, 0, (0.0, 0.0, -2.0), ALONG_Y, type="HINGE")
+    if is_fixed_a_body:
+        yard.join(
+            None,
+            yard.add(pulley, (0.42, 0.0, 0.0), mass=0.1),
+            (0.42, 0.0, 0.0),
+            ALONG_Y,
+            type="HINGE",
+        )
+    else:
+        yard.colliders.append(
+            (pulley.points + np.array([0.42, 0.0, 0.0]), pulley.triangles, 0.0, {"friction": 0.0})
+        )
+    path = [
+        (-0.21, 0, 0),
+        *arc((0, -2), 0.21, np.pi, 2 * np.pi),
+        *arc((0.42, 0), 0.21, np.pi, 0),
+        (0.63, 0, -2),
+    ]
+    yard.tie(Line(path, segments), end=2)
     return yard

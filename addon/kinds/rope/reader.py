@@ -9,23 +9,23 @@ import numpy as np
 
 from ....core.arrays import Array, Points
 from ....core.errors import BakeError
-from ....core.model.rope import Rope, RopeTrack, TiedRope
+from ....core.model.rope import Rope, RopeTrack
 from ....core.model.tracks import VertexTrack
 from ....core.settings.rope import MAX_SEGMENTS, RopeSettings
 from ....core.steps import Steps
-from ....core.world.kinds import KINDS, SOLIDS_ORDER
+from ....core.world.kinds import SOLIDS_ORDER
 from ...blender.evaluator import Evaluator
 from ...blender.types import Object
 from ...problems import Fix, FixableError
 from ...read.base import BodyReader
 from ...read.cage import Cage
-from ...read.collider import colliders_for, earlier_meshes
+from ...read.collider import colliders_for, earlier_meshes, earlier_solids
 from ...read.context import BakeContext
 from ...read.dependence import Dependence, Node, is_still, node_of
+from ...read.mover import solid_under
 from ..targets import world_position
 from .curve_cage import CurveCage
 from .load_reader import LoadReader
-from .rigid_ties import holders_of, tied_among
 from .settings import ENDS, holder_of, loads_of, output_of, rides_on_body, target_of, wanted_length
 from .strands import strands_of
 
@@ -35,7 +35,7 @@ _BYTES_PER_SEGMENT = 3000  # An estimate of the solver's peak memory.
 
 class RopeReader(BodyReader):
     kind = "ROPE"
-    feels_fields = True
+    feels_fields = bears_solids = True
 
     @classmethod
     def of(cls, objects: Sequence[Object], context: BakeContext) -> list["RopeReader"]:
@@ -49,9 +49,8 @@ class RopeReader(BodyReader):
                 # hang.
                 found = colliders_for(obj, context.scene)
                 met[obj.physbake.colliders] = [each for each in found if each not in hung]
-        tied = tied_among(objects, context)
         readers = [
-            cls(obj, context, each, met[obj.physbake.colliders], obj in tied)
+            cls(obj, context, each, met[obj.physbake.colliders])
             for obj, each in zip(objects, loads, strict=True)
         ]
         _check_carried(readers)
@@ -65,11 +64,8 @@ class RopeReader(BodyReader):
         context: BakeContext,
         loads: dict[int, Object],
         colliders: list[Object],
-        is_tied: bool,
     ) -> None:
-        """`is_tied` says that the rope holds rigid bodies, and so is simulated with them."""
         super().__init__(obj, context)
-        self._is_tied = is_tied
         settings = context.read(RopeSettings, obj.physbake.rope, "Rope")
         at_rest = settings.start_at_rest or context.is_still_life
         self.settings = replace(settings, output=output_of(obj), start_at_rest=at_rest)
@@ -87,10 +83,11 @@ class RopeReader(BodyReader):
                 raise FixableError(obj.name, cause, "Pick another bone, or none", fix)
         self.loads = {end: LoadReader(load, obj, context) for end, load in loads.items()}
         self._holders = [
-            None if index in loads else holder_of(obj, *each)
+            None if index in loads else solid_under(each[0], context) or holder_of(obj, *each)
             for index, each in enumerate(self.targets)
         ]
-        self.joined = frozenset(self.holders())  # Its end may lie inside them.
+        # Its end may lie inside what holds it. For a rigid body, the solver finds out if it does.
+        self.joined = frozenset(self.holders()) - context.solids
         self.cage = Cage(obj, context) if obj.type == "MESH" else CurveCage(obj, context)
         self._colliders, self._has_had_length = colliders, False
         if obj.type == "MESH":
@@ -105,9 +102,6 @@ class RopeReader(BodyReader):
         self.positions: list[Points] = []
         self.pins: list[Array] = []
 
-    def solver_class(self) -> type:
-        return KINDS[(TiedRope if self._is_tied else Rope).kind].solver_class()
-
     def solver_bytes(self) -> int:
         return _BYTES_PER_SEGMENT * self.segment_count
 
@@ -115,18 +109,11 @@ class RopeReader(BodyReader):
         return self._colliders
 
     def colliders(self) -> list[Object]:
-        return list(dict.fromkeys([*self._colliders, *earlier_meshes(self)]))
-
-    def members(self) -> Sequence[Object]:
-        """A rope that is solved with the rigid bodies shows no shape to anything else."""
-        return () if self._is_tied else self.objects
+        return list(dict.fromkeys([*self._colliders, *earlier_solids(self), *earlier_meshes(self)]))
 
     def order(self) -> int:
-        return SOLIDS_ORDER if self._is_tied else super().order()
-
-    def feels(self, kind: str) -> bool:
-        """It only pulls on the solids that hold it, unless it is tied to a rigid body."""
-        return super().feels(kind) and KINDS[kind].world_order >= KINDS[self.kind].world_order
+        """One that holds a rigid body runs with that, whatever its other end rides on."""
+        return super().order() if self.context.solids.isdisjoint(self._holders) else SOLIDS_ORDER
 
     def carriers(self) -> list[Node]:
         loads = {load.obj for load in self.loads.values()}
@@ -187,10 +174,8 @@ class RopeReader(BodyReader):
         elif self._has_fixed_transform and self._has_fixed_shape:
             evaluator.unlink(self.cage.stand_in)
         yield 0.0
-        holders = holders_of(self.obj, self.context) if self._is_tied else self._holders
-        first, last = (each.name_full if each else "" for each in holders)
-        model = TiedRope if self._is_tied else Rope
-        return model(self.name, strands, self.settings, self.meets(), (start, end), (first, last))
+        first, last = (each.name_full if each else "" for each in self._holders)
+        return Rope(self.name, strands, self.settings, self.meets(), (start, end), (first, last))
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
         if not self._has_fixed_transform:
@@ -282,7 +267,7 @@ def _check_loads(readers: Sequence[RopeReader]) -> None:
         for load in loads:
             if load in carriers:
                 cause = f'it is the load of both "{carriers[load].name}" and "{reader.obj.name}"'
-                raise BakeError(load.name, cause, "Let it hang from one end of one rope")
+                raise BakeError(load.name, cause, "To hang it from several, make it a Rigid Body")
             carriers[load] = reader.obj
         moved = graph.moved_by(loads, skinning=False)
         if reader.obj in moved if reader.obj.type == "MESH" else _is_under(reader.obj, loads):

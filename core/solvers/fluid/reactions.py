@@ -10,12 +10,9 @@ import numpy as np
 from ...arrays import Array, Flags, Floats, Points
 from ...collision.interior import inside_of
 from ...collision.shapes import Others, ShapeMesh, frame_of_masses, rigid_weights, sum_rows
-from ...collision.surfaces import MovingColliders
+from ...collision.surfaces import still_colliders
 from ...geometry.normals import area_vectors, outward_sign, unit_rows
-from ...model.scene import Collider
-from ...model.source import Span
 from ...numerics.rigid_modes import rigid_part
-from ...settings.collider import ColliderSettings
 from . import constants as const
 from .particles import Method
 from .planes import shut_in
@@ -50,8 +47,7 @@ class Obstacles:
         for index in self.shapes:
             surface = others.all[index].surface
             corners = surface.points(others.nodes.positions[others.nodes_of(index)])
-            alone = MovingColliders([Collider("", corners, surface.triangles, ColliderSettings())])
-            alone.move(Span([{("", "surface"): corners}], 0, 0.0, 1.0))
+            alone = still_colliders([(corners, surface.triangles)])
             is_inside |= inside_of(alone, 0, points)
         return is_inside
 

@@ -83,7 +83,7 @@ def factor(ragdoll: Record, links: Links, gravity: Vec) -> None:
 
 @inline
 def _set_rigid_inertia(link: Record, gravity: Vec, dt: float) -> None:
-    """Set A, B, C, h and p to those of the link alone, after gravity and wind have acted."""
+    """Set A, B, C, h and p to those of the link alone, after gravity, wind and loads have acted."""
     mass, axes = link.mass, load_mat(link.orientation)
     arm = sub(load(link.centre), load(link.pivot))
     moments = multiply(multiply(axes, load_mat(link.moments)), transpose(axes))
@@ -93,8 +93,10 @@ def _set_rigid_inertia(link: Record, gravity: Vec, dt: float) -> None:
     store_mat(link.b, b)
     store_mat(link.c, combine(IDENTITY, mass, IDENTITY, 0.0))
     p = add_scaled(load(link.momentum), add(gravity, load(link.wind)), mass * dt)
+    p = add_scaled(p, load(link.load[0]), dt)
+    h = add_scaled(load(link.angular_momentum), load(link.load[1]), dt)
     store(link.linear_bias, p)
-    store(link.angular_bias, add(load(link.angular_momentum), cross(arm, p)))
+    store(link.angular_bias, add(h, cross(arm, p)))
 
 
 @inline

@@ -64,6 +64,7 @@ LINK = np.dtype(
         ("velocity", *_VECTOR),  # Of its pivot.
         ("angular_velocity", *_VECTOR),
         ("wind", *_VECTOR),  # An acceleration.
+        ("load", "f8", (2, 3)),  # The steady force and torque of another system, such as a rope.
         ("aabb", "f8", (2, 3)),
         ("sleep_orientation", *_MATRIX),  # Its pose when the sleep timer last started.
         ("sleep_pivot", *_VECTOR),

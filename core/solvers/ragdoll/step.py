@@ -9,7 +9,7 @@ so joints cannot drift, and only the other constraints are solved by iteration. 
     u          the velocities of the joints and of the hips, after the step
     M          the mass matrix in those coordinates
     m          the links' momenta from the last step, in those coordinates
-    f          gravity and wind
+    f          gravity, wind and the steady loads of other systems
     force_dt   the mean of the last step's length and this one's
     K, d       the gains and drives of joint friction, damping and muscles (muscles.py)
     J, p       the Jacobian and impulses of contacts (contacts.py), limits and pins (joints.py)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...arrays import Array, Points
 from ...collision.capsule import MAX_MESH_CONTACTS, MESH_CONTACT
-from ...collision.shapes import Impulses, Nodes, Others, Shape
+from ...collision.shapes import Impulses, Nodes, Others, Pivots, Shape
 from ...collision.surfaces import MovingColliders
 from ...model.ragdoll import Ragdoll
 from ...model.source import Span
@@ -128,6 +128,18 @@ class RagdollSystem(System):
         masses, flags = np.repeat(links["mass"][rows] / 4.0, 4), np.repeat(is_kinematic, 4)
         return Nodes(positions.reshape(-1, 3), velocities.reshape(-1, 3), masses, flags)
 
+    def pivots(self) -> Pivots:
+        """A link without a capsule counts as a part of the nearest ancestor with one."""
+        links, rows = self.state.links, self.shapes.links
+        shape_of = np.full(len(links) + 1, -1)
+        shape_of[rows] = range(len(rows))
+        above = links["parent"][rows]
+        while (is_bare := (above >= 0) & (shape_of[above] < 0)).any():
+            above[is_bare] = links["parent"][above[is_bare]]
+        children = np.flatnonzero(above >= 0)
+        shapes = np.column_stack([children, shape_of[above[children]]])
+        return Pivots(shapes, links["pivot"][rows[children]], np.zeros((len(shapes), 3)))
+
     def max_speed(self) -> float:
         """A hit has changed only the links' momenta so far."""
         links = self.state.links
@@ -136,6 +148,8 @@ class RagdollSystem(System):
 
     def apply(self, impulses: Impulses) -> None:
         ragdolls, links = self.state.ragdolls, self.state.links
+        if impulses.forces is not None:
+            links["load"][:, 0], links["load"][:, 1] = self._on_links(impulses.forces)
         linear, angular = self._on_links(impulses.values)
         changes = np.linalg.norm(linear, axis=1) / links["mass"]
         changes = np.maximum.reduceat(changes, self._link_starts[:-1])

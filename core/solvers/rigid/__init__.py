@@ -1,1 +1,1 @@
-"""Rigid bodies, with their contacts, joints and tethers. engine.py describes the method."""
+"""Rigid bodies, with their contacts and joints. engine.py describes the method."""

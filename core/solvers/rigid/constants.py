@@ -28,7 +28,7 @@ QUERY_DT = 1e-9  # In seconds: a step too short for any motion, to find contacts
 # --- Substeps. Each island has its own rate, in 1/s, which the quality's effort multiplies.
 
 MIN_SUBSTEP_RATE = 480.0  # Four to a step.
-MIN_JOINT_SUBSTEP_RATE = 1900.0  # Sixteen to a step, for an island with joints or tethers.
+MIN_JOINT_SUBSTEP_RATE = 1900.0  # Sixteen to a step, for an island with joints.
 MAX_SUBSTEP_RATE = 30_000.0  # It rounds to 256 a step, and bounds the cost of a huge mass ratio.
 # Contact substeps in a simulated second. The more contacts are awake, the lower their highest rate.
 SUBSTEP_BUDGET = 6e6
@@ -127,9 +127,9 @@ WORK_PER_JOINT = 4  # A joint is solved by itself, and manifolds four at a time.
 MAX_SET_WORK = 1000  # Islands are packed into solver sets up to this, which fit a core's cache.
 MIN_PARALLEL_WORK = 600  # The colours of a smaller set are too short to divide among threads.
 WORK_PER_THREAD = 200  # One more thread is woken for each such amount.
-# The bodies, tethers, joints, contact batches and static contact batches in one thread's task.
+# The bodies, joints, contact batches and static contact batches in one thread's task.
 # Smaller tasks balance better, but each costs two atomic operations.
-ITEMS_PER_TASK = (128, 1, 8, 12, 12)
+ITEMS_PER_TASK = (128, 8, 12, 12)
 WORK_PER_PAIR = 30  # The cost of a pair in the narrow phase, in the light elements of threads.py.
 
 # --- The shapes that other systems meet.

@@ -2,7 +2,7 @@
 
 Constraints of one colour share no awake body, so threads and SIMD lanes can solve them at the same
 time, with the same result in any order. As in Box2D, a constraint that finds no free colour goes
-into an overflow group, which is solved serially. So are all tethers.
+into an overflow group, which is solved serially.
 """
 
 from typing import NamedTuple
@@ -19,28 +19,27 @@ from .islands import (
     allocate_islands,
     fill_solver_sets,
     find_islands,
-    first_dynamic_body,
 )
 from .records import AWAKE, LANES, NONE, RigidConstraints, RigidStep
 
 # The kinds of group, in the order of solving. Static contacts are those with something that cannot
 # be moved. They come last, so that they win where a body is crushed.
-BODIES, TETHERS, JOINTS, CONTACTS, STATIC_CONTACTS = range(5)
+BODIES, JOINTS, CONTACTS, STATIC_CONTACTS = range(4)
 
 
 class ConstraintGraph(NamedTuple):
     """A group of a solver set is a range of `order`, or for contacts a range of batches."""
 
     islands: RigidIslands
-    order: Indices  # The indices of bodies, tethers and joints.
+    order: Indices  # The indices of bodies and joints.
     lanes: Indices  # The manifold in each lane of each contact batch, or NONE.
     groups: Indices  # The group of each manifold, and then of each joint.
 
 
 def allocate_graph(constraints: RigidConstraints, manifold_count: int) -> ConstraintGraph:
     """Arrays that suffice for up to that many manifolds."""
-    bodies, _, joints, tethers = map(len, constraints)
-    sizes = (bodies + joints + tethers, LANES * manifold_count, manifold_count + joints)
+    bodies, _, joints = map(len, constraints)
+    sizes = (bodies + joints, LANES * manifold_count, manifold_count + joints)
     order, lanes, groups = (np.zeros(size, np.int32) for size in sizes)
     return ConstraintGraph(allocate_islands(constraints, manifold_count), order, lanes, groups)
 
@@ -53,7 +52,7 @@ def build_graph(
 
     This is a counting sort: one pass colours and counts, and a second one places.
     """
-    bodies, manifolds, joints, tethers = constraints
+    bodies, manifolds, joints = constraints
     find_islands(constraints, step.dt, graph.islands)
     sets = graph.islands.sets[: fill_solver_sets(bodies, step, graph.islands)]
     islands, order, batch_count = graph.islands.records, graph.order, 0
@@ -63,10 +62,6 @@ def build_graph(
             if body.state == AWAKE:
                 solver_set = sets[islands[index].solver_set]
                 body.slot = 1 + _insert(solver_set, BODIES, index, order, is_placing)
-        for index, tether in enumerate(tethers):
-            owner = first_dynamic_body(tether, bodies)
-            if owner != NONE and bodies[owner].state == AWAKE:
-                _insert(sets[islands[owner].solver_set], TETHERS, index, order, is_placing)
         for index in range(len(manifolds) + len(joints)):
             is_joint = index >= len(manifolds)
             if not is_joint:
@@ -106,7 +101,7 @@ def _colour(a: Record, b: Record, kind: int) -> int:
 def _kind_of(group: int) -> tuple[int, bool]:
     """A group's kind, and whether it must be solved serially."""
     if group < JOINTS:
-        return group, group == TETHERS
+        return group, False
     palette, colour = divmod(group - JOINTS, MAX_COLOURS + 1)
     return JOINTS + palette, colour == MAX_COLOURS
 

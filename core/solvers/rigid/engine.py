@@ -11,9 +11,9 @@ on soft constraints, in substeps. Contacts are found once a step, and each subst
 
     x, v    the bodies' poses, and their linear and angular velocities
     h       the substep
-    g       the acceleration from gravity and wind
+    g       the acceleration from gravity, wind and the steady loads of other systems
     M       the bodies' masses and inertias
-    J, p    the Jacobian and the accumulated impulses of the contacts, joints and tethers
+    J, p    the Jacobian and the accumulated impulses of the contacts and joints
     dp      one Gauss-Seidel update of a constraint (softness.py), clamped to the bounds of p
 
 docs/methods/rigid-bodies.md has the whole step.
@@ -39,7 +39,6 @@ from .records import (
     LANES,
     MANIFOLD,
     NONE,
-    TETHER,
     CollisionScene,
     RigidConstraints,
     RigidStep,
@@ -57,7 +56,6 @@ class RigidEngine:
     def __init__(self, scene: CollisionScene) -> None:
         self.scene, self.bodies, self.broad_phase = scene, scene.bodies, BroadPhase(scene)
         self.animation = np.zeros((4, 4 * (self.bodies["curve"].max() + 1), 3))
-        self.tethers = np.zeros(0, TETHER)
         # Two buffers take turns to hold this step's manifolds and the last step's.
         self.manifolds: Array = np.zeros(0, MANIFOLD)
         self._old = self._new = self.manifolds
@@ -99,7 +97,7 @@ class RigidEngine:
         return np.repeat(pieces["column"], np.where(pieces["shape"] < 0, MAX_MESH_MANIFOLDS, 1))
 
     def _solve(self, step: RigidStep) -> None:
-        constraints = RigidConstraints(self.bodies, self.manifolds, self.joints, self.tethers)
+        constraints = RigidConstraints(self.bodies, self.manifolds, self.joints)
         if len(self.manifolds) > self._graph_capacity:
             self._graph_capacity = 2 * len(self.manifolds)
             self._graph = allocate_graph(constraints, self._graph_capacity)
@@ -127,7 +125,7 @@ class RigidEngine:
         self.broad_phase.restore(pairs)
 
     def _state_arrays(self) -> tuple[Array, ...]:
-        return self.bodies, self.scene.pieces, self.scene.shapes, self.joints, self.tethers
+        return self.bodies, self.scene.pieces, self.scene.shapes, self.joints
 
 
 def _reserve(array: Array, count: int) -> Array:

@@ -24,6 +24,7 @@ from ...numerics.vectors import (
     dot,
     frame_along_y,
     load,
+    load_mat,
     multiply,
     norm,
     rotation_vector_between,
@@ -35,7 +36,7 @@ from ...numerics.vectors import (
     transpose,
 )
 from . import constants as const
-from .records import ASLEEP, AWAKE, KINEMATIC, NONE, Bodies, RigidStep
+from .records import ASLEEP, AWAKE, KINEMATIC, NONE, Bodies, RigidStep, has_load
 
 MOTION_ROWS = 4  # In a slot.
 VELOCITY, ANGULAR_VELOCITY, TRANSLATION, ROTATION = range(MOTION_ROWS)
@@ -113,6 +114,12 @@ def integrate_velocity(body: Record, motions: Lanes, h: float, step: RigidStep) 
     at, change = MOTION_ROWS * body.slot, scale(acceleration, body.velocity_lag + 0.5 * h)
     store_row(motions, at + VELOCITY, load_row(motions, at + VELOCITY) + row_of(change))
     body.velocity_lag = 0.5 * h
+    if has_load(body):
+        inverse_mass, inverse_inertia = inverse_masses(body, load_mat(body.axes))
+        velocity, spin = velocities_of(body, motions)
+        velocity = add_scaled(velocity, load(body.load[0]), inverse_mass * h)
+        spin = add_scaled(spin, apply(inverse_inertia, load(body.load[1])), h)
+        set_velocities(body, motions, velocity, spin)
     if body.is_touching and body.sleep_timer > const.SETTLING_DELAY:
         speed, kept = norm(vector_of(load_row(motions, at))), 1.0 - const.SETTLING_DAMPING * h
         if speed < const.MAX_SETTLING_SPEED * _sleep_distance(body) + const.GRAVITY * h:

@@ -15,12 +15,12 @@ from ...jit import inline
 from ...numerics.graphs import find_root
 from ...numerics.vectors import ZERO, clamp, store
 from . import constants as const
-from .records import ASLEEP, AWAKE, KINEMATIC, NONE, Bodies, RigidConstraints, RigidStep
+from .records import ASLEEP, AWAKE, KINEMATIC, NONE, Bodies, RigidConstraints, RigidStep, has_load
 from .softness import required_rate
 
-# A solver set's groups: its bodies, its tethers, and the colours of three kinds of constraint, each
-# with one for overflow. See constraint_graph.py.
-MAX_GROUPS = 2 + 3 * (const.MAX_COLOURS + 1)
+# A solver set's groups: its bodies, and the colours of three kinds of constraint, each with one for
+# overflow. See constraint_graph.py.
+MAX_GROUPS = 1 + 3 * (const.MAX_COLOURS + 1)
 
 # Each body has one of these, and the one of the union-find root describes the island.
 ISLAND = np.dtype(
@@ -61,8 +61,8 @@ class RigidIslands(NamedTuple):
 
 def allocate_islands(constraints: RigidConstraints, manifold_count: int) -> RigidIslands:
     """Arrays that suffice for up to that many manifolds."""
-    bodies, _, joints, tethers = map(len, constraints)
-    work = 2 * bodies + manifold_count + const.WORK_PER_JOINT * (joints + tethers)
+    bodies, _, joints = map(len, constraints)
+    work = 2 * bodies + manifold_count + const.WORK_PER_JOINT * joints
     sets = np.zeros(2 * work // const.MAX_SET_WORK + const.SUBSTEP_LEVELS, SOLVER_SET)
     parents, open_sets = np.zeros(bodies, np.int32), np.zeros(const.SUBSTEP_LEVELS, np.int32)
     return RigidIslands(np.zeros(bodies, ISLAND), parents, sets, open_sets)
@@ -71,7 +71,7 @@ def allocate_islands(constraints: RigidConstraints, manifold_count: int) -> Rigi
 @inline
 def find_islands(constraints: RigidConstraints, dt: float, islands: RigidIslands) -> None:
     """Build the islands anew, by union-find. Whatever drives an island resets its sleep timer."""
-    bodies, manifolds, joints, tethers = constraints
+    bodies, manifolds, joints = constraints
     for index, body in enumerate(bodies):
         island, islands.parents[index] = islands.records[index], index
         # A body at rest keeps its rate, since a softer step would jolt it.
@@ -90,21 +90,6 @@ def find_islands(constraints: RigidConstraints, dt: float, islands: RigidIslands
         if not joint.is_broken:
             island = _link(bodies, islands, joint.a, joint.b, joint.substep_rate)
             island.work, island.is_jointed = island.work + const.WORK_PER_JOINT - 1, True
-    for tether in tethers:
-        owner = first_dynamic_body(tether, bodies)
-        for station in range(tether.count if owner != NONE else 0):
-            island = _link(bodies, islands, owner, tether.bodies[station], tether.substep_rate)
-            island.sleep_timer *= tether.payout == 0.0
-            island.is_jointed = True
-
-
-@inline
-def first_dynamic_body(tether: Record, bodies: Bodies) -> int:
-    """The first body along a tether that is not kinematic, or NONE."""
-    for station in range(tether.count):
-        if bodies[tether.bodies[station]].state != KINEMATIC:
-            return tether.bodies[station]
-    return NONE
 
 
 @inline
@@ -154,7 +139,8 @@ def fill_solver_sets(bodies: Bodies, step: RigidStep, islands: RigidIslands) -> 
         body.state = AWAKE
         if parents[index] == index:
             total_work = jointed_work if island.is_jointed else contact_work
-            level = _substep_level(island, total_work, step)
+            is_free = not (island.work or has_load(body))
+            level = 0 if is_free else _substep_level(island, total_work, step)
             number = open_sets[level]
             if number == NONE or sets[number].work + island.work > const.MAX_SET_WORK:
                 new, open_sets[level], count = sets[count], count, count + 1
@@ -169,11 +155,11 @@ def fill_solver_sets(bodies: Bodies, step: RigidStep, islands: RigidIslands) -> 
 @inline
 def _substep_level(island: Record, total_work: int, step: RigidStep) -> int:
     """The base-2 logarithm of an island's substeps. total_work: of all islands in its budget."""
-    if not island.work:
-        return 0
     # The measured loads are a step old, so also allow for the lightest body carrying all the rest.
     weight_rate = required_rate(const.GRAVITY * island.mass / island.min_mass, island.min_extent)
-    min_rate = const.MIN_JOINT_SUBSTEP_RATE if island.is_jointed else const.MIN_SUBSTEP_RATE
+    # A body that only hangs from a load needs short substeps, or its swing would lose energy.
+    hangs = island.is_jointed or not island.work
+    min_rate = const.MIN_JOINT_SUBSTEP_RATE if hangs else const.MIN_SUBSTEP_RATE
     rate, time = max(island.substep_rate, weight_rate, min_rate), step.dt * step.effort
     affordable = const.SUBSTEP_BUDGET / total_work
     max_rate = clamp(affordable, const.GUARANTEED_SUBSTEP_RATE, const.MAX_SUBSTEP_RATE)

@@ -15,12 +15,11 @@ from ...collision.convex.shape import Convexes, Pose
 from ...collision.surfaces import Surfaces
 from ...jit import inline
 from ...numerics.quaternions import axes_of, load_quat
-from ...numerics.vectors import load, load_mat
+from ...numerics.vectors import ZERO, load, load_mat
 
 KINEMATIC, AWAKE, ASLEEP = range(3)  # A kinematic body plays its animation, and nothing moves it.
 NONE = -1  # In place of an index.
 LANES = 4  # The manifolds in a SIMD batch.
-MAX_STATIONS = 24  # Of a tether: its two ends, and its wraps.
 
 _VECTOR, _TWO_VECTORS = ("f8", 3), ("f8", (2, 3))
 
@@ -36,6 +35,7 @@ BODY = np.dtype(
         ("mass", "f8"),
         ("inertia", *_VECTOR),  # The principal moments.
         ("wind", *_VECTOR),  # An acceleration.
+        ("load", *_TWO_VECTORS),  # The steady force and torque of another system, such as a rope.
         ("velocity_lag", "f8"),  # The time by which its velocity is older than its position.
         ("axes", "f8", (3, 3)),  # Its orientation at the start of the step. Each row is an axis.
         ("origin", *_VECTOR),  # Its position at the start of the step.
@@ -139,34 +139,11 @@ JOINT = np.dtype(
     align=True,
 )
 
-# A weightless line of limited length. It runs in straight spans between its stations, which are its
-# two ends and the places where it wraps round a body.
-TETHER = np.dtype(
-    [
-        ("count", "i8"),  # Of stations. At 0 the tether is inactive.
-        ("bodies", "i8", MAX_STATIONS),
-        # From a body's centre to where the line arrives and leaves. They are local at the two ends.
-        ("arms", "f8", (MAX_STATIONS, 2, 3)),
-        ("velocities", "f8", (MAX_STATIONS, 3)),  # Of the surface, where a collider is wrapped.
-        # The difference in tension that each wrap can hold, over the sum of the two tensions.
-        ("friction", "f8", MAX_STATIONS),
-        ("tensions", "f8", MAX_STATIONS),  # In the span that leaves each station.
-        ("length", "f8"),  # What is left for the spans, beside the wraps.
-        ("payout", "f8"),  # The rate at which that length grows.
-        ("substep_rate", "f8"),
-        ("error", "f8"),  # By how much the spans are too long.
-        ("levers", "f8", (MAX_STATIONS, 2, 3)),  # The arms in the current substep, in the world.
-        ("directions", "f8", (MAX_STATIONS, 3)),  # Of each span.
-    ],
-    align=True,
-)
-
 Bodies = Annotated[Array, Layout(BODY, 1)]
 Pieces = Annotated[Array, Layout(PIECE, 1)]
 Pairs = Annotated[Array, Layout(PAIR, 1)]
 Manifolds = Annotated[Array, Layout(MANIFOLD, 1)]
 Joints = Annotated[Array, Layout(JOINT, 1)]
-Tethers = Annotated[Array, Layout(TETHER, 1)]
 
 
 class CollisionScene(NamedTuple):
@@ -186,7 +163,6 @@ class RigidConstraints(NamedTuple):
     bodies: Bodies
     manifolds: Manifolds
     joints: Joints
-    tethers: Tethers
 
 
 class RigidStep(NamedTuple):
@@ -210,3 +186,8 @@ def start_pose(body: Record) -> Pose:
 @inline
 def current_pose(body: Record) -> Pose:
     return axes_of(load_quat(body.orientation)), load(body.position)
+
+
+@inline
+def has_load(body: Record) -> bool:
+    return load(body.load[0]) != ZERO or load(body.load[1]) != ZERO

@@ -13,10 +13,9 @@ from ...numerics.atomics import atomic_load, compare_and_increment, fetch_add
 from ...numerics.lanes import Lanes, LaneTable
 from . import contact_batches, contact_solver, integrate, joints
 from .constants import ITEMS_PER_TASK, MIN_PARALLEL_WORK
-from .constraint_graph import BODIES, JOINTS, TETHERS
+from .constraint_graph import BODIES, JOINTS
 from .islands import SolverSets
 from .records import LANES, RigidConstraints, RigidStep
-from .ropes import tethers
 from .softness import Softness, softness_of
 
 # The stages. The first and the last run once a step, and those between them once a substep.
@@ -113,15 +112,6 @@ def _run_task(
                 integrate.prepare_body(body, motions)
             else:
                 integrate.finalise_body(body, motions, step.dt)
-    elif kind == TETHERS:
-        for index in items:
-            tether = constraints.tethers[scratch.order[index]]
-            if stage in (_PREPARE, _RELAX):
-                tethers.prepare(tether, bodies, motions, soft.elapsed)
-            if stage == _WARM_START:
-                tethers.warm_start(tether, bodies, motions, h)
-            elif stage in (_SOLVE, _RELAX):
-                tethers.solve(tether, bodies, motions, soft)
     elif kind == JOINTS:
         for index in items:
             joint = constraints.joints[scratch.order[index]]

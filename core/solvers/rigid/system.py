@@ -20,6 +20,7 @@ from ...collision.shapes import (
     Impulses,
     Nodes,
     Others,
+    Pivots,
     Shape,
     Shapes,
     inertial_frame,
@@ -32,7 +33,7 @@ from ...model.attachment import HOLD, MOTOR_FORCE, MOTOR_GOAL, MOTOR_SPEED
 from ...model.rigid import Rigids
 from ...model.source import Sample, Span
 from ...numerics.cubic import extrapolated_value
-from ...numerics.rotations import axes_of_rotation_vectors, rotation_vectors_of
+from ...numerics.rotations import rotation_vectors_of
 from ...settings.rigid import RigidSettings
 from ..base import StepContext, System
 from ..force_fields import add_field_forces
@@ -42,6 +43,7 @@ from .engine import RigidEngine
 from .glue import glue_joints
 from .initial_overlaps import overlap_warnings
 from .integrate import max_rotation_rate, read_poses
+from .nodes import SolidNodes, apply_impulses, pivots_of, read_nodes
 from .records import AWAKE, KINEMATIC, NONE, RigidStep
 from .shapes import compounds_of, merged_mesh
 
@@ -55,16 +57,10 @@ class RigidExtension(ABC):
         """Arrays of further joints. It is called once the bodies exist."""
         return []
 
-    def start(self, span: Span, step: RigidStep) -> None:  # noqa: B027
-        """Called once the engine has all its bodies and joints."""
-
     @abstractmethod
     def begin_frame(self, span: Span) -> None: ...
 
     def before_step(self) -> None:  # noqa: B027
-        pass
-
-    def after_step(self, step: RigidStep) -> None:  # noqa: B027
         pass
 
     @abstractmethod
@@ -98,7 +94,7 @@ class RigidSystem(System):
 
     def launch(self, span: Span, others: Others) -> None:
         if not self._is_built:
-            self._build(span)
+            self._build()
         if span.time >= 0.0:
             ahead = [self._animated_poses(sample) for sample in span.onward]
             self._release(0, ahead, -span.duration)
@@ -134,8 +130,6 @@ class RigidSystem(System):
             step = self._step_of((end - start) * self.context.span.duration, start, end)
             self.engine.step(step)
             self._frames = None
-            for extension in self.extensions:
-                extension.after_step(step)
 
     @cached_property
     def shapes(self) -> Shapes:
@@ -158,19 +152,23 @@ class RigidSystem(System):
             facts = (friction, const.SHAPE_THICKNESS * reach, compound.volume, reach)
             shapes.append(Shape(member.name, member.meets, 4, mesh, surface, *facts, is_rigid=True))
             local_nodes.append(nodes)
-        self._local_nodes = np.reshape(local_nodes, (-1, 4, 3))
+        shape_of = np.full(len(self.bodies), -1)
+        shape_of[self.solids + 1] = range(len(self.solids))
+        self._nodes = SolidNodes(self.solids + 1, shape_of, np.reshape(local_nodes, (-1, 4, 3)))
+        self._node_masses = np.repeat(self.bodies["mass"][self.solids + 1] / 4.0, 4)
         return Shapes(shapes)
 
     def nodes(self) -> Nodes:
-        poses, rows = self.poses(self.solids), self.solids + 1
-        arms = self._local_nodes @ poses[:, :3]
-        turning = np.cross(self.bodies["angular_velocity"][rows, None], arms)
-        return Nodes(
-            (poses[:, 3:] + arms).reshape(-1, 3),
-            (self.bodies["velocity"][rows, None] + turning).reshape(-1, 3),
-            np.repeat(self.bodies["mass"][rows] / 4.0, 4),
-            np.repeat(self.is_kinematic(self.solids), 4),
-        )
+        count = len(self.shapes.owners)
+        (positions, velocities), is_kinematic = np.empty((2, count, 3)), np.empty(count, bool)
+        read_nodes(self.bodies, self._nodes, positions, velocities, is_kinematic)
+        return Nodes(positions, velocities, self._node_masses, is_kinematic)
+
+    def pivots(self) -> Pivots:
+        joints, manifolds = self.engine.joints[: len(self._rigids.joints)], self.engine.manifolds
+        if self.extensions:  # Their bodies can be pushed, but have no shape.
+            manifolds = manifolds[np.maximum(manifolds["a"], manifolds["b"]) <= len(self.members)]
+        return pivots_of(self.bodies, joints, manifolds, self._nodes)
 
     def max_speed(self) -> float:
         animation = self.engine.animation
@@ -178,27 +176,10 @@ class RigidSystem(System):
         return max(super().max_speed(), moves.max(initial=0.0) / self.context.span.duration)
 
     def apply(self, impulses: Impulses) -> None:
-        """A push that is too weak to wake a sleeping body leaves it alone."""
-        shifts = np.zeros_like(impulses.values) if impulses.shifts is None else impulses.shifts
-        both = np.reshape([impulses.values, shifts], (2, -1, 4, 3))
-        rows = np.flatnonzero(both.any(axis=(0, 2, 3)) & ~self.is_kinematic(self.solids))
-        members, both = self.solids[rows], both[:, rows]
-        poses, bodies = self.poses(members), self.bodies[members + 1]
-        axes = poses[:, :3]
-        torques = np.cross(self._local_nodes[rows], both @ axes.swapaxes(1, 2)).sum(axis=2)
-        linear, translations = both.sum(axis=2) / bodies["mass"][:, None]
-        angular, rotations = np.einsum("kni,nij->knj", torques / bodies["inertia"], axes)
-        changes = abs(linear).max(axis=1) + abs(angular).max(axis=1) * bodies["max_extent"]
-        wakes = changes > const.WAKE_ACCELERATION * impulses.dt
-        bodies["velocity"] += linear
-        bodies["angular_velocity"] += angular
-        if impulses.shifts is not None:
-            poses[:, :3] = axes @ axes_of_rotation_vectors(rotations)
-            poses[:, 3] += translations
-            set_poses(bodies, poses)
-        is_felt = wakes | (bodies["state"] == AWAKE)
-        self.bodies[members[is_felt] + 1], self._frames = bodies[is_felt], None
-        self.wake(members[wakes] + 1)
+        values, dt, *optional = impulses
+        shifts, forces = (values[:0] if each is None else each for each in optional)
+        apply_impulses(self.bodies, self._nodes, values, shifts, forces, dt)
+        self._frames = None
 
     def poses(self, members: Array) -> Transforms:
         """For some members, the transforms from their local spaces to the world."""
@@ -241,7 +222,7 @@ class RigidSystem(System):
         for extension, saved in zip(self.extensions, state[2], strict=True):
             extension.restore(saved)
 
-    def _build(self, span: Span) -> None:
+    def _build(self) -> None:
         context, members, self._is_built = self.context, self.members, True
         self._compounds = compounds = compounds_of(members, self._rigids.decompose)
         identity, defs = np.eye(4, 3), [_WORLD]
@@ -266,8 +247,6 @@ class RigidSystem(System):
         context.notes += overlap_warnings(self.engine, is_checked, glue, names)
         further = [each for extension in self.extensions for each in extension.joints()]
         self.engine.set_joints(np.concatenate([joints, glue, *further]))
-        for extension in self.extensions:
-            extension.start(span, self._step_of(const.QUERY_DT, 0.0, 0.0))
 
     def _find_initial_contacts(self, joints: Array) -> None:
         """Find the manifolds of all solids in their first poses, even of those not yet released.

@@ -6,15 +6,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...arrays import Array, Floats
+from ...collision.surfaces import MovingColliders
 from ...geometry.bvh import leaves_for
 from ...geometry.polyline import arcs_of
 from ...model.rope import Rope
 from . import constants as const
-from .records import CACHED_CONTACT, CAPSULE, NODE, STRAND, RopeBroadPhase, RopeState
+from .records import CACHED_CONTACT, CAPSULE, NODE, PROXY, STRAND, RopeBroadPhase, RopeState
+
+_SWITCHES = ("self_collision", "holds_bodies")
 
 
 def build(bodies: Sequence[Rope], colliders: Sequence[str]) -> tuple[RopeState, RopeBroadPhase]:
-    """The state of the ropes as they are drawn. colliders: the names of the stage's."""
+    """The state of the ropes as they are drawn, without proxies. colliders: the stage's names."""
     owned = [(number, strand) for number, rope in enumerate(bodies) for strand in rope.strands]
     points = np.concatenate([strand.points for _, strand in owned], dtype=np.float64)
     strands, nodes = np.zeros(len(owned), STRAND), np.zeros(len(points), NODE)
@@ -25,7 +28,7 @@ def build(bodies: Sequence[Rope], colliders: Sequence[str]) -> tuple[RopeState, 
         _copy_settings(record, rope)
         arcs, own = arcs_of(strand.lengths), nodes[first:stop]
         own["arc"], own["fraction"][:-1], own["is_gap"][-1] = arcs, np.diff(arcs), True
-        waves = np.cos(1.0 + arcs[:, None] * const.IMPERFECTION_WAVES)
+        waves = np.sin(1.0 + arcs[:, None] * const.IMPERFECTION_WAVES) / const.IMPERFECTION_WAVES
         own["imperfection"] = const.IMPERFECTION * waves
 
         ends = first + _capsule_ends(strand.lengths, rope.settings.radius)
@@ -47,20 +50,22 @@ def build(bodies: Sequence[Rope], colliders: Sequence[str]) -> tuple[RopeState, 
     pairs = _filter_of(bodies, [rope.name for rope in bodies])
     pairs &= pairs.T
     np.fill_diagonal(pairs, [rope.settings.self_collision for rope in bodies])
-    broad = RopeBroadPhase(pairs, _filter_of(bodies, colliders), triangles, boxes)
-    return RopeState(strands, nodes, points, capsules, cache), broad
+    no_proxies = (_filter_of(bodies, []), MovingColliders([]).surfaces)
+    broad = RopeBroadPhase(pairs, _filter_of(bodies, colliders), triangles, boxes, *no_proxies)
+    return RopeState(strands, nodes, points, capsules, cache, np.zeros(0, PROXY)), broad
 
 
 def _copy_settings(record: Array, rope: Rope) -> None:
     settings = rope.settings
-    for name in ("radius", "damping", "friction", "break_force", "wind", "gusts", "self_collision"):
+    for name in ("radius", "damping", "friction", "break_force", "wind", "gusts", *_SWITCHES):
         record[name] = getattr(settings, name)
     record["density"] = density = settings.mass_per_length
     record["bending_stiffness"] = const.GRAVITY * density * settings.bending**3
     record["drag"] = const.AIR_DENSITY * settings.drag * settings.radius / density
     record["loads"] = settings.start_mass, settings.end_mass
-    record["intersected"] = record["warn_collider"] = -1
-    record["last_dt"] = math.inf
+    record["intersected"] = record["warn_collider"] = record["holders"] = -1
+    record["yield_tension"] = const.YIELD_TENSION
+    record["last_dt"], record["catch_time"] = math.inf, const.PIN_CATCH_TIME
 
 
 def _capsule_ends(lengths: Floats, radius: float) -> Array:

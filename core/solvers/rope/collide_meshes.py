@@ -5,15 +5,22 @@ clearance.
 """
 
 from ...arrays import Flags, Record
-from ...collision.capsule import INTERSECTING, MeshContacts, collide_capsule, surface_displacement
+from ...collision.capsule import INTERSECTING, MeshContacts, collide_capsule
 from ...collision.friction import mix_friction
 from ...collision.surfaces import Surfaces, corners_at, swept_aabb
 from ...geometry.bvh import aabb_around, overlap
 from ...jit import inline
 from ...numerics.cubic import weights_at
-from ...numerics.vectors import TINY, clamp, cross, dot, load, norm, scale, store, sub
-from .constants import TAPER
-from .contact_setup import distance_to_pin, init_contact, max_travel_of
+from ...numerics.vectors import apply, clamp, cross, dot, load, norm, scale, store, sub
+from .contact_setup import (
+    init_contact,
+    is_beside_pin,
+    max_travel_of,
+    may_look_ahead,
+    merge_fraction_of,
+    predicted_axis,
+    thickness_at,
+)
 from .records import RopeContacts, RopeState, RopeStep
 
 
@@ -44,29 +51,34 @@ def add_mesh_contacts(
             continue
         head, tail = load(ropes.points[capsule.head]), load(ropes.points[capsule.tail])
         length, radius, clearance = norm(sub(tail, head)), capsule.radius, capsule.extra_margin
-        merge_fraction = min(0.1, 0.5 * radius / max(length, TINY))
+        merge_fraction = merge_fraction_of(capsule, head, tail)
         for collider, part in enumerate(surfaces.parts):
             needed = radius + part.thickness + travel + part.speed * fraction
             reach = needed + capsule.extra_margin
             box = aabb_around(head, tail, reach)
             if not (collides[collider] and overlap(box, swept_aabb(part))):
                 continue
-            found = collide_capsule(head, tail, reach, surfaces, part, start, hits, merge_fraction)
+            found, (p, q) = INTERSECTING, predicted_axis(ropes, capsule)
+            if may_look_ahead(capsule, (head, tail), (p, q), part.speed * fraction):
+                found = collide_capsule(p, q, reach, surfaces, part, end, hits, merge_fraction)
+            is_ahead = found != INTERSECTING
+            if is_ahead:
+                clearance = 0.0
+            else:
+                found = collide_capsule(
+                    head, tail, reach, surfaces, part, start, hits, merge_fraction
+                )
             if found == INTERSECTING:
                 clearance, strand.intersected = 0.0, collider
-                from_head = distance_to_pin(ropes, strand, float(capsule.head))
-                from_tail = distance_to_pin(ropes, strand, float(capsule.tail))
-                if min(from_head, from_tail) > 4.0 * radius:  # Beside a pin it is to be expected.
+                if not is_beside_pin(ropes, strand, capsule):
                     strand.warn_collider = collider
                 continue
             for hit in hits[:found]:
                 clearance = min(clearance, hit.distance - needed)
                 place = capsule.head + hit.along * (capsule.tail - capsule.head)
-                tapered = TAPER * distance_to_pin(ropes, strand, place)
-                thickness, normal = min(radius + part.thickness, tapered), load(hit.normal)
-                # A contact at the capsule's tail is left to the next capsule.
-                is_own = hit.along != 1.0 or ropes.nodes[capsule.tail].is_gap
-                if hit.distance > needed or thickness <= 0.0 or not is_own:
+                thickness = thickness_at(ropes, strand, capsule, hit.along, part.thickness)
+                normal = load(hit.normal)
+                if hit.distance > needed or thickness <= 0.0:
                     continue
                 # A strand that runs through a collider is left to slide out, and not held inside.
                 a, b, c = corners_at(surfaces, hit.triangle, end)
@@ -76,11 +88,13 @@ def add_mesh_contacts(
                     continue
                 contact = contacts[count]
                 contact.capsule, contact.other, contact.other_node = index, ~collider, -1
-                contact.thickness = thickness
+                contact.proxy, contact.thickness = -1, thickness
                 contact.friction = mix_friction(strand.friction, part.friction)
-                store(contact.surface_dx, surface_displacement(hit, surfaces, end))
-                store(contact.point, load(hit.point))
-                init_contact(ropes, strand, contact, place, scale(normal, hit.distance), step.dt)
+                point = apply(corners_at(surfaces, hit.triangle, start), load(hit.weights))
+                store(contact.surface_dx, sub(apply((a, b, c), load(hit.weights)), point))
+                store(contact.point, point)
+                offset = scale(normal, hit.distance)
+                init_contact(ropes, strand, contact, place, offset, step.dt, is_ahead)
                 count += 1
         # A margin far beyond the nearest surface would only turn up more of its triangles.
         capsule.collider_clearance = clearance

@@ -121,9 +121,9 @@ def _collide_strands(
             if is_near and thickness >= 1e-3 * radii and count < len(contacts):
                 contact = contacts[count]
                 contact.capsule, contact.other, contact.thickness = index, found, thickness
-                contact.friction = mix_friction(one.friction, two.friction)
+                contact.proxy, contact.friction = -1, mix_friction(one.friction, two.friction)
                 contact.other_node, contact.other_along = segment_at(two, other_place)
-                init_contact(ropes, one, contact, place, offset, dt)
+                init_contact(ropes, one, contact, place, offset, dt, False)
                 count += 1
     return count
 

@@ -36,10 +36,16 @@ MAX_SEGMENT_CHANGE = 0.5  # In segment lengths, for one iteration. More outruns 
 # In segment lengths: the change of a converged iteration. Half its square is left as stretch.
 SEGMENT_TOLERANCE = 3e-3
 CONTACT_TOLERANCE = 3e-3  # In thicknesses, which is under a third of CONTACT_SOFTNESS.
+# Friction converges to CONTACT_TOLERANCE over this, which is 3% of the normal force. That applies
+# once the normal force exceeds this many weights of the capsule.
+FRICTION_ERROR_WEIGHT, HEAVY_LOAD = 0.1, 1000.0
 LOOSE_TOLERANCE = 10.0  # Times those two. It is accepted once the iterations are used up.
 MAX_BISECTIONS = 12  # Of the line search, which then has its length to 1 part in 4,096.
 MAX_CG_ITERATIONS = 40  # For contacts between ropes. Newton's next iteration mends what is left.
 CG_TOLERANCE = 1e-4  # Of the first squared residual, so the residual falls to a hundredth.
+# The same with proxies. A rope and a proxy that move together leave only a small residual.
+PROXY_CG_TOLERANCE = 1e-10
+CG_PER_PROXY = 12  # Further iterations, which are two for each degree of freedom.
 
 # --- The material. Tensions are in weights of the island's heaviest strand, with its loads.
 
@@ -85,6 +91,7 @@ TAPER = 0.25
 SELF_CONTACT_RATIO = 0.55
 # A strand cannot touch itself while every segment has this cosine with the line between its ends.
 STRAIGHT_COSINE = 0.3
+MIN_SMOOTHING_COSINE = 0.97  # A kink that turns a normal by more than 14 degrees is a real one.
 MIN_CAPSULE_LENGTH = 0.5  # In radii. Shorter segments are joined, as they would add only contacts.
 MAX_CACHED_CONTACTS = 6  # For each capsule. Any further ones start from zero.
 # A cached contact warm starts a new one if their distance, in capsule lengths, and the difference
@@ -98,6 +105,10 @@ DRAWN_LENGTH_TOLERANCE = 0.02
 INITIAL_LIFT = 1e-3  # In radii. A rope that is drawn exactly on a floor belongs above it.
 # Times the drawn length inside the collider at a pin. Hanging, more of the rope lies in it.
 BURIED_LENGTH_RATIO = 1.5
+CHORD_PASSES = 3  # Pushing one segment out of a collider may tilt the next one in.
+PAYING_OUT_TENSION = (
+    10.0  # In its weights. One that is too short for its bodies settles under this.
+)
 MAX_SETTLING_STEPS = 4000  # It bounds the time spent on a strand that falls for ever.
 SETTLED_ACCELERATION = 1e-6  # As a fraction of gravity. What is left is far too small to see.
 SLEEP_SPEED = 2e-5  # In lengths per T. A strand sleeps after being slower than this for one T.
@@ -113,7 +124,24 @@ CONTACTS_PER_CAPSULE = 8  # Contacts beyond this mean are dropped. Unused pages 
 SPARE_CONTACTS = 32  # For each strand, so that one of few capsules has enough.
 WORK_PER_NODE = 30  # The cost of a node in a frame, in the light elements of threads.py.
 
-# --- The shapes of other systems.
+# --- Proxies, which are the rigid shapes of other systems.
+
+PROXY_STEP_RANGE = (1.0 / 2000.0, 1.0 / 120.0)  # In seconds, for the world's steps.
+# In a proxy's reaches. The world's steps get shorter while the ropes keep shifting it by more.
+PROXY_TOLERANCE = 0.005
+PROXY_MARGIN = 0.02  # In reaches: how far it may be pushed in a step, beyond a part of its travel.
+# In masses over dt². With the first, a jerk hardly bounces. Greater values slow the solve.
+HOLD_STIFFNESS, PIVOT_STIFFNESS = 300.0, 10.0
+LOAD_GAIN = 0.2  # The fraction of a light force that becomes a steady load in the world's step.
+MAX_LOAD_RATIO = 2.0  # Of a load to the force, which may flicker.
+# Pivots further than this from a rope, or beyond this many proxies, count as open. They bound the
+# cost of a rope in a pile. A ragdoll needs fewer.
+MAX_PIVOT_HOPS, MAX_BEARING_PROXIES = 8, 32
+PIVOT_SLOP = 1e-7  # In metres. A contact that moves by less neither opens nor closes.
+# As a fraction of gravity. A rope that is too short draws its bodies in so gently that none flies.
+DRAWING_ACCELERATION = 0.3
+
+# --- The deformable shapes of other systems.
 
 HOLD_FLATNESS = 0.05  # Nodes that spread less than this ratio in some direction count as flat.
 HOLD_TOLERANCE = 0.01  # In lengths of the rope: how far a body's weight may draw it off the end.

@@ -2,13 +2,30 @@
 
 Contacts are speculative. All that a strand could touch during a step is found while it is still
 clear, so each contact knows on which side the rope belongs, however fast it comes.
+
+A capsule that is touching already looks ahead, and takes its contacts from the end of the step. The
+tensions act there too. A normal from the start would lag behind them, and brake a rope on a pulley.
 """
 
 import math
 
 from ...arrays import Record
 from ...jit import inline
-from ...numerics.vectors import ZERO, Vec, load, norm, reject, scale, store, sub
+from ...numerics.vectors import (
+    TINY,
+    ZERO,
+    Vec,
+    add,
+    dot,
+    lerp,
+    load,
+    norm,
+    reject,
+    scale,
+    store,
+    sub,
+    unit,
+)
 from . import constants as const
 from .contacts import depth_of, forces_of, relative_dx
 from .records import RopeState
@@ -16,16 +33,26 @@ from .records import RopeState
 
 @inline
 def init_contact(
-    ropes: RopeState, strand: Record, contact: Record, place: float, offset: Vec, dt: float
+    ropes: RopeState,
+    strand: Record,
+    contact: Record,
+    place: float,
+    offset: Vec,
+    dt: float,
+    is_ahead: bool,
 ) -> None:
     """Complete a contact whose capsule, thickness and other side are set.
 
     offset: from the other side to `place` on the strand's axis.
+    is_ahead: that offset is for the predicted end of the step, and not for its start.
     """
     capsules, index, thickness = ropes.capsules, contact.capsule, contact.thickness
     contact.node, contact.along = segment_at(strand, place)
     contact.distance = norm(offset)
     store(contact.normal, scale(offset, 1.0 / contact.distance))
+    if is_ahead:
+        store(contact.normal, _smoothed_normal(ropes, strand, contact))
+        contact.distance -= dot(relative_dx(ropes, contact), load(contact.normal))
     # Only the overlap that forces have made, here or next to here, counts at once. Any more is
     # undone slowly, since the force law would make it explode.
     depth = max(capsules[index].depth, capsules[max(index - 1, strand.first_triangle)].depth)
@@ -38,6 +65,26 @@ def init_contact(
     weight = const.GRAVITY * strand.density * strand.length * fraction
     contact.reference_force = weight if fraction else strand.weight  # A load's ball has no length.
     _warm_start(ropes, contact)
+
+
+@inline
+def _smoothed_normal(ropes: RopeState, strand: Record, contact: Record) -> Vec:
+    """Its normal, turned square to the smooth curve through the nodes.
+
+    The kinks between segments would otherwise catch on the edges of a post, as on a sprocket.
+    """
+    node, normal = contact.node, load(contact.normal)
+    if node == strand.first or ropes.nodes[node - 1].is_gap or ropes.nodes[node + 1].is_gap:
+        return normal
+    at_head = unit(sub(_predicted(ropes, node + 1), _predicted(ropes, node - 1)), ZERO)
+    at_tail = unit(sub(_predicted(ropes, node + 2), _predicted(ropes, node)), ZERO)
+    smoothed = unit(reject(normal, unit(lerp(at_head, at_tail, contact.along), ZERO)), normal)
+    return smoothed if dot(smoothed, normal) > const.MIN_SMOOTHING_COSINE else normal
+
+
+@inline
+def _predicted(ropes: RopeState, node: int) -> Vec:
+    return add(load(ropes.points[node]), load(ropes.nodes[node].predicted_dx))
 
 
 @inline
@@ -88,10 +135,56 @@ def arc_at(ropes: RopeState, strand: Record, place: float) -> float:
 @inline
 def distance_to_pin(ropes: RopeState, strand: Record, place: float) -> float:
     """The length of rope to the nearer pin, or to where it enters the collider round that pin."""
-    arc = arc_at(ropes, strand, place)
-    from_start = arc - strand.buried[0] if strand.is_pinned[0] else math.inf
-    from_end = 1.0 - arc - strand.buried[1] if strand.is_pinned[1] else math.inf
+    arc, pins, holders = arc_at(ropes, strand, place), strand.is_pinned, strand.holders
+    is_tied = (pins[0] > 0 or holders[0] >= 0, pins[1] > 0 or holders[1] >= 0)
+    from_start = arc - strand.buried[0] if is_tied[0] else math.inf
+    from_end = 1.0 - arc - strand.buried[1] if is_tied[1] else math.inf
     return strand.length * min(from_start, from_end)
+
+
+@inline
+def predicted_axis(ropes: RopeState, capsule: Record) -> tuple[Vec, Vec]:
+    return _predicted(ropes, capsule.head), _predicted(ropes, capsule.tail)
+
+
+@inline
+def may_look_ahead(
+    capsule: Record, start: tuple[Vec, Vec], end: tuple[Vec, Vec], other_travel: float
+) -> bool:
+    """Whether it touches something, and cannot have jumped a surface between two of its places."""
+    edge, allowed = sub(start[1], start[0]), 0.5 * capsule.room - other_travel
+    is_safe, tangent = capsule.cached_count > 0, unit(edge, ZERO)
+    for move in (sub(end[0], start[0]), sub(end[1], start[1])):
+        is_safe &= norm(reject(move, tangent)) < allowed and norm(move) < allowed + 0.5 * norm(edge)
+    return is_safe
+
+
+@inline
+def is_beside_pin(ropes: RopeState, strand: Record, capsule: Record) -> bool:
+    """There, it is to be expected that the rope runs through a surface."""
+    from_head = distance_to_pin(ropes, strand, float(capsule.head))
+    from_tail = distance_to_pin(ropes, strand, float(capsule.tail))
+    return min(from_head, from_tail) <= 4.0 * capsule.radius
+
+
+@inline
+def thickness_at(
+    ropes: RopeState, strand: Record, capsule: Record, along: float, other: float
+) -> float:
+    """The distance that a place on a capsule keeps from a surface whose thickness is `other`.
+
+    It is 0 at the capsule's tail, where the contact is left to the next capsule.
+    """
+    if along == 1.0 and not ropes.nodes[capsule.tail].is_gap:
+        return 0.0
+    place = capsule.head + along * (capsule.tail - capsule.head)
+    return min(capsule.radius + other, const.TAPER * distance_to_pin(ropes, strand, place))
+
+
+@inline
+def merge_fraction_of(capsule: Record, head: Vec, tail: Vec) -> float:
+    """The fraction of a capsule within which one contact can make another redundant."""
+    return min(0.1, 0.5 * capsule.radius / max(norm(sub(tail, head)), TINY))
 
 
 @inline

@@ -22,6 +22,7 @@ from ...jit import inline
 from ...numerics.vectors import (
     IDENTITY,
     TINY,
+    ZERO,
     Mat,
     Vec,
     add,
@@ -41,7 +42,14 @@ from ...numerics.vectors import (
     store_mat,
     sub,
 )
-from .constants import CONTACT_SOFTNESS, RELEASE_RATIO, TANGENT_STIFFNESS
+from .constants import (
+    CONTACT_SOFTNESS,
+    FRICTION_ERROR_WEIGHT,
+    HEAVY_LOAD,
+    RELEASE_RATIO,
+    TANGENT_STIFFNESS,
+)
+from .proxies import add_proxy_spring, point_motion, push_point, row_of
 from .records import NewtonScratch, RopeContacts, RopeState
 
 
@@ -61,18 +69,50 @@ def assemble_contact(ropes: RopeState, contact: Record, system: NewtonScratch) -
     hessian = combine(IDENTITY, tangent_k, outer(normal, normal), normal_k - tangent_k)
     store_mat(contact.hessian, hessian)
     if normal_force > 0.0 or sticking > 0.0:
-        _add_spring(system, contact.node, contact.along, force, hessian)
-        if contact.other_node >= 0:
-            reaction = scale(force, -1.0)
-            _add_spring(system, contact.other_node, contact.other_along, reaction, hessian)
+        _add_to_both_sides(ropes, contact, system)
 
 
 @inline
-def gather_change(contact: Record, change: Table) -> None:
-    """Store what an iteration's change of the nodes does to the contact's relative displacement."""
-    store(contact.change, _interpolate(change, contact.node, contact.along))
+def assemble_hold(ropes: RopeState, hold: Record, system: NewtonScratch) -> None:
+    """Add the plain spring that ties an end to a proxy."""
+    force = scale(relative_dx(ropes, hold), -hold.stiffness)
+    store(hold.force, force)
+    store_mat(hold.hessian, combine(IDENTITY, hold.stiffness, IDENTITY, 0.0))
+    _add_to_both_sides(ropes, hold, system)
+    if hold.proxy >= 0:
+        # The arm turns with the proxy, so the pull resists a turn. This is its geometric stiffness.
+        proxy, segment = ropes.proxies[hold.proxy], ropes.nodes[hold.node]
+        stiffness = max(segment.tension, 0.0) * norm(load(hold.arm))
+        store_mat(proxy.blocks[2], combine(load_mat(proxy.blocks[2]), 1.0, IDENTITY, stiffness))
+        add_to(system.force[row_of(ropes, hold.proxy) + 1], load(proxy.dx[1]), -stiffness)
+
+
+@inline
+def _add_to_both_sides(ropes: RopeState, contact: Record, system: NewtonScratch) -> None:
+    force, hessian = load(contact.force), load_mat(contact.hessian)
+    _add_spring(system, contact.node, contact.along, force, hessian)
     if contact.other_node >= 0:
-        add_to(contact.change, _interpolate(change, contact.other_node, contact.other_along), -1.0)
+        _add_spring(system, contact.other_node, contact.other_along, scale(force, -1.0), hessian)
+    elif contact.proxy >= 0:
+        arm = load(contact.arm)
+        add_proxy_spring(ropes, system, contact.proxy, arm, scale(force, -1.0), hessian)
+
+
+@inline
+def gather_change(ropes: RopeState, contact: Record, change: Table) -> None:
+    """Store what an iteration's change of the nodes does to the contact's relative displacement."""
+    own = _interpolate(change, contact.node, contact.along)
+    store(contact.change, sub(own, other_motion(ropes, contact, change)))
+
+
+@inline
+def other_motion(ropes: RopeState, contact: Record, dx: Table) -> Vec:
+    """How a displacement of all the unknowns moves a contact's other side."""
+    if contact.other_node >= 0:
+        return _interpolate(dx, contact.other_node, contact.other_along)
+    if contact.proxy >= 0:
+        return point_motion(dx, row_of(ropes, contact.proxy), load(contact.arm))
+    return ZERO
 
 
 @inline
@@ -95,14 +135,18 @@ def update_normal_force(contact: Record, alpha: float) -> float:
     Returns the contact's remaining error, in thicknesses.
     """
     old, reference = contact.normal_force, contact.reference_force
-    new = forces_of(contact, alpha)[0]
+    new, friction_force, _ = forces_of(contact, alpha)
     normal, change = load(contact.normal), scale(load(contact.change), alpha)
-    linear = dot(sub(load(contact.force), apply(load_mat(contact.hessian), change)), normal)
+    linear_force = sub(load(contact.force), apply(load_mat(contact.hessian), change))
+    linear = dot(linear_force, normal)
     depth = max(-contact.separation - dot(add(load(contact.dx), change), normal), 0.0)
     depth /= contact.thickness
     force_error = abs(new - linear) + contact.friction * abs(new - old)
     error = abs(depth - CONTACT_SOFTNESS * math.log1p(new / reference))
     error += CONTACT_SOFTNESS * force_error / (max(new, old) + reference)
+    # The secant can hold more than friction does, which under a heavy load would lock the rope.
+    slip_error = norm(sub(reject(linear_force, normal), friction_force))
+    error += FRICTION_ERROR_WEIGHT * slip_error / (max(new, old) + HEAVY_LOAD * reference)
     # Tangents of this law that are taken from below close in on the answer without passing it.
     exact = reference * math.expm1(min(depth / CONTACT_SOFTNESS, 100.0))
     contact.normal_force = min(new or RELEASE_RATIO * old, exact)
@@ -110,8 +154,10 @@ def update_normal_force(contact: Record, alpha: float) -> float:
 
 
 @inline
-def apply_coupling(contacts: RopeContacts, dx: Table, gain: float, forces: Table) -> float:
-    """Multiply by H, the part of the Hessian that joins two places on ropes, outside the band.
+def apply_coupling(
+    ropes: RopeState, contacts: RopeContacts, dx: Table, gain: float, forces: Table
+) -> float:
+    """Multiply by H, the part of the Hessian that joins the two sides of each contact.
 
     Adds  gain H dx  to `forces`, and returns  dx . H dx.
     """
@@ -119,20 +165,24 @@ def apply_coupling(contacts: RopeContacts, dx: Table, gain: float, forces: Table
     for contact in contacts:
         if is_coupling(contact):
             a, s, b, t = contact.node, contact.along, contact.other_node, contact.other_along
-            dx_a, dx_b = _interpolate(dx, a, s), _interpolate(dx, b, t)
+            dx_a, dx_b = _interpolate(dx, a, s), other_motion(ropes, contact, dx)
             k = load_mat(contact.hessian)
             on_a, on_b = apply(k, dx_b), apply(k, dx_a)
             _scatter(forces, a, s, scale(on_a, -gain))
-            _scatter(forces, b, t, scale(on_b, -gain))
+            if b >= 0:
+                _scatter(forces, b, t, scale(on_b, -gain))
+            else:
+                row = row_of(ropes, contact.proxy)
+                push_point(forces, row, load(contact.arm), scale(on_b, -gain))
             total -= 2.0 * dot(dx_a, on_a)
     return total
 
 
 @inline
 def is_coupling(contact: Record) -> bool:
-    """Whether it is an active contact between two places on ropes."""
-    hessian = contact.hessian
-    return contact.other_node >= 0 and hessian[0, 0] + hessian[1, 1] + hessian[2, 2] > 0.0
+    """Whether it is active, and its other side gives way."""
+    hessian, gives_way = contact.hessian, contact.other_node >= 0 or contact.proxy >= 0
+    return gives_way and hessian[0, 0] + hessian[1, 1] + hessian[2, 2] > 0.0
 
 
 @inline
@@ -142,6 +192,13 @@ def remove_bounce(ropes: RopeState, contact: Record) -> None:
     node = ropes.nodes[contact.node + int(contact.along > 0.5)]
     add_to(node.velocity, normal, dot(sub(load(node.mean_velocity), load(node.velocity)), normal))
     store(node.acceleration, reject(load(node.acceleration), normal))
+
+
+@inline
+def pushes_proxy(ropes: RopeState, contact: Record) -> bool:
+    """Whether it is a contact with a proxy that gives way, and is closed or about to close."""
+    depth = -contact.separation - dot(relative_dx(ropes, contact), load(contact.normal))
+    return contact.proxy >= 0 and (contact.normal_force > 0.0 or depth > 0.0)
 
 
 @inline

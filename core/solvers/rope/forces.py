@@ -77,18 +77,18 @@ def assemble_strand(ropes: RopeState, strand: Record, system: NewtonScratch) -> 
             max(compliance, const.MIN_COMPLIANCE_RATIO / (diagonal + k)),
         )
         row.is_fixed = (index == first and is_pinned[0]) or (index == last and is_pinned[1])
-        force = add_scaled(force, load(node.imperfection), min(tension, 0.0) * node.fraction)
-        store(system.force[index], add_scaled(force, direction, tension))
+        pull = add_scaled(scale(direction, tension), load(node.imperfection), min(tension, 0.0))
+        store(system.force[index], add(force, pull))
         system.force[index, 3] = -error
 
-        force, own = scale(direction, -tension), geometric
+        force, own = scale(pull, -1.0), geometric
         last_slope, last_inverse, last_bend, last_moment = slope, inverse, bend, moment
 
 
 @inline
 def max_tension(strand: Record) -> float:
     """The tension past which a segment yields. A rope that can break does so first."""
-    return max(const.YIELD_TENSION * strand.island_weight, 2.0 * strand.break_force)
+    return max(strand.yield_tension * strand.island_weight, 2.0 * strand.break_force)
 
 
 @inline

@@ -1,11 +1,11 @@
-"""Ends of ropes that are held by the shapes of other systems, and pull on them.
+"""Ends of ropes that are held by the deformable shapes of other systems, and pull on them.
 
 A shape holds an end at a point p = sum of w_i x_i over its nodes. That point meets a push with at
 least the mass m = 1 / sum of w_i² / m_i. The shape has taken its step of dt already, so the end is
 tied to where p has come to by a spring of stiffness m / dt². The spring's stretch is then just what
 its impulse moves the point by, and the rope's own solve finds both at once.
 
-A shape that cannot give way, such as a foot with a whole body hanging from it, leaves a stretch of
+A shape that cannot give way, such as the corner from which a whole cloth hangs, leaves a stretch of
 F dt² / m. So the step starts short enough for the weight of the whole body to leave a small one,
 and gets shorter under any greater load (numerics/stiffening.py).
 """
@@ -38,7 +38,7 @@ class Holds:
             (first, end, name)
             for rope, first in zip(ropes, firsts, strict=False)
             for end, name in enumerate(rope.holders)
-            if name in names
+            if name in names[~others.is_rigid]
         ]
         self.strands, self.ends, holders = map(np.array, zip(*held, strict=True))
         self.points = places[self.strands, self.ends]

@@ -1,12 +1,25 @@
 """Grouping the strands that could touch into islands, which step and sleep independently."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ...arrays import Array, FlagTable
 from ...collision.capsule import MAX_MESH_CONTACTS, MESH_CONTACT
-from ...numerics.graphs import components, lists_of
+from ...numerics.graphs import Lists, components, lists_of
 from .constants import CONTACTS_PER_CAPSULE, SPARE_CONTACTS
-from .records import CONTACT, RopeIslands
+from .records import CONTACT, PIVOT, RopeIslands, RopePivots
+
+
+class ProxyGraph(NamedTuple):
+    """What ties proxies into islands."""
+
+    proxy_count: int
+    pairs: Array  # (n, 2): a strand, and a proxy that it holds or could touch.
+    pivots: RopePivots
+
+
+NO_PROXIES = ProxyGraph(0, np.empty((0, 2), int), np.zeros(0, PIVOT))
 
 
 class RopeIslandBuilder:
@@ -19,23 +32,44 @@ class RopeIslandBuilder:
         self._contacts = np.zeros(self._capacities.sum(), CONTACT)
         self._hits = np.zeros((len(strands), MAX_MESH_CONTACTS), MESH_CONTACT)
 
-    def labels(self, lows: Array, highs: Array, is_present: Array, is_awake: Array) -> Array:
-        """Each strand's island, or -1 if it is not present or its whole island is asleep.
-
-        lows, highs: (strands, 3), the AABB that each stays in.
-        """
+    def find_pairs(self, lows: Array, highs: Array, is_present: Array) -> None:
+        """Find the strands that could touch. lows, highs: the AABB that each stays in."""
         present = np.flatnonzero(is_present)
         first, second = (present[each] for each in _sweep_and_prune(lows[present], highs[present]))
         collides = self._filter[self._rope_of[first], self._rope_of[second]]
-        labels = components(len(lows), first[collides], second[collides])
-        return np.where(np.isin(labels, labels[is_awake]) & is_present, labels, -1)
+        self._is_present, self._pairs = is_present, np.column_stack([first, second])[collides]
 
-    def islands(self, labels: Array) -> RopeIslands:
-        members = np.flatnonzero(labels >= 0)
-        kept, owners = np.unique(labels[members], return_inverse=True)
-        starts, members = lists_of(len(kept), owners, members)
-        contact_starts = np.append(0, np.cumsum(self._capacities[members]))[starts].astype(np.int32)
-        return RopeIslands(members, starts, contact_starts, self._contacts, self._hits)
+    def labels(self, ties: ProxyGraph) -> Array:
+        """The island of each strand and then of each proxy, or -1 if it is in none."""
+        is_present, count = self._is_present, len(self._is_present)
+        pairs = ties.pairs[is_present[ties.pairs[:, 0]]] + (0, count)
+        joined = count + ties.pivots["proxies"][ties.pivots["proxies"][:, 1] >= 0]
+        edges = np.concatenate([self._pairs, pairs, joined])
+        labels = components(count + ties.proxy_count, *edges.T)
+        is_used = np.zeros(len(labels), bool)
+        is_used[labels[:count][is_present]] = True
+        return np.where(is_used, np.cumsum(is_used) - 1, -1)[labels]
+
+    def islands(self, labels: Array, pivots: RopePivots) -> RopeIslands:
+        def members(own: Array) -> Lists:
+            return lists_of(labels.max() + 1, own[own >= 0], np.flatnonzero(own >= 0))
+
+        strand_labels, proxy_labels = np.split(labels, [len(self._rope_of)])
+        strands, proxies = members(strand_labels), members(proxy_labels)
+        pivot_starts, order = members(proxy_labels[pivots["proxies"][:, 0]])
+        capacities = np.append(0, np.cumsum(self._capacities[strands.items]))
+        starts = capacities[strands.starts].astype(np.int32)
+        active = (proxies.items.copy(), order.copy())
+        return RopeIslands(
+            strands,
+            proxies,
+            *active,
+            pivot_starts,
+            pivots[order],
+            starts,
+            self._contacts,
+            self._hits,
+        )
 
 
 def _sweep_and_prune(lows: Array, highs: Array) -> tuple[Array, Array]:

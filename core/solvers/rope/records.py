@@ -20,8 +20,10 @@ from ...arrays import (
     Triangles,
 )
 from ...collision.capsule import MESH_CONTACT
+from ...collision.surfaces import Surfaces
 from ...geometry.bvh import Bvh
 from ...numerics.chain import Rows
+from ...numerics.graphs import Lists
 
 NODE = np.dtype(
     [
@@ -29,7 +31,7 @@ NODE = np.dtype(
         ("mean_velocity", "f8", 3),  # Over the last step.
         ("acceleration", "f8", 3),
         ("wind", "f8", 3),  # An acceleration.
-        ("imperfection", "f8", 3),  # The sideways force on it for each unit of compression.
+        ("imperfection", "f8", 3),  # Its segment pushes askew by this, under compression.
         ("arc", "f8"),  # How far along the strand it lies, from 0 to 1.
         ("fraction", "f8"),  # Of the strand's length, in its segment.
         ("tension", "f8"),
@@ -57,6 +59,7 @@ CAPSULE = np.dtype(
         ("extra_margin", "f8"),  # It queries this much further than it must, to gain clearance.
         ("rope_clearance", "f8"),
         ("depth", "f8"),  # To which the last step squashed it.
+        ("room", "f8"),  # From its axis to the nearest contact, after the last step.
         ("cached_count", "i8"),
         ("needs_query", "?"),  # For other ropes, in this step.
         ("is_broken", "?"),
@@ -88,20 +91,26 @@ STRAND = np.dtype(
         ("ends", "f8", (4, 2, 3)),  # Bezier controls of its pins over the frame.
         ("lengths", "f8", (4, 1, 3)),  # Likewise of its length, as (length, 0, 0).
         ("pin_offsets", "f8", (2, 3)),  # From its pin to an end that has only just been caught.
+        ("catch_time", "f8"),  # In which those offsets shrink e-fold.
         # An end that another system's shape holds is tied to its pin by a spring. See holds.py.
         ("hold_stiffness", "f8", 2),  # In N/m, or 0.
         ("hold_loads", "f8", 2),  # The masses of the bodies that hold them.
         ("hold_goals", "f8", (2, 3)),  # Where the springs are slack, in the step that is tried.
         ("hold_impulses", "f8", (2, 3)),  # What they have given to those bodies.
+        # An end that a rigid shape holds is tied to a point of its proxy instead. See proxies.py.
+        ("holders", "i8", 2),  # That proxy, or -1.
+        ("anchors", "f8", (2, 3)),  # That point, local to it.
         ("is_pinned", "u1", 2),  # numba has no arrays of flags in records.
         ("self_collision", "?"),
+        ("holds_bodies", "?"),  # It pushes the rigid shapes that touch it.
         ("is_curled", "?"),  # Enough that it could touch itself.
         ("intersected", "i8"),  # A collider that it ran through in the last step, or -1.
-        ("warn_collider", "i8"),  # The last that it ran through away from its pins, or -1.
+        ("warn_collider", "i8"),  # The last collider or proxy that it ran through, or -1.
         ("length", "f8"),
         ("next_length", "f8"),  # After the step that is being tried.
         ("weight", "f8"),  # With its loads.
         ("island_weight", "f8"),  # The greatest weight in its island, which may come to hang on it.
+        ("yield_tension", "f8"),  # In those weights.
         ("last_dt", "f8"),  # It is infinite where BDF2 has no history.
         ("next_dt", "f8"),  # The step to try first in the next frame.
         ("sleep_timer", "f8"),  # For how many of its time scales it has been still. At 1 it sleeps.
@@ -113,15 +122,67 @@ STRAND = np.dtype(
     align=True,
 )
 
-# contacts.py has the equations.
+# A rigid shape of another system. Its local space has its centre of mass as the origin, and its
+# principal axes as the axes. Pairs of vectors are linear and angular. proxies.py has the equations.
+PROXY = np.dtype(
+    [
+        ("part", "i8"),  # Its surface, in its local space.
+        ("extents", "f8", 3),  # Its nodes are TETRAHEDRON times these.
+        ("reach", "f8"),  # From its centre to the furthest point of its surface.
+        ("mass", "f8"),
+        ("joined_mass", "f8"),  # With all that pivots join to it.
+        ("friction", "f8"),
+        ("thickness", "f8"),
+        ("pose", "f8", (4, 3)),  # Its axes and its origin, at the start of the rope's step.
+        ("shown_pose", "f8", (4, 3)),  # Where its system has it.
+        ("base_velocity", "f8", (2, 3)),  # It leads there in the world's step.
+        ("velocity", "f8", (2, 3)),  # What the ropes have added to that.
+        ("shift", "f8", (2, 3)),  # The integral of what they have added.
+        ("force", "f8", (2, 3)),  # Of the ropes, in their last step.
+        ("load", "f8", (2, 3)),  # The steady part of that force.
+        ("load_change", "f8", (2, 3)),  # In their last step.
+        ("given_load", "f8", (2, 3)),  # The load that its system is applying.
+        ("is_kinematic", "?"),
+        ("has_moved", "?"),  # In its system's last step.
+        ("was_crossed", "?"),  # A rope ran through its surface in the last step.
+        ("is_crossed", "?"),
+        # The step that is being tried.
+        ("hops", "i8"),  # The pivots between it and a rope. At -1 it is not active: not an unknown.
+        ("predicted_pose", "f8", (4, 3)),
+        ("dx", "f8", (2, 3)),  # Its displacement from there.
+        ("margin", "f8"),  # How large that may be, for its contacts to be complete.
+        ("max_travel", "f8"),
+        ("blocks", "f8", (3, 3, 3)),  # Of its Hessian: linear, mixed and angular.
+    ],
+    align=True,
+)
+
+Proxies = Annotated[Array, Layout(PROXY, 1)]
+
+# A joint or a contact between two proxies. The second is -1 for what cannot be pushed.
+PIVOT = np.dtype(
+    [
+        ("proxies", "i8", 2),
+        ("arms", "f8", (2, 3)),  # From their centres.
+        ("normal", "f8", 3),  # Of a contact, toward the first. It is zero for a joint.
+        ("hessian", "f8", (3, 3)),
+        ("is_closed", "?"),
+    ],
+    align=True,
+)
+RopePivots = Annotated[Array, Layout(PIVOT, 1)]
+
+# contacts.py has the equations. The spring that ties an end to a proxy has this record too.
 CONTACT = np.dtype(
     [
         ("capsule", "i8"),
         ("node", "i8"),  # Its segment, and the fraction of that.
         ("along", "f8"),
-        ("other", "i8"),  # A capsule, or ~collider.
+        ("other", "i8"),  # A capsule, or ~collider. The proxies are numbered after the colliders.
         ("other_node", "i8"),  # It is -1 for a collider.
         ("other_along", "f8"),
+        ("proxy", "i8"),  # The one that gives way to it, or -1.
+        ("arm", "f8", 3),  # From the centre of that to the contact.
         ("normal", "f8", 3),
         ("point", "f8", 3),  # On the collider.
         ("surface_dx", "f8", 3),  # The displacement of that point in this step.
@@ -162,6 +223,7 @@ class RopeState(NamedTuple):
     points: Points  # The nodes' positions.
     capsules: Annotated[Array, Layout(CAPSULE, 1)]
     contact_cache: Annotated[Array, Layout(CACHED_CONTACT, 2)]  # (capsules, MAX_CACHED_CONTACTS)
+    proxies: Proxies
 
 
 class RopeBroadPhase(NamedTuple):
@@ -171,13 +233,16 @@ class RopeBroadPhase(NamedTuple):
     collider_filter: FlagTable  # (ropes, colliders)
     triangles: Triangles  # Each capsule's axis, as a triangle of no width.
     boxes: PointCurves
+    proxy_filter: FlagTable  # (ropes, proxies)
+    proxy_surfaces: Surfaces
 
 
 class NewtonScratch(NamedTuple):
     """The linear system of one iteration.
 
-    Each table is (nodes, 4). A row holds either a force and an error of length, or a displacement
-    and a tension. The last four tables serve conjugate gradients.
+    A node's row of a table holds either a force and an error of length, or a displacement and a
+    tension. After the nodes, each proxy has two rows, the linear and the angular. The last four
+    tables serve conjugate gradients.
     """
 
     rows: Rows
@@ -190,13 +255,29 @@ class NewtonScratch(NamedTuple):
 
 
 class RopeIslands(NamedTuple):
-    """Groups of strands that could touch during a frame, and their scratch."""
+    """Groups of strands and proxies that could touch during a frame, and their scratch."""
 
-    members: Indices
-    starts: Indices  # (islands + 1,), into `members`.
+    strands: Lists
+    proxies: Lists
+    active: Indices  # As long as the items of `proxies`.
+    active_pivots: Indices  # As long as `pivots`.
+    pivot_starts: Indices  # (islands + 1,), into `pivots`.
+    pivots: RopePivots
     contact_starts: Indices  # (islands + 1,), into `contacts`.
     contacts: RopeContacts
     mesh_contacts: Annotated[Array, Layout(MESH_CONTACT, 2)]
+
+
+class RopeProblem(NamedTuple):
+    """The unknowns of one step of an island, and the springs between them."""
+
+    strands: Indices
+    proxies: Indices  # Those that are active.
+    springs: RopeContacts  # The holds on proxies, and then the contacts.
+    hold_count: int
+    pivots: RopePivots  # The island's, and the indices of those that are active.
+    active_pivots: Indices
+    dt: float
 
 
 class RopeFrame(NamedTuple):

@@ -5,23 +5,25 @@ Each measure is an excess: how many times as long the step was as it should have
 
 import math
 
-from ...arrays import Indices, Record
+from ...arrays import Record
 from ...geometry.closest import closest_between_segments
 from ...jit import inline
 from ...numerics.vectors import Vec, add_scaled, clamp, dot, lerp, load, norm, scale, sub
 from .constants import MAX_DT_EXCESS, MAX_DT_SHRINK, MAX_OVERRUN, MAX_PLANE_ERROR
 from .contacts import depth_of, relative_dx
-from .records import RopeContacts, RopeState
+from .proxies import travel_of
+from .records import RopeProblem, RopeState
 
 
 @inline
-def dt_excess(
-    ropes: RopeState, members: Indices, contacts: RopeContacts, has_colliders: bool
-) -> float:
-    """The excess of an island's step."""
-    excess = 0.0
-    for contact in contacts:
+def dt_excess(ropes: RopeState, problem: RopeProblem, has_colliders: bool) -> float:
+    """The excess of an island's step. has_colliders: it has any, or any proxies."""
+    members, excess = problem.strands, 0.0
+    for contact in problem.springs[problem.hold_count :]:
         excess = max(excess, _contact_excess(ropes, contact))
+    for index in problem.proxies:
+        if travel_of(ropes.proxies[index], ropes.proxies[index].dx) > ropes.proxies[index].margin:
+            return max(excess, MAX_DT_EXCESS)
     for number in members:
         strand = ropes.strands[number]
         if has_colliders or strand.is_curled or len(members) > 1:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Array
-from ...collision.shapes import Impulses, Nodes, Others, Shape, Shapes, node_mesh
+from ...collision.shapes import Impulses, Nodes, Others, Shape, Shapes, node_mesh, sum_impulses
 from ...errors import BakeError
 from ...geometry.normals import unit_rows
 from ...model.rope import Rope, RopeTrack
@@ -17,18 +17,31 @@ from ...numerics.chain import ROW
 from ...threads import parallel_for
 from ..base import StepContext, System
 from .build import build
-from .constants import FIRST_DT, GRAVITY, MAX_PUSH, WORK_PER_NODE
+from .constants import (
+    FIRST_DT,
+    GRAVITY,
+    MAX_PUSH,
+    PAYING_OUT_TENSION,
+    PIN_CATCH_TIME,
+    WARN_SPAN,
+    WORK_PER_NODE,
+    YIELD_TENSION,
+)
 from .holds import Holds
-from .initial_shape import InitialShape, find_buried_ends, initial_shape
-from .islands import RopeIslandBuilder
+from .initial_shape import lay_out, update_from_points
+from .islands import NO_PROXIES, ProxyGraph, RopeIslandBuilder
 from .records import NewtonScratch, RopeFrame
+from .rigid_shapes import RigidShapes, collide
 from .step import advance
-from .warnings import RopeWarnings
+from .surplus import Surplus, drawing_times
+from .warnings import RopeWarnings, reached_lengths
 from .wind import sample_wind
 
 
 class RopeSystem(System):
     """Owns the state, reads the animation, and steps the islands that are awake on threads."""
+
+    reads_pivots = True
 
     def __init__(self, context: StepContext) -> None:
         self.context = context
@@ -37,9 +50,7 @@ class RopeSystem(System):
         self._ropes, self._broad = build(self._bodies, context.colliders.names)
         self._strands, self._nodes = strands, nodes = self._ropes.strands, self._ropes.nodes
         strands["scene_velocity"] = context.travel
-        self._scratch = NewtonScratch(np.zeros(len(nodes), ROW), *np.zeros((6, len(nodes), 4)))
         self._builder = RopeIslandBuilder(strands, self._broad.rope_filter)
-        self._warnings = RopeWarnings(self._bodies, self._ropes, context)
         firsts = np.append(0, np.cumsum([len(rope.strands) for rope in self._bodies]))
         starts = np.append(strands["first"], len(nodes))[firsts].tolist()
         self._ranges = {  # Each rope's first strand, and its nodes.
@@ -52,12 +63,16 @@ class RopeSystem(System):
         self._labels: Array | None = None  # The last frame's islands. None before the first launch.
         self._holders = {name for rope in self._bodies for name in rope.holders}
         self._holds: Holds | None = None
+        self._rigid: RigidShapes | None = None
+        self._surplus: Surplus | None = None
+        self._is_held = np.array([any(rope.holders) for rope in self._bodies])[strands["rope"]]
 
     def launch(self, span: Span, others: Others) -> None:
         self._read_animation(span)
         if self._labels is None:
             self._first_ends = self._strands["ends"][:, 0].copy()
-            self._set_initial_shapes(span)
+            self._build(others)
+            self._settle(span, others)
         # The nodes take their pins' velocities. With only one pin, all take that one's.
         strands, arcs = self._strands, self._nodes["arc"][:, None]
         speeds = 3.0 * (strands["ends"][:, 1] - strands["ends"][:, 0]) / span.duration
@@ -72,6 +87,22 @@ class RopeSystem(System):
         self._nodes["velocity"] += rates[self._strand_of, None] * (self._ropes.points - pins)
         strands["last_dt"], strands["next_dt"] = math.inf, FIRST_DT
         self._publish()
+
+    def _build(self, others: Others) -> None:
+        names, count = self.context.colliders.names, len(self._nodes)
+        if others:
+            self._rigid = rigid = RigidShapes(
+                self._bodies, self._first_ends, others, self.context.effort
+            )
+            self._ropes = self._ropes._replace(proxies=rigid.proxies)
+            self._broad = self._broad._replace(
+                proxy_filter=rigid.filter, proxy_surfaces=rigid.surfaces
+            )
+            self._strands["anchors"][rigid.strands, rigid.ends] = rigid.anchors
+            names = names + rigid.names
+        tables = np.zeros((6, count + 2 * len(self._ropes.proxies), 4))
+        self._scratch = NewtonScratch(np.zeros(count, ROW), *tables)
+        self._warnings = RopeWarnings(self._bodies, self._ropes, self.context, names)
 
     def begin_frame(self, span: Span) -> None:
         strands, context = self._strands, self.context
@@ -100,29 +131,47 @@ class RopeSystem(System):
             is_near = (part["low"] - margin <= highs) & (lows <= part["high"] + margin)
             is_disturbed |= is_near.all(axis=1) & collides
         strands["sleep_timer"][is_disturbed] = 0.0
+        if rigid := self._rigid:  # An end may be tied to a point far outside its body.
+            np.minimum.at(lows, rigid.strands, centres := rigid.proxies["pose"][rigid.holders, 3])
+            np.maximum.at(highs, rigid.strands, centres)
         self._aabbs, self._is_pinned = (lows, highs), strands["is_pinned"] > 0
 
     def meets(self, shape: Shape) -> bool:
-        return shape.name in self._holders
+        return shape.name in self._holders or any(collide(rope, shape) for rope in self._bodies)
 
     def connect(self, others: Others) -> None:
-        if others:
+        if self._rigid:
+            self._rigid.others = others
+        if not others.is_rigid.all():
             self._holds = Holds(self._bodies, self._first_ends, others, self.context.effort)
 
+    def watch(self, others: Others) -> None:
+        strands, everyone = self._strands, np.ones(len(self._strands), bool)
+        self._find_pairs(*self._aabbs, everyone, others.swept, others.is_near)
+        if rigid := self._rigid:
+            held = (rigid.strands, rigid.ends)
+            strands["holders"][held] = np.where(self._is_pinned[held], rigid.holders, -1)
+            strands["is_pinned"][held] = False
+
     def max_step(self) -> float:
-        holds = self._holds
-        return holds.springs.dt if holds and holds.compliances().any() else math.inf
+        holds, step = self._holds, self._rigid.max_step() if self._rigid else math.inf
+        return min(holds.springs.dt, step) if holds and holds.compliances().any() else step
 
     def advance(self, start: float, end: float) -> Impulses | None:
         strands, holds, span = self._strands, self._holds, self.context.span
+        dt, rigid = (end - start) * span.duration, self._rigid
         if holds:
             self._follow(holds, start, end)
-        everyone, is_awake = np.ones(len(strands), bool), strands["sleep_timer"] < 1.0
-        self._advance(self._builder.labels(*self._aabbs, everyone, is_awake), span, start, end)
-        if not holds:
-            return None
-        pulls = strands["hold_impulses"][holds.strands, holds.ends]
-        return holds.impulses(pulls, (end - start) * span.duration)
+        if rigid:
+            rigid.follow(dt)
+            if len(rigid.others.pivots.points) or len(self._islands.pivots):
+                self._find_islands(rigid.graph())
+        self._advance(span, start, end)
+        impulses = rigid.impulses(dt) if rigid else None
+        if holds:
+            pulls = holds.impulses(strands["hold_impulses"][holds.strands, holds.ends], dt)
+            return sum_impulses(impulses, pulls) if impulses else pulls
+        return impulses
 
     def end_frame(self) -> None:
         self._strands["is_pinned"] = self._is_pinned
@@ -150,7 +199,7 @@ class RopeSystem(System):
         return Nodes(self._ropes.points, self._nodes["mean_velocity"], masses, is_kinematic)
 
     def swept_aabbs(self) -> Array:
-        """Those of the strands count too, since they allow for the pins and the winch."""
+        """Those of the strands count too, as they allow for the pins, holders and winch."""
         aabbs, firsts = super().swept_aabbs(), [first for first, _ in self._ranges.values()]
         aabbs[:, 0] = np.minimum(aabbs[:, 0], np.minimum.reduceat(self._aabbs[0], firsts))
         aabbs[:, 1] = np.maximum(aabbs[:, 1], np.maximum.reduceat(self._aabbs[1], firsts))
@@ -175,12 +224,14 @@ class RopeSystem(System):
     def snapshot(self) -> Any:
         arrays = [array.copy() for array in self._ropes]
         reported = frozenset(self._warnings.reported)
-        return (arrays, self._labels, self._shown, reported, self._holds and self._holds.snapshot())
+        parts = [each and each.snapshot() for each in (self._holds, self._rigid)]
+        return (arrays, self._labels, self._shown, reported, parts)
 
     def restore(self, state: Any) -> None:
-        arrays, self._labels, self._shown, reported, holds = state
-        if self._holds:
-            self._holds.restore(holds)
+        arrays, self._labels, self._shown, reported, parts = state
+        for part, saved in zip((self._holds, self._rigid), parts, strict=True):
+            if part:
+                part.restore(saved)
         self._warnings.reported = set(reported)
         for array, saved in zip(self._ropes, arrays, strict=True):
             array[:] = saved
@@ -216,15 +267,23 @@ class RopeSystem(System):
         # A cubic overshoots where a winch stops, and could take the length below zero.
         lengths = whole.curve(("", "lengths"))
         lengths = np.clip(lengths, lengths[::3].min(axis=0), lengths[::3].max(axis=0))
+        if self._surplus:
+            lengths = lengths + self._surplus.over(span)
         strands["lengths"][:, :, 0, 0] = lengths.T
         is_pinned = whole.start["", "pins"].reshape(-1, 2)[strands["rope"]] > 0.5
         strands["is_pinned"], is_caught = is_pinned, is_pinned & ~was_pinned
         if self._holds:
             held = (self._holds.strands, slice(None), self._holds.ends)
             strands["ends"][held] = self._holds.points[:, None]
-        if self._labels is not None:
+        if rigid := self._rigid:
+            strands["ends"][rigid.strands, :, rigid.ends] = rigid.held_points()[:, None]
+        if self._labels is not None and is_caught.any():
             offsets = self._ropes.points[self._tips] - strands["ends"][:, 0]
             strands["pin_offsets"][is_caught] = offsets[is_caught]
+            # An end that catches a body may have to draw that in.
+            gaps = np.linalg.norm(strands["pin_offsets"], axis=2).max(axis=1) * self._is_held
+            times = np.maximum(drawing_times(gaps), PIN_CATCH_TIME)
+            strands["catch_time"] = np.where(is_caught.any(axis=1), times, strands["catch_time"])
         is_moved = (strands["ends"] != strands["ends"][:, :1]).any(axis=(1, 3)) & is_pinned
         is_winched = (lengths != lengths[0]).any(axis=0)
         return (is_moved | (is_pinned != was_pinned)).any(axis=1) | is_winched
@@ -241,58 +300,70 @@ class RopeSystem(System):
         self._joined_cache.append((sample, joined))
         return joined
 
-    def _set_initial_shapes(self, span: Span) -> None:
-        """Give each strand its first shape, and settle those that need it."""
-        strands, points = self._strands, self._ropes.points
-        surfaces, collider_filter = self.context.colliders.surfaces, self._broad.collider_filter
-        initial: list[InitialShape] = []
-        for number, rope in enumerate(self._bodies):
-            at_rest, parts = rope.settings.start_at_rest, surfaces.parts[collider_filter[number]]
-            for strand in rope.strands:
-                record = strands[len(initial)]
-                initial.append(initial_shape(strand, record, at_rest, self._gravity, parts))
-        shapes, lengths, settles, aabbs = zip(*initial, strict=True)
-        points[:] = np.concatenate(shapes)
-        strands["length"], strands["next_dt"] = lengths, FIRST_DT
-        self._update_from_points()
-        find_buried_ends(self._ropes, collider_filter, surfaces)
-
-        is_settling, (lows, highs) = np.array(settles), np.swapaxes(aabbs, 0, 1)
-        radii, before = strands["radius"][:, None], points.copy()
-        labels = self._builder.labels(lows - radii, highs + radii, is_settling, is_settling)
-        self._advance(labels, span, 0.0, 1.0, is_settling=True)
+    def _settle(self, span: Span, others: Others) -> None:
+        """Give each strand its first shape, and bring those that need it to rest."""
+        strands, points, surfaces = (
+            self._strands,
+            self._ropes.points,
+            self.context.colliders.surfaces,
+        )
+        aabbs, wanted = others.aabbs(others.rest, 0.0), strands["lengths"][:, 0, 0, 0].copy()
+        is_settling, lows, highs = lay_out(
+            self._bodies, self._ropes, self._broad, surfaces, aabbs, self._gravity
+        )
+        before = points.copy()
+        self._find_pairs(lows, highs, is_settling, aabbs, others.is_rigid)
+        self._advance(span, 0.0, 1.0, is_settling=True)
         # A strand without pins that did not come to rest has missed the colliders. It is put back.
         is_lost = is_settling & (strands["sleep_timer"] < 1.0) & ~strands["is_pinned"].any(axis=1)
         nodes = is_lost[self._strand_of]
         points[nodes], self._nodes["tension"][nodes] = before[nodes], 0.0
-        strands["length"], strands["speed"] = strands["lengths"][:, 0, 0, 0], 0.0
+
+        lengths = strands["lengths"][:, 0, 0, 0]
+        may_pull = self._is_held | self._broad.proxy_filter.any(axis=1)[strands["rope"]]
+        if (is_short := may_pull & (reached_lengths(self._ropes) > WARN_SPAN * lengths)).any():
+            # It is paid out under a slight tension, and then left to hang at that length.
+            for tension in (PAYING_OUT_TENSION, YIELD_TENSION):
+                strands["yield_tension"][is_short] = tension
+                strands["sleep_timer"][is_short], strands["next_dt"][is_short] = 0.0, FIRST_DT
+                self._advance(span, 0.0, 1.0, is_settling=True)
+                reached = reached_lengths(self._ropes)[is_short]
+                lengths[is_short] = strands["length"][is_short] = reached
+        strands["length"], strands["speed"] = lengths, 0.0
+        spans = np.linalg.norm(np.diff(points[self._tips], axis=1)[:, 0], axis=1)
+        self._warnings.check_reach(spans, wanted, self._is_held)
+        if (lengths > wanted).any():
+            self._surplus = Surplus(wanted, lengths, spans)
+            self._read_animation(span)
         self._nodes["filtered_tension"] = 0.0
         strands["sleep_timer"][strands["break_force"] > 0.0] = 0.0  # Its own weight may break it.
-        self._update_from_points()
+        update_from_points(self._ropes)
 
-    def _update_from_points(self) -> None:
-        """Set each strand's AABB and its loads' leanings."""
-        strands, points = self._strands, self._ropes.points
-        strands["low"] = np.minimum.reduceat(points, strands["first"])
-        strands["high"] = np.maximum.reduceat(points, strands["first"])
-        strands["leanings"] = unit_rows(points[self._tips + np.array([1, -1])] - points[self._tips])
-
-    def _advance(
-        self, labels: Array, span: Span, start: float, end: float, is_settling: bool = False
+    def _find_pairs(
+        self, lows: Array, highs: Array, is_present: Array, aabbs: Array, is_near: Array
     ) -> None:
-        context, capsules = self.context, self._ropes.capsules
-        if self._labels is None or (labels != self._labels).any():
-            # Clearances count only what was in the island, and only while it was awake.
+        """The first three arguments are for each strand, and the others for each shape."""
+        self._builder.find_pairs(lows, highs, is_present)
+        if self._rigid:
+            self._rigid.find_pairs(lows, highs, aabbs, is_near)
+        self._find_islands(self._rigid.bare_graph() if self._rigid else NO_PROXIES)
+
+    def _find_islands(self, graph: ProxyGraph) -> None:
+        labels, capsules = self._builder.labels(graph), self._ropes.capsules
+        if self._labels is None or (labels != self._labels)[: len(self._strands)].any():
+            # Clearances count only what was in the island.
             capsules["rope_clearance"] = capsules["collider_clearance"] = 0.0
-        self._labels = labels
-        islands, surfaces = self._builder.islands(labels), context.colliders.surfaces
-        if count := len(islands.starts) - 1:
+        self._labels, self._islands = labels, self._builder.islands(labels, graph.pivots)
+
+    def _advance(self, span: Span, start: float, end: float, is_settling: bool = False) -> None:
+        context, islands, surfaces = self.context, self._islands, self.context.colliders.surfaces
+        if count := len(islands.strands.starts) - 1:
             g = max(float(np.linalg.norm(self._gravity)), GRAVITY)
             frame = RopeFrame(
                 span.duration, start, end, context.effort, self._gravity, g, is_settling
             )
             arguments = (self._ropes, islands, self._broad, surfaces, self._scratch, frame)
-            weight = WORK_PER_NODE * len(self._nodes) / len(labels)
+            weight = WORK_PER_NODE * len(self._nodes) / count
             parallel_for(advance, count, *arguments, weight=weight)
 
     def _publish(self) -> None:

@@ -1,1 +1,0 @@
-"""Ropes that hold rigid bodies. They are solved with those, as tethers."""
