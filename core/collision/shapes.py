@@ -6,7 +6,7 @@ tetrahedron of four nodes that has the same mass, centre and inertia. So positio
 impulses pass between all systems in one form, with a row for each node.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -101,6 +101,20 @@ class Pivots(NamedTuple):
 NO_PIVOTS = Pivots(np.empty((0, 2), int), np.empty((0, 3)), np.empty((0, 3)))
 
 
+class Cloud(NamedTuple):
+    """Point masses without a surface: the particles of a fluid, or the nodes of lines."""
+
+    points: Points
+    velocities: Points  # Whoever pushes the points changes these in place.
+    # (n, 4), or (1, 4) if all are alike: the mass, the room that each takes up, the volume of
+    # liquid that it displaces, and the area that it turns to a flow.
+    amounts: Table
+    phase: int
+
+
+LINES, GRAINS, LIQUID = range(3)  # The phases of a cloud. A later one flows round an earlier one.
+
+
 class Shapes:
     """A list of shapes, whose nodes are numbered one shape after another."""
 
@@ -147,6 +161,7 @@ class Others(Shapes):
     nodes: their state now. Only the rows of shapes that are near are sure to be current.
     swept: (shapes, 2, 3), an AABB that holds each shape throughout this frame.
     is_near: for each shape, whether the system could touch it during this frame.
+    clouds: for each near system of particles, a function that gives their present state.
     pivots: those of the near systems now, if this one asks for them.
     """
 
@@ -158,6 +173,7 @@ class Others(Shapes):
         )
         self.rest, self.is_near = np.zeros((count, 3)), np.zeros(len(shapes), bool)
         self.swept, self.pivots = np.zeros((len(shapes), 2, 3)), NO_PIVOTS
+        self.clouds: list[Callable[[], Cloud]] = []
 
 
 def inertial_frame(moments: Floats, axes: Array, centre: Array) -> Array:

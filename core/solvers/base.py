@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar, cast
 import numpy as np
 
 from ..arrays import Array
-from ..collision.shapes import NO_PIVOTS, Impulses, Nodes, Others, Pivots, Shape, Shapes
+from ..collision.shapes import NO_PIVOTS, Cloud, Impulses, Nodes, Others, Pivots, Shape, Shapes
 from ..collision.surfaces import MovingColliders
 from ..model.scene import Explosion, Scene, Stage
 from ..model.source import Span
@@ -104,6 +104,12 @@ class System(ABC):
         """Take what another system has given to its nodes."""
         raise NotImplementedError("it has no shapes")
 
+    # A system of particles has no shapes, since their number changes. It shows a cloud instead.
+    cloud_name = ""
+
+    def cloud(self) -> Cloud:
+        raise NotImplementedError("it has no particles")
+
     def max_speed(self) -> float:
         """Of its fastest point in this frame, as far as that is known at the start."""
         return float(np.linalg.norm(self.nodes().velocities, axis=1).max())
@@ -119,6 +125,10 @@ class System(ABC):
 
     def meets(self, shape: Shape) -> bool:
         """Whether it resolves its contact with a shape of another system."""
+        return False
+
+    def mixes_with(self, other: "System") -> bool:
+        """Whether it resolves its contact with the cloud of an earlier system."""
         return False
 
     def connect(self, others: Others) -> None:  # noqa: B027

@@ -14,7 +14,9 @@ Systems that cannot touch during a frame take it apart, and do not change each o
 docs/methods/world.md has the reasons, and the limits.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -51,20 +53,23 @@ class _View:
                 shown = slice(len(met), len(met) + len(indices))
                 self._guests.append(_Guest(system, indices, nodes, shown, rows))
                 met += [shapes.all[index] for index in indices]
+        earlier = takewhile(lambda each: each is not host, systems)
+        self._clouds = [each for each in earlier if each.cloud_name and host.mixes_with(each)]
         self.others = Others(met)
         self.near = self._guests
         self.read(dict.fromkeys(systems, 0.0))
         self.others.rest[:] = self.others.nodes.positions
 
-    def find_near(self, host: System, aabbs: dict[System, Array]) -> None:
-        """Mark the shapes that the host could touch in this frame. aabbs: a cache, by system."""
+    def find_near(self, host: System, aabbs: Callable[[System], Array]) -> None:
+        """Mark the shapes that the host could touch in this frame."""
         is_near = self.others.is_near
         for guest in self._guests:
-            for system in {host, guest.system} - aabbs.keys():
-                aabbs[system] = system.swept_aabbs()
-            self.others.swept[guest.shown_shapes] = swept = aabbs[guest.system][guest.shapes]
-            is_near[guest.shown_shapes] = _overlap(swept, aabbs[host])
+            self.others.swept[guest.shown_shapes] = swept = aabbs(guest.system)[guest.shapes]
+            is_near[guest.shown_shapes] = _overlap(swept, aabbs(host))
         self.near = [guest for guest in self._guests if is_near[guest.shown_shapes].any()]
+        clouds = [each for each in self._clouds if _overlap(aabbs(each), aabbs(host)).any()]
+        self.others.clouds = [each.cloud for each in clouds]
+        self.partners = [*(guest.system for guest in self.near), *clouds]
 
     def read(self, leads: dict[System, float]) -> None:
         """Copy the nodes of the near guests. leads: for each, the seconds to extrapolate it by."""
@@ -135,7 +140,7 @@ class Coupling:
         self._duration, self._fractions = span.duration, dict.fromkeys(self._systems, 0.0)
         for system in self._systems:
             system.begin_frame(span)
-        aabbs: dict[System, Array] = {}
+        aabbs = cache(lambda system: system.swept_aabbs())
         for system, view in self._views.items():
             view.find_near(system, aabbs)
             view.read(self._leads(0.0))
@@ -149,9 +154,9 @@ class Coupling:
         """The systems that could touch, directly or through others. Each keeps their order."""
         number = {system: index for index, system in enumerate(self._systems)}
         pairs = [
-            (number[host], number[guest.system])
+            (number[host], number[partner])
             for host, view in self._views.items()
-            for guest in view.near
+            for partner in view.partners
         ]
         labels = components(len(number), *np.array(pairs, np.int32).reshape(-1, 2).T)
         for label in dict.fromkeys(labels):

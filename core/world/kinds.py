@@ -47,10 +47,11 @@ class Kind:
 _SOLIDS = ("RIGID", "RAGDOLL")
 _DEFORMABLES = ("SOFT", "CLOTH", "HAIR")
 _PARTICLES = ("LIQUID", "GRAINS")
+_BODIES = (*_SOLIDS, *_DEFORMABLES, "ROPE")
 _SURROUNDINGS = ("COLLIDER", "EXPLOSION")
-_DEFORMABLES_MEET = (*_SURROUNDINGS, "JOINT", *_SOLIDS, *_DEFORMABLES, "ROPE")
-_SOLIDS_MEET = (*_DEFORMABLES_MEET, *_PARTICLES, "OCEAN")
-_PARTICLES_MEET = (*_SURROUNDINGS, *_SOLIDS, "SOFT", "CLOTH")
+_DEFORMABLES_MEET = (*_SURROUNDINGS, "JOINT", *_BODIES, *_PARTICLES)
+_SOLIDS_MEET = (*_DEFORMABLES_MEET, "OCEAN")
+_PARTICLES_MEET = (*_SURROUNDINGS, *_BODIES, *_PARTICLES)
 _DEFORMING = ("SKIN", "SOFT", "CLOTH", "ROPE", "LIQUID", "GRAINS", "SMOKE", "OCEAN")
 # The orders of solids, of the kinds that join the solids' stage unless they are carried, and of
 # those that push nothing.
@@ -108,7 +109,7 @@ KINDS = {
             "deformable.cloth.body:ClothSolver",
             world_order=3,
             excludes=("SKIN", "SOFT"),
-            meets=(*_DEFORMABLES_MEET, *_PARTICLES),
+            meets=_DEFORMABLES_MEET,
             order=CARRIED_ORDER,
             is_slow=True,
         ),
@@ -131,7 +132,7 @@ KINDS = {
             "rope.solver:RopeSolver",
             world_order=2,
             excludes=("SOFT", "SKIN", "COLLIDER"),
-            meets=(*_DEFORMABLES_MEET, "OCEAN"),
+            meets=_SOLIDS_MEET,
             order=CARRIED_ORDER,
             is_slow=True,
         ),
@@ -151,7 +152,7 @@ KINDS = {
             ("MESH",),
             LiquidSettings,
             "fluid.solver:ParticleSolver",
-            meets=(*_PARTICLES_MEET, "LIQUID"),
+            meets=_PARTICLES_MEET,
             excludes=_DEFORMING,
             order=CARRIED_ORDER,
             is_slow=True,
@@ -161,7 +162,7 @@ KINDS = {
             ("MESH",),
             GrainsSettings,
             "fluid.solver:ParticleSolver",
-            meets=(*_PARTICLES_MEET, "GRAINS"),
+            meets=_PARTICLES_MEET,
             excludes=_DEFORMING,
             order=CARRIED_ORDER,
             is_slow=True,

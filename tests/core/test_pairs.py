@@ -17,23 +17,14 @@ from physbake.tests.scenes.pairs import FPS, Shot, blow, centres
 
 WEIGHTLESS = {"gravity": (0.0, 0.0, 0.0)}
 SOLIDS, PARTICLES = ["rigid", "ragdoll", "soft", "cloth", "rope"], ["liquid", "grains"]
-APART = [{"rope", other} for other in PARTICLES] + [set(PARTICLES)]
 INEXACT = [{"rigid", "ragdoll"}, {"soft", "cloth"}, {"ragdoll", "cloth"}]
-NOT_YET = pytest.mark.xfail(strict=True, reason="these two kinds pass through each other")
-
-
-def pairs(choose):
-    return [
-        pytest.param(*pair, marks=[NOT_YET] * (set(pair) in APART))
-        for pair in choose([*SOLIDS, *PARTICLES], 2)
-    ]
 
 
 def speeds(body):
     return np.diff(centres(body)[:, 2]) * FPS
 
 
-@pytest.mark.parametrize(("thrown", "struck"), pairs(permutations))
+@pytest.mark.parametrize(("thrown", "struck"), list(permutations([*SOLIDS, *PARTICLES], 2)))
 def test_a_blow_passes_momentum_on_and_gains_no_energy(thrown, struck):
     """Particles take a body for a wall, and rigid bodies meet a copy of a ragdoll.
 
@@ -42,16 +33,15 @@ def test_a_blow_passes_momentum_on_and_gains_no_energy(thrown, struck):
     a, b = blow(thrown, struck).values()
     (m_a, v_a), (m_b, v_b) = ((body[1].sum(), speeds(body)) for body in (a, b))
     pair = {thrown, struck}
-    error = 0.3 if "liquid" in pair else 0.1 if "grains" in pair or pair in INEXACT else 0.02
-    assert v_b[-1] < -0.05
+    walled = pair if pair & {"rigid", "ragdoll", "soft", "cloth"} else set()
+    error = 0.3 if "liquid" in walled else 0.1 if "grains" in walled or pair in INEXACT else 0.02
+    assert v_b[-1] < (-0.01 if pair == {"rope", "liquid"} else -0.05)  # A thin line slips through.
     assert m_a * v_a[-1] + m_b * v_b[-1] == pytest.approx(-2.0 * m_a, rel=error)
     assert (m_a * v_a**2 + m_b * v_b**2).max() < 1.02 * 4.0 * m_a
 
 
 @pytest.mark.parametrize("mass_ratio", [1e-3, 1e3])
-@pytest.mark.parametrize(
-    ("thrown", "struck"), [pair for pair in combinations(SOLIDS, 2) if set(pair) not in APART]
-)
+@pytest.mark.parametrize(("thrown", "struck"), list(combinations(SOLIDS, 2)))
 def test_at_a_mass_ratio_of_a_thousand_the_heavy_one_goes_on_and_the_light_one_gives_way(
     thrown, struck, mass_ratio
 ):

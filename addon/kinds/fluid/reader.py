@@ -114,6 +114,11 @@ class FluidReader(BodyReader):
         found = dict.fromkeys([*self.own_colliders(), *earlier_solids(self), *earlier_meshes(self)])
         return [obj for obj in found if obj not in self._objects]
 
+    def meets(self) -> frozenset[str]:
+        """With the emitters of other fluids. A fluid has the name of its first one."""
+        others = (obj for obj in self.partners(["LIQUID", "GRAINS"]) if obj not in self._objects)
+        return super().meets().union(obj.name_full for obj in others)
+
     def leaders(self) -> list[Node]:
         return []
 

@@ -201,3 +201,23 @@ SURROUNDED_FRACTION = 1.0 / 1.6
 SHUT_IN_DISTANCE = 1.5  # In cells. A narrower gap to another wall holds no fluid cell.
 # In seconds. The pattern of the grains' force on a soft body is smoothed over this time.
 DENTING_TIME = 0.1
+
+# --- Mixing with lines and with other fluids.
+
+HAIR_DENSITY = 1300.0  # In kg/m³, of keratin.
+# In kg/m³, of the solid in a grain. A bead is solid throughout, and so takes the artist's density.
+SOLID_DENSITIES = {"SAND": 2650.0, "SNOW": 917.0}
+GRAIN_SIZE = 0.002  # In metres: the diameter of a grain of sand or snow, which a liquid seeps past.
+FORM_DRAG = 0.6  # Half the drag coefficient of a cylinder.
+CREEPING_DRAG = 0.02  # In m/s. It stands for viscosity, and brings a slow drift to an end.
+MAX_DRAG = (
+    0.8  # Of the slip, in one step. Hair takes its impulses a step late, and would overshoot.
+)
+# From the fraction of a cell that grains fill, to how many of its weights they bear of a line. The
+# peak near the surface keeps a line from creeping in, and a buried one stays where it is.
+BEARING_CURVE = ((0.0, 0.5, 1.0), (0.0, 1.4, 1.05))
+MAX_CONTACT_STEP = 1.0 / 240.0  # In seconds. One heap bears another only through their surfaces.
+MIN_CONTACT_FILL = 0.4  # Of a cell, by both. With less, they have yet to reach each other.
+PARTING_RATE = 0.3  # Of the overfill of a cell, in each step.
+MAX_PARTING = 0.5  # In sqrt(g dx). It bounds the energy that parting can add.
+MIXING_FRICTION = 0.6  # Between two materials of grains.

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, Points
-from ...collision.shapes import Impulses, Others, Shape
+from ...arrays import Array, Flags, Points
+from ...collision.shapes import GRAINS, LINES, LIQUID, Cloud, Impulses, Others, Shape, sum_impulses
 from ...errors import BakeError
 from ...geometry.bvh import bounds_of
 from ...model.fluid import Grains, Liquid, ParticleTrack
@@ -26,6 +26,7 @@ from . import constants as const
 from .boundaries import Boundaries
 from .emitters import Emitters, fitted_pitch
 from .grid import MAX_COORDINATE
+from .mixing import line_amounts, mix
 from .particles import Medium, Method, Particles, max_speed
 from .reactions import GrainsReaction, LiquidReaction, Obstacles, Reaction
 from .surface import field_of, surface_of
@@ -64,6 +65,8 @@ class ParticleSystem(System):
         self._body, self.context, self._method_name = body, context, method_of(body.settings)
         self._whitewater, self._is_built = Whitewater(), False
         self._reaction: Reaction | None = None
+        self.cloud_name = body.name.partition("\0")[0]
+        self._phase = LIQUID if isinstance(body, Liquid) else GRAINS
 
     def launch(self, span: Span, others: Others) -> None:
         if is_first := not self._is_built:
@@ -90,7 +93,7 @@ class ParticleSystem(System):
         if others:  # Only the shapes that reach into the emitters can be in the way.
             low, high = np.moveaxis(others.aabbs(others.rest, dx), 1, 0)
             is_near = (low <= body.rest.max(axis=0)) & (body.rest.min(axis=0) <= high)
-            self._select(others, np.flatnonzero(is_near.all(axis=1)).tolist())
+            self._select(others, is_near.all(axis=1))
         obstacles = self._boundaries.obstacles
         is_free = ~obstacles.hold(points) if obstacles else slice(None)
         points, self._owners = points[is_free], owners[is_free]
@@ -108,7 +111,20 @@ class ParticleSystem(System):
             self.particles.velocities += explosion.kicks(self.particles.points)
 
     def meets(self, shape: Shape) -> bool:
-        return shape.surface.has_faces and shape.name in self._body.meets
+        return shape.name in self._body.meets
+
+    def mixes_with(self, other: System) -> bool:
+        assert isinstance(other, ParticleSystem), "only these have clouds"
+        return other.cloud_name in self._body.meets and self.cloud_name in other._body.meets
+
+    def cloud(self) -> Cloud:
+        settings, pitch, particles = self._body.settings, self.medium.pitch, self.particles
+        mass, is_bead = settings.density * pitch**3, self._method_name == "BEADS"
+        volume = mass / const.SOLID_DENSITIES.get(self._method_name, mass / pitch**3)
+        volume = math.pi / 6.0 * settings.spacing**3 if is_bead else volume
+        area = 1.5 * volume / (settings.spacing if is_bead else const.GRAIN_SIZE)
+        amounts = np.array([(mass, pitch**3, volume, area)])
+        return Cloud(particles.points, particles.velocities, amounts, self._phase)
 
     def swept_aabbs(self) -> Array:
         """One round the particles, and one round the emitters if they pour."""
@@ -120,17 +136,20 @@ class ParticleSystem(System):
         return aabbs + np.array([[-margin], [margin]])
 
     def connect(self, others: Others) -> None:
+        self._others, self._line_amounts = others, line_amounts(others)
         if others:
             reaction = LiquidReaction if isinstance(self._body, Liquid) else GrainsReaction
             self._reaction = reaction(others, self.method, self._body.settings.density)
             self._boundaries = Boundaries(self.context, self._body.meets)
 
     def watch(self, others: Others) -> None:
-        self._select(others, np.flatnonzero(others.is_near).tolist())
+        self._select(others, others.is_near)
+        self._lines = np.flatnonzero(others.is_near[others.owners] & (self._line_amounts[:, 0] > 0))
         self._boundaries.begin_frame()
 
-    def _select(self, others: Others, shapes: list[int]) -> None:
-        """Make some shapes walls, unless they are the walls already."""
+    def _select(self, others: Others, is_near: Flags) -> None:
+        """Make the near shapes that have faces the walls, unless they are the walls already."""
+        shapes = [at for at in np.flatnonzero(is_near).tolist() if others.all[at].surface.has_faces]
         if shapes != (self._boundaries.obstacles.shapes if self._boundaries.obstacles else []):
             obstacles = Obstacles(others, shapes) if shapes else None
             self._boundaries = Boundaries(self.context, self._body.meets, obstacles)
@@ -140,7 +159,10 @@ class ParticleSystem(System):
     def max_step(self) -> float:
         particles, dx, boundaries = self.particles, self.medium.cell, self._boundaries
         dt = dx / max(self._emitters.max_inflow_speed(), TINY)
-        dt = min(dt, const.MAX_COUPLED_STEP) if boundaries.obstacles else dt
+        if boundaries.obstacles or len(self._lines) or self._others.clouds:
+            dt = min(dt, const.MAX_COUPLED_STEP)
+        if any(cloud().phase == self._phase for cloud in self._others.clouds):
+            dt = min(dt, const.MAX_CONTACT_STEP)
         if len(particles):
             reach, duration = const.WALL_SPEED_REACH * dx, self.context.span.duration
             velocities = boundaries.velocities_near(particles.points, reach, duration)
@@ -162,8 +184,26 @@ class ParticleSystem(System):
                 impulses = Impulses(forces * dt, dt)
                 if (moves := reaction.displacements()) is not None:
                     impulses = impulses._replace(shifts=boundaries.displace(moves))
+            if on_lines := self._mix(dt):
+                impulses = sum_impulses(impulses, on_lines) if impulses else on_lines
         self._drain_and_pour(span, end, dt)
         return impulses
+
+    def _mix(self, dt: float) -> Impulses | None:
+        """Meet the other fluids, and the lines. Returns the impulses on those."""
+        medium, nodes, rows = self.medium, self._others.nodes, self._lines
+        for cloud in (each() for each in self._others.clouds):
+            dx = 2.0 * max(medium.pitch, math.cbrt(cloud.amounts[0, 1]))
+            mix(cloud, self.cloud(), medium.origin, dx, medium.gravity, dt)
+        if not len(rows):
+            return None
+        lines = Cloud(
+            nodes.positions[rows], nodes.velocities[rows], self._line_amounts[rows], LINES
+        )
+        mix(lines, self.cloud(), medium.origin, 2.0 * medium.pitch, medium.gravity, dt)
+        values = np.zeros_like(nodes.positions)
+        values[rows] = lines.amounts[:, :1] * (lines.velocities - nodes.velocities[rows])
+        return Impulses(values, dt)
 
     def end_frame(self) -> None:
         self._update_track(1.0, self.context.span.duration)

@@ -196,7 +196,7 @@ class RopeSystem(System):
         masses[self._tips] += strands["loads"]
         is_kinematic = np.zeros(len(masses), bool)
         is_kinematic[self._tips] = strands["is_pinned"]
-        return Nodes(self._ropes.points, self._nodes["mean_velocity"], masses, is_kinematic)
+        return Nodes(self._ropes.points, self._nodes["velocity"], masses, is_kinematic)
 
     def swept_aabbs(self) -> Array:
         """Those of the strands count too, as they allow for the pins, holders and winch."""

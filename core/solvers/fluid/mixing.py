@@ -1,0 +1,185 @@
+"""How a fluid meets what has no surface: ropes, hair, and the particles of another fluid.
+
+Both clouds are spread onto one grid. Each node that has some of both finds an impulse J on the
+first cloud, and -J on the second, so momentum is kept exactly. With the slip w = v_1 - v_2 between
+the two, their reduced mass m, and the fractions f_1 and f_2 of the node's cell that they fill:
+
+    Pair                    J
+    anything in a liquid    -k m w,                     k = 1 - exp(-rho A f_2 (C |w| + c) dt / m)
+    a line in grains        -s (m w + m_1 g dt)
+    two of the same phase   m max(u - w . n, 0) n,      with Coulomb friction between grains
+
+rho is the liquid's density, A is the first cloud's area, and C and c are its quadratic and linear
+drag. n leads from the second cloud's material to the first's, and u is the speed at which they part
+if together they overfill the cell. s rises with f_2, to just over 1.
+
+What displaces the volume V is also lifted by -rho V f_2 g dt. That has no reaction on the liquid,
+whose particles still fill V and have their weight.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...arrays import Array, Floats, Indices, Points, Table
+from ...collision.shapes import GRAINS, LINES, Cloud, Others
+from ...geometry.bvh import bounds_of
+from ...geometry.normals import unit_rows
+from ...jit import kernel
+from ...numerics.vectors import add_to, load, scale, sub
+from . import constants as const
+from .grid import FIRST_CELL, SparseGrid, cell_count, cell_of, grid_around, new_stencil, visit_cell
+from .trilinear import CENTRES, locate, node_of
+
+
+class _Sums(NamedTuple):
+    """A cloud on some nodes of the grid."""
+
+    masses: Floats
+    fractions: Floats
+    volumes: Floats
+    areas: Floats
+    velocities: Points
+    offsets: Points  # From each node to the centre of the material, in cells.
+
+
+def line_amounts(others: Others) -> Table:
+    """The `amounts` of all the nodes of some shapes. They are zero unless it is a line."""
+    amounts = np.zeros((len(others.owners), 4))
+    for index, shape in enumerate(others.all):
+        if not shape.mesh.has_faces:
+            own = others.nodes_of(index)
+            masses, ends = others.nodes.masses[own], others.rest[own][shape.mesh.triangles]
+            area = 2.0 * shape.thickness * np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1).sum()
+            volume = shape.volume or masses.sum() / const.HAIR_DENSITY
+            amounts[own] = np.outer(masses / masses.sum(), (masses.sum(), volume, volume, area))
+    return amounts
+
+
+def mix(one: Cloud, other: Cloud, origin: Floats, dx: float, gravity: Floats, dt: float) -> None:
+    """Exchange one step's impulses between two clouds, on a grid with cells of size dx."""
+    clouds = sorted((one, other), key=lambda each: each.phase)
+    rows = [_rows_near(own, far, 2.0 * dx) for own, far in (clouds, clouds[::-1])]
+    if not (len(rows[0]) and len(rows[1])):
+        return
+    grid = grid_around(
+        min((c.points[r] for c, r in zip(clouds, rows, strict=True)), key=len), origin, dx
+    )
+    sums, stencil = np.zeros((2, cell_count(grid), 10)), new_stencil()
+    for cloud, own, table in zip(clouds, rows, sums, strict=True):
+        _scatter(grid, own, cloud.points, cloud.velocities, cloud.amounts, stencil, table)
+    shared = np.flatnonzero((sums[:, :, 0] > 0.0).all(axis=0))
+    first, second = (_sums_of(table[shared], dx) for table in sums)
+    phases, lifts = [each.phase for each in clouds], np.zeros((len(shared), 3))
+    if phases[0] == phases[1]:
+        impulses = _contact(first, second, phases[0] == GRAINS, dx, gravity, dt)
+    elif phases == [LINES, GRAINS]:
+        impulses = _bearing(first, second, gravity, dt)
+    else:
+        impulses, lifts = _immersion(first, second, dx, gravity, dt)
+    given = ((impulses + lifts) / first.masses[:, None], -impulses / second.masses[:, None])
+    for cloud, own, values in zip(clouds, rows, given, strict=True):
+        changes = np.zeros((cell_count(grid), 3))
+        changes[shared] = values
+        _gather(grid, own, cloud.points, changes, stencil, cloud.velocities)
+
+
+def _rows_near(cloud: Cloud, other: Cloud, margin: float) -> Array:
+    """Those of a cloud's points that are near the AABB of another."""
+    low, high = bounds_of(other.points) if len(other.points) else (np.inf, -np.inf)
+    is_near = ((low - margin <= cloud.points) & (cloud.points <= high + margin)).all(axis=1)
+    return np.flatnonzero(is_near).astype(np.int32)
+
+
+def _sums_of(table: Table, dx: float) -> _Sums:
+    masses, rooms, volumes, areas = table[:, :4].T
+    means = table[:, 4:] / masses[:, None]
+    return _Sums(masses, rooms / dx**3, volumes, areas, means[:, :3], means[:, 3:])
+
+
+def _reduced_masses(first: _Sums, second: _Sums) -> Floats:
+    return first.masses * second.masses / (first.masses + second.masses)
+
+
+def _immersion(
+    first: _Sums, liquid: _Sums, dx: float, gravity: Floats, dt: float
+) -> tuple[Points, Points]:
+    """J and the buoyancy. Half of that comes before the drag, or a neutral body would drift."""
+    masses, slips = _reduced_masses(first, liquid), first.velocities - liquid.velocities
+    densities = liquid.masses / dx**3 / np.maximum(liquid.fractions, 1.0)  # rho f_2.
+    lifts = -np.outer(densities * first.volumes, gravity * dt)
+    speeds = const.FORM_DRAG * np.linalg.norm(slips, axis=1) + const.CREEPING_DRAG
+    drags = np.minimum(-np.expm1(-densities * first.areas * speeds * dt / masses), const.MAX_DRAG)
+    slips = slips + 0.5 * lifts / first.masses[:, None]
+    return -(drags * masses)[:, None] * slips, lifts
+
+
+def _bearing(line: _Sums, grains: _Sums, gravity: Floats, dt: float) -> Points:
+    """After it, the line rises as fast as it will sink by the end of the next step."""
+    masses, slips = _reduced_masses(line, grains), line.velocities - grains.velocities
+    impulses = const.MAX_DRAG * masses[:, None] * (slips - 0.5 * gravity * dt)
+    impulses += np.outer(line.masses, gravity * dt)
+    return -np.interp(grains.fractions, *const.BEARING_CURVE)[:, None] * impulses
+
+
+def _contact(
+    first: _Sums, second: _Sums, has_friction: bool, dx: float, gravity: Floats, dt: float
+) -> Points:
+    masses, slips = _reduced_masses(first, second), first.velocities - second.velocities
+    normals, filled = unit_rows(first.offsets - second.offsets), first.fractions + second.fractions
+    parting = const.PARTING_RATE * np.maximum(filled - 1.0, 0.0) * dx / dt
+    parting = np.minimum(parting, const.MAX_PARTING * math.sqrt(np.linalg.norm(gravity) * dx))
+    closing = np.einsum("ni,ni->n", slips, normals)
+    pushes = np.maximum(parting - closing, 0.0) * (filled > const.MIN_CONTACT_FILL)
+    sliding = slips - closing[:, None] * normals
+    stops = np.minimum(
+        has_friction * const.MIXING_FRICTION * pushes, np.linalg.norm(sliding, axis=1)
+    )
+    return masses[:, None] * (pushes[:, None] * normals - stops[:, None] * unit_rows(sliding))
+
+
+@kernel
+def _scatter(
+    grid: SparseGrid,
+    rows: Indices,
+    points: Points,
+    velocities: Points,
+    amounts: Table,
+    stencil: Indices,
+    sums: Table,
+) -> None:
+    """Add up the amounts, the momentum, and the first moment of the mass."""
+    for row in rows:
+        own, cell = amounts[min(row, len(amounts) - 1)], cell_of(grid, load(points[row]))
+        if cell < FIRST_CELL:
+            continue
+        local = scale(sub(load(points[row]), visit_cell(grid, cell, stencil)), 1.0 / grid.dx)
+        first, offset = locate(local, CENTRES)
+        for corner in range(8):
+            slot, weight, to_node = node_of(first, offset, corner)
+            node = sums[stencil[slot]]
+            for column in range(4):
+                node[column] += weight * own[column]
+            add_to(node[4:], load(velocities[row]), weight * own[0])
+            add_to(node[7:], to_node, -weight * own[0])
+
+
+@kernel
+def _gather(
+    grid: SparseGrid,
+    rows: Indices,
+    points: Points,
+    changes: Points,
+    stencil: Indices,
+    velocities: Points,
+) -> None:
+    for row in rows:
+        cell = cell_of(grid, load(points[row]))
+        if cell < FIRST_CELL:
+            continue
+        local = scale(sub(load(points[row]), visit_cell(grid, cell, stencil)), 1.0 / grid.dx)
+        first, offset = locate(local, CENTRES)
+        for corner in range(8):
+            slot, weight, _ = node_of(first, offset, corner)
+            add_to(velocities[row], load(changes[stencil[slot]]), weight)
