@@ -8,7 +8,7 @@ from .kinds import DetailsPanel, SettingsPanel
 
 _WEARING = ("max_distance", "distance_group", "hold", "hold_group")
 _AIR = ("drag", "lift", "wind", "pressure")
-_START = ("sewing_time", "release_frame", "velocity")
+_START = ("sewing_time", "stitch_group", "stitch_target", "release_frame", "velocity")
 
 
 class Cloth(SettingsPanel):

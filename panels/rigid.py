@@ -48,13 +48,23 @@ class JointDetails(DetailsPanel):
 def _unused(joint: Struct) -> set[str]:
     """The settings that have no effect, given the joint's type and its other values."""
     turns, slides = joint.type in ("BALL", "HINGE"), joint.type in ("SLIDER", "DISTANCE")
-    moves, seeks = joint.type != "LOCK", joint.motor == "GOAL"
+    is_generic, seeks = joint.type == "GENERIC", joint.motor == "GOAL"
+    moves = joint.type != "LOCK" and not is_generic
     is_used = {
-        ("use_limits", "frequency", "friction"): moves,
+        ("use_limits", "frequency"): moves,
+        ("friction",): moves or is_generic,
+        (
+            "min_shift",
+            "max_shift",
+            "shift_spring",
+            "min_turn",
+            "max_turn",
+            "turn_spring",
+        ): is_generic,
         ("min_angle", "max_angle"): turns and joint.use_limits,
         ("max_swing",): joint.type in ("BALL", "CV") and joint.use_limits,
         ("min_travel", "max_travel"): slides and joint.use_limits,
-        ("damping",): moves and joint.frequency > 0.0,
+        ("damping",): is_generic or (moves and joint.frequency > 0.0),
         ("motor_force", "motor"): turns or slides,
         ("motor_angle",): turns and seeks,
         ("motor_travel",): slides and seeks,

@@ -11,9 +11,11 @@ from ..kinds import DESCRIPTORS
 from ..read.base import BodyReader
 from ..read.collider import ColliderReader
 from ..read.context import BakeContext
+from ..read.deformable import is_deformable_mesh
 from ..read.explosions import explosion_readers
 from ..read.fields import field_readers
-from ..read.joints import AttachmentReader, End, is_attachment, joints_in
+from ..read.joints import AttachmentReader, Tie, ties_in
+from ..read.mesh import MeshReader
 from ..read.source import StageReaders
 from ..write.bakes import FROM_A_LIBRARY, has_library_bake
 from .staging import Staging
@@ -25,42 +27,52 @@ def plan_stages(context: BakeContext, objects: Sequence[Object]) -> list[StageRe
     """The stages in the order in which they run, each with its colliders and force fields."""
     bodies = _bodies(context, objects)
     fields = field_readers(context) if any(body.feels_fields for body in bodies) else []
-    joints = {obj: ends for obj, ends in joints_in(context).items() if is_attachment(ends)}
-    staging, stages = Staging(bodies, joints.values(), context.loops), []
-    for members in staging.stages:
-        obstacles = _obstacles(members, staging)
-        felt = fields if any(body.feels_fields for body in members) else []
-        attachments = list(_attachments(members, joints, staging.stages[-1][0]))
+    ties = [*ties_in(context), *(tie for body in bodies for tie in body.ties())]
+    staging, stages = Staging(bodies, [tie.ends for tie in ties], context.loops), []
+    for index, members in enumerate(staging.stages):
+        later = [body for stage in staging.stages[index + 1 :] for body in stage]
+        meshes = (body for body in members if later and isinstance(body, MeshReader))
         stages.append(
-            StageReaders(members, obstacles, felt, explosion_readers(members), attachments)
+            StageReaders(
+                members,
+                _obstacles(members, staging),
+                fields if any(body.feels_fields for body in members) else [],
+                explosion_readers(members),
+                list(_attachments(members, ties, later)),
+                [body for body in meshes if body.obj in staging.shape_leaders],
+            )
         )
     return stages
 
 
 def _obstacles(members: Sequence[BodyReader], staging: Staging) -> list[ColliderReader]:
     """The colliders of a stage, without those that ride on one of its own bodies."""
+    context, simulated = members[0].context, members[0].before
     colliders = {obj.name_full: obj for body in members for obj in body.colliders()}
-    free = (obj for _, obj in sorted(colliders.items()) if not staging.rides_on(obj, members))
-    return [ColliderReader(obj, members[0].context) for obj in free]
+    return [
+        ColliderReader(obj, context, obj in simulated and is_deformable_mesh(obj))
+        for _, obj in sorted(colliders.items())
+        if not staging.rides_on(obj, members)
+    ]
 
 
 def _attachments(
-    members: Sequence[BodyReader], joints: dict[Object, tuple[End, End]], last: BodyReader
+    members: Sequence[BodyReader], ties: Sequence[Tie], later: Sequence[BodyReader]
 ) -> Iterator[AttachmentReader]:
-    """The joints whose later side is in a stage. It also keeps their sides from colliding."""
+    """The ties whose later side is in a stage. It also keeps their sides from colliding."""
     context, beside, before = members[0].context, members[0].beside, members[0].before
-    later = (last.before | last.beside) - before - beside
-    for obj, ends in joints.items():
-        a, b = (end.body for end in ends)
-        if beside.isdisjoint([a, b]) or not later.isdisjoint([a, b]):
+    waiting = {obj for body in later for obj in body.beside}
+    for tie in ties:
+        a, b = (end.body for end in tie.ends)
+        if beside.isdisjoint([a, b]) or not waiting.isdisjoint([a, b]):
             continue
         for carried, early in ((a, b), (b, a)):
             if carried and early and early in before:
                 cause = f'a simulation carries "{carried.name}"'
-                context.warn(obj, f'it cannot pull on "{early.name}", because {cause}')
-        for body in members if a != b and not obj.physbake.joint.collide else ():
+                context.warn(tie.obj, f'it cannot pull on "{early.name}", because {cause}')
+        for body in members if a != b and not tie.collides else ():
             body.joined |= {other for own, other in ((a, b), (b, a)) if own == body.obj and other}
-        yield AttachmentReader(obj, context, ends, beside)
+        yield tie.reader(beside)
 
 
 def _bodies(context: BakeContext, objects: Sequence[Object]) -> list[BodyReader]:

@@ -39,6 +39,7 @@ class Staging:
                 self._joined[b].add(a)
         read = {node for body in bodies for node in (*body.carriers(), *body.own_colliders())}
         graph = Dependence(node.id_data for node in read)
+        self.shape_leaders = graph.shape_leaders
         self._movers: dict[Node, Bodies] = defaultdict(set)
         for body in bodies:
             hung = DESCRIPTORS[body.kind].dependants(body.obj)

@@ -77,7 +77,8 @@ def property_of(spec: Spec, **extra: Any) -> Any:
     style = _FLOAT_STYLES.get(spec.unit, {})
     if not isinstance(spec.default, tuple):
         return props.FloatProperty(**limits, **style, **common)
-    return props.FloatVectorProperty(**limits, **style | {"subtype": "XYZ"}, **common)
+    subtype = {Unit.ANGLE: "EULER", Unit.LENGTH: "TRANSLATION"}.get(spec.unit, "XYZ")
+    return props.FloatVectorProperty(**limits, **style | {"subtype": subtype}, **common)
 
 
 def declared(settings: type[Settings], for_operator: bool = False) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from ..blender.types import Scene
 from ..blender.work import compiling
 from ..kinds import DESCRIPTORS
 from ..read.context import BakeContext
+from ..read.source import BlenderSource
 from ..write import bakes, previewed_pose
 from ..write.base import Display
 from ..write.followers import PoseBake
@@ -101,7 +102,7 @@ class PreviewSession:
             for name, track in frame.tracks.items():
                 self._tracks[name].append(track)
             if frame.number == 0:
-                self._add_displays()
+                self._add_displays(source)
             self.ready += frame.number >= 0
             yield Progress("Simulating", min(done / count, 1.0), None)
 
@@ -116,9 +117,10 @@ class PreviewSession:
                 if not layer.muted:
                     tags.mark_scratch(layer.action)
 
-    def _add_displays(self) -> None:
+    def _add_displays(self, source: BlenderSource) -> None:
         for stage, evaluator in zip(self._pipeline.stages, self._evaluators, strict=True):
             for reader in stage.bodies:
                 if make := DESCRIPTORS[reader.kind].classes().display:
-                    display = make(reader, self._pipeline.writers[reader.name], evaluator)
+                    writer = self._pipeline.writers[reader.name]
+                    display = source.displays.get(reader.name) or make(reader, writer, evaluator)
                     self._displays[reader.name] = (display, evaluator)

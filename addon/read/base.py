@@ -6,7 +6,7 @@ A reader is called in three phases: `watch`, then `describe` once, and `sample` 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from ...core.arrays import Array
 from ...core.model.scene import Body
@@ -136,6 +136,10 @@ class BodyReader(Reader[Body]):
     def holders(self) -> list[Object]:
         """The simulated objects that it is tied to, and pulls on."""
         return []
+
+    def ties(self) -> Sequence[Any]:
+        """The attachments that its own settings make, each as a `Tie` of joints.py."""
+        return ()
 
     def leaders(self) -> list[Node]:
         """The objects and bones that its result moves."""

@@ -14,6 +14,7 @@ from ..blender.settings import has_kind
 from ..blender.types import Object, Scene
 from ..descriptor import DESCRIPTORS, Trait
 from .base import BodyReader, Reader
+from .cage import stand_in_for
 from .context import BakeContext
 from .stack import cage_length
 
@@ -36,12 +37,8 @@ def earlier_solids(body: BodyReader) -> list[Object]:
 
 
 def earlier_meshes(body: BodyReader) -> list[Object]:
-    """The deformable meshes of earlier stages, which it can likewise only meet as colliders.
-
-    A result is added to a mesh's vertices, so one is left out if later modifiers change those.
-    """
-    meshes = (obj for obj in _partners_with(body, Trait.DEFORMABLE_MESH) if obj in body.before)
-    return [obj for obj in meshes if cage_length(obj) == len(obj.modifiers)]
+    """The deformable meshes of earlier stages, which it can likewise only meet as colliders."""
+    return [obj for obj in _partners_with(body, Trait.DEFORMABLE_MESH) if obj in body.before]
 
 
 def _partners_with(body: BodyReader, trait: Trait) -> list[Object]:
@@ -49,8 +46,10 @@ def _partners_with(body: BodyReader, trait: Trait) -> list[Object]:
 
 
 class ColliderReader(Reader[Collider]):
-    def __init__(self, obj: Object, context: BakeContext) -> None:
+    def __init__(self, obj: Object, context: BakeContext, is_simulated: bool = False) -> None:
+        """is_simulated: an earlier stage deforms its cage, so its later modifiers are left out."""
         super().__init__(obj, context)
+        self.reads_cage, self._source = is_simulated and cage_length(obj) < len(obj.modifiers), obj
         # A mesh that some setting names can collide without having the Collider kind.
         self._settings = ColliderSettings()
         if has_kind(obj, "COLLIDER"):
@@ -59,10 +58,13 @@ class ColliderReader(Reader[Collider]):
         self._placement = self._world = np.empty(0)
 
     def watch(self, evaluator: Evaluator) -> None:
-        evaluator.want_mesh(self.obj)
+        if self.reads_cage:
+            self._source = stand_in_for(self.obj, evaluator, cage_length(self.obj))
+            evaluator.want_transform(self.obj)
+        evaluator.want_mesh(self._source)
 
     def describe(self, evaluator: Evaluator) -> Steps[Collider]:
-        triangles = arrays.triangles_of(evaluator[self.obj].data)
+        triangles = arrays.triangles_of(evaluator[self._source].data)
         if not len(triangles):
             remedy = "Give it some, or stop using it as a collider, a muscle or a pusher"
             raise BakeError(self.obj.name, "it has no faces", remedy)
@@ -71,7 +73,7 @@ class ColliderReader(Reader[Collider]):
         return Collider(self.name, surface, triangles, self._settings)
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
-        local = arrays.positions_of(evaluator[self.obj].data)
+        local = arrays.positions_of(evaluator[self._source].data)
         placement = self.context.placement(evaluator, self.obj, frame)
         if len(self._local) and len(local) != len(self._local):
             cause = f"its number of vertices changes on frame {frame}, so it has no velocity there"

@@ -21,12 +21,18 @@ Node = Any  # An object or a pose bone.
 _BONE_PATH = re.compile(r'pose\.bones\["((?:[^"\\]|\\.)*)"\]\.')
 # For each property that points to an object, the property that names a bone of it.
 _BONE_PROPERTIES = {"target": "subtarget", "object": "subtarget", "pole_target": "pole_subtarget"}
+# The types of modifier and constraint that read their target's vertices.
+_READ_SHAPES = {"SURFACE_DEFORM", "MESH_DEFORM", "SHRINKWRAP"}
 
 
 class Dependence:
-    """The graph of the parents, constraints, drivers and modifiers that move some objects."""
+    """The graph of the parents, constraints, drivers and modifiers that move some objects.
+
+    `shape_leaders` has the objects whose vertices, and not just transforms, move something.
+    """
 
     def __init__(self, objects: Iterable[Object]) -> None:
+        self.shape_leaders: set[Object] = set()
         self._followers: dict[Node, set[Node]] = defaultdict(set)
         self._skinned: dict[PoseBone, set[Object]] = defaultdict(set)
         seen, waiting = set(), list(objects)
@@ -34,6 +40,7 @@ class Dependence:
             if (obj := waiting.pop()) in seen:
                 continue
             seen.add(obj)
+            self.shape_leaders.update(_shape_leaders(obj))
             for leader, follower in _links(obj):
                 if leader is not None:
                     self._followers[leader].add(follower)
@@ -102,6 +109,16 @@ def _links(obj: Object) -> Iterator[tuple[Node | None, Node]]:
         for constraint in bone.constraints:
             for moved in ik_chain(bone, constraint) or {bone}:
                 yield from ((target, moved) for target in _targets(constraint))
+
+
+def _shape_leaders(obj: Object) -> Iterator[Object]:
+    if obj.parent and obj.parent_type in {"VERTEX", "VERTEX_3"}:
+        yield obj.parent
+    bones = obj.pose.bones if obj.pose else ()
+    for user in (*obj.modifiers, *obj.constraints, *(c for b in bones for c in b.constraints)):
+        # A constraint's subtarget on a mesh is a vertex group.
+        if user.type in _READ_SHAPES or bool(getattr(user, "subtarget", None)):
+            yield from (each for each in _targets(user) if each and each.id_data.type == "MESH")
 
 
 def _targets(user: Struct) -> Iterator[Node | None]:

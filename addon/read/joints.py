@@ -4,6 +4,9 @@ A joint that holds only rigid bodies and plain objects is solved with the rigid 
 an attachment, which a stage of the world solves.
 """
 
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +37,24 @@ class End(NamedTuple):
     obj: Object  # The object that is named, or else the joint's own empty.
     bone: str
     body: Object | None  # The simulated object that moves it: itself, or an ancestor.
+
+
+class Tie(NamedTuple):
+    """An attachment, before the stages are known."""
+
+    obj: Object  # The joint's empty, or the rig that has the pin.
+    ends: tuple[End, End]
+    collides: bool  # Its two bodies collide with each other.
+    reader: Callable[[frozenset[Object]], "AttachmentReader"]  # It takes the objects of its stage.
+
+
+def ties_in(context: BakeContext) -> list[Tie]:
+    """The scene's joints that are attachments."""
+    return [
+        Tie(obj, ends, obj.physbake.joint.collide, partial(JointReader, obj, context, ends))
+        for obj, ends in joints_in(context).items()
+        if is_attachment(ends)
+    ]
 
 
 def joints_in(context: BakeContext) -> dict[Object, tuple[End, End]]:
@@ -82,33 +103,35 @@ class AttachmentReader(Reader[Attachment]):
         """stage: the objects that are simulated beside it. Any other side follows Blender."""
         super().__init__(obj, context)
         self._ends = [end._replace(body=end.body if end.body in stage else None) for end in ends]
-        self._settings = context.read(JointSettings, obj.physbake.joint, "Joint")
+
+    @abstractmethod
+    def _model(self, placements: Array, evaluator: Evaluator) -> Attachment:
+        """placements: (2, 4, 3), of its sides on the first frame."""
+
+    @abstractmethod
+    def _controls(self, evaluator: Evaluator, frame: int) -> Sequence[float]: ...
 
     def watch(self, evaluator: Evaluator) -> None:
-        evaluator.want_transform(self.obj)
-        evaluator.want_values(self.obj, KEYABLE)
         for end in self._ends:
             (evaluator.want_pose if end.bone else evaluator.want_transform)(end.obj)
 
     def describe(self, evaluator: Evaluator) -> Steps[Attachment]:
-        placements = self._placements(evaluator, self.context.frames[0])
-        frames = frames_of(self.obj, placements[1, 3], evaluator, self.context)
-        sides = []
-        for end, placement, frame in zip(self._ends, placements, frames, strict=True):
-            middle = placement[3] + 0.5 * placement[1]  # A bone's y axis is as long as the bone.
-            sides.append(
-                Side(end.body.name_full if end.body else "", middle if end.bone else frame[3])
-            )
         yield 0.0
-        return Attachment(self.name, (sides[0], sides[1]), frames, self._settings)
+        return self._model(self._placements(evaluator, self.context.frames[0]), evaluator)
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
         frames = unscaled(self._placements(evaluator, frame))
         frames[[bool(end.body) for end in self._ends]] = np.eye(4, 3)  # These are not read.
-        controls = np.array(
-            JointSettings.controls(evaluator[self.obj].physbake.joint, self.context.metres)
-        )
+        controls = np.array(self._controls(evaluator, frame))
         return {"frames": frames, "controls": self.context.finite(controls, self.obj, frame)}
+
+    def _sides(self, placements: Array, frames: Array) -> tuple[Side, Side]:
+        middles = placements[:, 3] + 0.5 * placements[:, 1]  # A bone's y axis is as long as it is.
+        first, second = (
+            Side(end.body.name_full if end.body else "", middle if end.bone else frame[3])
+            for end, middle, frame in zip(self._ends, middles, frames, strict=True)
+        )
+        return first, second
 
     def _placements(self, evaluator: Evaluator, frame: int) -> Array:
         """(2, 4, 3): the world transform of each side's object or bone."""
@@ -120,3 +143,18 @@ class AttachmentReader(Reader[Attachment]):
             placements.append(self.context.in_metres(matrix, obj, frame))
             placements[-1][1] *= pose.bone.length if pose else 1.0
         return np.array(placements)
+
+
+class JointReader(AttachmentReader):
+    def watch(self, evaluator: Evaluator) -> None:
+        super().watch(evaluator)
+        evaluator.want_transform(self.obj)
+        evaluator.want_values(self.obj, KEYABLE)
+
+    def _model(self, placements: Array, evaluator: Evaluator) -> Attachment:
+        frames = frames_of(self.obj, placements[1, 3], evaluator, self.context)
+        settings = self.context.read(JointSettings, self.obj.physbake.joint, "Joint")
+        return Attachment(self.name, self._sides(placements, frames), frames, settings)
+
+    def _controls(self, evaluator: Evaluator, frame: int) -> Sequence[float]:
+        return JointSettings.controls(evaluator[self.obj].physbake.joint, self.context.metres)

@@ -7,7 +7,7 @@ modifiers react to them.
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 from ...core.model.scene import Scene, Stage
 from ...core.model.source import Sample
@@ -15,6 +15,7 @@ from ...core.model.tracks import Tracks, VertexTrack
 from ...core.steps import Steps
 from ..blender.evaluator import Evaluator, needs_own_scene
 from ..write.base import Writer
+from ..write.displays import VertexDisplay
 from ..write.posing import posed
 from .base import BodyReader, Described, Reader
 from .collider import ColliderReader
@@ -22,6 +23,7 @@ from .context import BakeContext
 from .explosions import ExplosionReader
 from .fields import FieldReader
 from .joints import AttachmentReader
+from .mesh import MeshReader
 
 
 class StageReaders(NamedTuple):
@@ -30,6 +32,7 @@ class StageReaders(NamedTuple):
     fields: list[FieldReader]
     explosions: Sequence[ExplosionReader] = ()
     attachments: Sequence[AttachmentReader] = ()
+    followed: Sequence[MeshReader] = ()  # Its bodies whose vertices move something later.
 
 
 class BlenderSource:
@@ -47,6 +50,7 @@ class BlenderSource:
         self._writers = writers
         self._cleanup = ExitStack()
         self.evaluators: list[Evaluator] = []
+        self.displays: dict[str, VertexDisplay] = {}  # They show the followed meshes to Blender.
 
     def __enter__(self) -> Self:
         return self
@@ -76,6 +80,9 @@ class BlenderSource:
             explosions = yield from _described(stage.explosions, evaluator)
             attachments = yield from _described(stage.attachments, evaluator)
             stages.append(Stage(bodies, colliders, fields, explosions, attachments))
+        for body in (body for stage in self._stages for body in stage.followed):
+            self.displays[body.name] = display = VertexDisplay(body)
+            self._cleanup.callback(display.remove)
         settings = context.settings
         return Scene(
             tuple(stages),
@@ -97,7 +104,10 @@ class BlenderSource:
             for name, track in earlier.items()
             for each in self._writers[name].posings(frame, track)
         )
-        with posed(posings):
+        with posed(posings), ExitStack() as shown:
+            for name in self.displays.keys() & earlier.keys():
+                self.displays[name].show([cast(VertexTrack, earlier[name])], 0)
+                shown.callback(self.displays[name].hide)
             if earlier:
                 evaluator.update()
             sample = {
@@ -105,11 +115,16 @@ class BlenderSource:
                 for reader in _all_of(self._stages[stage])
                 for channel, values in reader.sample(evaluator, number).items()
             }
-        # A collider that an earlier stage deforms gets those offsets, unless it is subdivided.
-        for name, track in earlier.items():
-            surface = sample.get((name, "surface"), ())
-            if isinstance(track, VertexTrack) and len(surface) == len(track.offsets):
-                sample[name, "surface"] = track.offsets + surface
+        # A collider that an earlier stage deforms gets those offsets, unless it has them already.
+        for reader in self._stages[stage].colliders:
+            track, surface = earlier.get(reader.name), sample[reader.name, "surface"]
+            is_shown = reader.name in self.displays and not reader.reads_cage
+            if (
+                isinstance(track, VertexTrack)
+                and len(surface) == len(track.offsets)
+                and not is_shown
+            ):
+                sample[reader.name, "surface"] = track.offsets + surface
         return sample
 
 

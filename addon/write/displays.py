@@ -1,4 +1,4 @@
-"""Showing moving points in the preview, without ever writing to the artist's mesh.
+"""Showing moving points to the preview or a later stage, without ever writing to the artist's mesh.
 
 Each frame goes into the vertices of a helper mesh, and a temporary Geometry Nodes modifier copies
 it from there.
@@ -36,13 +36,19 @@ class PointDisplay(Display):
         self._helper = tags.mark_scratch(bpy.data.objects.new(PREVIEW_NAME, mesh))
         mesh.vertices.add(count)
         modifier = obj.modifiers.new(PREVIEW_NAME, "NODES")
-        modifier.node_group = _new_tree(self._helper, is_offset)
+        modifier.node_group = tree = _new_tree(self._helper, is_offset)
+        self._obj, self._modifier, self._made = obj, modifier, (tree, self._helper, mesh)
         modifier.show_render = modifier.show_in_editmode = modifier.show_expanded = False
         try:
             obj.modifiers.move(obj.modifiers.find(modifier.name), place)
         except RuntimeError:
-            cause = "the preview cannot go above its linked modifiers"
-            raise BakeError(obj.name, cause, "Switch those off in the viewport, or bake") from None
+            self.remove()
+            cause = "its motion cannot be shown above its linked modifiers"
+            raise BakeError(obj.name, cause, "Switch those off in the viewport") from None
+
+    def remove(self) -> None:
+        self._obj.modifiers.remove(self._modifier)
+        bpy.data.batch_remove(self._made)
 
     def hide(self) -> None:
         if self._helper.location.x:

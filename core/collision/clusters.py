@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Floats, Points, Transforms
-from .shapes import Others, sum_rows
+from ..arrays import Array, Points, Transforms
+from .linkage import linked_response, rigid_responses
+from .shapes import Others
 
 _MIN_NODES = 12  # Of a surface or a solid. One node alone would be drawn out of it.
 _MIN_LINE_NODES = 2
@@ -32,8 +33,18 @@ def nodes_near(others: Others, name: str, place: Points, radius: float = 0.0) ->
 class ClusterPoses(NamedTuple):
     motions: Transforms  # From where each was at the launch to where it is.
     centres: Points
-    inverse_masses: Floats  # Each is 0 if all the cluster's nodes are kinematic.
-    inverse_inertias: Array  # (n, 3, 3), in world axes.
+    # (n, 6, 6): each one's translation and rotation under a push and a twist, in world axes. It is
+    # 0 if all the cluster's nodes are kinematic.
+    mobilities: Array
+    # For each, some nodes, and their (nodes, 3, 6) impulses for a unit push or twist.
+    spreads: list[tuple[Array, Array]]
+
+    def spread(self, wrenches: Array, node_count: int) -> Points:
+        """The impulses on all nodes that amount to these (n, 6) on the clusters."""
+        impulses = np.zeros((node_count, 3))
+        for (nodes, table), wrench in zip(self.spreads, wrenches, strict=True):
+            impulses[nodes] += table @ wrench
+        return impulses
 
 
 class Clusters:
@@ -43,40 +54,40 @@ class Clusters:
         self._others, counts = others, [len(each) for each in members]
         self._nodes, self._owners = np.concatenate(members), np.repeat(range(len(counts)), counts)
         self._starts = np.cumsum([0, *counts[:-1]])
-        self._masses = others.nodes.masses[self._nodes]
+        self._masses, self._members = others.nodes.masses[self._nodes], members
         self.masses = self._sums(self._masses)
-        # Clusters that have a node in common each count on only a part of its mass.
-        self._uses = np.maximum.reduceat(np.bincount(self._nodes)[self._nodes], self._starts)
+        self._shapes = others.owners[self._nodes[self._starts]]
         self._rest_centres, self._rest_arms = self._centred(others.rest)
         spreads = np.linalg.eigvalsh(self._moments(self._rest_arms, self._rest_arms))
         self.is_line = spreads[:, 1] < _MIN_BREADTH * spreads[:, 2]
-        self.is_line &= ~others.is_rigid[others.owners[self._nodes[self._starts]]]
+        self.is_line &= ~others.is_rigid[self._shapes]
 
     def poses(self) -> ClusterPoses:
         """The best rigid fit of each to its nodes, by Kabsch's method."""
         positions, _, _, is_kinematic = self._others.nodes
-        centres, self._arms = self._centred(positions)
-        left, _, right = np.linalg.svd(self._moments(self._rest_arms, self._arms))
+        centres, arms = self._centred(positions)
+        left, _, right = np.linalg.svd(self._moments(self._rest_arms, arms))
         left[:, :, 2] *= np.sign(np.linalg.det(left @ right))[:, None]
         axes = np.where(self.is_line[:, None, None], np.eye(3), left @ right)
         origins = centres - np.einsum("ni,nij->nj", self._rest_centres, axes)
-        moments = self._moments(self._arms, self._arms)
-        inertias = np.eye(3) * np.trace(moments, axis1=1, axis2=2)[:, None, None] - moments
-        inverses = np.linalg.inv(np.where(self.is_line[:, None, None], np.eye(3), inertias))
-        self._inverse_inertias = inverses * ~self.is_line[:, None, None]
-        gains = self._uses * (self._sums((~is_kinematic[self._nodes]).astype(int)) > 0)
-        return ClusterPoses(
-            np.concatenate([axes, origins[:, None]], axis=1),
-            centres,
-            gains / self.masses,
-            gains[:, None, None] * self._inverse_inertias,
-        )
+        motions = np.concatenate([axes, origins[:, None]], axis=1)
 
-    def spread(self, linear: Points, angular: Points) -> Points:
-        """The impulses on all nodes that give the clusters these, in their last poses."""
-        turns = np.einsum("nij,nj->ni", self._inverse_inertias, angular)[self._owners]
-        changes = (linear / self.masses[:, None])[self._owners] + np.cross(turns, self._arms)
-        return sum_rows(self._nodes, self._masses[:, None] * changes, len(self._others.owners))
+        mobilities, spreads = np.zeros((len(centres), 6, 6)), []
+        for index, (nodes, shape) in enumerate(zip(self._members, self._shapes, strict=True)):
+            if self._others.is_rigid[shape]:
+                mobilities[index], *spread = linked_response(self._others, shape)
+            else:
+                cloud = (positions[nodes][None], self._others.nodes.masses[nodes][None])
+                _, (inverse,), (table,) = rigid_responses(*cloud, self.is_line[index])
+                mobilities[index], spread = (
+                    inverse * (not is_kinematic[nodes].all()),
+                    [nodes, table],
+                )
+            spreads.append((spread[0], spread[1]))
+        # Clusters that move a node in common each count on only a part of its mass.
+        counts = np.bincount(np.concatenate([nodes for nodes, _ in spreads]))
+        uses = np.array([counts[nodes].max() for nodes, _ in spreads])
+        return ClusterPoses(motions, centres, uses[:, None, None] * mobilities, spreads)
 
     def _sums(self, values: Array) -> Array:
         return np.add.reduceat(values, self._starts)

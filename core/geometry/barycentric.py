@@ -36,7 +36,7 @@ class BarycentricBinding:
     """
 
     def __init__(self, points: Points, triangles: Triangles, queries: Points) -> None:
-        self.corners, self.weights = _bind(points, triangles, queries)
+        self.corners, self.weights = nearest_points(points, triangles, queries)
         self._first = points[self.corners]
 
     def picked(self, rows: Array) -> "BarycentricBinding":
@@ -74,8 +74,13 @@ def _rigid_motions(first: PointCurves, now: PointCurves, weights: Points, out: T
         store(out[index, 3], sub(apply(after, bary), apply(rotation, apply(before, bary))))
 
 
-def _bind(points: Points, triangles: Triangles, queries: Points) -> tuple[Triangles, Points]:
-    # Slivers are left out, since their frames are unstable.
+def nearest_points(
+    points: Points, triangles: Triangles, queries: Points
+) -> tuple[Triangles, Points]:
+    """For each query, the corners and the weights of the nearest point of a mesh.
+
+    Slivers are left out, since their frames are unstable, unless the mesh is a line.
+    """
     sides = points[triangles] - points[np.roll(triangles, 1, axis=1)]
     longest = np.maximum((sides**2).sum(axis=2).max(axis=1), 1e-300)
     aspect = np.linalg.norm(area_vectors(points, triangles), axis=1) / longest

@@ -30,3 +30,6 @@ class Attachment:
     sides: tuple[Side, Side]
     frames: Array  # (2, 4, 3): its world transform on each side, on the first frame.
     settings: JointSettings
+    # A ragdoll's pin draws its first side to its second, with at most the motor's force, which is
+    # then in weights of the first body. Any other joint holds its sides where they are.
+    is_pin: bool = False

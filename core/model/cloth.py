@@ -29,6 +29,8 @@ class Cloth(Body):
     diagonals: IndexTable = field(default_factory=lambda: np.empty((0, 2), np.int32))
     # For a garment: its channel and those of the colliders that wear it, with their rig at rest.
     fitting: Mapping[tuple[str, str], Points] = field(default_factory=dict)
+    # The names under which the target of its "stitch_group" may be among what it meets.
+    stitched_to: frozenset[str] = frozenset()
 
     def probes(self) -> Iterator[QualityProbe]:
         is_free = self.paints.get("pin_group", np.zeros(len(self.rest))) < 1.0

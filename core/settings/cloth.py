@@ -129,6 +129,22 @@ class ClothSettings(Settings):
         usual=(0.0, 3.0),
         advanced=True,
     )
+    stitch_group: str = setting(
+        "",
+        "Stitches",
+        "Vertex group to stitch to the nearest points of Stitch To. They close over Sewing Time",
+        unit=Unit.VERTEX_GROUP,
+        advanced=True,
+        is_new=True,
+    )
+    stitch_target: str = setting(
+        "",
+        "Stitch To",
+        "The cloth, rope, body or other mesh that the Stitches hold on to, and pull on",
+        unit=Unit.OBJECT,
+        advanced=True,
+        is_new=True,
+    )
     max_distance: float = setting(
         0.0,
         "Max Distance",

@@ -2,8 +2,22 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from .declare import Choice, Settings, Unit, setting
+
+SLIDE, SWING, TWIST = 2, 3, 5  # Among the six axes: along z, the first of two that swing, about z.
+# The axes that each type leaves free, or limits.
+_FREE_AXES = {"LOCK": (), "BALL": (3, 4, 5), "HINGE": (5,), "SLIDER": (2,), "CV": (3, 4)}
+
+
+class Axis(NamedTuple):
+    """How a joint may move along or about one axis. It is locked if its limits are equal."""
+
+    low: float
+    high: float
+    frequency: float  # Of its spring, in Hz.
+
 
 JOINTS = (
     Choice("LOCK", 0, "Lock", "The two bodies move as one"),
@@ -18,6 +32,9 @@ JOINTS = (
     ),
     Choice(
         "DISTANCE", 5, "Distance", "The second body's origin keeps its distance from this empty"
+    ),
+    Choice(
+        "GENERIC", 6, "Generic", "A range and a spring along and about each of this empty's axes"
     ),
 )
 MOTORS = (
@@ -51,6 +68,16 @@ def _travel(default: float, label: str) -> float:
     return setting(default, label, tip, unit=Unit.LENGTH, low=-1e9, high=1e9)
 
 
+def _per_axis(default: float, label: str, tip: str, unit: Unit, **details: Any) -> Any:
+    return setting((default,) * 3, label, tip, unit=unit, is_new=True, **details)
+
+
+_SHIFT_TIP = "Limit of the second body's shift along each axis. Equal limits lock that axis"
+_TURN_TIP = "Limit of the second body's rotation about each axis. Equal limits lock that axis"
+_SPRING_TIP = "For each axis, a spring back to the start, in swings per second. At 0 there is none"
+_SHIFTS: dict[str, Any] = {"low": -1e9, "high": 1e9}
+_TURNS: dict[str, Any] = {"low": -math.pi, "high": math.pi}
+_SPRINGS: dict[str, Any] = {"high": 100.0, "usual": (0.0, 10.0), "advanced": True}
 _ANGLE_TIP = "Limit of the second body's rotation about the Z axis, from where it starts"
 
 
@@ -90,6 +117,24 @@ class JointSettings(Settings):
     )
     min_travel: float = _travel(-1.0, "Min Travel")
     max_travel: float = _travel(1.0, "Max Travel")
+    min_shift: tuple[float, float, float] = _per_axis(
+        0.0, "Min Shift", _SHIFT_TIP, Unit.LENGTH, **_SHIFTS
+    )
+    max_shift: tuple[float, float, float] = _per_axis(
+        0.0, "Max Shift", _SHIFT_TIP, Unit.LENGTH, **_SHIFTS
+    )
+    min_turn: tuple[float, float, float] = _per_axis(
+        -math.pi / 4.0, "Min Turn", _TURN_TIP, Unit.ANGLE, **_TURNS
+    )
+    max_turn: tuple[float, float, float] = _per_axis(
+        math.pi / 4.0, "Max Turn", _TURN_TIP, Unit.ANGLE, **_TURNS
+    )
+    shift_spring: tuple[float, float, float] = _per_axis(
+        0.0, "Shift Spring", _SPRING_TIP, Unit.HERTZ, **_SPRINGS
+    )
+    turn_spring: tuple[float, float, float] = _per_axis(
+        0.0, "Turn Spring", _SPRING_TIP, Unit.HERTZ, **_SPRINGS
+    )
     frequency: float = setting(
         0.0,
         "Spring",
@@ -174,13 +219,36 @@ class JointSettings(Settings):
             )
         return self.motor_spin, self.motor_force, self.motor_angle, self.hold
 
-    def angle_range(self) -> tuple[float, float]:
-        low, high = sorted((self.min_angle, self.max_angle))
-        return (low, high) if self.use_limits else (-math.inf, math.inf)
+    def axes(self) -> list[Axis]:
+        """Along x, y and z, and then about them. A distance counts as along z."""
+        if self.type == "GENERIC":
+            lows, highs = (*self.min_shift, *self.min_turn), (*self.max_shift, *self.max_turn)
+            rows = zip(lows, highs, (*self.shift_spring, *self.turn_spring), strict=True)
+            # Half a turn each way is no limit.
+            axes = [Axis(min(low, high), max(low, high), spring) for low, high, spring in rows]
+            is_whole = [
+                at >= SWING and e.high - e.low > 1.999 * math.pi for at, e in enumerate(axes)
+            ]
+            return [
+                Axis(-math.inf, math.inf, each.frequency) if whole else each
+                for each, whole in zip(axes, is_whole, strict=True)
+            ]
+        axes = [Axis(0.0, 0.0, 0.0)] * 6
+        for index in _FREE_AXES.get(self.type, range(6)):
+            has_spring = self.type != "DISTANCE" or index == SLIDE
+            axes[index] = Axis(-math.inf, math.inf, self.frequency * has_spring)
+        driven = self.driven_axis()
+        if driven is not None and self.use_limits:
+            limits = (self.min_angle, self.max_angle)
+            low, high = sorted(limits if driven == TWIST else (self.min_travel, self.max_travel))
+            axes[driven] = Axis(low, high, self.frequency)
+        elif self.type == "DISTANCE" and not (self.frequency or self.motor_force):
+            axes[SLIDE] = Axis(0.0, 0.0, 0.0)  # It is a rod, unless something says how it changes.
+        return axes
 
-    def travel_range(self) -> tuple[float, float]:
-        """A distance is fixed, unless limits, a spring or a motor say how it changes."""
-        low, high = sorted((self.min_travel, self.max_travel))
-        is_rod = self.type == "DISTANCE" and not (self.frequency or self.motor_force)
-        free = 0.0 if is_rod else math.inf
-        return (low, high) if self.use_limits else (-free, free)
+    def driven_axis(self) -> int | None:
+        """The one that its motor and its Limits act on."""
+        return {"SLIDER": SLIDE, "DISTANCE": SLIDE, "BALL": TWIST, "HINGE": TWIST}.get(self.type)
+
+    def swing_limit(self) -> float:
+        return self.max_swing if self.use_limits and self.type in {"BALL", "CV"} else math.inf

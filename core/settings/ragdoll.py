@@ -192,3 +192,8 @@ BODIES = (
         Choice("STAGGER", 4, "Stagger", "Reels from a hit, and stays up"), _body(0.3, 0.05, 0.6)
     ),
 )
+
+
+def pin_strength(grip: float) -> float:
+    """The greatest force of a pin, in weights of the body. At a grip of 0.42 it is about 1."""
+    return 200.0 * grip**6

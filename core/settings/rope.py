@@ -25,8 +25,8 @@ def _pin(label: str) -> bool:
 
 def _target(label: str) -> str:
     tip = (
-        "Object whose origin this end is tied to. If the end is not pinned, the object hangs from "
-        "it as a load"
+        "Object whose origin this end is tied to. A simulated object and the rope pull on each "
+        "other. Any other object hangs from the end as a load, if that is not pinned"
     )
     return setting("", label, tip, unit=Unit.OBJECT)
 
@@ -116,7 +116,7 @@ class RopeSettings(Settings):
         True,
         "Holds Rigid Bodies",
         "Let the rope catch and carry the rigid bodies and ragdolls that touch it. Without this, "
-        "they brush it aside, and feel only an end that is tied to them",
+        "it meets only those that have Collider, and pulls only on those that it is tied to",
         advanced=True,
     )
     friction: float = friction_setting(advanced=True)

@@ -56,7 +56,7 @@ class _View:
         earlier = takewhile(lambda each: each is not host, systems)
         self._clouds = [each for each in earlier if each.cloud_name and host.mixes_with(each)]
         self.others = Others(met)
-        self.near = self._guests
+        self.near, self._reads_pivots = self._guests, host.reads_pivots
         self.read(dict.fromkeys(systems, 0.0))
         self.others.rest[:] = self.others.nodes.positions
 
@@ -80,10 +80,9 @@ class _View:
                 copy[rows] = values[guest.nodes]
             if lead := leads[guest.system]:
                 shown.positions[rows] += lead * shown.velocities[rows]
-
-    def read_pivots(self) -> None:
-        parts = zip(NO_PIVOTS, *map(_shown_pivots, self.near), strict=True)
-        self.others.pivots = Pivots(*map(np.concatenate, parts))
+        if self._reads_pivots:
+            parts = zip(NO_PIVOTS, *map(_shown_pivots, self.near), strict=True)
+            self.others.pivots = Pivots(*map(np.concatenate, parts))
 
     def deliver(self, impulses: Impulses, leads: dict[System, float]) -> None:
         for guest in self.near:
@@ -175,8 +174,6 @@ class Coupling:
                 self._advance(inner, end)
             leads = self._leads(end)
             view.read(leads)
-            if system.reads_pivots:
-                view.read_pivots()
             if impulses := system.advance(start, end):
                 view.deliver(impulses, leads)
             self._fractions[system] = end

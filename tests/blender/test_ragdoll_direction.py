@@ -325,7 +325,7 @@ def test_a_ragdoll_on_another_lands_on_the_floor():
     assert abs(baked(rider).sinking()[-24:]).max() < 0.009
 
 
-def test_a_pin_follows_another_ragdoll_and_one_on_itself_is_reported(capfd):
+def test_a_pin_holds_on_to_another_ragdoll():
     rig, other = twins()
     part = other.pose.bones["hand.r"].physbake.ragdoll
     part.pin_target, part.pin_bone = rig, "hand.l"
@@ -335,9 +335,6 @@ def test_a_pin_follows_another_ragdoll_and_one_on_itself_is_reported(capfd):
         holder.poses[-1, held.names.index("hand.l"), 3],
     )
     assert np.linalg.norm(np.subtract(*hands)) < 0.15 and hands[0][2] < 0.5
-    part.pin_target = other
-    bpy.ops.physbake.bake()
-    assert "pinned to something that falls with it" in capfd.readouterr().out
 
 
 def test_a_deleted_pin_is_refused():

@@ -16,6 +16,8 @@ from physbake.tests.release_record import SCENES, motion_in, public_names
 from physbake.tests.scenes.blender import ASSETS
 
 RELEASE = ASSETS / "release_1"
+# What was changed on purpose. CHANGELOG.md has the upgrade step for each.
+CHANGED = {"Object.physbake.rope.holds_bodies": ["BOOLEAN", True]}
 every_scene = pytest.mark.parametrize("name", [each.__name__ for each in SCENES])
 
 
@@ -79,7 +81,7 @@ def test_its_bakes_clear_without_a_trace(recorded):
 
 def test_its_operators_arguments_properties_defaults_and_enum_numbers_remain():
     now, released = public_names(), json.loads((RELEASE / "names.json").read_text())
-    assert {name: now.get(name) for name in released} == released
+    assert {name: now.get(name) for name in released} == released | CHANGED
 
 
 @pytest.mark.parametrize(

@@ -198,3 +198,101 @@ def test_a_rope_lies_on_a_cloth_that_is_also_a_collider():
     line = rope((-0.5, 0.0, 1.2), (0.5, 0.0, 1.2), pin_start=False, pin_end=False)
     bake()
     assert last(line)[:, 2].min() > 0.8
+
+
+def test_two_ragdolls_that_are_pinned_to_each_other_hang_from_one_hand():
+    (upper, _, _), (lower, _, _) = lying_man(4.0), lying_man(3.7)
+    hook = empty(head_of(upper, "hand.l", 1))
+    upper.pose.bones["hand.l"].physbake.ragdoll.pin_target = hook
+    part = lower.pose.bones["foot.r"].physbake.ragdoll
+    part.pin_target, part.pin_bone = upper, "foot.r"
+    bpy.context.scene.frame_end = 48
+    assert not bake()
+    gaps = [head_of(upper, "foot.r", at) - head_of(lower, "foot.r", at) for at in range(24, 49)]
+    assert np.linalg.norm(gaps, axis=1).max() < 0.15
+    assert np.ptp(np.linalg.norm(gaps, axis=1)) < 0.02 and head_of(lower, "head", 48)[2] > 0.0
+
+
+def test_a_ragdoll_that_is_pinned_to_a_crate_drags_it_off_a_shelf():
+    rig, _, _ = lying_man(3.0)
+    at = head_of(rig, "hand.l", 1)
+    crate = block("RIGID", at, 0.1, mass=1.0)
+    block("COLLIDER", at - (0.0, 0.0, 0.1), 0.1)
+    rig.pose.bones["hand.l"].physbake.ragdoll.pin_target = crate
+    bake()
+    end = bpy.context.scene.frame_end
+    assert last(crate)[:, 2].max() < 2.0
+    assert last(crate).mean(axis=0) == pytest.approx(head_of(rig, "hand.l", end), abs=0.01)
+
+
+@pytest.mark.parametrize("how", ["SURFACE_DEFORM", "VERTEX_3"])
+def test_a_cloth_that_is_bound_to_another_follows_it(how):
+    leader = sheet((0.0, 0.0, 2.0), 1.0, 6, drag=0.0)
+    follower = sheet((0.0, 0.0, 2.2), 0.4, 4, pin_group="Edge", drag=0.0, damping=0.0)
+    follower.vertex_groups.new(name="Edge").add(range(5), 1.0, "REPLACE")
+    if how == "VERTEX_3":
+        follower.parent, follower.parent_type, follower.parent_vertices = leader, how, (0, 6, 48)
+    else:
+        follower.modifiers.new("Bound", how).target = leader
+        bpy.ops.object.surfacedeform_bind(modifier="Bound")
+    bpy.context.scene.frame_end = 12
+    before = len(leader.modifiers), len(bpy.data.node_groups)
+    bake()
+    falls = [np.ptp(motion(obj)[[0, -1], :, 2], axis=0) for obj in (leader, follower)]
+    assert falls[0].mean() > 1.0 and falls[1] == pytest.approx(falls[0].mean(), abs=0.05)
+    assert (len(leader.modifiers), len(bpy.data.node_groups)) == before
+
+
+def test_a_carried_cloth_meets_a_subdivided_one():
+    net().modifiers.new("Smooth", "SUBSURF")
+    crate = block("RIGID", (0.9, 0.9, 1.2), 0.2, mass=0.1)
+    scarf = sheet((0.0, 0.0, 1.2), 0.4, 4)
+    scarf.parent, scarf.matrix_parent_inverse = crate, crate.matrix_world.inverted()
+    bake()
+    assert last(scarf)[:, 2].min() > 0.8
+
+
+@pytest.mark.parametrize("kind", ["CLOTH", "ROPE", "RIGID", "SOFT", None])
+def test_a_cloth_hangs_from_what_it_is_stitched_to(kind):
+    if kind == "CLOTH":
+        target = net()
+    elif kind == "ROPE":
+        target = rope((-1.0, -0.2, 1.0), (1.0, -0.2, 1.0), slack=0.002)
+    else:
+        target = props.block("Beam", (0.6, 0.1, 0.1), (0.0, -0.2, 1.05))
+        if kind:
+            with_kind(target, kind, **({"tet_count": 200} if kind == "SOFT" else {}))
+            for x in (-0.28, 0.28):
+                block("COLLIDER", (x, -0.2, 0.948), 0.1)
+    flag = sheet((0.0, 0.0, 0.9), 0.4, 8, stitch_group="Edge", stitch_target=target)
+    flag.vertex_groups.new(name="Edge").add(range(9), 1.0, "REPLACE")
+    bpy.context.scene.frame_end = 36
+    assert not bake()
+    held = last(target)[:, 2]
+    top = held[abs(last(target)[:, :2] - (0.0, -0.2)).max(axis=1).argmin()]
+    assert last(flag)[:9, 2] == pytest.approx(min(top, 1.0), abs=0.03)
+    assert last(flag)[-9:, 2].max() < 0.75
+
+
+def test_a_stitched_cloth_carries_a_crate():
+    crate = block("RIGID", (0.0, 0.3, 0.93), 0.1, mass=0.5)
+    sling = sheet((0.0, 0.0, 1.0), 0.6, 8, pin_group="Top", stitch_group="End", stitch_target=crate)
+    sling.vertex_groups.new(name="Top").add(range(9), 1.0, "REPLACE")
+    sling.vertex_groups.new(name="End").add([75, 76, 77], 1.0, "REPLACE")
+    bake()
+    assert np.linalg.norm(motion(crate).mean(axis=1) - (0.0, -0.3, 1.0), axis=1).max() < 0.8
+
+
+@pytest.mark.parametrize("other", ["RIGID", "SOFT"])
+def test_a_generic_joint_has_a_range_and_a_spring_on_each_axis(other):
+    settings = {"tet_count": 200, "young_modulus": 1e6} if other == "SOFT" else {"mass": 1.0}
+    body = block(other, (0.0, 0.0, 0.0), 0.1, velocity=(1.0, 1.0, 0.0), **settings)
+    ranges = {"min_shift": (-0.1, 0.0, -1.0), "max_shift": (0.2, 0.0, 1.0), "damping": 1.0}
+    turns = {"min_turn": (0.0,) * 3, "max_turn": (0.0,) * 3, "radius": 1.0}
+    empty(
+        (0, 0, 0), "JOINT", type="GENERIC", body_b=body, shift_spring=(0, 0, 2), **ranges, **turns
+    )
+    bake()
+    path, sag = motion(body).mean(axis=1), 9.81 / (4.0 * np.pi) ** 2
+    assert path[:, 0].max() == pytest.approx(0.2, abs=0.005) and abs(path[:, 1]).max() < 0.005
+    assert path[-1, 2] == pytest.approx(-sag, rel=0.05)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from physbake.core.numerics.rotations import rotation_vectors_of
 from physbake.tests.scenes.core import floor
 from physbake.tests.scenes.rigid import ALONG_X, ALONG_Y, G, Yard, block, frame, marble, spins
 from physbake.tests.theory import ringing
@@ -144,3 +145,15 @@ def test_a_glued_wall_stands_until_it_is_hit():
     assert moves[:49].max() < 1e-3 and not yard.notes
     spans = np.linalg.norm(moved[:, 1:, None, 3] - moved[:, None, 1:, 3], axis=3)
     assert abs(spans[-1] - spans[0]).max() > 1.0
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_a_generic_joint_turns_about_each_axis_up_to_its_own_limit(axis):
+    yard, limits = Yard(), (0.3, 0.6, 0.9)
+    yard.add(block(0.2), spin=tuple(3.0 * np.eye(3)[axis]))
+    yard.join(None, 0, type="GENERIC", min_turn=(-0.1,) * 3, max_turn=limits)
+    poses = yard.run(12)[:, 0]
+    assert rotation_vectors_of(poses[:, :3]).max(axis=0) == pytest.approx(
+        limits * np.eye(3)[axis], abs=0.01
+    )
+    assert poses[:, 3] == pytest.approx(0.0, abs=1e-3)

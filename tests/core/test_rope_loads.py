@@ -5,7 +5,18 @@ import pytest
 
 from physbake.tests.scenes.core import box, floor
 from physbake.tests.scenes.pairs import Shot, centres
-from physbake.tests.scenes.rigid import G, Yard, arc, block, marble, spins, tackle, wheel
+from physbake.tests.scenes.rigid import (
+    ALONG_Y,
+    G,
+    Yard,
+    arc,
+    block,
+    frame,
+    marble,
+    spins,
+    tackle,
+    wheel,
+)
 from physbake.tests.scenes.rope import Line, lengths
 
 WEIGHTLESS = {"mass_per_length": 1e-6, "drag": 0.0}  # For theory that leaves the rope out.
@@ -133,8 +144,8 @@ def test_two_ropes_catch_a_falling_plank_unless_they_hold_no_bodies(mass, holds)
     yard.add(block(0.4, 1.2, 0.2), (0.0, 0.0, 0.5), mass=mass)
     for y in (-0.4, 0.4):
         yard.tie(Line([(-1, y, 0), (1, y, 0)], 50, length=2.05, holds_bodies=holds))
-    height = yard.run(24 if holds else 9)[-1, 0, 3, 2]
-    assert height == pytest.approx(-0.08 if holds else 0.5 - G / 18.0, abs=0.02)
+    height = yard.run(25)[-1, 0, 3, 2]
+    assert height == pytest.approx(-0.08 if holds else 0.5 - G / 2.0, abs=0.02)
 
 
 @pytest.mark.parametrize("mass", [0.1, 70.0])
@@ -158,3 +169,43 @@ def test_a_rope_that_is_too_short_draws_its_body_in_without_throwing_it():
 def test_a_coarse_rope_that_is_drawn_snugly_stays_on_its_pulleys():
     yard = tackle(6.0, segments=40)
     assert yard.run(25)[-1, 1, 3, 2] > -2.45 and not yard.notes
+
+
+def test_a_body_that_has_stretched_its_rope_is_not_hurled_at_its_release():
+    yard, path = Yard(), np.tile(frame((0.0, 0.0, -2.0)), (30, 1, 1))
+    path[:, 3, 2] -= 0.1 * np.minimum(np.arange(30) / 4.0, 1.0)
+    yard.add(block(0.1), path=path, release=8, mass=100.0)
+    yard.tie(Line([(0, 0, 0), (0, 0, -2)], 20), end=0)
+    heights = yard.run(30)[8:, 0, 3, 2]
+    assert heights.max() == pytest.approx(-2.0, abs=0.005) and np.diff(heights).max() * 24 < 0.5
+
+
+def test_an_end_that_is_pinned_again_goes_to_its_body_at_once_and_then_lifts_it():
+    yard, frames = Yard(floor(-3.05)), np.arange(72)
+    yard.add(block(0.1), (0.0, 0.0, -2.0), mass=5.0)
+    pins = np.column_stack([np.ones(72), (frames < 2) | (frames >= 20)])
+    yard.tie(Line([(0, 0, 0), (0, 0, -2)], 20, pins=pins), end=0)
+    places = yard.run(72)[:, 0, 3]
+    assert yard.others["rope 0"][26:, -1] == pytest.approx(places[26:], abs=0.02)
+    assert places[-1, 2] == pytest.approx(-2.0, abs=0.005) and places[20:, 2].max() < -1.98
+
+
+@pytest.mark.parametrize("knot", [0.195, 0.2, 0.211])
+def test_a_drum_winds_in_a_rope_that_is_tied_near_its_surface(knot):
+    yard = Yard()
+    yard.add(wheel(0.2, 0.6), mass=20.0)
+    yard.add(block(0.1), (0.21, 0.0, -2.0), mass=2.0)
+    yard.join(None, 0, turn=ALONG_Y, motor=(-3.0, 1e3), type="HINGE")
+    yard.tie(Line([(knot, 0, 0), (0.21, 0, -0.1), (0.21, 0, -2)], 60), 0, 1)
+    assert yard.run(37)[-1, 1, 3, 2] + 2.0 == pytest.approx(4.5 * 0.21, rel=0.05)
+
+
+def test_a_light_platform_carries_many_light_boxes():
+    yard = Yard()
+    yard.add(block(1.0, 1.0, 0.05), (0.0, 0.0, -1.0), mass=1.0)
+    for x, y, z in np.ndindex(6, 6, 2):
+        yard.add(block(0.15), (0.16 * x - 0.4, 0.16 * y - 0.4, 0.151 * z - 0.85), mass=1.0)
+    for x, y in [(-0.49, -0.49), (-0.49, 0.49), (0.49, -0.49), (0.49, 0.49)]:
+        yard.tie(Line([(x, y, 0.0), (x, y, -0.975)], 20), end=0)
+    heights = yard.run(36)[:, 1::2, 3, 2]
+    assert heights[-1] == pytest.approx(-0.9, abs=3e-3) and heights.min() > -0.92

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ....core.arrays import Array, IndexTable, Points, Triangles
+from ....core.errors import BakeError
 from ....core.geometry.transforms import best_rigid_fit, transform_points
 from ....core.model.cloth import Cloth
 from ....core.settings.cloth import ClothSettings
@@ -11,6 +12,7 @@ from ....core.steps import Steps
 from ...blender import arrays
 from ...blender.evaluator import Evaluator
 from ...blender.types import Mesh, Object
+from ...descriptor import Trait, has_trait
 from ...problems import Fix
 from ...read import stack
 from ...read.cage import stand_in_for
@@ -30,11 +32,37 @@ class ClothReader(MeshReader, DeformableReader):
         super().__init__(obj, context)
         self._settings = context.read(ClothSettings, obj.physbake.cloth, "Cloth")
         self._release = context.release_of(obj.physbake.cloth)
+        self._stitched_to = self._stitch_targets()
         for each in obj.modifiers:
             if each.type == "CLOTH" and each.show_viewport:
                 text = "Blender's Cloth modifier moves it too. Remove that, or switch it off"
                 fix = Fix("Switch Off", each.path_from_id("show_viewport"), False)
                 context.warn(obj, text, fix)
+
+    def _stitch_targets(self) -> list[Object]:
+        """The target of its stitches, and the ragdoll that stands in for it, if any."""
+        obj, target = self.obj, self.obj.physbake.cloth.stitch_target
+        if bool(target) != bool(self._settings.stitch_group):
+            self.context.warn(obj, "it is not stitched, because that needs Stitches and Stitch To")
+        if not (target and self._settings.stitch_group):
+            return []
+        if target == obj:
+            raise BakeError(obj.name, "it is stitched to itself", "Sew it with loose edges instead")
+        if target.type != "MESH" and not has_trait(target, Trait.ATTACHABLE):
+            cause = f'it is stitched to "{target.name}", which has no surface'
+            raise BakeError(obj.name, cause, "Pick a mesh, a rope or a ragdoll, or use Pins")
+        if not self.lists(target):
+            cause = f'it is stitched to "{target.name}", but does not meet that'
+            raise BakeError(
+                obj.name, cause, "Add that to the scene, and to its Colliders collection"
+            )
+        return [target, *filter(None, [stack.rig_of(target)])]
+
+    def own_colliders(self) -> list[Object]:
+        """A plain mesh that it is stitched to is one too."""
+        targets = [obj for obj in self._stitched_to[:1] if obj.type == "MESH"]
+        plain = [obj for obj in targets if not has_trait(obj, Trait.ATTACHABLE)]
+        return list(dict.fromkeys([*super().own_colliders(), *plain]))
 
     def solver_bytes(self) -> int:
         return self.cage.vertex_count * _BYTES_PER_VERTEX
@@ -61,6 +89,7 @@ class ClothReader(MeshReader, DeformableReader):
             self._release,
             _diagonals(mesh),
             self._rest_pose_channels(evaluator),
+            frozenset(obj.name_full for obj in self._stitched_to),
         )
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:

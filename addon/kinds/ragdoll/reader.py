@@ -1,6 +1,6 @@
 """Reading an armature as a ragdoll: its parts, pins, hits, explosions and animated poses."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -18,9 +18,11 @@ from ...read.bones import BonesReader, BoneValues
 from ...read.collider import colliders_for
 from ...read.context import BakeContext
 from ...read.dependence import Dependence, Node, depths, node_of
+from ...read.joints import Tie
 from ...read.stack import rig_of
 from ..targets import world_position
 from .members import RagdollBones
+from .pins import tie_of
 
 _GROUP = "physbake.ragdoll"
 _KEYABLE = ("strength", "blend", "balance")
@@ -40,11 +42,10 @@ class RagdollReader(BonesReader):
         graph = Dependence([*objects, *others])
         ragdolls = [RagdollBones(rig, context, graph) for rig in objects]
         moved = [graph.moved_by(members.bones, skinning=True) for members in ragdolls]
-        # A ragdoll that another one carries, or is pinned to another, runs in a later stage.
-        pairs = zip(objects, ragdolls, strict=True)
-        follows = [{*members.bones, *pin_targets[rig]} for rig, members in pairs]
+        # A ragdoll that another one carries runs in a later stage.
         leads = [
-            {i for i, own in enumerate(follows) if not own.isdisjoint(nodes)} for nodes in moved
+            {i for i, members in enumerate(ragdolls) if not nodes.isdisjoint(members.bones)}
+            for nodes in moved
         ]
         levels, carried = depths(leads), set().union(*moved)
         readers = []
@@ -52,12 +53,8 @@ class RagdollReader(BonesReader):
             # Leave out colliders that are attached to a ragdoll. They would follow its animation,
             # not its simulated pose.
             met = [each for each in colliders[rig] if each not in carried]
-            readers.append(cls(rig, context, members, met))
+            readers.append(cls(rig, context, members, met, dict(zip(objects, moved, strict=True))))
             readers[-1].depth = level
-            beside = (nodes for nodes, other in zip(moved, levels, strict=True) if other == level)
-            if pin_targets[rig] and any(pin_targets[rig] & nodes for nodes in beside):
-                cause = "it is pinned to something that falls with it, and so holds on to thin air"
-                context.warn(rig, f"{cause}. Pin it to something else")
         return readers
 
     def __init__(
@@ -66,7 +63,9 @@ class RagdollReader(BonesReader):
         context: BakeContext,
         members: RagdollBones,
         colliders: list[Object],
+        moved: Mapping[Object, set[Node]],
     ) -> None:
+        """moved: for each ragdoll of the bake, all that it moves."""
         super().__init__(obj, context, members.bones)
         self.name = _name_of(obj)
         self._members, self._colliders = members, colliders
@@ -82,6 +81,8 @@ class RagdollReader(BonesReader):
             for index, part in enumerate(members.parts)
             if part.settings.pin_target
         }
+        ties = {at: tie_of(self.bones[at], pin, moved, context) for at, pin in self._pins.items()}
+        self._ties = {index: tie for index, tie in ties.items() if tie}
         strengths = [part.settings.strength for part in members.parts]
         self._strengths = BoneValues(self, f"{_GROUP}.strength", strengths)
         self._grips = BoneValues(self, f"{_GROUP}.pin", [p.settings.pin for p in members.parts])
@@ -104,6 +105,9 @@ class RagdollReader(BonesReader):
 
     def holds(self, is_before: bool) -> bool:
         return not (is_before and self.release)
+
+    def ties(self) -> list[Tie]:
+        return list(self._ties.values())
 
     def leaders(self) -> list[Node]:
         return list(self.bones)
@@ -160,7 +164,8 @@ class RagdollReader(BonesReader):
             channels = {name: np.array([rig.path_resolve(f"{_GROUP}.{name}")]) for name in _KEYABLE}
             channels["strength"] = channels["strength"] * self._strengths.sample(evaluator)
         if self._pins:
-            channels["grip"] = self._grips.sample(evaluator)
+            channels["grip"] = self._grips.sample(evaluator).copy()
+            channels["grip"][list(self._ties)] = 0.0  # The world solves these.
             channels["pins"] = np.zeros((len(self.bones), 3))
             for index, (target, bone) in self._pins.items():
                 place = np.array(world_position(evaluator[target], bone)) * self.context.metres

@@ -9,13 +9,16 @@ from mathutils import Matrix
 from ....core.arrays import Points
 from ....core.settings.rope import RopeSettings
 from ...authoring import enable
+from ...blender.placing import ancestors_of
 from ...blender.property_groups import fit_to_size
 from ...blender.types import Object, Scene
+from ...descriptor import Trait, has_trait
 from ...write.generated import collection_beside
 from ..targets import world_position
 from .settings import ENDS
 
 Anchor = tuple[Object, str]  # An object, and the name of one of its bones or "".
+_MIN_SEGMENT_LENGTH = 4.0  # In radii. Shorter segments only cost time.
 
 
 def create_ropes(
@@ -31,9 +34,19 @@ def create_ropes(
         settings = rope.physbake.rope
         settings.slack, settings.length = slack, length
         distance = float(np.linalg.norm(places[pair[1]] - places[pair[0]]))
-        fit_to_size(rope.physbake.rope, RopeSettings, length or distance)
+        # A short link between two large things gets the thickness of a longer rope.
+        span, size = length or distance, max(_size_of(anchors[index][0]) for index in pair)
+        fit_to_size(settings, RopeSettings, max(span, size))
+        if settings.radius * _MIN_SEGMENT_LENGTH * settings.segments > span:
+            settings.segments = max(int(span / (settings.radius * _MIN_SEGMENT_LENGTH)), 4)
         ropes.append(rope)
     return ropes
+
+
+def _size_of(anchor: Object) -> float:
+    """The size of the simulated body that an anchor is or is parented to, or 0."""
+    bodies = (obj for obj in (anchor, *ancestors_of(anchor)) if has_trait(obj, Trait.SHAPES))
+    return next((obj.dimensions.length for obj in bodies), 0.0)
 
 
 def _minimum_spanning_tree(places: Points) -> list[tuple[int, int]]:

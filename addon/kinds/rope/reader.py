@@ -13,7 +13,7 @@ from ....core.model.rope import Rope, RopeTrack
 from ....core.model.tracks import VertexTrack
 from ....core.settings.rope import MAX_SEGMENTS, RopeSettings
 from ....core.steps import Steps
-from ....core.world.kinds import SOLIDS_ORDER
+from ....core.world.kinds import KINDS, SOLIDS_ORDER
 from ...blender.evaluator import Evaluator
 from ...blender.types import Object
 from ...problems import Fix, FixableError
@@ -114,6 +114,10 @@ class RopeReader(BodyReader):
     def order(self) -> int:
         """One that holds a rigid body runs with that, whatever its other end rides on."""
         return super().order() if self.context.solids.isdisjoint(self._holders) else SOLIDS_ORDER
+
+    def feels(self, kind: str) -> bool:
+        is_solid = KINDS[kind].world_order < KINDS[self.kind].world_order
+        return super().feels(kind) and (self.settings.holds_bodies or not is_solid)
 
     def carriers(self) -> list[Node]:
         loads = {load.obj for load in self.loads.values()}

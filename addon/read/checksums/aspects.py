@@ -94,7 +94,7 @@ class Aspects:
         for kind in self.kinds:
             values = read(group_of(obj, kind), f"physbake.{kind.lower()}")
             for name, spec in specs(KINDS[kind].settings).items():
-                if spec.is_new and values[name] == spec.default:
+                if spec.is_new and name in values and _is_default(values[name], spec.default):
                     del values[name]
             yield kind, values
             has_bone_settings = DESCRIPTORS[kind].has(Trait.BONE_SETTINGS) and obj.pose
@@ -200,3 +200,8 @@ def _curves(curves: Sequence[FCurve], structs: StructReader) -> Iterator[Any]:
         yield values
     yield stops, list(map(attrgetter("data_path", "array_index", "extrapolation"), curves))
     yield [[(each.mute, structs.plain(each)) for each in curve.modifiers] for curve in curves]
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    """Blender keeps floats in single precision."""
+    return np.allclose(value, default, atol=0.0) if isinstance(default, tuple) else value == default

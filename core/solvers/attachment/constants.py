@@ -7,3 +7,5 @@ MAX_STEP = 1.0 / 240.0  # In seconds. A swing loses energy in proportion to the 
 # A row that neither side can move gets this fraction of the largest inverse mass, to be solvable.
 REGULARISATION = 1e-9
 BREAK_AVERAGING_TIME = 0.02  # In seconds. A shorter jolt breaks nothing.
+PIN_SPEED = 0.6  # In sqrt(g size): how fast a pin draws a distant bone in. It would otherwise snap.
+GRASP_DISTANCE = 0.05  # In sizes of the body. A pin this near to a bone holds it where it is.

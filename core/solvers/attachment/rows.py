@@ -21,7 +21,6 @@ dC is the change of C in the step, and k and c are the spring's stiffness and da
 has both limits at 0. A distance joint has only its third row, along x_b - x_a.
 """
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -30,18 +29,8 @@ import numpy as np
 from ...arrays import Array, Flags, Transforms
 from ...geometry.normals import unit_rows
 from ...numerics.rotations import quaternions_of
-from ...settings.joint import JointSettings
+from ...settings.joint import SLIDE, SWING, TWIST, JointSettings
 from .constants import REGULARISATION
-
-SLIDE, SWING, TWIST = 2, 3, 5  # The row along z, the first of the two that swing, and that about z.
-_FREE_ROWS = {
-    "LOCK": (),
-    "BALL": (3, 4, 5),
-    "HINGE": (5,),
-    "SLIDER": (2,),
-    "CV": (3, 4),
-    "DISTANCE": (0, 1, 3, 4, 5),
-}
 
 
 class Ranges(NamedTuple):
@@ -49,6 +38,7 @@ class Ranges(NamedTuple):
 
     low: Array
     high: Array
+    frequencies: Array
     is_moving: Flags  # The rows that a spring and friction act on.
     is_driven: Flags  # The row of the motor.
     max_swings: Array  # (joints,)
@@ -56,23 +46,12 @@ class Ranges(NamedTuple):
 
 
 def ranges_of(all_settings: Sequence[JointSettings]) -> Ranges:
-    count = len(all_settings)
-    (low, high), (is_moving, is_driven) = np.zeros((2, count, 6)), np.zeros((2, count, 6), bool)
-    max_swings = np.full(count, math.inf)
-    for index, settings in enumerate(all_settings):
-        free, kind = list(_FREE_ROWS[settings.type]), settings.type
-        low[index, free], high[index, free] = -math.inf, math.inf
-        is_moving[index, [SLIDE] if kind == "DISTANCE" else free] = True
-        if kind in {"SLIDER", "DISTANCE"}:
-            is_driven[index, SLIDE] = True
-            low[index, SLIDE], high[index, SLIDE] = settings.travel_range()
-        elif kind in {"BALL", "HINGE"}:
-            is_driven[index, TWIST] = True
-            low[index, TWIST], high[index, TWIST] = settings.angle_range()
-        if settings.use_limits and kind in {"BALL", "CV"}:
-            max_swings[index] = settings.max_swing
+    low, high, frequencies = np.moveaxis(np.array([each.axes() for each in all_settings]), 2, 0)
+    is_driven = np.array([[axis == e.driven_axis() for axis in range(6)] for e in all_settings])
     is_distance = np.array([each.type == "DISTANCE" for each in all_settings])
-    return Ranges(low, high, is_moving, is_driven, max_swings, is_distance)
+    is_moving = is_driven | ((low < high) & ~is_distance[:, None])
+    max_swings = np.array([each.swing_limit() for each in all_settings])
+    return Ranges(low, high, frequencies, is_moving, is_driven, max_swings, is_distance)
 
 
 class Rows(NamedTuple):

@@ -3,7 +3,8 @@
 The bodies take their step first. Each side of a joint is then a cluster of nodes, which counts as a
 free rigid body, and one projection closes the joint (rows.py). The bodies are given its impulses.
 
-A cluster is only a part of its body, and the rest may hold it back. The joint then stays open by
+A rigid shape gives way together with all that is jointed to it (collision/linkage.py). Any other
+cluster is only a part of its body, and the rest may hold it back. The joint then stays open by
 F dt² / m, for the force F and the cluster's mass m, as a stiff spring would. That is stable at any
 ratio of masses. The step is shortened until the weight of both bodies would leave a small gap.
 """
@@ -15,18 +16,20 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Array, Transforms
-from ...collision.clusters import Clusters, nodes_near
+from ...collision.clusters import ClusterPoses, Clusters, nodes_near
 from ...collision.shapes import Impulses, Others, Shape
-from ...geometry.transforms import compose, invert, unscaled
+from ...geometry.normals import unit_rows
+from ...geometry.transforms import compose, invert, transform_points, unscaled
 from ...geometry.weld import diagonal
 from ...model.attachment import HOLD, MOTOR_FORCE, MOTOR_GOAL, MOTOR_SPEED
 from ...model.source import Span
 from ...numerics.cubic import value_at
 from ...numerics.servo import servo_speed
+from ...settings.joint import SWING, TWIST
 from ...settings.timing import EARTH_GRAVITY
 from ..base import StepContext, System
 from . import constants as const
-from .rows import SWING, TWIST, Rows, ranges_of, rows_of, solve_rows
+from .rows import Rows, ranges_of, rows_of, solve_rows
 
 _STATE = np.dtype(
     [
@@ -41,6 +44,8 @@ _STATE = np.dtype(
 
 
 class AttachmentSystem(System):
+    reads_pivots = True
+
     def __init__(self, context: StepContext) -> None:
         self.context, self._models = context, context.stage.attachments
         self._settings = [each.settings for each in self._models]
@@ -49,7 +54,8 @@ class AttachmentSystem(System):
         self._names = {side.body for each in self._models for side in each.sides}
         state: Array = np.zeros(len(self._models), _STATE)
         self._state = state
-        state["frames"], state["holds"] = [each.frames for each in self._models], True
+        self._is_pin = np.array([each.is_pin for each in self._models])
+        state["frames"], state["holds"] = [each.frames for each in self._models], ~self._is_pin
         state["length"] = np.linalg.norm(np.diff(state["frames"][:, :, 3], axis=1)[:, 0], axis=1)
         self._first_frames: Transforms | None = None
 
@@ -75,8 +81,11 @@ class AttachmentSystem(System):
         return np.array([[np.full(3, -np.inf), np.full(3, np.inf)]])
 
     def watch(self, others: Others) -> None:
-        motions, _, inverses = self._poses(0.0)
-        self._inverse_masses = inverses[:, :, 0, 0]
+        motions, centres, inverses, _ = self._poses(0.0)
+        self._inverse_masses = np.einsum("nsii->ns", inverses[:, :, :3, :3]) / 3.0
+        for index in np.flatnonzero(self._catches & self._is_pin):
+            self._grasp(index, motions[index], centres[index, 0])
+        self._catches &= ~self._is_pin
         if self._catches.any():  # A joint that takes hold again does so as the bodies are now.
             state, motions = self._state[self._catches], motions[self._catches]
             now = compose(motions, state["frames"])
@@ -87,14 +96,29 @@ class AttachmentSystem(System):
             state["length"], state["values"] = length * is_distance, 0.0
             self._state[self._catches] = state
 
+    def _grasp(self, index: int, motions: Transforms, centre: Array) -> None:
+        """A pin holds its first side at its target's place if that is near, else at the centre."""
+        state, others, shape = self._state[index], self._others, self._shapes[index, 0]
+        target = transform_points(motions[1], state["frames"][1, 3:])[0]
+        surface = others.all[shape].mesh.points(others.nodes.positions[others.nodes_of(shape)])
+        nearest = surface[np.linalg.norm(surface - target, axis=1).argmin()]
+        is_inside = np.linalg.norm(target - centre) < np.linalg.norm(nearest - centre)
+        is_near = np.linalg.norm(nearest - target) < const.GRASP_DISTANCE * self._sizes[index, 0]
+        held = target if is_inside or is_near else centre
+        state["frames"][0, 3] = transform_points(invert(motions[0]), held[None])[0]
+        state["values"] = 0.0
+        state["values"][:3] = state["frames"][0, :3] @ motions[0, :3] @ (target - held)
+
     def connect(self, others: Others) -> None:
         sides = [(e, side) for e in self._models for side in e.sides if side.body]
         members = [
             nodes_near(others, side.body, side.place, e.settings.radius) for e, side in sides
         ]
         self._clusters, shape = Clusters(others, members), self._is_held.shape
+        self._others, self._shapes = others, np.zeros(shape, int)
+        self._shapes[self._is_held] = [others.owners[nodes[0]] for nodes in members]
         names = np.array([each.name for each in others.all])[others.owners]
-        self._body_masses, sizes = np.zeros(shape), np.zeros(shape)
+        self._body_masses, self._sizes = _, sizes = np.zeros(shape), np.zeros(shape)
         self._body_masses[self._is_held] = [
             others.nodes.masses[names == s.body].sum() for _, s in sides
         ]
@@ -105,14 +129,15 @@ class AttachmentSystem(System):
     def max_step(self) -> float:
         is_active = self._state["holds"] & ~self._state["is_broken"]
         weights = self._body_masses.sum(axis=1) * -EARTH_GRAVITY[2]
-        sags = (weights * self._inverse_masses.sum(axis=1) / self._tolerances)[is_active]
-        if not sags.any():
+        loose = (self._inverse_masses * ~self._others.is_rigid[self._shapes]).sum(axis=1)
+        sags = (weights * loose / self._tolerances)[is_active] + 1e-30
+        if not self._inverse_masses[is_active].any():
             return math.inf
         return min(max(sags.max() ** -0.5, const.MIN_STEP), const.MAX_STEP) / self.context.effort
 
     def advance(self, start: float, end: float) -> Impulses:
         state, dt = self._state, (end - start) * self.context.span.duration
-        motions, centres, inverses = self._poses(end)
+        motions, centres, inverses, poses = self._poses(end)
         rows = rows_of(compose(motions, state["frames"]), centres, self._ranges, state["length"])
         turns = np.round((state["values"][:, TWIST] - rows.values[:, TWIST]) / math.tau)
         rows.values[:, TWIST] += math.tau * turns
@@ -124,19 +149,17 @@ class AttachmentSystem(System):
         state["load"] += min(dt / const.BREAK_AVERAGING_TIME, 1.0) * (force - state["load"])
         state["is_broken"] |= (limits[:, 0] > 0.0) & (state["load"] > limits[:, 0])
         wrenches = np.einsum("nsij,ni->nsj", rows.jacobians, pushes)[self._is_held]
-        shifts = self._clusters.spread(wrenches[:, :3], wrenches[:, 3:])
+        shifts = poses.spread(wrenches, len(self._others.owners))
         return Impulses(shifts / dt, dt, shifts)
 
-    def _poses(self, fraction: float) -> tuple[Transforms, Array, Array]:
+    def _poses(self, fraction: float) -> tuple[Transforms, Array, Array, ClusterPoses]:
         """For each joint and side: its motion since the launch, its centre, and its (6, 6) W."""
         animated = unscaled(value_at(self._curves, fraction).reshape(-1, 4, 3))
         motions = compose(animated.reshape(-1, 2, 4, 3), self._to_first)
         centres, inverses = np.zeros((len(motions), 2, 3)), np.zeros((len(motions), 2, 6, 6))
         held, poses = self._is_held, self._clusters.poses()
-        motions[held], centres[held] = poses.motions, poses.centres
-        inverses[held, :3, :3] = np.eye(3) * poses.inverse_masses[:, None, None]
-        inverses[held, 3:, 3:] = poses.inverse_inertias
-        return motions, centres, inverses
+        motions[held], centres[held], inverses[held], _ = poses
+        return motions, centres, inverses, poses
 
     def _goals(self, rows: Rows, matrices: Array, dt: float) -> tuple[Array, Array, Array]:
         """E, alpha and the bound of each row."""
@@ -146,7 +169,7 @@ class AttachmentSystem(System):
         whole = (1.0 / np.where(self._is_held, self._body_masses, np.inf)).sum(axis=1)
         gains = (self._inverse_masses.sum(axis=1) / whole)[:, None]
         masses = gains / np.maximum(np.einsum("nii->ni", matrices), 1e-30)
-        omega = math.tau * self._column("frequency") * dt
+        omega = math.tau * ranges.frequencies * dt
         stiffness, damping = masses * omega**2, 2.0 * masses * self._column("damping") * omega
         has_spring = ranges.is_moving & (stiffness > 0.0)
         compliances = has_spring / np.maximum(stiffness + damping, 1e-300)
@@ -159,7 +182,7 @@ class AttachmentSystem(System):
         gaps = controls[:, MOTOR_GOAL, None] - state["values"]
         seeking = servo_speed(gaps, speeds, forces / np.maximum(masses, 1e-30))
         speeds = np.where(self._column("motor") == "GOAL", seeking, speeds)
-        has_motor = ranges.is_driven & (forces > self._column("friction"))
+        has_motor = ranges.is_driven & (forces > self._column("friction")) & ~self._is_pin[:, None]
         errors = np.where(has_motor, changes - speeds * dt, errors)
         bounds, compliances = np.where(has_motor, forces * dt**2, bounds), compliances * ~has_motor
 
@@ -169,6 +192,12 @@ class AttachmentSystem(System):
         is_past = (driven < low) | (driven > high) | (low == high)
         errors = np.where(is_past, values - np.clip(driven, low, high), errors)
         bounds = np.where(is_past, np.inf, bounds)
+        if (pins := self._is_pin).any():
+            gaps, g = state["values"][pins, :3], -EARTH_GRAVITY[2]
+            approach = const.PIN_SPEED * np.sqrt(g * self._sizes[pins, :1]) * dt
+            left = np.maximum(np.linalg.norm(gaps, axis=1, keepdims=True) - approach, 0.0)
+            errors[pins, :3] = values[pins, :3] - left * unit_rows(gaps)
+            bounds[pins, :3] = forces[pins] * self._body_masses[pins, :1] * g * dt**2
         bounds[~self._inverse_masses.any(axis=1)] = 0.0
         bounds[~self._turns.all(axis=1), SWING:] = 0.0
         bounds[~state["holds"] | state["is_broken"]] = 0.0

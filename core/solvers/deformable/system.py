@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...arrays import Points
+from ...arrays import Array, Points
 from ...collision.shapes import Impulses, Nodes, Others, Shape, Shapes
 from ...model.source import Channel, Sample, Span
 from ...model.tracks import Note, Track, VertexTrack
@@ -180,6 +180,13 @@ class DeformableSystem(System):
         pinned = (body for body in self._assembly.bodies if body.is_pinned)
         moves = (abs(body.nodes_at(1.0) - body.nodes_at(0.0)).max() for body in pinned)
         return max(super().max_speed(), max(moves, default=0.0) / self.context.span.duration)
+
+    def swept_aabbs(self) -> Array:
+        aabbs = super().swept_aabbs()
+        for index in self._assembly.explicit:
+            assert self._explicit
+            aabbs[index] += np.array([[-1.0], [1.0]]) * self._explicit.stitch_length(index)
+        return aabbs
 
     def apply(self, impulses: Impulses) -> None:
         """They act as forces, for as long as it took to give them. A kick would tear a mesh.

@@ -70,7 +70,6 @@ LIMIT_LEVER = 0.15  # In L. It turns a limit's angular correction into a speed, 
 SINGULAR_SWING = 2.3
 HINGE_PLAY = 0.02  # In radians, of twist and of side. A hinge is a ball joint with narrow limits.
 MAX_PIN_SPEED = 0.6  # In L / T: how fast a pin draws a distant link in. It would otherwise snap.
-MAX_PIN_FORCE = 200.0  # In body weights, at full grip. A pin that is resisted pulls no harder.
 PIN_GRASP_DISTANCE = 0.05  # In L. A pin this near to a link's capsules holds it where it is.
 
 # --- Muscles and joint friction.

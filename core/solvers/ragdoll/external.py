@@ -7,9 +7,10 @@ from ...geometry.capsules import depths_in
 from ...geometry.transforms import invert, transform_points
 from ...model.ragdoll import Ragdoll
 from ...model.source import Span
+from ...settings.ragdoll import pin_strength
 from ..base import StepContext
 from ..force_fields import add_field_forces
-from .constants import MAX_PIN_FORCE, PIN_GRASP_DISTANCE
+from .constants import PIN_GRASP_DISTANCE
 from .records import ASLEEP
 from .slices import RagdollSlice
 
@@ -45,7 +46,7 @@ class ExternalForces:
         curves, grips = span.curve((name, "pins")), np.clip(span.start[name, "grip"], 0.0, 1.0)
         for bone in self._pinned[grips[self._pinned] > 0.0]:
             link = links[index := self._link_of[bone]]
-            link["pin_force_limit"] = MAX_PIN_FORCE * weight * grips[bone] ** 6
+            link["pin_force_limit"] = weight * pin_strength(grips[bone])
             link["pin_curve"][:, 0] = curves[:, bone]
             if not before[index]:
                 link["pin_point"] = self._pin_point(index, curves[0, bone])

@@ -13,10 +13,10 @@ from ...collision.surfaces import MovingColliders
 from ...geometry.transforms import compose, invert
 from ...model.rigid import Joint
 from ...numerics.rotations import axes_of_quaternions, quaternions_of
-from ...settings.joint import JOINTS
+from ...settings.joint import JOINTS, SLIDE, Axis, JointSettings
 from ...settings.rigid import RigidSettings
 from . import constants as const
-from .joints import BALL, CV, DISTANCE, HINGE, SLIDER
+from .joints import DISTANCE, SWING_ROW
 from .records import BODY, JOINT, NONE, PIECE, Bodies, CollisionScene, Joints
 from .shapes import CompoundShape
 
@@ -107,9 +107,31 @@ def lock_joints(bodies: Bodies, a: Array, b: Array, frames: Array) -> Joints:
     local = compose(invert(poses), frames)
     joints["a"], joints["b"] = a, b
     joints["anchors"], joints["frames"] = local[:, :, 3], quaternions_of(local[:, :, :3])
-    joints["low"], joints["high"], joints["max_swing"] = -math.inf, math.inf, math.inf
+    set_rows(joints, JointSettings(type="LOCK"))
     joints["break_force"], joints["compliance"] = math.inf, 1.0
     return joints
+
+
+def set_rows(joints: Array, settings: JointSettings) -> None:
+    """Give one or more joints the type and the rows of some settings.
+
+    The locked rows come first. An axis that is held away from its start counts as limited.
+    """
+    axes, driven = settings.axes(), settings.driven_axis()
+    locked = [at for at, axis in enumerate(axes) if axis.low == axis.high == 0.0 and at != driven]
+    order = [*locked, *(at for at in range(6) if at not in locked)]
+    if settings.type == "DISTANCE":
+        locked, order = [], [SLIDE]
+    rows = [axes[at] for at in order]
+    if (swing := settings.swing_limit()) < math.pi:
+        order, rows = [*order, SWING_ROW], [*rows, Axis(-math.inf, swing, 0.0)]
+    joints["type"], joints["locked_count"] = _JOINT_TYPES[settings.type], len(locked)
+    joints["row_count"] = count = len(order)
+    joints["motor_row"] = NONE if driven is None else order.index(driven)
+    low, high, frequencies = np.transpose(rows)
+    for name, values in (("axes", order), ("low", low), ("high", high)):
+        joints[name][..., :count] = values
+    joints["omega"][..., :count] = math.tau * frequencies
 
 
 def build_joints(described: Sequence[Joint], bodies: Bodies) -> Joints:
@@ -119,17 +141,11 @@ def build_joints(described: Sequence[Joint], bodies: Bodies) -> Joints:
     joints = lock_joints(bodies, a, b, frames)
     joints["length"] = np.linalg.norm(frames[:, 1, 3] - frames[:, 0, 3], axis=1)
     for joint, settings in zip(joints, (each.settings for each in described), strict=True):
-        joint["type"] = kind = _JOINT_TYPES[settings.type]
-        joint["omega"], joint["damping_ratio"] = math.tau * settings.frequency, settings.damping
+        set_rows(joint, settings)
+        joint["damping_ratio"] = settings.damping
         joint["friction"], joint["collides"] = settings.friction, settings.collide
         joint["break_force"] = settings.break_force or math.inf
         joint["seeks_goal"] = settings.motor == "GOAL"
-        if kind in (SLIDER, DISTANCE):
-            joint["low"], joint["high"] = settings.travel_range()
-        elif kind in (BALL, HINGE):
-            joint["low"], joint["high"] = settings.angle_range()
-        if settings.use_limits and kind in (BALL, CV):
-            joint["max_swing"] = settings.max_swing
     return joints
 
 

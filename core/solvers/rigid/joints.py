@@ -8,13 +8,14 @@ Each row of a joint is a scalar constraint C, whose velocity is
     translation along e         d . e                  e    (r_a + d) x e   r_b x e
     locked rotation about e_i   2 q_i                  0    j_b             R (q_w e_i + q_v x e_i)
     free rotation about z       2 atan2(q_z, q_w)      0    j_b             unit(z_a + z_b)
-    free rotation about x or y  2 q_i sign(q_w)        0    j_b             R e_i
+    free rotation about x or y  2 asin(q_i sign(q_w))  0    j_b             R e_i
     swing                       angle from z_a to z_b  0    j_b             unit(z_a x z_b)
 
     v, w       the bodies' velocities and angular velocities
     r_a, r_b   the arms from their centres to their anchors
     d          the vector from a's anchor to b's
-    e          an axis of the world, for a slider an axis of R, and for a distance unit(d)
+    e          an axis of the world, for a slider or a generic joint an axis of R, and for a
+               distance unit(d)
     R          the joint's frame on a, as a matrix. z_a is its z axis, and z_b that of the one on b.
     q          the quaternion from a's frame to b's, with the scalar q_w and the vector q_v
     e_i        the unit vector along x, y or z
@@ -53,16 +54,13 @@ from ...numerics.vectors import (
     sub,
     unit,
 )
+from ...settings.joint import TWIST
 from .constants import BREAK_AVERAGING_TIME, GLUE_COMPRESSION_RATIO
 from .integrate import inverse_masses, pose_after, set_velocities, velocities_of
 from .softness import Softness, required_rate
 
-LOCK, BALL, HINGE, SLIDER, CV, DISTANCE = range(6)  # CV is the constant-velocity joint.
-# For each type, the degree of freedom of each row. 0 to 2 are translations, and 3 to 5 rotations.
-_ROW_ORDERS = ((0, 1, 2, 3, 4, 5),) * 3 + ((0, 1, 3, 4, 5, 2), (0, 1, 2, 5, 3, 4), (0,) * 6)
-_LOCKED_COUNTS = (6, 3, 5, 5, 4, 0)  # For each type, how many of its first rows are locked.
-_ABOUT_Z = 5  # A degree of freedom.
-_MOTOR_ROW, _SWING_ROW = 5, 6  # The rows of the motor and the limits, and of the swing limit.
+LOCK, BALL, HINGE, SLIDER, CV, DISTANCE, GENERIC = range(7)  # CV is the constant-velocity joint.
+SWING_ROW = 6  # It is the last, and its axis has the same number.
 # The forces of a row. In a locked row, the first is that of the lock. Friction is a motor's force.
 _SPRING, _MOTOR, _LOWER, _UPPER = range(4)
 
@@ -80,27 +78,26 @@ def prepare(joint: Record, a: Record, b: Record, elapsed: float) -> None:
     q_w, q_x, q_y, q_z = product(conjugate(q_a), q_b)
     frame, q_v, z_b = axes_of(q_a), (q_x, q_y, q_z), axes_of(q_b)[2]
 
-    joint.locked_count = _LOCKED_COUNTS[joint.type]
-    joint.row_count = _SWING_ROW + (joint.max_swing < math.pi)
     for row in range(joint.row_count):
-        dof, linear = _ROW_ORDERS[joint.type][row] if row < _SWING_ROW else _SWING_ROW, ZERO
-        if joint.type == DISTANCE:  # All its rows but the motor's are empty.
-            linear = unit(d, frame[2]) if row == _MOTOR_ROW else ZERO
+        dof, linear = joint.axes[row], ZERO
+        if joint.type == DISTANCE:  # It has one row.
+            linear = unit(d, frame[2])
             j_b, error = cross(r_b, linear), norm(d) - joint.length
         elif dof < 3:
-            linear = frame[dof] if joint.type == SLIDER else IDENTITY[dof]
+            linear = frame[dof] if joint.type in (SLIDER, GENERIC) else IDENTITY[dof]
             j_b, error = cross(r_b, linear), dot(d, linear)
-        elif row == _SWING_ROW:
+        elif row == SWING_ROW:
             sine = cross(frame[2], z_b)
             j_b, error = unit(sine, perpendicular(z_b)), math.atan2(norm(sine), dot(frame[2], z_b))
         elif row < joint.locked_count:
             axis = IDENTITY[dof - 3]
             j_b, error = apply(frame, add_scaled(cross(q_v, axis), axis, q_w)), 2.0 * q_v[dof - 3]
-        elif dof == _ABOUT_Z:
+        elif dof == TWIST:
             joint.angle += (2.0 * math.atan2(q_z, q_w) - joint.angle + math.pi) % math.tau - math.pi
             j_b, error = unit(add(frame[2], z_b), z_b), joint.angle
         else:
-            j_b, error = frame[dof - 3], 2.0 * q_v[dof - 3] * math.copysign(1.0, q_w)
+            half_sine = clamp(q_v[dof - 3] * math.copysign(1.0, q_w), -1.0, 1.0)
+            j_b, error = frame[dof - 3], 2.0 * math.asin(half_sine)
         j_a = cross(add(r_a, d), linear) if dof < 3 else j_b
 
         for locked in range(min(row, joint.locked_count)):
@@ -170,24 +167,22 @@ def _solve_free_row(joint: Record, row: int, speed: float, soft: Softness) -> fl
     forces, error, h = joint.forces[row], joint.errors[row], soft.h
     gain, added = joint.masses[row] / h, 0.0  # The gain is the force that changes J v by one.
     # The spring is not relaxed. It is explicit in C, since an implicit one would damp itself.
-    if joint.omega and soft.bias_rate and row != _SWING_ROW:
-        omega_h = min(joint.omega * h, 1.0)  # A stiffer explicit spring could be unstable.
+    if joint.omega[row] and soft.bias_rate:
+        omega_h = min(joint.omega[row] * h, 1.0)  # A stiffer explicit spring could be unstable.
         damping = 2.0 * joint.damping_ratio * omega_h
         spring = -gain * (omega_h * omega_h * error / h + damping * speed)
         added = (spring - forces[_SPRING]) / (1.0 + damping)
         forces[_SPRING] += added
 
-    has_motor = row == _MOTOR_ROW and joint.type != CV
-    target, max_force, old = 0.0, joint.friction * (row != _SWING_ROW), forces[_MOTOR]
-    if has_motor and joint.motor[1] > max_force:
+    target, max_force, old = 0.0, joint.friction * (row != SWING_ROW), forces[_MOTOR]
+    if row == joint.motor_row and joint.motor[1] > max_force:
         target, max_force = joint.motor[0], joint.motor[1]
         if joint.seeks_goal:
             target = servo_speed(joint.motor[2] - error, target, max_force / joint.masses[row])
     forces[_MOTOR] = clamp(old + gain * (target - speed) - added, -max_force, max_force)
     added += forces[_MOTOR] - old
 
-    low = joint.low if has_motor else -math.inf
-    high = joint.high if has_motor else joint.max_swing if row == _SWING_ROW else math.inf
+    low, high = joint.low[row], joint.high[row]
     for slot, sign, gap in ((_LOWER, 1.0, error - low), (_UPPER, -1.0, high - error)):
         parting, old = sign * (gain * speed + added), forces[slot]  # J v so far, as a force.
         if gap > 0.0:
@@ -228,7 +223,7 @@ def update_substep_rate(joint: Record, a: Record, b: Record) -> None:
     """Find the rate that the joint's locks and limits need, for their present forces."""
     max_load, extent = 0.0, max(a.max_extent * (a.slot > 0), b.max_extent * (b.slot > 0))
     for row in range(joint.row_count):
-        forces, is_linear = joint.forces[row], row < _SWING_ROW and _ROW_ORDERS[joint.type][row] < 3
+        forces, is_linear = joint.forces[row], joint.axes[row] < 3
         is_locked = row < joint.locked_count
         force = abs(forces[_SPRING]) if is_locked else forces[_LOWER] + forces[_UPPER]
         lever = 1.0 if is_linear else extent  # It turns an angular sag into a distance.

@@ -31,7 +31,7 @@ from .constants import SPECULATIVE_MARGIN, WAKE_ACCELERATION
 from .records import AWAKE, KINEMATIC, Bodies, Joints, Manifolds, current_pose
 
 # For each type of joint (joints.py), how many points its two bodies have in common.
-_PIVOT_COUNTS = (3, 1, 2, 0, 1, 0)
+_PIVOT_COUNTS = (3, 1, 2, 0, 1, 0, 0)
 
 
 class SolidNodes(NamedTuple):

@@ -18,13 +18,13 @@ from ...model.scene import Collider
 from ...model.source import Span
 from ...numerics.rotations import axes_of_rotation_vectors
 from ...settings.collider import ColliderSettings
+from ...settings.joint import JointSettings
 from ...settings.rigid import RigidSettings
 from ..base import StepContext
 from ..ragdoll import records as ragdoll_records
 from ..ragdoll.system import RagdollSystem
-from .build import BodyDef, lock_joints, set_poses
+from .build import BodyDef, lock_joints, set_poses, set_rows
 from .constants import MIN_INERTIA_RATIO
-from .joints import BALL
 from .records import KINEMATIC
 from .shapes import CompoundShape
 from .system import RigidExtension, RigidSystem
@@ -87,7 +87,8 @@ class RagdollProxies(RigidExtension):
         joints = lock_joints(self._system.bodies, *ends, np.stack([frames, frames], axis=1))
         gravity = (dolls["size"] / dolls["time_scale"] ** 2)[links["ragdoll"]]
         torques = _FIRMNESS * gravity * links["subtree_inertia"] / np.maximum(links["extent"], 1e-9)
-        joints["type"], joints["friction"], self._children = BALL, torques[children], children
+        set_rows(joints, JointSettings(type="BALL"))
+        joints["friction"], self._children = torques[children], children
         self._show()
         return [joints]
 

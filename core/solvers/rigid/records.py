@@ -110,10 +110,15 @@ JOINT = np.dtype(
         ("type", "i8"),
         ("anchors", *_TWO_VECTORS),  # Its pivot, local to a and local to b.
         ("frames", "f8", (2, 4)),  # Its orientation, likewise.
-        ("low", "f8"),  # The limits of its angle, or of a slider's travel.
-        ("high", "f8"),
-        ("max_swing", "f8"),
-        ("omega", "f8"),  # The angular frequency of its spring, in rad/s.
+        (
+            "axes",
+            "i8",
+            7,
+        ),  # Of each row. 0 to 2 are translations, 3 to 5 rotations, and 6 the swing.
+        ("low", "f8", 7),  # The limits of each row.
+        ("high", "f8", 7),
+        ("omega", "f8", 7),  # The angular frequency of its spring, in rad/s.
+        ("motor_row", "i8"),  # Or NONE.
         ("damping_ratio", "f8"),
         ("friction", "f8"),  # A torque, or a slider's force.
         ("motor", "f8", 3),  # The target speed, the greatest force, and the goal.

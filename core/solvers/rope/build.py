@@ -13,8 +13,6 @@ from ...model.rope import Rope
 from . import constants as const
 from .records import CACHED_CONTACT, CAPSULE, NODE, PROXY, STRAND, RopeBroadPhase, RopeState
 
-_SWITCHES = ("self_collision", "holds_bodies")
-
 
 def build(bodies: Sequence[Rope], colliders: Sequence[str]) -> tuple[RopeState, RopeBroadPhase]:
     """The state of the ropes as they are drawn, without proxies. colliders: the stage's names."""
@@ -57,7 +55,7 @@ def build(bodies: Sequence[Rope], colliders: Sequence[str]) -> tuple[RopeState, 
 
 def _copy_settings(record: Array, rope: Rope) -> None:
     settings = rope.settings
-    for name in ("radius", "damping", "friction", "break_force", "wind", "gusts", *_SWITCHES):
+    for name in ("radius", "damping", "friction", "break_force", "wind", "gusts", "self_collision"):
         record[name] = getattr(settings, name)
     record["density"] = density = settings.mass_per_length
     record["bending_stiffness"] = const.GRAVITY * density * settings.bending**3
@@ -65,7 +63,7 @@ def _copy_settings(record: Array, rope: Rope) -> None:
     record["loads"] = settings.start_mass, settings.end_mass
     record["intersected"] = record["warn_collider"] = record["holders"] = -1
     record["yield_tension"] = const.YIELD_TENSION
-    record["last_dt"], record["catch_time"] = math.inf, const.PIN_CATCH_TIME
+    record["last_dt"] = math.inf
 
 
 def _capsule_ends(lengths: Floats, radius: float) -> Array:

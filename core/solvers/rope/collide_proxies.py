@@ -27,7 +27,7 @@ from ...numerics.vectors import (
     store,
     sub,
 )
-from .constants import HOLD_STIFFNESS
+from .constants import HOLD_STIFFNESS, PIN_CATCH_TIME
 from .contact_setup import (
     init_contact,
     is_beside_pin,
@@ -53,7 +53,7 @@ def add_holds(ropes: RopeState, strand: Record, dt: float, springs: RopeContacts
         mass = proxy.joined_mass + strand.density * strand.length + strand.loads.sum()
         spring.stiffness = HOLD_STIFFNESS * mass / dt**2
         arm = apply(load_mat(proxy.predicted_pose), load(strand.anchors[end]))
-        goal, decay = add(load(proxy.predicted_pose[3]), arm), math.exp(-dt / strand.catch_time)
+        goal, decay = add(load(proxy.predicted_pose[3]), arm), math.exp(-dt / PIN_CATCH_TIME)
         goal = add_scaled(goal, load(strand.pin_offsets[end]), decay)
         store(spring.arm, arm)
         store(spring.surface_dx, sub(goal, load(ropes.points[spring.node + end])))
@@ -129,7 +129,7 @@ def _collide(
             continue
         contact, arm, count = contacts[count], apply(axes, load(hit.point)), count + 1
         contact.capsule, contact.other, contact.other_node = capsule_index, ~column, -1
-        contact.proxy = proxy_index if strand.holds_bodies and not proxy.is_kinematic else -1
+        contact.proxy = -1 if proxy.is_kinematic else proxy_index
         contact.thickness = thickness
         contact.friction = mix_friction(strand.friction, proxy.friction)
         store(contact.arm, arm)

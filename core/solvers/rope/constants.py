@@ -127,17 +127,23 @@ WORK_PER_NODE = 30  # The cost of a node in a frame, in the light elements of th
 # --- Proxies, which are the rigid shapes of other systems.
 
 PROXY_STEP_RANGE = (1.0 / 2000.0, 1.0 / 120.0)  # In seconds, for the world's steps.
-# In a proxy's reaches. The world's steps get shorter while the ropes keep shifting it by more.
-PROXY_TOLERANCE = 0.005
+# In a proxy's least extent. The world's steps get shorter while the ropes keep shifting it by more.
+PROXY_TOLERANCE = 0.04
 PROXY_MARGIN = 0.02  # In reaches: how far it may be pushed in a step, beyond a part of its travel.
 # In masses over dt². With the first, a jerk hardly bounces. Greater values slow the solve.
 HOLD_STIFFNESS, PIVOT_STIFFNESS = 300.0, 10.0
+# Of a proxy's least extent. An end that is tied less deep inside it counts as on its surface.
+MAX_KNOT_DEPTH = 0.25
+CONTACT_PIVOT_STIFFNESS = 2.0  # Likewise, for each point of a contact. A pile has hundreds.
 LOAD_GAIN = 0.2  # The fraction of a light force that becomes a steady load in the world's step.
 MAX_LOAD_RATIO = 2.0  # Of a load to the force, which may flicker.
 # Pivots further than this from a rope, or beyond this many proxies, count as open. They bound the
 # cost of a rope in a pile. A ragdoll needs fewer.
 MAX_PIVOT_HOPS, MAX_BEARING_PROXIES = 8, 32
-PIVOT_SLOP = 1e-7  # In metres. A contact that moves by less neither opens nor closes.
+# The same in a pile: for those that only touch a proxy and are not much heavier than it, while the
+# ropes pull that with less than this many of its weights.
+MAX_PILED, PILED_LOAD = 4, 15.0
+PIVOT_SLOP = 0.05  # Of a step's fall. A contact that moves by less neither opens nor closes.
 # As a fraction of gravity. A rope that is too short draws its bodies in so gently that none flies.
 DRAWING_ACCELERATION = 0.3
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, Flags, FlagTable, Points, Record
+from ...arrays import Array, Flags, Points, Record
 from ...collision.rays import offset_to_surface, segment_crossings
 from ...collision.surfaces import Surfaces, contains
 from ...geometry.bvh import bounds_of
@@ -73,7 +73,7 @@ def lay_out(
     strands["length"], strands["next_dt"] = lengths, FIRST_DT
     _clear_chords(ropes, broad, surfaces)
     update_from_points(ropes)
-    _find_buried_ends(ropes, broad.collider_filter, surfaces)
+    _find_buried_ends(ropes, broad, surfaces)
     (lows, highs), radii = np.swapaxes(aabbs, 0, 1), strands["radius"][:, None]
     return np.array(settles), lows - radii, highs + radii
 
@@ -146,8 +146,8 @@ def _is_near(aabb: tuple[Array, Array], radius: float, obstacles: Array) -> bool
 
 
 @kernel
-def _find_buried_ends(ropes: RopeState, collider_filter: FlagTable, surfaces: Surfaces) -> None:
-    """Measure how much of each pinned end is inside a collider, where it takes no contacts.
+def _find_buried_ends(ropes: RopeState, broad: RopeBroadPhase, surfaces: Surfaces) -> None:
+    """Measure how much of each pinned end is inside something, where it takes no contacts.
 
     A rope is often tied to the origin of a post, which lies inside the post.
     """
@@ -158,8 +158,14 @@ def _find_buried_ends(ropes: RopeState, collider_filter: FlagTable, surfaces: Su
                 node = strand.stop - 1 - count if end else strand.first + count
                 is_inside = False
                 for collider, part in enumerate(surfaces.parts):
-                    if part.closed and collider_filter[strand.rope, collider]:
+                    if part.closed and broad.collider_filter[strand.rope, collider]:
                         is_inside |= contains(surfaces, part, load(ropes.points[node]), ZERO)
+                for index, proxy in enumerate(ropes.proxies):
+                    part = broad.proxy_surfaces.parts[proxy.part]
+                    if part.closed and broad.proxy_filter[strand.rope, index]:
+                        arm = sub(load(ropes.points[node]), load(proxy.pose[3]))
+                        local = apply_transposed(load_mat(proxy.pose), arm)
+                        is_inside |= contains(broad.proxy_surfaces, part, local, ZERO)
                 fraction = abs(end - ropes.nodes[node].arc)
                 if not is_inside:
                     break

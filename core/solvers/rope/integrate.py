@@ -30,7 +30,7 @@ from ...numerics.vectors import (
     sub,
     unit,
 )
-from .constants import LEANING_TIME, SLEEP_SPEED, TENSION_FILTER_TIME
+from .constants import LEANING_TIME, PIN_CATCH_TIME, SLEEP_SPEED, TENSION_FILTER_TIME
 from .records import RopeFrame, RopeState, RopeStep
 
 
@@ -56,7 +56,7 @@ def predict(ropes: RopeState, strand: Record, step: RopeStep, frame: RopeFrame) 
     strand.next_length = length
     strand.weight = frame.g * (strand.density * length + strand.loads[0] + strand.loads[1])
 
-    decay = math.exp(-dt / strand.catch_time)
+    decay = math.exp(-dt / PIN_CATCH_TIME)
     to_start = add_scaled(point_at(strand.ends, 0, when), load(strand.pin_offsets[0]), decay)
     to_end = add_scaled(point_at(strand.ends, 1, when), load(strand.pin_offsets[1]), decay)
     to_start, to_end = sub(to_start, load(points[first])), sub(to_end, load(points[last]))
@@ -140,7 +140,7 @@ def integrate(ropes: RopeState, strand: Record, dt: float, frame: RopeFrame) -> 
     is_still = strand.speed * time_scale < SLEEP_SPEED * strand.length
     strand.sleep_timer = strand.sleep_timer + dt / time_scale if is_still else 0.0
     for end, offset in enumerate(strand.pin_offsets):
-        store(offset, scale(load(offset), math.exp(-dt / strand.catch_time)))
+        store(offset, scale(load(offset), math.exp(-dt / PIN_CATCH_TIME)))
         _update_leaning(ropes, strand, end, dt, frame.g)
         tip = load(points[strand.stop - 1 if end else strand.first])
         stretch = sub(tip, load(strand.hold_goals[end]))

@@ -51,7 +51,9 @@ def select_active(
             for side in range(2 * (pivot.proxies[1] >= 0)):
                 near, far = proxies[pivot.proxies[side]], proxies[pivot.proxies[1 - side]]
                 is_new = near.hops == hops and far.hops < 0 and not far.is_kinematic
-                if is_new and added < const.MAX_BEARING_PROXIES:
+                is_minor = load(pivot.normal) != ZERO and far.mass < 2.0 * near.mass
+                is_minor &= norm(load(near.force[0])) < const.PILED_LOAD * near.mass * const.GRAVITY
+                if is_new and added < (const.MAX_PILED if is_minor else const.MAX_BEARING_PROXIES):
                     far.hops, added = hops + 1, added + 1
     for index in members:
         if proxies[index].hops >= 0:
@@ -66,16 +68,21 @@ def select_active(
 
 @inline
 def assemble_pivots(ropes: RopeState, problem: RopeProblem, system: NewtonScratch) -> None:
-    mass = 0.0
+    """A joint is stiff enough for all the active mass, and a contact for that of its two sides."""
+    total = pull = 0.0
     for index in problem.proxies:
-        mass += (
-            ropes.proxies[index].mass + norm(load(ropes.proxies[index].force[0])) / const.GRAVITY
-        )
+        total += ropes.proxies[index].mass
+        pull = max(pull, norm(load(ropes.proxies[index].force[0])) / const.GRAVITY)
     for number in problem.active_pivots:
-        pivot = problem.pivots[number]
-        k, normal = const.PIVOT_STIFFNESS * mass / problem.dt**2, load(pivot.normal)
-        shape = IDENTITY if normal == ZERO else outer(normal, normal)
-        hessian = combine(shape, k * pivot.is_closed, IDENTITY, 0.0)
+        pivot, mass = problem.pivots[number], pull
+        normal = load(pivot.normal)
+        if normal == ZERO:
+            shape, k = IDENTITY, const.PIVOT_STIFFNESS * (mass + total)
+        else:
+            for index in pivot.proxies:
+                mass += ropes.proxies[index].mass if _is_active(ropes, index) else 0.0
+            shape, k = outer(normal, normal), const.CONTACT_PIVOT_STIFFNESS * mass * pivot.is_closed
+        hessian = combine(shape, k / problem.dt**2, IDENTITY, 0.0)
         store_mat(pivot.hessian, hessian)
         force = apply(hessian, _gap(ropes, pivot, problem.dt))
         for side, index in enumerate(pivot.proxies):
@@ -87,11 +94,11 @@ def assemble_pivots(ropes: RopeState, problem: RopeProblem, system: NewtonScratc
 @inline
 def update_pivots(ropes: RopeState, problem: RopeProblem) -> bool:
     """Open the contacts that pull, and close those that press. Returns whether any changed."""
-    has_switched = False
+    has_switched, slop = False, const.PIVOT_SLOP * const.GRAVITY * problem.dt**2
     for number in problem.active_pivots:
         pivot = problem.pivots[number]
         parting = dot(_gap(ropes, pivot, problem.dt), load(pivot.normal))
-        if abs(parting) > const.PIVOT_SLOP and pivot.is_closed != (parting < 0.0):
+        if abs(parting) > slop and pivot.is_closed != (parting < 0.0):
             pivot.is_closed, has_switched = parting < 0.0, True
     return has_switched
 

@@ -91,7 +91,8 @@ STRAND = np.dtype(
         ("ends", "f8", (4, 2, 3)),  # Bezier controls of its pins over the frame.
         ("lengths", "f8", (4, 1, 3)),  # Likewise of its length, as (length, 0, 0).
         ("pin_offsets", "f8", (2, 3)),  # From its pin to an end that has only just been caught.
-        ("catch_time", "f8"),  # In which those offsets shrink e-fold.
+        ("surplus", "f8"),  # The length that it has been paid out by. See animation.py.
+        ("surplus_times", "f8", 2),  # When it began to be paid out, and when to be drawn in.
         # An end that another system's shape holds is tied to its pin by a spring. See holds.py.
         ("hold_stiffness", "f8", 2),  # In N/m, or 0.
         ("hold_loads", "f8", 2),  # The masses of the bodies that hold them.
@@ -102,7 +103,6 @@ STRAND = np.dtype(
         ("anchors", "f8", (2, 3)),  # That point, local to it.
         ("is_pinned", "u1", 2),  # numba has no arrays of flags in records.
         ("self_collision", "?"),
-        ("holds_bodies", "?"),  # It pushes the rigid shapes that touch it.
         ("is_curled", "?"),  # Enough that it could touch itself.
         ("intersected", "i8"),  # A collider that it ran through in the last step, or -1.
         ("warn_collider", "i8"),  # The last collider or proxy that it ran through, or -1.

@@ -10,6 +10,7 @@ from ...arrays import Array, Counts, Flags, FlagTable, Points, Record, Triangles
 from ...collision.interior import inside_of
 from ...collision.shapes import TETRAHEDRON, Impulses, Others, Shape
 from ...collision.surfaces import MovingColliders, still_colliders
+from ...geometry.barycentric import nearest_points
 from ...geometry.normals import outward_sign
 from ...jit import inline, kernel
 from ...model.rope import Rope
@@ -40,7 +41,7 @@ from .records import PIVOT, PROXY, Proxies, RopePivots
 def collide(rope: Rope, shape: Shape) -> bool:
     """Whether a rope and a rigid shape each list the other."""
     is_listed = shape.meets is None or rope.name in shape.meets
-    return shape.is_rigid and is_listed and shape.name in rope.meets
+    return shape.is_rigid and is_listed and rope.settings.holds_bodies and shape.name in rope.meets
 
 
 class RigidShapes:
@@ -77,13 +78,17 @@ class RigidShapes:
         self.strands, self.ends, self.holders = np.array(held, int).reshape(-1, 3).T
         self.anchors = self._to_local(self.holders, places[self.strands, self.ends])
         for strand, holder, anchor in zip(self.strands, self.holders, self.anchors, strict=True):
-            # A rope that starts inside a body, as at its origin, cannot collide with that body.
-            if inside_of(self._meshes, proxies["part"][holder], anchor[None])[0]:
+            # A rope that starts deep inside a body, as at its origin, cannot collide with it.
+            radius = ropes[self._rope_of[strand]].settings.radius
+            depth = const.MAX_KNOT_DEPTH * abs(proxies["extents"][holder]).min()
+            if self._depth(holder, anchor) > max(depth, 2.0 * radius):
                 self.filter[self._rope_of[strand], np.isin(self.names, self.names[holder])] = False
         low, high = const.PROXY_STEP_RANGE
         self._steps, self._last_excess = Stiffening(0, low / effort, high / effort), 0.0
 
-    def held_points(self) -> Points:
+    @property
+    def points(self) -> Points:
+        """Where the held ends are held now."""
         poses = self.proxies["pose"][self.holders]
         return np.einsum("ni,nij->nj", self.anchors, poses[:, :3]) + poses[:, 3]
 
@@ -99,6 +104,9 @@ class RigidShapes:
         self._pairs = np.column_stack([np.append(strands, self.strands), proxies])
         self._touched = np.unique(proxies)
         self._use(self._touched)
+
+    def paired_strands(self) -> Array:
+        return self._pairs[:, 0]
 
     def bare_graph(self) -> ProxyGraph:
         """Without any pivots."""
@@ -158,6 +166,13 @@ class RigidShapes:
             _follow(self.proxies, new, positions, is_kinematic, 1.0)
             self.proxies["pose"][new] = self.proxies["shown_pose"][new]
             self.proxies["base_velocity"][new] = 0.0
+
+    def _depth(self, proxy: int, local: Points) -> float:
+        """How far a point lies inside a proxy's surface, or 0."""
+        mesh = self._meshes.all[part := self.proxies["part"][proxy]]
+        corners, weights = nearest_points(mesh.rest, mesh.triangles, local[None])
+        distance = np.linalg.norm(weights[0] @ mesh.rest[corners[0]] - local)
+        return float(distance * inside_of(self._meshes, part, local[None])[0])
 
     def _nearest(self, name: str, place: Points) -> int:
         """Among a body's proxies, the one whose surface is nearest to a place."""
@@ -228,7 +243,8 @@ def _hand_over(
         _spread(proxy, load(proxy.shift[0]), load(proxy.shift[1]), shifts[own])
         turning = apply(spd_inverse(inertia_of(proxy)), load(proxy.load[1]))
         _spread(proxy, scale(load(proxy.load[0]), 1.0 / proxy.mass), turning, forces[own])
-        excess = max(excess, travel_of(proxy, proxy.shift) / (const.PROXY_TOLERANCE * proxy.reach))
+        extent = min(proxy.extents[0], proxy.extents[1], abs(proxy.extents[2]))
+        excess = max(excess, travel_of(proxy, proxy.shift) / (const.PROXY_TOLERANCE * extent))
         for part in range(2):
             store(proxy.given_load[part], load(proxy.load[part]))
         proxy.velocity[:] = proxy.shift[:] = 0.0

@@ -1,28 +1,28 @@
 """All the ropes of a stage, which advance together because they can collide."""
 
 import math
-from collections import deque
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ...arrays import Array
+from ...arrays import Array, Flags
 from ...collision.shapes import Impulses, Nodes, Others, Shape, Shapes, node_mesh, sum_impulses
 from ...errors import BakeError
 from ...geometry.normals import unit_rows
 from ...model.rope import Rope, RopeTrack
-from ...model.source import Sample, Span
+from ...model.source import Span
 from ...numerics.chain import ROW
 from ...threads import parallel_for
 from ..base import StepContext, System
+from .animation import RopeAnimation
 from .build import build
 from .constants import (
+    DRAWN_LENGTH_TOLERANCE,
     FIRST_DT,
     GRAVITY,
     MAX_PUSH,
     PAYING_OUT_TENSION,
-    PIN_CATCH_TIME,
     WARN_SPAN,
     WORK_PER_NODE,
     YIELD_TENSION,
@@ -33,7 +33,6 @@ from .islands import NO_PROXIES, ProxyGraph, RopeIslandBuilder
 from .records import NewtonScratch, RopeFrame
 from .rigid_shapes import RigidShapes, collide
 from .step import advance
-from .surplus import Surplus, drawing_times
 from .warnings import RopeWarnings, reached_lengths
 from .wind import sample_wind
 
@@ -58,14 +57,12 @@ class RopeSystem(System):
             for number, rope in enumerate(self._bodies)
         }
         self._strand_of = np.repeat(np.arange(len(strands)), strands["stop"] - strands["first"])
-        self._tips = np.stack([strands["first"], strands["stop"] - 1], axis=1)
-        self._joined_cache: deque[tuple[Sample, Sample]] = deque(maxlen=4)
+        self._animation = RopeAnimation(self._bodies, self._ropes)
+        self._tips = self._animation.tips
         self._labels: Array | None = None  # The last frame's islands. None before the first launch.
         self._holders = {name for rope in self._bodies for name in rope.holders}
         self._holds: Holds | None = None
         self._rigid: RigidShapes | None = None
-        self._surplus: Surplus | None = None
-        self._is_held = np.array([any(rope.holders) for rope in self._bodies])[strands["rope"]]
 
     def launch(self, span: Span, others: Others) -> None:
         self._read_animation(span)
@@ -73,18 +70,8 @@ class RopeSystem(System):
             self._first_ends = self._strands["ends"][:, 0].copy()
             self._build(others)
             self._settle(span, others)
-        # The nodes take their pins' velocities. With only one pin, all take that one's.
-        strands, arcs = self._strands, self._nodes["arc"][:, None]
-        speeds = 3.0 * (strands["ends"][:, 1] - strands["ends"][:, 0]) / span.duration
-        is_only_pin = (strands["is_pinned"] > strands["is_pinned"][:, ::-1])[..., None]
-        speeds = np.where(is_only_pin[:, ::-1], speeds[:, ::-1], speeds)[self._strand_of]
-        self._nodes["velocity"] += speeds[:, 0] + arcs * (speeds[:, 1] - speeds[:, 0])
-        # A winch that is already turning draws the rope toward its one pin.
-        lengths = strands["lengths"][:, :, 0, 0]
-        rates = 3.0 * (lengths[:, 1] / lengths[:, 0] - 1.0) / span.duration
-        rates *= is_only_pin.sum(axis=(1, 2))
-        pins = (strands["ends"][:, 0] * is_only_pin).sum(axis=1)[self._strand_of]
-        self._nodes["velocity"] += rates[self._strand_of, None] * (self._ropes.points - pins)
+        self._animation.add_pin_velocities(self._nodes, self._strand_of)
+        strands = self._strands
         strands["last_dt"], strands["next_dt"] = math.inf, FIRST_DT
         self._publish()
 
@@ -140,6 +127,7 @@ class RopeSystem(System):
         return shape.name in self._holders or any(collide(rope, shape) for rope in self._bodies)
 
     def connect(self, others: Others) -> None:
+        self._was_kinematic = others.nodes.is_kinematic.copy()
         if self._rigid:
             self._rigid.others = others
         if not others.is_rigid.all():
@@ -148,6 +136,7 @@ class RopeSystem(System):
     def watch(self, others: Others) -> None:
         strands, everyone = self._strands, np.ones(len(self._strands), bool)
         self._find_pairs(*self._aabbs, everyone, others.swept, others.is_near)
+        self._ease_releases(others)
         if rigid := self._rigid:
             held = (rigid.strands, rigid.ends)
             strands["holders"][held] = np.where(self._is_pinned[held], rigid.holders, -1)
@@ -225,10 +214,10 @@ class RopeSystem(System):
         arrays = [array.copy() for array in self._ropes]
         reported = frozenset(self._warnings.reported)
         parts = [each and each.snapshot() for each in (self._holds, self._rigid)]
-        return (arrays, self._labels, self._shown, reported, parts)
+        return (arrays, self._labels, self._shown, reported, parts, self._was_kinematic)
 
     def restore(self, state: Any) -> None:
-        arrays, self._labels, self._shown, reported, parts = state
+        arrays, self._labels, self._shown, reported, parts, self._was_kinematic = state
         for part, saved in zip((self._holds, self._rigid), parts, strict=True):
             if part:
                 part.restore(saved)
@@ -259,46 +248,19 @@ class RopeSystem(System):
         strands["hold_loads"][held], strands["hold_impulses"][held] = holds.loads, 0.0
         strands["sleep_timer"][holds.strands], holds.points = 0.0, goals
 
-    def _read_animation(self, span: Span) -> Array:
-        """Store the frame's pins and lengths. Returns a flag for each strand that they disturb."""
-        strands, whole = self._strands, span.converted(self._joined)
-        was_pinned = strands["is_pinned"] > 0
-        strands["ends"] = whole.curve(("", "ends")).swapaxes(0, 1)
-        # A cubic overshoots where a winch stops, and could take the length below zero.
-        lengths = whole.curve(("", "lengths"))
-        lengths = np.clip(lengths, lengths[::3].min(axis=0), lengths[::3].max(axis=0))
-        if self._surplus:
-            lengths = lengths + self._surplus.over(span)
-        strands["lengths"][:, :, 0, 0] = lengths.T
-        is_pinned = whole.start["", "pins"].reshape(-1, 2)[strands["rope"]] > 0.5
-        strands["is_pinned"], is_caught = is_pinned, is_pinned & ~was_pinned
-        if self._holds:
-            held = (self._holds.strands, slice(None), self._holds.ends)
-            strands["ends"][held] = self._holds.points[:, None]
-        if rigid := self._rigid:
-            strands["ends"][rigid.strands, :, rigid.ends] = rigid.held_points()[:, None]
-        if self._labels is not None and is_caught.any():
-            offsets = self._ropes.points[self._tips] - strands["ends"][:, 0]
-            strands["pin_offsets"][is_caught] = offsets[is_caught]
-            # An end that catches a body may have to draw that in.
-            gaps = np.linalg.norm(strands["pin_offsets"], axis=2).max(axis=1) * self._is_held
-            times = np.maximum(drawing_times(gaps), PIN_CATCH_TIME)
-            strands["catch_time"] = np.where(is_caught.any(axis=1), times, strands["catch_time"])
-        is_moved = (strands["ends"] != strands["ends"][:, :1]).any(axis=(1, 3)) & is_pinned
-        is_winched = (lengths != lengths[0]).any(axis=0)
-        return (is_moved | (is_pinned != was_pinned)).any(axis=1) | is_winched
+    def _read_animation(self, span: Span) -> Flags:
+        held = [(e.strands, e.ends, e.points) for e in (self._holds, self._rigid) if e]
+        return self._animation.read(span, held, has_shapes=self._labels is not None)
 
-    def _joined(self, sample: Sample) -> Sample:
-        """All the ropes' channels end to end. It is cached, since a sample serves four spans."""
-        for known, joined in self._joined_cache:
-            if known is sample:
-                return joined
-        joined = {
-            ("", channel): np.concatenate([sample[name, channel] for name in self._ranges])
-            for channel in ("ends", "lengths", "pins")
-        }
-        self._joined_cache.append((sample, joined))
-        return joined
+    def _ease_releases(self, others: Others) -> None:
+        """Pay out the strands that an animated body has stretched, when that body is released."""
+        was_kinematic, self._was_kinematic = self._was_kinematic, others.nodes.is_kinematic.copy()
+        if (was_kinematic & ~self._was_kinematic).any():
+            reached, may_pull = reached_lengths(self._ropes), self._animation.is_held.copy()
+            may_pull[self._rigid.paired_strands() if self._rigid else []] = True
+            is_short = may_pull & (reached > WARN_SPAN * self._strands["length"])
+            self._animation.pay_out(is_short, reached)
+            self._nodes["tension"][is_short[self._strand_of]] = 0.0
 
     def _settle(self, span: Span, others: Others) -> None:
         """Give each strand its first shape, and bring those that need it to rest."""
@@ -320,7 +282,7 @@ class RopeSystem(System):
         points[nodes], self._nodes["tension"][nodes] = before[nodes], 0.0
 
         lengths = strands["lengths"][:, 0, 0, 0]
-        may_pull = self._is_held | self._broad.proxy_filter.any(axis=1)[strands["rope"]]
+        may_pull = self._animation.is_held | self._broad.proxy_filter.any(axis=1)[strands["rope"]]
         if (is_short := may_pull & (reached_lengths(self._ropes) > WARN_SPAN * lengths)).any():
             # It is paid out under a slight tension, and then left to hang at that length.
             for tension in (PAYING_OUT_TENSION, YIELD_TENSION):
@@ -331,10 +293,10 @@ class RopeSystem(System):
                 lengths[is_short] = strands["length"][is_short] = reached
         strands["length"], strands["speed"] = lengths, 0.0
         spans = np.linalg.norm(np.diff(points[self._tips], axis=1)[:, 0], axis=1)
-        self._warnings.check_reach(spans, wanted, self._is_held)
-        if (lengths > wanted).any():
-            self._surplus = Surplus(wanted, lengths, spans)
-            self._read_animation(span)
+        self._warnings.check_reach(spans, wanted, self._animation.is_held)
+        # Straight segments need a little more length round a pulley than the curve that was drawn.
+        is_kept = (lengths < (1.0 + DRAWN_LENGTH_TOLERANCE) * wanted) & (spans < wanted)
+        self._animation.pay_out(lengths > wanted, lengths.copy(), is_kept)
         self._nodes["filtered_tension"] = 0.0
         strands["sleep_timer"][strands["break_force"] > 0.0] = 0.0  # Its own weight may break it.
         update_from_points(self._ropes)

@@ -55,6 +55,10 @@ class ExplicitBody(Deformable):
     max_approach = MAX_APPROACH
     # For a garment: its channel and its wearers', with their rig at rest. See `relaxation.dress`.
     unposed: Sample = {}
+    # The nodes that are stitched to the meshes of some names, and the seconds in which they close.
+    stitched_nodes: Array = np.empty(0, int)
+    stitched_to: frozenset[str] = frozenset()
+    sewing_time = 0.0
 
     def __init__(self, model: DeformableModel, rest: Points, masses: Floats, edges: Array) -> None:
         super().__init__(model)

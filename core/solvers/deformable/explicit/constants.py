@@ -103,3 +103,6 @@ DRESSING_STEP = 0.4
 
 # In kg/m^3, at sea level and room temperature.
 AIR_DENSITY = 1.2
+
+# In the sum of the two thicknesses: a closed stitch. Contact must have room to keep the two apart.
+STITCH_LENGTH = 1.5

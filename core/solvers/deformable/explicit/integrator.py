@@ -13,7 +13,7 @@ projected as in position-based dynamics:
     f     the elastic and viscous forces (`membrane.py`, `bending.py`, `rods.py`)
     m     a node's mass, and W the diagonal matrix of the inverse masses
     C, J  a constraint's value and its Jacobian (`max_distance.py`, `fold_limit.py`,
-          `strain_limit.py`, `plane_contacts.py`)
+          `strain_limit.py`, `stitches.py`, `plane_contacts.py`)
 
 The contact step first finds the proximity pairs along the predicted paths. The substeps then find
 the true paths, and the contact step afterwards proves them safe or repairs them. The nodes of FEM
@@ -38,6 +38,7 @@ from .constants import MAX_ATTEMPTS, MAX_REPAIRS, MAX_STRAIN_RATIO
 from .contact_rules import contact_groups, depenetration_groups, unsnag
 from .particles import SubstepParticles, particles_of
 from .plane_contacts import CONTACT, choose_planes, predict_paths, prepare_contacts, store_forces
+from .stitches import NO_STITCHES, Stitches, StitchRows
 from .strain_limit import measure_strain
 from .substep_controller import SubstepController
 from .substeps import ExplicitElements, SubstepSchedule, take_substeps
@@ -68,6 +69,7 @@ class ExplicitIntegrator:
         self.velocities, self._mean_velocities = np.zeros((2, len(self._masses), 3))
         self._step_start = self._step_end = assembly.state.positions.copy()  # Before any repair.
         self._overstretch = np.zeros(len(self._masses))
+        self._stitches: dict[int, Stitches | None] = {}  # By body, from its first step on.
         self._reported: set[tuple[int, int]] = set()
 
     def add_velocities(self, nodes: slice, velocities: Points) -> None:
@@ -112,6 +114,7 @@ class ExplicitIntegrator:
             assembly.target.masses[own] = self._masses[own] / dt**2
         contact.update_pairs()
         unsnag(assembly, self._overstretch)
+        stitches = self._stitch_rows(dt) if air else NO_STITCHES
 
         is_integrated = (self._is_explicit & is_dynamic)[:, None]
         velocities = (target - positions) / dt
@@ -123,7 +126,7 @@ class ExplicitIntegrator:
             inverse_masses = (is_dynamic * schedule.dt**2 / self._masses).astype(np.float32)
             motion = (positions - origins, velocities * schedule.dt, accelerations * schedule.dt**2)
             particles = particles_of(*motion, inverse_masses)
-            was_too_coarse = self._take_rounds(particles, schedule)
+            was_too_coarse = self._take_rounds(particles, stitches, schedule)
             np.copyto(target, positions + points_of(particles.displacements), where=is_integrated)
             assembly.check_finite(list(assembly.explicit))
             # Taking the step again is better than a repair, which would jolt and stretch the body.
@@ -171,6 +174,12 @@ class ExplicitIntegrator:
         intersections = sum(len(each.intersections) for each in self._assembly.codim_intersections)
         return intersections, max(strain - MAX_STRAIN_RATIO, 0.0)
 
+    def stitch_length(self, index: int) -> float:
+        """How far from a body the target of its stitches may be."""
+        if index not in self._stitches:
+            return np.inf if len(self._assembly.explicit[index].stitched_nodes) else 0.0
+        return stitches.length() if (stitches := self._stitches[index]) else 0.0
+
     def read_back(self) -> None:
         """Call this at the end of a frame, before the bodies' tracks are taken."""
         for _, body, elements in self._parts():
@@ -198,7 +207,19 @@ class ExplicitIntegrator:
             views = ExplicitElements(*(each[start:stop] for each, start, stop in ranges))
             yield self._assembly.nodes[index], body, views
 
-    def _take_rounds(self, particles: SubstepParticles, schedule: SubstepSchedule) -> bool:
+    def _stitch_rows(self, dt: float) -> StitchRows:
+        assembly = self._assembly
+        for index, body in assembly.explicit.items():
+            if len(body.stitched_nodes) and body.is_released and index not in self._stitches:
+                meshes = enumerate(assembly.contact.meshes.all)
+                targets = [at for at, mesh in meshes if mesh.name in body.stitched_to]
+                self._stitches[index] = Stitches(assembly, index, targets) if targets else None
+        rows = [each.begin_step(assembly, dt) for each in self._stitches.values() if each]
+        return np.concatenate(rows) if rows else NO_STITCHES
+
+    def _take_rounds(
+        self, particles: SubstepParticles, stitches: StitchRows, schedule: SubstepSchedule
+    ) -> bool:
         """All the substeps of one attempt. Returns whether they were far too long."""
         assembly, elements, overstretch = self._assembly, self._elements, self._overstretch
         meshes, touching = assembly.contact.meshes, contact_groups(assembly, overstretch, schedule)
@@ -218,7 +239,9 @@ class ExplicitIntegrator:
             for pairs, parameters in groups:
                 inputs = (paths, meshes.embedding, particles, overstretch, parameters)
                 ends.append(ends[-1] + prepare_contacts(pairs, *inputs, contacts[ends[-1] :]))
-            take_substeps(elements, contacts[: ends[-1]], particles, schedule, number, *scratch)
+            take_substeps(
+                elements, stitches, contacts[: ends[-1]], particles, schedule, number, *scratch
+            )
             for (mesh_pair, _), (first, stop) in zip(touching, pairwise(ends), strict=False):
                 depth = store_forces(contacts[first:stop], substeps, mesh_pair.pairs)
                 deepest = max(deepest, depth * mesh_pair.is_strict)

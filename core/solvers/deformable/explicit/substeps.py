@@ -14,6 +14,7 @@ from .membrane import MEMBRANE, Membranes, add_membrane_forces
 from .particles import SubstepParticles, integrate, update_positions
 from .plane_contacts import PlaneContacts, project_contacts
 from .rods import ROD, Rods, step_rods
+from .stitches import StitchRows, project_stitches
 from .strain_limit import STRAIN_LIMIT, StrainLimits, list_taut, project_strain
 
 
@@ -41,6 +42,7 @@ class SubstepSchedule(NamedTuple):
 @kernel
 def take_substeps(
     elements: ExplicitElements,
+    stitches: StitchRows,
     contacts: PlaneContacts,
     particles: SubstepParticles,
     schedule: SubstepSchedule,
@@ -71,5 +73,6 @@ def take_substeps(
         for _ in range(min(1 + len(strain_limits) // (4 * taut_count + 1), MAX_STRAIN_SWEEPS)):
             if not project_strain(strain_limits, taut[:taut_count], particles, dt):
                 break
+        project_stitches(stitches, particles, of_step[0])
         project_contacts(contacts, particles, now, before)
     update_positions(particles)
