@@ -5,6 +5,7 @@ import numpy as np
 
 from .. import register
 from ..addon.blender.files import quiet
+from ..addon.demo.rendering import save_gif
 from ..addon.demo.scenes import SCENES
 from .sheets import ROOT, at, prepare, save
 
@@ -30,6 +31,7 @@ _ENTRIES = {
     "heaps": ("Sand, beads and snow", "grains", (2, 7, 48)),
     "plume": ("Smoke and fire", "smoke", (14, 32, 60)),
     "sea": ("An ocean, with foam and crates", "oceans", (1, 36, 72)),
+    "stunt": ("A ragdoll, cloth, ropes, crates and water together", "world", (28, 48, 120)),
 }
 
 
@@ -41,6 +43,14 @@ def page() -> str:
     return "\n".join([_INTRODUCTION, *sections])
 
 
+def film(name: str) -> None:
+    """Render the whole of the baked scene, at half its frame rate."""
+    scene = bpy.context.scene
+    pictures = [at(frame) for frame in range(scene.frame_start, scene.frame_end + 1, 2)]
+    path = ROOT / "docs" / "images" / f"{name}.gif"
+    save_gif(np.array(pictures, np.uint8), path, scene.render.fps / 2.0)
+
+
 if __name__ == "__main__":
     register()
     with quiet():
@@ -50,4 +60,6 @@ if __name__ == "__main__":
             bpy.ops.physbake.bake()
             prepare((360, 240))
             save(f"gallery-{name}", [np.hstack([at(frame) for frame in _ENTRIES[name][2]])])
+            if name == "stunt":
+                film(name)
     (ROOT / "docs" / "gallery.md").write_text(page(), encoding="utf-8")

@@ -10,7 +10,7 @@ from .. import register
 from ..addon.blender.files import quiet
 from ..addon.blender.types import Object
 from ..addon.demo import props
-from ..addon.demo.scenes import FOX
+from ..addon.demo.fox import FOX
 from ..core.arrays import Array
 from .sheets import ROOT, picture, prepare, save
 

@@ -16,7 +16,7 @@ from ..addon.blender import arrays, compat
 from ..addon.blender.files import quiet
 from ..addon.blender.types import Object
 from ..addon.demo import props, rendering
-from ..addon.demo.scenes import FOX
+from ..addon.demo.fox import FOX
 from ..core.arrays import Array
 
 ROOT = Path(__file__).resolve().parents[1]

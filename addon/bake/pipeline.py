@@ -162,6 +162,7 @@ class Pipeline:
                 self.add(frame)
                 yield _SIMULATION_FRACTION * done / steps
 
+            source.remove_displays()
             # Stages are written in order, because what a stage stores is relative to the
             # deformation that the earlier ones give.
             part = (1.0 - _SIMULATION_FRACTION) / len(self.stages)

@@ -1,15 +1,17 @@
 """Deciding which objects a bake simulates, and grouping their readers into stages."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ...core.errors import BakeError
+from ...core.model.scene import Collider
 from ...core.world.kinds import KINDS
 from ..blender import tags
 from ..blender.settings import has_kind
 from ..blender.types import Object
 from ..kinds import DESCRIPTORS
-from ..read.base import BodyReader
-from ..read.collider import ColliderReader
+from ..read.base import BodyReader, Reader
+from ..read.collider import ColliderReader, PileReader
 from ..read.context import BakeContext
 from ..read.deformable import is_deformable_mesh
 from ..read.explosions import explosion_readers
@@ -17,9 +19,12 @@ from ..read.fields import field_readers
 from ..read.joints import AttachmentReader, Tie, ties_in
 from ..read.mesh import MeshReader
 from ..read.source import StageReaders
+from ..read.stack import why_cache_cannot_show, why_keys_cannot_show
 from ..write.bakes import FROM_A_LIBRARY, has_library_bake
 from .staging import Staging
 
+# More rigid bodies of an earlier stage are read as one collider, since solvers pay for each.
+_MAX_SEPARATE_SOLIDS = 16
 _LINKED = ("it is linked from another file", "Make a library override")
 
 
@@ -39,21 +44,45 @@ def plan_stages(context: BakeContext, objects: Sequence[Object]) -> list[StageRe
                 fields if any(body.feels_fields for body in members) else [],
                 explosion_readers(members),
                 list(_attachments(members, ties, later)),
-                [body for body in meshes if body.obj in staging.shape_leaders],
+                [body for body in meshes if body.obj in staging.shape_leaders and _can_lead(body)],
             )
         )
     return stages
 
 
-def _obstacles(members: Sequence[BodyReader], staging: Staging) -> list[ColliderReader]:
+def _can_lead(body: MeshReader) -> bool:
+    """Whether its bake moves its own vertices, which is what other objects are bound to."""
+    obj, output = body.obj, body.context.output_of(body.obj).output
+    cause = (why_cache_cannot_show if output == "CACHE" else why_keys_cannot_show)(obj)
+    if cause := "its Output is Bones" if output == "BONES" else cause:
+        body.context.warn(obj, f"what is bound to it does not follow its bake, because {cause}")
+    return not cause
+
+
+def _obstacles(members: Sequence[BodyReader], staging: Staging) -> list[Reader[Collider]]:
     """The colliders of a stage, without those that ride on one of its own bodies."""
     context, simulated = members[0].context, members[0].before
-    colliders = {obj.name_full: obj for body in members for obj in body.colliders()}
-    return [
-        ColliderReader(obj, context, obj in simulated and is_deformable_mesh(obj))
-        for _, obj in sorted(colliders.items())
-        if not staging.rides_on(obj, members)
-    ]
+    users: dict[Object, set[int]] = defaultdict(set)
+    for index, body in enumerate(members):
+        for obj in body.colliders():
+            users[obj].add(index)
+    readers: list[Reader[Collider]] = []
+    piles: dict[frozenset[int], list[Object]] = defaultdict(list)
+    for obj in sorted(users, key=lambda each: each.name_full):
+        if staging.rides_on(obj, members):
+            continue
+        if obj in context.solids and not has_kind(obj, "COLLIDER"):
+            piles[frozenset(users[obj])].append(obj)
+        else:
+            readers.append(
+                ColliderReader(obj, context, obj in simulated and is_deformable_mesh(obj))
+            )
+    for pile in piles.values():
+        is_large = len(pile) > _MAX_SEPARATE_SOLIDS
+        readers += (
+            [PileReader(pile, context)] if is_large else [ColliderReader(o, context) for o in pile]
+        )
+    return sorted(readers, key=lambda each: each.name)
 
 
 def _attachments(

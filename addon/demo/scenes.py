@@ -1,41 +1,20 @@
 """The demo scenes. Each fills an empty file, and leaves it ready to bake."""
 
 import math
-from pathlib import Path
 
 import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ..blender import arrays, compat
+from ..blender import arrays
 from ..blender.types import Object
 from . import fluids, props, wardrobe
-
-FOX = Path(__file__).parent / "assets" / "fox.glb"
-_STRIDE = 14  # The length of the fox's run cycle, in frames.
-
-
-def _running_fox() -> tuple[Object, Object]:
-    """Import the fox, with a looping run and a jiggling tail. Returns its rig and its mesh."""
-    bpy.ops.import_scene.gltf(filepath=str(FOX))
-    body = next(obj for obj in bpy.data.objects if obj.find_armature())
-    rig = body.find_armature()
-    rig.scale = (0.01, 0.01, 0.01)  # It was modelled in centimetres.
-    run = next(action for action in bpy.data.actions if action.name.startswith("Run"))
-    props.play_in_a_loop(rig, run)
-    length = run.frame_range[1]
-    for curve in compat.curves_of(rig.animation_data):  # Speed the run up.
-        for name in ("co", "handle_left", "handle_right"):
-            places = arrays.read(curve.keyframe_points, name, 2) * (_STRIDE / length, 1.0)
-            curve.keyframe_points.foreach_set(name, places.ravel())
-
-    props.mark_bones(rig, [bone.name for bone in rig.pose.bones if "Tail" in bone.name])
-    bpy.ops.physbake.bone_preset(preset="TAIL")
-    return rig, body
+from .fox import STRIDE, running_fox
+from .stunt import stunt
 
 
 def fox() -> None:
-    _, body = _running_fox()
+    _, body = running_fox()
     from_navel = (arrays.positions_of(body.data) - (0.0, 5.0, 28.0)) / (40.0, 34.0, 28.0)
     legs = {g.index for g in body.vertex_groups if "Leg" in g.name or "Arm" in g.name}
     on_legs = [sum(g.weight for g in v.groups if g.group in legs) for v in body.data.vertices]
@@ -43,7 +22,7 @@ def fox() -> None:
     props.paint(body, "Belly", belly * np.clip(1.0 - 2.0 * np.array(on_legs), 0.0, 1.0))
     props.add_layer(body, "JIGGLE", weight_group="Belly")
     bpy.ops.physbake.layer_preset(preset="BELLY")
-    props.stage(eye=(3.0, -0.4, 0.7), target=(0.0, 0.1, 0.5), frames=3 * _STRIDE)
+    props.stage(eye=(3.0, -0.4, 0.7), target=(0.0, 0.1, 0.5), frames=3 * STRIDE)
 
 
 def plants() -> None:
@@ -156,7 +135,7 @@ def tumble() -> None:
 
 
 def stairs() -> None:
-    rig, _ = _running_fox()
+    rig, _ = running_fox()
     floor = props.stage(eye=(6.6, -4.2, 2.3), target=(0.0, -1.0, 1.0), frames=60)
     for collider in (floor, props.stairs(7, 0.17, 0.3, 2.0, 3.0)):
         props.add_kind(collider, "COLLIDER")
@@ -293,4 +272,5 @@ SCENES = {
     "heaps": fluids.heaps,
     "plume": fluids.plume,
     "sea": fluids.sea,
+    "stunt": stunt,
 }

@@ -1,22 +1,29 @@
 """Reading a collider: its fully evaluated mesh in world space, on each frame."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ...core.arrays import Array
 from ...core.errors import BakeError
-from ...core.geometry.transforms import transform_points
+from ...core.geometry.normals import outward_sign
+from ...core.geometry.transforms import transform_points, transform_vectors
 from ...core.model.scene import Collider
 from ...core.settings.collider import ColliderSettings
 from ...core.steps import Steps
 from ..blender import arrays
 from ..blender.evaluator import Evaluator
+from ..blender.placing import ancestors_of
 from ..blender.settings import has_kind
 from ..blender.types import Object, Scene
-from ..descriptor import DESCRIPTORS, Trait
+from ..descriptor import DESCRIPTORS, Trait, has_trait
 from .base import BodyReader, Reader
 from .cage import stand_in_for
 from .context import BakeContext
-from .stack import cage_length
+from .stack import cage_length, deforming_rig, meshes_on, rig_of
+
+# A pile's meshes are shrunk by this factor, or a solver would weld the corners where they touch.
+_PILE_SCALE = 0.995
 
 
 def collision_candidates(obj: Object, scene: Scene) -> list[Object]:
@@ -36,9 +43,25 @@ def earlier_solids(body: BodyReader) -> list[Object]:
     return _partners_with(body, Trait.SOLID) if body.beside.isdisjoint(body.context.solids) else []
 
 
-def earlier_meshes(body: BodyReader) -> list[Object]:
-    """The deformable meshes of earlier stages, which it can likewise only meet as colliders."""
-    return [obj for obj in _partners_with(body, Trait.DEFORMABLE_MESH) if obj in body.before]
+def earlier_bodies(body: BodyReader) -> list[Object]:
+    """The meshes of the bodies of earlier stages, which it can only meet as colliders.
+
+    A rig counts as the meshes that it deforms, unless the body is on that rig itself.
+    """
+    found, own_rigs = [], (body.obj, rig_of(body.obj))
+    for obj in (each for each in _partners_with(body, Trait.SHAPES) if each in body.before):
+        if obj.type == "MESH":
+            found.append(obj)
+        elif obj.pose and obj not in own_rigs:
+            skins = (mesh for mesh in meshes_on(obj, body.context.scene) if deforming_rig(mesh))
+            found += [m for m in skins if m.data.polygons and not has_trait(m, Trait.SHAPES)]
+    return found
+
+
+def free_bodies(body: BodyReader) -> list[Object]:
+    """Its `earlier_bodies`, without those that it rides on. It may have been modelled into them."""
+    line = {body.obj, *ancestors_of(body.obj)}
+    return [obj for obj in earlier_bodies(body) if obj not in line]
 
 
 def _partners_with(body: BodyReader, trait: Trait) -> list[Object]:
@@ -84,3 +107,39 @@ class ColliderReader(Reader[Collider]):
             self._local, self._placement = self.context.finite(local, self.obj, frame), placement
             self._world = transform_points(placement, local)
         return {"surface": self._world}
+
+
+class PileReader(Reader[Collider]):
+    """Many rigid bodies of an earlier stage, as one collider with the name of the first."""
+
+    def __init__(self, objects: Sequence[Object], context: BakeContext) -> None:
+        super().__init__(objects[0], context)
+        self._objects = objects
+
+    def watch(self, evaluator: Evaluator) -> None:
+        for obj in self._objects:
+            (evaluator.want_mesh if obj.modifiers else evaluator.want_transform)(obj)
+
+    def describe(self, evaluator: Evaluator) -> Steps[Collider]:
+        points, triangles, count, frame = [], [], 0, self.context.frames[0]
+        for obj, placement in zip(self._objects, self._placements(evaluator, frame), strict=True):
+            mesh = (evaluator[obj] if obj.modifiers else obj).data
+            own, faces = arrays.positions_of(mesh), arrays.triangles_of(mesh)
+            points.append(own + (_PILE_SCALE - 1.0) * (own - own.mean(axis=0)))
+            outward = outward_sign(transform_points(placement, own), faces)
+            triangles.append(faces[:, :: int(outward)] + np.int32(count))
+            count += len(own)
+        self._local = np.concatenate(points)
+        self._owners = np.repeat(np.arange(len(points)), [len(each) for each in points])
+        yield 0.0
+        surface = self.sample(evaluator, frame)["surface"]
+        return Collider(self.name, surface, np.concatenate(triangles), ColliderSettings())
+
+    def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
+        placements = self._placements(evaluator, frame)[self._owners]
+        return {"surface": transform_vectors(placements, self._local) + placements[:, 3]}
+
+    def _placements(self, evaluator: Evaluator, frame: int) -> Array:
+        matrices = np.array([evaluator[obj].matrix_world for obj in self._objects])
+        placements = matrices[:, :3].swapaxes(1, 2) * self.context.metres
+        return self.context.finite(placements, self.obj, frame)

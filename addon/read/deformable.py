@@ -1,10 +1,9 @@
 """The base class for readers of deformable bodies, which share a contact step."""
 
-from ...core.settings.common import MAX_SOLIDS_AS_COLLIDERS
 from ..blender.types import Object
 from ..descriptor import Trait, has_trait
 from .base import BodyReader
-from .collider import earlier_meshes, earlier_solids
+from .collider import earlier_bodies
 
 
 def is_deformable_mesh(obj: Object) -> bool:
@@ -24,8 +23,4 @@ class DeformableReader(BodyReader):
         return [obj for obj in found if not is_deformable_mesh(obj)]
 
     def colliders(self) -> list[Object]:
-        """Its own, and the bodies of earlier stages, unless those are too many."""
-        solids = [obj for obj in earlier_solids(self) if obj in self.context.solids]
-        if len(solids) > MAX_SOLIDS_AS_COLLIDERS:
-            solids = []
-        return list(dict.fromkeys([*self.own_colliders(), *solids, *earlier_meshes(self)]))
+        return list(dict.fromkeys([*self.own_colliders(), *earlier_bodies(self)]))

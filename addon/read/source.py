@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple, Self, cast
 
-from ...core.model.scene import Scene, Stage
+from ...core.model.scene import Collider, Scene, Stage
 from ...core.model.source import Sample
 from ...core.model.tracks import Tracks, VertexTrack
 from ...core.steps import Steps
@@ -18,7 +18,6 @@ from ..write.base import Writer
 from ..write.displays import VertexDisplay
 from ..write.posing import posed
 from .base import BodyReader, Described, Reader
-from .collider import ColliderReader
 from .context import BakeContext
 from .explosions import ExplosionReader
 from .fields import FieldReader
@@ -28,7 +27,7 @@ from .mesh import MeshReader
 
 class StageReaders(NamedTuple):
     bodies: list[BodyReader]
-    colliders: list[ColliderReader]
+    colliders: Sequence[Reader[Collider]]
     fields: list[FieldReader]
     explosions: Sequence[ExplosionReader] = ()
     attachments: Sequence[AttachmentReader] = ()
@@ -56,7 +55,13 @@ class BlenderSource:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.remove_displays()
         self._cleanup.close()
+
+    def remove_displays(self) -> None:
+        """Call this after the last read, so that no writer sees their modifiers."""
+        while self.displays:
+            self.displays.popitem()[1].remove()
 
     def describe(self) -> Steps[Scene]:
         """Build the core's Scene from the first frame."""
@@ -81,8 +86,7 @@ class BlenderSource:
             attachments = yield from _described(stage.attachments, evaluator)
             stages.append(Stage(bodies, colliders, fields, explosions, attachments))
         for body in (body for stage in self._stages for body in stage.followed):
-            self.displays[body.name] = display = VertexDisplay(body)
-            self._cleanup.callback(display.remove)
+            self.displays[body.name] = VertexDisplay(body)
         settings = context.settings
         return Scene(
             tuple(stages),
@@ -118,7 +122,7 @@ class BlenderSource:
         # A collider that an earlier stage deforms gets those offsets, unless it has them already.
         for reader in self._stages[stage].colliders:
             track, surface = earlier.get(reader.name), sample[reader.name, "surface"]
-            is_shown = reader.name in self.displays and not reader.reads_cage
+            is_shown = reader.name in self.displays and not getattr(reader, "reads_cage", False)
             if (
                 isinstance(track, VertexTrack)
                 and len(surface) == len(track.offsets)

@@ -6,6 +6,8 @@ from .common import air_speed_setting, drag_setting, friction_setting
 from .declare import Choice, Settings, Unit, ValuePreset, setting
 from .timing import release_setting, velocity_setting
 
+STITCH_WEIGHT = 0.5  # A vertex with less weight in the group of Stitches is not stitched.
+
 
 def _group(label: str, tip: str) -> str:
     return setting("", label, tip, unit=Unit.VERTEX_GROUP, advanced=True)
@@ -132,7 +134,8 @@ class ClothSettings(Settings):
     stitch_group: str = setting(
         "",
         "Stitches",
-        "Vertex group to stitch to the nearest points of Stitch To. They close over Sewing Time",
+        "Vertex group to stitch to the nearest points of Stitch To. They close over Sewing Time, "
+        "or keep their length if that is 0",
         unit=Unit.VERTEX_GROUP,
         advanced=True,
         is_new=True,

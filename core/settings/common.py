@@ -2,9 +2,6 @@
 
 from .declare import Unit, setting
 
-# The most rigid bodies that a carried body meets. Blender must evaluate each on every frame.
-MAX_SOLIDS_AS_COLLIDERS = 200
-
 
 def friction_setting(**details: bool) -> float:
     return setting(

@@ -69,6 +69,8 @@ class Spec:
     # It is newer than format 1. At its default it is left out of checksums, so that it does not
     # make older bakes out of date.
     is_new: bool = False
+    # Its default in format 1, if that was another. Checksums take the present default for it.
+    first_default: Any = None
 
     def admits(self, value: Any) -> bool:
         if value == self.default:

@@ -118,6 +118,7 @@ class RopeSettings(Settings):
         "Let the rope catch and carry the rigid bodies and ragdolls that touch it. Without this, "
         "it meets only those that have Collider, and pulls only on those that it is tied to",
         advanced=True,
+        first_default=False,
     )
     friction: float = friction_setting(advanced=True)
     self_collision: bool = setting(

@@ -52,6 +52,7 @@ _SURROUNDINGS = ("COLLIDER", "EXPLOSION")
 _DEFORMABLES_MEET = (*_SURROUNDINGS, "JOINT", *_BODIES, *_PARTICLES)
 _SOLIDS_MEET = (*_DEFORMABLES_MEET, "OCEAN")
 _PARTICLES_MEET = (*_SURROUNDINGS, *_BODIES, *_PARTICLES)
+_FOLLOWERS_MEET = ("COLLIDER", *_SOLIDS, "SOFT", "CLOTH")  # For the kinds that push nothing back.
 _DEFORMING = ("SKIN", "SOFT", "CLOTH", "ROPE", "LIQUID", "GRAINS", "SMOKE", "OCEAN")
 # The orders of solids, of the kinds that join the solids' stage unless they are carried, and of
 # those that push nothing.
@@ -67,7 +68,7 @@ KINDS = {
             ("ARMATURE",),
             RigSettings,
             "jiggle.solver:JiggleSolver",
-            meets=("COLLIDER",),
+            meets=_FOLLOWERS_MEET,
             order=1,
         ),
         Kind(
@@ -85,7 +86,7 @@ KINDS = {
             ("MESH",),
             SkinSettings,
             "skin.solver:SkinSolver",
-            meets=("COLLIDER",),
+            meets=_FOLLOWERS_MEET,
             order=2,
             is_slow=True,
         ),
@@ -172,7 +173,7 @@ KINDS = {
             ("MESH",),
             SmokeSettings,
             "fluid.smoke:SmokeSolver",
-            meets=("COLLIDER", "RIGID", "SOFT", "CLOTH", "SMOKE"),
+            meets=(*_FOLLOWERS_MEET, "SMOKE"),
             excludes=_DEFORMING,
             order=LAST_ORDER,
             is_slow=True,

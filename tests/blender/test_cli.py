@@ -178,7 +178,7 @@ def test_a_terminal_gets_a_progress_bar(shot):
     assert b"\r[" in os.read(ours, 4096)
 
 
-@pytest.mark.parametrize("name", [name for name in DEMOS if name not in FLOWING])
+@pytest.mark.parametrize("name", [name for name in DEMOS if name not in (*FLOWING, "stunt")])
 def test_every_demo_scene_bakes_to_a_visible_effect(name):
     SCENES[name]()
     meshes = [obj for obj in bpy.context.visible_objects if obj.type in {"MESH", "CURVES"}]

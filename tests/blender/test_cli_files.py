@@ -13,7 +13,7 @@ from physbake.addon.batch.wedge import variations_of
 from physbake.addon.blender import signatures
 from physbake.addon.cli import main, model_checks
 from physbake.addon.demo import props
-from physbake.addon.demo.scenes import FOX
+from physbake.addon.demo.fox import FOX
 from physbake.core.errors import BakeError
 from physbake.tests.scenes.blender import reset
 from physbake.tests.scenes.small_bakes import build, reopen

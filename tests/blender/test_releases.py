@@ -8,6 +8,8 @@ import bpy
 import numpy as np
 import pytest
 
+from physbake.addon.bake.inputs import Inputs
+from physbake.addon.bake.staleness import statuses
 from physbake.addon.blender import tags
 from physbake.addon.cli.arguments import parse
 from physbake.addon.write import ledger
@@ -100,3 +102,10 @@ def test_its_operators_arguments_properties_defaults_and_enum_numbers_remain():
 )
 def test_its_commands_and_flags_remain(line):
     assert parse(shlex.split(line)).command == line.split()[0]
+
+
+@pytest.mark.parametrize("name", ["ropes", "solids", "outputs"])
+def test_new_settings_and_defaults_do_not_put_its_bakes_out_of_date(recorded, name):
+    scene = bpy.data.scenes[name]
+    reasons = {status.reason for status in statuses(scene, Inputs(scene)).values()}
+    assert reasons <= {"", "another version of Blender baked it"}

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from physbake.addon.demo import props
+from physbake.addon.demo.stunt import stunt
 from physbake.tests.scenes.blender import ASSETS, bake, motion, reset, tail
 
 
@@ -296,3 +297,68 @@ def test_a_generic_joint_has_a_range_and_a_spring_on_each_axis(other):
     path, sag = motion(body).mean(axis=1), 9.81 / (4.0 * np.pi) ** 2
     assert path[:, 0].max() == pytest.approx(0.2, abs=0.005) and abs(path[:, 1]).max() < 0.005
     assert path[-1, 2] == pytest.approx(-sag, rel=0.05)
+
+
+@pytest.mark.parametrize("further", [0, 250])
+def test_a_carried_cloth_lies_on_rigid_bodies_however_many(further):
+    block("COLLIDER", (0.0, 0.0, -10.0), 20.0)
+    places = [(0.1 + 0.2 * (at % 16 - 8), 1.0 + 0.2 * (at // 16), 0.1) for at in range(further)]
+    props.copies(block("RIGID", (0, 0, 0), 0.2), np.array([(0.0, 0.0, 0.1), *places]))
+    carrier, scarf = block("RIGID", (-3.0, 0.0, 0.15)), sheet((0.0, 0.0, 0.3), 0.15, 4)
+    scarf.parent, scarf.matrix_parent_inverse = carrier, carrier.matrix_world.inverted()
+    bpy.context.scene.frame_end = 10
+    bake()
+    assert last(scarf)[:, 2] == pytest.approx(0.2, abs=0.01)
+
+
+@pytest.mark.parametrize("kind", ["RIGID", "RAGDOLL"])
+def test_a_falling_body_brushes_jiggle_bones_aside(kind):
+    rig = props.bone_chain("Twig", [(x, 0.0, 1.0) for x in (-0.6, -0.3, 0.0, 0.3)])
+    props.mark_bones(rig, ["b1", "b2"], gravity=0.0)
+    lying_man(1.5) if kind == "RAGDOLL" else block("RIGID", (0.1, 0.0, 1.5))
+    bpy.context.scene.frame_end = 14
+    bake()
+    assert min(head_of(rig, "b2", frame)[2] for frame in range(1, 15)) < 0.95
+
+
+def test_a_rigid_body_dents_skin():
+    bpy.ops.mesh.primitive_ico_sphere_add(subdivisions=4, radius=0.5)
+    props.add_layer(ball := bpy.context.object, "COLLIDE")
+    block("RIGID", (0.0, 0.0, 0.7), 0.2)
+    bpy.context.scene.frame_end = 5
+    top = motion(ball)[0, :, 2].argmax()
+    bake()
+    assert last(ball)[top, 2] < 0.48
+
+
+def test_the_stunt_ends_with_the_fox_on_its_wire_and_crates_in_the_pool():
+    stunt()
+    bpy.context.scene.frame_end = 66
+    assert not bake()
+    objects = bpy.data.objects
+    fox = next(obj for obj in objects if obj.pose)
+    wire = next(obj for obj in objects if obj.physbake.rope.end_target == fox)
+    foot = head_of(fox, wire.physbake.rope.end_bone, 66)
+    assert np.linalg.norm(foot - (0.0, -4.6, 5.55)) < 3.5  # The wire's length on that frame.
+    assert np.linalg.norm(last(objects["Cape"]) - foot, axis=1).max() < 2.0
+    crates = [last(obj).mean(axis=0) for obj in objects if obj.name.startswith("Crate")]
+    assert sum(y < -3.85 and z < 0.8 for _, y, z in crates) >= 2
+
+
+def test_stitches_that_cannot_hold_are_reported():
+    crate, flag = block("RIGID", (0.0, 0.0, 1.2)), sheet((0.0, 0.0, 1.0), 0.4, 4)
+    flag.vertex_groups.new(name="Edge").add(range(5), 1.0, "REPLACE")
+    flag.physbake.cloth.stitch_group, flag.physbake.cloth.stitch_target = "Edge", crate
+    crate.physbake.colliders = bpy.data.collections.new("Nothing")
+    bpy.context.scene.frame_end = 3
+    assert "its stitches hold nothing" in bake()
+
+
+def test_a_joint_to_a_light_link_carries_the_load_that_hangs_from_that():
+    line = rope((0.0, 0.0, 2.0), (0.0, 0.0, 1.0), pin_end=False)
+    link = block("RIGID", (0.0, 0.0, 0.95), 0.1, mass=0.1)
+    props.join(line, link, (0.0, 0.0, 1.0))
+    props.join(link, block("RIGID", (0.0, 0.0, 0.7), mass=50.0), (0.0, 0.0, 0.9))
+    bake()
+    # In steps of 1 ms, 500 N open a joint on the rope's last 15 g by 3.3 cm.
+    assert motion(link)[..., 2].mean() == pytest.approx(0.95 - 0.033, abs=0.01)

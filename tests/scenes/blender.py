@@ -13,7 +13,7 @@ from physbake.addon.bake.job import BakeJob
 from physbake.addon.bake.plan import plan_stages
 from physbake.addon.blender import arrays, compat
 from physbake.addon.demo import props
-from physbake.addon.demo.scenes import FOX
+from physbake.addon.demo.fox import FOX
 from physbake.addon.read.context import BakeContext
 from physbake.addon.write import bakes
 from physbake.core.geometry.transforms import compose, invert

@@ -10,7 +10,7 @@ import numpy as np
 from ...addon.blender import arrays, compat
 from ...addon.blender.types import Object
 from ...addon.demo import props, wardrobe
-from ...addon.demo.scenes import FOX
+from ...addon.demo.fox import FOX
 from ...core.arrays import Array
 
 MANNEQUINY = Path(__file__).parents[1] / "assets" / "mannequiny.glb"

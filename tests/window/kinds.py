@@ -26,6 +26,8 @@ from screen import (
     width_of,
 )
 
+from physbake.addon.demo.fox import FOX
+
 # In pixels, at the sidebar's default width.
 _BESIDE_A_FIELD, _BESIDE_A_BOX = 90, 112
 
@@ -66,7 +68,7 @@ def look(name):
 
 
 def fox():
-    bpy.ops.import_scene.gltf(filepath=str(scenes.FOX))
+    bpy.ops.import_scene.gltf(filepath=str(FOX))
     rig = next(obj for obj in bpy.data.objects if obj.pose)
     rig.scale = (0.01, 0.01, 0.01)
     for bone in rig.pose.bones:

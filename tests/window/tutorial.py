@@ -18,11 +18,12 @@ from screen import (
     problems,
     props,
     run,
-    scenes,
     scroll,
     settled,
     start_afresh,
 )
+
+from physbake.addon.demo.fox import FOX
 
 
 def positions(name):
@@ -131,7 +132,7 @@ def bake():
 def character():
     start_afresh()
     with in_viewport():
-        bpy.ops.import_scene.gltf(filepath=str(scenes.FOX), bone_heuristic="FORTUNE")
+        bpy.ops.import_scene.gltf(filepath=str(FOX), bone_heuristic="FORTUNE")
         rig = next(obj for obj in bpy.data.objects if obj.pose)
         action = next(each for each in bpy.data.actions if each.name.startswith("Run"))
         compat.assign(rig.animation_data, action, compat.only_slot(action))

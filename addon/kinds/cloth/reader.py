@@ -6,7 +6,7 @@ from ....core.arrays import Array, IndexTable, Points, Triangles
 from ....core.errors import BakeError
 from ....core.geometry.transforms import best_rigid_fit, transform_points
 from ....core.model.cloth import Cloth
-from ....core.settings.cloth import ClothSettings
+from ....core.settings.cloth import STITCH_WEIGHT, ClothSettings
 from ....core.settings.declare import chosen_groups
 from ....core.steps import Steps
 from ...blender import arrays
@@ -20,6 +20,7 @@ from ...read.collider import ColliderReader
 from ...read.context import BakeContext
 from ...read.deformable import DeformableReader
 from ...read.mesh import MeshReader
+from ...read.mover import solid_under
 from ...read.unposed import rest_surfaces, unposed_copy
 
 _BYTES_PER_VERTEX = 8000  # An estimate of the solver's peak memory.
@@ -32,20 +33,19 @@ class ClothReader(MeshReader, DeformableReader):
         super().__init__(obj, context)
         self._settings = context.read(ClothSettings, obj.physbake.cloth, "Cloth")
         self._release = context.release_of(obj.physbake.cloth)
-        self._stitched_to = self._stitch_targets()
+        self._check_stitches()
         for each in obj.modifiers:
             if each.type == "CLOTH" and each.show_viewport:
                 text = "Blender's Cloth modifier moves it too. Remove that, or switch it off"
                 fix = Fix("Switch Off", each.path_from_id("show_viewport"), False)
                 context.warn(obj, text, fix)
 
-    def _stitch_targets(self) -> list[Object]:
-        """The target of its stitches, and the ragdoll that stands in for it, if any."""
+    def _check_stitches(self) -> None:
         obj, target = self.obj, self.obj.physbake.cloth.stitch_target
         if bool(target) != bool(self._settings.stitch_group):
             self.context.warn(obj, "it is not stitched, because that needs Stitches and Stitch To")
         if not (target and self._settings.stitch_group):
-            return []
+            return
         if target == obj:
             raise BakeError(obj.name, "it is stitched to itself", "Sew it with loose edges instead")
         if target.type != "MESH" and not has_trait(target, Trait.ATTACHABLE):
@@ -56,7 +56,15 @@ class ClothReader(MeshReader, DeformableReader):
             raise BakeError(
                 obj.name, cause, "Add that to the scene, and to its Colliders collection"
             )
-        return [target, *filter(None, [stack.rig_of(target)])]
+
+    @property
+    def _stitched_to(self) -> list[Object]:
+        """The target of its stitches, and the simulated bodies that may stand in for it."""
+        if not (self._settings.stitch_group and (target := self.obj.physbake.cloth.stitch_target)):
+            return []
+        if has_trait(target, Trait.ATTACHABLE):
+            return [target]
+        return [target, *filter(None, [stack.rig_of(target), solid_under(target, self.context)])]
 
     def own_colliders(self) -> list[Object]:
         """A plain mesh that it is stitched to is one too."""
@@ -76,6 +84,9 @@ class ClothReader(MeshReader, DeformableReader):
         names = chosen_groups(self._settings)
         groups = yield from self.cage.describe(evaluator, set(names.values()))
         paints = {setting: self.painted(name, groups, 0.0) for setting, name in names.items()}
+        if 0.0 < np.max(paints.get("stitch_group", 0.0)) < STITCH_WEIGHT:
+            cause = f"no vertex has a weight of {STITCH_WEIGHT} or more in its Stitches"
+            self.context.warn(self.obj, f"it is not stitched, because {cause}")
         self.context.check_release(self.obj, self._release)
         triangles, mesh = self.cage.triangles(), self.cage.mesh(evaluator)
         return Cloth(

@@ -21,7 +21,7 @@ from ...blender.evaluator import Evaluator
 from ...blender.settings import group_of
 from ...blender.types import Object
 from ...read.base import BodyReader
-from ...read.collider import ColliderReader, earlier_meshes, earlier_solids
+from ...read.collider import ColliderReader, earlier_bodies, earlier_solids
 from ...read.context import BakeContext
 from ...read.dependence import Node
 
@@ -111,7 +111,7 @@ class FluidReader(BodyReader):
         return [obj for obj in self.candidates.of_kind("COLLIDER") if obj not in self._objects]
 
     def colliders(self) -> list[Object]:
-        found = dict.fromkeys([*self.own_colliders(), *earlier_solids(self), *earlier_meshes(self)])
+        found = dict.fromkeys([*self.own_colliders(), *earlier_solids(self), *earlier_bodies(self)])
         return [obj for obj in found if obj not in self._objects]
 
     def meets(self) -> frozenset[str]:

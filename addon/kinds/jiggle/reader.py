@@ -11,7 +11,7 @@ from ...blender.evaluator import Evaluator
 from ...blender.types import Object, PoseBone
 from ...read.bones import BonesReader, BoneValues
 from ...read.chains import bone_lengths
-from ...read.collider import colliders_for
+from ...read.collider import colliders_for, free_bodies
 from ...read.context import BakeContext
 from ...read.dependence import Dependence, Node, depths
 from ...read.weights import read_weights
@@ -74,6 +74,9 @@ class JiggleReader(BonesReader):
 
     def own_colliders(self) -> list[Object]:
         return colliders_for(self.obj, self.context.scene)
+
+    def colliders(self) -> list[Object]:
+        return list(dict.fromkeys([*self.own_colliders(), *free_bodies(self)]))
 
     def watch(self, evaluator: Evaluator) -> None:
         evaluator.want_pose(self.obj)

@@ -9,6 +9,7 @@ from ....core.arrays import Array
 from ....core.model.attachment import Attachment
 from ....core.settings.joint import JointSettings
 from ....core.settings.ragdoll import pin_strength
+from ...blender.animation import animated_paths
 from ...blender.evaluator import Evaluator
 from ...blender.placing import ancestors_of
 from ...blender.types import Object, PoseBone
@@ -26,15 +27,19 @@ def tie_of(
     moved: Mapping[Object, set[Node]],
     context: BakeContext,
 ) -> Tie | None:
-    """None if no simulation moves the pin's target. moved: for each ragdoll, all that it moves."""
+    """None if no simulation moves the target, or it never grips. moved: by each ragdoll."""
     rig, (target, _) = bone.id_data, pin
     ragdolls = [each for each, nodes in moved.items() if node_of(*pin) in nodes]
     line = (target, *ancestors_of(target))
     holders = (obj for obj in line if obj in ragdolls or _is_plain_body(obj))
     if not (holder := next(holders, ragdolls[0] if ragdolls else None)):
         return None
+    if not (bone.physbake.ragdoll.pin or bone.path_from_id() + _GRIP in animated_paths(rig)):
+        return None
+    # A bone's head and a body's origin lie inside it, where no hand could get if the two collided.
+    collides = not holder.pose and target != holder
     ends = (End(rig, bone.name, rig), End(*pin, holder))
-    return Tie(rig, ends, False, partial(PinReader, rig, context, ends))
+    return Tie(rig, ends, collides, partial(PinReader, rig, context, ends))
 
 
 def _is_plain_body(obj: Object) -> bool:

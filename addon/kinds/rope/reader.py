@@ -19,7 +19,7 @@ from ...blender.types import Object
 from ...problems import Fix, FixableError
 from ...read.base import BodyReader
 from ...read.cage import Cage
-from ...read.collider import colliders_for, earlier_meshes, earlier_solids
+from ...read.collider import colliders_for, free_bodies
 from ...read.context import BakeContext
 from ...read.dependence import Dependence, Node, is_still, node_of
 from ...read.mover import solid_under
@@ -109,7 +109,7 @@ class RopeReader(BodyReader):
         return self._colliders
 
     def colliders(self) -> list[Object]:
-        return list(dict.fromkeys([*self._colliders, *earlier_solids(self), *earlier_meshes(self)]))
+        return list(dict.fromkeys([*self._colliders, *free_bodies(self)]))
 
     def order(self) -> int:
         """One that holds a rigid body runs with that, whatever its other end rides on."""

@@ -25,7 +25,7 @@ from ...blender import arrays
 from ...blender.evaluator import Evaluator
 from ...blender.types import Object, Struct
 from ...read import stack
-from ...read.collider import colliders_for
+from ...read.collider import colliders_for, free_bodies
 from ...read.context import BakeContext
 from ...read.deformable import is_deformable_mesh
 from ...read.mesh import MeshReader
@@ -95,6 +95,14 @@ class SkinReader(MeshReader):
     def own_colliders(self) -> list[Object]:
         return [obj for listed in (*self._muscles, *self._pushers, self._outside) for obj in listed]
 
+    def colliders(self) -> list[Object]:
+        return list(dict.fromkeys([*self.own_colliders(), *self._pressing()]))
+
+    def _pressing(self) -> list[Object]:
+        """All that presses on it from outside. It is known once the stages are."""
+        bodies = free_bodies(self) if self._feels_colliders() else []
+        return list(dict.fromkeys([*self._outside, *bodies]))
+
     def watch(self, evaluator: Evaluator) -> None:
         super().watch(evaluator)
         # Reading these from the object itself would evaluate its whole modifier stack.
@@ -133,9 +141,9 @@ class SkinReader(MeshReader):
         weights = paints.pop("weight_group", np.ones(self.cage.vertex_count))
         pressers: list[Object] = []
         if isinstance(settings, CollideSettings):
-            pressers = self._pushers[index] + self._outside
+            pressers = self._pushers[index] + self._pressing()
         elif isinstance(settings, DynamicsSettings):
-            pressers = [obj for pushers in self._pushers for obj in pushers] + self._outside
+            pressers = [obj for pushers in self._pushers for obj in pushers] + self._pressing()
         rests = rest_surfaces(muscles, stack.rig_of(self.obj), self.context) if muscles else {}
         return Layer(settings, weights, paints, rests, frozenset(obj.name_full for obj in pressers))
 

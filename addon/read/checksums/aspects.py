@@ -96,6 +96,9 @@ class Aspects:
             for name, spec in specs(KINDS[kind].settings).items():
                 if spec.is_new and name in values and _is_default(values[name], spec.default):
                     del values[name]
+                elif spec.first_default is not None:
+                    is_default = values[name] == spec.default
+                    values[name] = spec.first_default if is_default else [values[name]]
             yield kind, values
             has_bone_settings = DESCRIPTORS[kind].has(Trait.BONE_SETTINGS) and obj.pose
             for bone in obj.pose.bones if has_bone_settings else ():

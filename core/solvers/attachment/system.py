@@ -7,6 +7,7 @@ A rigid shape gives way together with all that is jointed to it (collision/linka
 cluster is only a part of its body, and the rest may hold it back. The joint then stays open by
 F dt² / m, for the force F and the cluster's mass m, as a stiff spring would. That is stable at any
 ratio of masses. The step is shortened until the weight of both bodies would leave a small gap.
+Between rigid shapes, it is shortened for as long as a larger gap is found.
 """
 
 import math
@@ -25,6 +26,7 @@ from ...model.attachment import HOLD, MOTOR_FORCE, MOTOR_GOAL, MOTOR_SPEED
 from ...model.source import Span
 from ...numerics.cubic import value_at
 from ...numerics.servo import servo_speed
+from ...numerics.stiffening import Stiffening
 from ...settings.joint import SWING, TWIST
 from ...settings.timing import EARTH_GRAVITY
 from ..base import StepContext, System
@@ -52,6 +54,10 @@ class AttachmentSystem(System):
         self._ranges = ranges_of(self._settings)
         self._is_held = np.array([[bool(side.body) for side in e.sides] for e in self._models])
         self._names = {side.body for each in self._models for side in each.sides}
+        solids = {name for body in context.stage.bodies for name in body.solid_names()}
+        if not self._names.isdisjoint(solids):  # Others may be jointed to the one that is held.
+            self._names |= solids
+        self._steps, self._last_excess = Stiffening(0, const.MIN_STEP, const.MAX_STEP), 0.0
         state: Array = np.zeros(len(self._models), _STATE)
         self._state = state
         self._is_pin = np.array([each.is_pin for each in self._models])
@@ -81,7 +87,10 @@ class AttachmentSystem(System):
         return np.array([[np.full(3, -np.inf), np.full(3, np.inf)]])
 
     def watch(self, others: Others) -> None:
-        motions, centres, inverses, _ = self._poses(0.0)
+        motions, centres, inverses, poses = self._poses(0.0)
+        linked = np.zeros_like(self._body_masses)
+        linked[self._is_held] = [others.nodes.masses[nodes].sum() for nodes, _ in poses.spreads]
+        self._weights = np.maximum(linked, self._body_masses).sum(axis=1) * -EARTH_GRAVITY[2]
         self._inverse_masses = np.einsum("nsii->ns", inverses[:, :, :3, :3]) / 3.0
         for index in np.flatnonzero(self._catches & self._is_pin):
             self._grasp(index, motions[index], centres[index, 0])
@@ -117,6 +126,7 @@ class AttachmentSystem(System):
         self._clusters, shape = Clusters(others, members), self._is_held.shape
         self._others, self._shapes = others, np.zeros(shape, int)
         self._shapes[self._is_held] = [others.owners[nodes[0]] for nodes in members]
+        self._is_loose = self._is_held & ~others.is_rigid[self._shapes]
         names = np.array([each.name for each in others.all])[others.owners]
         self._body_masses, self._sizes = _, sizes = np.zeros(shape), np.zeros(shape)
         self._body_masses[self._is_held] = [
@@ -128,12 +138,11 @@ class AttachmentSystem(System):
 
     def max_step(self) -> float:
         is_active = self._state["holds"] & ~self._state["is_broken"]
-        weights = self._body_masses.sum(axis=1) * -EARTH_GRAVITY[2]
-        loose = (self._inverse_masses * ~self._others.is_rigid[self._shapes]).sum(axis=1)
-        sags = (weights * loose / self._tolerances)[is_active] + 1e-30
+        loose = (self._inverse_masses * self._is_loose).sum(axis=1)
+        sags = (self._weights * loose / self._tolerances)[is_active] + 1e-30
         if not self._inverse_masses[is_active].any():
             return math.inf
-        return min(max(sags.max() ** -0.5, const.MIN_STEP), const.MAX_STEP) / self.context.effort
+        return min(max(sags.max() ** -0.5, const.MIN_STEP), self._steps.dt) / self.context.effort
 
     def advance(self, start: float, end: float) -> Impulses:
         state, dt = self._state, (end - start) * self.context.span.duration
@@ -143,7 +152,13 @@ class AttachmentSystem(System):
         rows.values[:, TWIST] += math.tau * turns
         matrices = np.einsum("nsij,nsjk,nslk->nil", rows.jacobians, inverses, rows.jacobians)
         pushes = solve_rows(matrices, *self._goals(rows, matrices, dt))
-        state["values"] = rows.values + np.einsum("nij,nj->ni", matrices, pushes)
+        closings = np.einsum("nij,nj->ni", matrices, pushes)
+        state["values"] = rows.values + closings
+        # A jerk opens a joint for one step, but only a load that is held back does so in the next.
+        gaps = np.linalg.norm(closings[:, :3], axis=1) * ~self._is_loose.any(axis=1)
+        excess = (gaps / self._tolerances).max()
+        self._steps.update(closings[:0, :3], min(excess, self._last_excess), dt)
+        self._last_excess = excess
 
         force, limits = np.linalg.norm(pushes[:, :3], axis=1) / dt**2, self._column("break_force")
         state["load"] += min(dt / const.BREAK_AVERAGING_TIME, 1.0) * (force - state["load"])
@@ -204,7 +219,7 @@ class AttachmentSystem(System):
         return errors, compliances * ~is_past, bounds
 
     def snapshot(self) -> Any:
-        return deepcopy(self._state)
+        return deepcopy((self._state, self._steps, self._last_excess))
 
     def restore(self, state: Any) -> None:
-        self._state[:] = state
+        self._state[:], self._steps, self._last_excess = deepcopy(state)

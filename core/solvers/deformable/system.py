@@ -38,6 +38,7 @@ from .time_steps import HalvingStepController, cfl_number
 if TYPE_CHECKING:
     from .explicit.integrator import ExplicitIntegrator
 
+_STITCH_REMEDY = "Check the Colliders collections, and that no simulation carries only one of them"
 _STATE = (
     "_assembly",
     "_explicit",
@@ -316,6 +317,9 @@ class DeformableSystem(System):
         remedy = "Start them apart, and leave it room between colliders and pins"
         if self._explicit:
             self._explicit.read_back()
+            for index in self._explicit.unstitched():
+                cause = "its stitches hold nothing, because it does not meet their target"
+                self._note(index, cause, _STITCH_REMEDY)
             for index, cause, triangles in self._explicit.new_intersections():
                 self._note(index, cause, remedy, points[triangles].mean(axis=1))
         for index, body in enumerate(assembly.bodies):

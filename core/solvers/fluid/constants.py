@@ -210,9 +210,8 @@ SOLID_DENSITIES = {"SAND": 2650.0, "SNOW": 917.0}
 GRAIN_SIZE = 0.002  # In metres: the diameter of a grain of sand or snow, which a liquid seeps past.
 FORM_DRAG = 0.6  # Half the drag coefficient of a cylinder.
 CREEPING_DRAG = 0.02  # In m/s. It stands for viscosity, and brings a slow drift to an end.
-MAX_DRAG = (
-    0.8  # Of the slip, in one step. Hair takes its impulses a step late, and would overshoot.
-)
+# Of the slip, in one step. Hair takes its impulses a step late, and would overshoot.
+MAX_DRAG = 0.8
 # From the fraction of a cell that grains fill, to how many of its weights they bear of a line. The
 # peak near the surface keeps a line from creeping in, and a buried one stays where it is.
 BEARING_CURVE = ((0.0, 0.5, 1.0), (0.0, 1.4, 1.05))

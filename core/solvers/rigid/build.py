@@ -13,7 +13,7 @@ from ...collision.surfaces import MovingColliders
 from ...geometry.transforms import compose, invert
 from ...model.rigid import Joint
 from ...numerics.rotations import axes_of_quaternions, quaternions_of
-from ...settings.joint import JOINTS, SLIDE, Axis, JointSettings
+from ...settings.joint import JOINTS, SLIDE, SWING, Axis, JointSettings
 from ...settings.rigid import RigidSettings
 from . import constants as const
 from .joints import DISTANCE, SWING_ROW
@@ -129,6 +129,9 @@ def set_rows(joints: Array, settings: JointSettings) -> None:
     joints["row_count"] = count = len(order)
     joints["motor_row"] = NONE if driven is None else order.index(driven)
     low, high, frequencies = np.transpose(rows)
+    for limits in (low, high):  # About x and y, a row's value is the chord of the angle.
+        is_chord = np.isin(order, (SWING, SWING + 1)) & np.isfinite(limits)
+        limits[is_chord] = 2.0 * np.sin(limits[is_chord] / 2.0)
     for name, values in (("axes", order), ("low", low), ("high", high)):
         joints[name][..., :count] = values
     joints["omega"][..., :count] = math.tau * frequencies

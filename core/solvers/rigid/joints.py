@@ -8,7 +8,7 @@ Each row of a joint is a scalar constraint C, whose velocity is
     translation along e         d . e                  e    (r_a + d) x e   r_b x e
     locked rotation about e_i   2 q_i                  0    j_b             R (q_w e_i + q_v x e_i)
     free rotation about z       2 atan2(q_z, q_w)      0    j_b             unit(z_a + z_b)
-    free rotation about x or y  2 asin(q_i sign(q_w))  0    j_b             R e_i
+    free rotation about x or y  2 q_i sign(q_w)        0    j_b             R e_i
     swing                       angle from z_a to z_b  0    j_b             unit(z_a x z_b)
 
     v, w       the bodies' velocities and angular velocities
@@ -96,8 +96,7 @@ def prepare(joint: Record, a: Record, b: Record, elapsed: float) -> None:
             joint.angle += (2.0 * math.atan2(q_z, q_w) - joint.angle + math.pi) % math.tau - math.pi
             j_b, error = unit(add(frame[2], z_b), z_b), joint.angle
         else:
-            half_sine = clamp(q_v[dof - 3] * math.copysign(1.0, q_w), -1.0, 1.0)
-            j_b, error = frame[dof - 3], 2.0 * math.asin(half_sine)
+            j_b, error = frame[dof - 3], 2.0 * q_v[dof - 3] * math.copysign(1.0, q_w)
         j_a = cross(add(r_a, d), linear) if dof < 3 else j_b
 
         for locked in range(min(row, joint.locked_count)):

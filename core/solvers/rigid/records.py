@@ -110,11 +110,7 @@ JOINT = np.dtype(
         ("type", "i8"),
         ("anchors", *_TWO_VECTORS),  # Its pivot, local to a and local to b.
         ("frames", "f8", (2, 4)),  # Its orientation, likewise.
-        (
-            "axes",
-            "i8",
-            7,
-        ),  # Of each row. 0 to 2 are translations, 3 to 5 rotations, and 6 the swing.
+        ("axes", "i8", 7),  # Of each row: 0 to 2 translations, 3 to 5 rotations, 6 the swing.
         ("low", "f8", 7),  # The limits of each row.
         ("high", "f8", 7),
         ("omega", "f8", 7),  # The angular frequency of its spring, in rad/s.

@@ -104,6 +104,7 @@ class RigidShapes:
         self._pairs = np.column_stack([np.append(strands, self.strands), proxies])
         self._touched = np.unique(proxies)
         self._use(self._touched)
+        self.proxies["joined_mass"] = self.proxies["mass"]
 
     def paired_strands(self) -> Array:
         return self._pairs[:, 0]

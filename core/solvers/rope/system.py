@@ -252,13 +252,18 @@ class RopeSystem(System):
         held = [(e.strands, e.ends, e.points) for e in (self._holds, self._rigid) if e]
         return self._animation.read(span, held, has_shapes=self._labels is not None)
 
+    def _may_pull(self) -> Flags:
+        """The strands that hold a body, or could touch one."""
+        may_pull = self._animation.is_held.copy()
+        may_pull[self._rigid.paired_strands() if self._rigid else []] = True
+        return may_pull
+
     def _ease_releases(self, others: Others) -> None:
         """Pay out the strands that an animated body has stretched, when that body is released."""
         was_kinematic, self._was_kinematic = self._was_kinematic, others.nodes.is_kinematic.copy()
         if (was_kinematic & ~self._was_kinematic).any():
-            reached, may_pull = reached_lengths(self._ropes), self._animation.is_held.copy()
-            may_pull[self._rigid.paired_strands() if self._rigid else []] = True
-            is_short = may_pull & (reached > WARN_SPAN * self._strands["length"])
+            reached = reached_lengths(self._ropes)
+            is_short = self._may_pull() & (reached > WARN_SPAN * self._strands["length"])
             self._animation.pay_out(is_short, reached)
             self._nodes["tension"][is_short[self._strand_of]] = 0.0
 
@@ -282,7 +287,7 @@ class RopeSystem(System):
         points[nodes], self._nodes["tension"][nodes] = before[nodes], 0.0
 
         lengths = strands["lengths"][:, 0, 0, 0]
-        may_pull = self._animation.is_held | self._broad.proxy_filter.any(axis=1)[strands["rope"]]
+        may_pull = self._may_pull()
         if (is_short := may_pull & (reached_lengths(self._ropes) > WARN_SPAN * lengths)).any():
             # It is paid out under a slight tension, and then left to hang at that length.
             for tension in (PAYING_OUT_TENSION, YIELD_TENSION):

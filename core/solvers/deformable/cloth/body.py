@@ -15,6 +15,7 @@ from ....model.source import Sample
 from ....model.tracks import VertexTrack
 from ....numerics.graphs import components, neighbours_in, owners_of
 from ....numerics.rigid_modes import PIECE, PointMasses, rigid_response, update_inertia
+from ....settings.cloth import STITCH_WEIGHT
 from ..constants import KINEMATIC_PIN_WEIGHT
 from ..explicit import integrator  # noqa: F401  So that its kernels are compiled before the bake.
 from ..explicit.body import BodyStep, ExplicitBody, StableSubsteps, critical_damping, stable_drag
@@ -79,7 +80,7 @@ class ClothBody(ExplicitBody):
         self.is_pinned = bool(self.is_kinematic.any() or len(self._max_distances))
 
         self.stitched_to, self.sewing_time = cloth.stitched_to, settings.sewing_time
-        self.stitched_nodes = np.flatnonzero(paint("stitch_group", 0.0) >= constants.STITCH_WEIGHT)
+        self.stitched_nodes = np.flatnonzero(paint("stitch_group", 0.0) >= STITCH_WEIGHT)
         seams = self._node_of[cloth.seams] if settings.sewing_time else np.empty((0, 2), np.int32)
         self._seams: IndexTable = seams[(seams >= 0).all(axis=1) & (seams[:, 0] != seams[:, 1])]
         self._weld_ids = components(len(rest), *self._seams.T)

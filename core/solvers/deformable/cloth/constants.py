@@ -59,4 +59,3 @@ SKIN_FRICTION = 0.02
 # The factor on a kinematic node's mass, in finding the rigid motion that damping leaves alone. It
 # is so large that this motion follows the pins.
 KINEMATIC_MASS_RATIO = 1e7
-STITCH_WEIGHT = 0.5  # A vertex with less weight in the group of Stitches is not stitched.

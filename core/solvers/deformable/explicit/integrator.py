@@ -38,7 +38,8 @@ from .constants import MAX_ATTEMPTS, MAX_REPAIRS, MAX_STRAIN_RATIO
 from .contact_rules import contact_groups, depenetration_groups, unsnag
 from .particles import SubstepParticles, particles_of
 from .plane_contacts import CONTACT, choose_planes, predict_paths, prepare_contacts, store_forces
-from .stitches import NO_STITCHES, Stitches, StitchRows
+from .stitches import NO_STITCHES, StitchRows
+from .stitching import Stitches
 from .strain_limit import measure_strain
 from .substep_controller import SubstepController
 from .substeps import ExplicitElements, SubstepSchedule, take_substeps
@@ -177,8 +178,13 @@ class ExplicitIntegrator:
     def stitch_length(self, index: int) -> float:
         """How far from a body the target of its stitches may be."""
         if index not in self._stitches:
-            return np.inf if len(self._assembly.explicit[index].stitched_nodes) else 0.0
+            body = self._assembly.explicit[index]
+            return body.size * bool(body.is_released and len(body.stitched_nodes))
         return stitches.length() if (stitches := self._stitches[index]) else 0.0
+
+    def unstitched(self) -> list[int]:
+        """The bodies whose stitches have not found their target among what they meet."""
+        return [index for index, stitches in self._stitches.items() if not stitches]
 
     def read_back(self) -> None:
         """Call this at the end of a frame, before the bodies' tracks are taken."""
