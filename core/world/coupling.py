@@ -80,7 +80,7 @@ class _View:
                 copy[rows] = values[guest.nodes]
             if lead := leads[guest.system]:
                 shown.positions[rows] += lead * shown.velocities[rows]
-        if self._reads_pivots:
+        if self._reads_pivots and self._guests:
             parts = zip(NO_PIVOTS, *map(_shown_pivots, self.near), strict=True)
             self.others.pivots = Pivots(*map(np.concatenate, parts))
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, FlagTable
+from ...arrays import Array, FlagTable, Indices
 from ...collision.capsule import MAX_MESH_CONTACTS, MESH_CONTACT
 from ...numerics.graphs import Lists, components, lists_of
 from .constants import CONTACTS_PER_CAPSULE, SPARE_CONTACTS
@@ -31,16 +31,25 @@ class RopeIslandBuilder:
         self._capacities = CONTACTS_PER_CAPSULE * counts + SPARE_CONTACTS
         self._contacts = np.zeros(self._capacities.sum(), CONTACT)
         self._hits = np.zeros((len(strands), MAX_MESH_CONTACTS), MESH_CONTACT)
+        self._last_graph: list[bytes] = []
 
     def find_pairs(self, lows: Array, highs: Array, is_present: Array) -> None:
         """Find the strands that could touch. lows, highs: the AABB that each stays in."""
         present = np.flatnonzero(is_present)
-        first, second = (present[each] for each in _sweep_and_prune(lows[present], highs[present]))
+        found = _sweep_and_prune(lows[present], highs[present]) if len(present) > 1 else ([], [])
+        first, second = (present[each] for each in found)
         collides = self._filter[self._rope_of[first], self._rope_of[second]]
         self._is_present, self._pairs = is_present, np.column_stack([first, second])[collides]
 
-    def labels(self, ties: ProxyGraph) -> Array:
-        """The island of each strand and then of each proxy, or -1 if it is in none."""
+    def build(self, ties: ProxyGraph) -> tuple[Array, RopeIslands]:
+        """The islands, and that of each strand and then of each proxy, or -1 if it is in none."""
+        parts = (self._is_present, self._pairs, ties.pairs, ties.pivots["proxies"])
+        if (graph := [each.tobytes() for each in parts]) != self._last_graph:  # It seldom changes.
+            self._last_graph, self._labels = graph, self._label(ties)
+            self._islands, self._order = self._group(self._labels, ties.pivots)
+        return self._labels, self._islands._replace(pivots=ties.pivots[self._order])
+
+    def _label(self, ties: ProxyGraph) -> Array:
         is_present, count = self._is_present, len(self._is_present)
         pairs = ties.pairs[is_present[ties.pairs[:, 0]]] + (0, count)
         joined = count + ties.pivots["proxies"][ties.pivots["proxies"][:, 1] >= 0]
@@ -50,7 +59,9 @@ class RopeIslandBuilder:
         is_used[labels[:count][is_present]] = True
         return np.where(is_used, np.cumsum(is_used) - 1, -1)[labels]
 
-    def islands(self, labels: Array, pivots: RopePivots) -> RopeIslands:
+    def _group(self, labels: Array, pivots: RopePivots) -> tuple[RopeIslands, Indices]:
+        """The islands, and the order in which they need the pivots."""
+
         def members(own: Array) -> Lists:
             return lists_of(labels.max() + 1, own[own >= 0], np.flatnonzero(own >= 0))
 
@@ -60,16 +71,11 @@ class RopeIslandBuilder:
         capacities = np.append(0, np.cumsum(self._capacities[strands.items]))
         starts = capacities[strands.starts].astype(np.int32)
         active = (proxies.items.copy(), order.copy())
-        return RopeIslands(
-            strands,
-            proxies,
-            *active,
-            pivot_starts,
-            pivots[order],
-            starts,
-            self._contacts,
-            self._hits,
+        contacts, hits = self._contacts, self._hits
+        islands = RopeIslands(
+            strands, proxies, *active, pivot_starts, pivots, starts, contacts, hits
         )
+        return islands, order
 
 
 def _sweep_and_prune(lows: Array, highs: Array) -> tuple[Array, Array]:

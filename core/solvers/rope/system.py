@@ -316,11 +316,11 @@ class RopeSystem(System):
         self._find_islands(self._rigid.bare_graph() if self._rigid else NO_PROXIES)
 
     def _find_islands(self, graph: ProxyGraph) -> None:
-        labels, capsules = self._builder.labels(graph), self._ropes.capsules
+        (labels, self._islands), capsules = self._builder.build(graph), self._ropes.capsules
         if self._labels is None or (labels != self._labels)[: len(self._strands)].any():
             # Clearances count only what was in the island.
             capsules["rope_clearance"] = capsules["collider_clearance"] = 0.0
-        self._labels, self._islands = labels, self._builder.islands(labels, graph.pivots)
+        self._labels = labels
 
     def _advance(self, span: Span, start: float, end: float, is_settling: bool = False) -> None:
         context, islands, surfaces = self.context, self._islands, self.context.colliders.surfaces
