@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 import pytest
 
-from physbake.addon.demo import props
+from physbake.addon.demo import props, wardrobe
 from physbake.addon.demo.stunt import stunt
 from physbake.tests.scenes.blender import ASSETS, bake, motion, reset, tail
 
@@ -362,3 +362,32 @@ def test_a_joint_to_a_light_link_carries_the_load_that_hangs_from_that():
     bake()
     # In steps of 1 ms, 500 N open a joint on the rope's last 15 g by 3.3 cm.
     assert motion(link)[..., 2].mean() == pytest.approx(0.95 - 0.033, abs=0.01)
+
+
+def test_a_stream_of_water_bends_hair():
+    def lean(has_water):
+        reset()
+        roots = wardrobe.lattice(np.linspace(-0.03, 0.03, 3), np.linspace(-0.03, 0.03, 3))
+        strands = roots.reshape(-1, 1, 3) + np.linspace((0, 0, 0), (0, 0, 0.2), 6)
+        hair = props.add_hair(wardrobe.groom("Hair", strands, None))
+        if has_water:
+            block("LIQUID", (-0.22, 0.0, 0.15), spacing=0.04, velocity=(1.0, 0.0, 0.0))
+        bpy.context.scene.frame_end, bpy.context.scene.use_gravity = 8, False
+        bake()
+        return last(hair)[:, 0].max() - 0.03
+
+    assert lean(False) == pytest.approx(0.0, abs=1e-3) and 0.08 < lean(True) < 0.21
+
+
+def test_a_stitched_cape_that_is_caught_holds_its_ragdoll():
+    rig, man, _ = lying_man(3.0)
+    rig.physbake.ragdoll.mass, chest = 10.0, head_of(rig, "spine_02", 1)
+    settings = {"pin_group": "Hem", "stitch_group": "Collar", "stitch_target": man}
+    cape = sheet(
+        chest + np.array([0.3, 0.0, 0.2]), 0.6, 8, area_density=1.0, stretch=1e4, **settings
+    )
+    cape.vertex_groups.new(name="Collar").add(range(0, 81, 9), 1.0, "REPLACE")
+    cape.vertex_groups.new(name="Hem").add(range(8, 81, 9), 1.0, "REPLACE")
+    bpy.context.scene.frame_end = 24
+    bake()
+    assert head_of(rig, "spine_02", 24)[2] > chest[2] - 1.0
