@@ -140,6 +140,6 @@ class PileReader(Reader[Collider]):
         return {"surface": transform_vectors(placements, self._local) + placements[:, 3]}
 
     def _placements(self, evaluator: Evaluator, frame: int) -> Array:
-        matrices = np.array([evaluator[obj].matrix_world for obj in self._objects])
+        matrices = np.array([evaluator[obj].matrix_world for obj in self._objects], float)
         placements = matrices[:, :3].swapaxes(1, 2) * self.context.metres
         return self.context.finite(placements, self.obj, frame)
