@@ -14,10 +14,10 @@ Colour = tuple[float, float, float]
 
 
 def select_only(*objects: Object) -> None:
-    for obj in bpy.context.view_layer.objects:
-        if obj:
-            obj.select_set(False)
-    for obj in objects:  # The view layer may not list a new one yet.
+    # Not the view layer's list, which holds deleted objects until its next update.
+    for obj in bpy.context.scene.objects:
+        obj.select_set(False)
+    for obj in objects:
         obj.select_set(True)
     bpy.context.view_layer.objects.active = objects[0]
 
