@@ -17,6 +17,7 @@ from physbake.tests.scenes.pairs import FPS, Shot, blow, centres
 
 WEIGHTLESS = {"gravity": (0.0, 0.0, 0.0)}
 SOLIDS, PARTICLES = ["rigid", "ragdoll", "soft", "cloth", "rope"], ["liquid", "grains"]
+FLUIDS = [*PARTICLES, "sph", "beads"]
 INEXACT = [{"rigid", "ragdoll"}, {"soft", "cloth"}, {"ragdoll", "cloth"}]
 
 
@@ -26,15 +27,10 @@ def speeds(body):
 
 @pytest.mark.parametrize(("thrown", "struck"), list(permutations([*SOLIDS, *PARTICLES], 2)))
 def test_a_blow_passes_momentum_on_and_gains_no_energy(thrown, struck):
-    """Particles take a body for a wall, and rigid bodies meet a copy of a ragdoll.
-
-    Those are not exact. Nor are the repairs of contact between cloth and a body that bends.
-    """
-    a, b = blow(thrown, struck).values()
+    a, b = blow(thrown, struck, frames=14).values()
     (m_a, v_a), (m_b, v_b) = ((body[1].sum(), speeds(body)) for body in (a, b))
     pair = {thrown, struck}
-    walled = pair if pair & {"rigid", "ragdoll", "soft", "cloth"} else set()
-    error = 0.3 if "liquid" in walled else 0.1 if "grains" in walled or pair in INEXACT else 0.02
+    error = 0.1 if pair in INEXACT else 0.02
     assert v_b[-1] < (-0.01 if pair == {"rope", "liquid"} else -0.05)  # A thin line slips through.
     assert m_a * v_a[-1] + m_b * v_b[-1] == pytest.approx(-2.0 * m_a, rel=error)
     assert (m_a * v_a**2 + m_b * v_b**2).max() < 1.02 * 4.0 * m_a
@@ -50,6 +46,21 @@ def test_at_a_mass_ratio_of_a_thousand_the_heavy_one_goes_on_and_the_light_one_g
         assert a[-1] == pytest.approx(-2.0, abs=0.02) and -4.0 < b[-1] < -1.5
     else:
         assert b[-1] == pytest.approx(0.0, abs=0.05) and -0.1 < a[-1] < 2.0
+
+
+@pytest.mark.parametrize("solid", ["rigid", "soft", "cloth"])
+@pytest.mark.parametrize("fluid", FLUIDS)
+def test_a_light_body_cannot_splash_with_more_energy_than_it_has(fluid, solid):
+    a, b = blow(solid, fluid, 1e-3, frames=10).values()
+    (m_a, v_a), (m_b, v_b) = ((body[1].sum(), speeds(body)) for body in (a, b))
+    assert -0.1 < v_a[-1] < 1.0 and (m_a * v_a**2 + m_b * v_b**2)[-1] < 0.3 * 4.0 * m_a
+
+
+@pytest.mark.parametrize("solid", ["rigid", "soft"])
+@pytest.mark.parametrize("fluid", FLUIDS)
+def test_a_heavy_fluid_takes_a_light_body_along_and_is_not_slowed(fluid, solid):
+    a, b = map(speeds, blow(fluid, solid, 1e3, frames=10).values())
+    assert a[-1] == pytest.approx(-2.0, rel=0.02) and -4.0 < b[-1] < -1.8
 
 
 @pytest.mark.parametrize(("near", "far"), list(permutations([*SOLIDS, *PARTICLES], 2)))

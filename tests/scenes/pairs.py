@@ -1,6 +1,7 @@
 """Bodies of any kinds in one world, in the core alone, and what their systems hold."""
 
 from dataclasses import replace
+from functools import partialmethod
 
 import numpy as np
 
@@ -81,6 +82,8 @@ class Shot:
     def grains(self, name, at, size, mass, velocity=(0.0, 0.0, 0.0), spacing=0.04, **settings):
         own = GrainsSettings(spacing=spacing, density=mass / np.prod(size), **settings)
         self._flow(name, own, box(size, at), velocity)
+
+    sph, beads = partialmethod(liquid, method="SPH"), partialmethod(grains, material="BEADS")
 
     def _flow(self, name, settings, mesh, velocity):
         body, _, channels = flow_of(settings, [(mesh, {"velocity": velocity})], [], self.frames)

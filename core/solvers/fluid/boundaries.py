@@ -6,7 +6,7 @@ from ...arrays import Array, Points
 from ...geometry.bvh import bounds_of, order_for_bvh
 from ...numerics.cubic import value_at
 from ..base import StepContext
-from .reactions import Obstacles
+from .obstacles import Obstacles
 from .walls import Walls, walls_of
 
 

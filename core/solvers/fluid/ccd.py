@@ -3,7 +3,11 @@
 A point's path is tested in the frame of each facet, so neither can tunnel through the other.
 """
 
-from ...arrays import Indices, Points, Record
+from typing import NamedTuple
+
+import numpy as np
+
+from ...arrays import Array, Indices, Points, Record
 from ...collision.friction import mix_friction
 from ...geometry.bvh import aabb_around, union
 from ...geometry.closest import closest_on_triangle, intersect_triangle, project_on_triangle
@@ -28,6 +32,27 @@ from .constants import MAX_CCD_PASSES, MIN_CCD_PUSH
 from .walls import END, START, Walls, for_runs, plane_distance, query_facets, run_aabb, velocity_at
 
 
+class ObstacleHits(NamedTuple):
+    rows: Array  # Of the points.
+    facets: Array  # The record of each one's facet.
+    changes: Points
+
+
+class Hits(NamedTuple):
+    """What the walls have done to each point's velocity."""
+
+    facets: Indices  # 1 + the index of the facet that has changed it, or 0.
+    changes: Points  # In m/s. Only the rows with a facet are set.
+
+    def on_obstacles(self, walls: Walls) -> ObstacleHits:
+        rows = np.flatnonzero(self.facets)
+        rows = rows[walls.facets["owner"][self.facets[rows] - 1] >= 0]
+        return ObstacleHits(rows, walls.facets[self.facets[rows] - 1], self.changes[rows])
+
+    def any_on_colliders(self, walls: Walls) -> bool:
+        return bool((walls.facets["owner"][self.facets[self.facets > 0] - 1] < 0).any())
+
+
 def collide_with_walls(
     walls: Walls,
     runs: Indices,
@@ -36,13 +61,15 @@ def collide_with_walls(
     velocities: Points,
     radius: float,
     friction: float = 0.0,
-) -> None:
+) -> Hits:
     """Push back the points that crossed a wall since `before`, or came within `radius` of one.
 
     It changes `points` and `velocities` in place. runs: as for `for_runs`. friction: the points'
     own coefficient, which is mixed with each wall's.
     """
-    for_runs(_collide_runs, walls, runs, 4.0, before, points, velocities, radius, friction)
+    hits = Hits(np.zeros(len(points), np.int32), np.empty_like(points))
+    for_runs(_collide_runs, walls, runs, 4.0, before, points, velocities, radius, friction, hits)
+    return hits
 
 
 @inline
@@ -92,6 +119,7 @@ def _collide_runs(
     velocities: Points,
     radius: float,
     friction: float,
+    hits: Hits,
 ) -> None:
     for run in range(len(runs) - 1):
         first, stop = runs[run], runs[run + 1]
@@ -120,6 +148,9 @@ def _collide_runs(
                     has_requeried = True
             if has_requeried:
                 count = query_facets(walls, aabb_around(aabb[0], aabb[1], radius), found)
+            if velocity != load(velocities[index]):
+                hits.facets[index] = slowest + 1
+                store(hits.changes[index], sub(velocity, load(velocities[index])))
             store(points[index], point)
             store(velocities[index], velocity)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import IndexTable, Indices
+from ...arrays import Flags, IndexTable, Indices
 from ...geometry.bvh import aabb_of
 from ...geometry.closest import intersect_triangle, project_on_triangle
 from ...jit import inline, kernel
@@ -21,11 +21,13 @@ class CutFaces(NamedTuple):
     links: IndexTable  # As from `links_of`, but a link through a cut face leads back to its cell.
     wall_velocities: Lanes  # (cells, 4): the wall's velocity along the axis of a cut face, in m/s.
     normal_weights: Lanes  # (cells, 4): the square of the wall's unit normal along that axis.
+    is_by_collider: Flags  # (cells,): whether a wall that is no obstacle cuts any of its faces.
 
 
 def cut_faces_of(grid: SparseGrid, walls: Walls) -> CutFaces:
     """The faces that the walls cut at the start of their step."""
-    cuts = CutFaces(links_of(grid), *np.zeros((2, cell_count(grid), 4), np.float32))
+    velocities, weights = np.zeros((2, cell_count(grid), 4), np.float32)
+    cuts = CutFaces(links_of(grid), velocities, weights, np.zeros(len(weights), bool))
 
     def work(start: int, stop: int) -> None:
         _cut_blocks(start >> 6, stop >> 6, grid, walls, new_facet_list(walls), cuts)
@@ -74,5 +76,7 @@ def _cut_cell(
             cuts.wall_velocities[cell, axis] = velocity_at(walls, facet, weights)[axis]
             cuts.normal_weights[cell, axis] = facet.normals[START, axis] ** 2
             other, cuts.links[cell, 2 * axis] = cell_at(grid, block, i, j, k), cell
+            if facet.owner < 0:
+                cuts.is_by_collider[cell] = cuts.is_by_collider[other] = True
             if other >= FIRST_CELL:
                 cuts.links[other, 2 * axis + 1] = other

@@ -138,7 +138,9 @@ class Dem(Method):
             old, new = new, old
         _save_springs(step.neighbours, step.springs, history)
         particles.points, particles.velocities = old
-        collide_with_walls(walls, runs, before, old[0], old[1], const.DEM_WALL_DISTANCE * diameter)
+        self.hits = collide_with_walls(
+            walls, runs, before, old[0], old[1], const.DEM_WALL_DISTANCE * diameter
+        )
 
 
 @kernel

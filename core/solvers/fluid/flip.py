@@ -104,6 +104,7 @@ class Flip(Method):
             project(fluid, correction, faces, 1.0)
             pressures += correction
         pressures *= dx / force_dt
+        self.force_dt, self._is_by_collider = force_dt, cuts.is_by_collider
         self._last_pressures = _PressureField(grid, fluid.is_fluid, pressures, medium.gravity)
 
         # The volume correction displaces particles, by at most a cell, and adds no velocity.
@@ -118,7 +119,9 @@ class Flip(Method):
         particles.points = points = np.empty_like(old.points)
         for_cells(gather, grid, 500.0)
         radius = const.FLIP_WALL_DISTANCE * medium.pitch
-        collide_with_walls(walls, old.runs(), old.points, points, old.velocities, radius)
+        self.hits = collide_with_walls(
+            walls, old.runs(), old.points, points, old.velocities, radius
+        )
 
     def pressures_at(self, points: Points, normals: Points) -> Floats:
         """The last step's pressure / density, in m²/s², on the side that each normal points to."""
@@ -128,6 +131,10 @@ class Flip(Method):
 
     def contacts(self, points: Points, areas: Points, triangles: Indices) -> Contacts:
         return Contacts(points, areas, self.pressures_at(points, areas), triangles)
+
+    def touches_colliders(self, walls: Walls) -> bool:
+        is_pressed = self._is_by_collider & self._last_pressures.is_fluid
+        return bool(is_pressed.any()) or super().touches_colliders(walls)
 
 
 @kernel

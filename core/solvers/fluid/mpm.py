@@ -126,7 +126,9 @@ class Mpm(Method):
             old = new
         runs, radius = state.runs(), const.MPM_WALL_DISTANCE * medium.pitch
         points, velocities = state.points, state.velocities
-        collide_with_walls(walls, runs, before, points, velocities, radius, material.friction)
+        self.hits = collide_with_walls(
+            walls, runs, before, points, velocities, radius, material.friction
+        )
 
 
 def _wall_nodes_of(

@@ -9,6 +9,7 @@ import numpy as np
 from ...arrays import Array, Flags, Floats, Indices, Points, Table32
 from ...threads import parallel_map
 from . import constants as const
+from .ccd import Hits
 from .grid import SparseGrid, grid_around, sort_by_cell
 from .walls import Walls
 from .yielding import Loads, Yielding
@@ -98,6 +99,8 @@ class Method(ABC):
         # For grains: what the obstacles bring to the next step, and how they gave way in the last.
         self.loads: Loads | None = None
         self.yielding: Yielding
+        self.hits: Hits  # Of the last step's CCD.
+        self.force_dt: float  # For a liquid: the time for which forces acted in the last step.
 
     def initial_attributes(self, points: Points) -> Table32:
         return np.zeros((len(points), self.attribute_count), np.float32)
@@ -117,6 +120,10 @@ class Method(ABC):
     def contacts(self, points: Points, areas: Points, triangles: Indices) -> Contacts:
         """For a liquid: its pressure in the last step, given patches of the obstacles."""
         raise NotImplementedError("it is not a liquid")
+
+    def touches_colliders(self, walls: Walls) -> bool:
+        """For a liquid: whether a wall that is no obstacle has pushed it in the last step."""
+        return self.hits.any_on_colliders(walls)
 
 
 def cfl_speed(velocities: Array, reference: Array | float = 0.0) -> float:

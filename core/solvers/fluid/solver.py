@@ -25,10 +25,13 @@ from ..force_fields import add_field_forces
 from . import constants as const
 from .boundaries import Boundaries
 from .emitters import Emitters, fitted_pitch
+from .grains_reaction import GrainsReaction
 from .grid import MAX_COORDINATE
+from .liquid_reaction import LiquidReaction
 from .mixing import line_amounts, mix
+from .obstacles import Obstacles
 from .particles import Medium, Method, Particles, max_speed
-from .reactions import GrainsReaction, LiquidReaction, Obstacles, Reaction
+from .reactions import Reaction
 from .surface import field_of, surface_of
 from .whitewater import Whitewater
 
@@ -175,15 +178,13 @@ class ParticleSystem(System):
         walls = boundaries.step(start, end, dt)
         if len(particles):
             self._apply_fields(span, start, dt)
-            if reaction := self._reaction if boundaries.obstacles else None:
-                reaction.prepare(walls)
-            self.method.advance(particles, walls, start == 0.0)
-            if reaction:
-                mass = self._body.settings.density * len(particles) * self.medium.pitch**3
-                forces = reaction.forces(walls, before, boundaries.obstacle_points, mass)
+            if self._reaction and boundaries.obstacles:
+                forces = self._reaction.advance(particles, walls, start == 0.0, before)
                 impulses = Impulses(forces * dt, dt)
-                if (moves := reaction.displacements()) is not None:
+                if (moves := self._reaction.displacements()) is not None:
                     impulses = impulses._replace(shifts=boundaries.displace(moves))
+            else:
+                self.method.advance(particles, walls, start == 0.0)
             if on_lines := self._mix(dt):
                 impulses = sum_impulses(impulses, on_lines) if impulses else on_lines
         self._drain_and_pour(span, end, dt)

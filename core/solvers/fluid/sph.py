@@ -140,7 +140,10 @@ class Sph(Method):
         _solve(pairs, velocities, biases, 0.0 * excess, 0.0, 1, out)
         particles.points = before + dt * particles.velocities + pitch * points_of(out)
         radius = const.SPH_WALL_DISTANCE * pitch
-        collide_with_walls(walls, runs, before, particles.points, particles.velocities, radius)
+        self.hits = collide_with_walls(
+            walls, runs, before, particles.points, particles.velocities, radius
+        )
+        self.force_dt = dt
         self._last_step = before, planes, walls, attributes[:, 0].copy()
 
     def contacts(self, points: Points, areas: Points, triangles: Indices) -> Contacts:
@@ -152,6 +155,12 @@ class Sph(Method):
         areas = (slopes * pitch**2)[:, None] * listed["normal"]
         triangles = walls.facets["owner"][listed["facet"]]
         return Contacts(positions[rows], areas, pressures[rows], triangles)
+
+    def touches_colliders(self, walls: Walls) -> bool:
+        planes = self._last_step[1]
+        listed = planes[np.logical_and.accumulate(planes["distance"] >= 0.0, axis=1)]
+        is_by_collider = walls.facets["owner"][listed["facet"]] < 0
+        return bool(is_by_collider.any()) or super().touches_colliders(walls)
 
 
 def _solve(

@@ -17,13 +17,13 @@ from ...jit import always_inline, double, inline, kernel
 from ...numerics.vectors import (
     ZERO,
     Vec,
+    add_scaled,
     apply,
     cross,
     dot,
     lerp,
     load,
     load_mat,
-    scale,
     store,
     sub,
     unit,
@@ -37,6 +37,7 @@ FACET = np.dtype(
     [
         ("corners", "f8", (2, 3, 3)),  # World positions, at START and END.
         ("normals", "f8", (2, 3)),  # Unit normals, or zero for a degenerate triangle.
+        ("recoil", "f8", (3, 3)),  # A velocity of each corner, in m/s, that does not move it.
         ("friction", "f8"),
         ("owner", "i8"),  # The index of its triangle among the obstacles', or -1 for a collider.
     ],
@@ -70,6 +71,14 @@ def walls_of(
         corners = 2 * np.arange(count)[:, None] + np.array([0, 1, 1])
         bvh.refit(tree, facet_aabbs, corners.astype(np.int32), walls.node_aabbs)
     return walls
+
+
+def with_recoil(walls: Walls, velocities: Block) -> Walls:
+    """velocities: (n, 3, 3), what the corners of each of the obstacles' triangles gain."""
+    facets = walls.facets.copy()
+    rows = np.flatnonzero(facets["owner"] >= 0)
+    facets["recoil"][rows] = velocities[facets["owner"][rows]]
+    return walls._replace(facets=facets)
 
 
 def new_facet_list(walls: Walls) -> Indices:
@@ -158,7 +167,8 @@ def run_aabb(points: Points, start: int, stop: int, margin: float) -> Aabb:
 def velocity_at(walls: Walls, facet: Record, weights: Vec) -> Vec:
     """The velocity of the facet's point that has these barycentric weights."""
     start, end = load_mat(facet.corners[START]), load_mat(facet.corners[END])
-    return scale(sub(apply(end, weights), apply(start, weights)), 1.0 / walls.seconds)
+    move = sub(apply(end, weights), apply(start, weights))
+    return add_scaled(apply(load_mat(facet.recoil), weights), move, 1.0 / walls.seconds)
 
 
 @always_inline
