@@ -18,7 +18,7 @@ from physbake.tests.scenes.pairs import FPS, Shot, blow, centres
 WEIGHTLESS = {"gravity": (0.0, 0.0, 0.0)}
 SOLIDS, PARTICLES = ["rigid", "ragdoll", "soft", "cloth", "rope"], ["liquid", "grains"]
 FLUIDS = [*PARTICLES, "sph", "beads"]
-INEXACT = [{"rigid", "ragdoll"}, {"soft", "cloth"}, {"ragdoll", "cloth"}]
+INEXACT = [{"rigid", "ragdoll"}]
 
 
 def speeds(body):

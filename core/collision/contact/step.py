@@ -94,6 +94,7 @@ class ContactStep:
         # The moves of its first repair, if only a shell or a rod needed one. Those gain no speed
         # from a repair, so the bodies that they touch must lose none.
         self.nudges = np.zeros_like(target.positions)
+        self.repairs = np.zeros_like(target.positions)  # The moves of all its repairs.
         self._intersections: set[tuple[int, int]] = set()
 
         # The mesh pairs that had proximity pairs, and intersections, in the last search.
@@ -211,7 +212,7 @@ class ContactStep:
         if self._pending or not self._is_exact:
             self.linearise()
         mass_scales, self.repair_count = np.ones(len(nodes)), 0
-        self.nudges[:] = 0.0
+        self.nudges[:] = self.repairs[:] = 0.0
         while self._safe_fraction != 1.0 and self.repair_count < _MAX_REPAIRS:
             self._relieve_codim_meshes(self.repair_count, mass_scales)
             self.repair_count += 1
@@ -225,6 +226,7 @@ class ContactStep:
             if self.repair_count == 1 and all(e.is_codim for e in active if e.safe_fraction < 1.0):
                 self.nudges[:] = moves
             target += moves
+            self.repairs += moves
             np.copyto(target, nodes, where=np.isinf(mass_scales)[:, None])
             self.linearise()
         if arrived := self._safe_fraction == 1.0:

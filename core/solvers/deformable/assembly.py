@@ -67,6 +67,9 @@ class Assembly:
             degrees.append(np.diff(starts))
             is_kinematic.append(np.zeros(len(proxies.cloud.masses), bool))
         self.proxy_meshes = slice(len(bodies), len(meshes))
+        counts = [len(body.is_kinematic) for body in bodies]
+        counts += [shape.node_count for shape in proxies.others.all] if proxies else []
+        self.mesh_of = np.repeat(np.arange(len(meshes)), counts)  # For each node.
 
         self._first_collider, self._collider_vertices = len(meshes), []
         for collider in colliders:

@@ -26,7 +26,9 @@ from itertools import pairwise
 import numpy as np
 
 from ....arrays import Array, IndexTable, Points
+from ....collision.shapes import sum_rows
 from ....geometry.normals import unit_rows
+from ....numerics.graphs import components
 from ....numerics.lanes import lanes_of, points_of
 from ....threads import parallel_for
 from ...force_fields import Air
@@ -151,19 +153,35 @@ class ExplicitIntegrator:
             repaired = self.velocities + (assembly.target.positions - self._step_end) / dt
             speeds = (np.linalg.norm(v, axis=1)[:, None] for v in (self.velocities, repaired))
             before, self.velocities = self.velocities, unit_rows(repaired) * np.minimum(*speeds)
-            # What they touched keeps the same fraction of the repair's momentum as they did.
-            offered = (repaired - before) * (self._masses * self._is_explicit)[:, None]
-            taken = np.einsum(
-                "n,ni,ni->", self._masses, self.velocities - before, unit_rows(offered)
-            )
-            fraction = taken / max(np.linalg.norm(offered, axis=1).sum(), 1e-300)
-            assembly.contact.nudges *= 1.0 - min(max(fraction, 0.0), 1.0)
+            self._restore_momentum(self.velocities - before, dt)
         for index, body in assembly.explicit.items():
             if not body.is_released:
                 self._mean_velocities[assembly.nodes[index]] = 0.0
         if repairs > MAX_REPAIRS:
             return Convergence.FAILED
         return Convergence.SLOW if repairs > 1 and convergence is Convergence.FAST else convergence
+
+    def _restore_momentum(self, changes: Points, dt: float) -> None:
+        """Undo the net momentum that repairs have given to each group of bodies that touch.
+
+        changes: of the explicit nodes' velocities. A group that has a pin or touches a collider is
+        left as it is, since that may have taken the momentum.
+        """
+        assembly, contact = self._assembly, self._assembly.contact
+        pairs = np.array([(each.first, each.second) for each in contact.near], int).reshape(-1, 2)
+        mesh_groups = components(len(contact.meshes.all), *pairs.T)
+        groups, count = mesh_groups[assembly.mesh_of], len(mesh_groups)
+        masses, is_explicit = self._masses[:, None], self._is_explicit[:, None]
+        impulses_per_move = assembly.target.masses[:, None] * dt
+        kept = impulses_per_move * (contact.repairs - contact.nudges)
+        impulses = sum_rows(groups, np.where(is_explicit, masses * changes, kept), count)
+        totals = np.bincount(groups, self._masses, count)
+        totals[groups[~contact.is_dynamic]] = totals[mesh_groups[assembly.proxy_meshes.stop :]] = (
+            np.inf
+        )
+        drifts = impulses[groups] / totals[groups, None]
+        self.velocities -= drifts * is_explicit
+        contact.nudges += drifts * ~is_explicit * masses / impulses_per_move
 
     def violations(self) -> tuple[int, float]:
         """How many pairs of triangles intersect, and how far the worst strain ratio is too high."""
