@@ -46,6 +46,15 @@ def test_one_edit_reaches_all_selected_bones_with_a_falloff():
     check_bake(rig)
 
 
+def test_a_script_can_edit_bones_right_after_deleting_objects():
+    rig, others = tail(), [props.linked(f"Gone {number}", None) for number in range(50)]
+    pose_mode(rig, ["b1"])
+    for obj in others:
+        bpy.data.objects.remove(obj)
+    bpy.context.scene.physbake.selected_bones.frequency = 8.0
+    assert values(rig, "frequency") == [3.0, 8.0, 3.0, 3.0]
+
+
 @pytest.mark.parametrize("preset", PRESETS, ids=lambda preset: preset.choice.name)
 def test_a_bone_preset_marks_the_selection_and_bakes(preset):
     rig = tail(jiggle=slice(0))

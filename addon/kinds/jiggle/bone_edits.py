@@ -29,7 +29,8 @@ def bones_to_edit(context: Context) -> list[PoseBone]:
         return []
     if active.mode != "POSE":
         return jiggle_bones(active.pose.bones)
-    posed = [obj for obj in context.view_layer.objects if obj.mode == "POSE"]
+    # Not the view layer's list, which holds deleted objects until its next update.
+    posed = [obj for obj in context.scene.objects if obj.mode == "POSE"]
     return [bone for rig in posed for bone in selected_bones(rig)]
 
 
