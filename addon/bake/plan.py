@@ -53,8 +53,7 @@ def plan_stages(context: BakeContext, objects: Sequence[Object]) -> list[StageRe
 def _can_lead(body: MeshReader) -> bool:
     """Whether its bake moves its own vertices, which is what other objects are bound to."""
     obj, output = body.obj, body.context.output_of(body.obj).output
-    cause = (why_cache_cannot_show if output == "CACHE" else why_keys_cannot_show)(obj)
-    if cause := "its Output is Bones" if output == "BONES" else cause:
+    if cause := (why_cache_cannot_show if output == "CACHE" else why_keys_cannot_show)(obj):
         body.context.warn(obj, f"what is bound to it does not follow its bake, because {cause}")
     return not cause
 

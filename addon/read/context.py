@@ -52,6 +52,7 @@ class BakeContext:
         self.is_clip = self.is_preview = False
         self.is_measured = False  # A report wants the quality of the result.
         # The vertex offsets of each frame, for the meshes whose bake a replica will show.
+        # A mesh that has them as shape keys already has an empty list.
         self.deferred_offsets: dict[Object, list[Array]] = {}
 
         holder = scene if self.settings.use_scene_range else self.settings

@@ -12,7 +12,7 @@ from typing import Any
 import bpy
 
 from ..blender.animation import drivers_of
-from ..blender.types import FCurve, Object, PoseBone, Struct
+from ..blender.types import FCurve, Object, PoseBone, Scene, Struct
 from .chains import ik_chain
 
 Node = Any  # An object or a pose bone.
@@ -57,6 +57,11 @@ class Dependence:
         if skinning:
             return _reachable(leaders, lambda node: self._followers[node] | self._skinned[node])
         return _reachable(leaders, self._followers.__getitem__)
+
+
+def leads_by_shape(obj: Object, scene: Scene) -> bool:
+    """Whether the object's vertices move anything in the scene."""
+    return any(obj in _shape_leaders(each) for each in scene.objects)
 
 
 def is_still(obj: Object, with_shape: bool) -> bool:

@@ -7,8 +7,10 @@ compiled before it starts.
 from importlib import import_module
 
 from ..read.context import BakeContext
+from ..read.dependence import leads_by_shape
+from ..read.stack import why_keys_cannot_show
 from .mesh_writer import Caged, DeferredWriter, MeshWriter
-from .vertices import VertexWriter
+from .vertices import FollowedWriter, VertexWriter
 
 
 def mesh_writer(reader: Caged, context: BakeContext) -> MeshWriter:
@@ -19,7 +21,9 @@ def mesh_writer(reader: Caged, context: BakeContext) -> MeshWriter:
         return FittedBonesWriter(reader, context)
     if settings.output == "BONES" or context.is_clip:
         import_module(".replica.replica", __package__)
-        return DeferredWriter(reader, context)
+        obj = reader.cage.obj
+        is_followed = leads_by_shape(obj, context.scene) and not why_keys_cannot_show(obj)
+        return (FollowedWriter if is_followed else DeferredWriter)(reader, context)
     if settings.output == "CACHE":
         from .cache import CacheWriter
 

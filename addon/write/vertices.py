@@ -26,9 +26,13 @@ from .shape_keys import Target, check_frame_count, frame_targets, is_noise, writ
 
 
 class VertexWriter(MeshWriter):
+    _makes_morphs = True  # If the object's Output asks for them.
+
     def __init__(self, reader: Caged, context: BakeContext) -> None:
         super().__init__(reader, context)
-        self._is_exact = context.output_of(self._obj).output != "MORPHS"
+        self._is_exact = not (
+            self._makes_morphs and context.output_of(self._obj).output == "MORPHS"
+        )
         if self._is_exact:
             check_frame_count(self._obj, context.frames)
         self._obstacle = stack.why_keys_cannot_show(self._obj)
@@ -101,3 +105,17 @@ class VertexWriter(MeshWriter):
         self._result_mesh = mesh = evaluator.mesh_copy(self._cage.stand_in)
         transaction.on_failure(delete_data, mesh)
         mesh.attributes["position"].data.foreach_set("vector", first.ravel())
+
+
+class FollowedWriter(VertexWriter):
+    """For a mesh that a replica will show, while other objects are bound to the mesh itself.
+
+    The hidden mesh gets shape keys for those to follow, and the replica is recorded from that.
+    """
+
+    _makes_morphs = False
+
+    def write(self, transaction: Transaction) -> Iterator[float]:
+        if self._offsets and not self._obstacle:
+            self._context.deferred_offsets[self._obj] = []
+        return super().write(transaction)

@@ -6,7 +6,7 @@ import pytest
 
 from physbake.addon.demo import props, wardrobe
 from physbake.addon.demo.stunt import stunt
-from physbake.tests.scenes.blender import ASSETS, bake, motion, reset, tail
+from physbake.tests.scenes.blender import ASSETS, bake, motion, reset, snapshot, tail, tube
 
 
 def with_kind(obj, kind, **settings):
@@ -226,9 +226,11 @@ def test_a_ragdoll_that_is_pinned_to_a_crate_drags_it_off_a_shelf():
     assert last(crate).mean(axis=0) == pytest.approx(head_of(rig, "hand.l", end), abs=0.01)
 
 
+@pytest.mark.parametrize("output", ["SHAPE_KEYS", "BONES"])
 @pytest.mark.parametrize("how", ["SURFACE_DEFORM", "VERTEX_3"])
-def test_a_cloth_that_is_bound_to_another_follows_it(how):
+def test_a_cloth_that_is_bound_to_another_follows_it(how, output):
     leader = sheet((0.0, 0.0, 2.0), 1.0, 6, drag=0.0)
+    leader.physbake.output = output
     follower = sheet((0.0, 0.0, 2.2), 0.4, 4, pin_group="Edge", drag=0.0, damping=0.0)
     follower.vertex_groups.new(name="Edge").add(range(5), 1.0, "REPLACE")
     if how == "VERTEX_3":
@@ -242,6 +244,40 @@ def test_a_cloth_that_is_bound_to_another_follows_it(how):
     falls = [np.ptp(motion(obj)[[0, -1], :, 2], axis=0) for obj in (leader, follower)]
     assert falls[0].mean() > 1.0 and falls[1] == pytest.approx(falls[0].mean(), abs=0.05)
     assert (len(leader.modifiers), len(bpy.data.node_groups)) == before
+
+
+def test_a_plain_object_follows_a_cloth_whose_output_is_bones():
+    flag, button = sheet((0.0, 0.0, 2.0), 1.0, 6, pin_group="Edge"), empty((0.0, 0.0, 0.0))
+    flag.vertex_groups.new(name="Edge").add(range(7), 1.0, "REPLACE")
+    button.parent, button.parent_type, button.parent_vertices[0] = flag, "VERTEX", 48
+    bpy.context.scene.frame_end = 10
+    bake()
+    simulated = last(flag)
+    bpy.ops.physbake.clear()
+    flag.physbake.output = "BONES"
+    before = snapshot()
+    for _ in range(2):
+        bake()
+        assert last(flag) == pytest.approx(simulated, abs=0.01)
+        bpy.context.scene.frame_set(10)
+        assert button.matrix_world.translation[:] == pytest.approx(simulated[48], abs=1e-4)
+        assert flag.physbake.result.find_armature()
+    bpy.context.scene.frame_set(1)
+    bpy.ops.physbake.clear()
+    assert snapshot() == before
+
+
+def test_a_clip_shows_what_is_bound_to_a_simulated_mesh():
+    body, strap = tube(rig := tail()), tube(name="Strap", layer=False)
+    strap.parent, strap.modifiers.new("Bound", "SURFACE_DEFORM").target = rig, body
+    bpy.ops.object.surfacedeform_bind(modifier="Bound")
+    bake()
+    baked = np.array([motion(body), motion(strap)])
+    bpy.ops.physbake.clear()
+    props.key(rig.pose.bones[0], "location", {1: (0, 0, 0), 24: (0, 0, 0)})
+    props.select_only(rig)
+    bpy.ops.physbake.bake_clips()
+    assert abs(np.array([motion(body), motion(strap)]) - baked).max() < 0.01
 
 
 def test_a_carried_cloth_meets_a_subdivided_one():

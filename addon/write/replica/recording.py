@@ -85,7 +85,7 @@ class Recording:
         self.takes.append(take)
         self.simulated.update(context.deferred_offsets)
         with Evaluator(context.scene, needs_own_scene(context.scene)) as evaluator:
-            watched = {actor: _watch(actor, evaluator) for actor in actors}
+            watched = {actor: _watch(actor, evaluator, context) for actor in actors}
             sources = {actor: actor.source for actor in actors}
             keys = {actor: _rows_of_keys(actor) for actor in meshes}
             for index, frame in enumerate(take.frames):
@@ -119,11 +119,13 @@ def _may_move(obj: Object, context: BakeContext) -> bool:
     return bool(is_baked or obj.data.shape_keys or stack.posing_modifiers(obj))
 
 
-def _watch(actor: RecordedObject, evaluator: Evaluator) -> Object:
+def _watch(actor: RecordedObject, evaluator: Evaluator, context: BakeContext) -> Object:
     """Ask the evaluator for an actor, and return the object to read, which may be a stand-in."""
     obj = actor.shown
     if actor.is_caged:
         obj = stand_in_for(obj, evaluator, actor.modifier_count)
+        if context.deferred_offsets.get(actor.source) == []:
+            obj.data = actor.shown.data  # A stand-in may lack the keys of the bake.
     # It has to follow the parent's clip, and not the hidden original.
     elif replica := _replica_of(obj.parent):
         obj = evaluator.own(copy_of(obj))
