@@ -16,7 +16,7 @@ from ..read.context import BakeContext
 from ..read.deformable import is_deformable_mesh
 from ..read.explosions import explosion_readers
 from ..read.fields import field_readers
-from ..read.joints import AttachmentReader, Tie, ties_in
+from ..read.joints import AttachmentReader, Tie, joints_in, ties_in
 from ..read.mesh import MeshReader
 from ..read.source import StageReaders
 from ..read.stack import why_cache_cannot_show, why_keys_cannot_show
@@ -33,7 +33,11 @@ def plan_stages(context: BakeContext, objects: Sequence[Object]) -> list[StageRe
     bodies = _bodies(context, objects)
     fields = field_readers(context) if any(body.feels_fields for body in bodies) else []
     ties = [*ties_in(context), *(tie for body in bodies for tie in body.ties())]
-    staging, stages = Staging(bodies, [tie.ends for tie in ties], context.loops), []
+    joints = dict.fromkeys([*joints_in(context).values(), *(tie.ends for tie in ties)])
+    staging, stages = Staging(bodies, joints), []
+    for body in bodies:
+        for obj in staging.unfollowed(body):
+            _warn_unfollowed(body, obj)
     for index, members in enumerate(staging.stages):
         later = [body for stage in staging.stages[index + 1 :] for body in stage]
         meshes = (body for body in members if later and isinstance(body, MeshReader))
@@ -45,9 +49,18 @@ def plan_stages(context: BakeContext, objects: Sequence[Object]) -> list[StageRe
                 explosion_readers(members),
                 list(_attachments(members, ties, later)),
                 [body for body in meshes if body.obj in staging.shape_leaders and _can_lead(body)],
+                list(dict.fromkeys(each for body in members for each in body.tracked())),
             )
         )
     return stages
+
+
+def _warn_unfollowed(body: BodyReader, obj: Object) -> None:
+    """obj: what the body is tied to, or its own object if it rides on something."""
+    what = "what it rides on" if obj == body.obj else f'"{obj.name}"'
+    cause = "a simulation moves that, and does not run before it"
+    remedy = "Tie it to the simulated object itself, or bake that first and then this alone"
+    body.context.warn(body.obj, f"it does not follow {what}, because {cause}. {remedy}")
 
 
 def _can_lead(body: MeshReader) -> bool:

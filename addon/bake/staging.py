@@ -5,21 +5,26 @@ stage than that. So must one whose collider is moved by a simulation, unless it 
 simulation's shapes instead. All else runs as early as it can:
 
 1. Solids and oceans come first, with whatever meets them and need not wait.
-2. Jiggle bones and skin follow their animation, and see the results of the first stage.
-3. The remaining bodies come next, together except where one must wait for another.
-4. Smoke comes last, since it pushes nothing.
+2. The other bodies come next, together except where one must wait for another.
+3. Jiggle bones, skin and smoke push nothing, so they come last, and feel all of those.
+
+Where jiggle bones or skin carry a body, there is a second round. That body waits for it, and so do
+all the jiggle bones, skins and smoke that carry nothing.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from ...core.world.kinds import CARRIED_ORDER, LAST_ORDER, SOLIDS_ORDER
+from ...core.world.kinds import CARRIED_ORDER, SOLIDS_ORDER
+from ..blender.placing import ancestors_of
 from ..blender.types import Object
 from ..descriptor import DESCRIPTORS, Trait
 from ..read.base import BodyReader
-from ..read.dependence import Dependence, Node, depths
+from ..read.dependence import Dependence, Node, depths, node_of, reachable
 from ..read.joints import End
+from ..read.mesh import MeshReader
+from ..read.stack import rig_of
 
 Bodies = set[BodyReader]
 
@@ -27,17 +32,19 @@ Bodies = set[BodyReader]
 class Staging:
     """`stages` has the bodies of each stage, in order. It also tells each body its place."""
 
-    def __init__(
-        self, bodies: Sequence[BodyReader], joints: Iterable[tuple[End, End]], loops: bool
-    ) -> None:
+    def __init__(self, bodies: Sequence[BodyReader], joints: Iterable[tuple[End, End]]) -> None:
         attachable = [body for body in bodies if _has(body, Trait.ATTACHABLE)]
         self._owners = {obj: body for body in attachable for obj in body.members()}
         self._joined: dict[BodyReader, Bodies] = defaultdict(set)
-        for a, b in ((self._owners.get(end.body) for end in ends) for ends in joints):
-            if a and b:
-                self._joined[a].add(b)
-                self._joined[b].add(a)
-        read = {node for body in bodies for node in (*body.carriers(), *body.own_colliders())}
+        self._anchors = {body: set(body.anchors()) for body in bodies}
+        for ends in joints:
+            for own, other in (ends, ends[::-1]):
+                body, partner = self._owners.get(own.body), self._owners.get(other.body)
+                if body and partner:
+                    self._joined[body].add(partner)
+                elif body and own.body not in ancestors_of(other.obj):
+                    self._anchors[body].add(node_of(other.obj, other.bone))
+        read = {node for body in bodies for node in (*self._inputs(body), *self._anchors[body])}
         graph = Dependence(node.id_data for node in read)
         self.shape_leaders = graph.shape_leaders
         self._movers: dict[Node, Bodies] = defaultdict(set)
@@ -52,22 +59,36 @@ class Staging:
         early = self._joining(free)
         late = [body for body in free if body not in early]
         orders |= dict.fromkeys(early, SOLIDS_ORDER)
-        for body, depth in zip(late, self._depths(late), strict=True):
+        followers = [body for body in bodies if orders[body] > CARRIED_ORDER]
+        leads = self._leads(late)
+        number = {body: index for index, body in enumerate(late)}
+        levels = depths([{number[each] for each in leads[body]} for body in late])
+        for body, depth in zip(late, levels, strict=True):
             body.depth = depth
-            if loops and not body.can_loop:  # It would keep its whole stage from looping.
-                orders[body] = LAST_ORDER
+        carrying = self._characters([body for body in followers if leads[body]], followers)
+        second_round = reachable(followers, leads.__getitem__) - carrying
 
-        def key(body: BodyReader) -> tuple[int, int]:
-            return orders[body], body.depth
+        def key(body: BodyReader) -> tuple[bool, int, int]:
+            return body in second_round, orders[body], body.depth
 
         self.stages = [list(group) for _, group in groupby(sorted(bodies, key=key), key=key)]
         before: frozenset[Object] = frozenset()
+        earlier: list[BodyReader] = []
         for stage in self.stages:
             members = set(stage)
             beside = frozenset(obj for obj, body in self._owners.items() if body in members)
             for body in stage:
-                body.beside, body.before = beside, before
-            before |= beside
+                body.beside, body.before, body.earlier = beside, before, earlier
+            before, earlier = before | beside, earlier + stage
+
+    def unfollowed(self, body: BodyReader) -> list[Object]:
+        """What a body is tied to or rides on, but sees without the motion of some simulation."""
+        nodes = [node for node in self._anchors[body] if not node.id_data.find_armature()]
+        nodes = [node for node in nodes if self._placers(node).difference(body.earlier)]
+        if _has(body, Trait.SECONDARY):
+            later = {each for each in self._owners.values() if each not in body.earlier}
+            nodes += [node for node in body.carriers() if self._placers(node) & later]
+        return sorted({node.id_data for node in nodes}, key=lambda obj: obj.name_full)
 
     def rides_on(self, collider: Object, stage: Sequence[BodyReader]) -> bool:
         """Whether a collider is a part of a body of a stage. It would not follow that body."""
@@ -104,17 +125,30 @@ class Staging:
         bears = any(each in self._first and _meet(body, each) for each in partners if each)
         return bool(holders) or bears or not self._obstructors(body)
 
-    def _depths(self, bodies: Sequence[BodyReader]) -> list[int]:
-        number = {body: index for index, body in enumerate(bodies)}
-        leads: list[set[int]] = [set() for _ in bodies]
-        for body, index in number.items():
-            holders = self._holders(body) & number.keys()
-            for leader in (
-                self._carriers(body) | self._obstructors(body) | holders
-            ) & number.keys():
-                leads[number[leader]].add(index)
-            leads[index] |= {number[holder] for holder in holders}  # A cycle stays together.
-        return depths(leads)
+    def _leads(self, bodies: Sequence[BodyReader]) -> dict[BodyReader, Bodies]:
+        """For any body, those among `bodies` that cannot run before it."""
+        leads: dict[BodyReader, Bodies] = defaultdict(set)
+        among = set(bodies)
+        for body in bodies:
+            holders = self._holders(body) & among
+            for leader in self._carriers(body) | self._obstructors(body) | holders:
+                leads[leader].add(body)
+            leads[body] |= holders  # A cycle stays together.
+        return leads
+
+    def _characters(self, some: Sequence[BodyReader], followers: Sequence[BodyReader]) -> Bodies:
+        """Some followers, with all that must keep their order: on one rig, or moving each other."""
+        links: dict[BodyReader | Object, set[BodyReader | Object]] = defaultdict(set)
+        secondary = {body for body in followers if _has(body, Trait.SECONDARY)}
+        for body in secondary if some else ():
+            movers = self._movers_of([*self._inputs(body), *body.leaders()]) & secondary
+            for other in (*movers, body.obj, rig_of(body.obj) or body.obj):
+                links[body].add(other)
+                links[other].add(body)
+        return reachable(some, links.__getitem__) & secondary
+
+    def _inputs(self, body: BodyReader) -> list[Node]:
+        return [*body.carriers(), *body.own_colliders()]
 
     def _holders(self, body: BodyReader) -> Bodies:
         """The bodies that it is attached to, and pulls on."""
@@ -123,7 +157,8 @@ class Staging:
 
     def _carriers(self, body: BodyReader) -> Bodies:
         """The bodies that move its animation."""
-        return self._movers_of(body.carriers()) - self._holders(body) - {body}
+        nodes = [*body.carriers(), *self._anchors[body]]
+        return self._movers_of(nodes) - self._holders(body) - {body}
 
     def _obstructors(self, body: BodyReader) -> Bodies:
         """The bodies that move its colliders, and whose shapes it cannot meet in their place."""
@@ -133,6 +168,11 @@ class Staging:
             for mover in self._movers[collider] - {body}
             if not (mover.shows(collider) and _meet(body, mover) and not self._carriers(mover))
         }
+
+    def _placers(self, node: Node) -> Bodies:
+        """Its movers, without the meshes that only deform and so leave their children in place."""
+        movers = self._movers[node]
+        return {m for m in movers if not isinstance(m, MeshReader) or m.obj in self.shape_leaders}
 
     def _movers_of(self, nodes: Iterable[Node]) -> Bodies:
         return set().union(*(self._movers[node] for node in nodes))

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ...core.model.scene import Body, Scene
+from ...core.model.scene import Scene
 from ...core.model.source import Source
 from ...core.model.tracks import Frame
 from ...core.world.checkpoints import Checkpoints
@@ -37,7 +37,9 @@ class BatchSimulator:
                 gauge.add(frame)
             yield frame
         for stage in self._checkpoints.stages:
-            for name in {n for body in scene.stages[stage.index].bodies for n in _objects_of(body)}:
+            for name in {
+                n for body in scene.stages[stage.index].bodies for n in body.object_names()
+            }:
                 self._seconds[name] += stage.seconds
         for name, quality in gauge.qualities.items() if gauge else ():
             # A rig with two kinds is two bodies. Their only figure is a penetration, so keep the
@@ -58,10 +60,6 @@ class BatchSimulator:
     def figures_of(self, name: str) -> dict[str, Any]:
         """An object's solver time and quality, for the report."""
         return {"seconds": self._seconds.get(name), "quality": self._qualities.get(name)}
-
-
-def _objects_of(body: Body) -> list[str]:
-    return [_object_of(name) for name in body.solid_names() or [body.name]]
 
 
 def _object_of(body: str) -> str:

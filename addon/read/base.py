@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 
 from ...core.arrays import Array
-from ...core.model.scene import Body
+from ...core.model.scene import Body, TrackCollider
 from ...core.steps import Steps
 from ...core.world.kinds import KINDS
 from ..blender.evaluator import Evaluator
@@ -53,11 +53,11 @@ class BodyReader(Reader[Body]):
     fades = False
     # Readers of one order run by rising depth, and each sees the results of those before it.
     depth = 0
-    can_loop = True
     bears_solids = False  # It runs with the solids that it meets, whatever moves its colliders.
     # The objects with shapes in its stage, and in earlier ones. They are set with the stages.
     beside: frozenset[Object] = frozenset()
     before: frozenset[Object] = frozenset()
+    earlier: Sequence["BodyReader"] = ()  # The bodies of earlier stages.
     joined: frozenset[Object] = frozenset()  # Those that a joint keeps from colliding with it.
 
     @classmethod
@@ -119,6 +119,14 @@ class BodyReader(Reader[Body]):
         """Its own colliders, and the bodies of earlier stages that it meets as colliders."""
         return self.own_colliders()
 
+    def tracked(self) -> list["BodyReader"]:
+        """The bodies of earlier stages that it meets as their `track_collider`."""
+        return []
+
+    def track_collider(self) -> TrackCollider:
+        """Its result as a collider, for a kind that has no fixed mesh. It follows `describe`."""
+        raise NotImplementedError(f"{self.kind} has a mesh, or pushes nothing")
+
     def meets(self) -> frozenset[str]:
         """The names of its colliders, and of the candidates that are baked in its stage."""
         beside = self.beside - self.joined if self.joined else self.beside
@@ -132,6 +140,10 @@ class BodyReader(Reader[Body]):
     def carriers(self) -> list[Node]:
         """The objects and bones whose animation it follows."""
         return list(self.objects)
+
+    def anchors(self) -> list[Node]:
+        """The objects and bones that it is tied to, and does not pull on."""
+        return []
 
     def holders(self) -> list[Object]:
         """The simulated objects that it is tied to, and pulls on."""

@@ -17,6 +17,7 @@ from ..blender.placing import ancestors_of
 from ..blender.settings import has_kind
 from ..blender.types import Object, Scene
 from ..descriptor import DESCRIPTORS, Trait, has_trait
+from ..write.bakes import carriers_of, dependants_of
 from .base import BodyReader, Reader
 from .cage import stand_in_for
 from .context import BakeContext
@@ -62,6 +63,31 @@ def free_bodies(body: BodyReader) -> list[Object]:
     """Its `earlier_bodies`, without those that it rides on. It may have been modelled into them."""
     line = {body.obj, *ancestors_of(body.obj)}
     return [obj for obj in earlier_bodies(body) if obj not in line]
+
+
+def felt_bodies(body: BodyReader) -> list[Object]:
+    """The `free_bodies` of jiggle bones or of a skin, without those that its character wears."""
+    return [obj for obj in free_bodies(body) if not _is_worn(obj, body)]
+
+
+def tracked_bodies(body: BodyReader) -> list[BodyReader]:
+    """The ropes, hair and fluids of earlier stages that it feels, apart from any that it wears."""
+    return [
+        other
+        for other in body.earlier
+        if body.feels(other.kind)
+        and not DESCRIPTORS[other.kind].has(Trait.SHAPES)
+        and any(map(body.lists, other.objects))
+        and not (has_trait(body.obj, Trait.SECONDARY) and _is_worn(other.obj, body))
+    ]
+
+
+def _is_worn(obj: Object, body: BodyReader) -> bool:
+    """Whether a soft thing hangs from a body's character, or the character hangs from that."""
+    if not has_trait(obj, Trait.ATTACHABLE) or has_trait(obj, Trait.SOLID):
+        return False
+    is_load = not {body.obj, *ancestors_of(body.obj)}.isdisjoint(dependants_of(obj))
+    return is_load or not {body.obj, rig_of(body.obj)}.isdisjoint(carriers_of(obj))
 
 
 def _partners_with(body: BodyReader, trait: Trait) -> list[Object]:

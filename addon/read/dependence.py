@@ -55,8 +55,8 @@ class Dependence:
         skinning: also go from a bone to each mesh that has a vertex group for it.
         """
         if skinning:
-            return _reachable(leaders, lambda node: self._followers[node] | self._skinned[node])
-        return _reachable(leaders, self._followers.__getitem__)
+            return reachable(leaders, lambda node: self._followers[node] | self._skinned[node])
+        return reachable(leaders, self._followers.__getitem__)
 
 
 def leads_by_shape(obj: Object, scene: Scene) -> bool:
@@ -82,7 +82,7 @@ def depths(leads: Sequence[set[int]]) -> list[int]:
 
     leads: for each item, the items that it acts on directly.
     """
-    reach = [_reachable([item], leads.__getitem__) for item in range(len(leads))]
+    reach = [reachable([item], leads.__getitem__) for item in range(len(leads))]
     result = [0] * len(leads)
     for item in sorted(range(len(leads)), key=lambda each: -len(reach[each])):
         for later in reach[item]:
@@ -91,7 +91,8 @@ def depths(leads: Sequence[set[int]]) -> list[int]:
     return result
 
 
-def _reachable(starts: Iterable[Any], successors: Callable[[Any], set[Any]]) -> set[Any]:
+def reachable(starts: Iterable[Any], successors: Callable[[Any], set[Any]]) -> set[Any]:
+    """The starts, and all that follows from them in a graph."""
     found = set(starts)
     frontier = list(found)
     while frontier:

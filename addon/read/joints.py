@@ -17,10 +17,11 @@ from ...core.geometry.transforms import bone_rotations, unscaled
 from ...core.model.attachment import Attachment, Side
 from ...core.settings.joint import JointSettings
 from ...core.steps import Steps
+from ..blender import tags
 from ..blender.evaluator import Evaluator
 from ..blender.placing import ancestors_of
 from ..blender.settings import has_kind
-from ..blender.types import Object
+from ..blender.types import Object, Struct
 from ..descriptor import Trait, has_trait
 from ..problems import Fix, FixableError
 from .base import Reader
@@ -29,6 +30,12 @@ from .mover import fixed_matrix_of
 
 _CONTROLS = ("motor_force", "motor_spin", "motor_speed", "motor_angle", "motor_travel", "hold")
 KEYABLE = tuple(f"physbake.joint.{name}" for name in _CONTROLS)
+_COPYING = {"COPY_LOCATION", "COPY_TRANSFORMS", "CHILD_OF"}
+# The settings with which such a constraint copies all of its target's place, where it has them.
+_WHOLE = {
+    **{f"{name}_{axis}": True for name in ("use", "use_location") for axis in "xyz"},
+    **{f"invert_{axis}": False for axis in "xyz"},
+}
 
 
 class End(NamedTuple):
@@ -36,7 +43,7 @@ class End(NamedTuple):
 
     obj: Object  # The object that is named, or else the joint's own empty.
     bone: str
-    body: Object | None  # The simulated object that moves it: itself, or an ancestor.
+    body: Object | None  # The simulated object that moves it: itself, or one that it follows.
 
 
 class Tie(NamedTuple):
@@ -62,11 +69,48 @@ def joints_in(context: BakeContext) -> dict[Object, tuple[End, End]]:
     present = set(context.scene.objects)
     empties = (obj for obj in present if obj.type == "EMPTY" and has_kind(obj, "JOINT"))
     ordered = sorted(empties, key=lambda each: each.name_full)
-    return {obj: (_end_of(obj, "a", present), _end_of(obj, "b", present)) for obj in ordered}
+    return {obj: _ends_of(obj, present) for obj in ordered}
+
+
+def copying_constraint(obj: Object) -> Struct | None:
+    """The last of an object's constraints that makes it go wherever its target goes, if any."""
+    for each in reversed(obj.constraints):
+        if each.type in _COPYING and each.enabled and each.target and each.influence == 1.0:
+            is_whole = all(getattr(each, name, value) == value for name, value in _WHOLE.items())
+            if is_whole and not tags.is_ours(each.target):
+                return each
+    return None
+
+
+def body_copied_by(obj: Object) -> Object | None:
+    """The simulated object that one follows through constraints, and any parents between them."""
+    seen = set()
+    while obj and obj not in seen:
+        seen.add(obj)
+        if constraint := copying_constraint(obj):
+            obj, has_part = constraint.target, bool(constraint.subtarget)
+        else:
+            obj, has_part = obj.parent, obj.parent_type != "OBJECT"
+        # A body that deforms leaves its origin behind, and moves only its bones or vertices.
+        if obj and has_trait(obj, Trait.ATTACHABLE if has_part else Trait.SOLID):
+            return obj
+    return None
 
 
 def is_attachment(ends: tuple[End, End]) -> bool:
     return any(end.bone or (end.body and not has_trait(end.body, Trait.SOLID)) for end in ends)
+
+
+def _ends_of(joint: Object, present: set[Object]) -> tuple[End, End]:
+    """Solids are simulated first, so they cannot follow what a side copies, and hold it instead."""
+    ends = [_end_of(joint, side, present) for side in "ab"]
+    copied = [end.body or (body_copied_by(end.obj) if end.obj != joint else None) for end in ends]
+    is_solid = [bool(body and (body.pose or has_trait(body, Trait.SOLID))) for body in copied]
+    first, second = (
+        end._replace(body=body) if holds else end
+        for end, body, holds in zip(ends, copied, reversed(is_solid), strict=True)
+    )
+    return first, second
 
 
 def _end_of(joint: Object, side: str, present: set[Object]) -> End:

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple, Self, cast
 
-from ...core.model.scene import Collider, Scene, Stage
+from ...core.model.scene import Collider, Scene, Stage, TrackCollider
 from ...core.model.source import Sample
 from ...core.model.tracks import Tracks, VertexTrack
 from ...core.steps import Steps
@@ -32,6 +32,7 @@ class StageReaders(NamedTuple):
     explosions: Sequence[ExplosionReader] = ()
     attachments: Sequence[AttachmentReader] = ()
     followed: Sequence[MeshReader] = ()  # Its bodies whose vertices move something later.
+    tracked: Sequence[BodyReader] = ()  # The earlier bodies whose tracks are its colliders.
 
 
 class BlenderSource:
@@ -48,6 +49,7 @@ class BlenderSource:
         self._stages = stages
         self._writers = writers
         self._cleanup = ExitStack()
+        self._tracked: list[list[TrackCollider]] = []  # For each stage.
         self.evaluators: list[Evaluator] = []
         self.displays: dict[str, VertexDisplay] = {}  # They show the followed meshes to Blender.
 
@@ -84,6 +86,8 @@ class BlenderSource:
             fields = yield from _described(stage.fields, evaluator)
             explosions = yield from _described(stage.explosions, evaluator)
             attachments = yield from _described(stage.attachments, evaluator)
+            self._tracked.append([body.track_collider() for body in stage.tracked])
+            colliders += tuple(self._tracked[-1])
             stages.append(Stage(bodies, colliders, fields, explosions, attachments))
         for body in (body for stage in self._stages for body in stage.followed):
             self.displays[body.name] = VertexDisplay(body)
@@ -129,6 +133,9 @@ class BlenderSource:
                 and not is_shown
             ):
                 sample[reader.name, "surface"] = track.offsets + surface
+        for collider in self._tracked[stage]:
+            channels = collider.channels(earlier[collider.name])
+            sample |= {(collider.name, name): values for name, values in channels.items()}
         return sample
 
 

@@ -3,17 +3,18 @@
 An instant `when` is given by its Bezier weights, from `weights_at` in numerics/cubic.py.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from ..arrays import Array, Layout, PointCurves, Points, Record, Triangles
+from ..geometry.aabbs import aabb_of_points, any_overlap, merged
 from ..geometry.bvh import NO_TRIANGLE, Aabb, Bvh, leaves_for, next_triangle, refit, sort_for_bvh
 from ..geometry.closest import Corners, winding_above
 from ..geometry.weld import is_closed
 from ..jit import inline
-from ..model.scene import Collider
+from ..model.scene import Collider, TrackCollider
 from ..model.source import Span
 from ..numerics.cubic import Weights, point_at
 from ..numerics.vectors import Vec, load, norm, sub
@@ -53,10 +54,15 @@ class Substep(NamedTuple):
 
 
 class MovingColliders:
-    """Owns the `Surfaces` of some colliders, and refits their BVHs for each frame."""
+    """Owns the `Surfaces` of some colliders, and refits their BVHs for each frame.
+
+    `tracked` has the `TrackCollider`s, by their indices. In each frame they have no triangles and
+    an empty AABB until `load_near` gives them a mesh, which `all` then shows.
+    """
 
     def __init__(self, colliders: Sequence[Collider]) -> None:
-        self.all = tuple(colliders)
+        self.all = list(colliders)
+        self.tracked = {n: c for n, c in enumerate(colliders) if isinstance(c, TrackCollider)}
         self.names = [collider.name for collider in colliders]
         self._trees: list[Bvh] = []
         self._ranges: list[slice] = []
@@ -66,19 +72,20 @@ class MovingColliders:
         points = nodes = triangles = 0
         for part, collider in zip(parts, colliders, strict=True):
             count = len(collider.triangles)
-            tree = Bvh(nodes, leaves_for(count), triangles, count)
-            for name, value in tree._asdict().items():
-                part[name] = value
+            tree = _plant(part, nodes, triangles, count)
             part["friction"] = collider.settings.friction
             part["thickness"] = collider.settings.thickness
-            part["closed"] = is_closed(collider.rest, collider.triangles)
-            sorted_triangles.append(sort_for_bvh(collider.rest, collider.triangles) + points)
+            if isinstance(collider, TrackCollider):
+                part["closed"] = collider.is_closed
+            else:
+                part["closed"] = is_closed(collider.rest, collider.triangles)
+                sorted_triangles.append(sort_for_bvh(collider.rest, collider.triangles) + points)
             self._trees.append(tree)
             self._ranges.append(slice(points, points + len(collider.rest)))
             points += len(collider.rest)
             nodes += 2 * tree.leaf_count
             triangles += count
-        self.surfaces = Surfaces(
+        self.surfaces = self._fixed = Surfaces(
             parts,
             np.empty((4, points, 3)),
             np.concatenate(sorted_triangles).astype(np.int32),
@@ -106,23 +113,74 @@ class MovingColliders:
 
     def move(self, span: Span) -> None:
         """Load a frame's motion, and update each collider's BVH, speed and swept AABB."""
-        parts, points, triangles, boxes = self.surfaces
+        self.surfaces, self._span, self._unloaded = self._fixed, span, dict[int, Array]()
+        parts, points, _, _ = self.surfaces
         for index, name in enumerate(self.names):
             channel = (name, "surface")
             start, end = span.start[channel], span.end[channel]
+            if collider := self.tracked.get(index):
+                padding = collider.padding(span)
+                self._unloaded[index] = merged(
+                    *(aabb_of_points(at, padding) for at in (start, end))
+                )
+                self.all[index], self._ranges[index] = collider, slice(0, 0)
+                parts["low"][index], parts["high"][index] = np.inf, -np.inf
+                continue
             if start is end is self._still[index]:  # A source repeats a still collider's array.
                 continue
             self._still[index] = end if start is end else None
-            part, tree, own = parts[index], self._trees[index], points[:, self._ranges[index]]
+            own = points[:, self._ranges[index]]
             # The curve is clipped, because a cubic overshoots where a collider stops short, and
             # would hit what the collider never reaches.
             np.clip(span.curve(channel), np.minimum(start, end), np.maximum(start, end), out=own)
-            refit(tree, points, triangles, boxes)
-            # A cubic Bezier curve is at most three times as fast as its longest leg is long.
-            legs = np.diff(own, axis=0)
-            part["speed"] = 3.0 * np.sqrt(np.einsum("cni,cni->cn", legs, legs).max())
-            root = 2 * (tree.first_node + 1)
-            part["low"], part["high"] = boxes[:, root].min(axis=0), boxes[:, root + 1].max(axis=0)
+            self._refit(index)
+
+    def load_near(self, aabbs: Array, names: Container[str]) -> bool:
+        """Mesh the named `TrackCollider`s that could touch some (n, 2, 3) AABBs in this frame.
+
+        It returns whether any has been added, and `surfaces` is then a new tuple.
+        """
+        unloaded = [(at, own) for at, own in self._unloaded.items() if self.names[at] in names]
+        near = [index for index, own in unloaded if any_overlap(own, aabbs)]
+        for index in near:
+            del self._unloaded[index]
+            self._load(index, *self.tracked[index].mesh(self._span))
+        return bool(near)
+
+    def _load(self, index: int, start: Points, end: Points, faces: Triangles) -> None:
+        """Append a mesh whose vertices move in straight lines."""
+        if not len(faces):
+            return
+        parts, points, triangles, boxes = self.surfaces
+        tree = _plant(parts[index], boxes.shape[1] // 2, len(triangles), len(faces))
+        first, self._trees[index] = points.shape[1], tree
+        self._ranges[index] = slice(first, first + len(end))
+        self.all[index] = Collider(self.names[index], end, faces, self.all[index].settings)
+        self.surfaces = Surfaces(
+            parts,
+            np.concatenate([points, np.linspace(start, end, 4)], axis=1),
+            np.concatenate([triangles, sort_for_bvh(end, faces) + first], dtype=np.int32),
+            np.concatenate([boxes, np.empty((4, 4 * tree.leaf_count, 3))], axis=1),
+        )
+        self._refit(index)
+
+    def _refit(self, index: int) -> None:
+        parts, points, triangles, boxes = self.surfaces
+        part, tree = parts[index], self._trees[index]
+        refit(tree, points, triangles, boxes)
+        # A cubic Bezier curve is at most three times as fast as its longest leg is long.
+        legs = np.diff(self.curves_of(index), axis=0)
+        part["speed"] = 3.0 * np.sqrt(np.einsum("cni,cni->cn", legs, legs).max())
+        root = 2 * (tree.first_node + 1)
+        part["low"], part["high"] = boxes[:, root].min(axis=0), boxes[:, root + 1].max(axis=0)
+
+
+def _plant(part: Record, first_node: int, first_triangle: int, triangle_count: int) -> Bvh:
+    """Give a part its ranges of the BVH nodes and the triangles."""
+    tree = Bvh(first_node, leaves_for(triangle_count), first_triangle, triangle_count)
+    for name, value in tree._asdict().items():
+        part[name] = value
+    return tree
 
 
 def still_colliders(meshes: Sequence[tuple[Points, Triangles]]) -> MovingColliders:

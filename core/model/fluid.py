@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..arrays import Array, Floats, IndexTable, Points, Points32, Table32, Triangles
+from ..geometry.aabbs import aabb_of_points
 from ..geometry.normals import enclosed_volume
 from ..settings.fluid import GrainsSettings, LiquidSettings, SmokeSettings
 from .quality import Quality, QualityProbe
@@ -39,8 +42,12 @@ class Flow(Body):
     emitters: tuple[Emitter, ...]
     meets: frozenset[str]  # The names of the colliders and the bodies that it meets.
     max_bytes: float  # The simulation fails with a message if it would need more memory.
+    settings: Any
 
     can_loop = False
+
+    def aabbs(self, track: Any, sample: Sample) -> Array:
+        return aabb_of_points(track.points, self.settings.spacing)
 
     def probes(self) -> Iterator[QualityProbe]:
         if all(each.role == "START" for each in self.emitters):
@@ -69,6 +76,12 @@ class Smoke(Flow):
 
     kind = "SMOKE"
     settings: SmokeSettings
+
+    def aabbs(self, track: "VolumeTrack", sample: Sample) -> Array:
+        """It holds the blocks of faint smoke and of open air round the result, too."""
+        side = 4.0 * track.placement[3]
+        centres = track.placement[:3] + side * (track.blocks + 0.5)
+        return aabb_of_points(np.concatenate([centres, sample[self.lead]]), 3.0 * side)
 
     def probes(self) -> Iterator[QualityProbe]:
         return iter(())

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array, Indices, Points, Triangles
+from ..geometry.aabbs import aabb_of_points
 from ..geometry.polyline import lengths_of
 from ..settings.hair import HairSettings
 from .quality import Quality, QualityProbe
@@ -31,6 +32,9 @@ class Hair(Body):
     @property
     def lead(self) -> Channel:
         return self.scalp_name, "surface"
+
+    def aabbs(self, track: "HairTrack", sample: Sample) -> Array:
+        return aabb_of_points(track.points, self.settings.thickness)
 
     def probes(self) -> Iterator[QualityProbe]:
         yield _HairProbe(self)

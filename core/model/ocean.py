@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
-from ..arrays import Points
+from ..arrays import Array, Points
+from ..geometry.aabbs import EVERYWHERE
 from ..settings.ocean import OceanSettings
 from .scene import Body
+from .source import Sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,3 +18,7 @@ class Ocean(Body):
     settings: OceanSettings
     meets: frozenset[str] = frozenset()  # The names of the bodies that may float on it.
     period: float = 0.0  # The time, in seconds, after which it must repeat, or 0 if it need not.
+
+    def aabbs(self, track: object, sample: Sample) -> Array:
+        """It lifts a body at any depth."""
+        return EVERYWHERE

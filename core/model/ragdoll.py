@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Indices, Table, Transforms
+from ..arrays import Array, Indices, Table, Transforms
+from ..geometry.aabbs import aabbs_around
 from ..settings.ragdoll import PartSettings, RagdollSettings
 from .quality import BonesProbe, QualityProbe
 from .scene import Body
+from .source import Sample
+from .tracks import BoneTrack
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +65,18 @@ class Ragdoll(Body):
 
     def has_event_within(self, frames: int) -> bool:
         return super().has_event_within(frames) or bool(self.hits)
+
+    def aabbs(self, track: BoneTrack, sample: Sample) -> Array:
+        """One round each bone's head, for as far as its capsules reach."""
+        scales = np.linalg.norm(track.transforms[:, :3], axis=2).max(axis=1)
+        return aabbs_around(track.transforms[:, 3], (scales * self._reaches)[:, None])
+
+    @cached_property
+    def _reaches(self) -> Array:
+        capsules = [part.capsules for part in self.parts]
+        ends = (np.linalg.norm(each[:, :6].reshape(-1, 2, 3), axis=2) for each in capsules)
+        pairs = zip(ends, capsules, strict=True)
+        return np.array([(far + each[:, 6:]).max(initial=0.0) for far, each in pairs])
 
     def probes(self) -> Iterator[QualityProbe]:
         counts = [2 * len(part.capsules) for part in self.parts]

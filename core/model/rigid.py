@@ -3,9 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from ..arrays import Array, Points, Transforms, Triangles
+from ..geometry.aabbs import aabb_of_points, aabbs_around
 from ..geometry.hull import Hull
 from ..settings.joint import JointSettings
 from ..settings.rigid import RigidSettings
@@ -68,6 +72,20 @@ class Rigids(Body):
 
     def has_event_within(self, frames: int) -> bool:
         return any(0 < each.release <= frames for each in self.members)
+
+    def aabbs(self, track: "RigidTrack", sample: Sample) -> Array:
+        centres, half_sides = self._local_boxes
+        axes, origins = track.frames[:, :3], track.frames[:, 3]
+        half_sides = np.einsum("ni,nij->nj", half_sides, abs(axes))
+        return aabbs_around(origins + np.einsum("ni,nij->nj", centres, axes), half_sides)
+
+    @cached_property
+    def _local_boxes(self) -> tuple[Points, Points]:
+        """The centre and the half sides of each form's AABB, in its member's own space."""
+        forms = [each.form for each in self.members if each.form]
+        aabbs = {form: aabb_of_points(form.points)[0] for form in set(forms)}
+        low, high = np.swapaxes([aabbs[form] for form in forms], 0, 1)
+        return (low + high) / 2.0, (high - low) / 2.0
 
     def solid_names(self) -> list[str]:
         return [each.name for each in self.members if each.form]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array, Flags, Points
+from ..geometry.aabbs import aabb_of_points
 from ..geometry.polyline import Strand, lengths_of
 from ..settings.rope import RopeSettings
 from .quality import Quality, QualityProbe
@@ -33,6 +34,9 @@ class Rope(Body):
     holders: tuple[str, str] = ("", "")  # The name of the body that holds each end, if any.
 
     lead_channel = "ends"
+
+    def aabbs(self, track: "RopeTrack", sample: Sample) -> Array:
+        return aabb_of_points(track.points, max(self.settings.radius, *self.load_radii))
 
     def probes(self) -> Iterator[QualityProbe]:
         yield _RopeProbe(self)

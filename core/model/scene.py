@@ -5,19 +5,21 @@ Everything that changes with time comes from a `Source`, a frame at a time, in n
 Each class lists the channels that it reads, which are found under its own `name`.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
 
-from ..arrays import Points, Triangles
+from ..arrays import Array, Points, Triangles
+from ..geometry.aabbs import aabb_of_points
 from ..geometry.normals import unit_rows
 from ..settings.collider import ColliderSettings
 from ..settings.timing import EARTH_GRAVITY
 from .attachment import Attachment
 from .quality import QualityProbe
-from .source import Channel
+from .source import Channel, Sample, Span
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,34 @@ class Collider:
     rest: Points  # (n, 3): its vertices on the first frame.
     triangles: Triangles
     settings: ColliderSettings
+
+    can_loop: ClassVar[bool] = True  # Whether its motion could repeat.
+
+
+@dataclass(frozen=True, eq=False)
+class TrackCollider(Collider, ABC):
+    """The result of a body of an earlier stage that has no fixed mesh, such as a rope or a liquid.
+
+    It has that body's name. Its mesh is made anew for each frame in which a solver comes near it,
+    and so only the solvers that call `MovingColliders.load_near` meet it.
+    """
+
+    rest: Points = field(init=False, default_factory=lambda: np.empty((0, 3)))
+    triangles: Triangles = field(init=False, default_factory=lambda: np.empty((0, 3), np.int32))
+
+    is_closed: ClassVar[bool]  # Whether its mesh has an inside.
+
+    @abstractmethod
+    def channels(self, track: Any) -> dict[str, Array]:
+        """What it reads on one frame. "surface" has the (n, 3) points that its mesh lies round."""
+
+    @abstractmethod
+    def padding(self, span: Span) -> float:
+        """How far its mesh can be from the AABB of those points during a span, in metres."""
+
+    @abstractmethod
+    def mesh(self, span: Span) -> tuple[Points, Points, Triangles]:
+        """Its vertices at the start and at the end of a span, and its triangles."""
 
 
 @dataclass(frozen=True)
@@ -86,9 +116,17 @@ class Body:
         """Whether a one-off event, such as a late release, keeps so many frames from looping."""
         return 0 < getattr(self, "release", 0) <= frames
 
+    def aabbs(self, track: Any, sample: Sample) -> Array:
+        """(n, 2, 3): AABBs that hold all that it could touch on one frame. n never changes."""
+        return aabb_of_points(sample[self.lead] + track.offsets)
+
     def solid_names(self) -> list[str]:
         """The names of its rigid parts, which other bodies of its stage can push."""
         return []
+
+    def object_names(self) -> list[str]:
+        """The names of its objects. Its own may have a null and a suffix after its object's."""
+        return [name.partition("\0")[0] for name in self.solid_names() or [self.name]]
 
     def probes(self) -> Iterator[QualityProbe]:
         """The probes that measure the quality of its result."""

@@ -32,12 +32,12 @@ class Cycle:
         """samples: one for each frame. The last should repeat the first."""
         self._samples, self.length = samples, len(samples) - 1
         self._root_motions: dict[Channel, Array] = {}
-        self._unclosed: list[str] = []  # The owners of the channels that do not repeat.
+        self.unclosed: list[str] = []  # The owners of the channels that do not repeat.
         # The largest channels come first. A few points cannot tell a rotation from a translation,
         # so small channels try the motions that have been found already.
         for channel in sorted(samples[0], key=lambda each: (-samples[0][each].size, each)):
             if (motion := self._fit_root_motion(channel)) is None:
-                self._unclosed.append(channel[0])
+                self.unclosed.append(channel[0])
             elif motion is not IDENTITY:
                 self._root_motions[channel] = motion
 
@@ -62,9 +62,6 @@ class Cycle:
 
     def why_not_looping(self, stage: Stage, gravity: tuple[float, float, float]) -> Note | None:
         """A warning of why the stage cannot loop, or None if it can."""
-        for body in stage.bodies:
-            if not body.can_loop:
-                return Note(body.name, "it plays once, since fluids cannot loop", "Untick Loop")
         # A root motion that tilts against gravity makes every lap a different problem.
         tumbling = [
             body.name
@@ -72,11 +69,9 @@ class Cycle:
             if np.linalg.norm(gravity @ self.root_motion_of(body)[:3] - gravity)
             > _TOLERANCES[-1] * np.linalg.norm(gravity)
         ]
-        for name in (*self._unclosed, *tumbling):
+        for name in (*self.unclosed, *tumbling):
             body = next((each for each in stage.bodies if each.name == name), stage.bodies[0])
-            what = "its animation" if body.name == name else f'the animation of "{name}"'
-            cause = f"{what} is not back where it began, so the bake does not loop"
-            return Note(body.name, cause, "Bake whole cycles of it, or untick Loop")
+            return unclosed_note(body, name)
         for body in stage.bodies:
             is_thrown = any(body.name not in each.spares for each in stage.explosions)
             if is_thrown or body.has_event_within(self.length):
@@ -120,6 +115,13 @@ class Cycle:
             origins = values[..., 3:, :]
             values = np.concatenate([origins, origins + arm * unit_rows(values[..., :3, :])], -2)
         return values.reshape(-1, 3)
+
+
+def unclosed_note(body: Body, name: str) -> Note:
+    """The warning for a body that cannot loop, since the named animation does not repeat."""
+    what = "its animation" if body.name == name else f'the animation of "{name}"'
+    cause = f"{what} is not back where it began, so the bake does not loop"
+    return Note(body.name, cause, "Bake whole cycles of it, or untick Loop")
 
 
 def repeated(motion: Array, count: int) -> Array:

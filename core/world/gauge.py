@@ -52,7 +52,7 @@ class Gauge:
         points = np.ascontiguousarray(points.reshape(-1, 3), np.float64)
         depths = np.zeros(len(points))
         for index, name in enumerate(colliders.names):
-            if probe.meets is None or name in probe.meets:
+            if index not in colliders.tracked and (probe.meets is None or name in probe.meets):
                 centre = colliders.curves_of(index)[0].mean(axis=0)
                 fresh = (points - centre, np.zeros_like(points))
                 offsets, exits = self._history.get((probe, index), fresh)

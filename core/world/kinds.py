@@ -30,7 +30,7 @@ class Kind:
     # Its solver, as "module:class" under solvers/, or None if it is not simulated itself. It is
     # named and not imported, because importing it brings in numba.
     solver: str | None = None
-    # Kinds run in rising order within a frame, and each sees the results of lower ones.
+    # Kinds run in rising order within a frame, unless one carries another (addon/bake/staging.py).
     order: int = 0
     # The place of its system in the world. A system resolves its contact with those before it.
     world_order: int = 5
@@ -52,11 +52,11 @@ _SURROUNDINGS = ("COLLIDER", "EXPLOSION")
 _DEFORMABLES_MEET = (*_SURROUNDINGS, "JOINT", *_BODIES, *_PARTICLES)
 _SOLIDS_MEET = (*_DEFORMABLES_MEET, "OCEAN")
 _PARTICLES_MEET = (*_SURROUNDINGS, *_BODIES, *_PARTICLES)
-_FOLLOWERS_MEET = ("COLLIDER", *_SOLIDS, "SOFT", "CLOTH")  # For the kinds that push nothing back.
+_FOLLOWERS_MEET = ("COLLIDER", *_BODIES, *_PARTICLES)  # For the kinds that push nothing back.
 _DEFORMING = ("SKIN", "SOFT", "CLOTH", "ROPE", "LIQUID", "GRAINS", "SMOKE", "OCEAN")
-# The orders of solids, of the kinds that join the solids' stage unless they are carried, and of
-# those that push nothing.
-SOLIDS_ORDER, CARRIED_ORDER, LAST_ORDER = 0, 3, 4
+# The orders of solids, and of the kinds that join the solids' stage unless they are carried. Kinds
+# of a higher order push nothing.
+SOLIDS_ORDER, CARRIED_ORDER = 0, 1
 # Attachments follow the systems up to this world order, which can be moved after their steps.
 ATTACHMENTS_ORDER = 2
 
@@ -69,7 +69,7 @@ KINDS = {
             RigSettings,
             "jiggle.solver:JiggleSolver",
             meets=_FOLLOWERS_MEET,
-            order=1,
+            order=2,
         ),
         Kind(
             Choice("RAGDOLL", 4, "Ragdoll", "The whole rig falls as a body, as keyframes"),
@@ -87,7 +87,7 @@ KINDS = {
             SkinSettings,
             "skin.solver:SkinSolver",
             meets=_FOLLOWERS_MEET,
-            order=2,
+            order=3,
             is_slow=True,
         ),
         Kind(
@@ -175,7 +175,7 @@ KINDS = {
             "fluid.smoke:SmokeSolver",
             meets=(*_FOLLOWERS_MEET, "SMOKE"),
             excludes=_DEFORMING,
-            order=LAST_ORDER,
+            order=4,
             is_slow=True,
         ),
         Kind(

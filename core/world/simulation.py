@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,6 +18,7 @@ from .coupling import Coupling
 from .cycle import Cycle
 from .kinds import ATTACHMENTS_ORDER, KINDS
 from .loops import Laps
+from .one_offs import fluid_notes, frozen, one_offs, without
 
 PAUSE = Frame(-1, {})  # It only hands control back to the caller, and counts as no progress.
 _LOOP_PROGRESS = Frame(-2, {})  # It counts as one step of the laps that lead to a loop.
@@ -66,21 +67,60 @@ def _loop_stage(
 ) -> Frames:
     """Like `_run_stage`, but repeat the animation until the result loops, and yield that loop.
 
-    The whole cycle is read first, so the source is still asked for each frame only once.
+    The whole cycle is read first, so the source is still asked for each frame only once. Bodies
+    that cannot loop play once, as one_offs.py finds.
     """
     frames, samples, stage = [], [], scene.stages[index]
+    if len(once := fluid_notes(stage)) == len(stage.bodies):
+        for frame in _run_stage(scene, index, source, earlier, pauses, solvers):
+            yield _with_last_notes(scene, frame, once.values())
+        return
     for frame in earlier:
         if frame.number >= 0:
             frames.append(frame)
             samples.append(source.read(index, frame.number, frame.tracks))
         yield PAUSE if frame.number >= 0 else frame
-    cycle = Cycle(samples)
-    if warning := cycle.why_not_looping(stage, scene.gravity):
-        frames[-1] = frames[-1]._replace(notes=(*frames[-1].notes, warning))
-        yield from _run_stage(scene, index, SampleSource(samples), iter(frames), pauses, solvers)
+    fluids = {*once, *(each.name for each in stage.colliders if not each.can_loop)}
+    cycle = Cycle(frozen(samples, fluids))
+    colliders = {each.name for each in stage.colliders} & {*fluids, *cycle.unclosed}
+    played = _run_stage(scene, index, SampleSource(samples), iter(frames), pauses, solvers)
+    if once or colliders:
+        results = []
+        for frame in played:
+            results += [frame] * (frame.number >= 0)
+            yield PAUSE
+        once = one_offs(stage, colliders, samples, [frame.tracks for frame in results])
+        played, stage = iter(results), without(stage, once)
+        dropped = (
+            each.name for each in set(scene.stages[index].attachments) - {*stage.attachments}
+        )
+        cycle = Cycle(frozen(samples, {*colliders, *once, *dropped}))
+    warning = cycle.why_not_looping(stage, scene.gravity) if stage.bodies else None
+    if warning or not stage.bodies:
+        warnings = [*once.values(), *filter(None, [warning])]
+        yield from (_with_last_notes(scene, frame, warnings) for frame in played)
         return
+    if once or colliders:
+        looped = {body.name for body in stage.bodies}
+        frames = [
+            frame._replace(notes=tuple(each for each in frame.notes if each.body not in looped))
+            for frame in (_with_last_notes(scene, frame, once.values()) for frame in played)
+        ]
+        # A stage has one set of checkpoints, which the first run has taken.
+        scene, solvers = replace(scene, stages=(stage,) * (index + 1)), StageSolvers
+    yield from _looped(scene, index, cycle, frames, pauses, solvers)
 
-    laps = Laps(cycle, stage.bodies, scene.frame_time)
+
+def _with_last_notes(scene: Scene, frame: Frame, notes: Iterable[Note]) -> Frame:
+    is_last = frame.number == scene.frame_count - 1
+    return frame._replace(notes=(*frame.notes, *notes)) if is_last else frame
+
+
+def _looped(
+    scene: Scene, index: int, cycle: Cycle, frames: list[Frame], pauses: bool, solvers: MakeSolvers
+) -> Frames:
+    """Run lap after lap of a stage, and add its loop to the frames."""
+    laps = Laps(cycle, scene.stages[index].bodies, scene.frame_time)
     notes: dict[int, list[Note]] = defaultdict(list)
     endless, steps = replace(scene, frame_count=NEVER), _EXPECTED_LAPS * scene.frame_count
     blanks = (Frame(number, {}) for number in range(NEVER))

@@ -184,3 +184,22 @@ def test_travel_does_what_moving_would(kind):
     bpy.ops.physbake.bake()
     assert in_place[-1, 0] < -0.02
     assert in_place == pytest.approx(motion(obj, [12])[0] - (11 / 12, 0, 0), abs=0.02)
+
+
+@pytest.mark.parametrize("is_near", [False, True])
+def test_only_what_comes_near_a_liquid_plays_once(is_near):
+    hook, rig = props.linked("Hook", None), tail(moving=False)
+    bob = props.add_rigid_body(props.block("Bob", (0.1, 0.1, 0.1), (0, 0, -0.2)))
+    props.join(hook, bob, (0.0, 0.0, 0.0))
+    rig.parent, rig.location.y = hook, 5.0
+    wag(hook)
+    bake()
+    alone = [motion(obj, FRAMES) for obj in (bob, rig)]
+    water = props.block("Water", (0.2, 0.2, 0.2), (0.0 if is_near else 3.0, 0.0, 0.1))
+    props.add_kind(water, "LIQUID")
+    water.physbake.liquid.spacing = 0.05
+    said = bake()
+    assert '"Water": on frame 17 it plays once' in said and '"Rig"' not in said
+    assert ('"Bob": on frame 17 it comes near "Water"' in said) == is_near
+    assert np.array_equal(motion(bob, FRAMES), alone[0]) != is_near
+    assert np.array_equal(motion(rig, FRAMES), alone[1])

@@ -3,10 +3,12 @@
 import bpy
 import numpy as np
 import pytest
+from mathutils import Matrix
 
+from physbake.addon.bake import pipeline
 from physbake.addon.demo import props, wardrobe
 from physbake.addon.demo.stunt import stunt
-from physbake.tests.scenes.blender import ASSETS, bake, motion, reset, snapshot, tail, tube
+from physbake.tests.scenes.blender import ASSETS, bake, motion, reset, snapshot, sway, tail, tube
 
 
 def with_kind(obj, kind, **settings):
@@ -349,8 +351,7 @@ def test_a_carried_cloth_lies_on_rigid_bodies_however_many(further):
 
 @pytest.mark.parametrize("kind", ["RIGID", "RAGDOLL"])
 def test_a_falling_body_brushes_jiggle_bones_aside(kind):
-    rig = props.bone_chain("Twig", [(x, 0.0, 1.0) for x in (-0.6, -0.3, 0.0, 0.3)])
-    props.mark_bones(rig, ["b1", "b2"], gravity=0.0)
+    rig = twig()
     lying_man(1.5) if kind == "RAGDOLL" else block("RIGID", (0.1, 0.0, 1.5))
     bpy.context.scene.frame_end = 14
     bake()
@@ -427,3 +428,139 @@ def test_a_stitched_cape_that_is_caught_holds_its_ragdoll():
     bpy.context.scene.frame_end = 24
     bake()
     assert head_of(rig, "spine_02", 24)[2] > chest[2] - 1.0
+
+
+def twig():
+    rig = props.bone_chain("Twig", [(x, 0.0, 1.0) for x in (-0.6, -0.3, 0.0, 0.3)])
+    props.mark_bones(rig, ["b1", "b2"], gravity=0.0)
+    return rig
+
+
+def falling(kind, height, x=0.0):
+    """Something of a kind that lies along y, and comes down on the point below it."""
+    if kind == "CLOTH":
+        return sheet((x, 0.0, height), 0.4, 6, drag=0.0)
+    if kind == "ROPE":
+        ends = {"pin_start": False, "pin_end": False, "start_at_rest": False}
+        return rope((x, -0.4, height), (x, 0.4, height), radius=0.02, **ends)
+    if kind == "HAIR":
+        strands = np.linspace((x, -0.3, height), (x, 0.3, height), 7) + np.outer(
+            [-0.02, 0.0, 0.02], (1, 0, 0)
+        ).reshape(3, 1, 3)
+        hair = props.add_hair(wardrobe.groom("Hair", strands, None), thickness=0.02, bending=1.0)
+        props.key(hair, "location", {1: (0, 0, 0), 9: (0, 0, -0.4)}, "LINEAR")
+        return hair
+    return block(kind, (x, 0.0, height + 0.1), 0.2, spacing=0.04)
+
+
+FALLING = ["CLOTH", "ROPE", "HAIR", "LIQUID", "GRAINS"]
+
+
+@pytest.mark.parametrize("kind", FALLING)
+def test_jiggle_bones_and_skin_feel_every_body_and_only_when_it_is_near(kind):
+    def motions(x):
+        reset()
+        bpy.context.scene.frame_end, rig = 6, twig()
+        sway(rig, 0.01)
+        bpy.ops.mesh.primitive_ico_sphere_add(subdivisions=4, radius=0.3, location=(0, 0.0, 0.7))
+        props.add_layer(ball := bpy.context.object, "COLLIDE")
+        if x is not None:
+            falling(kind, 1.08, x)
+        bake()
+        return [motion(obj, range(1, 7)) for obj in (rig, ball)]
+
+    for alone, far, near in zip(*map(motions, (None, 20.0, 0.0)), strict=True):
+        assert np.array_equal(alone, far)
+        assert 0.01 < (alone - near)[..., 2].max() < 0.6
+
+
+@pytest.mark.parametrize(
+    ("kind", "least"), [("ROPE", 5e-4), ("HAIR", 5e-4), ("LIQUID", 0.02), ("GRAINS", 0.02)]
+)
+def test_smoke_is_pushed_down_by_every_body_and_only_when_it_is_near(kind, least):
+    def soot_height(x):
+        reset()
+        bpy.context.scene.frame_end = 6
+        source = block("SMOKE", (0.0, 0.0, 0.85), 0.2, spacing=0.03)
+        if x is not None:
+            falling(kind, 1.08, x)
+        tracks, simulate = [], pipeline.simulate
+
+        def watched(*arguments):
+            for frame in simulate(*arguments):
+                tracks.append(frame.tracks.get(f"{source.name}\0SMOKE"))
+                yield frame
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(pipeline, "simulate", watched)
+            bake()
+        blocks, values, placement = tracks[-1]
+        heights = placement[2] + placement[3] * (4 * blocks[:, 2:] + np.arange(4))
+        return np.average(heights, weights=values[..., 0].sum(axis=(1, 2)))
+
+    alone = soot_height(None)
+    assert soot_height(20.0) == alone and soot_height(0.0) < alone - least
+
+
+def test_jiggle_bones_that_carry_a_cape_feel_another_cloth():
+    rig, cape = twig(), sheet((0.0, 0.0, 0.0), 0.2, 3, pin_group="All")
+    cape.vertex_groups.new(name="All").add(range(16), 1.0, "REPLACE")
+    cape.parent, cape.parent_type, cape.parent_bone = rig, "BONE", "b2"
+    falling("CLOTH", 1.08)
+    bpy.context.scene.frame_end = 6
+    bake()
+    assert head_of(rig, "b2", 6)[2] < 0.95
+    assert last(cape).mean(axis=0) == pytest.approx(last(rig)[-1, 1], abs=1e-3)
+
+
+def test_jiggle_bones_on_a_ropes_load_feel_its_swing():
+    rig = twig()
+    rig.location.z = -1.0
+    rope((-1, 0, 0), (0, 0, 0), end_target=rig, pin_end=False, end_mass=1.0, start_at_rest=False)
+    assert not bake()
+    bpy.context.scene.frame_set(18)
+    assert rig.pose.bones["b1"].matrix_basis.to_quaternion().angle > 0.01
+
+
+def copier(body, how):
+    follower = empty((0.0, 0.0, 0.0))
+    constraint = follower.constraints.new(how)
+    constraint.target = body
+    if how == "CHILD_OF":
+        constraint.set_inverse_pending, constraint.inverse_matrix = False, Matrix()
+    return follower
+
+
+@pytest.mark.parametrize("how", ["COPY_LOCATION", "COPY_TRANSFORMS", "CHILD_OF"])
+def test_a_ragdoll_holds_the_crate_that_its_pin_copies(how):
+    rig, _, _ = lying_man(3.0)
+    crate = block("RIGID", head_of(rig, "hand.l", 1), 0.1, mass=1.0)
+    rig.pose.bones["hand.l"].physbake.ragdoll.pin_target = copier(crate, how)
+    bpy.context.scene.frame_end = 12
+    assert not bake()
+    assert last(crate)[:, 2].max() < 2.3
+    assert last(crate).mean(axis=0) == pytest.approx(head_of(rig, "hand.l", 12), abs=0.01)
+
+
+@pytest.mark.parametrize("how", ["RIGID", "SOFT", "ROPE", "ROPE TO RIGID"])
+def test_a_joint_or_a_rope_goes_with_the_crate_that_its_target_copies(how):
+    target = copier(crate := block("RIGID", (0.0, 0.0, 1.0), 0.1), "COPY_LOCATION")
+    if how == "ROPE":
+        held = rope((0, 0, 1), (0, 0, 0.5), start_target=target, pin_end=False)
+    else:
+        held = block("SOFT", (0, 0, 0.5), tet_count=200) if how == "SOFT" else None
+        held = held or block("RIGID", (0.0, 0.0, 0.5), 0.1)
+        if how == "ROPE TO RIGID":
+            rope((0, 0, 1), (0, 0, 0.5), start_target=target, end_target=held, slack=0.0)
+        else:
+            empty((0.0, 0.0, 0.6), "JOINT", type="LOCK", body_a=target, body_b=held)
+    bpy.context.scene.frame_end = 12
+    assert not bake()
+    assert last(crate)[:, 2].max() < 0.1 and last(held)[:, 2].max() < 0.1
+
+
+def test_a_target_that_cannot_be_followed_is_reported():
+    target = copier(block("RIGID", (0.0, 0.0, 1.0), 0.1), "COPY_LOCATION")
+    target.constraints[0].influence, bpy.context.scene.frame_end = 0.5, 2
+    empty((0, 0, 0), "JOINT", body_a=target, body_b=block("RIGID", (0.0, 0.0, 0.2), 0.1))
+    assert f'it does not follow "{target.name}"' in bake()

@@ -13,6 +13,8 @@ from ....core.errors import BakeError
 from ....core.geometry.normals import area_vectors, enclosed_volume
 from ....core.geometry.transforms import transform_points
 from ....core.model.fluid import Emitter, Flow, Grains, Liquid, Smoke
+from ....core.model.scene import TrackCollider
+from ....core.settings.collider import ColliderSettings
 from ....core.settings.fluid import METHODS, SMOKE_BYTES_PER_CELL, method_of
 from ....core.steps import Steps
 from ....core.world.kinds import KINDS
@@ -21,7 +23,7 @@ from ...blender.evaluator import Evaluator
 from ...blender.settings import group_of
 from ...blender.types import Object
 from ...read.base import BodyReader
-from ...read.collider import ColliderReader, earlier_bodies, earlier_solids
+from ...read.collider import ColliderReader, earlier_bodies, earlier_solids, tracked_bodies
 from ...read.context import BakeContext
 from ...read.dependence import Node
 
@@ -36,7 +38,7 @@ class FluidReader(BodyReader):
     """Reads all the emitters and drains of one body of fluid."""
 
     body_class: ClassVar[Any]
-    feels_fields, can_loop = True, False
+    feels_fields = True
 
     @classmethod
     def of(cls, objects: Sequence[Object], context: BakeContext) -> list[Self]:
@@ -172,6 +174,13 @@ class _ParticleReader(FluidReader):
             cause = "a simulation moves it or one of its colliders"
             self.context.warn(self.obj, f"it cannot push the rigid bodies here, because {cause}")
 
+    def track_collider(self) -> TrackCollider:
+        from ....core.solvers.fluid.track_collider import ParticleCollider
+
+        pitch = METHODS[method_of(self.settings)].pitch * self.settings.spacing
+        friction = getattr(self.settings, "friction", 0.0)
+        return ParticleCollider(self.name, ColliderSettings(friction=friction), pitch)
+
     @staticmethod
     def _body_key(settings: Any) -> str:
         return method_of(settings)
@@ -193,6 +202,12 @@ class GrainsReader(_ParticleReader):
 
 class SmokeReader(FluidReader):
     kind, body_class = "SMOKE", Smoke
+
+    def tracked(self) -> list[BodyReader]:
+        return tracked_bodies(self)
+
+    def meets(self) -> frozenset[str]:
+        return super().meets().union(each.name for each in self.tracked())
 
     def solver_bytes(self) -> int:
         _, box = np.sum(self._volumes, axis=0)

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ....core.arrays import Array, Indices, Points, Transforms, Triangles
+from ....core.collision.tubes import TubeCollider
 from ....core.errors import BakeError
 from ....core.geometry.transforms import compose, invert, transform_points, transform_vectors
 from ....core.model.hair import Hair
+from ....core.settings.collider import ColliderSettings
 from ....core.settings.hair import HairSettings
 from ....core.steps import Steps
 from ...blender import arrays
@@ -28,6 +30,7 @@ if TYPE_CHECKING:  # It is imported on demand, so that its kernels compile only 
     from ....core.geometry.barycentric import BarycentricBinding
 
 _BYTES_PER_POINT = 200  # An estimate of the solver's peak memory.
+_COLLIDER_SIDES = 3  # Of the tube round a strand that jiggle bones, skin and smoke feel.
 # Without a surface, the roots follow this triangle in the object's space.
 _DEFAULT_SCALP = np.eye(3)
 
@@ -56,6 +59,15 @@ class HairReader(DeformableReader):
 
     def own_colliders(self) -> list[Object]:
         return [*super().own_colliders(), *filter(None, [self._surface])]
+
+    def track_collider(self) -> TubeCollider:
+        """As many of its strands as it has guides, chosen evenly."""
+        settings, counts = self._settings, np.diff(self.starts)
+        strands = np.linspace(0, len(counts) - 1, min(settings.guide_count, len(counts)))
+        is_chosen = np.isin(np.arange(len(counts)), strands.round())
+        rows = np.flatnonzero(np.repeat(is_chosen, counts))
+        tips, contact = np.isin(rows + 1, self.starts), ColliderSettings(friction=settings.friction)
+        return TubeCollider(self.name, contact, settings.thickness, _COLLIDER_SIDES, rows, tips)
 
     def watch(self, evaluator: Evaluator) -> None:
         self._stand_in = evaluator.own(copy_of(self.obj))

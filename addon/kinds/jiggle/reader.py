@@ -9,9 +9,10 @@ from ....core.settings.jiggle import BoneSettings
 from ....core.steps import Steps
 from ...blender.evaluator import Evaluator
 from ...blender.types import Object, PoseBone
+from ...read.base import BodyReader
 from ...read.bones import BonesReader, BoneValues
 from ...read.chains import bone_lengths
-from ...read.collider import colliders_for, free_bodies
+from ...read.collider import colliders_for, felt_bodies, tracked_bodies
 from ...read.context import BakeContext
 from ...read.dependence import Dependence, Node, depths
 from ...read.weights import read_weights
@@ -76,7 +77,10 @@ class JiggleReader(BonesReader):
         return colliders_for(self.obj, self.context.scene)
 
     def colliders(self) -> list[Object]:
-        return list(dict.fromkeys([*self.own_colliders(), *free_bodies(self)]))
+        return list(dict.fromkeys([*self.own_colliders(), *felt_bodies(self)]))
+
+    def tracked(self) -> list[BodyReader]:
+        return tracked_bodies(self)
 
     def watch(self, evaluator: Evaluator) -> None:
         evaluator.want_pose(self.obj)
@@ -88,7 +92,7 @@ class JiggleReader(BonesReader):
         moved = [
             self._graph.moved_by(chains.jiggle_bones(chain), skinning=False) for chain in found
         ]
-        met: list[set[str]] = [set() for _ in found]
+        met: list[set[str]] = [{each.name for each in self.tracked()} for _ in found]
         moved_by_any = set().union(*moved)
         for collider in self.colliders():
             movers = yield from self._movers_of(collider, moved_by_any)

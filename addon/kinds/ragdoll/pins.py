@@ -16,7 +16,7 @@ from ...blender.types import Object, PoseBone
 from ...descriptor import Trait, has_trait
 from ...read.context import BakeContext
 from ...read.dependence import Node, node_of
-from ...read.joints import AttachmentReader, End, Tie
+from ...read.joints import AttachmentReader, End, Tie, body_copied_by, copying_constraint
 
 _GRIP = ".physbake.ragdoll.pin"
 
@@ -30,14 +30,17 @@ def tie_of(
     """None if no simulation moves the target, or it never grips. moved: by each ragdoll."""
     rig, (target, _) = bone.id_data, pin
     ragdolls = [each for each, nodes in moved.items() if node_of(*pin) in nodes]
+    copied = body_copied_by(target)
     line = (target, *ancestors_of(target))
     holders = (obj for obj in line if obj in ragdolls or _is_plain_body(obj))
-    if not (holder := next(holders, ragdolls[0] if ragdolls else None)):
+    if not (holder := next(holders, ragdolls[0] if ragdolls else copied)):
         return None
     if not (bone.physbake.ragdoll.pin or bone.path_from_id() + _GRIP in animated_paths(rig)):
         return None
     # A bone's head and a body's origin lie inside it, where no hand could get if the two collided.
-    collides = not holder.pose and target != holder
+    constraint = copying_constraint(target)
+    place = constraint.target if constraint and constraint.type != "CHILD_OF" else target
+    collides = not holder.pose and holder not in (target, place)
     ends = (End(rig, bone.name, rig), End(*pin, holder))
     return Tie(rig, ends, collides, partial(PinReader, rig, context, ends))
 

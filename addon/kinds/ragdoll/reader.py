@@ -109,6 +109,10 @@ class RagdollReader(BonesReader):
     def ties(self) -> list[Tie]:
         return list(self._ties.values())
 
+    def anchors(self) -> list[Node]:
+        free = (pin for index, pin in self._pins.items() if index not in self._ties)
+        return [node_of(*pin) for pin in free]
+
     def leaders(self) -> list[Node]:
         return list(self.bones)
 

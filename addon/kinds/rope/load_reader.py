@@ -8,7 +8,7 @@ from ...blender.animation import driven_channels
 from ...blender.evaluator import Evaluator
 from ...blender.placing import DELTAS, WIDTHS
 from ...blender.types import Object
-from ...descriptor import Trait, descriptors_of, has_trait
+from ...descriptor import Trait, descriptors_of
 from ...read.context import BakeContext
 from ...read.mover import Mover
 
@@ -27,9 +27,6 @@ class LoadReader(Mover):
         for kind in descriptors_of(obj, Trait.FALLS):
             cause = f"{what}, but falls by itself as a {KINDS[kind.name].choice.label}"
             raise BakeError(obj.name, cause, "Pin that end, or hang an empty there")
-        if has_trait(obj, Trait.SECONDARY):
-            text = f"{what}, and is simulated before that, so it will not feel the swing"
-            context.warn(obj, text)
 
     def radius(self, evaluator: Evaluator) -> float:
         """The radius in metres of the largest sphere about the origin inside its bounds."""

@@ -8,9 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from ....core.arrays import Array, Points
+from ....core.collision.tubes import TubeCollider
 from ....core.errors import BakeError
 from ....core.model.rope import Rope, RopeTrack
 from ....core.model.tracks import VertexTrack
+from ....core.settings.collider import ColliderSettings
 from ....core.settings.rope import MAX_SEGMENTS, RopeSettings
 from ....core.steps import Steps
 from ....core.world.kinds import KINDS, SOLIDS_ORDER
@@ -22,6 +24,7 @@ from ...read.cage import Cage
 from ...read.collider import colliders_for, free_bodies
 from ...read.context import BakeContext
 from ...read.dependence import Dependence, Node, is_still, node_of
+from ...read.joints import body_copied_by
 from ...read.mover import solid_under
 from ..targets import world_position
 from .curve_cage import CurveCage
@@ -31,6 +34,7 @@ from .strands import strands_of
 
 _KEYABLE = ("physbake.rope.length", "physbake.rope.pin_start", "physbake.rope.pin_end")
 _BYTES_PER_SEGMENT = 3000  # An estimate of the solver's peak memory.
+_COLLIDER_SIDES = 8  # Of the tube that jiggle bones, skin and smoke feel.
 
 
 class RopeReader(BodyReader):
@@ -86,6 +90,10 @@ class RopeReader(BodyReader):
             None if index in loads else solid_under(each[0], context) or holder_of(obj, *each)
             for index, each in enumerate(self.targets)
         ]
+        # A rope that holds a body cannot wait for another, so it holds what a target copies, too.
+        for index, (target, bone) in enumerate(self.targets if any(self._holders) else ()):
+            if target and not (bone or self._holders[index] or index in loads):
+                self._holders[index] = body_copied_by(target)
         # Its end may lie inside what holds it. For a rigid body, the solver finds out if it does.
         self.joined = frozenset(self.holders()) - context.solids
         self.cage = Cage(obj, context) if obj.type == "MESH" else CurveCage(obj, context)
@@ -111,6 +119,12 @@ class RopeReader(BodyReader):
     def colliders(self) -> list[Object]:
         return list(dict.fromkeys([*self._colliders, *free_bodies(self)]))
 
+    def track_collider(self) -> TubeCollider:
+        settings, stops = self.settings, [strand.stop for strand in self.strands()]
+        rows, contact = np.arange(stops[-1]), ColliderSettings(friction=settings.friction)
+        tips = np.isin(rows + 1, stops)
+        return TubeCollider(self.name, contact, settings.radius, _COLLIDER_SIDES, rows, tips)
+
     def order(self) -> int:
         """One that holds a rigid body runs with that, whatever its other end rides on."""
         return super().order() if self.context.solids.isdisjoint(self._holders) else SOLIDS_ORDER
@@ -119,12 +133,14 @@ class RopeReader(BodyReader):
         is_solid = KINDS[kind].world_order < KINDS[self.kind].world_order
         return super().feels(kind) and (self.settings.holds_bodies or not is_solid)
 
+    def anchors(self) -> list[Node]:
+        ends = enumerate(zip(self.targets, self._holders, strict=True))
+        free = (each for end, (each, holder) in ends if not (holder or end in self.loads))
+        return [node_of(*each) for each in free if each[0]]
+
     def carriers(self) -> list[Node]:
-        loads = {load.obj for load in self.loads.values()}
-        return [
-            self.obj,
-            *(node_of(*each) for each in self.targets if each[0] and each[0] not in loads),
-        ]
+        held = (each for each, holder in zip(self.targets, self._holders, strict=True) if holder)
+        return [self.obj, *(node_of(*each) for each in held)]
 
     def holders(self) -> list[Object]:
         return list(filter(None, self._holders))

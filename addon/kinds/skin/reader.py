@@ -25,7 +25,8 @@ from ...blender import arrays
 from ...blender.evaluator import Evaluator
 from ...blender.types import Object, Struct
 from ...read import stack
-from ...read.collider import colliders_for, free_bodies
+from ...read.base import BodyReader
+from ...read.collider import colliders_for, felt_bodies, tracked_bodies
 from ...read.context import BakeContext
 from ...read.deformable import is_deformable_mesh
 from ...read.mesh import MeshReader
@@ -98,9 +99,12 @@ class SkinReader(MeshReader):
     def colliders(self) -> list[Object]:
         return list(dict.fromkeys([*self.own_colliders(), *self._pressing()]))
 
+    def tracked(self) -> list[BodyReader]:
+        return tracked_bodies(self) if self._feels_colliders() else []
+
     def _pressing(self) -> list[Object]:
         """All that presses on it from outside. It is known once the stages are."""
-        bodies = free_bodies(self) if self._feels_colliders() else []
+        bodies = felt_bodies(self) if self._feels_colliders() else []
         return list(dict.fromkeys([*self._outside, *bodies]))
 
     def watch(self, evaluator: Evaluator) -> None:
@@ -139,13 +143,13 @@ class SkinReader(MeshReader):
             for setting, name in chosen_groups(settings).items()
         }
         weights = paints.pop("weight_group", np.ones(self.cage.vertex_count))
-        pressers: list[Object] = []
-        if isinstance(settings, CollideSettings):
-            pressers = self._pushers[index] + self._pressing()
-        elif isinstance(settings, DynamicsSettings):
-            pressers = [obj for pushers in self._pushers for obj in pushers] + self._pressing()
+        pressers = set()
+        if isinstance(settings, CollideSettings | DynamicsSettings):
+            own = [self._pushers[index]] if isinstance(settings, CollideSettings) else self._pushers
+            pressers = {obj.name_full for listed in (*own, self._pressing()) for obj in listed}
+            pressers |= {each.name for each in self.tracked()}
         rests = rest_surfaces(muscles, stack.rig_of(self.obj), self.context) if muscles else {}
-        return Layer(settings, weights, paints, rests, frozenset(obj.name_full for obj in pressers))
+        return Layer(settings, weights, paints, rests, frozenset(pressers))
 
     def _listed(self, layer: Struct, setting: str) -> list[Object]:
         """The meshes in a Collide layer's collection "muscles" or "pushers"."""
@@ -161,7 +165,7 @@ class SkinReader(MeshReader):
         """The colliders that press on the skin from outside.
 
         They exclude the character's other skinned meshes, which may be colliders only for its hair,
-        and deformable bodies, which are simulated in a later stage.
+        and deformable bodies, which press on it only if they are simulated before it.
         """
         rig = stack.deforming_rig(self.obj)
         inner = {self.obj, *(obj for muscles in self._muscles for obj in muscles)}

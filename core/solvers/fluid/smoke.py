@@ -22,6 +22,7 @@ import numpy as np
 from ...arrays import Floats, Floats32, Indices, Points, Triangles
 from ...collision.interior import inside_of, region_of
 from ...errors import BakeError
+from ...geometry.aabbs import aabb_of_points
 from ...geometry.normals import unit_rows
 from ...model.fluid import Emitter, Smoke, VolumeTrack
 from ...model.source import Span
@@ -58,7 +59,7 @@ class SmokeSolver:
         self._obstacles: list[int] | None = None  # The colliders whose inside is kept clear.
 
     def launch(self, span: Span) -> None:
-        self._boundaries.begin_frame()
+        self._begin_frame()
         if self._obstacles is None:
             # A closed collider that holds all the emitters is a room, and not an obstacle. Each is
             # tested near its top, since it may well be half sunk into the ground.
@@ -71,7 +72,7 @@ class SmokeSolver:
             self._clear_obstacles(0.0)
 
     def step(self, span: Span) -> None:
-        self._boundaries.begin_frame()
+        self._begin_frame()
         start, buoyant_speed = 0.0, math.sqrt(abs(self._body.settings.buoyancy) * self._dx)
         while start < 1.0:
             self._regrid(span)
@@ -81,6 +82,18 @@ class SmokeSolver:
             end = next_step_end(start, 1.0, steps, slack=1e-3)
             self._substep(span, start, end)
             start = end
+
+    def _begin_frame(self) -> None:
+        if self._context.colliders.tracked:  # Their meshes last for one frame.
+            self._boundaries = Boundaries(self._context, self._body.meets)
+        self._boundaries.begin_frame()
+
+    def _load_near_colliders(self) -> None:
+        if (colliders := self._context.colliders).tracked:
+            side = 4.0 * self._dx
+            centres = self._origin + side * (self.grid.blocks[1:] + 0.5)
+            if colliders.load_near(aabb_of_points(centres, side), self._body.meets):
+                self._begin_frame()
 
     def _substep(self, span: Span, start: float, end: float) -> None:
         grid, settings, dt = self.grid, self._body.settings, (end - start) * span.duration
@@ -195,6 +208,7 @@ class SmokeSolver:
             each.reshape(-1, CELLS_PER_BLOCK, 4).take(sources, axis=0).reshape(-1, 4)
             for each in (self.faces, self.gas)
         )
+        self._load_near_colliders()
 
     def _peaks(self) -> Floats32:
         smoke_cells.find_peaks(self.gas, peaks := np.zeros(len(self.grid.blocks), np.float32))

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...arrays import Array, Layout, Record
 from ...jit import inline
+from ...model.jiggle import MAX_LENGTH_RATIO, MIN_LENGTH_RATIO
 from ...numerics.cubic import Weights, point_at
 from ...numerics.vectors import (
     TINY,
@@ -28,7 +29,6 @@ from ...numerics.vectors import (
     sub,
     transpose,
 )
-from .constants import MAX_LENGTH_RATIO, MIN_LENGTH_RATIO
 
 # The fields that are copied from each bone's settings.
 SETTINGS = (

@@ -22,8 +22,6 @@ CONTACT_TOLERANCE = 1e-6  # The same while a contact or a limit acts, which is f
 # Both are penalty springs, this many times as stiff as the inertia that they stop. So about a
 # thousandth of a substep's motion gets past them.
 PENALTY_RATIO = 1000.0
-# The range of a stretching bone, in its animated lengths. It cannot collapse or run away.
-MIN_LENGTH_RATIO, MAX_LENGTH_RATIO = 0.25, 4.0
 MIN_RADIUS = 0.005  # In bone lengths. A bare line could not tell which side of a surface it is on.
 MERGE_FRACTION = 0.25  # Of a bone. Contacts that are further apart are never merged.
 MAX_CONTACTS = 8  # For each bone, over all colliders. Those with the least gap are kept.

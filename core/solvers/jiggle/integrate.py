@@ -24,6 +24,7 @@ from ...collision.capsule import MeshContacts
 from ...collision.surfaces import Substep, Surfaces, swept_aabb
 from ...geometry.bvh import aabb_around, overlap
 from ...jit import inline, kernel
+from ...model.jiggle import MAX_LENGTH_RATIO
 from ...numerics.cubic import weights_at
 from ...numerics.vectors import (
     TINY,
@@ -151,7 +152,7 @@ def _count_substeps(
     for bone in chain:
         frequency = max(frequency, bone.frequency if bone.enabled else 0.0)
         thinnest = min(thinnest, max(bone.radius, 0.05 * bone.length))
-        gap, max_ratio = 0.0, const.MAX_LENGTH_RATIO if bone.stretch > 0.0 else 1.0
+        gap, max_ratio = 0.0, MAX_LENGTH_RATIO if bone.stretch > 0.0 else 1.0
         if bone.parent >= 0:
             gap = norm(sub(load(bone.animated_head), load(chain[bone.parent].animated_tail)))
         extent += gap + bone.radius + bone.length * max_ratio

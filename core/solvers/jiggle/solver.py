@@ -4,6 +4,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...collision.capsule import MAX_MESH_CONTACTS, MESH_CONTACT
+from ...geometry.aabbs import merged
 from ...model.jiggle import Rig
 from ...model.source import Span
 from ...model.tracks import BoneTrack
@@ -18,7 +19,7 @@ class JiggleSolver:
     """Simulates all the chains of one rig. Nothing else feels them."""
 
     def __init__(self, rig: Rig, context: StepContext) -> None:
-        self._name = rig.name
+        self._rig, self._name, self._met = rig, rig.name, frozenset().union(*rig.colliders)
         self._context = context
         self._gravity = np.array(context.gravity, np.float64)
 
@@ -58,6 +59,8 @@ class JiggleSolver:
     def step(self, span: Span) -> None:
         context = self._context
         self._load(span)
+        if context.colliders.tracked:
+            context.colliders.load_near(self._swept_aabbs(span), self._met)
         frame = (self._curves, span.time, span.duration, context.effort)
         surfaces, fields = context.colliders.surfaces, context.fields.records
         advance(self._state, *frame, self._gravity, surfaces, fields)
@@ -72,6 +75,13 @@ class JiggleSolver:
 
     def restore(self, state: Array) -> None:
         self._state.bones[:] = state
+
+    def _swept_aabbs(self, span: Span) -> Array:
+        """For each chain, all that it could reach in this frame."""
+        aabbs = merged(*(self._rig.aabbs(None, each) for each in (span.start, span.end)))
+        legs = np.diff(self._curves[:, 4 * self._state.starts[:-1] + 3], axis=0)
+        travels = np.linalg.norm(legs, axis=2).sum(axis=0)
+        return aabbs + travels[:, None, None] * [[-1.0], [1.0]]
 
     def _load(self, span: Span) -> None:
         self._curves = span.curve((self._name, "bones")).reshape(4, -1, 3)

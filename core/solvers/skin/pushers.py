@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...arrays import Array, Floats, Indices, Points, Record
+from ...arrays import Array, Flags, Floats, Indices, Points, Record
 from ...collision.rays import cast_ray, is_near, triangle_normal
 from ...collision.surfaces import Surfaces, contains
 from ...geometry.bvh import NO_TRIANGLE, bounds_of
@@ -29,6 +29,8 @@ class Pushers:
     def __init__(self, mesh: SkinMesh, names: frozenset[str], limit: float) -> None:
         self._colliders = colliders = mesh.colliders
         self._parts = np.flatnonzero([name in names for name in colliders.names]).astype(np.int32)
+        self._names, self._is_tube = names, np.zeros(len(colliders.names), bool)
+        self._is_tube[[at for at, each in colliders.tracked.items() if not each.is_closed]] = True
         self._clearance = CLEARANCE * mesh.size
         self._limit = limit
         if names:
@@ -40,15 +42,16 @@ class Pushers:
 
     def may_touch(self, points: Array) -> bool:
         """Whether any of them comes within reach of the points' AABB during the frame."""
+        (low, high), depth = bounds_of(points.reshape(-1, 3)), PASS_THROUGH_RATIO * self._limit
+        self._colliders.load_near(np.array([[low - depth, high + depth]]), self._names)
         parts = self._colliders.surfaces.parts[self._parts]
-        reach = (PASS_THROUGH_RATIO * self._limit + parts["thickness"])[:, None]
-        low, high = bounds_of(points.reshape(-1, 3))
+        reach = (depth + parts["thickness"])[:, None]
         return bool(((parts["low"] - reach <= high) & (parts["high"] + reach >= low)).all(1).any())
 
     def dents(self, points: Points, normals: Points, fraction: float) -> Points:
         """The displacement, (nodes, 3), out of them all, at a fraction of the frame."""
         dents = np.empty_like(points)
-        colliders = (self._colliders.surfaces_at(fraction), self._parts, fraction)
+        colliders = (self._colliders.surfaces_at(fraction), self._parts, self._is_tube, fraction)
         rays = (points, normals, self._limits, self._clearance)
         parallel_for(_dents, len(points), *colliders, *rays, dents, weight=RAY_COST / 15.0)
         return dents
@@ -56,16 +59,26 @@ class Pushers:
 
 @inline
 def _dent(
-    surfaces: Surfaces, part: Record, when: Weights, origin: Vec, inward: Vec, limit: float
+    surfaces: Surfaces,
+    part: Record,
+    when: Weights,
+    origin: Vec,
+    inward: Vec,
+    limit: float,
+    is_tube: bool,
 ) -> Vec:
-    """The displacement that takes one point out of one collider, found by a ray cast inward."""
+    """The displacement that takes one point out of one collider, found by a ray cast inward.
+
+    is_tube: it is thinner than the dent, so the skin must give way to its far side.
+    """
     reach = limit * (PASS_THROUGH_RATIO if part.closed else FAR_SIDE_RATIO / MAX_DENT_RATIO)
     depth, triangle = 0.0, NO_TRIANGLE
     for _ in range(MAX_RAY_CROSSINGS if part.closed else 1):
         start = add_scaled(origin, inward, depth)
         if part.closed and not contains(surfaces, part, start, when):
             break
-        hit, triangle, _, _ = cast_ray(surfaces, part, when, start, inward, reach - depth)
+        hits = cast_ray(surfaces, part, when, start, inward, reach - depth)
+        hit, triangle = hits[2:] if is_tube else hits[:2]
         if hit < 0.0:
             return ZERO
         depth += hit + 1e-6 * reach
@@ -85,6 +98,7 @@ def _dents(
     stop: int,
     surfaces: Surfaces,
     parts: Indices,
+    is_tube: Flags,
     fraction: float,
     points: Points,
     normals: Points,
@@ -100,5 +114,5 @@ def _dents(
             point = add(load(points[node]), dent)
             origin = add_scaled(point, inward, -part.thickness - clearance)
             if limit > 0.0 and is_near(part, origin, 0.0 if part.closed else 2.0 * limit):
-                dent = add(dent, _dent(surfaces, part, when, origin, inward, limit))
+                dent = add(dent, _dent(surfaces, part, when, origin, inward, limit, is_tube[index]))
         store(dents[node], dent)

@@ -1,0 +1,35 @@
+"""Sets of AABBs, as (n, 2, 3) arrays of low and high corners."""
+
+import numpy as np
+
+from ..arrays import Array, Points
+
+EVERYWHERE = np.array([[[-np.inf] * 3, [np.inf] * 3]])
+
+
+def aabb_of_points(points: Points, margin: float = 0.0) -> Array:
+    """A set of one AABB, widened by a margin. Without points it overlaps no finite AABB."""
+    columns = np.ascontiguousarray(points.T, float)  # numpy reduces along rows ten times as fast.
+    low, high = columns.min(axis=1, initial=np.inf), columns.max(axis=1, initial=-np.inf)
+    return np.array([[low - margin, high + margin]])
+
+
+def aabbs_around(centres: Points, half_sides: Array) -> Array:
+    """half_sides: (n, 3), or (n, 1) for cubes."""
+    return np.stack([centres - half_sides, centres + half_sides], axis=1)
+
+
+def merged(these: Array, those: Array) -> Array:
+    """The AABB round each pair from two sets."""
+    return np.stack([np.minimum(these, those)[:, 0], np.maximum(these, those)[:, 1]], axis=1)
+
+
+def whole(aabbs: Array) -> Array:
+    """A set of one AABB that holds them all."""
+    low, high = aabbs[:, 0].min(axis=0, initial=np.inf), aabbs[:, 1].max(axis=0, initial=-np.inf)
+    return np.array([[low, high]])
+
+
+def any_overlap(these: Array, those: Array) -> bool:
+    low, high = these[:, None, 0], these[:, None, 1]
+    return bool(((low <= those[:, 1]) & (those[:, 0] <= high)).all(axis=2).any())
