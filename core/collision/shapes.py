@@ -56,6 +56,9 @@ class Shape:
     volume: float  # In m³. It is 0 for a sheet.
     reach: float  # How far its meshes may lie outside the AABB of its nodes, in metres.
     is_rigid: bool = False
+    # A rigid body's moments about the axes of its frame, for a mass of 1. The nodes of a thin one
+    # overstate the least of them.
+    inertia: Floats | None = None
 
 
 class Nodes(NamedTuple):
@@ -67,6 +70,9 @@ class Nodes(NamedTuple):
     is_kinematic: Flags  # It follows an animation, and cannot be pushed.
 
 
+ROPE_LOAD, RAGDOLL_LOAD = LOAD_SOURCES = range(2)  # The hosts that give steady forces.
+
+
 class Impulses(NamedTuple):
     """What one step of a system has given to the nodes of others."""
 
@@ -76,8 +82,9 @@ class Impulses(NamedTuple):
     # took them for a wall.
     shifts: Points | None = None
     # Steady forces on rigid shapes, in N. Their systems apply these in every step, until the next
-    # ones come. Only one host of a shape may give them.
+    # ones come from the same source.
     forces: Points | None = None
+    source: int = ROPE_LOAD
 
 
 def sum_impulses(first: Impulses, second: Impulses) -> Impulses:
@@ -87,7 +94,7 @@ def sum_impulses(first: Impulses, second: Impulses) -> Impulses:
         return other if one is None else one if other is None else one + other
 
     shifts, forces = add(first.shifts, second.shifts), add(first.forces, second.forces)
-    return Impulses(first.values + second.values, first.dt, shifts, forces)
+    return Impulses(first.values + second.values, first.dt, shifts, forces, first.source)
 
 
 class Pivots(NamedTuple):
@@ -98,7 +105,15 @@ class Pivots(NamedTuple):
     normals: Points  # Of a contact, toward the first shape. It is zero for a joint.
 
 
+class PivotFriction(NamedTuple):
+    """The friction at each of some `Pivots`. It is zero for a joint."""
+
+    coefficients: Floats
+    slips: Points  # The velocity of the first shape's point, as the second sees it.
+
+
 NO_PIVOTS = Pivots(np.empty((0, 2), int), np.empty((0, 3)), np.empty((0, 3)))
+NO_FRICTION = PivotFriction(np.empty(0), np.empty((0, 3)))
 
 
 class Cloud(NamedTuple):
@@ -162,7 +177,7 @@ class Others(Shapes):
     swept: (shapes, 2, 3), an AABB that holds each shape throughout this frame.
     is_near: for each shape, whether the system could touch it during this frame.
     clouds: for each near system of particles, a function that gives their present state.
-    pivots: those of the near systems now, if this one asks for them.
+    pivots, friction: those of the near systems now, if this one asks for them.
     """
 
     def __init__(self, shapes: Sequence[Shape]) -> None:
@@ -172,7 +187,8 @@ class Others(Shapes):
             np.zeros((count, 3)), np.zeros((count, 3)), np.ones(count), np.ones(count, bool)
         )
         self.rest, self.is_near = np.zeros((count, 3)), np.zeros(len(shapes), bool)
-        self.swept, self.pivots = np.zeros((len(shapes), 2, 3)), NO_PIVOTS
+        self.swept = np.zeros((len(shapes), 2, 3))
+        self.pivots, self.friction = NO_PIVOTS, NO_FRICTION
         self.clouds: list[Callable[[], Cloud]] = []
 
 

@@ -9,7 +9,18 @@ from typing import Any, Protocol, TypeVar, cast
 import numpy as np
 
 from ..arrays import Array
-from ..collision.shapes import NO_PIVOTS, Cloud, Impulses, Nodes, Others, Pivots, Shape, Shapes
+from ..collision.shapes import (
+    NO_FRICTION,
+    NO_PIVOTS,
+    Cloud,
+    Impulses,
+    Nodes,
+    Others,
+    PivotFriction,
+    Pivots,
+    Shape,
+    Shapes,
+)
 from ..collision.surfaces import MovingColliders
 from ..model.scene import Explosion, Scene, Stage
 from ..model.source import Span
@@ -96,9 +107,9 @@ class System(ABC):
         """The present state of its shapes."""
         raise NotImplementedError("it has no shapes")
 
-    def pivots(self) -> Pivots:
+    def pivots(self) -> tuple[Pivots, PivotFriction]:
         """Where its shapes are joined, or touch. A host that knows this feels their whole mass."""
-        return NO_PIVOTS
+        return NO_PIVOTS, NO_FRICTION
 
     def apply(self, impulses: Impulses) -> None:
         """Take what another system has given to its nodes."""

@@ -22,7 +22,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array, Flags, Points
-from ..collision.shapes import NO_PIVOTS, Impulses, Others, Pivots, Shape
+from ..collision.shapes import (
+    NO_FRICTION,
+    NO_PIVOTS,
+    Impulses,
+    Others,
+    PivotFriction,
+    Pivots,
+    Shape,
+)
 from ..model.source import Span
 from ..numerics.graphs import components
 from ..solvers.base import System, next_step_end
@@ -81,8 +89,10 @@ class _View:
             if lead := leads[guest.system]:
                 shown.positions[rows] += lead * shown.velocities[rows]
         if self._reads_pivots and self._guests:
-            parts = zip(NO_PIVOTS, *map(_shown_pivots, self.near), strict=True)
-            self.others.pivots = Pivots(*map(np.concatenate, parts))
+            parts = zip((*NO_PIVOTS, *NO_FRICTION), *map(_shown_pivots, self.near), strict=True)
+            shapes, points, normals, *friction = map(np.concatenate, parts)
+            self.others.pivots = Pivots(shapes, points, normals)
+            self.others.friction = PivotFriction(*friction)
 
     def deliver(self, impulses: Impulses, leads: dict[System, float]) -> None:
         for guest in self.near:
@@ -96,7 +106,7 @@ class _View:
             if values.any() or is_shifted or forces is not None:
                 # A guest that was extrapolated has its step still to take, and moves in that.
                 shifts = shifts if is_shifted and not leads[guest.system] else None
-                guest.system.apply(Impulses(values, impulses.dt, shifts, forces))
+                guest.system.apply(Impulses(values, impulses.dt, shifts, forces, impulses.source))
 
 
 def _own_rows(guest: _Guest, shown: Points | None) -> Points | None:
@@ -108,13 +118,13 @@ def _own_rows(guest: _Guest, shown: Points | None) -> Points | None:
     return rows
 
 
-def _shown_pivots(guest: _Guest) -> Pivots:
-    """A guest's pivots, without those of any shape that the host does not meet."""
-    (shapes, points, normals), unseen = guest.system.pivots(), -2
+def _shown_pivots(guest: _Guest) -> tuple[Array, ...]:
+    """A guest's pivots and their friction, but not of any shape that the host does not meet."""
+    ((shapes, *geometry), friction), unseen = guest.system.pivots(), -2
     shown = np.append(np.full(len(guest.system.shapes), unseen), -1)
     shown[guest.shapes] = range(guest.shown_shapes.start, guest.shown_shapes.stop)
     is_seen = (shown[shapes] != unseen).all(axis=1)
-    return Pivots(shown[shapes[is_seen]], points[is_seen], normals[is_seen])
+    return shown[shapes[is_seen]], *(each[is_seen] for each in (*geometry, *friction))
 
 
 class Coupling:

@@ -46,8 +46,6 @@ LINES = {
     ],
 }
 DEPENDENCIES = ["numpy", "numba", "llvmlite"]  # The last comes with numba.
-# It couples rigid bodies and ragdolls, and is the only way from one solver to another.
-ADAPTERS = {"core/solvers/rigid/ragdoll_proxies"}
 # The files whose job is to list the kinds.
 TABLES = {"core/world/kinds", "addon/kinds/__init__", "operators/__init__", "panels/__init__"}
 # `physbake.core.World` is documented to take the kinds by name.
@@ -140,13 +138,13 @@ def test_no_files_import_each_other_in_a_circle():
     assert len(list(TopologicalSorter(IMPORTS).static_order())) >= len(TREES)
 
 
-def test_no_solver_imports_another_but_through_an_adapter():
+def test_no_solver_imports_another():
     crossing = {
         name
         for name in filter(solver_of, TREES)
         if {solver_of(other) for other in IMPORTS[name]} - {None, solver_of(name)}
     }
-    assert crossing == ADAPTERS
+    assert not crossing
 
 
 def test_the_core_needs_only_numpy_and_numba_and_no_import_spells_our_name():

@@ -6,7 +6,8 @@ import pytest
 from physbake.core.model.source import Window
 from physbake.core.world.simulation import StageSolvers
 from physbake.tests.scenes.core import CapsuleChain, Jelly, box, floor
-from physbake.tests.scenes.rigid import ALONG_Y, G, Yard, block, marble, tackle
+from physbake.tests.scenes.pairs import Shot, centres
+from physbake.tests.scenes.rigid import ALONG_Y, G, Yard, block, frame, marble, tackle
 
 
 def lying(height=0.06, **settings):
@@ -23,7 +24,7 @@ def test_a_body_and_a_ragdoll_share_their_momentum():
     )
     box_speed = np.diff(yard.run(24, gravity=(0, 0, 0))[-2:, 0, 3, 1])[0] * 24
     ragdoll_speed = np.diff(yard.others["ragdoll"][-2:, :, 3, 1].mean(axis=1))[0] * 24
-    assert (box_speed, ragdoll_speed) == pytest.approx((1.0, 1.0), abs=0.15)
+    assert (box_speed, ragdoll_speed) == pytest.approx((1.0, 1.0), abs=0.02)
 
 
 def test_a_ragdoll_tips_a_seesaw_and_bears_a_box():
@@ -40,6 +41,75 @@ def test_a_ragdoll_tips_a_seesaw_and_bears_a_box():
     yard.puppets.append(lying(0.05))
     yard.add(block(0.5, 0.04, 0.04), (0.0, 0.0, 0.2))
     assert yard.run(8)[-1, 0, 3, 2] == pytest.approx(0.12, abs=0.01)
+
+
+@pytest.mark.parametrize("mass", [0.07, 5.0, 500.0])
+def test_a_ragdoll_lands_on_a_stack_of_crates_and_all_fall_asleep(mass):
+    shot = Shot(60, floor())
+    for level, name in enumerate("bcd"):
+        shot.rigid(name, (0.0, 0.0, 0.15 + 0.3 * level), (0.8, 0.9, 0.3), mass)
+    shot.ragdoll("a", (0.0, 0.0, 1.5), (0.2, 0.8, 0.16), 70.0)
+    paths = np.array([centres(body) for body in shot.run().values()])
+    assert paths[:, -1, 2] == pytest.approx([0.98, 0.15, 0.45, 0.75], abs=1e-3)
+    assert paths[0, :, 2].min() > 0.97 and abs(paths[..., :2]).max() < 0.03
+    assert np.array_equal(paths[:, -1], paths[:, -2])
+
+
+@pytest.mark.parametrize("mass", [0.07, 70.0, 70_000.0])
+def test_a_crate_of_any_weight_lands_on_ragdolls_and_lies_still(mass):
+    shot = Shot(48, floor())
+    for name, x in (("a", -0.2), ("b", 0.2)):
+        shot.ragdoll(name, (x, 0.0, 0.08), (0.2, 1.2, 0.16), 70.0)
+    shot.rigid("c", (0.0, 0.0, 0.6), (0.6, 0.6, 0.3), mass)
+    path = centres(shot.run()["c"])
+    assert path[8:] == pytest.approx(np.tile((0.0, 0.0, 0.31), (40, 1)), abs=3e-3)
+
+
+def test_a_ragdoll_knocks_a_wall_down_and_no_brick_outruns_it():
+    yard, brick = Yard(floor()), block(0.1, 0.2, 0.1)
+    for row, column in np.ndindex(8, 6):
+        yard.add(brick, (0.0, 0.2 * column - 0.55 + 0.1 * (row % 2), 0.05 + 0.1 * row), mass=1.0)
+    points, moves = [(-0.6, y, 0.6) for y in (-0.4, 0.0, 0.4)], np.outer(range(36), (0.25, 0, 0))
+    yard.puppets.append(CapsuleChain(points, moves, radius=0.08, mass=70.0))
+    bricks = yard.run(36)[:, :, 3]
+    assert bricks[-1, :, 2].max() < 0.5 and bricks[..., 2].min() > 0.045
+    assert np.linalg.norm(np.diff(bricks, axis=0), axis=2).max() < 1.3 * 0.25
+    assert yard.others["ragdoll"][-1, :, 3, 0].min() > 0.5
+
+
+def test_whichever_is_animated_pushes_the_other_along():
+    moves = np.outer(np.arange(24) / 24, (0.0, 1.0, 0.0))
+    yard = Yard(floor())
+    yard.puppets.append(lying(0.1, moves=moves, release=99))
+    yard.add(block(0.4), (0.0, 0.4, 0.2), mass=20.0)
+    assert yard.run(24)[-1, 0, 3] == pytest.approx(moves[-1] + (0.0, 0.25, 0.2), abs=2e-3)
+
+    yard = Yard(floor())
+    yard.puppets.append(lying(0.05))
+    path = np.array([frame((0.0, y - 0.4, 0.2)) for y in moves[:, 1]])
+    yard.add(block(2.0, 0.4, 0.4), path=path, release=99)
+    yard.run(24)
+    assert yard.others["ragdoll"][-1, :, 3, 1] == pytest.approx(moves[-1, 1] - 0.15, abs=2e-3)
+
+
+def test_a_ragdoll_that_lands_on_a_sled_on_ice_shares_its_momentum():
+    shot = Shot(16, (*floor(), 0.0, {"friction": 0.0}))
+    shot.rigid("b", (0.0, 0.0, 0.025), (3.0, 1.5, 0.05), 10.0, (4.0, 0.0, 0.0))
+    shot.ragdoll("a", (0.5, 0.0, 0.2), (0.2, 1.0, 0.16), 30.0)
+    speeds = [24.0 * np.diff(centres(body)[-2:, 0])[0] for body in shot.run().values()]
+    assert np.dot(speeds, (30.0, 10.0)) == pytest.approx(40.0, rel=0.01)
+    assert speeds == pytest.approx([1.0, 1.0], abs=0.25)  # It is round, and still rolls.
+
+
+def test_a_rope_and_a_ragdoll_both_load_one_platform():
+    shot = Shot(48)
+    shot.rigid("b", (0.0, 0.0, 0.0), (1.0, 1.0, 0.1), 20.0)
+    shot.rope("c", (0.0, 0.0, 0.55), (0.0, 0.0, 1.0), 0.1, pins=(1, 1), holders=("", "b"))
+    for name, x in (("a", -0.25), ("d", 0.25)):
+        shot.ragdoll(name, (x, 0.0, 0.13), (0.2, 0.8, 0.16), 30.0)
+    found = shot.run()
+    assert centres(found["b"])[:, 2] == pytest.approx(0.0, abs=0.005)
+    assert centres(found["a"])[:, 2] == pytest.approx(0.13, abs=0.01)
 
 
 @pytest.mark.parametrize("mass", [0.05, 20.0, 60.0])

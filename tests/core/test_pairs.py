@@ -18,7 +18,6 @@ from physbake.tests.scenes.pairs import FPS, Shot, blow, centres
 WEIGHTLESS = {"gravity": (0.0, 0.0, 0.0)}
 SOLIDS, PARTICLES = ["rigid", "ragdoll", "soft", "cloth", "rope"], ["liquid", "grains"]
 FLUIDS = [*PARTICLES, "sph", "beads"]
-INEXACT = [{"rigid", "ragdoll"}]
 
 
 def speeds(body):
@@ -30,9 +29,8 @@ def test_a_blow_passes_momentum_on_and_gains_no_energy(thrown, struck):
     a, b = blow(thrown, struck, frames=14).values()
     (m_a, v_a), (m_b, v_b) = ((body[1].sum(), speeds(body)) for body in (a, b))
     pair = {thrown, struck}
-    error = 0.1 if pair in INEXACT else 0.02
     assert v_b[-1] < (-0.01 if pair == {"rope", "liquid"} else -0.05)  # A thin line slips through.
-    assert m_a * v_a[-1] + m_b * v_b[-1] == pytest.approx(-2.0 * m_a, rel=error)
+    assert m_a * v_a[-1] + m_b * v_b[-1] == pytest.approx(-2.0 * m_a, rel=0.02)
     assert (m_a * v_a**2 + m_b * v_b**2).max() < 1.02 * 4.0 * m_a
 
 
@@ -72,7 +70,7 @@ def test_a_body_that_never_comes_near_changes_no_bit(near, far):
             getattr(shot, far)("b", (0.0, 8.0, 0.15), (0.2, 0.36, 0.16), 5.0)
         return shot.run()["a"][0]
 
-    if {near, far} == {"soft", "cloth"} or {near, far} == {"rigid", "ragdoll"}:
+    if {near, far} == {"soft", "cloth"}:
         pytest.xfail("the bodies of one system take the same steps")
     assert np.array_equal(run(True), run(False))
 

@@ -57,6 +57,9 @@ ENCLOSED_MASS_FRACTION = 0.9
 MAX_CACHED_CONTACTS = 8  # For each capsule. Any further ones start from zero.
 MATCH_FRACTION = 0.4  # Of a capsule's axis: how far a contact may slide and keep its cached force.
 MAX_CACHED_FORCE = 30.0  # In body weights. More is an impact, which the next step will not repeat.
+# The same on a proxy. An excess is slow to undo through a light one, and would throw the ragdoll.
+MAX_CACHED_PROXY_FORCE = 3.0
+MAX_CACHED_LOAD = 2.0  # Both limits are raised by this multiple of the rigid shapes' steady loads.
 
 # --- Joint limits and pins.
 
@@ -120,7 +123,27 @@ BLOCKS_PER_CAPSULE = 12  # Contacts beyond this mean are dropped. Unused pages c
 WORK_PER_LINK = 200  # The cost of a link in a frame, in the light elements of threads.py.
 ISLAND_MARGIN = 0.3  # In L, beyond the predicted motion. It allows for pushes during the frame.
 
-# --- The shapes of other systems.
+# --- The rigid shapes that ragdolls meet. See proxies.py.
+
+# In seconds: the world's step while any is near. It is shortened, down to the first, until a shape
+# that a ragdoll keeps pushing is shifted by under PROXY_TOLERANCE of its half thickness in each.
+PROXY_STEP_RANGE = (1.0 / 1000.0, 1.0 / 120.0)
+PROXY_TOLERANCE = 0.1
+# Of a shape's half thickness: the most that a step shifts it. Its own system has not checked the
+# way, so more could take its centre through a wall.
+MAX_SHIFT = 0.8
+PAIR_MARGIN = 2.0  # In steps of relative travel. A blow can send a link off at twice the speed.
+PAIR_SLACK = 0.02  # In L, beyond that. It allows for what gravity, muscles and pins add in a step.
+LOAD_GAIN = 0.5  # The most of its error that a load makes up in a step. Near 1 it would overshoot.
+MAX_LOAD_RATIO = 2.0  # A load is cut to this multiple of the force, so that it ends with that.
+MIN_LOAD = 1e-6  # Of a shape's weight. A smaller force is a rounding error, and leaves no load.
+# Shapes take part up to this many pivots away from those that are touched, and up to this number.
+# Any further ones count as loose, which bounds the cost in a pile.
+MAX_PIVOT_HOPS, MAX_BEARING_PROXIES = 4, 32
+PIVOT_MATCH_DISTANCE = 0.2  # Of a shape's reach: how far a pivot may move and keep its force.
+BLOCKS_PER_PROXY = 2  # For its contacts with capsules, beside the capsules' own.
+
+# --- The shapes that other systems meet.
 
 SHAPE_THICKNESS = 1e-3  # In sizes. Other systems keep this far from a capsule.
 # In units of gravity. A push that accelerates no link by more, as a sheet's weight, wakes nothing.

@@ -10,7 +10,8 @@ R (articulation.py), it becomes one short column of Y. So a block feels the iner
 ragdoll, and reading its velocity or applying its impulse costs one short sum over z.
 
 The rows of Y and z come in threes, called nodes. Link i's joint is node 2i. If that link is the
-hips, their translation is node 2i + 1. An entry is one block's part of Y at one node.
+hips, their translation is node 2i + 1. Each proxy's rotation and translation follow in the same
+way (proxies.py). An entry is one block's part of Y at one node.
 """
 
 import math
@@ -45,7 +46,8 @@ from ...numerics.vectors import (
     sub,
 )
 from . import constants as const
-from .records import AWAKE, CONTACT, LIMIT, Links, RagdollIsland, Ragdolls
+from .proxies import inverse_root_inertia, node_of, velocities_of
+from .records import AWAKE, CONTACT, LIMIT, Links, ProxySet, RagdollIsland, Ragdolls
 
 WideVec = Any  # The x, y and z of four vectors, as three registers.
 Four = tuple[float, float, float, float]  # A number for each lane.
@@ -53,9 +55,10 @@ Four = tuple[float, float, float, float]  # A number for each lane.
 
 @inline
 def init_block(block: Record, kind: int, link: int, other: int, point: Vec) -> Record:
-    """Start a block whose fourth lane is unused. other: a second link, or -1 for the world."""
+    """Start a block whose fourth lane is unused. link, other: its sides' links, or -1."""
     block.kind, block.links[0], block.links[1] = kind, link, other
-    block.low[3] = block.impulse[3] = 0.0
+    block.proxies[0] = block.proxies[1] = -1
+    block.low[3] = block.impulse[3] = block.change[:] = 0.0
     store(block.point, point)
     store(block.directions[3], ZERO)
     return block
@@ -77,12 +80,38 @@ def prepare_constraints(
         is_angular = row_of((is_limit, is_limit, is_limit, 1.0))
         couple, force = scale((x, y, z), is_angular), scale((x, y, z), 1.0 - is_angular)
 
+        block.first = entry
+        # Through the first member, each block of a proxy learns that another has moved it.
+        block.ragdolls[0] = block.ragdolls[1] = island.members[0]
+        free, is_pivot = zero_row(), block.links[0] < 0
+        for side, index in enumerate(block.proxies):
+            if index >= 0:
+                proxy, sign = island.proxies.records[index], 1.0 - 2.0 * side
+                own = scale(force, sign)
+                torque = add(scale(couple, sign), cross(sub(point, load(proxy.pose[3])), own))
+                v, w = velocities_of(proxy, 0.0 if is_pivot else 1.0)
+                free = free + dot(torque, w) + dot(own, v)
+                if not proxy.is_kinematic:
+                    node, response = (
+                        node_of(links, index),
+                        apply(inverse_root_inertia(proxy), torque),
+                    )
+                    entry = _add_entry(nodes, responses, entry, node, response)
+                    response = scale(own, 1.0 / math.sqrt(proxy.mass))
+                    entry = _add_entry(nodes, responses, entry, node + 1, response)
+
         one, two = int(block.links[0]), int(block.links[1])
-        block.ragdolls[0] = block.ragdolls[1] = links[one].ragdoll
-        torque = add(couple, cross(sub(point, load(links[one].pivot)), force))
-        free = dot(torque, load(links[one].angular_velocity))
-        free = free + dot(force, load(links[one].velocity))
-        torque2 = force2 = scale(force, -1.0)
+        torque = torque2 = force2 = scale(force, -1.0)
+        if one >= 0:
+            link = links[one]
+            torque = add(couple, cross(sub(point, load(link.pivot)), force))
+            free = free + dot(torque, load(link.angular_velocity))
+            free = free + dot(force, load(link.velocity))
+            block.ragdolls[0] = link.ragdoll
+            if block.proxies[1] < 0:
+                block.ragdolls[1] = link.ragdoll
+            if ragdolls[link.ragdoll].state != AWAKE:
+                one = -1
         if two >= 0:
             other = links[two]
             torque2 = sub(cross(sub(point, load(other.pivot)), force2), couple)
@@ -95,7 +124,6 @@ def prepare_constraints(
 
         # Both unit impulses are propagated toward the hips, the one on the later link first. From
         # a common ancestor they go on as one.
-        block.first = entry
         while max(one, two) >= 0:
             if two > one:
                 one, torque, force, two, torque2, force2 = two, torque2, force2, one, torque, force
@@ -181,6 +209,8 @@ def solve_constraints(ragdolls: Ragdolls, island: RagdollIsland, count: int, eff
         ragdolls[member].residual[1] = math.inf
     # A heap gives up sooner: its worst contact converges slowly, and is hidden by the other bodies.
     doubling = const.TOLERANCE_DOUBLING * effort / len(island.members) ** 0.25
+    doubling *= _mass_ratio(ragdolls[island.members[0]], island.proxies) ** 0.25
+    is_conjugate, square, last_square = len(island.proxies.active) > 0, 0.0, 0.0
     for iteration in range(const.MAX_ITERATIONS):
         now, last = iteration & 1, ~iteration & 1
         tolerance = const.VELOCITY_TOLERANCE * (1.0 + (iteration / doubling) ** 2)
@@ -193,9 +223,12 @@ def solve_constraints(ragdolls: Ragdolls, island: RagdollIsland, count: int, eff
             has_converged &= ragdoll.residual[last] == 0.0
         if has_converged:
             break
+        if is_conjugate:
+            _extrapolate(island, count, square / last_square if square < last_square else 0.0)
+            square, last_square = 0.0, square
         for block in island.blocks[:count]:
             one, two = ragdolls[block.ragdolls[0]].residual, ragdolls[block.ragdolls[1]].residual
-            if one[last] + two[last] == 0.0:
+            if one[last] + two[last] == 0.0 and not is_conjugate:
                 continue
             a = b = c = d = zero_row()
             for entry in range(block.first, block.stop):
@@ -205,10 +238,45 @@ def solve_constraints(ragdolls: Ragdolls, island: RagdollIsland, count: int, eff
             du, w = _horizontal_sums(a, b, c, d), block.inverse_mass
             p = _solve_contact(block, du) if block.kind == CONTACT else _solve_ranges(block, du)
             residual = max(abs(p[0]) * w[0, 0], abs(p[1]) * w[1, 1], abs(p[2]) * w[2, 2])
+            if is_conjugate:
+                for lane in range(4):
+                    block.change[lane] = p[lane]
+                    square += p[lane] * p[lane] * w[lane, lane]
             if residual > 0.0 or p[3] != 0.0:
                 _apply_impulse(block, nodes, responses, changes, p)
                 one[now] = max(one[now], residual * block.lever)
                 two[now] = max(two[now], residual * block.lever)
+
+
+@inline
+def _mass_ratio(ragdoll: Record, proxies: ProxySet) -> float:
+    """The greatest between a ragdoll and a proxy, either way round. It slows the convergence."""
+    ratio = 1.0
+    for index in proxies.active:
+        proxy = proxies.records[index]
+        if not proxy.is_kinematic:
+            ratio = max(ratio, proxy.mass / ragdoll.mass, ragdoll.mass / proxy.mass)
+    return ratio
+
+
+@inline
+def _extrapolate(island: RagdollIsland, count: int, beta: float) -> None:
+    """A step of the nonsmooth nonlinear conjugate gradient method (Silcowitz-Hansen et al., 2010).
+
+        p += beta d        d = beta d + the last iteration's change of p
+
+    beta is the ratio of the last two iterations' squared changes, or 0 to restart if they grow.
+    Gauss-Seidel alone needs about as many iterations as the ratio of two masses that press on each
+    other, and this about the square root of that.
+    """
+    for block in island.blocks[:count]:
+        d = block.direction
+        step = (beta * d[0], beta * d[1], beta * d[2], beta * d[3])
+        if beta > 0.0:
+            _apply_impulse(block, island.nodes, island.responses, island.changes, step)
+        for lane in range(4):
+            block.impulse[lane] += step[lane]
+            d[lane] = step[lane] + block.change[lane]
 
 
 @inline
@@ -219,7 +287,7 @@ def _solve_contact(block: Record, du: Four) -> Four:
     """
     p, w, mass = block.impulse, block.inverse_mass, block.effective_mass
     free, low = block.free_velocity, block.low
-    normal = max((1.0 - const.REGULARISATION) * p[0] - (du[0] + free[0] - low[0]) * mass[0], 0.0)
+    normal = max(_kept(block) * p[0] - (du[0] + free[0] - low[0]) * mass[0], 0.0)
     if normal == 0.0 and p[0] == 0.0:
         return (0.0, 0.0, 0.0, 0.0)
     d0 = normal - p[0]
@@ -238,6 +306,12 @@ def _solve_contact(block: Record, du: Four) -> Four:
 
 
 @inline
+def _kept(block: Record) -> float:
+    """The fraction of its impulse that an iteration keeps. Pivots never contradict each other."""
+    return 1.0 - const.REGULARISATION * (block.links[0] >= 0)
+
+
+@inline
 def _solve_ranges(block: Record, du: Four) -> Four:
     """Keep three velocities between their `low` and `high`, and return the change of impulse."""
     w = block.inverse_mass
@@ -250,7 +324,7 @@ def _solve_ranges(block: Record, du: Four) -> Four:
 @inline
 def _solve_range(block: Record, lane: int, du: float) -> float:
     old, mass = block.impulse[lane], block.effective_mass[lane]
-    kept, velocity = (1.0 - const.REGULARISATION) * old, du + block.free_velocity[lane]
+    kept, velocity = _kept(block) * old, du + block.free_velocity[lane]
     up = kept + (block.low[lane] - velocity) * mass
     down = kept + (block.high[lane] - velocity) * mass
     new = clamp(max(up, 0.0) + min(down, 0.0), -block.max_impulse, block.max_impulse)

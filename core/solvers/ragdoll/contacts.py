@@ -152,9 +152,9 @@ def _collide_links(
             radius = const.SETTLING_RADIUS * ragdoll.size * min(ragdoll.settling, other.settling)
             radius += min(one.radius, two.radius)
             friction = mix_friction(ragdoll.friction, other.friction)
-            _set_contact(block, normal, ZERO, friction, radius)
+            set_contact(block, normal, ZERO, friction, radius)
             # Hooked shapes can push each other round for ever, so a settling body stops trying.
-            block.low[0] = _min_normal_speed(ragdoll, gap, dt, max(1.0 - ragdoll.settling, 0.0))
+            block.low[0] = min_normal_speed(ragdoll, gap, dt, max(1.0 - ragdoll.settling, 0.0))
             count += 1
     return count
 
@@ -179,8 +179,7 @@ def add_mesh_contacts(
     travel = 1.5 * (ragdoll.speed * step.dt + part.speed * step.fraction)
     margin = const.SPECULATIVE_MARGIN * ragdoll.size
     settling_radius = const.SETTLING_RADIUS * ragdoll.size * ragdoll.settling
-    # An animation's feet sink into the ground, so strong muscles shrink the radii to follow it.
-    radius_scale = 1.0 if part.speed > 0.0 else 1.0 - 0.9 * ragdoll.support**6
+    radius_scale = 1.0 if part.speed > 0.0 else radius_scale_of(ragdoll.support)
     for index in range(ragdoll.first, ragdoll.stop):
         link = state.links[index]
         for number in range(link.first, link.stop):
@@ -200,9 +199,9 @@ def add_mesh_contacts(
                 block.capsule, block.other, block.along = number, ~collider, hit.along
                 # Behind a surface, friction would pin it to the contact that is drawing it out.
                 friction = mix_friction(ragdoll.friction, part.friction) * (hit.distance > 0.0)
-                _set_contact(block, normal, velocity, friction, radius + settling_radius)
+                set_contact(block, normal, velocity, friction, radius + settling_radius)
                 max_ratio = 1.0 if link.may_be_inside else math.inf
-                block.low[0] += _min_normal_speed(ragdoll, gap, step.dt, max_ratio)
+                block.low[0] += min_normal_speed(ragdoll, gap, step.dt, max_ratio)
                 link.is_clear &= gap > -margin
                 ragdoll.is_touching = True
                 ragdoll.rest_timer *= part.speed == 0.0
@@ -211,7 +210,13 @@ def add_mesh_contacts(
 
 
 @inline
-def _set_contact(block: Record, normal: Vec, velocity: Vec, friction: float, radius: float) -> None:
+def radius_scale_of(support: float) -> float:
+    """An animation's feet sink into the ground, so strong muscles shrink the radii to follow it."""
+    return 1.0 - 0.9 * support**6
+
+
+@inline
+def set_contact(block: Record, normal: Vec, velocity: Vec, friction: float, radius: float) -> None:
     """Set a contact's directions and friction.
 
     velocity: that of the surface. radius: the one that sets the resistance to rolling.
@@ -225,7 +230,7 @@ def _set_contact(block: Record, normal: Vec, velocity: Vec, friction: float, rad
 
 
 @inline
-def _min_normal_speed(ragdoll: Record, gap: float, dt: float, max_ratio: float) -> float:
+def min_normal_speed(ragdoll: Record, gap: float, dt: float, max_ratio: float) -> float:
     """The lower bound on a contact's separating speed. It is negative while there is a gap.
 
     max_ratio: the fastest that an overlap is undone, as a multiple of DEPENETRATION_SPEED.

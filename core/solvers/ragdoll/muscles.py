@@ -26,6 +26,7 @@ from ...numerics.vectors import (
     rotation_vector_between,
     scale,
     store,
+    store_mat,
     sub,
     transpose,
 )
@@ -40,6 +41,19 @@ def animated_pose(animation: Array, index: int, when: Weights) -> tuple[Mat, Vec
     """The orientation and pivot that the animation gives a link."""
     x, y = point_at(animation, 4 * index, when), point_at(animation, 4 * index + 1, when)
     return frame_along_y(x, y), point_at(animation, 4 * index + 3, when)
+
+
+@inline
+def follow_animation(ragdoll: Record, links: Links, animation: Array, step: Substep) -> None:
+    """Pose a kinematic ragdoll at the start of a step, and give it the velocities of that step."""
+    for index in range(ragdoll.first, ragdoll.stop):
+        link = links[index]
+        start, pivot = animated_pose(animation, index, step.start)
+        end, next_pivot = animated_pose(animation, index, step.end)
+        store_mat(link.orientation, start)
+        store(link.pivot, pivot)
+        store(link.angular_velocity, scale(rotation_vector_between(start, end), 1.0 / step.dt))
+        store(link.velocity, scale(sub(next_pivot, pivot), 1.0 / step.dt))
 
 
 @inline

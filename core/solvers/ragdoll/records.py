@@ -7,14 +7,15 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, FlagTable, Indices, Layout, PointCurves
+from ...arrays import Array, Counts, FlagTable, Indices, Layout, PointCurves
 from ...collision.capsule import MeshContacts
+from ...collision.surfaces import Surfaces
 from ...numerics.lanes import Lanes
 
 KINEMATIC, AWAKE, ASLEEP = range(3)  # A kinematic ragdoll plays its animation.
 CONTACT, LIMIT, PIN = range(3)  # The kinds of constraint block.
 
-_VECTOR, _MATRIX = ("f8", 3), ("f8", (3, 3))
+_VECTOR, _MOTION, _MATRIX = ("f8", 3), ("f8", (2, 3)), ("f8", (3, 3))
 
 RAGDOLL = np.dtype(
     [
@@ -30,6 +31,7 @@ RAGDOLL = np.dtype(
         ("last_dt", "f8"),  # It is 0 until the first step of a fall.
         ("force_dt", "f8"),  # The time for which forces act: the mean of the last step and this.
         ("sleep_timer", "f8"),  # For how long it has not moved.
+        ("disturbance", "f8"),  # How far the rigid shapes beside it have moved while it has slept.
         ("rest_timer", "f8"),  # For how long it has touched something and moved slowly.
         ("settling", "f8"),  # It rises from 0 during a long rest, and friction grows with it.
         ("residual", "f8", 2),  # Its largest correction of velocity, in even and odd iterations.
@@ -117,22 +119,61 @@ CACHED_CONTACT = np.dtype(
     [("other", "i8"), ("along", "f8"), ("force", *_VECTOR), ("torque", *_VECTOR)], align=True
 )
 
-# Up to four scalar constraints between a link and another, or the world. See constraints.py.
+# A rigid shape of another system. proxies.py defines the symbols. A motion has a linear row, and
+# then an angular one. A pose has the principal axes, and then the centre of mass.
+PROXY = np.dtype(
+    [
+        ("mass", "f8"),
+        ("inertia", *_VECTOR),  # The principal moments.
+        ("extents", *_VECTOR),  # Its nodes are at TETRAHEDRON times these, locally.
+        ("part", "i8"),  # Its local surface.
+        ("reach", "f8"),  # From its centre to the furthest point of that.
+        ("half_thickness", "f8"),
+        ("friction", "f8"),
+        ("is_kinematic", "?"),
+        ("pose", "f8", (4, 3)),
+        ("end_pose", "f8", (4, 3)),  # Where its own system has taken it.
+        ("base_velocity", *_MOTION),  # b
+        ("velocity", *_MOTION),  # u
+        ("shift", *_MOTION),  # How far u has moved it.
+        ("load", *_MOTION),  # L
+    ],
+    align=True,
+)
+
+# A joint or a contact between two proxies. The second is -1 for the world.
+PIVOT = np.dtype(
+    [
+        ("proxies", "i8", 2),
+        ("arm", *_VECTOR),  # From the centre of the first.
+        ("normal", *_VECTOR),  # Toward the first. It is zero for a joint.
+        ("friction", "f8"),
+        ("slip", *_VECTOR),  # The velocity that their own system gives the first, over the second.
+        ("force", *_VECTOR),  # The last step's, for warm starting.
+    ],
+    align=True,
+)
+
+# Up to four scalar constraints between two sides, each of which is a link, a proxy or the world.
+# See constraints.py.
 BLOCK = np.dtype(
     [
         ("kind", "i4"),
         ("first", "i4"),  # Its range of entries.
         ("stop", "i4"),
         ("ragdolls", "i4", 2),
-        ("links", "i4", 2),  # The second is -1 for the world.
-        ("capsule", "i4"),
-        ("other", "i4"),  # A capsule, or ~collider.
+        ("links", "i4", 2),  # Each is -1 unless that side is a link.
+        ("proxies", "i4", 2),  # Likewise.
+        ("capsule", "i4"),  # Or the pivot, if neither side is a link.
+        ("other", "i4"),  # A capsule, or ~collider. The proxies are numbered after the colliders.
         ("inverse_mass", "f4", (4, 4)),  # The upper triangle of W.
         ("effective_mass", "f4", 4),  # The impulse that changes each velocity by one.
         ("free_velocity", "f4", 4),  # J u without any constraint's impulse.
         ("low", "f4", 4),  # The bounds on J u. A contact has only this one.
         ("high", "f4", 4),
         ("impulse", "f4", 4),
+        ("change", "f4", 4),  # Of the impulse, in the last iteration.
+        ("direction", "f4", 4),  # The conjugate direction in which the impulse is extrapolated.
         ("friction", "f4"),
         ("rolling_lever", "f4"),
         ("max_impulse", "f4"),  # Of a limit or a pin.
@@ -148,6 +189,8 @@ Ragdolls = Annotated[Array, Layout(RAGDOLL, 1)]
 Links = Annotated[Array, Layout(LINK, 1)]
 Capsules = Annotated[Array, Layout(CAPSULE, 1)]
 Blocks = Annotated[Array, Layout(BLOCK, 1)]
+Proxies = Annotated[Array, Layout(PROXY, 1)]
+ProxyPivots = Annotated[Array, Layout(PIVOT, 1)]
 
 
 class RagdollState(NamedTuple):
@@ -164,6 +207,16 @@ class RagdollState(NamedTuple):
     is_enclosed: FlagTable  # (ragdolls, colliders): it belongs inside that collider.
 
 
+class ProxySet(NamedTuple):
+    """The rigid shapes that an island meets in one step of the world."""
+
+    records: Proxies  # Of all shapes.
+    active: Counts  # Those that a ragdoll may touch, and some that those bear on.
+    pairs: FlagTable  # (ragdolls, shapes): whether they may touch.
+    pivots: ProxyPivots  # Between the active ones.
+    surfaces: Surfaces  # In their local spaces, where they never move.
+
+
 class RagdollIsland(NamedTuple):
     """Ragdolls that may touch during a frame, and their scratch. See constraints.py."""
 
@@ -171,5 +224,6 @@ class RagdollIsland(NamedTuple):
     blocks: Blocks
     nodes: Indices  # Of each entry.
     responses: Lanes  # Y, as four rows for each entry.
-    changes: Lanes  # z, as a row for each node. Each link of the stage has two nodes.
+    changes: Lanes  # z, as a row for each node. Each link and each proxy has two nodes.
     mesh_contacts: MeshContacts
+    proxies: ProxySet

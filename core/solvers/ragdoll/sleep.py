@@ -34,7 +34,7 @@ def update_sleep(ragdoll: Record, links: Links, dt: float) -> None:
             store_mat(link.sleep_orientation, load_mat(link.orientation))
             store(link.sleep_pivot, load(link.pivot))
     elif ragdoll.sleep_timer > const.TIME_TO_SLEEP * time_scale:
-        ragdoll.state, ragdoll.speed = ASLEEP, 0.0
+        ragdoll.state, ragdoll.speed, ragdoll.disturbance = ASLEEP, 0.0, 0.0
         for link in own:
             for row in (link.angular_velocity, link.velocity, link.momentum, link.angular_momentum):
                 store(row, ZERO)

@@ -14,13 +14,15 @@ so joints cannot drift, and only the other constraints are solved by iteration. 
     K, d       the gains and drives of joint friction, damping and muscles (muscles.py)
     J, p       the Jacobian and impulses of contacts (contacts.py), limits and pins (joints.py)
 
+The rigid shapes of other systems are further unknowns of the same solve (proxies.py).
+
 Featherstone's recursion factors M + K (articulation.py), and projected Gauss-Seidel finds p
 (constraints.py). The joints then turn by u dt. docs/methods/ragdolls.md has the whole step.
 """
 
 import math
 
-from ...arrays import Array, Floats, Indices, Record
+from ...arrays import Floats, Indices, Record
 from ...collision.surfaces import Substep, Surfaces, swept_aabb
 from ...geometry.bvh import aabb_of, overlap
 from ...jit import inline, kernel
@@ -31,11 +33,7 @@ from ...numerics.vectors import (
     Vec,
     load,
     norm,
-    rotation_vector_between,
-    scale,
     store,
-    store_mat,
-    sub,
 )
 from . import constants as const
 from .articulation import factor, integrate_positions, update_velocities
@@ -43,7 +41,9 @@ from .constraints import prepare_constraints, solve_constraints
 from .contacts import add_link_contacts, add_mesh_contacts, update_capsules
 from .depenetration import is_enclosed_by
 from .joints import add_limits, add_pins, widen_limits_at_release
-from .muscles import animated_pose, clear_drives, set_drives
+from .muscles import clear_drives, follow_animation, set_drives
+from .proxies import integrate_proxies, relieve_proxies
+from .proxy_contacts import add_pivots, add_proxy_contacts
 from .records import ASLEEP, AWAKE, CONTACT, KINEMATIC, Links, RagdollIsland, RagdollState
 from .sleep import update_sleep, wake
 from .warm_start import cache_forces, warm_start_contact
@@ -86,15 +86,18 @@ def advance(
 
     remaining = (last - first) * duration
     while remaining > 0.0:
-        dt = remaining
+        dt = math.inf
         for member in island.members:
             if ragdolls[member].state != ASLEEP:
-                dt = min(dt, _max_dt(ragdolls[member], links, effort))
+                dt = min(dt, remaining, _max_dt(ragdolls[member], links, effort))
+        if dt == math.inf:  # All are asleep.
+            break
         dt = remaining / math.ceil(remaining / dt - 1e-6)  # Even steps leave no sliver at the end.
         start, fraction = last - remaining / duration, dt / duration
         step = Substep(weights_at(start), weights_at(start + fraction), fraction, dt)
 
         count = _build_constraints(state, island, surfaces, step, load(gravity))
+        relieve_proxies(island.proxies, links, changes, dt)
         prepare_constraints(ragdolls, links, island, count)
         solve_constraints(ragdolls, island, count, effort)
         cache_forces(state, island, count)
@@ -105,6 +108,7 @@ def advance(
             if ragdolls[member].state == AWAKE:
                 update_velocities(ragdolls[member], links, changes)
                 dt = min(dt, const.MAX_DT_EXCESS * _max_dt(ragdolls[member], links, effort))
+        integrate_proxies(island.proxies, links, changes, dt, step.dt)
         for member in island.members:
             ragdoll = ragdolls[member]
             if ragdoll.state == AWAKE:
@@ -140,7 +144,7 @@ def _build_constraints(
         ragdoll = ragdolls[member]
         ragdoll.force_dt, ragdoll.is_touching = 0.5 * (ragdoll.last_dt + step.dt), False
         if ragdoll.state == KINEMATIC:
-            _follow_animation(ragdoll, links, state.animation, step)
+            follow_animation(ragdoll, links, state.animation, step)
         update_capsules(ragdoll, links, state.capsules, step.dt)
     count = add_link_contacts(state, island, step.dt)
     for member in island.members:
@@ -148,14 +152,19 @@ def _build_constraints(
             set_drives(ragdolls[member], links, state.animation, step, gravity)
             count = add_limits(ragdolls[member], links, step.dt, island.blocks, count)
             count = add_pins(ragdolls[member], links, step, island.blocks, count)
+    for member in island.members:
+        for proxy in island.proxies.active:
+            if island.proxies.pairs[member, proxy]:
+                count = add_proxy_contacts(state, member, proxy, step.dt, island, count)
+    count = add_pivots(island, ragdolls[island.members[0]].force_dt, count)
     # Colliders come last in each iteration, so they win where a ragdoll is crushed.
     for member in island.members:
         for collider in range(len(surfaces.parts)):
             if ragdolls[member].state == AWAKE and state.collider_filter[member, collider]:
                 count = add_mesh_contacts(state, member, surfaces, collider, step, island, count)
     for block in island.blocks[:count]:
-        if block.kind == CONTACT:
-            warm_start_contact(state, block)
+        if block.kind == CONTACT and block.links[0] >= 0:
+            warm_start_contact(state, island.proxies.records, block)
     for member in island.members:
         if ragdolls[member].state == AWAKE:
             _solve_unconstrained(ragdolls[member], links, island.changes, gravity)
@@ -183,15 +192,3 @@ def _max_dt(ragdoll: Record, links: Links, effort: float) -> float:
         rate = max(rate, angular_speed * max(1.0 / const.MAX_ANGLE_PER_STEP, steps_per_radian))
     rate = max(rate, ragdoll.speed / (const.MAX_TRAVEL_PER_STEP * ragdoll.size))
     return max(1.0 / (rate * effort), const.MIN_DT * ragdoll.time_scale)
-
-
-@inline
-def _follow_animation(ragdoll: Record, links: Links, animation: Array, step: Substep) -> None:
-    for index in range(ragdoll.first, ragdoll.stop):
-        link = links[index]
-        start, pivot = animated_pose(animation, index, step.start)
-        end, next_pivot = animated_pose(animation, index, step.end)
-        store_mat(link.orientation, start)
-        store(link.pivot, pivot)
-        store(link.angular_velocity, scale(rotation_vector_between(start, end), 1.0 / step.dt))
-        store(link.velocity, scale(sub(next_pivot, pivot), 1.0 / step.dt))

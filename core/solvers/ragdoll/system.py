@@ -1,14 +1,13 @@
 """All the ragdolls of a stage, which advance together because they can collide."""
 
-from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ...arrays import Array, Points
 from ...collision.capsule import MAX_MESH_CONTACTS, MESH_CONTACT
-from ...collision.shapes import Impulses, Nodes, Others, Pivots, Shape
-from ...collision.surfaces import MovingColliders
+from ...collision.shapes import Impulses, Nodes, Others, PivotFriction, Pivots, Shape
 from ...model.ragdoll import Ragdoll
 from ...model.source import Span
 from ...numerics.cubic import value_at
@@ -18,14 +17,16 @@ from ..base import StepContext, System
 from . import records
 from .constants import (
     BLOCKS_PER_CAPSULE,
+    BLOCKS_PER_PROXY,
     ISLAND_MARGIN,
     MAX_CACHED_CONTACTS,
     WAKE_ACCELERATION,
     WORK_PER_LINK,
 )
+from .link_shapes import LinkShapes
 from .mapping import BoneMapping, rigid_frames
-from .proxies import LinkShapes
-from .records import AWAKE, KINEMATIC, RagdollIsland, RagdollState
+from .records import AWAKE, KINEMATIC, ProxySet, RagdollIsland, RagdollState
+from .rigid_shapes import RigidShapes
 from .slices import RagdollSlice
 from .step import advance, displace
 
@@ -35,6 +36,8 @@ _MOTION = ("momentum", "angular_momentum", "velocity", "angular_velocity")
 
 class RagdollSystem(System):
     """Owns the state, groups the ragdolls into islands, and steps those on separate threads."""
+
+    reads_pivots = True
 
     def __init__(self, context: StepContext) -> None:
         self.context = context
@@ -49,11 +52,9 @@ class RagdollSystem(System):
         self._capsule_starts = np.append(0, np.cumsum(capsules))
 
         meets = np.array([[name in each.meets for name in self._numbers] for each in models])
-        solids = [name for body in context.stage.bodies for name in body.solid_names()]
-        colliders = [*context.colliders.names, *solids]
-        self._solids = frozenset(solids) & frozenset().union(*(each.meets for each in models))
-        # Whoever moves the stage's solid bodies replaces this, to add them after the colliders.
-        self.colliders_for: Callable[[float, float], MovingColliders] = lambda *_: context.colliders
+        colliders = context.colliders.names
+        self._met = frozenset().union(*(each.meets for each in models))
+        self._solids = {name for body in context.stage.bodies for name in body.solid_names()}
         self.state = RagdollState(
             np.zeros(len(models), records.RAGDOLL),
             np.zeros(links.sum(), records.LINK),
@@ -70,10 +71,7 @@ class RagdollSystem(System):
         depth = max(len(levels_of(mapping.link_parents)) for mapping in self._mappings)
         self._entries_per_block = 2 * (1 + depth)
         self._capacities = BLOCKS_PER_CAPSULE * capsules + 4 * links
-        self._blocks = np.zeros(self._capacities.sum(), records.BLOCK)
-        self._nodes = np.zeros(self._entries_per_block * len(self._blocks), np.int32)
-        self._responses = np.zeros((4 * len(self._nodes), 4), np.float32)
-        self._changes = np.zeros((2 * links.sum(), 4), np.float32)
+        self._reserve(self._capacities.sum())
 
     def slice_of(self, model: Ragdoll) -> tuple[BoneMapping, RagdollSlice]:
         number, state = self._numbers[model.name], self.state
@@ -93,19 +91,31 @@ class RagdollSystem(System):
     def launch(self, span: Span, others: Others) -> None:
         """Each ragdoll's own solver has already launched it."""
 
+    def meets(self, shape: Shape) -> bool:
+        return shape.name in self._solids and shape.name in self._met
+
+    def connect(self, others: Others) -> None:
+        self._rigid = RigidShapes(self._models, self.state, others, self.context.effort)
+        self._changes = np.zeros((2 * (len(self.state.links) + len(others)), 4), np.float32)
+
     def begin_frame(self, span: Span) -> None:
         self._fraction = 0.0
 
-    def meets(self, shape: Shape) -> bool:
-        return shape.name in self._solids
+    def watch(self, others: Others) -> None:
+        self._rigid.begin_frame(self.context.span.duration)
 
-    def advance(self, start: float, end: float) -> None:
-        surfaces, duration = self.colliders_for(start, end).surfaces, self.context.span.duration
+    def max_step(self) -> float:
+        return self._rigid.max_step()
+
+    def advance(self, start: float, end: float) -> Impulses | None:
+        surfaces, duration = self.context.colliders.surfaces, self.context.span.duration
         arguments = (surfaces, start, end, duration, self.context.effort, self._gravity)
-        islands = self._islands((end - start) * duration, bool(surfaces.parts["speed"].any()))
+        dt, proxies = (end - start) * duration, self._rigid.begin_step(start, end, duration)
+        islands = self._islands(dt, bool(surfaces.parts["speed"].any()), proxies)
         work = WORK_PER_LINK * len(self.state.links)
         parallel_map(lambda island: advance(self.state, island, *arguments), islands, work)
         self._fraction = end
+        return self._rigid.end_step(dt)
 
     @cached_property
     def shapes(self) -> LinkShapes:
@@ -128,7 +138,7 @@ class RagdollSystem(System):
         masses, flags = np.repeat(links["mass"][rows] / 4.0, 4), np.repeat(is_kinematic, 4)
         return Nodes(positions.reshape(-1, 3), velocities.reshape(-1, 3), masses, flags)
 
-    def pivots(self) -> Pivots:
+    def pivots(self) -> tuple[Pivots, PivotFriction]:
         """A link without a capsule counts as a part of the nearest ancestor with one."""
         links, rows = self.state.links, self.shapes.links
         shape_of = np.full(len(links) + 1, -1)
@@ -138,7 +148,8 @@ class RagdollSystem(System):
             above[is_bare] = links["parent"][above[is_bare]]
         children = np.flatnonzero(above >= 0)
         shapes = np.column_stack([children, shape_of[above[children]]])
-        return Pivots(shapes, links["pivot"][rows[children]], np.zeros((len(shapes), 3)))
+        points, zeros = links["pivot"][rows[children]], np.zeros((len(shapes), 3))
+        return Pivots(shapes, points, zeros), PivotFriction(zeros[:, 0], zeros)
 
     def max_speed(self) -> float:
         """A hit has changed only the links' momenta so far."""
@@ -179,39 +190,65 @@ class RagdollSystem(System):
         linear[rows], angular[rows] = values.sum(axis=1), np.cross(arms, values).sum(axis=1)
         return linear, angular
 
-    def snapshot(self) -> list[Array]:
-        return [array.copy() for array in self.state]
+    def snapshot(self) -> Any:
+        return [array.copy() for array in self.state], self._rigid.snapshot()
 
-    def restore(self, state: list[Array]) -> None:
-        for array, saved in zip(self.state, state, strict=True):
+    def restore(self, state: Any) -> None:
+        for array, saved in zip(self.state, state[0], strict=True):
             array[:] = saved
+        self._rigid.restore(state[1])
 
-    def _islands(self, duration: float, do_colliders_move: bool) -> list[RagdollIsland]:
-        """The groups that could touch during this frame, and in which something may move."""
+    def _reserve(self, count: int) -> None:
+        """Allocate the scratch for so many blocks."""
+        self._blocks = np.zeros(count, records.BLOCK)
+        self._nodes = np.zeros(self._entries_per_block * count, np.int32)
+        self._responses = np.zeros((4 * len(self._nodes), 4), np.float32)
+
+    def _labels(self, duration: float) -> Array:
+        """For each ragdoll, the number of its group. Those could touch within this time."""
         state, starts = self.state, self._link_starts[:-1]
         ragdolls, links = state.ragdolls, state.links
-        labels = np.zeros(1, np.int32)
-        if len(ragdolls) > 1:
-            is_kinematic = (ragdolls["state"] == KINEMATIC)[links["ragdoll"], None]
-            start = np.where(is_kinematic, state.animation[0, 3::4], links["pivot"])
-            travel = links["momentum"] / links["mass"][:, None] * duration
-            end = np.where(is_kinematic, state.animation[3, 3::4], start + travel)
-            speeds = ragdolls["speed"] + duration * np.linalg.norm(self._gravity)
-            margins = ISLAND_MARGIN * ragdolls["size"] + duration * speeds
-            margins = margins[links["ragdoll"], None] + links["extent"][:, None]
-            lows = np.minimum.reduceat(np.minimum(start, end) - margins, starts)
-            highs = np.maximum.reduceat(np.maximum(start, end) + margins, starts)
-            is_near = (lows[:, None] <= highs).all(axis=2)
-            labels = components(len(lows), *np.nonzero(is_near & is_near.T & state.ragdoll_filter))
+        if len(ragdolls) == 1:
+            return np.zeros(1, np.int32)
+        is_kinematic = (ragdolls["state"] == KINEMATIC)[links["ragdoll"], None]
+        start = np.where(is_kinematic, state.animation[0, 3::4], links["pivot"])
+        travel = links["momentum"] / links["mass"][:, None] * duration
+        end = np.where(is_kinematic, state.animation[3, 3::4], start + travel)
+        speeds = ragdolls["speed"] + duration * np.linalg.norm(self._gravity)
+        margins = ISLAND_MARGIN * ragdolls["size"] + duration * speeds
+        margins = margins[links["ragdoll"], None] + links["extent"][:, None]
+        lows = np.minimum.reduceat(np.minimum(start, end) - margins, starts)
+        highs = np.maximum.reduceat(np.maximum(start, end) + margins, starts)
+        is_near = (lows[:, None] <= highs).all(axis=2)
+        is_linked = is_near & is_near.T & state.ragdoll_filter
+        is_linked |= np.outer(self._rigid.is_met, self._rigid.is_met)
+        return components(len(lows), *np.nonzero(is_linked))
 
-        islands, used = [], 0
+    def _islands(
+        self, duration: float, do_colliders_move: bool, proxies: ProxySet
+    ) -> list[RagdollIsland]:
+        """The groups in which something may move. One of them has all the active proxies."""
+        room = len(proxies.pivots) + BLOCKS_PER_PROXY * len(proxies.active)
+        if room and len(self._blocks) < (needed := 2 * (self._capacities.sum() + room)):
+            self._reserve(2 * needed)
+        labels, islands, used = self._labels(duration), [], 0
         for label in range(labels.max() + 1):
             members = np.flatnonzero(labels == label).astype(np.int32)
-            states = set(ragdolls["state"][members])
-            if AWAKE in states or len(states) > 1 or (do_colliders_move and states != {KINEMATIC}):
-                blocks = self._blocks[used : (end_block := used + self._capacities[members].sum())]
-                first, stop = self._entries_per_block * used, self._entries_per_block * end_block
+            states, size = (
+                set(self.state.ragdolls["state"][members]),
+                self._capacities[members].sum(),
+            )
+            if has_proxies := len(proxies.active) and self._rigid.is_met[members].any():
+                size = 2 * (size + room)
+            is_driven = has_proxies or (do_colliders_move and states != {KINEMATIC})
+            if AWAKE in states or len(states) > 1 or is_driven:
+                first, stop = (
+                    self._entries_per_block * used,
+                    self._entries_per_block * (used + size),
+                )
                 entries = self._nodes[first:stop], self._responses[4 * first : 4 * stop]
-                hits, used = np.zeros(MAX_MESH_CONTACTS, MESH_CONTACT), end_block
-                islands.append(RagdollIsland(members, blocks, *entries, self._changes, hits))
+                blocks, used = self._blocks[used : used + size], used + size
+                hits = np.zeros(MAX_MESH_CONTACTS, MESH_CONTACT)
+                own = proxies if has_proxies else self._rigid.none
+                islands.append(RagdollIsland(members, blocks, *entries, self._changes, hits, own))
         return islands

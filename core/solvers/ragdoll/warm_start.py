@@ -17,15 +17,23 @@ from ...numerics.vectors import (
     norm,
     scale,
     store,
+    sub,
     unit,
 )
 from .articulation import relative_angular_velocity
-from .constants import MATCH_FRACTION, MAX_CACHED_CONTACTS, MAX_CACHED_FORCE
-from .records import AWAKE, CONTACT, LIMIT, RagdollIsland, RagdollState
+from .constants import (
+    MATCH_FRACTION,
+    MAX_CACHED_CONTACTS,
+    MAX_CACHED_FORCE,
+    MAX_CACHED_LOAD,
+    MAX_CACHED_PROXY_FORCE,
+)
+from .proxies import velocities_of
+from .records import AWAKE, CONTACT, LIMIT, Proxies, RagdollIsland, RagdollState
 
 
 @inline
-def warm_start_contact(state: RagdollState, block: Record) -> None:
+def warm_start_contact(state: RagdollState, proxies: Proxies, block: Record) -> None:
     """Give a contact the impulses of the nearest cached one with the same partner and direction."""
     link, capsule = state.links[block.links[0]], state.capsules[block.capsule]
     cache, dt = state.contact_cache[block.capsule], state.ragdolls[link.ragdoll].force_dt
@@ -44,6 +52,8 @@ def warm_start_contact(state: RagdollState, block: Record) -> None:
 
     # One lane resists all rolling, since its axis follows the torque that would stop the roll.
     w = relative_angular_velocity(state.links, link, block.links[1])
+    if block.proxies[1] >= 0:
+        w = sub(w, velocities_of(proxies[block.proxies[1]], 1.0)[1])
     axis = unit(add_scaled(scale(torque, dt), w, -link.mass * capsule.radius**2), ZERO)
     store(block.directions[3], axis)
     block.impulse[3] = dt * dot(torque, axis)
@@ -53,19 +63,28 @@ def warm_start_contact(state: RagdollState, block: Record) -> None:
 def cache_forces(state: RagdollState, island: RagdollIsland, count: int) -> None:
     """Keep the forces of the solved blocks for the next step."""
     ragdolls, links, capsules = state.ragdolls, state.links, state.capsules
+    proxies, carried = island.proxies, 0.0
+    for index in proxies.active:
+        carried += MAX_CACHED_LOAD * norm(load(proxies.records[index].load[0]))
     for member in island.members:
         ragdoll = ragdolls[member]
-        if ragdoll.state == AWAKE:
+        if ragdoll.state == AWAKE or len(proxies.active):
             for capsule in capsules[links[ragdoll.first].first : links[ragdoll.stop - 1].stop]:
                 capsule.cached_count = 0
     for block in island.blocks[:count]:
         link, impulse = links[block.links[0]], load(block.impulse)
-        ragdoll = ragdolls[link.ragdoll]
-        limit = MAX_CACHED_FORCE * ragdoll.mass * ragdoll.size / ragdoll.time_scale**2 * block.lever
-        to_force = min(1.0 / ragdoll.force_dt, limit / (norm(impulse) + 1e-300))
-        if block.kind != CONTACT:
-            force = link.limit_force if block.kind == LIMIT else link.pin_force
-            store(force, scale(impulse, to_force))
+        ragdoll = ragdolls[block.ragdolls[0]]
+        limit = MAX_CACHED_FORCE * ragdoll.mass * ragdoll.size / ragdoll.time_scale**2
+        if max(block.proxies[0], block.proxies[1]) >= 0:
+            limit *= MAX_CACHED_PROXY_FORCE / MAX_CACHED_FORCE
+        limit += carried
+        to_force = min(1.0 / ragdoll.force_dt, limit * block.lever / (norm(impulse) + 1e-300))
+        if block.links[0] < 0:
+            force = apply(load_mat(block.directions), impulse)
+            store(proxies.pivots[block.capsule].force, scale(force, to_force))
+        elif block.kind != CONTACT:
+            kept = link.limit_force if block.kind == LIMIT else link.pin_force
+            store(kept, scale(impulse, to_force))
         elif impulse[0] > 0.0 and capsules[block.capsule].cached_count < MAX_CACHED_CONTACTS:
             cached = state.contact_cache[block.capsule, capsules[block.capsule].cached_count]
             capsules[block.capsule].cached_count += 1

@@ -135,3 +135,4 @@ WORK_PER_PAIR = 30  # The cost of a pair in the narrow phase, in the light eleme
 # --- The shapes that other systems meet.
 
 SHAPE_THICKNESS = 1e-3  # Of a body's reach. Other systems keep this far from its surface.
+LIMIT_MARGIN = 1e-3  # In radians. A hinge that is this near to a limit is shown as stopped by it.

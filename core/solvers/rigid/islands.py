@@ -129,8 +129,9 @@ def fill_solver_sets(bodies: Bodies, step: RigidStep, islands: RigidIslands) -> 
         if body.state == KINEMATIC:
             continue
         island = records[find_root(parents, index)]
-        # A body without any constraint does not fall asleep, however slowly it drifts.
-        if island.sleep_timer > const.TIME_TO_SLEEP and (island.work or body.state == ASLEEP):
+        # A body without any constraint or load does not fall asleep, however slowly it drifts.
+        is_free = not (island.work or has_load(body))
+        if island.sleep_timer > const.TIME_TO_SLEEP and (body.state == ASLEEP or not is_free):
             body.state, body.is_moving = ASLEEP, False
             store(body.velocity, ZERO)
             store(body.angular_velocity, ZERO)
@@ -139,7 +140,6 @@ def fill_solver_sets(bodies: Bodies, step: RigidStep, islands: RigidIslands) -> 
         body.state = AWAKE
         if parents[index] == index:
             total_work = jointed_work if island.is_jointed else contact_work
-            is_free = not (island.work or has_load(body))
             level = 0 if is_free else _substep_level(island, total_work, step)
             number = open_sets[level]
             if number == NONE or sets[number].work + island.work > const.MAX_SET_WORK:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Block, Counts, CountTable, Flags, Points, Record
+from ...arrays import Block, Counts, CountTable, Flags, Floats, Points, Record
 from ...collision.convex.scratch import MAX_MANIFOLD_POINTS
-from ...collision.shapes import Pivots
+from ...collision.shapes import PivotFriction, Pivots
 from ...jit import inline, kernel
 from ...numerics.quaternions import axes_of, load_quat, rotated_by, store_quat
 from ...numerics.vectors import (
@@ -27,10 +27,12 @@ from ...numerics.vectors import (
     store_mat,
     sub,
 )
-from .constants import SPECULATIVE_MARGIN, WAKE_ACCELERATION
+from .constants import LIMIT_MARGIN, SPECULATIVE_MARGIN, WAKE_ACCELERATION
+from .joints import HINGE
 from .records import AWAKE, KINEMATIC, Bodies, Joints, Manifolds, current_pose
 
-# For each type of joint (joints.py), how many points its two bodies have in common.
+# For each type of joint (joints.py), how many points its two bodies have in common. A hinge's limit
+# may add one.
 _PIVOT_COUNTS = (3, 1, 2, 0, 1, 0, 0)
 
 
@@ -56,8 +58,29 @@ def read_nodes(
 
 
 @kernel
+def set_loads(
+    bodies: Bodies, solids: SolidNodes, forces: Points, source: int, loads: Block
+) -> None:
+    """Replace the steady forces of one source. A body bears the sum of all sources'.
+
+    loads: (shapes, sources, 6), the force and the torque that each last gave.
+    """
+    for shape, index in enumerate(solids.bodies):
+        body = bodies[index]
+        if body.state == KINEMATIC:
+            continue
+        force, torque = _wrench(body, solids.local[shape], forces[4 * shape :])
+        store(loads[shape, source], force)
+        store(loads[shape, source, 3:], torque)
+        body.load[:] = 0.0
+        for each in loads[shape]:
+            add_to(body.load[0], load(each), 1.0)
+            add_to(body.load[1], load(each[3:]), 1.0)
+
+
+@kernel
 def apply_impulses(
-    bodies: Bodies, solids: SolidNodes, impulses: Points, shifts: Points, forces: Points, dt: float
+    bodies: Bodies, solids: SolidNodes, impulses: Points, shifts: Points, dt: float
 ) -> None:
     """The arguments are those of `Impulses`, with no rows for None.
 
@@ -67,10 +90,6 @@ def apply_impulses(
         body, local, own = bodies[index], solids.local[shape], slice(4 * shape, 4 * shape + 4)
         if body.state == KINEMATIC:
             continue
-        if len(forces):
-            force, torque = _wrench(body, local, forces[own])
-            store(body.load[0], force)
-            store(body.load[1], torque)
         linear, angular = _response(body, _wrench(body, local, impulses[own]))
         if norm(linear) + norm(angular) * body.max_extent > WAKE_ACCELERATION * dt:
             body.state, body.sleep_timer = AWAKE, 0.0
@@ -105,12 +124,16 @@ def _response(body: Record, wrench: tuple[Vec, Vec]) -> tuple[Vec, Vec]:
     return scale(wrench[0], 1.0 / body.mass), angular
 
 
-def pivots_of(bodies: Bodies, joints: Joints, manifolds: Manifolds, solids: SolidNodes) -> Pivots:
-    """Those of the joints that hold and cannot break, and of the contacts that are closed."""
+def pivots_of(
+    bodies: Bodies, joints: Joints, manifolds: Manifolds, solids: SolidNodes
+) -> tuple[Pivots, PivotFriction]:
+    """Those of the joints that hold and cannot break, and of closed contacts and hinge limits."""
     size = max(_PIVOT_COUNTS) * len(joints) + MAX_MANIFOLD_POINTS * len(manifolds)
-    ends, (points, normals) = np.empty((size, 2), np.int64), np.zeros((2, size, 3))
-    count = _find_pivots(bodies, joints, manifolds, ends, points, normals)
-    return Pivots(solids.shapes[ends[:count]], points[:count], normals[:count])
+    ends, coefficients = np.empty((size, 2), np.int64), np.zeros(size)
+    points, normals, slips = np.zeros((3, size, 3))
+    count = _find_pivots(bodies, joints, manifolds, ends, points, normals, coefficients, slips)
+    pivots = Pivots(solids.shapes[ends[:count]], points[:count], normals[:count])
+    return pivots, PivotFriction(coefficients[:count], slips[:count])
 
 
 @kernel
@@ -121,6 +144,8 @@ def _find_pivots(
     ends: CountTable,
     points: Points,
     normals: Points,
+    coefficients: Floats,
+    slips: Points,
 ) -> int:
     count = 0
     for joint in joints:
@@ -133,6 +158,14 @@ def _find_pivots(
             ends[count, 0], ends[count, 1] = joint.a, joint.b
             store(points[count], add(centre, apply(axes, local)))
             count += 1
+        side = _limit_reached(joint)
+        if side:  # It stops a point beside the axis, as a contact would.
+            point = add(centre, apply(axes, add_scaled(load(joint.anchors[0]), frame[0], lever)))
+            ends[count, 0], ends[count, 1] = joint.a, joint.b
+            store(points[count], point)
+            store(normals[count], apply(axes, scale(frame[1], side)))
+            store(slips[count], sub(_velocity_at(a, point), _velocity_at(b, point)))
+            count += 1
     for manifold in manifolds:
         a, b = bodies[manifold.a], bodies[manifold.b]
         (axes_a, centre_a), (axes_b, centre_b) = current_pose(a), current_pose(b)
@@ -144,5 +177,31 @@ def _find_pivots(
                 ends[count, 0], ends[count, 1] = manifold.a, manifold.b
                 store(points[count], on_a)
                 store(normals[count], normal)
+                store(slips[count], _slip(manifold, a, b, on_a))
+                coefficients[count] = manifold.friction
                 count += 1
     return count
+
+
+@inline
+def _limit_reached(joint: Record) -> float:
+    """1 for a hinge at its upper limit, -1 for one at its lower limit, and otherwise 0."""
+    row = joint.locked_count
+    if joint.type != HINGE or row == joint.row_count:
+        return 0.0
+    below, above = joint.angle - joint.low[row], joint.high[row] - joint.angle
+    return math.copysign(1.0, below - above) if min(below, above) < LIMIT_MARGIN else 0.0
+
+
+@inline
+def _slip(manifold: Record, a: Record, b: Record, point: Vec) -> Vec:
+    """The velocity of a at a point, over that of b or of the collider's surface."""
+    motion, arm = manifold.surface_motion, sub(point, load(manifold.anchors[0, 1]))
+    surface = add(load(motion[0]), cross(load(motion[1]), arm))
+    return sub(sub(_velocity_at(a, point), _velocity_at(b, point)), surface)
+
+
+@inline
+def _velocity_at(body: Record, point: Vec) -> Vec:
+    arm = sub(point, load(body.position))
+    return add(load(body.velocity), cross(load(body.angular_velocity), arm))

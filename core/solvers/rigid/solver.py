@@ -8,11 +8,6 @@ from .system import RigidSystem
 class RigidSolver(SystemMember):
     def __init__(self, body: Rigids, context: StepContext) -> None:
         self._system = context.shared(RigidSystem)
-        # It is imported only when needed, so that other scenes do not compile the ragdolls.
-        if any(each.kind == "RAGDOLL" for each in context.stage.bodies):
-            from .ragdoll_proxies import RagdollProxies
-
-            self._system.extension_factories.append(RagdollProxies)
 
     def track(self) -> RigidTrack:
         return RigidTrack(self._system.frames().copy())

@@ -5,21 +5,21 @@ engine.py. Other systems meet each body as a rigid shape.
 """
 
 import math
-from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, Flags, Points, Transforms, Triangles
+from ...arrays import Array, Flags, Transforms
 from ...collision.shapes import (
+    LOAD_SOURCES,
     TETRAHEDRON,
     Impulses,
     Nodes,
     Others,
+    PivotFriction,
     Pivots,
     Shape,
     Shapes,
@@ -43,40 +43,17 @@ from .engine import RigidEngine
 from .glue import glue_joints
 from .initial_overlaps import overlap_warnings
 from .integrate import max_rotation_rate, read_poses
-from .nodes import SolidNodes, apply_impulses, pivots_of, read_nodes
+from .nodes import SolidNodes, apply_impulses, pivots_of, read_nodes, set_loads
 from .records import AWAKE, KINEMATIC, NONE, RigidStep
 from .shapes import compounds_of, merged_mesh
 
 _WORLD = BodyDef("", None, RigidSettings(), None, False)
 
 
-class RigidExtension(ABC):
-    """Bodies that another kind adds to the system. Its constructor appends their definitions."""
-
-    def joints(self) -> list[Array]:
-        """Arrays of further joints. It is called once the bodies exist."""
-        return []
-
-    @abstractmethod
-    def begin_frame(self, span: Span) -> None: ...
-
-    def before_step(self) -> None:  # noqa: B027
-        pass
-
-    @abstractmethod
-    def snapshot(self) -> Any: ...
-
-    @abstractmethod
-    def restore(self, state: Any) -> None: ...
-
-
-ExtensionFactory = Callable[["RigidSystem", StepContext, list[BodyDef]], RigidExtension]
-
-
 class RigidSystem(System):
     """A stage's rigid bodies.
 
-    members: the artist's bodies. Member i is body i + 1, and the extensions' bodies come after.
+    members: the artist's bodies. Member i is body i + 1.
     solids: the indices of the members that have a mesh. The others only hold joints.
     """
 
@@ -89,8 +66,7 @@ class RigidSystem(System):
         self._animated = np.flatnonzero([each.is_animated for each in members])
         self._history: deque[Array] = deque(maxlen=4)  # The animated poses, the latest first.
         self._frames: Transforms | None = None  # The result of `frames`, until a body moves.
-        self.extension_factories: list[ExtensionFactory] = []
-        self.extensions: list[RigidExtension] = []
+        self._loads = np.zeros((len(self.solids), len(LOAD_SOURCES), 6))  # See `set_loads`.
 
     def launch(self, span: Span, others: Others) -> None:
         if not self._is_built:
@@ -111,12 +87,8 @@ class RigidSystem(System):
             self._apply_explosions(frame)
         self._update_joints(span)
         self._update_wind(span)
-        for extension in self.extensions:
-            extension.begin_frame(span)
 
     def max_step(self) -> float:
-        for extension in self.extensions:
-            extension.before_step()
         rotation_rate, awake = max_rotation_rate(self.bodies)
         self._is_idle = not (awake or self._may_wake())
         affordable = const.BODY_STEP_BUDGET / max(awake, 1)
@@ -142,15 +114,17 @@ class RigidSystem(System):
             if id(compound) not in known:
                 moments = compound.inertia.sum() / 2.0 - compound.inertia
                 frame, form = inertial_frame(moments, np.eye(3), np.zeros(3)), member.form
-                surface = mesh = rigid_mesh(frame, *self.mesh_of(index))
+                surface = mesh = rigid_mesh(frame, *merged_mesh(compound.hulls))
                 if len(form.triangles):
                     points = transform_points(self._mesh_to_body[row], form.points)
                     surface = rigid_mesh(frame, points, form.triangles)
                 known[id(compound)] = (transform_points(frame, TETRAHEDRON), mesh, surface)
             nodes, mesh, surface = known[id(compound)]
             reach, friction = float(self.bodies["max_extent"][index + 1]), member.settings.friction
-            facts = (friction, const.SHAPE_THICKNESS * reach, compound.volume, reach)
-            shapes.append(Shape(member.name, member.meets, 4, mesh, surface, *facts, is_rigid=True))
+            facts = (friction, const.SHAPE_THICKNESS * reach, compound.volume, reach, True)
+            shapes.append(
+                Shape(member.name, member.meets, 4, mesh, surface, *facts, compound.inertia)
+            )
             local_nodes.append(nodes)
         shape_of = np.full(len(self.bodies), -1)
         shape_of[self.solids + 1] = range(len(self.solids))
@@ -164,11 +138,9 @@ class RigidSystem(System):
         read_nodes(self.bodies, self._nodes, positions, velocities, is_kinematic)
         return Nodes(positions, velocities, self._node_masses, is_kinematic)
 
-    def pivots(self) -> Pivots:
-        joints, manifolds = self.engine.joints[: len(self._rigids.joints)], self.engine.manifolds
-        if self.extensions:  # Their bodies can be pushed, but have no shape.
-            manifolds = manifolds[np.maximum(manifolds["a"], manifolds["b"]) <= len(self.members)]
-        return pivots_of(self.bodies, joints, manifolds, self._nodes)
+    def pivots(self) -> tuple[Pivots, PivotFriction]:
+        joints = self.engine.joints[: len(self._rigids.joints)]
+        return pivots_of(self.bodies, joints, self.engine.manifolds, self._nodes)
 
     def max_speed(self) -> float:
         animation = self.engine.animation
@@ -176,9 +148,11 @@ class RigidSystem(System):
         return max(super().max_speed(), moves.max(initial=0.0) / self.context.span.duration)
 
     def apply(self, impulses: Impulses) -> None:
-        values, dt, *optional = impulses
+        values, dt, *optional, source = impulses
         shifts, forces = (values[:0] if each is None else each for each in optional)
-        apply_impulses(self.bodies, self._nodes, values, shifts, forces, dt)
+        if len(forces):
+            set_loads(self.bodies, self._nodes, forces, source, self._loads)
+        apply_impulses(self.bodies, self._nodes, values, shifts, dt)
         self._frames = None
 
     def poses(self, members: Array) -> Transforms:
@@ -199,12 +173,6 @@ class RigidSystem(System):
             self._frames = compose(self.poses(self.solids), self._mesh_to_body)
         return self._frames
 
-    def mesh_of(self, member: int) -> tuple[Points, Triangles]:
-        """The shapes that a solid collides as, as one mesh in its local space."""
-        compound = self._compounds[member]
-        assert compound, "only a member with a form collides"
-        return merged_mesh(compound.hulls)
-
     def is_kinematic(self, members: Array) -> Flags:
         return self.bodies["state"][members + 1] == KINEMATIC
 
@@ -213,14 +181,11 @@ class RigidSystem(System):
         self.bodies["state"][bodies], self.bodies["sleep_timer"][bodies] = AWAKE, 0.0
 
     def snapshot(self) -> Any:
-        extensions = [each.snapshot() for each in self.extensions]
-        return self.engine.snapshot(), self._history.copy(), extensions
+        return self.engine.snapshot(), self._history.copy(), self._loads.copy()
 
     def restore(self, state: Any) -> None:
         self.engine.restore(state[0])
-        self._history, self._frames = state[1].copy(), None
-        for extension, saved in zip(self.extensions, state[2], strict=True):
-            extension.restore(saved)
+        self._history, self._loads, self._frames = state[1].copy(), state[2].copy(), None
 
     def _build(self) -> None:
         context, members, self._is_built = self.context, self.members, True
@@ -231,12 +196,11 @@ class RigidSystem(System):
         self._wind_gains = np.array([each.settings.wind for each in members])[:, None]
         for each, compound in zip(members, compounds, strict=True):
             defs.append(BodyDef(each.name, compound, each.settings, each.meets, each.is_animated))
-        self.extensions = [make(self, context, defs) for make in self.extension_factories]
 
         self.engine = RigidEngine(build_scene(defs, context.colliders))
         self.bodies = bodies = self.engine.bodies
         poses, frames = np.tile(identity, (len(defs), 1, 1)), [each.frame for each in members]
-        poses[1 : 1 + len(members)] = compose(np.array(frames), self._mass_frames)
+        poses[1:] = compose(np.array(frames), self._mass_frames)
         set_poses(bodies, poses)
         joints = build_joints(self._rigids.joints, bodies)
         self._find_initial_contacts(joints)
@@ -245,13 +209,12 @@ class RigidSystem(System):
         is_checked = np.append(True, bodies["state"][1:] == AWAKE)  # Body 0 has the colliders.
         names = [*(each.name for each in defs), *context.colliders.names]
         context.notes += overlap_warnings(self.engine, is_checked, glue, names)
-        further = [each for extension in self.extensions for each in extension.joints()]
-        self.engine.set_joints(np.concatenate([joints, glue, *further]))
+        self.engine.set_joints(np.concatenate([joints, glue]))
 
     def _find_initial_contacts(self, joints: Array) -> None:
         """Find the manifolds of all solids in their first poses, even of those not yet released.
 
-        For this, the solids are woken, and all other bodies become ghosts without animation.
+        For this, the solids are woken, and all other members become ghosts without animation.
         """
         bodies, curves = self.bodies, self.bodies["curve"].copy()
         bodies["curve"], bodies["is_ghost"][1:] = NONE, True
@@ -319,7 +282,7 @@ class RigidSystem(System):
     def _update_wind(self, span: Span) -> None:
         """Sample the force fields once a frame, where each member will be half way through it."""
         if len(fields := self.context.fields.records):
-            bodies = self.bodies[1 : 1 + len(self.members)]
+            bodies = self.bodies[1:]
             points = bodies["position"] + 0.5 * span.duration * bodies["velocity"]
             wind = np.zeros((len(bodies), 3))
             add_field_forces(fields, points, span.time, 0.5, 1.0, wind)
