@@ -6,13 +6,14 @@ must start again.
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping
+from itertools import filterfalse
 from operator import attrgetter
 
 from ...core.settings.declare import specs
 from ...core.settings.timing import SceneSettings
 from ...core.world.kinds import KINDS
 from ..blender import tags
-from ..blender.settings import kinds_of
+from ..blender.settings import has_kind, is_simulated, kinds_of
 from ..blender.types import ID, Object, Scene
 from ..descriptor import Trait, has_trait
 from ..read.checksums.aspects import OUTPUT, Aspects
@@ -24,6 +25,8 @@ Sums = dict[str, dict[str, int]]  # Checksums, by an object's name and then by a
 # The names of the nodes that are not objects: the scene's settings, all force fields, all objects
 # of one kind, and all meshes that share seams on one rig. No object's name can contain a null.
 _SCENE, _FIELDS, _KIND, _ON_RIG = "\0scene", "\0fields", "\0kind ", "\0skins on "
+JOINTS, _COLLIDERS = _KIND + "JOINT", _KIND + "COLLIDER"
+_BODY_GROUPS = {_KIND + name for name, kind in KINDS.items() if kind.solver}
 _VAGUE = "what it meets changed"  # The reason that is given when no object can be named.
 # Blender's own scene properties that affect a simulation, by their label in messages.
 _SCENE_PROPERTIES = {
@@ -50,6 +53,8 @@ class Inputs:
         self.sums: Sums = {_SCENE: _scene_sums(scene)}
         self.simulated: dict[str, Object] = {}  # Those asked for, and all that they depend on.
         self._reads: dict[str, set[str]] = defaultdict(set)
+        # What each node reads at any distance. It leaves out the joints, and the bodies it meets.
+        self.needs: dict[str, set[str]] = defaultdict(set)
         groups, shapes = _groups_in(scene), dict[ID, int]()
         in_scene = {obj for name in KINDS if KINDS[name].solver for obj in groups[_KIND + name]}
         waiting: list[Object | str] = list(in_scene if only is None else in_scene & set(only))
@@ -60,14 +65,19 @@ class Inputs:
             if isinstance(node, str):
                 sources: list[Object | str] = list(groups[node])
                 self.sums[name] = {"members": checksum(sorted(map(_name_of, sources)))}
+                needed = sources
             elif tags.is_ours(node):
                 continue
             else:
                 aspects = Aspects(node, shapes, trusts_updates)
-                self.sums[name], sources = aspects.sums, list(aspects.sources)
+                self.sums[name], sources = aspects.sums, [*aspects.sources, *aspects.listed]
+                needed = [*aspects.sources, *filterfalse(_is_met_if_near, aspects.listed)]
                 if node in in_scene:
                     self.simulated[name] = node
-                    sources += _met_by(node, aspects.kinds)
+                    sources += (met := _met_by(node, aspects.kinds))
+                    own = _COLLIDERS if node.physbake.colliders else ""
+                    needed += (each for each in met if each not in {*_BODY_GROUPS, JOINTS, own})
+            self.needs[name] = set(map(_name_of, needed))
             self._reads[name] = set(map(_name_of, sources))
             waiting += sources
 
@@ -78,6 +88,14 @@ class Inputs:
     def reached_from(self, names: Iterable[str]) -> set[str]:
         """These nodes, and all that they read directly or indirectly."""
         return set(_propagate(dict.fromkeys(names, ""), self._reads))
+
+    def changed_since(self, then: Sums) -> set[str]:
+        """The nodes that are new, or whose own checksums differ in more than the Output."""
+        return {name for name in self.sums if name not in then or self._changes(name, then)}
+
+    def _changes(self, name: str, then: Sums) -> list[str]:
+        sums, old = self.sums[name], then.get(name, {})
+        return [k for k in sums | old if k != OUTPUT and sums.get(k, 0) != old.get(k, 0)]
 
     def outdated(self, then: Sums, baked: set[str]) -> dict[str, str]:
         """The reason why each node is out of date, for those that are.
@@ -91,10 +109,8 @@ class Inputs:
         gone = sorted(name for name in then.keys() - self.sums.keys() if name[0] != "\0")
         direct, vague, own = (dict[str, str]() for _ in range(3))
         for name, sums in sorted(self.sums.items()):
-            old = then.get(name, {})
-            changed = [each for each in sums | old if sums.get(each, 0) != old.get(each, 0)]
-            if OUTPUT in changed and old:
-                changed.remove(OUTPUT)
+            old, changed = then.get(name, {}), self._changes(name, then)
+            if old and sums.get(OUTPUT, 0) != old.get(OUTPUT, 0):
                 own[name] = "its Output changed"
             if name == _SCENE and changed:
                 direct[name] = f"the scene's {changed[0]} changed"
@@ -122,6 +138,11 @@ def _propagate(starts: Mapping[str, str], onward: Mapping[str, set[str]]) -> dic
             found[other] = found[name]
             waiting.append(other)
     return found
+
+
+def _is_met_if_near(obj: Object) -> bool:
+    """Whether it is a simulated body and no collider, so that its distance is known."""
+    return is_simulated(obj) and not (has_kind(obj, "COLLIDER") or has_trait(obj, Trait.SECONDARY))
 
 
 def _name_of(node: Object | str) -> str:

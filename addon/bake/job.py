@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Generator, Sequence
 from typing import TYPE_CHECKING
 
+import bpy
+
 from ...core.errors import BakeError
 from ...core.steps import Progress
 from ..blender.evaluator import needs_own_scene
@@ -12,12 +14,12 @@ from ..blender.work import SteppedJob, compiling, importing, timed
 from ..read.context import BakeContext
 from ..write import bakes, ledger
 from ..write.last_bakes import sync_with_edits
-from . import staleness
 from .inputs import Inputs, Sums
 
 if TYPE_CHECKING:
     from ...core.world.run import Run
     from .pipeline import Simulator
+    from .update import Update
 
 
 class BakeJob(SteppedJob):
@@ -47,18 +49,43 @@ class BakeJob(SteppedJob):
     ) -> Generator[Progress, None, None]:
         started = time.perf_counter()
         yield from importing("core.world.simulation")
-        from .pipeline import Pipeline  # It imports numba.
+        from .update import OutOfGroupError, Update  # It imports numba.
 
         sync_with_edits(objects, scene)
+        update = None
         if only_due:
             bakes.check_can_change(scene.objects)
-            if not (objects := staleness.due_in(scene, list(objects))):
-                self.summary = "All bakes are up to date"
-                return
+            update = Update(scene, objects)
+        entry, what = None, ""
+        while not entry and (update is None or update.objects):
+            try:
+                entry, what = yield from self._bake(scene, objects, update)
+            except OutOfGroupError:
+                self.warnings.clear()
+        if entry := update.entry(entry) if update else entry:
+            ledger.record(scene, entry)
+        if not what:
+            self.summary = "All bakes are up to date"
+            return
+        if scene.physbake.preview:
+            scene.physbake.preview = False
+        self.summary = f"Baked {what} in {time.perf_counter() - started:.2f} s"
+
+    def _bake(
+        self, scene: Scene, objects: Sequence[Object], update: "Update | None"
+    ) -> Generator[Progress, None, tuple[ledger.LedgerEntry, str]]:
+        """Bake the objects, or those of an Update. Returns the ledger's entry and a description."""
+        from .pipeline import Pipeline
+        from .update import records_of
+
         context = BakeContext(scene, self.warnings)
         context.blend_path = self._blend_path or context.blend_path
         context.is_measured = self._simulator is not None
-        pipeline = Pipeline(context, objects, self._simulator)
+        context.absent = update.absent if update else set()
+        pipeline = Pipeline(context, update.objects if update else objects, self._simulator)
+        if update and context.absent:
+            update.check_order(pipeline.stages)
+            pipeline.watch_extents = update.check_extents
         yield from compiling()
         begun, inputs = time.perf_counter(), Inputs(scene, pipeline.objects)
         baked = sorted(inputs.simulated.keys() & {obj.name_full for obj in pipeline.objects})
@@ -74,7 +101,7 @@ class BakeJob(SteppedJob):
         if pipeline.messages:  # Edited parts of the old bake were kept, and now count as inputs.
             self.warnings += pipeline.messages
             inputs = Inputs(scene, pipeline.objects)
-        ledger.record(scene, baked, time.perf_counter() - begun, inputs.sums)
-        if scene.physbake.preview:
-            scene.physbake.preview = False
-        self.summary = f"Baked {pipeline.describe()} in {time.perf_counter() - started:.2f} s"
+        seconds, version = time.perf_counter() - begun, list(bpy.app.version[:2])
+        bodies = records_of(pipeline.stages, pipeline.extents)
+        entry = ledger.LedgerEntry(baked, baked, seconds, version, inputs.sums, bodies)
+        return entry, pipeline.describe()

@@ -6,13 +6,16 @@ bake leaves the scene as it was.
 """
 
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 
+from ...core.arrays import Array
 from ...core.model.scene import Scene
 from ...core.model.source import Source
 from ...core.model.tracks import Frame
 from ...core.steps import Steps
+from ...core.world.extents import Extents
+from ...core.world.kinds import CARRIED_ORDER, KINDS
 from ...core.world.run import Run
 from ...core.world.simulation import PAUSE, simulate, step_count
 from ..blender import memory, tags
@@ -50,6 +53,9 @@ class Pipeline:
         self._context, scene = context, context.scene
         self._simulator = simulator or simulate
         self.messages: list[Problem] = []  # Warnings about edits to the old bake that were kept.
+        # The extent of each body so far, by its name, and a function that is shown each new state.
+        self.extents: Mapping[str, Array] = {}
+        self.watch_extents: Callable[[Mapping[str, Array]], None] | None = None
         self._carriers = _keyed_carriers(context, objects)
         self.objects = objects = list(dict.fromkeys([*objects, *self._carriers]))
         self.stages = plan_stages(context, objects)
@@ -153,13 +159,19 @@ class Pipeline:
         with ExitStack() as cleanup:
             source, scene = yield from self.open(transaction, cleanup)
             done, steps = 0, step_count(scene)
+            extents = Extents(scene, source) if self._measures_extents(scene) else None
             if preview_run:
-                frames = preview_run.frames(source)
+                frames = preview_run.frames(extents or source)
             else:
-                frames = self._simulator(scene, source, pauses)
+                frames = self._simulator(scene, extents or source, pauses)
             for frame in frames:
                 done += frame is not PAUSE
                 self.add(frame)
+                if extents and frame.number >= 0:
+                    extents.add(frame)
+                    self.extents = extents.aabbs
+                    if self.watch_extents:
+                        self.watch_extents(self.extents)
                 yield _SIMULATION_FRACTION * done / steps
 
             source.remove_displays()
@@ -170,6 +182,12 @@ class Pipeline:
                 writers = [self.writers[reader.name] for reader in stage.bodies]
                 for fraction in self._write(writers, source.evaluators[index], transaction):
                     yield _SIMULATION_FRACTION + part * (index + fraction)
+
+    def _measures_extents(self, scene: Scene) -> bool:
+        """They let Update leave bodies out, which it could not do in the simplest scenes."""
+        kinds = [KINDS[body.kind] for stage in scene.stages for body in stage.bodies]
+        has_groups = len(kinds) > 1 and any(kind.order <= CARRIED_ORDER for kind in kinds)
+        return bool(has_groups or self.watch_extents) and not (scene.loop or scene.preroll)
 
     def _write(
         self, writers: Sequence[Writer], evaluator: Evaluator, transaction: Transaction

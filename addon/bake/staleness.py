@@ -39,11 +39,15 @@ def statuses(scene: Scene, inputs: Inputs) -> dict[str, BakeStatus]:
     return {name: _status(obj, known.get(name)) for name, obj in sorted(inputs.simulated.items())}
 
 
-def due_in(scene: Scene, objects: list[Object]) -> list[Object]:
-    """The objects that need a bake, and all the simulated objects that those depend on."""
-    inputs = Inputs(scene, objects)
+def due_in(scene: Scene, inputs: Inputs) -> set[str]:
+    """The objects that may need a bake, and all the simulated objects that those depend on."""
     due = (name for name, status in statuses(scene, inputs).items() if status.is_due)
-    return [inputs.simulated[name] for name in inputs.reached_from(due) & inputs.simulated.keys()]
+    return inputs.reached_from(due) & inputs.simulated.keys()
+
+
+def is_damaged(obj: Object) -> bool:
+    """Whether a part of the object's bake has been deleted or spoilt."""
+    return has_leftovers(obj) or bool(damage_to_caches(obj))
 
 
 def damage_to_caches(obj: Object) -> str:

@@ -44,6 +44,7 @@ class BakeContext:
         self.scene, self.is_still_life = scene, is_still_life
         self._warnings = warnings
         self.solids: set[Object] = set()  # The scene's dynamic solids, if any is being baked.
+        self.absent: set[Object] = set()  # Simulated objects that Update knows to be out of reach.
         self._candidates: dict[frozenset[Struct | None], Candidates] = {}
         self._known: dict[Any, Any] = {}  # Settings that were read already, by their values.
         self.metres = scene.unit_settings.scale_length  # Metres per Blender unit.
@@ -71,7 +72,7 @@ class BakeContext:
         """The objects of some Colliders collections, where None stands for the whole scene."""
         if (key := frozenset(collections)) not in self._candidates:
             groups = (each.all_objects if each else self.scene.objects for each in key)
-            self._candidates[key] = Candidates(list(set().union(*groups)))
+            self._candidates[key] = Candidates(list(set().union(*groups) - self.absent))
         return self._candidates[key]
 
     @property

@@ -15,6 +15,16 @@ from ..blender.types import Object, Scene
 _ROLE = "ledger"
 
 
+class BodyRecord(NamedTuple):
+    """What Update must know of one simulated body, to tell whether a change can reach it."""
+
+    kind: str
+    objects: list[str]
+    stage: int
+    is_tied: bool  # A joint, a pin or a rope's end holds it.
+    extent: list[float]  # The low and high corner of its AABB over all frames, or [] if unknown.
+
+
 class LedgerEntry(NamedTuple):
     """One press of Bake."""
 
@@ -23,6 +33,7 @@ class LedgerEntry(NamedTuple):
     seconds: float
     blender: list[int]  # Blender's version. Others have other properties, and so other checksums.
     sums: dict[str, dict[str, int]]  # By the name of each object that was read, then by aspect.
+    bodies: dict[str, BodyRecord]  # By the body's name.
 
 
 def entries_of(scene: Scene) -> list[LedgerEntry]:
@@ -33,18 +44,25 @@ def entries_of(scene: Scene) -> list[LedgerEntry]:
         return []
 
 
-def _checked(baked: Any, showing: Any, seconds: Any, blender: Any, sums: Any) -> LedgerEntry:
+def _checked(
+    baked: Any, showing: Any, seconds: Any, blender: Any, sums: Any, bodies: Any = None
+) -> LedgerEntry:
     """An entry from JSON, with each field converted to its type so that bad data raises."""
     own = {str(name): dict(each) for name, each in sums.items() if name}
+    records = {str(name): _checked_body(*each) for name, each in (bodies or {}).items()}
     return LedgerEntry(
-        list(map(str, baked)), list(map(str, showing)), float(seconds), list(blender), own
+        list(map(str, baked)), list(map(str, showing)), float(seconds), list(blender), own, records
     )
 
 
-def record(scene: Scene, baked: list[str], seconds: float, sums: dict[str, dict[str, int]]) -> None:
+def _checked_body(kind: Any, objects: Any, stage: Any, is_tied: Any, extent: Any) -> BodyRecord:
+    corners = list(map(float, extent)) if len(extent) == 6 else []
+    return BodyRecord(str(kind), list(map(str, objects)), int(stage), bool(is_tied), corners)
+
+
+def record(scene: Scene, entry: LedgerEntry) -> None:
     """Add an entry for a new bake, and take its objects out of the earlier entries."""
-    entry = LedgerEntry(baked, baked, seconds, list(bpy.app.version[:2]), sums)
-    _write(scene, [*_without(scene, set(baked)), entry])
+    _write(scene, [*_without(scene, set(entry.showing)), entry])
 
 
 def stamp(scene: Scene, text: str) -> None:

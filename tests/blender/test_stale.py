@@ -1,17 +1,19 @@
 import json
 
 import bpy
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from physbake.addon.bake.inputs import Inputs
+from physbake.addon.bake.pipeline import Pipeline
 from physbake.addon.bake.staleness import statuses
 from physbake.addon.blender import tags
 from physbake.addon.blender.nodes import add_node, new_modifier_tree
-from physbake.addon.demo import props
+from physbake.addon.demo import props, wardrobe
 from physbake.addon.write import ledger
-from physbake.tests.scenes.blender import bake, bend, characters, snapshot, sway, tail, tube
+from physbake.tests.scenes.blender import bake, bend, characters, motion, snapshot, sway, tail, tube
 from physbake.tests.scenes.edits import CHANGES
 from physbake.tests.scenes.promise_cases import CASES
 
@@ -167,3 +169,81 @@ def test_a_spoilt_record_only_loses_the_hints():
         assert not state()["Rig"].is_due
 
     check()
+
+
+def spread_out():
+    """One body of each system, 10 m apart, with a jiggle rig at the origin."""
+    bpy.context.scene.frame_end = 6
+    line = props.edges_through("Rope", np.linspace((10, -0.5, 0), (10, 0.5, 0), 11))
+    props.add_rope(line, slack=0.1, start_at_rest=False)
+    props.add_rigid_body(props.block("Crate", (0.2,) * 3, (20.0, 0.0, 0.2)), mass=1.0)
+    flag = wardrobe.sheet(
+        "Flag", wardrobe.lattice(np.linspace(30, 30.4, 5), np.linspace(0, 0.4, 5))
+    )
+    props.paint(flag, "Pins", np.arange(25) < 5)
+    props.add_cloth(flag, pin_group="Pins")
+    props.add_kind(water := props.block("Water", (0.2,) * 3, (40.0, 0.0, 0.0)), "LIQUID")
+    water.physbake.liquid.spacing = 0.05
+    tail(moving=False, gravity=1.0)
+    bake()
+    return bpy.data.objects
+
+
+def updated():
+    """Press Update. Returns the names that it baked, and the last frame of each object."""
+    objects = [obj for obj in bpy.context.scene.objects if obj.name in state()]
+    baked, run = set(), Pipeline.run
+
+    def watched(pipeline, *arguments):
+        baked.update(obj.name for obj in pipeline.objects)
+        return run(pipeline, *arguments)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Pipeline, "run", watched)
+        bpy.ops.physbake.bake(outdated=True)
+    assert not any(status.is_due for status in state().values())
+    return baked, [motion(obj, [6]) for obj in objects], objects
+
+
+def check_update(names):
+    baked, seen, objects = updated()
+    assert baked == set(names)
+    bake()
+    assert all(map(np.array_equal, seen, [motion(obj, [6]) for obj in objects]))
+
+
+@pytest.mark.parametrize("name", ["Rope", "Crate", "Flag", "Water", "Rig"])
+def test_update_leaves_out_what_never_comes_near(name):
+    objects = spread_out()
+    for _ in range(2):  # The second builds on the record of the first.
+        objects[name].location.y += 0.1
+        assert updated()[0] == {name}
+    objects[name].location.y += 0.1
+    check_update([name])
+
+
+def test_update_takes_in_what_a_body_now_reaches_or_used_to_reach():
+    crate = spread_out()["Crate"]
+    crate.location.x = 10.0
+    check_update(["Crate", "Rope"])
+    crate.location.x = 0.0
+    check_update(["Crate", "Rope", "Rig"])
+    bpy.data.objects.remove(crate)
+    check_update(["Rig"])
+    bpy.data.objects.remove(bpy.data.objects["Flag"])
+    check_update([])
+
+
+def test_update_follows_joints_and_collections():
+    objects = spread_out()
+    props.add_kind(floor := props.block("Floor", (100, 9, 1), (0, 0, -0.7)), "COLLIDER")
+    for name in ("Crate", "Flag", "Rig"):
+        objects[name].physbake.colliders = bpy.data.collections.new("Nothing")
+    joint = props.join(objects["Crate"], objects["Flag"], (30.0, 0.4, 0.0))
+    bake()
+    floor.location.z -= 0.01
+    check_update(["Rope", "Water"])
+    objects["Flag"].physbake.cloth.damping = 0.5
+    check_update(["Crate", "Flag"])
+    bpy.data.objects.remove(joint)
+    check_update(["Crate", "Flag"])

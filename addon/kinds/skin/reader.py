@@ -93,6 +93,9 @@ class SkinReader(MeshReader):
         layers = len(self._settings) if self._unposed else 0
         return _BYTES_PER_VERTEX_LAYER * layers * self.cage.vertex_count
 
+    def feels(self, kind: str) -> bool:
+        return super().feels(kind) and self._feels_colliders()
+
     def own_colliders(self) -> list[Object]:
         return [obj for listed in (*self._muscles, *self._pushers, self._outside) for obj in listed]
 
@@ -100,12 +103,11 @@ class SkinReader(MeshReader):
         return list(dict.fromkeys([*self.own_colliders(), *self._pressing()]))
 
     def tracked(self) -> list[BodyReader]:
-        return tracked_bodies(self) if self._feels_colliders() else []
+        return tracked_bodies(self)
 
     def _pressing(self) -> list[Object]:
         """All that presses on it from outside. It is known once the stages are."""
-        bodies = felt_bodies(self) if self._feels_colliders() else []
-        return list(dict.fromkeys([*self._outside, *bodies]))
+        return list(dict.fromkeys([*self._outside, *felt_bodies(self)]))
 
     def watch(self, evaluator: Evaluator) -> None:
         super().watch(evaluator)

@@ -47,6 +47,7 @@ class Aspects:
         self._is_trusted = trusts_updates and obj.visible_get()
         self._obj, self._structs = obj, StructReader(obj, self._follow)
         self.sources: set[Object] = set()  # The objects that it points to.
+        self.listed: set[Object] = set()  # Those in its Colliders collection.
         self._trees: set[ID] = set()
         self.kinds = kinds_of(obj)
         data, key = obj.data, getattr(obj.data, "shape_keys", None)
@@ -105,7 +106,8 @@ class Aspects:
                 if (group := getattr(bone.physbake, kind.lower())).enabled:
                     yield bone.name, read(group, f"{bone.path_from_id()}.physbake.{kind.lower()}")
         if self.kinds and (collection := obj.physbake.colliders):
-            yield self._follow(collection)
+            self.listed = {each for each in collection.all_objects if not tags.is_ours(each)}
+            yield sorted(each.name_full for each in self.listed)
         if obj.field and obj.field.type != "NONE":
             yield read(obj.field, "field")
         if obj.rigid_body:
