@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Points, Transforms
+from ..arrays import Array, Floats, Points, Transforms
 from .linkage import linked_response, rigid_responses
 from .shapes import Others
 
@@ -50,15 +50,19 @@ class ClusterPoses(NamedTuple):
 class Clusters:
     """Lists of nodes. A line among them neither turns nor resists turning."""
 
-    def __init__(self, others: Others, members: Sequence[Array]) -> None:
+    def __init__(self, others: Others, members: Sequence[Array], ballasts: Floats) -> None:
+        """ballasts: for each, the further mass of its first node."""
         self._others, counts = others, [len(each) for each in members]
         self._nodes, self._owners = np.concatenate(members), np.repeat(range(len(counts)), counts)
         self._starts = np.cumsum([0, *counts[:-1]])
         self._masses, self._members = others.nodes.masses[self._nodes], members
-        self.masses = self._sums(self._masses)
+        self.masses, self._ballasts = self._sums(self._masses), ballasts
         self._shapes = others.owners[self._nodes[self._starts]]
+        arms = self._centred(others.rest)[1]
+        spreads = np.linalg.eigvalsh(self._moments(arms, arms))
+        self._masses[self._starts] += ballasts
+        self.masses += ballasts
         self._rest_centres, self._rest_arms = self._centred(others.rest)
-        spreads = np.linalg.eigvalsh(self._moments(self._rest_arms, self._rest_arms))
         self.is_line = spreads[:, 1] < _MIN_BREADTH * spreads[:, 2]
         self.is_line &= ~others.is_rigid[self._shapes]
 
@@ -77,7 +81,9 @@ class Clusters:
             if self._others.is_rigid[shape]:
                 mobilities[index], *spread = linked_response(self._others, shape)
             else:
-                cloud = (positions[nodes][None], self._others.nodes.masses[nodes][None])
+                masses = self._others.nodes.masses[nodes]
+                masses[0] += self._ballasts[index]
+                cloud = (positions[nodes][None], masses[None])
                 _, (inverse,), (table,) = rigid_responses(*cloud, self.is_line[index])
                 mobilities[index], spread = (
                     inverse * (not is_kinematic[nodes].all()),

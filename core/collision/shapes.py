@@ -85,6 +85,9 @@ class Impulses(NamedTuple):
     # ones come from the same source.
     forces: Points | None = None
     source: int = ROPE_LOAD
+    # Inertia without weight, in kg, that the step has counted on for each node of a line or a
+    # sheet. Its system keeps that until the next comes. Only the attachments give it.
+    ballast: Floats | None = None
 
 
 def sum_impulses(first: Impulses, second: Impulses) -> Impulses:

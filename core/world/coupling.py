@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Flags, Points
+from ..arrays import Array, Flags
 from ..collision.shapes import (
     NO_FRICTION,
     NO_PIVOTS,
@@ -96,24 +96,25 @@ class _View:
 
     def deliver(self, impulses: Impulses, leads: dict[System, float]) -> None:
         for guest in self.near:
-            values, shifts, forces = (
+            values, shifts, forces, ballast = (
                 _own_rows(guest, each)
-                for each in (impulses.values, impulses.shifts, impulses.forces)
+                for each in (impulses.values, impulses.shifts, impulses.forces, impulses.ballast)
             )
             assert values is not None
             is_shifted = shifts is not None and shifts.any()
             forces = forces if guest.system.shapes.is_rigid.any() else None
-            if values.any() or is_shifted or forces is not None:
+            if values.any() or is_shifted or forces is not None or ballast is not None:
                 # A guest that was extrapolated has its step still to take, and moves in that.
                 shifts = shifts if is_shifted and not leads[guest.system] else None
-                guest.system.apply(Impulses(values, impulses.dt, shifts, forces, impulses.source))
+                own = Impulses(values, impulses.dt, shifts, forces, impulses.source, ballast)
+                guest.system.apply(own)
 
 
-def _own_rows(guest: _Guest, shown: Points | None) -> Points | None:
-    """Vectors on the nodes that a host sees, as rows for all the nodes of one guest."""
+def _own_rows(guest: _Guest, shown: Array | None) -> Array | None:
+    """Values on the nodes that a host sees, as rows for all the nodes of one guest."""
     if shown is None:
         return None
-    rows = np.zeros((len(guest.system.shapes.owners), 3))
+    rows = np.zeros((len(guest.system.shapes.owners), *shown.shape[1:]))
     rows[guest.nodes] = shown[guest.shown_nodes]
     return rows
 

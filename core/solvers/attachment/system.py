@@ -6,8 +6,8 @@ free rigid body, and one projection closes the joint (rows.py). The bodies are g
 A rigid shape gives way together with all that is jointed to it (collision/linkage.py). Any other
 cluster is only a part of its body, and the rest may hold it back. The joint then stays open by
 F dt² / m, for the force F and the cluster's mass m, as a stiff spring would. That is stable at any
-ratio of masses. The step is shortened until the weight of both bodies would leave a small gap.
-Between rigid shapes, it is shortened for as long as a larger gap is found.
+ratio of masses. A ballast raises m (ballast.py). The step is shortened until the weight of both
+bodies would leave a small gap, and further for as long as a larger gap is found.
 """
 
 import math
@@ -31,6 +31,7 @@ from ...settings.joint import SWING, TWIST
 from ...settings.timing import EARTH_GRAVITY
 from ..base import StepContext, System
 from . import constants as const
+from .ballast import ballast_of
 from .rows import Rows, ranges_of, rows_of, solve_rows
 
 _STATE = np.dtype(
@@ -57,7 +58,8 @@ class AttachmentSystem(System):
         solids = {name for body in context.stage.bodies for name in body.solid_names()}
         if not self._names.isdisjoint(solids):  # Others may be jointed to the one that is held.
             self._names |= solids
-        self._steps, self._last_excess = Stiffening(0, const.MIN_STEP, const.MAX_STEP), 0.0
+        self._steps = Stiffening(len(self._models), const.MIN_STEP, const.MAX_STEP)
+        self._last_excess = 0.0
         state: Array = np.zeros(len(self._models), _STATE)
         self._state = state
         self._is_pin = np.array([each.is_pin for each in self._models])
@@ -123,7 +125,7 @@ class AttachmentSystem(System):
         members = [
             nodes_near(others, side.body, side.place, e.settings.radius) for e, side in sides
         ]
-        self._clusters, shape = Clusters(others, members), self._is_held.shape
+        shape = self._is_held.shape
         self._others, self._shapes = others, np.zeros(shape, int)
         self._shapes[self._is_held] = [others.owners[nodes[0]] for nodes in members]
         self._is_loose = self._is_held & ~others.is_rigid[self._shapes]
@@ -133,6 +135,16 @@ class AttachmentSystem(System):
             others.nodes.masses[names == s.body].sum() for _, s in sides
         ]
         sizes[self._is_held] = [diagonal(others.rest[names == side.body]) for _, side in sides]
+        partners = np.where(self._is_held, self._body_masses, np.inf)[:, ::-1]
+        self._first_nodes = np.array([nodes[0] for nodes in members])
+        held = zip(np.argwhere(self._is_held), self._first_nodes, strict=True)
+        self._ballasts = np.array(
+            [
+                ballast_of(others, self._models[joint], side, node, partners[joint, side])
+                for (joint, side), node in held
+            ]
+        )
+        self._clusters = Clusters(others, members, self._ballasts)
         self._tolerances, self._turns = const.TOLERANCE * sizes.max(axis=1), np.ones(shape, bool)
         self._turns[self._is_held] = ~self._clusters.is_line
 
@@ -150,22 +162,29 @@ class AttachmentSystem(System):
         rows = rows_of(compose(motions, state["frames"]), centres, self._ranges, state["length"])
         turns = np.round((state["values"][:, TWIST] - rows.values[:, TWIST]) / math.tau)
         rows.values[:, TWIST] += math.tau * turns
+        rows.values[:, :3] -= self._steps.offsets
         matrices = np.einsum("nsij,nsjk,nslk->nil", rows.jacobians, inverses, rows.jacobians)
         pushes = solve_rows(matrices, *self._goals(rows, matrices, dt))
         closings = np.einsum("nij,nj->ni", matrices, pushes)
         state["values"] = rows.values + closings
         # A jerk opens a joint for one step, but only a load that is held back does so in the next.
-        gaps = np.linalg.norm(closings[:, :3], axis=1) * ~self._is_loose.any(axis=1)
-        excess = (gaps / self._tolerances).max()
-        self._steps.update(closings[:0, :3], min(excess, self._last_excess), dt)
+        excess = (np.linalg.norm(closings[:, :3], axis=1) / self._tolerances).max()
+        self._steps.update(
+            -closings[:, :3] * self._is_loose.any(axis=1)[:, None],
+            min(excess, self._last_excess),
+            dt,
+        )
         self._last_excess = excess
 
         force, limits = np.linalg.norm(pushes[:, :3], axis=1) / dt**2, self._column("break_force")
         state["load"] += min(dt / const.BREAK_AVERAGING_TIME, 1.0) * (force - state["load"])
+        is_active = state["holds"] & ~state["is_broken"]
         state["is_broken"] |= (limits[:, 0] > 0.0) & (state["load"] > limits[:, 0])
         wrenches = np.einsum("nsij,ni->nsj", rows.jacobians, pushes)[self._is_held]
         shifts = poses.spread(wrenches, len(self._others.owners))
-        return Impulses(shifts / dt, dt, shifts)
+        ballasts = self._ballasts * is_active[np.nonzero(self._is_held)[0]]
+        ballast: Array = np.bincount(self._first_nodes, ballasts, len(shifts))
+        return Impulses(shifts / dt, dt, shifts, ballast=ballast if self._ballasts.any() else None)
 
     def _poses(self, fraction: float) -> tuple[Transforms, Array, Array, ClusterPoses]:
         """For each joint and side: its motion since the launch, its centre, and its (6, 6) W."""

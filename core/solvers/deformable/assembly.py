@@ -92,6 +92,7 @@ class Assembly:
         graph = Lists(starts, np.concatenate(neighbours).astype(np.int32))
         self.is_kinematic = np.concatenate(is_kinematic)
         self.masses = self.target.masses[:first].copy()  # Of the bodies' nodes, in kilograms.
+        self.ballast = np.zeros(first)  # See `Impulses`. Only shells and rods have any.
         self.contact = ContactStep(meshes, graph, self.target, self.is_kinematic, len(bodies))
         contact, embedding = self.contact, self.contact.meshes.embedding
         for number, shape in enumerate(proxies.others.all if proxies else ()):
@@ -118,6 +119,10 @@ class Assembly:
     def codim_intersections(self) -> list[MeshPair]:
         """The mesh pairs in which a shell or a rod intersects something."""
         return [each for each in self.contact.intersecting if each.is_codim]
+
+    def own_mass_ratios(self) -> Array:
+        """(n, 1): the factor by which its ballast lessens each node's acceleration."""
+        return (self.masses / (self.masses + self.ballast))[:, None]
 
     def show_proxies(self, positions: Points, is_near: Flags) -> None:
         """Let only the near shapes take part. Those that arrive start at their `positions`."""

@@ -88,7 +88,7 @@ class DeformableSystem(System):
         self._controller = HalvingStepController(max(body.min_step_rate for body in bodies))
         self._is_built, self._fraction = True, 0.0
         self._shifts = np.zeros_like(assembly.state.positions)  # For the next step. See `apply`.
-        # The impulses of other systems that are yet to act, and the seconds that they have left.
+        # What other systems have yet to add to the velocities, and the seconds that they have left.
         self._pending, self._pending_time = np.zeros((len(assembly.masses), 3)), 0.0
         self._read(span)
         if assembly.explicit:  # A scene of FEM bodies alone need not compile these kernels.
@@ -204,7 +204,9 @@ class DeformableSystem(System):
                 values[own] -= assembly.masses[own, None] * change
                 if impulses.shifts is not None:
                     self._shifts[own] += rigid_part(*cloud, impulses.shifts[own])
-        self._pending = self._pending + values
+        if impulses.ballast is not None:
+            assembly.ballast = impulses.ballast
+        self._pending = self._pending + values / (assembly.masses + assembly.ballast)[:, None]
         self._pending_time = max(self._pending_time, impulses.dt)
 
     def _near_proxies(self) -> Proxies | None:
@@ -262,10 +264,12 @@ class DeformableSystem(System):
 
     def _external_accelerations(self, dt: float) -> Points:
         """Each node's, by gravity and by the part of the pending impulses that is due in a step."""
-        accelerations = np.tile(self._gravity, (len(self._assembly.is_kinematic), 1))
+        assembly = self._assembly
+        accelerations = np.tile(self._gravity, (len(assembly.is_kinematic), 1))
+        accelerations[: len(assembly.masses)] *= assembly.own_mass_ratios()
         if self._pending_time:
             due = self._pending * min(dt / self._pending_time, 1.0)
-            accelerations[: len(due)] += due / (self._assembly.masses[:, None] * dt)
+            accelerations[: len(due)] += due / dt
             self._pending, self._pending_time = (
                 self._pending - due,
                 max(self._pending_time - dt, 0.0),

@@ -148,7 +148,7 @@ class RigidSystem(System):
         return max(super().max_speed(), moves.max(initial=0.0) / self.context.span.duration)
 
     def apply(self, impulses: Impulses) -> None:
-        values, dt, *optional, source = impulses
+        values, dt, *optional, source, _ = impulses
         shifts, forces = (values[:0] if each is None else each for each in optional)
         if len(forces):
             set_loads(self.bodies, self._nodes, forces, source, self._loads)

@@ -84,12 +84,12 @@ def predict(ropes: RopeState, strand: Record, step: RopeStep, frame: RopeFrame) 
         air = add_scaled(reject(load(node.wind), tangent), across, -drag / (1.0 + drag * b * dt))
         relative = add_scaled(velocity, lerp(carried[0], carried[1], node.arc), -1.0 / dt)
         external = add_scaled(add_scaled(gravity, air, rope_mass / mass), relative, -damping)
-        velocity = add_scaled(velocity, external, b * dt)
+        velocity = add_scaled(velocity, external, b * dt * (mass / (mass + node.ballast)))
 
         store(node.free_dx, scale(lerp(load(node.mean_velocity), velocity, b), dt))
         store(node.predicted_dx, predicted)
         store(node.dx, predicted)
-        node.inertia, node.trial_tension = mass / (b * dt) ** 2, node.tension
+        node.inertia, node.trial_tension = (mass + node.ballast) / (b * dt) ** 2, node.tension
         travel = norm(predicted)
         node.margin = 0.5 * strand.radius + 0.1 * length * max(last_fraction, node.fraction)
         # While it settles, it has no velocity to extrapolate, and its steps grow.

@@ -34,6 +34,7 @@ NODE = np.dtype(
         ("imperfection", "f8", 3),  # Its segment pushes askew by this, under compression.
         ("arc", "f8"),  # How far along the strand it lies, from 0 to 1.
         ("fraction", "f8"),  # Of the strand's length, in its segment.
+        ("ballast", "f8"),  # Inertia without weight, in kg. See `Impulses`.
         ("tension", "f8"),
         ("filtered_tension", "f8"),  # A short running mean, which decides when the rope breaks.
         ("travel", "f8"),  # The distance that it moved in the last step.

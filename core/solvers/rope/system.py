@@ -196,7 +196,9 @@ class RopeSystem(System):
 
     def apply(self, impulses: Impulses) -> None:
         _, _, masses, is_kinematic = self.nodes()
-        inverse_masses = (~is_kinematic / masses)[:, None]
+        if impulses.ballast is not None:
+            self._nodes["ballast"] = impulses.ballast
+        inverse_masses = (~is_kinematic / (masses + self._nodes["ballast"]))[:, None]
         self._add_velocities(slice(None), impulses.values * inverse_masses)
         if impulses.shifts is not None:
             lengths = np.linalg.norm(impulses.shifts, axis=1, keepdims=True) * inverse_masses

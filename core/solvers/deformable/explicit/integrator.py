@@ -103,6 +103,8 @@ class ExplicitIntegrator:
         if proxies:
             target[assembly.proxy_nodes] = proxies.cloud.positions
             self._masses[assembly.proxy_nodes] = proxies.cloud.masses * dt**2
+        self._masses[: len(assembly.masses)] = assembly.masses + assembly.ballast
+        own_mass_ratios = assembly.own_mass_ratios()
         for own, body, elements in self._parts():
             mean = self._mean_velocities[own] if air else np.zeros_like(positions[own])
             target[own], origins[own] = positions[own] + dt * mean, positions[own.start]
@@ -112,7 +114,9 @@ class ExplicitIntegrator:
                 np.copyto(target[own], body.nodes_at(fractions[1]), where=is_kinematic)
                 np.copyto(predicted, (target[own] - positions[own]) / dt, where=is_kinematic)
             step = BodyStep(dt, fractions, positions[own], predicted, air)
-            accelerations[own] = body.begin_step(elements, step) + external[own]
+            accelerations[own] = (
+                body.begin_step(elements, step) * own_mass_ratios[own] + external[own]
+            )
             accelerations[own] *= is_dynamic[own, None]
             assembly.target.masses[own] = self._masses[own] / dt**2
         contact.update_pairs()
