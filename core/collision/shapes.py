@@ -60,6 +60,11 @@ class Shape:
     # overstate the least of them.
     inertia: Floats | None = None
 
+    @property
+    def takes_ballast(self) -> bool:
+        """Whether it is a line or a sheet."""
+        return not (self.is_rigid or (self.mesh.has_faces and self.volume > 0.0))
+
 
 class Nodes(NamedTuple):
     """The state of some shapes' nodes, shape after shape."""
@@ -86,18 +91,19 @@ class Impulses(NamedTuple):
     forces: Points | None = None
     source: int = ROPE_LOAD
     # Inertia without weight, in kg, that the step has counted on for each node of a line or a
-    # sheet. Its system keeps that until the next comes. Only the attachments give it.
+    # sheet. Its system keeps that until the next comes from the same host.
     ballast: Floats | None = None
 
 
 def sum_impulses(first: Impulses, second: Impulses) -> Impulses:
     """Those of two parts of one step."""
 
-    def add(one: Points | None, other: Points | None) -> Points | None:
+    def add(one: Array | None, other: Array | None) -> Array | None:
         return other if one is None else one if other is None else one + other
 
     shifts, forces = add(first.shifts, second.shifts), add(first.forces, second.forces)
-    return Impulses(first.values + second.values, first.dt, shifts, forces, first.source)
+    ballast = add(first.ballast, second.ballast)
+    return Impulses(first.values + second.values, first.dt, shifts, forces, first.source, ballast)
 
 
 class Pivots(NamedTuple):

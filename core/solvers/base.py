@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, Floats
 from ..collision.shapes import (
     NO_FRICTION,
     NO_PIVOTS,
@@ -114,6 +114,10 @@ class System(ABC):
     def apply(self, impulses: Impulses) -> None:
         """Take what another system has given to its nodes."""
         raise NotImplementedError("it has no shapes")
+
+    def set_ballast(self, masses: Floats) -> None:
+        """Take the sum of the hosts' `Impulses.ballast`."""
+        raise NotImplementedError("it has no lines or sheets")
 
     # A system of particles has no shapes, since their number changes. It shows a cloud instead.
     cloud_name = ""

@@ -17,7 +17,7 @@ docs/methods/world.md has the reasons, and the limits.
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,6 +35,9 @@ from ..model.source import Span
 from ..numerics.graphs import components
 from ..solvers.base import System, next_step_end
 
+# For each system, the ballast on its nodes, by the number of the host that counts on it.
+_Ballasts = list[dict[int, Array]]
+
 
 class _Guest(NamedTuple):
     """The shapes of one system that a host meets."""
@@ -49,7 +52,9 @@ class _Guest(NamedTuple):
 class _View:
     """What one host sees of the other systems."""
 
-    def __init__(self, host: System, systems: Sequence[System]) -> None:
+    def __init__(self, host: System, systems: Sequence[System], ballasts: _Ballasts) -> None:
+        self._systems, self._ballasts = systems, ballasts
+        self._number = len(earlier := list(takewhile(lambda each: each is not host, systems)))
         self._guests: list[_Guest] = []
         met: list[Shape] = []
         node_count = 0
@@ -61,7 +66,6 @@ class _View:
                 shown = slice(len(met), len(met) + len(indices))
                 self._guests.append(_Guest(system, indices, nodes, shown, rows))
                 met += [shapes.all[index] for index in indices]
-        earlier = takewhile(lambda each: each is not host, systems)
         self._clouds = [each for each in earlier if each.cloud_name and host.mixes_with(each)]
         self.others = Others(met)
         self.near, self._reads_pivots = self._guests, host.reads_pivots
@@ -75,6 +79,8 @@ class _View:
             self.others.swept[guest.shown_shapes] = swept = aabbs(guest.system)[guest.shapes]
             is_near[guest.shown_shapes] = _overlap(swept, aabbs(host))
         self.near = [guest for guest in self._guests if is_near[guest.shown_shapes].any()]
+        for guest in (each for each in self._guests if not is_near[each.shown_shapes].any()):
+            self._set_ballast(guest, None)
         clouds = [each for each in self._clouds if _overlap(aabbs(each), aabbs(host)).any()]
         self.others.clouds = [each.cloud for each in clouds]
         self.partners = [*(guest.system for guest in self.near), *clouds]
@@ -101,13 +107,23 @@ class _View:
                 for each in (impulses.values, impulses.shifts, impulses.forces, impulses.ballast)
             )
             assert values is not None
+            if ballast is not None:
+                self._set_ballast(guest, ballast)
             is_shifted = shifts is not None and shifts.any()
             forces = forces if guest.system.shapes.is_rigid.any() else None
-            if values.any() or is_shifted or forces is not None or ballast is not None:
+            if values.any() or is_shifted or forces is not None:
                 # A guest that was extrapolated has its step still to take, and moves in that.
                 shifts = shifts if is_shifted and not leads[guest.system] else None
-                own = Impulses(values, impulses.dt, shifts, forces, impulses.source, ballast)
-                guest.system.apply(own)
+                guest.system.apply(Impulses(values, impulses.dt, shifts, forces, impulses.source))
+
+    def _set_ballast(self, guest: _Guest, masses: Array | None) -> None:
+        ballasts = self._ballasts[self._systems.index(guest.system)]
+        if masses is not None and masses.any():
+            ballasts[self._number] = masses
+        elif ballasts.pop(self._number, None) is None:
+            return
+        total = sum((ballasts[host] for host in sorted(ballasts)), 0.0 * guest.system.shapes.owners)
+        guest.system.set_ballast(total)
 
 
 def _own_rows(guest: _Guest, shown: Array | None) -> Array | None:
@@ -134,15 +150,16 @@ class Coupling:
     def __init__(self, systems: Sequence[System]) -> None:
         self._systems = systems
         self._views: dict[System, _View] = {}
+        self._ballasts: _Ballasts = [{} for _ in systems]
 
     def launch(self, span: Span) -> None:
         systems = self._systems
         for count, system in enumerate(systems):
             # Only the systems that have been launched have shapes to show.
-            view = self._views.get(system) or _View(system, systems[:count])
+            view = self._views.get(system) or _View(system, systems[:count], self._ballasts)
             system.launch(span, view.others)
         if not self._views:
-            self._views = {system: _View(system, systems) for system in systems}
+            self._views = {system: _View(system, systems, self._ballasts) for system in systems}
             for system, view in self._views.items():
                 system.connect(view.others)
 
@@ -159,6 +176,12 @@ class Coupling:
             self._advance(group, 1.0)
         for system in self._systems:
             system.end_frame()
+
+    def snapshot(self) -> Any:
+        return [list(each.items()) for each in self._ballasts]
+
+    def restore(self, state: Any) -> None:
+        self._ballasts[:] = map(dict, state)
 
     def _groups(self) -> Iterator[list[System]]:
         """The systems that could touch, directly or through others. Each keeps their order."""

@@ -199,7 +199,7 @@ class StageSolvers:
             self._context.shared(AttachmentSystem)
         systems = list(self._context.systems.values())
         self._coupling = Coupling(systems)
-        self._stateful: list[Stateful] = [*self._solvers.values(), *systems]
+        self._stateful: list[Stateful] = [*self._solvers.values(), *systems, self._coupling]
 
     def launch(self, span: Span) -> None:
         self._context.move(span)

@@ -95,3 +95,39 @@ def test_a_joint_catches_a_body_where_it_is():
     controls[6:, 3] = 1.0
     shot.join("", "a", (0.0, 0.0, 0.0), controls=controls, type="LOCK")
     assert centres(shot.run()["a"])[6:, 2] == pytest.approx(-G / 2.0 * (6 / FPS) ** 2, abs=2e-3)
+
+
+CORNERS = [(x, y, 0.0) for x in (-0.5, 0.5) for y in (-0.5, 0.5)]
+
+
+def under_a_falling_crate():
+    """50 kg land on 400 g of cloth at 4.5 m/s. Returns the shot, and how to find a corner's path."""
+    shot = Shot(20)
+    shot.rigid("a", (0.0, 0.0, 1.2), (0.3, 0.3, 0.3), 50.0)
+    shot.cloth("b", (0.0, 0.0, 0.0), (1.0, 1.0, 0.0), 0.4, stretch=2e4)
+    return shot, lambda cloth: cloth[:, np.linalg.norm(cloth[0] - CORNERS[0], axis=1).argmin()]
+
+
+def test_joints_on_a_cloth_stay_shut_when_a_load_lands_on_it():
+    shot, corner_of = under_a_falling_crate()
+    for corner in CORNERS:
+        shot.join("b", "", corner, type="BALL", radius=0.0)
+    assert np.linalg.norm(corner_of(shot.run()["b"][0]) - CORNERS[0], axis=1).max() < 0.002
+
+
+def test_ropes_keep_hold_of_a_cloth_when_a_load_lands_on_it():
+    shot, corner_of = under_a_falling_crate()
+    for name, corner in zip("cdef", CORNERS, strict=True):
+        at = np.add(corner, (0.0, 0.0, 0.5))
+        shot.rope(name, at, (0, 0, 1.0), 0.05, pins=(1, 1), holders=("", "b"))
+    found = shot.run()
+    gaps = np.linalg.norm(corner_of(found["b"][0]) - found["c"][0][:, -1], axis=1)
+    assert gaps.max() < 0.1 and gaps[-1] < 0.03
+
+
+def test_a_joint_on_a_rope_stays_shut_when_its_load_jerks_it():
+    shot = Shot(24)
+    shot.rigid("a", (0.0, 0.0, -0.6), (0.2, 0.2, 0.2), 50.0, velocity=(0.0, 0.0, 3.0))
+    shot.rope("b", np.zeros(3), (0, 0, 1.0), 0.05, pins=(0, 1), holders=("", "a"))
+    shot.join("b", "", (0.0, 0.0, 0.5), type="BALL")
+    assert shot.run()["b"][0][:, 0, 2] == pytest.approx(0.5, abs=0.002)

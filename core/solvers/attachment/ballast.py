@@ -16,13 +16,12 @@ from .constants import BALLAST_FRACTION, MAX_BALLAST_RATIO
 def ballast_of(others: Others, joint: Attachment, side: int, node: int, partner: float) -> float:
     """In kg. partner: the mass of the body on the other side, which is infinite for the world."""
     shape, settings = others.all[index := others.owners[node]], joint.settings
-    has_faces, own = shape.mesh.has_faces, others.nodes_of(index)
-    is_solid = shape.is_rigid or (has_faces and shape.volume > 0.0)
-    if is_solid or any(low < high for low, high, _ in settings.axes()[:3]):
+    own = others.nodes_of(index)
+    if not shape.takes_ballast or any(low < high for low, high, _ in settings.axes()[:3]):
         return 0.0
     # Shaking the ballast must not break the joint.
     limits = [partner, settings.break_force / -EARTH_GRAVITY[2] or np.inf]
-    if has_faces:  # It must not slow the body's turning about the joint.
+    if shape.mesh.has_faces:  # It must not slow the body's turning about the joint.
         squares = ((others.rest - joint.sides[side].place) ** 2).sum(axis=1)
         limits.append(others.nodes.masses[own] @ squares[own] / (squares[node] + 1e-30))
     return min(BALLAST_FRACTION * min(limits), MAX_BALLAST_RATIO * others.nodes.masses[node])

@@ -58,8 +58,7 @@ class AttachmentSystem(System):
         solids = {name for body in context.stage.bodies for name in body.solid_names()}
         if not self._names.isdisjoint(solids):  # Others may be jointed to the one that is held.
             self._names |= solids
-        self._steps = Stiffening(len(self._models), const.MIN_STEP, const.MAX_STEP)
-        self._last_excess = 0.0
+        self._steps = Stiffening(np.zeros(len(self._models), bool), const.MIN_STEP, const.MAX_STEP)
         state: Array = np.zeros(len(self._models), _STATE)
         self._state = state
         self._is_pin = np.array([each.is_pin for each in self._models])
@@ -167,14 +166,12 @@ class AttachmentSystem(System):
         pushes = solve_rows(matrices, *self._goals(rows, matrices, dt))
         closings = np.einsum("nij,nj->ni", matrices, pushes)
         state["values"] = rows.values + closings
-        # A jerk opens a joint for one step, but only a load that is held back does so in the next.
-        excess = (np.linalg.norm(closings[:, :3], axis=1) / self._tolerances).max()
+        excess = np.linalg.norm(closings[:, :3], axis=1) / self._tolerances
         self._steps.update(
             -closings[:, :3] * self._is_loose.any(axis=1)[:, None],
-            min(excess, self._last_excess),
+            excess,
             dt,
         )
-        self._last_excess = excess
 
         force, limits = np.linalg.norm(pushes[:, :3], axis=1) / dt**2, self._column("break_force")
         state["load"] += min(dt / const.BREAK_AVERAGING_TIME, 1.0) * (force - state["load"])
@@ -184,7 +181,7 @@ class AttachmentSystem(System):
         shifts = poses.spread(wrenches, len(self._others.owners))
         ballasts = self._ballasts * is_active[np.nonzero(self._is_held)[0]]
         ballast: Array = np.bincount(self._first_nodes, ballasts, len(shifts))
-        return Impulses(shifts / dt, dt, shifts, ballast=ballast if self._ballasts.any() else None)
+        return Impulses(shifts / dt, dt, shifts, ballast=ballast)
 
     def _poses(self, fraction: float) -> tuple[Transforms, Array, Array, ClusterPoses]:
         """For each joint and side: its motion since the launch, its centre, and its (6, 6) W."""
@@ -238,7 +235,7 @@ class AttachmentSystem(System):
         return errors, compliances * ~is_past, bounds
 
     def snapshot(self) -> Any:
-        return deepcopy((self._state, self._steps, self._last_excess))
+        return deepcopy((self._state, self._steps))
 
     def restore(self, state: Any) -> None:
-        self._state[:], self._steps, self._last_excess = deepcopy(state)
+        self._state[:], self._steps = deepcopy(state)

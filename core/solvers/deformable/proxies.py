@@ -39,9 +39,9 @@ class Proxies:
         self.cloud = PointMasses(others.rest.copy(), masses, others.owners, pieces)
         self._is_loose = ~others.is_rigid[others.owners, None]
         self._shoves = np.zeros_like(others.rest)  # How far shells and rods have pushed the nodes.
-        self._thicknesses = np.array([each.thickness for each in others.all])[others.owners]
-        self.springs = Stiffening(len(masses), *LINE_STEP_RANGE, LINE_FADE_TIME)
-        self.last_excess = 0.0
+        radii = np.array([np.inf if each.is_rigid else each.thickness for each in others.all])
+        self._tolerances = LINE_TOLERANCE * radii[others.owners]
+        self.springs = Stiffening(self._is_loose[:, 0], *LINE_STEP_RANGE, LINE_FADE_TIME)
         update_inertia(self.cloud)
 
     def max_step(self) -> float:
@@ -79,7 +79,8 @@ class Proxies:
         positions, _, masses, is_kinematic = self.others.nodes
         self.cloud.positions[:] = positions + self.springs.offsets
         squares = np.where(self._is_loose[:, 0], max(self.springs.dt, dt), dt) ** 2
-        self.cloud.masses[:] = masses * np.where(is_kinematic, KINEMATIC_MASS_RATIO, 1.0) / squares
+        gains = np.where(is_kinematic, KINEMATIC_MASS_RATIO, self.springs.gains)
+        self.cloud.masses[:] = masses * gains / squares
         update_inertia(self.cloud)
 
     def shove(self, moves: Points) -> None:
@@ -95,11 +96,10 @@ class Proxies:
         masses = self.cloud.masses[:, None] * dt**2
         shifts = masses * (moves := positions - self.cloud.positions)
         stretches = moves * self._is_loose
-        excess = (np.linalg.norm(stretches, axis=1) / self._thicknesses).max() / LINE_TOLERANCE
-        # A blow moves a rope far in one step too, but only a load does so again in the next.
-        self.springs.update(stretches, min(excess, self.last_excess), dt)
-        self.last_excess = excess
-        return Impulses((shifts - masses * nudges) / dt, dt, shifts)
+        excess = np.linalg.norm(stretches, axis=1) / self._tolerances
+        ballast = self.others.nodes.masses * (self.springs.gains - 1.0)
+        self.springs.update(stretches, excess, dt)
+        return Impulses((shifts - masses * nudges) / dt, dt, shifts, ballast=ballast)
 
     def _response(self, forces: Points) -> Points:
         loose = self._is_loose * forces / self.cloud.masses[:, None]

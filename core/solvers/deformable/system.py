@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...arrays import Array, Points
+from ...arrays import Array, Floats, Points
 from ...collision.shapes import Impulses, Nodes, Others, Shape, Shapes
 from ...model.source import Channel, Sample, Span
 from ...model.tracks import Note, Track, VertexTrack
@@ -204,10 +204,11 @@ class DeformableSystem(System):
                 values[own] -= assembly.masses[own, None] * change
                 if impulses.shifts is not None:
                     self._shifts[own] += rigid_part(*cloud, impulses.shifts[own])
-        if impulses.ballast is not None:
-            assembly.ballast = impulses.ballast
         self._pending = self._pending + values / (assembly.masses + assembly.ballast)[:, None]
         self._pending_time = max(self._pending_time, impulses.dt)
+
+    def set_ballast(self, masses: Floats) -> None:
+        self._assembly.ballast = masses
 
     def _near_proxies(self) -> Proxies | None:
         return self._proxies if self._proxies and self._proxies.others.is_near.any() else None
@@ -216,14 +217,14 @@ class DeformableSystem(System):
         return self._tracks[index]
 
     def snapshot(self) -> Any:
-        springs = self._proxies and (self._proxies.springs, self._proxies.last_excess)
+        springs = self._proxies and self._proxies.springs
         return copy.deepcopy(([getattr(self, name) for name in _STATE], springs))
 
     def restore(self, state: Any) -> None:
         own, springs = copy.deepcopy(state)
         vars(self).update(zip(_STATE, own, strict=True))
         if self._proxies:
-            self._proxies.springs, self._proxies.last_excess = springs
+            self._proxies.springs = springs
 
     def _read(self, span: Span) -> None:
         self._assembly.read_colliders(self.context.colliders)

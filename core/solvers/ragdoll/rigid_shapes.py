@@ -11,7 +11,7 @@ from ...arrays import Array, Counts, Flags
 from ...collision.shapes import RAGDOLL_LOAD, TETRAHEDRON, Impulses, Others
 from ...collision.surfaces import Surfaces, still_colliders
 from ...model.ragdoll import Ragdoll
-from ...numerics.stiffening import Stiffening
+from ...numerics.stiffening import StepLimit
 from . import constants as const
 from .proxies import follow, hand_over
 from .proxy_contacts import find_pairs, inherit_forces
@@ -38,7 +38,7 @@ class RigidShapes:
             self._records, self._near, self._pairs, self._pivots, surfaces
         )
         low, high = const.PROXY_STEP_RANGE
-        self._steps, self._last_excess = Stiffening(0, low / effort, high / effort), 0.0
+        self._steps = StepLimit(low / effort, high / effort)
 
     def begin_frame(self, duration: float) -> None:
         """Take the poses and velocities of the near shapes."""
@@ -86,16 +86,14 @@ class RigidShapes:
             self._records["load"] = 0.0
         values, shifts, forces = np.zeros((3, len(self._others.owners), 3))
         excess = hand_over(self._records, self._set.active, dt, values, shifts, forces)
-        # A blow shifts a shape far in one step too, but only a load does so again in the next.
-        self._steps.update(values[:0], min(excess, self._last_excess), dt)
-        self._last_excess = excess
+        self._steps.update(excess, dt)
         return Impulses(values, dt, shifts, forces, RAGDOLL_LOAD)
 
     def snapshot(self) -> Any:
-        return deepcopy((self._records["load"], self._pivots, self._steps, self._last_excess))
+        return deepcopy((self._records["load"], self._pivots, self._steps))
 
     def restore(self, state: Any) -> None:
-        self._records["load"], self._pivots, self._steps, self._last_excess = deepcopy(state)
+        self._records["load"], self._pivots, self._steps = deepcopy(state)
 
     def _find_pairs(self, start: float, end: float, dt: float) -> None:
         np.logical_and(self._filter, self._others.is_near, out=self._pairs)

@@ -7,7 +7,7 @@ its impulse moves the point by, and the rope's own solve finds both at once.
 
 A shape that cannot give way, such as the corner from which a whole cloth hangs, leaves a stretch of
 F dt² / m. So the step starts short enough for the weight of the whole body to leave a small one,
-and gets shorter under any greater load (numerics/stiffening.py).
+and the spring stiffens under any greater load (numerics/stiffening.py).
 """
 
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ class Holds:
         ]
         self.strands, self.ends, holders = map(np.array, zip(*held, strict=True))
         self.points = places[self.strands, self.ends]
-        nodes = [nodes_near(others, *each) for each in zip(holders, self.points, strict=True)]
+        nodes = [_nodes_at(others, *each) for each in zip(holders, self.points, strict=True)]
         weights = map(_weights, (others.rest[each] for each in nodes), self.points)
         self._nodes, self._weights = np.concatenate(nodes), np.concatenate(list(weights))
         self._holds = np.repeat(np.arange(len(held)), [len(each) for each in nodes])
@@ -54,8 +54,10 @@ class Holds:
         lengths = [strand.lengths.sum() for rope in ropes for strand in rope.strands]
         self._tolerances = const.HOLD_TOLERANCE * np.array(lengths)[self.strands] / effort**2
         sags = self.loads * const.GRAVITY * self._inverse_masses(True) / self._tolerances
-        max_dt = min(max(sags.max() ** -0.5, const.HOLD_STEP_RANGE[0]), const.HOLD_STEP_RANGE[1])
-        self.springs = Stiffening(len(held), const.HOLD_STEP_RANGE[0] / effort, max_dt)
+        takes_ballast = np.array([others.all[others.owners[e[0]]].takes_ballast for e in nodes])
+        min_dt, max_dt = const.HOLD_STEP_RANGE
+        self.springs = Stiffening(takes_ballast, min_dt / effort, max_dt)
+        self.springs.expect(sags * max_dt**2)
 
     def goals(self) -> Points:
         """Where the shapes have the points now."""
@@ -65,16 +67,20 @@ class Holds:
 
     def compliances(self) -> Array:
         """Of the springs, in m/N. One that is 0 is a pin."""
-        return self._inverse_masses(~self._others.nodes.is_kinematic) * self.springs.dt**2
+        springs = self.springs
+        return (
+            self._inverse_masses(~self._others.nodes.is_kinematic) * springs.dt**2 / springs.gains
+        )
 
     def impulses(self, pulls: Points, dt: float) -> Impulses:
         """End a step. pulls: the impulse of each end on its shape."""
         stretches = pulls * self.compliances()[:, None] / dt
-        excess = (np.linalg.norm(stretches, axis=1) / self._tolerances).max()
-        self.springs.update(stretches, excess, dt)
-        parts = self._weights[:, None] * pulls[self._holds]
-        values = sum_rows(self._nodes, parts, len(self._others.owners))
-        return Impulses(values, dt, values * dt)
+        count, gains = len(self._others.owners), self.springs.gains[self._holds]
+        self.springs.update(stretches, np.linalg.norm(stretches, axis=1) / self._tolerances, dt)
+        values = sum_rows(self._nodes, self._weights[:, None] * pulls[self._holds], count)
+        masses = self._others.nodes.masses[self._nodes] / self._uses
+        ballast: Array = np.bincount(self._nodes, masses * (gains - 1.0), count)
+        return Impulses(values, dt, values * dt, ballast=ballast)
 
     def snapshot(self) -> Any:
         return deepcopy((self.points, self.springs))
@@ -89,6 +95,12 @@ class Holds:
     def _interpolate(self, positions: Points) -> Points:
         parts = self._weights[:, None] * positions[self._nodes]
         return sum_rows(self._holds, parts, len(self.strands))
+
+
+def _nodes_at(others: Others, name: str, place: Points) -> Array:
+    """A sheet holds the end on its nearest corners, so that no gap shows where it is bent."""
+    nodes = nodes_near(others, name, place)
+    return nodes[:3] if others.all[others.owners[nodes[0]]].takes_ballast else nodes
 
 
 def _weights(nodes: Points, place: Points) -> Floats:

@@ -16,7 +16,7 @@ from ...jit import inline, kernel
 from ...model.rope import Rope
 from ...numerics.chain import spd_inverse
 from ...numerics.graphs import components
-from ...numerics.stiffening import Stiffening
+from ...numerics.stiffening import StepLimit
 from ...numerics.vectors import (
     ZERO,
     Vec,
@@ -84,7 +84,7 @@ class RigidShapes:
             if self._depth(holder, anchor) > max(depth, 2.0 * radius):
                 self.filter[self._rope_of[strand], np.isin(self.names, self.names[holder])] = False
         low, high = const.PROXY_STEP_RANGE
-        self._steps, self._last_excess = Stiffening(0, low / effort, high / effort), 0.0
+        self._steps = StepLimit(low / effort, high / effort)
 
     @property
     def points(self) -> Points:
@@ -146,16 +146,14 @@ class RigidShapes:
         """End the world's step."""
         values, shifts, forces = np.zeros((3, len(self.others.owners), 3))
         excess = _hand_over(self.proxies, self._used, values, shifts, forces)
-        # A blow shifts a shape far in one step too, but only a load does so again in the next.
-        self._steps.update(values[:0], min(excess, self._last_excess), dt)
-        self._last_excess = excess
+        self._steps.update(excess, dt)
         return Impulses(values, dt, shifts, forces)
 
     def snapshot(self) -> Any:
-        return deepcopy((self._is_used, self._steps, self._last_excess))
+        return deepcopy((self._is_used, self._steps))
 
     def restore(self, state: Any) -> None:
-        self._is_used, self._steps, self._last_excess = deepcopy(state)
+        self._is_used, self._steps = deepcopy(state)
 
     def _use(self, indices: Array) -> None:
         """Follow these proxies from now on. Those that are new start where their shapes are."""

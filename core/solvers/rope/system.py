@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, Flags
+from ...arrays import Array, Flags, Floats
 from ...collision.shapes import Impulses, Nodes, Others, Shape, Shapes, node_mesh, sum_impulses
 from ...errors import BakeError
 from ...geometry.normals import unit_rows
@@ -196,8 +196,6 @@ class RopeSystem(System):
 
     def apply(self, impulses: Impulses) -> None:
         _, _, masses, is_kinematic = self.nodes()
-        if impulses.ballast is not None:
-            self._nodes["ballast"] = impulses.ballast
         inverse_masses = (~is_kinematic / (masses + self._nodes["ballast"]))[:, None]
         self._add_velocities(slice(None), impulses.values * inverse_masses)
         if impulses.shifts is not None:
@@ -206,6 +204,9 @@ class RopeSystem(System):
             self._ropes.points[:] += unit_rows(impulses.shifts) * moves
             for name in ("collider_clearance", "rope_clearance"):
                 self._ropes.capsules[name] -= 2.0 * moves.max()
+
+    def set_ballast(self, masses: Floats) -> None:
+        self._nodes["ballast"] = masses
 
     def track_of(self, name: str) -> RopeTrack:
         strand, nodes = self._ranges[name]
