@@ -101,7 +101,7 @@ CORNERS = [(x, y, 0.0) for x in (-0.5, 0.5) for y in (-0.5, 0.5)]
 
 
 def under_a_falling_crate():
-    """50 kg land on 400 g of cloth at 4.5 m/s. Returns the shot, and how to find a corner's path."""
+    """50 kg land on 400 g of cloth at 4.5 m/s. Returns the shot, and a corner's finder."""
     shot = Shot(20)
     shot.rigid("a", (0.0, 0.0, 1.2), (0.3, 0.3, 0.3), 50.0)
     shot.cloth("b", (0.0, 0.0, 0.0), (1.0, 1.0, 0.0), 0.4, stretch=2e4)
