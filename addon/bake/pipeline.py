@@ -34,6 +34,7 @@ from ..write.base import Writer
 from ..write.last_bakes import LastBakes
 from ..write.loop_retiming import close_cycles
 from .plan import plan_stages
+from .unfelt import warn_of_unfelt
 
 # The signature of the core's `simulate`.
 Simulator = Callable[[Scene, Source, bool], Iterator[Frame]]
@@ -174,6 +175,7 @@ class Pipeline:
                         self.watch_extents(self.extents)
                 yield _SIMULATION_FRACTION * done / steps
 
+            warn_of_unfelt(self.stages, self.extents)
             source.remove_displays()
             # Stages are written in order, because what a stage stores is relative to the
             # deformation that the earlier ones give.

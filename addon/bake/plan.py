@@ -11,7 +11,7 @@ from ..blender.settings import has_kind
 from ..blender.types import Object
 from ..kinds import DESCRIPTORS
 from ..read.base import BodyReader, Reader
-from ..read.collider import ColliderReader, PileReader
+from ..read.collider import ColliderReader, PileReader, tracked_bodies
 from ..read.context import BakeContext
 from ..read.deformable import is_deformable_mesh
 from ..read.explosions import explosion_readers
@@ -49,7 +49,7 @@ def plan_stages(context: BakeContext, objects: Sequence[Object]) -> list[StageRe
                 explosion_readers(members),
                 list(_attachments(members, ties, later)),
                 [body for body in meshes if body.obj in staging.shape_leaders and _can_lead(body)],
-                list(dict.fromkeys(each for body in members for each in body.tracked())),
+                list(dict.fromkeys(each for body in members for each in tracked_bodies(body))),
             )
         )
     return stages

@@ -9,7 +9,7 @@ simulation's shapes instead. All else runs as early as it can:
 3. Jiggle bones, skin and smoke push nothing, so they come last, and feel all of those.
 
 Where jiggle bones or skin carry a body, there is a second round. That body waits for it, and so do
-all the jiggle bones, skins and smoke that carry nothing.
+the bodies of 2 that meet it, and all the jiggle bones, skins and smoke that carry nothing.
 """
 
 from collections import defaultdict
@@ -67,6 +67,7 @@ class Staging:
             body.depth = depth
         carrying = self._characters([body for body in followers if leads[body]], followers)
         second_round = reachable(followers, leads.__getitem__) - carrying
+        second_round |= self._waiting(late, second_round, carrying, leads)
 
         def key(body: BodyReader) -> tuple[bool, int, int]:
             return body in second_round, orders[body], body.depth
@@ -135,6 +136,35 @@ class Staging:
                 leads[leader].add(body)
             leads[body] |= holders  # A cycle stays together.
         return leads
+
+    def _waiting(
+        self,
+        late: Sequence[BodyReader],
+        second_round: Bodies,
+        carrying: Bodies,
+        leads: dict[BodyReader, Bodies],
+    ) -> Bodies:
+        """The bodies that join the second round, so that they and its bodies push each other.
+
+        Those that move a carrying follower or its colliders cannot. Nor does a cloth or a soft body
+        wait for another mesh while such a follower feels it: that mesh can still collide with it.
+        """
+        if not carrying:
+            return set()
+        moving = self._movers_of(node for body in carrying for node in self._inputs(body))
+        free = {body for body in late if moving.isdisjoint(reachable([body], leads.__getitem__))}
+        meshes = {body for body in late if _has(body, Trait.DEFORMABLE_MESH)}
+        felt = {body for body in meshes if any(_meet(each, body) for each in carrying)}
+
+        def partners(body: BodyReader) -> Bodies:
+            others = free - felt if body in meshes and body in second_round else free
+            return leads[body] | {
+                each
+                for each in others
+                if _meet(body, each) or _meet(each, body) or body in leads[each]
+            }
+
+        return reachable(second_round.intersection(late), partners)
 
     def _characters(self, some: Sequence[BodyReader], followers: Sequence[BodyReader]) -> Bodies:
         """Some followers, with all that must keep their order: on one rig, or moving each other."""

@@ -54,6 +54,7 @@ class BodyReader(Reader[Body]):
     # Readers of one order run by rising depth, and each sees the results of those before it.
     depth = 0
     bears_solids = False  # It runs with the solids that it meets, whatever moves its colliders.
+    tracks_earlier = False  # It meets the ropes, hair and fluids of earlier stages.
     # The objects with shapes in its stage, and in earlier ones. They are set with the stages.
     beside: frozenset[Object] = frozenset()
     before: frozenset[Object] = frozenset()
@@ -118,10 +119,6 @@ class BodyReader(Reader[Body]):
     def colliders(self) -> list[Object]:
         """Its own colliders, and the bodies of earlier stages that it meets as colliders."""
         return self.own_colliders()
-
-    def tracked(self) -> list["BodyReader"]:
-        """The bodies of earlier stages that it meets as their `track_collider`."""
-        return []
 
     def track_collider(self) -> TrackCollider:
         """Its result as a collider, for a kind that has no fixed mesh. It follows `describe`."""

@@ -71,11 +71,13 @@ def felt_bodies(body: BodyReader) -> list[Object]:
 
 
 def tracked_bodies(body: BodyReader) -> list[BodyReader]:
-    """The ropes, hair and fluids of earlier stages that it feels, apart from any that it wears."""
+    """The earlier bodies that it meets as their `track_collider`, apart from any that it wears."""
     return [
         other
         for other in body.earlier
-        if body.feels(other.kind)
+        if body.tracks_earlier
+        and body.feels(other.kind)
+        and other.obj not in body.joined
         and not DESCRIPTORS[other.kind].has(Trait.SHAPES)
         and any(map(body.lists, other.objects))
         and not (has_trait(body.obj, Trait.SECONDARY) and _is_worn(other.obj, body))

@@ -3,7 +3,7 @@
 from ..blender.types import Object
 from ..descriptor import Trait, has_trait
 from .base import BodyReader
-from .collider import earlier_bodies
+from .collider import earlier_bodies, tracked_bodies
 
 
 def is_deformable_mesh(obj: Object) -> bool:
@@ -12,7 +12,7 @@ def is_deformable_mesh(obj: Object) -> bool:
 
 
 class DeformableReader(BodyReader):
-    feels_fields = bears_solids = True
+    feels_fields = bears_solids = tracks_earlier = True
 
     def shows(self, collider: Object) -> bool:
         return collider == self.obj
@@ -24,3 +24,6 @@ class DeformableReader(BodyReader):
 
     def colliders(self) -> list[Object]:
         return list(dict.fromkeys([*self.own_colliders(), *earlier_bodies(self)]))
+
+    def meets(self) -> frozenset[str]:
+        return super().meets().union(each.name for each in tracked_bodies(self))

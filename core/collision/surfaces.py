@@ -113,7 +113,7 @@ class MovingColliders:
 
     def move(self, span: Span) -> None:
         """Load a frame's motion, and update each collider's BVH, speed and swept AABB."""
-        self.surfaces, self._span, self._unloaded = self._fixed, span, dict[int, Array]()
+        self.surfaces, self.span, self._unloaded = self._fixed, span, dict[int, Array]()
         parts, points, _, _ = self.surfaces
         for index, name in enumerate(self.names):
             channel = (name, "surface")
@@ -144,7 +144,7 @@ class MovingColliders:
         near = [index for index, own in unloaded if any_overlap(own, aabbs)]
         for index in near:
             del self._unloaded[index]
-            self._load(index, *self.tracked[index].mesh(self._span))
+            self._load(index, *self.tracked[index].mesh(self.span))
         return bool(near)
 
     def _load(self, index: int, start: Points, end: Points, faces: Triangles) -> None:

@@ -29,6 +29,10 @@ class TubeCollider(TrackCollider):
     def padding(self, span: Span) -> float:
         return self.radius
 
+    def segments(self) -> Triangles:
+        """Its lines as they begin. A segment is a triangle that repeats its last corner."""
+        return (np.flatnonzero(~self.tips)[:, None] + (0, 1, 1)).astype(np.int32)
+
     def mesh(self, span: Span) -> tuple[Points, Points, Triangles]:
         pairs = np.flatnonzero(span.end[self.name, "gaps"] == 0.0)[:, None] + (0, 1)
         start, end = (each[self.name, "surface"][pairs] for each in (span.start, span.end))

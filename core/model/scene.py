@@ -42,11 +42,12 @@ class TrackCollider(Collider, ABC):
     """The result of a body of an earlier stage that has no fixed mesh, such as a rope or a liquid.
 
     It has that body's name. Its mesh is made anew for each frame in which a solver comes near it,
-    and so only the solvers that call `MovingColliders.load_near` meet it.
+    and so only the solvers that call `MovingColliders.load_near` meet that mesh.
     """
 
     rest: Points = field(init=False, default_factory=lambda: np.empty((0, 3)))
     triangles: Triangles = field(init=False, default_factory=lambda: np.empty((0, 3), np.int32))
+    liquid_density: float = field(kw_only=True, default=0.0)  # In kg/m³, if it is a liquid.
 
     is_closed: ClassVar[bool]  # Whether its mesh has an inside.
 

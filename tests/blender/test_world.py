@@ -563,3 +563,86 @@ def test_a_target_that_cannot_be_followed_is_reported():
     target.constraints[0].influence, bpy.context.scene.frame_end = 0.5, 2
     empty((0, 0, 0), "JOINT", body_a=target, body_b=block("RIGID", (0.0, 0.0, 0.2), 0.1))
     assert f'it does not follow "{target.name}"' in bake()
+
+
+def worn(kind, has_crate=False):
+    """A cloth, hair or a soft body round (0, 0, 1), which a distant jiggle bone carries."""
+    bpy.context.scene.frame_end, bpy.context.scene.use_gravity, rig = 6, False, twig()
+    rig.location.y = 5.0
+    if has_crate:  # It draws all that is not carried into the first stage.
+        block("RIGID", (9.0, 0.0, 0.0))
+    if kind == "HAIR":
+        roots = wardrobe.lattice(np.linspace(-0.03, 0.03, 3), np.linspace(-0.03, 0.03, 3))
+        strands = roots.reshape(-1, 1, 3) + np.linspace((-0.1, 0, 1), (0.1, 0, 1), 6)
+        obj = props.add_hair(wardrobe.groom("Hair", strands, None))
+    elif kind == "SOFT":
+        obj = block("SOFT", (0.0, 0.0, 0.95), 0.1, tet_count=200)
+    else:
+        obj = sheet((0.0, 0.0, 1.0), 0.15, 4, drag=0.0)
+    constraint = obj.constraints.new("COPY_SCALE")
+    constraint.target, constraint.subtarget = rig, "b2"
+    return obj
+
+
+def descending(kind):
+    """Something that comes down through (0, 0, 1) without gravity."""
+    if kind != "ROPE":
+        return block(kind, (0.0, 0.0, 1.2), 0.24, spacing=0.04, velocity=(0.0, 0.0, -1.5))
+    line = rope((0, -0.4, 1.1), (0, 0.4, 1.1), radius=0.02, slack=0.0, start_at_rest=False)
+    props.key(line, "location", {1: (0, 0, 0), 6: (0, 0, -0.3)}, "LINEAR")
+    return line
+
+
+@pytest.mark.parametrize("has_crate", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "other"),
+    [
+        ("CLOTH", "ROPE"),
+        ("SOFT", "ROPE"),
+        ("HAIR", "LIQUID"),
+        ("CLOTH", "GRAINS"),
+        ("SOFT", "GRAINS"),
+    ],
+)
+def test_a_carried_body_is_pushed_by_ropes_and_fluids(kind, other, has_crate):
+    obj, pusher = worn(kind, has_crate), descending(other)
+    said = bake()
+    assert 0.03 < (motion(obj, [1])[0] - last(obj))[:, 2].max() < 0.5
+    assert (f'"{pusher.name}": it does not feel "{obj.name}"' in said) == has_crate
+
+
+@pytest.mark.parametrize("kind", ["CLOTH", "SOFT"])
+def test_a_carried_body_lies_on_grains_of_an_earlier_stage(kind):
+    obj = worn(kind, has_crate=True)
+    props.add_kind(props.block("Ground", (3.0, 3.0, 0.1), (0.0, 0.0, 0.55)), "COLLIDER")
+    with_kind(props.block("Heap", (0.7, 0.7, 0.2), (0.0, 0.0, 0.7)), "GRAINS", spacing=0.05)
+    bpy.context.scene.frame_end, bpy.context.scene.use_gravity = 18, True
+    bake()
+    assert motion(obj, range(12, 19))[..., 2].min(axis=1) == pytest.approx(0.8, abs=0.02)
+
+
+def test_a_carried_cloth_is_pushed_by_hair_of_an_earlier_stage():
+    cape, _ = worn("CLOTH", has_crate=True), falling("HAIR", 1.08)
+    bake()
+    assert 0.6 < last(cape)[:, 2].mean() < 0.9
+
+
+@pytest.mark.parametrize("kind", ["ROPE", "CLOTH"])
+def test_a_cape_on_jiggle_bones_pushes_a_free_body(kind):
+    cape = worn("CLOTH")
+    cape.vertex_groups.new(name="All").add(range(25), 1.0, "REPLACE")
+    cape.physbake.cloth.pin_group = "All"
+    props.key(cape, "location", {1: (0, 0, 1.0), 6: (0, 0, 1.3)}, "LINEAR")
+    free = falling(kind, 1.08)
+    bpy.data.objects["Twig"].physbake.colliders = bpy.data.collections.new("Nothing")
+    assert not bake()
+    assert last(free)[:, 2].max() > 1.28
+
+
+@pytest.mark.parametrize("x", [0.0, 20.0])
+def test_jiggle_bones_warn_of_a_rope_nearby_that_waits_for_their_cape(x):
+    cape = worn("CLOTH")
+    cape.parent = bpy.data.objects["Twig"]
+    cape.parent.location.y = 0.0
+    falling("ROPE", 1.08, x)
+    assert ('"Twig": it does not feel "Rope"' in bake()) == (x == 0.0)

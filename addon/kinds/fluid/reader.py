@@ -179,7 +179,9 @@ class _ParticleReader(FluidReader):
 
         pitch = METHODS[method_of(self.settings)].pitch * self.settings.spacing
         friction = getattr(self.settings, "friction", 0.0)
-        return ParticleCollider(self.name, ColliderSettings(friction=friction), pitch)
+        density = self.settings.density if self.kind == "LIQUID" else 0.0
+        contact = ColliderSettings(friction=friction)
+        return ParticleCollider(self.name, contact, pitch, liquid_density=density)
 
     @staticmethod
     def _body_key(settings: Any) -> str:
@@ -202,12 +204,10 @@ class GrainsReader(_ParticleReader):
 
 class SmokeReader(FluidReader):
     kind, body_class = "SMOKE", Smoke
-
-    def tracked(self) -> list[BodyReader]:
-        return tracked_bodies(self)
+    tracks_earlier = True
 
     def meets(self) -> frozenset[str]:
-        return super().meets().union(each.name for each in self.tracked())
+        return super().meets().union(each.name for each in tracked_bodies(self))
 
     def solver_bytes(self) -> int:
         _, box = np.sum(self._volumes, axis=0)

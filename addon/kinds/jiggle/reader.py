@@ -9,7 +9,6 @@ from ....core.settings.jiggle import BoneSettings
 from ....core.steps import Steps
 from ...blender.evaluator import Evaluator
 from ...blender.types import Object, PoseBone
-from ...read.base import BodyReader
 from ...read.bones import BonesReader, BoneValues
 from ...read.chains import bone_lengths
 from ...read.collider import colliders_for, felt_bodies, tracked_bodies
@@ -23,7 +22,7 @@ _BLEND = "physbake.jiggle.blend"
 
 class JiggleReader(BonesReader):
     kind = "JIGGLE"
-    fades = True
+    fades = tracks_earlier = True
 
     @classmethod
     def of(cls, objects: Sequence[Object], context: BakeContext) -> list["JiggleReader"]:
@@ -79,9 +78,6 @@ class JiggleReader(BonesReader):
     def colliders(self) -> list[Object]:
         return list(dict.fromkeys([*self.own_colliders(), *felt_bodies(self)]))
 
-    def tracked(self) -> list[BodyReader]:
-        return tracked_bodies(self)
-
     def watch(self, evaluator: Evaluator) -> None:
         evaluator.want_pose(self.obj)
         evaluator.want_values(self.obj, [_BLEND])
@@ -92,7 +88,7 @@ class JiggleReader(BonesReader):
         moved = [
             self._graph.moved_by(chains.jiggle_bones(chain), skinning=False) for chain in found
         ]
-        met: list[set[str]] = [{each.name for each in self.tracked()} for _ in found]
+        met: list[set[str]] = [{each.name for each in tracked_bodies(self)} for _ in found]
         moved_by_any = set().union(*moved)
         for collider in self.colliders():
             movers = yield from self._movers_of(collider, moved_by_any)

@@ -25,7 +25,6 @@ from ...blender import arrays
 from ...blender.evaluator import Evaluator
 from ...blender.types import Object, Struct
 from ...read import stack
-from ...read.base import BodyReader
 from ...read.collider import colliders_for, felt_bodies, tracked_bodies
 from ...read.context import BakeContext
 from ...read.deformable import is_deformable_mesh
@@ -39,7 +38,7 @@ _BYTES_PER_VERTEX_LAYER = 900  # An estimate of the solver's peak memory.
 
 class SkinReader(MeshReader):
     kind = "SKIN"
-    fades = True
+    fades = tracks_earlier = True
 
     def __init__(self, obj: Object, context: BakeContext) -> None:
         super().__init__(obj, context)
@@ -102,9 +101,6 @@ class SkinReader(MeshReader):
     def colliders(self) -> list[Object]:
         return list(dict.fromkeys([*self.own_colliders(), *self._pressing()]))
 
-    def tracked(self) -> list[BodyReader]:
-        return tracked_bodies(self)
-
     def _pressing(self) -> list[Object]:
         """All that presses on it from outside. It is known once the stages are."""
         return list(dict.fromkeys([*self._outside, *felt_bodies(self)]))
@@ -149,7 +145,7 @@ class SkinReader(MeshReader):
         if isinstance(settings, CollideSettings | DynamicsSettings):
             own = [self._pushers[index]] if isinstance(settings, CollideSettings) else self._pushers
             pressers = {obj.name_full for listed in (*own, self._pressing()) for obj in listed}
-            pressers |= {each.name for each in self.tracked()}
+            pressers |= {each.name for each in tracked_bodies(self)}
         rests = rest_surfaces(muscles, stack.rig_of(self.obj), self.context) if muscles else {}
         return Layer(settings, weights, paints, rests, frozenset(pressers))
 

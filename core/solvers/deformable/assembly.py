@@ -11,9 +11,9 @@ from ...collision.contact.mesh_pair import MeshPair
 from ...collision.contact.meshes import CollisionMesh
 from ...collision.contact.step import ContactStep
 from ...collision.surfaces import MovingColliders
+from ...collision.tubes import TubeCollider
 from ...errors import BakeError
 from ...geometry.weld import welded
-from ...model.scene import Collider
 from ...model.source import Span
 from ...numerics.cubic import value_at
 from ...numerics.graphs import Lists
@@ -37,7 +37,7 @@ class Assembly:
     def __init__(
         self,
         bodies: Sequence[Deformable],
-        colliders: Sequence[Collider],
+        colliders: MovingColliders,
         proxies: Proxies | None,
     ) -> None:
         self.bodies = bodies
@@ -72,13 +72,23 @@ class Assembly:
         self.mesh_of = np.repeat(np.arange(len(meshes)), counts)  # For each node.
 
         self._first_collider, self._collider_vertices = len(meshes), []
-        for collider in colliders:
+        self._collider_indices: list[int] = []  # Of those with a mesh here, among the stage's.
+        for index, collider in enumerate(colliders.all):
             name, settings = collider.name, collider.settings
+            if isinstance(tube := colliders.tracked.get(index), TubeCollider):
+                rest = np.array(colliders.span.start[name, "surface"], float)
+                lines = (tube.segments(), tube.radius, settings.friction)
+                meshes.append(CollisionMesh(name, rest, *lines))
+                self._collider_indices.append(index)
+                self._collider_vertices.append(np.arange(len(rest)))
+            if index in colliders.tracked:
+                continue
             _, vertices, triangles = welded(collider.rest, collider.triangles)
             if not len(triangles):
                 raise BakeError(name, "its faces have no size", "Mend them, or remove Collider")
             surface = (settings.thickness, settings.friction)
             meshes.append(CollisionMesh(name, collider.rest[vertices], triangles, *surface))
+            self._collider_indices.append(index)
             self._collider_vertices.append(vertices)
         self._collider_curves: dict[int, Array] = {}  # By mesh, for the colliders that move.
 
@@ -134,11 +144,18 @@ class Assembly:
         self.contact.set_present(is_present, self.state.positions)
 
     def read_colliders(self, colliders: MovingColliders) -> None:
-        self._collider_curves = {
-            self._first_collider + index: colliders.curves_of(index)[:, vertices]
-            for index, vertices in enumerate(self._collider_vertices)
-            if colliders.surfaces.parts["speed"][index] > 0.0
-        }
+        """Take their motion in the frame. `collider_speeds` bounds it, in metres a frame."""
+        self._collider_curves, span = {}, colliders.span
+        self.collider_speeds = speeds = colliders.surfaces.parts["speed"][self._collider_indices]
+        for at, index in enumerate(self._collider_indices):
+            mesh, channel = self._first_collider + at, (colliders.names[index], "surface")
+            if index in colliders.tracked:
+                start, end = span.start[channel], span.end[channel]
+                self._collider_curves[mesh] = np.linspace(start, end, 4, dtype=float)
+                speeds[at] = np.linalg.norm(end - start, axis=1).max()
+            elif speeds[at] > 0.0:
+                curves = colliders.curves_of(index)
+                self._collider_curves[mesh] = curves[:, self._collider_vertices[at]]
 
     def override_colliders(self, span: Span) -> None:
         """Make the colliders follow a span other than the stage's, until the next read."""

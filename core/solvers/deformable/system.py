@@ -84,7 +84,7 @@ class DeformableSystem(System):
     def _build(self, span: Span, others: Others) -> None:
         bodies = parallel_map(lambda factory: factory(), self._factories)
         self._proxies = Proxies(others, self._models) if others else None
-        self._assembly = assembly = Assembly(bodies, self.context.stage.colliders, self._proxies)
+        self._assembly = assembly = Assembly(bodies, self.context.colliders, self._proxies)
         self._controller = HalvingStepController(max(body.min_step_rate for body in bodies))
         self._is_built, self._fraction = True, 0.0
         self._shifts = np.zeros_like(assembly.state.positions)  # For the next step. See `apply`.
@@ -128,7 +128,7 @@ class DeformableSystem(System):
 
     def watch(self, others: Others) -> None:
         context, duration = self.context, self.context.span.duration
-        distances = context.colliders.surfaces.parts["speed"]
+        distances = self._assembly.collider_speeds
         if self._proxies:
             self._proxies.others = others
             self._assembly.show_proxies(others.nodes.positions, others.is_near)
@@ -277,10 +277,30 @@ class DeformableSystem(System):
             )
         return accelerations
 
+    def _add_immersion(self, accelerations: Points, fraction: float, dt: float) -> None:
+        """Add those by the liquids and grains of earlier stages, in a step up to `fraction`."""
+        assembly, colliders = self._assembly, self.context.colliders
+        for index in (index for index, each in colliders.tracked.items() if each.is_closed):
+            # Imported here, so that other scenes need not compile its kernels.
+            from ...collision.immersion import ImmersedBody, immersion_kicks
+
+            nodes = self.nodes()
+            for at in assembly.released:
+                body, own = assembly.bodies[at], assembly.nodes[at]
+                if colliders.names[index] in body.collides_with:
+                    velocities = nodes.velocities[own] + dt * accelerations[own]
+                    points, mass = nodes.positions[own] + dt * velocities, nodes.masses[own].sum()
+                    # The diagonal of a cube, squared, is three times the area of a face.
+                    bulk = (mass, body.volume, body.size**2 / 3.0, self.shapes.all[at].friction)
+                    immersed = ImmersedBody(points, velocities, *bulk)
+                    kicks = immersion_kicks(colliders, index, immersed, self._gravity, fraction, dt)
+                    accelerations[own] += kicks * ~nodes.is_kinematic[own, None] / dt
+
     def _time_step(self, step: StepSize, span: Span, fractions: tuple[float, float]) -> None:
         assembly, fields, end = self._assembly, self.context.fields.records, fractions[1]
         state, time, h = assembly.state, span.time + end * span.duration, step.h
         dt, external = step.dt, self._external_accelerations(step.dt)
+        self._add_immersion(external, end, dt)
         inertial, guess = state.predict(dt)
         shifts, self._shifts = self._shifts, np.zeros_like(self._shifts)
         inertial += h**2 * external + shifts
