@@ -136,6 +136,21 @@ def test_the_motion_is_the_same_at_any_rate_scale_and_quality(name, change):
     assert spread(**change) == pytest.approx(spread(), abs=0.025)
 
 
+@pytest.mark.parametrize("name", IN_FILES)
+def test_the_preview_reads_no_file_before_it_is_written(name, capfd):
+    scene, obj = bpy.context.scene, build(name)
+    bake()
+    bake()
+    expected = [seen(obj, frame) for frame in (3, LAST, 2)]
+    scene.frame_set(1)
+    scene.physbake.preview = True
+    for frame, points in zip((3, LAST, 2), expected, strict=True):
+        scene.frame_set(frame)
+        assert shown_points(bpy.data.objects["Body preview"]) == pytest.approx(points, abs=1e-5)
+    scene.physbake.preview = False
+    assert "error" not in "".join(capfd.readouterr()).lower()
+
+
 @every
 def test_the_preview_the_command_line_and_a_resumed_bake_give_the_same_bits(
     name, tmp_path, monkeypatch

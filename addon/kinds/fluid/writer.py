@@ -15,7 +15,7 @@ from ....core.settings.fluid import METHODS, method_of
 from ...blender import tags
 from ...blender.transaction import Transaction
 from ...blender.types import ID, Object
-from ...caches import paths, store
+from ...caches import frame_nodes, paths, store
 from ...caches.clean_up import delete
 from ...caches.references import NodeFrames, Reference, VolumeFrames, plays_frames
 from ...read.context import BakeContext
@@ -178,16 +178,28 @@ class SequenceDisplay(Display):
         for each in (self._obj, self._obj.data, *made):
             tags.mark_scratch(each)
         reference_in(self._obj).point_to(writer.folder, "")
+        self._frames, self._count = reader.context.frames, 0
+        self._play(1)
         self._obj.hide_select = self._obj.hide_render = True
         collection_beside(reader.obj, reader.context.scene).objects.link(self._obj)
         for obj in (each for each in reader.objects if each.display_type != "WIRE"):
             obj[tags.SHOWN_AS], obj.display_type = obj.display_type, "WIRE"
 
     def show(self, tracks: Sequence[Any], index: int) -> None:
-        """Make Blender read the file again, since it may not have existed at the last attempt."""
-        self._obj.data.update_tag()
-        if self._obj.type == "VOLUME":
-            self._obj.data.grids.unload()
+        self._play(len(tracks))
 
     def hide(self) -> None:
-        """There is nothing to do, because a frame that is not ready has no file."""
+        """There is nothing to do. On a frame that is not ready, it holds the last one that is."""
+
+    def _play(self, count: int) -> None:
+        """Play only so many frames, since Blender reports an error for a file that is missing.
+
+        It evaluates a new frame before the preview has simulated that.
+        """
+        if count == self._count:
+            return
+        self._count = count
+        if self._obj.type == "VOLUME":
+            self._obj.data.frame_duration = count
+        else:
+            frame_nodes.set_frames(self._obj.modifiers[0].node_group, self._frames[:count])
