@@ -73,7 +73,7 @@ def rebased(
     rotation = rotation_property(mode)
     values = rotation_values(mode, axes[:, None], given[rotation][None])[:, 0]
     found = {"location": matrices[:, 3], rotation: values, "scale": scales}
-    return {name: found[name] for name in rows}
+    return {name: values for name, values in found.items() if name in rows}
 
 
 def _matrices(channels: Channels, mode: str, scale: list[float]) -> Array:

@@ -18,6 +18,7 @@ from ..blender import arrays, compat, tags
 from ..blender.animation import Channel, driven_channels
 from ..blender.curves import Curves, discarding_together, making_many_actions
 from ..blender.placing import (
+    DELTAS,
     EULER_ORDERS,
     ROTATIONS,
     WIDTHS,
@@ -34,6 +35,7 @@ from .layer import layers_of
 
 # A smaller change is rounding. It is relative to the value, or to 1 if that is more.
 _ROUNDING = 4e-6
+_WIDTHS = WIDTHS | {name: len(neutral) for name, neutral in DELTAS.items()}
 
 # The local space of each baked object when it was last seen, by its `session_uid`.
 _last_spaces: dict[int, LocalSpace] = {}
@@ -109,7 +111,7 @@ def _edits_to(bake: PoseBake, scene: Scene) -> list[_Edit]:
     suspects = set()
     for curve in compat.only_curves(bake.action):
         path, _, name = curve.data_path.rpartition(".")
-        if name in WIDTHS and (holder := _resolved(obj, path)) is not None:
+        if name in _WIDTHS and (holder := _resolved(obj, path)) is not None:
             by_holder[path][name].append(curve)
             is_idle = name in ROTATIONS and name != rotation_property(holder.rotation_mode)
             value = getattr(holder, name)[curve.array_index]
@@ -122,7 +124,8 @@ def _edits_to(bake: PoseBake, scene: Scene) -> list[_Edit]:
     now, edits = _last_spaces[obj.session_uid], []
     for path in sorted(suspects):
         edit = _compared(_resolved(obj, path), by_holder[path], base, animated, time, influence)
-        if not path and then and now.differs_from(then) and len(edit.shown.keys() - {"scale"}) == 2:
+        has_place = len(edit.shown.keys() - {"scale", *DELTAS}) == 2
+        if not path and then and now.differs_from(then) and has_place:
             edit.spaces = (then, now)
         is_first = scene.frame_current == _first_frame_of(scene) != bake.details["frames"][0]
         edit.is_placed = bool(path) or (is_first and not edit.spaces)
@@ -140,7 +143,7 @@ def _compared(
     influence: float,
 ) -> _Edit:
     """Compare the channels of an object or a bone with what the bake shows at this time."""
-    whole = {name: own for name, own in curves.items() if len(own) == WIDTHS[name]}
+    whole = {name: own for name, own in curves.items() if len(own) == _WIDTHS[name]}
     edit = _Edit(holder, {n: sorted(own, key=lambda c: c.array_index) for n, own in whole.items()})
     start, shown, is_free = {}, {}, {}
     for name, own in edit.curves.items():
@@ -233,15 +236,17 @@ def _edited(rows: Channels, edit: _Edit) -> Channels:
         return rebased(rows, shown, given, mode, *edit.spaces)
     rotation, result = rotation_property(mode), Channels()
     changed = {name for name in given if (given[name] != shown[name]).any()}
-    if "location" in changed:
-        result["location"] = rows["location"] + given["location"] - shown["location"]
-    if rotation in changed or edit.old_mode:
-        axes, then, now = (rotation_axes(mode, each[rotation]) for each in (rows, shown, given))
-        rotated = (axes @ then.T @ now)[:, None]
-        result[rotation] = rotation_values(mode, rotated, rows[rotation][:1])[:, 0]
-    if "scale" in changed:
-        divisor = np.where(shown["scale"], shown["scale"], 1.0)
-        result["scale"] = rows["scale"] * given["scale"] / divisor
+    changed |= {rotation} if edit.old_mode else set()
+    for name in sorted(changed):
+        role = name.removeprefix("delta_")
+        if role == "location":
+            result[name] = rows[name] + given[name] - shown[name]
+        elif role == rotation:
+            axes, then, now = (rotation_axes(mode, each[name]) for each in (rows, shown, given))
+            rotated = (axes @ then.T @ now)[:, None]
+            result[name] = rotation_values(mode, rotated, rows[name][:1])[:, 0]
+        elif role == "scale":
+            result[name] = rows[name] * given[name] / np.where(shown[name], shown[name], 1.0)
     return result
 
 
@@ -259,7 +264,8 @@ def _set_start(edit: _Edit) -> None:
     for name, (row,) in _edited({n: own[None] for n, own in edit.start.items()}, edit).items():
         is_given = (edit.given[name] != edit.shown[name]) | (name in ROTATIONS)
         exact = np.where(is_given, edit.given[name], edit.start[name])
-        setattr(edit.holder, name, exact if is_exact else row)
+        # A bake shows neutral deltas, so an edit to one adds to the delta that it started with.
+        setattr(edit.holder, name, exact if is_exact and name not in DELTAS else row)
 
 
 def _replace_keys(bake: PoseBake, edits: list[tuple[_Edit, Array, Channels]]) -> None:

@@ -75,6 +75,34 @@ def test_values_that_a_script_sets_on_the_first_frame_are_the_start_exactly(fini
     assert body.matrix_basis == given
 
 
+@pytest.mark.parametrize("frame", [1, LAST])
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [
+        ("delta_location", (0.5, 0.0, 0.0), (0.0, 2.0, 0.0)),
+        ("delta_rotation_euler", (0.5, 0.0, 0.0), (0.0, 1.0, 0.0)),
+        ("delta_rotation_quaternion", (0.8, 0.6, 0.0, 0.0), (0.6, 0.0, 0.8, 0.0)),
+        ("delta_scale", (2.0, 1.0, 1.0), (1.5, 3.0, 1.0)),
+    ],
+)
+def test_update_starts_a_body_where_an_edit_to_its_delta_left_it(frame, name, before, after):
+    body = rigid()
+    body.rotation_mode = "QUATERNION" if len(before) == 4 else "XYZ"
+    setattr(body, name, before)
+    ops.bake()
+    old = seen(body, 1)
+    bpy.context.scene.frame_set(frame)
+    assert not reason_of(body)
+    setattr(body, name, after)
+    bpy.context.view_layer.update()
+    left = seen(body, 1)
+    assert 'the place of "Box"' in reason_of(body) and abs(left - old).max() > 0.1
+    ops.bake(outdated=True)
+    assert not reason_of(body) and seen(body, 1) == pytest.approx(left, abs=1e-5)
+    ops.clear()
+    assert seen(body, 1) == pytest.approx(left, abs=1e-5)
+
+
 @either_way
 @pytest.mark.parametrize("frame", [1, LAST])
 @pytest.mark.parametrize("edit", ["origin", "all", "rotation"])
@@ -94,6 +122,17 @@ def test_set_origin_and_apply_transform_change_nothing_that_is_seen(finish, fram
     assert seen(body, 1) == pytest.approx(start, abs=1e-5)
     ops.bake()
     assert seen(body) == pytest.approx(end, abs=2e-3)
+
+
+def test_set_origin_keeps_a_body_with_a_delta_in_place():
+    body = rigid()
+    body.delta_location.x = 0.5
+    ops.bake()
+    start = seen(body, 1)
+    props.select_only(body)
+    bpy.ops.object.origin_set(type="ORIGIN_CURSOR")
+    ops.clear()
+    assert seen(body, 1) == pytest.approx(start, abs=1e-5)
 
 
 @either_way
