@@ -185,6 +185,7 @@ class Others(Shapes):
     nodes: their state now. Only the rows of shapes that are near are sure to be current.
     swept: (shapes, 2, 3), an AABB that holds each shape throughout this frame.
     is_near: for each shape, whether the system could touch it during this frame.
+    is_cut: for each node of a line, whether no segment leads on from it, as after a break.
     clouds: for each near system of particles, a function that gives their present state.
     pivots, friction: those of the near systems now, if this one asks for them.
     """
@@ -198,6 +199,7 @@ class Others(Shapes):
         self.rest, self.is_near = np.zeros((count, 3)), np.zeros(len(shapes), bool)
         self.swept = np.zeros((len(shapes), 2, 3))
         self.pivots, self.friction = NO_PIVOTS, NO_FRICTION
+        self.is_cut = np.zeros(count, bool)
         self.clouds: list[Callable[[], Cloud]] = []
 
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 
-from ..arrays import Array, Floats
+from ..arrays import Array, Flags, Floats
 from ..collision.shapes import (
     NO_FRICTION,
     NO_PIVOTS,
@@ -110,6 +110,10 @@ class System(ABC):
     def pivots(self) -> tuple[Pivots, PivotFriction]:
         """Where its shapes are joined, or touch. A host that knows this feels their whole mass."""
         return NO_PIVOTS, NO_FRICTION
+
+    def cuts(self) -> Flags:
+        """See `Others.is_cut`."""
+        return np.zeros(len(self.shapes.owners), bool)
 
     def apply(self, impulses: Impulses) -> None:
         """Take what another system has given to its nodes."""

@@ -78,6 +78,7 @@ class _View:
         for guest in self._guests:
             self.others.swept[guest.shown_shapes] = swept = aabbs(guest.system)[guest.shapes]
             is_near[guest.shown_shapes] = _overlap(swept, aabbs(host))
+            self.others.is_cut[guest.shown_nodes] = guest.system.cuts()[guest.nodes]
         self.near = [guest for guest in self._guests if is_near[guest.shown_shapes].any()]
         for guest in (each for each in self._guests if not is_near[each.shown_shapes].any()):
             self._set_ballast(guest, None)

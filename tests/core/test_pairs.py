@@ -114,6 +114,14 @@ def test_a_body_hangs_from_a_rope_of_a_hundred_grams(kind, mass):
     assert centres(found["a"])[:, 2] == pytest.approx(-0.055, abs=0.065)
 
 
+def test_a_cloth_falls_through_the_gap_where_a_rope_has_broken():
+    shot = Shot(20)
+    shot.rope("a", np.zeros(3), (2.0, 0.0, 0.0), 0.2, pins=(1, 1), break_force=5.0)
+    shot.cloth("b", (0.0, 0.0, 1.0), (0.5, 0.5, 0.0), 0.1)
+    found = shot.run()
+    assert centres(found["b"])[-1, 2] == pytest.approx(1.0 - 4.905 * (19 / FPS) ** 2, abs=0.02)
+
+
 @pytest.mark.parametrize("density", [500.0, 50.0])
 def test_a_soft_ball_floats_as_deep_as_its_density_says(density):
     shot, radius = Shot(72, brick((-0.5, -0.5, 0.0), (0.5, 0.5, 2.0))), 0.2

@@ -68,9 +68,11 @@ class Shot:
         sheet = Sheet(mesh, self._moves(velocity), {"pin_group": is_rim * is_pinned}, **own)
         self.bodies.append(sheet.body(name, ALL, self.frames, self.channels))
 
-    def rope(self, name, at, size, mass, velocity=(0.0, 0.0, 0.0), pins=(0, 0), holders=("", "")):
+    def rope(
+        self, name, at, size, mass, velocity=(0.0, 0.0, 0.0), pins=(0, 0), holders=("", ""), **more
+    ):
         along, moves = np.eye(3)[np.argmax(size)] * max(size), self._moves(velocity)
-        own = {"mass_per_length": mass / max(size), "drag": 0.0, "start_at_rest": False}
+        own = {"mass_per_length": mass / max(size), "drag": 0.0, "start_at_rest": False, **more}
         line = Line([at + along / 2.0, at - along / 2.0], 30, 0.0, moves, moves, pins, **own)
         self.bodies.append(replace(line.body(name, ALL), holders=holders))
         self.channels |= {(name, key): rows for key, rows in line.channels(self.frames).items()}

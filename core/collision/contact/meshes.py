@@ -189,6 +189,20 @@ class MeshSet:
             scratch = np.empty((2 * own.stop, 4), np.float32)
             refit_normal_bounds(bvh, *inputs, scratch, arrays.normal_bounds)
 
+    def cut(self, mesh: int, is_cut: Flags) -> bool:
+        """Shrink to a point each segment that starts at a flagged point of a line.
+
+        Returns whether any of those was still whole.
+        """
+        bvh, first = self.bvhs[mesh], self.ranges[mesh].start
+        own = slice(bvh.first_triangle, bvh.first_triangle + bvh.triangle_count)
+        segments = self.arrays.triangles[own]
+        is_new = is_cut[segments[:, 0] - first] & (segments[:, 0] != segments[:, 1])
+        if is_new.any():
+            segments[is_new] = segments[is_new, :1]
+            self.arrays.owned_features[own] = _owned_features(segments)
+        return bool(is_new.any())
+
     def aabbs(self) -> tuple[Points, Points]:
         """The low and the high corner of each mesh's AABB, as it was last searched."""
         roots = self.arrays.bvh_aabbs[self._roots, :, :3]

@@ -130,6 +130,10 @@ class ContactStep:
             self.set_path_ends(arrivals, nodes, end)
         parallel_map(self.meshes.update_bvh, arrivals)
 
+    def cut(self, mesh: int, is_cut: Flags) -> None:
+        """Take out the segments of a line that start at the flagged points."""
+        self._is_stale[mesh] |= self.meshes.cut(mesh, is_cut)
+
     def teleport(self, nodes: Points) -> None:
         """Put every mesh in place, without a path and without contact on the way."""
         present = np.flatnonzero(self.is_present).tolist()

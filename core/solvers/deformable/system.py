@@ -132,6 +132,9 @@ class DeformableSystem(System):
         if self._proxies:
             self._proxies.others = others
             self._assembly.show_proxies(others.nodes.positions, others.is_near)
+            for shape in np.flatnonzero(others.is_near & ~others.is_rigid):
+                mesh = self._assembly.proxy_meshes.start + shape
+                self._assembly.contact.cut(mesh, others.is_cut[others.nodes_of(shape)])
             distances = np.append(self._proxies.speeds() * duration, distances)
         cfl = cfl_number(self._assembly, duration, self._g, distances)
         self._controller.begin_frame(duration, context.effort, cfl)

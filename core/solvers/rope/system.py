@@ -187,6 +187,9 @@ class RopeSystem(System):
         is_kinematic[self._tips] = strands["is_pinned"]
         return Nodes(self._ropes.points, self._nodes["velocity"], masses, is_kinematic)
 
+    def cuts(self) -> Flags:
+        return self._nodes["is_gap"]
+
     def swept_aabbs(self) -> Array:
         """Those of the strands count too, as they allow for the pins, holders and winch."""
         aabbs, firsts = super().swept_aabbs(), [first for first, _ in self._ranges.values()]
