@@ -134,6 +134,9 @@ class Cloud(NamedTuple):
     # liquid that it displaces, and the area that it turns to a flow.
     amounts: Table
     phase: int
+    # For a liquid, the fraction of the room round each point that other clouds displace. Whoever
+    # finds more raises it in place.
+    crowding: Floats | None = None
 
 
 LINES, GRAINS, LIQUID = range(3)  # The phases of a cloud. A later one flows round an earlier one.

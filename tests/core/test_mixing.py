@@ -53,3 +53,18 @@ def test_sand_sinks_in_water_and_snow_floats(material, floats):
     shot = in_a_tank(36, "liquid", depth=0.3)
     shot.grains("a", (0.0, 0.0, 0.35), (0.12, 0.12, 0.08), 0.5, material=material)
     assert (centres(shot.run()["a"])[-1, 2] > 0.15) == floats
+
+
+def test_sand_raises_the_water_by_the_volume_of_its_grains():
+    shot = in_a_tank(36, "liquid")
+    shot.grains("a", (0.0, 0.0, 0.3), (0.5, 0.4, 0.12), 38.4)
+    heights = shot.run()["b"][0][:, :, 2]
+    rise = np.percentile(heights[-1], 98) - np.percentile(heights[0], 98)
+    assert rise == pytest.approx(38.4 / 2650.0 / 0.2, rel=0.15)
+
+
+def test_liquids_of_two_methods_keep_their_joint_volume():
+    shot = in_a_tank(30, "liquid", depth=0.16)
+    shot.sph("a", (0.0, 0.0, 0.24), (0.5, 0.4, 0.12), 24.0)
+    heights = np.concatenate([each[0][-1, :, 2] for each in shot.run().values()])
+    assert 2.0 * heights.mean() == pytest.approx(0.28, rel=0.1)

@@ -226,3 +226,6 @@ MIN_CONTACT_FILL = 0.4  # Of a cell, by both. With less, they have yet to reach 
 PARTING_RATE = 0.3  # Of the overfill of a cell, in each step.
 MAX_PARTING = 0.5  # In sqrt(g dx). It bounds the energy that parting can add.
 MIXING_FRICTION = 0.6  # Between two materials of grains.
+# In seconds. A liquid makes room for what it has last met for about this long, which is many steps.
+CROWDING_LIFETIME = 0.1
+MAX_CROWDING = 0.75  # Packed spheres fill no more. A lone drop would otherwise count as a pool.

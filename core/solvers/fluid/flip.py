@@ -80,7 +80,7 @@ class Flip(Method):
         grids.scatter(apic.particles_to_grid, colours, 2000.0, old, unforced, weights)
         for_cells(_normalise, grid, 64.0, unforced, weights, force_dt * medium.gravity, faces)
 
-        fractions = volume_fractions(old, colours, walls, medium.pitch)
+        fractions = volume_fractions(old, particles.volumes(), colours, walls, medium.pitch)
         dirichlet, excess, capillary, zeros = np.zeros((4, count), np.float32)
         levels = np.minimum(fractions, 1.0) - np.float32(0.5)
         fluid = FluidCells(cuts.links, fractions > 0.5, levels, zeros)

@@ -13,8 +13,8 @@ rho is the liquid's density, A is the first cloud's area, and C and c are its qu
 drag. n leads from the second cloud's material to the first's, and u is the speed at which they part
 if together they overfill the cell. s rises with f_2, to just over 1.
 
-What displaces the volume V is also lifted by -rho V f_2 g dt. That has no reaction on the liquid,
-whose particles still fill V and have their weight.
+What displaces the volume V is also lifted by -rho V f_2 g dt. There, f_2 counts only the pores.
+The liquid learns how much of its room is taken (`Cloud.crowding`), and its own method spreads it.
 """
 
 import math
@@ -78,11 +78,20 @@ def mix(one: Cloud, other: Cloud, origin: Floats, dx: float, gravity: Floats, dt
         impulses = _bearing(first, second, gravity, dt)
     else:
         impulses, lifts = _immersion(first, second, dx, gravity, dt)
+
+    def on_grid(values: Table) -> Points:
+        everywhere = np.zeros((cell_count(grid), 3))
+        everywhere[shared] = values
+        return everywhere
+
     given = ((impulses + lifts) / first.masses[:, None], -impulses / second.masses[:, None])
     for cloud, own, values in zip(clouds, rows, given, strict=True):
-        changes = np.zeros((cell_count(grid), 3))
-        changes[shared] = values
-        _gather(grid, own, cloud.points, changes, stencil, cloud.velocities)
+        _gather(grid, own, cloud.points, on_grid(values), stencil, cloud.velocities)
+    for cloud, own, other_sums in zip(clouds, rows, (second, first), strict=True):
+        if cloud.crowding is not None:
+            displaced, found = other_sums.volumes[:, None] / dx**3, np.zeros_like(cloud.points)
+            _gather(grid, own, cloud.points, on_grid(displaced), stencil, found)
+            np.maximum(cloud.crowding, found[:, 0], out=cloud.crowding)
 
 
 def _rows_near(cloud: Cloud, other: Cloud, margin: float) -> Array:
@@ -107,7 +116,8 @@ def _immersion(
 ) -> tuple[Points, Points]:
     """J and the buoyancy. Half of that comes before the drag, or a neutral body would drift."""
     masses, slips = _reduced_masses(first, liquid), first.velocities - liquid.velocities
-    densities = liquid.masses / dx**3 / np.maximum(liquid.fractions, 1.0)  # rho f_2.
+    pores = 1.0 - np.minimum(first.volumes / dx**3, const.MAX_CROWDING)
+    densities = liquid.masses / dx**3 / np.maximum(liquid.fractions, pores)  # rho f_2.
     lifts = -np.outer(densities * first.volumes, gravity * dt)
     speeds = const.FORM_DRAG * np.linalg.norm(slips, axis=1) + const.CREEPING_DRAG
     drags = np.minimum(-np.expm1(-densities * first.areas * speeds * dt / masses), const.MAX_DRAG)

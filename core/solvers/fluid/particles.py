@@ -39,6 +39,9 @@ class Particles:
     # (3,), for SPH: the last step's mean gradient of pressure / density, in m/s².
     pressure_gradient: Array = field(default_factory=lambda: np.zeros(3))
     last_dt: float = 0.0  # For FLIP: the length of the last step, in seconds.
+    # (n,), for a liquid: the fraction of the room round each particle that other fluids take up.
+    # It is empty until one has come near.
+    crowding: Floats = field(default_factory=lambda: np.empty(0))
 
     def __len__(self) -> int:
         return len(self.points)
@@ -48,11 +51,17 @@ class Particles:
         arrays: list[Array] = [self.attributes, self.points, self.velocities]
         taken = parallel_map(lambda each: each.take(rows, axis=0), arrays, len(rows) / 4)
         self.attributes, self.points, self.velocities = taken
+        self.crowding = self.crowding[rows] if len(self.crowding) else self.crowding
 
     def add(self, points: Points, velocities: Points, attributes: Table32) -> None:
         self.points = np.concatenate([self.points, points])
         self.velocities = np.concatenate([self.velocities, velocities])
         self.attributes = np.concatenate([self.attributes, attributes])
+        self.crowding = np.pad(self.crowding, (0, len(points) * bool(len(self.crowding))))
+
+    def volumes(self) -> Floats:
+        """Like `crowding`: the room that each needs, over its own volume."""
+        return 1.0 / (1.0 - np.minimum(self.crowding, const.MAX_CROWDING))
 
     def sort(self, origin: Floats, dx: float) -> SortedParticles:
         """Build a grid round the particles, and sort them by its cells."""

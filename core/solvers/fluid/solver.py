@@ -127,7 +127,10 @@ class ParticleSystem(System):
         volume = math.pi / 6.0 * settings.spacing**3 if is_bead else volume
         area = 1.5 * volume / (settings.spacing if is_bead else const.GRAIN_SIZE)
         amounts = np.array([(mass, pitch**3, volume, area)])
-        return Cloud(particles.points, particles.velocities, amounts, self._phase)
+        if self._phase == LIQUID and not len(particles.crowding):
+            particles.crowding = np.zeros(len(particles))
+        crowding = particles.crowding if self._phase == LIQUID else None
+        return Cloud(particles.points, particles.velocities, amounts, self._phase, crowding)
 
     def swept_aabbs(self) -> Array:
         """One round the particles, and one round the emitters if they pour."""
@@ -178,6 +181,7 @@ class ParticleSystem(System):
         walls = boundaries.step(start, end, dt)
         if len(particles):
             self._apply_fields(span, start, dt)
+            particles.crowding *= math.exp(-dt / const.CROWDING_LIFETIME)
             if self._reaction and boundaries.obstacles:
                 forces = self._reaction.advance(particles, walls, start == 0.0, before)
                 impulses = Impulses(forces * dt, dt)

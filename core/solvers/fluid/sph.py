@@ -124,6 +124,8 @@ class Sph(Method):
         pressures = np.maximum(velocities[:, 3] + hydrostatic, 0.0) * (attributes[:, 0] > 0.0)
         velocities[:, 3], excess = 0.0, densities - np.float32(1.0)
         expansion = np.float32(const.SPH_BAUMGARTE) * np.maximum(excess, 0.0)
+        if len(particles.crowding):  # Room is made by the positions alone, which adds no energy.
+            excess = np.float32(particles.volumes()) * densities - np.float32(1.0)
         biases = np.minimum(excess + np.float32(const.SPH_DENSITY_SLOP), expansion)
         tolerance = const.SPH_TOLERANCE / medium.effort
         tolerance *= 1.0 if attributes.any() else const.SPH_COLD_TOLERANCE

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...arrays import Floats32, Indices
+from ...arrays import Floats, Floats32, Indices
 from ...geometry.bvh import Aabb
 from ...jit import always_inline, kernel, unsigned
 from ...numerics.vectors import add_scaled, load, scale, sub
@@ -15,13 +15,16 @@ from .walls import START, Walls, is_occluded, new_facet_list, query_facets, run_
 
 
 def volume_fractions(
-    particles: SortedParticles, colours: list[Indices], walls: Walls, pitch: float
+    particles: SortedParticles, volumes: Floats, colours: list[Indices], walls: Walls, pitch: float
 ) -> Floats32:
-    """(cells,): the particles' volume round each centre, over the volume that walls leave there."""
+    """(cells,): the particles' volume round each centre, over the volume that walls leave there.
+
+    volumes: of the particles, as ratios of pitch³. It is empty if they all have that.
+    """
     grid, fractions = particles.grid, np.zeros(cell_count(particles.grid), np.float32)
 
     def count(blocks: Indices, stencil: Indices) -> None:
-        _count_visible(blocks, stencil, particles, walls, new_facet_list(walls), fractions)
+        _count_visible(blocks, stencil, particles, volumes, walls, new_facet_list(walls), fractions)
 
     scatter(count, colours, 1000.0)
     fractions *= (pitch / grid.dx) ** 3
@@ -36,6 +39,7 @@ def _count_visible(
     blocks: Indices,
     stencil: Indices,
     particles: SortedParticles,
+    volumes: Floats,
     walls: Walls,
     found: Indices,
     counts: Floats32,
@@ -56,7 +60,7 @@ def _count_visible(
             is_split = count > 0 and _is_crossed(walls, found, count, aabb)
             tested = hidden = 0  # Each has a bit for each slot of the stencil.
             for index in range(unsigned(starts[cell]), unsigned(starts[cell + 1])):
-                point = load(points[index])
+                point, volume = load(points[index]), volumes[index] if len(volumes) else 1.0
                 first, offset = locate(scale(sub(point, corner), 1.0 / grid.dx), CENTRES)
                 tested, hidden = (0, 0) if is_split else (tested, hidden)
                 for each in range(8):
@@ -65,7 +69,7 @@ def _count_visible(
                         node = add_scaled(point, to_node, grid.dx)
                         hidden |= int(is_occluded(walls, found, count, point, node)) << slot
                         tested |= 1 << slot
-                    counts[unsigned(stencil[slot])] += weight * (1 - (hidden >> slot & 1))
+                    counts[unsigned(stencil[slot])] += volume * weight * (1 - (hidden >> slot & 1))
 
 
 @always_inline
