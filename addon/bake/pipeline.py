@@ -25,6 +25,7 @@ from ..blender.transaction import Transaction
 from ..blender.types import Object
 from ..kinds import DESCRIPTORS
 from ..problems import Problem
+from ..read.base import BodyReader
 from ..read.context import BakeContext
 from ..read.mesh import MeshReader
 from ..read.source import BlenderSource
@@ -181,8 +182,8 @@ class Pipeline:
             # deformation that the earlier ones give.
             part = (1.0 - _SIMULATION_FRACTION) / len(self.stages)
             for index, stage in enumerate(self.stages):
-                writers = [self.writers[reader.name] for reader in stage.bodies]
-                for fraction in self._write(writers, source.evaluators[index], transaction):
+                evaluator = source.evaluators[index]
+                for fraction in self._write_stage(stage.bodies, evaluator, transaction):
                     yield _SIMULATION_FRACTION + part * (index + fraction)
 
     def _measures_extents(self, scene: Scene) -> bool:
@@ -191,16 +192,32 @@ class Pipeline:
         has_groups = len(kinds) > 1 and any(kind.order <= CARRIED_ORDER for kind in kinds)
         return bool(has_groups or self.watch_extents) and not (scene.loop or scene.preroll)
 
-    def _write(
-        self, writers: Sequence[Writer], evaluator: Evaluator, transaction: Transaction
+    def _write_stage(
+        self, bodies: Sequence[BodyReader], evaluator: Evaluator, transaction: Transaction
     ) -> Iterator[float]:
-        """Evaluate the frames that a stage's writers ask for, and then let them write."""
+        """A worn body comes in a second batch, since it is stored over its wearer's bake."""
+        worn = [body for body in bodies if body.is_worn()]
+        batches = [each for each in ([body for body in bodies if body not in worn], worn) if each]
+        for done, batch in enumerate(batches):
+            writers, is_last = [self.writers[body.name] for body in batch], batch is batches[-1]
+            for fraction in self._write(writers, evaluator, transaction, is_last):
+                yield (done + fraction) / len(batches)
+
+    def _write(
+        self,
+        writers: Sequence[Writer],
+        evaluator: Evaluator,
+        transaction: Transaction,
+        is_last: bool,
+    ) -> Iterator[float]:
+        """Evaluate the frames that some writers ask for, and then let them write."""
         frames = self._context.frames
         replays = [writer.replay(evaluator, transaction) for writer in writers]
         for frame in _merged_requests(replays):
             evaluator.go_to(frames.start + frame)
             yield 0.5 * min(max(frame / len(frames), 0.0), 1.0)
-        evaluator.close()  # An open evaluator would keep a copy of every new shape key.
+        if is_last:  # An open evaluator would keep a copy of every new shape key.
+            evaluator.close()
         for done, writer in enumerate(writers):
             for fraction in writer.write(transaction):
                 yield 0.5 + 0.5 * (done + fraction) / len(writers)

@@ -2,7 +2,8 @@
 
 Blender computes what rides on a simulation, so a body that another one carries must run in a later
 stage than that. So must one whose collider is moved by a simulation, unless it can meet that
-simulation's shapes instead. All else runs as early as it can:
+simulation's shapes instead. A cloth that something holds joins a ragdoll that plainly skins it.
+All else runs as early as it can:
 
 1. Solids and oceans come first, with whatever meets them and need not wait.
 2. The other bodies come next, together except where one must wait for another.
@@ -37,13 +38,17 @@ class Staging:
         self._owners = {obj: body for body in attachable for obj in body.members()}
         self._joined: dict[BodyReader, Bodies] = defaultdict(set)
         self._anchors = {body: set(body.anchors()) for body in bodies}
+        tied = {obj for body in bodies for obj in body.holders()}
         for ends in joints:
+            tied.update(end.body for end in ends)
             for own, other in (ends, ends[::-1]):
                 body, partner = self._owners.get(own.body), self._owners.get(other.body)
                 if body and partner:
                     self._joined[body].add(partner)
                 elif body and own.body not in ancestors_of(other.obj):
                     self._anchors[body].add(node_of(other.obj, other.bone))
+        for body in bodies:
+            body.choose_wearer(self._owners, body.obj in tied)
         read = {node for body in bodies for node in (*self._inputs(body), *self._anchors[body])}
         graph = Dependence(node.id_data for node in read)
         self.shape_leaders = graph.shape_leaders
@@ -186,9 +191,10 @@ class Staging:
         return holders | (self._joined[body] - self._movers_of(body.carriers()))
 
     def _carriers(self, body: BodyReader) -> Bodies:
-        """The bodies that move its animation."""
-        nodes = [*body.carriers(), *self._anchors[body]]
-        return self._movers_of(nodes) - self._holders(body) - {body}
+        """The bodies that move its animation, apart from its holders and any that wear those."""
+        nodes, holders = [*body.carriers(), *self._anchors[body]], self._holders(body)
+        wearers = {self._owners.get(obj) for each in holders for obj in each.holders()}
+        return self._movers_of(nodes) - holders - wearers - {body}
 
     def _obstructors(self, body: BodyReader) -> Bodies:
         """The bodies that move its colliders, and whose shapes it cannot meet in their place."""

@@ -4,7 +4,7 @@ A reader is called in three phases: `watch`, then `describe` once, and `sample` 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -145,6 +145,20 @@ class BodyReader(Reader[Body]):
     def holders(self) -> list[Object]:
         """The simulated objects that it is tied to, and pulls on."""
         return []
+
+    def choose_wearer(self, owners: Mapping[Object, "BodyReader"], is_tied: bool) -> None:
+        """Before the stages are set: make a rig that carries it one of its holders, if it can be.
+
+        owners: the body of each simulated object. is_tied: whether a joint or a rope holds it.
+        """
+
+    def is_worn(self) -> bool:
+        """Whether the core skins it to a body of its own stage, whose bake it is stored over."""
+        return False
+
+    def wearing_bones(self) -> Mapping[Node, int]:
+        """The bones to which the core can skin a mesh, with their indices in its track."""
+        return {}
 
     def ties(self) -> Sequence[Any]:
         """The attachments that its own settings make, each as a `Tie` of joints.py."""

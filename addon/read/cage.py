@@ -94,7 +94,7 @@ class Cage:
         weighted = deforming & weights.keys()
         used = [i for i, bone in enumerate(bones) if bone.name in weighted]
         self.binding = bind(self.vertex_count, [weights[bones[i].name] for i in used])
-        self._rows = np.array(used, int)
+        self.bones, self._rows = [bones[i] for i in used], np.array(used, int)
         rests = [arrays.transform_of(bones[i].bone.matrix_local) for i in used]
         self._unposed = invert(np.array(rests).reshape(-1, 4, 3))
         return weights

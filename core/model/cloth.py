@@ -9,6 +9,9 @@ from ..arrays import Floats, IndexTable, Points, Triangles
 from ..settings.cloth import ClothSettings
 from .quality import MeshProbe, QualityProbe
 from .scene import Body
+from .source import Sample
+from .tracks import Tracks
+from .wearer import Wearer
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,15 @@ class Cloth(Body):
     fitting: Mapping[tuple[str, str], Points] = field(default_factory=dict)
     # The names under which the target of its "stitch_group" may be among what it meets.
     stitched_to: frozenset[str] = frozenset()
+    # The rig of its own stage that it is skinned to. Its "cage" then lacks that rig's simulation.
+    wearer: Wearer | None = None
+
+    def animation(self, sample: Sample, tracks: Tracks) -> Sample:
+        if not self.wearer:
+            return sample
+        mounts, unskinned = sample[self.name, "mounts"], sample[self.name, "unskinned"]
+        cage = self.wearer.cage(tracks[self.wearer.name][0], mounts, unskinned)
+        return {**sample, self.lead: cage}
 
     def probes(self) -> Iterator[QualityProbe]:
         is_free = self.paints.get("pin_group", np.zeros(len(self.rest))) < 1.0

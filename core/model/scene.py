@@ -20,6 +20,7 @@ from ..settings.timing import EARTH_GRAVITY
 from .attachment import Attachment
 from .quality import QualityProbe
 from .source import Channel, Sample, Span
+from .tracks import Tracks
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +117,10 @@ class Body:
     def has_event_within(self, frames: int) -> bool:
         """Whether a one-off event, such as a late release, keeps so many frames from looping."""
         return 0 < getattr(self, "release", 0) <= frames
+
+    def animation(self, sample: Sample, tracks: Tracks) -> Sample:
+        """The sample that its track is relative to, given its stage's tracks on that frame."""
+        return sample
 
     def aabbs(self, track: Any, sample: Sample) -> Array:
         """(n, 2, 3): AABBs that hold all that it could touch on one frame. n never changes."""

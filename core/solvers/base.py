@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 
-from ..arrays import Array, Flags, Floats
+from ..arrays import Array, Flags, Floats, Transforms
 from ..collision.shapes import (
     NO_FRICTION,
     NO_PIVOTS,
@@ -33,6 +33,16 @@ Shared = TypeVar("Shared", bound="System")
 _MAX_SPEED_GAIN = 2.0
 
 
+class Rig(Protocol):
+    """Simulated bones, to which a body of a later system can be skinned."""
+
+    def bones(self, fraction: float) -> Transforms:
+        """Their world transforms at the fraction of the frame that their system has reached."""
+
+    def shapes_of_bones(self) -> Array:
+        """For each bone, the one that carries it among the shapes with the rig's name."""
+
+
 class StepContext:
     """What the solvers of one stage have in common. It is moved once a frame, before they step.
 
@@ -41,6 +51,7 @@ class StepContext:
     effort: the factor by which the quality setting multiplies each solver's step rate.
     notes: warnings for the artist, to which any solver may add.
     systems: those that `shared` has made, in the world's order.
+    rigs: by the names of their bodies.
     """
 
     def __init__(self, scene: Scene, stage: Stage) -> None:
@@ -51,6 +62,7 @@ class StepContext:
         self.stage = stage
         self.notes: list[Note] = []
         self.systems: dict[Any, System] = {}
+        self.rigs: dict[str, Rig] = {}
 
     def shared(self, make: Callable[["StepContext"], Shared]) -> Shared:
         """The stage's one system from `make`, for bodies that must advance together.

@@ -43,7 +43,8 @@ class Extents:
             fixed = (each.name for each in stage.colliders if not isinstance(each, TrackCollider))
             moves = [_move(before[name, "surface"], sample[name, "surface"]) for name in fixed]
             for body in stage.bodies:
-                name, aabb = body.name, whole(body.aabbs(frame.tracks[body.name], sample))
+                name, own = body.name, body.animation(sample, frame.tracks)
+                aabb = whole(body.aabbs(frame.tracks[name], own))
                 if name not in self._last:
                     size = _move(aabb[0, 0], aabb[0, 1])
                     self._last[name] = self._unions[name] = aabb

@@ -25,7 +25,7 @@ class Gauge:
         self._samples: dict[tuple[int, int], Sample] = {}
         self._colliders = [MovingColliders(stage.colliders) for stage in scene.stages]
         self._probes = [
-            [(body.name, probe) for body in stage.bodies for probe in body.probes()]
+            [(body, probe) for body in stage.bodies for probe in body.probes()]
             for stage in scene.stages
         ]
         # For each probe and collider: the last frame's points, relative to the collider's centre,
@@ -41,7 +41,8 @@ class Gauge:
             sample = self._samples.pop((stage, frame.number))
             colliders.move(Span([sample], 0, 0.0, 1.0))
             for body, probe in self._probes[stage]:
-                points = probe.measure(frame.tracks[body], sample, self.qualities[probe.names[0]])
+                own = body.animation(sample, frame.tracks)
+                points = probe.measure(frame.tracks[body.name], own, self.qualities[probe.names[0]])
                 if points is not None:
                     depths = self._depths(probe, points, colliders).reshape(len(probe.names), -1)
                     for name, own in zip(probe.names, depths, strict=True):

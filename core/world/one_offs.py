@@ -46,7 +46,10 @@ def one_offs(
     """
     paths = {
         body.name: _swept(
-            [body.aabbs(t[body.name], s) for t, s in zip(tracks, samples, strict=True)]
+            [
+                body.aabbs(t[body.name], body.animation(s, t))
+                for t, s in zip(tracks, samples, strict=True)
+            ]
         )
         for body in stage.bodies
     }

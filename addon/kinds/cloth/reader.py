@@ -1,5 +1,7 @@
 """Reading a mesh as cloth: its rest shape, painted weights, seams and animated vertices."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from ....core.arrays import Array, IndexTable, Points, Triangles
@@ -15,6 +17,7 @@ from ...blender.types import Mesh, Object
 from ...descriptor import Trait, has_trait
 from ...problems import Fix
 from ...read import stack
+from ...read.base import BodyReader
 from ...read.cage import stand_in_for
 from ...read.collider import ColliderReader
 from ...read.context import BakeContext
@@ -22,6 +25,7 @@ from ...read.deformable import DeformableReader
 from ...read.mesh import MeshReader
 from ...read.mover import solid_under
 from ...read.unposed import rest_surfaces, unposed_copy
+from .wearing import Wearing, wearing_of
 
 _BYTES_PER_VERTEX = 8000  # An estimate of the solver's peak memory.
 
@@ -33,6 +37,7 @@ class ClothReader(MeshReader, DeformableReader):
         super().__init__(obj, context)
         self._settings = context.read(ClothSettings, obj.physbake.cloth, "Cloth")
         self._release = context.release_of(obj.physbake.cloth)
+        self._wearing: Wearing | None = None
         self._check_stitches()
         for each in obj.modifiers:
             if each.type == "CLOTH" and each.show_viewport:
@@ -72,13 +77,31 @@ class ClothReader(MeshReader, DeformableReader):
         plain = [obj for obj in targets if not has_trait(obj, Trait.ATTACHABLE)]
         return list(dict.fromkeys([*super().own_colliders(), *plain]))
 
+    def choose_wearer(self, owners: Mapping[Object, BodyReader], is_tied: bool) -> None:
+        """Only if something holds it, since it then meets capsules and not the wearer's mesh."""
+        is_tied |= bool(self._stitched_to) and stack.rig_of(self.obj) not in self._stitched_to
+        if is_tied and not (self._release or self.context.loops):
+            self._wearing = wearing_of(self.cage, owners)
+
+    def holders(self) -> list[Object]:
+        return [self._wearing.body.obj] if self._wearing else []
+
+    def is_worn(self) -> bool:
+        return not self.beside.isdisjoint(self.holders())
+
+    @property
+    def _worn(self) -> Wearing | None:
+        return self._wearing if self.is_worn() else None
+
     def solver_bytes(self) -> int:
         return self.cage.vertex_count * _BYTES_PER_VERTEX
 
     def watch(self, evaluator: Evaluator) -> None:
         super().watch(evaluator)
-        is_worn = stack.deforming_rig(self.obj) is not None
-        self._unposed = unposed_copy(self.obj, evaluator) if is_worn else None
+        is_skinned = stack.deforming_rig(self.obj) is not None
+        self._unposed = unposed_copy(self.obj, evaluator) if is_skinned else None
+        if self._worn:
+            self._worn.watch(evaluator)
 
     def describe(self, evaluator: Evaluator) -> Steps[Cloth]:
         names = chosen_groups(self._settings)
@@ -99,12 +122,14 @@ class ClothReader(MeshReader, DeformableReader):
             _loose_edges(mesh),
             self._release,
             _diagonals(mesh),
-            self._rest_pose_channels(evaluator),
+            {} if self._worn else self._rest_pose_channels(evaluator),
             frozenset(obj.name_full for obj in self._stitched_to),
+            self._worn.describe() if self._worn else None,
         )
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
-        return {"cage": self.cage.positions(evaluator, frame)}
+        skinning = self._worn.sample(evaluator, frame) if self._worn else {}
+        return {"cage": self.cage.positions(evaluator, frame), **skinning}
 
     def _rest(self, evaluator: Evaluator, triangles: Triangles) -> Points:
         """The unstrained shape, in world space and metres.

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from ....core.anatomy.hierarchy import ancestors
 from ....core.arrays import Array
 from ....core.errors import BakeError
 from ....core.model.ragdoll import Hit, Ragdoll
@@ -115,6 +116,14 @@ class RagdollReader(BonesReader):
 
     def leaders(self) -> list[Node]:
         return list(self.bones)
+
+    def wearing_bones(self) -> dict[Node, int]:
+        """The blend to its animation, and its root motion, are known only on whole frames."""
+        if self._settings.blend or f"{_GROUP}.blend" in animated_paths(self.obj):
+            return {}
+        parents, hips = self._members.parents, self._members.hips
+        lines = ((at, *ancestors(parents, at)) for at in range(len(self.bones)))
+        return {self.bones[line[0]]: line[0] for line in lines if hips in line}
 
     def shows(self, collider: Object) -> bool:
         """Its capsules are fitted to the meshes that its bones deform or carry."""

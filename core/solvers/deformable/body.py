@@ -91,6 +91,16 @@ class Deformable(ABC):
             self._curves = span.curve(self._channel)[:, self._driving_vertices]
             self._node_curves: Array | None = None
 
+    def follow(self, before: Points, after: Points, fractions: tuple[float, float]) -> None:
+        """Replace its animation by an even motion of its vertices, between two fractions."""
+        start, end = before[self._driving_vertices], after[self._driving_vertices]
+        times = (np.linspace(0.0, 1.0, 4) - fractions[0]) / (fractions[1] - fractions[0])
+        self._curves, self._node_curves = start + times[:, None, None] * (end - start), None
+
+    def on_nodes(self, values: Array) -> Array:
+        """Of some values for all its vertices, those of the ones that drive its nodes."""
+        return values[self._driving_vertices]
+
     def record_pose(self) -> None:
         self._poses.appendleft(self._curves[0])
 

@@ -34,6 +34,7 @@ from .implicit_step import Convergence, implicit_step
 from .initial_state import release, settle
 from .proxies import Proxies, names_met
 from .time_steps import HalvingStepController, cfl_number
+from .wardrobe import Wardrobe
 
 if TYPE_CHECKING:
     from .explicit.integrator import ExplicitIntegrator
@@ -56,7 +57,7 @@ class DeformableSystem(System):
 
     def __init__(self, context: StepContext) -> None:
         self.context = context
-        self._gravity = np.array(context.gravity)
+        self._gravity = np.array(context.gravity, np.float64)
         self._g = float(np.linalg.norm(self._gravity))
         self._models: list[DeformableModel] = []
         self._factories: list[Callable[[], Deformable]] = []
@@ -65,11 +66,13 @@ class DeformableSystem(System):
         self._proxies: Proxies | None = None
         self._explicit: ExplicitIntegrator | None = None
         self._pinched_until: dict[int, float] = {}  # By body, in seconds.
+        self._wardrobe = Wardrobe(context)
 
     def add(self, model: DeformableModel, factory: Callable[[], Deformable]) -> int:
         """Returns the body's index."""
         self._models.append(model)
         self._factories.append(factory)
+        self._wardrobe.add(len(self._models) - 1, model)
         return len(self._models) - 1
 
     def launch(self, span: Span, others: Others) -> None:
@@ -79,7 +82,7 @@ class DeformableSystem(System):
         for index in self._assembly.released if span.time >= 0.0 else ():
             is_resting = self._assembly.bodies[index].starts_at_rest
             self._add_release_velocity(index, span, falls=is_first and not is_resting)
-        self._update_tracks(span.start, is_first)
+        self._update_tracks(self._wardrobe.posed(span.start, 0.0), is_first)
 
     def _build(self, span: Span, others: Others) -> None:
         bodies = parallel_map(lambda factory: factory(), self._factories)
@@ -104,6 +107,8 @@ class DeformableSystem(System):
         if resting and self._g:
             settle(assembly, self._gravity)
         self._release([index for index in starting if index not in resting])
+        if self._explicit:
+            self._wardrobe.launch(assembly, self._explicit, others)
 
     def begin_frame(self, span: Span) -> None:
         assembly, self._fraction = self._assembly, 0.0
@@ -124,7 +129,7 @@ class DeformableSystem(System):
                 self._add_motion(own, kicks * ~assembly.is_kinematic[own, None], falls=False)
 
     def meets(self, shape: Shape) -> bool:
-        return bool(names_met(shape, self._models))
+        return bool(names_met(shape, self._models)) or self._wardrobe.is_wearer(shape)
 
     def watch(self, others: Others) -> None:
         context, duration = self.context, self.context.span.duration
@@ -140,7 +145,10 @@ class DeformableSystem(System):
         self._controller.begin_frame(duration, context.effort, cfl)
 
     def max_step(self) -> float:
-        return min(self._controller.max_dt(), self._proxies.max_step() if self._proxies else np.inf)
+        own = min(
+            self._controller.max_dt(), self._explicit.max_step() if self._explicit else np.inf
+        )
+        return min(own, self._proxies.max_step() if self._proxies else np.inf)
 
     def advance(self, start: float, end: float) -> Impulses | None:
         span, assembly, self._fraction = self.context.span, self._assembly, end
@@ -154,7 +162,7 @@ class DeformableSystem(System):
         )
 
     def end_frame(self) -> None:
-        self._update_tracks(self.context.span.end)
+        self._update_tracks(self._wardrobe.posed(self.context.span.end, 1.0))
 
     @cached_property
     def shapes(self) -> Shapes:
@@ -190,6 +198,7 @@ class DeformableSystem(System):
         for index in self._assembly.explicit:
             assert self._explicit
             aabbs[index] += np.array([[-1.0], [1.0]]) * self._explicit.stitch_length(index)
+        self._wardrobe.include_wearers(aabbs)
         return aabbs
 
     def apply(self, impulses: Impulses) -> None:
@@ -220,11 +229,11 @@ class DeformableSystem(System):
         return self._tracks[index]
 
     def snapshot(self) -> Any:
-        springs = self._proxies and self._proxies.springs
-        return copy.deepcopy(([getattr(self, name) for name in _STATE], springs))
+        springs, own = self._proxies and self._proxies.springs, [getattr(self, n) for n in _STATE]
+        return copy.deepcopy((own, springs, self._wardrobe.last_cages))
 
     def restore(self, state: Any) -> None:
-        own, springs = copy.deepcopy(state)
+        own, springs, self._wardrobe.last_cages = copy.deepcopy(state)
         vars(self).update(zip(_STATE, own, strict=True))
         if self._proxies:
             self._proxies.springs = springs
@@ -311,6 +320,7 @@ class DeformableSystem(System):
         for index in assembly.released_implicit if len(fields) else ():
             nodes, wind = assembly.nodes[index], assembly.implicit[index].wind
             add_field_forces(fields, guess[nodes], time, end, wind * h**2, inertial[nodes])
+        self._wardrobe.begin_step(assembly, fractions)
         assembly.animate(end)
         before = state.positions.copy()
         if proxies := self._near_proxies():

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array
+from ...arrays import Array, Transforms
 from ...errors import BakeError
 from ...geometry.transforms import transform_vectors
 from ...model.ragdoll import Ragdoll
 from ...model.source import Sample, Span
 from ...model.tracks import BoneTrack
+from ...numerics.cubic import value_at
 from ..base import StepContext
 from .build import build
 from .constants import MAX_SPEED, MIN_SUPPORT, RIDER_RATE, VELOCITY_PROBE
@@ -29,7 +30,7 @@ class RagdollSolver:
         self._mapping, self._own = context.shared(RagdollSystem).slice_of(model)
         self._links, self._ragdoll = self._own.links, self._own.ragdoll[0]
         self._forces = ExternalForces(model, self._mapping.link_of, self._own, context)
-        self._frame = 0
+        self._frame, self._context, context.rigs[model.name] = 0, context, self
 
     def launch(self, span: Span) -> None:
         self._sample = span.start
@@ -72,6 +73,20 @@ class RagdollSolver:
                 remedy = "Check its speed at the release, its hits and its pins"
                 raise BakeError(self._name.partition("\0")[0], "its ragdoll flew apart", remedy)
         return BoneTrack(self._shown)
+
+    def bones(self, fraction: float) -> Transforms:
+        """As in its track, but without the blend to its animation, and without root motion."""
+        if self._ragdoll["state"] == KINEMATIC:
+            return value_at(self._context.span.curve((self._name, "bones")), fraction)
+        return self._mapping.bones_on(self._own.frames())
+
+    def shapes_of_bones(self) -> Array:
+        """A link without a capsule counts as the nearest ancestor with one, or else the first."""
+        has_shape = self._links["stop"] > self._links["first"]
+        links, parents = self._mapping.link_of.copy(), self._mapping.link_parents
+        while (is_bare := ~has_shape[links] & (links > 0)).any():
+            links[is_bare] = parents[links[is_bare]]
+        return np.maximum(np.cumsum(has_shape)[links] - 1, 0)
 
     def snapshot(self) -> Any:
         self.track()

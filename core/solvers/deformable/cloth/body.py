@@ -29,6 +29,7 @@ from . import constants
 from .aerodynamics import air_accelerations
 from .bending import build_fold_limits, build_plates
 from .membrane import build_membranes
+from .tethers import build_tethers
 
 
 class ClothBody(ExplicitBody):
@@ -63,7 +64,7 @@ class ClothBody(ExplicitBody):
         self._edges = edges[edges[:, 0] < edges[:, 1]]
         super().__init__(cloth, rest, masses, self._edges)
         self.max_initial_move = constants.MAX_INITIAL_MOVE * settings.thickness
-        self.unposed = dict(cloth.fitting)
+        self.unposed, self._is_worn = dict(cloth.fitting), cloth.wearer is not None
 
         def paint(setting: str, default: float) -> Floats:
             weights = cloth.paints.get(setting, np.full(len(labels), default))
@@ -112,11 +113,14 @@ class ClothBody(ExplicitBody):
         lengths = np.linalg.norm(np.subtract(*rest[edges.T]), axis=1)
         max_ratio = 1.0 + constants.STRAIN_LIMIT_FRACTION * settings.max_stretch
         stitches = strain_limits(self._seams, 0.0, 0.0)  # They come first, for `_sew`.
+        limits = [stitches, strain_limits(edges, lengths, max_ratio)]
+        if self._is_worn:
+            limits.append(build_tethers(rest, edges, self.is_kinematic, max_ratio))
         elements = ExplicitElements(
             membranes,
             hinges,
             plates,
-            strain_limits=np.concatenate([stitches, strain_limits(edges, lengths, max_ratio)]),
+            strain_limits=np.concatenate(limits),
             fold_limits=build_fold_limits(self._diagonals, rest, faces),
             max_distances=self._max_distances.copy(),
         )
@@ -167,7 +171,8 @@ class ClothBody(ExplicitBody):
             is_near = np.linalg.norm(means - points, axis=1) < self._settings.thickness
             points = np.where(is_near[:, None], means, points)
         nodes, offsets = self._node_of, points[self._node_of] - sample[self._channel]
-        offsets[self.is_kinematic[nodes] | (nodes < 0) | (not self.is_released)] = 0.0
+        is_fixed = self.is_kinematic[nodes] & (not self._is_worn)  # Worn pins give a little.
+        offsets[is_fixed | (nodes < 0) | (not self.is_released)] = 0.0
         return VertexTrack(offsets.astype(np.float32))
 
     def _build_max_distances(self, radii: Floats, weights: Floats) -> Array:

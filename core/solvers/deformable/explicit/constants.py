@@ -106,3 +106,14 @@ AIR_DENSITY = 1.2
 
 # In the sum of the two thicknesses: a closed stitch. Contact must have room to keep the two apart.
 STITCH_LENGTH = 1.5
+
+# The pins of a worn cloth.
+
+# Of a shape's effective mass at its pins: what they borrow together. The substeps then count on
+# that much too little give, which near 1 is unstable.
+PIN_MASS_FRACTION = 0.1
+# In its own masses: the most that one borrows. It is reached by a pin that no shape carries.
+MAX_PIN_MASS_RATIO = 1e6
+PIN_TOLERANCE = 0.002  # In sizes of the cloth: how far they may give in a step.
+PIN_STEP_RANGE = (1.0 / 2000.0, 1.0 / 96.0)  # In seconds. The shortest bounds a frame's time.
+PIN_FADE_TIME = 0.05  # In seconds, for their offsets. Quicker would throw the cloth and its wearer.

@@ -45,6 +45,7 @@ from .stitching import Stitches
 from .strain_limit import measure_strain
 from .substep_controller import SubstepController
 from .substeps import ExplicitElements, SubstepSchedule, take_substeps
+from .worn_pins import WornPins
 
 
 class ExplicitIntegrator:
@@ -73,7 +74,16 @@ class ExplicitIntegrator:
         self._step_start = self._step_end = assembly.state.positions.copy()  # Before any repair.
         self._overstretch = np.zeros(len(self._masses))
         self._stitches: dict[int, Stitches | None] = {}  # By body, from its first step on.
+        self._worn_pins: list[WornPins] = []
         self._reported: set[tuple[int, int]] = set()
+
+    def wear(self, index: int, meshes: Array, masses: Array, weights: Array) -> None:
+        """Let a body's pins pull on some rigid shapes. weights: (nodes, meshes), from skinning."""
+        if (is_pin := self._assembly.bodies[index].is_kinematic).any():
+            self._worn_pins.append(WornPins(self._assembly, index, meshes, masses, weights[is_pin]))
+
+    def max_step(self) -> float:
+        return min((pins.steps.dt for pins in self._worn_pins), default=np.inf)
 
     def add_velocities(self, nodes: slice, velocities: Points) -> None:
         self.velocities[nodes] += velocities
@@ -96,36 +106,48 @@ class ExplicitIntegrator:
         """
         assembly, contact = self._assembly, self._assembly.contact
         positions, target = assembly.state.positions, assembly.target.positions
-        is_dynamic = contact.is_dynamic if air else contact.is_dynamic & self._is_explicit
-        accelerations, origins = np.zeros((2, *positions.shape))
+        is_free = (
+            contact.is_dynamic & ~assembly.is_kinematic
+        )  # A worn pin is dynamic, but not free.
+        is_dynamic = contact.is_dynamic if air else is_free & self._is_explicit
+        accelerations, origins, pin_offsets = np.zeros((3, *positions.shape))
         for index in assembly.released_implicit:
             target[assembly.nodes[index]] = guess[assembly.nodes[index]]
         if proxies:
             target[assembly.proxy_nodes] = proxies.cloud.positions
             self._masses[assembly.proxy_nodes] = proxies.cloud.masses * dt**2
         self._masses[: len(assembly.masses)] = assembly.masses + assembly.ballast
+        pin_rows = []
+        for pins in self._worn_pins if air else ():
+            assert proxies, "a wearer is always near"
+            self._masses[pins.nodes], shown = pins.masses, proxies.others.nodes.velocities
+            pin_rows.append(pins.begin_step(assembly, shown, fractions[1], dt))
+            pin_offsets[pins.nodes] = pins.offsets
         own_mass_ratios = assembly.own_mass_ratios()
         for own, body, elements in self._parts():
             mean = self._mean_velocities[own] if air else np.zeros_like(positions[own])
             target[own], origins[own] = positions[own] + dt * mean, positions[own.start]
             predicted = 2.0 * self.velocities[own] - mean if air else mean
             if body.is_animated:
-                is_kinematic = ~is_dynamic[own, None]
-                np.copyto(target[own], body.nodes_at(fractions[1]), where=is_kinematic)
+                is_kinematic = ~is_free[own, None]
+                animated = body.nodes_at(fractions[1]) + pin_offsets[own]
+                np.copyto(target[own], animated, where=is_kinematic)
                 np.copyto(predicted, (target[own] - positions[own]) / dt, where=is_kinematic)
             step = BodyStep(dt, fractions, positions[own], predicted, air)
             accelerations[own] = (
                 body.begin_step(elements, step) * own_mass_ratios[own] + external[own]
             )
-            accelerations[own] *= is_dynamic[own, None]
+            accelerations[own] *= is_free[own, None]
             assembly.target.masses[own] = self._masses[own] / dt**2
         contact.update_pairs()
         unsnag(assembly, self._overstretch)
-        stitches = self._stitch_rows(dt) if air else NO_STITCHES
+        for pins in self._worn_pins:
+            pins.pass_through_wearer(assembly)
+        stitches = np.concatenate([self._stitch_rows(dt), *pin_rows]) if air else NO_STITCHES
 
         is_integrated = (self._is_explicit & is_dynamic)[:, None]
         velocities = (target - positions) / dt
-        np.copyto(velocities, self.velocities * bool(air), where=is_integrated)
+        np.copyto(velocities, self.velocities * bool(air), where=is_integrated & is_free[:, None])
         raw_state = [each.view("u1") for each in (*self._elements, self._overstretch)]
         saved_state = [each.copy() for each in raw_state]
         for attempt in range(1, MAX_ATTEMPTS + 1):
@@ -145,9 +167,12 @@ class ExplicitIntegrator:
                 raw[:] = saved
         self._step_start, self._step_end = positions.copy(), target.copy()
         final = points_of(particles.velocities) / schedule.dt
+        changes = final - velocities
         if air:
             self.velocities = final * is_integrated
-        return (final - velocities) * (is_dynamic & ~self._is_explicit)[:, None]
+            for pins in self._worn_pins:
+                changes += pins.impulses(changes) / self._masses[:, None]
+        return changes * (is_dynamic & ~self._is_explicit)[:, None]
 
     def finish(self, dt: float, convergence: Convergence) -> Convergence:
         """Update the velocities after the contact step. Returns how the whole step converged."""
@@ -221,7 +246,8 @@ class ExplicitIntegrator:
             index, other = pair if mesh_pair.first in bodies else pair[::-1]
             triangles = meshes.arrays.triangles[mesh_pair.intersections[:, pair.index(index)]]
             # Pins are where the artist put them, so triangles with one get no warning.
-            triangles = triangles[meshes.embedding.dynamic_weights[triangles].all(axis=1)]
+            is_pinned = bodies[index].is_kinematic[triangles - meshes.ranges[index].start]
+            triangles = triangles[~is_pinned.any(axis=1) & bodies[index].is_released]
             if len(triangles) and pair not in self._reported:
                 self._reported.add(pair)
                 what = "itself" if index == other else f'"{meshes.all[other].name}"'

@@ -33,6 +33,14 @@ StitchRows = Annotated[Array, Layout(STITCH, 1)]
 NO_STITCHES: StitchRows = np.empty(0, STITCH)
 
 
+def stitch_rows(held: Array, nodes: Array, weights: Array) -> StitchRows:
+    """Stitches without a gap, a move or a length. nodes, weights: (n, 12), those that carry p."""
+    rows: Array = np.zeros(len(held), STITCH)
+    rows["node"], rows["nodes"], rows["weights"] = held, nodes.clip(0), weights
+    rows["merged_weights"] = np.einsum("nij,nj->ni", nodes[:, :, None] == nodes[:, None], weights)
+    return rows
+
+
 @inline
 def project_stitches(stitches: StitchRows, particles: SubstepParticles, now: float) -> None:
     """now: the fraction of the step at the end of this substep."""

@@ -8,7 +8,7 @@ from ....arrays import Array
 from ....geometry.barycentric import nearest_points
 from ..assembly import Assembly
 from .constants import MAX_CONTRACTION_RATE, STITCH_LENGTH
-from .stitches import NO_STITCHES, STITCH, StitchRows
+from .stitches import NO_STITCHES, StitchRows, stitch_rows
 
 
 class Stitches:
@@ -37,11 +37,7 @@ class Stitches:
         meshes, gaps = assembly.contact.meshes, self._gaps(assembly)
         animated, nodes, weights, _ = (each[self._corners] for each in meshes.embedding)
         nodes, weights = nodes.reshape(-1, 12), (self._weights[..., None] * weights).reshape(-1, 12)
-        rows: Array = np.zeros(len(gaps), STITCH)
-        rows["node"], rows["nodes"], rows["weights"] = self._nodes, nodes.clip(0), weights
-        rows["merged_weights"] = np.einsum(
-            "nij,nj->ni", nodes[:, :, None] == nodes[:, None], weights
-        )
+        rows = stitch_rows(self._nodes, nodes, weights)
         positions = assembly.state.positions
         ends = np.einsum("nk,nki->ni", self._weights, animated)
         ends += np.einsum("nk,nki->ni", weights, positions[nodes])
