@@ -189,8 +189,8 @@ SOOT_PER_FUEL = 1.0  # A unit of fuel leaves as much smoke as an emitter gives b
 
 # --- Forces on the shapes of other systems.
 
-MAX_COUPLED_STEP = 1.0 / 60.0  # In seconds, near a shape. The forces on it are one step late.
-PATCH_SIZE = 0.7  # In cells. Pressure is sampled on patches of this size, so no cell is missed.
+MAX_COUPLED_STEP = 1.0 / 48.0  # In seconds, near a shape. The forces on it are one step late.
+PATCH_SIZE = 1.4  # In cells: the longest edge of a triangle on which the pressure is sampled once.
 MAX_PATCH_CUTS = 64  # Along a triangle's edge. This bounds the work for a very large one.
 # Times the density and half the area to the power of 1.5. A disc has 0.48, and a sphere 0.13. One
 # that is too high only slows the force, but under half the true value it would oscillate.
