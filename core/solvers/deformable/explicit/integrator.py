@@ -106,9 +106,8 @@ class ExplicitIntegrator:
         """
         assembly, contact = self._assembly, self._assembly.contact
         positions, target = assembly.state.positions, assembly.target.positions
-        is_free = (
-            contact.is_dynamic & ~assembly.is_kinematic
-        )  # A worn pin is dynamic, but not free.
+        # A worn pin is dynamic, but not free.
+        is_free = contact.is_dynamic & ~assembly.is_kinematic
         is_dynamic = contact.is_dynamic if air else is_free & self._is_explicit
         accelerations, origins, pin_offsets = np.zeros((3, *positions.shape))
         for index in assembly.released_implicit:
