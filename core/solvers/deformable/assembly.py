@@ -130,6 +130,12 @@ class Assembly:
         """The mesh pairs in which a shell or a rod intersects something."""
         return [each for each in self.contact.intersecting if each.is_codim]
 
+    def implicit_in_mixed_contact(self) -> list[int]:
+        """The free FEM bodies that are near a shell, a rod or the shape of another system."""
+        implicit = self.implicit.keys()
+        near = {i for each in self.contact.near if each.bodies - implicit for i in each.bodies}
+        return [i for i in self.released_implicit if i in near and not self.bodies[i].is_pinned]
+
     def own_mass_ratios(self) -> Array:
         """(n, 1): the factor by which its ballast lessens each node's acceleration."""
         return (self.masses / (self.masses + self.ballast))[:, None]

@@ -313,6 +313,9 @@ class DeformableSystem(System):
         state, time, h = assembly.state, span.time + end * span.duration, step.h
         dt, external = step.dt, self._external_accelerations(step.dt)
         self._add_immersion(external, end, dt)
+        for index in assembly.implicit_in_mixed_contact():
+            own = assembly.nodes[index]
+            state.keep_momentum(own, assembly.masses[own], dt)
         inertial, guess = state.predict(dt)
         shifts, self._shifts = self._shifts, np.zeros_like(self._shifts)
         inertial += h**2 * external + shifts
