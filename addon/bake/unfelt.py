@@ -43,7 +43,7 @@ def _warn(body: BodyReader, others: Sequence[BodyReader]) -> None:
     what = f'"{others[0].obj.name}"' + f" and {len(others) - 1} more" * (len(others) > 1)
     cause = "a simulation carries one of them, or something that one of them meets"
     remedy = "If that does not show, leave them out of its Colliders collection"
-    body.context.warn(body.obj, f"it does not feel {what} nearby, because {cause}. {remedy}")
+    body.context.warn(body.obj, f"it does not feel {what}, because {cause}. {remedy}")
 
 
 def _order(body: BodyReader) -> int:
