@@ -624,6 +624,18 @@ def test_a_carried_body_lies_on_grains_of_an_earlier_stage(kind):
     assert motion(obj, range(12, 19))[..., 2].min(axis=1) == pytest.approx(0.8, abs=0.02)
 
 
+def test_a_carried_cloth_falls_through_the_gap_of_an_earlier_rope_that_snaps():
+    cape = worn("CLOTH", has_crate=True)
+    ends = [empty((0.0, y, 0.5)) for y in (-0.1, 0.1)]
+    for end in ends:
+        props.key(end, "location", {1: end.location[:], 9: (0.0, 4.0 * end.location.y, 0.5)})
+    targets = {"start_target": ends[0], "end_target": ends[1]}
+    rope((0, -0.1, 0.5), (0, 0.1, 0.5), radius=0.004, slack=0.0, break_force=200.0, **targets)
+    bpy.context.scene.frame_end, bpy.context.scene.use_gravity = 12, True
+    bake()
+    assert last(cape)[:, 2] == pytest.approx(1.0 - 9.81 / 2.0 * (11 / 24) ** 2, abs=0.02)
+
+
 def test_a_carried_cloth_is_pushed_by_hair_of_an_earlier_stage():
     cape, _ = worn("CLOTH", has_crate=True), falling("HAIR", 1.08)
     bake()

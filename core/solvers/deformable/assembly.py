@@ -159,6 +159,7 @@ class Assembly:
                 start, end = span.start[channel], span.end[channel]
                 self._collider_curves[mesh] = np.linspace(start, end, 4, dtype=float)
                 speeds[at] = np.linalg.norm(end - start, axis=1).max()
+                self.contact.cut(mesh, span.end[channel[0], "gaps"] > 0.0)
             elif speeds[at] > 0.0:
                 curves = colliders.curves_of(index)
                 self._collider_curves[mesh] = curves[:, self._collider_vertices[at]]
