@@ -29,6 +29,7 @@ from ..read.dependence import reachable
 from ..read.joints import joints_in
 from ..read.source import StageReaders
 from ..write import ledger
+from ..write.bakes import dependants_of
 from ..write.ledger import BodyRecord, LedgerEntry
 from . import staleness
 from .inputs import JOINTS, Inputs
@@ -93,10 +94,14 @@ class Update:
             raise OutOfGroupError
 
     def check_extents(self, extents: Mapping[str, Array]) -> None:
-        """Raise an OutOfGroupError if a changed body has come near one that was left out."""
+        """Raise an OutOfGroupError if a changed body has come near one that it had not reached."""
         for name in self._reached & extents.keys() if self._left_out else ():
-            near = (n for n in self._left_out if any_overlap(extents[name], self._extents[n]))
-            if any(self._feels(other, name) or self._feels(name, other) for other in near):
+            unreached = (self._bodies.keys() & self._extents.keys()) - self._reached
+            near = (n for n in unreached if any_overlap(extents[name], self._extents[n]))
+            # One that is baked only because another needs it must pass the change on.
+            if any(
+                self._feels(n, name) or (n in self._left_out and self._feels(name, n)) for n in near
+            ):
                 assert self._base
                 self._extents |= {each: extents[each] for each in self._reached & extents.keys()}
                 # Each body could cause a new start in turn, so the second start takes them all.
@@ -179,6 +184,8 @@ class Update:
             node = _BODY + name
             for obj in body.objects:
                 link(node, obj.name_full)
+            for obj in dependants_of(body.obj):
+                needs[obj.name_full].add(node)
             if name in base.bodies:
                 link(node, _OLD_BODY + name)
             # The other kinds' steps depend on all their colliders, near or not.

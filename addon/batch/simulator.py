@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ...core.model.scene import Scene
+from ...core.model.scene import Scene, object_name
 from ...core.model.source import Source
 from ...core.model.tracks import Frame
 from ...core.world.checkpoints import Checkpoints
@@ -44,7 +44,7 @@ class BatchSimulator:
         for name, quality in gauge.qualities.items() if gauge else ():
             # A rig with two kinds is two bodies. Their only figure is a penetration, so keep the
             # larger.
-            known = self._qualities.setdefault(_object_of(name), asdict(quality))
+            known = self._qualities.setdefault(object_name(name), asdict(quality))
             if quality.penetration:
                 known["penetration"] = max(known["penetration"] or 0.0, quality.penetration)
 
@@ -60,8 +60,3 @@ class BatchSimulator:
     def figures_of(self, name: str) -> dict[str, Any]:
         """An object's solver time and quality, for the report."""
         return {"seconds": self._seconds.get(name), "quality": self._qualities.get(name)}
-
-
-def _object_of(body: str) -> str:
-    """A body's name is its object's, optionally followed by a null and a suffix."""
-    return body.partition("\0")[0]

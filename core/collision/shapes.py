@@ -75,7 +75,8 @@ class Nodes(NamedTuple):
     is_kinematic: Flags  # It follows an animation, and cannot be pushed.
 
 
-ROPE_LOAD, RAGDOLL_LOAD = LOAD_SOURCES = range(2)  # The hosts that give steady forces.
+# What puts steady forces on rigid shapes: two hosts, and the gradual impulses of any host.
+ROPE_LOAD, RAGDOLL_LOAD, GRADUAL_LOAD = LOAD_SOURCES = range(3)
 
 
 class Impulses(NamedTuple):
@@ -93,6 +94,9 @@ class Impulses(NamedTuple):
     # Inertia without weight, in kg, that the step has counted on for each node of a line or a
     # sheet. Its system keeps that until the next comes from the same host.
     ballast: Floats | None = None
+    # The part of `values` that a rigid body takes as a force, over the next dt. As a kick, the
+    # weight of a cup's water would bounce the cup off the table.
+    gradual: Points | None = None
 
 
 def sum_impulses(first: Impulses, second: Impulses) -> Impulses:
@@ -102,8 +106,9 @@ def sum_impulses(first: Impulses, second: Impulses) -> Impulses:
         return other if one is None else one if other is None else one + other
 
     shifts, forces = add(first.shifts, second.shifts), add(first.forces, second.forces)
-    ballast = add(first.ballast, second.ballast)
-    return Impulses(first.values + second.values, first.dt, shifts, forces, first.source, ballast)
+    ballast, gradual = add(first.ballast, second.ballast), add(first.gradual, second.gradual)
+    values = first.values + second.values
+    return Impulses(values, first.dt, shifts, forces, first.source, ballast, gradual)
 
 
 class Pivots(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array, Points
+from ..arrays import Array, Flags, Points
 
 EVERYWHERE = np.array([[[-np.inf] * 3, [np.inf] * 3]])
 
@@ -30,6 +30,11 @@ def whole(aabbs: Array) -> Array:
     return np.array([[low, high]])
 
 
-def any_overlap(these: Array, those: Array) -> bool:
+def overlaps(these: Array, those: Array) -> Flags:
+    """For each of these, whether it overlaps any of those."""
     low, high = these[:, None, 0], these[:, None, 1]
-    return bool(((low <= those[:, 1]) & (those[:, 0] <= high)).all(axis=2).any())
+    return ((low <= those[:, 1]) & (those[:, 0] <= high)).all(axis=2).any(axis=1)
+
+
+def any_overlap(these: Array, those: Array) -> bool:
+    return bool(overlaps(these, those).any())

@@ -23,6 +23,11 @@ from .source import Channel, Sample, Span
 from .tracks import Tracks
 
 
+def object_name(body: str) -> str:
+    """A body's name is its object's, optionally followed by a null and a suffix."""
+    return body.partition("\0")[0]
+
+
 @dataclass(frozen=True, eq=False)
 class Collider:
     """An animated mesh that bodies collide with, and cannot push.
@@ -132,7 +137,7 @@ class Body:
 
     def object_names(self) -> list[str]:
         """The names of its objects. Its own may have a null and a suffix after its object's."""
-        return [name.partition("\0")[0] for name in self.solid_names() or [self.name]]
+        return [object_name(name) for name in self.solid_names() or [self.name]]
 
     def probes(self) -> Iterator[QualityProbe]:
         """The probes that measure the quality of its result."""

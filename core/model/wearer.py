@@ -7,6 +7,7 @@ import numpy as np
 from ..arrays import Array, Indices, Points, Transforms
 from ..geometry.skinning import Binding, skin
 from ..geometry.transforms import compose
+from .scene import object_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class Wearer:
 
     @property
     def shape_name(self) -> str:
-        return self.name.partition("\0")[0]
+        return object_name(self.name)
 
     def cage(self, bones: Transforms, mounts: Transforms, unskinned: Points) -> Points:
         """The mesh's vertices in the world, when the rig's bones have these world transforms."""

@@ -47,14 +47,10 @@ class Stiffening:
         self._min_dts = np.where(takes_ballast, max(_BALLAST_STEP, min_dt), min_dt)
         self.dt, self._max_dt, self._last_excesses = max_dt, max_dt, np.zeros(len(takes_ballast))
         self.gains, self.offsets = np.ones(len(takes_ballast)), np.zeros((len(takes_ballast), 3))
-        self._min_gains = self.gains
 
     def expect(self, excesses: Floats) -> None:
-        """Never get softer than some known loads need. excesses: theirs, with the present `dt`."""
-        dt = self.dt
-        self.dt = self._max_dt = min(self._step_for(excesses), dt)
-        gains = excesses * (self.dt / dt) ** 2
-        self.gains = self._min_gains = np.maximum(gains * self._takes_ballast, 1.0)
+        """Take no longer steps than known loads need. excesses: theirs, with the present `dt`."""
+        self.dt = self._max_dt = min(self._step_for(excesses), self.dt)
 
     def update(self, stretches: Points, excesses: Floats, elapsed: float) -> None:
         """After a step. excesses: each one's stretch, divided by the one that is tolerated."""
@@ -65,7 +61,7 @@ class Stiffening:
         )
         softening = (self.dt / dt) ** 2
         growth = np.maximum(excesses * softening, math.exp(-elapsed / _BALLAST_LIFETIME))
-        self.gains = np.maximum(gains * growth * self._takes_ballast, self._min_gains)
+        self.gains = np.maximum(gains * growth * self._takes_ballast, 1.0)
         self.offsets *= math.exp(-elapsed / self._fade_time)
         self.offsets += np.maximum(1.0 - softening * gains / self.gains, 0.0)[:, None] * stretches
 

@@ -31,6 +31,7 @@ from ..collision.shapes import (
     Pivots,
     Shape,
 )
+from ..geometry.aabbs import overlaps, whole
 from ..model.source import Span
 from ..numerics.graphs import components
 from ..solvers.base import System, next_step_end
@@ -103,9 +104,15 @@ class _View:
 
     def deliver(self, impulses: Impulses, leads: dict[System, float]) -> None:
         for guest in self.near:
-            values, shifts, forces, ballast = (
+            values, shifts, forces, ballast, gradual = (
                 _own_rows(guest, each)
-                for each in (impulses.values, impulses.shifts, impulses.forces, impulses.ballast)
+                for each in (
+                    impulses.values,
+                    impulses.shifts,
+                    impulses.forces,
+                    impulses.ballast,
+                    impulses.gradual,
+                )
             )
             assert values is not None
             if ballast is not None:
@@ -115,7 +122,8 @@ class _View:
             if values.any() or is_shifted or forces is not None:
                 # A guest that was extrapolated has its step still to take, and moves in that.
                 shifts = shifts if is_shifted and not leads[guest.system] else None
-                guest.system.apply(Impulses(values, impulses.dt, shifts, forces, impulses.source))
+                own = impulses._replace(values=values, shifts=shifts, forces=forces)
+                guest.system.apply(own._replace(ballast=None, gradual=gradual))
 
     def _set_ballast(self, guest: _Guest, masses: Array | None) -> None:
         ballasts = self._ballasts[self._systems.index(guest.system)]
@@ -220,12 +228,6 @@ class Coupling:
 
 def _overlap(aabbs: Array, others: Array) -> Flags:
     """For each of (n, 2, 3) AABBs, whether it overlaps any of the others."""
-
-    def test(these: Array, those: Array) -> Flags:
-        low, high = these[:, None, 0], these[:, None, 1]
-        return ((low <= those[:, 1]) & (those[:, 0] <= high)).all(axis=2).any(axis=1)
-
-    whole = [others[:, 0].min(axis=0, initial=np.inf), others[:, 1].max(axis=0, initial=-np.inf)]
-    is_near = test(aabbs, np.array([whole]))
-    is_near[is_near] = test(aabbs[is_near], others)
+    is_near = overlaps(aabbs, whole(others))
+    is_near[is_near] = overlaps(aabbs[is_near], others)
     return is_near

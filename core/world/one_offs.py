@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from ..arrays import Array
 from ..geometry.aabbs import aabb_of_points, any_overlap, merged, whole
-from ..model.scene import Body, Stage
+from ..model.scene import Body, Stage, object_name
 from ..model.source import Sample
 from ..model.tracks import Note, Tracks
 from .cycle import unclosed_note
@@ -77,7 +77,7 @@ def one_offs(
 
 
 def _met_note(body: Body, name: str) -> Note:
-    obj = name.partition("\0")[0]
+    obj = object_name(name)
     cause = f'it comes near "{obj}", which plays once, so the bake does not loop'
     return Note(body.name, cause, "Move them apart, or untick Loop")
 

@@ -247,3 +247,28 @@ def test_update_follows_joints_and_collections():
     check_update(["Crate", "Flag"])
     bpy.data.objects.remove(joint)
     check_update(["Crate", "Flag"])
+
+
+def test_update_follows_a_change_through_the_load_of_a_rope():
+    bpy.context.scene.frame_end = 6
+    line = props.edges_through("Rope", np.linspace((0, 0, 1), (1, 0, 1), 11))
+    arm = props.block("Arm", (0.4, 20.0, 0.2), (1.0, 0.0, 1.0))
+    props.add_rope(line, start_at_rest=False, pin_end=False, end_target=arm, end_mass=5.0)
+    rig = tail(moving=False, gravity=1.0)
+    rig.parent, rig.location = arm, (0.0, -9.0, 0.5)
+    bake()
+    line.physbake.rope.length = 0.5
+    check_update(["Rope", "Rig"])
+
+
+def test_update_follows_a_change_through_a_body_that_it_only_needed():
+    bpy.context.scene.frame_end = 6
+    line = props.edges_through("Rope", np.linspace((-6, 0.7, -0.12), (6, 0.7, -0.12), 61))
+    props.add_rope(line, slack=0.0, start_at_rest=False)
+    crate = props.block("Crate", (0.4,) * 3, (0.0, 30.0, -0.45))
+    props.add_rigid_body(crate, mass=50.0, velocity=(0.0, 0.0, 7.0))
+    a, b = (tail(name, moving=False, gravity=1.0, radius=0.1, frequency=0.5) for name in "AB")
+    a.location.x, b.location.x = -4.0, 4.5
+    bake()
+    crate.location.y, a.location.x = 0.7, -4.1
+    check_update(["Crate", "Rope", "A", "B"])

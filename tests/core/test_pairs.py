@@ -169,3 +169,11 @@ def test_a_world_of_every_kind_goes_on_from_a_snapshot():
     run(first, spans[:7])
     second.restore(first.snapshot())
     assert np.array_equal(run(first, spans[7:]), run(second, spans[7:]))
+
+
+def test_a_cloth_falls_freely_with_the_ropes_that_are_tied_to_it():
+    shot = Shot(10)
+    shot.cloth("b", (0.0, 0.0, 0.0), (1.0, 1.0, 0.0), 1.0)
+    for name, x in zip("cd", (-0.5, 0.5), strict=True):
+        shot.rope(name, np.array((x, 0.5, 0.1)), (0, 0, 0.2), 0.01, pins=(0, 1), holders=("", "b"))
+    assert np.diff(speeds(shot.run()["b"])) * FPS == pytest.approx(-9.81, rel=0.01)

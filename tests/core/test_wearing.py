@@ -59,3 +59,14 @@ def test_it_goes_on_from_a_stored_snapshot(tmp_path):
     storage.write(tmp_path / "state", (scene.stages[0].bodies, first.snapshot()))
     second.restore(storage.read(tmp_path / "state")[1])
     assert np.array_equal(run(first, spans[4:]), run(second, spans[4:]))
+
+
+def test_the_late_release_of_another_cloth_leaves_a_worn_one_alone():
+    def height(release):
+        shot = dressed(12, (0.0, 0.0, 0.0))
+        shot.cloth("c", (8.0, 0.0, 0.0), (0.4, 0.4, 0.0), 0.1)
+        shot.bodies[-1] = replace(shot.bodies[-1], release=release)
+        shot.channels["c", "cage"] = shot.channels["c", "cage"] * (1.5, 1.0, 1.0)  # It must relax.
+        return centres(shot.run()["b"])[:, 2]
+
+    assert height(8) == pytest.approx(height(0), abs=0.03)

@@ -242,6 +242,8 @@ class DeformableSystem(System):
         self._assembly.read_colliders(self.context.colliders)
         for body in self._assembly.bodies:
             body.read(span)
+        for index, cage in self._wardrobe.last_cages.items():  # The span's lacks its wearer's fall.
+            self._assembly.explicit[index].follow(cage, cage, (0.0, 1.0))
 
     def _release(self, indices: list[int]) -> None:
         for index, other in release(self._assembly, indices, self._gravity):

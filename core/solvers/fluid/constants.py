@@ -195,12 +195,14 @@ MAX_PATCH_CUTS = 64  # Along a triangle's edge. This bounds the work for a very 
 # Times the density and half the area to the power of 1.5. A disc has 0.48, and a sphere 0.13. One
 # that is too high only slows the force, but under half the true value it would oscillate.
 ADDED_MASS = 0.4
-# In cells. A step is taken again if a shape would have given way by more than this in it.
-BLOW_TOLERANCE = 0.05
+# In m/s, times the root of dx in metres: 15% of the speed of the shortest waves. A step is taken
+# again if a shape would have given way faster than this.
+BLOW_TOLERANCE = 0.47
 MAX_BLOW_RETRIES = 4  # It bounds the cost of a step. A smooth blow needs one or two.
 # A body flies freely if no more of its change of momentum is unexplained than this fraction of its
 # weight and of the liquid's force, plus what air that slows it at this rate, in 1/s, would take.
 FREE_FLIGHT_SLACK, FREE_FLIGHT_DRAG = 0.1, 3.0
+RETURN_REACH = 8.0  # In cells. The liquid this near to a shape takes back what that does not get.
 RIPPLE_DRAG = 0.2  # Times the density, sqrt(g), and the waterline's area to the power of 1.25.
 # A body counts as surrounded when this fraction of its sunk sides is wet. A jet wets less.
 SURROUNDED_FRACTION = 1.0 / 1.6

@@ -60,7 +60,7 @@ class Particles:
         self.crowding = np.pad(self.crowding, (0, len(points) * bool(len(self.crowding))))
 
     def volumes(self) -> Floats:
-        """Like `crowding`: the room that each needs, over its own volume."""
+        """The room that each needs, over its own volume. It is empty if `crowding` is."""
         return 1.0 / (1.0 - np.minimum(self.crowding, const.MAX_CROWDING))
 
     def sort(self, origin: Floats, dx: float) -> SortedParticles:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...arrays import Points
+from ...arrays import Flags, Points
 from ...collision.shapes import Others
 from .obstacles import Obstacles
 from .particles import Method, Particles
@@ -33,6 +33,10 @@ class Reaction(ABC):
 
         start: where the obstacles' points were before the step.
         """
+
+    def held_nodes(self) -> Flags | None:
+        """Those whose last forces are to act gradually, since something holds their shapes."""
+        return None
 
     def displacements(self) -> Points | None:
         """How far the last step counted on each node giving way, if at all."""

@@ -17,6 +17,7 @@ from ...collision.shapes import GRAINS, LINES, LIQUID, Cloud, Impulses, Others, 
 from ...errors import BakeError
 from ...geometry.bvh import bounds_of
 from ...model.fluid import Grains, Liquid, ParticleTrack
+from ...model.scene import object_name
 from ...model.source import Span
 from ...numerics.vectors import TINY
 from ...settings.fluid import METHODS, method_of
@@ -68,7 +69,7 @@ class ParticleSystem(System):
         self._body, self.context, self._method_name = body, context, method_of(body.settings)
         self._whitewater, self._is_built = Whitewater(), False
         self._reaction: Reaction | None = None
-        self.cloud_name = body.name.partition("\0")[0]
+        self.cloud_name = object_name(body.name)
         self._phase = LIQUID if isinstance(body, Liquid) else GRAINS
 
     def launch(self, span: Span, others: Others) -> None:
@@ -185,6 +186,8 @@ class ParticleSystem(System):
             if self._reaction and boundaries.obstacles:
                 forces = self._reaction.advance(particles, walls, start == 0.0, before)
                 impulses = Impulses(forces * dt, dt)
+                if (is_held := self._reaction.held_nodes()) is not None:
+                    impulses = impulses._replace(gradual=impulses.values * is_held[:, None])
                 if (moves := self._reaction.displacements()) is not None:
                     impulses = impulses._replace(shifts=boundaries.displace(moves))
             else:

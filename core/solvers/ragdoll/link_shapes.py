@@ -9,6 +9,7 @@ from ...collision.shapes import TETRAHEDRON, Shape, Shapes, inertial_frame, rigi
 from ...geometry.capsules import capsule_mesh, capsule_volumes
 from ...geometry.transforms import transform_points
 from ...model.ragdoll import Ragdoll
+from ...model.scene import object_name
 from .constants import SHAPE_THICKNESS
 from .slices import RagdollSlice
 
@@ -22,7 +23,7 @@ class LinkShapes(Shapes):
     def __init__(self, models: Sequence[Ragdoll], slices: Sequence[RagdollSlice]) -> None:
         shapes, links, local = [], [], []
         for model, own in zip(models, slices, strict=True):
-            name, friction = model.name.partition("\0")[0], model.settings.friction
+            name, friction = object_name(model.name), model.settings.friction
             thickness = SHAPE_THICKNESS * float(own.ragdoll["size"][0])
             for index in np.flatnonzero(own.links["stop"] > own.links["first"]):
                 link, capsules = own.links[index], own.capsules_of(index)

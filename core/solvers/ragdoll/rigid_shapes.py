@@ -11,6 +11,7 @@ from ...arrays import Array, Counts, Flags
 from ...collision.shapes import RAGDOLL_LOAD, TETRAHEDRON, Impulses, Others
 from ...collision.surfaces import Surfaces, still_colliders
 from ...model.ragdoll import Ragdoll
+from ...model.scene import object_name
 from ...numerics.stiffening import StepLimit
 from . import constants as const
 from .proxies import follow, hand_over
@@ -136,7 +137,7 @@ class RigidShapes:
 
 def _meets(model: Ragdoll, others: Others) -> list[bool]:
     """For each shape, whether it and a ragdoll list each other."""
-    name = model.name.partition("\0")[0]
+    name = object_name(model.name)
     return [e.name in model.meets and (e.meets is None or name in e.meets) for e in others.all]
 
 

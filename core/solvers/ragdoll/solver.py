@@ -9,6 +9,7 @@ from ...arrays import Array, Transforms
 from ...errors import BakeError
 from ...geometry.transforms import transform_vectors
 from ...model.ragdoll import Ragdoll
+from ...model.scene import object_name
 from ...model.source import Sample, Span
 from ...model.tracks import BoneTrack
 from ...numerics.cubic import value_at
@@ -71,7 +72,7 @@ class RagdollSolver:
             is_slow = ragdoll["speed"] * ragdoll["time_scale"] < MAX_SPEED * ragdoll["size"]
             if not (np.isfinite(self._shown).all() and (is_slow or ragdoll["state"] == KINEMATIC)):
                 remedy = "Check its speed at the release, its hits and its pins"
-                raise BakeError(self._name.partition("\0")[0], "its ragdoll flew apart", remedy)
+                raise BakeError(object_name(self._name), "its ragdoll flew apart", remedy)
         return BoneTrack(self._shown)
 
     def bones(self, fraction: float) -> Transforms:

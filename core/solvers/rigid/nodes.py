@@ -80,7 +80,7 @@ def set_loads(
 
 @kernel
 def apply_impulses(
-    bodies: Bodies, solids: SolidNodes, impulses: Points, shifts: Points, dt: float
+    bodies: Bodies, solids: SolidNodes, impulses: Points, gradual: Points, shifts: Points, dt: float
 ) -> None:
     """The arguments are those of `Impulses`, with no rows for None.
 
@@ -97,6 +97,10 @@ def apply_impulses(
             continue
         add_to(body.velocity, linear, 1.0)
         add_to(body.angular_velocity, angular, 1.0)
+        if len(gradual):
+            linear, angular = _response(body, _wrench(body, local, gradual[own]))
+            add_to(body.velocity, linear, -1.0)
+            add_to(body.angular_velocity, angular, -1.0)
         if len(shifts):
             translation, rotation = _response(body, _wrench(body, local, shifts[own]))
             if translation != ZERO or rotation != ZERO:

@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, Flags, Transforms
+from ...arrays import Array, Flags, Points, Transforms
 from ...collision.shapes import (
+    GRADUAL_LOAD,
     LOAD_SOURCES,
     TETRAHEDRON,
     Impulses,
@@ -67,6 +68,9 @@ class RigidSystem(System):
         self._history: deque[Array] = deque(maxlen=4)  # The animated poses, the latest first.
         self._frames: Transforms | None = None  # The result of `frames`, until a body moves.
         self._loads = np.zeros((len(self.solids), len(LOAD_SOURCES), 6))  # See `set_loads`.
+        # The gradual impulses that are yet to act, and the seconds that they have left.
+        self._pending: Points | None = None
+        self._pending_time = 0.0
 
     def launch(self, span: Span, others: Others) -> None:
         if not self._is_built:
@@ -98,10 +102,20 @@ class RigidSystem(System):
         return math.inf if self._is_idle else 1.0 / rate
 
     def advance(self, start: float, end: float) -> None:
+        dt = (end - start) * self.context.span.duration
+        self._load_gradually(dt)
         if not self._is_idle:
-            step = self._step_of((end - start) * self.context.span.duration, start, end)
-            self.engine.step(step)
+            self.engine.step(self._step_of(dt, start, end))
             self._frames = None
+
+    def _load_gradually(self, dt: float) -> None:
+        """Make a load of the part of the gradual impulses that is due in a step."""
+        if self._pending is not None:
+            forces = self._pending / max(self._pending_time, dt)
+            set_loads(self.bodies, self._nodes, forces, GRADUAL_LOAD, self._loads)
+            is_left, self._pending_time = self._pending_time > dt, max(self._pending_time - dt, 0.0)
+            # One more step, without any force, takes the load off.
+            self._pending = is_left * (self._pending - forces * dt) if forces.any() else None
 
     @cached_property
     def shapes(self) -> Shapes:
@@ -148,11 +162,14 @@ class RigidSystem(System):
         return max(super().max_speed(), moves.max(initial=0.0) / self.context.span.duration)
 
     def apply(self, impulses: Impulses) -> None:
-        values, dt, *optional, source, _ = impulses
-        shifts, forces = (values[:0] if each is None else each for each in optional)
+        values, optional = impulses.values, (impulses.shifts, impulses.forces, impulses.gradual)
+        shifts, forces, gradual = (values[:0] if each is None else each for each in optional)
         if len(forces):
-            set_loads(self.bodies, self._nodes, forces, source, self._loads)
-        apply_impulses(self.bodies, self._nodes, values, shifts, dt)
+            set_loads(self.bodies, self._nodes, forces, impulses.source, self._loads)
+        apply_impulses(self.bodies, self._nodes, values, gradual, shifts, impulses.dt)
+        if gradual.any():
+            self._pending = gradual if self._pending is None else self._pending + gradual
+            self._pending_time = max(self._pending_time, impulses.dt)
         self._frames = None
 
     def poses(self, members: Array) -> Transforms:
@@ -181,11 +198,13 @@ class RigidSystem(System):
         self.bodies["state"][bodies], self.bodies["sleep_timer"][bodies] = AWAKE, 0.0
 
     def snapshot(self) -> Any:
-        return self.engine.snapshot(), self._history.copy(), self._loads.copy()
+        pending = (self._pending, self._pending_time)
+        return self.engine.snapshot(), self._history.copy(), self._loads.copy(), pending
 
     def restore(self, state: Any) -> None:
         self.engine.restore(state[0])
         self._history, self._loads, self._frames = state[1].copy(), state[2].copy(), None
+        self._pending, self._pending_time = state[3]
 
     def _build(self) -> None:
         context, members, self._is_built = self.context, self.members, True

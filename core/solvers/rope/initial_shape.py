@@ -55,19 +55,25 @@ def lay_out(
     broad: RopeBroadPhase,
     surfaces: Surfaces,
     shape_aabbs: Array,
+    unseen: Sequence[Array],
     gravity: Array,
 ) -> tuple[Flags, Points, Points]:
-    """Give each strand its first shape. Returns which must settle, and their AABBs meanwhile."""
+    """Give each strand its first shape. Returns which must settle, and their AABBs meanwhile.
+
+    unseen: for each rope, the AABBs of the fluids and deformable bodies that can bear it.
+    """
     strands, parts = ropes.strands, surfaces.parts
     margins = parts["thickness"][:, None]
     obstacles = np.stack([parts["low"] - margins, parts["high"] + margins], axis=1)
     obstacles = np.concatenate([obstacles, shape_aabbs])
     is_met = np.hstack([broad.collider_filter, broad.proxy_filter])
     initial: list[_InitialShape] = []
-    for rope, row in zip(bodies, is_met, strict=True):
+    for rope, row, bearers in zip(bodies, is_met, unseen, strict=True):
         for strand in rope.strands:
             record, at_rest = strands[len(initial)], rope.settings.start_at_rest
-            initial.append(_initial_shape(strand, record, at_rest, gravity, obstacles[row]))
+            initial.append(
+                _initial_shape(strand, record, at_rest, gravity, obstacles[row], bearers)
+            )
     shapes, lengths, settles, aabbs = zip(*initial, strict=True)
     ropes.points[:] = np.concatenate(shapes)
     strands["length"], strands["next_dt"] = lengths, FIRST_DT
@@ -88,7 +94,7 @@ def update_from_points(ropes: RopeState) -> None:
 
 
 def _initial_shape(
-    strand: Strand, record: Record, at_rest: bool, gravity: Array, obstacles: Array
+    strand: Strand, record: Record, at_rest: bool, gravity: Array, obstacles: Array, unseen: Array
 ) -> _InitialShape:
     """at_rest: the setting Start at Rest. obstacles: (n, 2, 3), the AABBs of what it can hit."""
     ends, is_pinned, length = record["ends"][0], record["is_pinned"] > 0, record["lengths"][0, 0, 0]
@@ -107,7 +113,9 @@ def _initial_shape(
     aabb = bounds_of(np.concatenate([drawn, hung]))
     # A knot turns through more than a full circle, and a catenary would undo it.
     is_knotted = not is_loose and total_turning(drawn) > 2.0 * np.pi
-    if (is_knotted or _is_near(aabb, record["radius"], obstacles)) and drawn_length > tolerance:
+    # Settling would lower a loose one through what only the world's steps can bring it to meet.
+    can_settle = drawn_length > tolerance and not (is_loose and _is_near(aabb, 0.0, unseen))
+    if (is_knotted or _is_near(aabb, record["radius"], obstacles)) and can_settle:
         return _InitialShape(_lifted(drawn, record, down, obstacles), drawn_length, True, aabb)
     if is_loose:
         return _InitialShape(_laid_along(drawn, lengths, is_pinned), length, False, aabb)

@@ -9,6 +9,7 @@ import numpy as np
 from ...arrays import Array, Flags, Floats
 from ...collision.shapes import Impulses, Nodes, Others, Shape, Shapes, node_mesh, sum_impulses
 from ...errors import BakeError
+from ...geometry.aabbs import aabb_of_points
 from ...geometry.normals import unit_rows
 from ...model.rope import Rope, RopeTrack
 from ...model.source import Span
@@ -281,8 +282,9 @@ class RopeSystem(System):
             self.context.colliders.surfaces,
         )
         aabbs, wanted = others.aabbs(others.rest, 0.0), strands["lengths"][:, 0, 0, 0].copy()
+        unseen = [self._aabbs_of_hosts(rope, span) for rope in self._bodies]
         is_settling, lows, highs = lay_out(
-            self._bodies, self._ropes, self._broad, surfaces, aabbs, self._gravity
+            self._bodies, self._ropes, self._broad, surfaces, aabbs, unseen, self._gravity
         )
         before = points.copy()
         self._find_pairs(lows, highs, is_settling, aabbs, others.is_rigid)
@@ -311,6 +313,12 @@ class RopeSystem(System):
         self._nodes["filtered_tension"] = 0.0
         strands["sleep_timer"][strands["break_force"] > 0.0] = 0.0  # Its own weight may break it.
         update_from_points(self._ropes)
+
+    def _aabbs_of_hosts(self, rope: Rope, span: Span) -> Array:
+        """Those of the meshes that are simulated with a rope, and meet it, at the span's start."""
+        meshes = (each for each in self.context.stage.bodies if each.lead_channel == "cage")
+        hosts = (each for each in meshes if rope.name in getattr(each, "meets", ()))
+        return np.reshape([aabb_of_points(span.start[each.lead]) for each in hosts], (-1, 2, 3))
 
     def _find_pairs(
         self, lows: Array, highs: Array, is_present: Array, aabbs: Array, is_near: Array
