@@ -19,8 +19,12 @@ def nodes_near(others: Others, name: str, place: Points, radius: float = 0.0) ->
     """The nodes of a body within a radius of a place, but at least a few, and all of one shape."""
 
     def distance(shape: int) -> float:
-        points = others.all[shape].mesh.points(others.rest[others.nodes_of(shape)])
-        return float(np.linalg.norm(points - place, axis=1).min())
+        """Mahalanobis's for a rigid shape, since a place inside it may be nearer another's mesh."""
+        nodes = others.rest[others.nodes_of(shape)]
+        if others.is_rigid[shape]:
+            centre = nodes.mean(axis=0)
+            return float(np.linalg.norm((place - centre) @ np.linalg.pinv(nodes - centre)))
+        return float(np.linalg.norm(others.all[shape].mesh.points(nodes) - place, axis=1).min())
 
     shape = min((at for at, each in enumerate(others.all) if each.name == name), key=distance)
     own = others.nodes_of(shape)
@@ -50,8 +54,10 @@ class ClusterPoses(NamedTuple):
 class Clusters:
     """Lists of nodes. A line among them neither turns nor resists turning."""
 
-    def __init__(self, others: Others, members: Sequence[Array], ballasts: Floats) -> None:
-        """ballasts: for each, the further mass of its first node."""
+    def __init__(
+        self, others: Others, members: Sequence[Array], ballasts: Sequence[Floats]
+    ) -> None:
+        """ballasts: for each, the further masses of its nodes."""
         self._others, counts = others, [len(each) for each in members]
         self._nodes, self._owners = np.concatenate(members), np.repeat(range(len(counts)), counts)
         self._starts = np.cumsum([0, *counts[:-1]])
@@ -60,8 +66,8 @@ class Clusters:
         self._shapes = others.owners[self._nodes[self._starts]]
         arms = self._centred(others.rest)[1]
         spreads = np.linalg.eigvalsh(self._moments(arms, arms))
-        self._masses[self._starts] += ballasts
-        self.masses += ballasts
+        self._masses += np.concatenate(ballasts)
+        self.masses = self._sums(self._masses)
         self._rest_centres, self._rest_arms = self._centred(others.rest)
         self.is_line = spreads[:, 1] < _MIN_BREADTH * spreads[:, 2]
         self.is_line &= ~others.is_rigid[self._shapes]
@@ -81,8 +87,7 @@ class Clusters:
             if self._others.is_rigid[shape]:
                 mobilities[index], *spread = linked_response(self._others, shape)
             else:
-                masses = self._others.nodes.masses[nodes]
-                masses[0] += self._ballasts[index]
+                masses = self._others.nodes.masses[nodes] + self._ballasts[index]
                 cloud = (positions[nodes][None], masses[None])
                 _, (inverse,), (table,) = rigid_responses(*cloud, self.is_line[index])
                 mobilities[index], spread = (

@@ -200,7 +200,8 @@ class JointSettings(Settings):
     break_force: float = setting(
         0.0,
         "Breaks At (N)",
-        "Force, in newtons, at which the joint breaks. At 0 it never breaks",
+        "Force, in newtons and averaged over a moment, at which the joint breaks. A load that "
+        "jerks the joint pulls with several times its weight. At 0 it never breaks",
         usual=(0.0, 1e5),
         advanced=True,
     )

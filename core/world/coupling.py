@@ -123,7 +123,7 @@ class _View:
                 # A guest that was extrapolated has its step still to take, and moves in that.
                 shifts = shifts if is_shifted and not leads[guest.system] else None
                 own = impulses._replace(values=values, shifts=shifts, forces=forces)
-                guest.system.apply(own._replace(ballast=None, gradual=gradual))
+                guest.system.apply(own._replace(ballast=ballast, gradual=gradual))
 
     def _set_ballast(self, guest: _Guest, masses: Array | None) -> None:
         ballasts = self._ballasts[self._systems.index(guest.system)]

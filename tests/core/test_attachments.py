@@ -5,6 +5,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 import pytest
 
+from physbake.tests.scenes.cloth import Sheet, Wig, panel
 from physbake.tests.scenes.pairs import FPS, Shot, centres
 from physbake.tests.scenes.rigid import ALONG_Y, G
 
@@ -131,3 +132,78 @@ def test_a_joint_on_a_rope_stays_shut_when_its_load_jerks_it():
     shot.rope("b", np.zeros(3), (0, 0, 1.0), 0.05, pins=(0, 1), holders=("", "a"))
     shot.join("b", "", (0.0, 0.0, 0.5), type="BALL")
     assert shot.run()["b"][0][:, 0, 2] == pytest.approx(0.5, abs=0.002)
+
+
+HEM = (0.0, 0.0, -1.0)
+
+
+def loaded_curtain(frames, is_pinned=True, velocity=(0.0, 0.0, 0.0)):
+    """90 g of cloth "b" hang from the origin. 20 kg "a" are under its hem, between two vertices."""
+    shot, (points, triangles) = Shot(frames), panel((0.6, 1.0), (7, 10), (0.0, -0.5, 0.0))
+    points = points[:, [0, 2, 1]]
+    sheet = Sheet((points, triangles), paints={"pin_group": (points[:, 2] > -0.01) * is_pinned})
+    shot.bodies.append(sheet.body("b", frozenset(), frames, shot.channels))
+    shot.rigid("a", (0.0, 0.0, -1.4), (0.2, 0.2, 0.2), 20.0, velocity)
+    return shot
+
+
+def stretches(cloth):
+    """On each frame, the most that two points are apart, over the way along the threads."""
+    ways = abs(cloth[0, :, None] - cloth[0]).sum(axis=2) + 1e-9
+    return (np.linalg.norm(cloth[:, :, None] - cloth[:, None], axis=3) / ways).max(axis=(1, 2))
+
+
+@pytest.mark.parametrize("how", ["ball", "rod", "rope", "hooks"])
+def test_a_curtain_bears_two_hundred_times_its_weight(how):
+    shot = loaded_curtain(12, is_pinned=how != "hooks")
+    for x in (-0.3, 0.0, 0.3) if how == "hooks" else ():
+        shot.join("", "b", (x, 0.0, 0.0))
+    if how == "rope":
+        shot.rope("c", np.array((0, 0, -1.15)), (0, 0, 0.3), 0.02, pins=(1, 1), holders=("b", "a"))
+    else:
+        shot.join(
+            "b", "a", HEM, **({"to": (0, 0, -1.4), "type": "DISTANCE"} if how == "rod" else {})
+        )
+    found = shot.run()
+    drops = -1.4 - centres(found["a"])[:, 2]
+    assert drops.max() < 0.07 and drops[8:] == pytest.approx(0.025, abs=0.015)
+    assert stretches(found["b"][0])[8:].max() < 1.06
+
+
+def test_a_load_that_swings_on_a_curtain_does_not_stretch_it():
+    shot = loaded_curtain(14, velocity=(1.5, 0.0, 0.0))
+    shot.join("b", "a", HEM)
+    assert stretches(shot.run()["b"][0]).max() < 1.1
+
+
+def test_a_weight_hangs_from_hair():
+    shot, strand = with_box(12, (0.0, 0.0, -0.55), 1.0), np.linspace((0, 0, 0), (0, 0, -0.5), 10)
+    wig = Wig(strand[None], panel((0.1, 0.1), (2, 2)))
+    shot.bodies.append(wig.body("b", frozenset(), shot.frames, shot.channels))
+    shot.join("b", "a", strand[-1])
+    found = shot.run()
+    assert found["b"][0][:, -1, 2] == pytest.approx(-0.5, abs=0.003)
+    assert centres(found["a"])[:, 2] == pytest.approx(-0.55, abs=0.015)
+
+
+def test_a_rope_does_not_rebound_from_a_limit():
+    shot = Shot(18)
+    shot.rope("a", np.array((0.0, 0.0, -0.25)), (0, 0, 0.5), 0.05)
+    shot.join("", "a", (0.0, 0.0, 0.0), type="SLIDER", use_limits=True, min_travel=-0.4)
+    assert shot.run()["a"][0][9:, 0, 2] == pytest.approx(-0.4, abs=0.03)
+
+
+def test_a_spring_on_a_link_bears_the_whole_ragdoll():
+    shot = Shot(30)
+    shot.ragdoll("a", (0.0, 0.0, 0.0), SIZE, 2.0)
+    shot.join("", "a", (0.0, 0.0, 0.0), type="SLIDER", frequency=1.5, damping=1.0)
+    middle_link = shot.run()["a"][0][-1, 4:8]
+    assert middle_link[:, 2].mean() == pytest.approx(-G / (3.0 * np.pi) ** 2, rel=0.03)
+
+
+def test_a_joint_holds_the_link_that_it_is_inside():
+    shot = Shot(8)
+    shot.ragdoll("a", (0.0, 0.0, 0.0), SIZE, 2.0)
+    shot.join("", "a", (0.0, -0.13, 0.0), type="LOCK")
+    first_link = shot.run()["a"][0][:, :4]
+    assert abs(first_link - first_link[0]).max() < 0.002

@@ -1,4 +1,4 @@
-"""Ballast: inertia without weight, for the node of a line or a sheet that a joint holds.
+"""Ballast: inertia without weight, for the nodes of a line or a sheet that a joint holds.
 
 Such a node weighs a few grams, and a joint that counted on no more would open by metres under a
 falling load. Where the joint locks all translation, the node moves with the other side anyway, so
@@ -7,21 +7,37 @@ it can be as heavy as a small part of that side without changing the motion.
 
 import numpy as np
 
+from ...arrays import Array, Floats, Points
 from ...collision.shapes import Others
 from ...model.attachment import Attachment
 from ...settings.timing import EARTH_GRAVITY
-from .constants import BALLAST_FRACTION, MAX_BALLAST_RATIO
+from .constants import BALLAST_FLATNESS, BALLAST_FRACTION, MAX_BALLAST_RATIO, MIN_BALLAST_WEIGHT
 
 
-def ballast_of(others: Others, joint: Attachment, side: int, node: int, partner: float) -> float:
-    """In kg. partner: the mass of the body on the other side, which is infinite for the world."""
-    shape, settings = others.all[index := others.owners[node]], joint.settings
-    own = others.nodes_of(index)
+def ballast_of(
+    others: Others, joint: Attachment, side: int, nodes: Array, partner: float
+) -> Floats:
+    """In kg, for each of a cluster's nodes, which are listed from the nearest to the joint.
+
+    partner: the mass of the body on the other side, which is infinite for the world.
+    """
+    shape, settings = others.all[index := others.owners[nodes[0]]], joint.settings
+    own, masses, weights = others.nodes_of(index), others.nodes.masses, np.zeros(len(nodes))
     if not shape.takes_ballast or any(low < high for low, high, _ in settings.axes()[:3]):
-        return 0.0
+        return weights
+    arms, count = others.rest - joint.sides[side].place, 3 if shape.mesh.has_faces else 1
+    weights[:count] = _centring_weights(arms[nodes[:count]])
     # Shaking the ballast must not break the joint.
     limits = [partner, settings.break_force / -EARTH_GRAVITY[2] or np.inf]
     if shape.mesh.has_faces:  # It must not slow the body's turning about the joint.
-        squares = ((others.rest - joint.sides[side].place) ** 2).sum(axis=1)
-        limits.append(others.nodes.masses[own] @ squares[own] / (squares[node] + 1e-30))
-    return min(BALLAST_FRACTION * min(limits), MAX_BALLAST_RATIO * others.nodes.masses[node])
+        squares = (arms**2).sum(axis=1)
+        limits.append(masses[own] @ squares[own] / (weights @ squares[nodes] + 1e-30))
+    return weights * min(BALLAST_FRACTION * min(limits), MAX_BALLAST_RATIO * masses[nodes[0]])
+
+
+def _centring_weights(arms: Points) -> Floats:
+    """Those that put the centre of mass near the joint, whose force would else twist the nodes."""
+    centre = arms.mean(axis=0)
+    weights = 1.0 / len(arms) - centre @ np.linalg.pinv(arms - centre, BALLAST_FLATNESS)
+    weights *= weights > MIN_BALLAST_WEIGHT
+    return weights / weights.sum()

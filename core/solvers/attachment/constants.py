@@ -7,7 +7,13 @@ MAX_STEP = 1.0 / 240.0  # In seconds. A swing loses energy in proportion to the 
 # A row that neither side can move gets this fraction of the largest inverse mass, to be solvable.
 REGULARISATION = 1e-9
 BREAK_AVERAGING_TIME = 0.02  # In seconds. A shorter jolt breaks nothing.
+STEADY_AVERAGING_TIME = 0.2  # In seconds. It is long beside a jerk, and short beside a swing.
+JERK_RATIO = 2.0  # To the steady force. A load that is only let go reaches this, and cannot bounce.
 PIN_SPEED = 0.6  # In sqrt(g size): how fast a pin draws a distant bone in. It would otherwise snap.
 GRASP_DISTANCE = 0.05  # In sizes of the body. A pin this near to a bone holds it where it is.
 BALLAST_FRACTION = 0.01  # The most by which a ballast may change a mass, an inertia or a force.
 MAX_BALLAST_RATIO = 1e6  # To the mass of its node. It is as good as a pin.
+BALLAST_FLATNESS = 0.1  # Three nodes that are narrower than this, over their length, are a line.
+MIN_BALLAST_WEIGHT = (
+    0.01  # A node that would get less gets none, so a joint on a vertex holds that.
+)

@@ -8,6 +8,9 @@ cluster is only a part of its body, and the rest may hold it back. The joint the
 F dt² / m, for the force F and the cluster's mass m, as a stiff spring would. That is stable at any
 ratio of masses. A ballast raises m (ballast.py). The step is shortened until the weight of both
 bodies would leave a small gap, and further for as long as a larger gap is found.
+
+The spring would throw back a load that jerks it. So once a jerk has peaked, the spring's rest
+position moves until only the steady force is left, and that offset fades (numerics/stiffening.py).
 """
 
 import math
@@ -18,6 +21,7 @@ import numpy as np
 
 from ...arrays import Array, Transforms
 from ...collision.clusters import ClusterPoses, Clusters, nodes_near
+from ...collision.linkage import rigid_responses
 from ...collision.shapes import Impulses, Others, Shape
 from ...geometry.normals import unit_rows
 from ...geometry.transforms import compose, invert, transform_points, unscaled
@@ -40,6 +44,8 @@ _STATE = np.dtype(
         ("values", "f8", 6),  # C, as the last step left it.
         ("length", "f8"),  # Of a distance joint.
         ("load", "f8"),  # Its force, averaged over a moment.
+        ("force", "f8"),  # In the last step.
+        ("steady_force", "f8"),  # Averaged over longer than a jerk takes.
         ("holds", "?"),
         ("is_broken", "?"),
     ]
@@ -130,22 +136,21 @@ class AttachmentSystem(System):
         self._is_loose = self._is_held & ~others.is_rigid[self._shapes]
         names = np.array([each.name for each in others.all])[others.owners]
         self._body_masses, self._sizes = _, sizes = np.zeros(shape), np.zeros(shape)
-        self._body_masses[self._is_held] = [
-            others.nodes.masses[names == s.body].sum() for _, s in sides
-        ]
-        sizes[self._is_held] = [diagonal(others.rest[names == side.body]) for _, side in sides]
+        self._bodies = bodies = [np.flatnonzero(names == side.body) for _, side in sides]
+        self._body_masses[self._is_held] = [others.nodes.masses[e].sum() for e in bodies]
+        sizes[self._is_held] = [diagonal(others.rest[nodes]) for nodes in bodies]
         partners = np.where(self._is_held, self._body_masses, np.inf)[:, ::-1]
-        self._first_nodes = np.array([nodes[0] for nodes in members])
-        held = zip(np.argwhere(self._is_held), self._first_nodes, strict=True)
-        self._ballasts = np.array(
-            [
-                ballast_of(others, self._models[joint], side, node, partners[joint, side])
-                for (joint, side), node in held
-            ]
-        )
-        self._clusters = Clusters(others, members, self._ballasts)
+        held = np.argwhere(self._is_held)
+        ballasts = [
+            ballast_of(others, self._models[joint], side, nodes, partners[joint, side])
+            for (joint, side), nodes in zip(held, members, strict=True)
+        ]
+        self._clusters = Clusters(others, members, ballasts)
+        self._nodes, self._ballasts = np.concatenate(members), np.concatenate(ballasts)
+        self._joint_of = np.repeat(held[:, 0], [len(nodes) for nodes in members])
         self._tolerances, self._turns = const.TOLERANCE * sizes.max(axis=1), np.ones(shape, bool)
         self._turns[self._is_held] = ~self._clusters.is_line
+        self._masses = self._row_masses()
 
     def max_step(self) -> float:
         is_active = self._state["holds"] & ~self._state["is_broken"]
@@ -163,25 +168,52 @@ class AttachmentSystem(System):
         rows.values[:, TWIST] += math.tau * turns
         rows.values[:, :3] -= self._steps.offsets
         matrices = np.einsum("nsij,nsjk,nslk->nil", rows.jacobians, inverses, rows.jacobians)
-        pushes = solve_rows(matrices, *self._goals(rows, matrices, dt))
+        pushes = solve_rows(matrices, *self._goals(rows, dt))
         closings = np.einsum("nij,nj->ni", matrices, pushes)
         state["values"] = rows.values + closings
         excess = np.linalg.norm(closings[:, :3], axis=1) / self._tolerances
-        self._steps.update(
-            -closings[:, :3] * self._is_loose.any(axis=1)[:, None],
-            excess,
-            dt,
-        )
-
         force, limits = np.linalg.norm(pushes[:, :3], axis=1) / dt**2, self._column("break_force")
+        stretches = -closings[:, :3] * self._is_loose.any(axis=1)[:, None]
+        kept = self._absorb_jerks(
+            force, np.einsum("ni,nij->nj", stretches, rows.jacobians[:, 1, :3, :3]), dt
+        )
+        self._steps.offsets += (1.0 - kept[:, None]) * stretches
+        self._steps.update(kept[:, None] * stretches, excess, dt)
+
         state["load"] += min(dt / const.BREAK_AVERAGING_TIME, 1.0) * (force - state["load"])
         is_active = state["holds"] & ~state["is_broken"]
         state["is_broken"] |= (limits[:, 0] > 0.0) & (state["load"] > limits[:, 0])
         wrenches = np.einsum("nsij,ni->nsj", rows.jacobians, pushes)[self._is_held]
         shifts = poses.spread(wrenches, len(self._others.owners))
-        ballasts = self._ballasts * is_active[np.nonzero(self._is_held)[0]]
-        ballast: Array = np.bincount(self._first_nodes, ballasts, len(shifts))
+        ballasts = self._ballasts * is_active[self._joint_of]
+        ballast: Array = np.bincount(self._nodes, ballasts, len(shifts))
         return Impulses(shifts / dt, dt, shifts, ballast=ballast)
+
+    def _absorb_jerks(self, forces: Array, stretches: Array, dt: float) -> Array:
+        """The fraction of each joint's stretch, given in world axes, that goes on pulling."""
+        state = self._state
+        steady = np.maximum(state["steady_force"], self._weights)
+        has_peaked = (const.JERK_RATIO * steady < forces) & (forces < state["force"])
+        if has_peaked.any():  # A limb may stop while the rest of its body is still on its way.
+            _, velocities, masses, _ = self._others.nodes
+            means = np.zeros((*self._is_held.shape, 3))
+            means[self._is_held] = [np.average(velocities[e], 0, masses[e]) for e in self._bodies]
+            has_peaked &= ((means[:, 1] - means[:, 0]) * stretches).sum(axis=1) <= 0.0
+        kept = steady / np.where(has_peaked, forces, steady)
+        state["force"] = kept * forces
+        state["steady_force"] += dt / const.STEADY_AVERAGING_TIME * (forces - state["steady_force"])
+        return kept
+
+    def _row_masses(self) -> Array:
+        """(joints, 6): what each row's spring moves, were the whole bodies rigid as they start."""
+        held, others = self._is_held, self._others
+        centres, inverses = np.zeros((*held.shape, 3)), np.zeros((*held.shape, 6, 6))
+        for side, nodes in zip(map(tuple, np.argwhere(held)), self._bodies, strict=True):
+            cloud = (others.rest[None, nodes], others.nodes.masses[None, nodes])
+            (centres[side],), (inverses[side],), _ = rigid_responses(*cloud, not self._turns[side])
+        rows = rows_of(self._state["frames"], centres, self._ranges, self._state["length"])
+        diagonals = np.einsum("nsij,nsjk,nsik->ni", rows.jacobians, inverses, rows.jacobians)
+        return 1.0 / np.maximum(diagonals, 1e-30)
 
     def _poses(self, fraction: float) -> tuple[Transforms, Array, Array, ClusterPoses]:
         """For each joint and side: its motion since the launch, its centre, and its (6, 6) W."""
@@ -192,14 +224,10 @@ class AttachmentSystem(System):
         motions[held], centres[held], inverses[held], _ = poses
         return motions, centres, inverses, poses
 
-    def _goals(self, rows: Rows, matrices: Array, dt: float) -> tuple[Array, Array, Array]:
+    def _goals(self, rows: Rows, dt: float) -> tuple[Array, Array, Array]:
         """E, alpha and the bound of each row."""
         state, ranges, controls, values = self._state, self._ranges, self._controls, rows.values
-        changes = values - state["values"]
-        # A row's mass is the clusters', raised by as much as the lighter body outweighs them.
-        whole = (1.0 / np.where(self._is_held, self._body_masses, np.inf)).sum(axis=1)
-        gains = (self._inverse_masses.sum(axis=1) / whole)[:, None]
-        masses = gains / np.maximum(np.einsum("nii->ni", matrices), 1e-30)
+        changes, masses = values - state["values"], self._masses
         omega = math.tau * ranges.frequencies * dt
         stiffness, damping = masses * omega**2, 2.0 * masses * self._column("damping") * omega
         has_spring = ranges.is_moving & (stiffness > 0.0)

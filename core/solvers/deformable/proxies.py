@@ -13,8 +13,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...arrays import Array, Points
+from ...collision.clusters import nodes_near
 from ...collision.contact.meshes import CollisionMesh
 from ...collision.shapes import Impulses, Others, Shape
+from ...model.attachment import Side
 from ...numerics.graphs import Lists, neighbours_in
 from ...numerics.rigid_modes import PIECE, PointMasses, rigid_response, update_inertia
 from ...numerics.stiffening import Stiffening
@@ -31,8 +33,14 @@ def names_met(shape: Shape, models: Sequence[DeformableModel]) -> frozenset[str]
 class Proxies:
     """`cloud` has their nodes, with a piece for each shape. Its masses are m / dt²."""
 
-    def __init__(self, others: Others, models: Sequence[DeformableModel]) -> None:
-        self.others, self._models = others, models
+    def __init__(
+        self, others: Others, models: Sequence[DeformableModel], grips: Sequence[tuple[Side, Side]]
+    ) -> None:
+        """grips: a bone, and the body that it holds. Their contact would fight the pin."""
+        self.others, self._met = others, [names_met(shape, models) for shape in others.all]
+        for bone, held in grips:
+            if any(shape.name == bone.body for shape in others.all):
+                self._met[others.owners[nodes_near(others, *bone)[0]]] -= {held.body}
         pieces = np.zeros(len(others), PIECE)
         pieces["is_free"] = others.is_rigid
         masses = others.nodes.masses * KINEMATIC_MASS_RATIO
@@ -54,7 +62,7 @@ class Proxies:
             rest, corners = shape.mesh.points(others.rest[own]), shape.mesh.corners
             nodes = corners + np.int32(first_node + own.start)
             surface = (shape.mesh.triangles, shape.thickness, shape.friction)
-            met = names_met(shape, self._models)
+            met = self._met[index]
             meshes.append(CollisionMesh(shape.name, rest, *surface, met, nodes, nodes[:, 0]))
         return meshes
 

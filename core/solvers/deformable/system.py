@@ -86,7 +86,10 @@ class DeformableSystem(System):
 
     def _build(self, span: Span, others: Others) -> None:
         bodies = parallel_map(lambda factory: factory(), self._factories)
-        self._proxies = Proxies(others, self._models) if others else None
+        thin = {body.name for body in bodies if not body.volume}  # A hand closes round these.
+        pins = (each.sides for each in self.context.stage.attachments if each.is_pin)
+        grips = [(bone, held) for bone, held in pins if held.body in thin]
+        self._proxies = Proxies(others, self._models, grips) if others else None
         self._assembly = assembly = Assembly(bodies, self.context.colliders, self._proxies)
         self._controller = HalvingStepController(max(body.min_step_rate for body in bodies))
         self._is_built, self._fraction = True, 0.0
@@ -216,6 +219,8 @@ class DeformableSystem(System):
                 values[own] -= assembly.masses[own, None] * change
                 if impulses.shifts is not None:
                     self._shifts[own] += rigid_part(*cloud, impulses.shifts[own])
+        if self._explicit and impulses.ballast is not None:  # They come from joints or ropes.
+            self._explicit.tethers.hold(np.any(values, axis=1), impulses.ballast)
         self._pending = self._pending + values / (assembly.masses + assembly.ballast)[:, None]
         self._pending_time = max(self._pending_time, impulses.dt)
 

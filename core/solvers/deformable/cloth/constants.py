@@ -59,7 +59,3 @@ SKIN_FRICTION = 0.02
 # The factor on a kinematic node's mass, in finding the rigid motion that damping leaves alone. It
 # is so large that this motion follows the pins.
 KINEMATIC_MASS_RATIO = 1e7
-
-# In rest lengths a second: how fast an overstretched tether may shorten. That bounds its force on a
-# stitched node, which at the rate of an edge would be less than a person's weight.
-TETHER_CONTRACTION_RATE = 2000.0

@@ -13,8 +13,8 @@ load on by one edge at a time, and yield under a wearer who is a thousand times 
 import numpy as np
 
 from ....arrays import Flags, IndexTable, Points
+from ..explicit.constants import TETHER_CONTRACTION_RATE
 from ..explicit.strain_limit import StrainLimits, strain_limits
-from .constants import TETHER_CONTRACTION_RATE
 
 
 def build_tethers(rest: Points, edges: IndexTable, is_pin: Flags, max_ratio: float) -> StrainLimits:

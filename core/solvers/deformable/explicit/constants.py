@@ -51,6 +51,16 @@ LISTED_FOLD_COSINE, MIN_FOLD_COSINE = 0.75, 0.4
 # In radians. A fold is opened by no more in one substep, since its Jacobian holds only nearby.
 MAX_FOLD_CORRECTION = 0.1
 
+# Tethers.
+
+# In rest lengths a second: how fast an overstretched tether may shorten. That bounds its force on a
+# stitched node, which at the rate of an edge would be less than a person's weight.
+TETHER_CONTRACTION_RATE = 2000.0
+# In each radian of the directions round a held node. Fewer would let a swinging load stretch the
+# cloth further, and more would cost time.
+TETHER_CONES = 6
+CLOSED_STITCH_LENGTH = 1e-9  # In metres. A seam whose limit is shorter has been sewn.
+
 # Membranes.
 
 # Past this compressive strain a membrane is packed, and resists fully however it is painted.

@@ -13,7 +13,7 @@ projected as in position-based dynamics:
     f     the elastic and viscous forces (`membrane.py`, `bending.py`, `rods.py`)
     m     a node's mass, and W the diagonal matrix of the inverse masses
     C, J  a constraint's value and its Jacobian (`max_distance.py`, `fold_limit.py`,
-          `strain_limit.py`, `stitches.py`, `plane_contacts.py`)
+          `strain_limit.py`, `tethers.py`, `stitches.py`, `plane_contacts.py`)
 
 The contact step first finds the proximity pairs along the predicted paths. The substeps then find
 the true paths, and the contact step afterwards proves them safe or repairs them. The nodes of FEM
@@ -45,6 +45,7 @@ from .stitching import Stitches
 from .strain_limit import measure_strain
 from .substep_controller import SubstepController
 from .substeps import ExplicitElements, SubstepSchedule, take_substeps
+from .tethers import LoadTethers
 from .worn_pins import WornPins
 
 
@@ -75,6 +76,7 @@ class ExplicitIntegrator:
         self._overstretch = np.zeros(len(self._masses))
         self._stitches: dict[int, Stitches | None] = {}  # By body, from its first step on.
         self._worn_pins: list[WornPins] = []
+        self.tethers = LoadTethers(len(self._masses))
         self._reported: set[tuple[int, int]] = set()
 
     def wear(self, index: int, meshes: Array, masses: Array, weights: Array) -> None:
@@ -275,6 +277,9 @@ class ExplicitIntegrator:
     ) -> bool:
         """All the substeps of one attempt. Returns whether they were far too long."""
         assembly, elements, overstretch = self._assembly, self._elements, self._overstretch
+        nodes = (assembly.state.positions, assembly.is_kinematic)
+        limits = self.tethers.added_to(elements.strain_limits, *nodes)
+        elements = elements._replace(strain_limits=limits)
         meshes, touching = assembly.contact.meshes, contact_groups(assembly, overstretch, schedule)
         groups = [(mesh_pair.pairs, parameters) for mesh_pair, parameters in touching]
         groups += depenetration_groups(assembly, schedule)

@@ -1,0 +1,102 @@
+"""Tethers for the nodes that a joint or a rope holds (Kim, Chentanez and Müller 2012).
+
+    |x - p| <= d
+
+    x  a held node
+    p  its anchor, which is a pin, or another held node that has ballast
+    d  the length of the shortest path between them, with each of its edges at the strain limit
+
+The limits of the path's edges imply this, so it changes no converged result. But each of those
+yields by F dt² / m, and the nodes between weigh a gram or less. A tether passes them by.
+
+A load swings, or hangs between several pins, so one anchor is too few. As in a Yao graph, the
+directions round a node are divided into cones, and it has the nearest anchor in each.
+"""
+
+import numpy as np
+
+from ....arrays import Flags, Floats, IndexTable, Indices, Points, Table
+from ....jit import inline, kernel
+from ....numerics.vectors import ZERO, load, sub, unit
+from .constants import CLOSED_STITCH_LENGTH, TETHER_CONES, TETHER_CONTRACTION_RATE
+from .strain_limit import STRAIN_LIMIT, StrainLimits
+
+_CONES_PER_AXIS = 2 * TETHER_CONES + 1
+
+
+class LoadTethers:
+    """A node keeps its tethers when it is let go, since they then do nothing."""
+
+    def __init__(self, node_count: int) -> None:
+        self._is_held, self._has_ballast = np.zeros((2, node_count), bool)
+        self._tethers: StrainLimits = np.empty(0, STRAIN_LIMIT)
+        self._built_for = [0, 0, 0]
+
+    def hold(self, is_held: Flags, ballast: Floats) -> None:
+        """Both are for the first nodes, which are the bodies' own."""
+        self._is_held[: len(is_held)] |= is_held
+        self._has_ballast[: len(ballast)] |= ballast > 0.0
+
+    def added_to(self, limits: StrainLimits, positions: Points, is_pin: Flags) -> StrainLimits:
+        """The limits of all edges and seams, and then the tethers."""
+        if not self._is_held.any():
+            return limits
+        is_closed = limits["max_length"] < CLOSED_STITCH_LENGTH  # A seam then shortens paths.
+        counts = [int(each.sum()) for each in (self._is_held, self._has_ballast, is_closed)]
+        if counts != self._built_for:
+            nodes = np.flatnonzero(self._is_held).astype(np.int32)
+            # A light load must not take the place of the pin behind it.
+            parts = [_build(limits, positions, nodes, each) for each in (self._has_ballast, is_pin)]
+            self._tethers, self._built_for = np.concatenate(parts), counts
+        return np.concatenate([limits, self._tethers])
+
+
+def _build(limits: StrainLimits, points: Points, nodes: Indices, is_anchor: Flags) -> StrainLimits:
+    """They have no rest length, so that they do not count as strain."""
+    lengths = np.full((len(nodes), _CONES_PER_AXIS**3), np.inf)
+    anchors = np.zeros(lengths.shape, np.int32)
+    _find_anchors(limits, points, nodes, is_anchor, np.empty(len(points)), anchors, lengths)
+    found = np.nonzero(np.isfinite(lengths))
+    tethers: StrainLimits = np.zeros(len(found[0]), STRAIN_LIMIT)
+    tethers["nodes"] = np.column_stack([nodes[found[0]], anchors[found]])
+    tethers["max_length"] = lengths[found]
+    tethers["max_speed"] = TETHER_CONTRACTION_RATE * lengths[found]
+    return tethers
+
+
+@kernel
+def _find_anchors(
+    limits: StrainLimits,
+    points: Points,
+    nodes: Indices,
+    is_anchor: Flags,
+    distances: Floats,
+    anchors: IndexTable,
+    lengths: Table,
+) -> None:
+    """Fill the (nodes, cones) anchors, and the lengths of their paths. distances: scratch."""
+    for row, node in enumerate(nodes):
+        _shortest_paths(limits, node, distances)
+        for other in range(len(points)):
+            if is_anchor[other] and other != node:
+                cone = 0
+                for part in unit(sub(load(points[other]), load(points[node])), ZERO):
+                    cone = cone * _CONES_PER_AXIS + int((part + 1.0) * TETHER_CONES + 0.5)
+                if distances[other] < lengths[row, cone]:
+                    anchors[row, cone], lengths[row, cone] = other, distances[other]
+
+
+@inline
+def _shortest_paths(limits: StrainLimits, source: int, distances: Floats) -> None:
+    """Bellman-Ford, in sweeps that go forward and backward by turns."""
+    distances[:] = np.inf
+    distances[source], is_forward, has_changed = 0.0, True, True
+    while has_changed:
+        has_changed = False
+        for index in range(len(limits)):
+            limit = limits[index if is_forward else len(limits) - 1 - index]
+            a, b = limit.nodes
+            offer = min(distances[a], distances[b]) + limit.max_length
+            if offer < max(distances[a], distances[b]):
+                distances[a if distances[a] > distances[b] else b], has_changed = offer, True
+        is_forward = not is_forward
