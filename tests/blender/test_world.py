@@ -392,6 +392,8 @@ def test_stitches_that_cannot_hold_are_reported():
     crate.physbake.colliders = bpy.data.collections.new("Nothing")
     bpy.context.scene.frame_end = 3
     assert "its stitches hold nothing" in bake()
+    flag.physbake.cloth.stitch_target = None
+    assert "needs Stitches and Stitch To" in (warnings := bake()) and "Colliders" not in warnings
 
 
 def test_a_joint_to_a_light_link_carries_the_load_that_hangs_from_that():

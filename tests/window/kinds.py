@@ -6,6 +6,7 @@ from importlib import import_module
 
 import bpy
 from screen import (
+    FOX,
     PACKAGE,
     buttons,
     click,
@@ -25,8 +26,6 @@ from screen import (
     watch_panels,
     width_of,
 )
-
-from physbake.addon.demo.fox import FOX
 
 # In pixels, at the sidebar's default width.
 _BESIDE_A_FIELD, _BESIDE_A_BOX = 90, 112
@@ -138,6 +137,9 @@ def steps():
         for index in range(len(skin.layers) or 1):
             skin.active_layer = index
             clipped += yield from look(label.split()[0].lower() + "_" * index)
+        for joint_type in ("DISTANCE", "GENERIC") if label == "Joint" else ():
+            bpy.context.object.physbake.joint.type = joint_type
+            clipped += yield from look(f"joint_{joint_type.lower()}")
         if label == "Ragdoll":
             look_at((0.2, 0.2, 0.4), 2.0)
             yield from picture("overlays", for_manual=True)

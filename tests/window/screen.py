@@ -19,6 +19,7 @@ running, compat, props, scenes, live, problems, watch = (
         *("addon.preview.live", "addon.problems", "addon.preview.statuses"),
     )
 )
+FOX = import_module(f"{PACKAGE}.addon.demo.fox").FOX
 _drawn = {}  # By panel: the buttons that it last drew.
 
 

@@ -5,6 +5,7 @@ import os
 import bpy
 import numpy as np
 from screen import (
+    FOX,
     click,
     compat,
     contents,
@@ -22,8 +23,6 @@ from screen import (
     settled,
     start_afresh,
 )
-
-from physbake.addon.demo.fox import FOX
 
 
 def positions(name):

@@ -81,7 +81,8 @@ class ClothBody(ExplicitBody):
         self.is_pinned = bool(self.is_kinematic.any() or len(self._max_distances))
 
         self.stitched_to, self.sewing_time = cloth.stitched_to, settings.sewing_time
-        self.stitched_nodes = np.flatnonzero(paint("stitch_group", 0.0) >= STITCH_WEIGHT)
+        is_stitched = paint("stitch_group", 0.0) >= STITCH_WEIGHT
+        self.stitched_nodes = np.flatnonzero(is_stitched & bool(cloth.stitched_to))
         seams = self._node_of[cloth.seams] if settings.sewing_time else np.empty((0, 2), np.int32)
         self._seams: IndexTable = seams[(seams >= 0).all(axis=1) & (seams[:, 0] != seams[:, 1])]
         self._weld_ids = components(len(rest), *self._seams.T)
