@@ -1,12 +1,13 @@
 """Joints between bodies of any kinds, against theory."""
 
+from dataclasses import replace
 from itertools import combinations_with_replacement
 
 import numpy as np
 import pytest
 
 from physbake.tests.scenes.cloth import Sheet, Wig, panel
-from physbake.tests.scenes.pairs import FPS, Shot, centres
+from physbake.tests.scenes.pairs import ALL, FPS, Shot, centres
 from physbake.tests.scenes.rigid import ALONG_Y, G
 
 KINDS, SIZE = ["rigid", "ragdoll", "soft", "cloth", "rope"], (0.2, 0.5, 0.1)
@@ -170,10 +171,23 @@ def test_a_curtain_bears_two_hundred_times_its_weight(how):
     assert stretches(found["b"][0])[8:].max() < 1.06
 
 
-def test_a_load_that_swings_on_a_curtain_does_not_stretch_it():
-    shot = loaded_curtain(14, velocity=(1.5, 0.0, 0.0))
+@pytest.mark.parametrize("speed", [-1.5, 1.5])  # Along its diagonals, and across them.
+def test_a_load_that_swings_on_a_curtain_does_not_stretch_it(speed):
+    shot = loaded_curtain(14, velocity=(speed, 0.0, 0.0))
     shot.join("b", "a", HEM)
     assert stretches(shot.run()["b"][0]).max() < 1.1
+
+
+def test_a_curtain_bears_a_load_that_is_stitched_to_it():
+    shot = loaded_curtain(12)
+    shot.rigids.clear()
+    shot.rigid("a", (0.0, 0.0, -1.11), (0.2, 0.2, 0.2), 20.0)
+    cloth = shot.bodies[0]
+    is_near = np.linalg.norm(cloth.rest - HEM, axis=1) < 0.05
+    paints = {**cloth.paints, "stitch_group": 1.0 * is_near}
+    shot.bodies[0] = replace(cloth, meets=ALL, paints=paints, stitched_to=frozenset("a"))
+    found = shot.run()
+    assert centres(found["a"])[:, 2].min() > -1.17 and stretches(found["b"][0])[8:].max() < 1.1
 
 
 def test_a_weight_hangs_from_hair():

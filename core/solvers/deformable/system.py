@@ -220,7 +220,8 @@ class DeformableSystem(System):
                 if impulses.shifts is not None:
                     self._shifts[own] += rigid_part(*cloud, impulses.shifts[own])
         if self._explicit and impulses.ballast is not None:  # They come from joints or ropes.
-            self._explicit.tethers.hold(np.any(values, axis=1), impulses.ballast)
+            held = np.flatnonzero(values.any(axis=1))
+            self._explicit.tethers.hold(held, impulses.ballast[held])
         self._pending = self._pending + values / (assembly.masses + assembly.ballast)[:, None]
         self._pending_time = max(self._pending_time, impulses.dt)
 

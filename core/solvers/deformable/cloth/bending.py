@@ -88,6 +88,21 @@ def build_fold_limits(diagonals: IndexTable, rest: Points, triangles: Triangles)
     return np.ascontiguousarray(nodes[is_kept], np.uint32).view(FOLD_LIMIT).ravel()
 
 
+def hinge_spans(rest: Points, triangles: Triangles) -> tuple[Array, Floats]:
+    """The (n, 2) corners that face each other over a hinge, and their distances with it laid flat.
+
+    A hinge is left out if the straight line between them would miss it.
+    """
+    tails, heads, opposites, first, second = _half_edges(triangles)
+    corners = np.column_stack([opposites[first], opposites[second]])
+    sides, arms = rest[heads[first]] - rest[tails[first]], rest[corners] - rest[tails[first], None]
+    axes = unit_rows(sides)[:, None]
+    along, heights = (arms * axes).sum(axis=2), np.linalg.norm(np.cross(arms, axes), axis=2)
+    crossings = (along * heights[:, ::-1]).sum(axis=1) / heights.sum(axis=1)
+    is_kept = (crossings > 0.0) & (crossings < np.linalg.norm(sides, axis=1))
+    return corners[is_kept], np.hypot(along[:, 0] - along[:, 1], heights.sum(axis=1))[is_kept]
+
+
 def _half_edges(triangles: Triangles) -> tuple[Array, ...]:
     """Each half-edge's tail, head and opposite corner, and then each hinge's two half-edges.
 

@@ -21,13 +21,13 @@ from ..explicit import integrator  # noqa: F401  So that its kernels are compile
 from ..explicit.body import BodyStep, ExplicitBody, StableSubsteps, critical_damping, stable_drag
 from ..explicit.constants import AIR_DENSITY, MAX_CONTRACTION_RATE
 from ..explicit.max_distance import MAX_DISTANCE
-from ..explicit.strain_limit import strain_limits
+from ..explicit.strain_limit import StrainLimits, strain_limits
 from ..explicit.substeps import ExplicitElements
 from ..pins import pin_frequencies
 from ..solver import DeformableSolver
 from . import constants
 from .aerodynamics import air_accelerations
-from .bending import build_fold_limits, build_plates
+from .bending import build_fold_limits, build_plates, hinge_spans
 from .membrane import build_membranes
 from .tethers import build_tethers
 
@@ -63,6 +63,7 @@ class ClothBody(ExplicitBody):
         edges = np.column_stack([owners_of(neighbours), neighbours.items])
         self._edges = edges[edges[:, 0] < edges[:, 1]]
         super().__init__(cloth, rest, masses, self._edges)
+        self._max_ratio = 1.0 + constants.STRAIN_LIMIT_FRACTION * settings.max_stretch
         self.max_initial_move = constants.MAX_INITIAL_MOVE * settings.thickness
         self.unposed, self._is_worn = dict(cloth.fitting), cloth.wearer is not None
 
@@ -112,11 +113,10 @@ class ClothBody(ExplicitBody):
 
         edges = self._edges[~self.is_kinematic[self._edges].all(axis=1)]
         lengths = np.linalg.norm(np.subtract(*rest[edges.T]), axis=1)
-        max_ratio = 1.0 + constants.STRAIN_LIMIT_FRACTION * settings.max_stretch
         stitches = strain_limits(self._seams, 0.0, 0.0)  # They come first, for `_sew`.
-        limits = [stitches, strain_limits(edges, lengths, max_ratio)]
+        limits = [stitches, strain_limits(edges, lengths, self._max_ratio)]
         if self._is_worn:
-            limits.append(build_tethers(rest, edges, self.is_kinematic, max_ratio))
+            limits.append(build_tethers(rest, edges, self.is_kinematic, self._max_ratio))
         elements = ExplicitElements(
             membranes,
             hinges,
@@ -126,6 +126,10 @@ class ClothBody(ExplicitBody):
             max_distances=self._max_distances.copy(),
         )
         return elements, StableSubsteps(min(dt, bending_dt), bending_dt)
+
+    def shortcuts(self) -> StrainLimits:
+        spans = hinge_spans(self.point_masses.positions, self._faces)
+        return strain_limits(*spans, self._max_ratio)
 
     def begin_step(self, elements: ExplicitElements, step: BodyStep) -> Points:
         settings, positions = self._settings, step.positions

@@ -15,6 +15,7 @@ from ....numerics.rigid_modes import PIECE, PointMasses
 from ...force_fields import Air
 from ..body import Deformable, DeformableModel
 from .constants import MAX_APPROACH
+from .strain_limit import STRAIN_LIMIT, StrainLimits
 from .substeps import ExplicitElements
 
 
@@ -79,6 +80,10 @@ class ExplicitBody(Deformable):
     @abstractmethod
     def describe_node(self, node: int) -> str:
         """Words by which the artist can find a node."""
+
+    def shortcuts(self) -> StrainLimits:
+        """Straight ways over its faces, for the paths of tethers. They are not constraints."""
+        return np.empty(0, STRAIN_LIMIT)
 
     def read_back(self, elements: ExplicitElements) -> None:
         """Take from its elements whatever `track` needs."""

@@ -270,15 +270,17 @@ class ExplicitIntegrator:
                 targets = [at for at, mesh in meshes if mesh.name in body.stitched_to]
                 self._stitches[index] = Stitches(assembly, index, targets) if targets else None
         rows = [each.begin_step(assembly, dt) for each in self._stitches.values() if each]
-        return np.concatenate(rows) if rows else NO_STITCHES
+        stitches = np.concatenate(rows) if rows else NO_STITCHES
+        is_load = (stitches["weights"] != 0.0) & ~self._is_explicit[stitches["nodes"]]
+        self.tethers.hold(stitches["node"][is_load.any(axis=1)])
+        return stitches
 
     def _take_rounds(
         self, particles: SubstepParticles, stitches: StitchRows, schedule: SubstepSchedule
     ) -> bool:
         """All the substeps of one attempt. Returns whether they were far too long."""
         assembly, elements, overstretch = self._assembly, self._elements, self._overstretch
-        nodes = (assembly.state.positions, assembly.is_kinematic)
-        limits = self.tethers.added_to(elements.strain_limits, *nodes)
+        limits = self.tethers.added_to(elements.strain_limits, assembly)
         elements = elements._replace(strain_limits=limits)
         meshes, touching = assembly.contact.meshes, contact_groups(assembly, overstretch, schedule)
         groups = [(mesh_pair.pairs, parameters) for mesh_pair, parameters in touching]

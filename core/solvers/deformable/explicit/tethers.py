@@ -1,23 +1,27 @@
-"""Tethers for the nodes that a joint or a rope holds (Kim, Chentanez and Müller 2012).
+"""Tethers for the nodes that a joint, a rope or a stitch holds (Kim, Chentanez and Müller 2012).
 
     |x - p| <= d
 
     x  a held node
     p  its anchor, which is a pin, or another held node that has ballast
-    d  the length of the shortest path between them, with each of its edges at the strain limit
+    d  the length of the shortest path between them, stretched to the strain limit
 
-The limits of the path's edges imply this, so it changes no converged result. But each of those
-yields by F dt² / m, and the nodes between weigh a gram or less. A tether passes them by.
+The limits of the edges yield by F dt² / m, and their nodes weigh a gram or less. A tether passes
+them by. Its path may also cut across faces, since a staircase of edges cannot be pulled straight.
 
 A load swings, or hangs between several pins, so one anchor is too few. As in a Yao graph, the
-directions round a node are divided into cones, and it has the nearest anchor in each.
+directions round a node are divided into cones, and it has the nearest anchor in each. It has the
+farthest too, since that is the end of a row of pins, which bears a load that swings away from it.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from ....arrays import Flags, Floats, IndexTable, Indices, Points, Table
+from ....arrays import Array, Flags, Floats, IndexTable, Indices, Points, Table
 from ....jit import inline, kernel
 from ....numerics.vectors import ZERO, load, sub, unit
+from ..assembly import Assembly
 from .constants import CLOSED_STITCH_LENGTH, TETHER_CONES, TETHER_CONTRACTION_RATE
 from .strain_limit import STRAIN_LIMIT, StrainLimits
 
@@ -32,12 +36,11 @@ class LoadTethers:
         self._tethers: StrainLimits = np.empty(0, STRAIN_LIMIT)
         self._built_for = [0, 0, 0]
 
-    def hold(self, is_held: Flags, ballast: Floats) -> None:
-        """Both are for the first nodes, which are the bodies' own."""
-        self._is_held[: len(is_held)] |= is_held
-        self._has_ballast[: len(ballast)] |= ballast > 0.0
+    def hold(self, nodes: Array, ballasts: Floats | float = 0.0) -> None:
+        self._is_held[nodes] = True
+        self._has_ballast[nodes] |= ballasts > 0.0
 
-    def added_to(self, limits: StrainLimits, positions: Points, is_pin: Flags) -> StrainLimits:
+    def added_to(self, limits: StrainLimits, assembly: Assembly) -> StrainLimits:
         """The limits of all edges and seams, and then the tethers."""
         if not self._is_held.any():
             return limits
@@ -45,17 +48,27 @@ class LoadTethers:
         counts = [int(each.sum()) for each in (self._is_held, self._has_ballast, is_closed)]
         if counts != self._built_for:
             nodes = np.flatnonzero(self._is_held).astype(np.int32)
-            # A light load must not take the place of the pin behind it.
-            parts = [_build(limits, positions, nodes, each) for each in (self._has_ballast, is_pin)]
+            graph = np.concatenate([limits, *_shortcuts(assembly)])
+            # They are taken apart, or a light load would hide the pins behind it.
+            anchors = (self._has_ballast, assembly.is_kinematic)
+            parts = [_build(graph, assembly.state.positions, nodes, each) for each in anchors]
             self._tethers, self._built_for = np.concatenate(parts), counts
         return np.concatenate([limits, self._tethers])
 
 
+def _shortcuts(assembly: Assembly) -> Iterator[StrainLimits]:
+    for index, body in assembly.explicit.items():
+        shortcuts = body.shortcuts()
+        shortcuts["nodes"] += np.uint32(assembly.nodes[index].start)
+        yield shortcuts
+
+
 def _build(limits: StrainLimits, points: Points, nodes: Indices, is_anchor: Flags) -> StrainLimits:
     """They have no rest length, so that they do not count as strain."""
-    lengths = np.full((len(nodes), _CONES_PER_AXIS**3), np.inf)
+    lengths = np.full((len(nodes), 2 * _CONES_PER_AXIS**3), np.inf)
     anchors = np.zeros(lengths.shape, np.int32)
     _find_anchors(limits, points, nodes, is_anchor, np.empty(len(points)), anchors, lengths)
+    lengths[:, 1::2][anchors[:, 1::2] == anchors[:, ::2]] = np.inf
     found = np.nonzero(np.isfinite(lengths))
     tethers: StrainLimits = np.zeros(len(found[0]), STRAIN_LIMIT)
     tethers["nodes"] = np.column_stack([nodes[found[0]], anchors[found]])
@@ -74,16 +87,19 @@ def _find_anchors(
     anchors: IndexTable,
     lengths: Table,
 ) -> None:
-    """Fill the (nodes, cones) anchors, and the lengths of their paths. distances: scratch."""
+    """Fill two columns of anchors for each cone, and their paths' lengths. distances: scratch."""
     for row, node in enumerate(nodes):
         _shortest_paths(limits, node, distances)
         for other in range(len(points)):
-            if is_anchor[other] and other != node:
+            if is_anchor[other] and other != node and distances[other] < np.inf:
                 cone = 0
                 for part in unit(sub(load(points[other]), load(points[node])), ZERO):
                     cone = cone * _CONES_PER_AXIS + int((part + 1.0) * TETHER_CONES + 0.5)
-                if distances[other] < lengths[row, cone]:
-                    anchors[row, cone], lengths[row, cone] = other, distances[other]
+                near, far, distance = 2 * cone, 2 * cone + 1, distances[other]
+                if distance > lengths[row, far] or lengths[row, far] == np.inf:
+                    anchors[row, far], lengths[row, far] = other, distance
+                if distance < lengths[row, near]:
+                    anchors[row, near], lengths[row, near] = other, distance
 
 
 @inline
