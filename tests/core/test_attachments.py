@@ -221,3 +221,13 @@ def test_a_joint_holds_the_link_that_it_is_inside():
     shot.join("", "a", (0.0, -0.13, 0.0), type="LOCK")
     first_link = shot.run()["a"][0][:, :4]
     assert abs(first_link - first_link[0]).max() < 0.002
+
+
+def test_a_rod_with_a_curtain_on_many_joints_falls_freely():
+    shot = Shot(10)
+    shot.rigid("a", (0.0, 0.5, 0.1), (1.2, 0.1, 0.1), 100.0)
+    shot.cloth("b", (0.0, 0.0, 0.0), (1.0, 1.0, 0.0), 0.1)
+    for x in np.linspace(-0.5, 0.5, 13):
+        shot.join("a", "b", (x, 0.5, 0.0), type="BALL", radius=0.0)
+    accelerations = np.diff(centres(shot.run()["a"])[:, 2], 2) * FPS**2
+    assert accelerations[2:].mean() == pytest.approx(-G, rel=0.015)

@@ -139,7 +139,11 @@ class AttachmentSystem(System):
         self._bodies = bodies = [np.flatnonzero(names == side.body) for _, side in sides]
         self._body_masses[self._is_held] = [others.nodes.masses[e].sum() for e in bodies]
         sizes[self._is_held] = [diagonal(others.rest[nodes]) for nodes in bodies]
-        partners = np.where(self._is_held, self._body_masses, np.inf)[:, ::-1]
+        # The joints on one body divide its mass between them.
+        holders = [side.body for each in self._models for side in each.sides]
+        _, numbers, counts = np.unique(holders, return_inverse=True, return_counts=True)
+        portions = self._body_masses / counts[numbers].reshape(shape)
+        partners = np.where(self._is_held, portions, np.inf)[:, ::-1]
         held = np.argwhere(self._is_held)
         ballasts = [
             ballast_of(others, self._models[joint], side, nodes, partners[joint, side])
