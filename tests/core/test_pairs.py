@@ -140,7 +140,7 @@ def test_a_light_body_comes_to_rest_on_grains(kind, material):
     shot.grains("b", (0.0, 0.0, 0.1), (0.6, 0.6, 0.2), 115.0, material=material)
     getattr(shot, kind)("a", (0.0, 0.0, 0.3), (0.2, 0.36, 0.16), 0.6)
     heights = centres(shot.run()["a"])[-8:, 2]
-    # Sand stays up to a cell, 4 cm, from a wall. Beads pack 4 cm lower, and keep shifting.
+    # Beads pack 4 cm lower, and keep shifting.
     assert 0.21 < heights.mean() < 0.33 and np.ptp(heights) < 0.03
 
 

@@ -73,11 +73,16 @@ class Boundaries:
             return self._static[1]
         return walls_of(points := self.points_at(fraction), points, *self._sorted)
 
-    def velocities_near(self, points: Points, reach: float, frame_time: float) -> Points:
+    def velocities_near(
+        self, points: Points, reach: float, frame_time: float, rest_speed: float
+    ) -> Points:
         """The velocities, (n, 3), that limit a step.
 
         They are those of the obstacles, and of the fastest vertices along each axis of every
         collider that comes within `reach` of the points' AABB during the frame.
+
+        rest_speed: what is taken off an obstacle's speed. That part depends on the length of the
+            last step, and would make long and short steps alternate.
         """
         (low, high), found = bounds_of(points[:: len(points) // 2048 + 1]), [np.empty((0, 3))]
         for index in self.indices:
@@ -85,4 +90,8 @@ class Boundaries:
             if (low - reach <= part["high"]).all() and (part["low"] <= high + reach).all():
                 velocities = (curves[3] - curves[0]) / frame_time
                 found.append(velocities[[*velocities.argmin(axis=0), *velocities.argmax(axis=0)]])
-        return np.concatenate([*found, self.obstacles.velocities()] if self.obstacles else found)
+        if self.obstacles:
+            velocities = self.obstacles.velocities()
+            speeds = np.linalg.norm(velocities, axis=1, keepdims=True) + 1e-300
+            found.append(velocities * np.maximum(1.0 - rest_speed / speeds, 0.0))
+        return np.concatenate(found)

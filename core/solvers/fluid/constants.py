@@ -115,6 +115,9 @@ MPM_MAX_SUBSTEPS = 40  # Between two sorts. The walls' planes are found only at 
 MPM_DAMPING_TIME = 0.6
 MPM_JITTER = 0.38  # In pitches, for new particles. A lattice would show as stripes in the heap.
 MPM_WALL_MARGIN = 0.55  # In cells. A wall also holds nodes this near, or particles would sink in.
+# In pitches. Another system's shape acts on a node once a particle round that is this near. It is
+# less than a half, since the nearest of the jittered particles counts.
+MPM_CONTACT_DISTANCE = 0.3
 MPM_WALL_DISTANCE = 0.1  # In pitches. It is small, since the grid's nodes do the real holding.
 # The greatest volumetric strain that a particle remembers. Such a gap must close again before
 # there is pressure. If it were forgotten, a pile would grow.
@@ -150,6 +153,7 @@ DEM_FRICTION_RATIO = 0.25
 DEM_LAYER_JITTER = 0.3  # The sideways shift of a new layer, or spheres would stand in columns.
 DEM_JITTER = 0.02  # The shift of each new sphere. The pitch of 1.05 leaves room for it.
 DEM_MIN_SPAWN_DISTANCE = 0.9  # A new sphere this near an old one is dropped, or they would burst.
+DEM_MAX_SHEET_OVERLAP = 0.005  # What a contact with a sheet keeps from one step to the next.
 DEM_WALL_DISTANCE = 0.25  # It is half the radius, so CCD acts only where the springs have failed.
 
 # --- The surface mesh.
@@ -209,6 +213,19 @@ SURROUNDED_FRACTION = 1.0 / 1.6
 SHUT_IN_DISTANCE = 1.5  # In cells. A narrower gap to another wall holds no fluid cell.
 # In seconds. The pattern of the grains' force on a soft body is smoothed over this time.
 DENTING_TIME = 0.1
+MIN_COUPLED_STEP = 1.0 / 480.0  # In seconds, for grains on a light body that is held.
+# The fraction of a change in the load on a body that grains learn in one step. The load is known a
+# step late, so a higher rate keeps beads on a sheet trembling.
+LOAD_LEARNING_RATE = 0.1
+MAX_HELD_STRETCH = 0.3  # In cells: how far a load of grains may sink into a body that is held.
+MIN_HOLDING_ACCELERATION = 1.0  # In m/s². Without gravity, a weaker hold on a body counts as none.
+# In particles, for each contact with a sheet that is held. The ballast is then there before a blow.
+CONTACT_BALLAST = 0.25
+# The fraction of a sheet's ballast that grains count on. The sheet answers a step late, and would
+# ring if they took all of its speed in each step.
+BALLAST_RELIANCE = 0.5
+BALLAST_LIFETIME = 0.25  # In seconds. It outlasts the bounce of a heap on a sheet.
+PIVOT_ITERATIONS = 8  # In one substep of grains. What they leave is taken up in the next.
 
 # --- Mixing with lines and with other fluids.
 

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Block, Block32, Flags, Floats, Floats32, Points, Table32
+from ...arrays import Block, Block32, CountTable, Flags, Floats, Floats32, Points, Table32
 from ...collision.friction import mix_friction
 from ...jit import always_inline, kernel, unsigned
 from ...numerics.vectors import (
@@ -45,7 +45,7 @@ from .neighbours import Neighbours, neighbours_of
 from .particles import Medium, Method, Particles, relative_cfl_speed
 from .planes import Planes, planes_near
 from .walls import Walls, load32
-from .yielding import Yielding, drift, push, velocity_of, yielding_of
+from .yielding import Yielding, drift, push, support, velocity_of, yielded, yielding_of
 
 # Large odd multipliers, which hash a sphere's first position into its id.
 _HASH = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB], np.uint64)
@@ -65,9 +65,8 @@ class _DemStep(NamedTuple):
     search_points: Points  # Where the spheres were when those two were found.
     springs: Block32  # (n, planes + neighbours, 3): the stretch s for each of them, in metres.
     yielding: Yielding
-    # (3, contacts, 3): for each contact with an obstacle, how far and how fast that has given way,
-    # and the sphere's change of velocity in the latest substep.
-    contacts: Block
+    contacts: CountTable  # (contacts, 2): the sphere and the plane of each with an obstacle.
+    retreats: Points  # How far the obstacle has given way at each.
 
 
 class Dem(Method):
@@ -114,7 +113,7 @@ class Dem(Method):
         runs, before = state.runs(), state.points
         count = math.ceil(walls.seconds * self._omega / const.DEM_SUBSTEP_ANGLE)
         planes = planes_near(walls, runs, before, diameter)
-        self.yielding = yielding_of(self.loads, walls, before, planes, is_jacobi=True)
+        self.yielding = yielding_of(self.loads, walls, before, planes)
         step = _DemStep(
             walls.seconds / count,
             diameter,
@@ -127,32 +126,32 @@ class Dem(Method):
             before,
             np.zeros((len(before), MAX_PLANES + const.DEM_MAX_NEIGHBOURS, 3), np.float32),
             self.yielding,
-            np.zeros((3, len(self.yielding.nodes), 3)),
+            np.ascontiguousarray(np.argwhere(self.yielding.contacts >= 0)),
+            _excess_overlaps(self.yielding, planes, diameter),
         )
         history = state.attributes.reshape(len(before), -1, 4)
         _load_springs(step.neighbours, history, step.springs)
         old, new = np.stack([before, state.velocities]), np.empty((2, *before.shape))
         for substep in range(count):
             parallel_for(_substep, len(before), step, substep * step.dt, old, new, weight=10.0)
-            _give_way(step.yielding, step.contacts, step.dt)
+            _meet_obstacles(step, substep * step.dt, old, new)
             old, new = new, old
         _save_springs(step.neighbours, step.springs, history)
         particles.points, particles.velocities = old
+        walls = yielded(self.loads, self.yielding, walls)
         self.hits = collide_with_walls(
             walls, runs, before, old[0], old[1], const.DEM_WALL_DISTANCE * diameter
         )
 
 
-@kernel
-def _give_way(yielding: Yielding, contacts: Block, dt: float) -> None:
-    """Let the obstacles react to a substep of the spheres."""
-    drift(yielding, dt)
-    for contact in range(contacts.shape[1]):
-        push(yielding, contact, scale(load(contacts[2, contact]), -1.0))
-        store(contacts[2, contact], ZERO)
-    for contact in range(contacts.shape[1]):
-        store(contacts[1, contact], velocity_of(yielding, contact))
-        add_to(contacts[0, contact], load(contacts[1, contact]), dt)
+def _excess_overlaps(yielding: Yielding, planes: Planes, diameter: float) -> Points:
+    """How far each contact with a sheet counts as having given way at the start of a step.
+
+    A sheet follows a step late. Its springs would count that lag as overlap, and gain energy.
+    """
+    own, bodies = planes[yielding.contacts >= 0], yielding.members[: len(yielding.triangles)]
+    excesses = np.maximum((0.5 - const.DEM_MAX_SHEET_OVERLAP) * diameter - own["distance"], 0.0)
+    return -(excesses * (bodies[:, 0] != bodies[:, 1]))[:, None] * own["normal"].astype(float)
 
 
 @kernel
@@ -206,6 +205,22 @@ def _contact_impulse(
     return scale(force, step.dt * step.omega**2)
 
 
+@always_inline
+def _wall_impulse(
+    step: _DemStep, index: int, slot: int, time: float, point: Vec, velocity: Vec
+) -> Vec:
+    """The `_contact_impulse` of one of a sphere's planes, or zero if they do not touch."""
+    plane, spring = step.planes[index, slot], step.springs[index, slot]
+    normal, wall = load32(plane.normal), load32(plane.velocity)
+    moved = add_scaled(sub(point, load(step.search_points[index])), wall, -time)
+    overlap = 0.5 * step.diameter - plane.distance - dot(moved, normal)
+    if overlap <= 0.0:
+        store(spring, ZERO)
+        return ZERO
+    friction = step.wall_frictions[plane.facet]
+    return _contact_impulse(step, normal, overlap, sub(velocity, wall), friction, spring)
+
+
 @kernel
 def _substep(start: int, stop: int, step: _DemStep, time: float, old: Block, new: Block) -> None:
     """old and new: (2, n, 3), the positions and velocities. time: since the search, in seconds."""
@@ -224,25 +239,33 @@ def _substep(start: int, stop: int, step: _DemStep, time: float, old: Block, new
             else:
                 store(spring, ZERO)
         for slot in range(MAX_PLANES):
-            plane, spring = step.planes[index, slot], springs[index, slot]
-            if plane.distance < 0.0:
+            if step.planes[index, slot].distance < 0.0:
                 break
-            normal, wall = load32(plane.normal), load32(plane.velocity)
-            moved = add_scaled(sub(point, load(step.search_points[index])), wall, -time)
-            contact = step.yielding.contacts[index, slot]
-            if contact >= 0:
-                moved = sub(moved, load(step.contacts[0, contact]))
-                wall = add(wall, load(step.contacts[1, contact]))
-            overlap = 0.5 * step.diameter - plane.distance - dot(moved, normal)
-            if overlap > 0.0:
-                relative, friction = sub(velocity, wall), step.wall_frictions[plane.facet]
-                impulse = _contact_impulse(step, normal, overlap, relative, friction, spring)
-                if contact >= 0:  # The sphere and the obstacle divide that change by their masses.
-                    impulse = scale(impulse, 1.0 / (1.0 + step.yielding.mobilities[contact]))
-                    store(step.contacts[2, contact], impulse)
-                change = add(change, impulse)
-            else:
-                store(spring, ZERO)
+            if step.yielding.contacts[index, slot] < 0:
+                change = add(change, _wall_impulse(step, index, slot, time, point, velocity))
         velocity = add(velocity, change)
         store(new[0, index], add_scaled(point, velocity, step.dt))
         store(new[1, index], velocity)
+
+
+@kernel
+def _meet_obstacles(step: _DemStep, time: float, old: Block, new: Block) -> None:
+    """Add the contacts with obstacles to a `_substep`.
+
+    They are taken one by one, so each damper sees what the others have given to a light body.
+    """
+    yielding = step.yielding
+    drift(yielding, step.dt)
+    for contact in range(len(step.contacts)):
+        index, slot = step.contacts[contact, 0], step.contacts[contact, 1]
+        point = sub(load(old[0, index]), load(step.retreats[contact]))
+        velocity = sub(load(old[1, index]), velocity_of(yielding, contact))
+        impulse = _wall_impulse(step, index, slot, time, point, velocity)
+        # The sphere and the obstacle divide that change by their masses.
+        impulse = scale(impulse, 1.0 / (1.0 + yielding.mobilities[contact]))
+        push(yielding, contact, scale(impulse, -1.0))
+        add_to(new[0, index], impulse, step.dt)
+        add_to(new[1, index], impulse, 1.0)
+    support(yielding)
+    for contact in range(len(step.contacts)):
+        add_to(step.retreats[contact], velocity_of(yielding, contact), step.dt)

@@ -47,10 +47,20 @@ from . import plasticity
 from .ccd import collide_with_walls, project_velocity
 from .grid import CELLS_PER_BLOCK, FIRST_CELL, SparseGrid, cell_count
 from .particles import Medium, Method, Particles, SortedParticles, cfl_speed, max_speed
-from .planes import Planes, planes_near, runs_by_slab
+from .planes import Planes, listed, planes_near, runs_by_slab
 from .plasticity import GRADIENT, GranularMaterial
 from .walls import Walls, load32
-from .yielding import Loads, Yielding, drift, push, velocity_of, yielding_of
+from .yielding import (
+    Loads,
+    Yielding,
+    drift,
+    press,
+    push,
+    support,
+    velocity_of,
+    yielded,
+    yielding_of,
+)
 
 
 class _WallNodes(NamedTuple):
@@ -63,9 +73,12 @@ class _WallNodes(NamedTuple):
     nodes: Indices
     offsets: Points  # From that particle to the node, in metres.
     planes: Planes
+    plane_counts: Indices
     frictions: Floats  # The material's friction against each facet of the walls.
-    masses: Floats  # Scratch for each node's, in particles.
     yielding: Yielding
+    masses: Floats  # Scratch for each node's, in particles.
+    changes: Points  # Scratch for the arguments of `press`, with a row for each contact.
+    contact_masses: Floats
 
 
 class Mpm(Method):
@@ -112,7 +125,8 @@ class Mpm(Method):
         medium, material, dx = self.medium, self._material, self.medium.cell
         state = particles.sort(medium.origin, dx)
         colours, before = grids.colour_blocks(state.grid, state.starts), state.points.copy()
-        wall_nodes = _wall_nodes_of(state, walls, material.friction, self.loads)
+        reach = const.MPM_CONTACT_DISTANCE * medium.pitch
+        wall_nodes = _wall_nodes_of(state, walls, material.friction, self.loads, reach)
         self.yielding = wall_nodes.yielding
         count = math.ceil(walls.seconds / self._max_substep(cfl_speed(state.velocities)))
         dt, old = walls.seconds / count, np.zeros((0, 4), np.float32)
@@ -126,38 +140,88 @@ class Mpm(Method):
             old = new
         runs, radius = state.runs(), const.MPM_WALL_DISTANCE * medium.pitch
         points, velocities = state.points, state.velocities
+        walls = yielded(self.loads, self.yielding, walls)
         self.hits = collide_with_walls(
             walls, runs, before, points, velocities, radius, material.friction
         )
 
 
 def _wall_nodes_of(
-    particles: SortedParticles, walls: Walls, friction: float, loads: Loads | None
+    particles: SortedParticles, walls: Walls, friction: float, loads: Loads | None, radius: float
 ) -> _WallNodes:
+    """radius: the distance at which a particle touches an obstacle."""
     grid, nearby = particles.grid, np.full(cell_count(particles.grid), -1, np.int32)
-    _pick_particles(grid, particles.starts, grids.new_stencil(), nearby)
+    _pick_particles(particles, grids.new_stencil(), np.empty(len(nearby)), nearby)
     nodes = np.flatnonzero(nearby >= 0).astype(np.int32)
     points = particles.points[nearby[nodes]]
     planes = planes_near(walls, runs_by_slab(nodes), points, 2.0 * grid.dx)
     is_near = planes["distance"][:, 0] >= 0.0
-    offsets = grids.centres_of(grid, nodes[is_near]) - points[is_near]
-    frictions = mix_friction(friction, walls.facets["friction"])
-    yielding = yielding_of(loads, walls, points[is_near], planes[is_near])
-    return _WallNodes(
-        nodes[is_near], offsets, planes[is_near], frictions, np.empty(len(offsets)), yielding
+    nodes, points, planes = nodes[is_near], points[is_near], planes[is_near]
+    yielding = yielding_of(loads, walls, points, planes)
+    near = _WallNodes(
+        nodes,
+        grids.centres_of(grid, nodes) - points,
+        planes,
+        listed(planes).sum(axis=1, dtype=np.int32),
+        mix_friction(friction, walls.facets["friction"]),
+        yielding,
+        np.empty(len(nodes)),
+        np.empty((len(yielding.triangles), 3)),
+        np.empty(len(yielding.triangles)),
     )
+    if len(yielding.triangles):
+        gaps = _gaps_to_obstacles(particles, walls, nodes[(yielding.contacts >= 0).any(axis=1)])
+        # A node has mass up to 1.5 cells beyond the particles, and a light body would hover on it.
+        # So, as in a speculative contact, the planes recede by the gap during the step.
+        speeds = np.maximum(gaps[nodes] - radius, 0.0)[:, None] / walls.seconds
+        rows = yielding.contacts >= 0
+        planes["velocity"][rows] -= (speeds * rows)[rows, None] * planes["normal"][rows]
+    return near
+
+
+def _gaps_to_obstacles(particles: SortedParticles, walls: Walls, nodes: Indices) -> Floats:
+    """By cell: for some nodes, the least distance from a particle round each to an obstacle."""
+    grid, starts = particles.grid, particles.starts
+    cells = np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
+    rows = np.isin(cells, nodes)
+    planes = planes_near(walls, runs_by_slab(cells[rows]), particles.points[rows], grid.dx)
+    is_met = listed(planes)
+    is_met[is_met] = walls.facets["owner"][planes["facet"][is_met]] >= 0
+    own, gaps = np.full((2, len(starts)), grid.dx)
+    np.minimum.at(own, cells[rows], planes["distance"].min(axis=1, where=is_met, initial=grid.dx))
+    _least_around(grid, nodes, grids.new_stencil(), own, gaps)
+    return gaps
 
 
 @kernel
-def _pick_particles(grid: SparseGrid, starts: Indices, stencil: Indices, out: Indices) -> None:
-    """For each node, find a particle in its own cell, or else in one of the cells round it."""
+def _least_around(
+    grid: SparseGrid, nodes: Indices, stencil: Indices, values: Floats, out: Floats
+) -> None:
+    for node in nodes:
+        grids.visit_cell(grid, node, stencil)
+        for cell in stencil:
+            out[node] = min(out[node], values[cell])
+
+
+@kernel
+def _pick_particles(
+    particles: SortedParticles, stencil: Indices, squares: Floats, out: Indices
+) -> None:
+    """For each node, find a particle in its own cell, or else in the nearest cell round it.
+
+    squares: scratch for that one's squared distance. Any fixed order among the cells would put the
+    contacts to one side of their nodes, and set a round body rolling.
+    """
+    grid, starts = particles.grid, particles.starts
     for cell in range(FIRST_CELL, len(out)):
         if starts[cell] < starts[cell + 1]:
-            grids.visit_cell(grid, cell, stencil)
-            out[cell] = starts[cell]
-            for other in stencil:
-                if out[other] < 0:
-                    out[other] = starts[cell]
+            corner = grids.visit_cell(grid, cell, stencil)
+            x, y, z = scale(sub(load(particles.points[starts[cell]]), corner), 1.0 / grid.dx)
+            for slot, other in enumerate(stencil):
+                offset = (slot // 9 - 0.5 - x, slot // 3 % 3 - 0.5 - y, slot % 3 - 0.5 - z)
+                square = dot(offset, offset) * (other != cell)
+                if out[other] < 0 or square < squares[other]:
+                    out[other], squares[other] = starts[cell], square
 
 
 @kernel
@@ -176,24 +240,53 @@ def _update_nodes(
     for cell in range(len(nodes)):
         if nodes[cell, 3] > 1e-12:
             store_row(nodes, cell, load_row(nodes, cell) / nodes[cell, 3] + dv)
+    if len(yielding.triangles):
+        _press_obstacles(nodes, near, margin, adhesion)
+    for index, node in enumerate(near.nodes):
+        velocity, mass = load32(nodes[node]), near.masses[index]
+        for slot in range(near.plane_counts[index]):
+            after = _against_wall(near, index, slot, velocity, margin, adhesion)
+            contact = yielding.contacts[index, slot]
+            if contact >= 0 and after != velocity:  # They divide that change by their masses.
+                fraction = 1.0 / (1.0 + mass * yielding.mobilities[contact])
+                push(yielding, contact, scale(sub(velocity, after), mass * fraction))
+                after = add_scaled(velocity, sub(after, velocity), fraction)
+            velocity = after
+        store(nodes[node], velocity)
+    support(yielding)
+
+
+@inline
+def _press_obstacles(nodes: Lanes, near: _WallNodes, margin: float, adhesion: float) -> None:
+    """Taken one by one, the nodes would each push a light obstacle away, though it is held."""
+    contacts = near.yielding.contacts
     for index, node in enumerate(near.nodes):
         velocity = load32(nodes[node])
-        for slot, plane in enumerate(near.planes[index]):
-            if plane.distance < 0.0:
-                break
-            normal = load32(plane.normal)
-            if plane.distance + dot(normal, load(near.offsets[index])) < margin:
-                wall, friction = load32(plane.velocity), near.frictions[plane.facet]
-                contact, mass = yielding.contacts[index, slot], near.masses[index]
-                wall = add(wall, velocity_of(yielding, contact)) if contact >= 0 else wall
-                slip = sub(project_velocity(velocity, wall, normal, friction), wall)
-                after = add_scaled(wall, slip, max(1.0 - adhesion / (norm(slip) + TINY), 0.0))
-                if contact >= 0:  # The node and the obstacle divide that change by their masses.
-                    fraction = 1.0 / (1.0 + mass * yielding.mobilities[contact])
-                    push(yielding, contact, scale(sub(velocity, after), mass * fraction))
-                    after = add_scaled(velocity, sub(after, velocity), fraction)
-                velocity = after
-        store(nodes[node], velocity)
+        for slot in range(near.plane_counts[index]):
+            after = _against_wall(near, index, slot, velocity, margin, adhesion)
+            if contacts[index, slot] >= 0:
+                store(near.changes[contacts[index, slot]], sub(after, velocity))
+                near.contact_masses[contacts[index, slot]] = near.masses[index]
+            velocity = after
+    press(near.yielding, near.changes, near.contact_masses)
+    for index, node in enumerate(near.nodes):
+        for contact in contacts[index]:
+            if contact >= 0:
+                store(nodes[node], add(load32(nodes[node]), load(near.changes[contact])))
+
+
+@inline
+def _against_wall(
+    near: _WallNodes, index: int, slot: int, velocity: Vec, margin: float, adhesion: float
+) -> Vec:
+    """A node's velocity after one of its planes has acted on it, without giving way."""
+    plane, contact = near.planes[index, slot], near.yielding.contacts[index, slot]
+    normal, wall = load32(plane.normal), load32(plane.velocity)
+    if plane.distance + dot(normal, load(near.offsets[index])) >= margin:
+        return velocity
+    wall = add(wall, velocity_of(near.yielding, contact)) if contact >= 0 else wall
+    slip = sub(project_velocity(velocity, wall, normal, near.frictions[plane.facet]), wall)
+    return add_scaled(wall, slip, max(1.0 - adhesion / (norm(slip) + TINY), 0.0))
 
 
 @inline

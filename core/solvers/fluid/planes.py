@@ -4,7 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from ...arrays import Array, Flags, Indices, Layout, Points
+from ...arrays import Array, Flags, FlagTable, Indices, Layout, Points
 from ...collision.reduction import DROPPED, Candidate, Redundancy, insert_contact
 from ...geometry.bvh import aabb_around
 from ...geometry.closest import closest_on_triangle, intersect_triangle
@@ -47,6 +47,11 @@ def planes_near(walls: Walls, runs: Indices, points: Points, reach: float) -> Pl
     planes = np.empty((len(points), MAX_PLANES), PLANE)
     for_runs(_find_planes, walls, runs, 4.0, points, reach, planes)
     return planes
+
+
+def listed(planes: Planes) -> FlagTable:
+    """Which of the planes are set."""
+    return np.logical_and.accumulate(planes["distance"] >= 0.0, axis=1)
 
 
 def shut_in(walls: Walls, points: Points, directions: Points, reach: float) -> Flags:

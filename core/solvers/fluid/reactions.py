@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...arrays import Flags, Points
+from ...arrays import Flags, Floats, Points
 from ...collision.shapes import Others
+from .constants import MAX_COUPLED_STEP
 from .obstacles import Obstacles
 from .particles import Method, Particles
 from .walls import Walls
@@ -40,6 +41,18 @@ class Reaction(ABC):
 
     def displacements(self) -> Points | None:
         """How far the last step counted on each node giving way, if at all."""
+        return None
+
+    def max_step(self) -> float:
+        """The longest step near a shape, in seconds."""
+        return MAX_COUPLED_STEP
+
+    def rest_speed(self) -> float:
+        """In m/s. A shape that rests on the fluid may show this speed between two steps."""
+        return 0.0
+
+    def ballast(self) -> Floats | None:
+        """What the last step counted on, if any. See `Impulses`."""
         return None
 
     def snapshot(self) -> Any:

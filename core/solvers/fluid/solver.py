@@ -71,6 +71,7 @@ class ParticleSystem(System):
         self._reaction: Reaction | None = None
         self.cloud_name = object_name(body.name)
         self._phase = LIQUID if isinstance(body, Liquid) else GRAINS
+        self.reads_pivots = self._phase == GRAINS
 
     def launch(self, span: Span, others: Others) -> None:
         if is_first := not self._is_built:
@@ -168,11 +169,14 @@ class ParticleSystem(System):
         dt = dx / max(self._emitters.max_inflow_speed(), TINY)
         if boundaries.obstacles or len(self._lines) or self._others.clouds:
             dt = min(dt, const.MAX_COUPLED_STEP)
+        if self._reaction and boundaries.obstacles:
+            dt = min(dt, self._reaction.max_step())
         if any(cloud().phase == self._phase for cloud in self._others.clouds):
             dt = min(dt, const.MAX_CONTACT_STEP)
         if len(particles):
             reach, duration = const.WALL_SPEED_REACH * dx, self.context.span.duration
-            velocities = boundaries.velocities_near(particles.points, reach, duration)
+            rest_speed = self._reaction.rest_speed() if self._reaction else 0.0
+            velocities = boundaries.velocities_near(particles.points, reach, duration, rest_speed)
             dt = min(dt, self.method.max_dt(particles, velocities))
         return max(dt, 1.0 / const.MAX_STEPS_PER_SECOND)
 
@@ -185,7 +189,7 @@ class ParticleSystem(System):
             particles.crowding *= math.exp(-dt / const.CROWDING_LIFETIME)
             if self._reaction and boundaries.obstacles:
                 forces = self._reaction.advance(particles, walls, start == 0.0, before)
-                impulses = Impulses(forces * dt, dt)
+                impulses = Impulses(forces * dt, dt, ballast=self._reaction.ballast())
                 if (is_held := self._reaction.held_nodes()) is not None:
                     impulses = impulses._replace(gradual=impulses.values * is_held[:, None])
                 if (moves := self._reaction.displacements()) is not None:
