@@ -171,11 +171,11 @@ class Pipeline:
                 self.add(frame)
                 if extents and frame.number >= 0:
                     extents.add(frame)
-                    self.extents = extents.aabbs
                     if self.watch_extents:
-                        self.watch_extents(self.extents)
+                        self.watch_extents(extents.aabbs)
                 yield _SIMULATION_FRACTION * done / steps
 
+            self.extents = extents.aabbs if extents else {}
             warn_of_unfelt(self.stages, self.extents)
             source.remove_displays()
             # Stages are written in order, because what a stage stores is relative to the

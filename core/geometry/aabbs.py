@@ -5,6 +5,7 @@ import numpy as np
 from ..arrays import Array, Flags, Points
 
 EVERYWHERE = np.array([[[-np.inf] * 3, [np.inf] * 3]])
+_SIGNS = np.array([[-1.0], [1.0]])
 
 
 def aabb_of_points(points: Points, margin: float = 0.0) -> Array:
@@ -16,7 +17,7 @@ def aabb_of_points(points: Points, margin: float = 0.0) -> Array:
 
 def aabbs_around(centres: Points, half_sides: Array) -> Array:
     """half_sides: (n, 3), or (n, 1) for cubes."""
-    return np.stack([centres - half_sides, centres + half_sides], axis=1)
+    return centres[:, None] + half_sides[:, None] * _SIGNS
 
 
 def merged(these: Array, those: Array) -> Array:
@@ -25,9 +26,10 @@ def merged(these: Array, those: Array) -> Array:
 
 
 def whole(aabbs: Array) -> Array:
-    """A set of one AABB that holds them all."""
-    low, high = aabbs[:, 0].min(axis=0, initial=np.inf), aabbs[:, 1].max(axis=0, initial=-np.inf)
-    return np.array([[low, high]])
+    """A set of one AABB that holds them all. It also takes a stack of sets."""
+    low = aabbs[..., :1, :].min(axis=-3, initial=np.inf, keepdims=True)
+    high = aabbs[..., 1:, :].max(axis=-3, initial=-np.inf, keepdims=True)
+    return np.concatenate([low, high], axis=-2)
 
 
 def overlaps(these: Array, those: Array) -> Flags:

@@ -68,7 +68,8 @@ class Ragdoll(Body):
 
     def aabbs(self, track: BoneTrack, sample: Sample) -> Array:
         """One round each bone's head, for as far as its capsules reach."""
-        scales = np.linalg.norm(track.transforms[:, :3], axis=2).max(axis=1)
+        axes = track.transforms[:, :3]
+        scales = np.sqrt(np.einsum("nij,nij->in", axes, axes).max(axis=0))
         return aabbs_around(track.transforms[:, 3], (scales * self._reaches)[:, None])
 
     @cached_property

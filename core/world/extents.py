@@ -1,6 +1,7 @@
 """Measuring the space that each body takes up during a whole simulation."""
 
 import math
+from collections import defaultdict
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ..model.tracks import Frame, Tracks
 # or that of the fastest collider. An extent is widened by more than that: by this many of the
 # longest moves from frame to frame, and by this fraction of the body's size for moves in between.
 _MARGIN_MOVES, _MARGIN_SIZES = 3.0, 0.1
+_MAX_WAITING_AABBS = 2000  # For each body. They take 100 kB.
 
 
 class Extents:
@@ -26,7 +28,10 @@ class Extents:
     def __init__(self, scene: Scene, source: Source) -> None:
         self._scene, self._source = scene, source
         self._samples: dict[tuple[int, int], Sample] = {}
-        # By each body's name: its AABB on the last frame, over all frames, and its margin.
+        # By each body's name: its AABBs on the frames that are yet to be reduced, with the longest
+        # move of a collider on each.
+        self._waiting: defaultdict[str, list[tuple[Array, float]]] = defaultdict(list)
+        # Likewise, its AABB on the last reduced frame, over all of those, and its margin.
         self._last: dict[str, Array] = {}
         self._unions: dict[str, Array] = {}
         self._margins: dict[str, float] = {}
@@ -36,28 +41,40 @@ class Extents:
         return sample
 
     def add(self, frame: Frame) -> None:
-        fall = math.hypot(*self._scene.gravity) * self._scene.frame_time**2
         for index, stage in enumerate(self._scene.stages if frame.number >= 0 else ()):
             sample = self._samples[index, frame.number]
             before = self._samples.pop((index, frame.number - 1), sample)
             fixed = (each.name for each in stage.colliders if not isinstance(each, TrackCollider))
-            moves = [_move(before[name, "surface"], sample[name, "surface"]) for name in fixed]
+            moves = (_move(before[name, "surface"], sample[name, "surface"]) for name in fixed)
+            move = max(moves, default=0.0)
             for body in stage.bodies:
-                name, own = body.name, body.animation(sample, frame.tracks)
-                aabb = whole(body.aabbs(frame.tracks[name], own))
-                if name not in self._last:
-                    size = _move(aabb[0, 0], aabb[0, 1])
-                    self._last[name] = self._unions[name] = aabb
-                    self._margins[name] = _MARGIN_SIZES * size
-                margin = _MARGIN_MOVES * (max([*moves, _move(self._last[name], aabb)]) + fall)
-                self._margins[name] = max(self._margins[name], margin)
-                self._last[name], self._unions[name] = aabb, merged(self._unions[name], aabb)
+                aabbs = body.aabbs(frame.tracks[body.name], body.animation(sample, frame.tracks))
+                (waiting := self._waiting[body.name]).append((aabbs, move))
+                if len(waiting) * len(aabbs) > _MAX_WAITING_AABBS:
+                    self._reduce(body.name)
 
     @property
     def aabbs(self) -> dict[str, Array]:
         """By each body's name, the (1, 2, 3) extent of the frames so far."""
+        for name in list(self._waiting):
+            self._reduce(name)
         signs = np.array([[-1.0], [1.0]])
         return {name: aabb + self._margins[name] * signs for name, aabb in self._unions.items()}
+
+    def _reduce(self, name: str) -> None:
+        """Take in a body's waiting frames. Many at once cost hardly more than one."""
+        parts, moves = zip(*self._waiting.pop(name), strict=True)
+        aabbs = np.concatenate(whole(np.array(parts)))
+        if name not in self._last:
+            self._last[name] = self._unions[name] = aabbs[:1]
+            self._margins[name] = _MARGIN_SIZES * _move(aabbs[0, 0], aabbs[0, 1])
+        path = np.concatenate([self._last[name], aabbs])
+        is_finite = np.isfinite(path).all(axis=(1, 2))
+        is_move = is_finite[:-1] & is_finite[1:]
+        longest = max(*moves, _move(path[:-1][is_move], path[1:][is_move]))
+        fall = math.hypot(*self._scene.gravity) * self._scene.frame_time**2
+        self._margins[name] = max(self._margins[name], _MARGIN_MOVES * (longest + fall))
+        self._last[name], self._unions[name] = aabbs[-1:], merged(self._unions[name], whole(aabbs))
 
 
 def _move(start: Array, end: Array) -> float:
