@@ -95,8 +95,10 @@ class Update:
 
     def check_extents(self, extents: Mapping[str, Array]) -> None:
         """Raise an OutOfGroupError if a changed body has come near one that it had not reached."""
-        for name in self._reached & extents.keys() if self._left_out else ():
-            unreached = (self._bodies.keys() & self._extents.keys()) - self._reached
+        if not self._left_out:
+            return
+        unreached = (self._bodies.keys() & self._extents.keys()) - self._reached
+        for name in self._reached & extents.keys():
             near = (n for n in unreached if any_overlap(extents[name], self._extents[n]))
             # One that is baked only because another needs it must pass the change on.
             if any(

@@ -16,6 +16,7 @@ from ..geometry.normals import unit_rows
 from ..jit import kernel
 from ..numerics.cubic import weights_at
 from ..numerics.vectors import apply, load, norm, store, sub
+from .friction import mix_friction
 from .interior import inside_of
 from .surfaces import MovingColliders, Surfaces, bvh_of, corners_at, diagonal_of
 
@@ -60,7 +61,7 @@ def immersion_kicks(
         roots = np.sqrt(1.0 + 4.0 * drag * np.linalg.norm(slips, axis=1, keepdims=True))
         kicks[is_inside] = lift + slips * (2.0 / (1.0 + roots) - 1.0)
     else:
-        friction = np.sqrt(collider.settings.friction * body.friction)
+        friction = mix_friction(collider.settings.friction, body.friction)
         kicks[is_inside] = _contact_kicks(offsets, slips, friction, dt)
     return kicks
 

@@ -220,14 +220,6 @@ def inertial_frame(moments: Floats, axes: Array, centre: Array) -> Array:
     return np.vstack([extents[:, None] * axes, centre])
 
 
-def frame_of_masses(positions: Points, masses: Floats) -> Array:
-    """The inertial frame of some point masses."""
-    centre = np.average(positions, axis=0, weights=masses)
-    arms = positions - centre
-    moments, axes = np.linalg.eigh(np.einsum("n,ni,nj->ij", masses, arms, arms) / masses.sum())
-    return inertial_frame(moments, axes.T, centre)
-
-
 def rigid_weights(frame: Array, points: Points) -> Table:
     """(n, 4): the weights of a rigid shape's nodes, for points in the same space as its frame."""
     local = transform_points(invert(frame), points)

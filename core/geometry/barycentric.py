@@ -4,7 +4,7 @@ from copy import copy
 
 import numpy as np
 
-from ..arrays import Array, Indices, PointCurves, Points, Transforms, Triangles
+from ..arrays import Array, Floats, Indices, PointCurves, Points, Transforms, Triangles
 from ..jit import inline, kernel
 from ..numerics.vectors import (
     ZERO,
@@ -121,3 +121,12 @@ def _nearest(
                 break
             else:
                 reach *= 3.0
+
+
+def affine_weights(points: Points, place: Points, flatness: float) -> Floats:
+    """The least weights that sum to 1 and give a place, in the directions that the points span.
+
+    flatness: they do not span a direction in which they spread less than this, over their length.
+    """
+    centre = points.mean(axis=0)
+    return 1.0 / len(points) + (place - centre) @ np.linalg.pinv(points - centre, flatness)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...arrays import Array, Floats, Points
 from ...collision.shapes import Others
+from ...geometry.barycentric import affine_weights
 from ...model.attachment import Attachment
 from ...settings.timing import EARTH_GRAVITY
 from .constants import BALLAST_FLATNESS, BALLAST_FRACTION, MAX_BALLAST_RATIO, MIN_BALLAST_WEIGHT
@@ -37,7 +38,6 @@ def ballast_of(
 
 def _centring_weights(arms: Points) -> Floats:
     """Those that put the centre of mass near the joint, whose force would else twist the nodes."""
-    centre = arms.mean(axis=0)
-    weights = 1.0 / len(arms) - centre @ np.linalg.pinv(arms - centre, BALLAST_FLATNESS)
+    weights = affine_weights(arms, np.zeros(3), BALLAST_FLATNESS)
     weights *= weights > MIN_BALLAST_WEIGHT
     return weights / weights.sum()

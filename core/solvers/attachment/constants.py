@@ -14,6 +14,5 @@ GRASP_DISTANCE = 0.05  # In sizes of the body. A pin this near to a bone holds i
 BALLAST_FRACTION = 0.01  # The most by which a ballast may change a mass, an inertia or a force.
 MAX_BALLAST_RATIO = 1e6  # To the mass of its node. It is as good as a pin.
 BALLAST_FLATNESS = 0.1  # Three nodes that are narrower than this, over their length, are a line.
-MIN_BALLAST_WEIGHT = (
-    0.01  # A node that would get less gets none, so a joint on a vertex holds that.
-)
+# A node that would get less gets none, so a joint on a vertex holds just that vertex.
+MIN_BALLAST_WEIGHT = 0.01

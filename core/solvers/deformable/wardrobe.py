@@ -6,6 +6,7 @@ import numpy as np
 
 from ...arrays import Array, Points
 from ...collision.shapes import Others, Shape
+from ...geometry.aabbs import aabb_of_points
 from ...model.source import Sample
 from ...model.wearer import Wearer
 from ...numerics.cubic import value_at
@@ -58,8 +59,7 @@ class Wardrobe:
         """Grow each body's AABB round its wearer's bones, so that the two always step together."""
         for index, (_, wearer) in self._worn.items():
             heads = self._context.rigs[wearer.name].bones(0.0)[:, 3]
-            points = np.concatenate([aabbs[index], heads])
-            aabbs[index] = points.min(axis=0), points.max(axis=0)
+            aabbs[index] = aabb_of_points(np.concatenate([aabbs[index], heads]))[0]
 
     def _cages(self, fraction: float) -> dict[int, Points]:
         """Each body's skinned vertices, at the fraction of the frame that the rigs have reached."""

@@ -32,6 +32,7 @@ import numpy as np
 
 from ...arrays import Array, Flags, Floats, Points
 from ...collision.shapes import Others, sum_rows
+from ...geometry.aabbs import whole
 from ...geometry.normals import unit_rows
 from ...numerics.rigid_modes import PIECE, PointMasses, rigid_response, update_inertia
 from . import constants as const
@@ -106,7 +107,7 @@ class LiquidReaction(Reaction):
             aabbs = others.aabbs(
                 others.nodes.positions, const.RETURN_REACH * self._method.medium.cell
             )
-            low, high = aabbs[is_owed, 0].min(axis=0), aabbs[is_owed, 1].max(axis=0)
+            low, high = whole(aabbs[is_owed])[0]
             is_near = ((low <= particles.points) & (particles.points <= high)).all(axis=1)
             mass = self._particle_mass * max(np.count_nonzero(is_near), 1)
             particles.velocities[is_near] += unpaid.sum(axis=0) / mass

@@ -45,7 +45,7 @@ from . import constants as const
 from .ccd import collide_with_walls
 from .neighbours import neighbours_of
 from .particles import Contacts, Medium, Method, Particles, cfl_speed, relative_cfl_speed
-from .planes import Planes, planes_near
+from .planes import Planes, listed, planes_near
 from .walls import Walls, load32
 
 _PASS_WORK = 6.0  # The units of work, for `parallel_for`, in one pass over a particle's pairs.
@@ -151,17 +151,16 @@ class Sph(Method):
     def contacts(self, points: Points, areas: Points, triangles: Indices) -> Contacts:
         """The given patches are not used: each plane of each particle is a patch of its own."""
         positions, planes, walls, pressures = self._last_step
-        is_listed = np.logical_and.accumulate(planes["distance"] >= 0.0, axis=1)
-        rows, listed, pitch = np.nonzero(is_listed)[0], planes[is_listed], self.medium.pitch
-        slopes = -_wall_density(listed["distance"] / pitch)[1]
-        areas = (slopes * pitch**2)[:, None] * listed["normal"]
-        triangles = walls.facets["owner"][listed["facet"]]
+        is_listed = listed(planes)
+        rows, touched, pitch = np.nonzero(is_listed)[0], planes[is_listed], self.medium.pitch
+        slopes = -_wall_density(touched["distance"] / pitch)[1]
+        areas = (slopes * pitch**2)[:, None] * touched["normal"]
+        triangles = walls.facets["owner"][touched["facet"]]
         return Contacts(positions[rows], areas, pressures[rows], triangles)
 
     def touches_colliders(self, walls: Walls) -> bool:
         planes = self._last_step[1]
-        listed = planes[np.logical_and.accumulate(planes["distance"] >= 0.0, axis=1)]
-        is_by_collider = walls.facets["owner"][listed["facet"]] < 0
+        is_by_collider = walls.facets["owner"][planes["facet"][listed(planes)]] < 0
         return bool(is_by_collider.any()) or super().touches_colliders(walls)
 
 

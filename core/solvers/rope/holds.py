@@ -16,9 +16,10 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, Flags, Floats, Points
+from ...arrays import Array, Flags, Points
 from ...collision.clusters import nodes_near
 from ...collision.shapes import Impulses, Others, sum_rows
+from ...geometry.barycentric import affine_weights
 from ...model.rope import Rope
 from ...numerics.stiffening import Stiffening
 from . import constants as const
@@ -43,8 +44,11 @@ class Holds:
         self.strands, self.ends, holders = map(np.array, zip(*held, strict=True))
         self.points = places[self.strands, self.ends]
         nodes = [_nodes_at(others, *each) for each in zip(holders, self.points, strict=True)]
-        weights = map(_weights, (others.rest[each] for each in nodes), self.points)
-        self._nodes, self._weights = np.concatenate(nodes), np.concatenate(list(weights))
+        weights = [
+            affine_weights(others.rest[each], point, const.HOLD_FLATNESS)
+            for each, point in zip(nodes, self.points, strict=True)
+        ]
+        self._nodes, self._weights = np.concatenate(nodes), np.concatenate(weights)
         self._holds = np.repeat(np.arange(len(held)), [len(each) for each in nodes])
         masses = others.sums(others.nodes.masses)
         self.loads = np.array([masses[names == name].sum() for name in holders])  # Whole bodies.
@@ -101,9 +105,3 @@ def _nodes_at(others: Others, name: str, place: Points) -> Array:
     """A sheet holds the end on its nearest corners, so that no gap shows where it is bent."""
     nodes = nodes_near(others, name, place)
     return nodes[:3] if others.all[others.owners[nodes[0]]].takes_ballast else nodes
-
-
-def _weights(nodes: Points, place: Points) -> Floats:
-    """The least weights that sum to 1 and give a place, in the directions that the nodes span."""
-    centre = nodes.mean(axis=0)
-    return 1.0 / len(nodes) + (place - centre) @ np.linalg.pinv(nodes - centre, const.HOLD_FLATNESS)

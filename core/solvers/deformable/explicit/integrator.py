@@ -206,9 +206,8 @@ class ExplicitIntegrator:
         kept = impulses_per_move * (contact.repairs - contact.nudges)
         impulses = sum_rows(groups, np.where(is_explicit, masses * changes, kept), count)
         totals = np.bincount(groups, self._masses, count)
-        totals[groups[~contact.is_dynamic]] = totals[mesh_groups[assembly.proxy_meshes.stop :]] = (
-            np.inf
-        )
+        totals[groups[~contact.is_dynamic]] = np.inf
+        totals[mesh_groups[assembly.proxy_meshes.stop :]] = np.inf
         drifts = impulses[groups] / totals[groups, None]
         self.velocities -= drifts * is_explicit
         contact.nudges += drifts * ~is_explicit * masses / impulses_per_move
