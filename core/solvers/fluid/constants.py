@@ -203,9 +203,20 @@ ADDED_MASS = 0.4
 # again if a shape would have given way faster than this.
 BLOW_TOLERANCE = 0.47
 MAX_BLOW_RETRIES = 4  # It bounds the cost of a step. A smooth blow needs one or two.
+ANDERSON_DAMPING = 1e-3  # Tikhonov's term in that iteration, over the latest squared residual.
 # A body flies freely if no more of its change of momentum is unexplained than this fraction of its
 # weight and of the liquid's force, plus what air that slows it at this rate, in 1/s, would take.
 FREE_FLIGHT_SLACK, FREE_FLIGHT_DRAG = 0.1, 3.0
+# In m/s, times the root of dx in metres. A body that is held and moves more slowly counts as still.
+MIN_SWING_SPEED = 0.3
+# In sizes of a body that swings: how far the liquid's force alone would move it in one step. Its
+# supports turn that force aside, and a longer step would lengthen its period.
+MAX_SWING_TRAVEL = 0.25
+SUPPORT_COMPLIANCE = 1e-4  # The fraction of a motion against a support that counts as allowed.
+# The fraction of a steady load that a body's supports are given in one step. It acts a step and a
+# half late, so more would overshoot.
+SUPPORTED_RATE = 0.3
+INERTIAL_MARGIN = 2.0  # A force is steady beyond this many times what the added mass explains.
 RETURN_REACH = 8.0  # In cells. The liquid this near to a shape takes back what that does not get.
 RIPPLE_DRAG = 0.2  # Times the density, sqrt(g), and the waterline's area to the power of 1.25.
 # A body counts as surrounded when this fraction of its sunk sides is wet. A jet wets less.

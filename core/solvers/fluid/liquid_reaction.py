@@ -19,9 +19,13 @@ taken again, with a rigid velocity u added to the body's walls, until
 
     m u = (F(u) - f) dt
 
-The first relaxation factor of that iteration is s, and the later ones are Aitken's. Only a body
-that is in free flight gives way like this, since the liquid would sink into one that is held. The
-part of F that such a body does not get goes back to the liquid, so that momentum is conserved.
+Its first relaxation factor is s, and Anderson's method then speeds it up. Only a body that is in
+free flight gives way like this, since the liquid would sink into one that is held.
+
+The part of F that a body does not get would be lost, and that would damp a swing. So it goes back
+to the liquid, in the directions in which the body can move (supports.py). In the direction of its
+support's reaction, f follows a steady F faster than s allows, or a light bucket's rope would take
+seconds to feel the water.
 """
 
 import math
@@ -30,17 +34,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, Flags, Floats, Points
-from ...collision.shapes import Others, sum_rows
-from ...geometry.aabbs import whole
+from ...arrays import Array, Flags, Floats, Points, Table
+from ...collision.shapes import Others
 from ...geometry.normals import unit_rows
 from ...numerics.rigid_modes import PIECE, PointMasses, rigid_response, update_inertia
 from . import constants as const
+from .anderson import Anderson
 from .obstacles import Obstacles
-from .particles import Method, Particles
+from .particles import Method, Particles, share_out
 from .patches import Patches
 from .planes import shut_in
 from .reactions import Reaction
+from .supports import Freedom, History, Supports, forces_of, wrenches_of
 from .walls import END, Walls, with_recoil
 from .yielding import weights_on
 
@@ -52,11 +57,12 @@ class _Load(NamedTuple):
     added_masses: Floats  # For each shape.
     heads: Floats
     is_wet: Flags
+    outsideness: Floats
     sureness: Floats  # For each patch, from 0 to 1: that the liquid surrounds its shape.
 
 
 class LiquidReaction(Reaction):
-    _state = ("_forces", "_wrenches", "_heads", "_was_wet", "_momenta", "_given")
+    _state = ("_forces", "_wrenches", "_heads", "_was_wet", "_history", "_max_step")
 
     def __init__(self, others: Others, method: Method, density: float) -> None:
         super().__init__(others, method, density)
@@ -64,12 +70,11 @@ class LiquidReaction(Reaction):
         self._is_solid = np.array([each.is_rigid or each.volume > 0.0 for each in others.all])
         # For each shape: pressure / density at the origin, if the liquid round it were at rest.
         self._heads, self._was_wet = np.zeros(len(others)), np.zeros(len(others), bool)
-        # The links of a ragdoll have one name, and fly freely only as a whole.
-        self._bodies = np.unique([each.name for each in others.all], return_inverse=True)[1]
-        # For each body: whether the air alone may bear its weight.
-        self._is_sheet = np.bincount(self._bodies, ~self._is_solid, len(others)) > 0.0
-        # Each body's momentum after the last step, and the impulse that it was then given.
-        self._momenta, self._given = np.zeros((2, len(others), 3))
+        self._supports = Supports(others, self._is_solid, method.medium.gravity, method.medium.cell)
+        self._reaches = np.array([each.reach + 1e-300 for each in others.all])
+        self._is_rigid_body = np.array([each.inertia is not None for each in others.all])
+        self._history = History(others.rest.copy(), *np.zeros((4, len(others), 6)))
+        self._max_step = const.MAX_COUPLED_STEP
 
     def select(self, obstacles: Obstacles) -> None:
         super().select(obstacles)
@@ -77,13 +82,20 @@ class LiquidReaction(Reaction):
 
     def advance(self, particles: Particles, walls: Walls, is_first: bool, start: Points) -> Points:
         gravity, dt = self._method.medium.gravity, walls.seconds
-        is_free, cloud = self._is_free(dt), self._point_masses()
-        load, blows, rates = self._iterate(particles, walls, is_first, start, cloud, is_free)
-        self._heads, self._was_wet, self._is_held = load.heads, load.is_wet, ~is_free
+        others, cloud = self._others, self._point_masses()
+        moves = cloud.positions - self._history.positions
+        freedom = self._supports.observe(self._history, cloud, dt)
+        is_free = freedom.is_free
+        load, blows, has_converged = self._iterate(
+            particles, walls, is_first, start, cloud, is_free, moves
+        )
+        rates = self._rates(load.added_masses) * has_converged
+        self._heads, self._was_wet = load.heads, load.is_wet
         self._follow_locally(felt := load.forces - blows, load.added_masses)
-        wrenches = self._wrenches_of(cloud, felt)
-        self._wrenches += rates[:, None] * (wrenches - self._wrenches)
-        self._take_back(particles, (wrenches - self._wrenches)[:, :3] * is_free[:, None] * dt)
+        errors = wrenches_of(others, cloud, felt) - self._wrenches
+        self._wrenches += rates[:, None] * errors + _borne_part(errors, freedom, load.added_masses)
+        moving = np.einsum("nij,nj->ni", freedom.projections, errors)
+        self._take_back(particles, (1.0 - rates[:, None]) * moving[:, :3] * dt, load.outsideness)
 
         places, areas = self._patches.at(self._obstacles.points())
         depths = self._depths(places, load.heads, load.is_wet) * load.sureness
@@ -94,26 +106,34 @@ class LiquidReaction(Reaction):
             + blows
         )
         # A blow that only cancels f would otherwise have to do so for ever.
-        net_blows = self._wrenches_of(cloud, blows)
+        net_blows = wrenches_of(others, cloud, blows)
         is_opposed = np.einsum("ni,ni->n", net_blows[:, :3], self._wrenches[:, :3]) < 0.0
         self._wrenches += (rates * is_opposed)[:, None] * net_blows
-        self._momenta, self._given = self._body_momenta(), self._for_bodies(forces * dt)
+        is_held = self._is_rigid_body & ~is_free
+        self._gradual = forces * (is_held | ~self._is_solid)[others.owners, None]
+        forces += forces_of(cloud, (rates * is_held)[:, None] * moving)
+        given, gradual = (wrenches_of(others, cloud, each * dt) for each in (forces, self._gradual))
+        self._history.add(given, gradual, dt)
+        pulls = np.linalg.norm(gradual[:, :3], axis=1) * freedom.inverse_masses[:, 0, 0] / dt
+        rate = (pulls * freedom.swinging * is_held / self._reaches).max() / const.MAX_SWING_TRAVEL
+        self._max_step = float(
+            np.clip((rate + 1e-300) ** -0.5, const.MIN_COUPLED_STEP, const.MAX_COUPLED_STEP)
+        )
         return forces
 
-    def _take_back(self, particles: Particles, unpaid: Points) -> None:
-        """Give each shape's unpaid impulse to the liquid round those shapes."""
-        others, is_owed = self._others, unpaid.any(axis=1)
-        if is_owed.any():
-            aabbs = others.aabbs(
-                others.nodes.positions, const.RETURN_REACH * self._method.medium.cell
-            )
-            low, high = whole(aabbs[is_owed])[0]
-            is_near = ((low <= particles.points) & (particles.points <= high)).all(axis=1)
-            mass = self._particle_mass * max(np.count_nonzero(is_near), 1)
-            particles.velocities[is_near] += unpaid.sum(axis=0) / mass
+    def _take_back(self, particles: Particles, unpaid: Points, outsideness: Floats) -> None:
+        """Give each shape's unpaid impulse to the liquid that is in it, or round it."""
+        if len(owed := np.flatnonzero(unpaid.any(axis=1))):
+            margins = const.RETURN_REACH * self._method.medium.cell * outsideness[owed, None, None]
+            aabbs = self._others.aabbs(self._others.nodes.positions, 0.0)[owed]
+            aabbs += margins * np.array([[-1.0], [1.0]])
+            share_out(particles, aabbs, unpaid[owed] / self._particle_mass)
 
-    def held_nodes(self) -> Flags:
-        return self._is_held[self._others.owners]
+    def max_step(self) -> float:
+        return self._max_step
+
+    def gradual_forces(self) -> Points:
+        return self._gradual
 
     def _iterate(
         self,
@@ -123,60 +143,37 @@ class LiquidReaction(Reaction):
         start: Points,
         cloud: PointMasses,
         is_free: Flags,
-    ) -> tuple[_Load, Points, Floats]:
+        moves: Points,
+    ) -> tuple[_Load, Points, Flags]:
         """Take the step, if need be several times.
 
-        Returns its load, m u / dt for each node, and each shape's s as the iteration has found it.
-        That is 0 if it has not converged, since what is left over would fling a light body.
+        Returns its load, m u / dt for each node, and whether each shape's iteration has converged.
         """
         others, obstacles, dt = self._others, self._obstacles, walls.seconds
-        positions, masses, expected = cloud.positions, cloud.masses, self._filtered(cloud)
+        masses, expected = cloud.masses[:, None], self._filtered(cloud)
         tolerance = const.BLOW_TOLERANCE * math.sqrt(self._method.medium.cell)
-
-        def dots(a: Points, b: Points) -> Floats:
-            return others.sums(masses * np.einsum("ni,ni->n", a, b))
-
-        gives_way = is_free[others.owners, None]
-        before, recoil = copy(particles), np.zeros_like(positions)
-        load = self._try(particles, walls, is_first, start)
-        gains, last, was_far = self._rates(load.added_masses), recoil, np.zeros(len(others), bool)
+        # A sheet takes its impulses gradually, so its path lags behind the velocity that it has.
+        lag: Points = others.nodes.velocities - moves / dt
+        lag += rigid_response(cloud, forces_of(cloud, self._history.pending * is_free[:, None]))
+        lag *= (~self._is_solid[others.owners] & ~others.nodes.is_kinematic)[:, None]
+        before, recoil = copy(particles), np.zeros_like(lag)
+        anderson = Anderson(self._supports.bodies[others.owners], cloud.masses)
         for retry in range(const.MAX_BLOW_RETRIES + 1):
-            residual = rigid_response(cloud, (load.forces - expected) * dt) * gives_way - recoil
-            change = residual - last
-            secants = -gains * dots(last, change) / (dots(change, change) + 1e-300)
-            gains = np.where(was_far & (secants > 0.0), np.minimum(secants, 1.0), gains)
-            is_far = gains**2 * dots(residual, residual) > tolerance**2 * others.sums(masses)
+            vars(particles).update(vars(before))
+            extra = obstacles.mesh.points(lag + recoil)[obstacles.mesh.triangles]
+            load = self._try(particles, with_recoil(walls, extra), is_first, start)
+            if not retry:
+                gains = (self._rates(load.added_masses) * is_free)[others.owners, None]
+            residual = rigid_response(cloud, (load.forces - expected) * dt) - recoil
+            change = anderson.next(recoil, gains * residual) - recoil
+            is_far = others.sums(masses * change**2).sum(axis=1) > tolerance**2 * others.sums(
+                cloud.masses
+            )
             if retry == const.MAX_BLOW_RETRIES or not is_far.any():
                 break
-            recoil += (gains * is_far)[others.owners, None] * residual
-            last, was_far = residual, is_far
-            vars(particles).update(vars(before))
-            giving = with_recoil(walls, obstacles.mesh.points(recoil)[obstacles.mesh.triangles])
-            load = self._try(particles, giving, is_first, start)
-        return load, masses[:, None] * recoil / dt, gains * ~is_far
-
-    def _is_free(self, dt: float) -> Flags:
-        """For each shape, whether only gravity and this liquid have just changed its momentum.
-
-        One that the liquid has yet to push counts as free, until it is seen to resist.
-        """
-        (_, _, masses, is_kinematic), gravity = self._others.nodes, self._method.medium.gravity
-        totals = self._for_bodies(masses[:, None])
-        weights = totals * gravity * dt
-        missing = self._momenta + self._given + weights - self._body_momenta()
-        sizes = np.linalg.norm([missing, self._given, weights, self._momenta], axis=2)
-        drag = const.FREE_FLIGHT_DRAG * dt * sizes[3] + sizes[2] * self._is_sheet
-        is_unopposed = sizes[0] <= const.FREE_FLIGHT_SLACK * (sizes[1] + sizes[2]) + drag
-        is_pinned = self._for_bodies(1.0 * is_kinematic[:, None])[:, 0] > 0.0
-        return ((is_unopposed | (sizes[1] == 0.0)) & ~is_pinned)[self._bodies]
-
-    def _body_momenta(self) -> Points:
-        nodes = self._others.nodes
-        return self._for_bodies(nodes.masses[:, None] * nodes.velocities)
-
-    def _for_bodies(self, rows: Array) -> Array:
-        """The sum of the nodes' rows for each body."""
-        return sum_rows(self._bodies[self._others.owners], rows, len(self._others))
+            is_moved = np.bincount(self._supports.bodies, is_far)[self._supports.bodies] > 0
+            recoil = recoil + change * is_moved[others.owners, None]
+        return load, masses * recoil / dt, ~is_far
 
     def _try(self, particles: Particles, walls: Walls, is_first: bool, start: Points) -> _Load:
         """Take a step of the method, and measure what it does to the walls."""
@@ -231,12 +228,13 @@ class LiquidReaction(Reaction):
         shut, whole = np.bincount(owners, sunk * is_shut, count), np.bincount(owners, sunk, count)
         wet_fractions = wetted / np.maximum(whole - shut, 1e-30)
         sureness = np.minimum(wet_fractions / const.SURROUNDED_FRACTION, 1.0) ** 2
-        sureness = (sureness * self._outsideness(wet_owners, points, normals))[owners]
+        outsideness = self._outsideness(wet_owners, points, normals)
+        sureness = (sureness * outsideness)[owners]
         lacking = np.clip((whole - wetted) / np.maximum(shut, 1e-30), 0.0, 1.0)[owners]
         unmeasured = depths * is_shut * lacking - self._patches.lifting(depths)
         turned = self._patches.turned(areas, self._patches.triangles, start)
         measured += self._density * self._patches.on_nodes(unmeasured * sureness, turned)
-        return _Load(measured, added, heads, is_wet, sureness)
+        return _Load(measured, added, heads, is_wet, outsideness, sureness)
 
     def _outsideness(self, owners: Array, points: Points, areas: Points) -> Floats:
         """For each shape, from its wet patches: 1 if it is in the liquid, and 0 if it holds it."""
@@ -267,17 +265,8 @@ class LiquidReaction(Reaction):
 
         The pattern of a uniform pressure would otherwise become a torque as the shape turns.
         """
-        pieces, owners = cloud.pieces, cloud.piece_of
-        force, torque = np.hsplit(self._wrenches - self._wrenches_of(cloud, self._forces), 2)
-        turning = np.einsum("nij,nj->ni", pieces["inverse_inertia"], torque)[owners]
-        linear = (force * pieces["inverse_mass"][:, None])[owners]
-        arms = cloud.positions - pieces["centre"][owners]
-        return self._forces + cloud.masses[:, None] * (linear + np.cross(turning, arms))
-
-    def _wrenches_of(self, cloud: PointMasses, forces: Points) -> Array:
-        """(shapes, 6): the net force, and the torque about the centre of mass."""
-        arms = cloud.positions - cloud.pieces["centre"][cloud.piece_of]
-        return self._others.sums(np.hstack([forces, np.cross(arms, forces)]))
+        lacking = self._wrenches - wrenches_of(self._others, cloud, self._forces)
+        return self._forces + forces_of(cloud, lacking)
 
     def _point_masses(self) -> PointMasses:
         """A line has no faces to feel a pressure, and may have no inertia about its axis."""
@@ -303,3 +292,19 @@ class LiquidReaction(Reaction):
         means = others.sums(masses[:, None] * velocities) / totals[:, None]
         drifts = means - np.outer(means @ down, down)
         return -(rates * masses)[:, None] * (velocities - drifts[others.owners])
+
+
+def _borne_part(errors: Table, freedom: Freedom, added_masses: Floats) -> Table:
+    """What f gains beyond s (F - f), since the supports are seen to take it.
+
+    Of F - f along R, the part that the shape's acceleration cannot explain is a steady load.
+    """
+    reactions = freedom.reactions
+    twists = np.einsum("nij,nj->ni", freedom.inverse_masses, reactions)
+    squares = np.einsum("ni,ni->n", twists, reactions) + 1e-300
+    along = np.einsum("ni,ni->n", twists, errors) / squares
+    ratios = added_masses * freedom.inverse_masses[:, 0, 0]
+    inertial = ratios * np.einsum("ni,ni->n", freedom.accelerations, reactions) / squares
+    steady = np.maximum(abs(along) - const.INERTIAL_MARGIN * abs(inertial), 0.0)
+    gains = np.minimum(const.SUPPORTED_RATE * steady, 1.0) * np.sign(along) * ~freedom.is_free
+    return (gains * ratios / (1.0 + ratios))[:, None] * reactions

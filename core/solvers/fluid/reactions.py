@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...arrays import Flags, Floats, Points
+from ...arrays import Floats, Points
 from ...collision.shapes import Others
 from .constants import MAX_COUPLED_STEP
 from .obstacles import Obstacles
@@ -35,8 +35,8 @@ class Reaction(ABC):
         start: where the obstacles' points were before the step.
         """
 
-    def held_nodes(self) -> Flags | None:
-        """Those whose last forces are to act gradually, since something holds their shapes."""
+    def gradual_forces(self) -> Points | None:
+        """The part of the last forces that is to act gradually. See `Impulses`."""
         return None
 
     def displacements(self) -> Points | None:

@@ -65,13 +65,14 @@ class ParticleSolver(SystemMember):
 class ParticleSystem(System):
     """One liquid, or one material of grains. A `fraction` says how much of the frame has passed."""
 
+    reads_pivots = True
+
     def __init__(self, body: Liquid | Grains, context: StepContext) -> None:
         self._body, self.context, self._method_name = body, context, method_of(body.settings)
         self._whitewater, self._is_built = Whitewater(), False
         self._reaction: Reaction | None = None
         self.cloud_name = object_name(body.name)
         self._phase = LIQUID if isinstance(body, Liquid) else GRAINS
-        self.reads_pivots = self._phase == GRAINS
 
     def launch(self, span: Span, others: Others) -> None:
         if is_first := not self._is_built:
@@ -190,8 +191,8 @@ class ParticleSystem(System):
             if self._reaction and boundaries.obstacles:
                 forces = self._reaction.advance(particles, walls, start == 0.0, before)
                 impulses = Impulses(forces * dt, dt, ballast=self._reaction.ballast())
-                if (is_held := self._reaction.held_nodes()) is not None:
-                    impulses = impulses._replace(gradual=impulses.values * is_held[:, None])
+                if (gradual := self._reaction.gradual_forces()) is not None:
+                    impulses = impulses._replace(gradual=gradual * dt)
                 if (moves := self._reaction.displacements()) is not None:
                     impulses = impulses._replace(shifts=boundaries.displace(moves))
             else:

@@ -1,0 +1,39 @@
+"""What theory says of the momentum that fluids and light bodies give each other."""
+
+import numpy as np
+import pytest
+
+from physbake.core.model.rigid import Form
+from physbake.tests.scenes.core import box
+from physbake.tests.scenes.pairs import FPS, Shot, blow, centres
+
+
+def tin():
+    points, triangles = box((0.22, 0.22, 0.3), (0.0, 0.0, 0.0))
+    inner = triangles[:, ::-1] + np.int32(len(points))
+    return Form("tin", np.vstack([points, 0.94 * points]), np.vstack([triangles, inner]))
+
+
+@pytest.mark.parametrize(("mass", "has_rope"), [(0.3, True), (0.05, True), (0.3, False)])
+def test_a_light_bucket_of_water_swings_as_a_pendulum(mass, has_rope):
+    shot, velocity = Shot(48), (0.8, 0.0, 0.0)
+    shot.rigid("a", (0.0, 0.0, 0.0), None, mass, velocity, form=tin())
+    shot.liquid("b", (0.0, 0.0, -0.07), (0.2, 0.2, 0.13), 5.2, velocity, spacing=0.03)
+    if has_rope:
+        shot.rope("c", (0.0, 0.0, 0.65), (0.0, 0.0, 1.0), 0.1, pins=(1, 1), holders=("", "a"))
+    else:
+        shot.join("a", "", (0.0, 0.0, 1.15))
+    x, rate = centres(shot.run()["b"])[:, 0], np.sqrt(9.81 / 1.22)
+    assert -x.min() == pytest.approx(0.8 / rate, rel=0.2) and -x.min() > 0.95 * x.max()
+    assert x.argmin() / FPS == pytest.approx(1.5 * np.pi / rate, rel=0.08)
+
+
+@pytest.mark.parametrize("solid", ["cloth", "ragdoll"])
+def test_a_liquid_carries_a_body_a_thousand_times_lighter_at_its_own_speed(solid):
+    liquid, body = blow("liquid", solid, 1e3, frames=12).values()
+    for each in (liquid, body):
+        heights = centres(each)[:, 2]
+        assert (heights[-1] - heights[5]) * FPS / 6 == pytest.approx(-2.0, rel=0.02)
+    assert np.linalg.norm(np.diff(body[0], axis=0), axis=2).max() * FPS < 3.0
+    if solid == "cloth":
+        assert liquid[0][-1, :, 2].min() > body[0][-1, :, 2].min()
