@@ -29,7 +29,6 @@ from . import constants
 from .aerodynamics import air_accelerations
 from .bending import build_fold_limits, build_plates, hinge_spans
 from .membrane import build_membranes
-from .tethers import build_tethers
 
 
 class ClothBody(ExplicitBody):
@@ -115,8 +114,6 @@ class ClothBody(ExplicitBody):
         lengths = np.linalg.norm(np.subtract(*rest[edges.T]), axis=1)
         stitches = strain_limits(self._seams, 0.0, 0.0)  # They come first, for `_sew`.
         limits = [stitches, strain_limits(edges, lengths, self._max_ratio)]
-        if self._is_worn:
-            limits.append(build_tethers(rest, edges, self.is_kinematic, self._max_ratio))
         elements = ExplicitElements(
             membranes,
             hinges,

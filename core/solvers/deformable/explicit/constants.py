@@ -51,6 +51,18 @@ LISTED_FOLD_COSINE, MIN_FOLD_COSINE = 0.75, 0.4
 # In radians. A fold is opened by no more in one substep, since its Jacobian holds only nearby.
 MAX_FOLD_CORRECTION = 0.1
 
+# Attached loads.
+
+# How far an edge would give if it bore the whole load, at the shortest substep that a load allows.
+LOAD_STRAIN = 0.005
+# They bound a frame's time under a load: in seconds, and in nodes times substeps a second.
+MIN_LOADED_SUBSTEP, MAX_LOADED_WORK = 2e-6, 1e9
+# In seconds, for a load's peak, the offsets and the multiplier. A load has short steps, and a
+# multiplier that fell after each would soften and stiffen the edges by turns, and feed a bounce.
+LOAD_FADE_TIME = 0.1
+MIN_LOAD_MULTIPLIER = 2.0  # A pull that one edge would bear with a lower multiplier is no load.
+LOADED_CONTRACTION_GAIN = 50.0  # The factor on the speed of each limit, and so on its force.
+
 # Tethers.
 
 # In rest lengths a second: how fast an overstretched tether may shorten. That bounds its force on a

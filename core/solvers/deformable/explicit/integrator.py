@@ -38,6 +38,7 @@ from ..proxies import Proxies
 from .body import BodyStep, ExplicitBody
 from .constants import MAX_ATTEMPTS, MAX_REPAIRS, MAX_STRAIN_RATIO
 from .contact_rules import contact_groups, depenetration_groups, unsnag
+from .loads import Loads
 from .particles import SubstepParticles, particles_of
 from .plane_contacts import CONTACT, choose_planes, predict_paths, prepare_contacts, store_forces
 from .stitches import NO_STITCHES, StitchRows
@@ -68,7 +69,7 @@ class ExplicitIntegrator:
         self._elements = ExplicitElements(*map(np.concatenate, zip(*parts, strict=True)))
         # For each body, where its elements of each type start.
         self._starts = np.cumsum([[0] * len(parts[0]), *(list(map(len, p)) for p in parts)], axis=0)
-        self._controller = SubstepController(stable_substeps, effort)
+        self._controller = SubstepController(stable_substeps, self._is_explicit.sum(), effort)
         assembly.target.positions[:] = assembly.state.positions
         # The velocities now, and their means over the last step, which are free of ringing.
         self.velocities, self._mean_velocities = np.zeros((2, len(self._masses), 3))
@@ -76,7 +77,8 @@ class ExplicitIntegrator:
         self._overstretch = np.zeros(len(self._masses))
         self._stitches: dict[int, Stitches | None] = {}  # By body, from its first step on.
         self._worn_pins: list[WornPins] = []
-        self.tethers = LoadTethers(len(self._masses))
+        self.tethers, self._gravity = LoadTethers(len(self._masses)), gravity
+        self._loads = Loads(assembly, min(each.dt for each in stable_substeps))
         self._reported: set[tuple[int, int]] = set()
 
     def wear(self, index: int, meshes: Array, masses: Array, weights: Array) -> None:
@@ -145,6 +147,11 @@ class ExplicitIntegrator:
         for pins in self._worn_pins:
             pins.pass_through_wearer(assembly)
         stitches = np.concatenate([self._stitch_rows(dt), *pin_rows]) if air else NO_STITCHES
+        self._loads.begin_step(dt)
+        if air and (held := self.tethers.is_held).any():
+            weights = assembly.masses[np.flatnonzero(held), None] * self._gravity
+            forces = self._masses[held, None] * external[held] - weights
+            self._loads.add_held(assembly, held, forces)
 
         is_integrated = (self._is_explicit & is_dynamic)[:, None]
         velocities = (target - positions) / dt
@@ -173,7 +180,13 @@ class ExplicitIntegrator:
             self.velocities = final * is_integrated
             for pins in self._worn_pins:
                 changes += pins.impulses(changes) / self._masses[:, None]
-        return changes * (is_dynamic & ~self._is_explicit)[:, None]
+        changes *= (is_dynamic & ~self._is_explicit)[:, None]
+        if len(stitches):
+            forces = changes * self._masses[:, None] / dt
+            if proxies:  # The mass of an animated node is so large that rounding would be a force.
+                forces[assembly.proxy_nodes] *= ~proxies.others.nodes.is_kinematic[:, None]
+            self._loads.add_stitched(assembly, stitches, forces)
+        return changes
 
     def finish(self, dt: float, convergence: Convergence) -> Convergence:
         """Update the velocities after the contact step. Returns how the whole step converged."""
@@ -280,6 +293,9 @@ class ExplicitIntegrator:
         """All the substeps of one attempt. Returns whether they were far too long."""
         assembly, elements, overstretch = self._assembly, self._elements, self._overstretch
         limits = self.tethers.added_to(elements.strain_limits, assembly)
+        limits = self._loads.stiffened(
+            limits, assembly.state.positions, self._step_end, schedule.dt
+        )
         elements = elements._replace(strain_limits=limits)
         meshes, touching = assembly.contact.meshes, contact_groups(assembly, overstretch, schedule)
         groups = [(mesh_pair.pairs, parameters) for mesh_pair, parameters in touching]
@@ -304,5 +320,6 @@ class ExplicitIntegrator:
             for (mesh_pair, _), (first, stop) in zip(touching, pairwise(ends), strict=False):
                 depth = store_forces(contacts[first:stop], substeps, mesh_pair.pairs)
                 deepest = max(deepest, depth * mesh_pair.is_strict)
-        strain = measure_strain(elements.strain_limits, particles.positions, overstretch)
-        return self._controller.update(strain, deepest)
+        strain = measure_strain(self._elements.strain_limits, particles.positions, overstretch)
+        elapsed = schedule.rounds * substeps * schedule.dt
+        return self._controller.update(strain, deepest, self._loads.substep(), elapsed)

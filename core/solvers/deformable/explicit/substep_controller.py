@@ -1,7 +1,8 @@
 """Choosing the length of the substeps.
 
 Strain limits and contacts yield in proportion to the square of the substep. So while they yield too
-much, a multiplier makes the substeps shorter than stability alone would need.
+much, a multiplier makes the substeps shorter than stability alone would need. It may rise further
+under an attached load (loads.py).
 """
 
 import math
@@ -13,10 +14,11 @@ from .substeps import SubstepSchedule
 
 
 class SubstepController:
-    def __init__(self, stable: Sequence[StableSubsteps], effort: float) -> None:
+    def __init__(self, stable: Sequence[StableSubsteps], node_count: int, effort: float) -> None:
         """effort: the factor that Quality puts on the number of substeps. It cannot lower that."""
         self._dt, self._bending_dt = map(min, zip(*stable, strict=True))
         self._effort, self._multiplier, self._last_error = max(effort, 1.0), 1.0, 0.0
+        self._min_dt = max(node_count / constants.MAX_LOADED_WORK, constants.MIN_LOADED_SUBSTEP)
 
     def schedule(self, dt: float) -> SubstepSchedule:
         """Divide a time step evenly into rounds, bending intervals and substeps."""
@@ -34,19 +36,24 @@ class SubstepController:
         raised = min(constants.RETAKE_RISE * self._multiplier, constants.MAX_MULTIPLIER)
         self._multiplier = max(raised, self._multiplier)
 
-    def update(self, strain_ratio: float, depth: float) -> bool:
+    def update(self, strain_ratio: float, depth: float, load_dt: float, elapsed: float) -> bool:
         """Adapt to the worst errors of a step. Returns whether that step is worth taking again.
 
         strain_ratio: see `measure_strain`. depth: how far a contact yielded, in gaps.
+        load_dt: the substep that would bear the attached loads. elapsed: the step's length.
         """
         error = max(strain_ratio / constants.MAX_STRAIN_RATIO, depth / constants.MAX_CONTACT_DEPTH)
-        before, decayed = self._multiplier, constants.MULTIPLIER_DECAY * self._multiplier
+        load_limit, decay = self._dt / max(load_dt, self._min_dt), constants.MULTIPLIER_DECAY
+        if load_limit > constants.MAX_MULTIPLIER:
+            decay = max(decay, math.exp(-elapsed / constants.LOAD_FADE_TIME))
+        before, decayed = self._multiplier, decay * self._multiplier
         if error > 1.0:
             is_crisis = error > max(1.02 * self._last_error, 2.0)
-            usual_limit = max(constants.MAX_MULTIPLIER, decayed)
             rise = min(max(math.sqrt(error), constants.MIN_RISE), constants.MAX_RISE)
-            limit = constants.MAX_CRISIS_MULTIPLIER if is_crisis else usual_limit
-            self._multiplier = min(before * rise, limit)
+            limit = constants.MAX_CRISIS_MULTIPLIER if is_crisis else constants.MAX_MULTIPLIER
+            if strain_ratio > constants.MAX_STRAIN_RATIO:
+                limit = max(limit, load_limit)
+            self._multiplier = min(before * rise, max(limit, decayed))
         elif error < 0.9:
             self._multiplier = max(decayed, 1.0)
         if self._multiplier > constants.RETAKE_RISE * before:

@@ -32,22 +32,22 @@ class LoadTethers:
     """A node keeps its tethers when it is let go, since they then do nothing."""
 
     def __init__(self, node_count: int) -> None:
-        self._is_held, self._has_ballast = np.zeros((2, node_count), bool)
+        self.is_held, self._has_ballast = np.zeros((2, node_count), bool)
         self._tethers: StrainLimits = np.empty(0, STRAIN_LIMIT)
         self._built_for = [0, 0, 0]
 
     def hold(self, nodes: Array, ballasts: Floats | float = 0.0) -> None:
-        self._is_held[nodes] = True
+        self.is_held[nodes] = True
         self._has_ballast[nodes] |= ballasts > 0.0
 
     def added_to(self, limits: StrainLimits, assembly: Assembly) -> StrainLimits:
         """The limits of all edges and seams, and then the tethers."""
-        if not self._is_held.any():
+        if not self.is_held.any():
             return limits
         is_closed = limits["max_length"] < CLOSED_STITCH_LENGTH  # A seam then shortens paths.
-        counts = [int(each.sum()) for each in (self._is_held, self._has_ballast, is_closed)]
+        counts = [int(each.sum()) for each in (self.is_held, self._has_ballast, is_closed)]
         if counts != self._built_for:
-            nodes = np.flatnonzero(self._is_held).astype(np.int32)
+            nodes = np.flatnonzero(self.is_held).astype(np.int32)
             graph = np.concatenate([limits, *_shortcuts(assembly)])
             # They are taken apart, or a light load would hide the pins behind it.
             anchors = (self._has_ballast, assembly.is_kinematic)

@@ -1,0 +1,113 @@
+"""How hard other systems pull on shells and rods, through joints, ropes, stitches and worn pins.
+
+An edge at its strain limit is projected once in each substep. Under a force it therefore gives by
+
+    strain = s dt²,    s = F / (m L)
+
+    F     the force
+    m, L  the mass of a node, and the length of an edge
+    dt    the substep
+
+and it only holds at all if it may contract at a rate of s dt (strain_limit.py). The whole load may
+pass through one edge, as at a hook. So under a load the limits may contract faster, and s says how
+short the substeps may get. A body that only pins or colliders overstretch has no load, and gets
+neither, since neither would help it.
+
+Both stiffen the limits, and stiffening a stretched one would add energy and throw the load. So its
+length gets an offset that keeps its force the same, and that fades (numerics/stiffening.py).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ....arrays import Flags, Floats, Points
+from ....collision.shapes import sum_rows
+from ..assembly import Assembly
+from .constants import (
+    LOAD_FADE_TIME,
+    LOAD_STRAIN,
+    LOADED_CONTRACTION_GAIN,
+    MIN_LOAD_MULTIPLIER,
+)
+from .stitches import StitchRows
+from .strain_limit import StrainLimits
+
+
+class _Attempt(NamedTuple):
+    substep: float
+    limits: StrainLimits | None  # As they were stiffened, if there was a load.
+
+
+class Loads:
+    """It keeps the recent peak of s, in 1/s², over all the explicit bodies."""
+
+    def __init__(self, assembly: Assembly, stable_substep: float) -> None:
+        self._max_substep = stable_substep / MIN_LOAD_MULTIPLIER
+        self._peak, self._fade, meshes = 0.0, 1.0, assembly.contact.meshes.all
+        self._last: _Attempt | None = None  # The one with which the last step ended.
+        self._tried: _Attempt | None = None
+        self._inverse_inertias = np.zeros(len(meshes))  # 1 / (m L), by mesh.
+        for index, body in assembly.explicit.items():
+            mass = np.median(body.point_masses.masses)
+            self._inverse_inertias[index] = 1.0 / (mass * body.element_size)
+        # For each node, a number for its object. The links of a ragdoll have the same one.
+        names = np.unique([mesh.name for mesh in meshes], return_inverse=True)[1]
+        self._objects = names[assembly.mesh_of]
+
+    def add_held(self, assembly: Assembly, is_held: Flags, forces: Points) -> None:
+        """Count the forces of joints and ropes. forces: one for each of the flagged nodes."""
+        sums = np.bincount(assembly.mesh_of[is_held], np.linalg.norm(forces, axis=1))
+        self._peak = max(self._peak, (sums * self._inverse_inertias[: len(sums)]).max())
+
+    def add_stitched(self, assembly: Assembly, stitches: StitchRows, forces: Points) -> None:
+        """Count the net force on each stitched object. forces: on all nodes, from the substeps.
+
+        So pins that only pull against each other on one wearer count for nothing.
+        """
+        nets = np.linalg.norm(sum_rows(self._objects, forces, 0), axis=1)
+        pulls = nets[self._objects[stitches["nodes"]]] * (stitches["weights"] != 0.0)
+        inverse_inertias = self._inverse_inertias[assembly.mesh_of[stitches["node"]]]
+        self._peak = max(self._peak, (pulls.max(axis=1) * inverse_inertias).max())
+
+    def begin_step(self, dt: float) -> None:
+        self._peak *= (fade := math.exp(-dt / LOAD_FADE_TIME))
+        self._last, self._tried, self._fade = self._tried, None, fade
+
+    def substep(self) -> float:
+        """One that is short enough for a single edge to bear the load."""
+        return math.sqrt(LOAD_STRAIN / self._peak) if self._peak else math.inf
+
+    def stiffened(
+        self, limits: StrainLimits, positions: Points, unrepaired: Points, substep: float
+    ) -> StrainLimits:
+        """The limits for one attempt at a step.
+
+        positions: at its start. unrepaired: as the last step's substeps left them. What the contact
+        step has stretched since then bears no force.
+        """
+        if self.substep() > self._max_substep:
+            self._tried = _Attempt(substep, None)
+            return limits
+        last_substep, last = self._last or (substep, None)
+        before, limits = limits.copy(), limits.copy()
+        if last is not None:  # Only the tethers, which come last, may have been made anew.
+            count = min(len(last), len(limits))
+            is_same = (last["nodes"][:count] == limits["nodes"][:count]).all(axis=1)
+            before[:count][is_same] = last[:count][is_same]
+        excess = _excesses(before, positions)
+        elastic = np.minimum(excess, before["max_speed"] * last_substep)
+        elastic = np.minimum(elastic, _excesses(before, unrepaired))
+        offsets = (before["max_length"] - limits["max_length"]) * self._fade
+        offsets += excess - elastic * (substep / last_substep) ** 2
+        limits["max_length"] += np.maximum(offsets, 0.0)
+        limits["max_speed"] *= LOADED_CONTRACTION_GAIN
+        self._tried = _Attempt(substep, limits)
+        return limits
+
+
+def _excesses(limits: StrainLimits, positions: Points) -> Floats:
+    """How much longer than it may be each limit is, in metres."""
+    lengths = np.linalg.norm(np.subtract(*positions[limits["nodes"].T]), axis=1)
+    return np.maximum(lengths - limits["max_length"], 0.0)
