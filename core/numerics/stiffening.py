@@ -3,10 +3,12 @@
 A step of dt can only count on that part's own mass m, so it acts as a spring of stiffness m / dt².
 Under a great load the spring must get stiffer. First the steps get shorter. Then, if its owner
 allows it, the part gets ballast, which multiplies m. For the force F and the tolerated stretch x,
-that mass is F dt² / x, and so about a hundredth of the load's.
+that mass is F dt² / x. Once that is many times m, the steps get shorter again, and so it stays at
+about a hundredth of the load's.
 
 Stiffening a stretched spring would add energy, and throw the load. So its rest position moves too,
-which keeps its force the same, and that offset then fades slowly.
+which keeps its force the same, and that offset then fades slowly. A jerk adds about x to it each
+time that the force grows by a factor of e, so x must be a tenth of the gap that would be seen.
 
 A jolt stretches a spring for one step too, but only a load does so again in the next. So it is the
 lesser of two steps' stretches that counts.
@@ -21,6 +23,7 @@ from ..arrays import Flags, Floats, Points
 _FADE_TIME = 0.1  # In seconds, for the offset. Slower would show as a gap at an attachment.
 _RECOVERY_TIME = 1.0  # In seconds. A spring that is at ease doubles its step in about this time.
 _BALLAST_STEP = 1.0 / 480.0  # In seconds. A longer one would need enough ballast to be seen.
+_MAX_GAIN = 30.0  # A load that would need more gets shorter steps again, as far as they go.
 _BALLAST_LIFETIME = 0.25  # In seconds. It lasts through a landing, and is gone after the bounce.
 
 
@@ -44,7 +47,7 @@ class Stiffening:
         self, takes_ballast: Flags, min_dt: float, max_dt: float, fade_time: float = _FADE_TIME
     ) -> None:
         self._takes_ballast, self._fade_time = takes_ballast, fade_time
-        self._min_dts = np.where(takes_ballast, max(_BALLAST_STEP, min_dt), min_dt)
+        self._min_dt, self._ballast_dts = min_dt, _BALLAST_STEP * takes_ballast
         self.dt, self._max_dt, self._last_excesses = max_dt, max_dt, np.zeros(len(takes_ballast))
         self.gains, self.offsets = np.ones(len(takes_ballast)), np.zeros((len(takes_ballast), 3))
 
@@ -67,4 +70,5 @@ class Stiffening:
 
     def _step_for(self, excesses: Floats) -> float:
         steps = self.dt / np.sqrt(excesses * self.gains + 1e-30)
-        return float(np.maximum(steps, self._min_dts).min())
+        with_ballast = np.minimum(steps * math.sqrt(_MAX_GAIN), self._ballast_dts)
+        return max(float(np.maximum(steps, with_ballast).min()), self._min_dt)

@@ -6,7 +6,8 @@ from itertools import combinations_with_replacement
 import numpy as np
 import pytest
 
-from physbake.tests.scenes.cloth import Sheet, Wig, panel
+from physbake.tests.scenes.cloth import Sheet, Wig, panel, stretch_of
+from physbake.tests.scenes.core import box
 from physbake.tests.scenes.pairs import ALL, FPS, Shot, centres
 from physbake.tests.scenes.rigid import ALONG_Y, G
 
@@ -110,11 +111,19 @@ def under_a_falling_crate():
     return shot, lambda cloth: cloth[:, np.linalg.norm(cloth[0] - CORNERS[0], axis=1).argmin()]
 
 
+def rebound(body):
+    """Its greatest speed upward, over its greatest downward."""
+    rises = np.diff(centres(body)[:, 2])
+    return rises.max() / -rises.min()
+
+
 def test_joints_on_a_cloth_stay_shut_when_a_load_lands_on_it():
     shot, corner_of = under_a_falling_crate()
     for corner in CORNERS:
         shot.join("b", "", corner, type="BALL", radius=0.0)
-    assert np.linalg.norm(corner_of(shot.run()["b"][0]) - CORNERS[0], axis=1).max() < 0.002
+    found = shot.run()
+    assert np.linalg.norm(corner_of(found["b"][0]) - CORNERS[0], axis=1).max() < 0.002
+    assert rebound(found["a"]) < 0.6
 
 
 def test_ropes_keep_hold_of_a_cloth_when_a_load_lands_on_it():
@@ -124,7 +133,22 @@ def test_ropes_keep_hold_of_a_cloth_when_a_load_lands_on_it():
         shot.rope(name, at, (0, 0, 1.0), 0.05, pins=(1, 1), holders=("", "b"))
     found = shot.run()
     gaps = np.linalg.norm(corner_of(found["b"][0]) - found["c"][0][:, -1], axis=1)
-    assert gaps.max() < 0.1 and gaps[-1] < 0.03
+    gaps -= gaps[0]  # The cloth starts clear of the ropes.
+    assert gaps.max() < 0.012 and gaps[-1] < 0.003 and rebound(found["a"]) < 0.9
+
+
+def test_stitches_keep_a_cloth_on_two_ropes_when_a_load_lands_on_it():
+    shot, _ = under_a_falling_crate()
+    is_edge = abs((cloth := shot.bodies[0]).rest[:, 0]) > 0.499
+    paints = {"stitch_group": 1.0 * is_edge}
+    shot.bodies[0] = replace(cloth, paints=paints, stitched_to=frozenset("cd"))
+    for name, x in zip("cd", (-0.515, 0.515), strict=True):
+        shot.rope(name, np.array((x, 0.0, 0.0)), (0, 1.4, 0), 0.07, pins=(1, 1))
+    found = shot.run()
+    lines = np.concatenate([np.linspace(found[e][0][:, :-1], found[e][0][:, 1:], 20) for e in "cd"])
+    gaps = np.linalg.norm(found["b"][0][:, is_edge, None] - lines[:, :, None], axis=4)
+    gaps = gaps.min(axis=(0, 3)).max(axis=1)
+    assert gaps.max() < gaps[10] + 0.02 and gaps[10] < 0.025 and rebound(found["a"]) < 0.9
 
 
 def test_a_joint_on_a_rope_stays_shut_when_its_load_jerks_it():
@@ -169,6 +193,29 @@ def test_a_curtain_bears_two_hundred_times_its_weight(how):
     drops = -1.4 - centres(found["a"])[:, 2]
     assert drops.max() < 0.07 and drops[8:] == pytest.approx(0.025, abs=0.015)
     assert stretches(found["b"][0])[8:].max() < 1.06
+
+
+@pytest.mark.parametrize("how", ["over a ledge", "by stitches", "by two corners"])
+def test_no_edge_of_a_curtain_passes_its_max_stretch_however_it_hangs(how):
+    flat, triangles = panel((0.6, 1.0), (14, 20), (0.0, -0.5, 0.0))
+    points, is_top = flat[:, [0, 2, 1]], flat[:, 1] > -0.01
+    wall, paints = box((1.0, 0.1, 0.1), (0.0, 0.0, 0.06)), {"pin_group": is_top}
+    if how == "over a ledge":
+        wall = box((1.0, 0.5, 0.2), (0.0, 0.262, -0.512))
+        points[:, 1:] = np.column_stack([(0.4 + flat[:, 1]).clip(0.0), flat[:, 1].clip(max=-0.4)])
+    elif how == "by stitches":
+        paints = {"stitch_group": is_top}
+    else:
+        paints["pin_group"] = is_top & (abs(flat[:, 0]) > 0.29)
+    shot, met = Shot(10, wall), frozenset(["wall 0"])
+    cloth = Sheet((points, triangles), paints=paints).body("b", met, shot.frames, shot.channels)
+    shot.bodies.append(replace(cloth, stitched_to=met))
+    shot.rigid("a", (0.0, 0.0, -1.4), (0.2, 0.2, 0.2), 20.0)
+    shot.join("b", "a", HEM)
+    found = shot.run()
+    assert centres(found["a"])[:, 2].min() > -1.48
+    strains = stretch_of((points, triangles), found["b"][0])
+    assert strains.max() < 0.1 and strains[6:].max() < cloth.settings.max_stretch
 
 
 @pytest.mark.parametrize("speed", [-1.5, 1.5])  # Along its diagonals, and across them.

@@ -66,7 +66,7 @@ SETTLING_TOLERANCE = 1e-4
 # The factor on the mass of a node that follows an animation. Contact then cannot move it.
 KINEMATIC_MASS_RATIO = 1e8
 # In radii. A rope that is pressed further than this from where it is gets shorter steps.
-LINE_TOLERANCE = 0.4
+LINE_TOLERANCE = 0.1
 # In seconds. Undoing a rope's give lifts what lies on it, so it must be slow beside a bounce.
 LINE_FADE_TIME = 0.7
 LINE_STEP_RANGE = (1.0 / 3000.0, 1.0 / 96.0)  # In seconds. The shortest bounds a frame's time.

@@ -151,6 +151,8 @@ DRAWING_ACCELERATION = 0.3
 
 HOLD_FLATNESS = 0.05  # Nodes that spread less than this ratio in some direction count as flat.
 HOLD_TOLERANCE = 0.005  # In lengths of the rope: how far a body's weight may draw it off the end.
+# The same in sizes of a sheet or of hair. A jerk draws those off by some ten times as much.
+SHEET_HOLD_TOLERANCE = 0.0007
 # In seconds. The shortest bounds the time that a frame takes, and the longest what a swing loses.
 HOLD_STEP_RANGE = (1.0 / 2000.0, 1.0 / 144.0)
 # In radii. A push moves a node no further at once, since that move is not tested against colliders.

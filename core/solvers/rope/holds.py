@@ -20,6 +20,7 @@ from ...arrays import Array, Flags, Points
 from ...collision.clusters import nodes_near
 from ...collision.shapes import Impulses, Others, sum_rows
 from ...geometry.barycentric import affine_weights
+from ...geometry.weld import diagonal
 from ...model.rope import Rope
 from ...numerics.stiffening import Stiffening
 from . import constants as const
@@ -56,9 +57,12 @@ class Holds:
         self._uses = np.bincount(self._nodes)[self._nodes]
         self._offsets = self.points - self._interpolate(others.rest)
         lengths = [strand.lengths.sum() for rope in ropes for strand in rope.strands]
-        self._tolerances = const.HOLD_TOLERANCE * np.array(lengths)[self.strands] / effort**2
-        sags = self.loads * const.GRAVITY * self._inverse_masses(True) / self._tolerances
         takes_ballast = np.array([others.all[others.owners[e[0]]].takes_ballast for e in nodes])
+        sizes = np.array([diagonal(others.rest[names[others.owners] == name]) for name in holders])
+        self._tolerances = const.HOLD_TOLERANCE * np.array(lengths)[self.strands]
+        self._tolerances[takes_ballast] = const.SHEET_HOLD_TOLERANCE * sizes[takes_ballast]
+        self._tolerances /= effort**2
+        sags = self.loads * const.GRAVITY * self._inverse_masses(True) / self._tolerances
         min_dt, max_dt = const.HOLD_STEP_RANGE
         self.springs = Stiffening(takes_ballast, min_dt / effort, max_dt)
         self.springs.expect(sags * max_dt**2)
