@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from physbake.core.model.rigid import Form
+from physbake.core.solvers.fluid.ccd import collide_with_walls
+from physbake.core.solvers.fluid.walls import runs_of, walls_of
 from physbake.tests.scenes.core import box
 from physbake.tests.scenes.pairs import FPS, Shot, blow, centres
 
@@ -37,3 +39,12 @@ def test_a_liquid_carries_a_body_a_thousand_times_lighter_at_its_own_speed(solid
     assert np.linalg.norm(np.diff(body[0], axis=0), axis=2).max() * FPS < 3.0
     if solid == "cloth":
         assert liquid[0][-1, :, 2].min() > body[0][-1, :, 2].min()
+
+
+def test_a_particle_pushes_a_passing_wall_where_it_touches_it():
+    start = np.array([(-1.0, -1.0, 0.0), (1.0, -1.0, 0.0), (0.0, 1.0, 0.0)])
+    end, before = start + np.array([0.2, 0.0, 0.1]), np.array([(0.1, 0.0, 0.05)])
+    walls = walls_of(start, end, np.int32([(0, 1, 2)]), np.zeros(1), np.int32([0]))
+    points = before.copy()
+    hits = collide_with_walls(walls, runs_of(1, 1), before, points, np.zeros((1, 3)), 0.001)
+    assert hits.on_obstacles(walls, points).weights @ end == pytest.approx(points, abs=0.0011)

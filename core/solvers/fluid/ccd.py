@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, Indices, Points, Record
+from ...arrays import Array, Indices, Points, Record, Table
 from ...collision.friction import mix_friction
 from ...geometry.bvh import aabb_around, union
 from ...geometry.closest import closest_on_triangle, intersect_triangle, project_on_triangle
@@ -29,12 +29,23 @@ from ...numerics.vectors import (
     unit,
 )
 from .constants import MAX_CCD_PASSES, MIN_CCD_PUSH
-from .walls import END, START, Walls, for_runs, plane_distance, query_facets, run_aabb, velocity_at
+from .walls import (
+    END,
+    START,
+    Walls,
+    for_runs,
+    plane_distance,
+    query_facets,
+    run_aabb,
+    velocity_at,
+    weights_on,
+)
 
 
 class ObstacleHits(NamedTuple):
     rows: Array  # Of the points.
-    facets: Array  # The record of each one's facet.
+    triangles: Array  # Among the obstacles'.
+    weights: Table  # Barycentric, of the place where each has ended the step.
     changes: Points
 
 
@@ -44,10 +55,12 @@ class Hits(NamedTuple):
     facets: Indices  # 1 + the index of the facet that has changed it, or 0.
     changes: Points  # In m/s. Only the rows with a facet are set.
 
-    def on_obstacles(self, walls: Walls) -> ObstacleHits:
+    def on_obstacles(self, walls: Walls, points: Points) -> ObstacleHits:
         rows = np.flatnonzero(self.facets)
         rows = rows[walls.facets["owner"][self.facets[rows] - 1] >= 0]
-        return ObstacleHits(rows, walls.facets[self.facets[rows] - 1], self.changes[rows])
+        facets = walls.facets[self.facets[rows] - 1]
+        weights = weights_on(facets["corners"][:, END], points[rows])
+        return ObstacleHits(rows, facets["owner"], weights, self.changes[rows])
 
     def any_on_colliders(self, walls: Walls) -> bool:
         return bool((walls.facets["owner"][self.facets[self.facets > 0] - 1] < 0).any())

@@ -22,8 +22,8 @@ from ...numerics.stiffening import StepLimit
 from . import constants as const
 from .particles import Method, Particles
 from .reactions import Reaction
-from .walls import START, Walls
-from .yielding import BODY, Bodies, Loads, motion_at, weights_on
+from .walls import Walls
+from .yielding import BODY, Bodies, Loads, motion_at
 
 
 class GrainsReaction(Reaction):
@@ -178,9 +178,8 @@ class GrainsReaction(Reaction):
             sum(m dv²) / (sum(m dv²) + sum(P² / m_node))
         """
         others, obstacles = self._others, self._obstacles
-        rows, facets, changes = self._method.hits.on_obstacles(walls)
-        triangles, owners = facets["owner"], obstacles.owners[facets["owner"]]
-        weights = weights_on(facets["corners"][:, START], particles.points[rows])
+        rows, triangles, weights, changes = self._method.hits.on_obstacles(walls, particles.points)
+        owners = obstacles.owners[triangles]
         squares = np.einsum("ni,ni->n", changes, changes)
         impulses = obstacles.on_nodes(triangles, weights, -changes)
         masses = (others.nodes.masses + self._ballast) / self._particle_mass

@@ -46,8 +46,7 @@ from .patches import Patches
 from .planes import shut_in
 from .reactions import Reaction
 from .supports import Freedom, History, Supports, forces_of, wrenches_of
-from .walls import END, Walls, with_recoil
-from .yielding import weights_on
+from .walls import Walls, weights_on, with_recoil
 
 
 class _Load(NamedTuple):
@@ -83,11 +82,10 @@ class LiquidReaction(Reaction):
     def advance(self, particles: Particles, walls: Walls, is_first: bool, start: Points) -> Points:
         gravity, dt = self._method.medium.gravity, walls.seconds
         others, cloud = self._others, self._point_masses()
-        moves = cloud.positions - self._history.positions
         freedom = self._supports.observe(self._history, cloud, dt)
         is_free = freedom.is_free
         load, blows, has_converged = self._iterate(
-            particles, walls, is_first, start, cloud, is_free, moves
+            particles, walls, is_first, start, cloud, is_free
         )
         rates = self._rates(load.added_masses) * has_converged
         self._heads, self._was_wet = load.heads, load.is_wet
@@ -95,7 +93,7 @@ class LiquidReaction(Reaction):
         errors = wrenches_of(others, cloud, felt) - self._wrenches
         self._wrenches += rates[:, None] * errors + _borne_part(errors, freedom, load.added_masses)
         moving = np.einsum("nij,nj->ni", freedom.projections, errors)
-        self._take_back(particles, (1.0 - rates[:, None]) * moving[:, :3] * dt, load.outsideness)
+        self._take_back(particles, (1.0 - rates[:, None]) * moving[:, :3] * dt, load)
 
         places, areas = self._patches.at(self._obstacles.points())
         depths = self._depths(places, load.heads, load.is_wet) * load.sureness
@@ -121,9 +119,10 @@ class LiquidReaction(Reaction):
         )
         return forces
 
-    def _take_back(self, particles: Particles, unpaid: Points, outsideness: Floats) -> None:
+    def _take_back(self, particles: Particles, unpaid: Points, load: _Load) -> None:
         """Give each shape's unpaid impulse to the liquid that is in it, or round it."""
         if len(owed := np.flatnonzero(unpaid.any(axis=1))):
+            outsideness = np.where(load.is_wet, load.outsideness, 1.0)
             margins = const.RETURN_REACH * self._method.medium.cell * outsideness[owed, None, None]
             aabbs = self._others.aabbs(self._others.nodes.positions, 0.0)[owed]
             aabbs += margins * np.array([[-1.0], [1.0]])
@@ -143,7 +142,6 @@ class LiquidReaction(Reaction):
         start: Points,
         cloud: PointMasses,
         is_free: Flags,
-        moves: Points,
     ) -> tuple[_Load, Points, Flags]:
         """Take the step, if need be several times.
 
@@ -152,15 +150,12 @@ class LiquidReaction(Reaction):
         others, obstacles, dt = self._others, self._obstacles, walls.seconds
         masses, expected = cloud.masses[:, None], self._filtered(cloud)
         tolerance = const.BLOW_TOLERANCE * math.sqrt(self._method.medium.cell)
-        # A sheet takes its impulses gradually, so its path lags behind the velocity that it has.
-        lag: Points = others.nodes.velocities - moves / dt
-        lag += rigid_response(cloud, forces_of(cloud, self._history.pending * is_free[:, None]))
-        lag *= (~self._is_solid[others.owners] & ~others.nodes.is_kinematic)[:, None]
-        before, recoil = copy(particles), np.zeros_like(lag)
+        before, recoil = copy(particles), np.zeros_like(cloud.positions)
+        lags = self._lags(cloud, is_free, start, dt)
         anderson = Anderson(self._supports.bodies[others.owners], cloud.masses)
         for retry in range(const.MAX_BLOW_RETRIES + 1):
             vars(particles).update(vars(before))
-            extra = obstacles.mesh.points(lag + recoil)[obstacles.mesh.triangles]
+            extra = (lags + obstacles.mesh.points(recoil))[obstacles.mesh.triangles]
             load = self._try(particles, with_recoil(walls, extra), is_first, start)
             if not retry:
                 gains = (self._rates(load.added_masses) * is_free)[others.owners, None]
@@ -175,6 +170,19 @@ class LiquidReaction(Reaction):
             recoil = recoil + change * is_moved[others.owners, None]
         return load, masses * recoil / dt, ~is_far
 
+    def _lags(self, cloud: PointMasses, is_free: Flags, start: Points, dt: float) -> Points:
+        """For each point of a sheet, how far its mean velocity in the step lags behind.
+
+        A sheet takes its impulses gradually. Without this, the liquid would strike it twice.
+        """
+        others, mesh = self._others, self._obstacles.mesh
+        pending = forces_of(cloud, self._history.pending * is_free[:, None]) / cloud.masses[:, None]
+        lags = (
+            mesh.points(others.nodes.velocities + pending) - (self._obstacles.points() - start) / dt
+        )
+        is_late = ~self._is_solid[others.owners] & ~others.nodes.is_kinematic
+        return lags * is_late[mesh.corners[:, :1]]
+
     def _try(self, particles: Particles, walls: Walls, is_first: bool, start: Points) -> _Load:
         """Take a step of the method, and measure what it does to the walls."""
         others, obstacles, method = self._others, self._obstacles, self._method
@@ -186,9 +194,8 @@ class LiquidReaction(Reaction):
         )
         velocity_sum = particles.velocities.sum(axis=0)
         method.advance(particles, walls, is_first)
-        hits = method.hits.on_obstacles(walls)
-        weights = weights_on(hits.facets["corners"][:, END], particles.points[hits.rows])
-        impacts = obstacles.on_nodes(hits.facets["owner"], weights, -hits.changes)
+        hits = method.hits.on_obstacles(walls, particles.points)
+        impacts = obstacles.on_nodes(hits.triangles, hits.weights, -hits.changes)
         impacts *= self._particle_mass / dt
 
         places, areas = self._patches.at(start)
@@ -210,9 +217,7 @@ class LiquidReaction(Reaction):
 
         totals = np.bincount(owners, np.linalg.norm(areas, axis=1), count)
         added = const.ADDED_MASS * self._density * np.minimum(totals / 2.0, wetted) ** 1.5
-        added += self._particle_mass * np.bincount(
-            obstacles.owners[hits.facets["owner"]], None, count
-        )
+        added += self._particle_mass * np.bincount(obstacles.owners[hits.triangles], None, count)
         added = np.minimum(added, self._particle_mass * len(particles))
         heads = np.bincount(wet_owners, sizes * (pressures - points @ gravity), count)
         gains = np.where(self._was_wet, self._rates(added), wetted > 0.0)

@@ -275,7 +275,7 @@ class ParticleSystem(System):
 
 def _medium_of(body: Liquid | Grains, context: StepContext, pitch: float, walls: Points) -> Medium:
     """Estimate the material's depth and its hardest impact. walls: the boundaries' vertices."""
-    dx, gravity = body.settings.spacing, np.array(context.gravity)
+    dx, gravity = body.settings.spacing, np.array(context.gravity, float)
     g, min_depth = max(float(np.linalg.norm(gravity)), TINY), const.MIN_DEPTH * dx
     sources = [each for each in body.emitters if each.role != "DRAIN"]
     meshes = [body.rest[each.rows] for each in sources]

@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, Block, Floats, Indices, Layout, Points, Record, Triangles
+from ...arrays import Array, Block, Floats, Indices, Layout, Points, Record, Table, Triangles
 from ...geometry import bvh
 from ...geometry.bvh import NO_TRIANGLE, Aabb, Bvh, aabb_around, aabb_of, triangle_aabb, union
 from ...geometry.closest import intersect_triangle
@@ -79,6 +79,15 @@ def with_recoil(walls: Walls, velocities: Block) -> Walls:
     rows = np.flatnonzero(facets["owner"] >= 0)
     facets["recoil"][rows] = velocities[facets["owner"][rows]]
     return walls._replace(facets=facets)
+
+
+def weights_on(corners: Array, places: Points) -> Table:
+    """(n, 3): the barycentric weights of places that lie near (n, 3, 3) triangles."""
+    arms = corners - places[:, None]
+    normals = np.cross(arms[:, 1] - arms[:, 0], arms[:, 2] - arms[:, 0])
+    opposite = np.cross(np.roll(arms, -1, axis=1), np.roll(arms, -2, axis=1))
+    weights = np.maximum(np.einsum("nki,ni->nk", opposite, normals), 1e-300)
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def new_facet_list(walls: Walls) -> Indices:

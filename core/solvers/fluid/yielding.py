@@ -38,7 +38,7 @@ from ...numerics.vectors import (
 )
 from .constants import PIVOT_ITERATIONS
 from .planes import Planes, listed
-from .walls import END, START, Walls, walls_of, with_recoil
+from .walls import END, START, Walls, walls_of, weights_on, with_recoil
 
 # Masses are in units of one particle's. Each (2, 3) field has a linear part, and an angular one.
 BODY = np.dtype(
@@ -179,15 +179,6 @@ def _mobilities(bodies: Bodies, members: Array, weights: Table, places: Points) 
     traces = (turning @ bodies["inverse_inertia"][members[:, 0]] * turning).sum(axis=(1, 2))
     parts = weights * (bodies["inverse_mass"][members] + traces[:, None])
     return np.einsum("nij,ni,nj->n", members[:, :, None] == members[:, None], weights, parts)
-
-
-def weights_on(corners: Array, places: Points) -> Table:
-    """(n, 3): the barycentric weights of places that lie near (n, 3, 3) triangles."""
-    arms = corners - places[:, None]
-    normals = np.cross(arms[:, 1] - arms[:, 0], arms[:, 2] - arms[:, 0])
-    opposite = np.cross(np.roll(arms, -1, axis=1), np.roll(arms, -2, axis=1))
-    weights = np.maximum(np.einsum("nki,ni->nk", opposite, normals), 1e-300)
-    return weights / weights.sum(axis=1, keepdims=True)
 
 
 @inline
