@@ -7,6 +7,7 @@ from physbake.core.model.rigid import Form
 from physbake.core.solvers.fluid.ccd import collide_with_walls
 from physbake.core.solvers.fluid.walls import runs_of, walls_of
 from physbake.tests.scenes.core import box
+from physbake.tests.scenes.fluid import brick
 from physbake.tests.scenes.pairs import FPS, Shot, blow, centres
 
 
@@ -48,3 +49,13 @@ def test_a_particle_pushes_a_passing_wall_where_it_touches_it():
     points = before.copy()
     hits = collide_with_walls(walls, runs_of(1, 1), before, points, np.zeros((1, 3)), 0.001)
     assert hits.on_obstacles(walls, points).weights @ end == pytest.approx(points, abs=0.0011)
+
+
+@pytest.mark.parametrize("names", ["a", "ac"])
+def test_boxes_that_have_come_to_rest_on_sand_do_not_creep(names):
+    shot = Shot(72, brick((-0.4, -0.4, 0.0), (0.4, 0.4, 3.0)))
+    shot.grains("b", (0.0, 0.0, 0.16), (0.8, 0.8, 0.32), 330.0, spacing=0.08)
+    for level, name in enumerate(names):
+        shot.rigid(name, (0.05 * level - 0.1, -0.07, 0.5 + 0.3 * level), (0.25, 0.25, 0.25), 3.0)
+    found = shot.run()
+    assert max(np.ptp(found[name][0][36:], axis=0).max() for name in names) < 1e-4

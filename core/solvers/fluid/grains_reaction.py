@@ -22,6 +22,7 @@ from ...numerics.stiffening import StepLimit
 from . import constants as const
 from .particles import Method, Particles
 from .reactions import Reaction
+from .vicinity import mean_speeds
 from .walls import Walls
 from .yielding import BODY, Bodies, Loads, motion_at
 
@@ -38,6 +39,7 @@ class GrainsReaction(Reaction):
         "_ballast",
         "_steps",
         "_last_dt",
+        "_places",
     )
 
     def __init__(self, others: Others, method: Method, density: float) -> None:
@@ -52,6 +54,7 @@ class GrainsReaction(Reaction):
         self._contact_counts: Array = np.zeros(len(owners))  # Each body's, in the last step.
         self._steps = StepLimit(const.MIN_COUPLED_STEP, const.MAX_COUPLED_STEP)
         self._last_dt = const.MAX_COUPLED_STEP
+        self._places = others.rest.copy()  # Of the nodes, after the last step had moved them.
 
     def max_step(self) -> float:
         return self._steps.dt
@@ -84,10 +87,36 @@ class GrainsReaction(Reaction):
             yielding.members[rows].ravel(), yielding.weights[rows].ravel(), len(bodies)
         )
         felt += self._share_hits(particles, walls)
+        self._moves = self._stuck(particles, self._on_nodes(bodies["displacement"]), dt)
+        self._places = others.nodes.positions + self._moves
         return self._smoothed(felt * (self._particle_mass / dt), dt)
 
     def displacements(self) -> Points:
-        return self._on_nodes(self._bodies["displacement"])
+        return self._moves
+
+    def _stuck(self, particles: Particles, moves: Points, dt: float) -> Points:
+        """The nodes' moves, with static friction for the rigid shapes that lie on still grains.
+
+        A shape touches nodes of the grid that have almost no mass, and those yield like a viscous
+        film. So an island that only creeps is put back. It keeps its velocity, which any force that
+        the grains cannot bear soon raises beyond a creep.
+        """
+        others, medium, (positions, velocities, *_) = (
+            self._others,
+            self._method.medium,
+            self._others.nodes,
+        )
+        limit = const.MAX_CREEP_SPEED * math.sqrt(medium.g * medium.cell)
+        islands, is_moved = self._bodies["island"], moves.any(axis=1) & velocities.any(axis=1)
+        is_moved &= others.is_rigid[others.owners]
+        is_fast = is_moved & (np.linalg.norm(positions + moves - self._places, axis=1) > limit * dt)
+        is_slow = is_moved & ~np.isin(islands, islands[is_fast])
+        if not len(shapes := np.unique(others.owners[is_slow])):
+            return moves
+        speeds = mean_speeds(particles, others.aabbs(positions, 0.0)[shapes])
+        carried = islands[others.starts[shapes[speeds > const.STILL_GRAINS * limit]]]
+        is_stuck = is_slow & ~np.isin(islands, carried)
+        return np.where(is_stuck[:, None], self._places - positions, moves)
 
     def _bodies_for(self, dt: float) -> Bodies:
         others = self._others

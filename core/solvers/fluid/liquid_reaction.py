@@ -41,11 +41,12 @@ from ...numerics.rigid_modes import PIECE, PointMasses, rigid_response, update_i
 from . import constants as const
 from .anderson import Anderson
 from .obstacles import Obstacles
-from .particles import Method, Particles, share_out
+from .particles import Method, Particles
 from .patches import Patches
 from .planes import shut_in
 from .reactions import Reaction
 from .supports import Freedom, History, Supports, forces_of, wrenches_of
+from .vicinity import share_out
 from .walls import Walls, weights_on, with_recoil
 
 

@@ -6,18 +6,13 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, Block, Flags, Floats, Indices, Points, Table32
-from ...geometry.bvh import aabb_of, overlap
-from ...jit import kernel
-from ...numerics.vectors import add_to, load
+from ...arrays import Array, Flags, Floats, Indices, Points, Table32
 from ...threads import parallel_map
 from . import constants as const
 from .ccd import Hits
 from .grid import SparseGrid, grid_around, sort_by_cell
 from .walls import Walls
 from .yielding import Loads, Yielding
-
-_RUN_LENGTH = 128  # Particles that follow each other lie close together, and so share an AABB.
 
 
 class SortedParticles(NamedTuple):
@@ -138,29 +133,6 @@ class Method(ABC):
     def touches_colliders(self, walls: Walls) -> bool:
         """For a liquid: whether a wall that is no obstacle has pushed it in the last step."""
         return self.hits.any_on_colliders(walls)
-
-
-def share_out(particles: Particles, aabbs: Block, totals: Points) -> None:
-    """Divide each of some velocities equally among the particles in one of (n, 2, 3) AABBs."""
-    points, starts = particles.points, np.arange(0, len(particles), _RUN_LENGTH)
-    runs = np.stack([np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)], 1)
-    _share_out(aabbs, totals, runs, points, np.empty(len(points), np.int32), particles.velocities)
-
-
-@kernel
-def _share_out(
-    aabbs: Block, totals: Points, runs: Block, points: Points, found: Indices, velocities: Points
-) -> None:
-    """runs: the AABB of each run of the points. found: scratch."""
-    for row in range(len(aabbs)):
-        aabb, count = aabb_of(aabbs[row], 0), 0
-        for run in range(len(runs)):
-            if overlap(aabb, aabb_of(runs[run], 0)):
-                for index in range(_RUN_LENGTH * run, min(_RUN_LENGTH * (run + 1), len(points))):
-                    found[count] = index
-                    count += overlap(aabb, (load(points[index]), load(points[index])))
-        for index in found[:count]:
-            add_to(velocities[index], load(totals[row]), 1.0 / count)
 
 
 def cfl_speed(velocities: Array, reference: Array | float = 0.0) -> float:
