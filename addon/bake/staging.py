@@ -2,8 +2,8 @@
 
 Blender computes what rides on a simulation, so a body that another one carries must run in a later
 stage than that. So must one whose collider is moved by a simulation, unless it can meet that
-simulation's shapes instead. A cloth that something holds joins a ragdoll that plainly skins it.
-All else runs as early as it can:
+simulation's shapes instead. A cloth that something holds, or could catch, joins a ragdoll that
+plainly skins it. All else runs as early as it can:
 
 1. Solids and oceans come first, with whatever meets them and need not wait.
 2. The other bodies come next, together except where one must wait for another.

@@ -1,5 +1,6 @@
 """Capes that are skinned to a ragdoll and pull on it, through the operators."""
 
+import bmesh
 import bpy
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from physbake.tests.scenes.world import (
     lying_man,
     rope,
     sheet,
+    with_kind,
 )
 
 
@@ -62,6 +64,24 @@ def test_a_skinned_cape_whose_hem_is_caught_holds_its_ragdoll(simulated):
     assert np.linalg.norm(seen - simulated, axis=2).max() < 1e-4 * 0.6
 
 
+def test_a_cape_that_snags_on_a_hook_holds_its_ragdoll():
+    rig, cape, hem = caped_man()
+    hole = hem + np.array([0.05, -0.15, 0.0])
+    mesh = bmesh.new()
+    mesh.from_mesh(cape.data)
+    centres = [cape.matrix_world @ face.calc_center_median() for face in mesh.faces]
+    mesh.faces.remove(list(mesh.faces)[np.linalg.norm(np.array(centres) - hole, axis=1).argmin()])
+    mesh.to_mesh(cape.data)
+    for size, drop in (((0.04, 0.04, 0.6), 0.0), ((0.5, 0.08, 0.04), 0.05)):
+        with_kind(props.block("Hook", size, hole - (0.0, 0.0, drop)), "COLLIDER")
+    bpy.context.scene.frame_end = 17
+    assert not bake()
+    seen = motion(cape, range(1, 18))
+    assert head_of(rig, "spine_02", 17)[2] > hem[2] - 1.0  # A free fall would be over 2 m.
+    assert np.linalg.norm(seen[-1] - hole, axis=1).min() < 0.1
+    assert np.linalg.norm(seen[-1, 7:] - seen[-1, :-7], axis=1).max() < 1.1 * 0.1
+
+
 @pytest.mark.parametrize(("how", "output"), [("PARENT", "SHAPE_KEYS"), ("SKIN", "CACHE")])
 def test_a_worn_cape_is_seen_as_simulated_before_and_after_the_release(
     how, output, simulated, tmp_path
@@ -83,7 +103,20 @@ def stage_count():
     return len(plan_stages(BakeContext(scene, []), list(scene.objects)))
 
 
-def test_a_cape_joins_its_ragdoll_only_if_it_is_held_and_plainly_skinned():
+def test_a_loose_cape_joins_its_ragdoll_only_if_it_could_snag_and_covers_no_close_garment():
+    rig, _, hem = caped_man()
+    with_kind(next(e for e in rig.children if e.type == "MESH" and e.name != "Grid"), "COLLIDER")
+    with_kind(props.block("Floor", (9.0, 9.0, 0.2), (0.0, 0.0, -0.1)), "COLLIDER")
+    assert stage_count() == 2
+    block("COLLIDER", hem - 1.0)
+    assert stage_count() == 1
+    bpy.ops.mesh.primitive_cylinder_add(radius=0.2, depth=0.5, end_fill_type="NOTHING")
+    wardrobe.wear(with_kind(bpy.context.object, "CLOTH"), rig, "spine_01")
+    scene = bpy.context.scene
+    assert len(plan_stages(BakeContext(scene, []), list(scene.objects))[0].bodies) == 1
+
+
+def test_a_cape_joins_its_ragdoll_if_it_is_held_and_plainly_skinned():
     rig, cape, hem = caped_man()
     assert stage_count() == 2
     line = rope(hem + np.array([0.0, 0.0, 1.0]), hem, end_target=cape)

@@ -25,6 +25,7 @@ from ...read.deformable import DeformableReader
 from ...read.mesh import MeshReader
 from ...read.mover import solid_under
 from ...read.unposed import rest_surfaces, unposed_copy
+from .snags import could_snag
 from .wearing import Wearing, wearing_of
 
 _BYTES_PER_VERTEX = 8000  # An estimate of the solver's peak memory.
@@ -78,9 +79,12 @@ class ClothReader(MeshReader, DeformableReader):
         return list(dict.fromkeys([*super().own_colliders(), *plain]))
 
     def choose_wearer(self, owners: Mapping[Object, BodyReader], is_tied: bool) -> None:
-        """Only if something holds it, since it then meets capsules and not the wearer's mesh."""
-        is_tied |= bool(self._stitched_to) and stack.rig_of(self.obj) not in self._stitched_to
-        if is_tied and not (self._release or self.context.loops):
+        """Only if something holds it or could catch it. See snags.py."""
+        if (rig := stack.rig_of(self.obj)) not in owners or self._release or self.context.loops:
+            return
+        is_tied |= bool(self._stitched_to) and rig not in self._stitched_to
+        met = [*self.own_colliders(), *filter(self.lists, owners)]
+        if is_tied or could_snag(self.obj, rig, met, self.candidates.of_kind(self.kind)):
             self._wearing = wearing_of(self.cage, owners)
 
     def holders(self) -> list[Object]:
