@@ -277,4 +277,26 @@ def test_a_rod_with_a_curtain_on_many_joints_falls_freely():
     for x in np.linspace(-0.5, 0.5, 13):
         shot.join("a", "b", (x, 0.5, 0.0), type="BALL", radius=0.0)
     accelerations = np.diff(centres(shot.run()["a"])[:, 2], 2) * FPS**2
-    assert accelerations[2:].mean() == pytest.approx(-G, rel=0.015)
+    assert accelerations[2:].mean() == pytest.approx(-G, rel=0.002)
+
+
+@pytest.mark.parametrize(("light", "load"), [("rope", "soft"), ("cloth", "ragdoll")])
+def test_a_load_falls_freely_with_what_is_joined_to_it(light, load):
+    shot = Shot(6)
+    getattr(shot, load)("a", (0.0, 0.0, 0.0), SIZE, 50.0)
+    getattr(shot, light)("b", (0.0, 0.56, 0.0), SIZE, 0.1)
+    shot.join("a", "b", (0.0, 0.31, 0.0), type="BALL")
+    accelerations = np.diff(centres(shot.run()["a"])[:, 2], 2) * FPS**2
+    assert accelerations[1:].mean() == pytest.approx(-G, rel=0.001)
+
+
+@pytest.mark.parametrize("kind", ["LOCK", "HINGE"])  # The hinge's axis is upright.
+def test_a_joint_without_a_radius_holds_a_soft_bar_level(kind):
+    width, speed = 0.05, 300.0
+    shot = Shot(12)
+    shot.soft("a", (0.0, 0.0, 0.0), (width, 1.0, width), 2.0, speed=speed)
+    shot.join("", "a", (0.0, 0.5, 0.0), type=kind, radius=0.0)
+    heights = centres(shot.run()["a"])[:, 2]
+    # A cantilever's mean sag is w L^4 / (20 E I). One that is let go reaches twice that.
+    sag = G * 12.0 / (20.0 * (speed * width) ** 2)
+    assert -2.0 * sag < heights.min() and heights.max() < 0.005

@@ -2,7 +2,10 @@
 
 Such a node weighs a few grams, and a joint that counted on no more would open by metres under a
 falling load. Where the joint locks all translation, the node moves with the other side anyway, so
-it can be as heavy as a small part of that side without changing the motion.
+it can be as heavy as a small part of that side without changing the motion much.
+
+It would still slow their free fall by that part. So each step also gives the ballast the change in
+the velocity of the other side's centre of mass, and it only resists motion relative to that.
 """
 
 import numpy as np

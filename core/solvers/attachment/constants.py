@@ -2,6 +2,7 @@
 
 # As a fraction of the larger body's size: how far the weight of both bodies may open a joint.
 TOLERANCE = 0.005
+ANGLE_TOLERANCE = 0.005  # In radians: how far a soft body may turn on an axis that is locked.
 MIN_STEP = 1.0 / 2000.0  # In seconds. This bounds the time that a frame takes.
 MAX_STEP = 1.0 / 240.0  # In seconds. A swing loses energy in proportion to the step.
 # A row that neither side can move gets this fraction of the largest inverse mass, to be solvable.

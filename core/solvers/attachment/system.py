@@ -7,7 +7,8 @@ A rigid shape gives way together with all that is jointed to it (collision/linka
 cluster is only a part of its body, and the rest may hold it back. The joint then stays open by
 F dt² / m, for the force F and the cluster's mass m, as a stiff spring would. That is stable at any
 ratio of masses. A ballast raises m (ballast.py). The step is shortened until the weight of both
-bodies would leave a small gap, and further for as long as a larger gap is found.
+bodies would leave a small gap, and further for as long as a larger gap is found, or a soft body
+turns where it may not (held_nodes.py).
 
 The spring would throw back a load that jerks it. So once a jerk has peaked, the spring's rest
 position moves until only the steady force is left, and that offset fades (numerics/stiffening.py).
@@ -20,9 +21,9 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Array, Transforms
-from ...collision.clusters import ClusterPoses, Clusters, nodes_near
+from ...collision.clusters import ClusterPoses, Clusters
 from ...collision.linkage import rigid_responses
-from ...collision.shapes import Impulses, Others, Shape
+from ...collision.shapes import Impulses, Others, Shape, sum_rows
 from ...geometry.normals import unit_rows
 from ...geometry.transforms import compose, invert, transform_points, unscaled
 from ...geometry.weld import diagonal
@@ -36,6 +37,7 @@ from ...settings.timing import EARTH_GRAVITY
 from ..base import StepContext, System
 from . import constants as const
 from .ballast import ballast_of
+from .held_nodes import held_nodes
 from .rows import Rows, ranges_of, rows_of, solve_rows
 
 _STATE = np.dtype(
@@ -46,6 +48,7 @@ _STATE = np.dtype(
         ("load", "f8"),  # Its force, averaged over a moment.
         ("force", "f8"),  # In the last step.
         ("steady_force", "f8"),  # Averaged over longer than a jerk takes.
+        ("velocities", "f8", (2, 3)),  # Of each side's whole body, in the last step.
         ("holds", "?"),
         ("is_broken", "?"),
     ]
@@ -64,7 +67,9 @@ class AttachmentSystem(System):
         solids = {name for body in context.stage.bodies for name in body.solid_names()}
         if not self._names.isdisjoint(solids):  # Others may be jointed to the one that is held.
             self._names |= solids
-        self._steps = Stiffening(np.zeros(len(self._models), bool), const.MIN_STEP, const.MAX_STEP)
+        # Each joint is two springs: one for its translation, and one for its rotation.
+        takes_ballast = np.zeros(2 * len(self._models), bool)
+        self._steps = Stiffening(takes_ballast, const.MIN_STEP, const.MAX_STEP)
         state: Array = np.zeros(len(self._models), _STATE)
         self._state = state
         self._is_pin = np.array([each.is_pin for each in self._models])
@@ -127,13 +132,15 @@ class AttachmentSystem(System):
 
     def connect(self, others: Others) -> None:
         sides = [(e, side) for e in self._models for side in e.sides if side.body]
-        members = [
-            nodes_near(others, side.body, side.place, e.settings.radius) for e, side in sides
-        ]
+        members = [held_nodes(others, each, side) for each, side in sides]
         shape = self._is_held.shape
         self._others, self._shapes = others, np.zeros(shape, int)
         self._shapes[self._is_held] = [others.owners[nodes[0]] for nodes in members]
         self._is_loose = self._is_held & ~others.is_rigid[self._shapes]
+        is_solid = ~np.array([each.takes_ballast for each in others.all])[self._shapes]
+        self._is_soft = (self._is_loose & is_solid).any(axis=1)
+        if np.isfinite(self._ranges.high[self._is_soft, SWING:]).any():
+            self._steps.dt = const.MIN_STEP  # Or it would sag first, and then be thrown back.
         names = np.array([each.name for each in others.all])[others.owners]
         self._body_masses, self._sizes = _, sizes = np.zeros(shape), np.zeros(shape)
         self._bodies = bodies = [np.flatnonzero(names == side.body) for _, side in sides]
@@ -151,10 +158,11 @@ class AttachmentSystem(System):
         ]
         self._clusters = Clusters(others, members, ballasts)
         self._nodes, self._ballasts = np.concatenate(members), np.concatenate(ballasts)
-        self._joint_of = np.repeat(held[:, 0], [len(nodes) for nodes in members])
+        self._joint_of, self._side_of = np.repeat(held, [len(each) for each in members], axis=0).T
         self._tolerances, self._turns = const.TOLERANCE * sizes.max(axis=1), np.ones(shape, bool)
         self._turns[self._is_held] = ~self._clusters.is_line
         self._masses = self._row_masses()
+        self._state["velocities"] = self._body_velocities()
 
     def max_step(self) -> float:
         is_active = self._state["holds"] & ~self._state["is_broken"]
@@ -170,9 +178,10 @@ class AttachmentSystem(System):
         rows = rows_of(compose(motions, state["frames"]), centres, self._ranges, state["length"])
         turns = np.round((state["values"][:, TWIST] - rows.values[:, TWIST]) / math.tau)
         rows.values[:, TWIST] += math.tau * turns
-        rows.values[:, :3] -= self._steps.offsets
+        rows.values[:] -= (offsets := self._steps.offsets.reshape(-1, 6))
         matrices = np.einsum("nsij,nsjk,nslk->nil", rows.jacobians, inverses, rows.jacobians)
-        pushes = solve_rows(matrices, *self._goals(rows, dt))
+        errors, compliances, bounds = self._goals(rows, dt)
+        pushes = solve_rows(matrices, errors, compliances, bounds)
         closings = np.einsum("nij,nj->ni", matrices, pushes)
         state["values"] = rows.values + closings
         excess = np.linalg.norm(closings[:, :3], axis=1) / self._tolerances
@@ -181,17 +190,33 @@ class AttachmentSystem(System):
         kept = self._absorb_jerks(
             force, np.einsum("ni,nij->nj", stretches, rows.jacobians[:, 1, :3, :3]), dt
         )
-        self._steps.offsets += (1.0 - kept[:, None]) * stretches
-        self._steps.update(kept[:, None] * stretches, excess, dt)
+        offsets[:, :3] += (1.0 - kept[:, None]) * stretches
+        is_locked = (np.isinf(bounds) & (compliances == 0.0))[:, SWING:]
+        angles = -closings[:, SWING:] * is_locked * self._is_soft[:, None]
+        excesses = np.column_stack([excess, np.linalg.norm(angles, axis=1) / const.ANGLE_TOLERANCE])
+        springs = np.hstack([kept[:, None] * stretches, angles]).reshape(-1, 3)
+        self._steps.update(springs, excesses.ravel(), dt)
 
         state["load"] += min(dt / const.BREAK_AVERAGING_TIME, 1.0) * (force - state["load"])
         is_active = state["holds"] & ~state["is_broken"]
         state["is_broken"] |= (limits[:, 0] > 0.0) & (state["load"] > limits[:, 0])
         wrenches = np.einsum("nsij,ni->nsj", rows.jacobians, pushes)[self._is_held]
         shifts = poses.spread(wrenches, len(self._others.owners))
-        ballasts = self._ballasts * is_active[self._joint_of]
+        ballasts, values = self._ballasts * is_active[self._joint_of], shifts / dt
         ballast: Array = np.bincount(self._nodes, ballasts, len(shifts))
-        return Impulses(shifts / dt, dt, shifts, ballast=ballast)
+        if self._ballasts.any():  # It is inertia relative to the other side. See ballast.py.
+            changes = (velocities := self._body_velocities()) - state["velocities"]
+            kicks = ballasts[:, None] * changes[self._joint_of, 1 - self._side_of]
+            values += sum_rows(self._nodes, kicks, len(shifts))
+            state["velocities"] = velocities
+        return Impulses(values, dt, shifts, ballast=ballast)
+
+    def _body_velocities(self) -> Array:
+        """(joints, 2, 3): of the centre of mass of each side's whole body. The world's is 0."""
+        _, velocities, masses, _ = self._others.nodes
+        means = np.zeros((*self._is_held.shape, 3))
+        means[self._is_held] = [masses[e] @ velocities[e] / masses[e].sum() for e in self._bodies]
+        return means
 
     def _absorb_jerks(self, forces: Array, stretches: Array, dt: float) -> Array:
         """The fraction of each joint's stretch, given in world axes, that goes on pulling."""
@@ -199,9 +224,7 @@ class AttachmentSystem(System):
         steady = np.maximum(state["steady_force"], self._weights)
         has_peaked = (const.JERK_RATIO * steady < forces) & (forces < state["force"])
         if has_peaked.any():  # A limb may stop while the rest of its body is still on its way.
-            _, velocities, masses, _ = self._others.nodes
-            means = np.zeros((*self._is_held.shape, 3))
-            means[self._is_held] = [np.average(velocities[e], 0, masses[e]) for e in self._bodies]
+            means = self._body_velocities()
             has_peaked &= ((means[:, 1] - means[:, 0]) * stretches).sum(axis=1) <= 0.0
         kept = steady / np.where(has_peaked, forces, steady)
         state["force"] = kept * forces
