@@ -59,3 +59,12 @@ def test_boxes_that_have_come_to_rest_on_sand_do_not_creep(names):
         shot.rigid(name, (0.05 * level - 0.1, -0.07, 0.5 + 0.3 * level), (0.25, 0.25, 0.25), 3.0)
     found = shot.run()
     assert max(np.ptp(found[name][0][36:], axis=0).max() for name in names) < 1e-4
+
+
+@pytest.mark.parametrize(("water", "oil"), [("liquid", "sph"), ("sph", "liquid")])
+def test_oil_that_is_dropped_into_water_ends_as_a_layer_on_it(water, oil):
+    shot = Shot(48, brick((-0.16, -0.12, 0.0), (0.16, 0.12, 2.0)))
+    getattr(shot, water)("b", (0.0, 0.0, 0.08), (0.32, 0.24, 0.16), 12.288)
+    getattr(shot, oil)("a", (0.04, 0.0, 0.45), (0.16, 0.16, 0.36), 7.37)
+    heights = [centres(each)[-1, 2] for each in shot.run().values()]
+    assert heights == pytest.approx([0.16 + 0.06, 0.08], abs=0.012)

@@ -257,6 +257,15 @@ MAX_CONTACT_STEP = 1.0 / 240.0  # In seconds. One heap bears another only throug
 MIN_CONTACT_FILL = 0.4  # Of a cell, by both. With less, they have yet to reach each other.
 PARTING_RATE = 0.3  # Of the overfill of a cell, in each step.
 MAX_PARTING = 0.5  # In sqrt(g dx). It bounds the energy that parting can add.
+MAX_LIQUID_FILL = 1.65  # Of a cell, by two liquids. More would not part them faster.
+INTERFACE_CFL = 0.2  # In cells, for the speed sqrt(g H) of two liquids that touch.
+LIQUID_DRAG = 0.1  # Of the slip between two liquids, in one step.
+# In cells, between the centres of two liquids round a node. Up to the first they count as blended,
+# and from the second on as having an interface.
+INTERFACE_DISTANCES = (0.05, 0.3)
+# Along one axis, from the offset in cells of a liquid's centre from a node, to the fraction of the
+# node's weights that it covers. These are for a wall that is 1, 0.5, 0 and -0.5 cells away.
+ROOM_CURVE = ((0.0, 0.107, 0.375, 0.75), (1.0, 0.875, 0.5, 0.125))
 MIXING_FRICTION = 0.6  # Between two materials of grains.
 # In seconds. A liquid makes room for what it has last met for about this long, which is many steps.
 CROWDING_LIFETIME = 0.1

@@ -7,7 +7,7 @@ the two, their reduced mass m, and the fractions f_1 and f_2 of the node's cell 
     Pair                    J
     anything in a liquid    -k m w,                     k = 1 - exp(-rho A f_2 (C |w| + c) dt / m)
     a line in grains        -s (m w + m_1 g dt)
-    two of the same phase   m max(u - w . n, 0) n,      with Coulomb friction between grains
+    two of the same phase   m max(u - w . n, 0) n,      with friction between grains, or else drag
 
 rho is the liquid's density, A is the first cloud's area, and C and c are its quadratic and linear
 drag. n leads from the second cloud's material to the first's, and u is the speed at which they part
@@ -15,6 +15,7 @@ if together they overfill the cell. s rises with f_2, to just over 1.
 
 What displaces the volume V is also lifted by -rho V f_2 g dt. There, f_2 counts only the pores.
 The liquid learns how much of its room is taken (`Cloud.crowding`), and its own method spreads it.
+Two liquids keep their volume by u alone. If each spread into the other, they would blend.
 """
 
 import math
@@ -23,7 +24,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Array, Floats, Indices, Points, Table
-from ...collision.shapes import GRAINS, LINES, Cloud, Others
+from ...collision.shapes import GRAINS, LINES, LIQUID, Cloud, Others
 from ...geometry.bvh import bounds_of
 from ...geometry.normals import unit_rows
 from ...jit import kernel
@@ -72,8 +73,10 @@ def mix(one: Cloud, other: Cloud, origin: Floats, dx: float, gravity: Floats, dt
     shared = np.flatnonzero((sums[:, :, 0] > 0.0).all(axis=0))
     first, second = (_sums_of(table[shared], dx) for table in sums)
     phases, lifts = [each.phase for each in clouds], np.zeros((len(shared), 3))
-    if phases[0] == phases[1]:
-        impulses = _contact(first, second, phases[0] == GRAINS, dx, gravity, dt)
+    if phases == [LIQUID, LIQUID]:
+        impulses = _stratification(first, second, dx, gravity, dt)
+    elif phases == [GRAINS, GRAINS]:
+        impulses = _heaping(first, second, dx, gravity, dt)
     elif phases == [LINES, GRAINS]:
         impulses = _bearing(first, second, gravity, dt)
     else:
@@ -87,11 +90,26 @@ def mix(one: Cloud, other: Cloud, origin: Floats, dx: float, gravity: Floats, dt
     given = ((impulses + lifts) / first.masses[:, None], -impulses / second.masses[:, None])
     for cloud, own, values in zip(clouds, rows, given, strict=True):
         _gather(grid, own, cloud.points, on_grid(values), stencil, cloud.velocities)
-    for cloud, own, other_sums in zip(clouds, rows, (second, first), strict=True):
-        if cloud.crowding is not None:
-            displaced, found = other_sums.volumes[:, None] / dx**3, np.zeros_like(cloud.points)
-            _gather(grid, own, cloud.points, on_grid(displaced), stencil, found)
-            np.maximum(cloud.crowding, found[:, 0], out=cloud.crowding)
+    if (liquid := clouds[1]).crowding is not None and phases[0] != LIQUID:
+        displaced, found = first.volumes[:, None] / dx**3, np.zeros_like(liquid.points)
+        _gather(grid, rows[1], liquid.points, on_grid(displaced), stencil, found)
+        np.maximum(liquid.crowding, found[:, 0], out=liquid.crowding)
+
+
+def max_contact_step(one: Cloud, other: Cloud, dx: float, gravity: Floats) -> float:
+    """The longest step, in seconds, in which two clouds bear each other.
+
+    An interface between liquids is only as stiff as its overfill makes it, so a deep layer needs
+    short steps. A depth is that of a uniform layer whose heights have the same variance.
+    """
+    if one.phase != other.phase:
+        return math.inf
+    if one.phase != LIQUID:
+        return const.MAX_CONTACT_STEP
+    samples = (each.points[:: len(each.points) // const.CFL_SAMPLES + 1] for each in (one, other))
+    heads = [np.einsum("ni,i->n", each, gravity).std() for each in samples if len(each)]
+    speed = math.sqrt(math.sqrt(12.0) * max(heads, default=0.0))
+    return min(const.MAX_CONTACT_STEP, const.INTERFACE_CFL * dx / (speed + 1e-300))
 
 
 def _rows_near(cloud: Cloud, other: Cloud, margin: float) -> Array:
@@ -134,19 +152,47 @@ def _bearing(line: _Sums, grains: _Sums, gravity: Floats, dt: float) -> Points:
 
 
 def _contact(
-    first: _Sums, second: _Sums, has_friction: bool, dx: float, gravity: Floats, dt: float
-) -> Points:
-    masses, slips = _reduced_masses(first, second), first.velocities - second.velocities
-    normals, filled = unit_rows(first.offsets - second.offsets), first.fractions + second.fractions
-    parting = const.PARTING_RATE * np.maximum(filled - 1.0, 0.0) * dx / dt
-    parting = np.minimum(parting, const.MAX_PARTING * math.sqrt(np.linalg.norm(gravity) * dx))
+    first: _Sums, second: _Sums, filled: Floats, max_parting: float, rate: float
+) -> tuple[Points, Points]:
+    """The change of the slip along n, and the slip across n. rate: dx / dt."""
+    slips, normals = first.velocities - second.velocities, unit_rows(first.offsets - second.offsets)
+    parting = np.minimum(const.PARTING_RATE * np.maximum(filled - 1.0, 0.0) * rate, max_parting)
     closing = np.einsum("ni,ni->n", slips, normals)
     pushes = np.maximum(parting - closing, 0.0) * (filled > const.MIN_CONTACT_FILL)
-    sliding = slips - closing[:, None] * normals
-    stops = np.minimum(
-        has_friction * const.MIXING_FRICTION * pushes, np.linalg.norm(sliding, axis=1)
-    )
-    return masses[:, None] * (pushes[:, None] * normals - stops[:, None] * unit_rows(sliding))
+    return pushes[:, None] * normals, slips - closing[:, None] * normals
+
+
+def _heaping(first: _Sums, second: _Sums, dx: float, gravity: Floats, dt: float) -> Points:
+    max_parting = const.MAX_PARTING * math.sqrt(np.linalg.norm(gravity) * dx)
+    filled = first.fractions + second.fractions
+    pushes, sliding = _contact(first, second, filled, max_parting, dx / dt)
+    limits, speeds = np.linalg.norm([const.MIXING_FRICTION * pushes, sliding], axis=2)
+    stops = np.minimum(limits, speeds)[:, None] * unit_rows(sliding)
+    return _reduced_masses(first, second)[:, None] * (pushes - stops)
+
+
+def _stratification(first: _Sums, second: _Sums, dx: float, gravity: Floats, dt: float) -> Points:
+    """Two liquids touch where they lie side by side. Elsewhere one is immersed in the other.
+
+    Fractions count only the room that the liquids can reach. Otherwise a node by a wall would never
+    be full, and the upper liquid would trickle down there.
+    """
+    one, other = first.fractions, second.fractions
+    centres = (one[:, None] * first.offsets + other[:, None] * second.offsets) / (one + other)[
+        :, None
+    ]
+    rooms = np.interp(abs(centres), *const.ROOM_CURVE).prod(axis=1)
+    filled = np.minimum((one + other) / rooms, const.MAX_LIQUID_FILL)
+    pushes, sliding = _contact(first, second, filled, math.inf, dx / dt)
+    masses = _reduced_masses(first, second)[:, None]
+    touching = masses * (pushes - const.LIQUID_DRAG * sliding)
+    # The scarcer liquid is lifted by the weight of what it displaces.
+    lifts = (second.masses * other - first.masses * one) * one * other / (one**2 + other**2)
+    lifts /= np.maximum(one + other, rooms)
+    drags = const.LIQUID_DRAG * masses * (first.velocities - second.velocities)
+    distances = np.linalg.norm(first.offsets - second.offsets, axis=1, keepdims=True)
+    sharpness = np.interp(distances, const.INTERFACE_DISTANCES, (0.0, 1.0))
+    return sharpness * touching - (1.0 - sharpness) * (drags + np.outer(lifts, gravity * dt))
 
 
 @kernel

@@ -29,7 +29,7 @@ from .emitters import Emitters, fitted_pitch
 from .grains_reaction import GrainsReaction
 from .grid import MAX_COORDINATE
 from .liquid_reaction import LiquidReaction
-from .mixing import line_amounts, mix
+from .mixing import line_amounts, max_contact_step, mix
 from .obstacles import Obstacles
 from .particles import Medium, Method, Particles, max_speed
 from .reactions import Reaction
@@ -172,8 +172,11 @@ class ParticleSystem(System):
             dt = min(dt, const.MAX_COUPLED_STEP)
         if self._reaction and boundaries.obstacles:
             dt = min(dt, self._reaction.max_step())
-        if any(cloud().phase == self._phase for cloud in self._others.clouds):
-            dt = min(dt, const.MAX_CONTACT_STEP)
+        for cloud in (each() for each in self._others.clouds):
+            limit = max_contact_step(
+                cloud, self.cloud(), self._mixing_cell(cloud), self.medium.gravity
+            )
+            dt = min(dt, limit)
         if len(particles):
             reach, duration = const.WALL_SPEED_REACH * dx, self.context.span.duration
             rest_speed = self._reaction.rest_speed() if self._reaction else 0.0
@@ -202,12 +205,14 @@ class ParticleSystem(System):
         self._drain_and_pour(span, end, dt)
         return impulses
 
+    def _mixing_cell(self, cloud: Cloud) -> float:
+        return 2.0 * max(self.medium.pitch, math.cbrt(cloud.amounts[0, 1]))
+
     def _mix(self, dt: float) -> Impulses | None:
         """Meet the other fluids, and the lines. Returns the impulses on those."""
         medium, nodes, rows = self.medium, self._others.nodes, self._lines
         for cloud in (each() for each in self._others.clouds):
-            dx = 2.0 * max(medium.pitch, math.cbrt(cloud.amounts[0, 1]))
-            mix(cloud, self.cloud(), medium.origin, dx, medium.gravity, dt)
+            mix(cloud, self.cloud(), medium.origin, self._mixing_cell(cloud), medium.gravity, dt)
         if not len(rows):
             return None
         lines = Cloud(
