@@ -14,9 +14,9 @@ from ...core.steps import Steps
 from ..blender import arrays
 from ..blender.evaluator import Evaluator
 from ..blender.placing import ancestors_of
-from ..blender.settings import has_kind
+from ..blender.settings import group_of, has_kind
 from ..blender.types import Object, Scene
-from ..descriptor import DESCRIPTORS, Trait, has_trait
+from ..descriptor import DESCRIPTORS, Trait, descriptors_of, has_trait
 from ..write.bakes import carriers_of, dependants_of
 from .base import BodyReader, Reader
 from .cage import stand_in_for
@@ -105,6 +105,11 @@ class ColliderReader(Reader[Collider]):
         self._settings = ColliderSettings()
         if has_kind(obj, "COLLIDER"):
             self._settings = context.read(ColliderSettings, obj.physbake.collider, "Collider")
+        elif is_simulated:  # A cloth keeps its gap from later bodies too.
+            own = group_of(obj, descriptors_of(obj, Trait.DEFORMABLE_MESH)[0].name)
+            self._settings = ColliderSettings(
+                thickness=getattr(own, "thickness", 0.0) * context.metres
+            )
         self._local: Array = np.empty(0)
         self._placement = self._world = np.empty(0)
 

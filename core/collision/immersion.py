@@ -49,10 +49,8 @@ def immersion_kicks(
     colliders.load_near(aabb_of_points(body.points), {collider.name})
     if not (is_inside := inside_of(colliders, index, body.points, fraction)).any():
         return kicks
-    points = body.points[is_inside]
-    offsets, moves = np.zeros((2, *points.shape))
-    _nearest_points(colliders.surfaces, index, fraction, points, offsets, moves)
-    slips = body.velocities[is_inside] - moves / colliders.span.duration
+    offsets, flows = nearest_surface(colliders, index, body.points[is_inside], fraction)
+    slips = body.velocities[is_inside] - flows
     if collider.liquid_density:
         # Buoyancy, and quadratic drag by a backward Euler step, which cannot overshoot.
         lift = -gravity * dt * collider.liquid_density * body.volume / body.mass
@@ -64,6 +62,15 @@ def immersion_kicks(
         friction = mix_friction(collider.settings.friction, body.friction)
         kicks[is_inside] = _contact_kicks(offsets, slips, friction, dt)
     return kicks
+
+
+def nearest_surface(
+    colliders: MovingColliders, index: int, points: Points, fraction: float
+) -> tuple[Points, Points]:
+    """For each point, the vector to the nearest one on a collider, and that one's velocity."""
+    offsets, moves = np.zeros((2, *points.shape))
+    _nearest_points(colliders.surfaces, index, fraction, points, offsets, moves)
+    return offsets, moves / colliders.span.duration
 
 
 def _contact_kicks(offsets: Points, slips: Points, friction: float, dt: float) -> Points:

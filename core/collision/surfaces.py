@@ -103,6 +103,12 @@ class MovingColliders:
         end = slice(3, 4) if fraction else slice(0, 1)
         return Surfaces(parts, points[end], triangles, boxes[end])
 
+    def liquid_densities(self) -> Array:
+        """For each collider, its density in kg/m³ if it is a liquid, and else 0."""
+        densities = np.zeros(len(self.names))
+        densities[list(self.tracked)] = [each.liquid_density for each in self.tracked.values()]
+        return densities
+
     def first_point_of(self, index: int) -> int:
         """Where a collider's points begin among those of all colliders."""
         return self._ranges[index].start

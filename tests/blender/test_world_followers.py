@@ -3,8 +3,10 @@
 import bpy
 import numpy as np
 import pytest
+from mathutils.bvhtree import BVHTree
 
 from physbake.addon.bake import pipeline
+from physbake.addon.blender import arrays
 from physbake.addon.demo import props
 from physbake.tests.scenes.blender import bake, motion, reset, sway
 from physbake.tests.scenes.world import (
@@ -36,6 +38,61 @@ def test_a_rigid_body_dents_skin():
     top = motion(ball)[0, :, 2].argmax()
     bake()
     assert last(ball)[top, 2] < 0.48
+
+
+@pytest.mark.parametrize(("layer", "thickness"), [("COLLIDE", 1e-4), ("DYNAMICS", 0.003)])
+def test_skin_stays_the_thickness_of_a_cloth_under_it_between_the_vertices_too(layer, thickness):
+    bpy.ops.mesh.primitive_ico_sphere_add(subdivisions=4, radius=0.3, location=(0.0, 0.0, 0.7))
+    props.add_layer(ball := bpy.context.object, layer)
+    cloth = sheet((0.013, 0.02, 1.06), 0.6, 8, drag=0.0, pin_group="Corners", thickness=thickness)
+    props.paint(cloth, "Corners", abs(arrays.positions_of(cloth.data)[:, :2]).min(axis=1) > 0.29)
+    bpy.context.scene.frame_end = 5
+    assert not bake()
+    skin = BVHTree.FromPolygons(last(ball).tolist(), arrays.triangles_of(ball.data).tolist())
+    corners = last(cloth)[arrays.triangles_of(cloth.data)]
+    on_edges = np.linspace(corners, np.roll(corners, 1, axis=1), 9).reshape(-1, 3)
+    hits = ((point, skin.ray_cast((*point[:2], 2.0), (0.0, 0.0, -1.0))[0]) for point in on_edges)
+    gap = min(point[2] - hit.z for point, hit in hits if hit)
+    assert last(ball)[:, 2].max() < 0.98 and gap == pytest.approx(thickness, abs=2e-4) and gap > 0.0
+
+
+def pool():
+    """Still, weightless water, up to a height of 0.4 m."""
+    bpy.context.scene.use_gravity = False
+    return block("LIQUID", (0.0, 0.0, 0.0), 0.8, spacing=0.08)
+
+
+def test_water_does_not_push_jiggle_bones_out_but_drags_them():
+    def lag(is_wet, travel):
+        reset()
+        bpy.context.scene.frame_end = 12
+        rig = props.bone_chain("Twig", [(x, 0.0, 0.0) for x in (-0.3, -0.1, 0.1, 0.3)])
+        props.mark_bones(rig, ["b1", "b2"])
+        props.key(rig, "location", {1: (0, 0, -0.2), 13: (0, 0, travel - 0.2)}, "LINEAR")
+        if is_wet:
+            pool()
+        bake()
+        return head_of(rig, "b1", 9)[2] - head_of(rig, "b2", 9)[2]
+
+    assert abs(lag(True, 0.0)) < 1e-3 and abs(lag(False, 0.5)) < 1e-3
+    assert 0.005 < lag(True, 0.5) < 0.15
+
+
+@pytest.mark.parametrize("layer", ["COLLIDE", "DYNAMICS"])
+def test_water_dents_skin_only_as_that_moves_through_it(layer):
+    def dents(travel):
+        reset()
+        bpy.context.scene.frame_end = 6
+        bpy.ops.mesh.primitive_ico_sphere_add(subdivisions=3, radius=0.2, location=(0, 0.0, 0.5))
+        props.add_layer(ball := bpy.context.object, layer)
+        props.key(ball, "location", {1: (0, 0, 0.55), 7: (0, 0, 0.55 - travel)}, "LINEAR")
+        pool()
+        before = last(ball)
+        bake()
+        return (last(ball) - before)[before[:, 2].argmin(), 2]
+
+    still, slow, fast = map(dents, (0.0, 0.2, 0.4))
+    assert abs(still) < 1e-4 and slow > 5e-4 and fast / slow == pytest.approx(4.0, rel=0.25)
 
 
 FALLING = ["CLOTH", "ROPE", "HAIR", "LIQUID", "GRAINS"]

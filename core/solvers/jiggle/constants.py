@@ -35,3 +35,8 @@ STICKING_SLIP = 1e-7
 # would jam a bone that is pushed in steeply.
 MAX_FRICTION_DEPTH = 1e-5
 BUCKLING_ANGLE = 0.02  # In radians. It is only Newton's first guess, so it just has to be small.
+
+# --- Liquids.
+
+BONE_DENSITY = 1000.0  # In kg/m³. Flesh and wet hair are about as dense as water.
+LIQUID_SAMPLES = 4  # The points along a bone at which it feels a liquid.

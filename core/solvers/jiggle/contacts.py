@@ -78,7 +78,7 @@ def collide_bone(
         enters, leaves = segment_crossings(surfaces, part, when, start, tail)
         must_exit, last = True, first + (1.0 - first) * 0.5 * (enters + leaves)
     if must_exit:
-        first, count = last, _find_exit(lerp(head, tail, last), surfaces, part, when, hits)
+        first, count = last, find_exit(lerp(head, tail, last), surfaces, part, when, hits)
     elif count == INTERSECTING:
         # The bone grows through the surface, as a plant does, so only its tail takes contacts.
         first, count = 1.0, collide_capsule(tail, tail, margin, surfaces, part, when, hits, 1.0)
@@ -98,7 +98,7 @@ def collide_bone(
 
 
 @inline
-def _find_exit(
+def find_exit(
     point: Vec, surfaces: Surfaces, part: Record, when: Weights, hits: MeshContacts
 ) -> int:
     """Find the contact that draws a point out of a solid by the shortest way. Returns 1, or 0."""

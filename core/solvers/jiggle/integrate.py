@@ -43,6 +43,7 @@ from ..force_fields import Fields, field_force
 from . import constants as const
 from .bone import Bones, forward_kinematics, sample_animation, tune_springs
 from .contacts import Contacts, collide_bone
+from .liquids import immerse_bone
 from .newton import solve_joints
 
 
@@ -52,6 +53,7 @@ class JiggleState(NamedTuple):
     bones: Bones
     starts: Counts  # Where each chain begins among the bones, and where the last one ends.
     collider_filter: FlagTable  # (bones, colliders): true for the pairs that collide.
+    densities: Floats  # For each collider, in kg/m³ if it is a liquid, and else 0.
     contacts: Contacts
     is_near: Flags  # Scratch: the colliders that the current chain could reach in this frame.
     mesh_contacts: MeshContacts  # Scratch.
@@ -106,7 +108,13 @@ def advance(
             for index, bone in enumerate(chain):
                 bone.contact_count = 0
                 for collider, part in enumerate(surfaces.parts):
-                    if state.is_near[collider] and state.collider_filter[first + index, collider]:
+                    is_met = state.collider_filter[first + index, collider]
+                    if not (is_met and state.is_near[collider]):
+                        continue
+                    density = state.densities[collider]
+                    if density > 0.0:
+                        immerse_bone(bone, surfaces, part, density, load(gravity), step, h, hits)
+                    else:
                         collide_bone(bone, root, surfaces, part, step, hits, contacts[index])
             _seed_buckling(chain, contacts)
             is_constrained = solve_joints(chain, contacts, h, carry)

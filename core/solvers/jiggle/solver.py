@@ -38,6 +38,7 @@ class JiggleSolver:
             bones,
             np.append(roots, count).astype(np.int64),
             np.array([[name in met for name in colliders] for met in rig.colliders], bool),
+            context.colliders.liquid_densities(),
             np.zeros((count, MAX_CONTACTS), CONTACT),
             np.zeros(len(colliders), bool),
             np.zeros(MAX_MESH_CONTACTS, MESH_CONTACT),

@@ -40,6 +40,12 @@ class CollideLayer(OffsetLayer):
             bindings = bind_muscles(mesh, layer.muscles, normals, self._lengths, self._limit)
             self._muscles = Muscles(mesh, bindings, self._limit)
 
+    def step(self, motion: SkinMotion, strengths: Floats) -> None:
+        points = motion.points
+        super().step(motion, strengths)
+        if self._pushers and self._pushers.has_liquids:
+            self.state["points"] = points.copy()  # For the skin's velocity in the next frame.
+
     def offsets(self, motion: SkinMotion) -> Points:
         points, fraction = motion.points, motion.frame_fraction
         if not (self._muscles or self._pushers):
@@ -49,10 +55,14 @@ class CollideLayer(OffsetLayer):
             self._muscles.move(fraction)
             moved += self._with_falloff(self._muscles.lifts(points, self.mesh.normals(points)))
             self._muscles.depenetrate(moved)
-        if self._pushers and self._pushers.may_touch(moved):
+        if (pushers := self._pushers) and pushers.may_touch(moved):
             normals = self._ray_directions(points)
-            moved += self._with_falloff(self._pushers.dents(moved, normals, fraction))
-            moved += self._pushers.dents(moved, normals, fraction)
+            dents = pushers.dents(moved, normals, fraction)
+            if pushers.has_liquids and motion.dt:
+                velocities = (points - self.state["points"]) / motion.dt
+                dents += pushers.liquid_dents(moved, velocities, normals, fraction)
+            moved += self._with_falloff(dents)
+            moved += pushers.final_dents(moved, normals, fraction)
         _to_clamped_offsets(points, self._limit, moved)
         return moved
 

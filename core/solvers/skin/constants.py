@@ -76,6 +76,11 @@ PASS_THROUGH_RATIO = 3.0
 GRAZING_FADE = (0.2, 0.6)
 # A ray leaves a collider that overlaps itself through at most this many of its surfaces.
 MAX_RAY_CROSSINGS = 4
+# In sizes of a face. A sheet that is deeper than this under the face is no crease in a dent.
+MAX_CREASE_DEPTH = 0.7
+CREASE_PASSES = 2  # The second mends what is left where a face has tilted as it sank.
+# In Pa: the pressure of a liquid that makes the deepest dent, as in flesh of a modulus of 12 kPa.
+FULL_DENT_PRESSURE = 5000.0
 
 # The Relax layer
 

@@ -17,7 +17,7 @@ For each unit of mass, the offset u from the animated position g obeys
     v    Viscosity
     b    Bone Hold
     r    the vector from the bone to the node, which is r0 without the offset
-    f    the acceleration by force fields
+    f    the acceleration by force fields and liquids
 
 The integrator is BDF2. Each substep first solves every node by itself, exactly, and then solves for
 the correction that its neighbours make, by multigrid. So an error in that solve cannot detune the
@@ -99,7 +99,8 @@ class DynamicsLayer(OffsetLayer):
         limits = (self._depth_limits, self._limit)
         parallel_for(kernels.apply_limits, mesh.count, *limits, state["nodes"][0], shown)
         if normals is not None:  # The limits must not pull the skin back into a collider.
-            shown += self._pushers.dents(motion.points + shown, normals, motion.frame_fraction)
+            points = motion.points + shown
+            shown += self._pushers.final_dents(points, normals, motion.frame_fraction)
         return shown
 
     def _advance(self, motion: SkinMotion, bones: Sequence[Array], normals: Points | None) -> None:
@@ -125,7 +126,7 @@ class DynamicsLayer(OffsetLayer):
             kicks = (kick * (1.0 - middle), kick * middle)
             substep = np.array([kernels.BDF2 * dt, *kicks, end, self._viscous_fraction], np.float32)
             springs = (self._springs, self._max_offsets, substep)
-            forces = (self._animation, self._field_accelerations(motion, end))
+            forces = (self._animation, self._accelerations(motion, end, normals))
             parallel_for(
                 kernels.solve_nodes, count, *springs, *forces, *bones, state, self._scratch
             )
@@ -137,13 +138,20 @@ class DynamicsLayer(OffsetLayer):
                 uncoupled[:, :3] += self._pushers.dents(points, normals, end)
             parallel_for(kernels.update_state, count, dt, uncoupled, corrections, state, weight=0.2)
 
-    def _field_accelerations(self, motion: SkinMotion, fraction: float) -> Lanes:
-        """The force fields' pull at a fraction of the frame, or an empty array without any."""
+    def _accelerations(self, motion: SkinMotion, fraction: float, normals: Points | None) -> Lanes:
+        """By force fields and liquids at a fraction of the frame, or an empty array without any."""
         fields, gain = self.mesh.context.fields.records, self._settings.wind
-        if not (len(fields) and gain):
+        has_fields, is_wet = len(fields) and gain, normals is not None and self._pushers.has_liquids
+        if not (has_fields or is_wet):
             return np.empty((0, 4), np.float32)
-        out, time = np.zeros_like(motion.points), motion.time + fraction * motion.dt
-        add_field_forces(fields, value_at(motion.curves, fraction), time, fraction, gain, out)
+        out, points = np.zeros_like(motion.points), value_at(motion.curves, fraction)
+        if has_fields:
+            time = motion.time + fraction * motion.dt
+            add_field_forces(fields, points, time, fraction, gain, out)
+        if is_wet and normals is not None:
+            velocities = (motion.curves[3] - motion.curves[0]) / motion.dt
+            dents = self._pushers.liquid_dents(points, velocities, normals, fraction)
+            out += self._angular_frequencies[:, None] ** 2 * dents
         return lanes_of(out)
 
     def _prepare(self, dt: float) -> None:

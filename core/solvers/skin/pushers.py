@@ -3,8 +3,11 @@
 import numpy as np
 
 from ...arrays import Array, Flags, Floats, Indices, Points, Record
+from ...collision.immersion import nearest_surface
+from ...collision.interior import inside_of
 from ...collision.rays import cast_ray, is_near, triangle_normal
 from ...collision.surfaces import Surfaces, contains
+from ...geometry.areas import area_sums
 from ...geometry.bvh import NO_TRIANGLE, bounds_of
 from ...jit import inline, kernel
 from ...numerics.cubic import Weights, weights_at
@@ -12,14 +15,17 @@ from ...numerics.vectors import ZERO, Vec, add, add_scaled, dot, fade, lerp, loa
 from ...threads import parallel_for
 from .constants import (
     CLEARANCE,
+    CREASE_PASSES,
     FAR_SIDE_RATIO,
+    FULL_DENT_PRESSURE,
     GRAZING_FADE,
     MAX_DENT_RATIO,
     MAX_RAY_CROSSINGS,
     PASS_THROUGH_RATIO,
     RAY_COST,
 )
-from .mesh import SkinMesh
+from .creases import crease_depths
+from .mesh import SkinMesh, normalised
 from .thickness import thickness_of
 
 
@@ -29,8 +35,13 @@ class Pushers:
     def __init__(self, mesh: SkinMesh, names: frozenset[str], limit: float) -> None:
         self._colliders = colliders = mesh.colliders
         self._parts = np.flatnonzero([name in names for name in colliders.names]).astype(np.int32)
+        self._densities, self._triangles = colliders.liquid_densities(), mesh.triangles
+        self._liquids = self._parts[self._densities[self._parts] > 0.0]
+        self._solids = self._parts[self._densities[self._parts] == 0.0]
         self._names, self._is_tube = names, np.zeros(len(colliders.names), bool)
         self._is_tube[[at for at, each in colliders.tracked.items() if not each.is_closed]] = True
+        is_sheet = ~(colliders.surfaces.parts["closed"] | self._is_tube)
+        self._sheets = self._parts[is_sheet[self._parts]]
         self._clearance = CLEARANCE * mesh.size
         self._limit = limit
         if names:
@@ -49,12 +60,46 @@ class Pushers:
         return bool(((parts["low"] - reach <= high) & (parts["high"] + reach >= low)).all(1).any())
 
     def dents(self, points: Points, normals: Points, fraction: float) -> Points:
-        """The displacement, (nodes, 3), out of them all, at a fraction of the frame."""
+        """The displacement, (nodes, 3), out of all but liquids, at a fraction of the frame."""
         dents = np.empty_like(points)
-        colliders = (self._colliders.surfaces_at(fraction), self._parts, self._is_tube, fraction)
+        colliders = (self._colliders.surfaces_at(fraction), self._solids, self._is_tube, fraction)
         rays = (points, normals, self._limits, self._clearance)
         parallel_for(_dents, len(points), *colliders, *rays, dents, weight=RAY_COST / 15.0)
         return dents
+
+    def final_dents(self, points: Points, normals: Points, fraction: float) -> Points:
+        """The `dents`, deepened until the faces between the nodes are clear of open sheets too."""
+        dents, depths = self.dents(points, normals, fraction), np.empty(len(self._triangles))
+        sheets = (self._colliders.surfaces_at(fraction), self._sheets, fraction)
+        for _ in range(CREASE_PASSES if len(self._sheets) else 0):
+            faces = (moved := points + dents, self._triangles, self._clearance, depths)
+            parallel_for(crease_depths, len(depths), *sheets, *faces, weight=RAY_COST / 15.0)
+            if not len(sunk := np.flatnonzero(depths > 0.5 * self._clearance)):
+                break
+            sinks = np.zeros(len(points))
+            np.maximum.at(sinks, self._triangles[sunk], depths[sunk, None])
+            outward = normalised(area_sums(moved, self._triangles))
+            dents -= np.minimum(sinks, self._limits)[:, None] * outward
+        return dents
+
+    @property
+    def has_liquids(self) -> bool:
+        return bool(len(self._liquids))
+
+    def liquid_dents(
+        self, points: Points, velocities: Points, normals: Points, fraction: float
+    ) -> Points:
+        """The steady dents by the stagnation pressure of the liquids that flow against the skin.
+
+        Still liquid makes none, since it presses from all sides and flesh keeps its volume.
+        """
+        pressures = np.zeros(len(points))
+        for index in self._liquids:
+            if (is_inside := inside_of(self._colliders, index, points, fraction)).any():
+                flows = nearest_surface(self._colliders, index, points[is_inside], fraction)[1]
+                speeds = np.einsum("ni,ni->n", velocities[is_inside] - flows, normals[is_inside])
+                pressures[is_inside] += 0.5 * self._densities[index] * speeds.clip(0.0) ** 2
+        return -(self._limits * np.tanh(pressures / FULL_DENT_PRESSURE))[:, None] * normals
 
 
 @inline

@@ -29,7 +29,8 @@ from .offset_layer import CurveUpdate
 class LayerStack:
     def __init__(self, skin: Skin, classes: list[Any], context: StepContext, first: Sample) -> None:
         """`classes` has the `Deformer` class of each of the skin's layers."""
-        early = _count_to_run_ahead(classes, skin.layers)
+        liquids = {each.name for each in context.colliders.tracked.values() if each.liquid_density}
+        early = _count_to_run_ahead(classes, skin.layers, liquids)
         self.mesh = mesh = SkinMesh(skin, context, first)
         met = {name for layer in skin.layers[:early] for name in (*layer.muscles, *layer.pressers)}
         colliders = MovingColliders([each for each in context.stage.colliders if each.name in met])
@@ -55,10 +56,19 @@ class LayerStack:
         return result
 
 
-def _count_to_run_ahead(classes: list[type[Deformer]], layers: Sequence[Layer]) -> int:
-    """How many layers should run ahead to balance the two threads. It changes no result."""
+def _count_to_run_ahead(
+    classes: list[type[Deformer]], layers: Sequence[Layer], liquids: set[str]
+) -> int:
+    """How many layers should run ahead to balance the two threads. It changes no result.
+
+    liquids: their names. A layer that meets one needs its last frame, for the skin's velocity.
+    """
     costs = [each.cost * _has_work(layer) for each, layer in zip(classes, layers, strict=True)]
-    stateless = next((row for row, each in enumerate(classes) if each.has_inertia), len(classes))
+    pairs = enumerate(zip(classes, layers, strict=True))
+    with_state = (
+        row for row, (each, layer) in pairs if each.has_inertia or layer.pressers & liquids
+    )
+    stateless = next(with_state, len(classes))
     return min(range(stateless + 1), key=lambda n: max(sum(costs[:n]), sum(costs[n:]) + READ_COST))
 
 
