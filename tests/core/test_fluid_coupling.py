@@ -68,3 +68,11 @@ def test_oil_that_is_dropped_into_water_ends_as_a_layer_on_it(water, oil):
     getattr(shot, oil)("a", (0.04, 0.0, 0.45), (0.16, 0.16, 0.36), 7.37)
     heights = [centres(each)[-1, 2] for each in shot.run().values()]
     assert heights == pytest.approx([0.16 + 0.06, 0.08], abs=0.012)
+
+
+def test_a_handkerchief_lies_flat_on_an_sph_pool():
+    shot = Shot(36, brick((-0.3, -0.3, 0.0), (0.3, 0.3, 3.0)))
+    shot.sph("b", (0.0, 0.0, 0.1), (0.6, 0.6, 0.2), 72.0)
+    shot.cloth("a", (0.0, 0.0, 0.32), (0.4, 0.4, 0.0), 0.024, drag=1.0)
+    heights = shot.run()["a"][0][20:, :, 2]
+    assert heights.mean() == pytest.approx(0.2, abs=0.01) and heights.std() < 0.006

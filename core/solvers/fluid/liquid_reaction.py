@@ -35,11 +35,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Array, Flags, Floats, Points, Table
-from ...collision.shapes import Others
+from ...collision.shapes import LINES, LIQUID, Cloud, Others
 from ...geometry.normals import unit_rows
 from ...numerics.rigid_modes import PIECE, PointMasses, rigid_response, update_inertia
 from . import constants as const
 from .anderson import Anderson
+from .mixing import mix, node_amounts
 from .obstacles import Obstacles
 from .particles import Method, Particles
 from .patches import Patches
@@ -74,7 +75,7 @@ class LiquidReaction(Reaction):
         self._reaches = np.array([each.reach + 1e-300 for each in others.all])
         self._is_rigid_body = np.array([each.inertia is not None for each in others.all])
         self._history = History(others.rest.copy(), *np.zeros((4, len(others), 6)))
-        self._max_step = const.MAX_COUPLED_STEP
+        self._max_step, self._amounts = const.MAX_COUPLED_STEP, node_amounts(others)
 
     def select(self, obstacles: Obstacles) -> None:
         super().select(obstacles)
@@ -102,6 +103,7 @@ class LiquidReaction(Reaction):
             self._filtered(cloud)
             + self._density * self._patches.on_nodes(self._patches.lifting(depths), areas)
             + self._calming(areas * (depths > 0.0)[:, None], gravity, dt)
+            + self._clinging(particles, load, blows, dt)
             + blows
         )
         # A blow that only cancels f would otherwise have to do so for ever.
@@ -118,6 +120,23 @@ class LiquidReaction(Reaction):
         self._max_step = float(
             np.clip((rate + 1e-300) ** -0.5, const.MIN_COUPLED_STEP, const.MAX_COUPLED_STEP)
         )
+        return forces
+
+    def _clinging(self, particles: Particles, load: _Load, blows: Points, dt: float) -> Points:
+        """The drag between each node of a wet sheet and the liquid round it.
+
+        s is set by the added mass of the whole sheet, and is far too slow to calm a single fold.
+        """
+        others, medium, forces = self._others, self._method.medium, np.zeros_like(blows)
+        positions, velocities, masses, is_kinematic = others.nodes
+        is_sheet = ((load.added_masses > 0.0) & ~self._is_solid)[others.owners]
+        if len(rows := np.flatnonzero(is_sheet & ~is_kinematic)):
+            before = velocities[rows] + blows[rows] * dt / masses[rows, None]
+            sheets = Cloud(positions[rows], before.copy(), self._amounts[rows], LINES)
+            amounts = np.array([(self._particle_mass, medium.pitch**3, medium.pitch**3, 0.0)])
+            liquid = Cloud(particles.points, particles.velocities, amounts, LIQUID)
+            mix(sheets, liquid, medium.origin, 2.0 * medium.pitch, medium.gravity, dt)
+            forces[rows] = masses[rows, None] * (sheets.velocities - before) / dt
         return forces
 
     def _take_back(self, particles: Particles, unpaid: Points, load: _Load) -> None:

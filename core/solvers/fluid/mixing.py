@@ -26,7 +26,7 @@ import numpy as np
 from ...arrays import Array, Floats, Indices, Points, Table
 from ...collision.shapes import GRAINS, LINES, LIQUID, Cloud, Others
 from ...geometry.bvh import bounds_of
-from ...geometry.normals import unit_rows
+from ...geometry.normals import area_vectors, unit_rows
 from ...jit import kernel
 from ...numerics.vectors import add_to, load, scale, sub
 from . import constants as const
@@ -45,15 +45,21 @@ class _Sums(NamedTuple):
     offsets: Points  # From each node to the centre of the material, in cells.
 
 
-def line_amounts(others: Others) -> Table:
-    """The `amounts` of all the nodes of some shapes. They are zero unless it is a line."""
+def node_amounts(others: Others) -> Table:
+    """The `amounts` of all the nodes of some shapes. They are zero for a solid."""
     amounts = np.zeros((len(others.owners), 4))
     for index, shape in enumerate(others.all):
-        if not shape.mesh.has_faces:
-            own = others.nodes_of(index)
-            masses, ends = others.nodes.masses[own], others.rest[own][shape.mesh.triangles]
-            area = 2.0 * shape.thickness * np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1).sum()
-            volume = shape.volume or masses.sum() / const.HAIR_DENSITY
+        if shape.takes_ballast:
+            own, triangles = others.nodes_of(index), shape.mesh.triangles
+            masses, rest = others.nodes.masses[own], others.rest[own]
+            if shape.mesh.has_faces:
+                volume, area = 0.0, np.linalg.norm(area_vectors(rest, triangles), axis=1).sum()
+            else:
+                length = np.linalg.norm(rest[triangles[:, 1]] - rest[triangles[:, 0]], axis=1).sum()
+                volume, area = (
+                    shape.volume or masses.sum() / const.HAIR_DENSITY,
+                    2.0 * shape.thickness * length,
+                )
             amounts[own] = np.outer(masses / masses.sum(), (masses.sum(), volume, volume, area))
     return amounts
 

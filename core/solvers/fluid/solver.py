@@ -29,7 +29,7 @@ from .emitters import Emitters, fitted_pitch
 from .grains_reaction import GrainsReaction
 from .grid import MAX_COORDINATE
 from .liquid_reaction import LiquidReaction
-from .mixing import line_amounts, max_contact_step, mix
+from .mixing import max_contact_step, mix, node_amounts
 from .obstacles import Obstacles
 from .particles import Medium, Method, Particles, max_speed
 from .reactions import Reaction
@@ -145,7 +145,7 @@ class ParticleSystem(System):
         return aabbs + np.array([[-margin], [margin]])
 
     def connect(self, others: Others) -> None:
-        self._others, self._line_amounts = others, line_amounts(others)
+        self._others, self._amounts = others, node_amounts(others)
         if others:
             reaction = LiquidReaction if isinstance(self._body, Liquid) else GrainsReaction
             self._reaction = reaction(others, self.method, self._body.settings.density)
@@ -153,7 +153,7 @@ class ParticleSystem(System):
 
     def watch(self, others: Others) -> None:
         self._select(others, others.is_near)
-        self._lines = np.flatnonzero(others.is_near[others.owners] & (self._line_amounts[:, 0] > 0))
+        self._lines = np.flatnonzero(others.is_near[others.owners] & (self._amounts[:, 2] > 0))
         self._boundaries.begin_frame()
 
     def _select(self, others: Others, is_near: Flags) -> None:
@@ -215,9 +215,7 @@ class ParticleSystem(System):
             mix(cloud, self.cloud(), medium.origin, self._mixing_cell(cloud), medium.gravity, dt)
         if not len(rows):
             return None
-        lines = Cloud(
-            nodes.positions[rows], nodes.velocities[rows], self._line_amounts[rows], LINES
-        )
+        lines = Cloud(nodes.positions[rows], nodes.velocities[rows], self._amounts[rows], LINES)
         mix(lines, self.cloud(), medium.origin, 2.0 * medium.pitch, medium.gravity, dt)
         values = np.zeros_like(nodes.positions)
         values[rows] = lines.amounts[:, :1] * (lines.velocities - nodes.velocities[rows])
