@@ -5,6 +5,7 @@ import pytest
 
 from physbake.core.model.rigid import Form
 from physbake.core.solvers.fluid.ccd import collide_with_walls
+from physbake.core.solvers.fluid.solver import ParticleSystem
 from physbake.core.solvers.fluid.walls import runs_of, walls_of
 from physbake.tests.scenes.core import box
 from physbake.tests.scenes.fluid import brick
@@ -32,11 +33,22 @@ def test_a_light_bucket_of_water_swings_as_a_pendulum(mass, has_rope):
 
 
 @pytest.mark.parametrize("solid", ["cloth", "ragdoll"])
-def test_a_liquid_carries_a_body_a_thousand_times_lighter_at_its_own_speed(solid):
-    liquid, body = blow("liquid", solid, 1e3, frames=12).values()
-    for each in (liquid, body):
-        heights = centres(each)[:, 2]
-        assert (heights[-1] - heights[5]) * FPS / 6 == pytest.approx(-2.0, rel=0.02)
+@pytest.mark.parametrize("method", ["liquid", "sph"])
+def test_a_liquid_carries_a_body_a_thousand_times_lighter(method, solid, monkeypatch):
+    """The liquid's velocities are read, since its volume correction also shifts its positions."""
+    speeds, end_frame = [], ParticleSystem.end_frame
+
+    def record(system):
+        speeds.append(system.particles.velocities[:, 2].mean())
+        end_frame(system)
+
+    monkeypatch.setattr(ParticleSystem, "end_frame", record)
+    liquid, body = blow(method, solid, 1e3, frames=12).values()
+    assert np.array(speeds) == pytest.approx(-2.0, rel=0.005)
+    heights = centres(body)[:, 2]
+    # SPH has no suction, so a body may rebound a little.
+    slack = 0.02 if method == "liquid" else 0.1
+    assert (heights[-1] - heights[5]) * FPS / 6 == pytest.approx(-2.0, rel=slack)
     assert np.linalg.norm(np.diff(body[0], axis=0), axis=2).max() * FPS < 3.0
     if solid == "cloth":
         assert liquid[0][-1, :, 2].min() > body[0][-1, :, 2].min()

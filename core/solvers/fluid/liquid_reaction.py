@@ -91,7 +91,7 @@ class LiquidReaction(Reaction):
         )
         rates = self._rates(load.added_masses) * has_converged
         self._heads, self._was_wet = load.heads, load.is_wet
-        self._follow_locally(felt := load.forces - blows, load.added_masses)
+        self._follow_locally(felt := load.forces - blows, load.added_masses, blows)
         errors = wrenches_of(others, cloud, felt) - self._wrenches
         self._wrenches += rates[:, None] * errors + _borne_part(errors, freedom, load.added_masses)
         moving = np.einsum("nij,nj->ni", freedom.projections, errors)
@@ -274,13 +274,15 @@ class LiquidReaction(Reaction):
         masses = self._others.sums(self._others.nodes.masses)
         return masses / (masses + added)
 
-    def _follow_locally(self, felt: Points, added: Array) -> None:
+    def _follow_locally(self, felt: Points, added: Array, blows: Points) -> None:
         """Update f on the nodes. Unless a shape is rigid, its m is the mass that F meets."""
         others, sizes = self._others, np.linalg.norm(felt, axis=1)
         met = others.sums(sizes) ** 2 / (others.sums(sizes**2 / others.nodes.masses) + 1e-300)
         rates = np.where(
             others.is_rigid, self._rates(added), (met + 1e-300) / (met + added + 1e-300)
         )
+        # The pattern of a blow is over at once, and f would keep it for many steps.
+        rates *= self._is_solid | (others.sums(blows.any(axis=1)) == 0)
         self._forces += rates[others.owners, None] * (felt - self._forces)
         # A node that has left the particles must not be driven on by what remains of f.
         self._forces *= (others.is_rigid[others.owners] | (sizes > 0.0))[:, None]

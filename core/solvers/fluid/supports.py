@@ -91,7 +91,9 @@ class Supports:
         momenta, given = wrenches_of(others, cloud, node_masses * velocities), last.given + acted
         weights = np.outer(masses, np.append(self._gravity * dt, np.zeros(3)))
         borne = momenta - last.momenta - given - weights
-        is_free = self._is_free(np.array([borne, given, weights, last.momenta])[..., :3], dt)
+        is_free = self._is_free(
+            np.array([borne, given, weights, last.momenta])[..., :3], masses, dt
+        )
 
         # A body on a rope has a velocity between steps that it never moves with.
         means = wrenches_of(others, cloud, node_masses * (cloud.positions - last.positions) / dt)
@@ -111,7 +113,7 @@ class Supports:
         last.pending, last.pending_time = last.pending - acted, max(last.pending_time - dt, 0.0)
         return Freedom(is_free, borne / dt, inverses, accelerations, projections, swinging)
 
-    def _is_free(self, impulses: Array, dt: float) -> Flags:
+    def _is_free(self, impulses: Array, masses: Floats, dt: float) -> Flags:
         """impulses: (4, shapes, 3), of the supports, the liquid and gravity, and then the momenta.
 
         A body that the liquid has yet to push counts as free, until it is seen to resist.
@@ -120,7 +122,10 @@ class Supports:
         totals = [sum_rows(bodies, each, len(others)) for each in impulses]
         borne, given, weights, momenta = np.linalg.norm(totals, axis=2)
         drag = const.FREE_FLIGHT_DRAG * dt * momenta + weights * self._is_sheet
-        is_unopposed = borne <= const.FREE_FLIGHT_SLACK * (given + weights) + drag
+        least = const.MIN_HOLDING_ACCELERATION * dt * np.bincount(bodies, masses, len(others))
+        is_unopposed = (
+            borne <= const.FREE_FLIGHT_SLACK * (given + np.maximum(weights, least)) + drag
+        )
         is_pinned = np.bincount(bodies[others.owners], others.nodes.is_kinematic, len(others)) > 0
         return ((is_unopposed | (given == 0.0)) & ~is_pinned)[bodies]
 
