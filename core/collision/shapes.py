@@ -59,6 +59,9 @@ class Shape:
     # A rigid body's moments about the axes of its frame, for a mass of 1. The nodes of a thin one
     # overstate the least of them.
     inertia: Floats | None = None
+    # The lengths of the axes of a rigid shape's `inertial_frame`. Measured from its nodes, they
+    # would depend on where it is, in their last bits.
+    extents: Floats | None = None
 
     @property
     def takes_ballast(self) -> bool:
@@ -168,6 +171,11 @@ class Shapes:
         """For each shape, the sum of its nodes' values."""
         return np.add.reduceat(values, self.starts[:-1])
 
+    def max_speeds(self, velocities: Points) -> Floats:
+        """For each shape, that of its fastest node."""
+        squares = np.einsum("ni,ni->n", velocities, velocities)
+        return np.sqrt(np.maximum.reduceat(squares, self.starts[:-1]))
+
     def aabbs(self, positions: Points, margin: float) -> Array:
         """(shapes, 2, 3): the low and the high corner of each shape, widened by a margin."""
         starts, margins = self.starts[:-1], self._reaches[:, None] + margin
@@ -193,6 +201,9 @@ class Others(Shapes):
     nodes: their state now. Only the rows of shapes that are near are sure to be current.
     swept: (shapes, 2, 3), an AABB that holds each shape throughout this frame.
     is_near: for each shape, whether the system could touch it during this frame.
+    islands: for each shape, its island in this frame.
+    is_active: for each shape, whether it is in an island that takes this step. Only those are given
+        the step's impulses. The system may clear flags, to leave more shapes as they are.
     is_cut: for each node of a line, whether no segment leads on from it, as after a break.
     clouds: for each near system of particles, a function that gives their present state.
     pivots, friction: those of the near systems now, if this one asks for them.
@@ -206,6 +217,7 @@ class Others(Shapes):
         )
         self.rest, self.is_near = np.zeros((count, 3)), np.zeros(len(shapes), bool)
         self.swept = np.zeros((len(shapes), 2, 3))
+        self.islands, self.is_active = np.zeros(len(shapes), np.int32), np.ones(len(shapes), bool)
         self.pivots, self.friction = NO_PIVOTS, NO_FRICTION
         self.is_cut = np.zeros(count, bool)
         self.clouds: list[Callable[[], Cloud]] = []

@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from ..arrays import Array, Layout, PointCurves, Points, Record, Triangles
-from ..geometry.aabbs import aabb_of_points, any_overlap, merged
+from ..geometry.aabbs import aabb_of_points, aabbs_widened, any_overlap, merged
 from ..geometry.bvh import NO_TRIANGLE, Aabb, Bvh, leaves_for, next_triangle, refit, sort_for_bvh
 from ..geometry.closest import Corners, winding_above
 from ..geometry.weld import is_closed
@@ -108,6 +108,11 @@ class MovingColliders:
         densities = np.zeros(len(self.names))
         densities[list(self.tracked)] = [each.liquid_density for each in self.tracked.values()]
         return densities
+
+    def swept_aabbs(self) -> Array:
+        """(colliders, 2, 3): those that hold them throughout the frame, with their thickness."""
+        parts = self.surfaces.parts
+        return aabbs_widened(np.stack([parts["low"], parts["high"]], axis=1), parts["thickness"])
 
     def first_point_of(self, index: int) -> int:
         """Where a collider's points begin among those of all colliders."""

@@ -5,6 +5,7 @@ import numpy as np
 from ..arrays import Array, Flags, Points
 
 EVERYWHERE = np.array([[[-np.inf] * 3, [np.inf] * 3]])
+NOWHERE = EVERYWHERE[:, ::-1]
 _SIGNS = np.array([[-1.0], [1.0]])
 
 
@@ -18,6 +19,11 @@ def aabb_of_points(points: Points, margin: float = 0.0) -> Array:
 def aabbs_around(centres: Points, half_sides: Array) -> Array:
     """half_sides: (n, 3), or (n, 1) for cubes."""
     return centres[:, None] + half_sides[:, None] * _SIGNS
+
+
+def aabbs_widened(aabbs: Array, margins: Array | float) -> Array:
+    """margins: one for all, or one for each."""
+    return aabbs + np.reshape(margins, (-1, 1, 1)) * _SIGNS
 
 
 def merged(these: Array, those: Array) -> Array:

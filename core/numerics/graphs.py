@@ -57,6 +57,13 @@ def components(count: int, tails: Array, heads: Array) -> Indices:
     return labels
 
 
+def max_by_label(labels: Array, values: Array) -> Array:
+    """For each value, the greatest of those that have its label."""
+    maxima = np.full(labels.max(initial=0) + 1, -np.inf)
+    np.maximum.at(maxima, labels, values)
+    return maxima[labels]
+
+
 def connected_parts(count: int, cells: Array) -> Indices:
     """The connected component of each vertex of a mesh, whose cells are rows of vertices."""
     return components(count, cells[:, :-1].ravel(), cells[:, 1:].ravel())

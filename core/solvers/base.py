@@ -2,13 +2,13 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
-from ..arrays import Array, Flags, Floats, Transforms
+from ..arrays import Array, Flags, Floats, Indices, Transforms
 from ..collision.shapes import (
     NO_FRICTION,
     NO_PIVOTS,
@@ -22,6 +22,7 @@ from ..collision.shapes import (
     Shapes,
 )
 from ..collision.surfaces import MovingColliders
+from ..jit import jitable
 from ..model.scene import Explosion, Scene, Stage
 from ..model.source import Span
 from ..model.tracks import Note, Track
@@ -85,11 +86,30 @@ class StepContext:
         due = (each for each in self.stage.explosions if each.frame == frame)
         return [each for each in due if name not in each.spares]
 
-    def max_travel(self, speed: float) -> float:
-        """How far anything can get in this frame, in a system whose fastest part has this speed."""
-        duration, collider = self.span.duration, self.colliders.surfaces.parts["speed"]
-        fall = math.hypot(*self.gravity) * duration**2
-        return _MAX_SPEED_GAIN * max(speed * duration, collider.max(initial=0.0)) + fall
+    def moving_colliders(self) -> tuple[Array, Floats]:
+        """The (n, 2, 3) AABBs that they sweep in this frame, and their speeds in m/s."""
+        speeds = self.colliders.surfaces.parts["speed"] / self.span.duration
+        return self.colliders.swept_aabbs()[speeds > 0.0], speeds[speeds > 0.0]
+
+    def max_travel(self, speeds: Floats) -> Floats:
+        """How far things can get in this frame, if whatever may hit them has these speeds."""
+        duration = self.span.duration
+        return _MAX_SPEED_GAIN * speeds * duration + math.hypot(*self.gravity) * duration**2
+
+
+class Member(NamedTuple):
+    """A part of a system that belongs to one island (world/islands.py)."""
+
+    name: str  # Members of one name are in one island.
+    meets: frozenset[str] | None = frozenset()  # The names of what it meets, or None for all.
+    ties: Collection[str] = ()  # The names of further members that are in its island.
+
+
+class Sweeps(NamedTuple):
+    """Where each member is at the start of a frame, and what is then known of its speed."""
+
+    aabbs: Array  # (members, 2, 3)
+    speeds: Floats
 
 
 class Stateful(Protocol):
@@ -107,6 +127,10 @@ class System(ABC):
     """
 
     context: StepContext
+    # The world sets these, for each member. The first two hold from `watch` to the frame's end.
+    islands: Indices
+    swept: Array  # (members, 2, 3): an AABB that holds it throughout the frame.
+    is_active: Flags  # Whether it takes part in this call of `max_step`, `advance` or `apply`.
 
     # What it shows to the others.
 
@@ -141,18 +165,19 @@ class System(ABC):
     def cloud(self) -> Cloud:
         raise NotImplementedError("it has no particles")
 
-    def max_speed(self) -> float:
-        """Of its fastest point in this frame, as far as that is known at the start."""
-        return float(np.linalg.norm(self.nodes().velocities, axis=1).max())
+    def members(self) -> list[Member]:
+        """It is called once, after the launch. Its shapes come first, in their order."""
+        return [Member(each.name, each.meets) for each in self.shapes.all]
 
-    def swept_aabbs(self) -> Array:
-        """(n, 2, 3): AABBs that hold it throughout this frame. Each shape has one, in order."""
-        travel = self.context.max_travel(self.max_speed())
-        return self.shapes.aabbs(self.nodes().positions, travel)
+    def sweeps(self) -> Sweeps:
+        """It is called after `begin_frame`."""
+        shapes, (positions, velocities, _, _) = self.shapes, self.nodes()
+        return Sweeps(shapes.aabbs(positions, 0.0), shapes.max_speeds(velocities))
 
     # What it sees of the others.
 
     reads_pivots = False
+    is_in_all_islands = False  # It meets shapes without joining them, as it feels none of them.
 
     def meets(self, shape: Shape) -> bool:
         """Whether it resolves its contact with a shape of another system."""
@@ -166,7 +191,7 @@ class System(ABC):
         """Called once, after all systems have been launched, and before any `restore`."""
 
     def watch(self, others: Others) -> None:  # noqa: B027
-        """Called after `begin_frame`, when it is known which shapes are near."""
+        """Called after `begin_frame`, when the islands and the near shapes are known."""
 
     # Time.
 
@@ -181,13 +206,13 @@ class System(ABC):
     def begin_frame(self, span: Span) -> None:
         """Read the animation, and apply what happens at the start of the frame."""
 
-    def max_step(self) -> float:
-        """The longest that its next `advance` may be, in seconds."""
+    def max_step(self) -> Floats | float:
+        """The longest that the next `advance` may be, in seconds, for all members or for each."""
         return math.inf
 
     @abstractmethod
     def advance(self, start: float, end: float) -> Impulses | None:
-        """Take a step against the others' shapes, and return what it gave to their nodes."""
+        """Step the active members against the others' shapes, and return what those were given."""
 
     def end_frame(self) -> None:  # noqa: B027
         """Make the frame's result."""
@@ -228,6 +253,7 @@ class SystemMember:
         pass
 
 
+@jitable
 def next_step_end(start: float, goal: float, steps: float, slack: float = 1e-6) -> float:
     """Where the next step ends, as a fraction of the frame, if equal steps lead to the goal.
 

@@ -198,7 +198,7 @@ class StageSolvers:
         if stage.attachments:
             self._context.shared(AttachmentSystem)
         systems = list(self._context.systems.values())
-        self._coupling = Coupling(systems)
+        self._coupling = Coupling(systems, self._context)
         self._stateful: list[Stateful] = [*self._solvers.values(), *systems, self._coupling]
 
     def launch(self, span: Span) -> None:

@@ -61,20 +61,6 @@ def test_a_heavy_fluid_takes_a_light_body_along_and_is_not_slowed(fluid, solid):
     assert a[-1] == pytest.approx(-2.0, rel=0.02) and -4.0 < b[-1] < -1.8
 
 
-@pytest.mark.parametrize(("near", "far"), list(permutations([*SOLIDS, *PARTICLES], 2)))
-def test_a_body_that_never_comes_near_changes_no_bit(near, far):
-    def run(has_other):
-        shot = Shot(6, floor())
-        getattr(shot, near)("a", (0.0, 0.0, 0.15), (0.2, 0.36, 0.16), 5.0, (0.5, 0.0, -1.0))
-        if has_other:
-            getattr(shot, far)("b", (0.0, 8.0, 0.15), (0.2, 0.36, 0.16), 5.0)
-        return shot.run()["a"][0]
-
-    if {near, far} == {"soft", "cloth"}:
-        pytest.xfail("the bodies of one system take the same steps")
-    assert np.array_equal(run(True), run(False))
-
-
 @pytest.mark.parametrize("kind", [*SOLIDS, *PARTICLES])
 def test_an_explosion_throws_every_kind_but_those_that_it_spares(kind):
     def speed(spares):

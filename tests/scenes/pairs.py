@@ -23,7 +23,7 @@ from physbake.tests.scenes.rigid import block, frame
 from physbake.tests.scenes.rope import Line
 
 FPS = 24
-ALL = frozenset([*"abcdefg", "wall 0"])  # Every name that a body or a collider may have.
+ALL = frozenset([*"abcdefg", "wall 0", "wall 1"])  # Every name that a body or a collider may have.
 
 
 class Shot:

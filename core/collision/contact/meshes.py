@@ -7,12 +7,21 @@ weights, each point of a shell or a rod is one node, and an FEM body's are embed
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Flags, Floats, IndexTable, Indices, PointCurves, Points, Table, Triangles
+from ...arrays import (
+    Flags,
+    Floats,
+    IndexTable,
+    Indices,
+    PointCurves,
+    Points,
+    Table,
+    Triangles,
+)
 from ...geometry.bvh import Bvh, leaves_for, order_for_bvh, triangles_of
 from ...geometry.normals import area_vectors, outward_sign, unit_rows
 from ...jit import kernel
@@ -122,42 +131,14 @@ class MeshSet:
 
     def __init__(self, meshes: Sequence[CollisionMesh], neighbours: Lists) -> None:
         """neighbours: of each node."""
-        self.all = meshes
+        self.all: list[CollisionMesh] = []
         self.ranges: list[slice] = []
         self.bvhs: list[Bvh] = []
         itself = np.arange(len(neighbours.starts) - 1, dtype=np.int32)
-        node_rings = np.column_stack([itself, padded(neighbours, RING_SIZE - 1, -1)])
-        topologies = parallel_map(lambda mesh: _topology(mesh, node_rings), meshes)
-        point_count = bvh_size = triangle_count = 0
-        for mesh, (triangles, *_) in zip(meshes, topologies, strict=True):
-            triangles += point_count
-            self.ranges.append(slice(point_count, point_count + len(mesh.rest)))
-            bvh = Bvh(bvh_size, leaves_for(len(triangles)), triangle_count, len(triangles))
-            self.bvhs.append(bvh)
-            point_count += len(mesh.rest)
-            bvh_size += 2 * bvh.leaf_count
-            triangle_count += len(triangles)
-
-        self._roots = np.array([bvh.first_node + 1 for bvh in self.bvhs])
-        rest = np.concatenate([mesh.rest for mesh in meshes])
-        patch_count = bvh_size * any(mesh.codim for mesh in meshes)
-        self.arrays = MeshArrays(
-            np.stack([rest, rest]),
-            np.stack([rest, rest]),
-            np.zeros(triangle_count, bool),
-            np.zeros(bvh_size, bool),
-            np.zeros((triangle_count, 4, 4), np.float32),
-            np.zeros((bvh_size, 4, 4), np.float32),
-            np.zeros((2 * bvh_size, 4), np.float32),
-            np.full((patch_count, MAX_PATCH_NEIGHBOURS), -1, np.int32),
-            rest,
-            np.arange(point_count, dtype=np.int32),
-            node_rings,
-            *map(np.concatenate, zip(*topologies, strict=True)),
-        )
-        nodes, weights = np.zeros((point_count, 4), np.int32), np.zeros((point_count, 4))
-        self.embedding = Embedding(rest.copy(), nodes, weights, np.zeros(point_count))
-        self._is_notch = np.zeros(point_count, bool)
+        self._node_rings = np.column_stack([itself, padded(neighbours, RING_SIZE - 1, -1)])
+        self._ends, self._has_codim = (0, 0, 0), any(mesh.codim for mesh in meshes)
+        self.arrays, self.embedding = _, (_, nodes, weights, _) = self._append(meshes)
+        self._is_notch = np.zeros(len(nodes), bool)
         for mesh, own, bvh in zip(meshes, self.ranges, self.bvhs, strict=True):
             if mesh.nodes is not None:
                 nodes[own] = mesh.nodes
@@ -168,6 +149,47 @@ class MeshSet:
             if mesh.is_shell:
                 find_patch_neighbours(bvh, self.arrays.triangles, self.arrays.patch_neighbours)
                 self._is_notch[own] = notches(mesh.rest, mesh.triangles)
+
+    def add_colliders(self, meshes: Sequence[CollisionMesh]) -> None:
+        """Put them after all other meshes, which keep their indices and their state."""
+        arrays, embedding = self._append(meshes)
+        self.embedding = Embedding(*map(partial(np.append, axis=0), self.embedding, embedding))
+        joined = {
+            name: np.concatenate([old, new], axis=int(name in ("paths", "searched")))
+            for name, old, new in zip(MeshArrays._fields, self.arrays, arrays, strict=True)
+        }
+        self.arrays = MeshArrays(**joined | {"node_rings": self._node_rings})
+
+    def _append(self, meshes: Sequence[CollisionMesh]) -> tuple[MeshArrays, Embedding]:
+        """Number the parts of some more meshes, and return their rows of the arrays."""
+        topologies = parallel_map(lambda mesh: _topology(mesh, self._node_rings), meshes)
+        points, nodes, triangles = starts = self._ends
+        for mesh, (corners, *_) in zip(meshes, topologies, strict=True):
+            corners += points
+            self.all.append(mesh)
+            self.ranges.append(slice(points, points := points + len(mesh.rest)))
+            self.bvhs.append(bvh := Bvh(nodes, leaves_for(len(corners)), triangles, len(corners)))
+            nodes, triangles = nodes + 2 * bvh.leaf_count, triangles + len(corners)
+        self._ends = (points, nodes, triangles)
+        self._roots = np.array([bvh.first_node + 1 for bvh in self.bvhs])
+        point_count, bvh_size, triangle_count = np.subtract(self._ends, starts)
+        rest = np.concatenate([mesh.rest for mesh in meshes])
+        arrays = MeshArrays(
+            np.stack([rest, rest]),
+            np.stack([rest, rest]),
+            np.zeros(triangle_count, bool),
+            np.zeros(bvh_size, bool),
+            np.zeros((triangle_count, 4, 4), np.float32),
+            np.zeros((bvh_size, 4, 4), np.float32),
+            np.zeros((2 * bvh_size, 4), np.float32),
+            np.full((bvh_size * self._has_codim, MAX_PATCH_NEIGHBOURS), -1, np.int32),
+            rest,
+            np.arange(starts[0], points, dtype=np.int32),
+            self._node_rings,
+            *map(np.concatenate, zip(*topologies, strict=True)),
+        )
+        corners, weights = np.zeros((point_count, 4), np.int32), np.zeros((point_count, 4))
+        return arrays, Embedding(rest.copy(), corners, weights, np.zeros(point_count))
 
     def set_path_end(self, mesh: int, nodes: Points, end: int) -> float:
         """Set the start (0) or the end (1) of a mesh's paths from the positions of all nodes.

@@ -69,16 +69,15 @@ class ContactStep:
         own_count: the meshes after so many do not collide with each other.
         """
         self.meshes = MeshSet(meshes, neighbours)
-        owners = range(len(meshes) if own_count is None else own_count)
-        candidates = ((a, b) for a in owners for b in range(a, len(meshes)))
-        indices = [(a, b) for a, b in candidates if _collide(meshes[a], meshes[b])]
-        self.mesh_pairs = [MeshPair(self.meshes, a, b) for a, b in indices]
-        self.mesh_indices = np.array(indices, int).reshape(-1, 2)  # Of each mesh pair.
-        self._gaps = np.array([each.gap for each in self.mesh_pairs])
-        self._has_nodes = np.array([mesh.nodes is not None for mesh in meshes])
-        self._bodies: list[int] = np.flatnonzero(self._has_nodes).tolist()  # The present ones.
-        self.is_present = np.ones(len(meshes), bool)  # An absent mesh takes no part at all.
-        self._margins = np.array([mesh.margin for mesh in meshes])
+        self._own_count = len(meshes) if own_count is None else own_count
+        self.mesh_pairs: list[MeshPair] = []
+        self.mesh_indices = np.empty((0, 2), int)  # Of each mesh pair.
+        self.is_present = np.empty(0, bool)  # An absent mesh takes no part at all.
+        self._was_near = np.empty(0, bool)
+        # For each mesh: how far both ends of its paths have drifted since they were searched, and
+        # whether it needs a whole search in any case.
+        self._drifts, self._is_stale = np.empty((2, 0)), np.empty(0, bool)
+        self._pair_new_meshes()
 
         self._target, self.is_dynamic = target, ~is_kinematic
         edges = np.column_stack([owners_of(neighbours), neighbours.items]).astype(np.int32)
@@ -100,10 +99,6 @@ class ContactStep:
         # The mesh pairs that had proximity pairs, and intersections, in the last search.
         self.near: list[MeshPair] = []
         self.intersecting: list[MeshPair] = []
-        self._was_near = np.zeros(len(self.mesh_pairs), bool)
-        # For each mesh: how far both ends of its paths have drifted since they were searched, and
-        # whether it needs a whole search in any case.
-        self._drifts, self._is_stale = np.zeros((2, len(meshes))), np.ones(len(meshes), bool)
 
         # The state of the step that is under way.
         self._moved: set[int] = set()  # The meshes whose paths have been set.
@@ -111,6 +106,37 @@ class ContactStep:
         self._pending: tuple[Points, Points] | None = None  # The result of `backward_step`.
         self._safe_fraction = 1.0
         self._is_exact = False  # Whether the proximity pairs are complete for this target.
+
+    def _pair_new_meshes(self) -> None:
+        meshes, known = self.meshes.all, len(self.is_present)
+        seconds = [range(max(first, known), len(meshes)) for first in range(self._own_count)]
+        indices = [
+            (a, b) for a, e in enumerate(seconds) for b in e if _collide(meshes[a], meshes[b])
+        ]
+        self.mesh_pairs += [MeshPair(self.meshes, a, b) for a, b in indices]
+        self.mesh_indices = np.vstack([self.mesh_indices, np.array(indices, int).reshape(-1, 2)])
+        self._gaps = np.array([each.gap for each in self.mesh_pairs])
+        self._was_near = np.pad(self._was_near, (0, len(indices)))
+        added = (0, len(meshes) - known)
+        self.is_present = np.pad(self.is_present, added, constant_values=True)
+        self._is_stale = np.pad(self._is_stale, added, constant_values=True)
+        self._drifts = np.pad(self._drifts, ((0, 0), added))
+        self._margins = np.array([mesh.margin for mesh in meshes])
+        self._has_nodes = np.array([mesh.nodes is not None for mesh in meshes])
+        self._bodies: list[int] = np.flatnonzero(self._has_nodes & self.is_present).tolist()
+
+    def add_colliders(self, meshes: Sequence[CollisionMesh], points: Points, nodes: Points) -> None:
+        """Between two steps. points: where all those of the new meshes are."""
+        added = range(len(self.meshes.all), len(self.meshes.all) + len(meshes))
+        self.meshes.add_colliders(meshes)
+        self.meshes.embedding.animated[-len(points) :] = points
+        self._pair_new_meshes()
+        self._place(added, nodes)
+
+    def _place(self, meshes: Sequence[int], nodes: Points) -> None:
+        for end in (0, 1):
+            self.set_path_ends(meshes, nodes, end)
+        parallel_map(self.meshes.update_bvh, meshes)
 
     def set_path_ends(self, meshes: Sequence[int], nodes: Points, end: int) -> None:
         """Set the start (0) or the end (1) of some meshes' paths from the nodes' positions."""
@@ -126,9 +152,7 @@ class ContactStep:
         self._drifts[:, ~is_present] = 0.0
         self.is_present = is_present
         self._bodies = np.flatnonzero(self._has_nodes & is_present).tolist()
-        for end in (0, 1):
-            self.set_path_ends(arrivals, nodes, end)
-        parallel_map(self.meshes.update_bvh, arrivals)
+        self._place(arrivals, nodes)
 
     def cut(self, mesh: int, is_cut: Flags) -> None:
         """Take out the segments of a line that start at the flagged points."""
@@ -136,11 +160,8 @@ class ContactStep:
 
     def teleport(self, nodes: Points) -> None:
         """Put every mesh in place, without a path and without contact on the way."""
-        present = np.flatnonzero(self.is_present).tolist()
-        for end in (0, 1):
-            self.set_path_ends(present, nodes, end)
+        self._place(np.flatnonzero(self.is_present).tolist(), nodes)
         self._is_stale[:] = True
-        parallel_map(self.meshes.update_bvh, present)
 
     def are_within(self, distances: Array) -> Flags:
         """For each mesh pair, whether the AABBs of its meshes are within a distance."""

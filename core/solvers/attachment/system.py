@@ -20,10 +20,11 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, Transforms
+from ...arrays import Array, Floats, Transforms
 from ...collision.clusters import ClusterPoses, Clusters
 from ...collision.linkage import rigid_responses
 from ...collision.shapes import Impulses, Others, Shape, sum_rows
+from ...geometry.aabbs import EVERYWHERE
 from ...geometry.normals import unit_rows
 from ...geometry.transforms import compose, invert, transform_points, unscaled
 from ...geometry.weld import diagonal
@@ -34,7 +35,7 @@ from ...numerics.servo import servo_speed
 from ...numerics.stiffening import Stiffening
 from ...settings.joint import SWING, TWIST
 from ...settings.timing import EARTH_GRAVITY
-from ..base import StepContext, System
+from ..base import Member, StepContext, Sweeps, System
 from . import constants as const
 from .ballast import ballast_of
 from .held_nodes import held_nodes
@@ -95,8 +96,13 @@ class AttachmentSystem(System):
     def meets(self, shape: Shape) -> bool:
         return shape.name in self._names
 
-    def swept_aabbs(self) -> Array:
-        return np.array([[np.full(3, -np.inf), np.full(3, np.inf)]])
+    def members(self) -> list[Member]:
+        """Each joint."""
+        ties = ([side.body for side in each.sides] for each in self._models)
+        return [Member(f"\0joint {at}", ties=names) for at, names in enumerate(ties)]
+
+    def sweeps(self) -> Sweeps:
+        return Sweeps(EVERYWHERE.repeat(len(self._models), axis=0), np.zeros(len(self._models)))
 
     def watch(self, others: Others) -> None:
         motions, centres, inverses, poses = self._poses(0.0)
@@ -164,16 +170,20 @@ class AttachmentSystem(System):
         self._masses = self._row_masses()
         self._state["velocities"] = self._body_velocities()
 
-    def max_step(self) -> float:
-        is_active = self._state["holds"] & ~self._state["is_broken"]
+    def max_step(self) -> Floats:
+        holds = self._state["holds"] & ~self._state["is_broken"]
         loose = (self._inverse_masses * self._is_loose).sum(axis=1)
-        sags = (self._weights * loose / self._tolerances)[is_active] + 1e-30
-        if not self._inverse_masses[is_active].any():
-            return math.inf
-        return min(max(sags.max() ** -0.5, const.MIN_STEP), self._steps.dt) / self.context.effort
+        sags = self._weights * loose / self._tolerances + 1e-30
+        steps = np.minimum(
+            np.maximum(sags**-0.5, const.MIN_STEP), self._steps.dts.reshape(-1, 2).min(axis=1)
+        )
+        return np.where(
+            holds & self._inverse_masses.any(axis=1), steps / self.context.effort, np.inf
+        )
 
     def advance(self, start: float, end: float) -> Impulses:
         state, dt = self._state, (end - start) * self.context.span.duration
+        is_paused, paused = ~self.is_active, state[~self.is_active]
         motions, centres, inverses, poses = self._poses(end)
         rows = rows_of(compose(motions, state["frames"]), centres, self._ranges, state["length"])
         turns = np.round((state["values"][:, TWIST] - rows.values[:, TWIST]) / math.tau)
@@ -190,25 +200,27 @@ class AttachmentSystem(System):
         kept = self._absorb_jerks(
             force, np.einsum("ni,nij->nj", stretches, rows.jacobians[:, 1, :3, :3]), dt
         )
-        offsets[:, :3] += (1.0 - kept[:, None]) * stretches
+        offsets[:, :3] += (self.is_active * (1.0 - kept))[:, None] * stretches
         is_locked = (np.isinf(bounds) & (compliances == 0.0))[:, SWING:]
         angles = -closings[:, SWING:] * is_locked * self._is_soft[:, None]
         excesses = np.column_stack([excess, np.linalg.norm(angles, axis=1) / const.ANGLE_TOLERANCE])
         springs = np.hstack([kept[:, None] * stretches, angles]).reshape(-1, 3)
-        self._steps.update(springs, excesses.ravel(), dt)
+        islands, is_active = self.islands.repeat(2), self.is_active.repeat(2)
+        self._steps.update(springs, excesses.ravel(), dt, islands, is_active)
 
         state["load"] += min(dt / const.BREAK_AVERAGING_TIME, 1.0) * (force - state["load"])
-        is_active = state["holds"] & ~state["is_broken"]
+        holds = state["holds"] & ~state["is_broken"]
         state["is_broken"] |= (limits[:, 0] > 0.0) & (state["load"] > limits[:, 0])
         wrenches = np.einsum("nsij,ni->nsj", rows.jacobians, pushes)[self._is_held]
         shifts = poses.spread(wrenches, len(self._others.owners))
-        ballasts, values = self._ballasts * is_active[self._joint_of], shifts / dt
+        ballasts, values = self._ballasts * holds[self._joint_of], shifts / dt
         ballast: Array = np.bincount(self._nodes, ballasts, len(shifts))
         if self._ballasts.any():  # It is inertia relative to the other side. See ballast.py.
             changes = (velocities := self._body_velocities()) - state["velocities"]
             kicks = ballasts[:, None] * changes[self._joint_of, 1 - self._side_of]
             values += sum_rows(self._nodes, kicks, len(shifts))
             state["velocities"] = velocities
+        state[is_paused] = paused
         return Impulses(values, dt, shifts, ballast=ballast)
 
     def _body_velocities(self) -> Array:

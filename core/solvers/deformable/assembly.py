@@ -1,25 +1,22 @@
 """The nodes of all bodies in one set of arrays, and the contact step between them."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
 from ...arrays import Array, Flags, Points
 from ...collision.contact.creases import CreaseSmoother
 from ...collision.contact.mesh_pair import MeshPair
-from ...collision.contact.meshes import CollisionMesh
 from ...collision.contact.step import ContactStep
-from ...collision.surfaces import MovingColliders
-from ...collision.tubes import TubeCollider
 from ...errors import BakeError
-from ...geometry.weld import welded
 from ...model.source import Span
 from ...numerics.cubic import value_at
 from ...numerics.graphs import Lists
 from ...numerics.rigid_modes import PIECE, PointMasses
 from .bdf2 import Bdf2State
 from .body import Deformable, ImplicitBody
+from .collider_meshes import ColliderMeshes
 from .constants import MIN_CREASE_STRAIN, PROXY_FLEXIBILITY
 from .proxies import Proxies
 
@@ -27,20 +24,28 @@ if TYPE_CHECKING:  # A scene without explicit bodies need not compile their kern
     from .explicit.body import ExplicitBody
 
 
+class Renumbering(NamedTuple):
+    """For each index of an assembly, that in the one which has taken it over."""
+
+    meshes: Array
+    nodes: Array
+    points: Array
+
+
 class Assembly:
     """Body i has the nodes `nodes[i]` and the collision mesh i.
 
-    The meshes of other systems' shapes follow those of the bodies, and the colliders' come last.
+    The meshes of other systems' shapes follow those of the bodies, and the colliders' come last,
+    in the order in which they were added.
     `state` has the nodes where they are, and `target` where the current step would take them.
     """
 
     def __init__(
         self,
         bodies: Sequence[Deformable],
-        colliders: MovingColliders,
         proxies: Proxies | None,
     ) -> None:
-        self.bodies = bodies
+        self.bodies = list(bodies)
         self.nodes: list[slice] = []
         parts = [body.point_masses for body in bodies]
         meshes, piece_of, neighbours, first, first_piece = [], [], [], 0, 0
@@ -71,25 +76,7 @@ class Assembly:
         counts += [shape.node_count for shape in proxies.others.all] if proxies else []
         self.mesh_of = np.repeat(np.arange(len(meshes)), counts)  # For each node.
 
-        self._first_collider, self._collider_vertices = len(meshes), []
-        self._collider_indices: list[int] = []  # Of those with a mesh here, among the stage's.
-        for index, collider in enumerate(colliders.all):
-            name, settings = collider.name, collider.settings
-            if isinstance(tube := colliders.tracked.get(index), TubeCollider):
-                rest = np.array(colliders.span.start[name, "surface"], float)
-                lines = (tube.segments(), tube.radius, settings.friction)
-                meshes.append(CollisionMesh(name, rest, *lines))
-                self._collider_indices.append(index)
-                self._collider_vertices.append(np.arange(len(rest)))
-            if index in colliders.tracked:
-                continue
-            _, vertices, triangles = welded(collider.rest, collider.triangles)
-            if not len(triangles):
-                raise BakeError(name, "its faces have no size", "Mend them, or remove Collider")
-            surface = (settings.thickness, settings.friction)
-            meshes.append(CollisionMesh(name, collider.rest[vertices], triangles, *surface))
-            self._collider_indices.append(index)
-            self._collider_vertices.append(vertices)
+        self.collider_indices: list[int] = []  # Of those with a mesh here, among the stage's.
         self._collider_curves: dict[int, Array] = {}  # By mesh, for the colliders that move.
 
         self.target = PointMasses(
@@ -114,8 +101,7 @@ class Assembly:
             contact.is_dynamic[self.nodes[index]] = False
         self.state = Bdf2State(self.target.positions.copy())
         self._creasing = {i: b for i, b in self.implicit.items() if b.name in b.collides_with}
-        max_moves = {index: body.element_size for index, body in self._creasing.items()}
-        self._creases = CreaseSmoother(contact.meshes, max_moves)
+        self._creases: CreaseSmoother | None = None  # It is made when it is first needed.
 
     @property
     def released(self) -> list[int]:
@@ -149,29 +135,64 @@ class Assembly:
         is_present[self.proxy_meshes] = is_near
         self.contact.set_present(is_present, self.state.positions)
 
-    def read_colliders(self, colliders: MovingColliders) -> None:
+    def add_colliders(self, colliders: ColliderMeshes, indices: list[int], fraction: float) -> None:
+        """Take in some more, where they are at a fraction of the frame."""
+        if indices:
+            points = np.concatenate([value_at(colliders.curves(at), fraction) for at in indices])
+            meshes = [colliders.meshes[at] for at in indices]
+            self.contact.add_colliders(meshes, points, self.state.positions)
+            self.collider_indices += indices
+            self._creases = None
+        self.read_colliders(colliders)
+
+    def read_colliders(self, meshes: ColliderMeshes) -> None:
         """Take their motion in the frame. `collider_speeds` bounds it, in metres a frame."""
-        self._collider_curves, span = {}, colliders.span
-        self.collider_speeds = speeds = colliders.surfaces.parts["speed"][self._collider_indices]
-        for at, index in enumerate(self._collider_indices):
-            mesh, channel = self._first_collider + at, (colliders.names[index], "surface")
+        self._collider_curves, colliders = {}, meshes.colliders
+        self._collider_vertices = [meshes.vertices[index] for index in self.collider_indices]
+        self.collider_speeds = speeds = colliders.surfaces.parts["speed"][self.collider_indices]
+        for at, index in enumerate(self.collider_indices):
+            mesh = self.proxy_meshes.stop + at
             if index in colliders.tracked:
-                start, end = span.start[channel], span.end[channel]
-                self._collider_curves[mesh] = np.linspace(start, end, 4, dtype=float)
-                speeds[at] = np.linalg.norm(end - start, axis=1).max()
-                self.contact.cut(mesh, span.end[channel[0], "gaps"] > 0.0)
+                self._collider_curves[mesh] = curves = meshes.curves(index)
+                speeds[at] = np.linalg.norm(curves[3] - curves[0], axis=1).max()
+                self.contact.cut(mesh, colliders.span.end[colliders.names[index], "gaps"] > 0.0)
             elif speeds[at] > 0.0:
-                curves = colliders.curves_of(index)
-                self._collider_curves[mesh] = curves[:, self._collider_vertices[at]]
+                self._collider_curves[mesh] = meshes.curves(index)
 
     def override_colliders(self, span: Span) -> None:
         """Make the colliders follow a span other than the stage's, until the next read."""
-        for index, vertices in enumerate(self._collider_vertices, self._first_collider):
+        for index, vertices in enumerate(self._collider_vertices, self.proxy_meshes.stop):
             channel = (self.contact.meshes.all[index].name, "surface")
             if span.start[channel] is not span.end[channel]:
                 self._collider_curves[index] = span.curve(channel)[:, vertices]
             else:
                 self._collider_curves.pop(index, None)
+
+    def take_over(self, old: "Assembly") -> Renumbering:
+        """Copy the state of an assembly whose meshes are all here too, between two frames.
+
+        Its proximity pairs are left behind, so the next step has no warm start for them.
+        """
+        shapes = np.arange(old.proxy_meshes.stop - len(old.bodies)) + len(self.bodies)
+        colliders = np.searchsorted(self.collider_indices, old.collider_indices)
+        bodies = [self.bodies.index(body) for body in old.bodies]
+        meshes = np.concatenate([bodies, shapes, self.proxy_meshes.stop + colliders])
+        nodes = np.flatnonzero(np.isin(self.mesh_of, meshes))  # Both keep the stage's order.
+        points = np.r_[tuple(self.contact.meshes.ranges[mesh] for mesh in meshes)]
+
+        contact, theirs = self.contact, old.contact
+        rows = np.flatnonzero(theirs.is_present[old.mesh_of])
+        self.state.take_over(old.state, rows, own := nodes[rows])
+        self.target.positions[own] = old.target.positions[rows]
+        self.target.masses[own] = old.target.masses[rows]
+        contact.forces[own], contact.is_dynamic[own] = theirs.forces[rows], theirs.is_dynamic[rows]
+        pieces = self.target.piece_of[own]
+        contact.flexibility[pieces] = theirs.flexibility[old.target.piece_of[rows]]
+        contact.is_present[shapes] |= theirs.is_present[old.proxy_meshes]
+        self.ballast[nodes[: len(old.ballast)]] = old.ballast
+        for name in ("animated", "weights", "dynamic_weights"):
+            getattr(contact.meshes.embedding, name)[points] = getattr(theirs.meshes.embedding, name)
+        return Renumbering(meshes, nodes, points)
 
     def animate(self, fraction: float) -> None:
         """Aim the animated points at where they are, a fraction of the way through the span."""
@@ -191,6 +212,9 @@ class Assembly:
         distance = max(self.bodies[index].element_size for index in strained)
         pairs = self.contact.mesh_indices[self.contact.are_within(np.array(distance))].tolist()
         nearby = {i: [a + b - i for a, b in pairs if (a == i) != (b == i)] for i in strained}
+        if not self._creases:
+            max_moves = {index: body.element_size for index, body in self._creasing.items()}
+            self._creases = CreaseSmoother(self.contact.meshes, max_moves)
         return self._creases.smoothed(strained, nearby)
 
     def release(self, index: int) -> None:

@@ -67,13 +67,23 @@ class Bdf2State:
 
     def predict(self, dt: float) -> tuple[Points, Points]:
         """Begin a step. Returns x' without any force, and x' with the last step's acceleration."""
+        self._rescale(dt)
+        h = H_PER_DT * dt
+        inertial = self.positions + self._dx / 3.0 + h * (self.velocities + self._dv / 3.0)
+        return inertial, inertial + (h * H_PER_DT) * self._dv
+
+    def _rescale(self, dt: float) -> None:
         if (ratio := dt / self._dt) != 1.0:
             self._dx = dt * self.velocities + ratio**2 * (self._dx - self._dt * self.velocities)
             self._dv *= ratio
             self._dt = dt
-        h = H_PER_DT * dt
-        inertial = self.positions + self._dx / 3.0 + h * (self.velocities + self._dv / 3.0)
-        return inertial, inertial + (h * H_PER_DT) * self._dv
+
+    def take_over(self, other: "Bdf2State", rows: Array, nodes: Array) -> None:
+        """Copy some rows of another state to some nodes. Both get the shorter of their steps."""
+        for each in (self, other):
+            each._rescale(min(self._dt, other._dt))
+        for name in ("positions", "velocities", "_dx", "_dv"):
+            getattr(self, name)[nodes] = getattr(other, name)[rows]
 
     def finish(self, dx: Points, has_converged: bool) -> None:
         """End a step. One that has not converged is not extrapolated, or its errors would grow."""

@@ -14,7 +14,7 @@ from ...model.tracks import Track
 from ...numerics.cubic import extrapolated_value, value_at
 from ...numerics.graphs import Lists
 from ...numerics.rigid_modes import PointMasses
-from .constants import VELOCITY_DIFFERENCE_STEP
+from .constants import MAX_SETTLING_MOVE, VELOCITY_DIFFERENCE_STEP
 
 if TYPE_CHECKING:  # A scene without FEM bodies need not compile their kernels.
     from .soft.fem_solver import FemSolver
@@ -80,6 +80,12 @@ class Deformable(ABC):
     def _initial_velocities(self) -> Array:
         """What its settings add to the animation's velocity at the release, in m/s."""
         return np.zeros(3)
+
+    @property
+    def initial_reach(self) -> float:
+        """How far from its points it may touch something before its first step, in metres."""
+        settling = (1.0 if self.is_pinned else MAX_SETTLING_MOVE) * self.starts_at_rest * self.size
+        return self.max_initial_move + settling + self.element_size
 
     @property
     def is_animated(self) -> bool:

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...arrays import Array, Points
+from ...arrays import Flags, Points
 from ...collision.clusters import nodes_near
 from ...collision.contact.meshes import CollisionMesh
 from ...collision.shapes import Impulses, Others, Shape
@@ -53,7 +53,12 @@ class Proxies:
         update_inertia(self.cloud)
 
     def max_step(self) -> float:
-        return self.springs.dt if (self.others.is_near & ~self.others.is_rigid).any() else np.inf
+        return self.springs.dts[self._is_near_line].min(initial=np.inf)
+
+    def watch(self, others: Others, is_near: Flags) -> None:
+        """is_near: the shapes that this island could touch in this frame."""
+        self.others, self.is_near = others, is_near
+        self._is_near_line = (is_near & ~others.is_rigid)[others.owners]
 
     def collision_meshes(self, first_node: int) -> list[CollisionMesh]:
         meshes, others = [], self.others
@@ -76,17 +81,11 @@ class Proxies:
         ]
         return neighbours_in(len(others.owners), np.concatenate(cells))
 
-    def speeds(self) -> Array:
-        """For each shape, about the speed of its fastest point."""
-        others = self.others
-        speeds = np.linalg.norm(others.nodes.velocities, axis=1)
-        return np.maximum.reduceat(speeds, others.starts[:-1])
-
     def begin_step(self, dt: float) -> None:
         """Aim at where their systems have taken them."""
         positions, _, masses, is_kinematic = self.others.nodes
         self.cloud.positions[:] = positions + self.springs.offsets
-        squares = np.where(self._is_loose[:, 0], max(self.springs.dt, dt), dt) ** 2
+        squares = np.where(self._is_loose[:, 0], np.maximum(self.springs.dts, dt), dt) ** 2
         gains = np.where(is_kinematic, KINEMATIC_MASS_RATIO, self.springs.gains)
         self.cloud.masses[:] = masses * gains / squares
         update_inertia(self.cloud)
@@ -101,12 +100,13 @@ class Proxies:
 
     def impulses(self, positions: Points, nudges: Points, dt: float) -> Impulses:
         """For nodes that the contact step has put at `positions`. `nudges` add no velocity."""
-        masses = self.cloud.masses[:, None] * dt**2
+        masses = self.cloud.masses[:, None] * dt**2 * self.is_near[self.others.owners, None]
         shifts = masses * (moves := positions - self.cloud.positions)
-        stretches = moves * self._is_loose
+        stretches = moves * self._is_near_line[:, None]
         excess = np.linalg.norm(stretches, axis=1) / self._tolerances
-        ballast = self.others.nodes.masses * (self.springs.gains - 1.0)
-        self.springs.update(stretches, excess, dt)
+        ballast = self.others.nodes.masses * (self.springs.gains - 1.0) * self._is_near_line
+        if self._is_near_line.any():
+            self.springs.update(stretches, excess, dt, np.zeros(len(moves), np.int32))
         return Impulses((shifts - masses * nudges) / dt, dt, shifts, ballast=ballast)
 
     def _response(self, forces: Points) -> Points:

@@ -1,55 +1,28 @@
-"""The deformable bodies of a stage, which have the same time steps and one contact step.
+"""The deformable bodies of a stage, as a system of the world.
 
-A time step has four parts:
-
-1. BDF2 predicts where the nodes are going (`bdf2.py`). Other systems' shapes have moved already
-   (`proxies.py`).
-2. Shells and rods take explicit substeps, with contact in each (`explicit/integrator.py`). The
-   impulses that they give to other bodies are added to those bodies' predictions.
-3. FEM bodies take one implicit step, in turns with the contact step (`implicit_step.py`).
-4. The contact step repairs the target if that is needed, and moves all the nodes there.
+The bodies of one of the world's islands have their steps and their contact step in common, and
+nothing with any other island (`island.py`). When islands join, a new one takes over their state.
 """
 
-import copy
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, Floats, Points
-from ...collision.shapes import Impulses, Nodes, Others, Shape, Shapes
-from ...model.source import Channel, Sample, Span
-from ...model.tracks import Note, Track, VertexTrack
-from ...numerics.rigid_modes import rigid_part
+from ...arrays import Array, Floats
+from ...collision.shapes import Impulses, Nodes, Others, Shape, Shapes, sum_impulses
+from ...geometry.aabbs import aabb_of_points, any_overlap, overlaps
+from ...model.source import Span
+from ...model.tracks import Track
+from ...numerics.graphs import components
 from ...threads import parallel_map
-from ..base import StepContext, System
-from ..force_fields import Air, add_field_forces
-from .assembly import Assembly
-from .bdf2 import StepSize
+from ..base import Member, StepContext, Sweeps, System
 from .body import Deformable, DeformableModel
-from .constants import PINCH_RECOVERY_TIME
-from .explicit.relaxation import dress, relax
-from .implicit_step import Convergence, implicit_step
-from .initial_state import release, settle
-from .proxies import Proxies, names_met
-from .time_steps import HalvingStepController, cfl_number
-from .wardrobe import Wardrobe
-
-if TYPE_CHECKING:
-    from .explicit.integrator import ExplicitIntegrator
-
-_STITCH_REMEDY = "Check the Colliders collections, and that no simulation carries only one of them"
-_STATE = (
-    "_assembly",
-    "_explicit",
-    "_controller",
-    "_pinched_until",
-    "_noted",
-    "_pending",
-    "_pending_time",
-    "_shifts",
-)
+from .collider_meshes import ColliderMeshes
+from .island import DeformableIsland, Part
+from .proxies import names_met
+from .wardrobe import wearer_name
 
 
 class DeformableSystem(System):
@@ -57,335 +30,152 @@ class DeformableSystem(System):
 
     def __init__(self, context: StepContext) -> None:
         self.context = context
-        self._gravity = np.array(context.gravity, np.float64)
-        self._g = float(np.linalg.norm(self._gravity))
         self._models: list[DeformableModel] = []
         self._factories: list[Callable[[], Deformable]] = []
-        self._noted: set[Note] = set()
-        self._is_built = False
-        self._proxies: Proxies | None = None
-        self._explicit: ExplicitIntegrator | None = None
-        self._pinched_until: dict[int, float] = {}  # By body, in seconds.
-        self._wardrobe = Wardrobe(context)
+        self._islands: list[DeformableIsland] = []
+        self._tracks: dict[int, Track] = {}
 
     def add(self, model: DeformableModel, factory: Callable[[], Deformable]) -> int:
         """Returns the body's index."""
         self._models.append(model)
         self._factories.append(factory)
-        self._wardrobe.add(len(self._models) - 1, model)
         return len(self._models) - 1
 
     def launch(self, span: Span, others: Others) -> None:
-        if is_first := not self._is_built:
+        if is_first := not self._islands:
             self._build(span, others)
-        self._read(span)
-        for index in self._assembly.released if span.time >= 0.0 else ():
-            is_resting = self._assembly.bodies[index].starts_at_rest
-            self._add_release_velocity(index, span, falls=is_first and not is_resting)
-        self._update_tracks(self._wardrobe.posed(span.start, 0.0), is_first)
+        for island in self._islands:
+            island.launch(span, is_first)
+            self._tracks |= island.tracks(span.start, 0.0, is_first)
 
     def _build(self, span: Span, others: Others) -> None:
+        """Bodies that could meet while they settle into their first state start as one island."""
         bodies = parallel_map(lambda factory: factory(), self._factories)
-        thin = {body.name for body in bodies if not body.volume}  # A hand closes round these.
-        pins = (each.sides for each in self.context.stage.attachments if each.is_pin)
-        grips = [(bone, held) for bone, held in pins if held.body in thin]
-        self._proxies = Proxies(others, self._models, grips) if others else None
-        self._assembly = assembly = Assembly(bodies, self.context.colliders, self._proxies)
-        self._controller = HalvingStepController(max(body.min_step_rate for body in bodies))
-        self._is_built, self._fraction = True, 0.0
-        self._shifts = np.zeros_like(assembly.state.positions)  # For the next step. See `apply`.
-        # What other systems have yet to add to the velocities, and the seconds that they have left.
-        self._pending, self._pending_time = np.zeros((len(assembly.masses), 3)), 0.0
-        self._read(span)
-        if assembly.explicit:  # A scene of FEM bodies alone need not compile these kernels.
-            from .explicit.integrator import ExplicitIntegrator
-
-            self._explicit = ExplicitIntegrator(assembly, self._gravity, self.context.effort)
-        assembly.animate(0.0)
-        assembly.contact.teleport(assembly.state.positions)
-        starting = [index for index, body in enumerate(bodies) if body.release_frame == 0]
-        self._dress(starting, span)
-        resting = [index for index in starting if bodies[index].starts_at_rest]
-        self._release(resting)
-        if resting and self._g:
-            settle(assembly, self._gravity)
-        self._release([index for index in starting if index not in resting])
-        if self._explicit:
-            self._wardrobe.launch(assembly, self._explicit, others)
-
-    def begin_frame(self, span: Span) -> None:
-        assembly, self._fraction = self._assembly, 0.0
-        self._read(span)
-        if span.time >= 0.0:
-            waiting = [index for index, body in enumerate(assembly.bodies) if not body.is_released]
-            for index in waiting:
-                assembly.bodies[index].record_pose()
-            frame = round(span.time / span.duration)
-            due = [index for index in waiting if assembly.bodies[index].release_frame <= frame]
-            self._release(due)
-            for index in due:
-                self._add_release_velocity(index, span, falls=True)
-        for index in assembly.released:
-            own = assembly.nodes[index]
-            for explosion in self.context.explosions_for(assembly.bodies[index].name):
-                kicks = explosion.kicks(assembly.state.positions[own])
-                self._add_motion(own, kicks * ~assembly.is_kinematic[own, None], falls=False)
-
-    def meets(self, shape: Shape) -> bool:
-        return bool(names_met(shape, self._models)) or self._wardrobe.is_wearer(shape)
-
-    def watch(self, others: Others) -> None:
-        context, duration = self.context, self.context.span.duration
-        distances = self._assembly.collider_speeds
-        if self._proxies:
-            self._proxies.others = others
-            self._assembly.show_proxies(others.nodes.positions, others.is_near)
-            for shape in np.flatnonzero(others.is_near & ~others.is_rigid):
-                mesh = self._assembly.proxy_meshes.start + shape
-                self._assembly.contact.cut(mesh, others.is_cut[others.nodes_of(shape)])
-            distances = np.append(self._proxies.speeds() * duration, distances)
-        cfl = cfl_number(self._assembly, duration, self._g, distances)
-        self._controller.begin_frame(duration, context.effort, cfl)
-
-    def max_step(self) -> float:
-        own = min(
-            self._controller.max_dt(), self._explicit.max_step() if self._explicit else np.inf
-        )
-        return min(own, self._proxies.max_step() if self._proxies else np.inf)
-
-    def advance(self, start: float, end: float) -> Impulses | None:
-        span, assembly, self._fraction = self.context.span, self._assembly, end
-        step = self._controller.step_size((end - start) * span.duration)
-        self._time_step(step, span, (start, end))
-        if not (proxies := self._near_proxies()):
-            return None
-        own = assembly.proxy_nodes
-        return proxies.impulses(
-            assembly.target.positions[own], assembly.contact.nudges[own], step.dt
-        )
-
-    def end_frame(self) -> None:
-        self._update_tracks(self._wardrobe.posed(self.context.span.end, 1.0))
+        self._colliders, self._others = ColliderMeshes(self.context.colliders), others
+        for body in bodies:
+            body.read(span)
+        aabbs = np.concatenate([aabb_of_points(e.points_at(0.0), e.initial_reach) for e in bodies])
+        pairs = [
+            (first, second)
+            for first, one in enumerate(bodies)
+            for second in np.flatnonzero(overlaps(aabbs, aabbs[first, None]))
+            if one.name in bodies[second].collides_with and bodies[second].name in one.collides_with
+        ]
+        labels = components(len(bodies), *np.reshape(pairs, (-1, 2)).T)
+        shape_aabbs = others.aabbs(others.rest, 0.0) if others else aabbs[:0]
+        for label in range(labels.max() + 1):
+            indices = np.flatnonzero(labels == label).tolist()
+            parts = [Part(at, self._models[at], bodies[at]) for at in indices]
+            ties = {name for each in parts for name in each.ties}
+            has_shapes = any(shape.name in ties for shape in others.all)
+            has_shapes |= any_overlap(shape_aabbs, aabbs[indices])
+            island = DeformableIsland(self.context, parts, self._colliders, others, has_shapes)
+            island.start(span, aabbs[indices])
+            self._islands.append(island)
 
     @cached_property
     def shapes(self) -> Shapes:
-        shapes, meshes = [], self._assembly.contact.meshes.all
-        for model, body, own in zip(self._models, self._assembly.bodies, meshes, strict=False):
-            mesh, count = body.shape_mesh(), len(body.is_kinematic)
-            facts = (own.friction, own.thickness, body.volume, body.element_size)
-            shapes.append(Shape(model.name, model.meets, count, mesh, mesh, *facts))
-        return Shapes(shapes)
+        return Shapes(self._in_order(DeformableIsland.shapes))
+
+    def members(self) -> list[Member]:
+        return self._in_order(DeformableIsland.members)
+
+    def _in_order(self, values: Callable[[DeformableIsland], list[Any]]) -> list[Any]:
+        """A value for each body, from a function that gives those of an island."""
+        found = {at: v for e in self._islands for at, v in zip(e.indices, values(e), strict=True)}
+        return [found[index] for index in range(len(found))]
 
     def nodes(self) -> Nodes:
-        assembly, count = self._assembly, len(self._assembly.masses)
-        positions, is_kinematic = assembly.state.positions[:count], assembly.is_kinematic[:count]
-        positions, is_kinematic = positions.copy(), is_kinematic.copy()
-        velocities = assembly.state.coasting_velocities[:count]
-        if self._explicit:
-            for own in (assembly.nodes[index] for index in assembly.explicit):
-                velocities[own] = self._explicit.velocities[own]
-        for body, own in zip(assembly.bodies, assembly.nodes, strict=True):
-            if not body.is_released:
-                positions[own], is_kinematic[own] = body.nodes_at(self._fraction), True
-                moves = body.nodes_at(1.0) - body.nodes_at(0.0)
-                velocities[own] = moves / self.context.span.duration
-        return Nodes(positions, velocities, assembly.masses, is_kinematic)
+        if len(self._islands) == 1:
+            return self._islands[0].nodes()
+        parts = zip(*(island.nodes() for island in self._islands), strict=True)
+        order = np.argsort(np.concatenate([self._rows(island) for island in self._islands]))
+        return Nodes(*(np.concatenate(each)[order] for each in parts))
 
-    def max_speed(self) -> float:
-        pinned = (body for body in self._assembly.bodies if body.is_pinned)
-        moves = (abs(body.nodes_at(1.0) - body.nodes_at(0.0)).max() for body in pinned)
-        return max(super().max_speed(), max(moves, default=0.0) / self.context.span.duration)
+    def _rows(self, island: DeformableIsland) -> Array | slice:
+        """Where its nodes are among those of the system."""
+        if len(self._islands) == 1:
+            return slice(None)
+        return np.r_[tuple(map(self.shapes.nodes_of, island.indices))]
 
-    def swept_aabbs(self) -> Array:
-        aabbs = super().swept_aabbs()
-        for index in self._assembly.explicit:
-            assert self._explicit
-            aabbs[index] += np.array([[-1.0], [1.0]]) * self._explicit.stitch_length(index)
-        self._wardrobe.include_wearers(aabbs)
-        return aabbs
+    def sweeps(self) -> Sweeps:
+        sweeps = super().sweeps()
+        for island in self._islands:
+            aabbs, speeds = (each[island.indices] for each in sweeps)
+            island.widen(aabbs, speeds)
+            sweeps.aabbs[island.indices], sweeps.speeds[island.indices] = aabbs, speeds
+        return sweeps
 
     def apply(self, impulses: Impulses) -> None:
-        """They act as forces, for as long as it took to give them. A kick would tear a mesh.
-
-        Only a free FEM body takes their rigid part at once, so that it does not run on for a step.
-        It makes up for their shifts in its next step, since no mesh may jump.
-        """
-        assembly, values = self._assembly, impulses.values * ~self.nodes().is_kinematic[:, None]
-        for index in assembly.released_implicit:
-            if not assembly.bodies[index].is_pinned:
-                own, piece_of = assembly.nodes[index], assembly.bodies[index].point_masses.piece_of
-                cloud = (assembly.state.positions[own], assembly.masses[own], piece_of)
-                self._add_motion(own, change := rigid_part(*cloud, values[own]), falls=False)
-                values[own] -= assembly.masses[own, None] * change
-                if impulses.shifts is not None:
-                    self._shifts[own] += rigid_part(*cloud, impulses.shifts[own])
-        if self._explicit and impulses.ballast is not None:  # They come from joints or ropes.
-            held = np.flatnonzero(values.any(axis=1))
-            self._explicit.tethers.hold(held, impulses.ballast[held])
-        self._pending = self._pending + values / (assembly.masses + assembly.ballast)[:, None]
-        self._pending_time = max(self._pending_time, impulses.dt)
+        for island in self._active():
+            rows, parts = self._rows(island), (impulses.values, impulses.shifts, impulses.ballast)
+            values, shifts, ballast = (None if each is None else each[rows] for each in parts)
+            assert values is not None
+            if values.any() or (shifts is not None and shifts.any()):
+                island.apply(Impulses(values, impulses.dt, shifts, ballast=ballast))
 
     def set_ballast(self, masses: Floats) -> None:
-        self._assembly.ballast = masses
+        for island in self._islands:
+            island.set_ballast(masses[self._rows(island)])
 
-    def _near_proxies(self) -> Proxies | None:
-        return self._proxies if self._proxies and self._proxies.others.is_near.any() else None
+    def meets(self, shape: Shape) -> bool:
+        """Pins pull on a wearer's shapes, whether or not the two collide."""
+        return bool(names_met(shape, self._models)) or shape.name in map(wearer_name, self._models)
+
+    def connect(self, others: Others) -> None:
+        self._others = others
+
+    def begin_frame(self, span: Span) -> None:
+        for island in self._islands:
+            island.begin_frame(span)
+
+    def watch(self, others: Others) -> None:
+        groups: dict[int, list[DeformableIsland]] = {}
+        for island in self._islands:
+            groups.setdefault(self.islands[island.indices[0]], []).append(island)
+        self._islands = []
+        for label, (island, *more) in groups.items():
+            is_near = others.is_near & (others.islands == label)
+            if more or (is_near.any() and not island.has_shapes):
+                island = self._joined([island, *more], bool(is_near.any()))
+            island.watch(others, is_near, self.swept[island.indices])
+            self._islands.append(island)
+
+    def _joined(self, islands: list[DeformableIsland], has_shapes: bool) -> DeformableIsland:
+        parts = sorted((part for each in islands for part in each.parts), key=lambda e: e.number)
+        has_shapes |= any(each.has_shapes for each in islands)
+        island = DeformableIsland(self.context, parts, self._colliders, self._others, has_shapes)
+        island.take_over(islands)
+        return island
+
+    def _active(self) -> list[DeformableIsland]:
+        return [each for each in self._islands if self.is_active[each.indices[0]]]
+
+    def max_step(self) -> Floats:
+        steps = np.full(len(self._models), np.inf)
+        for island in self._active():
+            steps[island.indices] = island.max_step()
+        return steps
+
+    def advance(self, start: float, end: float) -> Impulses | None:
+        islands, total = self._active(), None
+        # An island that is most of the work makes better use of the threads by itself.
+        sizes = [each.node_count for each in islands]
+        work = np.inf if 3 * max(sizes) <= 2 * sum(sizes) else 0.0
+        for impulses in parallel_map(lambda each: each.advance(start, end), islands, work):
+            total = sum_impulses(total, impulses) if total and impulses else total or impulses
+        return total
+
+    def end_frame(self) -> None:
+        for island in self._islands:
+            self._tracks |= island.tracks(self.context.span.end, 1.0)
 
     def track(self, index: int) -> Track:
         return self._tracks[index]
 
     def snapshot(self) -> Any:
-        springs, own = self._proxies and self._proxies.springs, [getattr(self, n) for n in _STATE]
-        return copy.deepcopy((own, springs, self._wardrobe.last_cages))
+        return [island.snapshot() for island in self._islands]
 
     def restore(self, state: Any) -> None:
-        own, springs, self._wardrobe.last_cages = copy.deepcopy(state)
-        vars(self).update(zip(_STATE, own, strict=True))
-        if self._proxies:
-            self._proxies.springs = springs
-
-    def _read(self, span: Span) -> None:
-        self._assembly.read_colliders(self.context.colliders)
-        for body in self._assembly.bodies:
-            body.read(span)
-        for index, cage in self._wardrobe.last_cages.items():  # The span's lacks its wearer's fall.
-            self._assembly.explicit[index].follow(cage, cage, (0.0, 1.0))
-
-    def _release(self, indices: list[int]) -> None:
-        for index, other in release(self._assembly, indices, self._gravity):
-            name = self._assembly.contact.meshes.all[other].name
-            self._note(index, f'it was inside "{name}", and was moved clear', "Start them apart")
-        if self._explicit and self._assembly.explicit.keys() & indices:
-            relax(self._assembly, self._explicit)
-
-    def _dress(self, starting: list[int], first: Span) -> None:
-        """Put on the garments that the first frame's pose intersects.
-
-        The other bodies are not released yet, so they only ride along into the pose.
-        """
-        assembly, unposed = self._assembly, dict[Channel, Points]()
-        for index, body in assembly.explicit.items():
-            if index in starting and body.unposed:
-                assembly.release(index)
-                unposed |= body.unposed
-        if self._explicit and unposed and self._explicit.violations()[0]:
-            dress(assembly, self._explicit, unposed, first.start)
-            self._read(first)
-            assembly.animate(0.0)
-            assembly.contact.teleport(assembly.state.positions)
-
-    def _add_release_velocity(self, index: int, span: Span, falls: bool) -> None:
-        velocities = self._assembly.bodies[index].release_velocities(span.duration)
-        self._add_motion(self._assembly.nodes[index], velocities, falls)
-
-    def _add_motion(self, nodes: slice, velocities: Points, falls: bool) -> None:
-        self._assembly.state.add_motion(nodes, velocities, self._gravity * falls)
-        if self._explicit:
-            self._explicit.add_velocities(nodes, velocities)
-
-    def _external_accelerations(self, dt: float) -> Points:
-        """Each node's, by gravity and by the part of the pending impulses that is due in a step."""
-        assembly = self._assembly
-        accelerations = np.tile(self._gravity, (len(assembly.is_kinematic), 1))
-        accelerations[: len(assembly.masses)] *= assembly.own_mass_ratios()
-        if self._pending_time:
-            due = self._pending * min(dt / self._pending_time, 1.0)
-            accelerations[: len(due)] += due / dt
-            self._pending, self._pending_time = (
-                self._pending - due,
-                max(self._pending_time - dt, 0.0),
-            )
-        return accelerations
-
-    def _add_immersion(self, accelerations: Points, fraction: float, dt: float) -> None:
-        """Add those by the liquids and grains of earlier stages, in a step up to `fraction`."""
-        assembly, colliders = self._assembly, self.context.colliders
-        for index in (index for index, each in colliders.tracked.items() if each.is_closed):
-            # Imported here, so that other scenes need not compile its kernels.
-            from ...collision.immersion import ImmersedBody, immersion_kicks
-
-            nodes = self.nodes()
-            for at in assembly.released:
-                body, own = assembly.bodies[at], assembly.nodes[at]
-                if colliders.names[index] in body.collides_with:
-                    velocities = nodes.velocities[own] + dt * accelerations[own]
-                    points, mass = nodes.positions[own] + dt * velocities, nodes.masses[own].sum()
-                    # The diagonal of a cube, squared, is three times the area of a face.
-                    bulk = (mass, body.volume, body.size**2 / 3.0, self.shapes.all[at].friction)
-                    immersed = ImmersedBody(points, velocities, *bulk)
-                    kicks = immersion_kicks(colliders, index, immersed, self._gravity, fraction, dt)
-                    accelerations[own] += kicks * ~nodes.is_kinematic[own, None] / dt
-
-    def _time_step(self, step: StepSize, span: Span, fractions: tuple[float, float]) -> None:
-        assembly, fields, end = self._assembly, self.context.fields.records, fractions[1]
-        state, time, h = assembly.state, span.time + end * span.duration, step.h
-        dt, external = step.dt, self._external_accelerations(step.dt)
-        self._add_immersion(external, end, dt)
-        for index in assembly.implicit_in_mixed_contact():
-            own = assembly.nodes[index]
-            state.keep_momentum(own, assembly.masses[own], dt)
-        inertial, guess = state.predict(dt)
-        shifts, self._shifts = self._shifts, np.zeros_like(self._shifts)
-        inertial += h**2 * external + shifts
-        guess += shifts
-        for index in assembly.released_implicit if len(fields) else ():
-            nodes, wind = assembly.nodes[index], assembly.implicit[index].wind
-            add_field_forces(fields, guess[nodes], time, end, wind * h**2, inertial[nodes])
-        self._wardrobe.begin_step(assembly, fractions)
-        assembly.animate(end)
-        before = state.positions.copy()
-        if proxies := self._near_proxies():
-            proxies.begin_step(dt)
-        if explicit := self._explicit:
-            air = Air(fields, time, end, self.context.travel)
-            dv = explicit.step(dt, fractions, guess, proxies, external, air)
-            inertial += dv * (h**2 / dt)
-            if proxies:
-                proxies.shove(dv[assembly.proxy_nodes] * dt)
-        convergence = implicit_step(assembly, step, inertial, guess, fractions, proxies)
-        if explicit:
-            convergence = explicit.finish(dt, convergence)
-        # Velocities come from the target, so a step that falls short is late but loses no speed.
-        moves = assembly.target.positions - before - assembly.contact.nudges - shifts
-        state.finish(moves, convergence is not Convergence.FAILED)
-        self._controller.update(convergence)
-        for index, body in assembly.implicit.items():
-            if body.solver.sound_crossing_time < 2.0 * dt:
-                state.damp_impact(assembly.nodes[index], body.point_masses.masses)
-        self._pinched_until |= dict.fromkeys(assembly.contact.pinched, time + PINCH_RECOVERY_TIME)
-        assembly.contact.pinched.clear()
-        for index, until in self._pinched_until.items():
-            if time < until:
-                state.stop(assembly.nodes[index])
-
-    def _update_tracks(self, sample: Sample, is_first: bool = False) -> None:
-        """Take each body's result for the frame, and warn of the intersections that it shows."""
-        assembly, meshes = self._assembly, self._assembly.contact.meshes
-        self._tracks: list[Track] = []
-        points = assembly.output_points()
-        remedy = "Start them apart, and leave it room between colliders and pins"
-        if self._explicit:
-            self._explicit.read_back()
-            for index in self._explicit.unstitched():
-                cause = "its stitches hold nothing, because it does not meet their target"
-                self._note(index, cause, _STITCH_REMEDY)
-            for index, cause, triangles in self._explicit.new_intersections():
-                self._note(index, cause, remedy, points[triangles].mean(axis=1))
-        for index, body in enumerate(assembly.bodies):
-            if is_first and index in assembly.implicit and not body.starts_at_rest:
-                # The first frame shows the body as it was modelled, even if it was moved clear.
-                offsets = np.zeros(sample[body.name, "cage"].shape, np.float32)
-                self._tracks.append(VertexTrack(offsets))
-            else:
-                self._tracks.append(body.track(points[meshes.ranges[index]], sample))
-        for pair in sorted(assembly.contact.take_intersections()):
-            index, other = pair if pair[0] in assembly.released else pair[::-1]
-            if index in assembly.released and assembly.explicit.keys().isdisjoint(pair):
-                self._note(index, f'it passes through "{meshes.all[other].name}"', remedy)
-
-    def _note(self, index: int, cause: str, remedy: str, places: Points | None = None) -> None:
-        """Warn the artist about a body, once for each cause."""
-        note = Note(self._models[index].name, cause, remedy)
-        if note not in self._noted:
-            self._noted.add(note)
-            self.context.notes.append(note._replace(places=places))
+        shared = (self.context, self._models, self._colliders, self._others)
+        self._islands = [DeformableIsland.restored(each, *shared) for each in state]

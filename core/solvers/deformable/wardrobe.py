@@ -1,11 +1,12 @@
 """Skinning the cloths that simulated rigs wear, as those rigs advance (model/wearer.py)."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...arrays import Array, Points
-from ...collision.shapes import Others, Shape
+from ...collision.shapes import Others
 from ...geometry.aabbs import aabb_of_points
 from ...model.source import Sample
 from ...model.wearer import Wearer
@@ -18,21 +19,23 @@ if TYPE_CHECKING:  # A scene of FEM bodies alone need not compile its kernels.
     from .explicit.integrator import ExplicitIntegrator
 
 
+def wearer_name(model: DeformableModel) -> str:
+    """The name of the shapes of the simulated rig that wears a body, if one does."""
+    wearer: Wearer | None = getattr(model, "wearer", None)
+    return wearer.shape_name if wearer else ""
+
+
 class Wardrobe:
-    """The worn bodies of a system."""
+    """The worn bodies of an island."""
 
-    def __init__(self, context: StepContext) -> None:
+    def __init__(self, context: StepContext, models: Sequence[DeformableModel]) -> None:
         self._context = context
-        self._worn: dict[int, tuple[str, Wearer]] = {}  # By body: its name, and its wearer.
+        self._worn: dict[int, tuple[str, Wearer]] = {  # By body: its name, and its wearer.
+            index: (model.name, wearer)
+            for index, model in enumerate(models)
+            if (wearer := getattr(model, "wearer", None))
+        }
         self.last_cages: dict[int, Points] = {}  # As the last step left them. It is all its state.
-
-    def add(self, index: int, model: DeformableModel) -> None:
-        if wearer := getattr(model, "wearer", None):
-            self._worn[index] = model.name, wearer
-
-    def is_wearer(self, shape: Shape) -> bool:
-        """Pins pull on such a shape, whether or not the two collide."""
-        return any(wearer.shape_name == shape.name for _, wearer in self._worn.values())
 
     def begin_step(self, assembly: Assembly, fractions: tuple[float, float]) -> None:
         """Make the bodies follow their wearers, who have taken the step."""

@@ -12,16 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, Flags, Points
+from ...arrays import Flags, Points
 from ...collision.shapes import GRAINS, LINES, LIQUID, Cloud, Impulses, Others, Shape, sum_impulses
 from ...errors import BakeError
+from ...geometry.aabbs import aabb_of_points, any_overlap
 from ...geometry.bvh import bounds_of
 from ...model.fluid import Grains, Liquid, ParticleTrack
 from ...model.scene import object_name
 from ...model.source import Span
 from ...numerics.vectors import TINY
 from ...settings.fluid import METHODS, method_of
-from ..base import StepContext, System, SystemMember
+from ..base import Member, StepContext, Sweeps, System, SystemMember
 from ..force_fields import add_field_forces
 from . import constants as const
 from .boundaries import Boundaries
@@ -92,7 +93,7 @@ class ParticleSystem(System):
         pitch = nominal_pitch if self._method_name == "BEADS" else fitted_pitch(body, nominal_pitch)
         self._boundaries = Boundaries(context, body.meets)
         self._boundaries.begin_frame()
-        self.medium = _medium_of(body, context, pitch, self._boundaries.points_at(0.0))
+        self.medium = _medium_of(body, context, pitch, self._boundaries.indices)
         self.method: Method = method_class(self._method_name)(self.medium, body.settings)
         self._emitters = Emitters(body, self.medium, nominal_pitch)
         points, owners = self._emitters.fill(span, context.colliders, self._boundaries.indices)
@@ -135,14 +136,16 @@ class ParticleSystem(System):
         crowding = particles.crowding if self._phase == LIQUID else None
         return Cloud(particles.points, particles.velocities, amounts, self._phase, crowding)
 
-    def swept_aabbs(self) -> Array:
-        """One round the particles, and one round the emitters if they pour."""
+    def members(self) -> list[Member]:
+        """Its particles, and its emitters."""
+        return [Member(self._body.name, self._body.meets)] * 2
+
+    def sweeps(self) -> Sweeps:
         inflow, span = self._emitters.max_inflow_speed(), self.context.span
-        clouds = [self.particles.points, *([span.end[self._body.lead]] if inflow else [])]
-        travel = self.context.max_travel(max(max_speed(self.particles.velocities), inflow))
-        margin = travel + const.WALL_SPEED_REACH * self.medium.cell
-        aabbs = np.reshape([bounds_of(each) for each in clouds if len(each)], (-1, 2, 3))
-        return aabbs + np.array([[-margin], [margin]])
+        clouds = (self.particles.points, span.end[self._body.lead] if inflow else np.empty((0, 3)))
+        margin = const.WALL_SPEED_REACH * self.medium.cell
+        aabbs = np.concatenate([aabb_of_points(each, margin) for each in clouds])
+        return Sweeps(aabbs, np.array([max_speed(self.particles.velocities), inflow]))
 
     def connect(self, others: Others) -> None:
         self._others, self._amounts = others, node_amounts(others)
@@ -276,15 +279,20 @@ class ParticleSystem(System):
             self._reaction.restore(reaction)
 
 
-def _medium_of(body: Liquid | Grains, context: StepContext, pitch: float, walls: Points) -> Medium:
-    """Estimate the material's depth and its hardest impact. walls: the boundaries' vertices."""
+def _medium_of(body: Liquid | Grains, context: StepContext, pitch: float, met: list[int]) -> Medium:
+    """Estimate the material's depth and its hardest impact. met: its colliders' indices."""
     dx, gravity = body.settings.spacing, np.array(context.gravity, float)
     g, min_depth = max(float(np.linalg.norm(gravity)), TINY), const.MIN_DEPTH * dx
     sources = [each for each in body.emitters if each.role != "DRAIN"]
     meshes = [body.rest[each.rows] for each in sources]
     size = max(float(np.ptp(meshes[0], axis=0).max()), min_depth)
     potentials = -np.concatenate(meshes) @ gravity  # g times the height.
-    lowest = (-walls @ gravity).min(initial=potentials.min())
+    # It can fall only on the colliders that are not far off to the side.
+    flattening = np.eye(3) - np.outer(gravity, gravity) / g**2
+    shadow = aabb_of_points(np.concatenate(meshes) @ flattening, const.MAX_FALL_HEIGHT * size)
+    walls = (context.colliders.curves_of(index)[0] for index in met)
+    below = (each for each in walls if any_overlap(aabb_of_points(each @ flattening), shadow))
+    lowest = min([potentials.min(), *((-each @ gravity).min() for each in below)])
     drop = min(potentials.max() - lowest, const.MAX_FALL_HEIGHT * size * g)
     speed_squared = max(float(np.dot(each.velocity, each.velocity)) for each in sources)
     fall_speed = math.sqrt(2.0 * drop + speed_squared)

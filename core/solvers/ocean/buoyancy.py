@@ -51,7 +51,7 @@ class Buoyancy:
             if id(shape.surface) not in known:
                 own = others.nodes_of(index)
                 known[id(shape.surface)] = (
-                    _rigid_lumps(shape, others.rest[own])
+                    _rigid_lumps(shape)
                     if shape.is_rigid
                     else _node_lumps(shape, others.nodes.masses[own])
                 )
@@ -81,9 +81,9 @@ class Buoyancy:
         return Impulses(self._centres.on_nodes(kicks, len(masses)), dt)
 
 
-def _rigid_lumps(shape: Shape, nodes: Points) -> _Lumps:
+def _rigid_lumps(shape: Shape) -> _Lumps:
     """A lattice along the principal axes. An open hull floats as if it had a deck."""
-    extents = np.linalg.norm(np.einsum("ki,kj->ij", TETRAHEDRON, nodes), axis=1) / 4.0
+    extents = np.asarray(shape.extents)
     points, triangles = shape.surface.points(TETRAHEDRON * extents), shape.surface.triangles
     if not is_closed(points, triangles):
         points, triangles = hull_of(thickened(points))

@@ -14,7 +14,7 @@ from ...model.ocean import Ocean
 from ...model.source import Span
 from ...model.tracks import Note, VertexTrack
 from ...settings.timing import EARTH_GRAVITY
-from ..base import StepContext, System, SystemMember
+from ..base import Member, StepContext, Sweeps, System, SystemMember
 from .buoyancy import Buoyancy
 from .constants import (
     MAX_FLOATING_STEP,
@@ -36,6 +36,8 @@ class OceanSolver(SystemMember):
 
 class OceanSystem(System):
     """It floats every shape that has a volume, and feels none."""
+
+    is_in_all_islands = True
 
     def __init__(self, body: Ocean, context: StepContext) -> None:
         self._body, self.context = body, context
@@ -66,24 +68,23 @@ class OceanSystem(System):
     def meets(self, shape: Shape) -> bool:
         return shape.volume > 0.0 and shape.name in self._body.meets
 
-    def swept_aabbs(self) -> Array:
+    def members(self) -> list[Member]:
+        return [Member(self._body.name)]
+
+    def sweeps(self) -> Sweeps:
         """The sea has no sides and no bottom."""
         crest = self._level + max(each[..., 2].max() for each in self._fields)
-        return np.array([[(-np.inf, -np.inf, -np.inf), (np.inf, np.inf, crest)]])
-
-    def watch(self, others: Others) -> None:
-        self._is_near = bool(others.is_near.any())
+        return Sweeps(np.array([[(-np.inf,) * 3, (np.inf, np.inf, crest)]]), np.zeros(1))
 
     def connect(self, others: Others) -> None:
         if others:
             self._buoyancy = Buoyancy(others, np.array(self.context.gravity), self._query_water)
 
     def max_step(self) -> float:
-        return MAX_FLOATING_STEP / self.context.effort if self._is_near else math.inf
+        return MAX_FLOATING_STEP / self.context.effort
 
-    def advance(self, start: float, end: float) -> Impulses | None:
-        if not (self._buoyancy and self._is_near):
-            return None
+    def advance(self, start: float, end: float) -> Impulses:
+        assert self._buoyancy, "it takes steps only where shapes are near"
         return self._buoyancy.impulses(end, (end - start) * self._frame_time)
 
     def snapshot(self) -> None:

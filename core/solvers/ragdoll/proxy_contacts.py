@@ -16,7 +16,7 @@ the relative velocity that their own system has given them.
 
 import math
 
-from ...arrays import Record
+from ...arrays import Indices, Record
 from ...collision.friction import mix_friction
 from ...collision.surfaces import Substep, swept_aabb
 from ...geometry.bvh import aabb_around, overlap
@@ -65,7 +65,7 @@ from .sleep import wake
 
 @kernel
 def find_pairs(
-    state: RagdollState, proxies: ProxySet, start: float, end: float, dt: float
+    state: RagdollState, members: Indices, proxies: ProxySet, start: float, end: float, dt: float
 ) -> float:
     """Keep only the pairs that could touch in a step of the world, and wake whom those disturb.
 
@@ -73,7 +73,8 @@ def find_pairs(
     Returns the longest next step, in which no pair that touches travels too far.
     """
     step, max_dt = Substep(weights_at(start), weights_at(end), end - start, dt), math.inf
-    for number, ragdoll in enumerate(state.ragdolls):
+    for number in members:
+        ragdoll = state.ragdolls[number]
         if ragdoll.state == KINEMATIC:
             follow_animation(ragdoll, state.links, state.animation, step)
         update_capsules(ragdoll, state.links, state.capsules, dt)

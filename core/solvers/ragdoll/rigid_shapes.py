@@ -1,13 +1,12 @@
 """Passing rigid shapes between the world and the ragdolls' proxies (proxies.py)."""
 
-import math
 from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, Counts, Flags
+from ...arrays import Array, Counts, Flags, FlagTable, Floats, Indices
 from ...collision.shapes import RAGDOLL_LOAD, TETRAHEDRON, Impulses, Others
 from ...collision.surfaces import Surfaces, still_colliders
 from ...model.ragdoll import Ragdoll
@@ -20,86 +19,119 @@ from .records import ASLEEP, PIVOT, PROXY, Proxies, ProxyPivots, ProxySet, Ragdo
 
 
 class RigidShapes:
-    """It keeps a proxy for each rigid shape, and chooses those that take part in each step.
+    """It keeps a proxy for each rigid shape, and a `NearShapes` for each island that has any.
 
-    none: a set without any. is_met: for each ragdoll, whether it may touch one in this step.
+    none: a set without any proxies.
     """
 
     def __init__(
         self, models: Sequence[Ragdoll], state: RagdollState, others: Others, effort: float
     ) -> None:
-        self._state, self._others, self._effort = state, others, effort
-        self._records, surfaces = _proxies_of(others)
-        self._filter = np.array([_meets(model, others) for model in models], bool)
-        self._pairs, self.is_met = self._filter.copy(), np.zeros(len(models), bool)
-        self._near: Counts = np.empty(0, np.int64)
-        self._max_dt, self._is_idle = math.inf, False  # It is idle while nothing near moves.
-        self._pivots: ProxyPivots = np.zeros(0, PIVOT)
-        self._set = self.none = ProxySet(
-            self._records, self._near, self._pairs, self._pivots, surfaces
-        )
+        self.state, self.others, self.effort = state, others, effort
+        self.records, surfaces = _proxies_of(others)
+        self.filter = np.array([_meets(model, others) for model in models], bool)
+        no_pivots, pairs = np.zeros(0, PIVOT), np.zeros_like(self.filter)
+        self.none = ProxySet(self.records, np.empty(0, np.int64), pairs, no_pivots, surfaces)
         low, high = const.PROXY_STEP_RANGE
-        self._steps = StepLimit(low / effort, high / effort)
+        self._steps = StepLimit(low / effort, high / effort, len(models))
+        self._pivots: dict[int, ProxyPivots] = {}  # The last step's, by an island's first ragdoll.
 
-    def begin_frame(self, duration: float) -> None:
-        """Take the poses and velocities of the near shapes."""
-        self._near, self._max_dt = np.flatnonzero(self._others.is_near), math.inf
-        if len(self._near):
-            positions, velocities, _, is_kinematic = self._others.nodes
-            dt = const.VELOCITY_PROBE * duration
-            for nodes in (positions - dt * velocities, positions):
-                follow(self._records, self._near, nodes, is_kinematic, dt)
-            self._records["pose"][self._near] = self._records["end_pose"][self._near]
-            self._find_pairs(0.0, const.VELOCITY_PROBE, dt)
-            is_still = not velocities.reshape(-1, 12)[self._near].any()
-            self._is_idle = is_still and (self._state.ragdolls["state"] == ASLEEP).all()
+    def begin_frame(self, islands: Indices, duration: float) -> None:
+        """islands: of each ragdoll."""
+        others = self.others
+        self._islands = [
+            NearShapes(self, np.flatnonzero(islands == each), others.islands == each, duration)
+            for each in np.unique(others.islands[others.is_near])
+        ]
 
-    def max_step(self) -> float:
-        if not len(self._near) or self._is_idle:
-            return math.inf
-        return min(self._steps.dt, max(self._max_dt, const.PROXY_STEP_RANGE[0]) / self._effort)
+    def max_steps(self) -> Floats:
+        """For each ragdoll."""
+        steps = np.full(len(self.filter), np.inf)
+        for each in (each for each in self._islands if not each.is_idle):
+            shortest = max(each.max_dt, const.PROXY_STEP_RANGE[0]) / self.effort
+            steps[each.members] = np.minimum(self._steps.dts[each.members], shortest)
+        return steps
 
-    def begin_step(self, start: float, end: float, duration: float) -> ProxySet:
-        """The proxies of a step, which their own system has just taken."""
-        self._set, self.is_met[:] = self.none, False
-        if not len(self._near):
-            return self._set
-        dt, (positions, _, _, is_kinematic) = (end - start) * duration, self._others.nodes
-        follow(self._records, self._near, positions, is_kinematic, dt)
-        self._find_pairs(start, end, dt)
-        is_touched = self._pairs.any(axis=0)
-        self.is_met[:], states = self._pairs.any(axis=1), self._state.ragdolls["state"]
-        self._is_idle &= (states == ASLEEP).all()
-        if is_touched.any() and (states[self.is_met] == ASLEEP).all():  # Their loads stay.
-            return self._set
-
-        is_touched |= self._records["load"].any(axis=(1, 2))
-        if is_touched.any():
-            active, pivots = self._bearing(is_touched, dt)
-            inherit_forces(self._records, self._pivots, pivots)
-            self._set, self._pivots = self.none._replace(active=active, pivots=pivots), pivots
-        return self._set
+    def begin_step(
+        self, is_active: Flags, start: float, end: float, duration: float
+    ) -> list[tuple[Indices, ProxySet]]:
+        """The proxies of a step that their own system has just taken, with those who may touch."""
+        self._sets = []
+        for each in (each for each in self._islands if is_active[each.members[0]]):
+            if len((proxies := each.begin_step(start, end, duration)).active):
+                first = int(each.members[0])
+                old = self._pivots.get(first, self.none.pivots)
+                inherit_forces(self.records, old, proxies.pivots)
+                self._pivots[first] = proxies.pivots
+                self._sets.append((each, proxies))
+        return [(each.met, proxies) for each, proxies in self._sets if len(each.met)]
 
     def end_step(self, dt: float) -> Impulses | None:
-        if not len(self._set.active):
+        if not self._sets:
             return None
-        if not self.is_met.any():  # No island has taken them, and only their loads are left.
-            self._records["load"] = 0.0
-        values, shifts, forces = np.zeros((3, len(self._others.owners), 3))
-        excess = hand_over(self._records, self._set.active, dt, values, shifts, forces)
-        self._steps.update(excess, dt)
+        values, shifts, forces = np.zeros((3, len(self.others.owners), 3))
+        excesses, has_stepped = np.zeros(len(self.filter)), np.zeros(len(self.filter), bool)
+        for each, proxies in self._sets:
+            if not len(each.met):  # No ragdoll has taken them, and only their loads are left.
+                self.records["load"][proxies.active] = 0.0
+            excess = hand_over(self.records, proxies.active, dt, values, shifts, forces)
+            excesses[each.members], has_stepped[each.members] = excess, True
+        self._steps.update(excesses, dt, has_stepped)
+        # The other islands keep their loads.
+        self.others.is_active &= np.any([each.is_own for each, _ in self._sets], axis=0)
         return Impulses(values, dt, shifts, forces, RAGDOLL_LOAD)
 
     def snapshot(self) -> Any:
-        return deepcopy((self._records["load"], self._pivots, self._steps))
+        return deepcopy((self.records["load"], self._pivots, self._steps))
 
     def restore(self, state: Any) -> None:
-        self._records["load"], self._pivots, self._steps = deepcopy(state)
+        self.records["load"], self._pivots, self._steps = deepcopy(state)
 
-    def _find_pairs(self, start: float, end: float, dt: float) -> None:
-        np.logical_and(self._filter, self._others.is_near, out=self._pairs)
-        near = self.none._replace(active=self._near)
-        self._max_dt = find_pairs(self._state, near, start, end, dt)
+
+class NearShapes:
+    """It chooses the proxies for each step of one island of the world, during one frame.
+
+    members: its ragdolls. met: those that may touch a proxy in this step.
+    max_dt: the longest next step. is_idle: whether nothing in it moves.
+    """
+
+    def __init__(self, shapes: RigidShapes, members: Array, is_own: Flags, duration: float) -> None:
+        """is_own: for each shape, whether it is in the island."""
+        self._state, self._others, self._records = shapes.state, shapes.others, shapes.records
+        self.members, self.is_own = members.astype(np.int32), is_own
+        is_near = self._others.is_near & is_own
+        self._filter, near = shapes.filter[members] & is_near, np.flatnonzero(is_near)
+        self._none, self._near = shapes.none, shapes.none._replace(active=near)
+        positions, velocities, _, is_kinematic = self._others.nodes
+        dt = const.VELOCITY_PROBE * duration
+        for nodes in (positions - dt * velocities, positions):
+            follow(self._records, near, nodes, is_kinematic, dt)
+        self._records["pose"][near] = self._records["end_pose"][near]
+        self._find_pairs(0.0, const.VELOCITY_PROBE, dt)
+        self.is_idle = not velocities.reshape(-1, 12)[near].any() and self._are_asleep(members)
+
+    def begin_step(self, start: float, end: float, duration: float) -> ProxySet:
+        dt, (positions, _, _, is_kinematic) = (end - start) * duration, self._others.nodes
+        follow(self._records, self._near.active, positions, is_kinematic, dt)
+        pairs = self._find_pairs(start, end, dt)
+        is_touched, self.met = pairs.any(axis=0), self.members[pairs.any(axis=1)]
+        self.is_idle = self.is_idle and self._are_asleep(self.members)
+        if is_touched.any() and self._are_asleep(self.met):  # Their loads stay.
+            return self._none
+        is_touched |= self._records["load"].any(axis=(1, 2)) & self.is_own
+        if not is_touched.any():
+            return self._none
+        active, pivots = self._bearing(is_touched, dt)
+        return self._none._replace(active=active, pivots=pivots)
+
+    def _are_asleep(self, ragdolls: Array) -> bool:
+        return bool((self._state.ragdolls["state"][ragdolls] == ASLEEP).all())
+
+    def _find_pairs(self, start: float, end: float, dt: float) -> FlagTable:
+        """(members, shapes): the pairs that could touch in a step."""
+        self._near.pairs[self.members] = self._filter
+        self.max_dt = find_pairs(self._state, self.members, self._near, start, end, dt)
+        return self._near.pairs[self.members]
 
     def _bearing(self, is_touched: Flags, dt: float) -> tuple[Counts, ProxyPivots]:
         """The touched proxies and those that they bear on, and the pivots between all these."""
@@ -145,8 +177,7 @@ def _proxies_of(others: Others) -> tuple[Proxies, Surfaces]:
     """Their records, and their local surfaces. Copies of a body share one."""
     shapes, count = others.all, len(others)
     proxies: Array = np.zeros(count, PROXY)
-    axes = np.einsum("ki,nkj->nij", TETRAHEDRON, others.rest.reshape(-1, 4, 3)) / 4.0
-    proxies["extents"] = extents = np.linalg.norm(axes, axis=2)
+    proxies["extents"] = extents = np.reshape([each.extents for each in shapes], (-1, 3))
     proxies["mass"] = masses = 4.0 * others.nodes.masses[::4]
     proxies["inertia"] = masses[:, None] * np.reshape([each.inertia for each in shapes], (-1, 3))
     proxies["friction"] = [each.friction for each in shapes]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, Points
+from ...arrays import Array, Flags, Floats, Indices, Points
 from ...collision.capsule import MAX_MESH_CONTACTS, MESH_CONTACT
 from ...collision.shapes import Impulses, Nodes, Others, PivotFriction, Pivots, Shape
 from ...model.ragdoll import Ragdoll
@@ -13,7 +13,7 @@ from ...model.source import Span
 from ...numerics.cubic import value_at
 from ...numerics.graphs import components, levels_of
 from ...threads import parallel_map
-from ..base import StepContext, System
+from ..base import StepContext, Sweeps, System
 from . import records
 from .constants import (
     BLOCKS_PER_CAPSULE,
@@ -43,7 +43,8 @@ class RagdollSystem(System):
         self.context = context
         self._gravity = np.array(context.gravity, np.float64)
         models = [body for body in context.stage.bodies if isinstance(body, Ragdoll)]
-        self._models, self._fraction = models, -1.0  # It is negative until the first frame begins.
+        # How much of the frame each ragdoll has taken. It is negative until the first one begins.
+        self._models, self._fractions = models, np.full(len(models), -1.0)
         self._numbers = {model.name: number for number, model in enumerate(models)}
         self._mappings = [BoneMapping(model) for model in models]
         links = np.array([len(mapping.links) for mapping in self._mappings])
@@ -96,25 +97,28 @@ class RagdollSystem(System):
 
     def connect(self, others: Others) -> None:
         self._rigid = RigidShapes(self._models, self.state, others, self.context.effort)
+        self._ragdoll_of = self.state.links["ragdoll"][self.shapes.links]  # For each shape.
+        self._first_shapes = np.searchsorted(self._ragdoll_of, range(len(self._models)))
         self._changes = np.zeros((2 * (len(self.state.links) + len(others)), 4), np.float32)
 
     def begin_frame(self, span: Span) -> None:
-        self._fraction = 0.0
+        self._fractions[:] = 0.0
 
     def watch(self, others: Others) -> None:
-        self._rigid.begin_frame(self.context.span.duration)
+        self._rigid.begin_frame(self.islands[self._first_shapes], self.context.span.duration)
 
-    def max_step(self) -> float:
-        return self._rigid.max_step()
+    def max_step(self) -> Floats:
+        return self._rigid.max_steps()[self._ragdoll_of]
 
     def advance(self, start: float, end: float) -> Impulses | None:
         surfaces, duration = self.context.colliders.surfaces, self.context.span.duration
         arguments = (surfaces, start, end, duration, self.context.effort, self._gravity)
-        dt, proxies = (end - start) * duration, self._rigid.begin_step(start, end, duration)
-        islands = self._islands(dt, bool(surfaces.parts["speed"].any()), proxies)
+        dt, is_active = (end - start) * duration, self.is_active[self._first_shapes]
+        sets = self._rigid.begin_step(is_active, start, end, duration)
+        islands = self._islands(dt, is_active, bool(surfaces.parts["speed"].any()), sets)
         work = WORK_PER_LINK * len(self.state.links)
         parallel_map(lambda island: advance(self.state, island, *arguments), islands, work)
-        self._fraction = end
+        self._fractions[is_active] = end
         return self._rigid.end_step(dt)
 
     @cached_property
@@ -128,9 +132,12 @@ class RagdollSystem(System):
         velocities = links["velocity"][rows, None]
         velocities = velocities + np.cross(links["angular_velocity"][rows, None], arms)
         is_kinematic = (self.state.ragdolls["state"] == KINEMATIC)[links["ragdoll"][rows]]
-        if is_kinematic.any() and self._fraction >= 0.0:  # Its links are posed only on demand.
+        if is_kinematic.any() and self._fractions[0] >= 0.0:  # Its links are posed only on demand.
             curves = self.state.animation.reshape(4, -1, 4, 3)[:, rows[is_kinematic]]
-            now = value_at(curves.reshape(4, -1, 3), self._fraction).reshape(-1, 4, 3)
+            fractions, now = self._fractions[links["ragdoll"][rows[is_kinematic]]], curves[0].copy()
+            for fraction in np.unique(fractions):
+                own = curves[:, fractions == fraction].reshape(4, -1, 3)
+                now[fractions == fraction] = value_at(own, fraction).reshape(-1, 4, 3)
             frames = rigid_frames(np.array([curves[0], now, curves[3]]))
             start, now, end = local[is_kinematic] @ frames[..., :3, :] + frames[..., 3:, :]
             positions[is_kinematic] = now
@@ -151,16 +158,17 @@ class RagdollSystem(System):
         points, zeros = links["pivot"][rows[children]], np.zeros((len(shapes), 3))
         return Pivots(shapes, points, zeros), PivotFriction(zeros[:, 0], zeros)
 
-    def max_speed(self) -> float:
+    def sweeps(self) -> Sweeps:
         """A hit has changed only the links' momenta so far."""
-        links = self.state.links
-        speeds = np.linalg.norm(links["momentum"], axis=1) / links["mass"]
-        return max(super().max_speed(), float(speeds.max()))
+        (aabbs, speeds), links, rows = super().sweeps(), self.state.links, self.shapes.links
+        hit_speeds = np.linalg.norm(links["momentum"][rows], axis=1) / links["mass"][rows]
+        return Sweeps(aabbs, np.maximum(speeds, hit_speeds))
 
     def apply(self, impulses: Impulses) -> None:
         ragdolls, links = self.state.ragdolls, self.state.links
         if impulses.forces is not None:
-            links["load"][:, 0], links["load"][:, 1] = self._on_links(impulses.forces)
+            is_given = self.is_active[self._first_shapes][links["ragdoll"]]
+            links["load"][is_given] = np.stack(self._on_links(impulses.forces), axis=1)[is_given]
         linear, angular = self._on_links(impulses.values)
         changes = np.linalg.norm(linear, axis=1) / links["mass"]
         changes = np.maximum.reduceat(changes, self._link_starts[:-1])
@@ -204,7 +212,7 @@ class RagdollSystem(System):
         self._nodes = np.zeros(self._entries_per_block * count, np.int32)
         self._responses = np.zeros((4 * len(self._nodes), 4), np.float32)
 
-    def _labels(self, duration: float) -> Array:
+    def _labels(self, duration: float, sets: list[tuple[Indices, ProxySet]]) -> Array:
         """For each ragdoll, the number of its group. Those could touch within this time."""
         state, starts = self.state, self._link_starts[:-1]
         ragdolls, links = state.ragdolls, state.links
@@ -221,25 +229,37 @@ class RagdollSystem(System):
         highs = np.maximum.reduceat(np.maximum(start, end) + margins, starts)
         is_near = (lows[:, None] <= highs).all(axis=2)
         is_linked = is_near & is_near.T & state.ragdoll_filter
-        is_linked |= np.outer(self._rigid.is_met, self._rigid.is_met)
+        for met, _ in sets:
+            is_linked[met[0], met] = True
+        islands = self.islands[self._first_shapes]
+        is_linked &= islands[:, None] == islands
         return components(len(lows), *np.nonzero(is_linked))
 
     def _islands(
-        self, duration: float, do_colliders_move: bool, proxies: ProxySet
+        self,
+        duration: float,
+        is_active: Flags,
+        do_colliders_move: bool,
+        sets: list[tuple[Indices, ProxySet]],
     ) -> list[RagdollIsland]:
-        """The groups in which something may move. One of them has all the active proxies."""
-        room = len(proxies.pivots) + BLOCKS_PER_PROXY * len(proxies.active)
-        if room and len(self._blocks) < (needed := 2 * (self._capacities.sum() + room)):
+        """The active groups in which something may move.
+
+        sets: some proxies, and the ragdolls that may touch those. They come into one group.
+        """
+        labels, islands, used = self._labels(duration, sets), [], 0
+        proxies_of = {labels[met[0]]: proxies for met, proxies in sets}
+        rooms = {n: len(e.pivots) + BLOCKS_PER_PROXY * len(e.active) for n, e in proxies_of.items()}
+        needed = 2 * (self._capacities.sum() + sum(rooms.values()))
+        if rooms and len(self._blocks) < needed:
             self._reserve(2 * needed)
-        labels, islands, used = self._labels(duration), [], 0
-        for label in range(labels.max() + 1):
+        for label in np.unique(labels[is_active]):
             members = np.flatnonzero(labels == label).astype(np.int32)
             states, size = (
                 set(self.state.ragdolls["state"][members]),
                 self._capacities[members].sum(),
             )
-            if has_proxies := len(proxies.active) and self._rigid.is_met[members].any():
-                size = 2 * (size + room)
+            if has_proxies := label in rooms:
+                size = 2 * (size + rooms[label])
             is_driven = has_proxies or (do_colliders_move and states != {KINEMATIC})
             if AWAKE in states or len(states) > 1 or is_driven:
                 first, stop = (
@@ -249,6 +269,6 @@ class RagdollSystem(System):
                 entries = self._nodes[first:stop], self._responses[4 * first : 4 * stop]
                 blocks, used = self._blocks[used : used + size], used + size
                 hits = np.zeros(MAX_MESH_CONTACTS, MESH_CONTACT)
-                own = proxies if has_proxies else self._rigid.none
+                own = proxies_of.get(label, self._rigid.none)
                 islands.append(RagdollIsland(members, blocks, *entries, self._changes, hits, own))
         return islands

@@ -3,13 +3,16 @@
 As in Box2D, each piece has a fat AABB that is larger than it needs, and the pairs are exactly those
 whose fat AABBs overlap. So only a piece that has left its fat AABB queries the BVH, and a pair that
 it finds is new unless the two old AABBs overlapped too.
+
+The pairs are kept sorted by their pieces. The solver follows their order, which so depends neither
+on the BVH nor on any distant body.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, Counts, IndexTable, Indices, PointCurves, Points, Triangles
+from ...arrays import Array, Counts, IndexTable, Indices, PointCurves, Points, Record, Triangles
 from ...collision.convex.mesh import MAX_MESH_MANIFOLDS
 from ...collision.convex.shape import SURFACE, from_local
 from ...geometry.bvh import (
@@ -29,6 +32,7 @@ from ...jit import inline, kernel, signed
 from ...numerics.graphs import edge_keys
 from ...numerics.vectors import ZERO, Vec, add_scaled, load, store
 from . import constants as const
+from .clock import share_clock
 from .records import ASLEEP, KINEMATIC, NONE, PAIR, CollisionScene, Joints, Pairs, start_pose
 
 
@@ -68,9 +72,9 @@ class BroadPhase:
         self.pairs, self._moves = self._buffer[:0], np.inf
         self._scene.pieces["fat_aabb"] = ((np.inf,) * 3, (-np.inf,) * 3)
 
-    def update(self, dt: float) -> None:
+    def update(self) -> None:
         scene, bvh, corners = self._scene, self.bvh, self.bvh.corners[0]
-        if not (moves := _update_aabbs(scene, corners, dt)):
+        if not (moves := _update_aabbs(scene, corners)):
             return
         self._moves += moves
         if self._moves > const.REBUILD_MOVES_PER_PIECE * len(scene.pieces) + const.REBUILD_MOVES:
@@ -80,6 +84,8 @@ class BroadPhase:
         while (count := _add_pairs(scene, bvh, self._filter, buffer, kept)) > len(buffer):
             buffer = np.resize(buffer, 2 * count)
         self._buffer, self.pairs = buffer, buffer[:count]
+        if count > kept:
+            _merge_sorted(self.pairs, np.take(buffer, kept + _keys(buffer[kept:count]).argsort()))
 
     def snapshot(self) -> Any:
         return self.pairs.copy(), self._moves, [each.copy() for each in self.bvh[1:]]
@@ -90,7 +96,7 @@ class BroadPhase:
 
 
 @kernel
-def _update_aabbs(scene: CollisionScene, corners: Points, dt: float) -> int:
+def _update_aabbs(scene: CollisionScene, corners: Points) -> int:
     """Set each piece's AABB for this step, and return how many have left their fat AABBs.
 
     A new fat AABB is only written to `corners`, because `_add_pairs` needs the old one too.
@@ -102,7 +108,7 @@ def _update_aabbs(scene: CollisionScene, corners: Points, dt: float) -> int:
         if piece.shape < 0:
             part = scene.surfaces.parts[~piece.shape]
             aabb = fat = aabb_around(load(part.low), load(part.high), part.thickness)
-        elif body.state == ASLEEP:
+        elif body.state == ASLEEP or not body.dt:
             continue
         else:
             shape, pose = scene.shapes[piece.shape], start_pose(body)
@@ -112,8 +118,8 @@ def _update_aabbs(scene: CollisionScene, corners: Points, dt: float) -> int:
                 point = from_local(pose, load(shape.vertices[vertex, SURFACE]))
                 tight = union(tight, (point, point))
             fat_margin = margin + body.margin + const.FAT_AABB_MARGIN * shape.max_extent
-            aabb = _swept(tight, margin, load(body.velocity), dt)
-            fat = _swept(tight, fat_margin, load(body.velocity), const.FAT_AABB_STEPS * dt)
+            aabb = _swept(tight, margin, load(body.velocity), body.dt)
+            fat = _swept(tight, fat_margin, load(body.velocity), const.FAT_AABB_STEPS * body.dt)
         _store_aabb(piece.aabb, 0, aabb)
         if union(aabb, old_fat) != old_fat:
             _store_aabb(corners, index, fat)
@@ -142,6 +148,21 @@ def _remove_pairs(pairs: Pairs, corners: Points) -> int:
         if overlap(aabb_of(corners, one), aabb_of(corners, two)):
             pairs[kept], kept = pair, kept + 1
     return kept
+
+
+def _keys(pairs: Pairs) -> Array:
+    return edge_keys(*pairs["pieces"].T)
+
+
+@kernel
+def _merge_sorted(pairs: Pairs, new: Pairs) -> None:
+    """Merge the sorted `new` into `pairs`, which is sorted but for as many rows at its end."""
+    old = len(pairs) - len(new) - 1
+    for left in range(len(new), 0, -1):
+        key = (new[left - 1].pieces[0], new[left - 1].pieces[1])
+        while old >= 0 and (pairs[old].pieces[0], pairs[old].pieces[1]) > key:
+            pairs[old + left], old = pairs[old], old - 1
+        pairs[old + left] = new[left - 1]
 
 
 @kernel
@@ -202,14 +223,24 @@ def select_pairs(
     rows = manifolds = 0
     for pair in pairs:
         one, two = scene.pieces[pair.pieces[0]], scene.pieces[pair.pieces[1]]
-        old, pair.manifold = pair.manifold, NONE
-        if not overlap(aabb_of(one.aabb, 0), aabb_of(two.aabb, 0)):
-            continue
         a, b = scene.bodies[one.body], scene.bodies[two.body]
-        has_ghost = (a.state == KINEMATIC and a.is_ghost) or (b.state == KINEMATIC and b.is_ghost)
-        is_jointed = pair.joint != NONE and not joints[pair.joint].is_broken
-        if not (has_ghost or is_jointed or a.state == b.state == KINEMATIC):
+        old, pair.manifold = pair.manifold, NONE
+        if a.dt or b.dt:
+            is_selected = overlap(aabb_of(one.aabb, 0), aabb_of(two.aabb, 0))
+            is_selected = is_selected and _do_collide(a, b, joints, pair.joint)
+            if is_selected and two.body and (a.island != b.island or a.dt != b.dt):
+                share_clock(scene.bodies, a, b)
+        else:
+            is_selected = old != NONE  # A paused pair keeps what it has.
+        if is_selected:
             row, pair.manifold = selected[rows], manifolds
             row[0], row[1], row[2], row[3] = pair.pieces[0], pair.pieces[1], old, manifolds
             rows, manifolds = rows + 1, manifolds + (MAX_MESH_MANIFOLDS if two.shape < 0 else 1)
     return rows, manifolds
+
+
+@inline
+def _do_collide(a: Record, b: Record, joints: Joints, joint: int) -> bool:
+    has_ghost = (a.state == KINEMATIC and a.is_ghost) or (b.state == KINEMATIC and b.is_ghost)
+    is_jointed = joint != NONE and not joints[joint].is_broken
+    return not (has_ghost or is_jointed or a.state == b.state == KINEMATIC)

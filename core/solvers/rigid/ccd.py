@@ -26,16 +26,16 @@ from ...numerics.vectors import (
     unit,
 )
 from .constants import CCD_MIN_DISTANCE, CCD_ON_SURFACE
-from .records import AWAKE, CollisionScene, RigidStep, current_pose, start_pose
+from .records import CollisionScene, current_pose, is_stepping, start_pose
 
 
 @kernel
-def undo_tunnelling(scene: CollisionScene, step: RigidStep) -> None:
+def undo_tunnelling(scene: CollisionScene) -> None:
     """Move back each body of which a piece's centre has crossed a collider in this step."""
     colliders = scene.pieces[len(scene.pieces) - len(scene.surfaces.parts) :]
     for piece in scene.pieces:
         body = scene.bodies[piece.body]
-        if body.state != AWAKE:
+        if not is_stepping(body):
             continue
         shape = scene.shapes[piece.shape]
         start = from_local(start_pose(body), load(shape.centre))
@@ -44,21 +44,21 @@ def undo_tunnelling(scene: CollisionScene, step: RigidStep) -> None:
             part, path = scene.surfaces.parts[~collider.shape], aabb_around(start, end, 0.0)
             collides = scene.collision_filter[body.layer, collider.column]
             if collides and overlap(path, swept_aabb(part)):
-                clipped = _clip_path(start, end, shape.min_extent, scene.surfaces, part, step)
+                clipped = _clip_path(start, end, shape.min_extent, scene.surfaces, part, body)
                 add_to(body.position, sub(clipped, end), 1.0)
                 end = clipped
 
 
 @inline
 def _clip_path(
-    start: Vec, end: Vec, min_extent: float, surfaces: Surfaces, part: Record, step: RigidStep
+    start: Vec, end: Vec, min_extent: float, surfaces: Surfaces, part: Record, body: Record
 ) -> Vec:
     """Where a point's path ends if it may not cross one collider.
 
     It stops half way to a triangle that it would cross, and from there moves with that triangle.
     """
-    then, now, triangle = weights_at(step.start), weights_at(step.end), NO_TRIANGLE
-    aabb = aabb_around(start, end, part.speed * (step.end - step.start))
+    then, now, triangle = weights_at(body.step_start), weights_at(body.step_end), NO_TRIANGLE
+    aabb = aabb_around(start, end, part.speed * (body.step_end - body.step_start))
     while True:
         triangle = next_triangle(bvh_of(part), surfaces.boxes, then, aabb, triangle)
         if triangle == NO_TRIANGLE:

@@ -18,7 +18,7 @@ MIN_STEP_RATE = 120.0  # In 1/s. It trades the cost of collision detection again
 # In radians. The rate is raised to keep to this, since contacts take a rotation as a straight line.
 TARGET_ROTATION_PER_STEP = 0.2
 MAX_STEP_MULTIPLIER = 8.0  # The most by which fast bodies raise the rate. It bounds a frame's cost.
-# Awake bodies times that multiplier. It keeps one fast body from slowing down a large scene.
+# An island's awake bodies times that multiplier. It keeps one fast body from slowing a large pile.
 BODY_STEP_BUDGET = 2500.0
 # In radians: the limit for a body that touches something, and whose inertia depends on the axis.
 # Its contacts keep the inertia of the step's start, and would drive it ever faster.
@@ -125,6 +125,7 @@ MAX_OVERLAP_WARNINGS = 5  # Any further pairs are only counted.
 MAX_COLOURS = 20  # For each of three kinds of constraint. Together they fit a 64-bit mask.
 WORK_PER_JOINT = 4  # A joint is solved by itself, and manifolds four at a time.
 MAX_SET_WORK = 1000  # Islands are packed into solver sets up to this, which fit a core's cache.
+MAX_OPEN_SETS = 32  # An island looks for room in so many of the latest sets.
 MIN_PARALLEL_WORK = 600  # The colours of a smaller set are too short to divide among threads.
 WORK_PER_THREAD = 200  # One more thread is woken for each such amount.
 # The bodies, joints, contact batches and static contact batches in one thread's task.

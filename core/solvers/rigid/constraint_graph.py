@@ -20,7 +20,7 @@ from .islands import (
     fill_solver_sets,
     find_islands,
 )
-from .records import AWAKE, LANES, NONE, RigidConstraints, RigidStep
+from .records import LANES, NONE, RigidConstraints, is_stepping
 
 # The kinds of group, in the order of solving. Static contacts are those with something that cannot
 # be moved. They come last, so that they win where a body is crushed.
@@ -41,25 +41,25 @@ def allocate_graph(constraints: RigidConstraints, manifold_count: int) -> Constr
     bodies, _, joints = map(len, constraints)
     sizes = (bodies + joints, LANES * manifold_count, manifold_count + joints)
     order, lanes, groups = (np.zeros(size, np.int32) for size in sizes)
-    return ConstraintGraph(allocate_islands(constraints, manifold_count), order, lanes, groups)
+    return ConstraintGraph(allocate_islands(bodies), order, lanes, groups)
 
 
 @kernel
 def build_graph(
-    constraints: RigidConstraints, step: RigidStep, graph: ConstraintGraph
+    constraints: RigidConstraints, effort: float, graph: ConstraintGraph
 ) -> tuple[int, int]:
     """Find the islands, and fill their solver sets. Returns the number of sets and of batches.
 
     This is a counting sort: one pass colours and counts, and a second one places.
     """
     bodies, manifolds, joints = constraints
-    find_islands(constraints, step.dt, graph.islands)
-    sets = graph.islands.sets[: fill_solver_sets(bodies, step, graph.islands)]
+    find_islands(constraints, graph.islands)
+    sets = graph.islands.sets[: fill_solver_sets(bodies, effort, graph.islands)]
     islands, order, batch_count = graph.islands.records, graph.order, 0
     for is_placing in (False, True):
         for index, body in enumerate(bodies):
             body.slot = 0
-            if body.state == AWAKE:
+            if is_stepping(body):
                 solver_set = sets[islands[index].solver_set]
                 body.slot = 1 + _insert(solver_set, BODIES, index, order, is_placing)
         for index in range(len(manifolds) + len(joints)):
@@ -70,10 +70,10 @@ def build_graph(
             else:
                 item, into = index - len(manifolds), order
                 a, b, is_active = joints[item].a, joints[item].b, not joints[item].is_broken
-            if not is_active or AWAKE not in (bodies[a].state, bodies[b].state):
+            if not is_active or not (bodies[a].slot or bodies[b].slot):
                 continue
             # The solver writes only to awake bodies, so the others need no colour.
-            a, b = (a if bodies[a].state == AWAKE else b), (b if bodies[b].state == AWAKE else a)
+            a, b = (a if bodies[a].slot else b), (b if bodies[b].slot else a)
             if not is_placing:
                 kind = JOINTS if is_joint else STATIC_CONTACTS if a == b else CONTACTS
                 graph.groups[index] = _colour(islands[a], islands[b], kind)

@@ -70,15 +70,18 @@ def solve(batch: Lanes, slots: Indices, motions: Lanes, soft: Softness) -> None:
     one, zero = zero_row() + 1.0, zero_row()
     (_, _, dz), (tilt_x, tilt_y, _) = _relative(batch, moved_a, moved_b, zero + soft.elapsed)
     (_, _, uz), (wx, wy, _) = _relative(batch, a, b, one)
-    is_impact = _set_targets(batch, (dz, tilt_x, tilt_y), (uz, wx, wy), soft)
+    impacts = _set_targets(batch, (dz, tilt_x, tilt_y), (uz, wx, wy), soft)
 
     motion, added, added_x, added_y = (uz, wx, wy), zero, zero, zero
-    for _ in range(const.IMPACT_ITERATIONS if is_impact else const.CONTACT_ITERATIONS):
+    has_impact = max(numbers_of(impacts)) > 0.0
+    for iteration in range(const.IMPACT_ITERATIONS if has_impact else const.CONTACT_ITERATIONS):
         for at in range(FIRST_POINT, BATCH_ROWS, POINT_ROWS):
             x, y, p = _point(batch, at)
             error = load_row(batch, at + rows.TARGET) - motion[0] - motion[1] * y + motion[2] * x
             dp = load_row(batch, at + rows.SOFT_MASS) * error
             dp = _max(dp - load_row(batch, at + rows.IMPULSE_SCALE) * p, zero - p)
+            if iteration >= const.CONTACT_ITERATIONS:  # No lane may depend on its neighbours.
+                dp = where_above(impacts, 0.0, dp, zero)
             store_row(batch, at + IMPULSE, p + dp)
             motion = add_scaled(motion, _vector(batch, at + rows.RESPONSE), dp)
             added, added_x, added_y = added + dp, added_x + dp * y, added_y - dp * x
@@ -113,8 +116,8 @@ def solve(batch: Lanes, slots: Indices, motions: Lanes, soft: Softness) -> None:
 
 
 @always_inline
-def _set_targets(batch: Lanes, moved: WideVec, motion: WideVec, soft: Softness) -> bool:
-    """Set each point's target velocity and softness. Returns whether any point has an impact.
+def _set_targets(batch: Lanes, moved: WideVec, motion: WideVec, soft: Softness) -> Row:
+    """Set each point's target velocity and softness. The result is positive for an impact.
 
     motion: (uz, wx, wy). moved: its integral since the start of the step.
     """
@@ -143,7 +146,7 @@ def _set_targets(batch: Lanes, moved: WideVec, motion: WideVec, soft: Softness) 
         store_row(batch, at + rows.COOLDOWN, cooldown)
         store_row(batch, at + rows.KEPT, 1.0 - bounces)
         max_excess = _max(max_excess, excess)
-    return max(numbers_of(max_excess)) > 0.0
+    return max_excess
 
 
 @always_inline

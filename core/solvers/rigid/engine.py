@@ -41,7 +41,7 @@ from .records import (
     NONE,
     CollisionScene,
     RigidConstraints,
-    RigidStep,
+    RigidContext,
 )
 from .soft_step import SolverScratch, solve_sets
 
@@ -53,7 +53,8 @@ class RigidEngine:
         the frame. The caller fills it in.
     """
 
-    def __init__(self, scene: CollisionScene) -> None:
+    def __init__(self, scene: CollisionScene, context: RigidContext) -> None:
+        self._context = context
         self.scene, self.bodies, self.broad_phase = scene, scene.bodies, BroadPhase(scene)
         self.animation = np.zeros((4, 4 * (self.bodies["curve"].max() + 1), 3))
         # Two buffers take turns to hold this step's manifolds and the last step's.
@@ -69,16 +70,17 @@ class RigidEngine:
         self.joints, self._graph_capacity = joints, -1
         self.broad_phase.reset(joints)
 
-    def step(self, step: RigidStep) -> None:
-        self.find_contacts(step)
-        self._solve(step)
-        undo_tunnelling(self.scene, step)
-        move_kinematic_bodies(self.bodies, step.dt)
+    def step(self) -> None:
+        """Take each body through the step that it has been given (clock.py)."""
+        self.find_contacts()
+        self._solve()
+        undo_tunnelling(self.scene)
+        move_kinematic_bodies(self.bodies)
 
-    def find_contacts(self, step: RigidStep) -> None:
+    def find_contacts(self) -> None:
         """Run the broad phase and the narrow phase, and leave the result in `manifolds`."""
-        begin_step(self.bodies, self.animation, step)
-        self.broad_phase.update(step.dt)
+        begin_step(self.bodies, self.animation, self._context)
+        self.broad_phase.update()
         scene, pairs = self.scene, self.broad_phase.pairs
         self._selected = _reserve(self._selected, len(pairs))
         pair_count, count = select_pairs(scene, self.joints, pairs, self._selected)
@@ -86,7 +88,7 @@ class RigidEngine:
         self.manifolds = self._new[:count]
 
         def collide_range(start: int, stop: int) -> None:
-            collide(self._selected[start:stop], scene, self._old, self._new, step, new_scratch())
+            collide(self._selected[start:stop], scene, self._old, self._new, new_scratch())
 
         parallel_for(collide_range, pair_count, weight=const.WORK_PER_PAIR)
 
@@ -96,13 +98,13 @@ class RigidEngine:
         pieces = self.scene.pieces[pairs["pieces"][pairs["manifold"] != NONE, 1]]
         return np.repeat(pieces["column"], np.where(pieces["shape"] < 0, MAX_MESH_MANIFOLDS, 1))
 
-    def _solve(self, step: RigidStep) -> None:
+    def _solve(self) -> None:
         constraints = RigidConstraints(self.bodies, self.manifolds, self.joints)
         if len(self.manifolds) > self._graph_capacity:
             self._graph_capacity = 2 * len(self.manifolds)
             self._graph = allocate_graph(constraints, self._graph_capacity)
             self._motions = np.zeros((MOTION_ROWS * (len(self._graph.order) + 1), 4), np.float32)
-        set_count, batch_count = build_graph(constraints, step, self._graph)
+        set_count, batch_count = build_graph(constraints, self._context.effort, self._graph)
         self._batches = _reserve(self._batches, batch_count)
         self._slots = _reserve(self._slots, batch_count)
         islands, order, lanes, _ = self._graph
@@ -110,7 +112,7 @@ class RigidEngine:
         scratch = SolverScratch(order, lanes, self._motions, self._batches, self._slots)
         threads = 1 + int(sets["work"].sum()) // const.WORK_PER_THREAD
         work, queue = int(sets["work"] @ sets["substeps"]), np.zeros(1, np.int64)
-        arguments = (sets, queue, constraints, scratch, step)
+        arguments = (sets, queue, constraints, scratch, self._context)
         parallel_for(solve_sets, threads, *arguments, weight=work / threads)
 
     def snapshot(self) -> Any:

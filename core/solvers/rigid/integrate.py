@@ -36,57 +36,46 @@ from ...numerics.vectors import (
     transpose,
 )
 from . import constants as const
-from .records import ASLEEP, AWAKE, KINEMATIC, NONE, Bodies, RigidStep, has_load
+from .records import ASLEEP, AWAKE, KINEMATIC, NONE, Bodies, RigidContext, has_load
 
 MOTION_ROWS = 4  # In a slot.
 VELOCITY, ANGULAR_VELOCITY, TRANSLATION, ROTATION = range(MOTION_ROWS)
 
 
 @kernel
-def begin_step(bodies: Bodies, animation: PointCurves, step: RigidStep) -> None:
+def begin_step(bodies: Bodies, animation: PointCurves, context: RigidContext) -> None:
     """Record each body's starting pose, and set its speculative margin.
 
     An animated kinematic body gets the velocities that take it to its pose at the step's end.
     """
-    when = weights_at(step.end)
-    fall = norm((step.gravity_x, step.gravity_y, step.gravity_z)) * step.dt**2
+    g = norm(_gravity(context))
     for body in bodies:
-        if body.state == ASLEEP and not body.is_moving:
+        if not body.dt or (body.state == ASLEEP and not body.is_moving):
             continue
         axes, at = axes_of(load_quat(body.orientation)), 4 * body.curve
         store_mat(body.axes, axes)
         store(body.origin, load(body.position))
         if body.state == KINEMATIC and body.curve != NONE:
+            when = weights_at(body.step_end)
             end = frame_along_y(point_at(animation, at, when), point_at(animation, at + 1, when))
             shift = sub(point_at(animation, at + 3, when), load(body.position))
-            store(body.velocity, scale(shift, 1.0 / step.dt))
-            store(body.angular_velocity, scale(rotation_vector_between(axes, end), 1.0 / step.dt))
+            store(body.velocity, scale(shift, 1.0 / body.dt))
+            store(body.angular_velocity, scale(rotation_vector_between(axes, end), 1.0 / body.dt))
         speed, angular_speed = norm(load(body.velocity)), norm(load(body.angular_velocity))
         body.is_moving = body.state == AWAKE or speed + angular_speed > const.MIN_KINEMATIC_SPEED
-        arc = min(angular_speed * step.dt, 1.0) * body.sweep_radius
-        drop = fall * (body.state == AWAKE)
+        arc = min(angular_speed * body.dt, 1.0) * body.sweep_radius
+        drop = g * body.dt**2 * (body.state == AWAKE)
         body.margin = const.SPECULATIVE_MARGIN * body.min_extent + arc + drop
 
 
 @kernel
-def move_kinematic_bodies(bodies: Bodies, dt: float) -> None:
+def move_kinematic_bodies(bodies: Bodies) -> None:
     """Bring them to the end of the step. During its substeps they stay at their starting poses."""
     for body in bodies:
-        if body.state == KINEMATIC and body.is_moving:
-            position, orientation = pose_after(body, dt)
+        if body.state == KINEMATIC and body.is_moving and body.dt:
+            position, orientation = pose_after(body, body.dt)
             store(body.position, position)
             store_quat(body.orientation, orientation)
-
-
-@kernel
-def max_rotation_rate(bodies: Bodies) -> tuple[float, int]:
-    """How fast any awake body turns, or would if it were tripped, in rad/s; and their number."""
-    rate, count = 0.0, 0
-    for body in bodies:
-        if body.state == AWAKE:
-            v, w = norm(load(body.velocity)), norm(load(body.angular_velocity))
-            rate, count = max(rate, (w * body.sweep_radius + v) / body.max_extent), count + 1
-    return rate, count
 
 
 @kernel
@@ -105,12 +94,12 @@ def prepare_body(body: Record, motions: Lanes) -> None:
 
 
 @inline
-def integrate_velocity(body: Record, motions: Lanes, h: float, step: RigidStep) -> None:
+def integrate_velocity(body: Record, motions: Lanes, h: float, context: RigidContext) -> None:
     """Advance the velocity to the middle of the substep (leapfrog), which makes free fall exact.
 
     A touching body that has been at rest for a moment is damped, so that stacks stop swaying.
     """
-    acceleration = add(load(body.wind), (step.gravity_x, step.gravity_y, step.gravity_z))
+    acceleration = add(load(body.wind), _gravity(context))
     at, change = MOTION_ROWS * body.slot, scale(acceleration, body.velocity_lag + 0.5 * h)
     store_row(motions, at + VELOCITY, load_row(motions, at + VELOCITY) + row_of(change))
     body.velocity_lag = 0.5 * h
@@ -128,17 +117,22 @@ def integrate_velocity(body: Record, motions: Lanes, h: float, step: RigidStep) 
 
 
 @inline
+def _gravity(context: RigidContext) -> Vec:
+    return context.gravity_x, context.gravity_y, context.gravity_z
+
+
+@inline
 def _sleep_distance(body: Record) -> float:
     return min(const.SLEEP_DISTANCE * body.max_extent, const.MAX_SLEEP_DISTANCE)
 
 
 @inline
-def integrate_position(body: Record, motions: Lanes, h: float, dt: float) -> None:
-    """Move a body through one substep h of the step dt."""
+def integrate_position(body: Record, motions: Lanes, h: float) -> None:
+    """Move a body through one substep."""
     at, orientation = MOTION_ROWS * body.slot, load_quat(body.orientation)
     v, w = load_row(motions, at + VELOCITY), load_row(motions, at + ANGULAR_VELOCITY)
     if body.is_touching and not body.is_isotropic:
-        w = w * min(const.MAX_ROTATION_PER_STEP / (dt * norm(vector_of(w)) + TINY), 1.0)
+        w = w * min(const.MAX_ROTATION_PER_STEP / (body.dt * norm(vector_of(w)) + TINY), 1.0)
     store_row(motions, at + TRANSLATION, load_row(motions, at + TRANSLATION) + v * h)
     store_row(motions, at + ROTATION, load_row(motions, at + ROTATION) + w * h)
     add_to(body.position, vector_of(v), h)
@@ -174,7 +168,7 @@ def _free_rotation(q: Quat, w: Vec, inertia: Vec, h: float) -> tuple[Quat, Vec]:
 
 
 @inline
-def finalise_body(body: Record, motions: Lanes, dt: float) -> None:
+def finalise_body(body: Record, motions: Lanes) -> None:
     """Copy the velocities back at the end of the step, and advance the sleep timer.
 
     The timer runs while the net motion since it started is small, so mere jitter does not reset it.
@@ -188,7 +182,7 @@ def finalise_body(body: Record, motions: Lanes, dt: float) -> None:
     store(body.sleep_motion[0], shift)
     store(body.sleep_motion[1], rotation)
     is_at_rest = norm(shift) + norm(rotation) * body.max_extent < _sleep_distance(body)
-    body.sleep_timer = body.sleep_timer + dt if is_at_rest else 0.0
+    body.sleep_timer = body.sleep_timer + body.dt if is_at_rest else 0.0
 
 
 @inline

@@ -2,7 +2,7 @@
 
 An island is a set of bodies that constraints connect. Kinematic bodies join none. An island sleeps
 and wakes as a whole, and takes the substeps that its hardest load needs, within a budget. Awake
-islands with the same number of substeps are packed into solver sets that fit a core's cache.
+islands with the same substeps are packed into solver sets that fit a core's cache.
 """
 
 import math
@@ -10,12 +10,12 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, Indices, Layout, Record
+from ...arrays import Array, CountTable, Indices, Layout, Record
 from ...jit import inline
 from ...numerics.graphs import find_root
 from ...numerics.vectors import ZERO, clamp, store
 from . import constants as const
-from .records import ASLEEP, AWAKE, KINEMATIC, NONE, Bodies, RigidConstraints, RigidStep, has_load
+from .records import ASLEEP, AWAKE, KINEMATIC, Bodies, RigidConstraints, has_load
 from .softness import required_rate
 
 # A solver set's groups: its bodies, and the colours of three kinds of constraint, each with one for
@@ -41,6 +41,7 @@ SOLVER_SET = np.dtype(
     [
         # Atomic counters of the tasks that are claimed and finished, each in its own cache line.
         ("counters", "i8", (2, 8)),
+        ("dt", "f8"),
         ("substeps", "i8"),
         ("work", "i8"),
         ("group_count", "i8"),
@@ -56,38 +57,38 @@ class RigidIslands(NamedTuple):
     records: Annotated[Array, Layout(ISLAND, 1)]
     parents: Indices  # The union-find forest over the bodies. A root is its island's first body.
     sets: SolverSets
-    open_sets: Indices  # For each level of substeps, the set that is being filled, or NONE.
+    # (bodies, 2): for each island of the world, the work of its islands without joints and with.
+    # The latter have a budget of their own, so that a large pile does not soften them.
+    budgets: CountTable
 
 
-def allocate_islands(constraints: RigidConstraints, manifold_count: int) -> RigidIslands:
-    """Arrays that suffice for up to that many manifolds."""
-    bodies, _, joints = map(len, constraints)
-    work = 2 * bodies + manifold_count + const.WORK_PER_JOINT * joints
-    sets = np.zeros(2 * work // const.MAX_SET_WORK + const.SUBSTEP_LEVELS, SOLVER_SET)
-    parents, open_sets = np.zeros(bodies, np.int32), np.zeros(const.SUBSTEP_LEVELS, np.int32)
-    return RigidIslands(np.zeros(bodies, ISLAND), parents, sets, open_sets)
+def allocate_islands(body_count: int) -> RigidIslands:
+    """Each body could need a set of its own. Memory that is never written costs nothing."""
+    records, sets = np.zeros(body_count, ISLAND), np.zeros(body_count, SOLVER_SET)
+    parents, budgets = np.zeros(body_count, np.int32), np.zeros((body_count, 2), np.int64)
+    return RigidIslands(records, parents, sets, budgets)
 
 
 @inline
-def find_islands(constraints: RigidConstraints, dt: float, islands: RigidIslands) -> None:
+def find_islands(constraints: RigidConstraints, islands: RigidIslands) -> None:
     """Build the islands anew, by union-find. Whatever drives an island resets its sleep timer."""
     bodies, manifolds, joints = constraints
     for index, body in enumerate(bodies):
         island, islands.parents[index] = islands.records[index], index
         # A body at rest keeps its rate, since a softer step would jolt it.
         if not body.sleep_timer:
-            body.substep_rate *= 1.0 - min(const.SUBSTEP_RATE_DECAY * dt, 1.0)
+            body.substep_rate *= 1.0 - min(const.SUBSTEP_RATE_DECAY * body.dt, 1.0)
         island.sleep_timer, island.substep_rate = body.sleep_timer, body.substep_rate
         island.mass, island.min_mass, island.min_extent = body.mass, body.mass, body.min_extent
         island.work = island.colours = 0
         island.is_jointed = body.is_touching = False
     for manifold in manifolds:
-        if manifold.count:
+        if manifold.count and bodies[manifold.a].dt:
             island = _link(bodies, islands, manifold.a, manifold.b, manifold.substep_rate)
             island.sleep_timer *= not manifold.is_driven
             bodies[manifold.a].is_touching = bodies[manifold.b].is_touching = True
     for joint in joints:
-        if not joint.is_broken:
+        if not joint.is_broken and (bodies[joint.a].dt or bodies[joint.b].dt):
             island = _link(bodies, islands, joint.a, joint.b, joint.substep_rate)
             island.work, island.is_jointed = island.work + const.WORK_PER_JOINT - 1, True
 
@@ -114,19 +115,16 @@ def _link(bodies: Bodies, islands: RigidIslands, a: int, b: int, rate: float) ->
 
 
 @inline
-def fill_solver_sets(bodies: Bodies, step: RigidStep, islands: RigidIslands) -> int:
+def fill_solver_sets(bodies: Bodies, effort: float, islands: RigidIslands) -> int:
     """Put each island to sleep, or wake it and add it to a solver set. Returns the set count."""
-    records, parents, sets, open_sets = islands
-    # Islands with joints have a budget of their own, so that a large pile does not soften them.
-    count, contact_work, jointed_work = 0, 1, 1
+    (records, parents, sets, budgets), count = islands, 0
+    budgets[:] = 1
     for index, body in enumerate(bodies):
         island, is_root = records[index], parents[index] == index
         if body.state != KINEMATIC and is_root and island.sleep_timer <= const.TIME_TO_SLEEP:
-            contact_work += island.work * (not island.is_jointed)
-            jointed_work += island.work * island.is_jointed
-    open_sets[:] = NONE
+            budgets[body.island, int(island.is_jointed)] += island.work
     for index, body in enumerate(bodies):
-        if body.state == KINEMATIC:
+        if body.state == KINEMATIC or not body.dt:
             continue
         island = records[find_root(parents, index)]
         # A body without any constraint or load does not fall asleep, however slowly it drifts.
@@ -139,28 +137,40 @@ def fill_solver_sets(bodies: Bodies, step: RigidStep, islands: RigidIslands) -> 
         body.sleep_timer *= body.state == AWAKE
         body.state = AWAKE
         if parents[index] == index:
-            total_work = jointed_work if island.is_jointed else contact_work
-            level = 0 if is_free else _substep_level(island, total_work, step)
-            number = open_sets[level]
-            if number == NONE or sets[number].work + island.work > const.MAX_SET_WORK:
-                new, open_sets[level], count = sets[count], count, count + 1
-                new.substeps, new.work = 1 << level, 0
+            total_work = budgets[body.island, int(island.is_jointed)]
+            level = 0 if is_free else _substep_level(island, total_work, body.dt * effort)
+            island.solver_set = _set_with_room(sets[:count], body.dt, 1 << level, island.work)
+            if island.solver_set == count:
+                new, count = sets[count], count + 1
+                new.dt, new.substeps, new.work = body.dt, 1 << level, 0
                 new.counters[:, 0] = new.cursors[:] = 0
-            island.solver_set = open_sets[level]
             sets[island.solver_set].work += island.work + 1
         records[index].solver_set = island.solver_set
     return count
 
 
 @inline
-def _substep_level(island: Record, total_work: int, step: RigidStep) -> int:
-    """The base-2 logarithm of an island's substeps. total_work: of all islands in its budget."""
+def _set_with_room(sets: SolverSets, dt: float, substeps: int, work: int) -> int:
+    """One of the latest sets that has these substeps, or else the number of sets."""
+    for number in range(len(sets) - 1, max(len(sets) - const.MAX_OPEN_SETS, 0) - 1, -1):
+        each = sets[number]
+        if each.dt == dt and each.substeps == substeps and each.work + work <= const.MAX_SET_WORK:
+            return number
+    return len(sets)
+
+
+@inline
+def _substep_level(island: Record, total_work: int, time: float) -> int:
+    """The base-2 logarithm of an island's substeps.
+
+    total_work: of all islands in its budget. time: its step, times the effort.
+    """
     # The measured loads are a step old, so also allow for the lightest body carrying all the rest.
     weight_rate = required_rate(const.GRAVITY * island.mass / island.min_mass, island.min_extent)
     # A body that only hangs from a load needs short substeps, or its swing would lose energy.
     hangs = island.is_jointed or not island.work
     min_rate = const.MIN_JOINT_SUBSTEP_RATE if hangs else const.MIN_SUBSTEP_RATE
-    rate, time = max(island.substep_rate, weight_rate, min_rate), step.dt * step.effort
+    rate = max(island.substep_rate, weight_rate, min_rate)
     affordable = const.SUBSTEP_BUDGET / total_work
     max_rate = clamp(affordable, const.GUARANTEED_SUBSTEP_RATE, const.MAX_SUBSTEP_RATE)
     level = math.ceil(math.log2(rate * time) - const.LEVEL_SLACK)

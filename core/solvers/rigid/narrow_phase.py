@@ -29,7 +29,7 @@ from ...numerics.vectors import (
     sub,
 )
 from . import constants as const
-from .records import KINEMATIC, NONE, CollisionScene, Manifolds, RigidStep, start_pose
+from .records import KINEMATIC, NONE, CollisionScene, Manifolds, start_pose
 
 
 @kernel
@@ -38,23 +38,25 @@ def collide(
     scene: CollisionScene,
     old: Manifolds,
     new: Manifolds,
-    step: RigidStep,
     scratches: Scratches,
 ) -> None:
     """Fill the new manifolds of some rows from `select_pairs`, and warm start them from the old."""
     scratch, surfaces = scratches[0], scene.surfaces
-    when = Substep(weights_at(step.start), weights_at(step.end), step.end - step.start, step.dt)
     for row in selected:
         one, two = scene.pieces[row[0]], scene.pieces[row[1]]
         a, b, shape = scene.bodies[one.body], scene.bodies[two.body], scene.shapes[one.shape]
-        is_mesh, pose = two.shape < 0, relative_pose(start_pose(a), start_pose(b))
-        other = shape if is_mesh else scene.shapes[two.shape]
+        is_mesh, dt = two.shape < 0, a.dt
         size = MAX_MESH_MANIFOLDS if is_mesh else 1
         before, found = old[row[2] : row[2] + size * (row[2] != NONE)], new[row[3] : row[3] + size]
+        if not dt:
+            _copy_manifolds(before, found)
+            continue
+        pose = relative_pose(start_pose(a), start_pose(b))
+        other = shape if is_mesh else scene.shapes[two.shape]
         is_driven = (a.state == KINEMATIC and a.is_moving) or (b.state == KINEMATIC and b.is_moving)
         if is_mesh:
             is_driven = surfaces.parts[~two.shape].speed > 0.0
-        travel = scale(sub(load(b.velocity), load(a.velocity)), step.dt)
+        travel = scale(sub(load(b.velocity), load(a.velocity)), dt)
         min_extent = min(shape.min_extent, other.min_extent)
 
         # A pair that has hardly moved keeps its manifolds. Round shapes do so only at rest, since
@@ -64,12 +66,11 @@ def collide(
             slack = const.MANIFOLD_REUSE_DISTANCE * min_extent - norm(travel)
             is_moving = a.is_moving or b.is_moving
             if not is_moving or (can_reuse and _drift(before[0], pose, shape) < slack):
-                for slot in range(size):
-                    found[slot].count = 0
-                    if before[slot].count or not slot:
-                        found[slot] = before[slot]
+                _copy_manifolds(before, found)
                 continue
 
+        start, end = a.step_start, a.step_end
+        when = Substep(weights_at(start), weights_at(end), end - start, dt)
         scratch.count, margin, friction = 0, a.margin + b.margin, b.friction
         if is_mesh:
             part = surfaces.parts[~two.shape]
@@ -77,7 +78,7 @@ def collide(
             add_mesh_points(shape, start_pose(a), scale(travel, -1.0), margin, mesh, when, scratch)
         else:
             local_travel = apply_transposed(start_pose(a)[0], travel)
-            travel_a = scale(apply_transposed(start_pose(a)[0], load(a.velocity)), step.dt)
+            travel_a = scale(apply_transposed(start_pose(a)[0], load(a.velocity)), dt)
             cast = shape_cast(shape, other, pose, local_travel, travel_a, margin, scratch)
             if cast.is_hit:
                 add_contact_points(shape, other, pose, cast, margin, is_mesh, scratch)
@@ -92,15 +93,23 @@ def collide(
             if is_mesh and is_driven:
                 triangle, point = scratch.triangles[scratch.chosen[0]], load(manifold.anchors[0, 1])
                 shift, rotation = triangle_motion(surfaces, triangle, point, when)
-                store(manifold.surface_motion[0], scale(shift, 1.0 / step.dt))
-                store(manifold.surface_motion[1], scale(rotation, 1.0 / step.dt))
+                store(manifold.surface_motion[0], scale(shift, 1.0 / dt))
+                store(manifold.surface_motion[1], scale(rotation, 1.0 / dt))
             # An impact in this step needs substeps that are short for its closing speed.
             normal = apply(start_pose(b)[0], load(manifold.normal))
-            closing = dot(travel, normal) / step.dt + dot(load(manifold.surface_motion[0]), normal)
+            closing = dot(travel, normal) / dt + dot(load(manifold.surface_motion[0]), normal)
             impact_rate = closing / (const.MAX_IMPACT_TRAVEL * min_extent)
-            manifold.substep_rate = impact_rate if closing * step.dt > manifold.gap else 0.0
+            manifold.substep_rate = impact_rate if closing * dt > manifold.gap else 0.0
         for manifold in before:
             _transfer_forces(manifold, found)
+
+
+@inline
+def _copy_manifolds(old: Manifolds, new: Manifolds) -> None:
+    for slot in range(len(new)):
+        new[slot].count = 0
+        if old[slot].count or not slot:
+            new[slot] = old[slot]
 
 
 @inline

@@ -59,15 +59,15 @@ def read_nodes(
 
 @kernel
 def set_loads(
-    bodies: Bodies, solids: SolidNodes, forces: Points, source: int, loads: Block
+    bodies: Bodies, solids: SolidNodes, forces: Points, is_given: Flags, source: int, loads: Block
 ) -> None:
     """Replace the steady forces of one source. A body bears the sum of all sources'.
 
-    loads: (shapes, sources, 6), the force and the torque that each last gave.
+    is_given: for each shape. loads: (shapes, sources, 6), the force and the torque of each.
     """
     for shape, index in enumerate(solids.bodies):
         body = bodies[index]
-        if body.state == KINEMATIC:
+        if body.state == KINEMATIC or not is_given[shape]:
             continue
         force, torque = _wrench(body, solids.local[shape], forces[4 * shape :])
         store(loads[shape, source], force)

@@ -28,6 +28,10 @@ BODY = np.dtype(
     [
         ("state", "i8"),
         ("slot", "i8"),  # Of its motion in this step (integrate.py). It is 0 unless it is awake.
+        ("island", "i8"),  # Of the world, whose bodies share their steps (clock.py), or NONE.
+        ("dt", "f8"),  # Of its present step, in seconds. It is 0 while the body is paused.
+        ("step_start", "f8"),  # That step's first and last instants, as fractions of the frame.
+        ("step_end", "f8"),
         ("position", *_VECTOR),
         ("orientation", "f8", 4),  # A quaternion.
         ("velocity", *_VECTOR),
@@ -166,12 +170,9 @@ class RigidConstraints(NamedTuple):
     joints: Joints
 
 
-class RigidStep(NamedTuple):
-    """Contacts are found once a step, and solved in each of its substeps."""
+class RigidContext(NamedTuple):
+    """What is the same for the steps of all bodies."""
 
-    dt: float
-    start: float  # Its first and last instants, as fractions of the frame.
-    end: float
     effort: float  # The quality's multiplier of all rates.
     gravity_x: float
     gravity_y: float
@@ -187,6 +188,12 @@ def start_pose(body: Record) -> Pose:
 @inline
 def current_pose(body: Record) -> Pose:
     return axes_of(load_quat(body.orientation)), load(body.position)
+
+
+@inline
+def is_stepping(body: Record) -> bool:
+    """Whether it is awake, and not paused."""
+    return bool(body.state == AWAKE and body.dt)
 
 
 @inline

@@ -15,7 +15,7 @@ from . import contact_batches, contact_solver, integrate, joints
 from .constants import ITEMS_PER_TASK, MIN_PARALLEL_WORK
 from .constraint_graph import BODIES, JOINTS
 from .islands import SolverSets
-from .records import LANES, RigidConstraints, RigidStep
+from .records import LANES, RigidConstraints, RigidContext
 from .softness import Softness, softness_of
 
 # The stages. The first and the last run once a step, and those between them once a substep.
@@ -41,7 +41,7 @@ def solve_sets(
     queue: Counts,
     constraints: RigidConstraints,
     scratch: SolverScratch,
-    step: RigidStep,
+    context: RigidContext,
 ) -> None:
     """Take whole sets from the queue while there are any, and then help with the large ones.
 
@@ -56,16 +56,16 @@ def solve_sets(
             if helped == len(sets):
                 return
             number, helped = helped, helped + 1
-        _solve_set(sets[number], constraints, scratch, step)
+        _solve_set(sets[number], constraints, scratch, context)
 
 
 @inline
 def _solve_set(
-    solver_set: Record, constraints: RigidConstraints, scratch: SolverScratch, step: RigidStep
+    solver_set: Record, constraints: RigidConstraints, scratch: SolverScratch, context: RigidContext
 ) -> None:
     """Go through a set's tasks in order, and run those that no other thread has claimed."""
     claimed, finished = solver_set.counters[0], solver_set.counters[1]
-    h, last = step.dt / solver_set.substeps, _STAGES_PER_SUBSTEP * solver_set.substeps
+    h, last = solver_set.dt / solver_set.substeps, _STAGES_PER_SUBSTEP * solver_set.substeps
     is_small, first_task = solver_set.work < MIN_PARALLEL_WORK, 0
     for index in range(-1, last + 1):
         substep, offset = divmod(max(index, 0), _STAGES_PER_SUBSTEP)
@@ -83,7 +83,7 @@ def _solve_set(
                 if atomic_load(finished) >= first_task and compare_and_increment(claimed, task):
                     first = start + (task - first_task) * size
                     items = range(first, min(first + size, stop))
-                    _run_task(stage, kind, items, constraints, scratch, soft, step)
+                    _run_task(stage, kind, items, constraints, scratch, soft, context)
                     fetch_add(finished)
                 task = atomic_load(claimed)
             first_task += task_count
@@ -97,7 +97,7 @@ def _run_task(
     constraints: RigidConstraints,
     scratch: SolverScratch,
     soft: Softness,
-    step: RigidStep,
+    context: RigidContext,
 ) -> None:
     """Run one stage on some items of a group."""
     bodies, motions, h = constraints.bodies, scratch.motions, soft.h
@@ -105,13 +105,13 @@ def _run_task(
         for index in items:
             body = bodies[scratch.order[index]]
             if stage == _INTEGRATE_VELOCITY:
-                integrate.integrate_velocity(body, motions, h, step)
+                integrate.integrate_velocity(body, motions, h, context)
             elif stage == _INTEGRATE_POSITION:
-                integrate.integrate_position(body, motions, h, step.dt)
+                integrate.integrate_position(body, motions, h)
             elif stage == _PREPARE:
                 integrate.prepare_body(body, motions)
             else:
-                integrate.finalise_body(body, motions, step.dt)
+                integrate.finalise_body(body, motions)
     elif kind == JOINTS:
         for index in items:
             joint = constraints.joints[scratch.order[index]]

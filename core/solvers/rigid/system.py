@@ -5,7 +5,7 @@ engine.py. Other systems meet each body as a rigid shape.
 """
 
 import math
-from collections import deque
+from collections import defaultdict, deque
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -28,6 +28,7 @@ from ...collision.shapes import (
     rigid_mesh,
 )
 from ...errors import BakeError
+from ...geometry.aabbs import NOWHERE
 from ...geometry.normals import unit_rows
 from ...geometry.transforms import compose, invert, transform_points
 from ...model.attachment import HOLD, MOTOR_FORCE, MOTOR_GOAL, MOTOR_SPEED
@@ -35,17 +36,19 @@ from ...model.rigid import Rigids
 from ...model.source import Sample, Span
 from ...numerics.cubic import extrapolated_value
 from ...numerics.rotations import rotation_vectors_of
+from ...numerics.vectors import TINY
 from ...settings.rigid import RigidSettings
-from ..base import StepContext, System
+from ..base import Member, StepContext, Sweeps, System
 from ..force_fields import add_field_forces
 from . import constants as const
 from .build import BodyDef, build_joints, build_scene, catch, set_poses
+from .clock import DEMAND, schedule_steps
 from .engine import RigidEngine
 from .glue import glue_joints
 from .initial_overlaps import overlap_warnings
-from .integrate import max_rotation_rate, read_poses
+from .integrate import read_poses
 from .nodes import SolidNodes, apply_impulses, pivots_of, read_nodes, set_loads
-from .records import AWAKE, KINEMATIC, NONE, RigidStep
+from .records import AWAKE, KINEMATIC, NONE, RigidContext
 from .shapes import compounds_of, merged_mesh
 
 _WORLD = BodyDef("", None, RigidSettings(), None, False)
@@ -54,23 +57,26 @@ _WORLD = BodyDef("", None, RigidSettings(), None, False)
 class RigidSystem(System):
     """A stage's rigid bodies.
 
-    members: the artist's bodies. Member i is body i + 1.
-    solids: the indices of the members that have a mesh. The others only hold joints.
+    rigids: the artist's bodies. Rigid i is body i + 1.
+    solids: the indices of those that have a mesh. The others are anchors for joints.
     """
 
     def __init__(self, context: StepContext) -> None:
         self.context, self._is_built = context, False
         (self._rigids,) = (body for body in context.stage.bodies if isinstance(body, Rigids))
-        self.members = members = self._rigids.members
+        self.rigids = members = self._rigids.members
         self.solids = np.flatnonzero([each.form is not None for each in members])
         self._releases = np.array([each.release if each.form else math.inf for each in members])
         self._animated = np.flatnonzero([each.is_animated for each in members])
         self._history: deque[Array] = deque(maxlen=4)  # The animated poses, the latest first.
         self._frames: Transforms | None = None  # The result of `frames`, until a body moves.
         self._loads = np.zeros((len(self.solids), len(LOAD_SOURCES), 6))  # See `set_loads`.
-        # The gradual impulses that are yet to act, and the seconds that they have left.
+        # The gradual impulses that are yet to act, and the seconds that each shape's have left.
         self._pending: Points | None = None
-        self._pending_time = 0.0
+        self._pending_times = np.zeros(len(self.solids))
+        # The body of each member. An anchor that stands still is none, and so ties nothing.
+        self._member_bodies = 1 + np.append(self.solids, np.setdiff1d(self._animated, self.solids))
+        self._demands = np.zeros(len(members) + 1, DEMAND)
 
     def launch(self, span: Span, others: Others) -> None:
         if not self._is_built:
@@ -92,30 +98,46 @@ class RigidSystem(System):
         self._update_joints(span)
         self._update_wind(span)
 
-    def max_step(self) -> float:
-        rotation_rate, awake = max_rotation_rate(self.bodies)
-        self._is_idle = not (awake or self._may_wake())
-        affordable = const.BODY_STEP_BUDGET / max(awake, 1)
-        multiplier = min(max(affordable, 1.0), const.MAX_STEP_MULTIPLIER)
-        rate = max(rotation_rate / const.TARGET_ROTATION_PER_STEP, const.MIN_STEP_RATE)
-        rate = min(rate, const.MIN_STEP_RATE * multiplier) * self.context.effort
-        return math.inf if self._is_idle else 1.0 / rate
+    def watch(self, others: Others) -> None:
+        self.bodies["island"][self._member_bodies] = np.unique(self.islands, return_inverse=True)[1]
+        self._do_colliders_move = bool(self.context.colliders.surfaces.parts["speed"].any())
 
     def advance(self, start: float, end: float) -> None:
-        dt = (end - start) * self.context.span.duration
-        self._load_gradually(dt)
-        if not self._is_idle:
-            self.engine.step(self._step_of(dt, start, end))
-            self._frames = None
+        context, clocks, is_short = self.context, self.bodies["step_end"], True
+        clocks[:] = end
+        clocks[self._member_bodies[self.is_active]] = start
+        arguments = (end, context.span.duration, context.effort, self._do_colliders_move)
+        while is_short:
+            is_moving, is_short = schedule_steps(self.bodies, *arguments, self._demands)
+            self._load_gradually()
+            if is_moving:
+                self.engine.step()
+                self._frames = None
 
-    def _load_gradually(self, dt: float) -> None:
-        """Make a load of the part of the gradual impulses that is due in a step."""
-        if self._pending is not None:
-            forces = self._pending / max(self._pending_time, dt)
-            set_loads(self.bodies, self._nodes, forces, GRADUAL_LOAD, self._loads)
-            is_left, self._pending_time = self._pending_time > dt, max(self._pending_time - dt, 0.0)
-            # One more step, without any force, takes the load off.
-            self._pending = is_left * (self._pending - forces * dt) if forces.any() else None
+    def _load_gradually(self) -> None:
+        """Make a load of the part of the gradual impulses that is due in each body's step."""
+        if self._pending is None:
+            return
+        fractions = (self.bodies["step_end"] - self.bodies["step_start"])[self.solids + 1]
+        dts, times = fractions * self.context.span.duration, self._pending_times
+        pending = self._pending.reshape(-1, 4, 3)
+        forces = pending / np.maximum(np.maximum(times, dts), TINY)[:, None, None]
+        set_loads(
+            self.bodies, self._nodes, forces.reshape(-1, 3), dts > 0.0, GRADUAL_LOAD, self._loads
+        )
+        left = (times > dts)[:, None, None] * (pending - forces * dts[:, None, None])
+        self._pending_times = np.maximum(times - dts, 0.0)
+        # One more step, without any force, takes the load off.
+        is_over = not (left.any() or self._loads[:, GRADUAL_LOAD].any())
+        self._pending = None if is_over else left.reshape(-1, 3)
+
+    def members(self) -> list[Member]:
+        """The solids, and then the animated anchors, which have no names of their own."""
+        rigids, ties = self.rigids, defaultdict(list)
+        names = [each.name if each.form else f"\0anchor {at}" for at, each in enumerate(rigids)]
+        for a, b in (each.bodies for each in self._rigids.joints):
+            ties[a].append(names[b])
+        return [Member(names[at], rigids[at].meets, ties[at]) for at in self._member_bodies - 1]
 
     @cached_property
     def shapes(self) -> Shapes:
@@ -123,7 +145,7 @@ class RigidSystem(System):
         known: dict[int, tuple[Any, ...]] = {}  # Copies of a mesh have the same compound.
         shapes, local_nodes = [], []
         for row, index in enumerate(self.solids.tolist()):
-            member, compound = self.members[index], self._compounds[index]
+            member, compound = self.rigids[index], self._compounds[index]
             assert compound and member.form, "a solid has a mesh"
             if id(compound) not in known:
                 moments = compound.inertia.sum() / 2.0 - compound.inertia
@@ -132,13 +154,12 @@ class RigidSystem(System):
                 if len(form.triangles):
                     points = transform_points(self._mesh_to_body[row], form.points)
                     surface = rigid_mesh(frame, points, form.triangles)
-                known[id(compound)] = (transform_points(frame, TETRAHEDRON), mesh, surface)
-            nodes, mesh, surface = known[id(compound)]
+                known[id(compound)] = (transform_points(frame, TETRAHEDRON), mesh, surface, frame)
+            nodes, mesh, surface, frame = known[id(compound)]
             reach, friction = float(self.bodies["max_extent"][index + 1]), member.settings.friction
             facts = (friction, const.SHAPE_THICKNESS * reach, compound.volume, reach, True)
-            shapes.append(
-                Shape(member.name, member.meets, 4, mesh, surface, *facts, compound.inertia)
-            )
+            inertia = (compound.inertia, frame.diagonal())
+            shapes.append(Shape(member.name, member.meets, 4, mesh, surface, *facts, *inertia))
             local_nodes.append(nodes)
         shape_of = np.full(len(self.bodies), -1)
         shape_of[self.solids + 1] = range(len(self.solids))
@@ -156,20 +177,26 @@ class RigidSystem(System):
         joints = self.engine.joints[: len(self._rigids.joints)]
         return pivots_of(self.bodies, joints, self.engine.manifolds, self._nodes)
 
-    def max_speed(self) -> float:
-        animation = self.engine.animation
-        moves = np.linalg.norm(animation[3, 3::4] - animation[0, 3::4], axis=1)
-        return max(super().max_speed(), moves.max(initial=0.0) / self.context.span.duration)
+    def sweeps(self) -> Sweeps:
+        count, animation = len(self._member_bodies), self.engine.animation
+        aabbs, speeds = np.tile(NOWHERE, (count, 1, 1)), np.zeros(count)
+        aabbs[: len(self.solids)], speeds[: len(self.solids)] = super().sweeps()
+        moves = np.append(np.linalg.norm(animation[3, 3::4] - animation[0, 3::4], axis=1), 0.0)
+        curves = self.bodies["curve"][self._member_bodies]
+        return Sweeps(aabbs, np.maximum(speeds, moves[curves] / self.context.span.duration))
 
     def apply(self, impulses: Impulses) -> None:
         values, optional = impulses.values, (impulses.shifts, impulses.forces, impulses.gradual)
         shifts, forces, gradual = (values[:0] if each is None else each for each in optional)
         if len(forces):
-            set_loads(self.bodies, self._nodes, forces, impulses.source, self._loads)
+            set_loads(
+                self.bodies, self._nodes, forces, self.is_active, impulses.source, self._loads
+            )
         apply_impulses(self.bodies, self._nodes, values, gradual, shifts, impulses.dt)
         if gradual.any():
             self._pending = gradual if self._pending is None else self._pending + gradual
-            self._pending_time = max(self._pending_time, impulses.dt)
+            times = impulses.dt * gradual.reshape(-1, 12).any(axis=1)
+            self._pending_times = np.maximum(self._pending_times, times)
         self._frames = None
 
     def poses(self, members: Array) -> Transforms:
@@ -177,7 +204,7 @@ class RigidSystem(System):
         poses = np.empty((len(members), 4, 3))
         read_poses(self.bodies, members + 1, poses)
         for lost in members[~np.isfinite(poses).all(axis=(1, 2))][:1]:
-            name = self.members[lost].name
+            name = self.rigids[lost].name
             raise BakeError(name, "it flew apart", "Check its speed, mass and joints")
         return poses
 
@@ -198,16 +225,16 @@ class RigidSystem(System):
         self.bodies["state"][bodies], self.bodies["sleep_timer"][bodies] = AWAKE, 0.0
 
     def snapshot(self) -> Any:
-        pending = (self._pending, self._pending_time)
+        pending = (self._pending, self._pending_times)
         return self.engine.snapshot(), self._history.copy(), self._loads.copy(), pending
 
     def restore(self, state: Any) -> None:
         self.engine.restore(state[0])
         self._history, self._loads, self._frames = state[1].copy(), state[2].copy(), None
-        self._pending, self._pending_time = state[3]
+        self._pending, self._pending_times = state[3]
 
     def _build(self) -> None:
-        context, members, self._is_built = self.context, self.members, True
+        context, members, self._is_built = self.context, self.rigids, True
         self._compounds = compounds = compounds_of(members, self._rigids.decompose)
         identity, defs = np.eye(4, 3), [_WORLD]
         self._mass_frames = np.array([each.mass_frame if each else identity for each in compounds])
@@ -216,7 +243,8 @@ class RigidSystem(System):
         for each, compound in zip(members, compounds, strict=True):
             defs.append(BodyDef(each.name, compound, each.settings, each.meets, each.is_animated))
 
-        self.engine = RigidEngine(build_scene(defs, context.colliders))
+        constants = RigidContext(context.effort, *map(float, context.gravity))
+        self.engine = RigidEngine(build_scene(defs, context.colliders), constants)
         self.bodies = bodies = self.engine.bodies
         poses, frames = np.tile(identity, (len(defs), 1, 1)), [each.frame for each in members]
         poses[1:] = compose(np.array(frames), self._mass_frames)
@@ -239,17 +267,10 @@ class RigidSystem(System):
         bodies["curve"], bodies["is_ghost"][1:] = NONE, True
         bodies["state"][self.solids + 1] = AWAKE
         self.engine.set_joints(joints)
-        self.engine.find_contacts(self._step_of(const.QUERY_DT, 0.0, 0.0))
+        bodies["dt"] = const.QUERY_DT
+        self.engine.find_contacts()
         bodies["curve"], bodies["state"], bodies["is_ghost"] = curves, KINEMATIC, False
-
-    def _step_of(self, dt: float, start: float, end: float) -> RigidStep:
-        return RigidStep(dt, start, end, self.context.effort, *map(float, self.context.gravity))
-
-    def _may_wake(self) -> bool:
-        """Whether an animation, a moving collider or a reset sleep timer could wake a body."""
-        is_reset = (self.bodies["state"] != KINEMATIC) & (self.bodies["sleep_timer"] == 0.0)
-        speeds = self.context.colliders.surfaces.parts["speed"]
-        return bool(self.engine.animation.size or speeds.any() or is_reset.any())
+        bodies["island"] = NONE
 
     def _animated_poses(self, sample: Sample) -> Transforms:
         if not len(self._animated):
@@ -269,7 +290,7 @@ class RigidSystem(System):
             motions = _pose_derivatives([each[is_due] for each in poses], frame_time)
             velocities[self._animated[is_due] + 1] += motions[:, :3]
             angular_velocities[self._animated[is_due] + 1] += motions[:, 3:]
-        settings, indices = [self.members[each].settings for each in members], members + 1
+        settings, indices = [self.rigids[each].settings for each in members], members + 1
         velocities[indices] += np.reshape([each.velocity for each in settings], (-1, 3))
         angular_velocities[indices] += np.reshape([each.spin for each in settings], (-1, 3))
         is_thrown = velocities[indices].any(axis=1) | angular_velocities[indices].any(axis=1)

@@ -18,6 +18,7 @@ from .contact_setup import (
     max_travel_of,
     may_look_ahead,
     merge_fraction_of,
+    place_on,
     predicted_axis,
     thickness_at,
 )
@@ -75,7 +76,7 @@ def add_mesh_contacts(
                 continue
             for hit in hits[:found]:
                 clearance = min(clearance, hit.distance - needed)
-                place = capsule.head + hit.along * (capsule.tail - capsule.head)
+                place = place_on(strand, capsule, hit.along)
                 thickness = thickness_at(ropes, strand, capsule, hit.along, part.thickness)
                 normal = load(hit.normal)
                 if hit.distance > needed or thickness <= 0.0:

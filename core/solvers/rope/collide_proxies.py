@@ -34,6 +34,7 @@ from .contact_setup import (
     max_travel_of,
     may_look_ahead,
     merge_fraction_of,
+    place_on,
     predicted_axis,
     thickness_at,
 )
@@ -120,7 +121,7 @@ def _collide(
             strand.warn_collider = column
         return 0
     for hit in hits[:found]:
-        place = capsule.head + hit.along * (capsule.tail - capsule.head)
+        place = place_on(strand, capsule, hit.along)
         thickness = thickness_at(ropes, strand, capsule, hit.along, proxy.thickness)
         # A strand that runs through a proxy is left to slide out, and not held inside.
         a, b, c = corners_at(surfaces, hit.triangle, when)

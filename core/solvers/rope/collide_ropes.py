@@ -12,7 +12,14 @@ from ...geometry.closest import closest_between_segments
 from ...jit import inline
 from ...numerics.vectors import ZERO, dot, lerp, load, norm, sub, unit
 from .constants import SELF_CONTACT_RATIO, STRAIGHT_COSINE, TAPER
-from .contact_setup import arc_at, distance_to_pin, init_contact, max_travel_of, segment_at
+from .contact_setup import (
+    arc_at,
+    distance_to_pin,
+    init_contact,
+    max_travel_of,
+    place_on,
+    segment_at,
+)
 from .records import RopeBroadPhase, RopeContacts, RopeState
 
 
@@ -110,8 +117,7 @@ def _collide_strands(
             is_shared = t == 0.0 and other.head > two.first and not nodes[other.head - 1].is_gap
             if is_shared and dot(offset, sub(load(points[other.head - 1]), a)) > 0.0:
                 continue
-            place = capsule.head + s * (capsule.tail - capsule.head)
-            other_place = other.head + t * (other.tail - other.head)
+            place, other_place = place_on(one, capsule, s), place_on(two, other, t)
             thickness = _radius_at(ropes, one, place) + _radius_at(ropes, two, other_place)
             if one.first == two.first:
                 between = (arc_at(ropes, one, other_place) - arc_at(ropes, one, place)) * one.length

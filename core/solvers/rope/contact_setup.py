@@ -90,8 +90,8 @@ def _predicted(ropes: RopeState, node: int) -> Vec:
 @inline
 def _warm_start(ropes: RopeState, contact: Record) -> None:
     """A contact that is nearly closed takes the forces of the cached one that is most like it."""
-    normal, place = load(contact.normal), contact.node + contact.along
-    capsule = ropes.capsules[contact.capsule]
+    normal, capsule = load(contact.normal), ropes.capsules[contact.capsule]
+    place = contact.node - capsule.head + contact.along
     best, contact.normal_force = const.MAX_MATCH_DISTANCE, 0.0
     store(contact.friction_force, ZERO)
     store(contact.change, ZERO)
@@ -111,7 +111,7 @@ def cache_contact(ropes: RopeState, contact: Record) -> None:
     capsule.depth = max(capsule.depth, depth_of(contact))
     if capsule.cached_count < const.MAX_CACHED_CONTACTS:
         cached = ropes.contact_cache[contact.capsule, capsule.cached_count]
-        cached.other, cached.place = contact.other, contact.node + contact.along
+        cached.other, cached.place = contact.other, contact.node - capsule.head + contact.along
         cached.normal_force = contact.normal_force
         store(cached.normal, load(contact.normal))
         store(cached.friction_force, forces_of(contact, 1.0)[1])
@@ -119,10 +119,16 @@ def cache_contact(ropes: RopeState, contact: Record) -> None:
 
 
 @inline
+def place_on(strand: Record, capsule: Record, along: float) -> float:
+    """The place that lies a fraction of the way along one of a strand's capsules."""
+    return capsule.head - strand.first + along * (capsule.tail - capsule.head)
+
+
+@inline
 def segment_at(strand: Record, place: float) -> tuple[int, float]:
     """The segment that holds a place, and the fraction of it."""
-    segment = min(int(place), strand.stop - 2)
-    return segment, place - segment
+    segment = min(int(place), strand.stop - strand.first - 2)
+    return strand.first + segment, place - segment
 
 
 @inline
@@ -162,8 +168,8 @@ def may_look_ahead(
 @inline
 def is_beside_pin(ropes: RopeState, strand: Record, capsule: Record) -> bool:
     """There, it is to be expected that the rope runs through a surface."""
-    from_head = distance_to_pin(ropes, strand, float(capsule.head))
-    from_tail = distance_to_pin(ropes, strand, float(capsule.tail))
+    from_head = distance_to_pin(ropes, strand, place_on(strand, capsule, 0.0))
+    from_tail = distance_to_pin(ropes, strand, place_on(strand, capsule, 1.0))
     return min(from_head, from_tail) <= 4.0 * capsule.radius
 
 
@@ -177,7 +183,7 @@ def thickness_at(
     """
     if along == 1.0 and not ropes.nodes[capsule.tail].is_gap:
         return 0.0
-    place = capsule.head + along * (capsule.tail - capsule.head)
+    place = place_on(strand, capsule, along)
     return min(capsule.radius + other, const.TAPER * distance_to_pin(ropes, strand, place))
 
 

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, Flags, Points
+from ...arrays import Array, Flags, Indices, Points
 from ...collision.clusters import nodes_near
 from ...collision.shapes import Impulses, Others, sum_rows
 from ...geometry.barycentric import affine_weights
@@ -77,14 +77,15 @@ class Holds:
         """Of the springs, in m/N. One that is 0 is a pin."""
         springs = self.springs
         return (
-            self._inverse_masses(~self._others.nodes.is_kinematic) * springs.dt**2 / springs.gains
+            self._inverse_masses(~self._others.nodes.is_kinematic) * springs.dts**2 / springs.gains
         )
 
-    def impulses(self, pulls: Points, dt: float) -> Impulses:
-        """End a step. pulls: the impulse of each end on its shape."""
+    def impulses(self, pulls: Points, dt: float, islands: Indices, is_active: Flags) -> Impulses:
+        """End a step. For each end: its impulse on its shape, its island, and if it took part."""
         stretches = pulls * self.compliances()[:, None] / dt
         count, gains = len(self._others.owners), self.springs.gains[self._holds]
-        self.springs.update(stretches, np.linalg.norm(stretches, axis=1) / self._tolerances, dt)
+        excesses = np.linalg.norm(stretches, axis=1) / self._tolerances
+        self.springs.update(stretches, excesses, dt, islands, is_active)
         values = sum_rows(self._nodes, self._weights[:, None] * pulls[self._holds], count)
         masses = self._others.nodes.masses[self._nodes] / self._uses
         ballast: Array = np.bincount(self._nodes, masses * (gains - 1.0), count)

@@ -1,7 +1,7 @@
 """The arrays that hold all the ropes of a stage, in SI units.
 
 A strand is one chain of nodes. A segment's values are stored with the node before it. A place on a
-strand is a node's index plus a fraction of its segment.
+strand is the number of a node in that strand, plus a fraction of its segment.
 """
 
 from typing import Annotated, NamedTuple
@@ -73,6 +73,7 @@ STRAND = np.dtype(
     [
         ("first", "i8"),  # Its range of nodes.
         ("stop", "i8"),
+        ("is_paused", "?"),  # Its island of the world takes no part in this step.
         *((name, "i8") for name in Bvh._fields),  # Its capsules are this BVH's triangles.
         ("capsule_stop", "i8"),  # After the balls of its loads, which follow the BVH's capsules.
         ("rope", "i8"),
@@ -210,7 +211,7 @@ RopeContacts = Annotated[Array, Layout(CONTACT, 1)]
 CACHED_CONTACT = np.dtype(
     [
         ("other", "i8"),
-        ("place", "f8"),
+        ("place", "f8"),  # From the head of its capsule.
         ("normal", "f8", 3),
         ("normal_force", "f8"),
         ("friction_force", "f8", 3),

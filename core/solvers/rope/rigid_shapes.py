@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, Counts, Flags, FlagTable, Points, Record, Triangles
+from ...arrays import Array, Counts, Flags, FlagTable, Floats, Indices, Points, Record, Triangles
 from ...collision.interior import inside_of
 from ...collision.shapes import TETRAHEDRON, Impulses, Others, Shape
 from ...collision.surfaces import MovingColliders, still_colliders
@@ -15,7 +15,7 @@ from ...geometry.normals import outward_sign
 from ...jit import inline, kernel
 from ...model.rope import Rope
 from ...numerics.chain import spd_inverse
-from ...numerics.graphs import components
+from ...numerics.graphs import components, max_by_label
 from ...numerics.stiffening import StepLimit
 from ...numerics.vectors import (
     ZERO,
@@ -84,7 +84,7 @@ class RigidShapes:
             if self._depth(holder, anchor) > max(depth, 2.0 * radius):
                 self.filter[self._rope_of[strand], np.isin(self.names, self.names[holder])] = False
         low, high = const.PROXY_STEP_RANGE
-        self._steps = StepLimit(low / effort, high / effort)
+        self._steps = StepLimit(low / effort, high / effort, len(ropes))
 
     @property
     def points(self) -> Points:
@@ -103,6 +103,7 @@ class RigidShapes:
         proxies = np.append(near[columns], self.holders)
         self._pairs = np.column_stack([np.append(strands, self.strands), proxies])
         self._touched = np.unique(proxies)
+        self._is_paired = np.bincount(self._rope_of[self._pairs[:, 0]], None, len(self.filter)) > 0
         self._use(self._touched)
         self.proxies["joined_mass"] = self.proxies["mass"]
 
@@ -122,7 +123,7 @@ class RigidShapes:
             if count == (count := len(reached := shapes[is_reached[shapes].any(axis=1)])):
                 break
             is_reached[reached], is_reached[-1] = True, False
-        self._use(np.flatnonzero(is_reached))
+        self._use(np.flatnonzero(is_reached), self.others.is_active[: len(proxies)])
 
         is_kept = (is_reached[shapes] | (shapes < 0)).all(axis=1) & (shapes >= 0).any(axis=1)
         shapes, is_swapped = shapes[is_kept], shapes[is_kept, :1] < 0
@@ -134,19 +135,23 @@ class RigidShapes:
         proxies["joined_mass"] = np.bincount(groups, proxies["mass"])[groups]
         return ProxyGraph(len(proxies), self._pairs, pivots)
 
-    def max_step(self) -> float:
-        return self._steps.dt if len(self._touched) else np.inf
+    def max_steps(self) -> Floats:
+        """For each rope."""
+        return np.where(self._is_paired, self._steps.dts, np.inf)
 
     def follow(self, dt: float) -> None:
         """Aim the proxies at where their systems have taken the shapes, in a step of dt."""
         positions, _, _, is_kinematic = self.others.nodes
-        _follow(self.proxies, self._used, positions, is_kinematic, dt)
+        _follow(self.proxies, self._active(), positions, is_kinematic, dt)
 
-    def impulses(self, dt: float) -> Impulses:
-        """End the world's step."""
+    def impulses(self, dt: float, islands: Indices, is_active: Flags) -> Impulses:
+        """End the world's step. islands, is_active: for each rope."""
         values, shifts, forces = np.zeros((3, len(self.others.owners), 3))
-        excess = _hand_over(self.proxies, self._used, values, shifts, forces)
-        self._steps.update(excess, dt)
+        excesses = np.zeros(len(self.others))
+        _hand_over(self.proxies, self._active(), values, shifts, forces, excesses)
+        labels, own = np.append(islands, self.others.islands), np.zeros(len(islands))
+        excesses = max_by_label(labels, np.append(own, excesses))[: len(islands)]
+        self._steps.update(excesses, dt, is_active)
         return Impulses(values, dt, shifts, forces)
 
     def snapshot(self) -> Any:
@@ -155,12 +160,17 @@ class RigidShapes:
     def restore(self, state: Any) -> None:
         self._is_used, self._steps = deepcopy(state)
 
-    def _use(self, indices: Array) -> None:
-        """Follow these proxies from now on. Those that are new start where their shapes are."""
-        new, self._used = indices[~self._is_used[indices]], indices
-        self._is_used[:] = False
-        self._is_used[indices] = True
-        if len(new):
+    def _active(self) -> Counts:
+        return np.flatnonzero(self._is_used & self.others.is_active[: len(self.proxies)])
+
+    def _use(self, indices: Array, where: Flags | bool = True) -> None:
+        """Follow these proxies from now on. Those that are new start where their shapes are.
+
+        where: for each proxy, whether it may be taken up or dropped now.
+        """
+        was_used, is_wanted = self._is_used, np.bincount(indices, None, len(self.proxies)) > 0
+        self._is_used = np.where(where, is_wanted, was_used)
+        if len(new := np.flatnonzero(self._is_used & ~was_used)):
             positions, _, _, is_kinematic = self.others.nodes
             _follow(self.proxies, new, positions, is_kinematic, 1.0)
             self.proxies["pose"][new] = self.proxies["shown_pose"][new]
@@ -192,7 +202,7 @@ def _proxies_of(others: Others, count: int) -> Proxies:
     proxies: Array = np.zeros(count, PROXY)
     shapes = others.all[:count]
     axes = np.einsum("ki,nkj->nij", TETRAHEDRON, others.rest[: 4 * count].reshape(-1, 4, 3)) / 4.0
-    proxies["extents"] = np.linalg.norm(axes, axis=2)
+    proxies["extents"] = np.reshape([each.extents for each in shapes], (-1, 3))
     proxies["extents"][:, 2] *= np.sign(np.linalg.det(axes))  # So that its pose is no reflection.
     proxies["mass"] = proxies["joined_mass"] = 4.0 * others.nodes.masses[: 4 * count : 4]
     proxies["friction"] = [each.friction for each in shapes]
@@ -232,10 +242,14 @@ def _follow(
 
 @kernel
 def _hand_over(
-    proxies: Proxies, used: Counts, impulses: Points, shifts: Points, forces: Points
-) -> float:
-    """Fill the arrays of `Impulses`. Returns the greatest shift, over the one that is tolerated."""
-    excess = 0.0
+    proxies: Proxies,
+    used: Counts,
+    impulses: Points,
+    shifts: Points,
+    forces: Points,
+    excesses: Floats,
+) -> None:
+    """Fill the arrays of `Impulses`. excesses: each one's shift, over the one that is tolerated."""
     for index in used:
         proxy, own = proxies[index], slice(4 * index, 4 * index + 4)
         _spread(proxy, load(proxy.velocity[0]), load(proxy.velocity[1]), impulses[own])
@@ -243,11 +257,10 @@ def _hand_over(
         turning = apply(spd_inverse(inertia_of(proxy)), load(proxy.load[1]))
         _spread(proxy, scale(load(proxy.load[0]), 1.0 / proxy.mass), turning, forces[own])
         extent = min(proxy.extents[0], proxy.extents[1], abs(proxy.extents[2]))
-        excess = max(excess, travel_of(proxy, proxy.shift) / (const.PROXY_TOLERANCE * extent))
+        excesses[index] = travel_of(proxy, proxy.shift) / (const.PROXY_TOLERANCE * extent)
         for part in range(2):
             store(proxy.given_load[part], load(proxy.load[part]))
         proxy.velocity[:] = proxy.shift[:] = 0.0
-    return excess
 
 
 @inline

@@ -60,7 +60,7 @@ def advance(
     low, high = const.MAX_DT_RANGE
     for island in range(start, stop):
         members, proxies = _members_of(islands, island)
-        if _is_asleep(ropes, members, proxies):
+        if ropes.strands[members[0]].is_paused or _is_asleep(ropes, members, proxies):
             continue
         time_scale, dt = _begin_frame(ropes, members, proxies, frame)
         max_dt = clamp(time_scale / const.STEPS_PER_TIME_SCALE, low, high) / frame.effort

@@ -14,8 +14,9 @@ from ...geometry.normals import unit_rows
 from ...model.rope import Rope, RopeTrack
 from ...model.source import Span
 from ...numerics.chain import ROW
+from ...numerics.graphs import max_by_label
 from ...threads import parallel_for
-from ..base import StepContext, System
+from ..base import Member, StepContext, Sweeps, System
 from .animation import RopeAnimation
 from .build import build
 from .constants import (
@@ -136,6 +137,7 @@ class RopeSystem(System):
 
     def watch(self, others: Others) -> None:
         strands, everyone = self._strands, np.ones(len(self._strands), bool)
+        self._strand_islands = self.islands[strands["rope"]]
         self._find_pairs(*self._aabbs, everyone, others.swept, others.is_near)
         self._ease_releases(others)
         if rigid := self._rigid:
@@ -143,13 +145,19 @@ class RopeSystem(System):
             strands["holders"][held] = np.where(self._is_pinned[held], rigid.holders, -1)
             strands["is_pinned"][held] = False
 
-    def max_step(self) -> float:
-        holds, step = self._holds, self._rigid.max_step() if self._rigid else math.inf
-        return min(holds.springs.dt, step) if holds and holds.compliances().any() else step
+    def max_step(self) -> Floats:
+        steps, holds = np.full(len(self._bodies), np.inf), self._holds
+        if self._rigid:
+            steps = self._rigid.max_steps()
+        if holds:
+            limits = np.where(holds.compliances() > 0.0, holds.springs.dts, np.inf)
+            np.minimum.at(steps, self._strands["rope"][holds.strands], limits)
+        return steps
 
     def advance(self, start: float, end: float) -> Impulses | None:
         strands, holds, span = self._strands, self._holds, self.context.span
         dt, rigid = (end - start) * span.duration, self._rigid
+        strands["is_paused"] = ~self.is_active[strands["rope"]]
         if holds:
             self._follow(holds, start, end)
         if rigid:
@@ -157,14 +165,16 @@ class RopeSystem(System):
             if len(rigid.others.pivots.points) or len(self._islands.pivots):
                 self._find_islands(rigid.graph())
         self._advance(span, start, end)
-        impulses = rigid.impulses(dt) if rigid else None
+        impulses = rigid.impulses(dt, self.islands, self.is_active) if rigid else None
         if holds:
-            pulls = holds.impulses(strands["hold_impulses"][holds.strands, holds.ends], dt)
+            at, is_paused = holds.strands, strands["is_paused"][holds.strands]
+            on_ends = strands["hold_impulses"][at, holds.ends]
+            pulls = holds.impulses(on_ends, dt, self._strand_islands[at], ~is_paused)
             return sum_impulses(impulses, pulls) if impulses else pulls
         return impulses
 
     def end_frame(self) -> None:
-        self._strands["is_pinned"] = self._is_pinned
+        self._strands["is_pinned"], self._strands["is_paused"] = self._is_pinned, False
         self._publish()
 
     @cached_property
@@ -191,12 +201,14 @@ class RopeSystem(System):
     def cuts(self) -> Flags:
         return self._nodes["is_gap"]
 
-    def swept_aabbs(self) -> Array:
-        """Those of the strands count too, as they allow for the pins, holders and winch."""
-        aabbs, firsts = super().swept_aabbs(), [first for first, _ in self._ranges.values()]
-        aabbs[:, 0] = np.minimum(aabbs[:, 0], np.minimum.reduceat(self._aabbs[0], firsts))
-        aabbs[:, 1] = np.maximum(aabbs[:, 1], np.maximum.reduceat(self._aabbs[1], firsts))
-        return aabbs
+    def members(self) -> list[Member]:
+        return [Member(rope.name, rope.meets, rope.holders) for rope in self._bodies]
+
+    def sweeps(self) -> Sweeps:
+        """The strands' AABBs allow for their speeds already, and for the pins and the winch."""
+        firsts, (lows, highs) = [first for first, _ in self._ranges.values()], self._aabbs
+        corners = np.minimum.reduceat(lows, firsts), np.maximum.reduceat(highs, firsts)
+        return Sweeps(np.stack(corners, axis=1), np.zeros(len(firsts)))
 
     def apply(self, impulses: Impulses) -> None:
         _, _, masses, is_kinematic = self.nodes()
@@ -206,8 +218,10 @@ class RopeSystem(System):
             lengths = np.linalg.norm(impulses.shifts, axis=1, keepdims=True) * inverse_masses
             moves = np.minimum(lengths, MAX_PUSH * self._strands["radius"][self._strand_of, None])
             self._ropes.points[:] += unit_rows(impulses.shifts) * moves
+            by_rope = np.maximum.reduceat(moves[:, 0], self.shapes.starts[:-1])
+            ropes = self._strands["rope"][self._strand_of[self._ropes.capsules["head"]]]
             for name in ("collider_clearance", "rope_clearance"):
-                self._ropes.capsules[name] -= 2.0 * moves.max()
+                self._ropes.capsules[name] -= 2.0 * max_by_label(self.islands, by_rope)[ropes]
 
     def set_ballast(self, masses: Floats) -> None:
         self._nodes["ballast"] = masses
@@ -253,7 +267,9 @@ class RopeSystem(System):
         strands["is_pinned"][held] = is_pinned & ~yields
         strands["hold_stiffness"][held] = yields / np.where(yields, compliances, 1.0)
         strands["hold_loads"][held], strands["hold_impulses"][held] = holds.loads, 0.0
-        strands["sleep_timer"][holds.strands], holds.points = 0.0, goals
+        is_active = ~strands["is_paused"][holds.strands]
+        strands["sleep_timer"][holds.strands] = 0.0
+        holds.points = np.where(is_active[:, None], goals, before)
 
     def _read_animation(self, span: Span) -> Flags:
         held = [(e.strands, e.ends, e.points) for e in (self._holds, self._rigid) if e]
@@ -268,9 +284,10 @@ class RopeSystem(System):
     def _ease_releases(self, others: Others) -> None:
         """Pay out the strands that an animated body has stretched, when that body is released."""
         was_kinematic, self._was_kinematic = self._was_kinematic, others.nodes.is_kinematic.copy()
-        if (was_kinematic & ~self._was_kinematic).any():
+        if len(released := others.owners[was_kinematic & ~self._was_kinematic]):
             reached = reached_lengths(self._ropes)
             is_short = self._may_pull() & (reached > WARN_SPAN * self._strands["length"])
+            is_short &= np.isin(self._strand_islands, others.islands[released])
             self._animation.pay_out(is_short, reached)
             self._nodes["tension"][is_short[self._strand_of]] = 0.0
 

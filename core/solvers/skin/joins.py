@@ -11,11 +11,12 @@ import numpy as np
 
 from ...arrays import Array, Points32
 from ...collision.shapes import Others
+from ...geometry.aabbs import NOWHERE
 from ...geometry.laplacian import CotanLaplacian
 from ...geometry.weld import min_over_welds, welded
 from ...model.skin import Skin
 from ...model.source import Span
-from ..base import StepContext, System
+from ..base import Member, StepContext, Sweeps, System
 from .constants import JOIN_CYCLES, JOIN_FADE, JOIN_STIFFNESS
 
 
@@ -65,6 +66,12 @@ class JoinedSkins(System):
 
     def launch(self, span: Span, others: Others) -> None:
         self.advance(0.0, 0.0)
+
+    def members(self) -> list[Member]:
+        return [Member("\0joins")]
+
+    def sweeps(self) -> Sweeps:
+        return Sweeps(NOWHERE, np.zeros(1))
 
     def begin_frame(self, span: Span) -> None:
         pass

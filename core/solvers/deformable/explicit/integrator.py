@@ -32,7 +32,7 @@ from ....numerics.graphs import components
 from ....numerics.lanes import lanes_of, points_of
 from ....threads import parallel_for
 from ...force_fields import Air
-from ..assembly import Assembly
+from ..assembly import Assembly, Renumbering
 from ..implicit_step import Convergence
 from ..proxies import Proxies
 from .body import BodyStep, ExplicitBody
@@ -80,6 +80,26 @@ class ExplicitIntegrator:
         self.tethers, self._gravity = LoadTethers(len(self._masses)), gravity
         self._loads = Loads(assembly, min(each.dt for each in stable_substeps))
         self._reported: set[tuple[int, int]] = set()
+
+    def take_over(self, old: "ExplicitIntegrator", new: Renumbering) -> None:
+        """Copy the state of an integrator whose bodies are all here too."""
+        own = {body: elements for _, body, elements in self._parts()}
+        for _, body, elements in old._parts():
+            for rows, theirs in zip(own[body], elements, strict=True):
+                for name in set(rows.dtype.names or ()) - {"nodes", "hinges"}:
+                    rows[name] = theirs[name]
+        for name in ("velocities", "_mean_velocities", "_overstretch"):
+            getattr(self, name)[new.nodes] = getattr(old, name)
+        meshes = new.meshes.tolist()
+        for stitches in filter(None, old._stitches.values()):
+            stitches.renumber(new)
+        for pins in old._worn_pins:
+            pins.renumber(new)
+        self._stitches |= {meshes[index]: each for index, each in old._stitches.items()}
+        self._worn_pins += old._worn_pins
+        self._reported |= {(meshes[first], meshes[second]) for first, second in old._reported}
+        self._controller.take_over(old._controller)
+        self.tethers.take_over(old.tethers, new.nodes)
 
     def wear(self, index: int, meshes: Array, masses: Array, weights: Array) -> None:
         """Let a body's pins pull on some rigid shapes. weights: (nodes, meshes), from skinning."""

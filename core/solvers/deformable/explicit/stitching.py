@@ -6,7 +6,7 @@ import numpy as np
 
 from ....arrays import Array
 from ....geometry.barycentric import nearest_points
-from ..assembly import Assembly
+from ..assembly import Assembly, Renumbering
 from .constants import MAX_CONTRACTION_RATE, STITCH_LENGTH
 from .stitches import NO_STITCHES, StitchRows, stitch_rows
 
@@ -27,6 +27,10 @@ class Stitches:
         self._closed, self._time, self._elapsed = STITCH_LENGTH * thickness, body.sewing_time, 0.0
         self._open = np.maximum(np.linalg.norm(self._gaps(assembly), axis=1), self._closed)
         self._max_speed = MAX_CONTRACTION_RATE * body.element_size
+
+    def renumber(self, new: Renumbering) -> None:
+        self._nodes, self._corners = new.nodes[self._nodes], new.points[self._corners]
+        self._targets = new.meshes[self._targets].tolist()
 
     def length(self) -> float:
         """Of the longest, now."""

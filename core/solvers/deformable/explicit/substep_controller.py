@@ -31,6 +31,10 @@ class SubstepController:
         substeps = intervals * interval
         return SubstepSchedule(dt / (rounds * substeps), interval, substeps, rounds)
 
+    def take_over(self, other: "SubstepController") -> None:
+        """Take substeps that are as short as another's bodies have lately needed."""
+        self._multiplier = max(self._multiplier, other._multiplier * self._dt / other._dt)
+
     def refine(self) -> None:
         """Shorten the substeps, for a step that is taken again because it was unsafe."""
         raised = min(constants.RETAKE_RISE * self._multiplier, constants.MAX_MULTIPLIER)

@@ -40,6 +40,11 @@ class LoadTethers:
         self.is_held[nodes] = True
         self._has_ballast[nodes] |= ballasts > 0.0
 
+    def take_over(self, other: "LoadTethers", nodes: Array) -> None:
+        """nodes: where the other's are here."""
+        self._is_held[nodes] |= other._is_held
+        self._has_ballast[nodes] |= other._has_ballast
+
     def added_to(self, limits: StrainLimits, assembly: Assembly) -> StrainLimits:
         """The limits of all edges and seams, and then the tethers."""
         if not self.is_held.any():

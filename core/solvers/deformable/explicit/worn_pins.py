@@ -26,7 +26,7 @@ import numpy as np
 from ....arrays import Array, Points
 from ....collision.shapes import sum_rows
 from ....numerics.stiffening import StepLimit
-from ..assembly import Assembly
+from ..assembly import Assembly, Renumbering
 from .constants import (
     MAX_PIN_MASS_RATIO,
     PIN_FADE_TIME,
@@ -67,6 +67,11 @@ class WornPins:
         self._anchors, self.offsets = positions[self.nodes], np.zeros((len(own), 3))
         contact.is_dynamic[self.nodes] = True
         contact.meshes.embedding.dynamic_weights[self._points] = 1.0
+
+    def renumber(self, new: Renumbering) -> None:
+        self._index, self._meshes = int(new.meshes[self._index]), new.meshes[self._meshes]
+        self.nodes, self._corners = new.nodes[self.nodes], new.nodes[self._corners]
+        self._points = new.points[self._points]
 
     def begin_step(
         self, assembly: Assembly, velocities: Points, fraction: float, dt: float

@@ -1,0 +1,115 @@
+"""Bodies that never come near each other change no bit, and those that meet later still collide."""
+
+from functools import cache
+from itertools import product
+
+import numpy as np
+import pytest
+
+from physbake.tests.scenes.core import box, floor
+from physbake.tests.scenes.pairs import FPS, Shot, centres
+
+KINDS = ["rigid", "ragdoll", "soft", "cloth", "rope", "liquid", "grains"]
+SIZE = (0.2, 0.36, 0.16)
+
+
+def alone(kind):
+    def add(shot, names, at, speed):
+        getattr(shot, kind)(names[0], np.add(at, (0.0, 0.0, 0.15)), SIZE, 5.0, (0.5, 0.0, -speed))
+
+    return add
+
+
+def falls_on(thrown, struck):
+    def add(shot, names, at, speed):
+        getattr(shot, thrown)(
+            names[0], np.add(at, (0.0, 0.03, 0.36)), SIZE, 5.0, (0.1, 0.0, -speed)
+        )
+        getattr(shot, struck)(names[1], np.add(at, (0.0, 0.0, 0.1)), (0.64, 0.48, 0.16), 2.0)
+
+    return add
+
+
+def hangs(kind):
+    def add(shot, names, at, speed):
+        line = (np.add(at, (0.0, 0.0, 1.58)), (0, 0, 1.0), 0.1)
+        shot.rope(names[1], *line, pins=(1, 1), holders=("", names[0]))
+        getattr(shot, kind)(
+            names[0], np.add(at, (0.0, 0.0, 1.0)), SIZE, 5.0 * speed, (speed, 0.0, 0.0)
+        )
+
+    return add
+
+
+def jointed(kind):
+    def add(shot, names, at, speed):
+        getattr(shot, kind)(
+            names[0], np.add(at, (0.0, 0.0, 1.0)), SIZE, 5.0 * speed, (speed, 0.0, 0.0)
+        )
+        shot.join("", names[0], tuple(np.add(at, (0.0, 0.1, 1.0))), type="BALL")
+
+    return add
+
+
+GROUPS = {
+    **{kind: alone(kind) for kind in KINDS},
+    **{f"rigid on {kind}": falls_on("rigid", kind) for kind in KINDS[:-1]},
+    "ragdoll on cloth": falls_on("ragdoll", "cloth"),
+    "cloth on rope": falls_on("cloth", "rope"),
+    "hanging rigid": hangs("rigid"),
+    "hanging soft": hangs("soft"),
+    "jointed ragdoll": jointed("ragdoll"),
+    "jointed soft": jointed("soft"),
+}
+
+
+@cache
+def motion(near, *far):
+    """The far groups come first, so that they change every index. They are faster, too."""
+    shot = Shot(7, floor())
+    for group, names, y in zip(far, ("cd", "ef"), (-9.0, 9.0), strict=False):
+        GROUPS[group](shot, names, np.array([0.0, y, 0.0]), 5.0)
+    GROUPS[near](shot, "ab", np.zeros(3), 1.0)
+    return shot.run()["a"][0]
+
+
+@pytest.mark.parametrize(("near", "far"), list(product(KINDS, KINDS)))
+def test_a_body_that_never_comes_near_changes_no_bit(near, far):
+    assert np.array_equal(motion(near, far), motion(near))
+
+
+@pytest.mark.parametrize("group", list(GROUPS)[len(KINDS) :])
+def test_coupled_groups_that_never_come_near_change_no_bit(group):
+    assert np.array_equal(motion(group, group, "rigid on cloth"), motion(group))
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "sph", "beads"])
+@pytest.mark.parametrize("has_floor", [False, True])
+def test_a_collider_that_never_comes_near_changes_no_bit(kind, has_floor):
+    def run(*colliders):
+        shot = Shot(7, *[floor()] * has_floor, *colliders)
+        alone(kind)(shot, "a", np.zeros(3), 1.0)
+        return shot.run()["a"][0]
+
+    moves = np.outer(np.arange(7), (1.0, 0.0, 0.0))
+    assert np.array_equal(run((*box((1.0, 1.0, 1.0), (0.0, 50.0, -3.0)), moves)), run())
+
+
+@pytest.mark.parametrize(("thrown", "struck"), list(product(["soft", "cloth"], repeat=2)))
+def test_deformable_bodies_that_start_far_apart_keep_their_motion_as_their_islands_join(
+    thrown, struck
+):
+    shot = Shot(30)
+    getattr(shot, thrown)("a", (0.0, 0.0, 2.0), SIZE, 2.0, (0.0, 0.0, -2.0))
+    getattr(shot, struck)("b", (0.0, 0.0, 0.0), (0.64, 0.48, 0.16), 2.0, (0.0, 0.0, 0.5))
+    a, b = (centres(body)[:, 2] for body in shot.run(gravity=(0.0, 0.0, 0.0)).values())
+    assert np.diff(a)[:17] * FPS == pytest.approx(-2.0, abs=1e-3)
+    assert np.diff(a + b)[-1] * FPS == pytest.approx(-1.5, abs=0.08)
+    assert np.diff(b)[-1] * FPS < -0.5
+
+
+@pytest.mark.parametrize("kind", ["soft", "cloth"])
+def test_a_body_lands_on_a_collider_that_was_far_away_at_the_start(kind):
+    shot = Shot(30, floor())
+    getattr(shot, kind)("a", (0.0, 0.0, 4.0), SIZE, 2.0)
+    assert -0.03 < shot.run()["a"][0][..., 2].min() < 0.03
