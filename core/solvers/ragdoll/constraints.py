@@ -209,11 +209,16 @@ def solve_constraints(ragdolls: Ragdolls, island: RagdollIsland, count: int, eff
         ragdolls[member].residual[1] = math.inf
     # A heap gives up sooner: its worst contact converges slowly, and is hidden by the other bodies.
     doubling = const.TOLERANCE_DOUBLING * effort / len(island.members) ** 0.25
-    doubling *= _mass_ratio(ragdolls[island.members[0]], island.proxies) ** 0.25
+    mass_ratio = _mass_ratio(ragdolls[island.members[0]], island.proxies)
+    doubling, least = doubling * mass_ratio**0.25, const.VELOCITY_TOLERANCE
+    # At a high ratio an iteration mends little of the error. What is left would keep a stack under
+    # a resting ragdoll swaying.
+    if ragdolls[island.members[0]].rest_timer > 0.0:
+        least /= math.sqrt(mass_ratio)
     is_conjugate, square, last_square = len(island.proxies.active) > 0, 0.0, 0.0
     for iteration in range(const.MAX_ITERATIONS):
         now, last = iteration & 1, ~iteration & 1
-        tolerance = const.VELOCITY_TOLERANCE * (1.0 + (iteration / doubling) ** 2)
+        tolerance = least * (1.0 + (iteration / doubling) ** 2)
         has_converged = True
         for member in island.members:
             ragdoll = ragdolls[member]
