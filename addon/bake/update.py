@@ -4,7 +4,7 @@ It works on a graph in which each node lists the nodes that can change its resul
 own graph it adds a node for each body, and these edges:
 
 - A body needs those that it can feel, if their extents overlap in the last bake.
-- Bodies that take their steps together need each other, and so do all that are tied.
+- All bodies that are tied need each other.
 
 A change reaches every node that needs it, directly or not. The extents of the bodies that it
 reaches are out of date, so the bake measures them again. If one comes near a body that was left
@@ -36,7 +36,7 @@ from .inputs import JOINTS, Inputs
 from .plan import plan_stages
 
 Records = dict[str, BodyRecord]
-_BODY, _OLD_BODY, _STEPS, _TIED = "\0body ", "\0old body ", "\0steps of ", "\0tied"
+_BODY, _OLD_BODY, _TIED = "\0body ", "\0old body ", "\0tied"
 
 
 class OutOfGroupError(Exception):
@@ -178,8 +178,6 @@ class Update:
         needs[_TIED].add(JOINTS)
         for prefix, records in ((_OLD_BODY, base.bodies), (_BODY, self._records)):
             for name, record in records.items():
-                if steps := KINDS[record.kind].steps_with:
-                    link(prefix + name, _STEPS + steps)
                 if record.is_tied:
                     link(prefix + name, _TIED)
         for name, body in self._bodies.items():
@@ -199,10 +197,10 @@ class Update:
 
     def _felt_by(self, name: str, base: LedgerEntry) -> Iterator[str]:
         """The nodes of the bodies near one, as they were and as they are, that it can feel."""
-        steps, own = KINDS[self._bodies[name].kind].steps_with, self._extents[name]
+        own = self._extents[name]
         for prefix, records in ((_OLD_BODY, base.bodies), (_BODY, self._records)):
             for other, record in records.items():
-                if other not in self._extents or (steps and steps == KINDS[record.kind].steps_with):
+                if other not in self._extents or other == name:
                     continue
                 extent = _aabb_of(record) if prefix == _OLD_BODY else self._extents[other]
                 if any_overlap(own, extent) and self._feels(name, other, record):

@@ -103,7 +103,7 @@ class Coupling:
         *inner, system = systems
         waiting: defaultdict[float, Flags] = defaultdict(lambda: np.zeros_like(batch))
         waiting[start] = batch
-        while (now := min(waiting)) < goal:
+        while (now := min(waiting, default=goal)) < goal:
             for end, groups in self._next_steps(system, inner, waiting.pop(now), now, goal):
                 self._fractions[system] = now
                 if inner:

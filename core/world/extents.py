@@ -6,15 +6,16 @@ from collections import defaultdict
 import numpy as np
 
 from ..arrays import Array
-from ..geometry.aabbs import merged, whole
+from ..geometry.aabbs import aabbs_widened, merged, whole
 from ..model.scene import Scene, TrackCollider
 from ..model.source import Sample, Source
 from ..model.tracks import Frame, Tracks
+from .kinds import KINDS
 
-# The world lets systems share their steps if they could meet within a frame, at twice their speed
-# or that of the fastest collider. An extent is widened by more than that: by this many of the
-# longest moves from frame to frame, and by this fraction of the body's size for moves in between.
-_MARGIN_MOVES, _MARGIN_SIZES = 3.0, 0.1
+# The world lets bodies share their steps if they could meet within a frame, at twice their speed
+# or that of a collider. An extent is widened by more than that: by this many of the longest moves
+# from frame to frame, and by its kind's reach.
+_MARGIN_MOVES = 3.0
 _MAX_WAITING_AABBS = 2000  # For each body. They take 100 kB.
 
 
@@ -31,10 +32,13 @@ class Extents:
         # By each body's name: its AABBs on the frames that are yet to be reduced, with the longest
         # move of a collider on each.
         self._waiting: defaultdict[str, list[tuple[Array, float]]] = defaultdict(list)
-        # Likewise, its AABB on the last reduced frame, over all of those, and its margin.
+        # Likewise: its AABB on the last reduced frame, and over all of those; its longest move;
+        # and its reach in metres.
         self._last: dict[str, Array] = {}
         self._unions: dict[str, Array] = {}
-        self._margins: dict[str, float] = {}
+        self._moves: dict[str, float] = {}
+        self._reaches: dict[str, float] = {}
+        self._kinds = {e.name: KINDS[e.kind] for stage in scene.stages for e in stage.bodies}
 
     def read(self, stage: int, frame: int, earlier: Tracks) -> Sample:
         sample = self._samples[stage, frame] = self._source.read(stage, frame, earlier)
@@ -58,8 +62,18 @@ class Extents:
         """By each body's name, the (1, 2, 3) extent of the frames so far."""
         for name in list(self._waiting):
             self._reduce(name)
-        signs = np.array([[-1.0], [1.0]])
-        return {name: aabb + self._margins[name] * signs for name, aabb in self._unions.items()}
+        if not (names := list(self._unions)):
+            return {}
+        unions = np.concatenate([aabbs_widened(self._unions[n], self._reaches[n]) for n in names])
+        moves = np.array([self._moves[name] for name in names])
+        systems = np.array([self._kinds[name].world_order for name in names])
+        while True:  # A body counts as fast as any of its system that comes near it.
+            aabbs = aabbs_widened(unions, _MARGIN_MOVES * moves)
+            is_near = (aabbs[:, None, 0] <= aabbs[:, 1]).all(axis=2) & (systems[:, None] == systems)
+            fastest = np.maximum((moves * (is_near & is_near.T)).max(axis=1), moves)
+            if np.array_equal(fastest, moves):
+                return dict(zip(names, aabbs[:, None], strict=True))
+            moves = fastest
 
     def _reduce(self, name: str) -> None:
         """Take in a body's waiting frames. Many at once cost hardly more than one."""
@@ -67,13 +81,13 @@ class Extents:
         aabbs = np.concatenate(whole(np.array(parts)))
         if name not in self._last:
             self._last[name] = self._unions[name] = aabbs[:1]
-            self._margins[name] = _MARGIN_SIZES * _move(aabbs[0, 0], aabbs[0, 1])
+            self._reaches[name] = self._kinds[name].reach * _move(parts[0][:, 0], parts[0][:, 1])
         path = np.concatenate([self._last[name], aabbs])
         is_finite = np.isfinite(path).all(axis=(1, 2))
         is_move = is_finite[:-1] & is_finite[1:]
         longest = max(*moves, _move(path[:-1][is_move], path[1:][is_move]))
         fall = math.hypot(*self._scene.gravity) * self._scene.frame_time**2
-        self._margins[name] = max(self._margins[name], _MARGIN_MOVES * (longest + fall))
+        self._moves[name] = max(self._moves.get(name, 0.0), longest + fall)
         self._last[name], self._unions[name] = aabbs[-1:], merged(self._unions[name], whole(aabbs))
 
 

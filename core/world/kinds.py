@@ -34,9 +34,8 @@ class Kind:
     order: int = 0
     # The place of its system in the world. A system resolves its contact with those before it.
     world_order: int = 5
-    # All bodies whose kinds have the same name here take their steps together. Each can then change
-    # the last bits of the others' motion, from any distance.
-    steps_with: str = ""
+    # How far beyond its AABB it may join an island (islands.py), in that AABB's longest sides.
+    reach: float = 0.1
     meets: tuple[str, ...] = ()  # The kinds whose objects can change its motion.
     excludes: tuple[str, ...] = ()  # The kinds that its object cannot have as well.
     is_slow: bool = False  # Whether a frame can take so long that it would freeze the interface.
@@ -80,7 +79,7 @@ KINDS = {
             RagdollSettings,
             "ragdoll.solver:RagdollSolver",
             world_order=1,
-            steps_with="solids",
+            reach=0.3,
             meets=_SOLIDS_MEET,
             order=SOLIDS_ORDER,
             is_slow=True,
@@ -102,7 +101,7 @@ KINDS = {
             SoftSettings,
             "deformable.soft.body:SoftSolver",
             world_order=3,
-            steps_with="deformables",
+            reach=1.0,
             excludes=("SKIN",),
             meets=_SOLIDS_MEET,
             order=CARRIED_ORDER,
@@ -114,7 +113,6 @@ KINDS = {
             ClothSettings,
             "deformable.cloth.body:ClothSolver",
             world_order=3,
-            steps_with="deformables",
             excludes=("SKIN", "SOFT"),
             meets=_DEFORMABLES_MEET,
             order=CARRIED_ORDER,
@@ -126,7 +124,6 @@ KINDS = {
             HairSettings,
             "deformable.hair.body:HairSolver",
             world_order=3,
-            steps_with="deformables",
             meets=_DEFORMABLES_MEET,
             order=CARRIED_ORDER,
             is_slow=True,
@@ -139,7 +136,6 @@ KINDS = {
             RopeSettings,
             "rope.solver:RopeSolver",
             world_order=2,
-            steps_with="ropes",
             excludes=("SOFT", "SKIN", "COLLIDER"),
             meets=_SOLIDS_MEET,
             order=CARRIED_ORDER,
@@ -151,7 +147,7 @@ KINDS = {
             RigidSettings,
             "rigid.solver:RigidSolver",
             world_order=0,
-            steps_with="solids",
+            reach=1.0,
             excludes=("SOFT", "ROPE"),
             meets=_SOLIDS_MEET,
             order=SOLIDS_ORDER,
