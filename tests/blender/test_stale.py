@@ -222,6 +222,16 @@ def test_update_leaves_out_what_never_comes_near(name):
     check_update([name])
 
 
+def test_update_leaves_out_a_distant_body_of_the_same_kind():
+    objects = spread_out()
+    for name, y in (("Flag", 10.0), ("Rope", 20.0)):
+        props.copies(objects[name], np.array(objects[name].location) + np.outer((0, y), (0, 1, 0)))
+    bake()
+    for name in ("Flag", "Rope"):
+        objects[name].location.y += 0.1
+        check_update([name])
+
+
 def test_update_takes_in_what_a_body_now_reaches_or_used_to_reach():
     crate = spread_out()["Crate"]
     crate.location.x = 10.0

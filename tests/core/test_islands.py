@@ -109,6 +109,29 @@ def test_deformable_bodies_that_start_far_apart_keep_their_motion_as_their_islan
 
 
 @pytest.mark.parametrize("kind", ["soft", "cloth"])
+@pytest.mark.parametrize("load", ["rigid", "soft"])
+def test_a_loaded_net_is_not_jolted_when_a_passing_body_joins_its_island(kind, load):
+    def run(has_visitor):
+        shot = Shot(30)
+        if has_visitor:  # It falls past the net's rim, on about frame 20.
+            getattr(shot, kind)("c", (0.75, 0.0, 3.5), SIZE, 1.0)
+        shot.cloth("b", (0.0, 0.0, 0.0), (1.0, 1.0, 0.0), 0.5, is_pinned=True)
+        getattr(shot, load)("a", (0.0, 0.0, 0.09), SIZE, 2.0)
+        return centres(shot.run()["a"])
+
+    assert run(True) == pytest.approx(run(False), abs=3e-3)
+
+
+def test_a_body_that_outruns_its_island_still_hits_a_sleeping_one(monkeypatch):
+    monkeypatch.setattr("physbake.core.solvers.base._MAX_SPEED_GAIN", 0.0)
+    shot = Shot(24, floor())
+    shot.rigid("a", (-40.0, 0.0, 2.6), (0.2, 0.2, 0.2), 1.0, (60.0, 0.0, 0.0))
+    shot.rigid("b", (1.2, 0.0, 0.4), (0.3, 0.8, 0.8), 1.0)
+    a, b = (centres(body)[-1, 0] for body in shot.run().values())
+    assert b > 5.0 and a < 12.0
+
+
+@pytest.mark.parametrize("kind", ["soft", "cloth"])
 def test_a_body_lands_on_a_collider_that_was_far_away_at_the_start(kind):
     shot = Shot(30, floor())
     getattr(shot, kind)("a", (0.0, 0.0, 4.0), SIZE, 2.0)

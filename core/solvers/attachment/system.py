@@ -145,8 +145,9 @@ class AttachmentSystem(System):
         self._is_loose = self._is_held & ~others.is_rigid[self._shapes]
         is_solid = ~np.array([each.takes_ballast for each in others.all])[self._shapes]
         self._is_soft = (self._is_loose & is_solid).any(axis=1)
-        if np.isfinite(self._ranges.high[self._is_soft, SWING:]).any():
-            self._steps.dt = const.MIN_STEP  # Or it would sag first, and then be thrown back.
+        # A joint that bears a soft body's torque starts stiff, or it would sag and be thrown back.
+        bears_torque = self._is_soft & np.isfinite(self._ranges.high[:, SWING:]).any(axis=1)
+        self._steps.dts[bears_torque.repeat(2)] = const.MIN_STEP
         names = np.array([each.name for each in others.all])[others.owners]
         self._body_masses, self._sizes = _, sizes = np.zeros(shape), np.zeros(shape)
         self._bodies = bodies = [np.flatnonzero(names == side.body) for _, side in sides]

@@ -100,6 +100,7 @@ class ExplicitIntegrator:
         self._reported |= {(meshes[first], meshes[second]) for first, second in old._reported}
         self._controller.take_over(old._controller)
         self.tethers.take_over(old.tethers, new.nodes)
+        self._loads.take_over(old._loads, new.nodes, self._elements.strain_limits)
 
     def wear(self, index: int, meshes: Array, masses: Array, weights: Array) -> None:
         """Let a body's pins pull on some rigid shapes. weights: (nodes, meshes), from skinning."""

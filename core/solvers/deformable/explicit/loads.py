@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....arrays import Flags, Floats, Points
+from ....arrays import Array, Flags, Floats, Points
 from ....collision.shapes import sum_rows
 from ..assembly import Assembly
 from .constants import (
@@ -55,6 +55,20 @@ class Loads:
         # For each node, a number for its object. The links of a ragdoll have the same one.
         names = np.unique([mesh.name for mesh in meshes], return_inverse=True)[1]
         self._objects = names[assembly.mesh_of]
+
+    def take_over(self, old: "Loads", nodes: Array, limits: StrainLimits) -> None:
+        """Keep the load of other bodies, and their edges' offsets.
+
+        nodes: where theirs are here. limits: of all edges and seams here, among which theirs are.
+        """
+        self._peak = max(self._peak, old._peak)
+        if old._tried and old._tried.limits is not None:
+            known = self._tried.limits if self._tried else None
+            own = limits.copy() if known is None else known
+            rows = np.flatnonzero(np.isin(limits["nodes"][:, 0], nodes))
+            for name in ("max_length", "max_speed"):
+                own[name][rows] = old._tried.limits[name][: len(rows)]
+            self._tried = _Attempt(old._tried.substep, own)
 
     def add_held(self, assembly: Assembly, is_held: Flags, forces: Points) -> None:
         """Count the forces of joints and ropes. forces: one for each of the flagged nodes."""

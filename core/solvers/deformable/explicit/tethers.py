@@ -42,7 +42,7 @@ class LoadTethers:
 
     def take_over(self, other: "LoadTethers", nodes: Array) -> None:
         """nodes: where the other's are here."""
-        self._is_held[nodes] |= other._is_held
+        self.is_held[nodes] |= other.is_held
         self._has_ballast[nodes] |= other._has_ballast
 
     def added_to(self, limits: StrainLimits, assembly: Assembly) -> StrainLimits:
