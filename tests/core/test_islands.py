@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 import pytest
 
+from physbake.core.solvers.deformable.system import DeformableSystem
 from physbake.tests.scenes.core import box, floor
 from physbake.tests.scenes.pairs import FPS, Shot, centres
 
@@ -108,18 +109,25 @@ def test_deformable_bodies_that_start_far_apart_keep_their_motion_as_their_islan
     assert np.diff(b)[-1] * FPS < -0.5
 
 
-@pytest.mark.parametrize("kind", ["soft", "cloth"])
-@pytest.mark.parametrize("load", ["rigid", "soft"])
-def test_a_loaded_net_is_not_jolted_when_a_passing_body_joins_its_island(kind, load):
-    def run(has_visitor):
-        shot = Shot(30)
-        if has_visitor:  # It falls past the net's rim, on about frame 20.
-            getattr(shot, kind)("c", (0.75, 0.0, 3.5), SIZE, 1.0)
-        shot.cloth("b", (0.0, 0.0, 0.0), (1.0, 1.0, 0.0), 0.5, is_pinned=True)
-        getattr(shot, load)("a", (0.0, 0.0, 0.09), SIZE, 2.0)
-        return centres(shot.run()["a"])
+@pytest.mark.parametrize("load", ["rigid", "soft", "cloth"])
+@pytest.mark.parametrize("is_jointed", [False, True])
+def test_a_loaded_net_is_not_jolted_when_a_new_island_takes_it_over(load, is_jointed, monkeypatch):
+    def run():
+        shot = Shot(6)
+        shot.cloth("b", (0.0, 0.0, 0.0), (1.0, 1.0, 0.0), 0.5, is_pinned=True, damping=1.0)
+        getattr(shot, load)("a", (0.0, 0.0, -0.09 if is_jointed else 0.09), SIZE, 2.0)
+        if is_jointed:
+            shot.join("b", "a", (0.0, 0.0, 0.0), type="BALL")
+        return centres(shot.run(preroll=1.5)["a"])
 
-    assert run(True) == pytest.approx(run(False), abs=3e-3)
+    def rebuild_and_watch(system, others):
+        if system.context.span.time >= 0.0:
+            system._islands = [system._joined([each], False) for each in system._islands]
+        watch(system, others)
+
+    undisturbed, watch = run(), DeformableSystem.watch
+    monkeypatch.setattr(DeformableSystem, "watch", rebuild_and_watch)
+    assert run() == pytest.approx(undisturbed, abs=4e-3 if load == "soft" else 3e-4)
 
 
 def test_a_body_that_outruns_its_island_still_hits_a_sleeping_one(monkeypatch):

@@ -88,6 +88,20 @@ def test_a_net_sags_under_a_stiff_ragdoll_as_under_a_rigid_body_of_its_weight(ar
     assert sag(stiff) == pytest.approx(sag(rigid), rel=0.15)
 
 
+@pytest.mark.parametrize("struck", ["cloth", "rigid"])
+@pytest.mark.parametrize("gap", [0.01, 0.04])
+def test_a_soft_body_that_starts_near_another_falls_freely_and_bounces_no_higher(struck, gap):
+    shot = Shot(20, floor(-0.2))
+    if struck == "cloth":
+        shot.cloth("b", (0.0, 0.0, 0.0), (1.0, 1.0, 0.0), 0.5, is_pinned=True)
+    else:
+        shot.rigid("b", (0.0, 0.0, -0.1), (1.0, 1.0, 0.2), 20.0)
+    shot.soft("a", (0.0, 0.0, 0.08 + gap), (0.2, 0.36, 0.16), 2.0)
+    heights = centres(shot.run()["a"])[:, 2]
+    assert heights[0] - heights[1] == pytest.approx(4.905 / FPS**2, abs=1e-3)
+    assert heights[1:].max() < heights[0]
+
+
 @pytest.mark.parametrize("kind", ["ragdoll", "soft"])
 @pytest.mark.parametrize("mass", [0.1, 100.0])
 def test_a_body_hangs_from_a_rope_of_a_hundred_grams(kind, mass):

@@ -112,6 +112,14 @@ def are_clean(pairs: ProximityPairs, arrays: MeshArrays) -> Flags:
     return ~(arrays.dirty_triangles[first] | arrays.dirty_triangles[second])
 
 
+def renumbered(pairs: ProximityPairs, points: Array, triangles: Array) -> ProximityPairs:
+    """The pairs in another set of meshes. points, triangles: the new index of each."""
+    pairs, (first, second) = pairs.copy(), np.divmod(pairs["key"] >> 4, 1 << 28)
+    pairs["key"] = (triangles[first] << 28 | triangles[second]) << 4 | pairs["key"] & 15
+    pairs["points"] = points[pairs["points"]]
+    return pairs
+
+
 def intersecting_triangles(arrays: MeshArrays, query: Query, depth: float) -> IndexTable:
     """The (n, 2) pairs of triangles that reach further than `depth` through each other."""
     candidates = _broad_phase(arrays, query)

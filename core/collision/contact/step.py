@@ -30,6 +30,7 @@ from ...threads import parallel_map
 from .backward_step import NodeResponse, limit_edge_lengths, solve_constraints
 from .mesh_pair import MeshPair
 from .meshes import CollisionMesh, MeshSet
+from .proximity_search import renumbered
 
 # In margins of a mesh.
 _ROUGH_MARGIN = 4.0  # While the target is still changing, it may drift this far without a search.
@@ -132,6 +133,17 @@ class ContactStep:
         self.meshes.embedding.animated[-len(points) :] = points
         self._pair_new_meshes()
         self._place(added, nodes)
+
+    def take_pairs(self, old: "ContactStep", meshes: Array, points: Array) -> None:
+        """Keep another step's contacts, for their forces. meshes, points: where its are here."""
+        bvhs = (self.meshes.bvhs[mesh] for mesh in meshes)
+        triangles = np.concatenate([e.first_triangle + np.arange(e.triangle_count) for e in bvhs])
+        numbers = {(each.first, each.second): at for at, each in enumerate(self.mesh_pairs)}
+        for theirs in (each for each in old.mesh_pairs if len(each.pairs) or each.is_disabled):
+            own = self.mesh_pairs[number := numbers[meshes[theirs.first], meshes[theirs.second]]]
+            own.pairs = renumbered(theirs.pairs, points, triangles)
+            own.is_disabled, self._was_near[number] = theirs.is_disabled, True
+            self.near.append(own)
 
     def _place(self, meshes: Sequence[int], nodes: Points) -> None:
         for end in (0, 1):

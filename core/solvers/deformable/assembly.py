@@ -169,10 +169,7 @@ class Assembly:
                 self._collider_curves.pop(index, None)
 
     def take_over(self, old: "Assembly") -> Renumbering:
-        """Copy the state of an assembly whose meshes are all here too, between two frames.
-
-        Its proximity pairs are left behind, so the next step has no warm start for them.
-        """
+        """Copy the state of an assembly whose meshes are all here too, between two frames."""
         shapes = np.arange(old.proxy_meshes.stop - len(old.bodies)) + len(self.bodies)
         colliders = np.searchsorted(self.collider_indices, old.collider_indices)
         bodies = [self.bodies.index(body) for body in old.bodies]
@@ -192,6 +189,7 @@ class Assembly:
         self.ballast[nodes[: len(old.ballast)]] = old.ballast
         for name in ("animated", "weights", "dynamic_weights"):
             getattr(contact.meshes.embedding, name)[points] = getattr(theirs.meshes.embedding, name)
+        contact.take_pairs(theirs, meshes, points)
         return Renumbering(meshes, nodes, points)
 
     def animate(self, fraction: float) -> None:

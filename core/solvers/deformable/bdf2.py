@@ -57,12 +57,14 @@ class Bdf2State:
         """The mean over the next step, if that is as long as the last one and has no forces."""
         return self._dx / (3.0 * self._dt) + H_PER_DT * (self.velocities + self._dv / 3.0)
 
-    def keep_momentum(self, nodes: slice, masses: Floats, dt: float) -> None:
+    def keep_momentum(self, nodes: slice, masses: Floats, dt: float, gravity: Array) -> None:
         """Before a step of dt, for a body that trades impulses with one that has no such history.
 
-        Without further forces its velocity would tend to v + dv / 2, which a new dt changes.
+        Without further impulses its velocity would gain dv / 2 yet, which a new dt changes. The
+        part of dv that is due to gravity is no impulse, and is rightly rescaled.
         """
-        owed = 0.5 * (1.0 - dt / self._dt) * np.average(self._dv[nodes], axis=0, weights=masses)
+        dv = np.average(self._dv[nodes], axis=0, weights=masses) - self._dt * gravity
+        owed = 0.5 * (1.0 - dt / self._dt) * dv
         self.add_motion(nodes, owed, np.zeros(3))
 
     def predict(self, dt: float) -> tuple[Points, Points]:

@@ -11,7 +11,7 @@ A time step has four parts:
 """
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -133,6 +133,7 @@ class DeformableIsland:
             self._pending[new.nodes[: old.node_count]] = old._pending
             self._pending_time = max(self._pending_time, old._pending_time)
             self._noted |= old._noted
+            self._controller.take_over(old._controller)
             self._pinched_until |= {bodies[at]: time for at, time in old._pinched_until.items()}
             self._wardrobe.last_cages |= {bodies[n]: e for n, e in old._wardrobe.last_cages.items()}
             if self._proxies and old._proxies:
@@ -279,19 +280,25 @@ class DeformableIsland:
         It makes up for their shifts in its next step, since no mesh may jump.
         """
         assembly, values = self._assembly, impulses.values * ~self.nodes().is_kinematic[:, None]
-        for index in assembly.released_implicit:
-            if not assembly.bodies[index].is_pinned:
-                own, piece_of = assembly.nodes[index], assembly.bodies[index].point_masses.piece_of
-                cloud = (assembly.state.positions[own], assembly.masses[own], piece_of)
-                self._add_motion(own, change := rigid_part(*cloud, values[own]), falls=False)
-                values[own] -= assembly.masses[own, None] * change
-                if impulses.shifts is not None:
-                    self._shifts[own] += rigid_part(*cloud, impulses.shifts[own])
+        for own, change in self._rigid_parts(values):
+            self._add_motion(own, change, falls=False)
+            values[own] -= assembly.masses[own, None] * change
+        for own, change in () if impulses.shifts is None else self._rigid_parts(impulses.shifts):
+            self._shifts[own] += change
         if self._explicit and impulses.ballast is not None:  # They come from joints or ropes.
             held = np.flatnonzero(values.any(axis=1))
             self._explicit.tethers.hold(held, impulses.ballast[held])
         self._pending = self._pending + values / (assembly.masses + assembly.ballast)[:, None]
         self._pending_time = max(self._pending_time, impulses.dt)
+
+    def _rigid_parts(self, impulses: Points) -> Iterator[tuple[slice, Points]]:
+        """The nodes of each free FEM body, and the rigid part of their change of velocity."""
+        assembly = self._assembly
+        for index in assembly.released_implicit:
+            body, own = assembly.bodies[index], assembly.nodes[index]
+            if not body.is_pinned and impulses[own].any():
+                cloud = (assembly.state.positions[own], assembly.masses[own])
+                yield own, rigid_part(*cloud, body.point_masses.piece_of, impulses[own])
 
     def set_ballast(self, masses: Floats) -> None:
         self._assembly.ballast = masses
@@ -407,7 +414,7 @@ class DeformableIsland:
         self._add_immersion(external, end, dt)
         for index in assembly.implicit_in_mixed_contact():
             own = assembly.nodes[index]
-            state.keep_momentum(own, assembly.masses[own], dt)
+            state.keep_momentum(own, assembly.masses[own], dt, self._gravity)
         inertial, guess = state.predict(dt)
         shifts, self._shifts = self._shifts, np.zeros_like(self._shifts)
         inertial += h**2 * external + shifts
@@ -423,6 +430,12 @@ class DeformableIsland:
         if explicit := self._explicit:
             air = Air(fields, time, end, self.context.travel)
             dv = explicit.step(dt, fractions, guess, proxies, external, air)
+            for own, change in self._rigid_parts(assembly.masses[:, None] * dv[: self.node_count]):
+                # BDF2 would pass it on over several steps, and that lag would feed a bounce.
+                state.add_motion(own, change, np.zeros(3))
+                inertial[own] += dt * change
+                guess[own] += dt * change
+                dv[own] -= change
             inertial += dv * (h**2 / dt)
             if proxies:
                 proxies.shove(dv[assembly.proxy_nodes] * dt)

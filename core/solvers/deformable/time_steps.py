@@ -29,6 +29,11 @@ class HalvingStepController:
         self._longest = frame_time / count
         self._cfl_halvings = math.ceil(math.log2(max(cfl * effort / count, 1.0)))
 
+    def take_over(self, other: "HalvingStepController") -> None:
+        """Take steps that are as short as another's bodies have lately needed."""
+        if other._failure_halvings > self._failure_halvings:
+            self._failure_halvings, self._fast_steps = other._failure_halvings, other._fast_steps
+
     def max_dt(self) -> float:
         return self._longest / 2 ** min(
             max(self._cfl_halvings, self._failure_halvings), MAX_HALVINGS

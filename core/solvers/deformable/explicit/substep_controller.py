@@ -34,6 +34,7 @@ class SubstepController:
     def take_over(self, other: "SubstepController") -> None:
         """Take substeps that are as short as another's bodies have lately needed."""
         self._multiplier = max(self._multiplier, other._multiplier * self._dt / other._dt)
+        self._last_error = max(self._last_error, other._last_error)
 
     def refine(self) -> None:
         """Shorten the substeps, for a step that is taken again because it was unsafe."""
