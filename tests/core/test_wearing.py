@@ -43,8 +43,12 @@ def test_a_thrown_cloth_draws_its_wearer_along_and_gains_no_energy():
     assert wearer > 0.25 and 4.0 * wearer + 23 / 24 * cloth == pytest.approx(23 / 12, rel=0.02)
 
 
-def test_it_goes_on_from_a_stored_snapshot(tmp_path):
-    scene, source = dressed(8, (2.0, 0.0, 1.0)).scene()
+@pytest.mark.parametrize("is_caught", [False, True])
+def test_it_goes_on_from_a_stored_snapshot(is_caught, tmp_path):
+    shot = dressed(8, (2.0, 0.0, 1.0))
+    if is_caught:
+        shot.join("", "b", (0.5, 0.0, 0.0))
+    scene, source = shot.scene()
     window, first, second = Window(8, 1 / FPS), StageSolvers(scene, 0), StageSolvers(scene, 0)
     spans = [span for frame in range(8) for span in window.push(source.read(0, frame, {}))]
 

@@ -60,6 +60,8 @@ MIN_LOADED_SUBSTEP, MAX_LOADED_WORK = 2e-6, 1e9
 # In seconds, for a load's peak, the offsets and the multiplier. A load has short steps, and a
 # multiplier that fell after each would soften and stiffen the edges by turns, and feed a bounce.
 LOAD_FADE_TIME = 0.1
+# The multiplier's least rise. It has the step taken again, before the stretch becomes an offset.
+MIN_LOADED_RISE = 2.0
 MIN_LOAD_MULTIPLIER = 2.0  # A pull that one edge would bear with a lower multiplier is no load.
 LOADED_CONTRACTION_GAIN = 50.0  # The factor on the speed of each limit, and so on its force.
 

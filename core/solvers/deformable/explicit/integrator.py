@@ -341,6 +341,8 @@ class ExplicitIntegrator:
             for (mesh_pair, _), (first, stop) in zip(touching, pairwise(ends), strict=False):
                 depth = store_forces(contacts[first:stop], substeps, mesh_pair.pairs)
                 deepest = max(deepest, depth * mesh_pair.is_strict)
-        strain = measure_strain(self._elements.strain_limits, particles.positions, overstretch)
+        strain = elastic = measure_strain(limits, particles.positions, overstretch)
+        if self._loads.has_offsets:
+            strain = measure_strain(self._elements.strain_limits, particles.positions, overstretch)
         elapsed = schedule.rounds * substeps * schedule.dt
-        return self._controller.update(strain, deepest, self._loads.substep(), elapsed)
+        return self._controller.update((elastic, strain), deepest, self._loads.substep(), elapsed)

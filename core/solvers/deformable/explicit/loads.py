@@ -93,6 +93,11 @@ class Loads:
         """One that is short enough for a single edge to bear the load."""
         return math.sqrt(LOAD_STRAIN / self._peak) if self._peak else math.inf
 
+    @property
+    def has_offsets(self) -> bool:
+        """Whether the limits of the last attempt were stiffened."""
+        return self._tried is not None and self._tried.limits is not None
+
     def stiffened(
         self, limits: StrainLimits, positions: Points, unrepaired: Points, substep: float
     ) -> StrainLimits:
@@ -115,7 +120,8 @@ class Loads:
         elastic = np.minimum(elastic, _excesses(before, unrepaired))
         offsets = (before["max_length"] - limits["max_length"]) * self._fade
         offsets += excess - elastic * (substep / last_substep) ** 2
-        limits["max_length"] += np.maximum(offsets, 0.0)
+        limits["max_length"] += offsets.clip(0.0)
+        limits["rest_length"] += offsets.clip(0.0) * (limits["rest_length"] > 0.0)
         limits["max_speed"] *= LOADED_CONTRACTION_GAIN
         self._tried = _Attempt(substep, limits)
         return limits

@@ -41,13 +41,18 @@ class SubstepController:
         raised = min(constants.RETAKE_RISE * self._multiplier, constants.MAX_MULTIPLIER)
         self._multiplier = max(raised, self._multiplier)
 
-    def update(self, strain_ratio: float, depth: float, load_dt: float, elapsed: float) -> bool:
+    def update(
+        self, strain_ratios: tuple[float, float], depth: float, load_dt: float, elapsed: float
+    ) -> bool:
         """Adapt to the worst errors of a step. Returns whether that step is worth taking again.
 
-        strain_ratio: see `measure_strain`. depth: how far a contact yielded, in gaps.
+        strain_ratios: see `measure_strain`, without and with the limits' offsets. Shorter substeps
+            would not lessen those, so they only keep the multiplier from falling.
+        depth: how far a contact yielded, in gaps.
         load_dt: the substep that would bear the attached loads. elapsed: the step's length.
         """
-        error = max(strain_ratio / constants.MAX_STRAIN_RATIO, depth / constants.MAX_CONTACT_DEPTH)
+        yielded, stretched = (each / constants.MAX_STRAIN_RATIO for each in strain_ratios)
+        error = max(yielded, depth / constants.MAX_CONTACT_DEPTH)
         load_limit, decay = self._dt / max(load_dt, self._min_dt), constants.MULTIPLIER_DECAY
         if load_limit > constants.MAX_MULTIPLIER:
             decay = max(decay, math.exp(-elapsed / constants.LOAD_FADE_TIME))
@@ -56,10 +61,10 @@ class SubstepController:
             is_crisis = error > max(1.02 * self._last_error, 2.0)
             rise = min(max(math.sqrt(error), constants.MIN_RISE), constants.MAX_RISE)
             limit = constants.MAX_CRISIS_MULTIPLIER if is_crisis else constants.MAX_MULTIPLIER
-            if strain_ratio > constants.MAX_STRAIN_RATIO:
-                limit = max(limit, load_limit)
+            if yielded > 1.0 and load_limit > constants.MAX_MULTIPLIER:
+                rise, limit = max(rise, constants.MIN_LOADED_RISE), max(limit, load_limit)
             self._multiplier = min(before * rise, max(limit, decayed))
-        elif error < 0.9:
+        elif max(error, stretched) < 0.9:
             self._multiplier = max(decayed, 1.0)
         if self._multiplier > constants.RETAKE_RISE * before:
             return True
