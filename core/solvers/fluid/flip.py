@@ -17,6 +17,7 @@ Source: Jiang, Schroeder, Selle, Teran and Stomakhin, "The Affine Particle-In-Ce
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ from . import apic, mac
 from . import constants as const
 from . import grid as grids
 from .ccd import collide_with_walls
-from .cut_faces import cut_faces_of
+from .cut_faces import CutFaces, cut_faces_of
 from .grid import FIRST_CELL, SparseGrid, cell_count, for_cells, new_stencil
 from .mac import FluidCells
 from .particles import Contacts, Medium, Method, Particles, cfl_speed, max_speed
@@ -69,6 +70,12 @@ class Flip(Method):
         return min(dt, max_diffusion * dx**2 / max(self._viscosity, TINY))
 
     def advance(self, particles: Particles, walls: Walls, is_first: bool) -> None:
+        self.begin_step(particles, walls, is_first)(walls)
+
+    def begin_step(
+        self, particles: Particles, walls: Walls, is_first: bool
+    ) -> Callable[[Walls], None]:
+        """All that does not depend on the walls' velocities is done only once."""
         medium, dt, dx = self.medium, walls.seconds, self.medium.cell
         # As in leapfrog, velocities belong to the middles of steps, and forces act from one middle
         # to the next. A free fall is then exact, however the steps vary.
@@ -76,9 +83,9 @@ class Flip(Method):
         old = particles.sort(medium.origin, dx)
         grid, count = old.grid, cell_count(old.grid)
         colours, cuts = grids.colour_blocks(grid, old.starts), cut_faces_of(grid, walls)
-        unforced, weights, faces = np.zeros((3, count, 4), np.float32)
+        unforced, weights, forced = np.zeros((3, count, 4), np.float32)
         grids.scatter(apic.particles_to_grid, colours, 2000.0, old, unforced, weights)
-        for_cells(_normalise, grid, 64.0, unforced, weights, force_dt * medium.gravity, faces)
+        for_cells(_normalise, grid, 64.0, unforced, weights, force_dt * medium.gravity, forced)
 
         fractions = volume_fractions(old, particles.volumes(), colours, walls, medium.pitch)
         dirichlet, excess, capillary, zeros = np.zeros((4, count), np.float32)
@@ -89,39 +96,52 @@ class Flip(Method):
             _add_curvatures(cuts.links, fractions, capillary)
             capillary *= self._tension * force_dt / dx**2
         poisson = PoissonSolver(grid, cuts.links, fluid.is_fluid, dirichlet)
-
-        def project(fluid: FluidCells, p: Floats, field: Lanes, wall_gain: float) -> None:
-            is_valid = mac.subtract_gradient(grid, fluid, p, field)
-            mac.extrapolate(grid, cuts, field, is_valid, wall_gain)
-
-        rhs = dirichlet * capillary - mac.divergence_of(grid, cuts, faces)
-        pressures = poisson.solve(rhs, const.FLIP_TOLERANCE)
-        project(fluid._replace(surface_pressures=capillary), pressures, faces, 1.0)
-        if (diffusion := self._viscosity * force_dt / dx**2) > const.FLIP_MIN_DIFFUSION:
-            # The step is taken again, with gravity and that pressure acting during the diffusion.
-            faces = mac.diffuse(grid, cuts, unforced, faces - unforced, weights, diffusion)
-            correction = poisson.solve(-mac.divergence_of(grid, cuts, faces), const.FLIP_TOLERANCE)
-            project(fluid, correction, faces, 1.0)
-            pressures += correction
-        pressures *= dx / force_dt
         self.force_dt, self._is_by_collider = force_dt, cuts.is_by_collider
-        self._last_pressures = _PressureField(grid, fluid.is_fluid, pressures, medium.gravity)
+
+        def project(
+            cuts: CutFaces, fluid: FluidCells, p: Floats, field: Lanes, gain: float
+        ) -> None:
+            mac.extrapolate(grid, cuts, field, mac.subtract_gradient(grid, fluid, p, field), gain)
 
         # The volume correction displaces particles, by at most a cell, and adds no velocity.
         shifts = np.zeros((count if is_first and excess.any() else 0, 4), np.float32)
         if len(shifts):
-            project(fluid, poisson.solve(excess, const.FLIP_VOLUME_TOLERANCE), shifts, 0.0)
+            project(cuts, fluid, poisson.solve(excess, const.FLIP_VOLUME_TOLERANCE), shifts, 0.0)
             np.clip(shifts, -1.0, 1.0, out=shifts)
 
-        def gather(start: int, stop: int) -> None:
-            apic.grid_to_particles(start, stop, new_stencil(), old, faces, shifts, dt, points)
+        def solve(cuts: CutFaces) -> Lanes:
+            """Returns the new velocities on the faces."""
+            faces = forced.copy()
+            rhs = dirichlet * capillary - mac.divergence_of(grid, cuts, faces)
+            pressures = poisson.solve(rhs, const.FLIP_TOLERANCE)
+            project(cuts, fluid._replace(surface_pressures=capillary), pressures, faces, 1.0)
+            if (diffusion := self._viscosity * force_dt / dx**2) > const.FLIP_MIN_DIFFUSION:
+                # The step is taken again, with gravity and that pressure acting in the diffusion.
+                faces = mac.diffuse(
+                    grid, cuts, unforced.copy(), faces - unforced, weights, diffusion
+                )
+                rhs = -mac.divergence_of(grid, cuts, faces)
+                correction = poisson.solve(rhs, const.FLIP_TOLERANCE)
+                project(cuts, fluid, correction, faces, 1.0)
+                pressures += correction
+            pressures *= dx / force_dt
+            self._last_pressures = _PressureField(grid, fluid.is_fluid, pressures, medium.gravity)
+            return faces
 
-        particles.points = points = np.empty_like(old.points)
-        for_cells(gather, grid, 500.0)
-        radius = const.FLIP_WALL_DISTANCE * medium.pitch
-        self.hits = collide_with_walls(
-            walls, old.runs(), old.points, points, old.velocities, radius
-        )
+        def take(moving: Walls) -> None:
+            faces = solve(cuts if moving is walls else cut_faces_of(grid, moving))
+            particles.points = points = np.empty_like(old.points)
+
+            def gather(start: int, stop: int) -> None:
+                apic.grid_to_particles(start, stop, new_stencil(), old, faces, shifts, dt, points)
+
+            for_cells(gather, grid, 500.0)
+            radius = const.FLIP_WALL_DISTANCE * medium.pitch
+            self.hits = collide_with_walls(
+                moving, old.runs(), old.points, points, old.velocities, radius
+            )
+
+        return take
 
     def pressures_at(self, points: Points, normals: Points) -> Floats:
         """The last step's pressure / density, in m²/s², on the side that each normal points to."""

@@ -29,7 +29,6 @@ seconds to feel the water.
 """
 
 import math
-from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -170,13 +169,21 @@ class LiquidReaction(Reaction):
         others, obstacles, dt = self._others, self._obstacles, walls.seconds
         masses, expected = cloud.masses[:, None], self._filtered(cloud)
         tolerance = const.BLOW_TOLERANCE * math.sqrt(self._method.medium.cell)
-        before, recoil = copy(particles), np.zeros_like(cloud.positions)
-        lags = self._lags(cloud, is_free, start, dt)
-        anderson = Anderson(self._supports.bodies[others.owners], cloud.masses)
+        recoil, lags = np.zeros_like(cloud.positions), self._lags(cloud, is_free, start, dt)
+        anderson, triangles = (
+            Anderson(self._supports.bodies[others.owners], cloud.masses),
+            obstacles.mesh.triangles,
+        )
+        walls, velocity_sum = (
+            with_recoil(walls, lags[triangles]),
+            np.einsum("ni->i", particles.velocities),
+        )
+        take_step = self._method.begin_step(particles, walls, is_first)
         for retry in range(const.MAX_BLOW_RETRIES + 1):
-            vars(particles).update(vars(before))
-            extra = (lags + obstacles.mesh.points(recoil))[obstacles.mesh.triangles]
-            load = self._try(particles, with_recoil(walls, extra), is_first, start)
+            if retry:
+                walls = with_recoil(walls, (lags + obstacles.mesh.points(recoil))[triangles])
+            take_step(walls)
+            load = self._measure(particles, walls, start, velocity_sum)
             if not retry:
                 gains = (self._rates(load.added_masses) * is_free)[others.owners, None]
             residual = rigid_response(cloud, (load.forces - expected) * dt) - recoil
@@ -203,8 +210,10 @@ class LiquidReaction(Reaction):
         is_late = ~self._is_solid[others.owners] & ~others.nodes.is_kinematic
         return lags * is_late[mesh.corners[:, :1]]
 
-    def _try(self, particles: Particles, walls: Walls, is_first: bool, start: Points) -> _Load:
-        """Take a step of the method, and measure what it does to the walls."""
+    def _measure(
+        self, particles: Particles, walls: Walls, start: Points, velocity_sum: Floats
+    ) -> _Load:
+        """What the method's step has done to the walls. velocity_sum: the particles', before it."""
         others, obstacles, method = self._others, self._obstacles, self._method
         owners, count, gravity, dt = (
             self._patches.owners,
@@ -212,8 +221,6 @@ class LiquidReaction(Reaction):
             method.medium.gravity,
             walls.seconds,
         )
-        velocity_sum = particles.velocities.sum(axis=0)
-        method.advance(particles, walls, is_first)
         hits = method.hits.on_obstacles(walls, particles.points)
         impacts = obstacles.on_nodes(hits.triangles, hits.weights, -hits.changes)
         impacts *= self._particle_mass / dt
@@ -231,7 +238,7 @@ class LiquidReaction(Reaction):
         if not method.touches_colliders(walls) and (shares := abs(measured).sum(axis=1)).any():
             # All the momentum that the liquid has lost has then gone to the shapes.
             fall = len(particles) * gravity * method.force_dt
-            lost = velocity_sum + fall - particles.velocities.sum(axis=0)
+            lost = velocity_sum + fall - np.einsum("ni->i", particles.velocities)
             unexplained = self._particle_mass * lost / dt - measured.sum(axis=0)
             measured += np.outer(shares / shares.sum(), unexplained)
 

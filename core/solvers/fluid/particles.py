@@ -1,6 +1,8 @@
 """The particles of one material, and the interface of the methods that move them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
@@ -125,6 +127,21 @@ class Method(ABC):
     @abstractmethod
     def advance(self, particles: Particles, walls: Walls, is_first: bool) -> None:
         """Take the step that the walls cover. is_first: whether it is the first of its frame."""
+
+    def begin_step(
+        self, particles: Particles, walls: Walls, is_first: bool
+    ) -> Callable[[Walls], None]:
+        """Returns a function that takes the step, for these walls with any recoil.
+
+        Each further call takes it again from its start, and replaces the result.
+        """
+        before = copy(particles)
+
+        def take(walls: Walls) -> None:
+            vars(particles).update(vars(before))
+            self.advance(particles, walls, is_first)
+
+        return take
 
     def contacts(self, points: Points, areas: Points, triangles: Indices) -> Contacts:
         """For a liquid: its pressure in the last step, given patches of the obstacles."""

@@ -5,8 +5,9 @@ import numpy as np
 from ...arrays import Block, Floats, Indices, Points
 from ...geometry.bvh import aabb_of, overlap
 from ...jit import inline, kernel
-from ...numerics.vectors import add_to, load, norm
+from ...numerics.vectors import add_to, load, norm, store
 from .particles import Particles
+from .walls import run_aabb
 
 _RUN_LENGTH = 128  # Particles that follow each other lie close together, and so share an AABB.
 
@@ -29,8 +30,19 @@ def mean_speeds(particles: Particles, aabbs: Block) -> Floats:
 
 
 def _run_aabbs(points: Points) -> Block:
-    starts = np.arange(0, len(points), _RUN_LENGTH)
-    return np.stack([np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)], 1)
+    runs = np.empty((-(-len(points) // _RUN_LENGTH), 2, 3))
+    _bound_runs(points, runs)
+    return runs
+
+
+@kernel
+def _bound_runs(points: Points, runs: Block) -> None:
+    for run in range(len(runs)):
+        low, high = run_aabb(
+            points, _RUN_LENGTH * run, min(_RUN_LENGTH * (run + 1), len(points)), 0.0
+        )
+        store(runs[run, 0], low)
+        store(runs[run, 1], high)
 
 
 @inline

@@ -2,16 +2,20 @@
 
 import numpy as np
 
-from ...arrays import Floats, Floats32, Indices
-from ...geometry.bvh import Aabb
+from ...arrays import Floats, Floats32, Indices, Record
+from ...geometry.bvh import Aabb, aabb_of, overlap
+from ...geometry.closest import intersect_triangle
 from ...jit import always_inline, kernel, unsigned
-from ...numerics.vectors import add_scaled, load, scale, sub
+from ...numerics.vectors import Vec, add_scaled, dot, load, load_mat, scale, sub
 from .constants import MAX_PLANES
 from .grid import cell_count, cells_in, centres_of, scatter, to_world, visit_cell
 from .particles import SortedParticles
 from .planes import Planes, planes_near, runs_by_slab
 from .trilinear import CENTRES, locate, node_of
-from .walls import START, Walls, is_occluded, new_facet_list, query_facets, run_aabb, side_of
+from .walls import START, Walls, new_facet_list, plane_distance, query_facets, run_aabb, side_of
+
+# A bit for each of the eight slots of a stencil that `locate` finds, if the lowest is slot 0.
+_CUBE_SLOTS = sum(1 << 9 * i + 3 * j + k for i in (0, 1) for j in (0, 1) for k in (0, 1))
 
 
 def volume_fractions(
@@ -24,7 +28,16 @@ def volume_fractions(
     grid, fractions = particles.grid, np.zeros(cell_count(particles.grid), np.float32)
 
     def count(blocks: Indices, stencil: Indices) -> None:
-        _count_visible(blocks, stencil, particles, volumes, walls, new_facet_list(walls), fractions)
+        _count_visible(
+            blocks,
+            stencil,
+            particles,
+            volumes,
+            walls,
+            new_facet_list(walls),
+            new_facet_list(walls),
+            fractions,
+        )
 
     scatter(count, colours, 1000.0)
     fractions *= (pitch / grid.dx) ** 3
@@ -41,35 +54,60 @@ def _count_visible(
     particles: SortedParticles,
     volumes: Floats,
     walls: Walls,
+    in_block: Indices,
     found: Indices,
     counts: Floats32,
 ) -> None:
-    """Add each particle's trilinear weights to the centres that no wall hides from it."""
+    """Add each particle's trilinear weights to the centres that no wall hides from it.
+
+    in_block, found: scratch for the facets near a block, and for those near one of its cells.
+    """
     grid, starts, points, _, _ = particles
     for block in blocks:
         low, high = to_world(grid, block, -0.5, -0.5, -0.5), to_world(grid, block, 4.5, 4.5, 4.5)
-        is_clear = query_facets(walls, (low, high), found) == 0
+        block_count = query_facets(walls, (low, high), in_block)
         for cell in cells_in(block):
             if starts[cell] == starts[cell + 1]:
                 continue
             corner, diagonal = visit_cell(grid, cell, stencil), (grid.dx, grid.dx, grid.dx)
             reach = (add_scaled(corner, diagonal, -0.5), add_scaled(corner, diagonal, 1.5))
-            count = 0 if is_clear else query_facets(walls, reach, found)
+            count = 0
+            for slot in range(block_count):
+                if overlap(reach, aabb_of(walls.facet_aabbs[0], in_block[slot])):
+                    found[count] = in_block[slot]
+                    count += side_of(walls.facets[in_block[slot]], START, reach) == 0
             # A centre is tested once for all the cell's particles, unless a wall runs between them.
-            aabb = run_aabb(points, starts[cell], starts[cell + 1], 0.0)
-            is_split = count > 0 and _is_crossed(walls, found, count, aabb)
+            is_split = count > 0 and _is_crossed(
+                walls, found, count, run_aabb(points, starts[cell], starts[cell + 1], 0.0)
+            )
             tested = hidden = 0  # Each has a bit for each slot of the stencil.
             for index in range(unsigned(starts[cell]), unsigned(starts[cell + 1])):
                 point, volume = load(points[index]), volumes[index] if len(volumes) else 1.0
                 first, offset = locate(scale(sub(point, corner), 1.0 / grid.dx), CENTRES)
                 tested, hidden = (0, 0) if is_split else (tested, hidden)
+                untested = _CUBE_SLOTS << first & ~tested
+                for slot in range(count if untested else 0):
+                    facet = walls.facets[found[slot]]
+                    hidden |= _hidden_by(facet, point, first, offset, grid.dx, untested & ~hidden)
+                tested |= untested
                 for each in range(8):
-                    slot, weight, to_node = node_of(first, offset, each)
-                    if count and not tested >> slot & 1:
-                        node = add_scaled(point, to_node, grid.dx)
-                        hidden |= int(is_occluded(walls, found, count, point, node)) << slot
-                        tested |= 1 << slot
-                    counts[unsigned(stencil[slot])] += volume * weight * (1 - (hidden >> slot & 1))
+                    node, weight, _ = node_of(first, offset, each)
+                    counts[unsigned(stencil[node])] += volume * weight * (1 - (hidden >> node & 1))
+
+
+@always_inline
+def _hidden_by(facet: Record, point: Vec, first: int, offset: Vec, dx: float, slots: int) -> int:
+    """Those of some slots round a point that a facet hides from it, at the step's start."""
+    normal, distance, hidden = load(facet.normals[START]), plane_distance(facet, START, point), 0
+    for each in range(8):
+        slot, _, to_node = node_of(first, offset, each)
+        crosses = (distance > 0.0) != (distance + dx * dot(normal, to_node) > 0.0)
+        if crosses and slots >> slot & 1:
+            node = add_scaled(point, to_node, dx)
+            hidden |= (
+                int(intersect_triangle(point, node, load_mat(facet.corners[START])) >= 0.0) << slot
+            )
+    return hidden
 
 
 @always_inline

@@ -12,8 +12,7 @@ import numpy as np
 from ...arrays import Array, Block, Floats, Indices, Layout, Points, Record, Table, Triangles
 from ...geometry import bvh
 from ...geometry.bvh import NO_TRIANGLE, Aabb, Bvh, aabb_around, aabb_of, triangle_aabb, union
-from ...geometry.closest import intersect_triangle
-from ...jit import always_inline, double, inline, kernel
+from ...jit import double, inline, kernel
 from ...numerics.vectors import (
     ZERO,
     Vec,
@@ -178,17 +177,6 @@ def velocity_at(walls: Walls, facet: Record, weights: Vec) -> Vec:
     start, end = load_mat(facet.corners[START]), load_mat(facet.corners[END])
     move = sub(apply(end, weights), apply(start, weights))
     return add_scaled(apply(load_mat(facet.recoil), weights), move, 1.0 / walls.seconds)
-
-
-@always_inline
-def is_occluded(walls: Walls, found: Indices, count: int, a: Vec, b: Vec) -> bool:
-    """Whether one of the facets found[:count] lies between two points, at the step's start."""
-    for slot in range(count):
-        facet = walls.facets[found[slot]]
-        crosses = (plane_distance(facet, START, a) > 0.0) != (plane_distance(facet, START, b) > 0.0)
-        if crosses and intersect_triangle(a, b, load_mat(facet.corners[START])) >= 0.0:
-            return True
-    return False
 
 
 @inline
