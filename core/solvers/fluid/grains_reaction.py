@@ -88,7 +88,8 @@ class GrainsReaction(Reaction):
         )
         felt += self._share_hits(particles, walls)
         self._moves = self._stuck(particles, self._on_nodes(bodies["displacement"]), dt)
-        self._places = others.nodes.positions + self._moves
+        is_current = others.is_near[others.owners]
+        self._places[is_current] = (others.nodes.positions + self._moves)[is_current]
         return self._smoothed(felt * (self._particle_mass / dt), dt)
 
     def displacements(self) -> Points:
@@ -101,11 +102,8 @@ class GrainsReaction(Reaction):
         film. So an island that only creeps is put back. It keeps its velocity, which any force that
         the grains cannot bear soon raises beyond a creep.
         """
-        others, medium, (positions, velocities, *_) = (
-            self._others,
-            self._method.medium,
-            self._others.nodes,
-        )
+        others, medium = self._others, self._method.medium
+        positions, velocities, _, _ = others.nodes
         limit = const.MAX_CREEP_SPEED * math.sqrt(medium.g * medium.cell)
         islands, is_moved = self._bodies["island"], moves.any(axis=1) & velocities.any(axis=1)
         is_moved &= others.is_rigid[others.owners]

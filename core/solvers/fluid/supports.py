@@ -109,7 +109,9 @@ class Supports:
             projections[held] = allowed * swinging[held, None, None]
 
         accelerations = (twists - last.twists) / dt
-        last.positions, last.twists, last.momenta = cloud.positions.copy(), twists, momenta
+        is_current = others.is_near[others.owners, None]
+        last.positions = np.where(is_current, cloud.positions, last.positions)
+        last.twists, last.momenta = twists, momenta * others.is_near[:, None]
         last.pending, last.pending_time = last.pending - acted, max(last.pending_time - dt, 0.0)
         return Freedom(is_free, borne / dt, inverses, accelerations, projections, swinging)
 
