@@ -88,3 +88,13 @@ def test_a_handkerchief_lies_flat_on_an_sph_pool():
     shot.cloth("a", (0.0, 0.0, 0.32), (0.4, 0.4, 0.0), 0.024, drag=1.0)
     heights = shot.run()["a"][0][20:, :, 2]
     assert heights.mean() == pytest.approx(0.2, abs=0.01) and heights.std() < 0.006
+
+
+def test_a_light_buoy_that_is_moored_under_water_comes_to_rest_above_its_anchor():
+    shot = Shot(36, brick((-0.3, -0.3, 0.0), (0.3, 0.3, 3.0)))
+    shot.liquid("b", (0.0, 0.0, 0.25), (0.6, 0.6, 0.5), 180.0)
+    shot.rigid("a", (0.0, 0.0, 0.3), (0.14, 0.14, 0.14), 0.2, (0.3, 0.0, 0.0))
+    shot.rope("c", (0.0, 0.0, 0.12), (0.0, 0.0, 0.22), 0.02, pins=(1, 1), holders=("a", ""))
+    buoy = shot.run()["a"]
+    assert centres(buoy)[-1] == pytest.approx((0.0, 0.0, 0.3), abs=0.005)
+    assert np.linalg.norm(np.diff(buoy[0][-8:], axis=0), axis=2).max() * FPS < 0.05

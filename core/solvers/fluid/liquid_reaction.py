@@ -55,7 +55,10 @@ class LiquidReaction(Reaction):
         self._supports = Supports(others, self._is_solid, method.medium.gravity, method.medium.cell)
         self._reaches = np.array([each.reach + 1e-300 for each in others.all])
         self._is_rigid_body = np.array([each.inertia is not None for each in others.all])
-        self._history = History(others.rest.copy(), *np.zeros((4, len(others), 6)))
+        twists, momenta, given, pending = np.zeros((4, len(others), 6))
+        self._history = History(
+            others.rest.copy(), twists, momenta, given, pending, np.zeros(len(others), bool)
+        )
         self._max_step, self._amounts = const.MAX_COUPLED_STEP, node_amounts(others)
 
     def select(self, obstacles: Obstacles) -> None:
@@ -79,6 +82,9 @@ class LiquidReaction(Reaction):
 
         forces = self._filtered(cloud) + self._gauge.buoyancy(load, dt) + blows
         forces += self._clinging(particles, load, blows, dt)
+        # A pressure that only squeezes a rigid shape would become a torque as that turns under it.
+        rigid_parts = forces_of(cloud, wrenches_of(others, cloud, forces))
+        forces = np.where(others.is_rigid[others.owners, None], rigid_parts, forces)
         # A blow that only cancels f would otherwise have to do so for ever.
         net_blows = wrenches_of(others, cloud, blows)
         is_opposed = np.einsum("ni,ni->n", net_blows[:, :3], self._wrenches[:, :3]) < 0.0

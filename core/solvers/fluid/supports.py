@@ -37,13 +37,14 @@ class Freedom(NamedTuple):
 
 @dataclass
 class History:
-    """The shapes after the liquid's last step. All but the positions have six numbers for each."""
+    """The shapes after the liquid's last step. A table has six numbers for each."""
 
     positions: Points  # Of the nodes.
     twists: Table  # The mean ones in that step, which are what the liquid has met.
     momenta: Table
     given: Table  # The impulses that have acted at once.
     pending: Table  # Those that act gradually, as far as they have yet to.
+    was_opposed: Flags
     pending_time: float = 0.0  # The seconds over which they will.
 
     def add(self, impulses: Table, gradual: Table, dt: float) -> None:
@@ -91,9 +92,11 @@ class Supports:
         momenta, given = wrenches_of(others, cloud, node_masses * velocities), last.given + acted
         weights = np.outer(masses, np.append(self._gravity * dt, np.zeros(3)))
         borne = momenta - last.momenta - given - weights
-        is_free = self._is_free(
+        is_unopposed = self._is_unopposed(
             np.array([borne, given, weights, last.momenta])[..., :3], masses, dt
         )
+        # A rope may take a force a step late, so one step without a reaction proves nothing.
+        is_free, last.was_opposed = is_unopposed & ~last.was_opposed, ~is_unopposed
 
         # A body on a rope has a velocity between steps that it never moves with.
         means = wrenches_of(others, cloud, node_masses * (cloud.positions - last.positions) / dt)
@@ -115,7 +118,7 @@ class Supports:
         last.pending, last.pending_time = last.pending - acted, max(last.pending_time - dt, 0.0)
         return Freedom(is_free, borne / dt, inverses, accelerations, projections, swinging)
 
-    def _is_free(self, impulses: Array, masses: Floats, dt: float) -> Flags:
+    def _is_unopposed(self, impulses: Array, masses: Floats, dt: float) -> Flags:
         """impulses: (4, shapes, 3), of the supports, the liquid and gravity, and then the momenta.
 
         A body that the liquid has yet to push counts as free, until it is seen to resist.
