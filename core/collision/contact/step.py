@@ -202,18 +202,16 @@ class ContactStep:
     def needs_retake(self) -> bool:
         """Whether a codimensional mesh's target is unsafe in a way that shorter substeps may avoid.
 
-        A moving collider may leave no room at all, and a solid body has yet to give way. So they
-        count only if they bring new pairs.
+        A solid body that was near already has yet to give way, so it does not count. A moving
+        collider may leave no room at all, so it counts only if it brings new pairs.
         """
-        solids = (
-            each for each in self.near if any(not self.meshes.all[b].codim for b in each.bodies)
-        )
-        known = {each: each.pairs for each in (*self.with_moving_colliders(), *solids)}
+        solids = {e for e in self.near if any(not self.meshes.all[b].codim for b in e.bodies)}
+        known = {each: each.pairs for each in self.with_moving_colliders()}
         self.update_pairs()
         return not all(
             known.get(each) is each.pairs or each.is_intersecting or each.is_safe(self.meshes)
             for each in self.near
-            if each.is_codim
+            if each.is_codim and each not in solids
         )
 
     def with_moving_colliders(self) -> list[MeshPair]:
