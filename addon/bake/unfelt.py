@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from ...core.arrays import Array
 from ...core.geometry.aabbs import EVERYWHERE, any_overlap
 from ...core.world.kinds import CARRIED_ORDER, KINDS
-from ..descriptor import DESCRIPTORS, Trait
 from ..read.base import BodyReader
 from ..read.source import StageReaders
 from ..write.bakes import carriers_of
@@ -15,23 +14,18 @@ def warn_of_unfelt(stages: Sequence[StageReaders], extents: Mapping[str, Array])
     """extents: by each body's name, its AABB over the bake. One without any counts as near."""
     soft = [[body for body in stage.bodies if _order(body) == CARRIED_ORDER] for stage in stages]
     for index, stage in enumerate(stages):
-        earlier = [body for bodies in soft[:index] for body in bodies]
         later = [body for bodies in soft[index + 1 :] for body in bodies]
         for body in (each for each in stage.bodies if _order(each) >= CARRIED_ORDER):
             own = extents.get(body.name, EVERYWHERE)
-            unfelt = _unfelt(body, earlier, later)
+            unfelt = _unfelt(body, later)
             near = [each for each in unfelt if any_overlap(own, extents.get(each.name, EVERYWHERE))]
             if near:
                 _warn(body, near)
 
 
-def _unfelt(
-    body: BodyReader, earlier: Sequence[BodyReader], later: Sequence[BodyReader]
-) -> Iterator[BodyReader]:
+def _unfelt(body: BodyReader, later: Sequence[BodyReader]) -> Iterator[BodyReader]:
     """Those that it would feel in its own stage, apart from what it carries or wears."""
-    untracked = (each for each in earlier if not DESCRIPTORS[each.kind].has(Trait.SHAPES))
-    # The kinds that track earlier bodies leave out only those that they should.
-    for other in (*(() if body.tracks_earlier else untracked), *later):
+    for other in later:
         if body.feels(other.kind) and any(map(body.lists, other.objects)):
             rigs = (each for each in carriers_of(body.obj) if each.pose)
             is_worn = not {body.obj, *rigs}.isdisjoint(carriers_of(other.obj))

@@ -11,6 +11,7 @@ from ...core.geometry.transforms import transform_points, transform_vectors
 from ...core.model.scene import Collider
 from ...core.settings.collider import ColliderSettings
 from ...core.steps import Steps
+from ...core.world.kinds import CARRIED_ORDER, KINDS
 from ..blender import arrays
 from ..blender.evaluator import Evaluator
 from ..blender.placing import ancestors_of
@@ -75,7 +76,7 @@ def tracked_bodies(body: BodyReader) -> list[BodyReader]:
     return [
         other
         for other in body.earlier
-        if body.tracks_earlier
+        if KINDS[body.kind].order >= CARRIED_ORDER
         and body.feels(other.kind)
         and other.obj not in body.joined
         and not DESCRIPTORS[other.kind].has(Trait.SHAPES)

@@ -109,6 +109,10 @@ class MovingColliders:
         densities[list(self.tracked)] = [each.liquid_density for each in self.tracked.values()]
         return densities
 
+    def liquids_among(self, names: Container[str]) -> list[int]:
+        """The indices of the named colliders that are liquids, and so are no walls."""
+        return [at for at, e in self.tracked.items() if e.liquid_density and e.name in names]
+
     def swept_aabbs(self) -> Array:
         """(colliders, 2, 3): those that hold them throughout the frame, with their thickness."""
         parts = self.surfaces.parts

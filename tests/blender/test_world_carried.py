@@ -103,7 +103,7 @@ def test_a_carried_cloth_lies_on_rigid_bodies_however_many(further):
 
 
 def worn(kind, has_crate=False):
-    """A cloth, hair or a soft body round (0, 0, 1), which a distant jiggle bone carries."""
+    """A body round (0, 0, 1), which a distant jiggle bone carries."""
     bpy.context.scene.frame_end, bpy.context.scene.use_gravity, rig = 6, False, twig()
     rig.location.y = 5.0
     if has_crate:  # It draws all that is not carried into the first stage.
@@ -114,8 +114,14 @@ def worn(kind, has_crate=False):
         obj = props.add_hair(wardrobe.groom("Hair", strands, None))
     elif kind == "SOFT":
         obj = block("SOFT", (0.0, 0.0, 0.95), 0.1, tet_count=200)
-    else:
+    elif kind == "ROPE":
+        ends = {"pin_start": False, "pin_end": False, "start_at_rest": False}
+        obj = rope((-0.1, 0.0, 1.0), (0.1, 0.0, 1.0), radius=0.01, **ends)
+    elif kind == "CLOTH":
         obj = sheet((0.0, 0.0, 1.0), 0.15, 4, drag=0.0)
+    else:
+        obj = block(kind, (0.0, 0.0, 0.98), 0.1, spacing=0.025)
+        obj.physbake.grains.display = "SURFACE"
     constraint = obj.constraints.new("COPY_SCALE")
     constraint.target, constraint.subtarget = rig, "b2"
     return obj
@@ -146,6 +152,17 @@ def test_a_carried_body_is_pushed_by_ropes_and_fluids(kind, other, has_crate):
     said = bake()
     assert 0.03 < (motion(obj, [1])[0] - last(obj))[:, 2].max() < 0.5
     assert (f'"{pusher.name}": it does not feel "{obj.name}"' in said) == has_crate
+
+
+@pytest.mark.parametrize(
+    ("kind", "other"),
+    [("ROPE", each) for each in ("ROPE", "LIQUID", "GRAINS")]
+    + [("GRAINS", "ROPE"), ("GRAINS", "LIQUID"), ("LIQUID", "GRAINS")],
+)
+def test_a_carried_rope_or_fluid_is_pushed_by_those_of_an_earlier_stage(kind, other):
+    obj, _ = worn(kind, has_crate=True), descending(other)
+    assert f'"{obj.name}": it does not feel' not in bake()
+    assert 0.5 < last(obj)[:, 2].min() < 0.88
 
 
 @pytest.mark.parametrize("kind", ["CLOTH", "SOFT"])

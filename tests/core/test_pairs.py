@@ -80,6 +80,7 @@ def test_a_net_sags_under_a_stiff_ragdoll_as_under_a_rigid_body_of_its_weight(ar
         add(shot, "a", (0.0, 0.0, 0.12), (0.2, 1.2, 0.2), 50.0)
         found = shot.run()
         assert centres(found["a"])[-1, 2] > found["b"][0][-1, :, 2].min()
+        assert centres(found["a"])[1:, 2].max() < 0.12
         return found["b"][0][24:, :, 2].min(axis=1).mean()
 
     locked = {f"{axis}_{end}": 0.0 for axis in ("bend", "side", "twist") for end in ("min", "max")}

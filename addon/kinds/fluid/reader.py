@@ -119,7 +119,8 @@ class FluidReader(BodyReader):
     def meets(self) -> frozenset[str]:
         """With the emitters of other fluids. A fluid has the name of its first one."""
         others = (obj for obj in self.partners(["LIQUID", "GRAINS"]) if obj not in self._objects)
-        return super().meets().union(obj.name_full for obj in others)
+        tracked = (each.name for each in tracked_bodies(self))
+        return super().meets().union(tracked, (obj.name_full for obj in others))
 
     def leaders(self) -> list[Node]:
         return []
@@ -204,10 +205,6 @@ class GrainsReader(_ParticleReader):
 
 class SmokeReader(FluidReader):
     kind, body_class = "SMOKE", Smoke
-    tracks_earlier = True
-
-    def meets(self) -> frozenset[str]:
-        return super().meets().union(each.name for each in tracked_bodies(self))
 
     def solver_bytes(self) -> int:
         _, box = np.sum(self._volumes, axis=0)

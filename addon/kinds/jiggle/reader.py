@@ -22,7 +22,7 @@ _BLEND = "physbake.jiggle.blend"
 
 class JiggleReader(BonesReader):
     kind = "JIGGLE"
-    fades = tracks_earlier = True
+    fades = True
 
     @classmethod
     def of(cls, objects: Sequence[Object], context: BakeContext) -> list["JiggleReader"]:

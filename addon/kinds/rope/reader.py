@@ -21,7 +21,7 @@ from ...blender.types import Object
 from ...problems import Fix, FixableError
 from ...read.base import BodyReader
 from ...read.cage import Cage
-from ...read.collider import colliders_for, free_bodies
+from ...read.collider import colliders_for, free_bodies, tracked_bodies
 from ...read.context import BakeContext
 from ...read.dependence import Dependence, Node, is_still, node_of
 from ...read.joints import body_copied_by
@@ -118,6 +118,9 @@ class RopeReader(BodyReader):
 
     def colliders(self) -> list[Object]:
         return list(dict.fromkeys([*self._colliders, *free_bodies(self)]))
+
+    def meets(self) -> frozenset[str]:
+        return super().meets().union(each.name for each in tracked_bodies(self))
 
     def track_collider(self) -> TubeCollider:
         settings, stops = self.settings, [strand.stop for strand in self.strands()]

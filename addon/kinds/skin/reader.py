@@ -38,7 +38,7 @@ _BYTES_PER_VERTEX_LAYER = 900  # An estimate of the solver's peak memory.
 
 class SkinReader(MeshReader):
     kind = "SKIN"
-    fades = tracks_earlier = True
+    fades = True
 
     def __init__(self, obj: Object, context: BakeContext) -> None:
         super().__init__(obj, context)

@@ -72,6 +72,8 @@ class ParticleSystem(System):
         self._body, self.context, self._method_name = body, context, method_of(body.settings)
         self._whitewater, self._is_built = Whitewater(), False
         self._reaction: Reaction | None = None
+        self._liquids = context.colliders.liquids_among(body.meets)  # Those of earlier stages.
+        self._wall_names = body.meets - {context.colliders.names[at] for at in self._liquids}
         self.cloud_name = object_name(body.name)
         self._phase = LIQUID if isinstance(body, Liquid) else GRAINS
 
@@ -91,7 +93,7 @@ class ParticleSystem(System):
         nominal_pitch = dx * METHODS[self._method_name].pitch
         # DEM spheres have a fixed size, so their lattice cannot be fitted to a mesh.
         pitch = nominal_pitch if self._method_name == "BEADS" else fitted_pitch(body, nominal_pitch)
-        self._boundaries = Boundaries(context, body.meets)
+        self._boundaries = Boundaries(context, self._wall_names)
         self._boundaries.begin_frame()
         self.medium = _medium_of(body, context, pitch, self._boundaries.indices)
         self.method: Method = method_class(self._method_name)(self.medium, body.settings)
@@ -152,10 +154,14 @@ class ParticleSystem(System):
         if others:
             reaction = LiquidReaction if isinstance(self._body, Liquid) else GrainsReaction
             self._reaction = reaction(others, self.method, self._body.settings.density)
-            self._boundaries = Boundaries(self.context, self._body.meets)
+            self._boundaries = Boundaries(self.context, self._wall_names)
 
     def watch(self, others: Others) -> None:
         self._select(others, others.is_near)
+        if (colliders := self.context.colliders).tracked:  # Their meshes last for one frame.
+            colliders.load_near(self.swept, self._wall_names)
+            left = self._boundaries.obstacles
+            self._boundaries = Boundaries(self.context, self._wall_names, left)
         self._lines = np.flatnonzero(others.is_near[others.owners] & (self._amounts[:, 2] > 0))
         self._boundaries.begin_frame()
 
@@ -164,7 +170,7 @@ class ParticleSystem(System):
         shapes = [at for at in np.flatnonzero(is_near).tolist() if others.all[at].surface.has_faces]
         if shapes != (self._boundaries.obstacles.shapes if self._boundaries.obstacles else []):
             obstacles = Obstacles(others, shapes) if shapes else None
-            self._boundaries = Boundaries(self.context, self._body.meets, obstacles)
+            self._boundaries = Boundaries(self.context, self._wall_names, obstacles)
             if self._reaction and obstacles:
                 self._reaction.select(obstacles)
 
@@ -193,6 +199,7 @@ class ParticleSystem(System):
         walls = boundaries.step(start, end, dt)
         if len(particles):
             self._apply_fields(span, start, dt)
+            self._immerse(end, dt)
             particles.crowding *= math.exp(-dt / const.CROWDING_LIFETIME)
             if self._reaction and boundaries.obstacles:
                 forces = self._reaction.advance(particles, walls, start == 0.0, before)
@@ -232,6 +239,21 @@ class ParticleSystem(System):
             points, velocities = self.particles.points, self.particles.velocities
             time = span.time + fraction * span.duration
             add_field_forces(fields, points, time, fraction, gain * dt, velocities)
+
+    def _immerse(self, fraction: float, dt: float) -> None:
+        """Let the liquids of earlier stages lift and drag the particles."""
+        for index in self._liquids:
+            # Imported here, so that other scenes need not compile its kernels.
+            from ...collision.immersion import ImmersedBody, immersion_kicks
+
+            points, velocities, ((mass, _, volume, area),), *_ = self.cloud()
+            body, gravity = (
+                ImmersedBody(points, velocities, mass, volume, area, 0.0),
+                self.medium.gravity,
+            )
+            velocities += immersion_kicks(
+                self.context.colliders, index, body, gravity, fraction, dt
+            )
 
     def _drain_and_pour(self, span: Span, fraction: float, dt: float) -> None:
         particles, body, origin = self.particles, self._body, self.medium.origin

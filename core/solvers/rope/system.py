@@ -49,6 +49,7 @@ class RopeSystem(System):
         self._gravity = np.array(context.gravity, np.float64)
         self._bodies = [body for body in context.stage.bodies if isinstance(body, Rope)]
         self._ropes, self._broad = build(self._bodies, context.colliders.names)
+        self._broad.collider_filter[:, context.colliders.liquid_densities() > 0.0] = False
         self._strands, self._nodes = strands, nodes = self._ropes.strands, self._ropes.nodes
         strands["scene_velocity"] = context.travel
         self._builder = RopeIslandBuilder(strands, self._broad.rope_filter)
@@ -105,6 +106,8 @@ class RopeSystem(System):
             own = self._ranges[rope.name][1]
             for explosion in context.explosions_for(rope.name):
                 self._add_velocities(own, explosion.kicks(self._ropes.points[own]))
+            for index in context.colliders.liquids_among(rope.meets):
+                self._add_velocities(own, self._immersion_kicks(rope, index))
 
         # Each AABB is grown by twice as far as pins, winch, speed and gravity could take a strand.
         pins = strands["ends"] - strands["ends"][:, :1]
@@ -113,6 +116,10 @@ class RopeSystem(System):
         fall = np.linalg.norm(self._gravity) * span.duration
         margins = 2.0 * (strands["radius"] + travel + span.duration * (strands["speed"] + fall))
         lows, highs = strands["low"] - margins[:, None], strands["high"] + margins[:, None]
+        if context.colliders.tracked:  # Their meshes last for one frame.
+            met = np.array(context.colliders.names)[self._broad.collider_filter.any(axis=0)]
+            context.colliders.load_near(np.stack([lows, highs], axis=1), set(met))
+            self._ropes.capsules["collider_clearance"] = 0.0
         parts = context.colliders.surfaces.parts
         for collider in np.flatnonzero(parts["speed"]):
             part, collides = parts[collider], self._broad.collider_filter[strands["rope"], collider]
@@ -124,6 +131,17 @@ class RopeSystem(System):
             np.minimum.at(lows, rigid.strands, centres := rigid.proxies["pose"][rigid.holders, 3])
             np.maximum.at(highs, rigid.strands, centres)
         self._aabbs, self._is_pinned = (lows, highs), strands["is_pinned"] > 0
+
+    def _immersion_kicks(self, rope: Rope, index: int) -> Array:
+        """What a liquid of an earlier stage adds to the velocities of a rope in this frame."""
+        # Imported here, so that other scenes need not compile its kernels.
+        from ...collision.immersion import ImmersedBody, immersion_kicks
+
+        own, settings, dt = self._ranges[rope.name][1], rope.settings, self.context.span.duration
+        fall, radius = dt * self._gravity, settings.radius
+        a_metre = (settings.mass_per_length, math.pi * radius**2, 2.0 * radius, settings.friction)
+        body = ImmersedBody(self._ropes.points[own], self._nodes["velocity"][own] + fall, *a_metre)
+        return immersion_kicks(self.context.colliders, index, body, self._gravity, 0.0, dt)
 
     def meets(self, shape: Shape) -> bool:
         return shape.name in self._holders or any(collide(rope, shape) for rope in self._bodies)

@@ -202,11 +202,11 @@ class ExplicitIntegrator:
             for pins in self._worn_pins:
                 changes += pins.impulses(changes) / self._masses[:, None]
         changes *= (is_dynamic & ~self._is_explicit)[:, None]
-        if len(stitches):
+        if changes.any():
             forces = changes * self._masses[:, None] / dt
             if proxies:  # The mass of an animated node is so large that rounding would be a force.
                 forces[assembly.proxy_nodes] *= ~proxies.others.nodes.is_kinematic[:, None]
-            self._loads.add_stitched(assembly, stitches, forces)
+            self._loads.add_reactions(assembly, stitches, forces)
         return changes
 
     def finish(self, dt: float, convergence: Convergence) -> Convergence:

@@ -1,4 +1,4 @@
-"""How hard other systems pull on shells and rods, through joints, ropes, stitches and worn pins.
+"""How hard other systems load shells and rods, through joints, ropes, stitches, pins and contact.
 
 An edge at its strain limit is projected once in each substep. Under a force it therefore gives by
 
@@ -15,6 +15,9 @@ neither, since neither would help it.
 
 Both stiffen the limits, and stiffening a stretched one would add energy and throw the load. So its
 length gets an offset that keeps its force the same, and that fades (numerics/stiffening.py).
+
+A body that lands on a sheet spreads its load over many edges, and needs neither. But its blow also
+shortens the substeps, so the limits get offsets for that alone.
 """
 
 import math
@@ -46,6 +49,7 @@ class Loads:
     def __init__(self, assembly: Assembly, stable_substep: float) -> None:
         self._max_substep = stable_substep / MIN_LOAD_MULTIPLIER
         self._peak, self._fade, meshes = 0.0, 1.0, assembly.contact.meshes.all
+        self._contact_peak = 0.0  # The same, with the forces of contact.
         self._last: _Attempt | None = None  # The one with which the last step ended.
         self._tried: _Attempt | None = None
         self._inverse_inertias = np.zeros(len(meshes))  # 1 / (m L), by mesh.
@@ -62,6 +66,7 @@ class Loads:
         nodes: where theirs are here. limits: of all edges and seams here, among which theirs are.
         """
         self._peak = max(self._peak, old._peak)
+        self._contact_peak = max(self._contact_peak, old._contact_peak)
         if old._tried and old._tried.limits is not None:
             known = self._tried.limits if self._tried else None
             own = limits.copy() if known is None else known
@@ -75,18 +80,20 @@ class Loads:
         sums = np.bincount(assembly.mesh_of[is_held], np.linalg.norm(forces, axis=1))
         self._peak = max(self._peak, (sums * self._inverse_inertias[: len(sums)]).max())
 
-    def add_stitched(self, assembly: Assembly, stitches: StitchRows, forces: Points) -> None:
-        """Count the net force on each stitched object. forces: on all nodes, from the substeps.
+    def add_reactions(self, assembly: Assembly, stitches: StitchRows, forces: Points) -> None:
+        """Count the net force on each object that is stitched or touched. forces: on all nodes.
 
         So pins that only pull against each other on one wearer count for nothing.
         """
         nets = np.linalg.norm(sum_rows(self._objects, forces, 0), axis=1)
         pulls = nets[self._objects[stitches["nodes"]]] * (stitches["weights"] != 0.0)
         inverse_inertias = self._inverse_inertias[assembly.mesh_of[stitches["node"]]]
-        self._peak = max(self._peak, (pulls.max(axis=1) * inverse_inertias).max())
+        self._peak = (pulls.max(axis=1) * inverse_inertias).max(initial=self._peak)
+        self._contact_peak = max(self._contact_peak, nets.max() * self._inverse_inertias.max())
 
     def begin_step(self, dt: float) -> None:
         self._peak *= (fade := math.exp(-dt / LOAD_FADE_TIME))
+        self._contact_peak *= fade
         self._last, self._tried, self._fade = self._tried, None, fade
 
     def substep(self) -> float:
@@ -106,7 +113,8 @@ class Loads:
         positions: at its start. unrepaired: as the last step's substeps left them. What the contact
         step has stretched since then bears no force.
         """
-        if self.substep() > self._max_substep:
+        is_pulled = self.substep() <= self._max_substep
+        if not is_pulled and self._contact_peak * self._max_substep**2 < LOAD_STRAIN:
             self._tried = _Attempt(substep, None)
             return limits
         last_substep, last = self._last or (substep, None)
@@ -115,14 +123,16 @@ class Loads:
             count = min(len(last), len(limits))
             is_same = (last["nodes"][:count] == limits["nodes"][:count]).all(axis=1)
             before[:count][is_same] = last[:count][is_same]
-        excess = _excesses(before, positions)
-        elastic = np.minimum(excess, before["max_speed"] * last_substep)
-        elastic = np.minimum(elastic, _excesses(before, unrepaired))
+        excess, softening = _excesses(before, positions), (substep / last_substep) ** 2
         offsets = (before["max_length"] - limits["max_length"]) * self._fade
-        offsets += excess - elastic * (substep / last_substep) ** 2
+        if is_pulled:
+            elastic = np.minimum(excess, before["max_speed"] * last_substep)
+            offsets += excess - softening * np.minimum(elastic, _excesses(before, unrepaired))
+            limits["max_speed"] *= LOADED_CONTRACTION_GAIN
+        else:
+            offsets += excess * max(1.0 - softening, 0.0)
         limits["max_length"] += offsets.clip(0.0)
         limits["rest_length"] += offsets.clip(0.0) * (limits["rest_length"] > 0.0)
-        limits["max_speed"] *= LOADED_CONTRACTION_GAIN
         self._tried = _Attempt(substep, limits)
         return limits
 
