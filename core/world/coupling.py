@@ -16,12 +16,13 @@ step take it in one batch. docs/methods/world.md has the reasons, and the limits
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Flags
+from ..arrays import Array, Flags
 from ..model.source import Span
 from ..numerics.graphs import components
 from ..solvers.base import StepContext, System, next_step_end
@@ -37,6 +38,7 @@ class Coupling:
         self._views: dict[System, View] = {}
         self._ballasts: Ballasts = [{} for _ in systems]
         self._islands: Islands | None = None
+        self._grouped: tuple[Any, Any] = None, None  # What the groups were last found from.
 
     def launch(self, span: Span) -> None:
         systems = self._systems
@@ -57,14 +59,22 @@ class Coupling:
         self._fractions = dict.fromkeys(systems, 0.0)
         for system in systems:
             system.begin_frame(span)
-        swept = islands.update()
+        swept = cache(islands.update)
+        if islands.labels.any():  # A single island needs no broad phase, unless it has guests.
+            swept()
         for system, own in zip(systems, islands.ranges, strict=True):
-            system.islands, system.swept = islands.labels[own], swept[own]
+            system.islands, system.swept = islands.labels[own], partial(_rows_of, swept, own)
         for system, view in self._views.items():
-            view.find_near({each: each.swept for each in systems})
+            view.find_near()
             view.read(self._leads(0.0))
             system.watch(view.others)
-        self._advance(systems, self._find_groups(islands.labels.max() + 1), 0.0, 1.0)
+        partners = [
+            {key: at.tolist() for key, at in e.partners.items()} for e in self._views.values()
+        ]
+        if islands.labels is not self._grouped[0] or partners != self._grouped[1]:
+            self._grouped = islands.labels, partners
+            self._whole = self._find_groups(islands.labels.max() + 1)
+        self._advance(systems, self._whole, 0.0, 1.0)
         for system in systems:
             system.end_frame()
 
@@ -143,3 +153,7 @@ class Coupling:
     def _leads(self, fraction: float) -> dict[System, float]:
         """For each system, the seconds from where it is to a fraction of the frame."""
         return {each: (fraction - own) * self._duration for each, own in self._fractions.items()}
+
+
+def _rows_of(values: Callable[[], Array], rows: slice) -> Array:
+    return values()[rows]

@@ -107,8 +107,9 @@ class Islands:
         queries = self.labels != sizes.argmax()  # The largest island is found by the others.
         _unite(tree, corners, self._leaves, nodes, self._filter, self.labels, queries, parents)
         joined = components(len(sizes), np.arange(len(sizes)), parents)
-        self.labels = joined[self.labels]
-        return bool(joined.max() + 1 < len(sizes))
+        if has_joined := bool(joined.max() + 1 < len(sizes)):
+            self.labels = joined[self.labels]
+        return has_joined
 
 
 @kernel

@@ -18,6 +18,10 @@ FAST_STEPS_PER_DOUBLING = 12
 # that it takes the next shorter one, since too stiff a matrix cannot make the solve overshoot.
 NOMINAL_STEP_SLACK = 0.3
 
+# Islands step side by side if they have this many nodes on average. A smaller one's step is mostly
+# Python, and threads would only wait for each other.
+MIN_THREADED_NODES = 1000
+
 # The implicit step, in which the elastic solve and the contact step alternate.
 
 # A step that needs more than half of these iterations counts as slow.

@@ -20,6 +20,7 @@ from ...threads import parallel_map
 from ..base import Member, StepContext, Sweeps, System
 from .body import Deformable, DeformableModel
 from .collider_meshes import ColliderMeshes
+from .constants import MIN_THREADED_NODES
 from .island import DeformableIsland, Part
 from .proxies import names_met
 from .wardrobe import wearer_name
@@ -138,7 +139,7 @@ class DeformableSystem(System):
             is_near = others.is_near & (others.islands == label)
             if more or (is_near.any() and not island.has_shapes):
                 island = self._joined([island, *more], bool(is_near.any()))
-            island.watch(others, is_near, self.swept[island.indices])
+            island.watch(others, is_near, self.swept)
             self._islands.append(island)
 
     def _joined(self, islands: list[DeformableIsland], has_shapes: bool) -> DeformableIsland:
@@ -161,7 +162,8 @@ class DeformableSystem(System):
         islands, total = self._active(), None
         # An island that is most of the work makes better use of the threads by itself.
         sizes = [each.node_count for each in islands]
-        work = np.inf if 3 * max(sizes) <= 2 * sum(sizes) else 0.0
+        is_even = 3 * max(sizes) <= 2 * sum(sizes)
+        work = np.inf if is_even and sum(sizes) >= MIN_THREADED_NODES * len(sizes) else 0.0
         for impulses in parallel_map(lambda each: each.advance(start, end), islands, work):
             total = sum_impulses(total, impulses) if total and impulses else total or impulses
         return total

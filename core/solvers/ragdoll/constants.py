@@ -148,3 +148,4 @@ BLOCKS_PER_PROXY = 2  # For its contacts with capsules, beside the capsules' own
 SHAPE_THICKNESS = 1e-3  # In sizes. Other systems keep this far from a capsule.
 # In units of gravity. A push that accelerates no link by more, as a sheet's weight, wakes nothing.
 WAKE_ACCELERATION = 0.2
+SWEEP_REACH = 1.5  # In its reaches. A joint can fling a link that is still as a frame begins.

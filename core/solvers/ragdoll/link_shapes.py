@@ -7,40 +7,52 @@ import numpy as np
 from ...arrays import Array, Points, Triangles
 from ...collision.shapes import TETRAHEDRON, Shape, Shapes, inertial_frame, rigid_mesh
 from ...geometry.capsules import capsule_mesh, capsule_volumes
-from ...geometry.transforms import transform_points
 from ...model.ragdoll import Ragdoll
 from ...model.scene import object_name
+from ..base import Member
 from .constants import SHAPE_THICKNESS
 from .slices import RagdollSlice
 
 
-class LinkShapes(Shapes):
-    """A shape for each link that has a capsule.
+class LinkShapes:
+    """A shape for each link that has a capsule. Their meshes are made only if they are needed.
 
     links: their indices in the stage. local: (shapes, 4, 3), their nodes in their links' spaces.
+    reaches: how far each one's surface may be from its centre of mass.
     """
 
     def __init__(self, models: Sequence[Ragdoll], slices: Sequence[RagdollSlice]) -> None:
-        shapes, links, local = [], [], []
-        for model, own in zip(models, slices, strict=True):
-            name, friction = object_name(model.name), model.settings.friction
+        self._parts = [
+            (model, own, index)
+            for model, own in zip(models, slices, strict=True)
+            for index in np.flatnonzero(own.links["stop"] > own.links["first"])
+        ]
+        self.links = np.array([own.first_link + index for _, own, index in self._parts], int)
+        self.members = [Member(object_name(model.name), model.meets) for model, _, _ in self._parts]
+        links = np.concatenate([own.links for own in slices])[self.links]
+        moments, axes = np.linalg.eigh(links["moments"] / links["mass"][:, None, None])
+        frames = zip(moments, axes.swapaxes(1, 2), links["local_centre"], strict=True)
+        self._frames = np.array([inertial_frame(*each) for each in frames])
+        self.local = TETRAHEDRON @ self._frames[:, :3] + self._frames[:, 3:]
+        self._capsules = [own.capsules_of(index).copy() for _, own, index in self._parts]
+        self.reaches = np.array(list(map(_reach, self._capsules, links["local_centre"])))
+
+    def shapes(self) -> Shapes:
+        shapes = []
+        for at, (model, own, _) in enumerate(self._parts):
+            frame, capsules = self._frames[at], self._capsules[at]
+            mesh, volume = rigid_mesh(frame, *_merged(capsules)), capsule_volumes(capsules).sum()
             thickness = SHAPE_THICKNESS * float(own.ragdoll["size"][0])
-            for index in np.flatnonzero(own.links["stop"] > own.links["first"]):
-                link, capsules = own.links[index], own.capsules_of(index)
-                moments, axes = np.linalg.eigh(link["moments"] / link["mass"])
-                frame, (points, triangles) = (
-                    inertial_frame(moments, axes.T, link["local_centre"]),
-                    _merged(capsules),
-                )
-                mesh, volume = rigid_mesh(frame, points, triangles), capsule_volumes(capsules).sum()
-                reach = np.linalg.norm(points - frame[3], axis=1).max()
-                surface = (mesh, mesh, friction, thickness, volume, reach)
-                extents = np.linalg.norm(frame[:3], axis=1)
-                shapes.append(Shape(name, model.meets, 4, *surface, is_rigid=True, extents=extents))
-                links.append(own.first_link + index)
-                local.append(transform_points(frame, TETRAHEDRON))
-        super().__init__(shapes)
-        self.links, self.local = np.array(links, int), np.reshape(local, (-1, 4, 3))
+            surface = (mesh, mesh, model.settings.friction, thickness, volume, self.reaches[at])
+            name, extents = object_name(model.name), np.linalg.norm(frame[:3], axis=1)
+            shapes.append(Shape(name, model.meets, 4, *surface, is_rigid=True, extents=extents))
+        return Shapes(shapes)
+
+
+def _reach(capsules: Array, centre: Array) -> float:
+    """The corners of a capsule's mesh stand out by up to a tenth of its radius."""
+    ends = np.linalg.norm(capsules[:, :6].reshape(-1, 2, 3) - centre, axis=2).max(axis=1)
+    return float((ends + 1.1 * capsules[:, 6]).max())
 
 
 def _merged(capsules: Array) -> tuple[Points, Triangles]:

@@ -7,19 +7,21 @@ import numpy as np
 
 from ...arrays import Array, Flags, Floats, Indices, Points
 from ...collision.capsule import MAX_MESH_CONTACTS, MESH_CONTACT
-from ...collision.shapes import Impulses, Nodes, Others, PivotFriction, Pivots, Shape
+from ...collision.shapes import Impulses, Nodes, Others, PivotFriction, Pivots, Shape, Shapes
+from ...geometry.aabbs import aabbs_around
 from ...model.ragdoll import Ragdoll
 from ...model.source import Span
 from ...numerics.cubic import value_at
 from ...numerics.graphs import components, levels_of
 from ...threads import parallel_map
-from ..base import StepContext, Sweeps, System
+from ..base import Member, StepContext, Sweeps, System
 from . import records
 from .constants import (
     BLOCKS_PER_CAPSULE,
     BLOCKS_PER_PROXY,
     ISLAND_MARGIN,
     MAX_CACHED_CONTACTS,
+    SWEEP_REACH,
     WAKE_ACCELERATION,
     WORK_PER_LINK,
 )
@@ -97,7 +99,7 @@ class RagdollSystem(System):
 
     def connect(self, others: Others) -> None:
         self._rigid = RigidShapes(self._models, self.state, others, self.context.effort)
-        self._ragdoll_of = self.state.links["ragdoll"][self.shapes.links]  # For each shape.
+        self._ragdoll_of = self.state.links["ragdoll"][self._link_shapes.links]  # For each shape.
         self._first_shapes = np.searchsorted(self._ragdoll_of, range(len(self._models)))
         self._changes = np.zeros((2 * (len(self.state.links) + len(others)), 4), np.float32)
 
@@ -122,11 +124,18 @@ class RagdollSystem(System):
         return self._rigid.end_step(dt)
 
     @cached_property
-    def shapes(self) -> LinkShapes:
+    def _link_shapes(self) -> LinkShapes:
         return LinkShapes(self._models, [self.slice_of(model)[1] for model in self._models])
 
+    @cached_property
+    def shapes(self) -> Shapes:
+        return self._link_shapes.shapes()
+
+    def members(self) -> list[Member]:
+        return self._link_shapes.members
+
     def nodes(self) -> Nodes:
-        links, rows, local = self.state.links, self.shapes.links, self.shapes.local
+        links, rows, local = self.state.links, self._link_shapes.links, self._link_shapes.local
         arms = local @ links["orientation"][rows]
         positions = links["pivot"][rows, None] + arms
         velocities = links["velocity"][rows, None]
@@ -147,7 +156,7 @@ class RagdollSystem(System):
 
     def pivots(self) -> tuple[Pivots, PivotFriction]:
         """A link without a capsule counts as a part of the nearest ancestor with one."""
-        links, rows = self.state.links, self.shapes.links
+        links, rows = self.state.links, self._link_shapes.links
         shape_of = np.full(len(links) + 1, -1)
         shape_of[rows] = range(len(rows))
         above = links["parent"][rows]
@@ -160,8 +169,11 @@ class RagdollSystem(System):
 
     def sweeps(self) -> Sweeps:
         """A hit has changed only the links' momenta so far."""
-        (aabbs, speeds), links, rows = super().sweeps(), self.state.links, self.shapes.links
-        hit_speeds = np.linalg.norm(links["momentum"][rows], axis=1) / links["mass"][rows]
+        (positions, velocities, _, _), solids = self.nodes(), self._link_shapes
+        links, centres = self.state.links, positions.reshape(-1, 4, 3).mean(axis=1)
+        speeds = np.linalg.norm(velocities, axis=1).reshape(-1, 4).max(axis=1)
+        hit_speeds = (np.linalg.norm(links["momentum"], axis=1) / links["mass"])[solids.links]
+        aabbs = aabbs_around(centres, SWEEP_REACH * solids.reaches[:, None])
         return Sweeps(aabbs, np.maximum(speeds, hit_speeds))
 
     def apply(self, impulses: Impulses) -> None:
@@ -192,8 +204,10 @@ class RagdollSystem(System):
 
     def _on_links(self, values: Points) -> tuple[Points, Points]:
         """For each link, the sum of vectors on its nodes, and their moment about its centre."""
-        links, rows, values = self.state.links, self.shapes.links, values.reshape(-1, 4, 3)
-        arms = (self.shapes.local - links["local_centre"][rows, None]) @ links["orientation"][rows]
+        links, rows, values = self.state.links, self._link_shapes.links, values.reshape(-1, 4, 3)
+        arms = (self._link_shapes.local - links["local_centre"][rows, None]) @ links["orientation"][
+            rows
+        ]
         linear, angular = np.zeros((2, len(links), 3))
         linear[rows], angular[rows] = values.sum(axis=1), np.cross(arms, values).sum(axis=1)
         return linear, angular
