@@ -188,7 +188,7 @@ class Update:
                 needs[obj.name_full].add(node)
             if name in base.bodies:
                 link(node, _OLD_BODY + name)
-            # The other kinds' steps depend on all their colliders, near or not.
+            # A collider has no extent on record, so it counts whether it is near or not.
             if not DESCRIPTORS[body.kind].has(Trait.SECONDARY):
                 needs[node].update(obj.name_full for obj in body.colliders())
             if name in self._extents:  # Otherwise it is new, and is checked as it is baked.

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..arrays import Points, Points32, Transforms
+from ..arrays import Array, Points, Points32, Transforms
 
 
 class BoneTrack(NamedTuple):
@@ -40,3 +40,4 @@ class Frame(NamedTuple):
     number: int  # From 0. A negative one has no tracks, and marks progress, as in the pre-roll.
     tracks: Tracks
     notes: tuple[Note, ...] = ()
+    sweeps: tuple[Array, ...] = ()  # For each stage, its `Coupling.body_sweeps`. A loop has none.

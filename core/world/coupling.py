@@ -16,13 +16,13 @@ step take it in one batch. docs/methods/world.md has the reasons, and the limits
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Flags
+from ..arrays import Flags
+from ..geometry.aabbs import NOWHERE
 from ..model.source import Span
 from ..numerics.graphs import components
 from ..solvers.base import StepContext, System, next_step_end
@@ -39,6 +39,8 @@ class Coupling:
         self._ballasts: Ballasts = [{} for _ in systems]
         self._islands: Islands | None = None
         self._grouped: tuple[Any, Any] = None, None  # What the groups were last found from.
+        # For each body of the stage, the AABB by which the broad phase judged it in the last frame.
+        self.body_sweeps = np.tile(NOWHERE, (len(context.stage.bodies), 1, 1))
 
     def launch(self, span: Span) -> None:
         systems = self._systems
@@ -59,11 +61,10 @@ class Coupling:
         self._fractions = dict.fromkeys(systems, 0.0)
         for system in systems:
             system.begin_frame(span)
-        swept = cache(islands.update)
-        if islands.labels.any():  # A single island needs no broad phase, unless it has guests.
-            swept()
+        swept = islands.update()
+        self.body_sweeps = islands.by_body(swept)
         for system, own in zip(systems, islands.ranges, strict=True):
-            system.islands, system.swept = islands.labels[own], partial(_rows_of, swept, own)
+            system.islands, system.swept = islands.labels[own], swept[own]
         for system, view in self._views.items():
             view.find_near()
             view.read(self._leads(0.0))
@@ -153,7 +154,3 @@ class Coupling:
     def _leads(self, fraction: float) -> dict[System, float]:
         """For each system, the seconds from where it is to a fraction of the frame."""
         return {each: (fraction - own) * self._duration for each, own in self._fractions.items()}
-
-
-def _rows_of(values: Callable[[], Array], rows: slice) -> Array:
-    return values()[rows]

@@ -6,15 +6,14 @@ from collections import defaultdict
 import numpy as np
 
 from ..arrays import Array
-from ..geometry.aabbs import aabbs_widened, merged, whole
+from ..geometry.aabbs import NOWHERE, aabbs_widened, merged, whole
 from ..model.scene import Scene, TrackCollider
 from ..model.source import Sample, Source
 from ..model.tracks import Frame, Tracks
 from .kinds import KINDS
 
-# The world lets bodies share their steps if they could meet within a frame, at twice their speed
-# or that of a collider. An extent is widened by more than that: by this many of the longest moves
-# from frame to frame, and by its kind's reach.
+# A later stage, or a kind outside the world's broad phase, may meet a body from some way off. So an
+# extent is widened by this many of its longest moves between frames, and by its kind's reach.
 _MARGIN_MOVES = 3.0
 _MAX_WAITING_AABBS = 2000  # For each body. They take 100 kB.
 
@@ -39,12 +38,15 @@ class Extents:
         self._moves: dict[str, float] = {}
         self._reaches: dict[str, float] = {}
         self._kinds = {e.name: KINDS[e.kind] for stage in scene.stages for e in stage.bodies}
+        self._sweeps = np.tile(NOWHERE, (len(self._kinds), 1, 1))  # The unions of `Frame.sweeps`.
 
     def read(self, stage: int, frame: int, earlier: Tracks) -> Sample:
         sample = self._samples[stage, frame] = self._source.read(stage, frame, earlier)
         return sample
 
     def add(self, frame: Frame) -> None:
+        if frame.sweeps:
+            self._sweeps = merged(self._sweeps, np.concatenate(frame.sweeps))
         for index, stage in enumerate(self._scene.stages if frame.number >= 0 else ()):
             sample = self._samples[index, frame.number]
             before = self._samples.pop((index, frame.number - 1), sample)
@@ -62,18 +64,12 @@ class Extents:
         """By each body's name, the (1, 2, 3) extent of the frames so far."""
         for name in list(self._waiting):
             self._reduce(name)
-        if not (names := list(self._unions)):
-            return {}
-        unions = np.concatenate([aabbs_widened(self._unions[n], self._reaches[n]) for n in names])
-        moves = np.array([self._moves[name] for name in names])
-        systems = np.array([self._kinds[name].world_order for name in names])
-        while True:  # A body counts as fast as any of its system that comes near it.
-            aabbs = aabbs_widened(unions, _MARGIN_MOVES * moves)
-            is_near = (aabbs[:, None, 0] <= aabbs[:, 1]).all(axis=2) & (systems[:, None] == systems)
-            fastest = np.maximum((moves * (is_near & is_near.T)).max(axis=1), moves)
-            if np.array_equal(fastest, moves):
-                return dict(zip(names, aabbs[:, None], strict=True))
-            moves = fastest
+        margins = {name: self._reaches[name] + _MARGIN_MOVES * e for name, e in self._moves.items()}
+        return {
+            name: merged(aabbs_widened(self._unions[name], margins[name]), sweep[None])
+            for name, sweep in zip(self._kinds, self._sweeps, strict=True)
+            if name in margins
+        }
 
     def _reduce(self, name: str) -> None:
         """Take in a body's waiting frames. Many at once cost hardly more than one."""

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array, Flags, FlagTable, Indices, PointCurves, Triangles
-from ..geometry.aabbs import aabbs_widened, overlaps
+from ..geometry.aabbs import NOWHERE, aabbs_widened, overlaps
 from ..geometry.bvh import (
     NO_TRIANGLE,
     Bvh,
@@ -50,6 +50,10 @@ class Islands:
         self.ranges = [slice(*each) for each in pairwise(starts)]
         self._owners = np.repeat(np.arange(len(parts), dtype=np.int32), np.diff(starts))
         members = [member for part in parts for member in part]
+
+        bodies = enumerate(context.stage.bodies)
+        numbers = {name: at for at, each in bodies for name in (each.name, *each.solid_names())}
+        self._bodies = np.array([numbers.get(each.name, -1) for each in members], np.intp)
 
         firsts: dict[str, int] = {}
         ties = [(at, firsts.setdefault(each.name, at)) for at, each in enumerate(members)]
@@ -88,6 +92,13 @@ class Islands:
                 speeds[is_struck], is_faster = speed, is_faster or bool(is_struck.any())
             if not (is_faster or self._join(swept)):
                 return swept
+
+    def by_body(self, aabbs: Array) -> Array:
+        """For each body of the stage, the union of its members' AABBs."""
+        unions = np.tile(NOWHERE, (len(self._context.stage.bodies) + 1, 1, 1))
+        np.minimum.at(unions[:, 0], self._bodies, aabbs[:, 0])
+        np.maximum.at(unions[:, 1], self._bodies, aabbs[:, 1])
+        return unions[:-1]  # The last is for the members that belong to no body, such as joints.
 
     def _join(self, aabbs: Array) -> bool:
         """Returns whether any two islands have become one."""

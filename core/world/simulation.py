@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from ..arrays import Array
 from ..model.scene import Scene
 from ..model.source import SampleSource, Source, Span, Window
 from ..model.tracks import Frame, Note, Tracks
@@ -25,7 +26,7 @@ _LOOP_PROGRESS = Frame(-2, {})  # It counts as one step of the laps that lead to
 _EXPECTED_LAPS = 6  # The laps that a progress bar allows for, since the true number is not known.
 
 Frames = Iterator[Frame]
-StageResult = tuple[Tracks, tuple[Note, ...]]  # A stage's tracks and new notes on one frame.
+StageResult = tuple[Tracks, tuple[Note, ...], Array]  # Its tracks, new notes and sweeps on a frame.
 MakeSolvers = Callable[[Scene, int], "StageSolvers"]  # It takes the index of a stage.
 
 
@@ -153,8 +154,9 @@ def _run_stage(
             action(span)
 
     def finish(frame: Frame) -> Frame:
-        tracks, notes = stage.result()
-        return Frame(frame.number, frame.tracks | tracks, frame.notes + notes)
+        tracks, notes, sweeps = stage.result()
+        notes = frame.notes + notes
+        return Frame(frame.number, frame.tracks | tracks, notes, (*frame.sweeps, sweeps))
 
     for frame in earlier:
         if frame.number < 0:
@@ -220,7 +222,7 @@ class StageSolvers:
         """The current tracks, and the notes that have arisen since the last call."""
         tracks = self.tracks()
         notes, self._context.notes = self._context.notes, []
-        return tracks, tuple(notes)
+        return tracks, tuple(notes), self._coupling.body_sweeps
 
     def snapshot(self) -> Any:
         return [each.snapshot() for each in self._stateful], tuple(self._context.notes)

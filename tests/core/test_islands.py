@@ -1,14 +1,22 @@
 """Bodies that never come near each other change no bit, and those that meet later still collide."""
 
+from dataclasses import replace
 from functools import cache
 from itertools import product
 
 import numpy as np
 import pytest
 
+from physbake.core.geometry.aabbs import any_overlap
+from physbake.core.settings.collider import ColliderSettings
+from physbake.core.settings.rigid import RigidSettings
 from physbake.core.solvers.deformable.system import DeformableSystem
+from physbake.core.solvers.fluid.track_collider import ParticleCollider
+from physbake.core.threads import set_thread_limit
+from physbake.core.world.extents import Extents
+from physbake.core.world.simulation import simulate
 from physbake.tests.scenes.core import box, floor
-from physbake.tests.scenes.pairs import FPS, Shot, centres
+from physbake.tests.scenes.pairs import ALL, FPS, Sheet, Shot, centres, panel
 
 KINDS = ["rigid", "ragdoll", "soft", "cloth", "rope", "liquid", "grains"]
 SIZE = (0.2, 0.36, 0.16)
@@ -109,13 +117,17 @@ def test_deformable_bodies_that_start_far_apart_keep_their_motion_as_their_islan
     assert np.diff(b)[-1] * FPS < -0.5
 
 
-@pytest.mark.parametrize("load", ["rigid", "soft", "cloth"])
-@pytest.mark.parametrize("is_jointed", [False, True])
-def test_a_loaded_net_is_not_jolted_when_a_new_island_takes_it_over(load, is_jointed, monkeypatch):
+@pytest.mark.parametrize(
+    ("load", "mass", "is_jointed"),
+    [*product(["rigid", "soft", "cloth"], [2.0], [False, True]), ("rigid", 80.0, True)],
+)
+def test_a_loaded_net_is_not_jolted_when_a_new_island_takes_it_over(
+    load, mass, is_jointed, monkeypatch
+):
     def run():
         shot = Shot(6)
         shot.cloth("b", (0.0, 0.0, 0.0), (1.0, 1.0, 0.0), 0.5, is_pinned=True, damping=1.0)
-        getattr(shot, load)("a", (0.0, 0.0, -0.09 if is_jointed else 0.09), SIZE, 2.0)
+        getattr(shot, load)("a", (0.0, 0.0, -0.09 if is_jointed else 0.09), SIZE, mass)
         if is_jointed:
             shot.join("b", "a", (0.0, 0.0, 0.0), type="BALL")
         return centres(shot.run(preroll=1.5)["a"])
@@ -128,6 +140,61 @@ def test_a_loaded_net_is_not_jolted_when_a_new_island_takes_it_over(load, is_joi
     undisturbed, watch = run(), DeformableSystem.watch
     monkeypatch.setattr(DeformableSystem, "watch", rebuild_and_watch)
     assert run() == pytest.approx(undisturbed, abs=4e-3 if load == "soft" else 3e-4)
+
+
+def test_stitches_hold_when_a_cloth_that_comes_before_theirs_joins_their_island():
+    shot = Shot(14)
+    shot.cloth("a", (0.0, 0.0, 3.0), (0.3, 0.3, 0.0), 0.02, (0.0, 0.0, -3.0))
+    shot.cloth("b", (0.0, 0.0, 0.0), (1.0, 1.0, 0.0), 0.2)
+    is_edge = abs((cloth := shot.bodies[1]).rest[:, 0]) > 0.499
+    paints = {"stitch_group": 1.0 * is_edge}
+    shot.bodies[1] = replace(cloth, paints=paints, stitched_to=frozenset("cd"))
+    for name, x in zip("cd", (-0.515, 0.515), strict=True):
+        shot.rope(name, np.array((x, 0.0, 0.0)), (0, 1.4, 0), 0.07, pins=(1, 1))
+    found = shot.run()
+    ropes = np.concatenate([np.linspace(found[e][0][-1, :-1], found[e][0][-1, 1:]) for e in "cd"])
+    gaps = np.linalg.norm(found["b"][0][-1, is_edge, None] - ropes.reshape(-1, 3), axis=2)
+    assert gaps.min(axis=1).max() < 0.03 and abs(centres(found["a"])[-1, 2]) < 0.4
+
+
+def test_the_extent_of_a_spinning_body_holds_all_that_shares_its_steps():
+    def run(has_plate):
+        shot = Shot(24, floor())
+        shot.ragdoll("a", np.array((2.6, 0.0, 0.3)), (0.2, 0.6, 0.16), 5.0)
+        shot.cloth("c", (2.6, 0.0, 0.6), (0.6, 0.6, 0.0), 0.2)
+        if has_plate:
+            shot.rigid("b", (0.0, 0.0, 0.6), (0.5, 0.5, 0.1), 5.0)
+            spinning = RigidSettings(mass=5.0, spin=(0.0, 0.0, 100.0))
+            shot.rigids[-1] = replace(shot.rigids[-1], settings=spinning)
+        scene, source = shot.scene()
+        for frame in simulate(scene, extents := Extents(scene, source)):
+            extents.add(frame)
+        return extents.aabbs, frame.tracks["c"].offsets
+
+    (aabbs, offsets), (_, undisturbed) = run(True), run(False)
+    assert not np.array_equal(offsets, undisturbed)
+    assert any_overlap(aabbs["rigids"], aabbs["a"]) or any_overlap(aabbs["rigids"], aabbs["c"])
+
+
+def test_cloths_in_the_liquid_of_an_earlier_stage_do_not_depend_on_the_threads():
+    water = np.mgrid[-2.0:2.0:0.05, -0.7:0.7:0.05, -0.6:0.3:0.05].reshape(3, -1).T
+
+    def run(threads):
+        set_thread_limit(threads)
+        shot = Shot(6)
+        shot.walls = (ParticleCollider("g", ColliderSettings(), 0.05, liquid_density=1000.0),)
+        shot.channels["g", "surface"] = np.tile(water, (6, 1, 1))
+        shot.channels["g", "velocities"] = np.tile((0.0, 0.0, 1.0), (6, len(water), 1))
+        shot.channels["g", "quads"] = np.zeros((6, 0, 4))
+        for name, x in (("a", -1.3), ("b", 1.3)):
+            sheet = Sheet(panel((0.6, 0.6), (33, 33), (x, 0.0, 0.0)), shot._moves((0, 0, 0)), {})
+            shot.bodies.append(sheet.body(name, ALL, 6, shot.channels))
+        return [body[0] for body in shot.run().values()]
+
+    try:
+        assert np.array_equal(run(1), run(2))
+    finally:
+        set_thread_limit(0)
 
 
 def test_a_body_that_outruns_its_island_still_hits_a_sleeping_one(monkeypatch):

@@ -134,13 +134,14 @@ class DeformableSystem(System):
         groups: dict[int, list[DeformableIsland]] = {}
         for island in self._islands:
             groups.setdefault(self.islands[island.indices[0]], []).append(island)
-        self._islands = []
+        islands = []
         for label, (island, *more) in groups.items():
             is_near = others.is_near & (others.islands == label)
             if more or (is_near.any() and not island.has_shapes):
                 island = self._joined([island, *more], bool(is_near.any()))
             island.watch(others, is_near, self.swept)
-            self._islands.append(island)
+            islands.append(island)
+        self._islands = islands
 
     def _joined(self, islands: list[DeformableIsland], has_shapes: bool) -> DeformableIsland:
         parts = sorted((part for each in islands for part in each.parts), key=lambda e: e.number)
@@ -163,6 +164,8 @@ class DeformableSystem(System):
         # An island that is most of the work makes better use of the threads by itself.
         sizes = [each.node_count for each in islands]
         is_even = 3 * max(sizes) <= 2 * sum(sizes)
+        # An earlier stage's fluid is meshed on demand, into arrays that all the islands share.
+        is_even &= not any(each.is_closed for each in self.context.colliders.tracked.values())
         work = np.inf if is_even and sum(sizes) >= MIN_THREADED_NODES * len(sizes) else 0.0
         for impulses in parallel_map(lambda each: each.advance(start, end), islands, work):
             total = sum_impulses(total, impulses) if total and impulses else total or impulses

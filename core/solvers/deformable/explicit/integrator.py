@@ -88,7 +88,7 @@ class ExplicitIntegrator:
             for rows, theirs in zip(own[body], elements, strict=True):
                 for name in set(rows.dtype.names or ()) - {"nodes", "hinges"}:
                     rows[name] = theirs[name]
-        for name in ("velocities", "_mean_velocities", "_overstretch"):
+        for name in ("velocities", "_mean_velocities", "_overstretch", "_step_end"):
             getattr(self, name)[new.nodes] = getattr(old, name)
         meshes = new.meshes.tolist()
         for stitches in filter(None, old._stitches.values()):
