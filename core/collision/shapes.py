@@ -62,6 +62,9 @@ class Shape:
     # The lengths of the axes of a rigid shape's `inertial_frame`. Measured from its nodes, they
     # would depend on where it is, in their last bits.
     extents: Floats | None = None
+    # How far a step may count on a rigid shape giving way, in metres, if it is a light part of a
+    # heavy body.
+    max_give: float = np.inf
 
     @property
     def takes_ballast(self) -> bool:

@@ -49,6 +49,10 @@ class StepLimit:
         np.copyto(self.dts, (self.dts * growth).clip(*self._range), where=where)
         np.copyto(self._last_excesses, excess, where=where)
 
+    def copy_from(self, other: "StepLimit", where: Flags) -> None:
+        """Take some limits from another set of the same ones."""
+        self.dts[where], self._last_excesses[where] = other.dts[where], other._last_excesses[where]
+
 
 class Stiffening:
     """The stiffness of each spring is m `gains` / `dts`². No longer step than that is stable."""

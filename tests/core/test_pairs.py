@@ -24,6 +24,14 @@ def speeds(body):
     return np.diff(centres(body)[:, 2]) * FPS
 
 
+def energies(bodies):
+    """Kinetic and potential, of all the bodies together, between each two frames."""
+    positions, masses = zip(*bodies.values(), strict=True)
+    x, masses = np.concatenate(positions, axis=1), np.concatenate(masses)
+    heights, velocities = 0.5 * (x[1:, :, 2] + x[:-1, :, 2]), np.diff(x, axis=0) * FPS
+    return (9.81 * heights + 0.5 * (velocities**2).sum(axis=2)) @ masses
+
+
 @pytest.mark.parametrize(("thrown", "struck"), list(permutations([*SOLIDS, *PARTICLES], 2)))
 def test_a_blow_passes_momentum_on_and_gains_no_energy(thrown, struck):
     a, b = blow(thrown, struck, frames=14).values()
@@ -87,6 +95,30 @@ def test_a_net_sags_under_a_stiff_ragdoll_as_under_a_rigid_body_of_its_weight(ar
     capsule = Form("capsule", *capsule_mesh(np.array([0.0, -0.5, 0.0, 0.0, 0.5, 0.0, 0.1])))
     stiff, rigid = partial(Shot.ragdoll, part=locked), partial(Shot.rigid, form=capsule)
     assert sag(stiff) == pytest.approx(sag(rigid), rel=0.15)
+
+
+@pytest.mark.parametrize("speed", [15.0, 25.0])
+@pytest.mark.parametrize("kind", ["cloth", "soft"])
+def test_a_blow_that_crushes_a_ragdoll_against_the_floor_gains_no_energy(kind, speed):
+    shot = Shot(7, floor())
+    shot.ragdoll("a", (0.0, 0.0, 0.085), (0.64, 0.48, 0.16), 2.0)
+    getattr(shot, kind)("b", (0.1, 0.03, 0.6), (0.2, 0.36, 0.16), 3.0, (0.0, 0.0, -speed))
+    found = energies(shot.run())
+    assert found[1:].max() < found[0]
+
+
+@pytest.mark.parametrize(("speed", "limit"), [(3.5, 0.0), (6.0, 0.0), (6.0, 0.3)])
+def test_a_ragdoll_that_lands_on_a_net_with_a_light_foot_gains_no_energy(speed, limit):
+    shot, leg = Shot(9), [(0.03, 1.8), (0.03, 1.0), (0.05, 0.55), (0.03, 0.15)]
+    points = [(x, 0.05, z) for x, z in (*leg, (0.09, 0.08), (0.13, 0.08))]
+    ends = {"min": -limit, "max": limit}
+    limits = {f"{axis}_{end}": ends[end] for axis in ("bend", "side", "twist") for end in ends}
+    shot.chain("a", points, 70.0, (0.0, 0.0, -speed), radius=0.02, part=limits)
+    shot.cloth("b", (0.0, 0.0, 0.0), (2.4, 2.4, 0.0), 0.9, is_pinned=True)
+    found = shot.run()
+    assert energies(found).max() < 1.01 * energies(found)[0]
+    toe, net = found["a"][0][:, -4:, 2].mean(axis=1), found["b"][0][..., 2].min(axis=1)
+    assert (toe - net).min() > 0.02  # Its radius, so it does not sink into the net.
 
 
 @pytest.mark.parametrize("struck", ["cloth", "rigid"])

@@ -45,9 +45,11 @@ class Shot:
         """It lies along the longer of x and y, and is as thick as its size along z."""
         along = np.eye(3)[np.argmax(size[:2])] * (max(size[:2]) - size[2])
         points = at + np.outer(np.linspace(-0.5, 0.5, 4), along)
-        chain = CapsuleChain(
-            points, self._moves(velocity), radius=size[2] / 2.0, mass=mass, **settings
-        )
+        self.chain(name, points, mass, velocity, radius=size[2] / 2.0, **settings)
+
+    def chain(self, name, points, mass, velocity, **settings):
+        """A ragdoll whose joints are at the points."""
+        chain = CapsuleChain(points, self._moves(velocity), mass=mass, **settings)
         self.bodies.append(replace(chain.body, name=name, meets=ALL))
         self.channels |= {(name, key): rows for key, rows in chain.channels(self.frames).items()}
 

@@ -6,6 +6,9 @@ becomes the impulses for their systems.
 
 A node of a taut rope is light, but hardly gives way. It acts as a spring, whose stiffness must not
 jump when a step is halved (numerics/stiffening.py).
+
+A foot that bears a whole ragdoll is such a spring too, of stiffness m / dt². The steps are
+shortened until it gives way by no more than its `max_give`.
 """
 
 from collections.abc import Sequence
@@ -19,15 +22,34 @@ from ...collision.shapes import Impulses, Others, Shape
 from ...model.attachment import Side
 from ...numerics.graphs import Lists, neighbours_in
 from ...numerics.rigid_modes import PIECE, PointMasses, rigid_response, update_inertia
-from ...numerics.stiffening import Stiffening
+from ...numerics.stiffening import StepLimit, Stiffening
 from .body import DeformableModel
-from .constants import KINEMATIC_MASS_RATIO, LINE_FADE_TIME, LINE_STEP_RANGE, LINE_TOLERANCE
+from .constants import (
+    GIVE_STEP_RANGE,
+    KINEMATIC_MASS_RATIO,
+    LINE_FADE_TIME,
+    LINE_STEP_RANGE,
+    LINE_TOLERANCE,
+)
 
 
 def names_met(shape: Shape, models: Sequence[DeformableModel]) -> frozenset[str]:
     """The names of the bodies that a shape collides with. Both must list each other."""
     wanted = (each.name for each in models if shape.name in each.meets)
     return frozenset(name for name in wanted if shape.meets is None or name in shape.meets)
+
+
+class Springs(Stiffening):
+    """Those of all the nodes. A rigid shape's get no ballast and no offsets, only `rigid_steps`."""
+
+    def __init__(self, is_loose: Flags) -> None:
+        super().__init__(is_loose, *LINE_STEP_RANGE, LINE_FADE_TIME)
+        self.rigid_steps = StepLimit(*GIVE_STEP_RANGE, len(is_loose))
+
+    def copy_from(self, other: Stiffening, where: Flags) -> None:
+        assert isinstance(other, Springs)
+        super().copy_from(other, where)
+        self.rigid_steps.copy_from(other.rigid_steps, where)
 
 
 class Proxies:
@@ -49,16 +71,19 @@ class Proxies:
         self._shoves = np.zeros_like(others.rest)  # How far shells and rods have pushed the nodes.
         radii = np.array([np.inf if each.is_rigid else each.thickness for each in others.all])
         self._tolerances = LINE_TOLERANCE * radii[others.owners]
-        self.springs = Stiffening(self._is_loose[:, 0], *LINE_STEP_RANGE, LINE_FADE_TIME)
+        self.springs = Springs(self._is_loose[:, 0])
+        self._max_gives = np.array([each.max_give for each in others.all])[others.owners]
         update_inertia(self.cloud)
 
     def max_step(self) -> float:
-        return self.springs.dts[self._is_near_line].min(initial=np.inf)
+        step = self.springs.rigid_steps.dts[self._is_near_link].min(initial=np.inf)
+        return self.springs.dts[self._is_near_line].min(initial=step)
 
     def watch(self, others: Others, is_near: Flags) -> None:
         """is_near: the shapes that this island could touch in this frame."""
         self.others, self.is_near = others, is_near
         self._is_near_line = (is_near & ~others.is_rigid)[others.owners]
+        self._is_near_link = is_near[others.owners] & np.isfinite(self._max_gives)
 
     def collision_meshes(self, first_node: int) -> list[CollisionMesh]:
         meshes, others = [], self.others
@@ -107,6 +132,10 @@ class Proxies:
         ballast = self.others.nodes.masses * (self.springs.gains - 1.0) * self._is_near_line
         if self._is_near_line.any():
             self.springs.update(stretches, excess, dt, np.zeros(len(moves), np.int32))
+        if self._is_near_link.any():  # Under a steady force, it gives with the square of the step.
+            steps = self.springs.rigid_steps
+            gives = np.linalg.norm(moves, axis=1) * (steps.dts / dt) ** 2
+            steps.update(gives / self._max_gives, dt, self._is_near_link)
         return Impulses((shifts - masses * nudges) / dt, dt, shifts, ballast=ballast)
 
     def _response(self, forces: Points) -> Points:

@@ -146,6 +146,9 @@ BLOCKS_PER_PROXY = 2  # For its contacts with capsules, beside the capsules' own
 # --- The shapes that other systems meet.
 
 SHAPE_THICKNESS = 1e-3  # In sizes. Other systems keep this far from a capsule.
+# In sizes: how far a cloth or a soft body may push a link in each step. It is less than a foot's
+# thickness, since the contacts' planes describe the link only nearby.
+MAX_GIVE = 0.01
 # In units of gravity. A push that accelerates no link by more, as a sheet's weight, wakes nothing.
 WAKE_ACCELERATION = 0.2
 SWEEP_REACH = 1.5  # In its reaches. A joint can fling a link that is still as a frame begins.

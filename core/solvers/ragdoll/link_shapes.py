@@ -10,7 +10,7 @@ from ...geometry.capsules import capsule_mesh, capsule_volumes
 from ...model.ragdoll import Ragdoll
 from ...model.scene import object_name
 from ..base import Member
-from .constants import SHAPE_THICKNESS
+from .constants import MAX_GIVE, SHAPE_THICKNESS
 from .slices import RagdollSlice
 
 
@@ -42,10 +42,13 @@ class LinkShapes:
         for at, (model, own, _) in enumerate(self._parts):
             frame, capsules = self._frames[at], self._capsules[at]
             mesh, volume = rigid_mesh(frame, *_merged(capsules)), capsule_volumes(capsules).sum()
-            thickness = SHAPE_THICKNESS * float(own.ragdoll["size"][0])
+            size = float(own.ragdoll["size"][0])
+            thickness, give = SHAPE_THICKNESS * size, MAX_GIVE * size
             surface = (mesh, mesh, model.settings.friction, thickness, volume, self.reaches[at])
             name, extents = object_name(model.name), np.linalg.norm(frame[:3], axis=1)
-            shapes.append(Shape(name, model.meets, 4, *surface, is_rigid=True, extents=extents))
+            shapes.append(
+                Shape(name, model.meets, 4, *surface, is_rigid=True, extents=extents, max_give=give)
+            )
         return Shapes(shapes)
 
 

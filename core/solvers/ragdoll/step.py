@@ -22,7 +22,7 @@ Featherstone's recursion factors M + K (articulation.py), and projected Gauss-Se
 
 import math
 
-from ...arrays import Floats, Indices, Record
+from ...arrays import Floats, Record
 from ...collision.surfaces import Substep, Surfaces, swept_aabb
 from ...geometry.bvh import aabb_of, overlap
 from ...jit import inline, kernel
@@ -122,16 +122,41 @@ def advance(
 
 
 @kernel
-def displace(state: RagdollState, members: Indices, changes: Lanes, dt: float) -> None:
-    """Move ragdolls for dt by their links' momenta alone. Friction and muscles resist as before."""
-    for member in members:
-        ragdoll = state.ragdolls[member]
-        ragdoll.force_dt = 0.0
-        store(ragdoll.drive, ZERO)
-        for link in state.links[ragdoll.first : ragdoll.stop]:
-            store(link.drive, ZERO)
-        _solve_unconstrained(ragdoll, state.links, changes, ZERO)
-        integrate_positions(ragdoll, state.links, dt)
+def displace(
+    state: RagdollState,
+    island: RagdollIsland,
+    surfaces: Surfaces,
+    fraction: float,
+    dt: float,
+    effort: float,
+) -> None:
+    """Move an island's one ragdoll for dt by its links' momenta alone, at a fraction of the frame.
+
+    Friction and muscles resist as before. Joint limits and colliders stop it, because the next step
+    would turn a violation of those into speed. They undo no violation that is there already.
+    """
+    ragdolls, links, member = state.ragdolls, state.links, island.members[0]
+    ragdoll, now = ragdolls[member], weights_at(fraction)
+    ragdoll.force_dt = 0.0
+    store(ragdoll.drive, ZERO)
+    for link in links[ragdoll.first : ragdoll.stop]:
+        store(link.drive, ZERO)
+    _solve_unconstrained(ragdoll, links, island.changes, ZERO)
+    _max_dt(ragdoll, links, effort)  # The ragdoll's speed says how far to look for constraints.
+    update_capsules(ragdoll, links, state.capsules, dt)
+    count, step = add_limits(ragdoll, links, dt, island.blocks, 0), Substep(now, now, 0.0, dt)
+    for collider in range(len(surfaces.parts)):
+        if state.collider_filter[member, collider]:
+            count = add_mesh_contacts(state, member, surfaces, collider, step, island, count)
+    for block in island.blocks[:count]:
+        for lane in range(3):
+            block.low[lane] = min(block.low[lane], 0.0)
+            block.high[lane] = max(block.high[lane], 0.0)
+            block.impulse[lane] = 0.0
+    prepare_constraints(ragdolls, links, island, count)
+    solve_constraints(ragdolls, island, count, effort)
+    update_velocities(ragdoll, links, island.changes)
+    integrate_positions(ragdoll, links, dt)
 
 
 @inline

@@ -32,8 +32,10 @@ from .rigid_shapes import RigidShapes
 from .slices import RagdollSlice
 from .step import advance, displace
 
-# The fields of a link that hold its motion.
+# The fields that `displace` writes, but that a shift must not change.
 _MOTION = ("momentum", "angular_momentum", "velocity", "angular_velocity")
+_KEPT_IN_LINKS = (*_MOTION, "widening", "limit_force", "is_clear")
+_KEPT_IN_RAGDOLLS = ("speed", "is_touching", "rest_timer")
 
 
 class RagdollSystem(System):
@@ -190,17 +192,25 @@ class RagdollSystem(System):
         ragdolls["state"][wakes], ragdolls["sleep_timer"][wakes] = AWAKE, 0.0
         is_pushed = (ragdolls["state"] == AWAKE) & (changes > 0.0)
         if impulses.shifts is not None:
-            motion = {name: links[name].copy() for name in _MOTION}
-            shoves = self._on_links(impulses.shifts / impulses.dt)
-            links["momentum"], links["angular_momentum"] = shoves
-            members = np.flatnonzero(is_pushed).astype(np.int32)
-            displace(self.state, members, self._changes, impulses.dt)
-            for name, values in motion.items():
-                links[name] = values
+            self._shift(np.flatnonzero(is_pushed), impulses.shifts, impulses.dt)
         own = is_pushed[links["ragdoll"]]
         links["momentum"][own] += linear[own]
         links["angular_momentum"][own] += angular[own]
         ragdolls["has_impulse"] |= is_pushed
+
+    def _shift(self, members: Array, shifts: Points, dt: float) -> None:
+        """Move some ragdolls as far as they give way, and leave the rest of their state alone."""
+        state, surfaces, links = self.state, self.context.colliders.surfaces, self.state.links
+        fields = [links[name] for name in _KEPT_IN_LINKS]
+        fields += [state.ragdolls[name] for name in _KEPT_IN_RAGDOLLS]
+        saved = [each.copy() for each in fields]
+        links["momentum"], links["angular_momentum"] = self._on_links(shifts / dt)
+        for own in members.astype(np.int32)[:, None]:
+            island = self._island(own, 0, self._capacities[own[0]], self._rigid.none)
+            fraction = max(self._fractions[own[0]], 0.0)
+            displace(state, island, surfaces, fraction, dt, self.context.effort)
+        for field, values in zip(fields, saved, strict=True):
+            field[:] = values
 
     def _on_links(self, values: Points) -> tuple[Points, Points]:
         """For each link, the sum of vectors on its nodes, and their moment about its centre."""
@@ -276,13 +286,14 @@ class RagdollSystem(System):
                 size = 2 * (size + rooms[label])
             is_driven = has_proxies or (do_colliders_move and states != {KINEMATIC})
             if AWAKE in states or len(states) > 1 or is_driven:
-                first, stop = (
-                    self._entries_per_block * used,
-                    self._entries_per_block * (used + size),
-                )
-                entries = self._nodes[first:stop], self._responses[4 * first : 4 * stop]
-                blocks, used = self._blocks[used : used + size], used + size
-                hits = np.zeros(MAX_MESH_CONTACTS, MESH_CONTACT)
                 own = proxies_of.get(label, self._rigid.none)
-                islands.append(RagdollIsland(members, blocks, *entries, self._changes, hits, own))
+                islands.append(self._island(members, used, used + size, own))
+                used += size
         return islands
+
+    def _island(self, members: Indices, start: int, end: int, proxies: ProxySet) -> RagdollIsland:
+        """start, end: its range of the scratch, in blocks."""
+        first, stop = self._entries_per_block * start, self._entries_per_block * end
+        entries = self._nodes[first:stop], self._responses[4 * first : 4 * stop]
+        blocks, hits = self._blocks[start:end], np.zeros(MAX_MESH_CONTACTS, MESH_CONTACT)
+        return RagdollIsland(members, blocks, *entries, self._changes, hits, proxies)
