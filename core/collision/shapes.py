@@ -103,6 +103,8 @@ class Impulses(NamedTuple):
     # The part of `values` that a rigid body takes as a force, over the next dt. As a kick, the
     # weight of a cup's water would bounce the cup off the table.
     gradual: Points | None = None
+    # The part of `values` that is a liquid's pressure. It must not gain a torque as a body turns.
+    pressures: Points | None = None
 
 
 def sum_impulses(first: Impulses, second: Impulses) -> Impulses:
@@ -113,8 +115,8 @@ def sum_impulses(first: Impulses, second: Impulses) -> Impulses:
 
     shifts, forces = add(first.shifts, second.shifts), add(first.forces, second.forces)
     ballast, gradual = add(first.ballast, second.ballast), add(first.gradual, second.gradual)
-    values = first.values + second.values
-    return Impulses(values, first.dt, shifts, forces, first.source, ballast, gradual)
+    values, pressures = first.values + second.values, add(first.pressures, second.pressures)
+    return Impulses(values, first.dt, shifts, forces, first.source, ballast, gradual, pressures)
 
 
 class Pivots(NamedTuple):

@@ -120,7 +120,9 @@ class View:
                 system.is_active = np.zeros(len(system.islands), bool)
                 system.is_active[guest.shapes] = others.is_active[shown]
                 dt, source = impulses.dt, impulses.source
-                system.apply(Impulses(values, dt, shifts, forces, source, ballast, gradual))
+                given = Impulses(values, dt, shifts, forces, source, ballast, gradual)
+                pressures = _own_rows(guest, impulses.pressures, is_given)
+                system.apply(given._replace(pressures=pressures))
 
     def _set_ballast(self, guest: _Guest, masses: Array | float, is_replaced: Flags) -> None:
         """masses: for all the guest's nodes. is_replaced: for each of its shapes that is shown."""

@@ -1,12 +1,15 @@
 """Light and held bodies in a liquid, and round one."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from physbake.core.model.rigid import Form
+from physbake.tests.scenes.cloth import Sheet
 from physbake.tests.scenes.core import box, floor
 from physbake.tests.scenes.fluid import brick
-from physbake.tests.scenes.pairs import FPS, Shot, centres
+from physbake.tests.scenes.pairs import ALL, FPS, Shot, centres
 from physbake.tests.scenes.rigid import marble
 
 
@@ -40,6 +43,52 @@ def test_the_pressure_does_not_spin_a_sunk_ball_up():
     nodes = shot.run()["a"][0]
     speeds = np.linalg.norm(np.diff(nodes, axis=0), axis=2).max(axis=1) * FPS
     assert speeds[-6:].max() < speeds[:6].max()
+
+
+def well(frames):
+    """A pool so deep that its pressure far outweighs the lift on a ball."""
+    shot = Shot(frames, brick((-0.3, -0.3, 0.0), (0.3, 0.3, 3.0)))
+    shot.liquid("b", (0.0, 0.0, 0.45), (0.6, 0.6, 0.9), 324.0, spacing=0.06)
+    return shot
+
+
+def spins(body):
+    """In rad/s between each two frames, from the rotation that fits the nodes best."""
+    arms = body[0] - centres(body)[:, None]
+    left, _, right = np.linalg.svd(np.einsum("n,fni,fnj->fij", body[1], arms[:-1], arms[1:]))
+    cosines = (np.einsum("fij,fji->f", left, right) - 1.0) / 2.0
+    return np.arccos(np.minimum(cosines, 1.0)) * FPS
+
+
+def sunk_jelly(frames, spin, is_pinned=False):
+    shot, ball = well(frames), marble(0.12)
+    mesh = (ball.points + np.array([0.0, 0.0, 0.3]), ball.triangles)
+    shot.soft("a", None, (1.0, 1.0, 1.0), 1000.0, mesh=mesh)
+    jelly, pins = shot.bodies[-1], is_pinned * 1.0 * (mesh[0][:, 2] == mesh[0][:, 2].max())
+    settings = replace(jelly.settings, spin=(0.0, 0.0, spin))
+    shot.bodies[-1] = replace(jelly, settings=settings, pins=pins)
+    return shot.run()["a"]
+
+
+@pytest.mark.parametrize("spin", [5.0, 15.0])
+def test_a_sunk_soft_ball_loses_its_spin_as_a_rigid_one_does(spin):
+    shot = well(18)
+    shot.rigid("a", (0.0, 0.0, 0.3), None, 7.1, form=marble(0.12))
+    ball = shot.rigids[0]
+    shot.rigids[0] = replace(ball, settings=replace(ball.settings, spin=(0.0, 0.0, spin)))
+    assert spins(sunk_jelly(18, spin)) == pytest.approx(spins(shot.run()["a"]), rel=0.15)
+
+
+def test_the_pressure_does_not_spin_a_soft_ball_up_on_its_pin():
+    assert spins(sunk_jelly(30, 5.0, is_pinned=True))[6:].max() < 0.5
+
+
+def test_the_pressure_does_not_spin_a_rising_balloon_up():
+    shot, ball = well(16), marble(0.12)
+    mesh = (ball.points + np.array([0.0, 0.0, 0.4]), ball.triangles)
+    balloon = Sheet(mesh, area_density=25.0, pressure=8000.0, stretch=1e5)
+    shot.bodies.append(balloon.body("a", ALL, shot.frames, shot.channels))
+    assert spins(shot.run()["a"]).max() < 0.6
 
 
 def test_a_loose_rope_above_a_pool_starts_where_it_is_drawn():

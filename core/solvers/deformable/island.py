@@ -33,6 +33,7 @@ from .explicit.relaxation import dress, relax
 from .implicit_step import Convergence, implicit_step
 from .initial_state import release, settle
 from .proxies import Proxies
+from .squeeze import squeeze_of, stray_velocities
 from .time_steps import HalvingStepController, cfl_number
 from .wardrobe import Wardrobe, wearer_name
 
@@ -49,6 +50,7 @@ _STATE = (
     "_pending",
     "_pending_time",
     "_shifts",
+    "_squeeze",
     "_waiting",
 )
 
@@ -90,6 +92,7 @@ class DeformableIsland:
         self._shifts = np.zeros_like(assembly.state.positions)  # For the next step. See `apply`.
         # What other systems have yet to add to the velocities, and the seconds that they have left.
         self._pending, self._pending_time = np.zeros((len(assembly.masses), 3)), 0.0
+        self._squeeze = np.zeros_like(self._pending)  # A part of that, in N s. See squeeze.py.
         listed = frozenset().union(*(body.collides_with for body in bodies))
         # The colliders that it meets, but has no mesh for yet.
         self._waiting = [at for at, mesh in colliders.meshes.items() if mesh.name in listed]
@@ -131,6 +134,7 @@ class DeformableIsland:
             bodies = new.meshes.tolist()
             self._shifts[new.nodes] = old._shifts
             self._pending[new.nodes[: old.node_count]] = old._pending
+            self._squeeze[new.nodes[: old.node_count]] = old._squeeze
             self._pending_time = max(self._pending_time, old._pending_time)
             self._noted |= old._noted
             self._controller.take_over(old._controller)
@@ -291,6 +295,8 @@ class DeformableIsland:
             self._explicit.tethers.hold(held, impulses.ballast[held])
         self._pending = self._pending + values / (assembly.masses + assembly.ballast)[:, None]
         self._pending_time = max(self._pending_time, impulses.dt)
+        if impulses.pressures is not None:
+            self._squeeze = self._squeeze + squeeze_of(assembly, impulses.pressures)
 
     def _rigid_parts(self, impulses: Points) -> Iterator[tuple[slice, Points]]:
         """The nodes of each free FEM body, and the rigid part of their change of velocity."""
@@ -411,12 +417,16 @@ class DeformableIsland:
     def _time_step(self, step: StepSize, span: Span, fractions: tuple[float, float]) -> None:
         assembly, fields, end = self._assembly, self.context.fields.records, fractions[1]
         state, time, h = assembly.state, span.time + end * span.duration, step.h
+        squeeze = self._squeeze * (step.dt / max(self._pending_time, step.dt))
+        self._squeeze = self._squeeze - squeeze
         dt, external = step.dt, self._external_accelerations(step.dt)
         self._add_immersion(external, end, dt)
         for index in assembly.implicit_in_mixed_contact():
             own = assembly.nodes[index]
             state.keep_momentum(own, assembly.masses[own], dt, self._gravity)
         inertial, guess = state.predict(dt)
+        if squeeze.any():
+            external -= stray_velocities(assembly, squeeze, guess, dt) / dt
         shifts, self._shifts = self._shifts, np.zeros_like(self._shifts)
         inertial += h**2 * external + shifts
         guess += shifts

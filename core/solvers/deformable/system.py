@@ -113,7 +113,9 @@ class DeformableSystem(System):
             values, shifts, ballast = (None if each is None else each[rows] for each in parts)
             assert values is not None
             if values.any() or (shifts is not None and shifts.any()):
-                island.apply(Impulses(values, impulses.dt, shifts, ballast=ballast))
+                given = Impulses(values, impulses.dt, shifts, ballast=ballast)
+                pressures = None if impulses.pressures is None else impulses.pressures[rows]
+                island.apply(given._replace(pressures=pressures))
 
     def set_ballast(self, masses: Floats) -> None:
         for island in self._islands:

@@ -206,6 +206,8 @@ class ParticleSystem(System):
                 impulses = Impulses(forces * dt, dt, ballast=self._reaction.ballast())
                 if (gradual := self._reaction.gradual_forces()) is not None:
                     impulses = impulses._replace(gradual=gradual * dt)
+                if self._phase == LIQUID:
+                    impulses = impulses._replace(pressures=impulses.values)
                 if (moves := self._reaction.displacements()) is not None:
                     impulses = impulses._replace(shifts=boundaries.displace(moves))
             else:
