@@ -8,6 +8,7 @@ bake leaves the scene as it was.
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 from ...core.arrays import Array
 from ...core.model.scene import Scene
@@ -160,6 +161,7 @@ class Pipeline:
         """
         with ExitStack() as cleanup:
             source, scene = yield from self.open(transaction, cleanup)
+            scene = replace(scene, is_partial=bool(self.watch_extents))
             done, steps = 0, step_count(scene)
             extents = Extents(scene, source) if self._measures_extents(scene) else None
             if preview_run:

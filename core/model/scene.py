@@ -185,3 +185,4 @@ class Scene:
     loop: bool = False  # Whether the last frame must show the same state as the first.
     # The whole scene's velocity through the air, in m/s, for an animation that runs on the spot.
     travel: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    is_partial: bool = False  # Whether bodies have been left out, as Update does.

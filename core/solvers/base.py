@@ -127,9 +127,9 @@ class System(ABC):
     """
 
     context: StepContext
-    # The world sets these, for each member.
+    # The world sets these, for each member. The second may be called only in `watch`.
     islands: Indices
-    swept: Array  # (members, 2, 3): an AABB that holds it throughout the frame.
+    swept: Callable[[], Array]  # (members, 2, 3): an AABB that holds it throughout the frame.
     is_active: Flags  # Whether it takes part in this call of `max_step`, `advance` or `apply`.
 
     # What it shows to the others.

@@ -16,12 +16,13 @@ step take it in one batch. docs/methods/world.md has the reasons, and the limits
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Flags
+from ..arrays import Array, Flags
 from ..geometry.aabbs import NOWHERE
 from ..model.source import Span
 from ..numerics.graphs import components
@@ -33,8 +34,9 @@ from .views import Ballasts, View
 class Coupling:
     """Advances some systems, which are given in their order, from frame to frame."""
 
-    def __init__(self, systems: Sequence[System], context: StepContext) -> None:
-        self._systems, self._context = systems, context
+    def __init__(self, systems: Sequence[System], context: StepContext, is_alone: bool) -> None:
+        """is_alone: whether the whole shot has only one body, whose sweeps nobody will ask for."""
+        self._systems, self._context, self._is_alone = systems, context, is_alone
         self._views: dict[System, View] = {}
         self._ballasts: Ballasts = [{} for _ in systems]
         self._islands: Islands | None = None
@@ -61,10 +63,11 @@ class Coupling:
         self._fractions = dict.fromkeys(systems, 0.0)
         for system in systems:
             system.begin_frame(span)
-        swept = islands.update()
-        self.body_sweeps = islands.by_body(swept)
+        swept = cache(islands.update)  # A lone body with one island seldom needs it.
+        if islands.labels.any() or not self._is_alone:
+            self.body_sweeps = islands.by_body(swept())
         for system, own in zip(systems, islands.ranges, strict=True):
-            system.islands, system.swept = islands.labels[own], swept[own]
+            system.islands, system.swept = islands.labels[own], partial(_rows_of, swept, own)
         for system, view in self._views.items():
             view.find_near()
             view.read(self._leads(0.0))
@@ -154,3 +157,7 @@ class Coupling:
     def _leads(self, fraction: float) -> dict[System, float]:
         """For each system, the seconds from where it is to a fraction of the frame."""
         return {each: (fraction - own) * self._duration for each, own in self._fractions.items()}
+
+
+def _rows_of(values: Callable[[], Array], rows: slice) -> Array:
+    return values()[rows]

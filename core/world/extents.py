@@ -22,7 +22,8 @@ class Extents:
     """Give it to `simulate` as the source, and `add` each frame.
 
     Bodies whose extents do not overlap cannot have changed each other's motion. That does not hold
-    for a loop or a pre-roll, whose frames are not all put out.
+    for a loop or a pre-roll, whose frames are not all put out, or for a scene of one body that is
+    not `is_partial`.
     """
 
     def __init__(self, scene: Scene, source: Source) -> None:

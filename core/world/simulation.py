@@ -200,7 +200,8 @@ class StageSolvers:
         if stage.attachments:
             self._context.shared(AttachmentSystem)
         systems = list(self._context.systems.values())
-        self._coupling = Coupling(systems, self._context)
+        is_alone = sum(len(each.bodies) for each in scene.stages) == 1 and not scene.is_partial
+        self._coupling = Coupling(systems, self._context, is_alone)
         self._stateful: list[Stateful] = [*self._solvers.values(), *systems, self._coupling]
 
     def launch(self, span: Span) -> None:

@@ -62,17 +62,17 @@ class View:
         host, others, self.partners = self._host, self.others, {}
         for guest in self._guests:
             shown = guest.shown_shapes
-            others.swept[shown] = swept = guest.system.swept[guest.shapes]
+            others.swept[shown] = swept = guest.system.swept()[guest.shapes]
             others.islands[shown] = islands = guest.system.islands[guest.shapes]
             is_near = np.isin(islands, host.islands) | host.is_in_all_islands
-            is_near[is_near] = _overlap(swept[is_near], host.swept)
+            is_near[is_near] = _overlap(swept[is_near], host.swept())
             others.is_near[shown] = is_near
             others.is_cut[guest.shown_nodes] = guest.system.cuts()[guest.nodes]
             self._set_ballast(guest, 0.0, ~is_near)
             if is_near.any():
                 self.partners[guest.system] = np.unique(islands[is_near])
         self._near = [guest for guest in self._guests if guest.system in self.partners]
-        clouds = [each for each in self._clouds if _overlap(each.swept, host.swept).any()]
+        clouds = [each for each in self._clouds if _overlap(each.swept(), host.swept()).any()]
         others.clouds = [each.cloud for each in clouds]
         self.partners |= {each: each.islands[:1] for each in clouds}
 

@@ -11,7 +11,7 @@ A time step has four parts:
 """
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -202,11 +202,11 @@ class DeformableIsland:
                 kicks = explosion.kicks(assembly.state.positions[own])
                 self._add_motion(own, kicks * ~assembly.is_kinematic[own, None], falls=False)
 
-    def watch(self, others: Others, is_near: Flags, swept: Array) -> None:
+    def watch(self, others: Others, is_near: Flags, swept: Callable[[], Array]) -> None:
         """is_near: the shapes that it could touch in this frame. swept: see `System`."""
         context, duration = self.context, self.context.span.duration
         if self._waiting:
-            self._add_colliders_near(swept[self.indices])
+            self._add_colliders_near(swept()[self.indices])
         distances = self._assembly.collider_speeds
         if self._proxies:
             self._proxies.watch(others, is_near)

@@ -159,7 +159,7 @@ class ParticleSystem(System):
     def watch(self, others: Others) -> None:
         self._select(others, others.is_near)
         if (colliders := self.context.colliders).tracked:  # Their meshes last for one frame.
-            colliders.load_near(self.swept, self._wall_names)
+            colliders.load_near(self.swept(), self._wall_names)
             left = self._boundaries.obstacles
             self._boundaries = Boundaries(self.context, self._wall_names, left)
         self._lines = np.flatnonzero(others.is_near[others.owners] & (self._amounts[:, 2] > 0))

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...arrays import Array, Points, Triangles
+from ...arrays import Array, Block, Floats, Points, Triangles
 from ...collision.shapes import TETRAHEDRON, Shape, Shapes, inertial_frame, rigid_mesh
+from ...geometry.bvh import aabb_around
 from ...geometry.capsules import capsule_mesh, capsule_volumes
+from ...jit import kernel
 from ...model.ragdoll import Ragdoll
 from ...model.scene import object_name
+from ...numerics.vectors import ZERO, add, load, norm, scale, store
 from ..base import Member
-from .constants import MAX_GIVE, SHAPE_THICKNESS
+from .constants import MAX_GIVE, SHAPE_THICKNESS, SWEEP_REACH
 from .slices import RagdollSlice
 
 
@@ -50,6 +53,23 @@ class LinkShapes:
                 Shape(name, model.meets, 4, *surface, is_rigid=True, extents=extents, max_give=give)
             )
         return Shapes(shapes)
+
+
+@kernel
+def sweep(
+    positions: Points, velocities: Points, hits: Points, reaches: Floats, aabbs: Block, out: Floats
+) -> None:
+    """Find each shape's AABB and speed from its four nodes. hits: the velocities from hits."""
+    for shape in range(len(reaches)):
+        total, speed = ZERO, norm(load(hits[shape]))
+        for node in range(4 * shape, 4 * shape + 4):
+            total = add(total, load(positions[node]))
+            speed = max(speed, norm(load(velocities[node])))
+        centre = scale(total, 0.25)
+        low, high = aabb_around(centre, centre, SWEEP_REACH * reaches[shape])
+        store(aabbs[shape, 0], low)
+        store(aabbs[shape, 1], high)
+        out[shape] = speed
 
 
 def _reach(capsules: Array, centre: Array) -> float:

@@ -8,7 +8,6 @@ import numpy as np
 from ...arrays import Array, Flags, Floats, Indices, Points
 from ...collision.capsule import MAX_MESH_CONTACTS, MESH_CONTACT
 from ...collision.shapes import Impulses, Nodes, Others, PivotFriction, Pivots, Shape, Shapes
-from ...geometry.aabbs import aabbs_around
 from ...model.ragdoll import Ragdoll
 from ...model.source import Span
 from ...numerics.cubic import value_at
@@ -21,11 +20,10 @@ from .constants import (
     BLOCKS_PER_PROXY,
     ISLAND_MARGIN,
     MAX_CACHED_CONTACTS,
-    SWEEP_REACH,
     WAKE_ACCELERATION,
     WORK_PER_LINK,
 )
-from .link_shapes import LinkShapes
+from .link_shapes import LinkShapes, sweep
 from .mapping import BoneMapping, rigid_frames
 from .records import AWAKE, KINEMATIC, ProxySet, RagdollIsland, RagdollState
 from .rigid_shapes import RigidShapes
@@ -172,11 +170,10 @@ class RagdollSystem(System):
     def sweeps(self) -> Sweeps:
         """A hit has changed only the links' momenta so far."""
         (positions, velocities, _, _), solids = self.nodes(), self._link_shapes
-        links, centres = self.state.links, positions.reshape(-1, 4, 3).mean(axis=1)
-        speeds = np.linalg.norm(velocities, axis=1).reshape(-1, 4).max(axis=1)
-        hit_speeds = (np.linalg.norm(links["momentum"], axis=1) / links["mass"])[solids.links]
-        aabbs = aabbs_around(centres, SWEEP_REACH * solids.reaches[:, None])
-        return Sweeps(aabbs, np.maximum(speeds, hit_speeds))
+        sweeps = Sweeps(np.empty((len(solids.links), 2, 3)), np.empty(len(solids.links)))
+        momenta, masses = (self.state.links[each][solids.links] for each in ("momentum", "mass"))
+        sweep(positions, velocities, momenta / masses[:, None], solids.reaches, *sweeps)
+        return sweeps
 
     def apply(self, impulses: Impulses) -> None:
         ragdolls, links = self.state.ragdolls, self.state.links
