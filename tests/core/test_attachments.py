@@ -139,11 +139,7 @@ def test_ropes_keep_hold_of_a_cloth_when_a_load_lands_on_it():
 
 def test_stitches_keep_a_cloth_on_two_ropes_when_a_load_lands_on_it():
     shot, _ = under_a_falling_crate()
-    is_edge = abs((cloth := shot.bodies[0]).rest[:, 0]) > 0.499
-    paints = {"stitch_group": 1.0 * is_edge}
-    shot.bodies[0] = replace(cloth, paints=paints, stitched_to=frozenset("cd"))
-    for name, x in zip("cd", (-0.515, 0.515), strict=True):
-        shot.rope(name, np.array((x, 0.0, 0.0)), (0, 1.4, 0), 0.07, pins=(1, 1))
+    is_edge = shot.stitch_between_ropes(0)
     found = shot.run()
     lines = np.concatenate([np.linspace(found[e][0][:, :-1], found[e][0][:, 1:], 20) for e in "cd"])
     gaps = np.linalg.norm(found["b"][0][:, is_edge, None] - lines[:, :, None], axis=4)

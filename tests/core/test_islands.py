@@ -146,11 +146,7 @@ def test_stitches_hold_when_a_cloth_that_comes_before_theirs_joins_their_island(
     shot = Shot(14)
     shot.cloth("a", (0.0, 0.0, 3.0), (0.3, 0.3, 0.0), 0.02, (0.0, 0.0, -3.0))
     shot.cloth("b", (0.0, 0.0, 0.0), (1.0, 1.0, 0.0), 0.2)
-    is_edge = abs((cloth := shot.bodies[1]).rest[:, 0]) > 0.499
-    paints = {"stitch_group": 1.0 * is_edge}
-    shot.bodies[1] = replace(cloth, paints=paints, stitched_to=frozenset("cd"))
-    for name, x in zip("cd", (-0.515, 0.515), strict=True):
-        shot.rope(name, np.array((x, 0.0, 0.0)), (0, 1.4, 0), 0.07, pins=(1, 1))
+    is_edge = shot.stitch_between_ropes(1)
     found = shot.run()
     ropes = np.concatenate([np.linspace(found[e][0][-1, :-1], found[e][0][-1, 1:]) for e in "cd"])
     gaps = np.linalg.norm(found["b"][0][-1, is_edge, None] - ropes.reshape(-1, 3), axis=2)

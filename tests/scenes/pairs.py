@@ -104,6 +104,15 @@ class Shot:
         self.channels[name, "frames"] = np.tile(frame(), (self.frames, 2, 1, 1))
         self.channels[name, "controls"] = 1.0 * np.broadcast_to(controls, (self.frames, 4))
 
+    def stitch_between_ropes(self, index):
+        """Hang a cloth of one metre on the ropes "c" and "d". Returns its stitched vertices."""
+        is_edge = abs((cloth := self.bodies[index]).rest[:, 0]) > 0.499
+        paints = {"stitch_group": 1.0 * is_edge}
+        self.bodies[index] = replace(cloth, paints=paints, stitched_to=frozenset("cd"))
+        for name, x in zip("cd", (-0.515, 0.515), strict=True):
+            self.rope(name, np.array((x, 0.0, 0.0)), (0, 1.4, 0), 0.07, pins=(1, 1))
+        return is_edge
+
     def scene(self, explosions=(), **options):
         bodies = [Rigids("rigids", tuple(self.rigids), pieces_of)] if self.rigids else []
         stage = Stage((*bodies, *self.bodies), self.walls, (), explosions, tuple(self.attachments))
