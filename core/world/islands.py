@@ -51,9 +51,9 @@ class Islands:
         self._owners = np.repeat(np.arange(len(parts), dtype=np.int32), np.diff(starts))
         members = [member for part in parts for member in part]
 
-        bodies = enumerate(context.stage.bodies)
-        numbers = {name: at for at, each in bodies for name in (each.name, *each.solid_names())}
-        self._bodies = np.array([numbers.get(each.name, -1) for each in members], np.intp)
+        names, bodies = [object_name(e.name) for e in members], enumerate(context.stage.bodies)
+        numbers = {name: at for at, each in bodies for name in each.object_names()}
+        self._bodies = np.array([numbers.get(name, -1) for name in names], np.intp)
 
         firsts: dict[str, int] = {}
         ties = [(at, firsts.setdefault(each.name, at)) for at, each in enumerate(members)]
@@ -64,7 +64,6 @@ class Islands:
         layers: dict[frozenset[str] | None, int] = {}
         rows = np.array([layers.setdefault(each.meets, len(layers)) for each in members], np.int32)
         table = np.ones((len(layers), len(members)), bool)
-        names = [object_name(each.name) for each in members]
         for row, meets in zip(table, layers, strict=True):
             if meets is not None:
                 listed = set(map(object_name, meets))

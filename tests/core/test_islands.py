@@ -172,6 +172,13 @@ def test_the_extent_of_a_spinning_body_holds_all_that_shares_its_steps():
     assert any_overlap(aabbs["rigids"], aabbs["a"]) or any_overlap(aabbs["rigids"], aabbs["c"])
 
 
+def test_a_ragdoll_has_sweeps_though_its_name_has_a_suffix():
+    shot = Shot(2)
+    shot.ragdoll("a\0ragdoll", np.zeros(3), SIZE, 5.0)
+    ((low, high),) = list(simulate(*shot.scene(is_partial=True)))[-1].sweeps[0]
+    assert (low < 0.0).all() and (high > 0.0).all()
+
+
 def test_cloths_in_the_liquid_of_an_earlier_stage_do_not_depend_on_the_threads():
     water = np.mgrid[-2.0:2.0:0.05, -0.7:0.7:0.05, -0.6:0.3:0.05].reshape(3, -1).T
 
