@@ -6,7 +6,7 @@ import numpy as np
 
 from ....core.arrays import Array, IndexTable, Points, Triangles
 from ....core.errors import BakeError
-from ....core.geometry.transforms import best_rigid_fit, transform_points
+from ....core.geometry.transforms import transform_points
 from ....core.model.cloth import Cloth
 from ....core.settings.cloth import STITCH_WEIGHT, ClothSettings
 from ....core.settings.declare import chosen_groups
@@ -17,13 +17,12 @@ from ...blender.types import Mesh, Object
 from ...descriptor import Trait, has_trait
 from ...read import stack
 from ...read.base import BodyReader
-from ...read.cage import stand_in_for
-from ...read.collider import ColliderReader
 from ...read.context import BakeContext
 from ...read.deformable import DeformableReader
+from ...read.fitting import rest_pose_channels
 from ...read.mesh import MeshReader
 from ...read.mover import solid_under
-from ...read.unposed import rest_surfaces, unposed_copy
+from ...read.unposed import unposed_copy
 from .snags import could_snag
 from .wearing import Wearing, wearing_of
 
@@ -112,6 +111,7 @@ class ClothReader(MeshReader, DeformableReader):
             self.context.warn(self.obj, f"it is not stitched, because {cause}")
         self.context.check_release(self.obj, self._release)
         triangles, mesh = self.cage.triangles(), self.cage.mesh(evaluator)
+        rig = stack.rig_of(self.obj)
         return Cloth(
             self.name,
             self._rest(evaluator, triangles),
@@ -122,7 +122,7 @@ class ClothReader(MeshReader, DeformableReader):
             _loose_edges(mesh),
             self._release,
             _diagonals(mesh),
-            {} if self._worn else self._rest_pose_channels(evaluator),
+            {} if self._worn else rest_pose_channels(self, evaluator, rig, self.cage),
             frozenset(obj.name_full for obj in self._stitched_to),
             self._worn.describe() if self._worn else None,
         )
@@ -148,36 +148,6 @@ class ClothReader(MeshReader, DeformableReader):
             for each in (posed, rest)
         )
         return rest * np.median(now[cut > 0.0] / cut[cut > 0.0]) if cut.any() else rest
-
-    def _rest_pose_channels(self, evaluator: Evaluator) -> dict[tuple[str, str], Points]:
-        """The vertices of a garment and of the colliders on its rig, in that rig's rest pose.
-
-        They are moved rigidly to where the wearer stands on the first frame. The keys are (name,
-        channel). The result is empty if nothing wears the cloth, or if a vertex count differs at
-        rest.
-        """
-        rig, frame = stack.rig_of(self.obj), self.context.frames[0]
-        meshes = (obj for obj in self.colliders() if obj.type == "MESH")
-        wearers = [obj for obj in meshes if rig and stack.rig_of(obj) == rig]
-        if not wearers:
-            return {}
-        for obj in wearers:
-            evaluator.want_mesh(obj)
-        evaluator.go_to(frame)
-        posed = [
-            ColliderReader(obj, self.context).sample(evaluator, frame)["surface"] for obj in wearers
-        ]
-        with Evaluator(self.context.scene) as owner:
-            cage = stand_in_for(self.obj, owner, stack.cage_length(self.obj))
-            *rests, own = rest_surfaces([*wearers, cage], rig, self.context).values()
-        if list(map(len, rests)) != list(map(len, posed)) or len(own) != self.cage.vertex_count:
-            return {}
-        fit = best_rigid_fit(np.concatenate(rests), np.concatenate(posed))
-        channels = [*((obj.name_full, "surface") for obj in wearers), (self.name, "cage")]
-        return {
-            key: transform_points(fit, each)
-            for key, each in zip(channels, [*rests, own], strict=True)
-        }
 
 
 def _loose_edges(mesh: Mesh) -> IndexTable:
