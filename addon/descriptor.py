@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 # Settings that are particular to one scene, and so are left out of presets.
 _SHOT_SETTINGS = {"enabled", "release_frame", "velocity", "spin", "output", *cage.NAMES}
+_SHOT_SETTINGS |= {*cage.PROXY_NAMES}
 
 
 class Trait(Flag):

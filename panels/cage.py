@@ -20,3 +20,7 @@ def draw_cage(layout: Layout, obj: Object) -> None:
         column.prop(settings, "refine")
         if settings.refine != "NEVER":
             column.prop(settings, "resolution")
+        if hasattr(settings, "proxy"):
+            column.prop(settings, "proxy")
+            if settings.proxy != "NEVER":
+                column.prop(settings, "proxy_vertices")

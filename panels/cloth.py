@@ -11,6 +11,7 @@ from .kinds import DetailsPanel, SettingsPanel
 _WEARING = ("max_distance", "distance_group", "hold", "hold_group")
 _AIR = ("drag", "linear_drag", "lift", "wind", "pressure", "sealed")
 _START = ("sewing_time", "stitch_group", "stitch_target", "release_frame", "velocity")
+_MESH = (*cage.NAMES, *cage.PROXY_NAMES)
 
 
 class Cloth(SettingsPanel):
@@ -33,7 +34,7 @@ class _ClothSection(DetailsPanel):
 
 class ClothWeave(_ClothSection):
     bl_label = "Weave"
-    shown = tuple(specs(ClothSettings).keys() - {*_WEARING, *_AIR, *_START, *cage.NAMES})
+    shown = tuple(specs(ClothSettings).keys() - {*_WEARING, *_AIR, *_START, *_MESH})
 
 
 class ClothWearing(_ClothSection):

@@ -2,7 +2,14 @@
 
 from dataclasses import dataclass
 
-from .cage import last_modifier_setting, refine_setting, resolution_setting, stack_place_setting
+from .cage import (
+    last_modifier_setting,
+    proxy_setting,
+    proxy_vertices_setting,
+    refine_setting,
+    resolution_setting,
+    stack_place_setting,
+)
 from .common import drag_setting, friction_setting, wind_setting
 from .declare import Choice, Settings, Unit, ValuePreset, setting
 from .timing import release_setting, velocity_setting
@@ -190,6 +197,8 @@ class ClothSettings(Settings):
     last_modifier: str = last_modifier_setting()
     refine: str = refine_setting()
     resolution: int = resolution_setting(32)
+    proxy: str = proxy_setting()
+    proxy_vertices: int = proxy_vertices_setting()
 
 
 def _fabric(*values: float) -> dict[str, float]:

@@ -114,7 +114,7 @@ KINDS = {
             Choice("CLOTH", 9, "Cloth", "A sheet that drapes, and never crosses itself"),
             _SURFACES,
             ClothSettings,
-            "deformable.cloth.body:ClothSolver",
+            "deformable.cloth.solver:ClothSolver",
             world_order=3,
             excludes=("SKIN", "SOFT"),
             meets=_DEFORMABLES_MEET,

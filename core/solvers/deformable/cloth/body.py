@@ -27,7 +27,6 @@ from ..explicit.max_distance import MAX_DISTANCE
 from ..explicit.strain_limit import StrainLimits, strain_limits
 from ..explicit.substeps import ExplicitElements
 from ..pins import pin_frequencies
-from ..solver import DeformableSolver
 from . import constants
 from .aerodynamics import air_accelerations
 from .bending import build_fold_limits, build_plates, hinge_spans
@@ -238,7 +237,3 @@ class ClothBody(ExplicitBody):
 
     def _initial_velocities(self) -> Array:
         return np.array(self._settings.velocity)
-
-
-class ClothSolver(DeformableSolver):
-    body_class = ClothBody
