@@ -1,10 +1,26 @@
-"""The operators for cloth: fabric presets and Convert Cloth."""
+"""The operators for cloth: fabric presets, Sew and Convert Cloth."""
 
 from ..addon.blender.types import Context
+from ..addon.blender.work import SteppedJob
 from ..addon.write import bakes
 from ..core.settings.cloth import FABRICS
 from .base import Operator, chosen_objects
 from .presets import preset_operator
+from .running import JobOperator
+
+
+class PHYSBAKE_OT_sew(JobOperator):
+    """Close the seams of the selected cloths round their colliders, and keep that as their start"""
+
+    bl_idname = "physbake.sew"
+    bl_label = "Sew"
+    bl_options = {"UNDO"}
+
+    def start(self, context: Context, in_window: bool) -> SteppedJob:
+        from ..addon.bake.sewing import SewJob
+
+        context.view_layer.update()  # A script may have moved something without updating.
+        return SewJob(context.scene, chosen_objects(context), in_window)
 
 
 class PHYSBAKE_OT_convert_cloth(Operator):
@@ -25,5 +41,6 @@ class PHYSBAKE_OT_convert_cloth(Operator):
 
 CLASSES = (
     preset_operator("CLOTH", FABRICS, "Fabric", "Make the selected cloths of a real fabric"),
+    PHYSBAKE_OT_sew,
     PHYSBAKE_OT_convert_cloth,
 )

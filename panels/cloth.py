@@ -8,7 +8,7 @@ from ..core.settings.declare import specs
 from .cage import draw_cage
 from .kinds import DetailsPanel, SettingsPanel
 
-_WEARING = ("max_distance", "distance_group", "hold", "hold_group")
+_WEARING = ("layer", "max_distance", "distance_group", "hold", "hold_group")
 _AIR = ("drag", "linear_drag", "lift", "wind", "pressure", "sealed")
 _START = ("sewing_time", "stitch_group", "stitch_target", "release_frame", "velocity")
 _MESH = (*cage.NAMES, *cage.PROXY_NAMES)

@@ -183,6 +183,8 @@ class Pipeline:
                 evaluator = source.evaluators[index]
                 for fraction in self._write_stage(stage.bodies, evaluator, transaction):
                     yield _SIMULATION_FRACTION + part * (index + fraction)
+            for body in (body for stage in self.stages for body in stage.bodies):
+                body.finish_bake(transaction)
 
     def _measures_extents(self, scene: Scene) -> bool:
         """They let Update leave bodies out, which it could not do in the simplest scenes."""

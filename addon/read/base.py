@@ -14,6 +14,7 @@ from ...core.model.tracks import Tracks
 from ...core.steps import Steps
 from ...core.world.kinds import KINDS
 from ..blender.evaluator import Evaluator
+from ..blender.transaction import Transaction
 from ..blender.types import Object
 from .candidates import Candidates
 from .context import BakeContext
@@ -93,6 +94,9 @@ class BodyReader(Reader[Body]):
 
     def solver_class(self) -> type:
         return KINDS[self.kind].solver_class()
+
+    def finish_bake(self, transaction: Transaction) -> None:
+        """Add what else its bake needs, once all tracks are written."""
 
     def solver_bytes(self) -> int:
         """The peak memory of its solver, or 0 if that is small beside the result."""

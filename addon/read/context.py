@@ -49,6 +49,7 @@ class BakeContext:
         self._warnings = warnings
         self.solids: set[Object] = set()  # The scene's dynamic solids, if any is being baked.
         self.absent: set[Object] = set()  # Simulated objects that Update knows to be out of reach.
+        self.to_sew: set[Object] = set()  # For Sew: its garments. Other cloth then holds still.
         self.excluded, self.colliding = excluded_from(scene), Colliding()
         self._candidates: dict[frozenset[Struct | None], Candidates] = {}
         self._known: dict[Any, Any] = {}  # Settings that were read already, by their values.

@@ -59,7 +59,7 @@ def _bakes_in(obj: Object, has_keys: bool) -> list[Bake]:
     found: list[Bake] = [*layers_of(obj, PoseBake)]
     if has_keys:
         found += (ShapeBake(obj, layer) for layer in layers_of(obj.data.shape_keys, NlaLayer))
-    found += (ModifierBake(each) for each in obj.modifiers if tags.is_cache(each))
+    found += (ModifierBake(each) for each in obj.modifiers if tags.is_bake_modifier(each))
     found += played_bakes(obj)
     found += generated_bakes(obj) if tags.has_settings(obj) else ()
     return found

@@ -36,6 +36,9 @@ class Cloth(Body):
     stitched_to: frozenset[str] = frozenset()
     # The rig of its own stage that it is skinned to. Its "cage" then lacks that rig's simulation.
     wearer: Wearer | None = None
+    # (n, 3): the unit vector along the warp at each vertex of `rest`, or zero where it is unknown.
+    warps: Points | None = None
+    is_sewn_first: bool = False  # Its seams close, and it settles, before the first frame.
 
     def animation(self, sample: Sample, tracks: Tracks) -> Sample:
         if not self.wearer:

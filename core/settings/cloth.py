@@ -1,5 +1,6 @@
 """The settings of cloth, and its fabrics."""
 
+import math
 from dataclasses import dataclass
 
 from .cage import (
@@ -17,8 +18,8 @@ from .timing import release_setting, velocity_setting
 STITCH_WEIGHT = 0.5  # A vertex with less weight in the group of Stitches is not stitched.
 
 
-def _group(label: str, tip: str) -> str:
-    return setting("", label, tip, unit=Unit.VERTEX_GROUP, advanced=True)
+def _group(label: str, tip: str, is_new: bool = False) -> str:
+    return setting("", label, tip, unit=Unit.VERTEX_GROUP, advanced=True, is_new=is_new)
 
 
 @dataclass(frozen=True)
@@ -71,12 +72,33 @@ class ClothSettings(Settings):
     stretch: float = setting(
         300.0,
         "Stretch (N/m)",
-        "Resistance to stretching along the threads, which follow the edges of the quads",
+        "Resistance to stretching along the warp: the threads that run up the UV map, or without "
+        "one, down the edges of the quads",
         unit=Unit.TENSION,
         low=0.01,
         high=1e8,
         usual=(10.0, 1e4),
         advanced=True,
+    )
+    weft: float = setting(
+        1.0,
+        "Weft",
+        "Resistance to stretching across the warp, as a multiple of Stretch",
+        low=0.01,
+        high=100.0,
+        usual=(0.1, 2.0),
+        advanced=True,
+        is_new=True,
+    )
+    grain: float = setting(
+        0.0,
+        "Grain",
+        "Angle by which the threads are turned. At 45° the cloth is cut on the bias",
+        unit=Unit.ANGLE,
+        low=-math.pi,
+        high=math.pi,
+        advanced=True,
+        is_new=True,
     )
     shear: float = setting(
         20.0,
@@ -100,6 +122,41 @@ class ClothSettings(Settings):
         "Bunching",
         "Vertex group that lowers Compression to 0, so that the cloth gathers there without "
         "folding",
+    )
+    stiffness_group: str = _group(
+        "Stiff Parts", "Vertex group that stiffens the cloth, as in a collar or a cuff", is_new=True
+    )
+    stiffening: float = setting(
+        30.0,
+        "Stiffening",
+        "Factor on Bending, Shear and Compression where Stiff Parts has a weight of 1",
+        low=1.0,
+        high=1e4,
+        usual=(1.0, 100.0),
+        advanced=True,
+        is_new=True,
+    )
+    elastic_group: str = _group(
+        "Elastic Bands", "Vertex group that draws itself tight, as a waistband does", is_new=True
+    )
+    elastic: float = setting(
+        0.2,
+        "Elastic",
+        "How much shorter Elastic Bands become at a weight of 1, if nothing holds them open",
+        unit=Unit.FRACTION,
+        high=0.7,
+        advanced=True,
+        is_new=True,
+    )
+    layer: int = setting(
+        0,
+        "Layer",
+        "Order of garments. One with a higher Layer is sewn later, and is drawn outside where two "
+        "cross",
+        low=-100,
+        high=100,
+        advanced=True,
+        is_new=True,
     )
     damping: float = setting(
         0.3,

@@ -7,7 +7,6 @@ import bpy
 import numpy as np
 from mathutils import Euler, Quaternion, Vector
 
-from ...addon.blender import arrays
 from ...addon.blender.types import Object
 from ...addon.demo import props
 from .patterns import GARMENTS, panels
@@ -49,7 +48,9 @@ def rigged(body: Object) -> Object:
     for name, (parent, head, tail) in _BONES.items():
         for side, sign in ((".L", 1.0), (".R", -1.0)) if tail[0] else (("", 1.0),):
             bone = bones.new(name + side)
-            bone.head, bone.tail = (Vector(each) * Vector((sign, 1.0, 1.0)) for each in (head, tail))
+            bone.head, bone.tail = (
+                Vector(each) * Vector((sign, 1.0, 1.0)) for each in (head, tail)
+            )
             bone.parent = bones.get(parent + side, bones.get(parent))
     bpy.ops.object.mode_set(mode="OBJECT")
     props.select_only(rig, body)

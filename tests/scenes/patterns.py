@@ -21,7 +21,7 @@ _Y_UP = np.array([[1.0, 0.0, 0.0], [0.0, 0.0, -1.0], [0.0, 1.0, 0.0]])
 
 
 def panels(pattern: str, spacing: float = 0.02, prefix: str = "") -> Object:
-    """The panels whose names have a prefix, where the pattern puts them. Their UVs are in metres."""
+    """The panels whose names have a prefix, where the pattern puts them, with UVs in metres."""
     spec = json.loads((GARMENTS / f"{pattern}.json").read_text())["pattern"]
     chosen = {name: each for name, each in spec["panels"].items() if name.startswith(prefix)}
     curves = {

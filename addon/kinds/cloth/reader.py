@@ -1,6 +1,7 @@
 """Reading a mesh as cloth: its rest shape, painted weights, seams and animated vertices."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 
@@ -10,21 +11,27 @@ from ....core.geometry.transforms import transform_points
 from ....core.model.cloth import Cloth
 from ....core.settings.cloth import STITCH_WEIGHT, ClothSettings
 from ....core.settings.declare import chosen_groups
+from ....core.settings.timing import NEVER
 from ....core.steps import Steps
-from ...blender import arrays
+from ...blender import arrays, tags
 from ...blender.evaluator import Evaluator
+from ...blender.transaction import Transaction
 from ...blender.types import Mesh, Object
 from ...descriptor import Trait, has_trait
 from ...read import stack
 from ...read.base import BodyReader
+from ...read.cage import copy_without_keys
 from ...read.context import BakeContext
 from ...read.deformable import DeformableReader
 from ...read.fitting import rest_pose_channels
 from ...read.mesh import MeshReader
 from ...read.mover import solid_under
 from ...read.unposed import unposed_copy
+from ...write.bake import ModifierBake
+from .pattern import has_open_seams, is_sewn, seams_of, warps_of, wearer_among
 from .snags import could_snag
 from .wearing import Wearing, wearing_of
+from .welding import add_weld, is_welded
 
 _BYTES_PER_VERTEX = 8000  # An estimate of the solver's peak memory.
 
@@ -36,6 +43,8 @@ class ClothReader(MeshReader, DeformableReader):
         super().__init__(obj, context)
         self._settings = context.read(ClothSettings, obj.physbake.cloth, "Cloth")
         self._release = context.release_of(obj.physbake.cloth)
+        if context.to_sew:
+            self._release = 0 if obj in context.to_sew else NEVER
         self._wearing: Wearing | None = None
         self._check_stitches()
 
@@ -99,8 +108,27 @@ class ClothReader(MeshReader, DeformableReader):
         super().watch(evaluator)
         is_skinned = stack.deforming_rig(self.obj) is not None
         self._unposed = unposed_copy(self.obj, evaluator) if is_skinned else None
+        self._flat = self._flat_panels(evaluator) if is_sewn(self.obj) else None
         if self._worn:
             self._worn.watch(evaluator)
+
+    def _flat_panels(self, evaluator: Evaluator) -> Object:
+        panels = unposed_copy(self.obj, evaluator)
+        panels.data = evaluator.own(copy_without_keys(self.obj))
+        return panels
+
+    @cached_property
+    def _sewn_round(self) -> Object | None:
+        """The collider between its panels, if those are still open."""
+        is_open = has_open_seams(self.obj) and not self._release
+        return wearer_among(self.own_colliders(), self.obj) if is_open else None
+
+    def finish_bake(self, transaction: Transaction) -> None:
+        is_own = self.context.output_of(self.obj).output != "BONES" and not self.context.is_clip
+        is_own &= not (stack.why_keys_cannot_show(self.obj) or self.obj.override_library)
+        if self._sewn_round and is_own and not is_welded(self.obj):
+            transaction.on_failure(ModifierBake(weld := add_weld(self.obj, tags.SEAMS)).remove)
+            transaction.name(weld, tags.SEAMS)
 
     def describe(self, evaluator: Evaluator) -> Steps[Cloth]:
         names = chosen_groups(self._settings)
@@ -111,20 +139,23 @@ class ClothReader(MeshReader, DeformableReader):
             self.context.warn(self.obj, f"it is not stitched, because {cause}")
         self.context.check_release(self.obj, self._release)
         triangles, mesh = self.cage.triangles(), self.cage.mesh(evaluator)
-        rig = stack.rig_of(self.obj)
+        rig = stack.rig_of(self.obj) or (self._sewn_round and stack.rig_of(self._sewn_round))
+        rest = self._rest(evaluator, triangles)
         return Cloth(
             self.name,
-            self._rest(evaluator, triangles),
+            rest,
             triangles,
             self._settings,
             self.meets(),
             paints,
-            _loose_edges(mesh),
+            seams_of(mesh),
             self._release,
             _diagonals(mesh),
             {} if self._worn else rest_pose_channels(self, evaluator, rig, self.cage),
             frozenset(obj.name_full for obj in self._stitched_to),
             self._worn.describe() if self._worn else None,
+            warps_of(self.obj, mesh, rest),
+            self.obj in self.context.to_sew or bool(self._sewn_round),
         )
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
@@ -134,26 +165,25 @@ class ClothReader(MeshReader, DeformableReader):
     def _rest(self, evaluator: Evaluator, triangles: Triangles) -> Points:
         """The unstrained shape, in world space and metres.
 
-        For a garment this is its shape in the rig's rest pose. The rig may scale it as a whole, so
-        it is multiplied by the median ratio of the posed to the unposed edge lengths.
+        For a garment this is its flat panels, or else its shape in the rig's rest pose. The rig may
+        scale it as a whole, by the median ratio of the posed to the unposed edge lengths.
         """
         frame = self.context.frames[0]
-        posed = self.cage.positions(evaluator, frame)
-        if self._unposed is None:
-            return posed
-        local = self.cage.evaluated(evaluator, self._unposed, frame)
-        rest = transform_points(self.cage.placement(evaluator, frame), local)
+        posed, placement = (
+            self.cage.positions(evaluator, frame),
+            self.cage.placement(evaluator, frame),
+        )
+        unposed, flat = (
+            transform_points(placement, self.cage.evaluated(evaluator, each, frame))
+            if each
+            else posed
+            for each in (self._unposed, self._flat or self._unposed)
+        )
         now, cut = (
             np.linalg.norm(each[triangles] - each[np.roll(triangles, 1, axis=1)], axis=2)
-            for each in (posed, rest)
+            for each in (posed, unposed)
         )
-        return rest * np.median(now[cut > 0.0] / cut[cut > 0.0]) if cut.any() else rest
-
-
-def _loose_edges(mesh: Mesh) -> IndexTable:
-    """The edges that belong to no face. They are the seams to sew."""
-    edges = arrays.read(mesh.edges, "vertices", 2, dtype=np.int32)
-    return np.delete(edges, arrays.read(mesh.loops, "edge_index", dtype=np.int32), axis=0)
+        return flat * np.median(now[cut > 0.0] / cut[cut > 0.0]) if cut.any() else flat
 
 
 def _diagonals(mesh: Mesh) -> IndexTable:

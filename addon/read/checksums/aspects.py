@@ -169,7 +169,7 @@ class Aspects:
     def _modifiers(self) -> Iterator[Any]:
         for each in self._obj.modifiers:
             tree = getattr(each, "node_group", None)
-            if tags.is_cache(each) or (tree and tags.is_ours(tree)):
+            if tags.is_bake_modifier(each) or (tree and tags.is_ours(tree)):
                 continue
             yield self._structs.read(each, each.path_from_id())
             # Only a nodes modifier has custom properties, and only in Blender 4.

@@ -85,6 +85,9 @@ class MeshPair:
             touching = _CODIM_REST_TOUCHING if self.is_codim else _REST_TOUCHING
             fit_rest_gaps(pairs, meshes.arrays, touching, is_kept)
             pairs = select(pairs, is_kept)
+            if (codim := meshes.all[self.first].codim) and codim.max_gaps is not None:
+                own = pairs["points"] - meshes.ranges[self.first].start
+                pairs["gap"] = np.minimum(pairs["gap"], codim.max_gaps[own].min(axis=1))
         is_kept = are_clean(self.pairs, meshes.arrays) & is_partial
         self._inherit_forces(pairs, ~is_kept)
         if is_kept.any():

@@ -52,6 +52,8 @@ class Codim(NamedTuple):
     weld_ids: Indices | None = None  # (points,): points that are sewn together have the same id.
     keeps_intersections: bool = False  # Whether self-intersections are left, and not depenetrated.
     may_tunnel: bool = False  # Whether its parts only push each other, and can be forced through.
+    max_gaps: Floats | None = None  # (points,): the widest that each keeps from its own mesh.
+    layer: int = 0  # Where two shells intersect, the one with the higher layer belongs outside.
 
 
 @dataclass(frozen=True, eq=False)

@@ -352,17 +352,18 @@ class DeformableIsland:
             relax(self._assembly, self._explicit)
 
     def _dress(self, starting: list[int], first: Span) -> None:
-        """Put on the garments that the first frame's pose intersects.
+        """Put on the garments that are to be sewn, or that the first frame's pose intersects.
 
         The other bodies are not released yet, so they only ride along into the pose.
         """
         assembly, unposed = self._assembly, dict[Channel, Points]()
         for index, body in assembly.explicit.items():
-            if index in starting and body.unposed:
+            if index in starting and (body.unposed or body.is_sewn_first):
                 assembly.release(index)
                 unposed |= body.unposed
-        if self._explicit and unposed and self._explicit.violations()[0]:
-            dress(assembly, self._explicit, unposed, first.start)
+        sews = any(body.is_sewn_first and body.is_released for body in assembly.explicit.values())
+        if self._explicit and (sews or (unposed and self._explicit.violations()[0])):
+            dress(assembly, self._explicit, unposed, first.start, self._gravity)
             self._read(first)
             assembly.animate(0.0)
             assembly.contact.teleport(assembly.state.positions)

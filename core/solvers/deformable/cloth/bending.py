@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ....arrays import Array, Flags, Floats, IndexTable, Points, Triangles
+from ....arrays import Array, Flags, Floats, IndexTable, Indices, Points, Triangles
 from ....geometry.normals import area_vectors, unit_rows
 from ....numerics.graphs import edge_keys
 from ..explicit.batches import batched
@@ -18,12 +18,17 @@ def build_plates(
     triangles: Triangles,
     masses: Floats,
     is_kinematic: Flags,
+    weld_ids: Indices,
     rigidity: float,
+    stiffening: Floats,
     damping_time: float,
     membrane_dt: float,
 ) -> tuple[Array, Array, float]:
-    """The batches of hinges, the plates, and the longest stable time between their evaluations."""
-    tails, heads, opposites, first, second = _half_edges(triangles)
+    """The batches of hinges, the plates, and the longest stable time between their evaluations.
+
+    weld_ids: a seam is a hinge too, which is flat at rest. stiffening: a factor for each node.
+    """
+    tails, heads, opposites, first, second = _half_edges(triangles, weld_ids)
     if not (len(first) and rigidity):
         return np.empty(0, HINGE), np.empty(0, PLATE), math.inf
     sides, areas = rest[heads] - rest[tails], area_vectors(rest, triangles)
@@ -32,7 +37,8 @@ def build_plates(
     heights, sides = 2.0 * np.repeat(areas, 3) / lengths, sides / lengths[:, None]
     # A half-edge's sign is -1 if its triangle is flipped against its twin's, and 0 on the boundary.
     signs, hinge_of, twins = np.zeros(len(tails)), np.zeros(len(tails), int), np.arange(len(tails))
-    signs[first], signs[second] = 1.0, np.where(tails[second] == heads[first], 1.0, -1.0)
+    is_opposed = weld_ids[tails[second]] == weld_ids[heads[first]]
+    signs[first], signs[second] = 1.0, np.where(is_opposed, 1.0, -1.0)
     hinge_of[first] = hinge_of[second] = np.arange(len(first))
     twins[first], twins[second] = second, first
 
@@ -49,29 +55,32 @@ def build_plates(
         stiffness -= row[:, :, None] * row[:, None] / pivots
     stiffness *= is_free[:, None, None] * (signs[:, :, None] * signs[:, None]) ** 2
 
-    corners = (opposites, opposites[twins])
-    along = [((rest[each] - rest[tails]) * sides).sum(axis=1) / lengths for each in corners]
+    own = ((rest[opposites] - rest[tails]) * sides).sum(axis=1) / lengths
+    along = [own, np.where(weld_ids[tails[twins]] == weld_ids[tails], own[twins], 1.0 - own[twins])]
     stencils = np.hstack([triangles, opposites[twins].reshape(-1, 3)])
     eigenvalues = _eigenvalue_bounds(stiffness, stencils, masses, [heights, heights[twins]], along)
     stable, min_dt = constants.BENDING_STABILITY, len(rest) / constants.MAX_BENDING_WORK
     highest = max(float(np.quantile(eigenvalues, constants.BENDING_QUANTILE)) * 1.02, 1e-30)
-    highest = min(highest, stable / (2.0 * min(membrane_dt / 3.0, min_dt) ** 2))
+    factors = stiffening[triangles].mean(axis=1)
+    highest = min(highest * factors.max(), stable / (2.0 * min(membrane_dt / 3.0, min_dt) ** 2))
     dt = max(
         math.sqrt(damping_time**2 + stable / highest) - damping_time,
         min(constants.MIN_BENDING_INTERVAL * membrane_dt, math.sqrt(stable / (2.0 * highest))),
     )
     damping_time = min(damping_time, (stable / (highest * dt) - dt) / 2.0)
-    stiffness *= highest / np.maximum(eigenvalues, highest)[:, None, None]
+    stiffness *= (factors * highest / np.maximum(eigenvalues * factors, highest))[:, None, None]
 
     plates = np.zeros(len(triangles), PLATE)
     plates["hinges"] = hinge_of.reshape(-1, 3)
     plates["stiffness"] = stiffness * signs[:, :, None] * signs[:, None]
     ours, theirs = normals[first], normals[second] * signs.ravel()[second, None]
     angles = [(ours * theirs).sum(axis=1), (np.cross(theirs, ours) * sides[first]).sum(axis=1)]
+    keys = edge_keys(tails, heads)
+    is_seam = keys[first] != keys[second]
     hinges = batched(
         HINGE,
         nodes=np.column_stack([tails[first], heads[first], opposites[first], opposites[second]]),
-        rest=np.column_stack(angles),
+        rest=np.where(is_seam[:, None], (1.0, 0.0), np.column_stack(angles)),
         min_heights=constants.MIN_HINGE_HEIGHT * np.column_stack([heights[first], heights[second]]),
         damping_time=np.full(len(first), damping_time),
     )
@@ -103,14 +112,14 @@ def hinge_spans(rest: Points, triangles: Triangles) -> tuple[Array, Floats]:
     return corners[is_kept], np.hypot(along[:, 0] - along[:, 1], heights.sum(axis=1))[is_kept]
 
 
-def _half_edges(triangles: Triangles) -> tuple[Array, ...]:
+def _half_edges(triangles: Triangles, weld_ids: Indices | None = None) -> tuple[Array, ...]:
     """Each half-edge's tail, head and opposite corner, and then each hinge's two half-edges.
 
     Half-edge 3 t + k starts at corner k of triangle t. Where more than two triangles meet at an
     edge, they are paired off.
     """
     tails, heads, opposites = (np.roll(triangles, -k, axis=1).ravel() for k in range(3))
-    keys = edge_keys(tails, heads)
+    keys = edge_keys(*(each if weld_ids is None else weld_ids[each] for each in (tails, heads)))
     order = np.argsort(keys, kind="stable")
     keys = keys[order]
     ranks = np.arange(len(keys)) - keys.searchsorted(keys)

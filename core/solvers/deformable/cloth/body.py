@@ -1,10 +1,11 @@
 """A cloth: its nodes and elements, and how its mesh and its animation are bound to them."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from ....arrays import Array, Floats, IndexTable, Points
+from ....arrays import Array, Floats, Points
 from ....collision.contact.meshes import Codim, CollisionMesh
 from ....errors import BakeError
 from ....geometry.areas import area_sums
@@ -22,7 +23,7 @@ from ...gravity import Gravity
 from ..constants import KINEMATIC_PIN_WEIGHT
 from ..explicit import integrator  # noqa: F401  So that its kernels are compiled before the bake.
 from ..explicit.body import BodyStep, ExplicitBody, StableSubsteps, critical_damping, stable_drag
-from ..explicit.constants import AIR_DENSITY, MAX_CONTRACTION_RATE
+from ..explicit.constants import AIR_DENSITY, MAX_CONTRACTION_RATE, SEWING_TIME
 from ..explicit.max_distance import MAX_DISTANCE
 from ..explicit.strain_limit import StrainLimits, strain_limits
 from ..explicit.substeps import ExplicitElements
@@ -31,7 +32,8 @@ from . import constants
 from .aerodynamics import air_accelerations
 from .bending import build_fold_limits, build_plates, hinge_spans
 from .chambers import build_chambers, fullness_of, sewn_sides
-from .membrane import build_membranes
+from .membrane import build_membranes, warp_directions
+from .seams import Seams
 
 
 class ClothBody(ExplicitBody):
@@ -69,13 +71,16 @@ class ClothBody(ExplicitBody):
         edges = np.column_stack([owners_of(neighbours), neighbours.items])
         self._edges = edges[edges[:, 0] < edges[:, 1]]
         seams = node_of[sewn]
-        self._seams: IndexTable = seams[(seams >= 0).all(axis=1) & (seams[:, 0] != seams[:, 1])]
+        seams = seams[(seams >= 0).all(axis=1) & (seams[:, 0] != seams[:, 1])]
+        self._seams = Seams(seams, len(rest), settings.thickness)
         is_lone = np.diff(neighbours.starts) == 0  # Its seams then serve as its edges.
-        threads = self._seams[is_lone[self._seams].any(axis=1)]
+        threads = seams[is_lone[seams].any(axis=1)]
         super().__init__(cloth, rest, masses, np.concatenate([self._edges, threads]))
         self._max_ratio = 1.0 + constants.STRAIN_LIMIT_FRACTION * settings.max_stretch
         self.max_initial_move = constants.MAX_INITIAL_MOVE * settings.thickness
         self.unposed, self._is_worn = dict(cloth.fitting), cloth.wearer is not None
+        self.is_sewn_first, self.layer = cloth.is_sewn_first, settings.layer
+        self._warps = np.zeros_like(rest) if cloth.warps is None else self.on_nodes(cloth.warps)
 
         def paint(setting: str, default: float) -> Floats:
             weights = cloth.paints.get(setting, np.full(len(labels), default))
@@ -83,7 +88,8 @@ class ClothBody(ExplicitBody):
 
         pins = np.zeros(len(chosen))
         np.maximum.at(pins, labels, cloth.paints.get("pin_group", 0.0))
-        pins, self._bunching = pins[used], paint("compression_group", 0.0)
+        pins, self._stiffening = pins[used], settings.stiffening ** paint("stiffness_group", 0.0)
+        self._bunching, self._elastic = paint("compression_group", 0.0), paint("elastic_group", 0.0)
         radii = settings.max_distance * paint("distance_group", 1.0)
         holds = settings.hold * paint("hold_group", 1.0) * (settings.max_distance > 0.0)
         self.is_kinematic = np.maximum(pins, holds * (radii == 0.0)) >= KINEMATIC_PIN_WEIGHT
@@ -94,11 +100,10 @@ class ClothBody(ExplicitBody):
         self.stitched_to, self.sewing_time = cloth.stitched_to, settings.sewing_time
         is_stitched = paint("stitch_group", 0.0) >= STITCH_WEIGHT
         self.stitched_nodes = np.flatnonzero(is_stitched & bool(cloth.stitched_to))
-        self._weld_ids = components(len(rest), *self._seams.T)
         self._outward, self._chamber_faces = np.zeros(len(self._faces)), self._faces[:0]
         self._inflation = 1.0  # The fraction of its Pressure that acts.
         if settings.pressure or settings.sealed:
-            signs, is_closed = sewn_sides(rest, self._triangles, self._weld_ids)
+            signs, is_closed = sewn_sides(rest, self._triangles, self._seams.weld_ids)
             wound = np.where(signs[:, None] < 0.0, self._triangles[:, ::-1], self._triangles)
             self._outward = signs[has_plane]
             if is_closed.any() and settings.pressure:
@@ -113,35 +118,47 @@ class ClothBody(ExplicitBody):
         if settings.sealed and not len(self._chamber_faces):
             cause = "it is Sealed, but encloses no air"
             raise BakeError(cloth.name, cause, "Close its holes, or switch Sealed off")
-        self._sewn_fraction, self._seam_lengths = 0.0, np.zeros(len(self._seams))
         # The connected pieces, whose rigid motion is not damped.
-        piece_of = components(len(rest), *np.concatenate([self._edges, self._seams]).T)
+        piece_of = components(len(rest), *np.concatenate([self._edges, seams]).T)
         pieces = np.zeros(piece_of.max() + 1, PIECE)
         pieces["is_free"] = np.bincount(piece_of, areas) > 0.0
         ratios = np.where(self.is_kinematic, constants.KINEMATIC_MASS_RATIO, 1.0)
         self._pieces = PointMasses(rest, masses * ratios, piece_of, pieces)
 
     def collision_mesh(self, first_node: int) -> CollisionMesh:
-        codim = Codim(self.element_size, self._weld_ids)
-        return self._codim_mesh(first_node, self._triangles, codim)
+        seams, rest = self._seams, self.point_masses.positions
+        gaps = seams.max_gaps(rest, self._faces)
+        codim = Codim(self.element_size, seams.weld_ids, max_gaps=gaps, layer=self.layer)
+        mesh = self._codim_mesh(first_node, self._triangles, codim)
+        return replace(mesh, rest=seams.laid_apart(rest, self._triangles))
 
     def build_elements(self, gravity: Gravity) -> tuple[ExplicitElements, StableSubsteps]:
         settings, faces, (rest, masses, *_) = self._settings, self._faces, self.point_masses
         density, rigidity, g = settings.area_density, settings.bending, constants.STANDARD_GRAVITY
         critical = critical_damping(self.size, rigidity / density, gravity.strongest)
         self._damping = settings.damping * critical
+        warp = warp_directions(rest, faces, self._warps, settings.grain)
+        paints, weld_ids = (self._bunching, self._elastic, self._stiffening), self._seams.weld_ids
         membranes, dt = build_membranes(
-            rest, faces, masses, settings, self._bunching, self._outward * self._inflation
+            rest, faces, masses, settings, warp, paints, self._outward * self._inflation
         )
         # Bending is damped for folds as wide as the length that droops under its own weight.
         damping_time = 2.0 * settings.damping * math.sqrt(math.cbrt(rigidity / (density * g)) / g)
         hinges, plates, bending_dt = build_plates(
-            rest, faces, masses, self.is_kinematic, rigidity, damping_time, dt
+            rest,
+            faces,
+            masses,
+            self.is_kinematic,
+            weld_ids,
+            rigidity,
+            self._stiffening,
+            damping_time,
+            dt,
         )
 
         edges = self._edges[~self.is_kinematic[self._edges].all(axis=1)]
         lengths = np.linalg.norm(np.subtract(*rest[edges.T]), axis=1)
-        stitches = strain_limits(self._seams, 0.0, 0.0)  # They come first, for `_sew`.
+        stitches = strain_limits(self._seams.stitches, 0.0, 0.0)  # They come first.
         limits = [stitches, strain_limits(edges, lengths, self._max_ratio)]
         elements = ExplicitElements(
             membranes,
@@ -158,7 +175,7 @@ class ClothBody(ExplicitBody):
             rate = constants.PRESSURE_YIELD / dt
             elements.strain_limits["max_speed"] *= max(rate / MAX_CONTRACTION_RATE, 1.0)
         if len(self._chamber_faces):
-            air = (rest, self._chamber_faces, self._weld_ids, 1.0 / masses, settings.pressure)
+            air = (rest, self._chamber_faces, weld_ids, 1.0 / masses, settings.pressure)
             chambers, chamber_faces, air_dt = build_chambers(*air)
             elements = elements._replace(chambers=chambers, chamber_faces=chamber_faces)
             dt = min(dt, air_dt)
@@ -174,9 +191,12 @@ class ClothBody(ExplicitBody):
             start, end = (self.nodes_at(fraction)[nodes] for fraction in step.fractions)
             elements.max_distances["start"][:, :3] = start - positions[0]
             elements.max_distances["move"][:, :3] = end - start
-        if len(self._seams):
-            self._sew(elements.strain_limits[: len(self._seams)], step)
-            if self._sewn_fraction < 1.0:  # Air escapes until the seams have closed.
+        if count := len(self._seams.stitches):
+            duration = self.sewing_time if step.air else SEWING_TIME
+            is_closing = self.is_released and (step.air or self.is_being_sewn)
+            limits, progress = elements.strain_limits[:count], bool(is_closing) * step.dt / duration
+            self._seams.close(limits, positions, progress, step.dt, self.element_size)
+            if not self._seams.are_closed:  # Air escapes until then.
                 elements.chambers["full_volume"] = 0.0
         if not step.air:
             return np.zeros_like(positions)
@@ -195,19 +215,6 @@ class ClothBody(ExplicitBody):
             winds -= step.velocities * stable_drag(np.array(settings.linear_drag), step.dt)
         return winds + pushes + self._damping_accelerations(step)
 
-    def _sew(self, stitches: Array, step: BodyStep) -> None:
-        """Shorten the stitches' strain limits for one step, easing in and out over Sewing Time."""
-        if not (before := self._sewn_fraction):
-            self._seam_lengths = np.linalg.norm(np.subtract(*step.positions[self._seams.T]), axis=1)
-        if step.air and self.is_released:
-            self._sewn_fraction = min(before + step.dt / self._settings.sewing_time, 1.0)
-        fractions = (before, self._sewn_fraction)
-        was, now = (self._seam_lengths * math.cos(math.pi / 2.0 * x) ** 2 for x in fractions)
-        # They close at an even speed through the step, or each step would start with a jerk.
-        stitches["max_length"], stitches["max_speed"] = now, (was - now) / step.dt
-        rate = MAX_CONTRACTION_RATE if before == 1.0 else 1.0
-        stitches["max_speed"] += self.element_size * rate
-
     def _damping_accelerations(self, step: BodyStep) -> Points:
         """Viscosity hardly affects the slowest waves, so all non-rigid motion is also damped."""
         pieces = self._pieces._replace(positions=step.positions)
@@ -219,11 +226,8 @@ class ClothBody(ExplicitBody):
         return f"vertex {self._driving_vertices[node]}"
 
     def track(self, points: Points, sample: Sample) -> VertexTrack:
-        if self._sewn_fraction == 1.0:  # A stitch yields a little, and light would show through.
-            means = np.column_stack([average_over_welds(axis, self._weld_ids) for axis in points.T])
-            is_near = np.linalg.norm(means - points, axis=1) < self._settings.thickness
-            points = np.where(is_near[:, None], means, points)
-        nodes, offsets = self._node_of, points[self._node_of] - sample[self._channel]
+        nodes = self._node_of
+        offsets = self._seams.shown(points)[nodes] - sample[self._channel]
         is_fixed = self.is_kinematic[nodes] & (not self._is_worn)  # Worn pins give a little.
         offsets[is_fixed | (nodes < 0) | (not self.is_released)] = 0.0
         return VertexTrack(offsets.astype(np.float32))

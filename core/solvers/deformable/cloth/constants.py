@@ -17,6 +17,10 @@ MIN_NODE_MASS = 0.1
 # In thicknesses: how far it may be moved as a whole to start clear. It can bend its way out of
 # anything deeper.
 MAX_INITIAL_MOVE = 4.5
+# Without UVs, the warp is the thread that is nearer to this: upright, or on a level sheet along y.
+WARP_AXIS = (0.0, 0.3, 1.0)
+# In heights of a triangle beside a seam: the gap that it keeps from the rest of its cloth.
+SEAM_GAP = 0.5
 
 # Stretch.
 

@@ -61,6 +61,9 @@ class ExplicitBody(Deformable):
     stitched_nodes: Array = np.empty(0, int)
     stitched_to: frozenset[str] = frozenset()
     sewing_time = 0.0
+    # Whether its seams close round a collider before the first frame, and are doing so now.
+    is_sewn_first = is_being_sewn = False
+    layer = 0  # Of two garments, the one with the higher layer is worn on the outside.
     # Its nodes chatter against the strain limits, so the air must see only their mean velocities.
     is_inflated = False
     max_step = np.inf  # In seconds: the longest through which it can hold the forces of the air.

@@ -140,8 +140,14 @@ RELAX_DT = 0.005
 # Relaxation and dressing end after the first number of steps, to bound their time. Relaxation also
 # ends after the second number without progress.
 MAX_RELAX_STEPS, MAX_STALLED_STEPS = 400, 40
-# In edges: how far a wearer moves into its pose in one step. Shorter steps are safer but slower.
-DRESSING_STEP = 0.4
+
+# Sewing and dressing, with time stopped. Their steps keep their velocity.
+
+FITTING_DT = 1.0 / 96.0  # In seconds: the longest step.
+SEWING_TIME, SETTLING_TIME = 0.6, 0.6  # In seconds.
+FITTING_DRAG = 12.0  # In 1/s. Without it the panels would fly on, and the garment would swing.
+# In m/s: the mean speed at which the furthest point of a wearer moves into its pose.
+DRESSING_SPEED = 2.0
 
 # The air.
 

@@ -31,6 +31,10 @@ def contact_groups(
             worst = overstretch[assembly.nodes[mesh_pair.first]].max()
             friction = float(np.interp(worst, BODY_SLIP_OVERSTRETCH, (friction, 0.0)))
             pinch_depth = PINCH_ACCELERATION * schedule.dt**2
+        if any(
+            each.is_being_sewn for at, each in assembly.explicit.items() if at in mesh_pair.bodies
+        ):
+            friction = 0.0  # Its seams must draw it into place.
         opening = SEPARATION_SPEED * mesh_pair.gap * schedule.substeps * schedule.dt
         groups.append((mesh_pair, PlaneParameters(friction, opening, pinch_depth=pinch_depth)))
     return groups

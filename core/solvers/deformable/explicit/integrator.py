@@ -24,6 +24,7 @@ dragged along.
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -130,6 +131,18 @@ class ExplicitIntegrator:
         self.velocities[nodes] += velocities
         self._mean_velocities[nodes] += velocities
 
+    @contextmanager
+    def time_stopped(self) -> Iterator[None]:
+        """The bodies are at rest as the block begins, and get their velocities back after it."""
+        saved = self.velocities, self._mean_velocities
+        self.velocities, self._mean_velocities = np.zeros((2, *self.velocities.shape))
+        yield
+        self.velocities, self._mean_velocities = saved
+
+    def scale_velocities(self, factor: float) -> None:
+        self.velocities *= factor
+        self._mean_velocities *= factor
+
     def step(
         self,
         dt: float,
@@ -143,7 +156,7 @@ class ExplicitIntegrator:
 
         fractions: of the span, at the step's start and end. guess: where FEM bodies are heading.
         external: each node's acceleration by gravity and by other systems.
-        air: None for a step of relaxation, which keeps no velocity and moves no other body.
+        air: None for a step while time is stopped, which moves no other body.
         """
         assembly, contact = self._assembly, self._assembly.contact
         positions, target = assembly.state.positions, assembly.target.positions
@@ -165,7 +178,7 @@ class ExplicitIntegrator:
             pin_offsets[pins.nodes] = pins.offsets
         own_mass_ratios = assembly.own_mass_ratios()
         for own, body, elements in self._parts():
-            mean = self._mean_velocities[own] if air else np.zeros_like(positions[own])
+            mean = self._mean_velocities[own]
             target[own], origins[own] = positions[own] + dt * mean, positions[own.start]
             predicted = 2.0 * self.velocities[own] - mean if air and not body.is_inflated else mean
             if body.is_animated:
@@ -195,7 +208,7 @@ class ExplicitIntegrator:
         is_integrated = (self._is_explicit & is_dynamic)[:, None]
         is_other = (~self._is_explicit & is_dynamic)[:, None]
         velocities = (moves := target - positions) / dt
-        np.copyto(velocities, self.velocities * bool(air), where=is_integrated & is_free[:, None])
+        np.copyto(velocities, self.velocities, where=is_integrated & is_free[:, None])
         accelerations += (pressing := self._pressing * is_other)
         pushed = pushed_nodes(assembly, self.tethers.is_held, is_dynamic)
         struts = struts_of(pushed, positions, moves)
@@ -224,6 +237,7 @@ class ExplicitIntegrator:
             for raw, saved in zip(raw_state, saved_state, strict=True):
                 raw[:] = saved
         self._step_start, self._step_end = positions.copy(), target.copy()
+        self.velocities = final * is_integrated
         if air:
             lag = lag_of(assembly, pushed, particles, moves + dt * changes)
             self._rigid_steps.update(lag * (self._rigid_steps.dt / dt) ** 2, dt)
@@ -232,7 +246,6 @@ class ExplicitIntegrator:
             self._pressing[stitches["nodes"]] = 0.0  # A stitch holds both ways, and would ring.
             if strains[1] and self._bears_yielding_body(pushed):
                 self._rigid_steps.dts.clip(max=TAUT_STEP, out=self._rigid_steps.dts)
-            self.velocities = final * is_integrated
             for pins in self._worn_pins:
                 changes += pins.impulses(changes) / self._masses[:, None]
         return changes * is_other

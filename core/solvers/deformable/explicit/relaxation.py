@@ -1,16 +1,22 @@
-"""Relaxation with time stopped, which resolves initial intersections and overstretched edges."""
+"""What happens to shells and rods while time is stopped: relaxation, sewing and dressing."""
 
 import math
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ....arrays import Array
 from ....model.source import Sample, Span
 from ..assembly import Assembly
-from .constants import DRESSING_STEP, MAX_RELAX_STEPS, MAX_STALLED_STEPS, RELAX_DT
+from ..implicit_step import Convergence
+from . import constants
+from .constants import FITTING_DT, MAX_RELAX_STEPS
 
 if TYPE_CHECKING:  # A scene of FEM bodies alone need not compile its kernels.
     from .integrator import ExplicitIntegrator
+
+_FITTING_DECAY = math.exp(-constants.FITTING_DRAG * FITTING_DT)
 
 
 def relax(assembly: Assembly, integrator: "ExplicitIntegrator") -> None:
@@ -20,13 +26,18 @@ def relax(assembly: Assembly, integrator: "ExplicitIntegrator") -> None:
         intersections, strain = integrator.violations()
         stalled = 0 if intersections < best[0] or strain < 0.98 * best[1] else stalled + 1
         best = (min(intersections, best[0]), min(strain, best[1]))
-        if not (intersections or strain) or stalled > MAX_STALLED_STEPS:
+        if not (intersections or strain) or stalled > constants.MAX_STALLED_STEPS:
             break
-        _step(assembly, integrator, 0.0, 0.0)
+        with integrator.time_stopped():
+            _step(assembly, integrator, constants.RELAX_DT)
 
 
 def dress(
-    assembly: Assembly, integrator: "ExplicitIntegrator", unposed: Sample, posed: Sample
+    assembly: Assembly,
+    integrator: "ExplicitIntegrator",
+    unposed: Sample,
+    posed: Sample,
+    gravity: Array,
 ) -> None:
     """Put garments on in the rest pose, where they fit, and then move their wearers into the pose.
 
@@ -41,18 +52,54 @@ def dress(
     for mesh_pair in assembly.contact.mesh_pairs:
         mesh_pair.clear()
     assembly.contact.teleport(positions)
+    weights = _sew(assembly, integrator, gravity)
     relax(assembly, integrator)
-    distance = max(abs(points - posed[channel]).max() for channel, points in unposed.items())
-    edge = min(body.element_size for body in assembly.explicit.values())
-    count = min(math.ceil(distance / (DRESSING_STEP * edge)) + 1, MAX_RELAX_STEPS)
-    for done in range(count):
-        assembly.animate((done + 1) / count)
-        _step(assembly, integrator, done / count, (done + 1) / count)
+    distance = max((abs(points - posed[key]).max() for key, points in unposed.items()), default=0.0)
+    count = math.ceil(distance / (constants.DRESSING_SPEED * FITTING_DT))
+    fractions = np.sin(np.linspace(0.0, math.pi / 2.0, min(count, MAX_RELAX_STEPS) + 1)) ** 2
+    with integrator.time_stopped():
+        for start, end in pairwise(fractions):
+            assembly.animate(end)
+            _step(assembly, integrator, FITTING_DT, weights, (start, end))
 
 
-def _step(assembly: Assembly, integrator: "ExplicitIntegrator", start: float, end: float) -> None:
-    """A step without velocity, gravity or air, between two fractions of the span."""
+def _sew(assembly: Assembly, integrator: "ExplicitIntegrator", gravity: Array) -> Array:
+    """Close each garment without gravity, over the ones before it, and let it settle.
+
+    Of two with the same layer, the lower goes first, so that a shirt hangs over trousers.
+    Returns each node's acceleration by its weight, which is zero unless it was sewn.
+    """
+    contact, positions, bodies = assembly.contact, assembly.state.positions, assembly.explicit
+    waiting = [index for index, body in bodies.items() if body.is_sewn_first and body.is_released]
+    waiting.sort(key=lambda at: (bodies[at].layer, positions[assembly.nodes[at], 2].mean()))
+    weights, is_present = np.zeros_like(positions), contact.is_present.copy()
+    for done, index in enumerate(waiting, start=1):
+        is_waiting = np.isin(np.arange(len(is_present)), waiting[done:])
+        contact.set_present(is_present & ~is_waiting, positions)
+        with integrator.time_stopped():
+            bodies[index].is_being_sewn = True
+            _run(assembly, integrator, constants.SEWING_TIME, weights)
+            bodies[index].is_being_sewn, weights[assembly.nodes[index]] = False, gravity
+            _run(assembly, integrator, constants.SETTLING_TIME, weights)
+    return weights
+
+
+def _run(assembly: Assembly, integrator: "ExplicitIntegrator", time: float, weights: Array) -> None:
+    for _ in range(math.ceil(time / FITTING_DT) + 1):
+        _step(assembly, integrator, FITTING_DT, weights)
+        integrator.scale_velocities(_FITTING_DECAY)
+
+
+def _step(
+    assembly: Assembly,
+    integrator: "ExplicitIntegrator",
+    dt: float,
+    accelerations: Array | float = 0.0,
+    fractions: tuple[float, float] = (0.0, 0.0),
+) -> None:
+    """A step without air, between two fractions of the span."""
     positions = assembly.state.positions
-    integrator.step(RELAX_DT, (start, end), positions, None, np.zeros_like(positions), None)
+    integrator.step(dt, fractions, positions, None, np.zeros_like(positions) + accelerations, None)
     assembly.contact.validate()
     assembly.contact.advance(positions)
+    integrator.finish(dt, Convergence.FAST)

@@ -1,0 +1,47 @@
+"""Giving a garment the rig and the weights of the body that wears it."""
+
+import numpy as np
+
+from ....core.arrays import Array, Points
+from ....core.geometry.barycentric import nearest_points
+from ....core.geometry.transforms import transform_points
+from ....core.numerics.graphs import components, neighbours_in, owners_of
+from ....core.steps import run_to_end
+from ...blender import arrays
+from ...blender.types import Object, Scene
+from ...read.weights import read_weights
+from .pattern import seams_of
+
+# Rounds of averaging over neighbours. Without them a skirt's weights would jump between the legs.
+_SMOOTHING_ROUNDS = 8
+_DECIMALS = 2  # Of a weight. Blender takes one call for each distinct value.
+
+
+def skin_like(garment: Object, points: Points, wearer: Object, rig: Object, scene: Scene) -> None:
+    """points: where the garment's vertices are in the world, round the wearer's rest pose."""
+    bones = [bone.name for bone in rig.data.bones if bone.use_deform]
+    groups = run_to_end(read_weights(scene, wearer.data, bones))
+    placement = arrays.transform_of(wearer.matrix_world)
+    body = transform_points(placement, arrays.positions_of(wearer.data))
+    corners, fractions = nearest_points(body, arrays.triangles_of(wearer.data), points)
+    weld_ids = components(len(points), *seams_of(garment.data).T)
+    neighbours = neighbours_in(len(points), weld_ids[arrays.triangles_of(garment.data)])
+    owners = np.concatenate([owners_of(neighbours), weld_ids])
+
+    def smoothed(weights: Array) -> Array:
+        means = np.bincount(weld_ids, weights) / np.bincount(weld_ids)
+        for _ in range(_SMOOTHING_ROUNDS):
+            around = np.concatenate([means[neighbours.items], means[weld_ids]])
+            means = np.bincount(owners, around) / np.bincount(owners)
+        return means[weld_ids]
+
+    for name, (vertices, values) in groups.items():
+        own = np.bincount(vertices, values, len(body))
+        weights = smoothed((own[corners] * fractions).sum(axis=1)).round(_DECIMALS)
+        if weights.any() or name in garment.vertex_groups:
+            group = garment.vertex_groups.get(name) or garment.vertex_groups.new(name=name)
+            arrays.paint(group, np.arange(len(points)), weights)
+    garment.modifiers.new("Armature", "ARMATURE").object = rig
+    garment.modifiers.move(len(garment.modifiers) - 1, 0)
+    if garment.parent is None:  # The modifier alone would not follow the rig as an object.
+        garment.parent, garment.matrix_parent_inverse = rig, rig.matrix_world.inverted_safe()
