@@ -102,7 +102,9 @@ def _simulate(context: BakeContext, offsets: dict[Object, Array]) -> Steps[None]
         for frame in cleanup.enter_context(closing(pipeline.simulator(stages, source))):
             pipeline.report(frame)
             offsets |= {
-                obj: cast(VertexTrack, frame.tracks[obj.name_full]).offsets for obj in garments if frame.tracks
+                obj: cast(VertexTrack, frame.tracks[obj.name_full]).offsets
+                for obj in garments
+                if frame.tracks
             }
             yield 0.0
 

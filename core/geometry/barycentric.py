@@ -76,23 +76,33 @@ def _rigid_motions(first: PointCurves, now: PointCurves, weights: Points, out: T
         store(out[index, 3], sub(apply(after, bary), apply(rotation, apply(before, bary))))
 
 
-def nearest_points(
-    points: Points, triangles: Triangles, queries: Points
-) -> tuple[Triangles, Points]:
-    """For each query, the corners and the weights of the nearest point of a mesh.
+class NearestPoints:
+    """Finds the nearest points of a mesh.
 
     Slivers are left out, since their frames are unstable, unless the mesh is a line.
     """
-    sides = points[triangles] - points[np.roll(triangles, 1, axis=1)]
-    longest = np.maximum((sides**2).sum(axis=2).max(axis=1), 1e-300)
-    aspect = np.linalg.norm(area_vectors(points, triangles), axis=1) / longest
-    triangles = sort_for_bvh(points, triangles[aspect >= 1e-3 * aspect.max()])
-    bvh = Bvh(0, leaves_for(len(triangles)), 0, len(triangles))
-    aabbs = np.zeros((1, 4 * bvh.leaf_count, 3))
-    refit(bvh, points[None], triangles, aabbs)
-    found, weights = np.empty(len(queries), np.int32), np.empty((len(queries), 3))
-    _nearest(bvh, aabbs, points[None], triangles, queries, 1e-3 * diagonal(points), found, weights)
-    return triangles[found], weights
+
+    def __init__(self, points: Points, triangles: Triangles) -> None:
+        sides = points[triangles] - points[np.roll(triangles, 1, axis=1)]
+        longest = np.maximum((sides**2).sum(axis=2).max(axis=1), 1e-300)
+        aspect = np.linalg.norm(area_vectors(points, triangles), axis=1) / longest
+        self._triangles = triangles = sort_for_bvh(points, triangles[aspect >= 1e-3 * aspect.max()])
+        bvh = Bvh(0, leaves_for(len(triangles)), 0, len(triangles))
+        aabbs = np.zeros((1, 4 * bvh.leaf_count, 3))
+        refit(bvh, points[None], triangles, aabbs)
+        self._mesh, self._reach = (bvh, aabbs, points[None], triangles), 1e-3 * diagonal(points)
+
+    def __call__(self, queries: Points) -> tuple[Triangles, Points]:
+        """For each query, the corners and the weights of its nearest point."""
+        found, weights = np.empty(len(queries), np.int32), np.empty((len(queries), 3))
+        _nearest(*self._mesh, queries, self._reach, found, weights)
+        return self._triangles[found], weights
+
+
+def nearest_points(
+    points: Points, triangles: Triangles, queries: Points
+) -> tuple[Triangles, Points]:
+    return NearestPoints(points, triangles)(queries)
 
 
 @kernel

@@ -1,7 +1,7 @@
 """The LLVM instructions behind numerics/lanes.py, and numba's type for a row."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,29 +10,45 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-_VECTOR = ir.VectorType(ir.FloatType(), 4)
 _INDEX = ir.IntType(32)
 
 
 class _RowType(types.Type):
-    pass
+    def __init__(self, width: int) -> None:
+        super().__init__(f"{__name__}.row{width}")
+        self.width = width
+
+    @property
+    def vector(self) -> Any:
+        return ir.VectorType(ir.FloatType(), self.width)
 
 
 @register_model(_RowType)
 class _RowModel(models.PrimitiveModel):
     def __init__(self, manager: Any, row_type: _RowType) -> None:
-        super().__init__(manager, row_type, _VECTOR)
+        super().__init__(manager, row_type, row_type.vector)
 
 
-_ROW = _RowType(f"{__name__}.row")
+_ROW, _WIDE_ROW = _RowType(4), _RowType(8)
+
+
+def _row_among(*kinds: Any) -> Any:
+    return next((kind for kind in kinds if isinstance(kind, _RowType)), None)
+
+
+def _picked(builder: Any, a: Any, b: Any, lanes: Sequence[int]) -> Any:
+    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INDEX, len(lanes)), list(lanes)))
 
 
 def _shuffled(builder: Any, a: Any, b: Any, *lanes: int) -> Any:
-    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INDEX, 4), lanes))
+    """lanes: 0 to 3 of a, and 4 to 7 of b. Each half of a wide row is shuffled by itself."""
+    width = a.type.count
+    picks = [half + lane % 4 + width * (lane // 4) for half in range(0, width, 4) for lane in lanes]
+    return _picked(builder, a, b, picks)
 
 
-def _packed(context: Any, builder: Any, values: Any, kinds: Any) -> Any:
-    row = ir.Constant(_VECTOR, None)
+def _packed(context: Any, builder: Any, values: Any, kinds: Any, row_type: Any = _ROW) -> Any:
+    row = ir.Constant(row_type.vector, None)
     for lane, (value, kind) in enumerate(zip(values, kinds, strict=True)):
         single = context.cast(builder, value, kind, types.float32)
         row = builder.insert_element(row, single, _INDEX(lane))
@@ -40,18 +56,19 @@ def _packed(context: Any, builder: Any, values: Any, kinds: Any) -> Any:
 
 
 def _on_rows(emit: Callable[..., Any], context: Any, builder: Any, call: Any, values: Any) -> Any:
+    """Emit an operation, after spreading each scalar argument over all the lanes."""
+    row = _row_among(*call.args)
     rows = [
-        value if kind == _ROW else _packed(context, builder, [value] * 4, [kind] * 4)
+        value
+        if kind == row
+        else _packed(context, builder, [value] * row.width, [kind] * row.width, row)
         for value, kind in zip(values, call.args, strict=True)
     ]
     return emit(builder, *rows)
 
 
 def _define_operator(function: Any, instruction: str) -> None:
-    def typer(a: Any, b: Any) -> Any:
-        return _ROW if _ROW in (a, b) else None
-
-    type_callable(function)(lambda context: typer)
+    type_callable(function)(lambda context: lambda a, b: _row_among(a, b))
     # Fused multiply-adds are allowed. Each row gets the same code wherever a loop is split.
     build = partial(_on_rows, partial(getattr(ir.IRBuilder, instruction), flags=("contract",)))
     for kinds in ((_RowType, _RowType), (_RowType, types.Number), (types.Number, _RowType)):
@@ -64,35 +81,74 @@ _define_operator(operator.iadd, "fadd")
 _define_operator(operator.isub, "fsub")
 _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
-type_callable(operator.neg)(lambda context: lambda row: _ROW if row == _ROW else None)
+type_callable(operator.neg)(lambda context: lambda row: _row_among(row))
 lower_builtin(operator.neg, _RowType)(partial(_on_rows, ir.IRBuilder.fneg))
 
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
 
-def _address(context: Any, builder: Any, call: Any, values: Any) -> Any:
+def _address(row_type: Any, context: Any, builder: Any, call: Any, values: Any) -> Any:
     lanes = context.make_array(call.args[0])(context, builder, values[0])
     index = context.cast(builder, values[1], call.args[1], types.intp)
-    first = builder.gep(lanes.data, [builder.shl(index, index.type(2))])
-    return builder.bitcast(first, _VECTOR.as_pointer())
+    first = builder.gep(lanes.data, [builder.mul(index, index.type(row_type.width))])
+    return builder.bitcast(first, row_type.vector.as_pointer())
 
 
 @_intrinsic
 def load_row(typing: Any, lanes: Any, index: Any) -> Any:
-    return _ROW(lanes, index), lambda *site: site[1].load(_address(*site), align=4)
+    return _ROW(lanes, index), lambda *site: site[1].load(_address(_ROW, *site), align=4)
+
+
+@_intrinsic
+def load_wide_row(typing: Any, lanes: Any, index: Any) -> Any:
+    return _WIDE_ROW(lanes, index), lambda *site: site[1].load(_address(_WIDE_ROW, *site), align=4)
 
 
 @_intrinsic
 def store_row(typing: Any, lanes: Any, index: Any, row: Any) -> Any:
     def build(context: Any, builder: Any, call: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, call, values), align=4)
+        builder.store(values[2], _address(row, context, builder, call, values), align=4)
 
     return types.none(lanes, index, row), build
 
 
 @_intrinsic
+def joined_rows(typing: Any, a: Any, b: Any) -> Any:
+    return _WIDE_ROW(a, b), lambda _, builder, call, values: _picked(
+        builder, values[0], values[1], range(8)
+    )
+
+
+@_intrinsic
+def halves_of(typing: Any, row: Any) -> Any:
+    def build(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        halves = [_picked(builder, values[0], values[0], range(at, at + 4)) for at in (0, 4)]
+        return context.make_tuple(builder, call.return_type, halves)
+
+    return types.UniTuple(_ROW, 2)(row), build
+
+
+@_intrinsic
+def spread_lanes(typing: Any, row: Any) -> Any:
+    def build(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        rows = [_shuffled(builder, values[0], values[0], *[lane] * 4) for lane in range(3)]
+        return context.make_tuple(builder, call.return_type, rows)
+
+    return types.UniTuple(row, 3)(row), build
+
+
+@_intrinsic
+def mask_above(typing: Any, a: Any, b: Any) -> Any:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(">", a, b), ir.IntType(a.type.count))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(a, b), partial(_on_rows, emit)
+
+
+@_intrinsic
 def zero_row(typing: Any) -> Any:
-    return _ROW(), lambda *_: ir.Constant(_VECTOR, None)
+    return _ROW(), lambda *_: ir.Constant(_ROW.vector, None)
 
 
 @_intrinsic
@@ -122,11 +178,11 @@ def numbers_of(typing: Any, row: Any) -> Any:
 @_intrinsic
 def row_sqrt(typing: Any, row: Any) -> Any:
     def emit(builder: Any, row: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR])
-        root = cgutils.get_or_insert_function(builder.module, kind, "llvm.sqrt.v4f32")
+        kind, name = ir.FunctionType(row.type, [row.type]), f"llvm.sqrt.v{row.type.count}f32"
+        root = cgutils.get_or_insert_function(builder.module, kind, name)
         return builder.call(root, [row])
 
-    return _ROW(row), partial(_on_rows, emit)
+    return row(row), partial(_on_rows, emit)
 
 
 @_intrinsic
@@ -134,7 +190,7 @@ def where_above(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     def emit(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
 
-    return _ROW(a, b, then, otherwise), partial(_on_rows, emit)
+    return _row_among(a, b)(a, b, then, otherwise), partial(_on_rows, emit)
 
 
 @_intrinsic
@@ -144,7 +200,7 @@ def row_dot(typing: Any, a: Any, b: Any) -> Any:
         sums = builder.fadd(sums, _shuffled(builder, sums, sums, 1, 0, 3, 2))
         return builder.fadd(sums, _shuffled(builder, sums, sums, 2, 3, 0, 1))
 
-    return _ROW(a, b), partial(_on_rows, emit)
+    return a(a, b), partial(_on_rows, emit)
 
 
 @_intrinsic
@@ -155,7 +211,7 @@ def row_cross(typing: Any, a: Any, b: Any) -> Any:
 
         return rolled(builder.fsub(builder.fmul(a, rolled(b)), builder.fmul(rolled(a), b)))
 
-    return _ROW(a, b), partial(_on_rows, emit)
+    return a(a, b), partial(_on_rows, emit)
 
 
 @_intrinsic
@@ -167,4 +223,4 @@ def transposed_rows(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
             rows += [_shuffled(builder, *pairs, 0, 1, 4, 5), _shuffled(builder, *pairs, 2, 3, 6, 7)]
         return context.make_tuple(builder, call.return_type, rows)
 
-    return types.UniTuple(_ROW, 4)(a, b, c, d), build
+    return types.UniTuple(a, 4)(a, b, c, d), build

@@ -3,7 +3,9 @@
 numba vectorises only loops over neighbouring elements, but a mesh is read in no order. So a row
 holds either the x, y and z of one vertex, or one number for each of four triangles.
 
-In kernels, rows take + - * and /, with each other and with scalars.
+A wide row is two rows side by side, in one register where the processor has AVX. What works across
+lanes does so in each half by itself. In kernels, rows take + - * and /, with
+each other and with scalars.
 """
 
 from typing import Annotated, Any
@@ -50,8 +52,33 @@ def load_row(lanes: Array, index: int) -> Row:
 
 
 @intrinsic("rows")
+def load_wide_row(lanes: Array, index: int) -> Row:
+    """The same, for a table of wide rows."""
+
+
+@intrinsic("rows")
+def joined_rows(a: Row, b: Row) -> Row:
+    """A wide row from two rows."""
+
+
+@intrinsic("rows")
+def halves_of(row: Row) -> tuple[Row, Row]:
+    """The opposite of `joined_rows`."""
+
+
+@intrinsic("rows")
+def spread_lanes(row: Row) -> tuple[Row, Row, Row]:
+    """Each of the first three lanes, broadcast to every lane."""
+
+
+@intrinsic("rows")
+def mask_above(a: Row, b: Row) -> int:
+    """A bit for each lane in which a > b, from the lowest bit up."""
+
+
+@intrinsic("rows")
 def store_row(lanes: Array, index: int, row: Row) -> None:
-    """The opposite of `load_row`."""
+    """The opposite of `load_row` and of `load_wide_row`."""
 
 
 @intrinsic("rows")

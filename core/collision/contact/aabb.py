@@ -5,31 +5,31 @@ the high corners, negated. The union of two is therefore the minimum of each row
 rounded outwards to single precision.
 """
 
-from ...arrays import Flags, PointCurves, Triangles
-from ...geometry.bvh import Bvh, triangle_aabb, triangles_of
+from ...arrays import Flags, Triangles
+from ...geometry.bvh import Bvh, triangles_of
 from ...jit import inline, kernel
 from ...numerics.lanes import (
+    Lanes,
     LaneTable,
     Row,
-    load_row,
-    row_dot,
+    load_wide_row,
+    mask_above,
     row_min,
-    row_of,
     store_row,
     vector_of,
     where_above,
 )
+from .separating_planes import moving_corners
 
 PathAabb = tuple[Row, Row, Row, Row]
-_ROUNDING = 2.4e-7  # Twice the relative spacing of single-precision numbers.
+ROUNDING = 2.4e-7  # Twice the relative spacing of single-precision numbers.
 
 
 @inline
 def are_apart(a: PathAabb, b: PathAabb, distance: float) -> bool:
     """Whether, along some axis, one box is over `distance` beyond the other at both ends."""
     above, below = row_min(a[0] + b[2], a[1] + b[3]), row_min(b[0] + a[2], b[1] + a[3])
-    flags = where_above(where_above(above, below, above, below), distance, 1.0, 0.0)
-    return vector_of(row_dot(flags, flags))[0] > 0.0
+    return mask_above(where_above(above, below, above, below), distance) != 0
 
 
 @inline
@@ -41,13 +41,13 @@ def extent_sum(aabb: PathAabb) -> float:
 
 @inline
 def _rounded_down(row: Row) -> Row:
-    return row + row_min(row, -row) * _ROUNDING
+    return row + row_min(row, -row) * ROUNDING
 
 
 @kernel
 def refit_aabbs(
     bvh: Bvh,
-    paths: PointCurves,
+    paths: Lanes,
     triangles: Triangles,
     is_dirty: Flags,
     triangle_aabbs: LaneTable,
@@ -60,13 +60,12 @@ def refit_aabbs(
         children, start, stop = bvh_aabbs, bvh.first_node + 2 * node, bvh.first_node + 2 * node + 2
         if node >= bvh.leaf_count:
             children, (start, stop) = triangle_aabbs, triangles_of(bvh, node)
-            for both in range(2 * start, 2 * stop):
-                triangle, end = both >> 1, both & 1
-                low, high = triangle_aabb(paths[end], triangles[triangle])
-                store_row(children[triangle], end, _rounded_down(row_of(low)))
-                store_row(children[triangle], 2 + end, _rounded_down(-row_of(high)))
-        for k in range(4):
-            row = load_row(children[start], k)
+            for triangle in range(start, stop):
+                a, b, c = moving_corners(paths, triangles[triangle])
+                store_row(children, 2 * triangle, _rounded_down(row_min(row_min(a, b), c)))
+                store_row(children, 2 * triangle + 1, _rounded_down(row_min(row_min(-a, -b), -c)))
+        for k in range(2):
+            row = load_wide_row(children, 2 * start + k)
             for index in range(start + 1, stop):
-                row = row_min(row, load_row(children[index], k))
-            store_row(bvh_aabbs[bvh.first_node + node], k, row)
+                row = row_min(row, load_wide_row(children, 2 * index + k))
+            store_row(bvh_aabbs, 2 * (bvh.first_node + node) + k, row)

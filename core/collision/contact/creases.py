@@ -30,6 +30,7 @@ class CreaseSmoother:
         self._arrays = arrays._replace(
             paths=paths,
             searched=paths,
+            searched_rows=np.zeros_like(arrays.searched_rows),
             triangle_aabbs=np.zeros_like(arrays.triangle_aabbs),
             bvh_aabbs=np.zeros_like(arrays.bvh_aabbs),
             dirty_bvh_nodes=np.ones_like(arrays.dirty_bvh_nodes),
@@ -101,4 +102,6 @@ class CreaseSmoother:
         return found
 
     def _refit(self, index: int) -> None:
+        own, rows = self._meshes.ranges[index], self._arrays.searched_rows.reshape(-1, 2, 4)
+        rows[own, :, :3] = self._arrays.paths[0, own, None]
         refit(self._meshes.bvhs[index], self._arrays)

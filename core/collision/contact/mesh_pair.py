@@ -14,8 +14,10 @@ from .meshes import MeshSet
 from .proximity_pairs import PAIR, ProximityPairs, end_apart, join, linearise, safe_fraction, select
 from .proximity_search import (
     AT_PINS,
+    EDGE_EDGE,
     EVERYWHERE,
     NOWHERE,
+    ON_FIRST_FACE,
     Query,
     are_clean,
     fit_rest_gaps,
@@ -28,6 +30,7 @@ from .proximity_search import (
 _REST_TOUCHING, _CODIM_REST_TOUCHING = 0.2, 2e-3
 # The widest gap that a codimensional mesh keeps to itself, in edges. With more it could not fold.
 _MAX_SELF_GAP = 0.3
+_MINOR_NARROWING, _MAX_NARROWING = 0.35, 0.1
 # With more unsafe pairs than this, a whole part of a shell may have passed through another.
 _MAX_SWINGING_PAIRS = 32
 
@@ -48,6 +51,21 @@ class MeshPair:
         self.is_codim_self = bool(own)
         if own:
             self.gap = min(self.gap, _MAX_SELF_GAP * self.edge_length)
+        # A shell that rests on its vertices keeps nearly as far from a smooth surface between them.
+        # So its other pairs get a narrower gap, and then only the few at sharp places are listed.
+        self._minor, self._minor_gap = (
+            0,
+            self.gap - min(_MINOR_NARROWING * self.gap, _MAX_NARROWING * self.edge_length),
+        )
+        if (
+            a.is_shell
+            and not (own and own.keeps_intersections)
+            and (b.is_shell or (b.nodes is None and b.has_faces))
+        ):
+            self._minor = EDGE_EDGE if b.is_shell else EDGE_EDGE | ON_FIRST_FACE
+        self.fastest = (
+            0.0  # In m/s: the greatest relative speed at a contact. The caller clears it.
+        )
         # Only the proximity pairs of a strict mesh pair limit the forward step.
         self.is_strict = not (own and own.may_tunnel)
         self.keeps_intersections = bool(own and own.keeps_intersections)
@@ -71,9 +89,15 @@ class MeshPair:
         is_partial = self.is_strict and not (len(self.intersections) or self.is_disabled)
         is_partial &= self.disabled_points is None
         distance = self.gap + margin * self.is_strict
+        minor = (
+            self._minor,
+            self._minor_gap,
+            max(1.15 * self._minor_gap, 0.3 * self._minor_gap + margin),
+        )
+        distance = max(distance, self.gap + 0.12 * self.edge_length * bool(self._minor))
         where = AT_PINS if self.is_codim and is_partial and not has_jumped else EVERYWHERE
         where = where if self.is_strict and not self.keeps_intersections else NOWHERE
-        query = Query(*bvhs, self.gap, distance, self.is_codim_self, is_partial, where)
+        query = Query(*bvhs, self.gap, distance, self.is_codim_self, is_partial, where, *minor)
         try:
             pairs, self.intersections = search(meshes.arrays, meshes.embedding, query)
         except OverflowError:

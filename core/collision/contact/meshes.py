@@ -26,8 +26,8 @@ from ...geometry.bvh import Bvh, leaves_for, order_for_bvh, triangles_of
 from ...geometry.normals import area_vectors, outward_sign, unit_rows
 from ...jit import kernel
 from ...numerics.graphs import Lists, edge_keys, padded
-from ...numerics.lanes import Lanes, LaneTable
-from ...numerics.vectors import add_scaled, dot, load, norm, store, sub
+from ...numerics.lanes import Lanes, LaneTable, lanes_of, row_of, store_row
+from ...numerics.vectors import add_scaled, dot, load, store, sub
 from ...threads import parallel_for, parallel_map
 from .aabb import refit_aabbs
 from .self_culling import MAX_PATCH_NEIGHBOURS, find_patch_neighbours, notches, refit_normal_bounds
@@ -77,17 +77,24 @@ class CollisionMesh:
     def margin(self) -> float:
         """How far it may drift from where it was last searched, in metres."""
         if self.codim:
-            return _CODIM_MARGIN * self.codim.edge_length
+            return min(
+                _CODIM_MARGIN * self.codim.edge_length,
+                0.4 * self.thickness if self.is_shell else np.inf,
+            )
         return 0.0 if self.nodes is None else _MARGIN * self.thickness
 
     @property
     def is_shell(self) -> bool:
-        return bool(self.codim and self.triangles[0, 1] != self.triangles[0, 2])
+        return bool(self.codim) and self.has_faces
+
+    @property
+    def has_faces(self) -> bool:
+        return bool(self.triangles[0, 1] != self.triangles[0, 2])
 
     @cached_property
     def outward(self) -> float:
         """1 or -1 if its normals face out of or into a solid, and 0 if it has no inside."""
-        if self.codim or self.triangles[0, 1] == self.triangles[0, 2]:
+        if self.codim or not self.has_faces:
             return 0.0
         edges = edge_keys(self.triangles, np.roll(self.triangles, 1, axis=1))
         open_edges = (np.unique(edges, return_counts=True)[1] == 1).mean()
@@ -103,6 +110,7 @@ class MeshArrays(NamedTuple):
 
     paths: PointCurves  # (2, points, 3): where each point is, and where it is going.
     searched: PointCurves  # The paths as they were when each point was last searched.
+    searched_rows: Lanes  # (2 points, 4): the same in single precision, a point's two ends in turn.
     dirty_triangles: Flags  # Those whose `searched` has just changed.
     dirty_bvh_nodes: Flags  # Those above a dirty triangle.
     triangle_aabbs: LaneTable  # (triangles, 4, 4): a `PathAabb` round `searched`.
@@ -179,6 +187,7 @@ class MeshSet:
         arrays = MeshArrays(
             np.stack([rest, rest]),
             np.stack([rest, rest]),
+            lanes_of(np.repeat(rest, 2, axis=0)),
             np.zeros(triangle_count, bool),
             np.zeros(bvh_size, bool),
             np.zeros((triangle_count, 4, 4), np.float32),
@@ -209,7 +218,12 @@ class MeshSet:
         _mark_dirty(own.start, own.stop, bvh, arrays, min_drift, is_shell, is_dirty)
         refit(bvh, arrays)
         if is_shell:
-            inputs = (arrays.searched, arrays.triangles, self._is_notch, arrays.dirty_bvh_nodes)
+            inputs = (
+                arrays.searched_rows,
+                arrays.triangles,
+                self._is_notch,
+                arrays.dirty_bvh_nodes,
+            )
             scratch = np.empty((2 * own.stop, 4), np.float32)
             refit_normal_bounds(bvh, *inputs, scratch, arrays.normal_bounds)
 
@@ -234,7 +248,7 @@ class MeshSet:
 
 
 def refit(bvh: Bvh, arrays: MeshArrays) -> None:
-    inputs = (arrays.searched, arrays.triangles, arrays.dirty_bvh_nodes)
+    inputs = (arrays.searched_rows, arrays.triangles, arrays.dirty_bvh_nodes)
     refit_aabbs(bvh, *inputs, arrays.triangle_aabbs, arrays.bvh_aabbs)
 
 
@@ -314,14 +328,16 @@ def _mark_dirty(
     spreads: whether to mark the next ring of triangles too, whose normal bounds depend on these.
     is_dirty: scratch, with a flag for each point.
     """
-    paths, searched = arrays.paths, arrays.searched
+    paths, searched, min_square = arrays.paths, arrays.searched, min_drift * abs(min_drift)
     for point in range(start, stop):
         first, last = load(paths[0, point]), load(paths[1, point])
         drifts = (sub(first, load(searched[0, point])), sub(last, load(searched[1, point])))
-        is_dirty[point] = max(norm(drifts[0]), norm(drifts[1])) > min_drift
+        is_dirty[point] = max(dot(drifts[0], drifts[0]), dot(drifts[1], drifts[1])) > min_square
         if is_dirty[point]:
             store(searched[0, point], first)
             store(searched[1, point], last)
+            store_row(arrays.searched_rows, 2 * point, row_of(first))
+            store_row(arrays.searched_rows, 2 * point + 1, row_of(last))
     if spreads:
         own = range(bvh.first_triangle, bvh.first_triangle + bvh.triangle_count)
         for index in own:

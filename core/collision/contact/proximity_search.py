@@ -14,13 +14,21 @@ from ...arrays import Array, CountTable, Flags, Floats, IndexTable, Triangles
 from ...geometry.bvh import Bvh, triangles_of
 from ...geometry.closest import Corners, intersect_triangle
 from ...jit import always_inline, inline, kernel
-from ...numerics.lanes import four_rows
-from ...numerics.vectors import ZERO, Vec, add, cross, dot, load, scale, store, sub, unit
+from ...numerics.lanes import Row, four_rows, row_dot, row_sqrt
+from ...numerics.vectors import ZERO, Vec, cross, dot, load, store, sub, unit
 from ...threads import parallel_for
-from .aabb import are_apart, extent_sum
+from .aabb import ROUNDING, are_apart, extent_sum
 from .meshes import FLAT_COSINE, REFINED, RING_SIZE, Embedding, MeshArrays
-from .proximity_pairs import PAIR, ProximityPairs, closest, join, load_points4, separation
+from .proximity_pairs import PAIR, Points4, ProximityPairs, closest, join, load_points4, separation
 from .self_culling import are_smoothly_joined
+from .separating_planes import (
+    Rows3,
+    clearances,
+    coordinates_of,
+    corner_masks,
+    moving_corners,
+    normal_of,
+)
 
 NOWHERE, AT_PINS, EVERYWHERE = range(3)  # Where a search looks for intersections.
 
@@ -69,6 +77,10 @@ _WITH_ALL = _pairings_with(np.array([_corner_mask(pairing) for pairing in _PAIRI
 _WITH_ANY = ~_WITH_ALL[::-1]
 
 
+# Masks of pairings: the second triangle's vertices on the first's face, and two edges.
+ON_FIRST_FACE, EDGE_EDGE = 0b111 << 3, 0b111111111 << 6
+
+
 class Query(NamedTuple):
     first: Bvh
     second: Bvh
@@ -77,6 +89,10 @@ class Query(NamedTuple):
     is_codim_self: bool = False  # Whether both BVHs are that of one codimensional mesh.
     is_partial: bool = False  # Whether to leave out the pairs of which neither triangle is dirty.
     intersections: int = EVERYWHERE
+    # The mask of the pairings that have a narrower gap and a shorter distance, and those two.
+    minor: int = 0
+    minor_gap: float = 0.0
+    minor_distance: float = 0.0
 
 
 def search(
@@ -232,24 +248,40 @@ def _project(positions: Array, triangle: Array, axis: Vec) -> Vec:
     return dot(a, axis), dot(b, axis), dot(c, axis)
 
 
-@inline
-def _above_mask(ours: Vec, theirs: Vec, distance: float) -> int:
-    """The corner mask of each of our corners that is over `distance` above one of theirs."""
-    x, y, z = theirs[0] + distance, theirs[1] + distance, theirs[2] + distance
-    a, b, c = ours
-    bits = (a > x) | (a > y) << 1 | (a > z) << 2 | (b > x) << 3 | (b > y) << 4 | (b > z) << 5
-    return bits | (c > x) << 6 | (c > y) << 7 | (c > z) << 8
+@always_inline
+def _separated(ours: Rows3, theirs: Rows3, axis: Row, query: Query, rounding: Row) -> int:
+    """The mask of the pairings that stay beyond their distances along an axis, all the step."""
+    rows = clearances(ours, theirs, axis)
+    above, below = corner_masks(rows, rounding + query.distance)
+    separated = _WITH_ALL[above] | _WITH_ALL[below]
+    above, below = corner_masks(rows, rounding + query.minor_distance)
+    return separated | (_WITH_ALL[above] | _WITH_ALL[below]) & query.minor
 
 
 @always_inline
-def _separated(paths: Array, ours: Array, theirs: Array, axis: Vec, distance: float) -> int:
-    """The mask of the pairings that stay over `distance` apart along an axis, all the step."""
-    above = below = -1
-    for end in range(2):
-        a, b = _project(paths[end], ours, axis), _project(paths[end], theirs, axis)
-        above &= _above_mask(a, b, distance)
-        below &= _above_mask(scale(a, -1.0), scale(b, -1.0), distance)
-    return _WITH_ALL[above] | _WITH_ALL[below]
+def _unseparated(paths: Array, ours: Array, theirs: Array, query: Query, left: int) -> int:
+    """Three axes reject most of the pairings `left`: the two normals, and the centroids' line."""
+    first, second = moving_corners(paths, ours), moving_corners(paths, theirs)
+    origin, (a, b, c), (d, e, f) = first[0], first, second
+    rounding = row_sqrt(row_dot(origin, origin)) * ROUNDING
+    own, other = coordinates_of(first, origin), coordinates_of(second, origin)
+    left &= ~_separated(own, other, normal_of(first), query, rounding)
+    if left:
+        left &= ~_separated(own, other, normal_of(second), query, rounding)
+    if left:
+        left &= ~_separated(own, other, (a - d) + (b - e) + (c - f), query, rounding)
+    return left
+
+
+@inline
+def _stays_beyond(first: Points4, last: Points4, split: int, normal: Vec, distance: float) -> bool:
+    """Whether a pair that starts beyond a distance stays so. See separating_planes.py."""
+    if separation(last, split, normal) > distance:
+        return True
+    final, turned, _ = closest(last, split)
+    if final <= distance:
+        return False
+    return separation(last, split, normal) + separation(first, split, turned) > 2.0 * distance
 
 
 @inline
@@ -269,7 +301,7 @@ def _find_pairs(
 
     Returns their number if they fit with one to spare, and else the capacity that they need.
     """
-    count, paths, starts, ends = 0, arrays.searched, arrays.searched[0], arrays.searched[1]
+    count, starts, ends = 0, arrays.searched[0], arrays.searched[1]
     for row in range(len(near)):
         i, j = np.int64(near[row, 0]), np.int64(near[row, 1])
         ours, theirs = arrays.triangles[i], arrays.triangles[j]
@@ -279,13 +311,7 @@ def _find_pairs(
             left &= ~_WITH_ANY[_welded_mask(arrays.weld_ids, ours, theirs)]
         if left == 0:
             continue
-        # Two axes reject most pairings: the larger face's normal, and the line between centroids.
-        (a, b, c), (d, e, f) = load_triangle(starts, ours), load_triangle(starts, theirs)
-        up, other = cross(sub(b, a), sub(c, a)), cross(sub(e, d), sub(f, d))
-        up = up if dot(up, up) > dot(other, other) else other
-        for axis in (up, sub(add(add(a, b), c), add(add(d, e), f))):
-            if left:
-                left &= ~_separated(paths, ours, theirs, unit(axis, ZERO), query.distance)
+        left = _unseparated(arrays.searched_rows, ours, theirs, query, left)
         for pairing in range(len(_PAIRINGS) if left else 0):
             if not left >> pairing & 1:
                 continue
@@ -296,11 +322,15 @@ def _find_pairs(
                 weight = max(weight, embedding.dynamic_weights[pair.points[k]])
             if weight < _MIN_DYNAMIC_WEIGHT:
                 continue
-            before, normal, _ = closest(load_points4(starts, pair.points), split)
-            after = separation(load_points4(ends, pair.points), split, normal)
-            if min(before, after) > query.distance:
+            first, is_minor = load_points4(starts, pair.points), query.minor >> pairing & 1
+            before, normal, _ = closest(first, split)
+            distance = query.minor_distance if is_minor else query.distance
+            if before > distance and _stays_beyond(
+                first, load_points4(ends, pair.points), split, normal, distance
+            ):
                 continue
-            pair.key, pair.split, pair.gap = (i << 28 | j) << 4 | pairing, split, query.gap
+            pair.key, pair.split = (i << 28 | j) << 4 | pairing, split
+            pair.gap = query.minor_gap if is_minor else query.gap
             pair.is_active = pair.is_unsafe = False
             store(pair.normal, normal)
             store(pair.force, ZERO)

@@ -11,25 +11,24 @@ discretized surface animations using geometrical shape regularity", 1994.
 
 import numpy as np
 
-from ...arrays import Array, Flags, IndexTable, PointCurves, Points, Triangles
+from ...arrays import Array, Flags, IndexTable, Points, Triangles
 from ...geometry.bvh import Bvh, triangles_of
 from ...geometry.normals import unit_rows
 from ...jit import inline, kernel
 from ...numerics.graphs import components, lists_of, neighbours_in, padded
 from ...numerics.lanes import (
     Lanes,
-    Row,
+    halves_of,
     load_row,
-    row_cross,
     row_dot,
     row_min,
-    row_of,
     row_sqrt,
     store_row,
     vector_of,
     zero_row,
 )
-from ...numerics.vectors import add, dot, load, norm, sub
+from ...numerics.vectors import add, dot, norm, sub
+from .separating_planes import moving_corners, normal_of
 
 MAX_PATCH_NEIGHBOURS = 12  # That are listed for a patch. Any further ones are merely not culled.
 # In triangles. A larger patch could be a flat band that curls round in its plane and hits itself.
@@ -80,7 +79,7 @@ def notches(points: Points, triangles: Triangles) -> Flags:
 @kernel
 def refit_normal_bounds(
     bvh: Bvh,
-    paths: PointCurves,
+    paths: Lanes,
     triangles: Triangles,
     is_notch: Flags,
     is_dirty: Flags,
@@ -98,7 +97,8 @@ def refit_normal_bounds(
             store_row(scratch, 2 * point, initial)
             store_row(scratch, 2 * point + 1, initial)
     for corners in own:
-        first, last = _normal(paths[0], corners), _normal(paths[1], corners)
+        area = normal_of(moving_corners(paths, corners))
+        first, last = halves_of(area / row_sqrt(row_dot(area, area) + 1e-37))
         low, high = row_min(first, last), row_min(-first, -last)
         for point in corners:
             store_row(scratch, 2 * point, row_min(load_row(scratch, 2 * point), low))
@@ -114,13 +114,6 @@ def refit_normal_bounds(
                     for point in corners:
                         row = row_min(row, load_row(scratch, 2 * point + side))
             store_row(bounds, 2 * (bvh.first_node + node) + side, row)
-
-
-@inline
-def _normal(positions: Array, corners: Array) -> Row:
-    a, b, c = load(positions[corners[0]]), load(positions[corners[1]]), load(positions[corners[2]])
-    area = row_cross(row_of(sub(b, a)), row_of(sub(c, a)))
-    return area / row_sqrt(row_dot(area, area) + 1e-37)
 
 
 @inline

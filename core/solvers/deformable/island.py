@@ -358,10 +358,10 @@ class DeformableIsland:
         """
         assembly, unposed = self._assembly, dict[Channel, Points]()
         for index, body in assembly.explicit.items():
-            if index in starting and (body.unposed or body.is_sewn_first):
+            if index in starting and (body.unposed or body.first_stitches is not None):
                 assembly.release(index)
                 unposed |= body.unposed
-        sews = any(body.is_sewn_first and body.is_released for body in assembly.explicit.values())
+        sews = any(body.first_stitches is not None for body in assembly.explicit.values())
         if self._explicit and (sews or (unposed and self._explicit.violations()[0])):
             dress(assembly, self._explicit, unposed, first.start, self._gravity)
             self._read(first)

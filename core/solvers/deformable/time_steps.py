@@ -90,6 +90,10 @@ def cfl_number(assembly: Assembly, frame_time: float, gravity: float, others: Fl
         limits.append(body.element_size * body.max_approach if body.is_released else np.inf)
     pairs = assembly.contact.mesh_indices
     approaches = np.append(distances, others)[pairs].sum(axis=1)
-    numbers = approaches / np.append(limits, np.full(len(others), np.inf))[pairs].min(axis=1)
+    measured = approaches.copy()
+    for at, each in enumerate(assembly.contact.mesh_pairs):
+        if each.fastest:
+            measured[at], each.fastest = min(each.fastest * frame_time, approaches[at]), 0.0
+    numbers = measured / np.append(limits, np.full(len(others), np.inf))[pairs].min(axis=1)
     could_touch = (pairs[:, 0] != pairs[:, 1]) & assembly.contact.are_within(approaches)
     return float(numbers[could_touch].max(initial=0.0))

@@ -11,7 +11,7 @@ from ....errors import BakeError
 from ....geometry.areas import area_sums
 from ....geometry.normals import area_vectors
 from ....geometry.sides import is_back_face, wound_alike
-from ....geometry.weld import average_over_welds, welded
+from ....geometry.weld import average_over_welds
 from ....model.cloth import Cloth
 from ....model.source import Sample
 from ....model.tracks import VertexTrack
@@ -33,7 +33,7 @@ from .aerodynamics import air_accelerations
 from .bending import build_fold_limits, build_plates, hinge_spans
 from .chambers import build_chambers, fullness_of, sewn_sides
 from .membrane import build_membranes, warp_directions
-from .seams import Seams
+from .seams import Seams, welded_panels
 
 
 class ClothBody(ExplicitBody):
@@ -43,7 +43,8 @@ class ClothBody(ExplicitBody):
 
     def __init__(self, cloth: Cloth) -> None:
         self._settings = settings = cloth.settings
-        labels, chosen, triangles = welded(cloth.rest, cloth.triangles)
+        stitches = cloth.seams if settings.sewing_time else cloth.seams[:0]
+        labels, chosen, triangles = welded_panels(cloth.rest, cloth.triangles, stitches)
         points = cloth.rest[chosen]
         triangles = wound_alike(points, triangles[~is_back_face(points, triangles)])
         corners = points[triangles]
@@ -53,7 +54,7 @@ class ClothBody(ExplicitBody):
             cause = "it has no faces with any size"
             raise BakeError(cloth.name, cause, "Model it, or remove Cloth")
         # The nodes keep the order of their vertices, which suits the processor's cache.
-        sewn = labels[cloth.seams] if settings.sewing_time else np.empty((0, 2), np.int32)
+        sewn = labels[stitches]
         seam_of = components(len(chosen), *sewn.T)
         used = np.flatnonzero(np.isin(seam_of, seam_of[triangles]))
         used = used[np.argsort(chosen[used])]
@@ -79,7 +80,7 @@ class ClothBody(ExplicitBody):
         self._max_ratio = 1.0 + constants.STRAIN_LIMIT_FRACTION * settings.max_stretch
         self.max_initial_move = constants.MAX_INITIAL_MOVE * settings.thickness
         self.unposed, self._is_worn = dict(cloth.fitting), cloth.wearer is not None
-        self.is_sewn_first, self.layer = cloth.is_sewn_first, settings.layer
+        self.first_stitches, self.layer = seams if cloth.is_sewn_first else None, settings.layer
         self._warps = np.zeros_like(rest) if cloth.warps is None else self.on_nodes(cloth.warps)
 
         def paint(setting: str, default: float) -> Floats:
@@ -160,6 +161,8 @@ class ClothBody(ExplicitBody):
         lengths = np.linalg.norm(np.subtract(*rest[edges.T]), axis=1)
         stitches = strain_limits(self._seams.stitches, 0.0, 0.0)  # They come first.
         limits = [stitches, strain_limits(edges, lengths, self._max_ratio)]
+        # This bounds an edge's force, and a short one must bear as much as its neighbours.
+        limits[1]["max_speed"] = MAX_CONTRACTION_RATE * np.maximum(lengths, self.element_size / 2.0)
         elements = ExplicitElements(
             membranes,
             hinges,
@@ -193,7 +196,7 @@ class ClothBody(ExplicitBody):
             elements.max_distances["move"][:, :3] = end - start
         if count := len(self._seams.stitches):
             duration = self.sewing_time if step.air else SEWING_TIME
-            is_closing = self.is_released and (step.air or self.is_being_sewn)
+            is_closing = self.is_released and (step.air or self.stitch_guides is not None)
             limits, progress = elements.strain_limits[:count], bool(is_closing) * step.dt / duration
             self._seams.close(limits, positions, progress, step.dt, self.element_size)
             if not self._seams.are_closed:  # Air escapes until then.

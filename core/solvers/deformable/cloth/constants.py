@@ -21,6 +21,10 @@ MAX_INITIAL_MOVE = 4.5
 WARP_AXIS = (0.0, 0.3, 1.0)
 # In heights of a triangle beside a seam: the gap that it keeps from the rest of its cloth.
 SEAM_GAP = 0.5
+# In seconds, for each factor of e in a stitch's force once its time is up. A sudden pull would
+# overstretch a tight part before that could slip into place.
+TIGHTENING_TIME = 0.08
+MIN_SEAM_EDGE = 0.2  # In median edges. The ends of a shorter one along a seam are one node.
 
 # Stretch.
 

@@ -4,12 +4,34 @@ import math
 
 import numpy as np
 
-from ....arrays import Array, Floats, IndexTable, Points, Triangles
+from ....arrays import Array, Floats, IndexTable, Indices, Points, Triangles
 from ....geometry.normals import area_vectors
-from ....geometry.weld import average_over_welds, diagonal, min_over_welds
+from ....geometry.weld import (
+    average_over_welds,
+    diagonal,
+    distinct_triangles,
+    min_over_welds,
+    welded,
+)
 from ....numerics.graphs import components, connected_parts
 from ..explicit.constants import MAX_CONTRACTION_RATE
 from . import constants
+
+
+def welded_panels(
+    rest: Points, triangles: Triangles, stitches: IndexTable
+) -> tuple[Indices, Indices, Triangles]:
+    """As `welded`, but it also collapses the tiny edges that real patterns have along seams."""
+    labels, chosen, triangles = welded(rest, triangles)
+    edges = np.stack([triangles, np.roll(triangles, 1, axis=1)]).reshape(2, -1)
+    if not (len(stitches) and edges.size):
+        return labels, chosen, triangles
+    lengths = np.linalg.norm(np.subtract(*rest[chosen[edges]]), axis=1)
+    is_tiny = lengths < constants.MIN_SEAM_EDGE * np.median(lengths)
+    is_tiny &= np.isin(edges, labels[stitches]).any(axis=0)
+    merged = components(len(chosen), *edges[:, is_tiny])
+    kept = np.unique(merged, return_index=True)[1]
+    return merged[labels], chosen[kept], distinct_triangles(merged[triangles])
 
 
 class Seams:
@@ -20,6 +42,7 @@ class Seams:
         self.stitches, self._tolerance = stitches, tolerance
         self.weld_ids = components(node_count, *stitches.T)
         self._progress, self._first_lengths = 0.0, np.zeros(len(stitches))
+        self._rate = 1.0  # In edges a second: how fast a stitch may catch up. It bounds its force.
 
     @property
     def are_closed(self) -> bool:
@@ -34,14 +57,22 @@ class Seams:
         """
         if not self._progress:
             self._first_lengths = np.linalg.norm(np.subtract(*positions[self.stitches.T]), axis=1)
-            self._progress = float(self._first_lengths.max() < self._tolerance)
+            if self._first_lengths.max() < self._tolerance:
+                self._progress, self._rate = 1.0, MAX_CONTRACTION_RATE
         before, self._progress = self._progress, min(self._progress + progress, 1.0)
-        was, now = (
-            self._first_lengths * math.cos(math.pi / 2.0 * x) ** 2 for x in (before, self._progress)
+        # The longest close first. So panels wrap their limbs before short stitches draw them aside.
+        longest = (
+            self._first_lengths.max() * math.cos(math.pi / 2.0 * x) ** 2
+            for x in (before, self._progress)
         )
+        was, now = (np.minimum(self._first_lengths, each) for each in longest)
         # They close at an even speed through the step, or each step would start with a jerk.
         limits["max_length"], limits["max_speed"] = now, (was - now) / dt
-        limits["max_speed"] += edge * (MAX_CONTRACTION_RATE if before == 1.0 else 1.0)
+        if before == 1.0:
+            self._rate = min(
+                self._rate * math.exp(dt / constants.TIGHTENING_TIME), MAX_CONTRACTION_RATE
+            )
+        limits["max_speed"] += edge * self._rate
 
     def shown(self, points: Points) -> Points:
         """A closed stitch yields a little, and light would show through. So its ends are joined."""

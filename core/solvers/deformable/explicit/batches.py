@@ -1,33 +1,47 @@
-"""SIMD batches of four elements, laid out so that each number of a batch fills one register."""
+"""SIMD batches of elements, laid out so that each number of a batch fills one register.
+
+A batch has four rods, or eight elements of a shell, which are read as wide rows.
+"""
 
 from typing import Any
 
 import numpy as np
 
 from ....arrays import Array
-from ....jit import inline
-from ....numerics.lanes import Row, load_row, row_sqrt, store_row, transposed_rows, where_above
+from ....jit import always_inline, inline
+from ....numerics.lanes import (
+    Row,
+    halves_of,
+    joined_rows,
+    load_row,
+    load_wide_row,
+    row_sqrt,
+    store_row,
+    transposed_rows,
+    where_above,
+)
 from ....numerics.vectors import dot
 
 Rows = Any  # A vector for each of the four elements: one row of x, one of y and one of z.
 
 
-def batch_type(**counts: int) -> np.dtype[np.void]:
+def batch_type(width: int = 4, /, **counts: int) -> np.dtype[np.void]:
     """The dtype of a batch, from how many numbers an element has in each field.
 
     The field "nodes" holds indices, and the others hold floats.
     """
-    shapes = {name: (count, 4) if count > 1 else 4 for name, count in counts.items()}
+    shapes = {name: (count, width) if count > 1 else width for name, count in counts.items()}
     return np.dtype([(name, "u4" if name == "nodes" else "f4", shapes[name]) for name in shapes])
 
 
 def batched(dtype: np.dtype[np.void], **columns: Array) -> Array:
     """Batches from columns that have a row for each element. Zeros fill up the last batch."""
-    batches = np.zeros(-(-len(columns["nodes"]) // 4), dtype)
+    width = dtype["nodes"].shape[-1]
+    batches = np.zeros(-(-len(columns["nodes"]) // width), dtype)
     for name, column in columns.items():
-        filled = np.zeros((4 * len(batches), *column.shape[1:]))
+        filled = np.zeros((width * len(batches), *column.shape[1:]))
         filled[: len(column)] = column
-        batches[name] = np.moveaxis(filled.reshape(len(batches), 4, *column.shape[1:]), 1, -1)
+        batches[name] = np.moveaxis(filled.reshape(len(batches), width, *column.shape[1:]), 1, -1)
     return batches
 
 
@@ -65,6 +79,45 @@ def scatter(lanes: Array, nodes: Array, v: Rows) -> None:
     store_row(lanes, nodes[1], load_row(lanes, nodes[1]) + b)
     store_row(lanes, nodes[2], load_row(lanes, nodes[2]) + c)
     store_row(lanes, nodes[3], load_row(lanes, nodes[3]) + d)
+
+
+@inline
+def wide(field: Array) -> Row:
+    """Load a field of eight numbers."""
+    return load_wide_row(field, 0)
+
+
+@inline
+def load_wide_rows(field: Array) -> Rows:
+    return load_wide_row(field, 0), load_wide_row(field, 1), load_wide_row(field, 2)
+
+
+@inline
+def _load_two(lanes: Array, nodes: Array, k: int) -> Row:
+    return joined_rows(load_row(lanes, nodes[k]), load_row(lanes, nodes[k + 4]))
+
+
+@always_inline
+def gather_wide(lanes: Array, nodes: Array) -> Rows:
+    a, b = _load_two(lanes, nodes, 0), _load_two(lanes, nodes, 1)
+    x, y, z, _ = transposed_rows(a, b, _load_two(lanes, nodes, 2), _load_two(lanes, nodes, 3))
+    return x, y, z
+
+
+@inline
+def _add_two(lanes: Array, nodes: Array, k: int, both: Row) -> None:
+    low, high = halves_of(both)
+    store_row(lanes, nodes[k], load_row(lanes, nodes[k]) + low)
+    store_row(lanes, nodes[k + 4], load_row(lanes, nodes[k + 4]) + high)
+
+
+@always_inline
+def scatter_wide(lanes: Array, nodes: Array, v: Rows) -> None:
+    a, b, c, d = transposed_rows(v[0], v[1], v[2], v[2] * 0.0)
+    _add_two(lanes, nodes, 0, a)
+    _add_two(lanes, nodes, 1, b)
+    _add_two(lanes, nodes, 2, c)
+    _add_two(lanes, nodes, 3, d)
 
 
 @inline

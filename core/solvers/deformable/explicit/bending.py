@@ -18,11 +18,21 @@ import numpy as np
 
 from ....arrays import Array, Layout
 from ....jit import inline
-from ....numerics.lanes import Lanes, row_sqrt, store_row, zero_row
+from ....numerics.lanes import Lanes, row_sqrt, store_row
 from ....numerics.vectors import add, add_scaled, cross, dot, scale, sub
-from .batches import at_least, batch_type, gather, lane, length_of, load_rows, scatter, store_rows
+from .batches import (
+    at_least,
+    batch_type,
+    gather_wide,
+    length_of,
+    load_wide_rows,
+    scatter_wide,
+    store_rows,
+    wide,
+)
 
 HINGE = batch_type(
+    8,
     nodes=4,  # The two ends of the edge, and then the opposite corner of each triangle.
     rest=2,  # The cosine and the sine of the angle at rest.
     min_heights=2,  # A triangle that is squashed narrower than this gains no more leverage.
@@ -43,10 +53,10 @@ Plates = Annotated[Array, Layout(PLATE, 1)]
 def update_hinges(hinges: Hinges, positions: Lanes, inverse_dt: float) -> None:
     """Measure each hinge's angle and its gradient. dt is the time since the last call."""
     for hinge in hinges:
-        start = gather(positions, hinge.nodes[0])
-        edge = sub(gather(positions, hinge.nodes[1]), start)
-        left = sub(gather(positions, hinge.nodes[2]), start)
-        right = sub(gather(positions, hinge.nodes[3]), start)
+        start = gather_wide(positions, hinge.nodes[0])
+        edge = sub(gather_wide(positions, hinge.nodes[1]), start)
+        left = sub(gather_wide(positions, hinge.nodes[2]), start)
+        right = sub(gather_wide(positions, hinge.nodes[3]), start)
         inverse_length = 1.0 / length_of(edge)
         edge = scale(edge, inverse_length)
         first, second = cross(edge, left), cross(right, edge)
@@ -54,17 +64,17 @@ def update_hinges(hinges: Hinges, positions: Lanes, inverse_dt: float) -> None:
         first, second = scale(first, 1.0 / first_height), scale(second, 1.0 / second_height)
 
         now = (dot(first, second), dot(cross(second, first), edge))
-        rest = (lane(hinge.rest[0]), lane(hinge.rest[1]))
+        rest = (wide(hinge.rest[0]), wide(hinge.rest[1]))
         cosine, sine = now[0] * rest[0] + now[1] * rest[1], now[1] * rest[0] - now[0] * rest[1]
         half = row_sqrt(at_least(cosine * 0.5 + 0.5, 1e-4))  # The cosine of half the angle.
         angle = sine * 3.0 / (half * (half + 2.0))  # Within 0.3% of atan2 up to a right angle.
-        viscous = (angle - lane(hinge.angle)) * lane(hinge.damping_time) * inverse_dt
+        viscous = (angle - wide(hinge.angle)) * wide(hinge.damping_time) * inverse_dt
         store_row(hinge.damped_angle, 0, angle + viscous)
         store_row(hinge.angle, 0, angle)
-        store_row(hinge.moment, 0, zero_row())
+        store_row(hinge.moment, 0, angle * 0.0)
 
-        first_height = at_least(first_height, lane(hinge.min_heights[0]))
-        second_height = at_least(second_height, lane(hinge.min_heights[1]))
+        first_height = at_least(first_height, wide(hinge.min_heights[0]))
+        second_height = at_least(second_height, wide(hinge.min_heights[1]))
         store_rows(hinge.first_gradient, scale(first, 1.0 / first_height))
         store_rows(hinge.second_gradient, scale(second, 1.0 / second_height))
         store_row(hinge.along, 0, dot(left, edge) * inverse_length)
@@ -75,18 +85,18 @@ def update_hinges(hinges: Hinges, positions: Lanes, inverse_dt: float) -> None:
 def add_bending_forces(hinges: Hinges, plates: Plates, gain: float, forces: Lanes) -> None:
     """After `update_hinges`. gain: the number of substeps that these forces stand for."""
     for plate in plates:
-        i, j, k = plate.hinges  # Hinge i is lane i & 3 of batch i >> 2.
-        a, b = hinges[i >> 2].damped_angle[i & 3], hinges[j >> 2].damped_angle[j & 3]
-        c = hinges[k >> 2].damped_angle[k & 3]
+        i, j, k = plate.hinges  # Hinge i is lane i & 7 of batch i >> 3.
+        a, b = hinges[i >> 3].damped_angle[i & 7], hinges[j >> 3].damped_angle[j & 7]
+        c = hinges[k >> 3].damped_angle[k & 7]
         for side in range(3):
             own, row = plate.hinges[side], plate.stiffness[side]
-            hinges[own >> 2].moment[own & 3] += row[0] * a + row[1] * b + row[2] * c
+            hinges[own >> 3].moment[own & 7] += row[0] * a + row[1] * b + row[2] * c
     for hinge in hinges:
-        moment = lane(hinge.moment) * -gain
-        left = scale(load_rows(hinge.first_gradient), moment)
-        right = scale(load_rows(hinge.second_gradient), moment)
-        on_end = add_scaled(scale(left, lane(hinge.along[0])), right, lane(hinge.along[1]))
-        scatter(forces, hinge.nodes[0], sub(on_end, add(left, right)))
-        scatter(forces, hinge.nodes[1], scale(on_end, -1.0))
-        scatter(forces, hinge.nodes[2], left)
-        scatter(forces, hinge.nodes[3], right)
+        moment = wide(hinge.moment) * -gain
+        left = scale(load_wide_rows(hinge.first_gradient), moment)
+        right = scale(load_wide_rows(hinge.second_gradient), moment)
+        on_end = add_scaled(scale(left, wide(hinge.along[0])), right, wide(hinge.along[1]))
+        scatter_wide(forces, hinge.nodes[0], sub(on_end, add(left, right)))
+        scatter_wide(forces, hinge.nodes[1], scale(on_end, -1.0))
+        scatter_wide(forces, hinge.nodes[2], left)
+        scatter_wide(forces, hinge.nodes[3], right)

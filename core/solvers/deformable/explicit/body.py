@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....arrays import Array, Floats, Points, Triangles
+from ....arrays import Array, Floats, IndexTable, Points, Triangles
 from ....collision.contact.meshes import Codim, CollisionMesh, Embedding
+from ....collision.contact.proximity_pairs import ProximityPairs
 from ....collision.shapes import ShapeMesh, node_mesh
 from ....geometry.weld import diagonal
 from ....model.source import Sample
@@ -61,8 +62,10 @@ class ExplicitBody(Deformable):
     stitched_nodes: Array = np.empty(0, int)
     stitched_to: frozenset[str] = frozenset()
     sewing_time = 0.0
-    # Whether its seams close round a collider before the first frame, and are doing so now.
-    is_sewn_first = is_being_sewn = False
+    # The stitches of its seams, if they close before the first frame, and while they are doing so,
+    # the contacts that guide them.
+    first_stitches: IndexTable | None = None
+    stitch_guides: list[ProximityPairs] | None = None
     layer = 0  # Of two garments, the one with the higher layer is worn on the outside.
     # Its nodes chatter against the strain limits, so the air must see only their mean velocities.
     is_inflated = False

@@ -25,6 +25,9 @@ MAX_STRAIN_RATIO = 1.6
 MAX_CONTACT_DEPTH = 0.35
 # A step with a strain above this multiple, which is Max Stretch, is taken again if that can help.
 RETAKE_STRAIN_RATIO = 1.9
+# While a collider or a seam forces a shell, its overstretch counts at this quantile of the nodes,
+# or as this fraction of the worst.
+FORCED_QUANTILE, FORCED_PEAK_FRACTION = 0.99, 0.2
 # Pins can keep a shell overstretched for good, so the second, higher limit on the multiplier holds
 # only while the error is large and growing.
 MAX_MULTIPLIER, MAX_CRISIS_MULTIPLIER = 6.0, 24.0
@@ -144,7 +147,13 @@ MAX_RELAX_STEPS, MAX_STALLED_STEPS = 400, 40
 # Sewing and dressing, with time stopped. Their steps keep their velocity.
 
 FITTING_DT = 1.0 / 96.0  # In seconds: the longest step.
-SEWING_TIME, SETTLING_TIME = 0.6, 0.6  # In seconds.
+# In seconds: for seams to close if nothing is tight, and at most. A garment then has so long to
+# slip into place without friction, and to settle under gravity.
+SEWING_TIME, MAX_SEWING_TIME = 0.6, 2.0
+SLIPPING_TIME, SETTLING_TIME = 0.1, 0.5
+SAMPLES_PER_STITCH = 12  # Across a body's depth they are then closer than a wrist is thick.
+MIN_GUIDE_SINE = 0.3  # Where a stitch meets a solid more steeply, it has no way round.
+GUIDE_SPEED = 0.5  # In m/s: how fast a stitch is lifted out of a solid.
 FITTING_DRAG = 12.0  # In 1/s. Without it the panels would fly on, and the garment would swing.
 # In m/s: the mean speed at which the furthest point of a wearer moves into its pose.
 DRESSING_SPEED = 2.0

@@ -12,6 +12,7 @@ from .constants import (
     BODY_SLIP_OVERSTRETCH,
     DEPENETRATION_ACCELERATION,
     DEPENETRATION_SPEED,
+    GUIDE_SPEED,
     PINCH_ACCELERATION,
     SEPARATION_SPEED,
     UNSNAG_OVERSTRETCH,
@@ -25,16 +26,15 @@ def contact_groups(
 ) -> list[tuple[MeshPair, PlaneParameters]]:
     """Each near mesh pair that has a shell or a rod, with the parameters of its contacts."""
     groups, driven = [], assembly.contact.with_moving_colliders()
+    sewn = {at for at, body in assembly.explicit.items() if body.stitch_guides is not None}
     for mesh_pair in (each for each in assembly.contact.near if each.is_codim):
         friction, pinch_depth = mesh_pair.friction, np.inf
         if mesh_pair in driven:
             worst = overstretch[assembly.nodes[mesh_pair.first]].max()
             friction = float(np.interp(worst, BODY_SLIP_OVERSTRETCH, (friction, 0.0)))
             pinch_depth = PINCH_ACCELERATION * schedule.dt**2
-        if any(
-            each.is_being_sewn for at, each in assembly.explicit.items() if at in mesh_pair.bodies
-        ):
-            friction = 0.0  # Its seams must draw it into place.
+        if not sewn.isdisjoint(mesh_pair.bodies):  # Its seams must draw it into place.
+            friction = 0.0
         opening = SEPARATION_SPEED * mesh_pair.gap * schedule.substeps * schedule.dt
         groups.append((mesh_pair, PlaneParameters(friction, opening, pinch_depth=pinch_depth)))
     return groups
@@ -43,11 +43,14 @@ def contact_groups(
 def depenetration_groups(
     assembly: Assembly, schedule: SubstepSchedule
 ) -> Iterator[tuple[ProximityPairs, PlaneParameters]]:
-    """For each two meshes that intersect, the pairs that push them apart, without friction."""
+    """The pairs that push meshes and open stitches out of what they intersect, without friction."""
     time, max_depth = schedule.substeps * schedule.dt, DEPENETRATION_ACCELERATION * schedule.dt**2
     for each in assembly.codim_intersections:
         parameters = PlaneParameters(0.0, DEPENETRATION_SPEED * each.edge_length * time, max_depth)
         yield each.depenetration_pairs(assembly.contact.meshes), parameters
+    for body in assembly.explicit.values():
+        for pairs in body.stitch_guides or ():
+            yield pairs, PlaneParameters(0.0, GUIDE_SPEED * time)
 
 
 def unsnag(assembly: Assembly, overstretch: Floats) -> None:

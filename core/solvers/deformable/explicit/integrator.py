@@ -74,7 +74,7 @@ class ExplicitIntegrator:
             for elements in (each for each in part if each is not part.plates):
                 elements["nodes"] += np.uint32(own.start)
             part.plates["hinges"] += np.uint32(first_hinge)
-            first_hinge += 4 * len(part.hinges)
+            first_hinge += 8 * len(part.hinges)
             parts.append(part)
             stable_substeps.append(stable)
             assembly.state.positions[own], self._is_explicit[own] = body.nodes_at(0.0), True
@@ -214,6 +214,7 @@ class ExplicitIntegrator:
         struts = struts_of(pushed, positions, moves)
         raw_state = [each.view("u1") for each in (*self._elements, self._overstretch)]
         saved_state = [each.copy() for each in raw_state]
+        is_forced = not air or bool(contact.with_moving_colliders())
         for attempt in range(1, MAX_COARSE_ATTEMPTS + 1):
             schedule = self._controller.schedule(dt)
             inverse_masses = (is_dynamic * schedule.dt**2 / self._masses).astype(np.float32)
@@ -223,6 +224,8 @@ class ExplicitIntegrator:
             final = points_of(particles.velocities) / schedule.dt
             changes = final - velocities - dt * pressing
             self._add_reactions(changes * is_other, stitches, proxies, dt)
+            if is_forced:
+                strains = self._controller.lenient(strains, self._overstretch)
             was_too_coarse = self._controller.update(
                 strains, depth, self._loads.substep(), self._loads.air_substep(), dt
             )

@@ -15,15 +15,23 @@ from typing import Annotated
 
 from ....arrays import Array, Layout
 from ....jit import inline
-from ....numerics.lanes import Lanes, Row, four_rows, row_min, where_above
+from ....numerics.lanes import Lanes, Row, row_min, where_above
 from ....numerics.vectors import add, add_scaled, cross, dot, scale, sub
-from .batches import batch_type, gather, lane, length_of, load_rows, scatter, store_rows
+from .batches import (
+    batch_type,
+    gather_wide,
+    length_of,
+    load_wide_rows,
+    scatter_wide,
+    store_rows,
+    wide,
+)
 from .constants import MIN_THREAD_LENGTH, PACKED_STRAIN
 
 # `pressure` is a sixth of the true one, since each corner takes a third of the area |e x f| / 2.
 # `threads` are a, b, c and d, and `strains` are those of the last substep.
 MEMBRANE = batch_type(
-    nodes=3, threads=4, stretch=2, compression=1, shear=1, damping_time=1, pressure=1, strains=3
+    8, nodes=3, threads=4, stretch=2, compression=1, shear=1, damping_time=1, pressure=1, strains=3
 )
 Membranes = Annotated[Array, Layout(MEMBRANE, 1)]
 
@@ -39,29 +47,34 @@ def _resisted(strain: Row, compression: Row) -> Row:
 def add_membrane_forces(batches: Membranes, x: Lanes, inverse_dt: float, forces: Lanes) -> None:
     """x: the positions of the nodes."""
     for batch in batches:
-        first = gather(x, batch.nodes[0])
-        e, f = sub(gather(x, batch.nodes[1]), first), sub(gather(x, batch.nodes[2]), first)
-        a, b, c, d = four_rows(batch.threads, 0)
+        first = gather_wide(x, batch.nodes[0])
+        e, f = (
+            sub(gather_wide(x, batch.nodes[1]), first),
+            sub(gather_wide(x, batch.nodes[2]), first),
+        )
+        (a, b, c), d = load_wide_rows(batch.threads), wide(batch.threads[3])
         warp, weft = add_scaled(scale(e, a), f, b), add_scaled(scale(e, c), f, d)
         warp_length, weft_length = length_of(warp), length_of(weft)
         over_warp, over_weft = 1.0 / warp_length, 1.0 / weft_length
         warp, weft = scale(warp, over_warp), scale(weft, over_weft)
         strains = (warp_length - 1.0, weft_length - 1.0, dot(warp, weft))
-        rates = scale(sub(strains, load_rows(batch.strains)), lane(batch.damping_time) * inverse_dt)
+        rates = scale(
+            sub(strains, load_wide_rows(batch.strains)), wide(batch.damping_time) * inverse_dt
+        )
         store_rows(batch.strains, strains)
 
-        j, k, s = lane(batch.stretch[0]), lane(batch.stretch[1]), strains[2]
-        shear = s * lane(batch.shear) + row_min(j, k) * (s * s * s * 0.1 + rates[2] * 0.25)
-        along = j * (_resisted(strains[0], lane(batch.compression)) + rates[0])
+        j, k, s = wide(batch.stretch[0]), wide(batch.stretch[1]), strains[2]
+        shear = s * wide(batch.shear) + row_min(j, k) * (s * s * s * 0.1 + rates[2] * 0.25)
+        along = j * (_resisted(strains[0], wide(batch.compression)) + rates[0])
         across = shear * row_min(over_warp, 1.0 / MIN_THREAD_LENGTH)
         on_warp = add_scaled(scale(warp, along - across * s), weft, across)
-        along = k * (_resisted(strains[1], lane(batch.compression)) + rates[1])
+        along = k * (_resisted(strains[1], wide(batch.compression)) + rates[1])
         across = shear * row_min(over_weft, 1.0 / MIN_THREAD_LENGTH)
         on_weft = add_scaled(scale(weft, along - across * s), warp, across)
 
         on_e = add_scaled(scale(on_warp, a), on_weft, c)
         on_f = add_scaled(scale(on_warp, b), on_weft, d)
-        pressure = scale(cross(e, f), lane(batch.pressure))
-        scatter(forces, batch.nodes[0], add(add(on_e, on_f), pressure))
-        scatter(forces, batch.nodes[1], sub(pressure, on_e))
-        scatter(forces, batch.nodes[2], sub(pressure, on_f))
+        pressure = scale(cross(e, f), wide(batch.pressure))
+        scatter_wide(forces, batch.nodes[0], add(add(on_e, on_f), pressure))
+        scatter_wide(forces, batch.nodes[1], sub(pressure, on_e))
+        scatter_wide(forces, batch.nodes[2], sub(pressure, on_f))

@@ -12,6 +12,7 @@ from ..assembly import Assembly
 from ..implicit_step import Convergence
 from . import constants
 from .constants import FITTING_DT, MAX_RELAX_STEPS
+from .stitch_guides import StitchGuides
 
 if TYPE_CHECKING:  # A scene of FEM bodies alone need not compile its kernels.
     from .integrator import ExplicitIntegrator
@@ -70,24 +71,52 @@ def _sew(assembly: Assembly, integrator: "ExplicitIntegrator", gravity: Array) -
     Returns each node's acceleration by its weight, which is zero unless it was sewn.
     """
     contact, positions, bodies = assembly.contact, assembly.state.positions, assembly.explicit
-    waiting = [index for index, body in bodies.items() if body.is_sewn_first and body.is_released]
+    waiting = [index for index, body in bodies.items() if body.first_stitches is not None]
     waiting.sort(key=lambda at: (bodies[at].layer, positions[assembly.nodes[at], 2].mean()))
     weights, is_present = np.zeros_like(positions), contact.is_present.copy()
     for done, index in enumerate(waiting, start=1):
         is_waiting = np.isin(np.arange(len(is_present)), waiting[done:])
         contact.set_present(is_present & ~is_waiting, positions)
         with integrator.time_stopped():
-            bodies[index].is_being_sewn = True
-            _run(assembly, integrator, constants.SEWING_TIME, weights)
-            bodies[index].is_being_sewn, weights[assembly.nodes[index]] = False, gravity
-            _run(assembly, integrator, constants.SETTLING_TIME, weights)
+            _close_seams(assembly, integrator, index, weights)
+            weights[assembly.nodes[index]] = gravity
+            for _ in range(math.ceil(constants.SETTLING_TIME / FITTING_DT)):
+                _damped_step(assembly, integrator, weights)
     return weights
 
 
-def _run(assembly: Assembly, integrator: "ExplicitIntegrator", time: float, weights: Array) -> None:
-    for _ in range(math.ceil(time / FITTING_DT) + 1):
-        _step(assembly, integrator, FITTING_DT, weights)
-        integrator.scale_velocities(_FITTING_DECAY)
+def _close_seams(
+    assembly: Assembly, integrator: "ExplicitIntegrator", index: int, weights: Array
+) -> None:
+    """Without friction, until they have been closed for a moment, so that tight parts slip."""
+    body, guides, shut = assembly.explicit[index], _guides_for(assembly, index), 0.0
+    assert body.first_stitches is not None
+    ends, thickness = body.first_stitches.T, assembly.contact.meshes.all[index].thickness
+    for _ in range(math.ceil(constants.MAX_SEWING_TIME / FITTING_DT)):
+        body.stitch_guides = [
+            each.pairs(assembly.contact.meshes.arrays.paths[0]) for each in guides
+        ]
+        _damped_step(assembly, integrator, weights)
+        spans = np.subtract(*assembly.state.positions[assembly.nodes[index]][ends])
+        shut = shut + FITTING_DT if abs(spans).max(initial=0.0) < thickness / 2.0 else 0.0
+        if shut > constants.SLIPPING_TIME:
+            break
+    body.stitch_guides = None
+
+
+def _guides_for(assembly: Assembly, index: int) -> list[StitchGuides]:
+    """One for each closed collider that a garment's panels reach."""
+    contact, stitches = assembly.contact, assembly.explicit[index].first_stitches
+    assert stitches is not None
+    near = contact.mesh_indices[contact.are_within(np.array(0.0))]
+    others = near[(near[:, 0] == index) & (near[:, 1] >= assembly.proxy_meshes.stop), 1].tolist()
+    solids = (each for each in others if contact.meshes.all[each].outward)
+    return [StitchGuides(contact.meshes, index, stitches, each) for each in solids]
+
+
+def _damped_step(assembly: Assembly, integrator: "ExplicitIntegrator", weights: Array) -> None:
+    _step(assembly, integrator, FITTING_DT, weights)
+    integrator.scale_velocities(_FITTING_DECAY)
 
 
 def _step(

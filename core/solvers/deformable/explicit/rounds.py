@@ -38,7 +38,8 @@ def take_rounds(
             start, end = number / schedule.rounds, (number + 1) / schedule.rounds
             predict_paths(whole, meshes.embedding, particles, start, end, substeps, paths)
         for mesh_pair, _ in touching:
-            parallel_for(choose_planes, len(mesh_pair.pairs), mesh_pair.pairs, paths)
+            moves = parallel_for(choose_planes, len(mesh_pair.pairs), mesh_pair.pairs, paths)
+            mesh_pair.fastest = max(mesh_pair.fastest, max(moves) / (substeps * schedule.dt))
         hide_seams([mesh_pair for mesh_pair, _ in touching], meshes, paths)
         ends = [0]
         for pairs, parameters in groups:

@@ -8,6 +8,9 @@ under an attached load (loads.py).
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
+from ....arrays import Floats
 from . import constants
 from .body import StableSubsteps
 from .substeps import SubstepSchedule
@@ -23,8 +26,11 @@ class SubstepController:
     def schedule(self, dt: float) -> SubstepSchedule:
         """Divide a time step evenly into rounds, bending intervals and substeps."""
         longest = self._dt / (self._effort * self._multiplier)
-        interval = max(int(min(self._bending_dt / longest, constants.MAX_SUBSTEPS_PER_ROUND)), 1)
-        intervals = constants.MAX_SUBSTEPS_PER_ROUND // interval  # In each round.
+        most = int(
+            constants.MAX_SUBSTEPS_PER_ROUND * min(self._multiplier, constants.MAX_MULTIPLIER)
+        )
+        interval = max(int(min(self._bending_dt / longest, most)), 1)
+        intervals = most // interval  # In each round.
         rounds = math.ceil(dt / (intervals * interval * longest))
         intervals = math.ceil(dt / (rounds * interval * longest))
         interval = math.ceil(dt / (rounds * intervals * longest))
@@ -40,6 +46,18 @@ class SubstepController:
         """Shorten the substeps, for a step that is taken again because it was unsafe."""
         raised = min(constants.RETAKE_RISE * self._multiplier, constants.MAX_MULTIPLIER)
         self._multiplier = max(raised, self._multiplier)
+
+    @staticmethod
+    def lenient(strain_ratios: tuple[float, float], overstretch: Floats) -> tuple[float, float]:
+        """The errors to go by while a collider or a seam forces the cloth. A few edges are then
+        always caught somewhere, and would set the substep for all.
+        """
+        if not (worst := overstretch.max()):
+            return strain_ratios
+        widespread = float(np.quantile(overstretch, constants.FORCED_QUANTILE)) / worst
+        fraction = max(widespread, constants.FORCED_PEAK_FRACTION)
+        first, second = (min(each, 1.0 + fraction * (each - 1.0)) for each in strain_ratios)
+        return first, second
 
     def update(
         self,
