@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 import bpy
 import numpy as np
-from mathutils import Euler, Quaternion, Vector
+from mathutils import Quaternion, Vector
 
 from ...addon.blender.types import Object
 from ...addon.demo import props
 from .patterns import GARMENTS, panels
 
-Angles = tuple[float, float, float]  # In degrees, about the body's x, y and z. It faces -y.
+Angles = tuple[float, float, float]  # A rotation vector in degrees, on a body that faces -y.
 Pose = tuple[Vector, dict[str, Angles]]  # The move of the hips, and each bone's turn on its parent.
 
 # Each bone's parent, head and tail. One that is off the middle is the left of a pair.
@@ -66,8 +66,8 @@ def _gait(time: float, speed: float, period: float, effort: float) -> Pose:
         hip = 10.0 + 8.0 * effort + (20.0 + 10.0 * effort) * swing
         angles["thigh" + side] = (-hip, -2.0, 0.0)
         angles["shin" + side] = (5.0 + 10.0 * effort + (55.0 + 30.0 * effort) * lift, 0.0, 0.0)
-        angles["arm" + side] = ((18.0 + 17.0 * effort) * swing, 25.0, 0.0)
-        bend = 15.0 + 60.0 * effort
+        angles["arm" + side] = ((18.0 + 17.0 * effort) * swing, 20.0, 0.0)
+        bend = 15.0 + 55.0 * effort
         angles["forearm" + side] = (-0.7 * bend, 0.0, -0.7 * bend)
     angles["hips"] = (6.0 * effort, 0.0, -5.0 * math.cos(phase))
     angles["chest"] = (3.0 * effort, 0.0, (9.0 + 6.0 * effort) * math.cos(phase))
@@ -111,19 +111,20 @@ def animate(rig: Object, motion: str, frames: int, lead_in: int = 0) -> None:
     """lead_in: the frames in which it eases out of the rest pose. Without any it starts posed."""
     scene = bpy.context.scene
     scene.frame_start, scene.frame_end = 1, frames
+    place = last = Vector()
     for frame in range(1, frames + 1):
         move, angles = MOTIONS[motion]((frame - 1) / scene.render.fps)
         weight = math.sin(math.pi / 2.0 * min((frame - 1) / lead_in, 1.0)) ** 2 if lead_in else 1.0
         for bone in rig.pose.bones:
-            x, y, z = np.radians(angles.get(bone.name, (0.0, 0.0, 0.0)))
-            mirror = -1.0 if bone.name.endswith(".R") else 1.0
-            turn = Euler((x, mirror * y, mirror * z), "YXZ").to_quaternion()
+            mirror = (1.0, -1.0, -1.0) if bone.name.endswith(".R") else 1.0
+            turn = Quaternion(weight * np.radians(angles.get(bone.name, (0.0, 0.0, 0.0))) * mirror)
             rest = bone.bone.matrix_local.to_quaternion()
-            local = rest.inverted() @ Quaternion().slerp(turn, weight) @ rest
+            local = rest.inverted() @ turn @ rest
             local.make_compatible(bone.rotation_quaternion)
             props.key(bone, "rotation_quaternion", {frame: local})
         hips = rig.pose.bones["hips"]
-        local = hips.bone.matrix_local.to_quaternion().inverted() @ move * weight
+        place, last = place + (move - last) * weight, move
+        local = hips.bone.matrix_local.to_quaternion().inverted() @ place
         props.key(hips, "location", {frame: local})
     scene.frame_set(1)
 

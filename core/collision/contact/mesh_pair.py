@@ -11,7 +11,7 @@ from ..friction import mix_friction
 from .backward_step import CONSTRAINT, Constraints, NodeResponse, prepare_constraints
 from .depenetration import depenetration_pairs
 from .meshes import MeshSet
-from .proximity_pairs import PAIR, ProximityPairs, end_apart, join, linearise, safe_fraction, select
+from .proximity_pairs import PAIR, ProximityPairs, end_apart, join, linearise, longest_slide, safe_fraction, select
 from .proximity_search import (
     AT_PINS,
     EDGE_EDGE,
@@ -63,9 +63,7 @@ class MeshPair:
             and (b.is_shell or (b.nodes is None and b.has_faces))
         ):
             self._minor = EDGE_EDGE if b.is_shell else EDGE_EDGE | ON_FIRST_FACE
-        self.fastest = (
-            0.0  # In m/s: the greatest relative speed at a contact. The caller clears it.
-        )
+        self.slide_speed = 0.0  # In m/s: the greatest at a contact since it was last cleared.
         # Only the proximity pairs of a strict mesh pair limit the forward step.
         self.is_strict = not (own and own.may_tunnel)
         self.keeps_intersections = bool(own and own.keeps_intersections)
@@ -171,6 +169,13 @@ class MeshPair:
         """Whether the whole step can be taken. It is cheaper than `linearise`."""
         arguments = (len(self.pairs) * self.is_strict, self.pairs, meshes.arrays.paths)
         return bool(min(parallel_for(safe_fraction, *arguments, weight=0.3)) == 1.0)
+
+    def is_only_squeezed(self) -> bool:
+        """Whether each unsafe pair bore a force, so that none of them was overlooked."""
+        return bool(self.pairs["force"][self.pairs["is_unsafe"]].any(axis=1).all())
+
+    def measure_sliding(self, meshes: MeshSet, dt: float) -> None:
+        self.slide_speed = max(self.slide_speed, longest_slide(self.pairs, meshes.arrays.paths) / dt)
 
     def has_swung_clear(self, meshes: MeshSet) -> bool:
         """Whether a shell that is unsafe with itself ends the step well apart all the same.

@@ -14,7 +14,7 @@ import numpy as np
 from ...arrays import Array, Layout, PointCurves, Record
 from ...geometry.closest import closest_between_segments, closest_on_triangle
 from ...jit import always_inline, inline, kernel
-from ...numerics.vectors import ZERO, Vec, add_scaled, dot, lerp, load, norm, scale, store
+from ...numerics.vectors import ZERO, Vec, add_scaled, dot, lerp, load, norm, scale, store, sub
 
 Points4 = tuple[Vec, Vec, Vec, Vec]
 Weights4 = tuple[float, float, float, float]
@@ -119,10 +119,21 @@ def safe_fraction(start: int, stop: int, pairs: ProximityPairs, paths: PointCurv
     safe = 1.0
     for pair in pairs[start:stop]:
         first, last = load_points4(paths[0], pair.points), load_points4(paths[1], pair.points)
-        normal, limit = load(pair.normal), _MIN_DISTANCE_PER_STEP * pair.gap
+        normal, limit, pair.is_unsafe = load(pair.normal), _MIN_DISTANCE_PER_STEP * pair.gap, False
         if min(separation(first, pair.split, normal), separation(last, pair.split, normal)) < limit:
             safe = min(safe, _advance(pair, paths, np.inf))
     return safe
+
+
+@kernel
+def longest_slide(pairs: ProximityPairs, paths: PointCurves) -> float:
+    """The furthest that the sides of an active pair move past each other in the step."""
+    longest = 0.0
+    for pair in pairs:
+        if pair.is_active:
+            first, last = load_points4(paths[0], pair.points), load_points4(paths[1], pair.points)
+            longest = max(longest, norm(sub(sub(last[0], last[3]), sub(first[0], first[3]))))
+    return longest
 
 
 @kernel

@@ -214,10 +214,14 @@ class ContactStep:
         """
         solids = {e for e in self.near if any(not self.meshes.all[b].codim for b in e.bodies)}
         rigid = {each for each in solids if each.second in rigid_meshes}
-        known = {each: each.pairs for each in (*self.with_moving_colliders(), *rigid)}
+        known = {each: each.pairs for each in rigid}
+        forced = {each.first for each in self.with_moving_colliders()}
         self.update_pairs()
         return not all(
-            known.get(each) is each.pairs or each.is_intersecting or each.is_safe(self.meshes)
+            known.get(each) is each.pairs
+            or each.is_intersecting
+            or each.is_safe(self.meshes)
+            or (each.first in forced and each.is_only_squeezed())
             for each in self.near
             if each.is_codim and (each in rigid or each not in solids)
         )

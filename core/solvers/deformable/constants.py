@@ -11,6 +11,9 @@ import math
 MAX_HALVINGS = 5
 # Of those, so many may be spent on loads or on failures to converge. Either can last for good.
 MAX_FAILURE_HALVINGS = 3
+# The factor on a garment's sliding in the last frame, for the next. It also stands for the wearer's
+# acceleration, which the predicted paths lack.
+SLIDE_HEADROOM = 2.0
 # A step is at most this fraction of the time in which a load would tip a body over.
 MAX_TUMBLING_FRACTION = 0.9
 # That limit rises by at most this factor in a step. Following a bounce would feed the bounce.

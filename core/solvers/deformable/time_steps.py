@@ -13,6 +13,7 @@ from .constants import (
     MAX_HALVINGS,
     MAX_TUMBLING_FRACTION,
     NOMINAL_STEP_SLACK,
+    SLIDE_HEADROOM,
     TUMBLING_RECOVERY,
 )
 from .implicit_step import Convergence
@@ -90,10 +91,22 @@ def cfl_number(assembly: Assembly, frame_time: float, gravity: float, others: Fl
         limits.append(body.element_size * body.max_approach if body.is_released else np.inf)
     pairs = assembly.contact.mesh_indices
     approaches = np.append(distances, others)[pairs].sum(axis=1)
-    measured = approaches.copy()
-    for at, each in enumerate(assembly.contact.mesh_pairs):
-        if each.fastest:
-            measured[at], each.fastest = min(each.fastest * frame_time, approaches[at]), 0.0
-    numbers = measured / np.append(limits, np.full(len(others), np.inf))[pairs].min(axis=1)
+    numbers = _as_measured(assembly, approaches, frame_time) / np.append(limits, np.full(len(others), np.inf))[pairs].min(axis=1)
     could_touch = (pairs[:, 0] != pairs[:, 1]) & assembly.contact.are_within(approaches)
     return float(numbers[could_touch].max(initial=0.0))
+
+
+def _as_measured(assembly: Assembly, approaches: Floats, frame_time: float) -> Floats:
+    """Garments move with their wearer, so their speeds say little of how fast they approach.
+
+    Between them and it, the sliding at their contacts in the last frame counts instead.
+    """
+    contact, slides = assembly.contact, np.zeros(len(approaches))
+    for at in np.flatnonzero(contact.mesh_indices[:, 1] >= assembly.proxy_meshes.stop).tolist():
+        each = contact.mesh_pairs[at]
+        slides[at], each.slide_speed = SLIDE_HEADROOM * each.slide_speed * frame_time, 0.0
+    own = np.zeros(len(contact.meshes.all))
+    np.maximum.at(own, contact.mesh_indices[:, 0], slides)
+    ends = own[contact.mesh_indices]
+    slides = np.where(ends.all(axis=1), ends.max(axis=1), slides)
+    return np.where(slides > 0.0, np.minimum(slides, approaches), approaches)

@@ -14,7 +14,6 @@ from ....geometry.weld import (
     welded,
 )
 from ....numerics.graphs import components, connected_parts
-from ..explicit.constants import MAX_CONTRACTION_RATE
 from . import constants
 
 
@@ -58,7 +57,7 @@ class Seams:
         if not self._progress:
             self._first_lengths = np.linalg.norm(np.subtract(*positions[self.stitches.T]), axis=1)
             if self._first_lengths.max() < self._tolerance:
-                self._progress, self._rate = 1.0, MAX_CONTRACTION_RATE
+                self._progress, self._rate = 1.0, constants.CLOSED_STITCH_RATE
         before, self._progress = self._progress, min(self._progress + progress, 1.0)
         # The longest close first. So panels wrap their limbs before short stitches draw them aside.
         longest = (
@@ -70,7 +69,7 @@ class Seams:
         limits["max_length"], limits["max_speed"] = now, (was - now) / dt
         if before == 1.0:
             self._rate = min(
-                self._rate * math.exp(dt / constants.TIGHTENING_TIME), MAX_CONTRACTION_RATE
+                self._rate * math.exp(dt / constants.TIGHTENING_TIME), constants.CLOSED_STITCH_RATE
             )
         limits["max_speed"] += edge * self._rate
 

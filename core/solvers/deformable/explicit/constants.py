@@ -51,6 +51,9 @@ MAX_STRAIN_SWEEPS = 8
 # In rest lengths a second: how fast an overstretched edge may shorten. More would stop a blow
 # sooner, but each shortening of the substep would then stiffen stretched edges, and feed a bounce.
 MAX_CONTRACTION_RATE = 100.0
+# The factor on that while a collider forces the shell. An edge that is caught must then be strong
+# enough to drag the cloth free.
+FORCED_CONTRACTION_GAIN = 4.0
 # Cosines of a quad's fold: it is listed from 41 degrees, and limited to 66. That leaves room to
 # yield before 90 degrees.
 LISTED_FOLD_COSINE, MIN_FOLD_COSINE = 0.75, 0.4

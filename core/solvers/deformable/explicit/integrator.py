@@ -220,7 +220,7 @@ class ExplicitIntegrator:
             inverse_masses = (is_dynamic * schedule.dt**2 / self._masses).astype(np.float32)
             motion = (positions - origins, velocities * schedule.dt, accelerations * schedule.dt**2)
             particles = particles_of(*motion, inverse_masses)
-            strains, depth = self._attempt(particles, stitches, struts, schedule)
+            strains, depth = self._attempt(particles, stitches, struts, schedule, is_forced)
             final = points_of(particles.velocities) / schedule.dt
             changes = final - velocities - dt * pressing
             self._add_reactions(changes * is_other, stitches, proxies, dt)
@@ -235,13 +235,15 @@ class ExplicitIntegrator:
             is_last = attempt >= (MAX_COARSE_ATTEMPTS if was_too_coarse else MAX_ATTEMPTS)
             if is_last or not (contact.needs_retake(assembly.mesh_of[pushed]) or was_too_coarse):
                 break
-            if not was_too_coarse:
+            if not (was_too_coarse or is_forced):
                 self._controller.refine()
             for raw, saved in zip(raw_state, saved_state, strict=True):
                 raw[:] = saved
         self._step_start, self._step_end = positions.copy(), target.copy()
         self.velocities = final * is_integrated
         if air:
+            for each in contact.with_moving_colliders():
+                each.measure_sliding(contact.meshes, dt)
             lag = lag_of(assembly, pushed, particles, moves + dt * changes)
             self._rigid_steps.update(lag * (self._rigid_steps.dt / dt) ** 2, dt)
             own = slice(len(assembly.masses))
@@ -340,6 +342,7 @@ class ExplicitIntegrator:
         stitches: StitchRows,
         struts: Struts,
         schedule: SubstepSchedule,
+        is_forced: bool,
     ) -> tuple[tuple[float, float], float]:
         """Take a step's substeps. Returns their errors, for `SubstepController.update`."""
         assembly, plain, overstretch = (
@@ -352,6 +355,7 @@ class ExplicitIntegrator:
             assembly.state.positions,
             self._step_end,
             schedule.dt,
+            is_forced,
         )
         elements, lengths = (
             self._elements._replace(strain_limits=limits),

@@ -34,6 +34,7 @@ from ....collision.shapes import sum_rows
 from ..assembly import Assembly
 from .constants import (
     BLOW_HEADROOM,
+    FORCED_CONTRACTION_GAIN,
     LOAD_FADE_TIME,
     LOAD_STRAIN,
     LOADED_CONTRACTION_GAIN,
@@ -122,15 +123,18 @@ class Loads:
         return self._tried is not None and self._tried.limits is not None
 
     def stiffened(
-        self, limits: StrainLimits, positions: Points, unrepaired: Points, substep: float
+        self, limits: StrainLimits, positions: Points, unrepaired: Points, substep: float, is_forced: bool
     ) -> StrainLimits:
         """The limits for one attempt at a step.
 
         positions: at its start. unrepaired: as the last step's substeps left them. What the contact
-        step has stretched since then bears no force.
+        step has stretched since then bears no force. is_forced: by a moving collider or a seam.
         """
         if _substep_for(max(self._peak, self._blow_peak)) > self._max_substep:
             self._tried = _Attempt(substep, None)
+            if is_forced:
+                limits = limits.copy()
+                limits["max_speed"] *= FORCED_CONTRACTION_GAIN
             if self.air_substep() <= self._max_substep:
                 limits, spans = limits.copy(), limits["max_length"] - limits["rest_length"]
                 least = spans * (limits["rest_length"] > 0.0) / substep

@@ -101,14 +101,13 @@ def predict_paths(
 
 
 @kernel
-def choose_planes(start: int, stop: int, pairs: ProximityPairs, paths: PointCurves) -> float:
+def choose_planes(start: int, stop: int, pairs: ProximityPairs, paths: PointCurves) -> None:
     """Set each pair's normal and weights for a round, and whether it is active.
 
     The plane at the start would trip a pair that slides past an edge, so such a pair takes the
     plane where its sides pass closest. That plane is refused if the pair would start well inside
     it, as when it is heading through a surface.
     """
-    fastest = 0.0
     for pair in pairs[start:stop]:
         first, last = load_points4(paths[0], pair.points), load_points4(paths[1], pair.points)
         normal, near = load(pair.normal), ACTIVE_DISTANCE * pair.gap
@@ -116,7 +115,7 @@ def choose_planes(start: int, stop: int, pairs: ProximityPairs, paths: PointCurv
         if least < near:
             distance, normal, weights = closest(first, pair.split)
             move = sub(weighted_sum(last, weights), scale(normal, distance))
-            approach, fastest = -dot(move, normal), max(fastest, dot(move, move))
+            approach = -dot(move, normal)
             if distance - approach < pair.gap and HEAD_ON_COSINE * norm(move) > approach > 0.0:
                 time = min(distance * approach / dot(move, move), 1.0)
                 _, new_normal, new_weights = closest(lerp_points4(first, last, time), pair.split)
@@ -130,7 +129,6 @@ def choose_planes(start: int, stop: int, pairs: ProximityPairs, paths: PointCurv
         pair.is_active = least < near
         if not pair.is_active:
             store(pair.force, ZERO)
-    return np.sqrt(fastest)
 
 
 @kernel

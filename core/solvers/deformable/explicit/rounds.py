@@ -38,8 +38,7 @@ def take_rounds(
             start, end = number / schedule.rounds, (number + 1) / schedule.rounds
             predict_paths(whole, meshes.embedding, particles, start, end, substeps, paths)
         for mesh_pair, _ in touching:
-            moves = parallel_for(choose_planes, len(mesh_pair.pairs), mesh_pair.pairs, paths)
-            mesh_pair.fastest = max(mesh_pair.fastest, max(moves) / (substeps * schedule.dt))
+            parallel_for(choose_planes, len(mesh_pair.pairs), mesh_pair.pairs, paths)
         hide_seams([mesh_pair for mesh_pair, _ in touching], meshes, paths)
         ends = [0]
         for pairs, parameters in groups:
