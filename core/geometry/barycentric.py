@@ -95,6 +95,12 @@ def nearest_points(
     return triangles[found], weights
 
 
+def distances_to(points: Points, triangles: Triangles, queries: Points) -> Floats:
+    """From each query to the nearest point of a mesh."""
+    corners, weights = nearest_points(points, triangles, queries)
+    return np.linalg.norm(np.einsum("qk,qki->qi", weights, points[corners]) - queries, axis=1)
+
+
 @kernel
 def _nearest(
     bvh: Bvh,

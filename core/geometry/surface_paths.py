@@ -8,7 +8,7 @@ from ..numerics.graphs import Lists, cells_around, neighbours_in
 from ..numerics.sparse import CsrMatrix
 from ..numerics.vectors import Vec, add, apply, cross, dot, load, reject, store, sub
 from ..threads import parallel_for
-from .closest import closest_on_triangle, project_on_triangle
+from .closest import closest_on_triangle, load_corners, project_on_triangle
 
 # From vertex to vertex, in the search for a nearest point. It only bounds the time.
 _MAX_STEPS = 64
@@ -22,6 +22,19 @@ def propagate_max(lengths: CsrMatrix, values: Floats, floor: float) -> Indices:
     sources = np.arange(len(values), dtype=np.int32)
     _propagate(lengths, values, floor, sources, np.empty_like(sources), np.zeros(len(values), bool))
     return sources
+
+
+def walk_to_nearest(
+    points: Points, triangles: Triangles, queries: Points, starts: Indices
+) -> tuple[Triangles, Points]:
+    """For each query, the corners and weights of the nearest point that a walk from a vertex finds.
+
+    Unlike a search in space, it never ends on another layer. A vertex without a face finds itself.
+    """
+    corners, weights = starts.repeat(3).reshape(-1, 3), np.tile([1.0, 0.0, 0.0], (len(starts), 1))
+    mesh = (cells_around(len(points), triangles), triangles, points)
+    parallel_for(_walk, len(queries), *mesh, queries, corners, weights, weight=30.0)
+    return corners, weights
 
 
 class SurfaceProjection:
@@ -55,6 +68,34 @@ def _propagate(
                 values[other], sources[other] = value, sources[vertex]
                 if not queued[other]:
                     queue[tail % count], queued[other], tail = other, True, tail + 1
+
+
+@kernel
+def _walk(
+    start: int,
+    stop: int,
+    around: Lists,
+    triangles: Triangles,
+    points: Points,
+    queries: Points,
+    corners: Triangles,
+    weights: Points,
+) -> None:
+    for query in range(start, stop):
+        goal, least, before = load(queries[query]), np.inf, np.nan
+        while least != before:  # Try all the triangles that touch the best one so far.
+            before, (a, b, c) = least, corners[query]
+            for vertex in (a, b, c):
+                for entry in range(around.starts[vertex], around.starts[vertex + 1]):
+                    triangle = triangles[around.items[entry]]
+                    places = load_corners(points, triangle)
+                    own = closest_on_triangle(goal, places)
+                    square = _distance2(apply(places, own), goal)
+                    if square < least:
+                        least = square
+                        store(weights[query], own)
+                        for k in range(3):
+                            corners[query, k] = triangle[k]
 
 
 @kernel

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, IndexTable, Indices
+from ..arrays import Array, Flags, IndexTable, Indices
 from ..jit import inline, kernel
 
 
@@ -55,6 +55,21 @@ def components(count: int, tails: Array, heads: Array) -> Indices:
     labels = np.arange(count, dtype=np.int32)
     _label(np.ascontiguousarray(tails, np.int32), np.ascontiguousarray(heads, np.int32), labels)
     return labels
+
+
+def two_colouring(count: int, pairs: Array, differs: Flags) -> Flags:
+    """A colour for each vertex, such that each of the (m, 2) pairs differs or agrees as it is told.
+
+    A pair that contradicts those before it is ignored.
+    """
+    parents = np.arange(2 * count, dtype=np.int32)
+    _join_colours(np.ascontiguousarray(pairs, np.int32), differs, parents)
+    return parents[0::2] < parents[1::2]
+
+
+def is_among(count: int, indices: Array) -> Flags:
+    """For each of `count` vertices, whether it is in an array of any shape."""
+    return np.bincount(indices.ravel(), minlength=count) > 0
 
 
 def max_by_label(labels: Array, values: Array) -> Array:
@@ -109,3 +124,16 @@ def _label(tails: Indices, heads: Indices, parents: Indices) -> None:
             count += 1
         else:
             parents[vertex] = parents[parents[vertex]]
+
+
+@kernel
+def _join_colours(pairs: IndexTable, differs: Flags, parents: Indices) -> None:
+    """Union-find over each vertex v in each colour: 2 v and 2 v + 1. It leaves each one's root."""
+    for index in range(len(pairs)):
+        a, b = 2 * pairs[index, 0], 2 * pairs[index, 1] + differs[index]
+        if find_root(parents, a) != find_root(parents, b ^ 1):
+            for colour in range(2):
+                one, other = find_root(parents, a ^ colour), find_root(parents, b ^ colour)
+                parents[max(one, other)] = min(one, other)
+    for vertex in range(len(parents)):
+        parents[vertex] = parents[parents[vertex]]
