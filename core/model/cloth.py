@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Floats, IndexTable, Points, Triangles
 from ..settings.cloth import ClothSettings
+from .cloth_proxy import ProxyMesh, build_proxy_mesh
 from .quality import MeshProbe, QualityProbe
 from .scene import Body
 from .source import Sample
@@ -40,6 +42,11 @@ class Cloth(Body):
     warps: Points | None = None
     is_sewn_first: bool = False  # Its seams close, and it settles, before the first frame.
 
+    @cached_property
+    def proxy_mesh(self) -> ProxyMesh | None:
+        """What is simulated in its place, if anything is."""
+        return build_proxy_mesh(self.rest, self.triangles, self.seams, self.paints, self.settings)
+
     def animation(self, sample: Sample, tracks: Tracks) -> Sample:
         if not self.wearer:
             return sample
@@ -49,4 +56,9 @@ class Cloth(Body):
 
     def probes(self) -> Iterator[QualityProbe]:
         is_free = self.paints.get("pin_group", np.zeros(len(self.rest))) < 1.0
-        yield MeshProbe(self.name, self.meets, self.rest, self.triangles, is_free, self.diagonals)
+        triangles = (self.proxy_mesh or self).triangles  # A thick mesh strains wherever it bends.
+        yield MeshProbe(self.name, self.meets, self.rest, triangles, is_free, self.diagonals)
+
+    def remark(self) -> str:
+        proxy = self.proxy_mesh
+        return f'"{self.name}" on a proxy of {proxy.vertex_count:,} vertices' if proxy else ""
