@@ -68,13 +68,15 @@ class Pipeline:
             reader.name: DESCRIPTORS[reader.kind].classes().writer(reader, context)
             for reader in readers
         }
+        self._remarks: list[str] = []
         self._check_memory()
         for reader in readers:
             reader.solver_class()  # Import it now, so that its kernels compile with the rest.
 
     def describe(self) -> str:
         count = len(set(self._baked.values()))
-        return f"{len(self._context.frames)} frames of {count} object{'s' * (count != 1)}"
+        what = f"{len(self._context.frames)} frames of {count} object{'s' * (count != 1)}"
+        return f"{what}, with {' and '.join(self._remarks)}," if self._remarks else what
 
     def _check_memory(self) -> None:
         needs: Counter[str] = Counter()
@@ -172,6 +174,8 @@ class Pipeline:
                     if self.watch_extents:
                         self.watch_extents(extents.aabbs)
                 yield _SIMULATION_FRACTION * done / steps
+            remarks = (body.remark() for stage in scene.stages for body in stage.bodies)
+            self._remarks = list(filter(None, remarks))
 
             self.extents = extents.aabbs if extents else {}
             warn_of_unfelt(self.stages, self.extents)

@@ -120,6 +120,10 @@ class Body:
         """The probes that measure the quality of its result."""
         return iter(())
 
+    def remark(self) -> str:
+        """What the bake's report should say of how it was simulated, to follow the word "with"."""
+        return ""
+
 
 @dataclass(frozen=True)
 class Explosion:
