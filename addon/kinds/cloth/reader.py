@@ -9,6 +9,7 @@ from ....core.arrays import Array, IndexTable, Points, Triangles
 from ....core.errors import BakeError
 from ....core.geometry.transforms import transform_points
 from ....core.model.cloth import Cloth
+from ....core.model.cloth_proxy import DENSE_VERTICES
 from ....core.settings.cloth import STITCH_WEIGHT, ClothSettings
 from ....core.settings.declare import chosen_groups
 from ....core.settings.timing import NEVER
@@ -34,6 +35,7 @@ from .wearing import Wearing, wearing_of
 from .welding import add_weld, is_welded
 
 _BYTES_PER_VERTEX = 8000  # An estimate of the solver's peak memory.
+_BYTES_PER_SHOWN_VERTEX = 2200  # The same, while a proxy mesh is made.
 
 
 class ClothReader(MeshReader, DeformableReader):
@@ -102,7 +104,10 @@ class ClothReader(MeshReader, DeformableReader):
         return self._wearing if self.is_worn() else None
 
     def solver_bytes(self) -> int:
-        return self.cage.vertex_count * _BYTES_PER_VERTEX
+        count, settings = self.cage.vertex_count, self._settings
+        if count > DENSE_VERTICES and settings.proxy != "NEVER":
+            return count * _BYTES_PER_SHOWN_VERTEX + settings.proxy_vertices * _BYTES_PER_VERTEX
+        return count * _BYTES_PER_VERTEX
 
     def watch(self, evaluator: Evaluator) -> None:
         super().watch(evaluator)
