@@ -11,6 +11,7 @@ from ..blender.types import Object
 from ..kinds import DESCRIPTORS
 from ..read.base import BodyReader
 from ..read.context import BakeContext
+from ..read.deformable import is_deformable_mesh
 from ..read.dependence import Dependence
 from ..read.earlier import tracked_bodies
 from ..read.explosions import explosion_readers
@@ -19,7 +20,7 @@ from ..read.joints import AttachmentReader, Tie, joints_in, ties_in
 from ..read.mesh import MeshReader
 from ..read.obstacles import obstacle_readers
 from ..read.source import StageReaders
-from ..read.stack import why_cache_cannot_show, why_keys_cannot_show
+from ..read.stack import cage_length, why_cache_cannot_show, why_keys_cannot_show
 from ..read.unseen import warn_of_idle_instances, warn_of_unseen_colliders
 from ..write.bakes import FROM_A_LIBRARY, has_library_bake
 from .staging import Staging
@@ -51,7 +52,7 @@ def plan_stages(context: BakeContext, objects: Sequence[Object]) -> list[StageRe
                 fields if any(body.feels_fields for body in members) else [],
                 explosion_readers(members),
                 list(_attachments(members, ties, later)),
-                [body for body in meshes if body.obj in staging.shape_leaders and _can_lead(body)],
+                [body for body in meshes if _is_followed(body, later, staging) and _can_lead(body)],
                 list(dict.fromkeys(each for body in members for each in tracked_bodies(body))),
             )
         )
@@ -80,6 +81,15 @@ def _warn_unfollowed_fields(fields: Sequence[FieldReader], bodies: Sequence[Body
         for obj in sorted(placers & moved, key=lambda each: each.name_full):
             remedy = "Bake what moves it first, and then the rest alone"
             body.context.warn_once(obj, f"{text}, and not the simulation. {remedy}")
+
+
+def _is_followed(body: MeshReader, later: Sequence[BodyReader], staging: Staging) -> bool:
+    """Whether later stages need Blender to show its result, for its modifiers or for others'."""
+    obj = body.obj
+    is_modified = not is_deformable_mesh(obj) and cage_length(obj) < len(obj.modifiers)
+    return obj in staging.shape_leaders or (
+        is_modified and any(obj in e.colliders() for e in later)
+    )
 
 
 def _can_lead(body: MeshReader) -> bool:
