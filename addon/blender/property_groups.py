@@ -19,7 +19,7 @@ LISTENERS: list[Callable[[], None]] = []  # Each is called when any setting chan
 
 OVERRIDABLE = {"LIBRARY_OVERRIDABLE"}
 # Settings that name other data, and so mean nothing in a preset.
-_REFERENCES = {Unit.VERTEX_GROUP, Unit.OBJECT, Unit.COLLECTION}
+_REFERENCES = {Unit.VERTEX_GROUP, Unit.ATTRIBUTE, Unit.OBJECT, Unit.COLLECTION}
 _MAX_FLOAT32 = 3.4e38  # Stands in for infinity, since Blender's float properties are 32 bits.
 _POINTERS = {Unit.COLLECTION: bpy.types.Collection, Unit.OBJECT: bpy.types.Object}
 # How the panels show each unit. Blender's `step` is in hundredths.
@@ -111,10 +111,11 @@ def notify(settings: Struct, context: Context) -> None:
 def copy_group(
     source: Struct, target: Struct, settings: type[Settings], skip: Container[str] = ()
 ) -> None:
-    """Copy settings between objects or bones, except a vertex group that the target lacks."""
+    """Copy settings between objects or bones, except a group or attribute that the target lacks."""
     for name, spec in specs(settings).items():
         value = getattr(source, name)
         is_lacking = spec.unit is Unit.VERTEX_GROUP and value not in target.id_data.vertex_groups
+        is_lacking |= spec.unit is Unit.ATTRIBUTE and value not in target.id_data.data.attributes
         if name in skip or (value and is_lacking):
             continue
         if name == "release_frame" and not source.is_property_set(name):

@@ -34,6 +34,7 @@ class Unit(Enum):
     SPEED = "length/s"
     SPIN = "radians/s"
     VERTEX_GROUP = "vertex group"
+    ATTRIBUTE = "attribute"  # Its name. It has one number for each point, or for each curve.
     COLLECTION = "collection"  # The core is given the collection's name.
     OBJECT = "object"  # The core is given the object's name.
 
@@ -113,10 +114,10 @@ def _specs(group: Any) -> dict[str, Spec]:
     return {entry.name: entry.metadata["spec"] for entry in fields(group)}
 
 
-def chosen_groups(settings: Settings) -> dict[str, str]:
-    """The names of the chosen vertex groups, by setting. Empty fields are left out."""
+def chosen_groups(settings: Settings, unit: Unit = Unit.VERTEX_GROUP) -> dict[str, str]:
+    """The names of the chosen vertex groups, or attributes, by setting, without empty fields."""
     return {
         name: getattr(settings, name)
         for name, spec in specs(type(settings)).items()
-        if spec.unit is Unit.VERTEX_GROUP and getattr(settings, name)
+        if spec.unit is unit and getattr(settings, name)
     }

@@ -9,7 +9,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ....core.settings.declare import specs
+from ....core.settings.declare import Unit, specs
 from ....core.settings.output import OutputSettings
 from ....core.world.kinds import KINDS
 from ...blender import changes, instances, tags
@@ -21,7 +21,7 @@ from ...blender.types import ID, FCurve, Object, Struct
 from ...descriptor import DESCRIPTORS, Trait
 from ...write.followers import FOLLOWER
 from ..authored_values import AuthoredValues
-from .shapes import own_keys, shape_of
+from .shapes import attributes_of, own_keys, shape_of
 from .structs import StructReader, checksum
 
 OUTPUT = "Output"  # The only aspect that has no effect on the motion.
@@ -70,11 +70,12 @@ class Aspects:
             is_alone = obj.type in {"MESH", "ARMATURE"}
             shapes[data] = self._cached(data, "shape", parts) if is_alone else checksum(parts)
         blocks = [(inner[1].read(each, each.path_from_id()), each.mute) for each in own_keys(obj)]
+        extras = (blocks, obj.vertex_groups.keys(), *attributes_of(obj, self._attribute_names()))
         found = {
             "settings": checksum(self._settings()),
             "place": checksum(self._place()),
             "pose": checksum(self._pose()),
-            "shape": checksum([shapes[data], blocks, obj.vertex_groups.keys()]) if data else 0,
+            "shape": checksum([shapes[data], *extras]) if data else 0,
             "modifiers": checksum(self._modifiers()),
             "instances": checksum(self._instances()),
             "animation": checksum(
@@ -125,6 +126,16 @@ class Aspects:
             yield from self._field()
         if obj.rigid_body:
             yield read(obj.rigid_body, "rigid_body")
+
+    def _attribute_names(self) -> list[str]:
+        """Those that its settings have picked."""
+        names = (
+            getattr(group_of(self._obj, kind), name)
+            for kind in self.kinds
+            for name, spec in specs(KINDS[kind].settings).items()
+            if spec.unit is Unit.ATTRIBUTE
+        )
+        return list(filter(None, names))
 
     def _field(self) -> Iterator[Any]:
         field, is_keyed = self._obj.field, self._structs.authored.is_overruled

@@ -59,6 +59,20 @@ def shape_of(obj: Object, structs: StructReader) -> Iterator[Any]:
             yield bone.parent and bone.parent.name, structs.read(bone, bone.path_from_id())
 
 
+def attributes_of(obj: Object, names: list[str]) -> Iterator[Any]:
+    """The values of some attributes. If a modifier must make one, it may use any of the others."""
+    if not names:
+        return
+    attributes = obj.data.attributes
+    if not all(name in attributes for name in names):
+        names = sorted(each.name for each in attributes if not each.name.startswith("."))
+    for each in (attributes[name] for name in names):
+        if each.data_type in arrays.ATTRIBUTE_TYPES:
+            field, width, dtype = arrays.ATTRIBUTE_TYPES[each.data_type]
+            yield each.domain
+            yield arrays.read(each.data, field, width, dtype=dtype)
+
+
 def own_keys(obj: Object) -> list[Struct]:
     """The artist's shape keys, without the Basis and those of a bake."""
     key: ID = getattr(obj.data, "shape_keys", None)
