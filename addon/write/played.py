@@ -36,6 +36,11 @@ class PlayedBake(ModifierBake):
         helper, tree = bpy.data.objects.new(name, mesh), new_modifier_tree(name)
         tags.tag(tree, tags.PLAYER, helper=helper)
         add_nodes(tree, helper)
+        return cls.insert(obj, tree, place, transaction)
+
+    @classmethod
+    def insert(cls, obj: Object, tree: ID, place: int, transaction: Transaction) -> "PlayedBake":
+        """Add a modifier at index `place`, for a group that has the role PLAYER."""
         modifier = obj.modifiers.new("physbake", "NODES")
         modifier.node_group = tree
         transaction.on_failure((bake := cls(modifier)).remove)

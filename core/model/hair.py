@@ -1,12 +1,12 @@
 """The model of a groom, which is a set of hair strands on a scalp, and its result."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Indices, Points, Triangles
+from ..arrays import Array, Floats, Indices, Points, Triangles
 from ..geometry.aabbs import aabb_of_points
 from ..geometry.polyline import lengths_of
 from ..settings.hair import HairSettings
@@ -28,10 +28,19 @@ class Hair(Body):
     settings: HairSettings
     meets: frozenset[str]  # The names of the colliders and the other bodies that it collides with.
     release: int = 0  # It follows its scalp rigidly for this many frames after the first.
+    # By the name of an attribute's setting: its value at each point.
+    paints: Mapping[str, Floats] = field(default_factory=dict)
+    # On a rig: the scalp and the rig's colliders in its rest pose, moved to where it starts.
+    fitting: Mapping[Channel, Points] = field(default_factory=dict)
+    unposed_scalp: Points | None = None  # The scalp in that rest pose, without the move.
 
     @property
     def lead(self) -> Channel:
         return self.scalp_name, "surface"
+
+    def paint(self, setting: str, default: float) -> Floats:
+        """A new array with the value at each point, for the name of an attribute's setting."""
+        return np.full(len(self.points), self.paints.get(setting, default), float)
 
     def aabbs(self, track: "HairTrack", sample: Sample) -> Array:
         return aabb_of_points(track.points, self.settings.thickness)

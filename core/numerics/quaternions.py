@@ -51,3 +51,9 @@ def axes_of(q: Quat) -> Mat:
         (2.0 * (x * y - w * z), 1.0 - 2.0 * (x * x + z * z), 2.0 * (y * z + w * x)),
         (2.0 * (x * z + w * y), 2.0 * (y * z - w * x), 1.0 - 2.0 * (x * x + y * y)),
     )
+
+
+@inline
+def normalised(q: Quat) -> Quat:
+    inverse = 1.0 / math.sqrt(q[0] * q[0] + q[1] * q[1] + q[2] * q[2] + q[3] * q[3] + 1e-300)
+    return (q[0] * inverse, q[1] * inverse, q[2] * inverse, q[3] * inverse)

@@ -6,16 +6,30 @@ from .common import drag_setting, friction_setting, wind_setting
 from .declare import Choice, Settings, Unit, ValuePreset, setting
 
 
+def _attribute(label: str, tip: str) -> str:
+    return setting("", label, tip, unit=Unit.ATTRIBUTE, is_new=True)
+
+
 @dataclass(frozen=True)
 class HairSettings(Settings):
     bending: float = setting(
         2e-5,
         "Bending (N·m²)",
-        "Resistance to bending, for a lock that weighs one gram per metre. It is raised "
-        "automatically where the groom would sag",
+        "Resistance to bending at the root, for a lock that weighs one gram per metre. It is "
+        "raised automatically where the groom would sag",
         unit=Unit.ROD_RIGIDITY,
         high=1e3,
         usual=(0.0, 0.001),
+    )
+    tip_bending: float = setting(
+        1.0,
+        "Tip Bending",
+        "Resistance to bending at the tip, as a fraction of Bending. It falls by equal factors "
+        "along the strand",
+        unit=Unit.FRACTION,
+        low=1e-3,
+        high=1.0,
+        is_new=True,
     )
     damping: float = setting(
         0.15,
@@ -42,6 +56,35 @@ class HairSettings(Settings):
         high=20_000,
     )
     self_collision: bool = setting(True, "Self-Collision", "Let the guides push each other")
+    pin_attribute: str = _attribute(
+        "Pins",
+        "Attribute of the points that follow the scalp as they were groomed: exactly at weight 1, "
+        "and on a spring at lower weights",
+    )
+    tie_attribute: str = _attribute(
+        "Ties",
+        "Attribute that ties strands together, as a band does a ponytail. Points with the same "
+        "whole number are in one tie, and 0 is in none",
+    )
+    bending_attribute: str = _attribute("Bending Paint", "Attribute that scales Bending")
+    segment_count: int = setting(
+        10,
+        "Segments",
+        "The most segments in a guide. More bend more smoothly round the shoulders, but twice as "
+        "many take about four times as long",
+        low=2,
+        high=64,
+        advanced=True,
+        is_new=True,
+    )
+    collides_interpolated: bool = setting(
+        True,
+        "Collide Interpolated",
+        "If a later modifier adds strands, add one after it that keeps them out of the colliders. "
+        "It slows playback",
+        advanced=True,
+        is_new=True,
+    )
     twist: float = setting(
         0.75,
         "Twist",

@@ -125,7 +125,7 @@ KINDS = {
             Choice("HAIR", 10, "Hair", "Hair curves swing, and keep their groom"),
             ("CURVES",),
             HairSettings,
-            "deformable.hair.body:HairSolver",
+            "deformable.hair.solver:HairSolver",
             world_order=3,
             meets=_DEFORMABLES_MEET,
             order=CARRIED_ORDER,

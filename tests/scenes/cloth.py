@@ -35,15 +35,16 @@ class Sheet:
 class Wig:
     """Hair for `hang`. strands: (count, points, 3)."""
 
-    def __init__(self, strands, scalp, moves=0.0, **settings):
+    def __init__(self, strands, scalp, moves=0.0, paints=None, **settings):
         self.strands, self.scalp, self.moves = strands, scalp, moves
-        self.settings = HairSettings(**settings)
+        self.settings, self.paints = HairSettings(**settings), paints or {}
 
     def body(self, name, met, frames, channels):
         rows = channels[name, "surface"] = carried(self.scalp[0], self.moves, frames)
         starts = np.arange(len(self.strands) + 1, dtype=np.int32) * self.strands.shape[1]
         points = self.strands.reshape(-1, 3)
-        return Hair(name, points, starts, name, rows[0], self.scalp[1], self.settings, met)
+        scalp = (name, rows[0], self.scalp[1])
+        return Hair(name, points, starts, *scalp, self.settings, met, paints=self.paints)
 
 
 def hang(things, frames, colliders=(), fps=24, fields=(), **scene):

@@ -14,16 +14,22 @@ from ....core.collision.tubes import TubeCollider
 from ....core.errors import BakeError
 from ....core.geometry.transforms import compose, invert, transform_points, transform_vectors
 from ....core.model.hair import Hair
+from ....core.model.source import Channel
 from ....core.settings.collider import ColliderSettings
 from ....core.settings.hair import HairSettings
 from ....core.steps import Steps
-from ...blender import arrays
+from ...blender import arrays, tags
 from ...blender.evaluator import Evaluator, copy_of
+from ...blender.placing import ancestors_of
+from ...blender.settings import is_simulated
 from ...blender.types import ID, Object
 from ...read.collider import ColliderReader
 from ...read.context import BakeContext
 from ...read.deformable import DeformableReader
-from ...read.stack import acts_only_in_render, is_animated
+from ...read.fitting import fitting_of
+from ...read.stack import acts_only_in_render, is_animated, is_remade, rig_of
+from ...read.unposed import at_rest, rest_surfaces
+from .attributes import read_paints
 
 if TYPE_CHECKING:  # It is imported on demand, so that its kernels compile only when needed.
     from ....core.geometry.barycentric import BarycentricBinding
@@ -39,10 +45,11 @@ class HairReader(DeformableReader):
 
     def __init__(self, obj: Object, context: BakeContext) -> None:
         super().__init__(obj, context)
-        self._settings = context.read(HairSettings, obj.physbake.hair, "Hair")
+        self.settings = context.read(HairSettings, obj.physbake.hair, "Hair")
         surface = obj.data.surface
         self._surface = surface if surface and surface.type == "MESH" else None
         self._scalp = ColliderReader(self._surface, context) if self._surface else None
+        self._scalp_name = (self._surface or obj).name_full
         self.point_count, self.modifier_count = len(obj.data.points), len(obj.modifiers)
         self._root_binding: BarycentricBinding | None = None
 
@@ -62,9 +69,24 @@ class HairReader(DeformableReader):
     def bound_colliders(self) -> list[Object]:
         return [self._surface] if self._surface else []
 
+    def obstacles_of_added_strands(self) -> list[Object]:
+        """The colliders that nodes must keep strands out of, if a later modifier may add any.
+
+        One whose own bake is shown by a generated object is left out. It follows `describe`.
+        """
+        later = self.obj.modifiers[self.modifier_count :]
+        theirs = (
+            m for m in later if not tags.has_role(getattr(m, "node_group", None), tags.PLAYER)
+        )
+        is_adding = any(each.show_viewport or each.show_render for each in theirs)
+        if not (is_adding and self.settings.collides_interpolated):
+            return []
+        meshes = (obj for obj in self.colliders() if obj.type == "MESH")
+        return [obj for obj in meshes if not (is_simulated(obj) and _has_result(obj))]
+
     def track_collider(self) -> TubeCollider:
         """As many of its strands as it has guides, chosen evenly."""
-        settings, counts = self._settings, np.diff(self.starts)
+        settings, counts = self.settings, np.diff(self.starts)
         strands = np.linspace(0, len(counts) - 1, min(settings.guide_count, len(counts)))
         is_chosen = np.isin(np.arange(len(counts)), strands.round())
         rows = np.flatnonzero(np.repeat(is_chosen, counts))
@@ -91,11 +113,11 @@ class HairReader(DeformableReader):
             self.context.warn(self.obj, f"{cause}, because the first frame's groom is simulated")
         offsets = evaluator[self._stand_in].data.curve_offset_data
         self.starts = starts = arrays.read(offsets, "value", dtype=np.int32)
-        self._placement = self.context.placement(evaluator, self.obj, first, self._stand_in)
-        points = transform_points(self._placement, self.groom(evaluator, first))
+        self.placement = self.context.placement(evaluator, self.obj, first, self._stand_in)
+        points = transform_points(self.placement, self.groom(evaluator, first))
 
         triangles: Triangles = np.array([[0, 1, 2]], np.int32)
-        scalp = transform_points(self._placement, _DEFAULT_SCALP)
+        scalp = transform_points(self.placement, _DEFAULT_SCALP)
         if self._scalp:
             collider = yield from self._scalp.describe(evaluator)
             scalp, triangles = collider.rest, collider.triangles
@@ -108,10 +130,22 @@ class HairReader(DeformableReader):
                 roots = self._root_transforms(evaluator, first)
                 carriers = np.repeat(roots, np.diff(starts), axis=0)
                 points = transform_vectors(carriers, points) + carriers[:, 3]
+        curves = evaluator[self._stand_in].data
+        paints = read_paints(self.obj, curves, self.settings, self.context)
         evaluator.unlink(self._stand_in)
-        owner = self._scalp.name if self._scalp else self.name
+        fitting, unposed_scalp = self._rest_pose(evaluator, len(scalp))
         return Hair(
-            self.name, points, starts, owner, scalp, triangles, self._settings, self.meets()
+            self.name,
+            points,
+            starts,
+            self._scalp_name,
+            scalp,
+            triangles,
+            self.settings,
+            self.meets(),
+            paints=paints,
+            fitting=fitting,
+            unposed_scalp=unposed_scalp,
         )
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
@@ -136,7 +170,35 @@ class HairReader(DeformableReader):
         """The transforms from world space to that of `groom`: one per strand, or one for all."""
         if self._root_binding is None:
             return invert(self.context.placement(evaluator, self.obj, frame, self._stand_in))[None]
-        return invert(compose(self._root_transforms(evaluator, frame), self._placement))
+        return invert(compose(self._root_transforms(evaluator, frame), self.placement))
+
+    def _rest_pose(
+        self, evaluator: Evaluator, scalp_count: int
+    ) -> tuple[dict[Channel, Points], Points | None]:
+        """`Hair.fitting` and `Hair.unposed_scalp`, for the nearest rig that carries the roots."""
+        carrier, channel = self._surface or self.obj, (self._scalp_name, "surface")
+        line = (carrier, *ancestors_of(carrier), self.obj)
+        if not (rig := next(filter(None, map(rig_of, line)), None)):
+            return {}, None
+        fitting = fitting_of(self, evaluator, rig)
+        if fitting and channel in fitting.channels:
+            return fitting.channels, transform_points(
+                invert(fitting.move), fitting.channels[channel]
+            )
+        if len(scalp := self._unposed_scalp(rig)) != scalp_count:
+            return {}, None
+        if not fitting:
+            return {}, scalp
+        return fitting.channels | {channel: transform_points(fitting.move, scalp)}, scalp
+
+    def _unposed_scalp(self, rig: Object) -> Points:
+        context, first = self.context, self.context.frames[0]
+        if self._surface:
+            return rest_surfaces([self._surface], rig, context)[self._scalp_name]
+        with at_rest(rig), Evaluator(context.scene) as evaluator:
+            evaluator.want_transform(self.obj)
+            evaluator.go_to(first)
+            return transform_points(context.placement(evaluator, self.obj, first), _DEFAULT_SCALP)
 
     def _count(self, evaluator: Evaluator) -> int:
         return len(evaluator[self._stand_in].data.points)
@@ -163,6 +225,10 @@ class HairReader(DeformableReader):
         assert self._scalp and self._root_binding
         scalp = self._scalp.sample(evaluator, frame)["surface"]
         return self._root_binding.carriers(scalp[self._root_binding.corners])
+
+
+def _has_result(obj: Object) -> bool:
+    return is_remade(obj) or obj.physbake.output == "BONES"
 
 
 def _deforms_on_surface(tree: ID | None) -> bool:

@@ -1,78 +1,151 @@
-"""A groom: its guides' nodes and elements, and how they are bound to the scalp."""
+"""A groom's guides: their nodes and elements, and how they are bound to the scalp."""
 
 import numpy as np
 
-from ....arrays import Points
+from ....arrays import Array, Indices, Points
 from ....collision.contact.meshes import Codim, CollisionMesh
-from ....errors import BakeError
 from ....geometry.barycentric import BarycentricBinding
-from ....model.hair import Hair, HairTrack
+from ....geometry.transforms import transform_vectors
+from ....model.hair import Hair
 from ....model.source import Sample
 from ....numerics.cubic import value_at
+from ....numerics.graphs import components
+from ....numerics.rotations import quaternions_of
 from ...gravity import Gravity
+from ..constants import KINEMATIC_PIN_WEIGHT
 from ..explicit import integrator  # noqa: F401  So that its kernels are compiled before the bake.
 from ..explicit.body import BodyStep, ExplicitBody, StableSubsteps, critical_damping, stable_drag
-from ..explicit.constants import AIR_DENSITY
-from ..explicit.strain_limit import strain_limits
+from ..explicit.constants import AIR_DENSITY, MAX_CONTRACTION_RATE
+from ..explicit.max_distance import MAX_DISTANCE
+from ..explicit.strain_limit import StrainLimits, strain_limits
 from ..explicit.substeps import ExplicitElements
-from ..solver import DeformableSolver
-from .constants import LINE_DENSITY, LOCK_WIDTH, MAX_LENGTH_RATIO, MIN_STEP_RATE, SEGMENT_COUNT
-from .guides import bend_strands, choose_guides, resample
-from .rods import build_rods, orientations_of, steer_roots
+from ..pins import pin_frequencies
+from .constants import LINE_DENSITY, LOCK_WIDTH, MAX_LENGTH_RATIO, MIN_STEP_RATE
+from .guides import Guides
+from .holds import Holds
+from .rods import build_rods, orientations_of, place_rods, steer_roots
+from .strands import GuidePose
 
 
 class HairBody(ExplicitBody):
-    """Its nodes are the points of its guides, guide after guide. Each root is kinematic."""
+    """Its nodes are those of its guides, guide after guide. Roots and exact pins are kinematic."""
 
     is_pinned, min_step_rate = True, MIN_STEP_RATE
 
-    def __init__(self, hair: Hair) -> None:
+    def __init__(
+        self, hair: Hair, guides: Guides, holds: Holds, binding: BarycentricBinding, draped: Array
+    ) -> None:
+        """binding: of the guides' roots. draped: their nodes as they start, clear of colliders."""
         self._settings = settings = hair.settings
-        self._groom, self._guides = choose_guides(hair.points, hair.starts, settings.guide_count)
-        if not len(self._guides):
-            raise BakeError(hair.name, "none of its curves has any length", "Groom it first")
-        segments = int(np.clip(np.diff(hair.starts).max() - 1, *SEGMENT_COUNT))
-        self._rest = rest = resample(self._groom, self._guides, segments)  # (guides, points, 3).
-        self._roots = hair.points[hair.starts[:-1]]
-        self._root_binding = BarycentricBinding(hair.scalp, hair.scalp_triangles, self._roots)
-        self._guide_binding = self._root_binding.picked(self._guides)
-
+        self._strands, self._binding, self._draped = guides.strands, binding, draped
+        self._rest = rest = guides.rest  # (guides, nodes, 3).
+        self._paddings = guides.paddings
+        segments = rest.shape[1] - 1
         nodes = np.arange(rest.size // 3, dtype=np.int32).reshape(rest.shape[:2])
         self._segments = np.stack([nodes[:, :-1], nodes[:, 1:]], axis=-1)
         lengths = np.linalg.norm(np.diff(rest, axis=1), axis=2)
         self._lengths, totals = lengths.ravel(), np.maximum(lengths.sum(axis=1), 1e-9)
         masses = np.outer(LINE_DENSITY * totals / segments, [1.0] * segments + [0.5]).ravel()
         super().__init__(hair, rest.reshape(-1, 3), masses, self._segments.reshape(-1, 2))
-        self._channel, self._driving_vertices = hair.lead, self._guide_binding.corners
-        self.is_kinematic = (nodes % (segments + 1) == 0).ravel()
-        self._guide_lengths = np.repeat(totals, segments + 1)[:, None]  # For each node.
+        self._channel, self._driving_vertices = hair.lead, binding.corners
+        self._guide_lengths = totals[:, None]
+
+        self._pins, self._links = guides.greatest(holds.pins).ravel(), holds.links(guides)
+        self._pins[nodes[:, 0]] = 1.0
+        self.is_kinematic = self._pins >= KINEMATIC_PIN_WEIGHT
+        self._soft_pins = np.flatnonzero((self._pins > 0.0) & ~self.is_kinematic)
+        self._bundles = self._find_bundles()
+        if not self._bundles.any():
+            self.collides_with -= {hair.name}
+        painted = guides.resampled(hair.paint("bending_attribute", 1.0))
+        self._rigidities = (settings.bending * settings.tip_bending**guides.knots * painted)[:, :-1]
+
+        self.unposed = dict(hair.fitting)
+        unposed = hair.scalp if hair.unposed_scalp is None else hair.unposed_scalp
+        self._to_rest_pose = self._root_axes(unposed[binding.corners])
+        self._is_moving = False  # Whether the last step was one in which time ran.
 
     def collision_mesh(self, first_node: int) -> CollisionMesh:
-        """It leaves out each guide's first segment, which starts in the scalp."""
-        segments = self._segments[:, 1:, [0, 1, 1]].reshape(-1, 3)
-        return self._codim_mesh(first_node, segments, Codim(self.element_size, may_tunnel=True))
+        """It leaves out the first segments, which start in the scalp, and those that are pinned."""
+        segments = self._segments[:, 1:].reshape(-1, 2)
+        is_free = ~self.is_kinematic[segments].all(axis=1)
+        triangles = (segments[is_free] if is_free.any() else segments[:1])[:, [0, 1, 1]].copy()
+        codim = Codim(self.element_size, self._bundles, may_tunnel=True)
+        return self._codim_mesh(first_node, triangles, codim)
+
+    def _find_bundles(self) -> Indices:
+        """A number for each node, which is the same for all those of guides that are tied together.
+
+        Those do not collide with each other. In a ponytail, each would touch nearly all the rest.
+        """
+        width = self._rest.shape[1]
+        is_tied = np.isin(np.arange(len(self._rest)), self._links // width)
+        edges = np.concatenate([self._links, self._segments[is_tied].reshape(-1, 2)])
+        return components(len(self.is_kinematic), *edges.T)
 
     def build_elements(self, gravity: Gravity) -> tuple[ExplicitElements, StableSubsteps]:
-        self._gravity, settings = gravity.first, self._settings  # The groom is at rest under it.
-        rigidity = settings.bending / LINE_DENSITY
+        settings, width = self._settings, self._rest.shape[1]
+        self._gravity = self._groomed_gravity(gravity.first)
+        rigidity = self._rigidities.mean(axis=1, keepdims=True) / LINE_DENSITY
         critical = critical_damping(self._guide_lengths, rigidity, gravity.strongest)
-        self._damping = settings.damping * critical
-        masses = self.point_masses.masses.reshape(self._rest.shape[:2])
-        rods, dt = build_rods(self._rest, masses, settings, gravity.first)
-        limits = strain_limits(self._segments.reshape(-1, 2), self._lengths, MAX_LENGTH_RATIO)
-        elements = ExplicitElements(rods=rods, strain_limits=limits)
+        self._damping = np.repeat(settings.damping * critical, width, axis=0)
+        masses = self.point_masses.masses.reshape(-1, width)
+        rods, dt = build_rods(self._rest, masses, self._rigidities, settings.twist, self._gravity)
+        pins = np.zeros(len(self._soft_pins), MAX_DISTANCE)
+        pins["nodes"] = self._soft_pins
+        pins["frequency"] = pin_frequencies(self._pins[self._soft_pins])
+        limits = np.concatenate([self._build_strain_limits(), self._build_ties()])
+        elements = ExplicitElements(rods=rods, strain_limits=limits, max_distances=pins)
         self.read_back(elements)
         return elements, StableSubsteps(dt)
 
+    def _build_strain_limits(self) -> StrainLimits:
+        """A segment whose ends nearly meet may give as much as a longer one."""
+        paddings = self._paddings.ravel()
+        limits = strain_limits(
+            self._segments.reshape(-1, 2), self._lengths + paddings, MAX_LENGTH_RATIO
+        )
+        limits["max_length"] -= paddings
+        limits["rest_length"] = self._lengths
+        return limits
+
+    def _build_ties(self) -> StrainLimits:
+        """Like a band, they keep nodes from parting, but not from closing up."""
+        ends = self.point_masses.positions[self._links.T]
+        ties = strain_limits(self._links, 0.0, 0.0)  # Without a rest length, they have no strain.
+        ties["max_length"] = np.linalg.norm(ends[1] - ends[0], axis=1)
+        ties["max_speed"] = MAX_CONTRACTION_RATE * self.element_size
+        return ties
+
+    def _groomed_gravity(self, gravity: Array) -> Array:
+        """(guides, 3): the gravity under which each guide rests in its groomed shape.
+
+        A groom was made either in its rig's rest pose or in the first frame's pose. It is taken to
+        be the one in which it hangs lower.
+        """
+        unposed = np.einsum("gij,j->gi", self._to_rest_pose, gravity)
+        posed, hangs = np.tile(gravity, (len(unposed), 1)), (self._rest - self._rest[:, :1]).sum(1)
+        return unposed if (hangs * unposed).sum() > (hangs * posed).sum() else posed
+
     def begin_step(self, elements: ExplicitElements, step: BodyStep) -> Points:
-        axes = self._guide_binding.carriers(value_at(self._curves, step.fractions[1]))[:, :3]
-        steer_roots(elements.rods, self._rest.shape[1], axes.reshape(-1, 9).copy(), step.dt)
-        if not step.air:  # Relaxation has no gravity, but the rods' preload must be balanced.
-            return np.broadcast_to(self._gravity, step.positions.shape)
-        # Drag draws a node's velocity to the air's, and damping to that of the groom on its scalp.
+        width, positions = self._rest.shape[1], step.positions
+        before, after = (value_at(self._curves, fraction) for fraction in step.fractions)
+        if not (self._is_moving and step.air):
+            roots = quaternions_of(self._root_axes(before)).copy()
+            place_rods(elements.rods, width, roots, positions, self._paddings)
+        self._is_moving, axes = bool(step.air), self._root_axes(after)
+        steer_roots(elements.rods, width, axes, step.dt)
         start, end = map(self.nodes_at, step.fractions)
+        elements.max_distances["start"][:, :3] = start[self._soft_pins] - positions[0]
+        elements.max_distances["move"][:, :3] = (end - start)[self._soft_pins]
+        if not step.air:
+            # Relaxation has no gravity and keeps no velocity. So the rods' preload is balanced
+            # here, and the nodes are given the acceleration that takes them along with the scalp.
+            balance = np.repeat(transform_vectors(axes, self._gravity), width, axis=0)
+            return balance + 2.0 * (end - start) / step.dt**2
+        # Drag draws a node's velocity to the air's, and damping to that of the groom on its scalp.
         lag = (end - start) / step.dt - step.velocities
-        pushes, winds = step.air.effect_on(step.positions, step.velocities, self._settings.wind)
+        pushes, winds = step.air.effect_on(positions, step.velocities, self._settings.wind)
         drag = 0.5 * AIR_DENSITY * self._settings.drag * LOCK_WIDTH / LINE_DENSITY
         drags = drag * np.linalg.norm(winds, axis=1, keepdims=True)
         rates = drags + self._damping + 1e-30
@@ -83,17 +156,15 @@ class HairBody(ExplicitBody):
         self._orientations = orientations_of(elements.rods, *self._rest.shape[:2])
 
     def describe_node(self, node: int) -> str:
-        return f"curve {self._guides[node // self._rest.shape[1]]}"
+        return f"curve {self._strands[node // self._rest.shape[1]]}"
 
-    def track(self, points: Points, sample: Sample) -> HairTrack:
-        roots = self._root_binding.carry(self._roots, sample[self._channel])
-        rest, now = self._rest, points.reshape(self._rest.shape)
-        return HairTrack(bend_strands(self._groom, roots, self._orientations, rest, now))
+    def track(self, points: Points, sample: Sample) -> GuidePose:
+        return GuidePose(points.copy(), self._orientations, sample[self._channel])
+
+    def _root_axes(self, vertices: Points) -> Array:
+        """(guides, 3, 3): the rotation of each root since the first frame."""
+        return self._binding.carriers(vertices)[:, :3].copy()
 
     def _nodes_from(self, vertices: Points) -> Points:
-        transforms = self._guide_binding.carriers(vertices)
-        return (self._rest @ transforms[:, :3] + transforms[:, 3:]).reshape(-1, 3)
-
-
-class HairSolver(DeformableSolver):
-    body_class = HairBody
+        transforms = self._binding.carriers(vertices)
+        return (self._draped @ transforms[:, :3] + transforms[:, 3:]).reshape(-1, 3)

@@ -2,11 +2,32 @@
 
 import numpy as np
 
-from ....arrays import Array, Table
-from ....jit import kernel
-from ....numerics.quaternions import axes_of
-from ....numerics.vectors import load, rotation_vector_between, scale, store
-from ....settings.hair import HairSettings
+from ....arrays import Array, Block, Points, Record, Table
+from ....jit import double, inline, kernel
+from ....numerics.quaternions import (
+    Quat,
+    axes_of,
+    conjugate,
+    load_quat,
+    normalised,
+    product,
+    store_quat,
+)
+from ....numerics.vectors import (
+    ZERO,
+    Vec,
+    add_scaled,
+    apply,
+    cross,
+    dot,
+    load,
+    load_mat,
+    rotation_vector_between,
+    scale,
+    store,
+    sub,
+    unit,
+)
 from ....settings.timing import EARTH_GRAVITY
 from ..explicit.batches import batched
 from ..explicit.rods import ROD, Rods
@@ -14,23 +35,24 @@ from . import constants
 
 
 def build_rods(
-    guides: Array, masses: Array, settings: HairSettings, gravity: Array
+    guides: Array, masses: Array, rigidities: Array, twist: float, gravity: Array
 ) -> tuple[Array, float]:
     """The batches, and their substep in seconds.
 
-    guides: (count, points, 3). masses: (count, points).
+    guides: (count, points, 3). masses: (count, points). gravity: (count, 3).
+    rigidities: (count, points - 1), at the joint where each segment starts, in N m^2.
     """
     count, width = masses.shape
     edges = np.diff(guides, axis=1)
     lengths, masses = np.maximum(np.linalg.norm(edges, axis=2), 1e-9), masses[:, 1:]
     longest = np.broadcast_to(lengths.max(axis=1, keepdims=True), lengths.shape)
-    loads = _sum_to_tip(masses)[..., None] * gravity
+    loads = _sum_to_tip(masses)[..., None] * gravity[:, None]
     preloads = _sum_to_tip(np.cross(edges, loads))
     # The moment per radian with which gravity would topple what stands above each joint.
     toppling = np.maximum(_sum_to_tip(-(edges * loads).sum(axis=2)), 0.0)
     moments = np.linalg.norm(preloads, axis=2) + toppling
     # A joint turns the segments on both of its sides, so none may be lighter than its neighbour.
-    bending, inertias = settings.bending / lengths, masses[:, :1] * longest**2
+    bending, inertias = rigidities / lengths, masses[:, :1] * longest**2
     bending[:, 0] *= 2.0  # At the root only half a segment bends.
     bending = np.maximum(bending, constants.MIN_SUPPORT_RATIO * (width - 1) * moments)
 
@@ -62,7 +84,7 @@ def build_rods(
         tangent=with_roots(edges / lengths[..., None]),
         preload=with_roots(preloads),
         bending=with_roots(np.minimum(bending, inertias / (constants.JOINT_STABILITY * dt**2))),
-        twist_loss=with_roots(1.0 - settings.twist),
+        twist_loss=with_roots(1.0 - twist),
         inverse_inertia=with_roots(2.0 / inertias),
     )
     return rods, dt
@@ -78,12 +100,58 @@ def _sum_to_tip(values: Array) -> Array:
     return np.cumsum(values[:, ::-1], axis=1)[:, ::-1]
 
 
+@inline
+def _orientation(rod: Record, lane: int) -> Quat:
+    q = rod.orientation[:, lane]
+    return double(q[0]), double(q[1]), double(q[2]), double(q[3])
+
+
+@inline
+def _vector(field: Array, lane: int) -> Vec:
+    return double(field[0, lane]), double(field[1, lane]), double(field[2, lane])
+
+
+@inline
+def swung(orientation: Quat, tangent: Vec, edge: Vec, padding: float) -> Quat:
+    """A rod's orientation, followed by the least rotation that lays its tangent along an edge.
+
+    padding: a length along its present direction that is added to the edge. See `Guides.paddings`.
+    """
+    start = unit(apply(axes_of(orientation), tangent), ZERO)
+    end = unit(add_scaled(edge, start, padding), ZERO)
+    x, y, z = cross(start, end)
+    return normalised(product((1.0 + dot(start, end), x, y, z), orientation))
+
+
 @kernel
-def steer_roots(rods: Rods, width: int, axes: Table, dt: float) -> None:
-    """Give each root the angular velocity that takes it to its (guides, 9) `axes` in a time dt."""
+def steer_roots(rods: Rods, width: int, axes: Block, dt: float) -> None:
+    """Give each root the angular velocity that takes it to its `axes` in a time dt."""
     for guide in range(len(axes)):
-        root, lane, row = rods[(guide >> 2) * width], guide & 3, axes[guide]
-        q = root.orientation[:, lane]
-        now = axes_of((q[0] + 0.0, q[1] + 0.0, q[2] + 0.0, q[3] + 0.0))  # In double precision.
-        rotation = rotation_vector_between(now, (load(row), load(row[3:]), load(row[6:])))
+        root, lane = rods[(guide >> 2) * width], guide & 3
+        rotation = rotation_vector_between(axes_of(_orientation(root, lane)), load_mat(axes[guide]))
         store(root.angular_velocity[:, lane], scale(rotation, 1.0 / dt))
+
+
+@kernel
+def place_rods(rods: Rods, width: int, roots: Table, nodes: Points, paddings: Table) -> None:
+    """Bring the rods to rest on nodes that have been moved without them.
+
+    Each guide turns as a whole until its root has its quaternion in `roots`. Each segment then
+    swings onto its edge.
+    """
+    for guide in range(len(roots)):
+        first, lane = (guide >> 2) * width, guide & 3
+        goal = load_quat(roots[guide])
+        turn = product(goal, conjugate(_orientation(rods[first], lane)))
+        store_quat(rods[first].orientation[:, lane], goal)
+        for index in range(1, width):
+            rod, node = rods[first + index], guide * width + index
+            edge = sub(load(nodes[node]), load(nodes[node - 1]))
+            turned = product(turn, _orientation(rod, lane))
+            orientation = swung(
+                turned, _vector(rod.tangent, lane), edge, paddings[guide, index - 1]
+            )
+            slack = apply(axes_of(orientation), _vector(rod.slack, lane))
+            store_quat(rod.orientation[:, lane], orientation)
+            store(rod.offset[:, lane], sub(edge, slack))
+            store(rod.angular_velocity[:, lane], ZERO)
