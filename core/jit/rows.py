@@ -147,6 +147,11 @@ def mask_above(typing: Any, a: Any, b: Any) -> Any:
 
 
 @_intrinsic
+def lowest_bit(typing: Any, mask: Any) -> Any:
+    return mask(mask), lambda _, builder, call, values: builder.cttz(values[0], cgutils.true_bit)
+
+
+@_intrinsic
 def zero_row(typing: Any) -> Any:
     return _ROW(), lambda *_: ir.Constant(_ROW.vector, None)
 

@@ -77,6 +77,11 @@ def mask_above(a: Row, b: Row) -> int:
 
 
 @intrinsic("rows")
+def lowest_bit(mask: int) -> int:
+    """The number of the lowest bit that is set. There must be one."""
+
+
+@intrinsic("rows")
 def store_row(lanes: Array, index: int, row: Row) -> None:
     """The opposite of `load_row` and of `load_wide_row`."""
 

@@ -1,9 +1,11 @@
 """The Weld modifier that shows a garment's closed seams as one surface."""
 
+from ....core.geometry.weld import diagonal
+from ...blender import arrays
 from ...blender.types import Object, Struct
 from ...read import stack
 
-_REACH = 2.0  # In thicknesses of the cloth. A longer stitch is shown open.
+_REACH = 1e-4  # Of the mesh's diagonal. The ends of a closed stitch differ only by rounding.
 
 
 def is_welded(obj: Object) -> bool:
@@ -16,6 +18,6 @@ def add_weld(obj: Object, name: str) -> Struct:
     place = stack.cage_length(obj)
     modifier = obj.modifiers.new(name, "WELD")
     modifier.mode, modifier.loose_edges = "CONNECTED", True
-    modifier.merge_threshold = _REACH * obj.physbake.cloth.thickness / obj.matrix_world.median_scale
+    modifier.merge_threshold = _REACH * diagonal(arrays.positions_of(obj.data))
     obj.modifiers.move(len(obj.modifiers) - 1, place)
     return modifier

@@ -1,41 +1,52 @@
 """AABBs at both ends of a step, for each triangle and each BVH node.
 
-A `PathAabb` is four SIMD rows: the low corners at the start and at the end of the step, and then
+A `PathAabb` is two wide rows: the low corners at the start and at the end of the step, and then
 the high corners, negated. The union of two is therefore the minimum of each row. The corners are
 rounded outwards to single precision.
 """
 
-from ...arrays import Flags, Triangles
+from ...arrays import Array, Flags, Triangles
 from ...geometry.bvh import Bvh, triangles_of
 from ...jit import inline, kernel
 from ...numerics.lanes import (
     Lanes,
     LaneTable,
     Row,
+    halves_of,
     load_wide_row,
     mask_above,
     row_min,
     store_row,
     vector_of,
-    where_above,
 )
 from .separating_planes import moving_corners
 
-PathAabb = tuple[Row, Row, Row, Row]
+PathAabb = tuple[Row, Row]
 ROUNDING = 2.4e-7  # Twice the relative spacing of single-precision numbers.
+
+
+@inline
+def load_aabb(aabbs: Array, index: int) -> PathAabb:
+    return load_wide_row(aabbs, 2 * index), load_wide_row(aabbs, 2 * index + 1)
+
+
+@inline
+def point_aabb(paths: Array, point: int) -> PathAabb:
+    path = load_wide_row(paths, point)
+    return _rounded_down(path), _rounded_down(-path)
 
 
 @inline
 def are_apart(a: PathAabb, b: PathAabb, distance: float) -> bool:
     """Whether, along some axis, one box is over `distance` beyond the other at both ends."""
-    above, below = row_min(a[0] + b[2], a[1] + b[3]), row_min(b[0] + a[2], b[1] + a[3])
-    return mask_above(where_above(above, below, above, below), distance) != 0
+    above, below = mask_above(a[0] + b[1], distance), mask_above(b[0] + a[1], distance)
+    return (above & above >> 4 | below & below >> 4) != 0
 
 
 @inline
 def extent_sum(aabb: PathAabb) -> float:
     """The sum of the box's three sides at the start of the step."""
-    x, y, z = vector_of(aabb[0] + aabb[2])
+    x, y, z = vector_of(halves_of(aabb[0] + aabb[1])[0])
     return -(x + y + z)
 
 

@@ -10,8 +10,8 @@ from ...threads import parallel_for
 from ..friction import mix_friction
 from .backward_step import CONSTRAINT, Constraints, NodeResponse, prepare_constraints
 from .depenetration import depenetration_pairs
-from .meshes import MeshSet
-from .proximity_pairs import PAIR, ProximityPairs, end_apart, join, linearise, longest_slide, safe_fraction, select
+from .meshes import CollisionMesh, MeshSet
+from .proximity_pairs import MIN_DISTANCE_PER_STEP, PAIR, ProximityPairs, end_apart, join, linearise, longest_slide, safe_fraction, select
 from .proximity_search import (
     AT_PINS,
     EDGE_EDGE,
@@ -19,7 +19,7 @@ from .proximity_search import (
     NOWHERE,
     ON_FIRST_FACE,
     Query,
-    are_clean,
+    merged,
     fit_rest_gaps,
     intersecting_triangles,
     search,
@@ -30,9 +30,23 @@ from .proximity_search import (
 _REST_TOUCHING, _CODIM_REST_TOUCHING = 0.2, 2e-3
 # The widest gap that a codimensional mesh keeps to itself, in edges. With more it could not fold.
 _MAX_SELF_GAP = 0.3
-_MINOR_NARROWING, _MAX_NARROWING = 0.35, 0.1
+# How much narrower the gap of a minor pairing is: in gaps, but at most in edges.
+_NARROWING, _MAX_NARROWING = 0.35, 0.1
+_MINOR_DISTANCE = 1.15  # In its own gaps: how near a minor pairing is listed.
+_SHELL_LOOK_AHEAD = 0.12  # In edges beyond the gap: the same for a shell's other pairings.
 # With more unsafe pairs than this, a whole part of a shell may have passed through another.
 _MAX_SWINGING_PAIRS = 32
+
+
+def _minor_pairings(a: CollisionMesh, b: CollisionMesh) -> int:
+    """The pairings that get a narrower gap.
+
+    A shell that rests on its vertices keeps nearly as far from a smooth surface between them. With
+    a narrower gap there, only the few pairs at sharp places are listed, and not most of all.
+    """
+    if not (a.codim and a.has_faces and b.has_faces) or a.codim.keeps_intersections:
+        return 0
+    return EDGE_EDGE if b.codim else (EDGE_EDGE | ON_FIRST_FACE) * (b.nodes is None)
 
 
 class MeshPair:
@@ -51,18 +65,8 @@ class MeshPair:
         self.is_codim_self = bool(own)
         if own:
             self.gap = min(self.gap, _MAX_SELF_GAP * self.edge_length)
-        # A shell that rests on its vertices keeps nearly as far from a smooth surface between them.
-        # So its other pairs get a narrower gap, and then only the few at sharp places are listed.
-        self._minor, self._minor_gap = (
-            0,
-            self.gap - min(_MINOR_NARROWING * self.gap, _MAX_NARROWING * self.edge_length),
-        )
-        if (
-            a.is_shell
-            and not (own and own.keeps_intersections)
-            and (b.is_shell or (b.nodes is None and b.has_faces))
-        ):
-            self._minor = EDGE_EDGE if b.is_shell else EDGE_EDGE | ON_FIRST_FACE
+        self._minor = _minor_pairings(a, b)
+        self._minor_gap = self.gap - min(_NARROWING * self.gap, _MAX_NARROWING * self.edge_length)
         self.slide_speed = 0.0  # In m/s: the greatest at a contact since it was last cleared.
         # Only the proximity pairs of a strict mesh pair limit the forward step.
         self.is_strict = not (own and own.may_tunnel)
@@ -87,14 +91,16 @@ class MeshPair:
         is_partial = self.is_strict and not (len(self.intersections) or self.is_disabled)
         is_partial &= self.disabled_points is None
         distance = self.gap + margin * self.is_strict
-        minor = (
-            self._minor,
-            self._minor_gap,
-            max(1.15 * self._minor_gap, 0.3 * self._minor_gap + margin),
+        if self._minor:
+            distance = max(distance, self.gap + _SHELL_LOOK_AHEAD * self.edge_length)
+        minor_distance = max(
+            _MINOR_DISTANCE * self._minor_gap, MIN_DISTANCE_PER_STEP * self._minor_gap + margin
         )
-        distance = max(distance, self.gap + 0.12 * self.edge_length * bool(self._minor))
-        where = AT_PINS if self.is_codim and is_partial and not has_jumped else EVERYWHERE
+        where = EVERYWHERE
+        if self.is_codim and is_partial and not has_jumped:
+            where = AT_PINS if any(map(meshes.has_pins, self.bodies)) else NOWHERE
         where = where if self.is_strict and not self.keeps_intersections else NOWHERE
+        minor = (self._minor, self._minor_gap, minor_distance)
         query = Query(*bvhs, self.gap, distance, self.is_codim_self, is_partial, where, *minor)
         try:
             pairs, self.intersections = search(meshes.arrays, meshes.embedding, query)
@@ -110,10 +116,7 @@ class MeshPair:
             if (codim := meshes.all[self.first].codim) and codim.max_gaps is not None:
                 own = pairs["points"] - meshes.ranges[self.first].start
                 pairs["gap"] = np.minimum(pairs["gap"], codim.max_gaps[own].min(axis=1))
-        is_kept = are_clean(self.pairs, meshes.arrays) & is_partial
-        self._inherit_forces(pairs, ~is_kept)
-        if is_kept.any():
-            pairs = join([select(self.pairs, is_kept), pairs])
+        pairs = merged(self.pairs, pairs, meshes.arrays.dirty_triangles if is_partial else None)
         intersects = len(self.intersections) > 0
         self.is_disabled &= intersects or len(pairs) > 0
         if self.is_disabled:
@@ -122,17 +125,6 @@ class MeshPair:
             pairs = select(pairs, ~self._block_depenetration(meshes, pairs))
         self.is_intersecting = intersects and (self.first != self.second or self.is_codim)
         self.pairs = self._enabled(pairs)
-
-    def _inherit_forces(self, pairs: ProximityPairs, is_replaced: Flags) -> None:
-        """Copy the forces of the old pairs that `is_replaced` marks to new ones of the same key."""
-        active = np.flatnonzero(self.pairs["is_active"] & is_replaced)
-        if len(loaded := active[self.pairs["force"][active].any(axis=1)]):
-            loaded = loaded[np.argsort(self.pairs["key"][loaded])]
-            keys = self.pairs["key"][loaded]
-            matches = np.minimum(keys.searchsorted(pairs["key"]), len(keys) - 1)
-            known = np.flatnonzero(keys[matches] == pairs["key"])
-            pairs["force"][known] = self.pairs["force"][loaded[matches[known]]]
-            pairs["is_active"][known] = True
 
     def clear(self) -> None:
         self.pairs, self.intersections = self.pairs[:0], self.intersections[:0]

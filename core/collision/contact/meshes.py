@@ -38,6 +38,7 @@ RING_SIZE = 16  # A node and up to 15 neighbours. A node inside the lattice has 
 # How far a mesh may drift before it is searched again. More finds more pairs, but less often.
 _MARGIN = 1.5  # In thicknesses.
 _CODIM_MARGIN = 0.12  # In edges.
+_SHELL_MARGIN = 0.4  # In thicknesses. With more, its minor pairings would be listed at rest.
 # The fraction of a collider that may be open, as for eyes, while it still has an inside.
 _MAX_OPEN_FRACTION = 0.1
 
@@ -77,10 +78,8 @@ class CollisionMesh:
     def margin(self) -> float:
         """How far it may drift from where it was last searched, in metres."""
         if self.codim:
-            return min(
-                _CODIM_MARGIN * self.codim.edge_length,
-                0.4 * self.thickness if self.is_shell else np.inf,
-            )
+            most = _SHELL_MARGIN * self.thickness if self.has_faces else np.inf
+            return min(_CODIM_MARGIN * self.codim.edge_length, most)
         return 0.0 if self.nodes is None else _MARGIN * self.thickness
 
     @property
@@ -226,6 +225,9 @@ class MeshSet:
             )
             scratch = np.empty((2 * own.stop, 4), np.float32)
             refit_normal_bounds(bvh, *inputs, scratch, arrays.normal_bounds)
+
+    def has_pins(self, mesh: int) -> bool:
+        return not self.embedding.dynamic_weights[self.ranges[mesh]].all()
 
     def cut(self, mesh: int, is_cut: Flags) -> bool:
         """Shrink to a point each segment that starts at a flagged point of a line.

@@ -39,7 +39,7 @@ _RAW = f"V{PAIR.itemsize}"  # numpy copies records a field at a time, and raw by
 
 # These are fractions of a pair's gap.
 _ACTIVE_DISTANCE = 1.2  # A pair that comes this close becomes a constraint.
-_MIN_DISTANCE_PER_STEP = 0.3  # One step may bring a pair this close, or this fraction as close.
+MIN_DISTANCE_PER_STEP = 0.3  # One step may bring a pair this close, or this fraction as close.
 _MIN_DISTANCE = 0.02  # No number of steps may bring it closer than this.
 _MAX_OPENING = 0.25  # A pair that is too close opens by this in a step. More would make it jump.
 TOUCHING = 1e-5  # A pair this close has no reliable normal, and is ignored.
@@ -119,7 +119,7 @@ def safe_fraction(start: int, stop: int, pairs: ProximityPairs, paths: PointCurv
     safe = 1.0
     for pair in pairs[start:stop]:
         first, last = load_points4(paths[0], pair.points), load_points4(paths[1], pair.points)
-        normal, limit, pair.is_unsafe = load(pair.normal), _MIN_DISTANCE_PER_STEP * pair.gap, False
+        normal, limit, pair.is_unsafe = load(pair.normal), MIN_DISTANCE_PER_STEP * pair.gap, False
         if min(separation(first, pair.split, normal), separation(last, pair.split, normal)) < limit:
             safe = min(safe, _advance(pair, paths, np.inf))
     return safe
@@ -142,7 +142,7 @@ def end_apart(pairs: ProximityPairs, paths: PointCurves) -> bool:
     for pair in pairs:
         if pair.is_unsafe:
             distance = closest(load_points4(paths[1], pair.points), pair.split)[0]
-            if distance < _MIN_DISTANCE_PER_STEP * pair.gap:
+            if distance < MIN_DISTANCE_PER_STEP * pair.gap:
                 return False
     return True
 
@@ -163,7 +163,7 @@ def _advance(pair: Record, paths: PointCurves, active_distance: float) -> float:
     for _ in range(_MAX_ADVANCES):
         distance, normal, weights = closest(lerp_points4(first, last, time), pair.split)
         if time == 0.0:
-            limit = max(_MIN_DISTANCE_PER_STEP * min(distance, pair.gap), _MIN_DISTANCE * pair.gap)
+            limit = max(MIN_DISTANCE_PER_STEP * min(distance, pair.gap), _MIN_DISTANCE * pair.gap)
             limit = min(limit, 0.999 * distance)
             pair.goal = min(distance + _MAX_OPENING * pair.gap, pair.gap)
         if time == 1.0 or distance < (1.5 * limit if time > 0.0 else TOUCHING * pair.gap):

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, CountTable, Flags, Floats, IndexTable, Triangles
+from ...arrays import Array, CountTable, Flags, Floats, IndexTable, Indices, Triangles
 from ...geometry.bvh import Bvh, triangles_of
 from ...geometry.closest import Corners, intersect_triangle
 from ...jit import always_inline, inline, kernel
-from ...numerics.lanes import Row, four_rows, row_dot, row_sqrt
+from ...numerics.lanes import Row, lowest_bit, row_dot, row_sqrt
 from ...numerics.vectors import ZERO, Vec, cross, dot, load, store, sub, unit
 from ...threads import parallel_for
-from .aabb import ROUNDING, are_apart, extent_sum
+from .aabb import ROUNDING, are_apart, extent_sum, load_aabb, point_aabb
 from .meshes import FLAT_COSINE, REFINED, RING_SIZE, Embedding, MeshArrays
 from .proximity_pairs import PAIR, Points4, ProximityPairs, closest, join, load_points4, separation
 from .self_culling import are_smoothly_joined
@@ -40,6 +40,7 @@ _INITIAL_CAPACITY = 2**18  # Pairs of triangles. Pages that are never written co
 # A pair needs one point with this dynamic weight. Pushing points that are mostly pinned would
 # fling the few free nodes that they have.
 _MIN_DYNAMIC_WEIGHT = 0.3
+_HASH_FACTOR = 0x2545F4914F6CDD1D  # Any large odd number mixes the bits of a key.
 _MIN_PARALLEL_TRIANGLES = 4096  # From this size, threads divide a codimensional self-search.
 
 # The pairs of BVH nodes from which a walk starts: the two roots, or all those three levels below.
@@ -122,10 +123,17 @@ def search(
     return join(pairs), np.concatenate(intersections)
 
 
-def are_clean(pairs: ProximityPairs, arrays: MeshArrays) -> Flags:
-    """For each pair, whether neither triangle is dirty, so that a partial search skips it."""
-    first, second = np.divmod(pairs["key"] >> 4, 1 << 28)
-    return ~(arrays.dirty_triangles[first] | arrays.dirty_triangles[second])
+def merged(old: ProximityPairs, new: ProximityPairs, is_dirty: Flags | None) -> ProximityPairs:
+    """The pairs after a search. Those that were found again keep their forces, for the warm start.
+
+    is_dirty: for each triangle, if the search was partial. The old pairs that it skipped stay.
+    """
+    if not len(old):
+        return new
+    table = np.full(4 << len(old).bit_length(), -1, np.int32)
+    pairs = np.empty(len(old) + len(new), PAIR)
+    flags = np.empty(0, bool) if is_dirty is None else is_dirty
+    return pairs[: _merge(old, new, flags, table, pairs)]
 
 
 def renumbered(pairs: ProximityPairs, points: Array, triangles: Array) -> ProximityPairs:
@@ -205,7 +213,7 @@ def _walk_bvhs(
         at_a, at_b = first.first_node + a, second.first_node + b
         if query.is_partial and not (arrays.dirty_bvh_nodes[at_a] or arrays.dirty_bvh_nodes[at_b]):
             continue
-        aabb_a, aabb_b = four_rows(arrays.bvh_aabbs, at_a), four_rows(arrays.bvh_aabbs, at_b)
+        aabb_a, aabb_b = load_aabb(arrays.bvh_aabbs, at_a), load_aabb(arrays.bvh_aabbs, at_b)
         if are_apart(aabb_a, aabb_b, distance):
             continue
         if query.is_codim_self:
@@ -217,13 +225,15 @@ def _walk_bvhs(
         if is_leaf_a and is_leaf_b:
             (start_a, stop_a), (start_b, stop_b) = triangles_of(first, a), triangles_of(second, b)
             for i in range(start_a, stop_a):
-                aabb = four_rows(arrays.triangle_aabbs, i)
+                aabb = load_aabb(arrays.triangle_aabbs, i)
+                if are_apart(aabb, aabb_b, distance):
+                    continue
                 for j in range(i + 1 if at_a == at_b else start_b, stop_b):
                     if is_solid_self and _move_as_one(arrays.node_rings, nearest[i], nearest[j]):
                         continue
                     row = min(count, len(found) - 1)  # It is always written, to spare a branch.
                     found[row, 0], found[row, 1] = i, j
-                    is_apart = are_apart(aabb, four_rows(arrays.triangle_aabbs, j), distance)
+                    is_apart = are_apart(aabb, load_aabb(arrays.triangle_aabbs, j), distance)
                     count += (is_dirty[i] | is_dirty[j] | (not query.is_partial)) > is_apart
         elif at_a == at_b:
             for k in range(3):
@@ -246,6 +256,17 @@ def _walk_bvhs(
 def _project(positions: Array, triangle: Array, axis: Vec) -> Vec:
     a, b, c = load_triangle(positions, triangle)
     return dot(a, axis), dot(b, axis), dot(c, axis)
+
+
+@always_inline
+def _within_aabbs(arrays: MeshArrays, i: int, j: int, query: Query) -> int:
+    """The mask of the pairings of two triangles that their AABBs do not rule out."""
+    ours, theirs = load_aabb(arrays.triangle_aabbs, i), load_aabb(arrays.triangle_aabbs, j)
+    far, paths = query.minor * are_apart(ours, theirs, query.minor_distance), arrays.searched_rows
+    for k in range(3):
+        far |= are_apart(point_aabb(paths, arrays.triangles[i, k]), theirs, query.distance) << k
+        far |= are_apart(point_aabb(paths, arrays.triangles[j, k]), ours, query.distance) << 3 + k
+    return ~far
 
 
 @always_inline
@@ -309,12 +330,12 @@ def _find_pairs(
         left &= ~(7 * (theirs[1] == theirs[2]) | 56 * (ours[1] == ours[2]))  # A rod has no face.
         if query.is_codim_self:
             left &= ~_WITH_ANY[_welded_mask(arrays.weld_ids, ours, theirs)]
+        left &= _within_aabbs(arrays, i, j, query)
         if left == 0:
             continue
         left = _unseparated(arrays.searched_rows, ours, theirs, query, left)
-        for pairing in range(len(_PAIRINGS) if left else 0):
-            if not left >> pairing & 1:
-                continue
+        while left:
+            pairing, left = lowest_bit(left), left & left - 1
             pair, split, weight = pairs[min(count, len(pairs) - 1)], _PAIRINGS[pairing, 4], 0.0
             for k in range(4):
                 corner = _PAIRINGS[pairing, k]
@@ -336,6 +357,36 @@ def _find_pairs(
             store(pair.force, ZERO)
             count += 1
     return count + (count >= len(pairs))
+
+
+@inline
+def _slot_of(key: int, table: Array, pairs: ProximityPairs) -> int:
+    """Where a key is, or would go, in a hash table of the pairs' indices with linear probing."""
+    slot = (key * _HASH_FACTOR >> 32) & (len(table) - 1)
+    while table[slot] >= 0 and pairs[table[slot]].key != key:
+        slot = (slot + 1) & (len(table) - 1)
+    return slot
+
+
+@kernel
+def _merge(
+    old: ProximityPairs, new: ProximityPairs, is_dirty: Flags, table: Indices, pairs: ProximityPairs
+) -> int:
+    count = 0
+    for index in range(len(old)):
+        key, force = old[index].key, load(old[index].force)
+        if len(is_dirty) and not (is_dirty[key >> 32] or is_dirty[key >> 4 & (1 << 28) - 1]):
+            pairs[count] = old[index]
+            count += 1
+        elif old[index].is_active and dot(force, force) > 0.0:
+            table[_slot_of(key, table, old)] = index
+    for row in range(len(new)):
+        known = table[_slot_of(new[row].key, table, old)]
+        pairs[count + row] = new[row]
+        if known >= 0:
+            pairs[count + row].is_active = True
+            store(pairs[count + row].force, load(old[known].force))
+    return count + len(new)
 
 
 @kernel

@@ -33,7 +33,7 @@ from .aerodynamics import air_accelerations
 from .bending import build_fold_limits, build_plates, hinge_spans
 from .chambers import build_chambers, fullness_of, sewn_sides
 from .membrane import build_membranes, warp_directions
-from .seams import Seams, welded_panels
+from .seams import Seams, least_lengths, welded_panels
 
 
 class ClothBody(ExplicitBody):
@@ -73,10 +73,11 @@ class ClothBody(ExplicitBody):
         self._edges = edges[edges[:, 0] < edges[:, 1]]
         seams = node_of[sewn]
         seams = seams[(seams >= 0).all(axis=1) & (seams[:, 0] != seams[:, 1])]
-        self._seams = Seams(seams, len(rest), settings.thickness)
         is_lone = np.diff(neighbours.starts) == 0  # Its seams then serve as its edges.
         threads = seams[is_lone[seams].any(axis=1)]
         super().__init__(cloth, rest, masses, np.concatenate([self._edges, threads]))
+        self._seams = Seams(seams, len(rest), self.element_size)
+        self._lengths = least_lengths(self._edges, cloth.rest, cloth.triangles, self._node_of)
         self._max_ratio = 1.0 + constants.STRAIN_LIMIT_FRACTION * settings.max_stretch
         self.max_initial_move = constants.MAX_INITIAL_MOVE * settings.thickness
         self.unposed, self._is_worn = dict(cloth.fitting), cloth.wearer is not None
@@ -157,8 +158,8 @@ class ClothBody(ExplicitBody):
             dt,
         )
 
-        edges = self._edges[~self.is_kinematic[self._edges].all(axis=1)]
-        lengths = np.linalg.norm(np.subtract(*rest[edges.T]), axis=1)
+        is_free = ~self.is_kinematic[self._edges].all(axis=1)
+        edges, lengths = self._edges[is_free], self._lengths[is_free]
         stitches = strain_limits(self._seams.stitches, 0.0, 0.0)  # They come first.
         limits = [stitches, strain_limits(edges, lengths, self._max_ratio)]
         # This bounds an edge's force, and a short one must bear as much as its neighbours.
@@ -198,7 +199,7 @@ class ClothBody(ExplicitBody):
             duration = self.sewing_time if step.air else SEWING_TIME
             is_closing = self.is_released and (step.air or self.stitch_guides is not None)
             limits, progress = elements.strain_limits[:count], bool(is_closing) * step.dt / duration
-            self._seams.close(limits, positions, progress, step.dt, self.element_size)
+            self._seams.close(limits, positions, progress, step.dt)
             if not self._seams.are_closed:  # Air escapes until then.
                 elements.chambers["full_volume"] = 0.0
         if not step.air:

@@ -13,7 +13,7 @@ from ....geometry.weld import (
     min_over_welds,
     welded,
 )
-from ....numerics.graphs import components, connected_parts
+from ....numerics.graphs import components, connected_parts, edge_keys
 from . import constants
 
 
@@ -33,12 +33,24 @@ def welded_panels(
     return merged[labels], chosen[kept], distinct_triangles(merged[triangles])
 
 
+def least_lengths(edges: IndexTable, rest: Points, triangles: Triangles, node_of: Indices) -> Floats:
+    """For each edge between nodes, the length of the shortest that it stands for in the mesh.
+
+    The collapse of a tiny edge lengthens its neighbours, which must not show as stretch.
+    """
+    tails, heads = triangles.ravel(), np.roll(triangles, 1, axis=1).ravel()
+    keys, wanted = edge_keys(node_of[tails], node_of[heads]), edge_keys(*edges.T)
+    lengths = np.linalg.norm(rest[tails] - rest[heads], axis=1)
+    order = np.lexsort((lengths, keys))
+    return lengths[order[keys[order].searchsorted(wanted)]]
+
+
 class Seams:
     """`weld_ids` has the same number for the nodes that are sewn together."""
 
-    def __init__(self, stitches: IndexTable, node_count: int, tolerance: float) -> None:
-        """tolerance: the length, in metres, below which a stitch counts as closed."""
-        self.stitches, self._tolerance = stitches, tolerance
+    def __init__(self, stitches: IndexTable, node_count: int, edge: float) -> None:
+        """edge: the length of the cloth's edges. A stitch of half that counts as closed."""
+        self.stitches, self._edge = stitches, edge
         self.weld_ids = components(node_count, *stitches.T)
         self._progress, self._first_lengths = 0.0, np.zeros(len(stitches))
         self._rate = 1.0  # In edges a second: how fast a stitch may catch up. It bounds its force.
@@ -48,15 +60,15 @@ class Seams:
         return self._progress == 1.0 or not len(self.stitches)
 
     def close(
-        self, limits: Array, positions: Points, progress: float, dt: float, edge: float
+        self, limits: Array, positions: Points, progress: float, dt: float
     ) -> None:
         """Shorten the stitches' strain limits for one step, easing in and out.
 
-        progress: the fraction of the sewing that this step does. edge: the cloth's edge length.
+        progress: the fraction of the sewing that this step does.
         """
         if not self._progress:
             self._first_lengths = np.linalg.norm(np.subtract(*positions[self.stitches.T]), axis=1)
-            if self._first_lengths.max() < self._tolerance:
+            if self._first_lengths.max() < self._edge / 2.0:
                 self._progress, self._rate = 1.0, constants.CLOSED_STITCH_RATE
         before, self._progress = self._progress, min(self._progress + progress, 1.0)
         # The longest close first. So panels wrap their limbs before short stitches draw them aside.
@@ -71,14 +83,14 @@ class Seams:
             self._rate = min(
                 self._rate * math.exp(dt / constants.TIGHTENING_TIME), constants.CLOSED_STITCH_RATE
             )
-        limits["max_speed"] += edge * self._rate
+        limits["max_speed"] += self._edge * self._rate
 
     def shown(self, points: Points) -> Points:
         """A closed stitch yields a little, and light would show through. So its ends are joined."""
         if not len(self.stitches):
             return points
         means = np.column_stack([average_over_welds(axis, self.weld_ids) for axis in points.T])
-        is_closed = np.linalg.norm(means - points, axis=1) < self._tolerance
+        is_closed = np.linalg.norm(means - points, axis=1) < self._edge / 2.0
         return np.where(is_closed[:, None] & self.are_closed, means, points)
 
     def laid_apart(self, rest: Points, triangles: Triangles) -> Points:

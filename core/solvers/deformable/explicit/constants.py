@@ -108,6 +108,7 @@ MIN_PLANE_CLEARANCE = 0.9
 # A pair takes a floor's normal if its sides are apart along it by this fraction of the point's
 # height, or of the gap. That leaves room for the contacts round the point to yield.
 MIN_FLOOR_CLEARANCE = 0.6
+FLOOR_TOLERANCE = 0.1  # In gaps. A face that rises less above a floor's plane counts as under it.
 SAME_FLOOR_COSINE = 0.995  # Two points have the same floor if its normals agree to 6 degrees.
 # As a fraction of a free node's inverse mass: the least inverse effective mass of a contact.
 # Without it, a push next to a pin would fling the other end of the edge.

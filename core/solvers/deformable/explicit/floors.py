@@ -18,10 +18,11 @@ from ....collision.contact.proximity_pairs import ProximityPairs, closest, load_
 from ....geometry.closest import project_on_triangle
 from ....geometry.normals import FLUSH_COSINE
 from ....jit import kernel
-from ....numerics.vectors import apply, dot, load, norm, scale, store, sub
-from .constants import MIN_FLOOR_CLEARANCE, SAME_FLOOR_COSINE
+from ....numerics.vectors import ZERO, apply, dot, load, norm, scale, store, sub
+from .constants import FLOOR_TOLERANCE, MIN_FLOOR_CLEARANCE, SAME_FLOOR_COSINE
 
-FLOOR = np.dtype([("normal", "f8", 3), ("height", "f8")])  # A point without one has no normal.
+# A point without one has no normal. `key` is that of its pair with the face, if that is a contact.
+FLOOR = np.dtype([("normal", "f8", 3), ("height", "f8"), ("key", "i8")])
 Floors = Annotated[Array, Layout(FLOOR, 1)]
 
 
@@ -31,13 +32,15 @@ def hide_seams(mesh_pairs: Sequence[MeshPair], meshes: MeshSet, paths: PointCurv
     for each in mesh_pairs:
         codims = [index for index in (each.first, each.second) if meshes.all[index].codim]
         if len(codims) == 1 and len(each.pairs):
-            groups[codims[0]].append(each.pairs)
+            groups[codims[0]].append(each)
     for index, group in groups.items():
         points = meshes.ranges[index]
         floors = np.zeros(points.stop - points.start, FLOOR)
-        for step in (_find_floors, _use_floors):
-            for pairs in group:
-                step(pairs, paths, points.start, floors)
+        is_alone = len(group) == 1 and len(group[0].bodies) == 1
+        for each in group:
+            _find_floors(each.pairs, paths, points.start, floors)
+        for each in group:
+            _use_floors(each.pairs, paths, points.start, floors, is_alone)
 
 
 @kernel
@@ -54,15 +57,18 @@ def _find_floors(pairs: ProximityPairs, paths: PointCurves, first: int, floors: 
                 offset = sub(point, apply((a, b, c), weights))
                 height = norm(offset)
                 if 0.0 < height < floor.height or (height and not floor.height):
-                    floor.height = height
+                    floor.height, floor.key = height, pair.key if pair.is_active else -1
                     store(floor.normal, scale(offset, 1.0 / height))
 
 
 @kernel
-def _use_floors(pairs: ProximityPairs, paths: PointCurves, first: int, floors: Floors) -> None:
+def _use_floors(pairs: ProximityPairs, paths: PointCurves, first: int, floors: Floors, is_alone: bool) -> None:
     """Give each active pair the normal of its points' floor, if that keeps its sides apart.
 
     The points that the contact acts on must agree. Round a solid's corner they do not.
+
+    is_alone: whether all the floors are of one collider. A vertex then needs no contact with a face
+    that lies under its floor's plane.
     """
     for pair in pairs:
         if not pair.is_active:
@@ -74,9 +80,14 @@ def _use_floors(pairs: ProximityPairs, paths: PointCurves, first: int, floors: F
             main = k if abs(pair.weights[k]) > abs(pair.weights[main]) else main
         floor = floors[pair.points[main] - first]
         normal = scale(load(floor.normal), 1.0 if is_first else -1.0)
-        if not floor.height or dot(normal, load(pair.normal)) > FLUSH_COSINE:
+        is_twin = is_alone and stop == 1 and floor.key >= 0 and pair.key != floor.key
+        if not floor.height or (dot(normal, load(pair.normal)) > FLUSH_COSINE and not is_twin):
             continue
         points = load_points4(paths[0], pair.points)
+        if is_twin and separation(points, 1, normal) > floor.height - FLOOR_TOLERANCE * pair.gap:
+            pair.is_active = False
+            store(pair.force, ZERO)
+            continue
         clearance = MIN_FLOOR_CLEARANCE * min(floor.height, pair.gap)
         if separation(points, pair.split, normal) <= clearance:
             continue

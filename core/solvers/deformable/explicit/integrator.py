@@ -295,6 +295,8 @@ class ExplicitIntegrator:
         lanes = lanes_of(positions - positions[0])
         strain = measure_strain(self._elements.strain_limits, lanes, self._overstretch)
         intersections = sum(len(each.intersections) for each in self._assembly.codim_intersections)
+        if any(len(each.bodies) == 1 and each.first != each.second for each in self._assembly.contact.near):
+            strain = self._controller.lenient((strain, strain), self._overstretch)[0]  # It is worn tight.
         return intersections, max(strain - MAX_STRAIN_RATIO, 0.0)
 
     def stitch_length(self, index: int) -> float:
