@@ -47,6 +47,7 @@ class BoneDetails(KindPanel):
         if bone_edits.bones_to_edit(context):
             view = context.scene.physbake.selected_bones
             draw_settings(column, view, BoneSettings, advanced=True)
+        draw_settings(column, context.object.physbake.jiggle, RigSettings, advanced=True)
         column.prop(context.object.physbake, "colliders")
 
 

@@ -84,6 +84,10 @@ class Poses:
         self.history.append(animated)
         return self.context.finite(compose(animated.placement, animated.poses), rig, frame)
 
+    def last_world_poses(self, rows: Array) -> Array:
+        """The world transforms of any of the armature's bones, on the frame that was read last."""
+        return compose(self.history[-1].placement, self._matrices[rows, :, :3])
+
 
 class BonesReader(Poses, BodyReader):
     """The base class for the readers of simulated bones."""

@@ -10,10 +10,11 @@ from ...core.arrays import Array
 from ...core.geometry.capsules import depths_in
 from ...core.geometry.transforms import compose, transform_points, transform_vectors
 from ...core.steps import run_to_end
-from ..blender import arrays
+from ..blender import arrays, tags
 from ..blender.evaluator import Evaluator
 from ..blender.types import Mesh, Object, Scene
-from . import chains
+from ..descriptor import Trait, has_trait
+from . import chains, stack
 from .bones import parents_of, rests_of
 from .context import BakeContext
 from .unposed import at_rest
@@ -22,22 +23,29 @@ from .weights import read_weights
 _MAX_UNPAINTED_POINTS = 5000  # Each is measured against every bone, so a dense mesh is thinned.
 
 
+def meshes_carried_by(rig: Object, scene: Scene) -> dict[Object, str]:
+    """A rig's meshes, each with the bone that it is parented to, or "" if it is skinned."""
+    return {obj: bone for obj in scene.objects if (bone := _carrying_bone(obj, rig)) is not None}
+
+
 def flesh_by_bone(rig: Object, mesh: Object, scene: Scene) -> dict[str, Array]:
     """The points of one mesh that each bone moves, at rest, in world space and Blender units."""
     context = BakeContext(scene, [])
-    rest = rest_rig_of(rig, context, {mesh: ""}, np.zeros(len(rig.pose.bones), bool))
+    is_swinging = np.zeros(len(rig.pose.bones), bool)
+    rest = rest_rig_of(rig, context, {mesh: ""}, is_swinging, scene.frame_current)
     return {name: skin / context.metres for name, skin in zip(rest.names, rest.skins, strict=True)}
 
 
 def rest_rig_of(
-    rig: Object, context: BakeContext, meshes: dict[Object, str], is_swinging: Array
+    rig: Object, context: BakeContext, meshes: dict[Object, str], is_swinging: Array, frame: int
 ) -> RestRig:
     """The armature at rest with the points of each bone, in world space and metres.
 
     meshes: each mesh with the name of the bone that it is parented to, or "" if it is skinned.
     is_swinging: for each bone, whether another simulation moves it.
+    frame: the one on which the objects' places and shapes are read.
     """
-    scene, bones, frame = context.scene, rig.pose.bones, context.scene.frame_current
+    scene, bones = context.scene, rig.pose.bones
     with at_rest(rig), Evaluator(scene) as evaluator:
         evaluator.want_transform(rig)
         for obj in meshes:
@@ -86,6 +94,19 @@ def rest_rig_of(
     is_target = np.array([name in targets for name in names])
     parents, skins, props = parents_of(rig), by_bone(is_prop=False), by_bone(is_prop=True)
     return RestRig(names, parents, rests, tails, deforms, is_target, is_swinging, skins, props)
+
+
+def _carrying_bone(obj: Object, rig: Object) -> str | None:
+    if obj.type != "MESH" or tags.has_role(obj, tags.RESULT) or has_trait(obj, Trait.VOLUMETRIC):
+        return None
+    if obj.hide_render and not (tags.has_settings(obj) and obj.physbake.result):
+        return None
+    if stack.deforming_rig(obj) == rig:
+        return ""
+    while obj.parent and obj.parent != rig:
+        obj = obj.parent
+    is_carried = obj.parent and obj.parent_type == "BONE" and obj.parent_bone in rig.pose.bones
+    return obj.parent_bone if is_carried else None
 
 
 def _with_borders(points: Array, owners: Array, mesh: Mesh) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..arrays import Array, Floats, Indices
+from ..arrays import Array, Flags, Floats, Indices, Transforms
 from ..geometry.aabbs import aabbs_around
 from ..geometry.transforms import transform_vectors
 from ..settings.jiggle import BoneSettings
@@ -25,6 +25,9 @@ class Rig(Body):
     It reads these channels:
         "bones": (n, 4, 3), the animated world transforms.
         "blend": (n,), how much of each bone's swing is shown, from 0 to 1.
+    And these, if it has capsules:
+        "ends": (2 m, 3), the centres of their ends in the world.
+        "radii": (m, 2), the radii there.
     """
 
     kind = "JIGGLE"
@@ -37,8 +40,25 @@ class Rig(Body):
     # In each bone's space, orthonormal axes as rows, with y along its limb: (n, 3, 3), or one
     # (3, 3) for all bones.
     limb_axes: Array = field(default_factory=lambda: np.eye(3))
+    # The pose in which it was modelled, anywhere in the world. None stands for the first frame.
+    rests: Transforms | None = None
+    # (m, 2, 4): the tapered capsules of the character's own body, in that pose.
+    capsules: Array = field(default_factory=lambda: np.empty((0, 2, 4)))
+    # Which bones meet which capsules: (n, m), or anything that broadcasts to that.
+    meets_capsules: Array | bool = True
+    # (k, 2): the pairs of bones whose vertices share an edge, which tells neighbouring chains.
+    seams: Array = field(default_factory=lambda: np.empty((0, 2), np.int32))
 
     lead_channel = "bones"
+
+    @property
+    def chains(self) -> Array:
+        """(n,): the number of each bone's chain."""
+        return np.cumsum(self.parents < 0) - 1
+
+    def flags(self, name: str) -> Flags:
+        """(n,): the bones that jiggle, and have a setting switched on."""
+        return np.array([each.enabled and getattr(each, name) for each in self.bones])
 
     @property
     def limbs(self) -> Array:

@@ -11,9 +11,14 @@ with K their articulated stiffness and f the wrench on them. A `system` is the (
 
 from ..arrays import Array
 from ..jit import inline
-from .vectors import TINY, Vec, cross
+from .vectors import TINY, Vec, add_scaled, cross, load
 
 Screw = tuple[float, float, float, float, float, float]
+
+
+@inline
+def load_screw(row: Array) -> Screw:
+    return (row[0], row[1], row[2], row[3], row[4], row[5])
 
 
 @inline
@@ -52,8 +57,8 @@ def eliminate(system: Array, screw: Screw, stiffness: float, force: float, row: 
     The joint moves the link by q screw, and adds the energy 1/2 stiffness q² - force q. Afterwards
     `system` is in terms of the parent's motion.
 
-    row: (13,), receives what `back_substitute` needs: the gains g and the offset c of
-        q = c - g . m, and then the screw.
+    row: (14,), receives what `back_substitute` and `transmit` need: the gains g and the offset c
+        of q = c - g . m, then the screw, and the inverse of the pivot.
     """
     pivot = stiffness
     for i in range(6):
@@ -65,10 +70,27 @@ def eliminate(system: Array, screw: Screw, stiffness: float, force: float, row: 
         row[7 + i] = screw[i]
     row[6] = force
     compliance = 1.0 / pivot if pivot > TINY * TINY else 0.0  # The pivot is 0 at a scale of 0.
-    coupling = (row[0], row[1], row[2], row[3], row[4], row[5])
+    coupling = load_screw(row)
     for i in range(7):
         row[i] *= compliance
+    row[13] = compliance
     add_spring(system, coupling, -compliance, -row[6])
+
+
+@inline
+def transmit(row: Array, wrench: Screw, amount: float) -> tuple[Screw, float]:
+    """Load an eliminated joint with a further `amount` times a wrench.
+
+    Returns the part of the wrench that passes on to the parent, and how far the joint gives way
+    along the wrench for each unit of it.
+    """
+    force = 0.0
+    for i in range(6):
+        force += wrench[i] * row[7 + i]
+    row[6] += amount * force * row[13]
+    a, b, c = add_scaled(wrench[:3], load(row), -force)
+    d, e, f = add_scaled(wrench[3:], (row[3], row[4], row[5]), -force)
+    return (a, b, c, d, e, f), force * force * row[13]
 
 
 @inline

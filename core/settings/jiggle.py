@@ -24,6 +24,14 @@ class RigSettings(Settings):
         high=1.0,
         keyable=True,
     )
+    body_collision: bool = setting(
+        True,
+        "Own Body",
+        "Collide with capsules that are fitted to the meshes of the rig's other bones, so that "
+        "the character needs no Collider",
+        advanced=True,
+        is_new=True,
+    )
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,13 @@ class BoneSettings(Settings):
         high=1.0,
         keyable=True,
     )
+    linked: bool = setting(
+        False,
+        "Linked",
+        "Neighbouring chains that have it hold on to each other, as a skirt. The surface between "
+        "them collides too",
+        is_new=True,
+    )
     stretch: float = setting(
         0.0,
         "Stretch",
@@ -73,6 +88,13 @@ class BoneSettings(Settings):
         unit=Unit.LENGTH,
         size_ratio=0.15,
         advanced=True,
+    )
+    self_collision: bool = setting(
+        False,
+        "Other Chains",
+        "Collide with the rig's other chains that have it",
+        advanced=True,
+        is_new=True,
     )
     friction: float = friction_setting(advanced=True)
     wind: float = wind_setting()
@@ -98,7 +120,15 @@ PRESETS = (
     ),
     Preset(
         Choice("PONYTAIL", 2, "Ponytail", "Hangs under gravity and swings freely"),
-        BoneSettings(True, frequency=0.9, damping=0.5, gravity=1.0, friction=0.2, gusts=0.4),
+        BoneSettings(
+            True,
+            frequency=0.9,
+            damping=0.5,
+            gravity=1.0,
+            self_collision=True,
+            friction=0.2,
+            gusts=0.4,
+        ),
     ),
     Preset(
         Choice("ANTENNA", 3, "Antenna", "Stiff and springy, and keeps vibrating after a jolt"),
@@ -108,6 +138,34 @@ PRESETS = (
         Choice("PLANT", 4, "Plant", "Holds its modelled shape, and sways in wind"),
         BoneSettings(
             True, frequency=1.0, damping=0.15, angle_limit=math.radians(45.0), wind=3.0, gusts=0.8
+        ),
+    ),
+    Preset(
+        Choice("SKIRT", 5, "Skirt", "A ring of chains that keeps its flare, and rides on the legs"),
+        BoneSettings(
+            True,
+            frequency=1.5,
+            damping=0.7,
+            gravity=0.6,
+            linked=True,
+            angle_limit=math.pi,
+            self_collision=True,
+            friction=0.2,
+            gusts=0.4,
+        ),
+    ),
+    Preset(
+        Choice("CAPE", 6, "Cape", "A row of chains that hangs, and swings as one sheet"),
+        BoneSettings(
+            True,
+            frequency=0.7,
+            damping=0.7,
+            gravity=1.0,
+            linked=True,
+            angle_limit=math.pi,
+            self_collision=True,
+            friction=0.2,
+            gusts=0.4,
         ),
     ),
 )

@@ -7,18 +7,21 @@ import numpy as np
 
 from ....core.arrays import Array
 from ....core.geometry.bone_directions import limb_axes
+from ....core.geometry.tapered_capsules import moved_tapered_capsules
+from ....core.geometry.transforms import compose
 from ....core.model.jiggle import Rig
 from ....core.settings.jiggle import BoneSettings
 from ....core.steps import Steps
 from ...blender.evaluator import Evaluator
 from ...blender.types import Object, PoseBone
-from ...read.bones import BonesReader, BoneValues
+from ...read.bones import BonesReader, BoneValues, rests_of
 from ...read.chains import limbs_of
 from ...read.context import BakeContext
 from ...read.dependence import Dependence, Node, depths
 from ...read.earlier import felt_bodies, tracked_bodies
 from ...read.weights import read_weights
 from . import chains
+from .own_body import read_own_body
 
 _BLEND = "physbake.jiggle.blend"
 
@@ -100,17 +103,37 @@ class JiggleReader(BonesReader):
                 if nodes.isdisjoint(movers):
                     names.add(collider.name_full)
 
-        limbs = limbs_of(self.obj)[self.rows]
-        lengths = np.linalg.norm(limbs, axis=1)
+        body = self._body = read_own_body(self.obj, found, met, self.context)
+        placement = self.context.placement(evaluator, self.obj, self.context.frames[0])
+        rests = compose(placement, rests_of(self.obj))
+        limbs, sizes = limbs_of(self.obj)[self.rows], list(map(len, found))
         colliders = tuple(
-            frozenset(names) for names, chain in zip(met, found, strict=True) for _ in chain
+            names for names, chain in zip(body.colliders, found, strict=True) for _ in chain
         )
-        return Rig(self.name, self.parents, lengths, self._settings, colliders, limb_axes(limbs))
+        places = np.full(len(rests), -1)
+        places[self.rows] = np.arange(len(self.rows))
+        return Rig(
+            self.name,
+            self.parents,
+            np.linalg.norm(limbs, axis=1),
+            self._settings,
+            colliders,
+            limb_axes(limbs),
+            rests[self.rows],
+            moved_tapered_capsules(rests[body.bones], body.capsules),
+            np.repeat(body.is_met, sizes, axis=0),
+            places[body.seams[(places[body.seams] >= 0).all(axis=1)]],
+        )
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
         world = self.read_pose(evaluator, frame)
         blend = self._blends.sample(evaluator) * evaluator[self.obj].path_resolve(_BLEND)
-        return {"bones": world, "blend": self.context.finite(blend, self.obj, frame)}
+        channels = {"bones": world, "blend": self.context.finite(blend, self.obj, frame)}
+        if len(self._body.bones):
+            poses = self.context.finite(self.last_world_poses(self._body.bones), self.obj, frame)
+            capsules = moved_tapered_capsules(poses, self._body.capsules)
+            channels |= {"ends": capsules[..., :3].reshape(-1, 3), "radii": capsules[..., 3]}
+        return channels
 
     def _movers_of(self, collider: Object, candidates: set[Node]) -> Steps[set[Node]]:
         """The collider itself, and the bones among `candidates` that have weight on its mesh."""

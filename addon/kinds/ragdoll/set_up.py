@@ -3,12 +3,9 @@
 from ....core.anatomy.ragdoll import set_up
 from ....core.errors import BakeError
 from ....core.model.ragdoll import Part
-from ...blender import tags
 from ...blender.types import Object, PoseBone, Scene
-from ...descriptor import Trait, has_trait
-from ...read import stack
 from ...read.context import BakeContext
-from ...read.flesh import rest_rig_of
+from ...read.flesh import meshes_carried_by, rest_rig_of
 from . import members
 from .parts import FITTED, check_own_bones, write_capsules
 
@@ -20,8 +17,8 @@ def set_up_ragdoll(rig: Object, scene: Scene) -> None:
     if not rig.data.bones:
         raise BakeError(rig.name, "it has no bones", "Add some in Edit Mode")
     check_own_bones(rig)
-    meshes = {obj: bone for obj in scene.objects if (bone := _carrying_bone(obj, rig)) is not None}
-    parts = set_up(rest_rig_of(rig, BakeContext(scene, []), meshes, members.jiggling(rig)))
+    meshes, context = meshes_carried_by(rig, scene), BakeContext(scene, [])
+    parts = set_up(rest_rig_of(rig, context, meshes, members.jiggling(rig), scene.frame_current))
     for row, bone in enumerate(rig.pose.bones):
         bone.physbake.ragdoll.enabled = row in parts
         if row in parts:
@@ -33,17 +30,3 @@ def _write(bone: PoseBone, part: Part) -> None:
     for name in FITTED:
         setattr(group, name, getattr(part.settings, name))
     write_capsules(bone, part.capsules)
-
-
-def _carrying_bone(obj: Object, rig: Object) -> str | None:
-    """The bone that a mesh is parented to, "" if it is skinned to the rig, or None to ignore it."""
-    if obj.type != "MESH" or tags.has_role(obj, tags.RESULT) or has_trait(obj, Trait.VOLUMETRIC):
-        return None
-    if obj.hide_render and not (tags.has_settings(obj) and obj.physbake.result):
-        return None
-    if stack.deforming_rig(obj) == rig:
-        return ""
-    while obj.parent and obj.parent != rig:
-        obj = obj.parent
-    is_carried = obj.parent and obj.parent_type == "BONE" and obj.parent_bone in rig.pose.bones
-    return obj.parent_bone if is_carried else None

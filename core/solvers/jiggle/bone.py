@@ -7,6 +7,7 @@ import numpy as np
 from ...arrays import Array, Layout, Record
 from ...jit import inline
 from ...model.jiggle import MAX_LENGTH_RATIO, MIN_LENGTH_RATIO
+from ...numerics.articulated import back_substitute
 from ...numerics.cubic import Weights, point_at
 from ...numerics.vectors import (
     TINY,
@@ -47,11 +48,14 @@ BONE = np.dtype(
     [
         *((name, "f8") for name in SETTINGS),
         ("enabled", "?"),  # A bone that is not enabled has no joint, and rides on its parent.
-        ("parent", "i8"),  # Its index within the chain, or -1 for the root.
+        ("parent", "i8"),  # Its index within the island, or -1 for a chain's root.
+        ("root", "i8"),  # Its chain is the island's bones from `root` up to `stop`.
+        ("stop", "i8"),
         ("field_push", "f8", 3),  # In m/s². The force fields give this, less their drag.
         ("field_drag", "f8"),  # In 1/s.
         ("rest_length", "f8"),
         ("mass", "f8"),  # A point mass at the tail. Only the ratios between masses matter.
+        ("chain_mass", "f8"),
         # The animation at one instant.
         ("animated_axes", "f8", (3, 3)),
         ("animated_head", "f8", 3),
@@ -72,7 +76,7 @@ BONE = np.dtype(
         ("last_head", "f8", 3),
         ("last_joint", "f8", 4),
         ("joint_change", "f8", 4),
-        ("last_dt", "f8"),  # On the root: the last substep, or 0 to discard the history.
+        ("last_dt", "f8"),  # On the first bone: the last substep, or 0 to discard the history.
         # What `tune_springs` finds for each frame.
         ("bend_inertia", "f8"),
         ("stretch_inertia", "f8"),
@@ -82,7 +86,7 @@ BONE = np.dtype(
         ("free_position", "f8", 3),  # Where the tail would go if nothing held it.
         ("subtree_force", "f8", 3),  # The inertial force on it and all its descendants.
         ("system", "f8", (6, 7)),
-        ("plans", "f8", (4, 13)),
+        ("plans", "f8", (4, 14)),
         ("motion", "f8", 6),
     ],
     align=True,
@@ -95,7 +99,7 @@ def sample_animation(chain: Bones, curves: Array, first: int, when: Weights) -> 
     """Store each bone's animated transform at an instant of the frame.
 
     curves: (4, 4 * bones of the rig, 3), the Bezier controls of each bone's axes and head. first:
-    the index of the chain's root in the rig.
+    the index of the first of these bones in the rig.
     """
     for index, bone in enumerate(chain):
         row = 4 * (first + index)
@@ -126,6 +130,24 @@ def forward_kinematics(chain: Bones) -> None:
         store_mat(bone.axes, axes)
         store(bone.head, head)
         store(bone.tail, add_scaled(head, axes[1], bone.length * (1.0 + bone.joint[3])))
+
+
+@inline
+def substitute_back(bones: Bones, first: int, stop: int) -> None:
+    """From roots to tips, find each bone's `motion`, and its joint's `update` in the world."""
+    for index in range(first, stop):
+        bone = bones[index]
+        for i in range(6):
+            bone.motion[i] = bones[bone.parent].motion[i] if bone.parent >= 0 else 0.0
+        turn, strain = ZERO, 0.0
+        if bone.enabled:
+            for axis in range(2, -1, -1):
+                plan = bone.plans[axis]
+                turn = add_scaled(turn, load(plan[7:]), back_substitute(plan, bone.motion))
+            if bone.stretch > 0.0:
+                strain = back_substitute(bone.plans[3], bone.motion)
+        store(bone.update, turn)
+        bone.update[3] = strain
 
 
 @inline

@@ -36,6 +36,35 @@ STICKING_SLIP = 1e-7
 MAX_FRICTION_DEPTH = 1e-5
 BUCKLING_ANGLE = 0.02  # In radians. It is only Newton's first guess, so it just has to be small.
 
+# --- Links, and contacts with other chains and the own body.
+
+LINK_SLACK = 1.05  # A link's greatest length over its modelled one. A skirt at rest is not taut.
+RUNGS_PER_BONE = 3  # At the default radius of 0.15 bone lengths, they just about touch.
+# In lengths of the rung. A mesh that is skinned to two chains strays about this far from the
+# straight line between them.
+MIN_RUNG_RADIUS = 0.12
+# Shapes that are modelled closer than this fraction of their radii never meet.
+MAX_BURIED_RATIO = 0.5
+# Nor does a bone meet a shape that it overlaps and points out of, with a greater cosine than this
+# to the normal. Every swing would take it deeper, so it would be locked.
+MIN_ROOTED_COSINE = 0.7
+CONTACT_MARGIN = 1.5  # Contacts are sought out to this many times their distance.
+MAX_TRAVEL_PER_SUBSTEP = 0.4  # Of two segments past each other, in sums of their radii.
+MAX_PAIR_SUBSTEPS = 32.0  # In a frame. It bounds the cost of thin bones.
+MAX_LINKED_DT = 1.0 / 360.0  # In seconds. A link's direction is fixed during a substep.
+RECOVERY_TIME = 0.01  # In seconds: the time constant with which a violation is undone.
+MAX_SWEEPS = 8  # Of Gauss-Seidel, in each Newton iteration.
+CONSTRAINT_TOLERANCE = 1e-3  # In bone lengths.
+# The greatest impulses of a substep, in masses of the chain times lengths of the bone. Where not
+# all can hold, as in a skirt that is too tight for a stride, the links give way first.
+MAX_CONTACT_IMPULSE, MAX_LINK_IMPULSE = 0.5, 0.125
+CONSTRAINTS_PER_SEGMENT = 8  # The room for them, on average.
+
+# --- The lead-in, in which linked chains are taken from the rest pose to the first frame.
+
+LEAD_IN_STEPS, LEAD_IN_DT = 12, 1.0 / 24.0
+LEAD_IN_DRAG = 10.0  # In 1/s. The chains arrive nearly at rest.
+
 # --- Liquids.
 
 BONE_DENSITY = 1000.0  # In kg/m³. Flesh and wet hair are about as dense as water.

@@ -1,4 +1,4 @@
-"""One implicit substep of a chain, by Newton's method on its joints.
+"""One implicit substep of an island of chains, by Newton's method on its joints.
 
 The substep minimises, over all joints,
 
@@ -6,7 +6,8 @@ The substep minimises, over all joints,
 
 where m is a bone's mass, and h is BDF2's effective step (integrate.py). Stiffnesses and forces here
 include that factor h². Each iteration is solved in linear time by Featherstone's recursion
-(numerics/articulated.py).
+(numerics/articulated.py), and constraints.py then adds what acts between chains, or between a chain
+and its own body.
 
 Children push back on their parents, so a chain loses energy like a real tail. One that only
 followed its parents would amplify every swing, bone by bone, until its tip thrashed.
@@ -18,7 +19,6 @@ from ...arrays import Record
 from ...jit import inline
 from ...numerics.articulated import (
     add_spring,
-    back_substitute,
     eliminate,
     prismatic_screw,
     revolute_screw,
@@ -49,37 +49,43 @@ from ...numerics.vectors import (
     unit,
 )
 from . import constants as const
-from .bone import Bones, clamp_to_limits, forward_kinematics
+from .bone import Bones, clamp_to_limits, forward_kinematics, substitute_back
+from .constraints import Constraints, linearise_constraints, solve_constraints
 from .contacts import Contacts
 
 _INACTIVE = -math.inf  # The force of a contact that is left out of an iteration.
 
 
 @inline
-def solve_joints(chain: Bones, contacts: Contacts, h: float, carry: float) -> bool:
-    """Move the joints to the minimum. Returns whether a limit or a contact acted.
+def solve_joints(
+    chain: Bones, contacts: Contacts, constraints: Constraints, h: float, carry: float
+) -> bool:
+    """Move the joints to the minimum. Returns whether a limit, a contact or a constraint acted.
 
     h, carry: BDF2's effective step, and the fraction of the last change that it extrapolates.
     """
-    is_constrained, penalty = False, 0.0
-    for bone in chain:
-        penalty += const.PENALTY_RATIO * bone.mass
+    is_constrained = False
     for _ in range(const.MAX_ITERATIONS):
         origin = load(chain[0].head)
         for index, bone in enumerate(chain):
             _set_inertia(bone, origin)
             for contact in contacts[index, : bone.contact_count]:
-                is_constrained |= _add_contact(bone, contact, origin, penalty)
+                is_constrained |= _add_contact(bone, contact, origin)
+        linearise_constraints(constraints, chain, origin)
         for index in range(len(chain) - 1, -1, -1):
             is_constrained |= _eliminate_joint(chain, index, origin, h, carry)
+        substitute_back(chain, 0, len(chain))
+        solve_constraints(constraints, chain)
         tolerance = const.CONTACT_TOLERANCE if is_constrained else const.FREE_TOLERANCE
         has_converged = _update_joints(chain) < tolerance
         for index, bone in enumerate(chain):
             for contact in contacts[index, : bone.contact_count]:
-                has_converged &= not _update_contact(bone, contact, origin, penalty)
+                has_converged &= not _update_contact(bone, contact, origin)
         forward_kinematics(chain)
         if has_converged:
             break
+    for constraint in constraints:
+        is_constrained |= constraint.impulse > 0.0
     is_clamped = False
     for bone in chain:
         is_clamped |= clamp_to_limits(bone)
@@ -103,7 +109,7 @@ def _set_inertia(bone: Record, origin: Vec) -> None:
 
 
 @inline
-def _add_contact(bone: Record, contact: Record, origin: Vec, penalty: float) -> bool:
+def _add_contact(bone: Record, contact: Record, origin: Vec) -> bool:
     """Add a contact's penalty and friction to its bone's system. Returns whether it is active.
 
         C = n . (x - anchor) + separation >= 0        J = [(x - origin) x n, n]
@@ -122,6 +128,7 @@ def _add_contact(bone: Record, contact: Record, origin: Vec, penalty: float) -> 
     if depth <= 0.0 and contact.force <= 0.0:
         contact.force = _INACTIVE
         return False
+    penalty = const.PENALTY_RATIO * bone.chain_mass
     slip = norm(cross(shift, normal)) + const.STICKING_SLIP * bone.length + TINY
     pressure = clamp(contact.force, 0.0, const.MAX_FRICTION_DEPTH * penalty * bone.length)
     tangent_k = min(contact.friction * pressure / slip, penalty)
@@ -135,14 +142,14 @@ def _add_contact(bone: Record, contact: Record, origin: Vec, penalty: float) -> 
 
 
 @inline
-def _update_contact(bone: Record, contact: Record, origin: Vec, penalty: float) -> bool:
+def _update_contact(bone: Record, contact: Record, origin: Vec) -> bool:
     """Update a contact's force from the linear solution. Returns whether it now pulls."""
     if contact.force == _INACTIVE:
         return False
     arm = sub(lerp(load(bone.head), load(bone.tail), contact.along), origin)
     jacobian = wrench_at(arm, load(contact.normal))
     for i in range(6):
-        contact.force -= penalty * jacobian[i] * bone.motion[i]
+        contact.force -= const.PENALTY_RATIO * bone.chain_mass * jacobian[i] * bone.motion[i]
     return contact.force < 0.0
 
 
@@ -201,21 +208,11 @@ def _eliminate_joint(chain: Bones, index: int, origin: Vec, h: float, carry: flo
 
 @inline
 def _update_joints(chain: Bones) -> float:
-    """Substitute back from the root to the tips, and apply that. Returns the largest update."""
+    """Apply each bone's `update` to its joint. Returns the largest."""
     largest = 0.0
     for bone in chain:
-        for i in range(6):
-            bone.motion[i] = chain[bone.parent].motion[i] if bone.parent >= 0 else 0.0
-        rotation, strain = ZERO, 0.0
-        if bone.enabled:
-            for axis in range(2, -1, -1):
-                plan = bone.plans[axis]
-                rotation = add_scaled(rotation, load(plan[7:]), back_substitute(plan, bone.motion))
-            if bone.stretch > 0.0:
-                strain = back_substitute(bone.plans[3], bone.motion)
-        store(bone.update, apply_transposed(load_mat(bone.joint_axes), rotation))
-        bone.update[3] = strain
-        largest = max(largest, norm(rotation), abs(strain))
+        largest = max(largest, norm(load(bone.update)), abs(bone.update[3]))
+        store(bone.update, apply_transposed(load_mat(bone.joint_axes), load(bone.update)))
 
     fraction = const.MAX_UPDATE / max(largest, const.MAX_UPDATE)
     for bone in chain:

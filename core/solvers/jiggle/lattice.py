@@ -1,0 +1,139 @@
+"""Building a rig's segments and pairs from its rest pose.
+
+All indices here are the rig's. islands.py sorts them for the kernels.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...arrays import Array, Points
+from ...geometry.normals import unit_rows
+from ...geometry.transforms import transform_vectors
+from ...model.jiggle import Rig
+from ...numerics.graphs import components
+from ...numerics.vectors import TINY
+from . import constants as const
+from .neighbours import neighbouring_strands, strands_of
+from .pairs import COLLIDER, CONTACT, LINK, PAIR, Pairs, measure_contacts
+from .segments import KINEMATIC, SEGMENT, Segments
+
+
+class Pose(NamedTuple):
+    """A rig and its body at one instant, in the world."""
+
+    bones: Array  # (n, 4, 3)
+    capsules: Array  # (m, 2, 4)
+
+
+class Lattice(NamedTuple):
+    segments: Segments
+    pairs: Pairs
+
+
+def build_lattice(rig: Rig, rest: Pose, start: Pose) -> Lattice:
+    """start: the first frame, from which chains that are not linked set out as they are."""
+    count, heads, tails = len(rig.parents), *_joints(rig, rest)
+    lengths, is_linked = np.linalg.norm(tails - heads, axis=1), rig.flags("linked")
+    radii = np.maximum([each.radius for each in rig.bones], const.MIN_RADIUS * lengths)
+    strands = strands_of(rig.parents, is_linked)
+    panels = neighbouring_strands(strands, heads, tails, rig.seams)
+    rungs = _joined(SEGMENT, [_rungs(strands[a], strands[b]) for a, b in panels])
+    widths = np.linalg.norm(np.diff(_ends(rungs, heads, tails), axis=1)[:, 0], axis=1)
+    thickness = np.maximum(radii[rungs["bones"]].mean(axis=1), const.MIN_RUNG_RADIUS * widths)
+    rungs["radii"] = thickness[:, None]
+
+    shafts = np.zeros(count, SEGMENT)
+    shafts["bones"], shafts["radii"] = np.arange(count)[:, None], radii[:, None]
+    shafts["alongs"] = 1.0
+    tips = shafts.copy()
+    shafts["alongs"][:, 0] = np.where(rig.parents < 0, const.ROOT_FRACTION_WITHOUT_CONTACT, 0.0)
+    limbs = np.zeros(len(rest.capsules), SEGMENT)
+    limbs["bones"], limbs["limb"] = KINEMATIC, np.arange(len(limbs))
+    segments = _joined(SEGMENT, [shafts, tips, rungs, limbs])
+
+    rung_rows = 2 * count + np.arange(len(rungs))
+    is_link = rungs["alongs"][:, 0] == 1.0
+    links = _pairs(LINK, rung_rows[is_link])
+    first_lengths = np.maximum(lengths[rungs["bones"][is_link, 0]], TINY)
+    links["ratio"] = const.LINK_SLACK * widths[is_link] / first_lengths
+    contacts = _pairs(CONTACT, *_candidates(rig, segments, rung_rows))
+    contacts = _allowing_overlaps(rig, contacts, segments, rest, start)
+    # Contacts come last, so that they have the last word in a sweep.
+    return Lattice(segments, _joined(PAIR, [links, _pairs(COLLIDER, rung_rows), contacts]))
+
+
+def _rungs(first: Array, second: Array) -> Segments:
+    """Those between two strands. They divide the bones of the strand that has more evenly."""
+    strands = sorted([first, second], key=len, reverse=True)
+    count = const.RUNGS_PER_BONE * len(strands[0])
+    rungs = np.zeros(count, SEGMENT)
+    for side, strand in enumerate(strands):
+        places = np.arange(1, count + 1) * len(strand) / count
+        whole = np.ceil(places).astype(int) - 1
+        rungs["bones"][:, side], rungs["alongs"][:, side] = strand[whole], places - whole
+    return rungs
+
+
+def _candidates(rig: Rig, segments: Segments, rungs: Array) -> tuple[Array, Array]:
+    """The two segments of each contact that the settings allow."""
+    count, bones = len(rig.parents), segments["bones"][:, 0]
+    moving = np.flatnonzero(bones != KINEMATIC)
+    meets = np.broadcast_to(rig.meets_capsules, (count, len(rig.capsules)))
+    on_body, limbs = np.nonzero(meets[bones[moving]])
+
+    # The bones of a strand do not meet each other, nor those of a sheet its own rungs.
+    strands = strands_of(rig.parents, np.ones(count, bool))
+    strand_of = np.repeat(np.arange(len(strands)), list(map(len, strands)))
+    sheet_of = components(len(strands), *strand_of[segments["bones"][rungs]].T)[strand_of]
+    is_chosen = rig.flags("self_collision")
+    chosen, rungs = np.flatnonzero(is_chosen), rungs[is_chosen[bones[rungs]]]
+    a, b = np.nonzero(strand_of[chosen, None] < strand_of[chosen])
+    c, d = np.nonzero(sheet_of[bones[rungs], None] != sheet_of[chosen])
+    first = np.concatenate([chosen[a], rungs[c], moving[on_body]])
+    return first, np.concatenate([chosen[b], chosen[d], len(moving) + limbs])
+
+
+def _allowing_overlaps(
+    rig: Rig, contacts: Pairs, segments: Segments, rest: Pose, start: Pose
+) -> Pairs:
+    """Let shapes stay as close as they were modelled, and drop those that grow out of each other.
+
+    Linked chains are led from the rest pose to the first frame, so only that pose counts for them.
+    """
+    bones = segments["bones"][contacts["first"], 0]
+    is_bone = contacts["first"] < 2 * len(rig.parents)
+    is_kept, contacts["ratio"] = np.ones(len(contacts), bool), 1.0
+    for pose, counts in (rest, True), (start, ~rig.flags("linked")[bones]):
+        heads, tails = _joints(rig, pose)
+        is_limb = segments["bones"][:, 0] == KINEMATIC
+        segments["ends"] = _ends(segments, heads, tails)
+        segments["ends"][is_limb] = pose.capsules[..., :3]
+        segments["radii"][is_limb] = pose.capsules[..., 3]
+        ratios, normals = np.empty(len(contacts)), np.empty((len(contacts), 3))
+        measure_contacts(contacts, segments, ratios, normals)
+        ratios = np.where(counts, ratios, 1.0)
+        cosines = abs((normals * unit_rows(tails - heads)[bones]).sum(axis=1))
+        is_rooted = is_bone & (ratios < 1.0) & (cosines > const.MIN_ROOTED_COSINE)
+        is_kept &= ~is_rooted & (ratios > const.MAX_BURIED_RATIO)
+        contacts["ratio"] = np.minimum(contacts["ratio"], ratios)
+    return contacts[is_kept]
+
+
+def _joints(rig: Rig, pose: Pose) -> tuple[Points, Points]:
+    return pose.bones[:, 3], pose.bones[:, 3] + transform_vectors(pose.bones, rig.limbs)
+
+
+def _ends(segments: Segments, heads: Points, tails: Points) -> Array:
+    bones, alongs = segments["bones"], segments["alongs"][..., None]
+    return heads[bones] + alongs * (tails - heads)[bones]
+
+
+def _pairs(kind: int, first: Array, second: Array | int = 0) -> Pairs:
+    pairs = np.zeros(len(first), PAIR)
+    pairs["kind"], pairs["first"], pairs["second"] = kind, first, second
+    return pairs
+
+
+def _joined(dtype: np.dtype, parts: list[Array]) -> Array:
+    return np.concatenate([np.zeros(0, dtype), *parts], dtype=dtype)
