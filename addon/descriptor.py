@@ -81,6 +81,7 @@ class Descriptor:
     # The types of modifier that decide what the body is made of. The cage, which is the simulated
     # part of the modifier stack, must include them.
     cage_modifiers: frozenset[str] = frozenset()
+    bone_settings: type[Settings] | None = None  # Those that each pose bone has.
     engines_lack = ""  # The name of its result for a message, if game engines cannot play it.
 
     def has(self, trait: Trait) -> bool:
@@ -110,6 +111,10 @@ class Descriptor:
 
     def dependants(self, obj: Object) -> list[Object]:
         """The other objects that a new bake of this one would move."""
+        return []
+
+    def measured_meshes(self, obj: Object) -> list[Object]:
+        """The meshes whose modelled shape it reads, and not their motion."""
         return []
 
     def bake_holders(self, obj: Object) -> list[Object]:

@@ -18,7 +18,7 @@ from ..blender.settings import is_simulated, kinds_of, range_holder_of
 from ..blender.types import ID, Object, Scene
 from ..blender.view_layer import objects_in
 from ..descriptor import Trait, has_trait
-from ..read.checksums.aspects import OUTPUT, Aspects
+from ..read.checksums.aspects import MESHES, OUTPUT, Aspects
 from ..read.checksums.gravity import GravityChecksum
 from ..read.checksums.structs import checksum
 from ..read.colliding import Colliding, collider_of, parts_in
@@ -103,7 +103,8 @@ class Inputs:
 
     def _changes(self, name: str, then: Sums) -> list[str]:
         sums, old = self.sums[name], then.get(name, {})
-        return [k for k in sums | old if k != OUTPUT and sums.get(k, 0) != old.get(k, 0)]
+        skipped = {OUTPUT} if MESHES in old else {OUTPUT, MESHES}
+        return [k for k in sums | old if k not in skipped and sums.get(k, 0) != old.get(k, 0)]
 
     def outdated(self, then: Sums, baked: set[str]) -> dict[str, str]:
         """The reason why each node is out of date, for those that are.

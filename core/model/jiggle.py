@@ -44,6 +44,8 @@ class Rig(Body):
     rests: Transforms | None = None
     # (m, 2, 4): the tapered capsules of the character's own body, in that pose.
     capsules: Array = field(default_factory=lambda: np.empty((0, 2, 4)))
+    # (m, m): true where the second capsule's bone is the first's, or an ancestor of that.
+    ancestry: Array = field(default_factory=lambda: np.empty((0, 0), bool))
     # Which bones meet which capsules: (n, m), or anything that broadcasts to that.
     meets_capsules: Array | bool = True
     # (k, 2): the pairs of bones whose vertices share an edge, which tells neighbouring chains.

@@ -144,9 +144,9 @@ PRESETS = (
         Choice("SKIRT", 5, "Skirt", "A ring of chains that keeps its flare, and rides on the legs"),
         BoneSettings(
             True,
-            frequency=1.5,
+            frequency=2.5,
             damping=0.7,
-            gravity=0.6,
+            gravity=1.0,
             linked=True,
             angle_limit=math.pi,
             self_collision=True,

@@ -42,12 +42,23 @@ class JiggleKind(Descriptor):
     name, icon, presets = "JIGGLE", "BONE_DATA", ("Preset", "bone_preset")
     traits = Trait.BONE_SETTINGS | Trait.SECONDARY
     overlays = {"radii": _radii}
+    bone_settings = BoneSettings
 
     def classes(self) -> KindClasses:
         from ...write.bones import BoneWriter
         from .reader import JiggleReader
 
         return KindClasses(JiggleReader, BoneWriter)
+
+    def measured_meshes(self, obj: Object) -> list[Object]:
+        from .own_body import body_meshes
+
+        is_read = obj.physbake.jiggle.body_collision or any(
+            bone.physbake.jiggle.linked for bone in jiggle_bones(obj.pose.bones if obj.pose else ())
+        )
+        return [
+            mesh for scene in obj.users_scene[:1] for mesh in body_meshes(obj, scene) if is_read
+        ]
 
     def bone_properties(self) -> dict[str, Any]:
         return declared(BoneSettings)

@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.anatomy.body_capsules import body_capsules, seams_of
+from ....core.anatomy.hierarchy import ancestors
 from ....core.arrays import Array, Indices
 from ....core.geometry.tapered_capsules import moved_tapered_capsules
 from ....core.geometry.transforms import determinants, invert
 from ...blender.types import Object, PoseBone, Scene
 from ...descriptor import Trait, has_trait
+from ...read.bones import parents_of
 from ...read.context import BakeContext
 from ...read.dependence import Dependence
 from ...read.flesh import meshes_carried_by, rest_rig_of
@@ -21,6 +23,7 @@ class OwnBody(NamedTuple):
 
     bones: Indices  # Those that carry a capsule.
     capsules: Array  # (n, 2, 4), each in the space of its bone.
+    ancestry: Array  # (n, n): see `Rig`.
     is_met: Array  # (chains, n): which chains meet which capsules.
     colliders: list[frozenset[str]]  # For each chain, those that the capsules do not stand in for.
     seams: Array  # (m, 2): the pairs of swinging bones whose vertices share an edge.
@@ -56,7 +59,9 @@ def read_own_body(
     bones, capsules, seams = map(np.concatenate, zip(*fits, strict=True))
     sources = np.repeat(np.arange(len(fits)), [len(fit.bones) for fit in fits])
     is_met = np.equal.outer(list(map(choices.index, chosen)), sources)
-    return OwnBody(bones, capsules, is_met, kept, seams)
+    parents = parents_of(rig)
+    ancestry = np.array([np.isin(bones, [at, *ancestors(parents, at)]) for at in bones], bool)
+    return OwnBody(bones, capsules, ancestry.reshape(len(bones), len(bones)), is_met, kept, seams)
 
 
 def body_meshes(rig: Object, scene: Scene) -> dict[Object, str]:

@@ -121,6 +121,7 @@ class JiggleReader(BonesReader):
             limb_axes(limbs),
             rests[self.rows],
             moved_tapered_capsules(rests[body.bones], body.capsules),
+            body.ancestry,
             np.repeat(body.is_met, sizes, axis=0),
             places[body.seams[(places[body.seams] >= 0).all(axis=1)]],
         )

@@ -9,7 +9,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ....core.settings.declare import specs
+from ....core.settings.declare import Settings, specs
 from ....core.settings.output import OutputSettings
 from ....core.world.kinds import KINDS
 from ...blender import changes, instances, tags
@@ -25,6 +25,7 @@ from .shapes import own_keys, shape_of
 from .structs import StructReader, checksum
 
 OUTPUT = "Output"  # The only aspect that has no effect on the motion.
+MESHES = "meshes"  # Those that a kind measures. Bakes of format 1 have no such aspect.
 
 # The properties of a pose bone that are left out when its other settings are read.
 _POSED = (*WIDTHS, "bbone_custom_handle_start", "bbone_custom_handle_end")
@@ -80,6 +81,7 @@ class Aspects:
             "animation": checksum(
                 part for each in (self._structs, *inner) for part in self._animation(each)
             ),
+            MESHES: checksum(self._measured_meshes(shapes, trusts_updates)),
             OUTPUT: checksum(self._output()),
         }
         self.sums = {name: value for name, value in found.items() if value}
@@ -107,17 +109,12 @@ class Aspects:
         obj, read = self._obj, self._structs.read
         for kind in self.kinds:
             values = read(group_of(obj, kind), f"physbake.{kind.lower()}")
-            for name, spec in specs(KINDS[kind].settings).items():
-                if spec.is_new and name in values and _is_default(values[name], spec.default):
-                    del values[name]
-                elif spec.first_default is not None:
-                    is_default = values[name] == spec.default
-                    values[name] = spec.first_default if is_default else [values[name]]
-            yield kind, values
-            has_bone_settings = DESCRIPTORS[kind].has(Trait.BONE_SETTINGS) and obj.pose
-            for bone in obj.pose.bones if has_bone_settings else ():
+            yield kind, _as_in_format_1(values, KINDS[kind].settings)
+            descriptor = DESCRIPTORS[kind]
+            for bone in obj.pose.bones if descriptor.has(Trait.BONE_SETTINGS) and obj.pose else ():
                 if (group := getattr(bone.physbake, kind.lower())).enabled:
-                    yield bone.name, read(group, f"{bone.path_from_id()}.physbake.{kind.lower()}")
+                    values = read(group, f"{bone.path_from_id()}.physbake.{kind.lower()}")
+                    yield bone.name, _as_in_format_1(values, descriptor.bone_settings or Settings)
         if self.kinds and (collection := obj.physbake.colliders):
             self.listed = {each for each in collection.all_objects if not tags.is_ours(each)}
             yield sorted(each.name_full for each in self.listed)
@@ -125,6 +122,12 @@ class Aspects:
             yield from self._field()
         if obj.rigid_body:
             yield read(obj.rigid_body, "rigid_body")
+
+    def _measured_meshes(self, shapes: dict[ID, int], trusts_updates: bool) -> Iterator[Any]:
+        meshes = (m for kind in self.kinds for m in DESCRIPTORS[kind].measured_meshes(self._obj))
+        for mesh in sorted(meshes, key=attrgetter("name_full")):
+            sums = Aspects(mesh, shapes, trusts_updates).sums
+            yield [sums.get(name) for name in ("shape", "place", "modifiers")]
 
     def _field(self) -> Iterator[Any]:
         field, is_keyed = self._obj.field, self._structs.authored.is_overruled
@@ -254,6 +257,17 @@ def _visibilities(some: Sequence[ID]) -> list[tuple[str, bool, bool]]:
     steady = (each for each in some if not getattr(each, "animation_data", None))
     flags = ((each.name_full, each.hide_viewport, each.hide_render) for each in steady)
     return sorted(each for each in flags if any(each[1:]))
+
+
+def _as_in_format_1(values: dict[str, Any], group: type[Settings]) -> dict[str, Any]:
+    """Change a group's values so that those at their defaults sum as they did in format 1."""
+    for name, spec in specs(group).items():
+        if spec.is_new and name in values and _is_default(values[name], spec.default):
+            del values[name]
+        elif spec.first_default is not None:
+            is_default = values[name] == spec.default
+            values[name] = spec.first_default if is_default else [values[name]]
+    return values
 
 
 def _is_default(value: Any, default: Any) -> bool:

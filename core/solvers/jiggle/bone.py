@@ -68,6 +68,9 @@ BONE = np.dtype(
         ("axes", "f8", (3, 3)),
         ("head", "f8", 3),
         ("tail", "f8", 3),
+        ("roll", "f8"),  # A further rotation about y, in radians. See skinning.py.
+        ("roll_cosine", "f8"),  # These two are sums, from which it is found.
+        ("roll_weight", "f8"),
         # BDF2's history: values after the last substep, and their change in it.
         ("position", "f8", 3),  # Of the tail.
         ("position_change", "f8", 3),

@@ -38,11 +38,17 @@ BUCKLING_ANGLE = 0.02  # In radians. It is only Newton's first guess, so it just
 
 # --- Links, and contacts with other chains and the own body.
 
-LINK_SLACK = 1.05  # A link's greatest length over its modelled one. A skirt at rest is not taut.
+# A link's greatest length over its modelled one. A tighter skirt would ride up at every stride.
+LINK_SLACK, HEM_SLACK = 1.1, 1.06
+# The hem's links shorten to allow for the mesh's bulge, down to this fraction. If those above did
+# too, they would draw a crumpled skirt tight round the waist, and it would stay there.
+MIN_HEM_CHORD = 0.7
 RUNGS_PER_BONE = 3  # At the default radius of 0.15 bone lengths, they just about touch.
-# In lengths of the rung. A mesh that is skinned to two chains strays about this far from the
-# straight line between them.
-MIN_RUNG_RADIUS = 0.12
+# In lengths of the rung. It is a margin for meshes whose weights do not blend evenly from one
+# chain to the next.
+MIN_RUNG_RADIUS = 0.08
+# A bone that is folded between its neighbours has no clear roll. This weight keeps it near 0.
+ROLL_RESISTANCE = 1.0
 # Shapes that are modelled closer than this fraction of their radii never meet.
 MAX_BURIED_RATIO = 0.5
 # Nor does a bone meet a shape that it overlaps and points out of, with a greater cosine than this
@@ -53,16 +59,18 @@ MAX_TRAVEL_PER_SUBSTEP = 0.4  # Of two segments past each other, in sums of thei
 MAX_PAIR_SUBSTEPS = 32.0  # In a frame. It bounds the cost of thin bones.
 MAX_LINKED_DT = 1.0 / 360.0  # In seconds. A link's direction is fixed during a substep.
 RECOVERY_TIME = 0.01  # In seconds: the time constant with which a violation is undone.
-MAX_SWEEPS = 8  # Of Gauss-Seidel, in each Newton iteration.
+MAX_SWEEPS = 12  # Of Gauss-Seidel, in each Newton iteration.
 CONSTRAINT_TOLERANCE = 1e-3  # In bone lengths.
 # The greatest impulses of a substep, in masses of the chain times lengths of the bone. Where not
 # all can hold, as in a skirt that is too tight for a stride, the links give way first.
-MAX_CONTACT_IMPULSE, MAX_LINK_IMPULSE = 0.5, 0.125
+MAX_CONTACT_IMPULSE, MAX_LINK_IMPULSE = 1.0, 0.5
 CONSTRAINTS_PER_SEGMENT = 8  # The room for them, on average.
 
 # --- The lead-in, in which linked chains are taken from the rest pose to the first frame.
 
-LEAD_IN_STEPS, LEAD_IN_DT = 12, 1.0 / 24.0
+LEAD_IN_DT = 1.0 / 24.0  # In seconds, for each step.
+# The steps in which the body moves, and those in which it then waits for a tight hem to slide free.
+LEAD_IN_STEPS, LEAD_IN_WAIT = 10, 4
 LEAD_IN_DRAG = 10.0  # In 1/s. The chains arrive nearly at rest.
 
 # --- Liquids.

@@ -20,8 +20,23 @@ import numpy as np
 
 from ...arrays import Array, Layout, Record
 from ...jit import inline
-from ...numerics.articulated import Screw, load_screw, transmit, wrench_at
-from ...numerics.vectors import Vec, add_to, clamp, dot, lerp, load, scale, store, sub
+from ...numerics.articulated import Screw, add_spring, load_screw, transmit, wrench_at
+from ...numerics.vectors import (
+    IDENTITY,
+    TINY,
+    ZERO,
+    Vec,
+    add_to,
+    clamp,
+    dot,
+    lerp,
+    load,
+    norm,
+    scale,
+    store,
+    sub,
+    unit,
+)
 from . import constants as const
 from .bone import Bones, substitute_back
 from .segments import KINEMATIC, point_on
@@ -31,6 +46,7 @@ _MAX_TERMS = 4  # Two segments, with two ends each.
 CONSTRAINT = np.dtype(
     [
         ("pair", "i8"),  # The index of the pair that it stands for.
+        ("is_link", "?"),  # Its normal is not fixed, but runs from its first point to its second.
         ("normal", "f8", 3),
         ("offset", "f8"),
         ("term_count", "i8"),
@@ -53,7 +69,7 @@ Constraints = Annotated[Array, Layout(CONSTRAINT, 1)]
 @inline
 def start_constraint(constraint: Record, normal: Vec, offset: float) -> None:
     store(constraint.normal, normal)
-    constraint.offset, constraint.term_count = offset, 0
+    constraint.offset, constraint.term_count, constraint.is_link = offset, 0, False
 
 
 @inline
@@ -80,19 +96,35 @@ def _add_term(constraint: Record, bone: int, along: float, weight: float) -> Non
 
 @inline
 def linearise_constraints(constraints: Constraints, bones: Bones, origin: Vec) -> None:
-    """Find C and J in the present pose, and load the bones with the impulses found so far."""
+    """Find C and J in the present pose, and load the bones with the impulses found so far.
+
+    A load also stiffens its point, by the size of the geometric stiffness that it causes. That
+    leaves the solution as it is, and keeps Newton's method from overshooting under heavy loads.
+    """
     for constraint in constraints:
+        if constraint.is_link:
+            span = sub(_point_of(constraint, 1, bones), _point_of(constraint, 0, bones))
+            store(constraint.normal, unit(span, ZERO))
         constraint.value, constraint.inverse_mass = constraint.offset, 0.0
         for term in range(constraint.term_count):
-            bone = bones[constraint.bones[term]]
-            point = lerp(load(bone.head), load(bone.tail), constraint.alongs[term])
+            bone, point = bones[constraint.bones[term]], _point_of(constraint, term, bones)
             direction = scale(load(constraint.normal), constraint.weights[term])
             constraint.value += dot(direction, point)
             jacobian = wrench_at(sub(point, origin), direction)
             for i in range(6):
                 constraint.jacobians[term, i] = jacobian[i]
                 bone.system[i, 6] += constraint.impulse * jacobian[i]
-            add_to(bone.subtree_force, direction, constraint.impulse)
+            if constraint.impulse > 0.0:
+                add_to(bone.subtree_force, direction, constraint.impulse)
+                stiffness = constraint.impulse * norm(direction) / (bone.length + TINY)
+                for axis in IDENTITY:
+                    add_spring(bone.system, wrench_at(sub(point, origin), axis), stiffness, 0.0)
+
+
+@inline
+def _point_of(constraint: Record, term: int, bones: Bones) -> Vec:
+    bone = bones[constraint.bones[term]]
+    return lerp(load(bone.head), load(bone.tail), constraint.alongs[term])
 
 
 @inline

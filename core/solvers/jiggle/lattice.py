@@ -15,6 +15,7 @@ from ...numerics.graphs import components
 from ...numerics.vectors import TINY
 from . import constants as const
 from .neighbours import neighbouring_strands, strands_of
+from .outer_limbs import goes_round, outer_limbs
 from .pairs import COLLIDER, CONTACT, LINK, PAIR, Pairs, measure_contacts
 from .segments import KINEMATIC, SEGMENT, Segments
 
@@ -53,13 +54,11 @@ def build_lattice(rig: Rig, rest: Pose, start: Pose) -> Lattice:
     segments = _joined(SEGMENT, [shafts, tips, rungs, limbs])
 
     rung_rows = 2 * count + np.arange(len(rungs))
-    is_link = rungs["alongs"][:, 0] == 1.0
-    links = _pairs(LINK, rung_rows[is_link])
-    first_lengths = np.maximum(lengths[rungs["bones"][is_link, 0]], TINY)
-    links["ratio"] = const.LINK_SLACK * widths[is_link] / first_lengths
-    contacts = _pairs(CONTACT, *_candidates(rig, segments, rung_rows))
+    links = _links(rungs, widths / np.maximum(lengths[rungs["bones"][:, 0]], TINY), strands)
+    links["first"] += 2 * count
+    is_met = _met_capsules(rig, rest, strands, panels)
+    contacts = _pairs(CONTACT, *_candidates(rig, segments, rung_rows, is_met))
     contacts = _allowing_overlaps(rig, contacts, segments, rest, start)
-    # Contacts come last, so that they have the last word in a sweep.
     return Lattice(segments, _joined(PAIR, [links, _pairs(COLLIDER, rung_rows), contacts]))
 
 
@@ -75,12 +74,22 @@ def _rungs(first: Array, second: Array) -> Segments:
     return rungs
 
 
-def _candidates(rig: Rig, segments: Segments, rungs: Array) -> tuple[Array, Array]:
+def _links(rungs: Segments, ratios: Array, strands: list[Array]) -> Pairs:
+    """One for each rung that starts at a tail. ratios: the rungs' lengths over their bones'."""
+    rows = np.flatnonzero(rungs["alongs"][:, 0] == 1.0)
+    is_hem = np.isin(rungs["bones"][rows, 0], [each[-1] for each in strands])
+    links = _pairs(LINK, rows)
+    links["ratio"] = ratios[rows] * np.where(is_hem, const.HEM_SLACK, const.LINK_SLACK)
+    links["min_chord"] = np.where(is_hem, const.MIN_HEM_CHORD, 1.0)
+    links["max_impulse"] = const.MAX_LINK_IMPULSE
+    return links
+
+
+def _candidates(rig: Rig, segments: Segments, rungs: Array, is_met: Array) -> tuple[Array, Array]:
     """The two segments of each contact that the settings allow."""
     count, bones = len(rig.parents), segments["bones"][:, 0]
     moving = np.flatnonzero(bones != KINEMATIC)
-    meets = np.broadcast_to(rig.meets_capsules, (count, len(rig.capsules)))
-    on_body, limbs = np.nonzero(meets[bones[moving]])
+    on_body, limbs = np.nonzero(is_met[bones[moving]])
 
     # The bones of a strand do not meet each other, nor those of a sheet its own rungs.
     strands = strands_of(rig.parents, np.ones(count, bool))
@@ -120,6 +129,20 @@ def _allowing_overlaps(
     return contacts[is_kept]
 
 
+def _met_capsules(rig: Rig, rest: Pose, strands: list[Array], panels: Array) -> Array:
+    """(bones, capsules): the pairs that the rig allows, without each skirt's outer limbs."""
+    is_met = np.broadcast_to(rig.meets_capsules, (len(rig.parents), len(rest.capsules))).copy()
+    heads, tails = _joints(rig, rest)
+    roots, tips = heads[[each[0] for each in strands]], tails[[each[-1] for each in strands]]
+    sheets = components(len(strands), *panels.T)[panels[:, 0]]
+    for sheet in (panels[sheets == label] for label in np.unique(sheets)):
+        if is_met.size and goes_round(sheet, tips):
+            members = np.unique(sheet)
+            is_outer = outer_limbs(roots[members], tips[members], rest.capsules, rig.ancestry)
+            is_met[np.concatenate([strands[at] for at in members])] &= ~is_outer
+    return is_met
+
+
 def _joints(rig: Rig, pose: Pose) -> tuple[Points, Points]:
     return pose.bones[:, 3], pose.bones[:, 3] + transform_vectors(pose.bones, rig.limbs)
 
@@ -132,6 +155,7 @@ def _ends(segments: Segments, heads: Points, tails: Points) -> Array:
 def _pairs(kind: int, first: Array, second: Array | int = 0) -> Pairs:
     pairs = np.zeros(len(first), PAIR)
     pairs["kind"], pairs["first"], pairs["second"] = kind, first, second
+    pairs["max_impulse"] = const.MAX_CONTACT_IMPULSE
     return pairs
 
 

@@ -35,15 +35,13 @@ def strands_of(parents: Indices, is_member: Flags) -> list[Array]:
     return [members[labels == label] for label in labels[firsts]]
 
 
-def neighbouring_strands(
-    strands: list[Array], heads: Points, tails: Points, seams: Array
-) -> list[tuple[int, int]]:
-    """The pairs of strands that hold on to each other. No strand has more than two neighbours.
+def neighbouring_strands(strands: list[Array], heads: Points, tails: Points, seams: Array) -> Array:
+    """(n, 2): the pairs of strands that hold on to each other. None has over two neighbours.
 
     seams: (m, 2), the pairs of bones whose vertices share an edge.
     """
     if len(strands) < 2:
-        return []
+        return np.empty((0, 2), int)
     lines = np.array([_resampled(np.vstack([heads[each[0]], tails[each]])) for each in strands])
     offsets = lines[None] - lines[:, None]
     gaps, ways = np.linalg.norm(offsets, axis=3).mean(axis=2), unit_rows(offsets.mean(axis=2))
@@ -68,7 +66,8 @@ def neighbouring_strands(
         if continues(a, b) and continues(b, a):
             beside[a].append(b)
             beside[b].append(a)
-    return [(a, b) for a, others in enumerate(beside) for b in others if a < b]
+    pairs = [(a, b) for a, others in enumerate(beside) for b in others if a < b]
+    return np.array(pairs, int).reshape(-1, 2)
 
 
 def _resampled(joints: Points) -> Points:

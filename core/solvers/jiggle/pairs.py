@@ -13,7 +13,7 @@ from ...arrays import Array, Flags, Floats, Layout, Points, Record
 from ...collision.capsule import MeshContacts, collide_capsule, surface_displacement
 from ...collision.surfaces import Substep, Surfaces, contains
 from ...jit import inline, kernel
-from ...numerics.vectors import TINY, ZERO, add, dot, load, norm, store, sub, unit
+from ...numerics.vectors import TINY, ZERO, add, dot, load, norm, reject, store, sub, unit
 from . import constants as const
 from .bone import Bones
 from .constraints import add_segment, start_constraint
@@ -32,6 +32,8 @@ PAIR = np.dtype(
         # A link's greatest length, over that of the bone at its first end. For a contact, the
         # least distance over the sum of the radii: below 1 if the two were modelled overlapping.
         ("ratio", "f8"),
+        ("min_chord", "f8"),  # The fraction of its length to which a link may shorten for a bulge.
+        ("max_impulse", "f8"),  # In masses of the first segment's chain, times lengths of its bone.
         ("force", "f8"),  # That of the last substep, for the warm start.
     ],
     align=True,
@@ -44,8 +46,13 @@ def constrain_link(pair: Record, rung: Record, bones: Bones, dt: float, out: Rec
     """C = length - |x1 - x0| >= 0. Cloth folds, so a link does not push."""
     length = pair.ratio * bones[rung.bones[0]].length
     span = sub(load(rung.next_ends[1]), load(rung.next_ends[0]))
+    # A parabola over the chord c is about sqrt(c² + 16/3 bulge²) long.
+    bulge = reject(load(rung.bulge), unit(span, ZERO))
+    shortened = length * length - 16.0 / 3.0 * dot(bulge, bulge)
+    length = math.sqrt(max(shortened, (pair.min_chord * length) ** 2))
     excess = norm(sub(load(rung.ends[1]), load(rung.ends[0]))) - length
     start_constraint(out, unit(span, ZERO), length + _tolerated(excess, dt))
+    out.is_link = True
     add_segment(out, rung, 0.0, 1.0)
     add_segment(out, rung, 1.0, -1.0)
     return True
@@ -60,6 +67,7 @@ def constrain_contact(pair: Record, a: Record, b: Record, dt: float, out: Record
     s, t = closest_fractions(a, b)
     offset = sub(point_on(a.ends, s), point_on(b.ends, t))
     normal, distance = unit(offset, ZERO), pair.ratio * (radius_at(a, s) + radius_at(b, t))
+    distance += 4.0 * s * (1.0 - s) * max(-dot(normal, load(a.bulge)), 0.0)
     next_offset = sub(point_on(a.next_ends, s), point_on(b.next_ends, t))
     if dot(normal, next_offset) > const.CONTACT_MARGIN * distance:
         return False

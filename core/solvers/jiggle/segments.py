@@ -31,6 +31,7 @@ SEGMENT = np.dtype(
         # Scratch for one substep.
         ("ends", "f8", (2, 3)),  # At its start.
         ("next_ends", "f8", (2, 3)),  # At its end, if nothing is in the way.
+        ("bulge", "f8", 3),  # Of the mesh, from the middle of a rung. See skinning.py.
         ("centre", "f8", 3),  # With `bound`, a sphere that holds it throughout.
         ("bound", "f8"),
     ],

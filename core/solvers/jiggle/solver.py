@@ -5,8 +5,6 @@ import numpy as np
 from ...arrays import Array
 from ...collision.capsule import MAX_MESH_CONTACTS, MESH_CONTACT
 from ...geometry.aabbs import merged
-from ...geometry.tapered_capsules import moved_tapered_capsules
-from ...geometry.transforms import compose, determinants, invert
 from ...model.jiggle import Rig
 from ...model.source import Sample, Span
 from ...model.tracks import BoneTrack
@@ -15,10 +13,12 @@ from . import constants as const
 from .bone import BONE, SETTINGS
 from .constraints import CONSTRAINT
 from .contacts import CONTACT
-from .integrate import JiggleState, advance, place
+from .integrate import advance, place
 from .islands import find_islands
 from .lattice import Pose, build_lattice
+from .lead_in import lead_in
 from .segments import KINEMATIC
+from .state import JiggleState
 
 _NO_ENDS, _NO_RADII = np.empty((4, 0, 3)), np.empty((0, 2))
 
@@ -80,24 +80,12 @@ class JiggleSolver:
         )
 
     def _lead_in(self, rest: Pose, start: Pose) -> None:
-        """Move the body from its rest pose to that of the first frame, with linked chains on it.
-
-        A leg that starts raised is through the animated skirt, and nothing there tells which side
-        it belongs on. Other chains, and the scene's colliders, take no part.
-        """
+        """Bend the linked chains as the body's way from its rest pose would, without colliders."""
         state, is_linked = self._state, self._rig.flags("linked")
-        anchor = is_linked.argmax()
-        if not determinants(rest.bones[anchor]):
-            return
-        carry = compose(start.bones[anchor], invert(rest.bones[anchor]))
-        rest = Pose(compose(carry, rest.bones), moved_tapered_capsules(carry, rest.capsules))
         untouched = state.bones.copy()
         state.bones["field_drag"] = const.LEAD_IN_DRAG
         alone = state._replace(collider_filter=np.zeros_like(state.collider_filter))
-        for step in range(const.LEAD_IN_STEPS):
-            times = (step + np.linspace(0.0, 1.0, 4)[:, None, None, None]) / const.LEAD_IN_STEPS
-            eased = times * times * (3.0 - 2.0 * times)
-            bones, capsules = (a + eased * (b - a) for a, b in zip(rest, start, strict=True))
+        for step, (bones, capsules) in enumerate(lead_in(rest, start, int(is_linked.argmax()))):
             self._set_curves(bones, capsules[..., :3], capsules[-1, ..., 3])
             if step == 0:
                 self._start_at(0.0, bones[0])
@@ -177,7 +165,7 @@ class JiggleSolver:
         """(bones, 4, 3): the posed transforms at a fraction of the loaded frame."""
         state, order, axes = self._state, self._order, self._rig.limb_axes
         transforms = _with_axes(animated, axes)[order]
-        place(state.bones, state.starts, self._curves, instant, blend[order], transforms)
+        place(state, self._curves, instant, blend[order], transforms)
         return _with_axes(transforms[self._inverse_order], axes.swapaxes(-1, -2))
 
 
