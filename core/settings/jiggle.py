@@ -73,6 +73,16 @@ class BoneSettings(Settings):
         high=1.0,
         advanced=True,
     )
+    gather: float = setting(
+        0.0,
+        "Gather",
+        "How freely the bone shrinks, as cloth bunches up. A tight skirt then rides up smoothly, "
+        "and does not crumple",
+        unit=Unit.FRACTION,
+        high=1.0,
+        advanced=True,
+        is_new=True,
+    )
     angle_limit: float = setting(
         math.radians(120.0),
         "Angle Limit",
@@ -148,6 +158,7 @@ PRESETS = (
             damping=0.7,
             gravity=1.0,
             linked=True,
+            gather=1.0,
             angle_limit=math.pi,
             self_collision=True,
             friction=0.2,

@@ -48,6 +48,7 @@ BONE = np.dtype(
     [
         *((name, "f8") for name in SETTINGS),
         ("enabled", "?"),  # A bone that is not enabled has no joint, and rides on its parent.
+        ("gather", "f8"),  # The greater of that setting and Stretch. At 0 the bone has no strain.
         ("parent", "i8"),  # Its index within the island, or -1 for a chain's root.
         ("root", "i8"),  # Its chain is the island's bones from `root` up to `stop`.
         ("stop", "i8"),
@@ -147,7 +148,7 @@ def substitute_back(bones: Bones, first: int, stop: int) -> None:
             for axis in range(2, -1, -1):
                 plan = bone.plans[axis]
                 turn = add_scaled(turn, load(plan[7:]), back_substitute(plan, bone.motion))
-            if bone.stretch > 0.0:
+            if bone.gather > 0.0:
                 strain = back_substitute(bone.plans[3], bone.motion)
         store(bone.update, turn)
         bone.update[3] = strain
@@ -172,7 +173,7 @@ def tune_springs(chain: Bones) -> None:
             joint = chain[ancestor]
             if joint.enabled:
                 swing = add_scaled(swing, sub(tail, load(joint.animated_head)), joint.length)
-                extension += joint.length if joint.stretch > 0.0 else 0.0
+                extension += joint.length if joint.gather > 0.0 else 0.0
             ancestor = joint.parent
         ancestor = index
         while ancestor >= 0:
@@ -183,6 +184,16 @@ def tune_springs(chain: Bones) -> None:
             joint.bend_inertia += mass * max(coupled, dot(arm, arm))
             joint.stretch_inertia += mass * extension * joint.length
             ancestor = joint.parent
+
+
+@inline
+def girth_of(bone: Record) -> float:
+    """The scale across a bone.
+
+    One that gathers shrinks evenly. Shortened alone, it would skew its children, and the sheet with
+    them, since keys cannot undo a skew.
+    """
+    return 1.0 + min(bone.joint[3], 0.0) if bone.gather > bone.stretch else 1.0
 
 
 @inline

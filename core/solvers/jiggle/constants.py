@@ -34,6 +34,8 @@ STICKING_SLIP = 1e-7
 # In bone lengths: the depth whose normal force is the most that friction counts. Unbounded friction
 # would jam a bone that is pushed in steeply.
 MAX_FRICTION_DEPTH = 1e-5
+GATHERED_STRAIN = -0.6  # A bone gathers no further, and folds instead.
+TAUT_STRETCH = 3e-4  # The Stretch of a bone that only gathers. It lengthens by a few percent.
 BUCKLING_ANGLE = 0.02  # In radians. It is only Newton's first guess, so it just has to be small.
 
 # --- Links, and contacts with other chains and the own body.

@@ -176,7 +176,7 @@ def _push(bones: Bones, index: int, wrench: Screw, impulse: float) -> float:
     while index >= 0:
         bone = bones[index]
         if bone.enabled:
-            for dof in range(-1 if bone.stretch > 0.0 else 0, 3):  # In the order of elimination.
+            for dof in range(-1 if bone.gather > 0.0 else 0, 3):  # In the order of elimination.
                 wrench, part = transmit(bone.plans[dof], wrench, impulse)
                 inverse_mass += part
         index = bone.parent

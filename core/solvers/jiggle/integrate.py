@@ -36,7 +36,7 @@ from ...numerics.vectors import (
     sub,
 )
 from . import constants as const
-from .bone import Bones, forward_kinematics, sample_animation, tune_springs
+from .bone import Bones, forward_kinematics, girth_of, sample_animation, tune_springs
 from .contacts import Contacts, collide_bone
 from .liquids import immerse_bone
 from .newton import solve_joints
@@ -125,7 +125,7 @@ def place(
         axes = rolled_axes(bone)
         for axis in range(3):
             local = apply_transposed(load_mat(bone.animated_axes), load(out[index, axis]))
-            stretch = 1.0 + bone.joint[3] if axis == 1 else 1.0
+            stretch = 1.0 + bone.joint[3] if axis == 1 else girth_of(bone)
             store(out[index, axis], scale(apply(axes, local), stretch))
         store(out[index, 3], load(bone.head))
         for dof in range(4):

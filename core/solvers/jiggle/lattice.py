@@ -9,7 +9,7 @@ import numpy as np
 
 from ...arrays import Array, Points
 from ...geometry.normals import unit_rows
-from ...geometry.transforms import transform_vectors
+from ...geometry.transforms import bone_rotations, transform_vectors
 from ...model.jiggle import Rig
 from ...numerics.graphs import components
 from ...numerics.vectors import TINY
@@ -40,7 +40,10 @@ def build_lattice(rig: Rig, rest: Pose, start: Pose) -> Lattice:
     strands = strands_of(rig.parents, is_linked)
     panels = neighbouring_strands(strands, heads, tails, rig.seams)
     rungs = _joined(SEGMENT, [_rungs(strands[a], strands[b]) for a, b in panels])
-    widths = np.linalg.norm(np.diff(_ends(rungs, heads, tails), axis=1)[:, 0], axis=1)
+    spans = np.diff(_ends(rungs, heads, tails), axis=1)[:, 0]
+    axes = bone_rotations(rig.limb_axes @ rest.bones[:, :3]) / (lengths[:, None, None] + TINY)
+    rungs["spans"] = np.einsum("nsij,nj->nsi", axes[rungs["bones"]], spans)
+    widths = np.linalg.norm(spans, axis=1)
     thickness = np.maximum(radii[rungs["bones"]].mean(axis=1), const.MIN_RUNG_RADIUS * widths)
     rungs["radii"] = thickness[:, None]
 

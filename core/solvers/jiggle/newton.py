@@ -173,14 +173,8 @@ def _eliminate_joint(chain: Bones, index: int, origin: Vec, h: float, carry: flo
     at_limit = False
     if bone.enabled:
         rate = 2.0 * math.pi * bone.frequency * h
-        if bone.stretch > 0.0:
-            stiff_rate = rate / math.sqrt(bone.stretch)
-            spring = stiff_rate * stiff_rate * bone.stretch_inertia
-            damper = 2.0 * bone.damping * stiff_rate * bone.stretch_inertia
-            change = bone.joint[3] - bone.last_joint[3] - carry * bone.joint_change[3]
-            slide = prismatic_screw(scale(load(bone.axes[1]), bone.length))
-            force = -spring * bone.joint[3] - damper * change
-            eliminate(bone.system, slide, spring + damper, force, bone.plans[3])
+        if bone.gather > 0.0:
+            _eliminate_strain(bone, rate, carry)
 
         spring = rate * rate * bone.bend_inertia
         damper = 2.0 * bone.damping * rate * bone.bend_inertia
@@ -204,6 +198,24 @@ def _eliminate_joint(chain: Bones, index: int, origin: Vec, h: float, carry: flo
             for j in range(7):
                 parent.system[i, j] += bone.system[i, j]
     return at_limit
+
+
+@inline
+def _eliminate_strain(bone: Record, rate: float, carry: float) -> None:
+    """The same for the strain. rate: w h.
+
+    A bone that gathers is stiffer than that when it is pulled, and once it is fully gathered.
+    """
+    strain, soft_rate = bone.joint[3], rate / math.sqrt(bone.gather)
+    spring = soft_rate * soft_rate * bone.stretch_inertia
+    damper = 2.0 * bone.damping * soft_rate * bone.stretch_inertia
+    force = -spring * strain - damper * (strain - bone.last_joint[3] - carry * bone.joint_change[3])
+    excess = strain - clamp(strain, const.GATHERED_STRAIN, 0.0)
+    if excess != 0.0 and bone.gather > bone.stretch:
+        extra = spring * max(bone.gather / max(bone.stretch, const.TAUT_STRETCH) - 1.0, 0.0)
+        spring, force = spring + extra, force - extra * excess
+    slide = prismatic_screw(scale(load(bone.axes[1]), bone.length))
+    eliminate(bone.system, slide, spring + damper, force, bone.plans[3])
 
 
 @inline

@@ -28,6 +28,8 @@ SEGMENT = np.dtype(
         ("alongs", "f8", 2),  # Where that end is, from 0 at the bone's head to 1 at its tail.
         ("limb", "i8"),  # Its index among the body's capsules, if it is one.
         ("radii", "f8", 2),
+        # A rung at rest, in the axes of the bone at each of its ends, and in lengths of that bone.
+        ("spans", "f8", (2, 3)),
         # Scratch for one substep.
         ("ends", "f8", (2, 3)),  # At its start.
         ("next_ends", "f8", (2, 3)),  # At its end, if nothing is in the way.

@@ -4,8 +4,8 @@ Between two bones, linear blend skinning draws a parabola and not the straight r
 
     x(u) = (1 - u) a + u b + 4 u (1 - u) bulge        bulge = (Ra - Rb) d / 4
 
-    a, b    the rung's ends                 d        the rung in the animated pose
-    u       the fraction along it           Ra, Rb   the bones' rotations from that pose
+    a, b    the rung's ends                 d        the rung at rest
+    u       the fraction along it           Ra, Rb   the bones' rotations and scales from rest
 
 So each bone is rolled about its axis to face as the sheet does, which keeps the bulge small, and
 links and contacts allow for what is left. A roll moves no mass, so it is not one of the joints.
@@ -30,7 +30,7 @@ from ...numerics.vectors import (
     store,
     sub,
 )
-from .bone import Bones
+from .bone import Bones, girth_of
 from .constants import ROLL_RESISTANCE
 from .segments import Segments
 
@@ -72,8 +72,8 @@ def find_bulges(bones: Bones, segments: Segments) -> None:
     for rung in segments:
         if rung.bones[0] != rung.bones[1]:
             a, b = bones[rung.bones[0]], bones[rung.bones[1]]
-            span = _animated_span(rung, a, b)
-            store(rung.bulge, scale(sub(_skinned(a, span), _skinned(b, span)), 0.25))
+            first, second = _skinned(a, load(rung.spans[0])), _skinned(b, load(rung.spans[1]))
+            store(rung.bulge, scale(sub(first, second), 0.25))
             rung.bound += norm(load(rung.bulge))
 
 
@@ -84,5 +84,5 @@ def _animated_span(rung: Record, a: Record, b: Record) -> Vec:
 
 
 @inline
-def _skinned(bone: Record, vector: Vec) -> Vec:
-    return apply(rolled_axes(bone), apply_transposed(load_mat(bone.animated_axes), vector))
+def _skinned(bone: Record, span: Vec) -> Vec:
+    return scale(apply(rolled_axes(bone), span), bone.length * girth_of(bone))

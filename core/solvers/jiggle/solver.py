@@ -175,6 +175,7 @@ def _records_of(rig: Rig, places: Array) -> Array:
     bones = np.zeros(count, BONE)
     for name in (*SETTINGS, "enabled"):
         bones[name] = [getattr(settings, name) for settings in rig.bones]
+    bones["gather"] = [max(each.gather, each.stretch) for each in rig.bones]
     bones["parent"] = np.where(is_root, -1, places[rig.parents])
     bones["root"] = places[is_root][chains]
     bones["stop"] = bones["root"] + np.bincount(chains)[chains]
