@@ -9,7 +9,8 @@ from ..addon.blender import arrays, compat
 from ..addon.blender.types import Object
 from ..addon.demo import props
 from ..core.arrays import Array
-from ..tests.scenes.characters import MANNEQUINY
+from ..tests.scenes.characters import MANNEQUINY, scene_frames
+from ..tests.scenes.skirts import dressed, wear_of
 from .measure import Row, peak_growth, race, seconds
 
 FRAMES = 240
@@ -35,6 +36,33 @@ def rows() -> Iterator[Row]:
     yield Row(
         "Jiggle: 100 bones on a moving ball of 20,480 triangles", f"{_strands(10, True):.3f} s"
     )
+    yield from _skirt_rows()
+
+
+def _skirt_rows() -> Iterator[Row]:
+    scene = dressed(frames=48, joined=True)
+    bake, wear = seconds(bpy.ops.physbake.bake), wear_of(scene)
+    crossed, hem = np.count_nonzero(wear.legs), wear.hem.max()
+    yield Row("Jiggle: a skirt of 12 chains on a run, 48 frames", f"{bake:.2f} s")
+    yield Row("... frames with a leg through it", str(crossed), "0", crossed == 0)
+    yield Row("... stretch of its hem", f"{hem:.0%}", "< 20%", hem < 0.2)
+    rate = 48 / min(_preview_skirt() for _ in range(3))
+    yield Row("... its preview", f"{rate:.0f} frames/s", ">= 24", rate >= 24.0)
+
+
+def _preview_skirt() -> float:
+    """From switching the preview on until it has shown every frame."""
+    dressed(frames=48, joined=True)
+    scene = bpy.context.scene
+
+    def play() -> None:
+        scene.physbake.preview = True
+        for frame in scene_frames():
+            scene.frame_set(frame)
+
+    taken = seconds(play)
+    scene.physbake.preview = False
+    return taken
 
 
 def _mannequiny() -> Object:
