@@ -50,6 +50,7 @@ class Rig(Body):
     meets_capsules: Array | bool = True
     # (k, 2): the pairs of bones whose vertices share an edge, which tells neighbouring chains.
     seams: Array = field(default_factory=lambda: np.empty((0, 2), np.int32))
+    is_connected: Array | bool = False  # (n,): the bones whose heads no key can move.
 
     lead_channel = "bones"
 
@@ -59,8 +60,8 @@ class Rig(Body):
         return np.cumsum(self.parents < 0) - 1
 
     def flags(self, name: str) -> Flags:
-        """(n,): the bones that jiggle, and have a setting switched on."""
-        return np.array([each.enabled and getattr(each, name) for each in self.bones])
+        """(n,): the bones that jiggle, and have a setting switched on or above 0."""
+        return np.array([each.enabled and getattr(each, name) for each in self.bones], bool)
 
     @property
     def limbs(self) -> Array:

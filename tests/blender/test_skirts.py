@@ -22,6 +22,7 @@ STRIDE = 16  # In frames: a little more than one cycle of the run.
         (SKIRT, True, True),
         (replace(SKIRT, is_sideways=True, bones=3, radii=(0.17, 0.27)), True, False),
         (replace(SKIRT, chains=8, bones=6, length=0.85, radii=(0.17, 0.42)), False, True),
+        (replace(SKIRT, top=0.95, radii=(0.19, 0.3)), False, False),
         (CAPE, False, False),
     ],
 )

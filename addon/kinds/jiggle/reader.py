@@ -124,6 +124,7 @@ class JiggleReader(BonesReader):
             body.ancestry,
             np.repeat(body.is_met, sizes, axis=0),
             places[body.seams[(places[body.seams] >= 0).all(axis=1)]],
+            np.array([bone.bone.use_connect for bone in self.bones]),
         )
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:

@@ -42,6 +42,7 @@ from .liquids import immerse_bone
 from .newton import solve_joints
 from .pairs import (
     COLLIDER,
+    CONTACT,
     LINK,
     constrain_contact,
     constrain_link,
@@ -51,6 +52,7 @@ from .segments import place_segments
 from .skinning import find_bulges, roll_bones, rolled_axes
 from .state import Island, JiggleState, island_of
 from .substeps import count_substeps
+from .waistband import lift_waistband
 
 
 @kernel
@@ -88,6 +90,7 @@ def advance(
 
             _predict(bones, load(gravity), ratio, carry, h)
             sample_animation(bones, curves, first, end)
+            lift_waistband(island, limbs, end, 1.0)
             forward_kinematics(bones)
             _meet_colliders(state, island, surfaces, load(gravity), step, h)
             place_segments(island.segments, bones, limbs, start, end)
@@ -103,7 +106,12 @@ def advance(
 
 @kernel
 def place(
-    state: JiggleState, curves: PointCurves, t: float, blend: Floats, out: Transforms
+    state: JiggleState,
+    curves: PointCurves,
+    limbs: PointCurves,
+    t: float,
+    blend: Floats,
+    out: Transforms,
 ) -> None:
     """Pose the bones at the fraction t of the frame, without changing their motion.
 
@@ -111,15 +119,18 @@ def place(
     the animated transforms at t, and is rotated and moved with the bones, so their scale and shear
     carry over.
     """
-    bones, starts = state.bones, state.starts
-    for number in range(len(starts) - 1):
-        first, stop = starts[number, 0], starts[number + 1, 0]
-        for index in range(first, stop):
+    bones = state.bones
+    for number in range(len(state.starts) - 1):
+        island, first = island_of(state, number), state.starts[number, 0]
+        most = 0.0
+        for index, bone in enumerate(island.bones):
+            most = max(most, blend[first + index] if bone.gather > 0.0 else 0.0)
             for dof in range(4):
-                bones[index].joint[dof] *= blend[index]
-        sample_animation(bones[first:stop], curves, first, weights_at(t))
-        forward_kinematics(bones[first:stop])
-        roll_bones(bones[first:stop], island_of(state, number).segments)
+                bone.joint[dof] *= blend[first + index]
+        sample_animation(island.bones, curves, first, weights_at(t))
+        lift_waistband(island, limbs, weights_at(t), most)
+        forward_kinematics(island.bones)
+        roll_bones(island.bones, island.segments)
     for index in range(len(bones)):
         bone = bones[index]
         axes = rolled_axes(bone)
@@ -180,8 +191,10 @@ def _find_constraints(
             is_needed = constrain_to_colliders(
                 segment, surfaces, is_near, state.densities, step, hits, out
             )
-        else:
+        elif pair.kind == CONTACT:
             is_needed = constrain_contact(pair, segment, segments[pair.second], step.dt, out)
+        else:
+            continue
         if is_needed:
             bone = bones[segment.bones[0]]
             out.pair, out.max_impulse = index, pair.max_impulse * bone.chain_mass * bone.length

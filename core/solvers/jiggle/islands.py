@@ -11,7 +11,6 @@ import numpy as np
 from ...arrays import Counts, CountTable, Indices
 from ...numerics.graphs import components
 from .lattice import Lattice
-from .pairs import CONTACT
 from .segments import KINEMATIC
 
 
@@ -28,9 +27,7 @@ def find_islands(parents: Indices, lattice: Lattice) -> Islands:
     segments, pairs = lattice
     chains = np.cumsum(parents < 0) - 1
     first = segments["bones"][pairs["first"]]
-    is_contact = pairs["kind"] == CONTACT
-    seconds = np.where(is_contact, pairs["second"], pairs["first"])
-    others = segments["bones"][seconds, 1]
+    others = segments["bones"][pairs["second"], 1]
     joins = np.vstack([first, np.column_stack([first[:, 0], others])[others != KINEMATIC]])
     labels = components(chains[-1] + 1, *chains[joins].T)[chains].astype(np.int64)
     bounds = np.arange(labels.max() + 2)
@@ -40,14 +37,14 @@ def find_islands(parents: Indices, lattice: Lattice) -> Islands:
     places = np.argsort(order) - bone_starts[labels]
 
     islands = labels[first[:, 0]]
-    keys = islands * len(segments) + np.stack([pairs["first"], seconds])
+    keys = islands * len(segments) + np.stack([pairs["first"], pairs["second"]])
     used = np.unique(keys)
     segment_starts = np.searchsorted(used, bounds * len(segments))
     segments, pairs = segments[used % len(segments)], pairs.copy()
     segments["bones"] = np.append(places, KINEMATIC)[segments["bones"]]
     pairs["first"], pairs["second"] = np.searchsorted(used, keys) - segment_starts[islands]
 
-    by_island = np.argsort(islands, kind="stable")
+    by_island = np.lexsort([pairs["kind"], islands])
     pair_starts = np.searchsorted(islands[by_island], bounds)
     starts = np.column_stack([bone_starts, segment_starts, pair_starts]).astype(np.int64)
     return Islands(order, places, starts, Lattice(segments, pairs[by_island]))

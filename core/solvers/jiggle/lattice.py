@@ -6,6 +6,7 @@ All indices here are the rig's. islands.py sorts them for the kernels.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ...arrays import Array, Points
 from ...geometry.normals import unit_rows
@@ -16,7 +17,7 @@ from ...numerics.vectors import TINY
 from . import constants as const
 from .neighbours import neighbouring_strands, strands_of
 from .outer_limbs import goes_round, outer_limbs
-from .pairs import COLLIDER, CONTACT, LINK, PAIR, Pairs, measure_contacts
+from .pairs import COLLIDER, CONTACT, LINK, PAIR, WAISTBAND, Pairs, measure_contacts
 from .segments import KINEMATIC, SEGMENT, Segments
 
 
@@ -54,15 +55,21 @@ def build_lattice(rig: Rig, rest: Pose, start: Pose) -> Lattice:
     shafts["alongs"][:, 0] = np.where(rig.parents < 0, const.ROOT_FRACTION_WITHOUT_CONTACT, 0.0)
     limbs = np.zeros(len(rest.capsules), SEGMENT)
     limbs["bones"], limbs["limb"] = KINEMATIC, np.arange(len(limbs))
-    segments = _joined(SEGMENT, [shafts, tips, rungs, limbs])
+    waistband = _waistband(rig, rungs)
+    segments = _joined(SEGMENT, [shafts, tips, rungs, limbs, waistband])
 
     rung_rows = 2 * count + np.arange(len(rungs))
     links = _links(rungs, widths / np.maximum(lengths[rungs["bones"][:, 0]], TINY), strands)
-    links["first"] += 2 * count
+    links["first"] = links["second"] = rung_rows[links["first"]]
     is_met = _met_capsules(rig, rest, strands, panels)
     contacts = _pairs(CONTACT, *_candidates(rig, segments, rung_rows, is_met))
-    contacts = _allowing_overlaps(rig, contacts, segments, rest, start)
-    return Lattice(segments, _joined(PAIR, [links, _pairs(COLLIDER, rung_rows), contacts]))
+    edges, lifters = np.nonzero(is_met[waistband["bones"][:, 0]])
+    first_limb = 2 * count + len(rungs)
+    lifts = _pairs(WAISTBAND, first_limb + len(limbs) + edges, first_limb + lifters)
+    contacts = _allowing_overlaps(rig, _joined(PAIR, [lifts, contacts]), segments, rest, start)
+    return Lattice(
+        segments, _joined(PAIR, [links, _pairs(COLLIDER, rung_rows, rung_rows), contacts])
+    )
 
 
 def _rungs(first: Array, second: Array) -> Segments:
@@ -77,11 +84,20 @@ def _rungs(first: Array, second: Array) -> Segments:
     return rungs
 
 
+def _waistband(rig: Rig, rungs: Segments) -> Segments:
+    """A rung between the heads of each two neighbouring roots that gather, and are free to move."""
+    is_free = (rig.parents < 0) & rig.flags("gather") & ~np.asarray(rig.is_connected)
+    edges = rungs[is_free[rungs["bones"]].all(axis=1)]
+    edges = edges[np.unique(edges["bones"], axis=0, return_index=True)[1]]
+    edges["alongs"] = 0.0
+    return edges
+
+
 def _links(rungs: Segments, ratios: Array, strands: list[Array]) -> Pairs:
     """One for each rung that starts at a tail. ratios: the rungs' lengths over their bones'."""
     rows = np.flatnonzero(rungs["alongs"][:, 0] == 1.0)
     is_hem = np.isin(rungs["bones"][rows, 0], [each[-1] for each in strands])
-    links = _pairs(LINK, rows)
+    links = _pairs(LINK, rows, rows)
     links["ratio"] = ratios[rows] * np.where(is_hem, const.HEM_SLACK, const.LINK_SLACK)
     links["min_chord"] = np.where(is_hem, const.MIN_HEM_CHORD, 1.0)
     links["max_impulse"] = const.MAX_LINK_IMPULSE
@@ -91,7 +107,7 @@ def _links(rungs: Segments, ratios: Array, strands: list[Array]) -> Pairs:
 def _candidates(rig: Rig, segments: Segments, rungs: Array, is_met: Array) -> tuple[Array, Array]:
     """The two segments of each contact that the settings allow."""
     count, bones = len(rig.parents), segments["bones"][:, 0]
-    moving = np.flatnonzero(bones != KINEMATIC)
+    moving = np.arange(2 * count + len(rungs))
     on_body, limbs = np.nonzero(is_met[bones[moving]])
 
     # The bones of a strand do not meet each other, nor those of a sheet its own rungs.
@@ -155,12 +171,12 @@ def _ends(segments: Segments, heads: Points, tails: Points) -> Array:
     return heads[bones] + alongs * (tails - heads)[bones]
 
 
-def _pairs(kind: int, first: Array, second: Array | int = 0) -> Pairs:
+def _pairs(kind: int, first: Array, second: Array) -> Pairs:
     pairs = np.zeros(len(first), PAIR)
     pairs["kind"], pairs["first"], pairs["second"] = kind, first, second
     pairs["max_impulse"] = const.MAX_CONTACT_IMPULSE
     return pairs
 
 
-def _joined(dtype: np.dtype, parts: list[Array]) -> Array:
+def _joined(dtype: DTypeLike, parts: list[Array]) -> Array:
     return np.concatenate([np.zeros(0, dtype), *parts], dtype=dtype)

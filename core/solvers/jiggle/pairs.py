@@ -19,16 +19,17 @@ from .bone import Bones
 from .constraints import add_segment, start_constraint
 from .segments import Segments, closest_fractions, point_on, radius_at
 
-# The kinds of pair.
+# The kinds of pair, in their order within an island.
 LINK = 0  # The two ends of a rung, which may not part further than a distance.
-CONTACT = 1  # Two segments.
+WAISTBAND = 1  # The rung between two roots, and a limb. It makes no constraint (waistband.py).
 COLLIDER = 2  # A rung, and the collider that it is closest to.
+CONTACT = 3  # Two segments.
 
 PAIR = np.dtype(
     [
         ("kind", "i8"),
         ("first", "i8"),  # A segment's index in the island. It is never a limb.
-        ("second", "i8"),  # Another, for a contact.
+        ("second", "i8"),  # Another, or the same again.
         # A link's greatest length, over that of the bone at its first end. For a contact, the
         # least distance over the sum of the radii: below 1 if the two were modelled overlapping.
         ("ratio", "f8"),

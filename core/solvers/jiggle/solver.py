@@ -165,7 +165,7 @@ class JiggleSolver:
         """(bones, 4, 3): the posed transforms at a fraction of the loaded frame."""
         state, order, axes = self._state, self._order, self._rig.limb_axes
         transforms = _with_axes(animated, axes)[order]
-        place(state, self._curves, instant, blend[order], transforms)
+        place(state, self._curves, self._limb_curves, instant, blend[order], transforms)
         return _with_axes(transforms[self._inverse_order], axes.swapaxes(-1, -2))
 
 
@@ -178,7 +178,7 @@ def _records_of(rig: Rig, places: Array) -> Array:
     bones["gather"] = [max(each.gather, each.stretch) for each in rig.bones]
     bones["parent"] = np.where(is_root, -1, places[rig.parents])
     bones["root"] = places[is_root][chains]
-    bones["stop"] = bones["root"] + np.bincount(chains)[chains]
+    bones["stop"] = places[is_root][chains] + np.bincount(chains)[chains]
     bones["rest_length"] = rig.lengths
     # Half of each bone's mass sits at its tail, and half at its head, on its parent's tail.
     halves = rig.lengths / rig.lengths.max()
