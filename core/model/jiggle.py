@@ -26,7 +26,7 @@ class Rig(Body):
         "bones": (n, 4, 3), the animated world transforms.
         "blend": (n,), how much of each bone's swing is shown, from 0 to 1.
     And these, if it has capsules:
-        "ends": (2 m, 3), the centres of their ends in the world.
+        "capsules": (2 m, 3), the centres of their ends in the world.
         "radii": (m, 2), the radii there.
     """
 

@@ -15,7 +15,7 @@ Sample = Mapping[Channel, Array]  # The values of all of a stage's channels on o
 
 # The channels of positions and of transforms, which a loop's root motion carries along. All other
 # channels are plain values.
-POINT_CHANNELS = frozenset({"cage", "surface", "ends", "pins", "linear", "dual"})
+POINT_CHANNELS = frozenset({"cage", "surface", "ends", "pins", "capsules", "linear", "dual"})
 TRANSFORM_CHANNELS = frozenset(
     {"bones", "frames", "poses", "placement", "placements", "rig placement"}
 )

@@ -9,7 +9,7 @@ import pytest
 from physbake.addon.bake.inputs import Inputs
 from physbake.addon.demo import props
 from physbake.addon.demo.fox import FOX
-from physbake.tests.scenes.characters import character, watch
+from physbake.tests.scenes.characters import character, seam_of, watch
 from physbake.tests.scenes.skirts import CAPE, SKIRT, dressed, wear_of
 
 STRIDE = 16  # In frames: a little more than one cycle of the run.
@@ -70,3 +70,12 @@ def test_a_tail_that_grows_out_of_the_hips_is_not_pushed():
         bpy.ops.physbake.bake()
         motions.append(watch([body]))
     assert abs(motions[1] - motions[0]).max() < 1e-3
+
+
+def test_a_skirt_loops_with_root_motion():
+    scene = dressed(frames=15)
+    props.key(scene.rig.parent, "location", {1: (0, 0, 0), 15: (0, -2, 0)}, "LINEAR")
+    bpy.context.scene.physbake.loop = True
+    bpy.ops.physbake.bake()
+    assert seam_of(watch([scene.garment]))[0] < 1e-3
+    assert not wear_of(scene).legs.any()

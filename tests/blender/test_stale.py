@@ -97,7 +97,9 @@ def test_it_says_what_changed(change, tmp_path):
     rig.physbake.mute = True  # As Edit Animation does.
     change(rig, body, floor)
     assert reasons()["Body"] == SAID[change.__name__]
-    assert ("Rig" in reasons()) == ("Body" not in SAID[change.__name__])
+    # The rig's capsules are fitted to the body's shape, and depend on nothing else of the body.
+    said = SAID[change.__name__]
+    assert ("Rig" in reasons()) == ("Body" not in said or "the shape" in said)
     bpy.ops.physbake.bake(outdated=True)
     assert not reasons()
 

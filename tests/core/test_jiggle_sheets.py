@@ -39,7 +39,7 @@ def swing(heads, tails, moves=0.0, limb=None, wall=None, **values):
         channels["wall", "surface"] = wall[0]
     if limb is not None:
         rig = replace(rig, capsules=limb[:1], ancestry=np.ones((1, 1), bool))
-        channels |= {("rig", "ends"): limb[..., :3], ("rig", "radii"): limb[:, None, :, 3]}
+        channels |= {("rig", "capsules"): limb[..., :3], ("rig", "radii"): limb[:, None, :, 3]}
     scene = Scene((Stage((rig,), walls),), FRAMES, 1.0 / 24.0)
     poses = np.array([f.tracks["rig"].transforms for f in simulate(scene, ArraySource(channels))])
     return poses[:, :, 3] + poses[:, :, 1]

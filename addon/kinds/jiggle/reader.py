@@ -134,7 +134,7 @@ class JiggleReader(BonesReader):
         if len(self._body.bones):
             poses = self.context.finite(self.last_world_poses(self._body.bones), self.obj, frame)
             capsules = moved_tapered_capsules(poses, self._body.capsules)
-            channels |= {"ends": capsules[..., :3].reshape(-1, 3), "radii": capsules[..., 3]}
+            channels |= {"capsules": capsules[..., :3].reshape(-1, 3), "radii": capsules[..., 3]}
         return channels
 
     def _movers_of(self, collider: Object, candidates: set[Node]) -> Steps[set[Node]]:

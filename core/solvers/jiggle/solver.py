@@ -143,14 +143,14 @@ class JiggleSolver:
     def _pose_in(self, sample: Sample) -> Pose:
         capsules = self._rig.capsules.copy()
         if len(capsules):
-            capsules[..., :3] = sample[self._name, "ends"].reshape(-1, 2, 3)
+            capsules[..., :3] = sample[self._name, "capsules"].reshape(-1, 2, 3)
             capsules[..., 3] = sample[self._name, "radii"]
         return Pose(sample[self._name, "bones"], capsules)
 
     def _load(self, span: Span) -> None:
         ends, radii = _NO_ENDS, _NO_RADII
         if len(self._limbs):
-            ends, radii = span.curve((self._name, "ends")), span.end[self._name, "radii"]
+            ends, radii = span.curve((self._name, "capsules")), span.end[self._name, "radii"]
         self._set_curves(span.curve((self._name, "bones")), ends, radii)
 
     def _set_curves(self, bones: Array, ends: Array, radii: Array) -> None:
