@@ -30,5 +30,7 @@ def bake_tuned(cloths: Iterable[Object], collider: Object, is_worn: bool = False
         modifier.point_cache.frame_end = bpy.context.scene.frame_end
         contact = modifier.collision_settings
         contact.collision_quality, contact.use_self_collision = 4, True
-        contact.distance_min, contact.self_distance_min = (0.003, 0.002) if is_worn else (0.005, 0.005)
+        contact.distance_min, contact.self_distance_min = (
+            (0.003, 0.002) if is_worn else (0.005, 0.005)
+        )
     return seconds(lambda: bpy.ops.ptcache.bake_all(bake=True))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..arrays import Array, Floats, Indices
+from ..arrays import Array, Flags, Floats, Indices, Transforms
 from ..geometry.aabbs import aabbs_around
 from ..geometry.transforms import transform_vectors
 from ..settings.jiggle import BoneSettings
@@ -25,6 +25,9 @@ class Rig(Body):
     It reads these channels:
         "bones": (n, 4, 3), the animated world transforms.
         "blend": (n,), how much of each bone's swing is shown, from 0 to 1.
+    And these, if it has capsules:
+        "capsules": (2 m, 3), the centres of their ends in the world.
+        "radii": (m, 2), the radii there.
     """
 
     kind = "JIGGLE"
@@ -37,8 +40,28 @@ class Rig(Body):
     # In each bone's space, orthonormal axes as rows, with y along its limb: (n, 3, 3), or one
     # (3, 3) for all bones.
     limb_axes: Array = field(default_factory=lambda: np.eye(3))
+    # The pose in which it was modelled, anywhere in the world. None stands for the first frame.
+    rests: Transforms | None = None
+    # (m, 2, 4): the tapered capsules of the character's own body, in that pose.
+    capsules: Array = field(default_factory=lambda: np.empty((0, 2, 4)))
+    # (m, m): true where the second capsule's bone is the first's, or an ancestor of that.
+    ancestry: Array = field(default_factory=lambda: np.empty((0, 0), bool))
+    # Which bones meet which capsules: (n, m), or anything that broadcasts to that.
+    meets_capsules: Array | bool = True
+    # (k, 2): the pairs of bones whose vertices share an edge, which tells neighbouring chains.
+    seams: Array = field(default_factory=lambda: np.empty((0, 2), np.int32))
+    is_connected: Array | bool = False  # (n,): the bones whose heads no key can move.
 
     lead_channel = "bones"
+
+    @property
+    def chains(self) -> Array:
+        """(n,): the number of each bone's chain."""
+        return np.cumsum(self.parents < 0) - 1
+
+    def flags(self, name: str) -> Flags:
+        """(n,): the bones that jiggle, and have a setting switched on or above 0."""
+        return np.array([each.enabled and getattr(each, name) for each in self.bones], bool)
 
     @property
     def limbs(self) -> Array:

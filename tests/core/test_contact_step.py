@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 from physbake.core import threads
 from physbake.core.collision.contact.backward_step import NodeResponse, limit_edge_lengths
+from physbake.core.collision.contact.broad_phase import Query
 from physbake.core.collision.contact.meshes import Codim, CollisionMesh, MeshSet
 from physbake.core.collision.contact.proximity_pairs import PAIR, linearise
-from physbake.core.collision.contact.proximity_search import Query, search
+from physbake.core.collision.contact.proximity_search import search
 from physbake.core.collision.contact.step import ContactStep
 from physbake.core.numerics.graphs import neighbours_in
 from physbake.core.numerics.rigid_modes import PIECE, PointMasses

@@ -11,8 +11,9 @@ import numpy as np
 from ...arrays import Flags, Points
 from ...numerics.graphs import neighbours_in, owners_of
 from ...threads import parallel_map
+from .broad_phase import Query
+from .intersections import intersecting_triangles
 from .meshes import MeshSet, refit
-from .proximity_search import Query, intersecting_triangles
 
 _MAX_ITERATIONS = 24  # Of smoothing, for one mesh in one frame.
 _ITERATIONS_PER_RING = 4  # While a fold persists, the smoothing widens by one ring this often.

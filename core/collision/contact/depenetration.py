@@ -8,9 +8,11 @@ Minimization", 2006).
 
 import numpy as np
 
-from ...arrays import Floats, IndexTable, Points
-from ...geometry.closest import closest_on_triangle
+from ...arrays import Array, Floats, IndexTable, Points, Triangles
+from ...geometry.areas import area_sums
+from ...geometry.closest import closest_on_triangle, load_corners
 from ...geometry.normals import unit_rows
+from ...geometry.weld import diagonal
 from ...jit import kernel
 from ...numerics.graphs import connected_parts
 from ...numerics.vectors import (
@@ -26,14 +28,44 @@ from ...numerics.vectors import (
     sub,
     unit,
 )
+from .intersections import pierces
 from .meshes import MeshArrays, MeshSet
 from .proximity_pairs import PAIR, ProximityPairs
-from .proximity_search import load_triangle, pierces
 
 # The weight of the direction between two sheets' centroids, beside the contour's gradient. A
 # straight contour from boundary to boundary has no gradient, so it needs this to be resolved.
 _CENTROID_BIAS = 0.5
+_UPWARD_BIAS = 0.2  # In sizes of a sheet. It has no effect on one that goes round a body.
 _MIN_SINE = 0.05  # Between an edge and the face that it pierces. The gradient divides by it.
+
+
+def outward_normals(meshes: MeshSet, first: int, second: int) -> Points | None:
+    """For the points of whichever of two meshes have an inside, and zero elsewhere.
+
+    To a garment with a higher layer, one with a lower is a solid.
+    """
+    a, b = meshes.all[first], meshes.all[second]
+    positions, is_codim = meshes.arrays.paths[0], bool(a.codim or b.codim)
+    inner = None
+    if a.codim and b.codim and a.has_faces and b.has_faces and a.codim.layer != b.codim.layer:
+        inner = first if a.codim.layer < b.codim.layer else second
+    normals, has_inside = np.zeros_like(positions), False
+    for index in (first, second) if first != second else ():
+        mesh, own = meshes.all[index], meshes.ranges[index]
+        if index == inner or (mesh.outward and (is_codim or mesh.nodes is not None)):
+            sums, has_inside = area_sums(positions[own], mesh.triangles), True
+            signs = mesh.outward or _away_from_middle(positions[own], sums, mesh.triangles)
+            normals[own] = signs * unit_rows(sums)
+    return normals if has_inside else None
+
+
+def _away_from_middle(points: Points, areas: Points, triangles: Triangles) -> Array:
+    """(points, 1): the sign that turns each panel of a garment outward, or a flat sheet upward."""
+    arms = points - points.mean(axis=0) + (0.0, 0.0, _UPWARD_BIAS * diagonal(points))
+    panel_of = connected_parts(len(points), triangles)
+    return np.where(np.bincount(panel_of, (areas * arms).sum(axis=1)) < 0.0, -1.0, 1.0)[
+        panel_of, None
+    ]
 
 
 def depenetration_pairs(
@@ -87,7 +119,7 @@ def _find_piercings(
         a, b, c = own[corner], own[(corner + 1) % 3], own[(corner + 2) % 3]
         if not pierces(arrays, a, b, face):
             continue
-        corners, tail = load_triangle(positions, face), load(positions[a])
+        corners, tail = load_corners(positions, face), load(positions[a])
         normal = unit(cross(sub(corners[1], corners[0]), sub(corners[2], corners[0])), ZERO)
         edge = sub(load(positions[b]), tail)
         if are_sheets:
@@ -103,7 +135,7 @@ def _find_piercings(
             add_to(vectors[a], direction, 1.0)
             add_to(vectors[face[0]], direction, -1.0)
         else:
-            normals = load_triangle(vectors, face)
+            normals = load_corners(vectors, face)
             direction = add(add(normals[0], normals[1]), normals[2])
             if dot(direction, direction) == 0.0:  # The edge is the solid's, and the face is not.
                 direction = scale(add(load(vectors[a]), load(vectors[b])), -1.0)

@@ -4,26 +4,25 @@ import numpy as np
 
 from ...arrays import Array, Flags, IndexTable, Points
 from ...errors import BakeError
-from ...geometry.areas import area_sums
-from ...geometry.normals import unit_rows
 from ...threads import parallel_for
 from ..friction import mix_friction
 from .backward_step import CONSTRAINT, Constraints, NodeResponse, prepare_constraints
-from .depenetration import depenetration_pairs
+from .broad_phase import AT_PINS, EVERYWHERE, NOWHERE, Query
+from .depenetration import depenetration_pairs, outward_normals
+from .intersections import intersecting_triangles
 from .meshes import CollisionMesh, MeshSet
-from .proximity_pairs import MIN_DISTANCE_PER_STEP, PAIR, ProximityPairs, end_apart, join, linearise, longest_slide, safe_fraction, select
-from .proximity_search import (
-    AT_PINS,
-    EDGE_EDGE,
-    EVERYWHERE,
-    NOWHERE,
-    ON_FIRST_FACE,
-    Query,
-    merged,
-    fit_rest_gaps,
-    intersecting_triangles,
-    search,
+from .narrow_phase import EDGE_EDGE, ON_FIRST_FACE
+from .proximity_pairs import (
+    MIN_DISTANCE_PER_STEP,
+    PAIR,
+    ProximityPairs,
+    end_apart,
+    linearise,
+    longest_slide,
+    safe_fraction,
+    select,
 )
+from .proximity_search import fit_rest_gaps, merged, search
 
 # In gaps. Parts of one mesh that are closer than this at rest were modelled in touch, and never
 # collide. The second is for codimensional meshes, whose layers are often modelled very close.
@@ -167,7 +166,9 @@ class MeshPair:
         return bool(self.pairs["force"][self.pairs["is_unsafe"]].any(axis=1).all())
 
     def measure_sliding(self, meshes: MeshSet, dt: float) -> None:
-        self.slide_speed = max(self.slide_speed, longest_slide(self.pairs, meshes.arrays.paths) / dt)
+        self.slide_speed = max(
+            self.slide_speed, longest_slide(self.pairs, meshes.arrays.paths) / dt
+        )
 
     def has_swung_clear(self, meshes: MeshSet) -> bool:
         """Whether a shell that is unsafe with itself ends the step well apart all the same.
@@ -206,15 +207,9 @@ class MeshPair:
             return np.stack([(values * on_first).sum(axis=1), (values * ~on_first).sum(axis=1)])
 
         on_contour = by_side(is_intersecting[points]).all(axis=0)
-        solids = {self.first, self.second} if self.is_codim else self.bodies
-        solids = {index for index in solids if meshes.all[index].outward}
-        if self.first == self.second or not solids:
+        self.outward = outward = outward_normals(meshes, self.first, self.second)
+        if outward is None:
             return on_contour
         # A point that touches a solid's surface from the inside must be let out.
-        positions = meshes.arrays.paths[0]
-        self.outward = outward = np.zeros_like(positions)
-        for index in solids:
-            mesh, own = meshes.all[index], meshes.ranges[index]
-            outward[own] = mesh.outward * unit_rows(area_sums(positions[own], mesh.triangles))
         first, second = by_side(np.einsum("pki,pi->pk", outward[points], pairs["normal"]))
         return (first > 0.0) | (second < 0.0) | (on_contour & (pairs["split"] == 2))

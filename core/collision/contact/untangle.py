@@ -13,8 +13,9 @@ from ...geometry.normals import unit_rows
 from ...geometry.transforms import best_rigid_fit, transform_points
 from ...numerics.graphs import neighbours_in, owners_of
 from ...numerics.rigid_modes import PIECE, PointMasses
+from .broad_phase import Query
+from .intersections import intersecting_triangles
 from .meshes import Codim, CollisionMesh
-from .proximity_search import Query, intersecting_triangles
 from .step import ContactStep
 
 # In edges. Longer steps are fewer, but each needs more repairs.

@@ -8,8 +8,9 @@ comes near, and stay short until it is over.
 import numpy as np
 
 from ...arrays import Points
+from ...collision.contact.broad_phase import NOWHERE, Query
 from ...collision.contact.mesh_pair import MeshPair
-from ...collision.contact.proximity_search import NOWHERE, Query, search
+from ...collision.contact.proximity_search import search
 from .assembly import Assembly
 from .constants import (
     IMPACT_CROSSINGS,

@@ -91,7 +91,9 @@ def cfl_number(assembly: Assembly, frame_time: float, gravity: float, others: Fl
         limits.append(body.element_size * body.max_approach if body.is_released else np.inf)
     pairs = assembly.contact.mesh_indices
     approaches = np.append(distances, others)[pairs].sum(axis=1)
-    numbers = _as_measured(assembly, approaches, frame_time) / np.append(limits, np.full(len(others), np.inf))[pairs].min(axis=1)
+    numbers = _as_measured(assembly, approaches, frame_time) / np.append(
+        limits, np.full(len(others), np.inf)
+    )[pairs].min(axis=1)
     could_touch = (pairs[:, 0] != pairs[:, 1]) & assembly.contact.are_within(approaches)
     return float(numbers[could_touch].max(initial=0.0))
 

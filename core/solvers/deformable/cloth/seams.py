@@ -33,7 +33,9 @@ def welded_panels(
     return merged[labels], chosen[kept], distinct_triangles(merged[triangles])
 
 
-def least_lengths(edges: IndexTable, rest: Points, triangles: Triangles, node_of: Indices) -> Floats:
+def least_lengths(
+    edges: IndexTable, rest: Points, triangles: Triangles, node_of: Indices
+) -> Floats:
     """For each edge between nodes, the length of the shortest that it stands for in the mesh.
 
     The collapse of a tiny edge lengthens its neighbours, which must not show as stretch.
@@ -59,9 +61,7 @@ class Seams:
     def are_closed(self) -> bool:
         return self._progress == 1.0 or not len(self.stitches)
 
-    def close(
-        self, limits: Array, positions: Points, progress: float, dt: float
-    ) -> None:
+    def close(self, limits: Array, positions: Points, progress: float, dt: float) -> None:
         """Shorten the stitches' strain limits for one step, easing in and out.
 
         progress: the fraction of the sewing that this step does.

@@ -62,7 +62,9 @@ def _find_floors(pairs: ProximityPairs, paths: PointCurves, first: int, floors: 
 
 
 @kernel
-def _use_floors(pairs: ProximityPairs, paths: PointCurves, first: int, floors: Floors, is_alone: bool) -> None:
+def _use_floors(
+    pairs: ProximityPairs, paths: PointCurves, first: int, floors: Floors, is_alone: bool
+) -> None:
     """Give each active pair the normal of its points' floor, if that keeps its sides apart.
 
     The points that the contact acts on must agree. Round a solid's corner they do not.

@@ -123,7 +123,12 @@ class Loads:
         return self._tried is not None and self._tried.limits is not None
 
     def stiffened(
-        self, limits: StrainLimits, positions: Points, unrepaired: Points, substep: float, is_forced: bool
+        self,
+        limits: StrainLimits,
+        positions: Points,
+        unrepaired: Points,
+        substep: float,
+        is_forced: bool,
     ) -> StrainLimits:
         """The limits for one attempt at a step.
 
