@@ -17,7 +17,7 @@ _TUNED = {
 
 
 def bake_tuned(cloths: Iterable[Object], collider: Object, is_worn: bool = False) -> float:
-    """Returns the seconds that the scene's frames take. Garments keep less distance than a drape."""
+    """Returns the seconds that the scene's frames take. Garments keep shorter distances."""
     collider.modifiers.new("Collision", "COLLISION")
     collider.collision.thickness_outer = 0.002 if is_worn else 0.005
     if is_worn:

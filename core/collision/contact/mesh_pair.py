@@ -100,7 +100,7 @@ class MeshPair:
             where = AT_PINS if any(map(meshes.has_pins, self.bodies)) else NOWHERE
         where = where if self.is_strict and not self.keeps_intersections else NOWHERE
         minor = (self._minor, self._minor_gap, minor_distance)
-        query = Query(*bvhs, self.gap, distance, self.is_codim_self, is_partial, where, *minor)
+        query = Query(bvhs[0], bvhs[1], self.gap, distance, self.is_codim_self, is_partial, where, *minor)
         try:
             pairs, self.intersections = search(meshes.arrays, meshes.embedding, query)
         except OverflowError:

@@ -23,7 +23,7 @@ WARP_AXIS = (0.0, 0.3, 1.0)
 SEAM_GAP = 0.5
 # In seconds, for each factor of e in a stitch's force once its time is up. A sudden pull would
 # overstretch a tight part before that could slip into place.
-TIGHTENING_TIME = 0.06
+TIGHTENING_TIME = 0.1
 CLOSED_STITCH_RATE = 250.0  # In edges a second. A seam must be stronger than the edges beside it.
 MIN_SEAM_EDGE = 0.2  # In median edges. The ends of a shorter one along a seam are one node.
 

@@ -157,6 +157,11 @@ SEWING_TIME, MAX_SEWING_TIME = 0.6, 2.0
 SLIPPING_TIME, SETTLING_TIME = 0.1, 0.5
 SAMPLES_PER_STITCH = 12  # Across a body's depth they are then closer than a wrist is thick.
 MIN_GUIDE_SINE = 0.3  # Where a stitch meets a solid more steeply, it has no way round.
+# In edges: how far it may cut into a solid, as the chord of a tight seam does.
+MAX_STITCH_DEPTH = 0.5
+# In weights: the lift on a garment that is too tight to close. A waist that was laid out at the
+# hips belongs above them, and could as well slip down.
+TIGHT_LIFT = 0.5
 GUIDE_SPEED = 0.5  # In m/s: how fast a stitch is lifted out of a solid.
 FITTING_DRAG = 12.0  # In 1/s. Without it the panels would fly on, and the garment would swing.
 # In m/s: the mean speed at which the furthest point of a wearer moves into its pose.

@@ -78,7 +78,7 @@ def _sew(assembly: Assembly, integrator: "ExplicitIntegrator", gravity: Array) -
         is_waiting = np.isin(np.arange(len(is_present)), waiting[done:])
         contact.set_present(is_present & ~is_waiting, positions)
         with integrator.time_stopped():
-            _close_seams(assembly, integrator, index, weights)
+            _close_seams(assembly, integrator, index, weights, gravity)
             weights[assembly.nodes[index]] = gravity
             for _ in range(math.ceil(constants.SETTLING_TIME / FITTING_DT)):
                 _damped_step(assembly, integrator, weights)
@@ -86,19 +86,19 @@ def _sew(assembly: Assembly, integrator: "ExplicitIntegrator", gravity: Array) -
 
 
 def _close_seams(
-    assembly: Assembly, integrator: "ExplicitIntegrator", index: int, weights: Array
+    assembly: Assembly, integrator: "ExplicitIntegrator", index: int, weights: Array, gravity: Array
 ) -> None:
     """Without friction, until they have been closed for a moment, so that tight parts slip."""
     body, guides, shut = assembly.explicit[index], _guides_for(assembly, index), 0.0
     assert body.first_stitches is not None
-    ends, thickness = body.first_stitches.T, assembly.contact.meshes.all[index].thickness
-    for _ in range(math.ceil(constants.MAX_SEWING_TIME / FITTING_DT)):
-        body.stitch_guides = [
-            each.pairs(assembly.contact.meshes.arrays.paths[0]) for each in guides
-        ]
+    own, ends, meshes = assembly.nodes[index], body.first_stitches.T, assembly.contact.meshes
+    for time in np.arange(0.0, constants.MAX_SEWING_TIME, FITTING_DT):
+        body.stitch_guides = [each.pairs(meshes.arrays.paths[0]) for each in guides]
         _damped_step(assembly, integrator, weights)
-        spans = np.subtract(*assembly.state.positions[assembly.nodes[index]][ends])
-        shut = shut + FITTING_DT if abs(spans).max(initial=0.0) < thickness / 2.0 else 0.0
+        longest = abs(np.subtract(*assembly.state.positions[own][ends])).max(initial=0.0)
+        is_tight = time > constants.SEWING_TIME and longest > body.element_size
+        weights[own] = -constants.TIGHT_LIFT * gravity * is_tight
+        shut = shut + FITTING_DT if longest < meshes.all[index].thickness else 0.0
         if shut > constants.SLIPPING_TIME:
             break
     body.stitch_guides = None

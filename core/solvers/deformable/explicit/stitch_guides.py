@@ -13,7 +13,7 @@ from ....collision.contact.meshes import MeshSet
 from ....collision.contact.proximity_pairs import PAIR, ProximityPairs
 from ....geometry.barycentric import NearestPoints
 from ....geometry.normals import unit_rows, vertex_normals
-from .constants import MIN_GUIDE_SINE, SAMPLES_PER_STITCH
+from .constants import MAX_STITCH_DEPTH, MIN_GUIDE_SINE, SAMPLES_PER_STITCH
 
 _FRACTIONS = (np.arange(SAMPLES_PER_STITCH) + 0.5) / SAMPLES_PER_STITCH
 
@@ -22,9 +22,9 @@ class StitchGuides:
     """For the stitches of one shell, and one solid that stands still."""
 
     def __init__(self, meshes: MeshSet, shell: int, stitches: IndexTable, solid: int) -> None:
-        own, other = meshes.all[shell], meshes.all[solid]
-        assert own.codim
-        self._edge, self._gap = own.codim.edge_length, own.thickness + other.thickness
+        codim, other = meshes.all[shell].codim, meshes.all[solid]
+        assert codim
+        self._edge = codim.edge_length
         self._ends, self._first = stitches + meshes.ranges[shell].start, meshes.ranges[solid].start
         self._surface = meshes.arrays.paths[0, meshes.ranges[solid]].copy()
         self._normals = other.outward * vertex_normals(self._surface, other.triangles)
@@ -60,7 +60,7 @@ class StitchGuides:
         pairs["weights"] = np.add(np.outer(fractions, (-1, 1, 0, 0)), (1.0, 0.0, -1.0, 0.0))
         pairs["normal"], pairs["gap"], pairs["is_active"] = (
             unit_rows(across[lowest]),
-            self._gap,
+            -MAX_STITCH_DEPTH * self._edge,
             True,
         )
         return pairs
