@@ -32,7 +32,6 @@ _MAX_SELF_GAP = 0.3
 # How much narrower the gap of a minor pairing is: in gaps, but at most in edges.
 _NARROWING, _MAX_NARROWING = 0.35, 0.1
 _MINOR_DISTANCE = 1.15  # In its own gaps: how near a minor pairing is listed.
-_SHELL_LOOK_AHEAD = 0.12  # In edges beyond the gap: the same for a shell's other pairings.
 # With more unsafe pairs than this, a whole part of a shell may have passed through another.
 _MAX_SWINGING_PAIRS = 32
 
@@ -64,6 +63,7 @@ class MeshPair:
         self.is_codim_self = bool(own)
         if own:
             self.gap = min(self.gap, _MAX_SELF_GAP * self.edge_length)
+        self._look_ahead = (max if a.is_shell and b.is_shell else sum)([a.look_ahead, b.look_ahead])
         self._minor = _minor_pairings(a, b)
         self._minor_gap = self.gap - min(_NARROWING * self.gap, _MAX_NARROWING * self.edge_length)
         self.slide_speed = 0.0  # In m/s: the greatest at a contact since it was last cleared.
@@ -89,9 +89,7 @@ class MeshPair:
         bvhs = (meshes.bvhs[self.first], meshes.bvhs[self.second])
         is_partial = self.is_strict and not (len(self.intersections) or self.is_disabled)
         is_partial &= self.disabled_points is None
-        distance = self.gap + margin * self.is_strict
-        if self._minor:
-            distance = max(distance, self.gap + _SHELL_LOOK_AHEAD * self.edge_length)
+        distance = self.gap + max(self._look_ahead, margin) * self.is_strict
         minor_distance = max(
             _MINOR_DISTANCE * self._minor_gap, MIN_DISTANCE_PER_STEP * self._minor_gap + margin
         )
@@ -100,7 +98,9 @@ class MeshPair:
             where = AT_PINS if any(map(meshes.has_pins, self.bodies)) else NOWHERE
         where = where if self.is_strict and not self.keeps_intersections else NOWHERE
         minor = (self._minor, self._minor_gap, minor_distance)
-        query = Query(bvhs[0], bvhs[1], self.gap, distance, self.is_codim_self, is_partial, where, *minor)
+        query = Query(
+            bvhs[0], bvhs[1], self.gap, distance, self.is_codim_self, is_partial, where, *minor
+        )
         try:
             pairs, self.intersections = search(meshes.arrays, meshes.embedding, query)
         except OverflowError:

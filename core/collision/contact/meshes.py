@@ -75,12 +75,16 @@ class CollisionMesh:
     codim: Codim | None = None
 
     @property
+    def look_ahead(self) -> float:
+        """How far beyond their gap its pairs are listed, in metres."""
+        if self.codim:
+            return _CODIM_MARGIN * self.codim.edge_length
+        return 0.0 if self.nodes is None else _MARGIN * self.thickness
+
+    @property
     def margin(self) -> float:
         """How far it may drift from where it was last searched, in metres."""
-        if self.codim:
-            most = _SHELL_MARGIN * self.thickness if self.has_faces else np.inf
-            return min(_CODIM_MARGIN * self.codim.edge_length, most)
-        return 0.0 if self.nodes is None else _MARGIN * self.thickness
+        return min(self.look_ahead, _SHELL_MARGIN * self.thickness if self.is_shell else np.inf)
 
     @property
     def is_shell(self) -> bool:

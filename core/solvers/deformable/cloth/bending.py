@@ -8,12 +8,12 @@ from ....arrays import Array, Flags, Floats, IndexTable, Indices, Points, Triang
 from ....geometry.normals import area_vectors, unit_rows
 from ....numerics.graphs import edge_keys
 from ..explicit.batches import batched
-from ..explicit.bending import HINGE, PLATE
+from ..explicit.bending import HINGE
 from ..explicit.fold_limit import FOLD_LIMIT
 from . import constants
 
 
-def build_plates(
+def build_hinges(
     rest: Points,
     triangles: Triangles,
     masses: Floats,
@@ -23,14 +23,17 @@ def build_plates(
     stiffening: Floats,
     damping_time: float,
     membrane_dt: float,
-) -> tuple[Array, Array, float]:
-    """The batches of hinges, the plates, and the longest stable time between their evaluations.
+) -> tuple[Array, float]:
+    """The batches of hinges, and the longest stable time between their evaluations.
 
     weld_ids: a seam is a hinge too, which is flat at rest. stiffening: a factor for each node.
     """
     tails, heads, opposites, first, second = _half_edges(triangles, weld_ids)
     if not (len(first) and rigidity):
-        return np.empty(0, HINGE), np.empty(0, PLATE), math.inf
+        return np.empty(0, HINGE), math.inf
+    keys = edge_keys(tails, heads)
+    order = np.argsort(is_seam := keys[first] != keys[second], kind="stable")
+    first, second, is_seam = first[order], second[order], is_seam[order]  # Seams cut their batches.
     sides, areas = rest[heads] - rest[tails], area_vectors(rest, triangles)
     normals, areas = np.repeat(unit_rows(areas), 3, axis=0), np.linalg.norm(areas, axis=1)
     lengths = np.linalg.norm(sides, axis=1)
@@ -70,21 +73,23 @@ def build_plates(
     damping_time = min(damping_time, (stable / (highest * dt) - dt) / 2.0)
     stiffness *= (factors * highest / np.maximum(eigenvalues * factors, highest))[:, None, None]
 
-    plates = np.zeros(len(triangles), PLATE)
-    plates["hinges"] = hinge_of.reshape(-1, 3)
-    plates["stiffness"] = stiffness * signs[:, :, None] * signs[:, None]
+    rows = (stiffness * signs[:, :, None] * signs[:, None]).reshape(-1, 3)  # For each half-edge.
+    halves = np.column_stack([first, first, second, second])
+    columns = np.add(halves, (1, 2, 1, 2)) % 3
+    neighbours = hinge_of[halves - halves % 3 + columns] - np.arange(len(first))[:, None] // 8 * 8
+    itself = rows[first, first % 3] + rows[second, second % 3]
     ours, theirs = normals[first], normals[second] * signs.ravel()[second, None]
     angles = [(ours * theirs).sum(axis=1), (np.cross(theirs, ours) * sides[first]).sum(axis=1)]
-    keys = edge_keys(tails, heads)
-    is_seam = keys[first] != keys[second]
     hinges = batched(
         HINGE,
         nodes=np.column_stack([tails[first], heads[first], opposites[first], opposites[second]]),
         rest=np.where(is_seam[:, None], (1.0, 0.0), np.column_stack(angles)),
         min_heights=constants.MIN_HINGE_HEIGHT * np.column_stack([heights[first], heights[second]]),
+        neighbours=neighbours,
+        stiffness=np.column_stack([rows[halves, columns], itself]),
         damping_time=np.full(len(first), damping_time),
     )
-    return hinges, plates, dt
+    return hinges, dt
 
 
 def build_fold_limits(diagonals: IndexTable, rest: Points, triangles: Triangles) -> Array:

@@ -9,6 +9,7 @@ from ....arrays import Array, Floats, Points
 from ....collision.contact.meshes import Codim, CollisionMesh
 from ....errors import BakeError
 from ....geometry.areas import area_sums
+from ....geometry.bvh import order_for_bvh
 from ....geometry.normals import area_vectors
 from ....geometry.sides import is_back_face, wound_alike
 from ....geometry.weld import average_over_welds
@@ -23,14 +24,14 @@ from ...gravity import Gravity
 from ..constants import KINEMATIC_PIN_WEIGHT
 from ..explicit import integrator  # noqa: F401  So that its kernels are compiled before the bake.
 from ..explicit.body import BodyStep, ExplicitBody, StableSubsteps, critical_damping, stable_drag
-from ..explicit.constants import AIR_DENSITY, MAX_CONTRACTION_RATE, SEWING_TIME
+from ..explicit.constants import AIR_DENSITY, MAX_CONTRACTION_RATE, MIN_PART_NODES, SEWING_TIME
 from ..explicit.max_distance import MAX_DISTANCE
 from ..explicit.strain_limit import StrainLimits, strain_limits
 from ..explicit.substeps import ExplicitElements
 from ..pins import pin_frequencies
 from . import constants
 from .aerodynamics import air_accelerations
-from .bending import build_fold_limits, build_plates, hinge_spans
+from .bending import build_fold_limits, build_hinges, hinge_spans
 from .chambers import build_chambers, fullness_of, sewn_sides
 from .membrane import build_membranes, warp_directions
 from .seams import Seams, least_lengths, welded_panels
@@ -58,8 +59,12 @@ class ClothBody(ExplicitBody):
         seam_of = components(len(chosen), *sewn.T)
         used = np.flatnonzero(np.isin(seam_of, seam_of[triangles]))
         used = used[np.argsort(chosen[used])]
+        if len(used) >= 2 * MIN_PART_NODES:  # Neighbours must then be in the same part.
+            used = used[order_for_bvh(points, used[:, None])]
         node_of = np.full(len(chosen), -1, np.int32)
         node_of[used] = np.arange(len(used))
+        order = np.argsort(node_of[triangles].min(axis=1), kind="stable")
+        triangles, has_plane, face_areas = triangles[order], has_plane[order], face_areas[order]
         self._node_of, self._driving_vertices = node_of[labels], chosen[used]
         self._triangles, self._diagonals = node_of[triangles], self._node_of[cloth.diagonals]
         self._faces, rest = self._triangles[has_plane], cloth.rest[self._driving_vertices]
@@ -146,12 +151,14 @@ class ClothBody(ExplicitBody):
         )
         # Bending is damped for folds as wide as the length that droops under its own weight.
         damping_time = 2.0 * settings.damping * math.sqrt(math.cbrt(rigidity / (density * g)) / g)
-        hinges, plates, bending_dt = build_plates(
+        # A cushion's seams are sharp folds. A garment's are pressed flat.
+        flat_ids = np.arange(len(rest), dtype=np.int32) if settings.pressure else weld_ids
+        hinges, bending_dt = build_hinges(
             rest,
             faces,
             masses,
             self.is_kinematic,
-            weld_ids,
+            flat_ids,
             rigidity,
             self._stiffening,
             damping_time,
@@ -167,7 +174,6 @@ class ClothBody(ExplicitBody):
         elements = ExplicitElements(
             membranes,
             hinges,
-            plates,
             strain_limits=np.concatenate(limits),
             fold_limits=build_fold_limits(self._diagonals, rest, faces),
             max_distances=self._max_distances.copy(),

@@ -23,15 +23,16 @@ from ....numerics.lanes import (
 from ....numerics.vectors import dot
 
 Rows = Any  # A vector for each of the four elements: one row of x, one of y and one of z.
+_INDEX_TYPES = {"nodes": "u4", "neighbours": "i4"}
 
 
 def batch_type(width: int = 4, /, **counts: int) -> np.dtype[np.void]:
     """The dtype of a batch, from how many numbers an element has in each field.
 
-    The field "nodes" holds indices, and the others hold floats.
+    The fields "nodes" and "neighbours" hold indices, and the others hold floats.
     """
     shapes = {name: (count, width) if count > 1 else width for name, count in counts.items()}
-    return np.dtype([(name, "u4" if name == "nodes" else "f4", shapes[name]) for name in shapes])
+    return np.dtype([(name, _INDEX_TYPES.get(name, "f4"), shapes[name]) for name in shapes])
 
 
 def batched(dtype: np.dtype[np.void], **columns: Array) -> Array:

@@ -14,11 +14,9 @@ the angle's rate, times `damping_time`, to each angle.
 
 from typing import Annotated
 
-import numpy as np
-
-from ....arrays import Array, Layout
-from ....jit import inline
-from ....numerics.lanes import Lanes, row_sqrt, store_row
+from ....arrays import Array, Floats32, Indices, Layout
+from ....jit import inline, unsigned
+from ....numerics.lanes import Lanes, Row, joined_rows, load_wide_row, row_of, row_sqrt, store_row
 from ....numerics.vectors import add, add_scaled, cross, dot, scale, sub
 from .batches import (
     at_least,
@@ -38,21 +36,25 @@ HINGE = batch_type(
     min_heights=2,  # A triangle that is squashed narrower than this gains no more leverage.
     damping_time=1,  # The viscosity over the stiffness, in seconds.
     angle=1,  # From rest, in radians.
-    damped_angle=1,  # The same, with its viscous part.
-    moment=1,  # The sum of K a over the hinge's two plates.
+    neighbours=4,  # The other hinges of its two plates, counted from the first of its own batch.
+    stiffness=5,  # Its row of those plates' K: for each neighbour, and for itself.
     first_gradient=3,  # The gradient of the angle at each opposite corner.
     second_gradient=3,
     along=2,  # Where each opposite corner projects on the edge, as a fraction of it.
 )
-PLATE = np.dtype([("hinges", "u4", 3), ("stiffness", "f4", (3, 3))])
 Hinges = Annotated[Array, Layout(HINGE, 1)]
-Plates = Annotated[Array, Layout(PLATE, 1)]
 
 
 @inline
-def update_hinges(hinges: Hinges, positions: Lanes, inverse_dt: float) -> None:
-    """Measure each hinge's angle and its gradient. dt is the time since the last call."""
-    for hinge in hinges:
+def update_hinges(
+    hinges: Hinges, own: range, positions: Lanes, inverse_dt: float, angles: Floats32
+) -> None:
+    """Measure each hinge's angle and its gradient. dt is the time since the last call.
+
+    own: the indices of some batches. angles: it takes their angles, with the viscous part.
+    """
+    for index in own:
+        hinge = hinges[unsigned(index)]
         start = gather_wide(positions, hinge.nodes[0])
         edge = sub(gather_wide(positions, hinge.nodes[1]), start)
         left = sub(gather_wide(positions, hinge.nodes[2]), start)
@@ -69,9 +71,8 @@ def update_hinges(hinges: Hinges, positions: Lanes, inverse_dt: float) -> None:
         half = row_sqrt(at_least(cosine * 0.5 + 0.5, 1e-4))  # The cosine of half the angle.
         angle = sine * 3.0 / (half * (half + 2.0))  # Within 0.3% of atan2 up to a right angle.
         viscous = (angle - wide(hinge.angle)) * wide(hinge.damping_time) * inverse_dt
-        store_row(hinge.damped_angle, 0, angle + viscous)
+        store_row(angles, index, angle + viscous)
         store_row(hinge.angle, 0, angle)
-        store_row(hinge.moment, 0, angle * 0.0)
 
         first_height = at_least(first_height, wide(hinge.min_heights[0]))
         second_height = at_least(second_height, wide(hinge.min_heights[1]))
@@ -82,17 +83,24 @@ def update_hinges(hinges: Hinges, positions: Lanes, inverse_dt: float) -> None:
 
 
 @inline
-def add_bending_forces(hinges: Hinges, plates: Plates, gain: float, forces: Lanes) -> None:
+def _angles_of(angles: Floats32, first: int, at: Array) -> Row:
+    a, b = angles[unsigned(first + at[0])], angles[unsigned(first + at[1])]
+    return row_of((a, b, angles[unsigned(first + at[2])], angles[unsigned(first + at[3])]))
+
+
+@inline
+def add_bending_forces(
+    hinges: Hinges, own: Indices, angles: Floats32, gain: float, forces: Lanes
+) -> None:
     """After `update_hinges`. gain: the number of substeps that these forces stand for."""
-    for plate in plates:
-        i, j, k = plate.hinges  # Hinge i is lane i & 7 of batch i >> 3.
-        a, b = hinges[i >> 3].damped_angle[i & 7], hinges[j >> 3].damped_angle[j & 7]
-        c = hinges[k >> 3].damped_angle[k & 7]
-        for side in range(3):
-            own, row = plate.hinges[side], plate.stiffness[side]
-            hinges[own >> 3].moment[own & 7] += row[0] * a + row[1] * b + row[2] * c
-    for hinge in hinges:
-        moment = wide(hinge.moment) * -gain
+    for index in own:
+        hinge = hinges[unsigned(index)]
+        moment = wide(hinge.stiffness[4]) * load_wide_row(angles, index)
+        for k in range(4):
+            at, first = hinge.neighbours[k], 8 * index
+            others = joined_rows(_angles_of(angles, first, at), _angles_of(angles, first, at[4:]))
+            moment += wide(hinge.stiffness[k]) * others
+        moment = moment * -gain
         left = scale(load_wide_rows(hinge.first_gradient), moment)
         right = scale(load_wide_rows(hinge.second_gradient), moment)
         on_end = add_scaled(scale(left, wide(hinge.along[0])), right, wide(hinge.along[1]))

@@ -40,6 +40,9 @@ RETAKE_RISE = 1.5
 # The factor on the multiplier after a good step. A slower fall retakes fewer steps.
 MULTIPLIER_DECAY = 0.9
 
+# A part has at least so many nodes. With fewer, threads would mostly wait for each other.
+MIN_PART_NODES, MAX_PARTS = 1500, 16
+
 # Strain limits and fold limits. Only those that are nearly reached are listed and projected.
 
 # The lists are made anew once in so many substeps. More would cost less, but need wider margins.

@@ -14,7 +14,7 @@ from typing import Annotated
 import numpy as np
 
 from ....arrays import Array, Indices, Layout, Record
-from ....jit import always_inline, inline
+from ....jit import always_inline, inline, unsigned
 from ....numerics.lanes import Lanes, load_row, row_cross, row_dot, row_sqrt
 from .constants import LISTED_FOLD_COSINE, MAX_FOLD_CORRECTION, MIN_FOLD_COSINE
 from .particles import SubstepParticles, between, correct, first_of
@@ -25,17 +25,17 @@ FoldLimits = Annotated[Array, Layout(FOLD_LIMIT, 1)]
 
 
 @inline
-def list_folded(limits: FoldLimits, positions: Lanes, listed: Indices) -> int:
-    """List the limits that are nearly reached, and return their number."""
+def list_folded(limits: FoldLimits, own: Indices, positions: Lanes, listed: Indices) -> int:
+    """List those of the limits `own` that are nearly reached, and return their number."""
     count = 0
-    for index in range(len(limits)):
-        a, b, c, d = limits[index].nodes
+    for index in own:
+        a, b, c, d = limits[unsigned(index)].nodes
         start = load_row(positions, a)
         edge = load_row(positions, b) - start
         first = row_cross(edge, load_row(positions, c) - start)
         second = row_cross(load_row(positions, d) - start, edge)
         lengths = row_sqrt(row_dot(first, first)) * row_sqrt(row_dot(second, second))
-        listed[count] = index
+        listed[unsigned(count)] = index
         count += first_of(row_dot(first, second) - lengths * LISTED_FOLD_COSINE) < 0.0
     return count
 
@@ -43,7 +43,7 @@ def list_folded(limits: FoldLimits, positions: Lanes, listed: Indices) -> int:
 @inline
 def project_folds(limits: FoldLimits, listed: Indices, particles: SubstepParticles) -> None:
     for index in listed:
-        _project(limits[index], particles)
+        _project(limits[unsigned(index)], particles)
 
 
 @always_inline

@@ -49,6 +49,7 @@ from .contact_rules import unsnag
 from .intersection_reports import new_intersections
 from .loads import Loads
 from .particles import SubstepParticles, particles_of
+from .partition import Partition
 from .repairs import repaired_velocities, restore_momentum
 from .rigid_shapes import lag_of, pushed_nodes, struts_of
 from .rounds import take_rounds
@@ -57,7 +58,7 @@ from .stitching import Stitches
 from .strain_limit import measure_strain
 from .struts import Struts
 from .substep_controller import SubstepController
-from .substeps import ExplicitElements, SubstepSchedule
+from .substeps import ExplicitElements, PartLists, SubstepSchedule
 from .tethers import LoadTethers
 from .worn_pins import WornPins
 
@@ -68,17 +69,20 @@ class ExplicitIntegrator:
     def __init__(self, assembly: Assembly, gravity: Gravity, effort: float) -> None:
         self._assembly, self._masses = assembly, assembly.target.masses.copy()
         self._is_explicit = np.zeros(len(self._masses), bool)
-        parts, stable_substeps, first_hinge = [], [], 0
+        parts, stable_substeps = [], []
         for index, body in assembly.explicit.items():
             own, (part, stable) = assembly.nodes[index], body.build_elements(gravity)
-            for elements in (each for each in part if each is not part.plates):
+            for elements in part:
                 elements["nodes"] += np.uint32(own.start)
-            part.plates["hinges"] += np.uint32(first_hinge)
-            first_hinge += 8 * len(part.hinges)
             parts.append(part)
             stable_substeps.append(stable)
             assembly.state.positions[own], self._is_explicit[own] = body.nodes_at(0.0), True
         self._elements = ExplicitElements(*map(np.concatenate, zip(*parts, strict=True)))
+        self._partition = partition = Partition(len(self._masses))
+        lists = (
+            partition.lists_of(getattr(self._elements, name)) for name in PartLists._fields[1:]
+        )
+        self._part_lists = PartLists(partition.starts, *lists)
         # For each body, where its elements of each type start.
         self._starts = np.cumsum([[0] * len(parts[0]), *(list(map(len, p)) for p in parts)], axis=0)
         self._controller = SubstepController(stable_substeps, self._is_explicit.sum(), effort)
@@ -101,7 +105,7 @@ class ExplicitIntegrator:
         own = {body: elements for _, body, elements in self._parts()}
         for _, body, elements in old._parts():
             for rows, theirs in zip(own[body], elements, strict=True):
-                for name in set(rows.dtype.names or ()) - {"nodes", "hinges"}:
+                for name in set(rows.dtype.names or ()) - {"nodes"}:
                     rows[name] = theirs[name]
         for name in ("velocities", "_mean_velocities", "_overstretch", "_pressing", "_step_end"):
             getattr(self, name)[new.nodes] = getattr(old, name)
@@ -216,7 +220,7 @@ class ExplicitIntegrator:
         saved_state = [each.copy() for each in raw_state]
         is_forced = not air or bool(contact.with_moving_colliders())
         for attempt in range(1, MAX_COARSE_ATTEMPTS + 1):
-            schedule = self._controller.schedule(dt)
+            schedule = self._controller.schedule(dt, is_forced)
             inverse_masses = (is_dynamic * schedule.dt**2 / self._masses).astype(np.float32)
             motion = (positions - origins, velocities * schedule.dt, accelerations * schedule.dt**2)
             particles = particles_of(*motion, inverse_masses)
@@ -368,7 +372,20 @@ class ExplicitIntegrator:
             self._elements._replace(strain_limits=limits),
             limits["max_length"].copy(),
         )
-        depth = take_rounds(assembly, elements, stitches, struts, particles, overstretch, schedule)
+        lists = self._part_lists
+        if len(limits) != len(plain):  # It has tethers.
+            lists = lists._replace(strain_limits=self._partition.lists_of(limits))
+        depth = take_rounds(
+            assembly,
+            elements,
+            self._partition,
+            lists,
+            stitches,
+            struts,
+            particles,
+            overstretch,
+            schedule,
+        )
         strain = elastic = measure_strain(limits, particles.positions, overstretch)
         if self._loads.has_offsets:
             yielded = plain[(limits["max_length"] > lengths)[: len(plain)]]

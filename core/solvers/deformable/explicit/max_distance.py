@@ -19,7 +19,7 @@ from typing import Annotated
 
 import numpy as np
 
-from ....arrays import Array, Layout
+from ....arrays import Array, Indices, Layout
 from ....jit import inline
 from ....numerics.lanes import load_row, row_dot, row_sqrt
 from .batches import lane
@@ -34,10 +34,16 @@ MaxDistances = Annotated[Array, Layout(MAX_DISTANCE, 1)]
 
 @inline
 def project_max_distances(
-    limits: MaxDistances, particles: SubstepParticles, dt: float, now: float, before: float
+    limits: MaxDistances,
+    own: Indices,
+    particles: SubstepParticles,
+    dt: float,
+    now: float,
+    before: float,
 ) -> None:
     """now, before: the fractions of the step at the end and at the start of this substep."""
-    for limit in limits:
+    for index in own:
+        limit = limits[index]
         node, radius, move = limit.nodes, limit.radius, lane(limit.move)
         offset = load_row(particles.initial, node) + load_row(particles.displacements, node)
         offset = offset - (lane(limit.start) + move * now)

@@ -13,8 +13,8 @@ A thread that is compressed keeps the fraction `compression` of its stiffness, u
 
 from typing import Annotated
 
-from ....arrays import Array, Layout
-from ....jit import inline
+from ....arrays import Array, Indices, Layout
+from ....jit import inline, unsigned
 from ....numerics.lanes import Lanes, Row, row_min, where_above
 from ....numerics.vectors import add, add_scaled, cross, dot, scale, sub
 from .batches import (
@@ -44,9 +44,12 @@ def _resisted(strain: Row, compression: Row) -> Row:
 
 
 @inline
-def add_membrane_forces(batches: Membranes, x: Lanes, inverse_dt: float, forces: Lanes) -> None:
-    """x: the positions of the nodes."""
-    for batch in batches:
+def add_membrane_forces(
+    batches: Membranes, own: Indices, x: Lanes, inverse_dt: float, forces: Lanes
+) -> None:
+    """own: the indices of some batches. x: the positions of the nodes."""
+    for index in own:
+        batch = batches[unsigned(index)]
         first = gather_wide(x, batch.nodes[0])
         e, f = (
             sub(gather_wide(x, batch.nodes[1]), first),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....arrays import Floats32, Points
-from ....jit import always_inline, inline
+from ....jit import always_inline, inline, unsigned
 from ....numerics.lanes import Lanes, Row, load_points, load_row, store_row, vector_of
 
 
@@ -47,9 +47,9 @@ def correct(particles: SubstepParticles, node: int, move: Row) -> None:
 
 
 @inline
-def integrate(particles: SubstepParticles) -> None:
+def integrate(particles: SubstepParticles, start: int, stop: int) -> None:
     """One substep of symplectic Euler. It clears the forces."""
-    for node in range(len(particles.inverse_masses)):
+    for node in range(unsigned(start), unsigned(stop)):
         force = load_row(particles.forces, node)
         velocity = load_row(particles.velocities, node) + load_row(particles.accelerations, node)
         velocity = velocity + force * particles.inverse_masses[node]
@@ -59,8 +59,8 @@ def integrate(particles: SubstepParticles) -> None:
 
 
 @inline
-def update_positions(particles: SubstepParticles) -> None:
-    for node in range(len(particles.inverse_masses)):
+def update_positions(particles: SubstepParticles, start: int, stop: int) -> None:
+    for node in range(unsigned(start), unsigned(stop)):
         position = load_row(particles.initial, node) + load_row(particles.displacements, node)
         store_row(particles.positions, node, position)
 

@@ -19,7 +19,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from ....arrays import Array, Floats, Layout, PointCurves, Record
+from ....arrays import Array, Floats, Indices, Layout, PointCurves, Record
 from ....collision.contact.meshes import Embedding
 from ....collision.contact.proximity_pairs import (
     TOUCHING,
@@ -30,7 +30,7 @@ from ....collision.contact.proximity_pairs import (
     separation,
     weighted_sum,
 )
-from ....jit import always_inline, inline, kernel
+from ....jit import always_inline, inline, kernel, unsigned
 from ....numerics.lanes import load_row, row_dot, row_of, store_row, vector_of
 from ....numerics.vectors import ZERO, add_scaled, dot, fade, lerp, load, norm, scale, store, sub
 from .batches import lane
@@ -197,10 +197,11 @@ def _fill_jacobian(pair: Record, paths: PointCurves, embedding: Embedding, conta
 
 @inline
 def project_contacts(
-    contacts: PlaneContacts, particles: SubstepParticles, now: float, before: float
+    contacts: PlaneContacts, own: Indices, particles: SubstepParticles, now: float, before: float
 ) -> None:
     """now, before: the fractions of the round at the end and at the start of this substep."""
-    for contact in contacts:
+    for index in own:
+        contact = contacts[unsigned(index)]
         normal, move = lane(contact.normal), lane(contact.kinematic_move) * now
         for slot in range(contact.node_count):
             entry = contact.jacobian[slot]
@@ -220,6 +221,17 @@ def project_contacts(
         for slot in range(contact.node_count):
             node, weight = contact.jacobian[slot].node, contact.jacobian[slot].weight
             correct(particles, node, force * (weight * particles.inverse_masses[node]))
+
+
+@kernel
+def find_parts(contacts: PlaneContacts, part_of: Indices, cut: int, parts: Indices) -> None:
+    """Fill `parts` with that of each contact's nodes, or with `cut` if they are in several."""
+    for index in range(len(contacts)):
+        contact = contacts[index]
+        part = part_of[contact.jacobian[0].node] if contact.node_count else cut
+        for slot in range(1, contact.node_count):
+            part = part if part_of[contact.jacobian[slot].node] == part else cut
+        parts[index] = part
 
 
 @kernel

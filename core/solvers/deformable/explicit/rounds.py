@@ -7,18 +7,36 @@ import numpy as np
 from ....arrays import Floats
 from ....threads import parallel_for
 from ..assembly import Assembly
+from .constants import MIN_PART_NODES
 from .contact_rules import contact_groups, depenetration_groups
 from .floors import hide_seams
 from .particles import SubstepParticles
-from .plane_contacts import CONTACT, choose_planes, predict_paths, prepare_contacts, store_forces
+from .partition import Partition
+from .plane_contacts import (
+    CONTACT,
+    choose_planes,
+    find_parts,
+    predict_paths,
+    prepare_contacts,
+    store_forces,
+)
 from .stitches import StitchRows
 from .struts import Struts
-from .substeps import ExplicitElements, SubstepSchedule, take_substeps
+from .substeps import (
+    ExplicitElements,
+    PartLists,
+    Round,
+    SubstepSchedule,
+    scratch_for,
+    take_substeps,
+)
 
 
 def take_rounds(
     assembly: Assembly,
     elements: ExplicitElements,
+    partition: Partition,
+    parts: PartLists,
     stitches: StitchRows,
     struts: Struts,
     particles: SubstepParticles,
@@ -31,7 +49,10 @@ def take_rounds(
     groups += depenetration_groups(assembly, schedule)
     contacts = np.empty(sum(len(pairs) for pairs, _ in groups), CONTACT)
     whole, paths = meshes.arrays.paths, np.empty_like(meshes.arrays.paths)
-    scratch = np.empty((2, len(elements.strain_limits) + len(elements.fold_limits)), np.int32)
+    scratch, contact_parts = (
+        scratch_for(elements, partition.count),
+        np.empty(len(contacts), np.int32),
+    )
     substeps, deepest = schedule.substeps, 0.0
     for number in range(schedule.rounds):
         if groups:
@@ -44,15 +65,11 @@ def take_rounds(
         for pairs, parameters in groups:
             inputs = (paths, meshes.embedding, particles, overstretch, parameters)
             ends.append(ends[-1] + prepare_contacts(pairs, *inputs, contacts[ends[-1] :]))
-        take_substeps(
-            elements,
-            stitches,
-            struts,
-            contacts[: ends[-1]],
-            particles,
-            schedule,
-            number,
-            *scratch,
+        find_parts(own := contacts[: ends[-1]], partition.part_of, partition.count, contact_parts)
+        lists, scratch.counters[:] = partition.lists_by(contact_parts[: len(own)]), 0
+        work = Round(number, schedule, particles, elements, parts, stitches, struts, own, lists)
+        parallel_for(
+            take_substeps, partition.count, work, scratch, weight=MIN_PART_NODES * substeps
         )
         for (mesh_pair, _), (first, stop) in zip(touching, pairwise(ends), strict=False):
             depth = store_forces(contacts[first:stop], substeps, mesh_pair.pairs)

@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from ....arrays import Array, Floats, Indices, Layout
-from ....jit import inline, kernel
+from ....jit import inline, kernel, unsigned
 from ....numerics.lanes import Lanes, load_row, row_dot, row_sqrt
 from .batches import at_least
 from .constants import ELASTIC_FRACTION, LISTED_LENGTH, MAX_CONTRACTION_RATE, MAX_ELASTIC_STRAIN
@@ -44,13 +44,13 @@ def strain_limits(edges: Array, rest_lengths: Floats | float, max_ratio: float) 
 
 
 @inline
-def list_taut(limits: StrainLimits, positions: Lanes, listed: Indices) -> int:
-    """List the limits that are nearly reached, and return their number."""
+def list_taut(limits: StrainLimits, own: Indices, positions: Lanes, listed: Indices) -> int:
+    """List those of the limits `own` that are nearly reached, and return their number."""
     count = 0
-    for index in range(len(limits)):
-        limit = limits[index]
+    for index in own:
+        limit = limits[unsigned(index)]
         edge = load_row(positions, limit.nodes[0]) - load_row(positions, limit.nodes[1])
-        listed[count] = index
+        listed[unsigned(count)] = index
         count += first_of(row_dot(edge, edge)) > (LISTED_LENGTH * limit.max_length) ** 2
     return count
 
@@ -62,7 +62,7 @@ def project_strain(
     """One Gauss-Seidel sweep over the listed limits. Returns whether any was too long."""
     was_violated, inverse_masses = False, particles.inverse_masses
     for index in listed:
-        limit = limits[index]
+        limit = limits[unsigned(index)]
         a, b = limit.nodes
         edge = between(particles, b, a)
         square, inverse_mass = row_dot(edge, edge), inverse_masses[a] + inverse_masses[b]
