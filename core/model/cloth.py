@@ -41,6 +41,7 @@ class Cloth(Body):
     # (n, 3): the unit vector along the warp at each vertex of `rest`, or zero where it is unknown.
     warps: Points | None = None
     is_sewn_first: bool = False  # Its seams close, and it settles, before the first frame.
+    is_sewn: bool = False  # Its seams are closed already, in its channel.
 
     @cached_property
     def proxy_mesh(self) -> ProxyMesh | None:

@@ -161,6 +161,7 @@ class ClothReader(MeshReader, DeformableReader):
             self._worn.describe() if self._worn else None,
             warps_of(self.obj, mesh, rest),
             self.obj in self.context.to_sew or bool(self._sewn_round),
+            is_sewn(self.obj),
         )
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:

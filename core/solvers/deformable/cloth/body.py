@@ -78,6 +78,7 @@ class ClothBody(ExplicitBody):
         self._edges = edges[edges[:, 0] < edges[:, 1]]
         seams = node_of[sewn]
         seams = seams[(seams >= 0).all(axis=1) & (seams[:, 0] != seams[:, 1])]
+        masses[np.unique(seams)] *= 1.0 if settings.pressure else constants.SEAM_LAYERS
         is_lone = np.diff(neighbours.starts) == 0  # Its seams then serve as its edges.
         threads = seams[is_lone[seams].any(axis=1)]
         super().__init__(cloth, rest, masses, np.concatenate([self._edges, threads]))
@@ -87,6 +88,7 @@ class ClothBody(ExplicitBody):
         self.max_initial_move = constants.MAX_INITIAL_MOVE * settings.thickness
         self.unposed, self._is_worn = dict(cloth.fitting), cloth.wearer is not None
         self.first_stitches, self.layer = seams if cloth.is_sewn_first else None, settings.layer
+        self.is_garment = bool(cloth.fitting) or cloth.is_sewn_first or cloth.is_sewn
         self._warps = np.zeros_like(rest) if cloth.warps is None else self.on_nodes(cloth.warps)
 
         def paint(setting: str, default: float) -> Floats:

@@ -25,6 +25,9 @@ SEAM_GAP = 0.5
 # overstretch a tight part before that could slip into place.
 TIGHTENING_TIME = 0.1
 CLOSED_STITCH_RATE = 250.0  # In edges a second. A seam must be stronger than the edges beside it.
+# The factor on the mass of a node in a garment's seam, for its allowance. A limit's stiffness goes
+# with that mass, and each side of a seam has only half the area of a node.
+SEAM_LAYERS = 2.0
 MIN_SEAM_EDGE = 0.2  # In median edges. The ends of a shorter one along a seam are one node.
 
 # Stretch.

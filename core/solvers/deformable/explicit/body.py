@@ -66,6 +66,7 @@ class ExplicitBody(Deformable):
     # the contacts that guide them.
     first_stitches: IndexTable | None = None
     stitch_guides: list[ProximityPairs] | None = None
+    is_garment = False  # Whether it is on the rig of a collider, or is sewn round one.
     layer = 0  # Of two garments, the one with the higher layer is worn on the outside.
     # Its nodes chatter against the strain limits, so the air must see only their mean velocities.
     is_inflated = False

@@ -31,6 +31,10 @@ FORCED_QUANTILE, FORCED_PEAK_FRACTION = 0.99, 0.2
 # Pins can keep a shell overstretched for good, so the second, higher limit on the multiplier holds
 # only while the error is large and growing.
 MAX_MULTIPLIER, MAX_CRISIS_MULTIPLIER = 6.0, 24.0
+# The limits while its wearer forces a garment: for stretch, and for contact. Stiffer edges cannot
+# make a tight one fit. They would reach the bound on their force, and the weakest would take all
+# the stretch.
+MAX_FORCED_MULTIPLIERS = (2.0, 4.0)
 # The range of the factor by which the multiplier rises after a step. Within it the factor is the
 # root of the error, since constraints yield with the square of the substep.
 MIN_RISE, MAX_RISE = 1.3, 3.0
@@ -56,7 +60,7 @@ MAX_STRAIN_SWEEPS = 8
 MAX_CONTRACTION_RATE = 100.0
 # The factor on that while a collider forces the shell. An edge that is caught must then be strong
 # enough to drag the cloth free.
-FORCED_CONTRACTION_GAIN = 4.0
+FORCED_CONTRACTION_GAIN = 6.0
 # Cosines of a quad's fold: it is listed from 41 degrees, and limited to 66. That leaves room to
 # yield before 90 degrees.
 LISTED_FOLD_COSINE, MIN_FOLD_COSINE = 0.75, 0.4
@@ -150,6 +154,8 @@ RELAX_DT = 0.005
 # Relaxation and dressing end after the first number of steps, to bound their time. Relaxation also
 # ends after the second number without progress.
 MAX_RELAX_STEPS, MAX_STALLED_STEPS = 400, 40
+# A garment that is overstretched by less is not relaxed, since it may be worn tight.
+MAX_GARMENT_OVERSTRETCH = 0.25
 
 # Sewing and dressing, with time stopped. Their steps keep their velocity.
 

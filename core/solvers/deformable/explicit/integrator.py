@@ -23,6 +23,7 @@ that it met in the last step. Otherwise a net would stop only the nodes that it 
 dragged along.
 """
 
+from .constants import MAX_GARMENT_OVERSTRETCH
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -218,7 +219,8 @@ class ExplicitIntegrator:
         struts = struts_of(pushed, positions, moves)
         raw_state = [each.view("u1") for each in (*self._elements, self._overstretch)]
         saved_state = [each.copy() for each in raw_state]
-        is_forced = not air or bool(contact.with_moving_colliders())
+        driven = [each.first for each in contact.with_moving_colliders()] if air else assembly.explicit
+        is_forced = any(assembly.explicit[at].is_garment for at in driven if at in assembly.explicit)
         for attempt in range(1, MAX_COARSE_ATTEMPTS + 1):
             schedule = self._controller.schedule(dt, is_forced)
             inverse_masses = (is_dynamic * schedule.dt**2 / self._masses).astype(np.float32)
@@ -231,7 +233,7 @@ class ExplicitIntegrator:
             if is_forced:
                 strains = self._controller.lenient(strains, self._overstretch)
             was_too_coarse = self._controller.update(
-                strains, depth, self._loads.substep(), self._loads.air_substep(), dt
+                strains, depth, self._loads.substep(), self._loads.air_substep(), dt, is_forced
             )
             np.copyto(target, positions + points_of(particles.displacements), where=is_integrated)
             assembly.check_finite(list(assembly.explicit))
@@ -299,13 +301,8 @@ class ExplicitIntegrator:
         lanes = lanes_of(positions - positions[0])
         strain = measure_strain(self._elements.strain_limits, lanes, self._overstretch)
         intersections = sum(len(each.intersections) for each in self._assembly.codim_intersections)
-        if any(
-            len(each.bodies) == 1 and each.first != each.second
-            for each in self._assembly.contact.near
-        ):
-            strain = self._controller.lenient((strain, strain), self._overstretch)[
-                0
-            ]  # It is worn tight.
+        if any(body.is_garment for body in self._assembly.explicit.values()):
+            return intersections, max(self._overstretch.max() - MAX_GARMENT_OVERSTRETCH, 0.0)
         return intersections, max(strain - MAX_STRAIN_RATIO, 0.0)
 
     def stitch_length(self, index: int) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 from ....arrays import Array, Indices
 from ....numerics.graphs import Lists, lists_of
 from .constants import MAX_PARTS, MIN_PART_NODES
+from .strain_limit import STRAIN_LIMIT
 
 
 class Partition:
@@ -29,7 +30,10 @@ class Partition:
         """The indices of each part's elements, and lastly of those that are cut."""
         if self.count == 1 or not len(elements):
             return self.lists_by(np.full(len(elements), self.count))
-        parts = self.part_of[elements["nodes"].reshape(len(elements), -1).T]
+        part_of, nodes = self.part_of.copy(), elements["nodes"].reshape(len(elements), -1)
+        if elements.dtype == STRAIN_LIMIT:  # The edges at a seam must be swept with its stitches.
+            part_of[nodes[elements["rest_length"] == 0.0]] = self.count
+        parts = part_of[nodes.T]
         return self.lists_by(np.where((parts == parts[0]).all(axis=0), parts[0], self.count))
 
     def lists_by(self, parts: Array) -> Lists:

@@ -68,6 +68,7 @@ class SubstepController:
         load_dt: float,
         air_dt: float,
         elapsed: float,
+        is_forced: bool,
     ) -> bool:
         """Adapt to the worst errors of a step. Returns whether that step is worth taking again.
 
@@ -75,7 +76,7 @@ class SubstepController:
             would not lessen those, so they only keep the multiplier from falling.
         depth: how far a contact yielded, in gaps.
         load_dt, air_dt: the substeps that would bear other bodies' loads, and the air's.
-        elapsed: the step's length.
+        elapsed: the step's length. is_forced: whether a garment's wearer or seams force it.
         """
         yielded, stretched = (each / constants.MAX_STRAIN_RATIO for each in strain_ratios)
         error = max(yielded, depth / constants.MAX_CONTACT_DEPTH)
@@ -87,6 +88,8 @@ class SubstepController:
             is_crisis = error > max(1.02 * self._last_error, 2.0)
             rise = min(max(math.sqrt(error), constants.MIN_RISE), constants.MAX_RISE)
             limit = constants.MAX_CRISIS_MULTIPLIER if is_crisis else constants.MAX_MULTIPLIER
+            if is_forced:
+                limit = constants.MAX_FORCED_MULTIPLIERS[depth > constants.MAX_CONTACT_DEPTH]
             if yielded > 1.0 and load_limit > constants.MAX_MULTIPLIER:
                 rise, limit = max(rise, constants.MIN_LOADED_RISE), max(limit, load_limit)
             if yielded > 1.0:
