@@ -162,8 +162,8 @@ class MeshPair:
         return bool(min(parallel_for(safe_fraction, *arguments, weight=0.3)) == 1.0)
 
     def is_only_squeezed(self) -> bool:
-        """Whether each unsafe pair bore a force, so that none of them was overlooked."""
-        return bool(self.pairs["force"][self.pairs["is_unsafe"]].any(axis=1).all())
+        """Whether the substeps knew of each unsafe pair, so that they would do no better again."""
+        return bool(self.pairs["is_known"][self.pairs["is_unsafe"]].all())
 
     def measure_sliding(self, meshes: MeshSet, dt: float) -> None:
         self.slide_speed = max(

@@ -167,7 +167,7 @@ def find_pairs(
                 continue
             pair.key, pair.split = (i << 28 | j) << 4 | pairing, split
             pair.gap = query.minor_gap if is_minor else query.gap
-            pair.is_active = pair.is_unsafe = False
+            pair.is_active = pair.is_unsafe = pair.is_known = False
             store(pair.normal, normal)
             store(pair.force, ZERO)
             count += 1

@@ -26,6 +26,7 @@ PAIR = np.dtype(
         ("split", "i4"),  # How many points are on the first side: 1 (vertex) or 2 (edge).
         ("is_active", "?"),  # Whether it is close enough to be a constraint.
         ("is_unsafe", "?"),  # Whether it cuts the step short.
+        ("is_known", "?"),  # Whether any substeps have taken it into account.
         ("gap", "f8"),  # The distance that its sides should keep, in metres.
         ("goal", "f8"),  # The distance that they must reach in this step.
         ("weights", "f8", 4),  # The points, so weighted, sum to the vector across the pair.

@@ -4,6 +4,7 @@ The broad phase and the narrow phase both reject two things only if one plane se
 along their paths. Unlike swept AABBs, that finds no extra pairs when both move fast together.
 """
 
+from ...numerics.vectors import ZERO
 import numpy as np
 
 from ...arrays import Array, Flags, IndexTable, Indices
@@ -86,18 +87,20 @@ def _merge(
 ) -> int:
     count = 0
     for index in range(len(old)):
-        key, force = old[index].key, load(old[index].force)
+        key = old[index].key
         if len(is_dirty) and not (is_dirty[key >> 32] or is_dirty[key >> 4 & (1 << 28) - 1]):
             pairs[count] = old[index]
             count += 1
-        elif old[index].is_active and dot(force, force) > 0.0:
+        elif old[index].is_active or old[index].is_known:
             table[_slot_of(key, table, old)] = index
     for row in range(len(new)):
         known = table[_slot_of(new[row].key, table, old)]
         pairs[count + row] = new[row]
         if known >= 0:
-            pairs[count + row].is_active = True
-            store(pairs[count + row].force, load(old[known].force))
+            pair, force = pairs[count + row], load(old[known].force)
+            pair.is_active = old[known].is_active and dot(force, force) > 0.0
+            pair.is_known = old[known].is_known
+            store(pair.force, force if pair.is_active else ZERO)
     return count + len(new)
 
 

@@ -206,22 +206,23 @@ class ContactStep:
         if not all(each.is_safe(self.meshes) for each in self.near):
             self.linearise()
 
-    def needs_retake(self, rigid_meshes: Container[int]) -> bool:
+    def needs_retake(self, rigid_meshes: Container[int], is_forced: bool) -> bool:
         """Whether a codimensional mesh's target is unsafe in a way that shorter substeps may avoid.
 
         A soft solid that was near already has yet to give way, so it does not count. A rigid one or
         a moving collider may leave no room at all, so it counts only if it brings new pairs.
+
+        is_forced: the substeps would be no shorter, so only unsafe pairs that are new count.
         """
         solids = {e for e in self.near if any(not self.meshes.all[b].codim for b in e.bodies)}
         rigid = {each for each in solids if each.second in rigid_meshes}
-        known = {each: each.pairs for each in rigid}
-        forced = {each.first for each in self.with_moving_colliders()}
+        known = {each: each.pairs for each in (*self.with_moving_colliders(), *rigid)}
         self.update_pairs()
         return not all(
             known.get(each) is each.pairs
             or each.is_intersecting
             or each.is_safe(self.meshes)
-            or (each.first in forced and each.is_only_squeezed())
+            or (is_forced and each.is_only_squeezed())
             for each in self.near
             if each.is_codim and (each in rigid or each not in solids)
         )

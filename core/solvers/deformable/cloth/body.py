@@ -84,11 +84,12 @@ class ClothBody(ExplicitBody):
         super().__init__(cloth, rest, masses, np.concatenate([self._edges, threads]))
         self._seams = Seams(seams, len(rest), self.element_size)
         self._lengths = least_lengths(self._edges, cloth.rest, cloth.triangles, self._node_of)
-        self._max_ratio = 1.0 + constants.STRAIN_LIMIT_FRACTION * settings.max_stretch
         self.max_initial_move = constants.MAX_INITIAL_MOVE * settings.thickness
         self.unposed, self._is_worn = dict(cloth.fitting), cloth.wearer is not None
         self.first_stitches, self.layer = seams if cloth.is_sewn_first else None, settings.layer
         self.is_garment = bool(cloth.fitting) or cloth.is_sewn_first or cloth.is_sewn
+        fraction = constants.STRAIN_LIMIT_FRACTIONS[self.is_garment]
+        self._max_ratio = 1.0 + fraction * settings.max_stretch
         self._warps = np.zeros_like(rest) if cloth.warps is None else self.on_nodes(cloth.warps)
 
         def paint(setting: str, default: float) -> Floats:

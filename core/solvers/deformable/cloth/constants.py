@@ -33,7 +33,8 @@ MIN_SEAM_EDGE = 0.2  # In median edges. The ends of a shorter one along a seam a
 # Stretch.
 
 # As a fraction of Max Stretch: the strain limit. It is lower, because a limit yields a little.
-STRAIN_LIMIT_FRACTION = 0.5
+# The second is for a garment, which needs its give more than a margin for sudden loads.
+STRAIN_LIMIT_FRACTIONS = (0.5, 0.65)
 # As a multiple of the stiffness at which its own weight would double its length. More would only
 # cost time.
 MAX_STIFFNESS = 1000.0

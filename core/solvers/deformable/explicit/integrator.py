@@ -239,7 +239,7 @@ class ExplicitIntegrator:
             assembly.check_finite(list(assembly.explicit))
             # Taking the step again is better than a repair, which would jolt and stretch the body.
             is_last = attempt >= (MAX_COARSE_ATTEMPTS if was_too_coarse else MAX_ATTEMPTS)
-            if is_last or not (contact.needs_retake(assembly.mesh_of[pushed]) or was_too_coarse):
+            if is_last or not (contact.needs_retake(assembly.mesh_of[pushed], is_forced) or was_too_coarse):
                 break
             if not (was_too_coarse or is_forced):
                 self._controller.refine()

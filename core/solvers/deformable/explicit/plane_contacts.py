@@ -126,7 +126,7 @@ def choose_planes(start: int, stop: int, pairs: ProximityPairs, paths: PointCurv
             least = least if distance > TOUCHING * pair.gap else near
             store(pair.normal, normal)
             pair.weights[0], pair.weights[1], pair.weights[2], pair.weights[3] = weights
-        pair.is_active = least < near
+        pair.is_active, pair.is_known = least < near, True
         if not pair.is_active:
             store(pair.force, ZERO)
 
