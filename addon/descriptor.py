@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import bpy
 
+from ..core.arrays import Array
 from ..core.settings import cage
 from ..core.settings.declare import Settings, specs
 from ..core.world.kinds import KINDS
@@ -113,6 +114,10 @@ class Descriptor:
     def dependants(self, obj: Object) -> list[Object]:
         """The other objects that a new bake of this one would move."""
         return []
+
+    def further_shape(self, obj: Object) -> Iterator[Array]:
+        """What it reads of the object's data besides the shape, for the checksum of that."""
+        return iter(())
 
     def measured_meshes(self, obj: Object) -> list[Object]:
         """The meshes whose modelled shape it reads, and not their motion."""

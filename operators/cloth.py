@@ -17,10 +17,11 @@ class PHYSBAKE_OT_sew(JobOperator):
     bl_options = {"UNDO"}
 
     def start(self, context: Context, in_window: bool) -> SteppedJob:
-        from ..addon.bake.sewing import SewJob
+        from ..addon.bake.first_frame import first_tracks
+        from ..addon.kinds.cloth.sewing import SewJob
 
         context.view_layer.update()  # A script may have moved something without updating.
-        return SewJob(context.scene, chosen_objects(context), in_window)
+        return SewJob(context.scene, chosen_objects(context), in_window, first_tracks)
 
 
 class PHYSBAKE_OT_convert_cloth(Operator):

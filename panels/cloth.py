@@ -1,6 +1,8 @@
 """The panels for cloth. Its advanced settings are divided among four subpanels."""
 
+from ..addon.blender.changes import remembered
 from ..addon.blender.types import Layout, Object
+from ..addon.kinds.cloth.pattern import seams_of
 from ..addon.write.tension import tension_modifier
 from ..core.settings import cage
 from ..core.settings.cloth import ClothSettings
@@ -19,6 +21,8 @@ class Cloth(SettingsPanel):
     shows_colliders = True
 
     def draw_extras(self, layout: Layout, obj: Object) -> None:
+        if obj.type == "MESH" and remembered(obj.data, "seams", lambda: len(seams_of(obj.data))):
+            layout.operator("physbake.sew", icon="MOD_CLOTH")
         draw_cage(layout, obj)
         if obj.type == "MESH" and not tension_modifier(obj):
             layout.operator("physbake.add_tension_map", icon="GEOMETRY_NODES")

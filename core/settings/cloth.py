@@ -260,13 +260,19 @@ class ClothSettings(Settings):
 
 def _fabric(*values: float) -> dict[str, float]:
     names = ("area_density", "bending", "stretch", "shear", "compression", "damping", "friction")
-    return dict(zip(names, values, strict=True))
+    return dict(zip(names, values, strict=True), weft=1.0)
+
+
+def _measured(*values: float) -> dict[str, float]:
+    """From Wang, Ramamoorthi and O'Brien (2011), but for Max Stretch. docs/cloth.md says how."""
+    names = ("area_density", "bending", "stretch", "weft", "shear", "max_stretch")
+    return dict(zip(names, values, strict=True), compression=0.1, damping=0.3, friction=0.5)
 
 
 FABRICS = (
     ValuePreset(
         Choice("SILK", 0, "Silk", "Light and slippery, with fine folds"),
-        _fabric(0.05, 4e-6, 100.0, 4.0, 0.01, 0.15, 0.25),
+        _fabric(0.05, 4e-6, 100.0, 4.0, 0.1, 0.15, 0.25),
     ),
     ValuePreset(
         Choice("COTTON", 1, "Cotton", "A shirt or a sheet"),
@@ -279,5 +285,29 @@ FABRICS = (
     ValuePreset(
         Choice("LEATHER", 3, "Leather", "Stiff in every direction, and settles quickly"),
         _fabric(0.9, 3e-3, 3000.0, 1500.0, 0.3, 0.5, 0.7),
+    ),
+    ValuePreset(
+        Choice("JERSEY", 4, "Jersey", "A T-shirt's knit, as measured"),
+        _measured(0.187, 5.2e-6, 280.0, 0.30, 37.0, 0.25),
+    ),
+    ValuePreset(
+        Choice("SWEATER", 5, "Sweater", "A thick, soft knit, as measured"),
+        _measured(0.224, 1.2e-5, 180.0, 0.35, 18.0, 0.25),
+    ),
+    ValuePreset(
+        Choice("SWIMWEAR", 6, "Swimwear", "Nylon and spandex, as measured"),
+        _measured(0.204, 1.4e-5, 110.0, 0.44, 61.0, 0.5),
+    ),
+    ValuePreset(
+        Choice("POLYESTER", 7, "Polyester", "A light, plain weave, as measured"),
+        _measured(0.128, 1.0e-5, 2130.0, 0.98, 19.0, 0.05),
+    ),
+    ValuePreset(
+        Choice("TWILL", 8, "Twill", "Cotton and polyester for trousers, as measured"),
+        _measured(0.22, 3.0e-5, 2130.0, 0.98, 105.0, 0.05),
+    ),
+    ValuePreset(
+        Choice("JEANS", 9, "Jeans", "Denim of 11 ounces with a little spandex, as measured"),
+        _measured(0.324, 2.0e-5, 1050.0, 0.21, 53.0, 0.08),
     ),
 )

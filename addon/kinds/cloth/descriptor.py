@@ -1,9 +1,13 @@
 """The descriptor of cloth."""
 
+from collections.abc import Iterator
+
+from ....core.arrays import Array
 from ...blender.modifiers import has_live_modifier
-from ...blender.types import Context
+from ...blender.types import Context, Object
 from ...descriptor import KindClasses, Trait
 from ..mesh import PinnedMeshKind
+from .pattern import thread_uvs
 
 
 class ClothKind(PinnedMeshKind):
@@ -18,3 +22,7 @@ class ClothKind(PinnedMeshKind):
 
     def tools(self, context: Context) -> list[tuple[str, str]]:
         return [("convert_cloth", self.icon)] if has_live_modifier(context.object, "CLOTH") else []
+
+    def further_shape(self, obj: Object) -> Iterator[Array]:
+        if obj.type == "MESH" and (uvs := thread_uvs(obj, obj.data)) is not None:
+            yield uvs

@@ -72,11 +72,12 @@ class Aspects:
             shapes[data] = self._cached(data, "shape", parts) if is_alone else checksum(parts)
         blocks = [(inner[1].read(each, each.path_from_id()), each.mute) for each in own_keys(obj)]
         extras = (blocks, obj.vertex_groups.keys(), *attributes_of(obj, self._attribute_names()))
+        further = [part for kind in self.kinds for part in DESCRIPTORS[kind].further_shape(obj)]
         found = {
             "settings": checksum(self._settings()),
             "place": checksum(self._place()),
             "pose": checksum(self._pose()),
-            "shape": checksum([shapes[data], *extras]) if data else 0,
+            "shape": checksum([shapes[data], *extras, *further]) if data else 0,
             "modifiers": checksum(self._modifiers()),
             "instances": checksum(self._instances()),
             "animation": checksum(

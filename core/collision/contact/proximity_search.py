@@ -4,12 +4,11 @@ The broad phase and the narrow phase both reject two things only if one plane se
 along their paths. Unlike swept AABBs, that finds no extra pairs when both move fast together.
 """
 
-from ...numerics.vectors import ZERO
 import numpy as np
 
 from ...arrays import Array, Flags, IndexTable, Indices
 from ...jit import inline, kernel
-from ...numerics.vectors import dot, load, store
+from ...numerics.vectors import ZERO, dot, load, store
 from ...threads import parallel_for
 from .broad_phase import AT_PINS, MAX_PAIRS, NOWHERE, Query, checked, near_triangles
 from .intersections import keep_intersecting, keep_pinned

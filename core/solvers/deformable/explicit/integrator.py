@@ -23,7 +23,6 @@ that it met in the last step. Otherwise a net would stop only the nodes that it 
 dragged along.
 """
 
-from .constants import MAX_GARMENT_OVERSTRETCH
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -41,6 +40,7 @@ from .body import BodyStep, ExplicitBody
 from .constants import (
     MAX_ATTEMPTS,
     MAX_COARSE_ATTEMPTS,
+    MAX_GARMENT_OVERSTRETCH,
     MAX_REPAIRS,
     MAX_STRAIN_RATIO,
     RIGID_STEP_RANGE,
@@ -219,8 +219,12 @@ class ExplicitIntegrator:
         struts = struts_of(pushed, positions, moves)
         raw_state = [each.view("u1") for each in (*self._elements, self._overstretch)]
         saved_state = [each.copy() for each in raw_state]
-        driven = [each.first for each in contact.with_moving_colliders()] if air else assembly.explicit
-        is_forced = any(assembly.explicit[at].is_garment for at in driven if at in assembly.explicit)
+        driven = (
+            [each.first for each in contact.with_moving_colliders()] if air else assembly.explicit
+        )
+        is_forced = any(
+            assembly.explicit[at].is_garment for at in driven if at in assembly.explicit
+        )
         for attempt in range(1, MAX_COARSE_ATTEMPTS + 1):
             schedule = self._controller.schedule(dt, is_forced)
             inverse_masses = (is_dynamic * schedule.dt**2 / self._masses).astype(np.float32)
@@ -239,7 +243,9 @@ class ExplicitIntegrator:
             assembly.check_finite(list(assembly.explicit))
             # Taking the step again is better than a repair, which would jolt and stretch the body.
             is_last = attempt >= (MAX_COARSE_ATTEMPTS if was_too_coarse else MAX_ATTEMPTS)
-            if is_last or not (contact.needs_retake(assembly.mesh_of[pushed], is_forced) or was_too_coarse):
+            if is_last or not (
+                contact.needs_retake(assembly.mesh_of[pushed], is_forced) or was_too_coarse
+            ):
                 break
             if not (was_too_coarse or is_forced):
                 self._controller.refine()

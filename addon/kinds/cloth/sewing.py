@@ -1,0 +1,108 @@
+"""Sew: closing garments round their colliders, and keeping that shape as their start.
+
+The first frame of a simulation shows the sewn garment, so a pipeline is run that far, with the rigs
+at rest. The result goes into a shape key, and the Basis keeps the flat panels.
+"""
+
+import time
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack
+from typing import cast
+
+import numpy as np
+
+from ....core.arrays import Array
+from ....core.errors import BakeError
+from ....core.geometry.transforms import invert, transform_points, transform_vectors
+from ....core.model.tracks import Track, Tracks, VertexTrack
+from ....core.steps import Progress, Steps
+from ...blender import arrays, tags
+from ...blender.settings import has_kind
+from ...blender.types import Object, Scene
+from ...blender.work import SteppedJob, compiling, timed
+from ...read import stack
+from ...read.context import BakeContext
+from ...read.unposed import at_rest
+from ...write import bakes
+from ...write.last_bakes import clear
+from .pattern import SEWN, has_open_seams, seams_of, sewn_key, wearer_among
+from .skinning import skin_like
+from .welding import add_weld, is_welded
+
+FirstTracks = Callable[[BakeContext, Sequence[Object]], Steps[Tracks]]
+
+
+class SewJob(SteppedJob):
+    def __init__(
+        self, scene: Scene, selected: Sequence[Object], in_window: bool, simulate: FirstTracks
+    ) -> None:
+        self._in_window, self._simulate = in_window, simulate
+        super().__init__(self._run(scene, selected))
+
+    def _run(self, scene: Scene, selected: Sequence[Object]) -> Generator[Progress, None, None]:
+        started, garments = time.perf_counter(), _garments_among(selected, scene)
+        context = BakeContext(scene, self.warnings, is_still_life=True, preroll=0.0)
+        context.in_window, context.to_sew = self._in_window, set(garments)
+        yield from compiling()
+        tracks: dict[str, Track] = {}
+        yield from timed("Sewing", self._sew(context, tracks))
+        self.warnings += clear(garments, scene)[1]
+        for obj in garments:
+            _wear(obj, cast(VertexTrack, tracks[obj.name_full]).offsets / context.metres, context)
+        bakes.refresh(scene)
+        count, seconds = len(garments), time.perf_counter() - started
+        self.summary = f"Sewed {count} garment{'s' * (count != 1)} in {seconds:.2f} s"
+
+    def _sew(self, context: BakeContext, tracks: dict[str, Track]) -> Steps[None]:
+        """Fill `tracks`, and change nothing. Other cloth that is closed takes part, and holds still."""
+        garments, scene = context.to_sew, context.scene
+        others = (obj for obj in context.present - garments if _is_cloth(obj) and not obj.library)
+        cloths = [*garments, *(obj for obj in others if not has_open_seams(obj))]
+        with ExitStack() as cleanup:
+            for block in filter(None, map(sewn_key, garments)):
+                cleanup.callback(setattr, block, "mute", block.mute)
+                block.mute = True
+            for rig in filter(None, {stack.rig_of(obj) for obj in scene.objects}):
+                cleanup.enter_context(at_rest(None if rig.data.library else rig))
+            tracks |= yield from self._simulate(context, cloths)
+
+
+def _is_cloth(obj: Object) -> bool:
+    return tags.has_settings(obj) and has_kind(obj, "CLOTH")
+
+
+def _garments_among(selected: Sequence[Object], scene: Scene) -> list[Object]:
+    if not (cloths := [obj for obj in selected if _is_cloth(obj)]):
+        raise BakeError(scene.name, "no cloth is selected", "Select the panels, and press Cloth")
+    bakes.check_can_change(scene.objects, baked=cloths)
+    if not (
+        garments := [each for each in cloths if each.type == "MESH" and seams_of(each.data).size]
+    ):
+        remedy = "Join the borders of its panels with edges that have no faces"
+        raise BakeError(cloths[0].name, "it has no seams", remedy)
+    for obj in garments:
+        if not obj.physbake.cloth.sewing_time:
+            raise BakeError(
+                obj.name, "its Sewing Time is 0, so its seams are ignored", "Raise that"
+            )
+        if cause := "it is linked" if obj.library else stack.why_keys_cannot_show(obj):
+            remedy = "Give it its own mesh, with faces of a few centimetres, and apply any Mirror"
+            raise BakeError(obj.name, f"a shape key cannot hold it sewn, because {cause}", remedy)
+    return garments
+
+
+def _wear(obj: Object, offsets: Array, context: BakeContext) -> None:
+    """Store a garment's sewn shape, weld it, and let it follow its wearer's rig."""
+    placement, flat = arrays.transform_of(obj.matrix_world), arrays.positions_of(obj.data)
+    sewn = flat + transform_vectors(invert(placement), offsets)
+    if obj.data.shape_keys is None:
+        obj.shape_key_add(name="Basis", from_mix=False)
+    block = sewn_key(obj) or obj.shape_key_add(name=SEWN, from_mix=False)
+    block.points.foreach_set("co", sewn.astype(np.float32).ravel())
+    block.value, block.mute = 1.0, False
+    obj.data.update()
+    wearer = wearer_among(context.colliders_for(obj), obj)
+    if wearer and (rig := stack.deforming_rig(wearer)) and not stack.deforming_rig(obj):
+        skin_like(obj, transform_points(placement, sewn), wearer, rig, context.scene)
+    if not is_welded(obj):
+        add_weld(obj, "Seams")
