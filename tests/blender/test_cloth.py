@@ -51,7 +51,8 @@ def test_every_fabric_drapes_without_crossing_or_stretching(fabric):
     (cloth,), colliders = drapery.drape(20, frames=24)
     props.add_cloth(cloth, fabric)
     assert not warnings_of_bake() and not any(crossings([cloth], colliders))
-    assert worst_stretch(cloth) < 0.05 and shown(cloth)[:, 2].min() < 0.1
+    assert worst_stretch(cloth) < cloth.physbake.cloth.max_stretch
+    assert shown(cloth)[:, 2].min() < 0.1
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ class SewJob(SteppedJob):
         self.summary = f"Sewed {count} garment{'s' * (count != 1)} in {seconds:.2f} s"
 
     def _sew(self, context: BakeContext, tracks: dict[str, Track]) -> Steps[None]:
-        """Fill `tracks`, and change nothing. Other cloth that is closed takes part, and holds still."""
+        """Fill `tracks`, and change nothing. Other closed cloth takes part, and holds still."""
         garments, scene = context.to_sew, context.scene
         others = (obj for obj in context.present - garments if _is_cloth(obj) and not obj.library)
         cloths = [*garments, *(obj for obj in others if not has_open_seams(obj))]

@@ -31,16 +31,19 @@ _REST_TOUCHING, _CODIM_REST_TOUCHING = 0.2, 2e-3
 _MAX_SELF_GAP = 0.3
 # How much narrower the gap of a minor pairing is: in gaps, but at most in edges.
 _NARROWING, _MAX_NARROWING = 0.35, 0.1
+# Contacts for each point of a shell, from which it rests broadly, and down to which it stays so.
+_BROAD_FRACTIONS = (0.25, 0.12)
 _MINOR_DISTANCE = 1.15  # In its own gaps: how near a minor pairing is listed.
 # With more unsafe pairs than this, a whole part of a shell may have passed through another.
 _MAX_SWINGING_PAIRS = 32
 
 
 def _minor_pairings(a: CollisionMesh, b: CollisionMesh) -> int:
-    """The pairings that get a narrower gap.
+    """The pairings that get a narrower gap while a shell rests broadly on the other mesh.
 
     A shell that rests on its vertices keeps nearly as far from a smooth surface between them. With
-    a narrower gap there, only the few pairs at sharp places are listed, and not most of all.
+    a narrower gap there, only the few pairs at sharp places are listed, and not most of all. A
+    shell that touches little keeps the whole gap, which it needs when a finger hooks it.
     """
     if not (a.codim and a.has_faces and b.has_faces) or a.codim.keeps_intersections:
         return 0
@@ -66,6 +69,7 @@ class MeshPair:
         self._look_ahead = (max if a.is_shell and b.is_shell else sum)([a.look_ahead, b.look_ahead])
         self._minor = _minor_pairings(a, b)
         self._minor_gap = self.gap - min(_NARROWING * self.gap, _MAX_NARROWING * self.edge_length)
+        self.is_broad = False  # Whether much of a shell rests on the other mesh.
         self.slide_speed = 0.0  # In m/s: the greatest at a contact since it was last cleared.
         # Only the proximity pairs of a strict mesh pair limit the forward step.
         self.is_strict = not (own and own.may_tunnel)
@@ -89,6 +93,8 @@ class MeshPair:
         bvhs = (meshes.bvhs[self.first], meshes.bvhs[self.second])
         is_partial = self.is_strict and not (len(self.intersections) or self.is_disabled)
         is_partial &= self.disabled_points is None
+        was_broad, self.is_broad = self.is_broad, self._rests_broadly(meshes)
+        is_partial &= was_broad == self.is_broad
         distance = self.gap + max(self._look_ahead, margin) * self.is_strict
         minor_distance = max(
             _MINOR_DISTANCE * self._minor_gap, MIN_DISTANCE_PER_STEP * self._minor_gap + margin
@@ -97,7 +103,7 @@ class MeshPair:
         if self.is_codim and is_partial and not has_jumped:
             where = AT_PINS if any(map(meshes.has_pins, self.bodies)) else NOWHERE
         where = where if self.is_strict and not self.keeps_intersections else NOWHERE
-        minor = (self._minor, self._minor_gap, minor_distance)
+        minor = (self._minor * self.is_broad, self._minor_gap, minor_distance)
         query = Query(
             bvhs[0], bvhs[1], self.gap, distance, self.is_codim_self, is_partial, where, *minor
         )
@@ -124,6 +130,15 @@ class MeshPair:
             pairs = select(pairs, ~self._block_depenetration(meshes, pairs))
         self.is_intersecting = intersects and (self.first != self.second or self.is_codim)
         self.pairs = self._enabled(pairs)
+
+    def _rests_broadly(self, meshes: MeshSet) -> bool:
+        if not self._minor:
+            return False
+        own, pairs = meshes.ranges[self.first], self.pairs
+        is_resting = pairs["is_active"] & (pairs["split"] == 1) & (pairs["points"][:, 0] < own.stop)
+        return np.count_nonzero(is_resting) > _BROAD_FRACTIONS[self.is_broad] * (
+            own.stop - own.start
+        )
 
     def clear(self) -> None:
         self.pairs, self.intersections = self.pairs[:0], self.intersections[:0]

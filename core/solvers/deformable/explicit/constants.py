@@ -31,10 +31,10 @@ FORCED_QUANTILE, FORCED_PEAK_FRACTION = 0.99, 0.2
 # Pins can keep a shell overstretched for good, so the second, higher limit on the multiplier holds
 # only while the error is large and growing.
 MAX_MULTIPLIER, MAX_CRISIS_MULTIPLIER = 6.0, 24.0
-# The limits while its wearer forces a garment: for stretch, and for contact. Stiffer edges cannot
-# make a tight one fit. They would reach the bound on their force, and the weakest would take all
-# the stretch.
-MAX_FORCED_MULTIPLIERS = (2.0, 4.0)
+# In seconds: the shortest substep that stretch asks for while its wearer forces a garment. Stiffer
+# edges cannot make a tight one fit. They would reach the bound on their force, and the weakest would
+# take all the stretch.
+MIN_FORCED_SUBSTEP = 1.1e-4
 # The range of the factor by which the multiplier rises after a step. Within it the factor is the
 # root of the error, since constraints yield with the square of the substep.
 MIN_RISE, MAX_RISE = 1.3, 3.0

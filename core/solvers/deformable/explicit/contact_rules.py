@@ -53,6 +53,15 @@ def depenetration_groups(
             yield pairs, PlaneParameters(0.0, GUIDE_SPEED * time)
 
 
+def is_worn_close(assembly: Assembly, is_running: bool) -> bool:
+    """Whether a garment is being sewn, or rests broadly on a wearer that moves or is dressing it."""
+    contact, bodies = assembly.contact, assembly.explicit
+    if not is_running and any(body.first_stitches is not None for body in bodies.values()):
+        return True
+    pairs = contact.with_moving_colliders() if is_running else contact.near
+    return any(e.is_broad and len(e.bodies) == 1 and bodies[e.first].is_garment for e in pairs)
+
+
 def unsnag(assembly: Assembly, overstretch: Floats) -> None:
     """Switch off the contact of badly overstretched nodes with moving colliders, for one step."""
     meshes = assembly.contact.meshes

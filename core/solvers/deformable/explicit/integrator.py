@@ -46,7 +46,7 @@ from .constants import (
     RIGID_STEP_RANGE,
     TAUT_STEP,
 )
-from .contact_rules import unsnag
+from .contact_rules import is_worn_close, unsnag
 from .intersection_reports import new_intersections
 from .loads import Loads
 from .particles import SubstepParticles, particles_of
@@ -219,12 +219,7 @@ class ExplicitIntegrator:
         struts = struts_of(pushed, positions, moves)
         raw_state = [each.view("u1") for each in (*self._elements, self._overstretch)]
         saved_state = [each.copy() for each in raw_state]
-        driven = (
-            [each.first for each in contact.with_moving_colliders()] if air else assembly.explicit
-        )
-        is_forced = any(
-            assembly.explicit[at].is_garment for at in driven if at in assembly.explicit
-        )
+        is_forced = is_worn_close(assembly, bool(air))
         for attempt in range(1, MAX_COARSE_ATTEMPTS + 1):
             schedule = self._controller.schedule(dt, is_forced)
             inverse_masses = (is_dynamic * schedule.dt**2 / self._masses).astype(np.float32)
@@ -254,7 +249,7 @@ class ExplicitIntegrator:
         self._step_start, self._step_end = positions.copy(), target.copy()
         self.velocities = final * is_integrated
         if air:
-            for each in contact.with_moving_colliders():
+            for each in (each for each in contact.with_moving_colliders() if each.is_broad):
                 each.measure_sliding(contact.meshes, dt)
             lag = lag_of(assembly, pushed, particles, moves + dt * changes)
             self._rigid_steps.update(lag * (self._rigid_steps.dt / dt) ** 2, dt)

@@ -88,8 +88,10 @@ class SubstepController:
             is_crisis = error > max(1.02 * self._last_error, 2.0)
             rise = min(max(math.sqrt(error), constants.MIN_RISE), constants.MAX_RISE)
             limit = constants.MAX_CRISIS_MULTIPLIER if is_crisis else constants.MAX_MULTIPLIER
-            if is_forced:
-                limit = constants.MAX_FORCED_MULTIPLIERS[depth > constants.MAX_CONTACT_DEPTH]
+            if is_forced and depth < 2.0 * constants.MAX_CONTACT_DEPTH:
+                by_stretch = max(self._dt / constants.MIN_FORCED_SUBSTEP, 1.0)
+                is_sunk = depth > constants.MAX_CONTACT_DEPTH
+                limit = constants.MAX_MULTIPLIER if is_sunk else min(limit, by_stretch)
             if yielded > 1.0 and load_limit > constants.MAX_MULTIPLIER:
                 rise, limit = max(rise, constants.MIN_LOADED_RISE), max(limit, load_limit)
             if yielded > 1.0:
