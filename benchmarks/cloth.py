@@ -1,4 +1,4 @@
-"""Cloth against Blender's, its hard cases, hair, and Inflate."""
+"""Cloth against Blender's, its hard cases, and Inflate."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -10,19 +10,12 @@ import numpy as np
 from mathutils.bvhtree import BVHTree
 
 from .. import register
-from ..addon.demo import props, wardrobe
+from ..addon.demo import wardrobe
 from ..tests.crossings import crossings, own_crossings, surface_of, worst_stretch
 from ..tests.scenes import drapery
 from ..tests.scenes.drapery import dressed_man
 from .measure import Row, in_fresh_process, peak_growth, race, seconds
-
-_TUNED = {
-    **dict.fromkeys(("tension_stiffness", "compression_stiffness", "shear_stiffness"), 40.0),
-    "quality": 15,
-    "mass": 0.03,
-    "bending_stiffness": 0.05,
-    "air_damping": 0.1,
-}
+from .tuned_cloth import bake_tuned
 
 
 def rows() -> Iterator[Row]:
@@ -30,7 +23,7 @@ def rows() -> Iterator[Row]:
     ours, theirs = race(3, _physbake, _blender)
     yield Row("Drape: 64 x 64 vertices, 48 frames", f"{ours:.1f} s")
     yield Row("... tuned Cloth", f"{theirs:.1f} s")
-    yield Row("... ratio", f"{theirs / ours:.1f}", ">= 4", theirs / ours >= 4.0)
+    yield Row("... ratio", f"{theirs / ours:.1f}", ">= 12", theirs / ours >= 12.0)
     yield Row("... Cloth: worst stretch, crossing pairs", "{:.1%}, {}".format(*_quality()))
     _physbake()
     stretch, count = _quality()
@@ -56,10 +49,18 @@ def rows() -> Iterator[Row]:
         "<= 5%",
         max(hem, area) <= 0.05,
     )
+    times = []
     for side in (71, 224):
         time, growth = in_fresh_process(_large, side)
+        times.append(time)
         figure = f"{time:.1f} s, {growth / 1e6:.0f} MB"
         yield Row(f"Drape of {side**2:,} vertices, 12 frames", figure, "<= 2000 MB", growth <= 2e9)
+    yield Row(
+        "... ratio of their times",
+        f"{times[1] / times[0]:.0f}",
+        "<= 14",
+        times[1] <= 14.0 * times[0],
+    )
 
 
 def hard_rows() -> Iterator[Row]:
@@ -83,12 +84,7 @@ def hard_rows() -> Iterator[Row]:
         yield Row(what, f"{time:.0f} s, {count}", "0", not count)
 
 
-def hair_rows() -> Iterator[Row]:
-    _hair(2)
-    (time,) = race(3, partial(_hair, 48))
-    yield Row(
-        "Hair: 20,000 strands on 500 guides", f"{48 / time:.1f} frames/s", ">= 10", time <= 4.8
-    )
+def inflate_rows() -> Iterator[Row]:
     if folder := os.environ.get("PHYSBAKE_ASSETS"):
         results = [_inflate(Path(folder, "meshes", "human_man.obj")) for _ in range(3)]
         time, added = min(results)
@@ -107,15 +103,7 @@ def _physbake(side: int = 64, frames: int = 48) -> float:
 
 def _blender() -> float:
     (cloth,), (ball,) = drapery.drape(is_ours=False)
-    ball.modifiers.new("Collision", "COLLISION")
-    ball.collision.thickness_outer = 0.005
-    modifier = cloth.modifiers.new("Cloth", "CLOTH")
-    for name, value in _TUNED.items():
-        setattr(modifier.settings, name, value)
-    contact, modifier.point_cache.frame_end = modifier.collision_settings, 48
-    contact.collision_quality, contact.use_self_collision = 4, True
-    contact.distance_min = contact.self_distance_min = 0.005
-    return seconds(lambda: bpy.ops.ptcache.bake_all(bake=True))
+    return bake_tuned([cloth], ball)
 
 
 def _quality() -> tuple[float, int]:
@@ -141,13 +129,6 @@ def _large(side: int) -> tuple[float, int]:
     times = []
     growth = peak_growth(lambda: times.append(_physbake(side, 12)))
     return times[0], growth
-
-
-def _hair(frames: int) -> float:
-    bpy.ops.wm.read_homefile(use_empty=True)
-    bpy.context.scene.frame_end = frames
-    props.add_hair(wardrobe.shaking_head(20_000), guide_count=500)
-    return seconds(bpy.ops.physbake.bake)
 
 
 def _inflate(path: Path) -> tuple[float, int]:

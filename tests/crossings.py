@@ -46,13 +46,23 @@ def crossings(baked: Sequence[Object], others: Sequence[Object] = ()) -> list[in
     return counts
 
 
-def worst_stretch(obj: Object) -> float:
-    """Of any edge or diagonal, on any frame, from the mesh as modelled."""
-    scene, triangles, worst = bpy.context.scene, arrays.triangles_of(obj.data), 0.0
-    ends = np.stack([triangles, np.roll(triangles, 1, axis=1)])
+def edge_strains(obj: Object) -> Array:
+    """(frames, n): of each triangle's sides, from the mesh as modelled, with seams unwelded."""
+    scene, triangles, strains = bpy.context.scene, arrays.triangles_of(obj.data), []
+    ends = np.stack([triangles, np.roll(triangles, 1, axis=1)]).reshape(2, -1)
     rests = np.linalg.norm(np.subtract(*arrays.positions_of(obj.data)[ends]), axis=-1)
+    welds = [each for each in obj.modifiers if each.type == "WELD" and each.show_viewport]
+    for each in welds:
+        each.show_viewport = False
     for frame in range(scene.frame_start, scene.frame_end + 1):
         scene.frame_set(frame)
-        lengths = np.linalg.norm(np.subtract(*surface_of(obj)[0][ends]), axis=-1)
-        worst = max(worst, (lengths / rests).max() - 1.0)
-    return worst
+        strains.append(
+            np.linalg.norm(np.subtract(*surface_of(obj)[0][ends]), axis=-1) / rests - 1.0
+        )
+    for each in welds:
+        each.show_viewport = True
+    return np.array(strains)
+
+
+def worst_stretch(obj: Object) -> float:
+    return max(float(edge_strains(obj).max()), 0.0)

@@ -112,6 +112,7 @@ def animate(rig: Object, motion: str, frames: int, lead_in: int = 0) -> None:
     scene = bpy.context.scene
     scene.frame_start, scene.frame_end = 1, frames
     place = last = Vector()
+    rig.animation_data_clear()
     for frame in range(1, frames + 1):
         move, angles = MOTIONS[motion]((frame - 1) / scene.render.fps)
         weight = math.sin(math.pi / 2.0 * min((frame - 1) / lead_in, 1.0)) ** 2 if lead_in else 1.0
@@ -129,10 +130,16 @@ def animate(rig: Object, motion: str, frames: int, lead_in: int = 0) -> None:
     scene.frame_set(1)
 
 
-def outfit(spacing: float = 0.02) -> tuple[Object, Object]:
-    """The panels of a shirt, and of the jumpsuit's legs as trousers, as cloth."""
-    shirt, trousers = panels("shirt_mean", spacing), panels("js_mean_all", spacing, "pant")
-    shirt.name, trousers.name = "Shirt", "Trousers"
-    for garment, colour in ((shirt, (0.75, 0.2, 0.1)), (trousers, (0.08, 0.15, 0.4))):
-        props.colour(props.add_cloth(garment), colour)
-    return shirt, trousers
+def sewn_outfit(
+    fabrics: tuple[str, str] = ("", ""), spacing: float = 0.0168
+) -> tuple[Object, Object, list[Object]]:
+    """The rig, the body, and on it a shirt and the jumpsuit's legs as trousers: 7,800 vertices."""
+    rig = rigged(body := mean_body())
+    garments = [panels("shirt_mean", spacing), panels("js_mean_all", spacing, "pant")]
+    looks = (("Shirt", (0.75, 0.2, 0.1)), ("Trousers", (0.08, 0.15, 0.4)))
+    for garment, fabric, (name, colour) in zip(garments, fabrics, looks, strict=True):
+        garment.name = name
+        props.colour(props.add_cloth(garment, fabric), colour, roughness=0.8)
+    props.select_only(*garments)
+    bpy.ops.physbake.sew()
+    return rig, body, garments

@@ -30,8 +30,8 @@ def panels(pattern: str, spacing: float = 0.02, prefix: str = "") -> Object:
         for number, edge in enumerate(panel["edges"])
     }
     counts = {key: max(round(lengths_of(e).sum() / spacing), 1) for key, e in curves.items()}
-    stitches = [[(side["panel"], side["edge"]) for side in each] for each in spec["stitches"]]
-    stitches = [(a, b) for a, b in stitches if a in curves and b in curves]
+    sides = [[(side["panel"], side["edge"]) for side in each] for each in spec["stitches"]]
+    stitches = [(a, b) for a, b in sides if a in curves and b in curves]
     for a, b in stitches:
         counts[a] = counts[b] = (counts[a] + counts[b] + 1) // 2
 

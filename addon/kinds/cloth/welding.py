@@ -17,7 +17,7 @@ def add_weld(obj: Object, name: str) -> Struct:
     """It comes right after the cage, so that a Subdivision Surface does not open the seams."""
     place = stack.cage_length(obj)
     modifier = obj.modifiers.new(name, "WELD")
-    modifier.mode, modifier.loose_edges = "CONNECTED", True
+    modifier.mode = "CONNECTED"  # Not only loose edges: tiny ones along the seams have collapsed.
     modifier.merge_threshold = _REACH * diagonal(arrays.positions_of(obj.data))
     obj.modifiers.move(len(obj.modifiers) - 1, place)
     return modifier

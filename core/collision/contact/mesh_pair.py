@@ -31,7 +31,7 @@ _REST_TOUCHING, _CODIM_REST_TOUCHING = 0.2, 2e-3
 _MAX_SELF_GAP = 0.3
 # How much narrower the gap of a minor pairing is: in gaps, but at most in edges.
 _NARROWING, _MAX_NARROWING = 0.35, 0.1
-# Contacts for each point of a shell, from which it rests broadly, and down to which it stays so.
+# A shell rests broadly from when this fraction of its points is near, until the second is.
 _BROAD_FRACTIONS = (0.25, 0.12)
 _MINOR_DISTANCE = 1.15  # In its own gaps: how near a minor pairing is listed.
 # With more unsafe pairs than this, a whole part of a shell may have passed through another.
@@ -134,11 +134,9 @@ class MeshPair:
     def _rests_broadly(self, meshes: MeshSet) -> bool:
         if not self._minor:
             return False
-        own, pairs = meshes.ranges[self.first], self.pairs
-        is_resting = pairs["is_active"] & (pairs["split"] == 1) & (pairs["points"][:, 0] < own.stop)
-        return np.count_nonzero(is_resting) > _BROAD_FRACTIONS[self.is_broad] * (
-            own.stop - own.start
-        )
+        own, vertices = meshes.ranges[self.first], self.pairs["points"][:, 0]
+        counts = np.bincount(vertices[self.pairs["split"] == 1], minlength=own.stop)[own]
+        return bool(np.count_nonzero(counts) > _BROAD_FRACTIONS[self.is_broad] * len(counts))
 
     def clear(self) -> None:
         self.pairs, self.intersections = self.pairs[:0], self.intersections[:0]

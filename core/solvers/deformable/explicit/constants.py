@@ -19,6 +19,9 @@ MAX_REPAIRS = 6
 # The most substeps before the contact planes are chosen again. More would cost less, but the planes
 # would lag further behind curved surfaces.
 MAX_SUBSTEPS_PER_ROUND = 12
+# A garment has many contacts, so under a multiplier its rounds may have so many times as many. With
+# more, the chatter of its nodes would be taken for motion, and the planes would be wrong.
+MAX_ROUND_LENGTHENING = 2.0
 # The multiplier rises when an edge's strain is above this multiple of its strain limit,
 MAX_STRAIN_RATIO = 1.6
 # or when a contact yields by more than this fraction of its gap.
@@ -32,8 +35,8 @@ FORCED_QUANTILE, FORCED_PEAK_FRACTION = 0.99, 0.2
 # only while the error is large and growing.
 MAX_MULTIPLIER, MAX_CRISIS_MULTIPLIER = 6.0, 24.0
 # In seconds: the shortest substep that stretch asks for while its wearer forces a garment. Stiffer
-# edges cannot make a tight one fit. They would reach the bound on their force, and the weakest would
-# take all the stretch.
+# edges cannot make a tight one fit. They would reach the bound on their force, and the weakest
+# would take all the stretch.
 MIN_FORCED_SUBSTEP = 1.1e-4
 # The range of the factor by which the multiplier rises after a step. Within it the factor is the
 # root of the error, since constraints yield with the square of the substep.
@@ -154,8 +157,8 @@ RELAX_DT = 0.005
 # Relaxation and dressing end after the first number of steps, to bound their time. Relaxation also
 # ends after the second number without progress.
 MAX_RELAX_STEPS, MAX_STALLED_STEPS = 400, 40
-# A garment that is overstretched by less is not relaxed, since it may be worn tight.
-MAX_GARMENT_OVERSTRETCH = 0.25
+# A garment is relaxed only if it is widely overstretched by more, since it may be worn tight.
+MAX_GARMENT_OVERSTRETCH = 0.1
 
 # Sewing and dressing, with time stopped. Their steps keep their velocity.
 
@@ -163,7 +166,7 @@ FITTING_DT = 1.0 / 96.0  # In seconds: the longest step.
 # In seconds: for seams to close if nothing is tight, and at most. A garment then has so long to
 # slip into place without friction, and to settle under gravity.
 SEWING_TIME, MAX_SEWING_TIME = 0.6, 2.0
-SLIPPING_TIME, SETTLING_TIME = 0.1, 0.5
+SLIPPING_TIME, SETTLING_TIME = 0.25, 0.35
 SAMPLES_PER_STITCH = 12  # Across a body's depth they are then closer than a wrist is thick.
 MIN_GUIDE_SINE = 0.3  # Where a stitch meets a solid more steeply, it has no way round.
 # In edges: how far it may cut into a solid, as the chord of a tight seam does.

@@ -54,10 +54,8 @@ def depenetration_groups(
 
 
 def is_worn_close(assembly: Assembly, is_running: bool) -> bool:
-    """Whether a garment is being sewn, or rests broadly on a wearer that moves or is dressing it."""
+    """Whether a garment rests broadly on a wearer that moves or puts it on."""
     contact, bodies = assembly.contact, assembly.explicit
-    if not is_running and any(body.first_stitches is not None for body in bodies.values()):
-        return True
     pairs = contact.with_moving_colliders() if is_running else contact.near
     return any(e.is_broad and len(e.bodies) == 1 and bodies[e.first].is_garment for e in pairs)
 

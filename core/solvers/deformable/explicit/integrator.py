@@ -38,8 +38,10 @@ from ..implicit_step import Convergence
 from ..proxies import Proxies
 from .body import BodyStep, ExplicitBody
 from .constants import (
+    FORCED_QUANTILE,
     MAX_ATTEMPTS,
     MAX_COARSE_ATTEMPTS,
+    MAX_CONTACT_DEPTH,
     MAX_GARMENT_OVERSTRETCH,
     MAX_REPAIRS,
     MAX_STRAIN_RATIO,
@@ -219,18 +221,21 @@ class ExplicitIntegrator:
         struts = struts_of(pushed, positions, moves)
         raw_state = [each.view("u1") for each in (*self._elements, self._overstretch)]
         saved_state = [each.copy() for each in raw_state]
-        is_forced = is_worn_close(assembly, bool(air))
+        is_sewing = any(body.stitch_guides is not None for body in assembly.explicit.values())
+        is_dragged = not is_sewing and is_worn_close(assembly, bool(air))
+        is_forced = is_sewing or is_dragged
         for attempt in range(1, MAX_COARSE_ATTEMPTS + 1):
-            schedule = self._controller.schedule(dt, is_forced)
+            schedule = self._controller.schedule(dt, is_dragged)
             inverse_masses = (is_dynamic * schedule.dt**2 / self._masses).astype(np.float32)
             motion = (positions - origins, velocities * schedule.dt, accelerations * schedule.dt**2)
             particles = particles_of(*motion, inverse_masses)
-            strains, depth = self._attempt(particles, stitches, struts, schedule, is_forced)
+            strains, depth = self._attempt(particles, stitches, struts, schedule, is_dragged)
             final = points_of(particles.velocities) / schedule.dt
             changes = final - velocities - dt * pressing
             self._add_reactions(changes * is_other, stitches, proxies, dt)
             if is_forced:
                 strains = self._controller.lenient(strains, self._overstretch)
+                depth = min(depth, MAX_CONTACT_DEPTH) if is_sewing else depth  # It may be tight.
             was_too_coarse = self._controller.update(
                 strains, depth, self._loads.substep(), self._loads.air_substep(), dt, is_forced
             )
@@ -239,10 +244,10 @@ class ExplicitIntegrator:
             # Taking the step again is better than a repair, which would jolt and stretch the body.
             is_last = attempt >= (MAX_COARSE_ATTEMPTS if was_too_coarse else MAX_ATTEMPTS)
             if is_last or not (
-                contact.needs_retake(assembly.mesh_of[pushed], is_forced) or was_too_coarse
+                contact.needs_retake(assembly.mesh_of[pushed], is_dragged) or was_too_coarse
             ):
                 break
-            if not (was_too_coarse or is_forced):
+            if not (was_too_coarse or is_dragged):
                 self._controller.refine()
             for raw, saved in zip(raw_state, saved_state, strict=True):
                 raw[:] = saved
@@ -303,7 +308,10 @@ class ExplicitIntegrator:
         strain = measure_strain(self._elements.strain_limits, lanes, self._overstretch)
         intersections = sum(len(each.intersections) for each in self._assembly.codim_intersections)
         if any(body.is_garment for body in self._assembly.explicit.values()):
-            return intersections, max(self._overstretch.max() - MAX_GARMENT_OVERSTRETCH, 0.0)
+            return intersections, max(
+                float(np.quantile(self._overstretch, FORCED_QUANTILE)) - MAX_GARMENT_OVERSTRETCH,
+                0.0,
+            )
         return intersections, max(strain - MAX_STRAIN_RATIO, 0.0)
 
     def stitch_length(self, index: int) -> float:
@@ -351,7 +359,7 @@ class ExplicitIntegrator:
         stitches: StitchRows,
         struts: Struts,
         schedule: SubstepSchedule,
-        is_forced: bool,
+        is_dragged: bool,
     ) -> tuple[tuple[float, float], float]:
         """Take a step's substeps. Returns their errors, for `SubstepController.update`."""
         assembly, plain, overstretch = (
@@ -364,7 +372,7 @@ class ExplicitIntegrator:
             assembly.state.positions,
             self._step_end,
             schedule.dt,
-            is_forced,
+            is_dragged,
         )
         elements, lengths = (
             self._elements._replace(strain_limits=limits),

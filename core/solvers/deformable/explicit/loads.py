@@ -128,16 +128,16 @@ class Loads:
         positions: Points,
         unrepaired: Points,
         substep: float,
-        is_forced: bool,
+        is_dragged: bool,
     ) -> StrainLimits:
         """The limits for one attempt at a step.
 
         positions: at its start. unrepaired: as the last step's substeps left them. What the contact
-        step has stretched since then bears no force. is_forced: by a moving collider or a seam.
+        step has stretched since then bears no force. is_dragged: by a garment's wearer.
         """
         if _substep_for(max(self._peak, self._blow_peak)) > self._max_substep:
             self._tried = _Attempt(substep, None)
-            if is_forced:
+            if is_dragged:
                 limits = limits.copy()
                 limits["max_speed"] *= FORCED_CONTRACTION_GAIN
             if self.air_substep() <= self._max_substep:

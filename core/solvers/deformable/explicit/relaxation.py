@@ -88,7 +88,7 @@ def _sew(assembly: Assembly, integrator: "ExplicitIntegrator", gravity: Array) -
 def _close_seams(
     assembly: Assembly, integrator: "ExplicitIntegrator", index: int, weights: Array, gravity: Array
 ) -> None:
-    """Without friction, until they have been closed for a moment, so that tight parts slip."""
+    """Without friction, so that tight parts slip into place. Once closed, it slips down again."""
     body, guides, shut = assembly.explicit[index], _guides_for(assembly, index), 0.0
     assert body.first_stitches is not None
     own, ends, meshes = assembly.nodes[index], body.first_stitches.T, assembly.contact.meshes
@@ -96,9 +96,9 @@ def _close_seams(
         body.stitch_guides = [each.pairs(meshes.arrays.paths[0]) for each in guides]
         _damped_step(assembly, integrator, weights)
         longest = abs(np.subtract(*assembly.state.positions[own][ends])).max(initial=0.0)
+        shut += FITTING_DT * bool(shut or longest < body.element_size / 3.0)
         is_tight = time > constants.SEWING_TIME and longest > body.element_size
-        weights[own] = -constants.TIGHT_LIFT * gravity * is_tight
-        shut = shut + FITTING_DT if longest < meshes.all[index].thickness else 0.0
+        weights[own] = gravity * (1.0 if shut else -constants.TIGHT_LIFT * is_tight)
         if shut > constants.SLIPPING_TIME:
             break
     body.stitch_guides = None

@@ -23,13 +23,10 @@ class SubstepController:
         self._effort, self._multiplier, self._last_error = max(effort, 1.0), 1.0, 0.0
         self._min_dt = max(node_count / constants.MAX_LOADED_WORK, constants.MIN_LOADED_SUBSTEP)
 
-    def schedule(self, dt: float, is_forced: bool) -> SubstepSchedule:
-        """Divide a time step evenly into rounds, bending intervals and substeps.
-
-        is_forced: a garment then has many contacts, so its rounds do not shorten with its substeps.
-        """
+    def schedule(self, dt: float, is_dragged: bool) -> SubstepSchedule:
+        """Divide a time step evenly into rounds, bending intervals and substeps."""
         longest = self._dt / (self._effort * self._multiplier)
-        lengthening = min(self._multiplier, constants.MAX_MULTIPLIER) if is_forced else 1.0
+        lengthening = min(self._multiplier, constants.MAX_ROUND_LENGTHENING) if is_dragged else 1.0
         most = int(constants.MAX_SUBSTEPS_PER_ROUND * lengthening)
         interval = max(int(min(self._bending_dt / longest, most)), 1)
         intervals = most // interval  # In each round.
