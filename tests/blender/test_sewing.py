@@ -45,7 +45,7 @@ def two_panels():
     ("pattern", "hem", "reach"), [("dress_pencil", 0.4, 0.2), ("js_mean_all", 0.08, 0.55)]
 )
 def test_a_pattern_is_sewn_onto_its_body(pattern, hem, reach):
-    body, garment = mean_body(), props.add_cloth(panels(pattern, 0.04))
+    body, garment = mean_body(), props.add_cloth(panels(pattern, 0.03))
     bpy.context.scene.frame_end, flat = 1, arrays.positions_of(garment.data)
     bpy.ops.physbake.sew()
     points = shown(garment)

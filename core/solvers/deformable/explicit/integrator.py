@@ -221,7 +221,7 @@ class ExplicitIntegrator:
         struts = struts_of(pushed, positions, moves)
         raw_state = [each.view("u1") for each in (*self._elements, self._overstretch)]
         saved_state = [each.copy() for each in raw_state]
-        is_sewing = any(body.stitch_guides is not None for body in assembly.explicit.values())
+        is_sewing = not air and any(e.first_stitches is not None for e in assembly.explicit.values())
         is_dragged = not is_sewing and is_worn_close(assembly, bool(air))
         is_forced = is_sewing or is_dragged
         for attempt in range(1, MAX_COARSE_ATTEMPTS + 1):
