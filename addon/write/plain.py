@@ -39,9 +39,7 @@ def plain_copy(source: Object, data: ID | None, applied: int) -> Object:
         result.data = data
     for index, modifier in enumerate(result.modifiers[:]):
         is_applied = index < applied and not stack.refines_only_in_render(modifier)
-        if tags.is_bake_modifier(modifier) or (
-            is_applied and modifier.type not in stack.KEEP_SHAPE
-        ):
+        if tags.is_cache(modifier) or (is_applied and modifier.type not in stack.KEEP_SHAPE):
             result.modifiers.remove(modifier)
     for kind in KINDS if tags.has_settings(result) else ():
         group_of(result, kind).enabled = False

@@ -77,7 +77,7 @@ def test_of_two_sheets_that_cross_the_higher_layer_comes_out_on_top(outer):
 
 def test_a_large_cloth_has_the_same_bits_on_any_number_of_threads():
     sheets, _, colliders = drape(56)
-    assert Partition(len(sheets[0].points)).count == 2
+    assert Partition(56**2, 56**2).count == 2
     results = []
     for count in (1, 2):
         threads.set_thread_limit(count)

@@ -9,7 +9,9 @@ from ....core.geometry.aabbs import aabb_of_points
 from ....core.geometry.normals import unit_rows
 from ....core.geometry.transforms import transform_points
 from ...blender import arrays
+from ...blender.evaluator import Evaluator
 from ...blender.types import Mesh, Object, Struct
+from ...read.context import BakeContext
 
 SEWN = "Sewn"  # The name of the shape key that holds a garment's sewn shape.
 
@@ -34,15 +36,25 @@ def has_open_seams(obj: Object) -> bool:
     return is_on and not is_sewn(obj) and len(seams_of(obj.data)) > 0
 
 
-def wearer_among(colliders: Iterable[Object], obj: Object) -> Object | None:
-    """The mesh that has most vertices between a cloth's panels, as both are modelled."""
-    ((low, high),) = aabb_of_points(_in_world(obj)[seams_of(obj.data).ravel()])
+def wearer_among(
+    colliders: Iterable[Object], obj: Object, evaluator: Evaluator, context: BakeContext
+) -> Object | None:
+    """The mesh that has most vertices between a cloth's panels, unposed, on the first frame."""
+    meshes, frame = [each for each in colliders if each.type == "MESH"], context.frames[0]
+    for each in (obj, *meshes):
+        evaluator.want_transform(each)
+    evaluator.go_to(frame)
 
-    def count(mesh: Object) -> int:
-        points = _in_world(mesh)
-        return int(((points > low) & (points < high)).all(axis=1).sum())
+    def in_world(mesh: Object) -> Points:
+        return transform_points(
+            context.placement(evaluator, mesh, frame), arrays.positions_of(mesh.data)
+        )
 
-    counts = {each: count(each) for each in colliders if each.type == "MESH"}
+    ((low, high),) = aabb_of_points(in_world(obj)[seams_of(obj.data).ravel()])
+    counts = {
+        mesh: int(((points > low) & (points < high)).all(axis=1).sum())
+        for mesh, points in zip(meshes, map(in_world, meshes), strict=True)
+    }
     return max(filter(counts.get, counts), key=counts.__getitem__, default=None)
 
 
@@ -68,7 +80,3 @@ def warps_of(obj: Object, mesh: Mesh, rest: Points) -> Points | None:
     warps = np.zeros_like(rest)
     warps[triangles[has_area]] = directions[has_area, None]
     return warps
-
-
-def _in_world(obj: Object) -> Points:
-    return transform_points(arrays.transform_of(obj.matrix_world), arrays.positions_of(obj.data))

@@ -1,7 +1,6 @@
 """Reading a mesh as cloth: its rest shape, painted weights, seams and animated vertices."""
 
 from collections.abc import Mapping
-from functools import cached_property
 
 import numpy as np
 
@@ -32,7 +31,7 @@ from ...write.bake import ModifierBake
 from .pattern import has_open_seams, is_sewn, seams_of, warps_of, wearer_among
 from .snags import could_snag
 from .wearing import Wearing, wearing_of
-from .welding import add_weld, is_welded
+from .welding import add_weld, needs_weld
 
 _BYTES_PER_VERTEX = 8000  # An estimate of the solver's peak memory.
 _BYTES_PER_SHOWN_VERTEX = 2200  # The same, while a proxy mesh is made.
@@ -48,6 +47,7 @@ class ClothReader(MeshReader, DeformableReader):
         if context.to_sew:
             self._release = 0 if obj in context.to_sew else NEVER
         self._wearing: Wearing | None = None
+        self._sewn_round: Object | None = None  # The collider between its open panels.
         self._check_stitches()
 
     def _check_stitches(self) -> None:
@@ -122,16 +122,10 @@ class ClothReader(MeshReader, DeformableReader):
         panels.data = evaluator.own(copy_without_keys(self.obj))
         return panels
 
-    @cached_property
-    def _sewn_round(self) -> Object | None:
-        """The collider between its panels, if those are still open."""
-        is_open = has_open_seams(self.obj) and not self._release
-        return wearer_among(self.own_colliders(), self.obj) if is_open else None
-
     def finish_bake(self, transaction: Transaction) -> None:
         is_own = self.context.output_of(self.obj).output != "BONES" and not self.context.is_clip
         is_own &= not (stack.why_keys_cannot_show(self.obj) or self.obj.override_library)
-        if self._sewn_round and is_own and not is_welded(self.obj):
+        if self._sewn_round and is_own and needs_weld(self.obj):
             transaction.on_failure(ModifierBake(weld := add_weld(self.obj, tags.SEAMS)).remove)
             transaction.name(weld, tags.SEAMS)
 
@@ -144,6 +138,9 @@ class ClothReader(MeshReader, DeformableReader):
             self.context.warn(self.obj, f"it is not stitched, because {cause}")
         self.context.check_release(self.obj, self._release)
         triangles, mesh = self.cage.triangles(), self.cage.mesh(evaluator)
+        if has_open_seams(self.obj) and not self._release:
+            with Evaluator(self.context.scene) as own:
+                self._sewn_round = wearer_among(self.own_colliders(), self.obj, own, self.context)
         rig = stack.rig_of(self.obj) or (self._sewn_round and stack.rig_of(self._sewn_round))
         rest = self._rest(evaluator, triangles)
         return Cloth(

@@ -17,6 +17,7 @@ from ....core.geometry.transforms import invert, transform_points, transform_vec
 from ....core.model.tracks import Track, Tracks, VertexTrack
 from ....core.steps import Progress, Steps
 from ...blender import arrays, tags
+from ...blender.evaluator import Evaluator
 from ...blender.settings import has_kind
 from ...blender.types import Object, Scene
 from ...blender.work import SteppedJob, compiling, timed
@@ -27,7 +28,7 @@ from ...write import bakes
 from ...write.last_bakes import clear
 from .pattern import SEWN, has_open_seams, seams_of, sewn_key, wearer_among
 from .skinning import skin_like
-from .welding import add_weld, is_welded
+from .welding import add_weld, needs_weld
 
 FirstTracks = Callable[[BakeContext, Sequence[Object]], Steps[Tracks]]
 
@@ -44,26 +45,29 @@ class SewJob(SteppedJob):
         context = BakeContext(scene, self.warnings, is_still_life=True, preroll=0.0)
         context.in_window, context.to_sew = self._in_window, set(garments)
         yield from compiling()
-        tracks: dict[str, Track] = {}
-        yield from timed("Sewing", self._sew(context, tracks))
-        self.warnings += clear(garments, scene)[1]
-        for obj in garments:
-            _wear(obj, cast(VertexTrack, tracks[obj.name_full]).offsets / context.metres, context)
-        bakes.refresh(scene)
+        try:
+            with ExitStack() as rigs:
+                for rig in {stack.rig_of(obj) for obj in scene.objects}:
+                    rigs.enter_context(at_rest(rig))
+                tracks: dict[str, Track] = {}
+                yield from timed("Sewing", self._sew(context, tracks))
+                self.warnings += clear(garments, scene)[1]
+                for obj in garments:
+                    _wear(obj, cast(VertexTrack, tracks[obj.name_full]).offsets, context)
+        finally:
+            bakes.refresh(scene)
         count, seconds = len(garments), time.perf_counter() - started
         self.summary = f"Sewed {count} garment{'s' * (count != 1)} in {seconds:.2f} s"
 
     def _sew(self, context: BakeContext, tracks: dict[str, Track]) -> Steps[None]:
         """Fill `tracks`, and change nothing. Other closed cloth takes part, and holds still."""
-        garments, scene = context.to_sew, context.scene
+        garments = context.to_sew
         others = (obj for obj in context.present - garments if _is_cloth(obj) and not obj.library)
         cloths = [*garments, *(obj for obj in others if not has_open_seams(obj))]
         with ExitStack() as cleanup:
             for block in filter(None, map(sewn_key, garments)):
                 cleanup.callback(setattr, block, "mute", block.mute)
                 block.mute = True
-            for rig in filter(None, {stack.rig_of(obj) for obj in scene.objects}):
-                cleanup.enter_context(at_rest(None if rig.data.library else rig))
             tracks |= yield from self._simulate(context, cloths)
 
 
@@ -88,12 +92,25 @@ def _garments_among(selected: Sequence[Object], scene: Scene) -> list[Object]:
         if cause := "it is linked" if obj.library else stack.why_keys_cannot_show(obj):
             remedy = "Give it its own mesh, with faces of a few centimetres, and apply any Mirror"
             raise BakeError(obj.name, f"a shape key cannot hold it sewn, because {cause}", remedy)
+        if bent := [each for each in stack.shaping_modifiers(obj) if each.type != "ARMATURE"]:
+            cause = (
+                f'its modifier "{bent[0].name}" deforms the panels, and would do so again once sewn'
+            )
+            raise BakeError(obj.name, cause, "Apply that, or switch it off until they are sewn")
     return garments
 
 
 def _wear(obj: Object, offsets: Array, context: BakeContext) -> None:
-    """Store a garment's sewn shape, weld it, and let it follow its wearer's rig."""
-    placement, flat = arrays.transform_of(obj.matrix_world), arrays.positions_of(obj.data)
+    """Store a garment's sewn shape, weld it, and let it follow its wearer's rig, which is at rest.
+
+    offsets: of its vertices, in the world and in metres.
+    """
+    with Evaluator(context.scene) as evaluator:
+        wearer = wearer_among(context.colliders_for(obj), obj, evaluator, context)
+        placement, flat = (
+            context.placement(evaluator, obj, context.frames[0]),
+            arrays.positions_of(obj.data),
+        )
     sewn = flat + transform_vectors(invert(placement), offsets)
     if obj.data.shape_keys is None:
         obj.shape_key_add(name="Basis", from_mix=False)
@@ -101,8 +118,8 @@ def _wear(obj: Object, offsets: Array, context: BakeContext) -> None:
     block.points.foreach_set("co", sewn.astype(np.float32).ravel())
     block.value, block.mute = 1.0, False
     obj.data.update()
-    wearer = wearer_among(context.colliders_for(obj), obj)
-    if wearer and (rig := stack.deforming_rig(wearer)) and not stack.deforming_rig(obj):
-        skin_like(obj, transform_points(placement, sewn), wearer, rig, context.scene)
-    if not is_welded(obj):
+    is_rigged = stack.deforming_rig(obj) or any(e.type == "ARMATURE" for e in obj.modifiers)
+    if wearer and (rig := stack.deforming_rig(wearer)) and not (is_rigged or obj.parent_bone):
+        skin_like(obj, transform_points(placement, sewn), wearer, rig, context)
+    if needs_weld(obj):
         add_weld(obj, "Seams")

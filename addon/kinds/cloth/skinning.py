@@ -8,7 +8,9 @@ from ....core.geometry.transforms import transform_points
 from ....core.numerics.graphs import components, neighbours_in, owners_of
 from ....core.steps import run_to_end
 from ...blender import arrays
-from ...blender.types import Object, Scene
+from ...blender.evaluator import Evaluator
+from ...blender.types import Object
+from ...read.context import BakeContext
 from ...read.weights import read_weights
 from .pattern import seams_of
 
@@ -17,13 +19,25 @@ _SMOOTHING_ROUNDS = 8
 _DECIMALS = 2  # Of a weight. Blender takes one call for each distinct value.
 
 
-def skin_like(garment: Object, points: Points, wearer: Object, rig: Object, scene: Scene) -> None:
-    """points: where the garment's vertices are in the world, round the wearer's rest pose."""
-    bones = [bone.name for bone in rig.data.bones if bone.use_deform]
-    groups = run_to_end(read_weights(scene, wearer.data, bones))
-    placement = arrays.transform_of(wearer.matrix_world)
-    body = transform_points(placement, arrays.positions_of(wearer.data))
-    corners, fractions = nearest_points(body, arrays.triangles_of(wearer.data), points)
+def skin_like(
+    garment: Object, points: Points, wearer: Object, rig: Object, context: BakeContext
+) -> None:
+    """points: the garment's vertices in the world, in metres. The rig must be at rest.
+
+    A group that the garment has already is the artist's, and stays as it is.
+    """
+    bones = {bone.name for bone in rig.data.bones if bone.use_deform} - set(
+        garment.vertex_groups.keys()
+    )
+    with Evaluator(context.scene) as evaluator:
+        evaluator.want_mesh(wearer)
+        evaluator.go_to(frame := context.frames[0])
+        mesh = evaluator.own(evaluator.mesh_copy(wearer))
+        groups = run_to_end(read_weights(context.scene, mesh, bones))
+        body = transform_points(
+            context.placement(evaluator, wearer, frame), arrays.positions_of(mesh)
+        )
+        corners, fractions = nearest_points(body, arrays.triangles_of(mesh), points)
     weld_ids = components(len(points), *seams_of(garment.data).T)
     neighbours = neighbours_in(len(points), weld_ids[arrays.triangles_of(garment.data)])
     owners = np.concatenate([owners_of(neighbours), weld_ids])
@@ -38,9 +52,8 @@ def skin_like(garment: Object, points: Points, wearer: Object, rig: Object, scen
     for name, (vertices, values) in groups.items():
         own = np.bincount(vertices, values, len(body))
         weights = smoothed((own[corners] * fractions).sum(axis=1)).round(_DECIMALS)
-        if weights.any() or name in garment.vertex_groups:
-            group = garment.vertex_groups.get(name) or garment.vertex_groups.new(name=name)
-            arrays.paint(group, np.arange(len(points)), weights)
+        if weights.any():
+            arrays.paint(garment.vertex_groups.new(name=name), np.arange(len(points)), weights)
     garment.modifiers.new("Armature", "ARMATURE").object = rig
     garment.modifiers.move(len(garment.modifiers) - 1, 0)
     if garment.parent is None:  # The modifier alone would not follow the rig as an object.

@@ -8,9 +8,10 @@ from ...read import stack
 _REACH = 1e-4  # Of the mesh's diagonal. The ends of a closed stitch differ only by rounding.
 
 
-def is_welded(obj: Object) -> bool:
-    """Whether a modifier merges its seams, even one of the artist's."""
-    return any(each.type == "WELD" and each.show_viewport for each in obj.modifiers)
+def needs_weld(obj: Object) -> bool:
+    """Not if it has one, even of the artist's, or if the cage would take that in."""
+    has_weld = any(each.type == "WELD" and each.show_viewport for each in obj.modifiers)
+    return not has_weld and obj.physbake.cloth.stack_place != "LAST"
 
 
 def add_weld(obj: Object, name: str) -> Struct:

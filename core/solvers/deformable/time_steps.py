@@ -107,8 +107,11 @@ def _as_measured(assembly: Assembly, approaches: Floats, frame_time: float) -> F
     for at in np.flatnonzero(contact.mesh_indices[:, 1] >= assembly.proxy_meshes.stop).tolist():
         each = contact.mesh_pairs[at]
         slides[at], each.slide_speed = SLIDE_HEADROOM * each.slide_speed * frame_time, 0.0
-    own = np.zeros(len(contact.meshes.all))
-    np.maximum.at(own, contact.mesh_indices[:, 0], slides)
-    ends = own[contact.mesh_indices]
-    slides = np.where(ends.all(axis=1), ends.max(axis=1), slides)
+    if not len(worn := np.flatnonzero(slides)):
+        return approaches
+    on_wearers = np.zeros((len(assembly.bodies), len(contact.meshes.all)))
+    on_wearers[tuple(contact.mesh_indices[worn].T)] = slides[worn]
+    for at in np.flatnonzero(contact.mesh_indices[:, 1] < len(on_wearers)):
+        both = on_wearers[contact.mesh_indices[at]]
+        slides[at] = both[:, both.all(axis=0)].max(initial=0.0)  # Only if they share a wearer.
     return np.where(slides > 0.0, np.minimum(slides, approaches), approaches)

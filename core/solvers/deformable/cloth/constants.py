@@ -29,6 +29,7 @@ CLOSED_STITCH_RATE = 250.0  # In edges a second. A seam must be stronger than th
 # with that mass, and each side of a seam has only half the area of a node.
 SEAM_LAYERS = 2.0
 MIN_SEAM_EDGE = 0.2  # In median edges. The ends of a shorter one along a seam are one node.
+MAX_COLLAPSED = 3  # Vertices in such a node. Along a finely divided border, it would have no end.
 
 # Stretch.
 

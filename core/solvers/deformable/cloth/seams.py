@@ -29,6 +29,10 @@ def welded_panels(
     is_tiny = lengths < constants.MIN_SEAM_EDGE * np.median(lengths)
     is_tiny &= np.isin(edges, labels[stitches]).any(axis=0)
     merged = components(len(chosen), *edges[:, is_tiny])
+    is_tiny &= (
+        np.bincount(merged)[merged[edges[0]]] <= constants.MAX_COLLAPSED
+    )  # Not a fine border.
+    merged = components(len(chosen), *edges[:, is_tiny])
     kept = np.unique(merged, return_index=True)[1]
     return merged[labels], chosen[kept], distinct_triangles(merged[triangles])
 
@@ -51,7 +55,7 @@ class Seams:
     """`weld_ids` has the same number for the nodes that are sewn together."""
 
     def __init__(self, stitches: IndexTable, node_count: int, edge: float) -> None:
-        """edge: the length of the cloth's edges. A stitch of half that counts as closed."""
+        """edge: the length of the cloth's edges. A stitch that starts under half that is closed."""
         self.stitches, self._edge = stitches, edge
         self.weld_ids = components(node_count, *stitches.T)
         self._progress, self._first_lengths = 0.0, np.zeros(len(stitches))

@@ -64,6 +64,8 @@ MAX_CONTRACTION_RATE = 100.0
 # The factor on that while a collider forces the shell. An edge that is caught must then be strong
 # enough to drag the cloth free.
 FORCED_CONTRACTION_GAIN = 6.0
+# In 1/s: it may also shorten by its overstretch so often. Else the weakest edge would take it all.
+FORCED_HARDENING = 4000.0
 # Cosines of a quad's fold: it is listed from 41 degrees, and limited to 66. That leaves room to
 # yield before 90 degrees.
 LISTED_FOLD_COSINE, MIN_FOLD_COSINE = 0.75, 0.4
@@ -162,7 +164,7 @@ MAX_GARMENT_OVERSTRETCH = 0.1
 
 # Sewing and dressing, with time stopped. Their steps keep their velocity.
 
-FITTING_DT = 1.0 / 96.0  # In seconds: the longest step.
+FITTING_DT, DRESSING_DT = 1.0 / 96.0, 1.0 / 192.0  # In seconds: the steps of the two.
 # In seconds: for seams to close if nothing is tight, and at most. A garment then has so long to
 # slip into place without friction, and to settle under gravity.
 SEWING_TIME, MAX_SEWING_TIME = 0.6, 2.0
@@ -178,6 +180,7 @@ GUIDE_SPEED = 0.5  # In m/s: how fast a stitch is lifted out of a solid.
 FITTING_DRAG = 12.0  # In 1/s. Without it the panels would fly on, and the garment would swing.
 # In m/s: the mean speed at which the furthest point of a wearer moves into its pose.
 DRESSING_SPEED = 2.0
+POSED_STEPS = 8  # It then holds the pose for so many, in which the edges recover from any repair.
 
 # The air.
 

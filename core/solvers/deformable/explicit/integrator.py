@@ -81,7 +81,7 @@ class ExplicitIntegrator:
             stable_substeps.append(stable)
             assembly.state.positions[own], self._is_explicit[own] = body.nodes_at(0.0), True
         self._elements = ExplicitElements(*map(np.concatenate, zip(*parts, strict=True)))
-        self._partition = partition = Partition(len(self._masses))
+        self._partition = partition = Partition(len(assembly.masses), len(self._masses))
         lists = (
             partition.lists_of(getattr(self._elements, name)) for name in PartLists._fields[1:]
         )
@@ -221,7 +221,8 @@ class ExplicitIntegrator:
         struts = struts_of(pushed, positions, moves)
         raw_state = [each.view("u1") for each in (*self._elements, self._overstretch)]
         saved_state = [each.copy() for each in raw_state]
-        is_sewing = not air and any(e.first_stitches is not None for e in assembly.explicit.values())
+        bodies = assembly.explicit.values()
+        is_sewing = any(body.stitch_guides is not None for body in bodies)
         is_dragged = not is_sewing and is_worn_close(assembly, bool(air))
         is_forced = is_sewing or is_dragged
         for attempt in range(1, MAX_COARSE_ATTEMPTS + 1):
@@ -235,7 +236,7 @@ class ExplicitIntegrator:
             self._add_reactions(changes * is_other, stitches, proxies, dt)
             if is_forced:
                 strains = self._controller.lenient(strains, self._overstretch)
-                depth = min(depth, MAX_CONTACT_DEPTH) if is_sewing else depth  # It may be tight.
+                depth = min(depth, MAX_CONTACT_DEPTH) if not air else depth  # It may be tight.
             was_too_coarse = self._controller.update(
                 strains, depth, self._loads.substep(), self._loads.air_substep(), dt, is_forced
             )
@@ -308,10 +309,10 @@ class ExplicitIntegrator:
         strain = measure_strain(self._elements.strain_limits, lanes, self._overstretch)
         intersections = sum(len(each.intersections) for each in self._assembly.codim_intersections)
         if any(body.is_garment for body in self._assembly.explicit.values()):
-            return intersections, max(
-                float(np.quantile(self._overstretch, FORCED_QUANTILE)) - MAX_GARMENT_OVERSTRETCH,
-                0.0,
+            widely = max(
+                np.quantile(self._overstretch[own], FORCED_QUANTILE) for own, *_ in self._parts()
             )
+            return intersections, max(float(widely) - MAX_GARMENT_OVERSTRETCH, 0.0)
         return intersections, max(strain - MAX_STRAIN_RATIO, 0.0)
 
     def stitch_length(self, index: int) -> float:

@@ -35,6 +35,7 @@ from ..assembly import Assembly
 from .constants import (
     BLOW_HEADROOM,
     FORCED_CONTRACTION_GAIN,
+    FORCED_HARDENING,
     LOAD_FADE_TIME,
     LOAD_STRAIN,
     LOADED_CONTRACTION_GAIN,
@@ -140,6 +141,7 @@ class Loads:
             if is_dragged:
                 limits = limits.copy()
                 limits["max_speed"] *= FORCED_CONTRACTION_GAIN
+                limits["max_speed"] += FORCED_HARDENING * _excesses(limits, positions)
             if self.air_substep() <= self._max_substep:
                 limits, spans = limits.copy(), limits["max_length"] - limits["rest_length"]
                 least = spans * (limits["rest_length"] > 0.0) / substep

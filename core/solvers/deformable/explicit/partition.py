@@ -16,15 +16,14 @@ from .strain_limit import STRAIN_LIMIT
 class Partition:
     """Part i has the nodes from `starts[i]` on. With only one part, everything counts as cut."""
 
-    def __init__(self, node_count: int) -> None:
-        self.count = min(1 << max(node_count // MIN_PART_NODES, 1).bit_length() - 1, MAX_PARTS)
-        self.starts: Indices = (np.arange(self.count + 1) * node_count // self.count).astype(
-            np.int32
-        )
-        self.part_of: Indices = np.repeat(
-            np.arange(self.count, dtype=np.int32), np.diff(self.starts)
-        )
-        self.part_of += self.count == 1
+    def __init__(self, own_count: int, node_count: int) -> None:
+        """Later nodes than `own_count` are other systems'. They are cut, and in the last range."""
+        self.count = min(1 << max(own_count // MIN_PART_NODES, 1).bit_length() - 1, MAX_PARTS)
+        starts = np.arange(self.count) * own_count // self.count
+        self.starts: Indices = np.append(starts, node_count).astype(np.int32)
+        self.part_of: Indices = np.full(node_count, self.count, np.int32)
+        if self.count > 1:
+            self.part_of[:own_count] = starts.searchsorted(np.arange(own_count), "right") - 1
 
     def lists_of(self, elements: Array) -> Lists:
         """The indices of each part's elements, and lastly of those that are cut."""

@@ -55,13 +55,15 @@ def dress(
     assembly.contact.teleport(positions)
     weights = _sew(assembly, integrator, gravity)
     relax(assembly, integrator)
+    for body in assembly.explicit.values():
+        body.first_stitches = None
     distance = max((abs(points - posed[key]).max() for key, points in unposed.items()), default=0.0)
-    count = math.ceil(distance / (constants.DRESSING_SPEED * FITTING_DT))
+    count = math.ceil(distance / (constants.DRESSING_SPEED * constants.DRESSING_DT))
     fractions = np.sin(np.linspace(0.0, math.pi / 2.0, min(count, MAX_RELAX_STEPS) + 1)) ** 2
     with integrator.time_stopped():
-        for start, end in pairwise(fractions):
+        for start, end in pairwise([*fractions, *[1.0] * constants.POSED_STEPS * bool(count)]):
             assembly.animate(end)
-            _step(assembly, integrator, FITTING_DT, weights, (start, end))
+            _step(assembly, integrator, constants.DRESSING_DT, weights, (start, end))
 
 
 def _sew(assembly: Assembly, integrator: "ExplicitIntegrator", gravity: Array) -> Array:
@@ -95,9 +97,13 @@ def _close_seams(
     for time in np.arange(0.0, constants.MAX_SEWING_TIME, FITTING_DT):
         body.stitch_guides = [each.pairs(meshes.arrays.paths[0]) for each in guides]
         _damped_step(assembly, integrator, weights)
-        longest = abs(np.subtract(*assembly.state.positions[own][ends])).max(initial=0.0)
-        shut += FITTING_DT * bool(shut or longest < body.element_size / 3.0)
-        is_tight = time > constants.SEWING_TIME and longest > body.element_size
+        spans = np.subtract(*assembly.state.positions[own][ends])
+        longest, is_due = (
+            np.linalg.norm(spans, axis=1).max(initial=0.0),
+            time > constants.SEWING_TIME,
+        )
+        shut += FITTING_DT * bool(shut or (is_due and longest < body.element_size / 2.0))
+        is_tight = is_due and longest > body.element_size
         weights[own] = gravity * (1.0 if shut else -constants.TIGHT_LIFT * is_tight)
         if shut > constants.SLIPPING_TIME:
             break
