@@ -16,6 +16,7 @@ CACHE_SUFFIX = ".physbake.pc2"
 FRAMES = "frames"  # The role of the nodes and the materials that show a folder of frames.
 FRAMES_SUFFIX = ".physbake"
 KEPT = "Kept bake"  # The name of a modifier that played a bake, and is now the artist's.
+SEWN = "Sewn"  # The name of the shape key that holds a garment's sewn shape.
 SEAMS = "physbake Seams"  # The name of the Weld modifier that is part of a garment's bake.
 PLAYER = "player"  # The role of nodes that play a helper mesh, and of objects that nodes read.
 RESULT = "result"  # The role of a generated object, and of its actions.
@@ -58,8 +59,12 @@ def is_cache(modifier: Struct) -> bool:
     return reads_cache(modifier) and not modifier.name.startswith(KEPT)
 
 
+def is_seam_weld(modifier: Struct) -> bool:
+    return bool(modifier.type == "WELD" and modifier.name.startswith(SEAMS))
+
+
 def is_bake_modifier(modifier: Struct) -> bool:
-    return is_cache(modifier) or (modifier.type == "WELD" and modifier.name.startswith(SEAMS))
+    return is_cache(modifier) or is_seam_weld(modifier)
 
 
 def details_of(made: ID) -> Any:

@@ -134,6 +134,16 @@ def baked_keys(obj: Object) -> list[Struct]:
     return [block for layer in layers for block in ShapeBake(obj, layer).keys()]  # noqa: SIM118
 
 
+def sewn_key(obj: Object) -> Struct | None:
+    key = obj.data.shape_keys if obj.type == "MESH" else None
+    return key.key_blocks.get(tags.SEWN) if key else None
+
+
+def is_sewn(obj: Object) -> bool:
+    """Whether a shape key gives it its shape, and its Basis is only the flat panels."""
+    return bool((block := sewn_key(obj)) and block.value > 0.0 and not block.mute)
+
+
 def has_only_baked_keys(obj: Object) -> bool:
     baked = len(baked_keys(obj))
     return baked > 0 and len(obj.data.shape_keys.key_blocks) == baked + 1

@@ -42,7 +42,7 @@ def two_panels():
 
 
 @pytest.mark.parametrize(
-    ("pattern", "hem", "reach"), [("dress_pencil", 0.4, 0.2), ("js_mean_all", 0.08, 0.55)]
+    ("pattern", "hem", "reach"), [("dress_pencil", 0.4, 0.2), ("js_mean_all", 0.08, 0.5)]
 )
 def test_a_pattern_is_sewn_onto_its_body(pattern, hem, reach):
     body, garment = mean_body(), props.add_cloth(panels(pattern, 0.03))
@@ -60,7 +60,7 @@ def test_a_pattern_is_sewn_onto_its_body(pattern, hem, reach):
 def test_a_sewn_shirt_is_worn_into_a_run():
     body = mean_body()
     animate(rig := rigged(body), "run", 4)
-    shirt = props.add_cloth(panels("shirt_mean", 0.035))
+    shirt = props.add_cloth(panels("shirt_mean"))
     bpy.ops.physbake.sew()
     assert shirt.find_armature() == rig == shirt.parent and rig.data.pose_position == "POSE"
     vertices, _, weights = arrays.weights_of(shirt.data)
@@ -129,3 +129,44 @@ def test_what_cannot_be_sewn_is_refused(spoil, message):
     with pytest.raises(RuntimeError, match=message):
         bpy.ops.physbake.sew()
     assert snapshot() == before
+
+
+@pytest.mark.parametrize("is_sewn", [True, False])
+def test_a_garment_is_exported_as_one_surface(tmp_path, is_sewn):
+    cloth, scene = two_panels(), bpy.context.scene
+    props.add_kind(props.block("Post", (0.004, 0.004, 0.004), (0.21, 0.1, -0.033)), "COLLIDER")
+    cloth.rotation_euler.y, cloth.location.z = 0.3, 0.05
+    props.select_only(cloth)
+    if is_sewn:
+        bpy.ops.physbake.sew()
+    bpy.ops.physbake.bake()
+    scene.frame_set(2)
+    bounds = np.ptp(shown(cloth), axis=0)
+    assert is_welded(cloth)
+    bpy.ops.physbake.export(filepath=str(tmp_path / "sewn.glb"))
+    bpy.ops.wm.read_homefile(use_empty=True)
+    bpy.ops.import_scene.gltf(filepath=str(tmp_path / "sewn.glb"))
+    bpy.context.scene.frame_set(2)
+    assert np.ptp(shown(bpy.data.objects["Panels"]), axis=0) == pytest.approx(bounds, abs=5e-3)
+
+
+def test_bones_keep_the_seams_closed_and_it_can_be_sewn_again():
+    cloth = two_panels()
+    bpy.context.scene.use_gravity = False
+    bpy.ops.physbake.sew()
+    bpy.context.scene.use_gravity, bpy.context.scene.frame_end = True, 6
+    props.paint(cloth, "Pins", np.arange(50) < 5)
+    cloth.physbake.cloth.pin_group, cloth.physbake.output = "Pins", "BONES"
+    bpy.ops.physbake.bake()
+    bpy.context.scene.frame_set(6)
+    assert len(shown(cloth.physbake.result)) == 45
+    props.select_only(cloth)
+    assert bpy.ops.physbake.sew() == {"FINISHED"} and not cloth.physbake.result
+
+
+def test_pins_on_a_seam_do_not_hold_it_open():
+    cloth = two_panels()
+    props.paint(cloth, "Pins", np.arange(50) % 5 == 0)
+    cloth.physbake.cloth.pin_group, bpy.context.scene.use_gravity = "Pins", False
+    bpy.ops.physbake.sew()
+    assert is_welded(cloth)

@@ -57,10 +57,11 @@ def test_a_painted_strip_droops_as_a_stiffer_cantilever(weight):
 def test_a_free_elastic_band_shortens_by_its_fraction():
     mesh = panel((0.5, 0.04), (20, 2))
     band = Sheet(
-        mesh, paints={"elastic_group": np.ones(len(mesh[0]))}, elastic=0.3, damping=3.0, stretch=5.0
+        mesh, paints={"elastic_group": np.ones(len(mesh[0]))}, elastic=0.3, compression=1.0
     )
     (shown,), _ = hang([band], 48, gravity=WEIGHTLESS)
-    assert np.ptp(shown[-1, :, 0]) == pytest.approx(0.35, rel=0.02)
+    middle = shown[-1, abs(mesh[0][:, 1]) < 1e-9]
+    assert np.linalg.norm(np.diff(middle, axis=0), axis=1).sum() == pytest.approx(0.35, rel=0.02)
 
 
 @pytest.mark.parametrize("outer", [0, 1])

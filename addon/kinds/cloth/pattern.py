@@ -10,25 +10,15 @@ from ....core.geometry.normals import unit_rows
 from ....core.geometry.transforms import transform_points
 from ...blender import arrays
 from ...blender.evaluator import Evaluator
-from ...blender.types import Mesh, Object, Struct
+from ...blender.types import Mesh, Object
 from ...read.context import BakeContext
-
-SEWN = "Sewn"  # The name of the shape key that holds a garment's sewn shape.
+from ...write.shape_keys import is_sewn
 
 
 def seams_of(mesh: Mesh) -> IndexTable:
     """The edges that belong to no face. They are the stitches to sew."""
     edges = arrays.read(mesh.edges, "vertices", 2, dtype=np.int32)
     return np.delete(edges, arrays.read(mesh.loops, "edge_index", dtype=np.int32), axis=0)
-
-
-def sewn_key(obj: Object) -> Struct | None:
-    key = obj.data.shape_keys if obj.type == "MESH" else None
-    return key.key_blocks.get(SEWN) if key else None
-
-
-def is_sewn(obj: Object) -> bool:
-    return bool((block := sewn_key(obj)) and block.value > 0.0 and not block.mute)
 
 
 def has_open_seams(obj: Object) -> bool:

@@ -28,7 +28,8 @@ from ...read.mesh import MeshReader
 from ...read.mover import solid_under
 from ...read.unposed import unposed_copy
 from ...write.bake import ModifierBake
-from .pattern import has_open_seams, is_sewn, seams_of, warps_of, wearer_among
+from ...write.shape_keys import is_sewn
+from .pattern import has_open_seams, seams_of, warps_of, wearer_among
 from .snags import could_snag
 from .wearing import Wearing, wearing_of
 from .welding import add_weld, needs_weld
@@ -142,7 +143,12 @@ class ClothReader(MeshReader, DeformableReader):
             with Evaluator(self.context.scene) as own:
                 self._sewn_round = wearer_among(self.own_colliders(), self.obj, own, self.context)
         rig = stack.rig_of(self.obj) or (self._sewn_round and stack.rig_of(self._sewn_round))
-        rest = self._rest(evaluator, triangles)
+        rest, seams = self._rest(evaluator, triangles), seams_of(mesh)
+        if "pin_group" in paints and (paints["pin_group"][seams] >= 1.0).all(axis=1).any():
+            if self.obj in self.context.to_sew:  # They are meant for when it is worn.
+                del paints["pin_group"]
+            elif self._sewn_round:
+                self.context.warn(self.obj, "its Pins hold a seam open. Press Sew before you bake")
         return Cloth(
             self.name,
             rest,
@@ -150,7 +156,7 @@ class ClothReader(MeshReader, DeformableReader):
             self._settings,
             self.meets(),
             paints,
-            seams_of(mesh),
+            seams,
             self._release,
             _diagonals(mesh),
             {} if self._worn else rest_pose_channels(self, evaluator, rig, self.cage),

@@ -26,7 +26,8 @@ from ...read.context import BakeContext
 from ...read.unposed import at_rest
 from ...write import bakes
 from ...write.last_bakes import clear
-from .pattern import SEWN, has_open_seams, seams_of, sewn_key, wearer_among
+from ...write.shape_keys import sewn_key
+from .pattern import has_open_seams, seams_of, wearer_among
 from .skinning import skin_like
 from .welding import add_weld, needs_weld
 
@@ -47,7 +48,7 @@ class SewJob(SteppedJob):
         yield from compiling()
         try:
             with ExitStack() as rigs:
-                for rig in {stack.rig_of(obj) for obj in scene.objects}:
+                for rig in {stack.rig_of(obj) for obj in scene.objects if not tags.is_ours(obj)}:
                     rigs.enter_context(at_rest(rig))
                 tracks: dict[str, Track] = {}
                 yield from timed("Sewing", self._sew(context, tracks))
@@ -60,10 +61,12 @@ class SewJob(SteppedJob):
         self.summary = f"Sewed {count} garment{'s' * (count != 1)} in {seconds:.2f} s"
 
     def _sew(self, context: BakeContext, tracks: dict[str, Track]) -> Steps[None]:
-        """Fill `tracks`, and change nothing. Other closed cloth takes part, and holds still."""
+        """Fill `tracks`, and change nothing. Closed cloth under them takes part, held still."""
         garments = context.to_sew
         others = (obj for obj in context.present - garments if _is_cloth(obj) and not obj.library)
-        cloths = [*garments, *(obj for obj in others if not has_open_seams(obj))]
+        outermost = max(obj.physbake.cloth.layer for obj in garments)
+        inner = (obj for obj in others if obj.physbake.cloth.layer <= outermost)
+        cloths = [*garments, *(obj for obj in inner if not has_open_seams(obj))]
         with ExitStack() as cleanup:
             for block in filter(None, map(sewn_key, garments)):
                 cleanup.callback(setattr, block, "mute", block.mute)
@@ -112,9 +115,12 @@ def _wear(obj: Object, offsets: Array, context: BakeContext) -> None:
             arrays.positions_of(obj.data),
         )
     sewn = flat + transform_vectors(invert(placement), offsets)
+    heights = [transform_points(placement, each)[:, 2] for each in (flat, sewn)]
+    if wearer and heights[1].max() < heights[0].mean():
+        context.warn(obj, "it slipped off the body. Cut it tighter, or paint Elastic Bands")
     if obj.data.shape_keys is None:
         obj.shape_key_add(name="Basis", from_mix=False)
-    block = sewn_key(obj) or obj.shape_key_add(name=SEWN, from_mix=False)
+    block = sewn_key(obj) or obj.shape_key_add(name=tags.SEWN, from_mix=False)
     block.points.foreach_set("co", sewn.astype(np.float32).ravel())
     block.value, block.mute = 1.0, False
     obj.data.update()

@@ -18,7 +18,7 @@ from ...read.cage import stand_in_for
 from ...read.context import BakeContext
 from ..clips import Clip
 from ..generated import source_of
-from ..shape_keys import baked_keys
+from ..shape_keys import baked_keys, sewn_key
 
 # Five copies of 12 bytes: as recorded, as offsets, and as shape keys with their copies.
 _BYTES_PER_VERTEX_FRAME = 60
@@ -59,8 +59,9 @@ class RecordedObject(NamedTuple):
         key = None if self.is_remade else self.shown.data.shape_keys
         if key is None or not key.use_relative:
             return []
-        baked = () if self.keeps_bake else set(baked_keys(self.shown))
-        return [block for block in key.key_blocks[1:] if not (block.mute or block in baked)]
+        left_out = set() if self.keeps_bake else set(baked_keys(self.shown))
+        left_out.add(sewn_key(self.shown))  # The replica's mesh has that shape.
+        return [block for block in key.key_blocks[1:] if not (block.mute or block in left_out)]
 
 
 class Recording:

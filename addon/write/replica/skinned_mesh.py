@@ -24,7 +24,7 @@ from ...read.cage import copy_without_keys, stand_in_for
 from ...read.context import BakeContext
 from ..accuracy import EXACT, allowed_error, gain_of, report_error, size_of
 from ..deletion import delete_data
-from ..shape_keys import baked_keys, check_frame_count
+from ..shape_keys import baked_keys, check_frame_count, is_sewn, sewn_key
 from .morph_limit import MAX_ACTIVE, MAX_TARGETS, is_within_limit, most_active, warning_about
 from .recording import RecordedObject, Recording
 from .skeleton import ReplicaSkeleton
@@ -311,16 +311,22 @@ def _delta_of(block: Struct) -> Points32:
 
 
 def _rest_mesh(actor: RecordedObject, context: BakeContext) -> Mesh:
-    """A new mesh with the actor's shape on the first frame, without keys, armatures and caches."""
+    """A new mesh with the actor's shape on the first frame, without keys, armatures and caches.
+
+    A garment stays sewn, by its shape key or by its bake.
+    """
     with Evaluator(context.scene) as evaluator:
         if actor.is_caged:
             copy = stand_in_for(actor.shown, evaluator, actor.modifier_count)
         else:
             copy = evaluator.own(copy_of(actor.shown))
-        if copy.data.shape_keys:
+        is_sewn_by_bake = any(map(tags.is_seam_weld, copy.modifiers))
+        if copy.data.shape_keys and not is_sewn_by_bake:
             copy.data = evaluator.own(copy_without_keys(actor.shown))
+            if (block := sewn_key(actor.shown)) and is_sewn(actor.shown) and not actor.is_remade:
+                copy.data.vertices.foreach_set("co", arrays.read(block.points, "co", 3).ravel())
         for modifier in copy.modifiers[:]:
-            if modifier.type == "ARMATURE" or tags.is_cache(modifier):
+            if modifier.type == "ARMATURE" or (tags.is_cache(modifier) and not is_sewn_by_bake):
                 copy.modifiers.remove(modifier)
         copy.parent_type = "OBJECT" if copy.parent_type == "ARMATURE" else copy.parent_type
         evaluator.want_mesh(copy)
