@@ -13,6 +13,7 @@ from ...blender.types import ID, Object, Struct
 
 _SIDE = "physbake side"  # The attribute of the colliders' faces that holds their `blocking_side`.
 _DEFLECTIONS = 3  # Of one edge. Each adds a ray for the edges that were stopped the time before.
+_MAX_ROOT_DEPTH = 10.0  # In gaps. A deeper root was buried on purpose.
 _SCALAR_RESULTS = {"DOT_PRODUCT", "LENGTH"}
 
 Socket = Struct  # Or a plain value.
@@ -63,7 +64,11 @@ def add_keep_out_nodes(tree: ID, sides: Mapping[Object, float], gap: float) -> N
     """sides: the `blocking_side` of each collider. It and the gap are in the hair's space."""
     build = _Builder(tree)
     node, math, vector = build.node, build.math, build.vector
-    curves, obstacles = node("NodeGroupInput")[0], _obstacles(build, tree, sides)
+    meshes = {
+        node("GeometryNodeObjectInfo", obj, transform_space="RELATIVE")["Geometry"]: side
+        for obj, side in sides.items()
+    }
+    curves, obstacles = node("NodeGroupInput")[0], _joined(build, tree, meshes)
     position, index = (node(f"GeometryNodeInput{each}")[0] for each in ("Position", "Index"))
     number, before = node("GeometryNodeSplineParameter")["Index"], math("SUBTRACT", index, 1.0)
     goal, last_goal = (
@@ -75,7 +80,10 @@ def add_keep_out_nodes(tree: ID, sides: Mapping[Object, float], gap: float) -> N
     rounds = node("GeometryNodeAttributeStatistic", curves, None, number)["Max"]
     zone = node("GeometryNodeRepeatInput", rounds).data
     zone.pair_with_output(zone_end := node("GeometryNodeRepeatOutput").data)
-    tree.links.new(curves, zone.inputs["Geometry"])
+    rooted, is_root = curves, math("LESS_THAN", number, 0.5)
+    for mesh, side in meshes.items():  # One by one, as a root's own scalp is always the nearest.
+        rooted = _with_roots_raised(build, rooted, is_root, mesh, side, gap)
+    tree.links.new(rooted, zone.inputs["Geometry"])
     is_due = math("COMPARE", math("SUBTRACT", number, zone.outputs["Iteration"]), 1.0, 0.5)
 
     previous = {"Value": position, "Index": before}
@@ -105,17 +113,33 @@ def add_keep_out_nodes(tree: ID, sides: Mapping[Object, float], gap: float) -> N
     zone_end.location, output.location.x = output.location, output.location.x + output.width * 1.5
 
 
-def _obstacles(build: _Builder, tree: ID, sides: Mapping[Object, float]) -> Socket:
-    """All the colliders as one mesh in the hair's space."""
-    meshes = []
-    for obj, side in sides.items():
-        mesh = build.node("GeometryNodeObjectInfo", obj, transform_space="RELATIVE")["Geometry"]
-        store = ("GeometryNodeStoreNamedAttribute", mesh, None, _SIDE, side)
-        meshes.append(build.node(*store, domain="CORNER")[0])
+def _joined(build: _Builder, tree: ID, sides: Mapping[Socket, float]) -> Socket:
+    """The colliders' meshes as one, whose faces know their blocking side."""
+    meshes = [
+        build.node("GeometryNodeStoreNamedAttribute", mesh, None, _SIDE, side, domain="CORNER")[0]
+        for mesh, side in sides.items()
+    ]
     joined = build.node("GeometryNodeJoinGeometry", meshes[0])
     for mesh in meshes[1:]:
         tree.links.new(mesh, joined.data.inputs[0])
     return joined[0]
+
+
+def _with_roots_raised(
+    build: _Builder, curves: Socket, is_root: Socket, mesh: Socket, side: float, gap: float
+) -> Socket:
+    """Put on a collider the roots that lie just under it, whose strands could run on inside."""
+    node, math, vector = build.node, build.math, build.vector
+    position, normal = (node(f"GeometryNodeInput{each}")[0] for each in ("Position", "Normal"))
+    foot, normal = (
+        node("GeometryNodeSampleNearestSurface", mesh, each, data_type="FLOAT_VECTOR")[0]
+        for each in (position, normal)
+    )
+    rise = vector("SUBTRACT", foot, position)
+    is_under = math("GREATER_THAN", math("MULTIPLY", vector("DOT_PRODUCT", rise, normal), side), 0)
+    is_shallow = math("LESS_THAN", vector("LENGTH", rise), _MAX_ROOT_DEPTH * gap)
+    is_raised = math("MULTIPLY", is_root, math("MULTIPLY", is_under, is_shallow))
+    return node("GeometryNodeSetPosition", curves, is_raised, foot)[0]
 
 
 def _first_entry(

@@ -284,4 +284,5 @@ def _as_in_format_1(values: dict[str, Any], group: type[Settings]) -> dict[str, 
 
 def _is_default(value: Any, default: Any) -> bool:
     """Blender keeps floats in single precision."""
-    return np.allclose(value, default, atol=0.0) if isinstance(default, tuple) else value == default
+    is_real = isinstance(default, float | tuple)
+    return np.array_equal(value, np.float32(default)) if is_real else value == default
