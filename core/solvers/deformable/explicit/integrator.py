@@ -23,6 +23,7 @@ that it met in the last step. Otherwise a net would stop only the nodes that it 
 dragged along.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -225,6 +226,10 @@ class ExplicitIntegrator:
         is_sewing = any(body.stitch_guides is not None for body in bodies)
         is_dragged = not is_sewing and is_worn_close(assembly, bool(air))
         is_forced = is_sewing or is_dragged
+        if is_dragged and air:
+            self._controller.brace()
+        # The next step smooths a repair out, but the last one of a span would be seen.
+        may_repair = is_dragged and not (air and math.isclose(fractions[1], 1.0))
         for attempt in range(1, MAX_COARSE_ATTEMPTS + 1):
             schedule = self._controller.schedule(dt, is_dragged)
             inverse_masses = (is_dynamic * schedule.dt**2 / self._masses).astype(np.float32)
@@ -245,10 +250,10 @@ class ExplicitIntegrator:
             # Taking the step again is better than a repair, which would jolt and stretch the body.
             is_last = attempt >= (MAX_COARSE_ATTEMPTS if was_too_coarse else MAX_ATTEMPTS)
             if is_last or not (
-                contact.needs_retake(assembly.mesh_of[pushed], is_dragged) or was_too_coarse
+                contact.needs_retake(assembly.mesh_of[pushed], may_repair) or was_too_coarse
             ):
                 break
-            if not (was_too_coarse or is_dragged):
+            if not (was_too_coarse or may_repair):
                 self._controller.refine()
             for raw, saved in zip(raw_state, saved_state, strict=True):
                 raw[:] = saved

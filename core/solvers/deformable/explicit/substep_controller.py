@@ -21,6 +21,7 @@ class SubstepController:
         """effort: the factor that Quality puts on the number of substeps. It cannot lower that."""
         self._dt, self._bending_dt = map(min, zip(*stable, strict=True))
         self._effort, self._multiplier, self._last_error = max(effort, 1.0), 1.0, 0.0
+        self._is_braced = False
         self._min_dt = max(node_count / constants.MAX_LOADED_WORK, constants.MIN_LOADED_SUBSTEP)
 
     def schedule(self, dt: float, is_dragged: bool) -> SubstepSchedule:
@@ -40,6 +41,13 @@ class SubstepController:
         """Take substeps that are as short as another's bodies have lately needed."""
         self._multiplier = max(self._multiplier, other._multiplier * self._dt / other._dt)
         self._last_error = max(self._last_error, other._last_error)
+        self._is_braced |= other._is_braced
+
+    def brace(self) -> None:
+        """Start short when a wearer first drags its garment, as there is no error yet to go by."""
+        if not self._is_braced:
+            self._multiplier = max(self._multiplier, constants.MAX_MULTIPLIER)
+            self._is_braced = True
 
     def refine(self) -> None:
         """Shorten the substeps, for a step that is taken again because it was unsafe."""
