@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator
 from itertools import combinations
 from pathlib import Path
-from unittest.mock import patch
 
 import bpy  # isort: skip  (It provides bmesh.)
 import bmesh
@@ -34,12 +33,6 @@ def rows() -> Iterator[Row]:
     _physbake()
     figure, is_good = _quality()
     yield Row("... physbake: least volume, lowest point, rebound", figure, ">= 95%, > 0", is_good)
-    with patch(
-        "physbake.core.solvers.deformable.soft.fem_solver.REFACTOR_OVERSHOOTS", -1.0
-    ):  # Always out of patience.
-        yield Row(
-            "... with a new factor in every step, as Newton's method needs", f"{_physbake():.2f} s"
-        )
     for count in (10_000, 100_000):
         time, growth = in_fresh_process(_large, count)
         what, figure = (

@@ -138,6 +138,15 @@ def spread_lanes(typing: Any, row: Any) -> Any:
 
 
 @_intrinsic
+def spread_pairs(typing: Any, row: Any) -> Any:
+    def build(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        rows = [_picked(builder, values[0], values[0], [at] * 4 + [at + 1] * 4) for at in (0, 2)]
+        return context.make_tuple(builder, call.return_type, rows)
+
+    return types.UniTuple(_WIDE_ROW, 2)(row), build
+
+
+@_intrinsic
 def mask_above(typing: Any, a: Any, b: Any) -> Any:
     def emit(builder: Any, a: Any, b: Any) -> Any:
         bits = builder.bitcast(builder.fcmp_ordered(">", a, b), ir.IntType(a.type.count))

@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Counts, Floats32, Indices, Points32, Table, Transforms
-from ..jit import kernel, reassociating_kernel
+from ..arrays import Counts, Floats32, Indices, Points32, Table
+from ..jit import inline, kernel, reassociating_kernel
 from ..threads import parallel_map
+from .blocks import BlockMatrix
 from .dissection import Front
 from .graphs import Lists
+from .lanes import load_row, numbers_of, transposed_rows, zero_row
 
 # This many pivots update the rest of a front together, while their rows are in the cache.
 _PANEL = 32
@@ -21,40 +23,40 @@ _PANEL = 32
 _NEGLIGIBLE = 1e-12
 
 
-class BlockMatrix(NamedTuple):
-    """A symmetric matrix of blocks. Entry e of row i's list is blocks[e], in column items[e]."""
-
-    pattern: Lists
-    blocks: Transforms  # (entries, 4, 4)
-
-
-class _Fronts(NamedTuple):
+class Fronts(NamedTuple):
     members: Lists
     own_counts: Indices
     offsets: Counts  # Where each front's rows start in `values`.
     # The rows of L^T, each from its diagonal block on. The diagonal itself holds 1 / D.
     values: Floats32
+    scratch: Floats32
 
 
-class Factor:
-    def __init__(self, matrix: BlockMatrix, root: Front) -> None:
-        """Factor a matrix whose diagonal is scaled to about 1. `root` comes from `dissect`."""
-        fronts = _children_first(root)
-        own = np.array([front.own_count for front in fronts], np.int64)
-        sizes = np.array([len(front.nodes) for front in fronts])
-        offsets = np.append(0, np.cumsum(16 * (own * sizes - own * (own - 1) // 2)))
-        starts = np.append(0, np.cumsum(sizes)).astype(np.int32)
-        members = Lists(starts, np.concatenate([front.nodes for front in fronts]))
-        values = np.empty(offsets[-1], np.float32)
-        self._fronts = _Fronts(members, own.astype(np.int32), offsets, values)
-        self._scratch = np.empty(4 * sizes.max(), np.float32)
-        rows_of = {id(front): values[at:] for front, at in zip(fronts, offsets, strict=False)}
-        _factor(matrix, rows_of, root)
+def factorise(matrix: BlockMatrix, root: Front) -> Fronts:
+    """Factor a matrix whose diagonal is scaled to about 1. `root` comes from `dissect`."""
+    fronts = _children_first(root)
+    own = np.array([front.own_count for front in fronts], np.int64)
+    sizes = np.array([len(front.nodes) for front in fronts])
+    offsets = np.append(0, np.cumsum(16 * (own * sizes - own * (own - 1) // 2)))
+    starts = np.append(0, np.cumsum(sizes)).astype(np.int32)
+    members = Lists(starts, np.concatenate([front.nodes for front in fronts]))
+    values = np.empty(offsets[-1], np.float32)
+    _factor(matrix, {id(e): values[at:] for e, at in zip(fronts, offsets, strict=False)}, root)
+    scratch = np.empty(4 * sizes.max(), np.float32)
+    return Fronts(members, own.astype(np.int32), offsets, values, scratch)
 
-    def solve(self, vector: Points32) -> None:
-        """Overwrite a right-hand side, (nodes, 4), with the solution."""
-        _forward(self._fronts, vector, self._scratch)
-        _backward(self._fronts, vector, self._scratch)
+
+def no_fronts() -> Fronts:
+    """For a kernel that takes a factor, but will not use it."""
+    indices, values = np.empty(0, np.int32), np.empty(0, np.float32)
+    return Fronts(Lists(indices, indices), indices, np.empty(0, np.int64), values, values)
+
+
+@inline
+def substitute(fronts: Fronts, vector: Points32) -> None:
+    """Overwrite a right-hand side, (nodes, 4), with the solution."""
+    _forward(fronts, vector, fronts.scratch)
+    _backward(fronts, vector, fronts.scratch)
 
 
 def _factor(matrix: BlockMatrix, rows_of: dict[int, Floats32], front: Front) -> Table:
@@ -126,8 +128,8 @@ def _eliminate(dense: Table, pivots: int, values: Floats32) -> None:
         at += len(source)
 
 
-@reassociating_kernel
-def _forward(fronts: _Fronts, vector: Points32, local: Floats32) -> None:
+@inline
+def _forward(fronts: Fronts, vector: Points32, local: Floats32) -> None:
     """Forward substitution: vector = D^-1 L^-1 vector."""
     starts, members = fronts.members
     for front in range(len(fronts.own_counts)):
@@ -152,8 +154,8 @@ def _forward(fronts: _Fronts, vector: Points32, local: Floats32) -> None:
                 vector[nodes[slot], k] = local[4 * slot + k]
 
 
-@reassociating_kernel
-def _backward(fronts: _Fronts, vector: Points32, local: Floats32) -> None:
+@inline
+def _backward(fronts: Fronts, vector: Points32, local: Floats32) -> None:
     """Back substitution: vector = L^-T vector."""
     starts, members = fronts.members
     for front in range(len(fronts.own_counts) - 1, -1, -1):
@@ -169,12 +171,13 @@ def _backward(fronts: _Fronts, vector: Points32, local: Floats32) -> None:
             b, c, d = a[size:], a[2 * size :], a[3 * size :]
             x[0] = x[1] = x[2] = x[3] = 0.0
             solved = vector[nodes[own]]
-            p, q, r, s = solved[0], solved[1], solved[2], solved[3]
-            for j in range(size):
-                p -= a[j] * x[j]
-                q -= b[j] * x[j]
-                r -= c[j] * x[j]
-                s -= d[j] * x[j]
+            u = v = w = t = zero_row()
+            for j in range(size // 4):
+                known = load_row(x, j)
+                u, v = u + load_row(a, j) * known, v + load_row(b, j) * known
+                w, t = w + load_row(c, j) * known, t + load_row(d, j) * known
+            u, v, w, t = transposed_rows(u, v, w, t)
+            p, q, r, s = numbers_of(load_row(solved, 0) - (u + v) - (w + t))
             r -= c[3] * s
             q -= b[2] * r + b[3] * s
             p -= a[1] * q + a[2] * r + a[3] * s

@@ -72,6 +72,11 @@ def spread_lanes(row: Row) -> tuple[Row, Row, Row]:
 
 
 @intrinsic("rows")
+def spread_pairs(row: Row) -> tuple[Row, Row]:
+    """Two wide rows, whose four halves are each filled with one lane of a row."""
+
+
+@intrinsic("rows")
 def mask_above(a: Row, b: Row) -> int:
     """A bit for each lane in which a > b, from the lowest bit up."""
 

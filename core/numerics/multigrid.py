@@ -94,7 +94,7 @@ def _coarsen(matrix: CsrMatrix) -> tuple[CsrMatrix, CsrMatrix, CsrMatrix, CsrMat
     strongest = np.maximum.reduceat(strengths, matrix.starts[:-1].astype(np.intp))
     is_strong = strengths > _STRONG * np.maximum(strongest[rows], strongest[matrix.columns])
     labels = np.full(count, -1, np.int32)
-    aggregates = _aggregate(matrix, is_strong, off_diagonal > _MIN_COUPLING * diagonal, labels)
+    aggregates = aggregate(matrix, is_strong, off_diagonal > _MIN_COUPLING * diagonal, labels)
     members = np.flatnonzero(labels >= 0)
     tentative = sparse((count, aggregates), members, labels[members], np.ones(len(members)))
     smoothed = _prolongator_smoother(matrix, is_strong).times(tentative)
@@ -119,7 +119,7 @@ def _prolongator_smoother(matrix: CsrMatrix, is_strong: Flags) -> CsrMatrix:
 
 
 @kernel
-def _aggregate(matrix: CsrMatrix, is_strong: Flags, is_coupled: Flags, labels: Indices) -> int:
+def aggregate(matrix: CsrMatrix, is_strong: Flags, is_coupled: Flags, labels: Indices) -> int:
     """Label each coupled row with an aggregate of two or more. Returns the number of those."""
     count = 0
     for row in range(len(labels)):

@@ -78,7 +78,6 @@ def apply_wrench(piece: Record, force: Vec, torque: Vec) -> None:
 
 @kernel
 def _sum_inertia(cloud: PointMasses) -> None:
-    """The fields for the inverses hold the plain sums until the last loop inverts them."""
     for node in range(len(cloud.masses)):
         piece, mass = cloud.pieces[cloud.piece_of[node]], cloud.masses[node]
         piece.inverse_mass += mass
@@ -90,7 +89,13 @@ def _sum_inertia(cloud: PointMasses) -> None:
         for axis in range(3):
             add_to(piece.inverse_inertia[axis], arm, -mass * arm[axis])
             piece.inverse_inertia[axis, axis] += mass * dot(arm, arm)
-    for piece in cloud.pieces:
+    invert_inertias(cloud.pieces)
+
+
+@inline
+def invert_inertias(pieces: Pieces) -> None:
+    """The fields for the inverses must hold each piece's mass and inertia."""
+    for piece in pieces:
         inertia = load_mat(piece.inverse_inertia)
         gain = 1.0 / determinant(inertia) if piece.is_free else 0.0
         store_mat(piece.inverse_inertia, combine(cofactors(inertia), gain, inertia, 0.0))

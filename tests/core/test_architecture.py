@@ -26,7 +26,7 @@ LINES = {
         "settings",
         "numerics",
         "geometry",
-        "model",
+        "elasticity model",
         "collision",
         "solvers",
         "world",

@@ -3,13 +3,12 @@
 import numpy as np
 import pytest
 
+from physbake.core.elasticity.solid import ElasticSolid, Pins, Substance
 from physbake.core.geometry.tetrahedra.fill import tetrahedralise
 from physbake.core.geometry.tetrahedra.shape import volumes_of
 from physbake.core.model.force_field import ForceField
+from physbake.core.numerics.bdf2 import StepSize
 from physbake.core.numerics.graphs import neighbours_in
-from physbake.core.settings.soft import SoftSettings
-from physbake.core.solvers.deformable.bdf2 import StepSize
-from physbake.core.solvers.deformable.soft.fem_solver import FemSolver
 from physbake.tests.scenes.core import Jelly, along_x, ball, box, floor, squash
 from physbake.tests.theory import ringing, shove, volumes
 
@@ -96,14 +95,16 @@ def test_it_recovers_from_inverted_and_flat_elements(mangle):
         np.zeros(len(filling.nodes)),
         neighbours_in(len(filling.nodes), filling.tetrahedra),
     )
-    solver = FemSolver(filling, neighbours, SoftSettings(), nothing, nothing)
+    solver = ElasticSolid(
+        filling, neighbours, Substance(nothing + 3e5, 0.45, 1000.0), Pins(nothing > 0.0, nothing)
+    )
     nodes = mangle(filling.nodes)
     assert (volumes_of(nodes, filling.tetrahedra) <= 0.0).sum() > 50
     for _ in range(100):
         solver.begin(StepSize(0.05, 0.05, False, 0.05), nodes.copy(), nodes.copy(), None)
         for _ in range(5):
             solver.iterate(np.zeros_like(nodes), nodes)
-        solver.material.store_strain(nodes)
+        solver.finish(nodes)
     rest = volumes_of(filling.nodes, filling.tetrahedra)
     assert volumes_of(nodes, filling.tetrahedra) == pytest.approx(rest, rel=0.01)
 

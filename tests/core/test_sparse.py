@@ -3,8 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from physbake.core.elasticity.sweeps import SUBSTITUTE, SWEEP, Cycle, run_sweeps
+from physbake.core.numerics.blocks import BlockMatrix
 from physbake.core.numerics.dissection import dissect
-from physbake.core.numerics.factor import BlockMatrix, Factor
+from physbake.core.numerics.factor import factorise
 from physbake.core.numerics.graphs import components, lists_of, neighbours_in
 
 
@@ -22,9 +24,10 @@ def test_a_quasi_definite_system_is_solved(count, seed):
     root = dissect(points, neighbours_in(count, np.column_stack([rows, columns])[rows != columns]))
     wanted = random.normal(size=4 * count)
     vector = (dense @ wanted).reshape(count, 4).astype(np.float32)
-    Factor(BlockMatrix(lists_of(count, rows, columns), np.ascontiguousarray(blocks)), root).solve(
-        vector
-    )
+    matrix = BlockMatrix(lists_of(count, rows, columns), np.ascontiguousarray(blocks))
+    unused = [np.zeros(1, np.uint32)] * 2 + [vector] * 2
+    sweeps = np.array([(SUBSTITUTE, 0, count, 0, 0, 0, 0.0)], SWEEP)
+    run_sweeps(Cycle(sweeps, *unused, factorise(matrix, root), vector, 0, vector), sweeps)
     assert vector.ravel() == pytest.approx(wanted, abs=1e-4)
 
 

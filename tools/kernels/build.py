@@ -37,6 +37,10 @@ _ZIG = (sys.executable, "-m", "ziglang")
 # Unless these are taken from Microsoft's runtime, Zig links plain and slower ones of its own.
 _WINDOWS_IMPORTS = "exp fmod log log2 memcpy memmove memset"
 
+# A helper's symbol spells out its arguments' types, and LLVM names the blocks of an inlined helper
+# after it. By default it cannot read its own output back once such a name is over 1,024 characters.
+binding.set_option("physbake", "-non-global-value-max-name-size=1048576")
+
 
 def build(platforms: Iterable[str]) -> list[Path]:
     """Bring the platforms' libraries up to date, and return their paths."""

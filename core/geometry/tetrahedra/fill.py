@@ -13,6 +13,7 @@ import numpy as np
 
 from ...arrays import Array, Points, Table, Tetrahedra, Triangles
 from ...errors import BakeError
+from ..bvh import order_for_bvh
 from ..capsules import principal_axes
 from ..normals import area_vectors, enclosed_volume, outward_sign, unit_rows, vertex_normals
 from ..refine import Refinement, refine
@@ -36,8 +37,8 @@ _MAX_ATTEMPTS = 5
 
 
 class TetrahedralMesh(NamedTuple):
-    nodes: Points
-    tetrahedra: Tetrahedra
+    nodes: Points  # Those of each connected piece are consecutive.
+    tetrahedra: Tetrahedra  # In the order of their lowest nodes.
     element_size: float  # The side of a cell of the lattice.
     refinement: Refinement  # The mesh, with its edges split to about that size.
     corners: Tetrahedra  # For each point of the refined mesh, the four nodes that carry it,
@@ -83,9 +84,21 @@ def tetrahedralise(name: str, points: Points, triangles: Triangles, count: int) 
     is_used = np.isin(piece_of, piece_of[starts])
     numbers = np.cumsum(is_used, dtype=np.int32) - 1
     nodes, tetrahedra = nodes[is_used], numbers[stars.tetrahedra[is_used[stars.tetrahedra[:, 0]]]]
-    corners, weights = embed(nodes, tetrahedra, fine, numbers[starts])
+    order = _near_in_memory(nodes, piece_of[is_used])
+    ranks = np.argsort(order).astype(np.int32)
+    nodes, tetrahedra = (
+        nodes[order],
+        ranks[tetrahedra[np.argsort(ranks[tetrahedra].min(axis=1), kind="stable")]],
+    )
+    corners, weights = embed(nodes, tetrahedra, fine, ranks[numbers[starts]])
     nodes = np.einsum("na,ai->ni", nodes, axes) + centre
     return TetrahedralMesh(nodes, tetrahedra, cell, refinement, corners, weights)
+
+
+def _near_in_memory(nodes: Points, piece_of: Array) -> Array:
+    """An order of the nodes in which each piece is one range, and any range is compact in space."""
+    order = order_for_bvh(nodes, np.arange(len(nodes))[:, None])
+    return order[np.argsort(piece_of[order], kind="stable")]
 
 
 def _no_volume(name: str) -> BakeError:

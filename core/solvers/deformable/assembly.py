@@ -11,10 +11,10 @@ from ...collision.contact.mesh_pair import MeshPair
 from ...collision.contact.step import ContactStep
 from ...errors import BakeError
 from ...model.source import Span
+from ...numerics.bdf2 import Bdf2State
 from ...numerics.cubic import value_at
 from ...numerics.graphs import Lists
 from ...numerics.rigid_modes import PIECE, PointMasses
-from .bdf2 import Bdf2State
 from .body import Deformable, ImplicitBody
 from .collider_meshes import ColliderMeshes
 from .constants import MIN_CREASE_STRAIN, PROXY_FLEXIBILITY
@@ -215,7 +215,9 @@ class Assembly:
 
     def output_points(self) -> Points:
         """The points of all meshes, with the creases of strained FEM bodies smoothed."""
-        strains = {i: body.solver.material.max_strain() for i, body in self._creasing.items()}
+        strains = {
+            i: abs(body.solid.material.strains()).max() for i, body in self._creasing.items()
+        }
         if not (strained := [index for index in strains if strains[index] > MIN_CREASE_STRAIN]):
             return self.contact.meshes.arrays.paths[0]
         distance = max(self.bodies[index].element_size for index in strained)

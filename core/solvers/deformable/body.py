@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from ...arrays import Array, Flags, Points
+from ...arrays import Array, Flags, Floats, Points
 from ...collision.contact.meshes import CollisionMesh, Embedding
 from ...collision.shapes import ShapeMesh
 from ...model.source import Sample, Span
@@ -17,7 +17,7 @@ from ...numerics.rigid_modes import PointMasses
 from .constants import MAX_SETTLING_MOVE, VELOCITY_DIFFERENCE_STEP
 
 if TYPE_CHECKING:  # A scene without FEM bodies need not compile their kernels.
-    from .soft.fem_solver import FemSolver
+    from ...elasticity.solid import ElasticSolid
 
 
 class DeformableModel(Protocol):
@@ -139,7 +139,9 @@ class Deformable(ABC):
 class ImplicitBody(Deformable):
     """An FEM body, which `implicit_step.py` moves. Its points are embedded in its elements."""
 
-    solver: "FemSolver"
+    solid: "ElasticSolid"
+    pins: Floats  # The weight of each node's pin.
+    lowest_frequency: float  # Of its elastic modes, in rad/s. It is infinite if nothing needs it.
     wind: float  # The factor on the force fields.
 
     @property

@@ -57,8 +57,6 @@ FLEXIBILITY_BIAS = 1.2
 FLEXIBILITY_CHANGE = (0.6, 4.0)
 # The flexibility of a rigid shape, which is as good as zero.
 PROXY_FLEXIBILITY = 1e-9
-# In m/s^2. A rise in a body's acceleration must be above this, about 2 g, to count as an impact.
-MIN_IMPACT_ACCELERATION = 20.0
 # In seconds. A body that was pinched keeps no velocity for this long, because the energy that it
 # stored would fling it away.
 PINCH_RECOVERY_TIME = 0.4

@@ -41,9 +41,7 @@ class ImpactSteps:
             self._dt = self.max_error = np.inf
         self.max_dt = min(self._dt, IMPACT_STEP_GROWTH * self.max_dt)
         bodies = {index: assembly.implicit[index] for index in assembly.released_implicit}
-        crossings = {
-            at: e.solver.sound_crossing_time for at, e in bodies.items() if not e.is_pinned
-        }
+        crossings = {at: e.solid.sound_crossing_time for at, e in bodies.items() if not e.is_pinned}
         longest = STEPS_PER_CROSSING * min(usual_dt, self._dt)
         if not (hard := {index: time for index, time in crossings.items() if time < longest}):
             return

@@ -11,10 +11,10 @@ from enum import Enum, auto
 import numpy as np
 
 from ...arrays import Array, Points
+from ...numerics.bdf2 import StepSize
 from ...numerics.rigid_modes import rigid_response, update_inertia
 from ...threads import parallel_map
 from .assembly import Assembly
-from .bdf2 import StepSize
 from .constants import (
     COUPLING_TOLERANCE,
     FAILURE_TOLERANCE,
@@ -56,12 +56,11 @@ def implicit_step(
         if body.is_pinned:
             before, after = map(body.nodes_at, fractions)
             pin_goals = (after, positions[own] + after - before)
-        body.solver.begin(step, inertial[own], guess[own], pin_goals)
-        target.masses[own] = body.solver.inertia.masses
+        target.masses[own] = body.solid.begin(step, inertial[own], guess[own], pin_goals)
 
     def iterate(index: int) -> bool:
         own = nodes[index]
-        return bodies[index].solver.iterate(contact.forces[own], target.positions[own], max_error)
+        return bodies[index].solid.iterate(contact.forces[own], target.positions[own], max_error)
 
     parallel_map(begin, released)
     if proxies:
@@ -98,7 +97,7 @@ def implicit_step(
         contact.forces += change
 
     arrived = contact.advance(positions)
-    parallel_map(lambda i: bodies[i].solver.material.store_strain(positions[nodes[i]]), released)
+    parallel_map(lambda i: bodies[i].solid.finish(positions[nodes[i]]), released)
     if not arrived or (active and max(errors) > FAILURE_TOLERANCE):
         return Convergence.FAILED
     return Convergence.FAST if iteration <= MAX_COUPLING_ITERATIONS // 2 else Convergence.SLOW

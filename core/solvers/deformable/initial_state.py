@@ -7,8 +7,8 @@ import numpy as np
 
 from ...arrays import Array
 from ...collision.contact.initial_overlap import InitialOverlap
+from ...numerics.bdf2 import StepSize
 from .assembly import Assembly
-from .bdf2 import StepSize
 from .constants import MAX_SETTLING_MOVE, MAX_SETTLING_STEPS, NOTICEABLE_MOVE, SETTLING_TOLERANCE
 from .implicit_step import implicit_step
 
@@ -48,17 +48,17 @@ def settle(assembly: Assembly, gravity: Array) -> None:
         moves = np.bincount(piece_of, np.linalg.norm(positions[nodes] - start[nodes], axis=1))
         is_near = moves < MAX_SETTLING_MOVE * body.size * np.bincount(piece_of)
         is_supported = np.bincount(piece_of, assembly.contact.forces[nodes].any(axis=1)) > 0
-        is_pinned = np.bincount(piece_of, body.solver.pins) > 0.0
+        is_pinned = np.bincount(piece_of, body.pins) > 0.0
         is_falling = ~(is_pinned | is_supported & is_near)[piece_of]
         positions[nodes][is_falling] = start[nodes][is_falling]
-        body.solver.material.clear_strain(is_falling)
+        body.solid.material.clear_strain(is_falling)
     assembly.contact.teleport(positions)
 
 
 def _settling_step(assembly: Assembly, g: float) -> StepSize:
     """Steps that keep no velocity, and outlast the slowest mode, go straight to equilibrium."""
     bodies = [assembly.implicit[index] for index in assembly.released_implicit]
-    h = 3.0 / min(body.solver.lowest_frequency for body in bodies)
+    h = 3.0 / min(body.lowest_frequency for body in bodies)
     # A step's fall, g h^2, must take a body to what it rests on, but not throw it through that.
     min_fall = 0.3 * min(body.element_size for body in bodies)
     max_fall = 0.25 * min(body.size for body in bodies)

@@ -2,8 +2,8 @@
 
 A time step has four parts:
 
-1. BDF2 predicts where the nodes are going (`bdf2.py`). Other systems' shapes have moved already
-   (`proxies.py`).
+1. BDF2 predicts where the nodes are going (`numerics/bdf2.py`). Other systems' shapes have
+   moved already (`proxies.py`).
 2. Shells and rods take explicit substeps, with contact in each (`explicit/integrator.py`). The
    impulses that they give to other bodies are added to those bodies' predictions.
 3. FEM bodies take one implicit step, in turns with the contact step (`implicit_step.py`).
@@ -22,10 +22,10 @@ from ...collision.shapes import Impulses, Nodes, Others, Shape
 from ...geometry.aabbs import aabbs_widened, overlaps
 from ...model.source import Channel, Sample, Span
 from ...model.tracks import Note, Track, VertexTrack
+from ...numerics.bdf2 import StepSize
 from ..base import Member, StepContext
 from ..force_fields import Air
 from .assembly import Assembly
-from .bdf2 import StepSize
 from .body import Deformable, DeformableModel
 from .collider_meshes import ColliderMeshes
 from .constants import PINCH_RECOVERY_TIME
@@ -431,7 +431,7 @@ class DeformableIsland:
         self._controller.update(convergence, tumbling_dt(assembly))
         self._impacts.update(assembly, dt, self._controller.max_dt())
         for index, body in assembly.implicit.items():
-            if body.solver.sound_crossing_time < 2.0 * dt:
+            if body.solid.sound_crossing_time < 2.0 * dt:
                 state.damp_impact(assembly.nodes[index], body.point_masses.masses)
         self._pinched_until |= dict.fromkeys(assembly.contact.pinched, time + PINCH_RECOVERY_TIME)
         assembly.contact.pinched.clear()

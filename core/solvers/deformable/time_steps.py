@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from ...arrays import Floats
+from ...numerics.bdf2 import H_PER_DT, StepSize
 from .assembly import Assembly
-from .bdf2 import H_PER_DT, StepSize
 from .constants import (
     FAST_STEPS_PER_DOUBLING,
     MAX_FAILURE_HALVINGS,

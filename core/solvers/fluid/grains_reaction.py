@@ -16,8 +16,8 @@ import numpy as np
 
 from ...arrays import Array, Flags, Floats, Points
 from ...collision.shapes import Others, Pivots, sum_rows
+from ...numerics.blocks import inner
 from ...numerics.graphs import components
-from ...numerics.lbfgs import inner
 from ...numerics.rigid_modes import rigid_part
 from ...numerics.stiffening import StepLimit
 from . import constants as const

@@ -6,8 +6,8 @@ import numpy as np
 
 from ....arrays import Array, Flags, Floats, IndexTable, Indices, Points, Triangles
 from ....geometry.normals import area_vectors, unit_rows
+from ....numerics.batches import batched
 from ....numerics.graphs import edge_keys
-from ..explicit.batches import batched
 from ..explicit.bending import HINGE
 from ..explicit.fold_limit import FOLD_LIMIT
 from . import constants

@@ -7,8 +7,8 @@ import numpy as np
 from ....arrays import Array, Floats, Points, Triangles
 from ....geometry.normals import area_vectors, unit_rows
 from ....geometry.weld import diagonal
+from ....numerics.batches import batched
 from ....settings.cloth import ClothSettings
-from ..explicit.batches import batched
 from ..explicit.membrane import MEMBRANE
 from . import constants
 

@@ -16,9 +16,7 @@ from typing import Annotated
 
 from ....arrays import Array, Floats32, Indices, Layout
 from ....jit import inline, unsigned
-from ....numerics.lanes import Lanes, Row, joined_rows, load_wide_row, row_of, row_sqrt, store_row
-from ....numerics.vectors import add, add_scaled, cross, dot, scale, sub
-from .batches import (
+from ....numerics.batches import (
     at_least,
     batch_type,
     gather_wide,
@@ -28,6 +26,8 @@ from .batches import (
     store_rows,
     wide,
 )
+from ....numerics.lanes import Lanes, Row, joined_rows, load_wide_row, row_of, row_sqrt, store_row
+from ....numerics.vectors import add, add_scaled, cross, dot, scale, sub
 
 HINGE = batch_type(
     8,

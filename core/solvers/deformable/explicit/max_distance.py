@@ -21,8 +21,8 @@ import numpy as np
 
 from ....arrays import Array, Indices, Layout
 from ....jit import inline
+from ....numerics.batches import lane
 from ....numerics.lanes import load_row, row_dot, row_sqrt
-from .batches import lane
 from .particles import SubstepParticles, correct, first_of
 
 # `nodes` is one node. Its anchor is at `start` when the step begins, and moves by `move` in it.

@@ -15,9 +15,7 @@ from typing import Annotated
 
 from ....arrays import Array, Indices, Layout
 from ....jit import inline, unsigned
-from ....numerics.lanes import Lanes, Row, row_min, where_above
-from ....numerics.vectors import add, add_scaled, cross, dot, scale, sub
-from .batches import (
+from ....numerics.batches import (
     batch_type,
     gather_wide,
     length_of,
@@ -26,6 +24,8 @@ from .batches import (
     store_rows,
     wide,
 )
+from ....numerics.lanes import Lanes, Row, row_min, where_above
+from ....numerics.vectors import add, add_scaled, cross, dot, scale, sub
 from .constants import MIN_THREAD_LENGTH, PACKED_STRAIN
 
 # `pressure` is a sixth of the true one, since each corner takes a third of the area |e x f| / 2.

@@ -31,9 +31,9 @@ from ....collision.contact.proximity_pairs import (
     weighted_sum,
 )
 from ....jit import always_inline, inline, kernel, unsigned
+from ....numerics.batches import lane
 from ....numerics.lanes import load_row, row_dot, row_of, store_row, vector_of
 from ....numerics.vectors import ZERO, add_scaled, dot, fade, lerp, load, norm, scale, store, sub
-from .batches import lane
 from .constants import (
     ACTIVE_DISTANCE,
     HEAD_ON_COSINE,

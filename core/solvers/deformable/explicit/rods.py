@@ -23,10 +23,10 @@ from typing import Annotated
 
 from ....arrays import Array, Layout
 from ....jit import inline
+from ....numerics.batches import Rows, batch_type, gather, lane, load_rows, scatter, store_rows
 from ....numerics.lanes import Lanes, Row, four_rows, row_sqrt, store_row, zero_row
 from ....numerics.quaternions import conjugate, product
 from ....numerics.vectors import add, add_scaled, cross, dot, scale, sub
-from .batches import Rows, batch_type, gather, lane, load_rows, scatter, store_rows
 
 # A batch is one segment of each of four rods. Their batches run from a kinematic root, which has
 # only an orientation and an angular velocity, to the tips.

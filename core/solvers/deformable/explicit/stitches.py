@@ -14,8 +14,8 @@ import numpy as np
 
 from ....arrays import Array, Layout
 from ....jit import inline
+from ....numerics.batches import lane
 from ....numerics.lanes import load_row, row_dot, row_sqrt
-from .batches import lane
 from .particles import SubstepParticles, correct, first_of
 
 STITCH = np.dtype(

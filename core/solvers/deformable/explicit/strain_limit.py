@@ -15,8 +15,8 @@ import numpy as np
 
 from ....arrays import Array, Floats, Indices, Layout
 from ....jit import inline, kernel, unsigned
+from ....numerics.batches import at_least
 from ....numerics.lanes import Lanes, load_row, row_dot, row_sqrt
-from .batches import at_least
 from .constants import ELASTIC_FRACTION, LISTED_LENGTH, MAX_CONTRACTION_RATE, MAX_ELASTIC_STRAIN
 from .particles import SubstepParticles, between, correct, first_of
 

@@ -16,8 +16,8 @@ import numpy as np
 
 from ....arrays import Array, Layout
 from ....jit import inline
+from ....numerics.batches import lane
 from ....numerics.lanes import load_row, row_dot
-from .batches import lane
 from .particles import SubstepParticles, correct
 
 STRUT = np.dtype([("direction", "f4", 4), ("nodes", "u4", 2), ("move", "f4")])

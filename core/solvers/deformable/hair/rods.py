@@ -4,6 +4,7 @@ import numpy as np
 
 from ....arrays import Array, Block, Points, Record, Table
 from ....jit import double, inline, kernel
+from ....numerics.batches import batched
 from ....numerics.quaternions import (
     Quat,
     axes_of,
@@ -29,7 +30,6 @@ from ....numerics.vectors import (
     unit,
 )
 from ....settings.timing import EARTH_GRAVITY
-from ..explicit.batches import batched
 from ..explicit.rods import ROD, Rods
 from . import constants
 

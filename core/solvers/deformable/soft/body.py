@@ -1,10 +1,13 @@
 """A soft body: its tetrahedra, and how its mesh and its animation are bound to them."""
 
+import math
+
 import numpy as np
 
 from ....arrays import Array, Points
 from ....collision.contact.meshes import CollisionMesh, Embedding
 from ....collision.shapes import ShapeMesh
+from ....elasticity.solid import ElasticSolid, Pins, Substance
 from ....geometry.tetrahedra.fill import tetrahedralise
 from ....geometry.weld import average_over_welds, diagonal, welded
 from ....model.soft import Soft
@@ -13,10 +16,11 @@ from ....model.tracks import VertexTrack
 from ....numerics.cubic import value_at
 from ....numerics.graphs import neighbours_in
 from ..body import ImplicitBody
+from ..constants import KINEMATIC_PIN_WEIGHT
+from ..pins import pin_frequencies
 from ..solver import DeformableSolver
 from .binding import NodeBinding
 from .constants import MAX_APPROACH, MAX_INITIAL_MOVES, MIN_STEP_RATE, THICKNESS
-from .fem_solver import FemSolver
 
 
 class SoftBody(ImplicitBody):
@@ -39,14 +43,21 @@ class SoftBody(ImplicitBody):
 
         pins = np.zeros(len(rest))
         np.maximum.at(pins, self._point_of, soft.pins)
+        self.pins, self.is_pinned = binding.pins(pins), bool(pins.any())
+        self.is_kinematic = self.pins >= KINEMATIC_PIN_WEIGHT
         paint = average_over_welds(soft.stiffening, self._point_of)[self._driving_vertices]
-        node_pins, stiffening = binding.pins(pins), binding.interpolate(paint)
-        self.solver = solver = FemSolver(filling, self.neighbours, settings, node_pins, stiffening)
-        self.is_pinned, self.is_kinematic = bool(pins.any()), solver.is_kinematic
-        self.element_size = filling.element_size
-        self.volume = float(solver.masses.sum()) / settings.density
+        moduli = settings.young_modulus * settings.stiffness_factor ** binding.interpolate(paint)
+        substance = Substance(moduli, settings.poisson_ratio, settings.density)
+        held = Pins(self.is_kinematic, pin_frequencies(self.pins))
+        self.solid = solid = ElasticSolid(filling, self.neighbours, substance, held)
+        self.lowest_frequency = math.inf
+        if (settings.damping or settings.start_at_rest) and not self.is_kinematic.all():
+            self.lowest_frequency = solid.lowest_frequency()
+        # This gives the lowest mode the damping ratio that the artist set.
+        solid.damping_time = 2.0 * settings.damping / self.lowest_frequency
+        self.element_size, self.point_masses = filling.element_size, solid.point_masses
+        self.volume = float(solid.masses.sum()) / settings.density
         self.max_initial_move = self.size * MAX_INITIAL_MOVES[self.is_pinned]
-        self.point_masses = solver.inertia._replace(positions=solver.rest, masses=solver.masses)
         # From a pin weight of 0.75 up, a point shows the animation's own detail, which the nodes
         # are too few to carry.
         point_pins = filling.refinement.extend(pins, np.minimum)
@@ -93,7 +104,7 @@ class SoftBody(ImplicitBody):
         return self._binding.nodes_from(vertices)
 
     def _initial_velocities(self) -> Array:
-        arms = self.solver.rest - np.average(self.solver.rest, axis=0, weights=self.solver.masses)
+        arms = self.solid.rest - np.average(self.solid.rest, axis=0, weights=self.solid.masses)
         return np.add(self._settings.velocity, np.cross(self._settings.spin, arms))
 
 

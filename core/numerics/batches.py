@@ -1,26 +1,27 @@
 """SIMD batches of elements, laid out so that each number of a batch fills one register.
 
-A batch has four rods, or eight elements of a shell, which are read as wide rows.
+A batch has four rods, or eight triangles, hinges or tetrahedra, which are read as wide rows.
 """
 
 from typing import Any
 
 import numpy as np
 
-from ....arrays import Array
-from ....jit import always_inline, inline
-from ....numerics.lanes import (
+from ..arrays import Array
+from ..jit import always_inline, inline
+from .lanes import (
     Row,
     halves_of,
     joined_rows,
     load_row,
     load_wide_row,
+    numbers_of,
     row_sqrt,
     store_row,
     transposed_rows,
     where_above,
 )
-from ....numerics.vectors import dot
+from .vectors import dot
 
 Rows = Any  # A vector for each of the four elements: one row of x, one of y and one of z.
 _INDEX_TYPES = {"nodes": "u4", "neighbours": "i4"}
@@ -119,6 +120,21 @@ def scatter_wide(lanes: Array, nodes: Array, v: Rows) -> None:
     _add_two(lanes, nodes, 1, b)
     _add_two(lanes, nodes, 2, c)
     _add_two(lanes, nodes, 3, d)
+
+
+@always_inline
+def gather_wide_fourth(lanes: Array, nodes: Array) -> Row:
+    """The fourth lanes, which `gather_wide` leaves out."""
+    a, b = _load_two(lanes, nodes, 0), _load_two(lanes, nodes, 1)
+    return transposed_rows(a, b, _load_two(lanes, nodes, 2), _load_two(lanes, nodes, 3))[3]
+
+
+@always_inline
+def scatter_wide_first(lanes: Array, nodes: Array, row: Row) -> None:
+    """Add a number to the first lane of each of eight nodes."""
+    low, high = halves_of(row)
+    for k, value in enumerate(numbers_of(low) + numbers_of(high)):
+        lanes[nodes[k], 0] += np.float32(value)
 
 
 @inline

@@ -16,10 +16,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, Floats, Points
-from .constants import MIN_IMPACT_ACCELERATION
+from ..arrays import Array, Floats, Points
 
 H_PER_DT = 2.0 / 3.0  # The coefficient of BDF2.
+# In m/s^2. A rise in a body's acceleration must be above this, about 2 g, to count as an impact.
+_MIN_IMPACT_ACCELERATION = 20.0
 
 
 class StepSize(NamedTuple):
@@ -106,7 +107,7 @@ class Bdf2State:
             np.linalg.norm((masses[:, None] * dv[nodes]).sum(axis=0))
             for dv in (self._dv, self._earlier_dv)
         )
-        if now > 2.0 * before + MIN_IMPACT_ACCELERATION * self._dt * masses.sum():
+        if now > 2.0 * before + _MIN_IMPACT_ACCELERATION * self._dt * masses.sum():
             self._dv[nodes] *= 0.5
 
     def stop(self, nodes: slice) -> None:
