@@ -57,11 +57,6 @@ class Untangler:
         """(n, 2): for each pair of triangles that intersect at rest, one point of each."""
         return self._contact.meshes.arrays.triangles[self._rest_intersections, 0]
 
-    def is_clear(self, points: Points) -> bool:
-        """Whether the mesh at `points` has no intersections but those that it has at rest."""
-        found = self._intersections_at(points).view(np.int64)
-        return bool(np.isin(found, self._rest_intersections.view(np.int64)).all())
-
     def follow(self, before: Points, goal: Points) -> None:
         """Move `positions`, whose last goal was `before`, towards a new goal."""
         fit = best_rigid_fit(before, goal)  # A move of the whole cannot make an intersection.

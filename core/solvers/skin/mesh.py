@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Array, Floats, Indices, Points, Points32
+from ...arrays import Array, Flags, Floats, Indices, Points, Points32, Triangles
 from ...collision.colliders import MovingColliders
 from ...geometry.areas import area_sums
 from ...geometry.laplacian import CotanLaplacian
@@ -97,6 +97,12 @@ class SkinMesh:
     def at_vertices(self, points: Array) -> Array:
         """From (nodes, 3) to (vertices, 3)."""
         return points if len(self.labels) == self.count else points.take(self.labels, axis=0)
+
+    def faces_among(self, is_chosen: Flags) -> tuple[Indices, Triangles]:
+        """The nodes of the faces that have only chosen ones, and those faces, renumbered."""
+        triangles = self.triangles[is_chosen[self.triangles].all(axis=1)]
+        nodes, corners = np.unique(triangles, return_inverse=True)
+        return nodes, corners.reshape(-1, 3).astype(np.int32)
 
     def area_vectors(self, points: Points) -> Points:
         return area_sums(points, self.triangles)
