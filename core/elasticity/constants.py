@@ -31,8 +31,6 @@ HISTORY = 6  # Pairs of a step and a change of gradient. Each costs five passes 
 # Armijo's constant: a step must gain this fraction of what the slope promises.
 SUFFICIENT_DECREASE = 0.05
 MAX_BACKTRACKS = 12  # Each at least halves the step. After the last, the history is dropped.
-# In element sizes. The solve has converged when it would move no node further.
-TOLERANCE = 2e-3
 # The most searches in one iteration, while their line searches keep cutting the step short.
 MAX_LINE_SEARCHES = 6
 # In element sizes. After a move this long, the rotations of the nodes are taken again.

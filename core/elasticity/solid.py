@@ -40,7 +40,6 @@ from .constants import (
     MIN_MISLEADING_STRAIN,
     PART_WORK,
     ROTATION_UPDATE_MOVE,
-    TOLERANCE,
 )
 from .material import Material, MaterialArrays
 from .modes import lowest_eigenvalue
@@ -170,14 +169,13 @@ class ElasticSolid:
         self._run(lbfgs.BEGIN, guess, inertial)
         return inertias
 
-    def iterate(self, forces: Points, target: Points, max_error: float = math.inf) -> bool:
+    def iterate(self, forces: Points, target: Points, tolerance: float) -> bool:
         """Take a step of L-BFGS under some forces, to `target`. Returns whether it has converged.
 
-        A shortened step is followed by others, since contact would mistake it for the response.
+        It has when no node would move by `tolerance` metres. A shortened step is followed by
+        others, since contact would mistake it for the response.
         """
-        return self._search(
-            forces, target, min(TOLERANCE * self._element_size, max_error), MAX_LINE_SEARCHES, True
-        )
+        return self._search(forces, target, tolerance, MAX_LINE_SEARCHES, True)
 
     def solve(self, forces: Points, target: Points, tolerance: float, max_searches: int) -> bool:
         """Iterate until no node would move by `tolerance` metres. Returns whether that came."""

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, PointCurves, Points, Triangles
+from ..arrays import Array, CountTable, PointCurves, Points, Table, Triangles
 from ..jit import inline, kernel
 from ..numerics.cubic import Weights, point_at
 from ..numerics.vectors import Vec, add, cross, load, store, sub
@@ -47,19 +47,45 @@ def sort_for_bvh(points: Points, triangles: Triangles) -> Triangles:
 
 def order_for_bvh(points: Points, triangles: Triangles) -> Array:
     """The triangles' order in the leaves: each node is split at its longest axis's median."""
-    count = len(triangles)
-    centres = points[triangles].sum(axis=1)
-    order = np.arange(count)
-    nodes = 1
-    while nodes < leaves_for(count):
-        cuts = np.arange(nodes + 1) * count // nodes
-        node_of = np.repeat(np.arange(nodes), np.diff(cuts))
-        ordered = centres[order]
-        extents = np.maximum.reduceat(ordered, cuts[:-1]) - np.minimum.reduceat(ordered, cuts[:-1])
-        along = ordered[np.arange(count), extents.argmax(axis=1)[node_of]]
-        order = order[np.lexsort((along, node_of))]
-        nodes *= 2
-    return order
+    order, keys = np.tile(np.arange(len(triangles)), (2, 1)), np.empty((2, len(triangles)))
+    _split(
+        points[triangles].sum(axis=1).astype(np.float64), leaves_for(len(triangles)), order, keys
+    )
+    return order[0]
+
+
+@kernel
+def _split(centres: Points, leaf_count: int, order: CountTable, keys: Table) -> None:
+    """The second rows of `order` and `keys` are scratch."""
+    count, width = len(centres), 1
+    while width < leaf_count:
+        for node in range(width):
+            start, stop = node * count // width, (node + 1) * count // width
+            aabb = (load(centres[order[0, start]]), load(centres[order[0, start]]))
+            for index in order[0, start:stop]:
+                aabb = union(aabb, (load(centres[index]), load(centres[index])))
+            x, y, z = sub(aabb[1], aabb[0])
+            axis = 0 if x >= max(y, z) else 1 + (z > y)
+            for at in range(start, stop):
+                keys[0, at] = centres[order[0, at], axis]
+            _merge_sort(order, keys, start, stop)
+        width *= 2
+
+
+@inline
+def _merge_sort(order: CountTable, keys: Table, start: int, stop: int) -> None:
+    """A stable sort of a range of the first rows, by the keys."""
+    width, row = 1, 0
+    while width < stop - start or row:
+        for first in range(start, stop, 2 * width):
+            middle, last = min(first + width, stop), min(first + 2 * width, stop)
+            left, right = first, middle
+            for at in range(first, last):
+                is_left = right == last or (left < middle and keys[row, left] <= keys[row, right])
+                taken = left if is_left else right
+                order[1 - row, at], keys[1 - row, at] = order[row, taken], keys[row, taken]
+                left, right = left + is_left, right + (not is_left)
+        width, row = 2 * width, 1 - row
 
 
 @inline

@@ -52,21 +52,35 @@ class _Mesh(NamedTuple):
     is_locked: Flags
     parents: Indices  # The vertex that each was collapsed into.
     has_grown: Flags  # Whether any vertex was collapsed into it.
+    tolerance: float
 
 
 def decimate(
-    points: Points, triangles: Triangles, length: float, outlines: Indices, is_locked: Flags
+    points: Points,
+    triangles: Triangles,
+    length: float,
+    outlines: Indices,
+    is_locked: Flags,
+    tolerance: float = math.inf,
 ) -> Decimation:
     """Remove the edges that are shorter than `length`, wherever the shape allows it.
 
     outlines: (n,), 0 or a label. Vertices with one label form lines, which are kept as borders are.
     is_locked: (n,), the vertices that must remain.
+    tolerance: how far one collapse or flip may move the surface, if less than usual.
     """
     count, vertices = len(points), triangles.flatten()
     itself = np.arange(count, dtype=np.int32)
     lists = (np.full(count, _NONE, np.int32), np.empty_like(vertices))
     mesh = _Mesh(
-        points, vertices, *lists, outlines, is_locked, itself.copy(), np.zeros(count, bool)
+        points,
+        vertices,
+        *lists,
+        outlines,
+        is_locked,
+        itself.copy(),
+        np.zeros(count, bool),
+        float(tolerance),
     )
     _link_corners(mesh)
     # Vertices that cannot move freely clear the space round them first.
@@ -149,7 +163,7 @@ def _keeps_lines(mesh: _Mesh, removed: int, kept: int, length: float) -> bool:
         corner = mesh.next_corners[corner]
     if (on_border != _NONE) != (_face_count(mesh, removed, kept) != 2):
         return False
-    limit = _MAX_DEVIATION * length
+    limit = min(_MAX_DEVIATION * length, mesh.tolerance)
     if on_border != _NONE and _distance(mesh, removed, kept, on_border, on_border) > limit:
         return False
     if outline == 0 or outline_forks:
@@ -196,7 +210,7 @@ def _keeps_shape(mesh: _Mesh, removed: int, kept: int, length: float) -> bool:
                 return False
             deviation = min(deviation, _distance(mesh, removed, kept, a, b))
         corner = mesh.next_corners[corner]
-    return deviation <= _MAX_DEVIATION * length or deviation == np.inf
+    return deviation <= min(_MAX_DEVIATION * length, mesh.tolerance) or deviation == np.inf
 
 
 @inline
@@ -232,7 +246,7 @@ def _flip_if_better(mesh: _Mesh, corner: int, length: float) -> None:
     normal = unit(add(_normal(mesh, p, a, b), _normal(mesh, q, b, a)), ZERO)  # Across both edges.
     deviation = abs(dot(normal, sub(load(mesh.points[p]), load(mesh.points[a]))))
     if (
-        deviation <= _MAX_DEVIATION * length
+        deviation <= min(_MAX_DEVIATION * length, mesh.tolerance)
         and min(dot(new[0], normal), dot(new[1], normal)) > 0.0
         and dot(new[0], new[1]) >= min(dot(old[0], old[1]), _FLAT_COSINE)
     ):

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Array, Flags, Floats, Points, Triangles
 from ..numerics.graphs import components, connected_parts, edge_keys, max_by_label
-from .normals import area_vectors, unit_rows
+from .normals import area_vectors, outward_sign, unit_rows
 from .weld import diagonal
 
 _LEAST_VOLUME = 1e-12  # As a fraction of the diagonal cubed. Less is the rounding of none.
@@ -78,6 +78,14 @@ def wound_alike(points: Points, triangles: Triangles) -> Triangles:
     )
     is_flipped = (areas[backs] > areas[fronts]) | (areas[backs] == areas[fronts]) & (backs < fronts)
     return np.where(is_flipped[:, None], triangles[:, ::-1], triangles)
+
+
+def wound_outwards(points: Points, triangles: Triangles) -> Triangles:
+    """The triangles of a solid, wound alike and so that they face out of it."""
+    if len(triangles):
+        triangles = wound_alike(points, triangles)
+        triangles = triangles[:, :: int(outward_sign(points, triangles))]
+    return np.ascontiguousarray(triangles)
 
 
 def outward_signs(points: Points, triangles: Triangles) -> tuple[Floats, Flags]:

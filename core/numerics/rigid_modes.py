@@ -5,20 +5,21 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from ..arrays import Array, Floats, Indices, Layout, Points, Record
-from ..jit import inline, kernel
+from ..jit import inline, kernel, signed
 from .vectors import (
     ZERO,
     Vec,
     add,
+    add_scaled,
     add_to,
     apply,
     cofactors,
     combine,
     cross,
     determinant,
-    dot,
     load,
     load_mat,
+    outer,
     store,
     store_mat,
     sub,
@@ -50,7 +51,8 @@ class PointMasses(NamedTuple):
 def rigid_response(cloud: PointMasses, forces: Points) -> Points:
     """Each node's acceleration, (n, 3). Call `update_inertia` on the cloud first."""
     response = np.empty_like(forces)
-    _respond(cloud, forces, response)
+    apply_forces(cloud, forces)
+    _move_rigidly(cloud, response)
     return response
 
 
@@ -76,19 +78,48 @@ def apply_wrench(piece: Record, force: Vec, torque: Vec) -> None:
     add_to(piece.rotation, apply(load_mat(piece.inverse_inertia), torque), 1.0)
 
 
+@inline
+def _end_of_run(piece_of: Indices, start: int) -> int:
+    """A piece's nodes are mostly consecutive, so sums over them can stay in registers."""
+    stop = start + 1
+    while stop < len(piece_of) and piece_of[stop] == piece_of[start]:
+        stop += 1
+    return stop
+
+
 @kernel
 def _sum_inertia(cloud: PointMasses) -> None:
-    for node in range(len(cloud.masses)):
-        piece, mass = cloud.pieces[cloud.piece_of[node]], cloud.masses[node]
+    stop = 0
+    while stop < len(cloud.masses):
+        start, stop = stop, _end_of_run(cloud.piece_of, signed(stop))
+        piece, origin, mass, moment = (
+            cloud.pieces[cloud.piece_of[start]],
+            load(cloud.positions[start]),
+            0.0,
+            ZERO,
+        )
+        for node in range(start, stop):
+            mass += cloud.masses[node]
+            moment = add_scaled(
+                moment, sub(load(cloud.positions[node]), origin), cloud.masses[node]
+            )
         piece.inverse_mass += mass
-        arm = sub(load(cloud.positions[node]), load(piece.centre))
-        add_to(piece.centre, arm, mass / piece.inverse_mass)
-    for node in range(len(cloud.masses)):
-        piece, mass = cloud.pieces[cloud.piece_of[node]], cloud.masses[node]
-        arm = sub(load(cloud.positions[node]), load(piece.centre))
+        add_to(
+            piece.centre,
+            add_scaled(moment, sub(origin, load(piece.centre)), mass),
+            1.0 / piece.inverse_mass,
+        )
+    stop = 0
+    while stop < len(cloud.masses):
+        start, stop = stop, _end_of_run(cloud.piece_of, signed(stop))
+        piece, moments = cloud.pieces[cloud.piece_of[start]], (ZERO, ZERO, ZERO)
+        centre = load(piece.centre)
+        for node in range(start, stop):
+            arm = sub(load(cloud.positions[node]), centre)
+            moments = combine(moments, 1.0, outer(arm, arm), cloud.masses[node])
         for axis in range(3):
-            add_to(piece.inverse_inertia[axis], arm, -mass * arm[axis])
-            piece.inverse_inertia[axis, axis] += mass * dot(arm, arm)
+            add_to(piece.inverse_inertia[axis], moments[axis], -1.0)
+            piece.inverse_inertia[axis, axis] += moments[0][0] + moments[1][1] + moments[2][2]
     invert_inertias(cloud.pieces)
 
 
@@ -103,16 +134,25 @@ def invert_inertias(pieces: Pieces) -> None:
 
 
 @kernel
-def _respond(cloud: PointMasses, forces: Points, response: Points) -> None:
+def apply_forces(cloud: PointMasses, forces: Points) -> None:
+    """Set each piece's translation and rotation to its response."""
     for piece in cloud.pieces:
         store(piece.translation, ZERO)
         store(piece.rotation, ZERO)
-    for node in range(len(forces)):
-        piece, force = cloud.pieces[cloud.piece_of[node]], load(forces[node])
-        apply_wrench(
-            piece, force, cross(sub(load(cloud.positions[node]), load(piece.centre)), force)
-        )
-    for node in range(len(forces)):
+    stop = 0
+    while stop < len(forces):
+        start, stop = stop, _end_of_run(cloud.piece_of, signed(stop))
+        piece, total, torque = cloud.pieces[cloud.piece_of[start]], ZERO, ZERO
+        centre = load(piece.centre)
+        for node in range(start, stop):
+            force, arm = load(forces[node]), sub(load(cloud.positions[node]), centre)
+            total, torque = add(total, force), add(torque, cross(arm, force))
+        apply_wrench(piece, total, torque)
+
+
+@kernel
+def _move_rigidly(cloud: PointMasses, response: Points) -> None:
+    for node in range(len(response)):
         piece = cloud.pieces[cloud.piece_of[node]]
         arm = sub(load(cloud.positions[node]), load(piece.centre))
         store(response[node], add(load(piece.translation), cross(load(piece.rotation), arm)))

@@ -70,7 +70,7 @@ def test_the_search_finds_each_near_pair_once(seed):
     random = np.random.default_rng(seed)
     faces = np.array([(0, 1, 2), (0, 2, 3)], np.int32)
     both = [CollisionMesh(name, random.random((4, 3)), faces, 0.0, 0.0) for name in "ab"]
-    meshes = MeshSet(both, neighbours_in(2, np.array([(0, 1)])))
+    meshes = MeshSet(both)
     meshes.embedding.dynamic_weights[:] = 1.0
     for index in (0, 1):
         meshes.update_bvh(index)
@@ -128,7 +128,7 @@ def squeezed(seed):
     def mesh(name, rows, others, **more):
         own, triangles, names = rows.ravel(), faces[: len(rows)], frozenset(others)
         carriers = np.repeat(own[:, None], 4, axis=1)
-        return CollisionMesh(name, nodes[own], triangles, gap / 2, 0, names, carriers, own, **more)
+        return CollisionMesh(name, nodes[own], triangles, gap / 2, 0, names, carriers, **more)
 
     meshes = [mesh("sheet", faces[1:5], ["bottom", "sheet", "top"], codim=Codim(2.0))]
     meshes += [mesh("bottom", faces[:1], ["sheet"]), mesh("top", faces[5:], ["sheet"])]

@@ -103,7 +103,7 @@ def test_it_recovers_from_inverted_and_flat_elements(mangle):
     for _ in range(100):
         solver.begin(StepSize(0.05, 0.05, False, 0.05), nodes.copy(), nodes.copy(), None)
         for _ in range(5):
-            solver.iterate(np.zeros_like(nodes), nodes)
+            solver.iterate(np.zeros_like(nodes), nodes, 1e-4)
         solver.finish(nodes)
     rest = volumes_of(filling.nodes, filling.tetrahedra)
     assert volumes_of(nodes, filling.tetrahedra) == pytest.approx(rest, rel=0.01)

@@ -23,6 +23,7 @@ as s times that of the free node plus (1 - s) times that of its connected piece 
 where s is the piece's `flexibility`. Momentum is conserved for any s.
 """
 
+from collections.abc import Set
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -39,6 +40,7 @@ from ...numerics.vectors import (
     apply,
     cross,
     dot,
+    lerp,
     load,
     load_mat,
     norm,
@@ -47,7 +49,7 @@ from ...numerics.vectors import (
     store,
     sub,
 )
-from .meshes import Embedding
+from .meshes import Embedding, MeshSet
 from .proximity_pairs import ProximityPairs, load_points4, weighted_sum
 
 CONSTRAINT = np.dtype(
@@ -63,6 +65,8 @@ CONSTRAINT = np.dtype(
         ("min_motion", "f8"),  # b.
         ("inverse_mass", "f8"),  # W.
         ("force", "f8", 3),  # f.
+        ("friction", "f8"),
+        ("max_force", "f8"),  # Along the normal.
     ],
     align=True,
 )
@@ -78,9 +82,57 @@ class NodeResponse(NamedTuple):
     forces: Points  # (nodes, 3): the forces whose effect the target does not include yet.
 
 
+class ConstraintGroup:
+    """The constraints of the active ones among some pairs. One thread solves them."""
+
+    def __init__(
+        self,
+        pairs: ProximityPairs,
+        frictions: Floats,
+        max_forces: Floats | None = None,
+        bodies: Set[int] = frozenset({-1}),
+    ) -> None:
+        """bodies: those that it moves.
+
+        Groups that have none in common may be solved side by side.
+        """
+        self._pairs, self._frictions, self.bodies = pairs, frictions, bodies
+        self._max_forces = np.full(len(pairs), np.inf) if max_forces is None else max_forces
+        self._constraints = np.empty(np.count_nonzero(pairs["is_active"]), CONSTRAINT)
+
+    def __len__(self) -> int:
+        return len(self._constraints)
+
+    def prepare(self, meshes: MeshSet, response: NodeResponse, is_repair: bool) -> None:
+        """A repair has neither friction nor a warm start."""
+        limits, geometry = (
+            (self._frictions, self._max_forces),
+            (meshes.arrays.paths, meshes.embedding),
+        )
+        _prepare_constraints(
+            self._pairs, *limits, *geometry, response, not is_repair, self._constraints
+        )
+
+    def sweep(self, response: NodeResponse) -> float:
+        """Returns the largest correction, in gaps."""
+        return _solve_constraints(self._constraints, self._pairs, response)
+
+    def store_forces(self, fraction: float) -> None:
+        """Move the pairs' forces a fraction of the way to those that were just solved."""
+        _store_forces(self._constraints, fraction, self._pairs)
+
+
 @kernel
-def prepare_constraints(
+def _store_forces(constraints: Constraints, fraction: float, pairs: ProximityPairs) -> None:
+    for row in constraints:
+        store(pairs[row.pair].force, lerp(load(pairs[row.pair].force), load(row.force), fraction))
+
+
+@kernel
+def _prepare_constraints(
     pairs: ProximityPairs,
+    frictions: Floats,
+    max_forces: Floats,
     paths: PointCurves,
     embedding: Embedding,
     response: NodeResponse,
@@ -96,6 +148,7 @@ def prepare_constraints(
         row = constraints[index]
         index += 1
         row.pair, row.node_count = number, 0
+        row.friction, row.max_force = frictions[number] * warm_start, max_forces[number]
         for side in range(2):
             row.pieces[side], row.linear[side] = -1, 0.0
             store(row.angular[side], ZERO)
@@ -145,8 +198,8 @@ def _rigid_inverse_mass(piece: Record, linear: float, angular: Array) -> float:
 
 
 @kernel
-def solve_constraints(
-    constraints: Constraints, pairs: ProximityPairs, response: NodeResponse, friction: float
+def _solve_constraints(
+    constraints: Constraints, pairs: ProximityPairs, response: NodeResponse
 ) -> float:
     """One Gauss-Seidel sweep forwards and one backwards, so that the order favours no side.
 
@@ -170,10 +223,10 @@ def solve_constraints(
 
         normal, before, mass = load(pair.normal), load(row.force), 1.0 / row.inverse_mass
         unclamped = add_scaled(before, add_scaled(motion, normal, -row.min_motion), -mass)
-        normal_force, force = dot(unclamped, normal), ZERO
+        normal_force, force = min(dot(unclamped, normal), row.max_force), ZERO
         if normal_force > 0.0:
             tangential = reject(unclamped, normal)
-            ratio = min(1.0, friction * normal_force / max(norm(tangential), 1e-300))
+            ratio = min(1.0, row.friction * normal_force / max(norm(tangential), 1e-300))
             force = add(scale(normal, normal_force), scale(tangential, ratio))
         change = sub(force, before)
         if dot(change, change) == 0.0:
@@ -188,6 +241,22 @@ def solve_constraints(
                 apply_wrench(pieces[row.pieces[side]], scale(change, row.linear[side]), torque)
         if visit >= len(constraints):
             largest = max(largest, norm(change) * row.inverse_mass / pair.gap)
+    return largest
+
+
+@kernel
+def find_moves(response: NodeResponse, max_moves: Floats, moves: Points) -> float:
+    """How far the forces move each node. `moves` must come in with their rigid response.
+
+    Returns the largest ratio of a move along an axis to its node's maximum.
+    """
+    largest = 0.0
+    for node in range(len(moves)):
+        rigid = scale(load(moves[node]), 1.0 - response.flexibility[response.target.piece_of[node]])
+        x, y, z = add_scaled(rigid, load(response.forces[node]), response.inverse_masses[node])
+        store(moves[node], (x, y, z))
+        if max(abs(x), abs(y), abs(z)) > largest * max_moves[node]:
+            largest = max(abs(x), abs(y), abs(z)) / max_moves[node]
     return largest
 
 

@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, CountTable, IndexTable
+from ...arrays import CountTable, IndexTable
 from ...geometry.bvh import Bvh, triangles_of
-from ...jit import inline, kernel
-from ...numerics.vectors import dot, load
+from ...jit import always_inline, kernel
 from ...threads import parallel_for
-from .aabb import are_apart, extent_sum, load_aabb
-from .meshes import FLAT_COSINE, REFINED, RING_SIZE, MeshArrays
+from .aabb import PathAabb, are_apart, extent_sum, load_aabb
+from .meshes import MeshArrays
 from .self_culling import are_smoothly_joined
 
 NOWHERE, AT_PINS, EVERYWHERE = range(3)  # Where a search looks for intersections.
@@ -58,24 +57,14 @@ def checked(count: int, limit: int) -> int:
     return count
 
 
-@inline
-def _move_as_one(node_rings: Array, a: int, b: int) -> bool:
-    """Whether two `nearest_nodes` are neighbours, so that contact cannot part what they carry."""
-    if a < 0 or b < 0:
-        return a == REFINED or b == REFINED
-    found = 0
-    for k in range(RING_SIZE):
-        found += node_rings[a, k] == b
-    return found > 0
-
-
-@inline
-def _are_one_patch(arrays: MeshArrays, a: int, b: int) -> bool:
-    """Whether two BVH nodes make a flat patch a few elements wide, which cannot fold on itself."""
-    nodes, normals = arrays.patch_nodes, arrays.patch_normals
-    is_flat = dot(load(normals[a]), load(normals[b])) > FLAT_COSINE
-    is_refined = min(nodes[a], nodes[b]) == REFINED
-    return (is_flat or is_refined) and _move_as_one(arrays.node_rings, nodes[a], nodes[b])
+@always_inline
+def _are_all_apart(
+    arrays: MeshArrays, bvh: Bvh, leaf: int, aabb: PathAabb, distance: float
+) -> bool:
+    (start, stop), is_apart = triangles_of(bvh, leaf), True
+    for triangle in range(start, stop):
+        is_apart &= are_apart(load_aabb(arrays.triangle_aabbs, triangle), aabb, distance)
+    return is_apart
 
 
 @kernel
@@ -87,10 +76,9 @@ def _walk_bvhs(
     Returns their number. They are all there only if that is less than the length of `found`.
     """
     first, second, distance = query.first, query.second, query.distance
-    is_solid_self = first.first_node == second.first_node and not query.is_codim_self
     for row in range(len(roots)):
         stack[len(roots) - 1 - row, 0], stack[len(roots) - 1 - row, 1] = roots[row]
-    depth, count, is_dirty, nearest = len(roots), 0, arrays.dirty_triangles, arrays.nearest_nodes
+    depth, count, is_dirty = len(roots), 0, arrays.dirty_triangles
     while depth > 0:
         depth -= 1
         a, b = stack[depth, 0], stack[depth, 1]
@@ -100,12 +88,13 @@ def _walk_bvhs(
         aabb_a, aabb_b = load_aabb(arrays.bvh_aabbs, at_a), load_aabb(arrays.bvh_aabbs, at_b)
         if are_apart(aabb_a, aabb_b, distance):
             continue
-        if query.is_codim_self:
-            if are_smoothly_joined(arrays.normal_bounds, arrays.patch_neighbours, at_a, at_b):
-                continue
-        elif is_solid_self and _are_one_patch(arrays, at_a, at_b):
+        if query.is_codim_self and are_smoothly_joined(
+            arrays.normal_bounds, arrays.patch_neighbours, at_a, at_b
+        ):
             continue
         is_leaf_a, is_leaf_b = a >= first.leaf_count, b >= second.leaf_count
+        if is_leaf_b and not is_leaf_a and _are_all_apart(arrays, second, b, aabb_a, distance):
+            continue  # A leaf of a room has several walls, and its own AABB holds all the room.
         if is_leaf_a and is_leaf_b:
             (start_a, stop_a), (start_b, stop_b) = triangles_of(first, a), triangles_of(second, b)
             for i in range(start_a, stop_a):
@@ -113,8 +102,6 @@ def _walk_bvhs(
                 if are_apart(aabb, aabb_b, distance):
                     continue
                 for j in range(i + 1 if at_a == at_b else start_b, stop_b):
-                    if is_solid_self and _move_as_one(arrays.node_rings, nearest[i], nearest[j]):
-                        continue
                     row = min(count, len(found) - 1)  # It is always written, to spare a branch.
                     found[row, 0], found[row, 1] = i, j
                     is_apart = are_apart(aabb, load_aabb(arrays.triangle_aabbs, j), distance)

@@ -63,7 +63,7 @@ class InitialOverlap:
     def _obstacle_after(self, moves: Array) -> int | None:
         self._moved[self._own] = self._start + moves * self._is_dynamic
         for end in (0, 1):
-            self._meshes.set_path_end(self._mesh, self._moved, end)
+            self._meshes.set_path_ends([self._mesh], self._moved, end)
         self._meshes.update_bvh(self._mesh)
         found = (other for other, each in self._mesh_pairs.items() if each.overlaps(self._meshes))
         return next(found, None)

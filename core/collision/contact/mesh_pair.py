@@ -6,7 +6,7 @@ from ...arrays import Array, Flags, IndexTable, Points
 from ...errors import BakeError
 from ...threads import parallel_for
 from ..friction import mix_friction
-from .backward_step import CONSTRAINT, Constraints, NodeResponse, prepare_constraints
+from .backward_step import ConstraintGroup
 from .broad_phase import AT_PINS, EVERYWHERE, NOWHERE, Query
 from .depenetration import depenetration_pairs, outward_normals
 from .intersections import intersecting_triangles
@@ -25,8 +25,8 @@ from .proximity_pairs import (
 from .proximity_search import fit_rest_gaps, merged, search
 
 # In gaps. Parts of one mesh that are closer than this at rest were modelled in touch, and never
-# collide. The second is for codimensional meshes, whose layers are often modelled very close.
-_REST_TOUCHING, _CODIM_REST_TOUCHING = 0.2, 2e-3
+# collide. It is small because layers are often modelled very close.
+_REST_TOUCHING = 2e-3
 # The widest gap that a codimensional mesh keeps to itself, in edges. With more it could not fold.
 _MAX_SELF_GAP = 0.3
 # How much narrower the gap of a minor pairing is: in gaps, but at most in edges.
@@ -62,6 +62,7 @@ class MeshPair:
         self.bodies = {index for index in (first, second) if meshes.all[index].nodes is not None}
         self.edge_length = min((m.codim.edge_length for m in (a, b) if m.codim), default=0.0)
         self.is_codim = bool(a.codim or b.codim)
+        self.is_solid = bool(a.solid and b.solid)  # Such a pair is left to `SolidContacts`.
         own = a.codim if first == second else None
         self.is_codim_self = bool(own)
         if own:
@@ -75,7 +76,6 @@ class MeshPair:
         self.is_strict = not (own and own.may_tunnel)
         self.keeps_intersections = bool(own and own.keeps_intersections)
         self.pairs: ProximityPairs = np.empty(0, PAIR)
-        self.constraints: Constraints = np.empty(0, CONSTRAINT)
         self.intersections: IndexTable = np.empty((0, 2), np.int32)  # Pairs of triangles.
         self.outward: Points | None = None  # While the meshes intersect, the normals of any solid.
         self.is_intersecting = False
@@ -115,8 +115,7 @@ class MeshPair:
             raise BakeError(meshes.all[self.first].name, cause, remedy) from None
         if self.first == self.second:
             is_kept = np.empty(len(pairs), bool)
-            touching = _CODIM_REST_TOUCHING if self.is_codim else _REST_TOUCHING
-            fit_rest_gaps(pairs, meshes.arrays, touching, is_kept)
+            fit_rest_gaps(pairs, meshes.arrays, _REST_TOUCHING, is_kept)
             pairs = select(pairs, is_kept)
             if (codim := meshes.all[self.first].codim) and codim.max_gaps is not None:
                 own = pairs["points"] - meshes.ranges[self.first].start
@@ -128,7 +127,7 @@ class MeshPair:
             pairs = pairs[:0]
         elif intersects:
             pairs = select(pairs, ~self._block_depenetration(meshes, pairs))
-        self.is_intersecting = intersects and (self.first != self.second or self.is_codim)
+        self.is_intersecting = intersects
         self.pairs = self._enabled(pairs)
 
     def _rests_broadly(self, meshes: MeshSet) -> bool:
@@ -199,16 +198,10 @@ class MeshPair:
         at_end = arrays._replace(paths=arrays.paths[::-1].copy())
         return not len(intersecting_triangles(at_end, Query(bvh, bvh, self.gap, 0.0, True), 0.0))
 
-    def prepare(self, meshes: MeshSet, response: NodeResponse, warm_start: bool) -> None:
-        """Make a constraint of each active pair."""
-        self.constraints = np.empty(self.active_count, CONSTRAINT)
-        geometry = (self.pairs, meshes.arrays.paths, meshes.embedding)
-        prepare_constraints(*geometry, response, warm_start, self.constraints)
-
-    def store_forces(self, fraction: float) -> None:
-        """Move the pairs' forces a fraction of the way to those that were just solved."""
-        forces, solved = self.pairs["force"], self.constraints["pair"]
-        forces[solved] = (1.0 - fraction) * forces[solved] + fraction * self.constraints["force"]
+    def active_group(self) -> ConstraintGroup:
+        return ConstraintGroup(
+            self.pairs, np.full(len(self.pairs), self.friction), bodies=self.bodies
+        )
 
     def _block_depenetration(self, meshes: MeshSet, pairs: ProximityPairs) -> Flags:
         """For each pair, whether it would keep two intersecting meshes from coming apart."""

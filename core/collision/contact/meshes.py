@@ -6,7 +6,7 @@ weights, each point of a shell or a rod is one node, and an FEM body's are embed
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -22,21 +22,19 @@ from ...arrays import (
     Table,
     Triangles,
 )
-from ...geometry.bvh import Bvh, leaves_for, order_for_bvh, triangles_of
-from ...geometry.normals import area_vectors, outward_sign, unit_rows
-from ...jit import kernel
-from ...numerics.graphs import Lists, edge_keys, padded
+from ...geometry.bvh import Bvh, leaves_for, sort_for_bvh, triangles_of
+from ...geometry.normals import area_vectors, outward_sign
+from ...jit import kernel, unsigned
+from ...numerics.graphs import edge_keys
 from ...numerics.lanes import Lanes, LaneTable, lanes_of, row_of, store_row
 from ...numerics.vectors import add_scaled, dot, load, store, sub
 from ...threads import parallel_for, parallel_map
 from .aabb import refit_aabbs
 from .self_culling import MAX_PATCH_NEIGHBOURS, find_patch_neighbours, notches, refit_normal_bounds
 
-REFINED = -2  # In place of a nearest node, it marks a triangle that has no self-collision.
-FLAT_COSINE = 0.75  # Normals within this angle of each other, about 41 degrees, count as flat.
-RING_SIZE = 16  # A node and up to 15 neighbours. A node inside the lattice has 14.
 # How far a mesh may drift before it is searched again. More finds more pairs, but less often.
 _MARGIN = 1.5  # In thicknesses.
+_SOLID_MARGIN = 0.04  # In elements.
 _CODIM_MARGIN = 0.12  # In edges.
 _SHELL_MARGIN = 0.4  # In thicknesses. With more, its minor pairings would be listed at rest.
 # The fraction of a collider that may be open, as for eyes, while it still has an inside.
@@ -57,6 +55,13 @@ class Codim(NamedTuple):
     layer: int = 0  # Where two shells intersect, the one with the higher layer belongs outside.
 
 
+class Solid(NamedTuple):
+    """The parameters of an FEM body. Its triangles face outwards."""
+
+    element_size: float  # In metres.
+    max_force: float  # In N: the most that one of its points bears where it has no room to yield.
+
+
 @dataclass(frozen=True, eq=False)
 class CollisionMesh:
     """One body or collider, as contact sees it. A collider has only the first five fields."""
@@ -68,10 +73,7 @@ class CollisionMesh:
     friction: float
     collides_with: frozenset[str] | None = None  # Names of meshes. Its own is for self-collision.
     nodes: IndexTable | None = None  # (points, 4): the nodes that carry each point.
-    nearest_nodes: Indices | None = None  # (points,): the one of them with the largest weight.
-    # Finer triangles that cover the large ones, without which a whole face's load would bear on
-    # its corners. They collide only with other meshes.
-    refined_triangles: Triangles = field(default_factory=lambda: np.empty((0, 3), np.int32))
+    solid: Solid | None = None
     codim: Codim | None = None
 
     @property
@@ -79,7 +81,8 @@ class CollisionMesh:
         """How far beyond their gap its pairs are listed, in metres."""
         if self.codim:
             return _CODIM_MARGIN * self.codim.edge_length
-        return 0.0 if self.nodes is None else _MARGIN * self.thickness
+        for_solid = _SOLID_MARGIN * self.solid.element_size if self.solid else 0.0
+        return 0.0 if self.nodes is None else max(_MARGIN * self.thickness, for_solid)
 
     @property
     def margin(self) -> float:
@@ -93,6 +96,14 @@ class CollisionMesh:
     @property
     def has_faces(self) -> bool:
         return bool(self.triangles[0, 1] != self.triangles[0, 2])
+
+    @cached_property
+    def sorted_triangles(self) -> Triangles:
+        return sort_for_bvh(self.rest, self.triangles)
+
+    @cached_property
+    def owned_features(self) -> Indices:
+        return _owned_features(self.sorted_triangles)
 
     @cached_property
     def outward(self) -> float:
@@ -122,12 +133,8 @@ class MeshArrays(NamedTuple):
     patch_neighbours: IndexTable  # For each patch of a shell, those on its level that it touches.
     rest: Points
     weld_ids: Indices  # (points,): points with the same id never collide.
-    node_rings: IndexTable  # (nodes, RING_SIZE): each node and its neighbours, filled up with -1.
     triangles: Triangles  # In the order of the BVHs.
     owned_features: Indices  # (triangles,): bits 0 to 2 for the corners it owns, 3 to 5 for edges.
-    nearest_nodes: Indices  # (triangles,): the node nearest to its first corner, -1 or REFINED.
-    patch_nodes: Indices  # (BVH nodes,): the same for a patch that is small and flat, or else -1.
-    patch_normals: Points  # (BVH nodes, 3): the mean normal of each patch at rest.
 
 
 class Embedding(NamedTuple):
@@ -142,13 +149,10 @@ class Embedding(NamedTuple):
 class MeshSet:
     """Mesh i has the points `ranges[i]` and the BVH `bvhs[i]`."""
 
-    def __init__(self, meshes: Sequence[CollisionMesh], neighbours: Lists) -> None:
-        """neighbours: of each node."""
+    def __init__(self, meshes: Sequence[CollisionMesh]) -> None:
         self.all: list[CollisionMesh] = []
         self.ranges: list[slice] = []
         self.bvhs: list[Bvh] = []
-        itself = np.arange(len(neighbours.starts) - 1, dtype=np.int32)
-        self._node_rings = np.column_stack([itself, padded(neighbours, RING_SIZE - 1, -1)])
         self._ends, self._has_codim = (0, 0, 0), any(mesh.codim for mesh in meshes)
         self.arrays, self.embedding = _, (_, nodes, weights, _) = self._append(meshes)
         self._is_notch = np.zeros(len(nodes), bool)
@@ -171,11 +175,11 @@ class MeshSet:
             name: np.concatenate([old, new], axis=int(name in ("paths", "searched")))
             for name, old, new in zip(MeshArrays._fields, self.arrays, arrays, strict=True)
         }
-        self.arrays = MeshArrays(**joined | {"node_rings": self._node_rings})
+        self.arrays = MeshArrays(**joined)
 
     def _append(self, meshes: Sequence[CollisionMesh]) -> tuple[MeshArrays, Embedding]:
         """Number the parts of some more meshes, and return their rows of the arrays."""
-        topologies = parallel_map(lambda mesh: _topology(mesh, self._node_rings), meshes)
+        topologies = parallel_map(_topology, meshes)
         points, nodes, triangles = starts = self._ends
         for mesh, (corners, *_) in zip(meshes, topologies, strict=True):
             corners += points
@@ -199,28 +203,50 @@ class MeshSet:
             np.full((bvh_size * self._has_codim, MAX_PATCH_NEIGHBOURS), -1, np.int32),
             rest,
             np.arange(starts[0], points, dtype=np.int32),
-            self._node_rings,
             *map(np.concatenate, zip(*topologies, strict=True)),
         )
         corners, weights = np.zeros((point_count, 4), np.int32), np.zeros((point_count, 4))
         return arrays, Embedding(rest.copy(), corners, weights, np.zeros(point_count))
 
-    def set_path_end(self, mesh: int, nodes: Points, end: int) -> float:
-        """Set the start (0) or the end (1) of a mesh's paths from the positions of all nodes.
+    def set_path_ends(self, meshes: Sequence[int], nodes: Points, end: int) -> Floats:
+        """Set the start (0) or the end (1) of some meshes' paths from the positions of all nodes.
 
-        Returns the furthest that a point has drifted since it was searched, in metres.
+        Returns the furthest that a point of each has drifted since it was searched, in metres.
         """
-        own, arrays = self.ranges[mesh], self.arrays
-        arguments = (own.start, self.embedding, nodes, arrays.searched[end], arrays.paths[end])
-        return max(parallel_for(_embed, own.stop - own.start, *arguments, weight=0.3)) ** 0.5
+        ranges = np.array(
+            [(self.ranges[e].start, self.ranges[e].stop) for e in meshes], np.int32
+        ).reshape(-1, 2)
+        arrays, count = self.arrays, int(np.diff(ranges).sum())
 
-    def update_bvh(self, mesh: int, min_drift: float = -1.0) -> None:
-        """Copy to `searched` the paths that have drifted over `min_drift`, and refit round them."""
+        def embed(start: int, stop: int) -> Floats:
+            squares = np.zeros(len(ranges))
+            _embed(
+                start,
+                stop,
+                ranges,
+                self.embedding,
+                nodes,
+                arrays.searched[end],
+                arrays.paths[end],
+                squares,
+            )
+            return squares
+
+        return np.sqrt(np.maximum.reduce(parallel_for(embed, count, weight=0.3)))
+
+    def update_bvh(self, mesh: int, min_drift: float = -1.0, culls: bool = True) -> None:
+        """Copy to `searched` the paths that have drifted over `min_drift`, and refit round them.
+
+        culls: False to leave a shell's normals unbounded there, which is quicker if that is little.
+        """
         own, arrays, bvh = self.ranges[mesh], self.arrays, self.bvhs[mesh]
         is_dirty, is_shell = np.empty(own.stop, bool), self.all[mesh].is_shell
         _mark_dirty(own.start, own.stop, bvh, arrays, min_drift, is_shell, is_dirty)
         refit(bvh, arrays)
-        if is_shell:
+        if is_shell and not culls:
+            nodes = slice(bvh.first_node, bvh.first_node + 2 * bvh.leaf_count)
+            arrays.normal_bounds.reshape(-1, 8)[nodes][arrays.dirty_bvh_nodes[nodes]] = -1.0
+        elif is_shell:
             inputs = (
                 arrays.searched_rows,
                 arrays.triangles,
@@ -258,17 +284,9 @@ def refit(bvh: Bvh, arrays: MeshArrays) -> None:
     refit_aabbs(bvh, *inputs, arrays.triangle_aabbs, arrays.bvh_aabbs)
 
 
-def _topology(mesh: CollisionMesh, node_rings: IndexTable) -> tuple[Indices | Points, ...]:
-    """One mesh's part of the last five fields of `MeshArrays`, with its own numbering of points."""
-    triangles = np.vstack([mesh.triangles, mesh.refined_triangles])
-    order = order_for_bvh(mesh.rest, triangles)
-    triangles, nearest = triangles[order], np.full(len(triangles), -1, np.int32)
-    if mesh.nearest_nodes is not None:
-        nearest = mesh.nearest_nodes[triangles[:, 0]]
-    nearest[order >= len(mesh.triangles)] = REFINED
-    normals = unit_rows(area_vectors(mesh.rest, triangles))
-    patches = _flat_patches(leaves_for(len(triangles)), normals, nearest, node_rings)
-    return triangles, _owned_features(triangles), nearest, *patches
+def _topology(mesh: CollisionMesh) -> tuple[Triangles, Indices]:
+    """One mesh's part of the last two fields of `MeshArrays`, with its own numbering of points."""
+    return mesh.sorted_triangles.copy(), mesh.owned_features
 
 
 def _owned_features(triangles: Triangles) -> Indices:
@@ -282,41 +300,33 @@ def _owned_features(triangles: Triangles) -> Indices:
     return (np.hstack(list(bits.reshape(2, -1, 3))) << np.arange(6)).sum(axis=1, dtype=np.int32)
 
 
-def _flat_patches(
-    leaf_count: int, normals: Points, nearest: Indices, node_rings: IndexTable
-) -> tuple[Indices, Points]:
-    """`patch_nodes` and `patch_normals`. A patch is small if one node's ring carries all of it."""
-    patch_nodes = np.full(2 * leaf_count, -1, np.int32)
-    patch_normals = np.zeros((2 * leaf_count, 3))
-    width, is_refined = 1, nearest == REFINED
-    while width <= leaf_count and nearest.max() >= 0:
-        level, cuts = slice(width, 2 * width), np.arange(width + 1) * len(nearest) // width
-        owners, starts = np.repeat(np.arange(width), np.diff(cuts)), cuts[:-1]
-        middles = nearest[(starts + cuts[1:]) // 2]
-        patch_normals[level] = means = unit_rows(np.add.reduceat(normals, starts))
-        fits = (node_rings[middles[owners]] == nearest[:, None]).any(axis=1) & ~is_refined
-        fits &= (normals * means[owners]).sum(axis=1) > FLAT_COSINE
-        patch_nodes[level] = np.where(np.minimum.reduceat(fits, starts), middles, -1)
-        patch_nodes[level][np.minimum.reduceat(is_refined, starts)] = REFINED
-        width *= 2
-    return patch_nodes, patch_normals
-
-
 @kernel
 def _embed(
-    start: int, stop: int, first: int, embedding: Embedding, nodes: Points, old: Points, out: Points
-) -> float:
-    """Compute points from nodes. Returns the largest squared distance of one from `old`."""
-    furthest = 0.0
-    for point in range(first + start, first + stop):
-        position = load(embedding.animated[point])
-        for k in range(4):
-            node, weight = embedding.nodes[point, k], embedding.weights[point, k]
-            position = add_scaled(position, load(nodes[node]), weight)
-        store(out[point], position)
-        drift = sub(position, load(old[point]))
-        furthest = max(furthest, dot(drift, drift))
-    return furthest
+    start: int,
+    stop: int,
+    ranges: IndexTable,
+    embedding: Embedding,
+    nodes: Points,
+    old: Points,
+    out: Points,
+    squares: Floats,
+) -> None:
+    """Compute points from nodes. `start` and `stop` count through the ranges of points in turn.
+
+    `squares` takes the largest squared distance of a point from `old`, for each range.
+    """
+    for index in range(len(ranges)):
+        first, count, furthest = ranges[index, 0], ranges[index, 1] - ranges[index, 0], 0.0
+        for point in range(first + max(start, 0), first + min(stop, count)):
+            at = unsigned(point)
+            position = load(embedding.animated[at])
+            for k in range(4):
+                node, weight = unsigned(embedding.nodes[at, k]), embedding.weights[at, k]
+                position = add_scaled(position, load(nodes[node]), weight)
+            store(out[at], position)
+            drift = sub(position, load(old[at]))
+            furthest = max(furthest, dot(drift, drift))
+        squares[index], start, stop = furthest, start - count, stop - count
 
 
 @kernel

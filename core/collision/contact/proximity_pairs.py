@@ -39,10 +39,10 @@ ProximityPairs = Annotated[Array, Layout(PAIR, 1)]
 _RAW = f"V{PAIR.itemsize}"  # numpy copies records a field at a time, and raw bytes much faster.
 
 # These are fractions of a pair's gap.
-_ACTIVE_DISTANCE = 1.2  # A pair that comes this close becomes a constraint.
+ACTIVE_DISTANCE = 1.2  # A pair that comes this close becomes a constraint.
 MIN_DISTANCE_PER_STEP = 0.3  # One step may bring a pair this close, or this fraction as close.
 _MIN_DISTANCE = 0.02  # No number of steps may bring it closer than this.
-_MAX_OPENING = 0.25  # A pair that is too close opens by this in a step. More would make it jump.
+MAX_OPENING = 0.25  # A pair that is too close opens by this in a step. More would make it jump.
 TOUCHING = 1e-5  # A pair this close has no reliable normal, and is ignored.
 
 _MAX_ADVANCES = 100  # Iterations of conservative advancement. The time reached is safe anyway.
@@ -109,7 +109,7 @@ def linearise(start: int, stop: int, pairs: ProximityPairs, paths: PointCurves) 
     safe = 1.0
     for pair in pairs[start:stop]:
         force = load(pair.force)
-        active_distance = np.inf if dot(force, force) > 0.0 else _ACTIVE_DISTANCE * pair.gap
+        active_distance = np.inf if dot(force, force) > 0.0 else ACTIVE_DISTANCE * pair.gap
         safe = min(safe, _advance(pair, paths, active_distance))
     return safe
 
@@ -159,14 +159,14 @@ def _advance(pair: Record, paths: PointCurves, active_distance: float) -> float:
         return 1.0
 
     # If the old normal separates the sides well throughout, only the end of the step is examined.
-    time, limit = (1.0 if least >= (1.0 - _MAX_OPENING) * pair.gap else 0.0), 0.0
+    time, limit = (1.0 if least >= (1.0 - MAX_OPENING) * pair.gap else 0.0), 0.0
     pair.goal = pair.gap
     for _ in range(_MAX_ADVANCES):
         distance, normal, weights = closest(lerp_points4(first, last, time), pair.split)
         if time == 0.0:
             limit = max(MIN_DISTANCE_PER_STEP * min(distance, pair.gap), _MIN_DISTANCE * pair.gap)
             limit = min(limit, 0.999 * distance)
-            pair.goal = min(distance + _MAX_OPENING * pair.gap, pair.gap)
+            pair.goal = min(distance + MAX_OPENING * pair.gap, pair.gap)
         if time == 1.0 or distance < (1.5 * limit if time > 0.0 else TOUCHING * pair.gap):
             break
         final = separation(last, pair.split, normal)

@@ -16,7 +16,7 @@ from .meshes import Embedding, MeshArrays
 from .narrow_phase import find_pairs, sift
 from .proximity_pairs import PAIR, ProximityPairs, closest, join, load_points4
 
-_MAX_GAP_AT_REST = 0.5  # Within one mesh, a pair's gap is at most this times its distance at rest.
+MAX_GAP_AT_REST = 0.5  # Within one mesh, a pair's gap is at most this times its distance at rest.
 _MIN_DEPTH = 0.01  # In gaps. Triangles that intersect less deeply only touch.
 _HASH_FACTOR = 0x2545F4914F6CDD1D  # Any large odd number mixes the bits of a key.
 
@@ -113,4 +113,4 @@ def fit_rest_gaps(pairs: ProximityPairs, arrays: MeshArrays, touching: float, ke
         pair = pairs[index]
         distance = closest(load_points4(arrays.rest, pair.points), pair.split)[0]
         keep[index] = distance > touching * pair.gap
-        pair.gap = min(pair.gap, _MAX_GAP_AT_REST * distance)
+        pair.gap = min(pair.gap, MAX_GAP_AT_REST * distance)

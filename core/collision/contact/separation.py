@@ -16,9 +16,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Array, Flags, Floats, IndexTable, Points, Triangles
-from ...geometry.normals import vertex_normals
+from ...geometry.areas import area_sums
+from ...geometry.normals import unit_rows
 from ...geometry.weld import diagonal
-from ...numerics.graphs import Lists, connected_parts, is_among, neighbours_in, owners_of
+from ...numerics.graphs import connected_parts, is_among, neighbours_in, owners_of
 from ...threads import parallel_map
 from .broad_phase import Query, near_triangles
 from .buried import find_buried, flatten
@@ -27,7 +28,7 @@ from .meshes import Codim, CollisionMesh, MeshSet
 from .pressing import PressedSurface, press_apart
 
 # A round is a search and some sweeps. These bound the time that a frame takes.
-_ATTEMPTS, _ROUNDS_PER_ATTEMPT = 7, 6
+_ATTEMPTS, _ROUNDS_PER_ATTEMPT = 8, 5
 _MAX_STEP = 0.1  # In edges, for one press. With longer ones, the rim of a contact comes out lumpy.
 _MARGIN = (
     0.15  # In edges. Triangles this near are watched during a round, though they do not cross.
@@ -48,6 +49,8 @@ class Surface(NamedTuple):
     rest: Points
     triangles: Triangles
     gap: float  # How far it is put from what it crossed, in metres. It is 0 if it cannot move.
+    # How far an attempt may smooth a knot, in metres. Unless it is given, that is slight.
+    knot_size: float = 0.0
 
 
 class Separator:
@@ -59,13 +62,13 @@ class Separator:
             CollisionMesh("", e.rest, e.triangles, 0.0, 0.0, codim=Codim(edge) if e.gap else None)
             for e, edge in zip(surfaces, self._edge_lengths, strict=True)
         ]
-        no_nodes = Lists(np.zeros(1, np.int32), np.zeros(1, np.int32))
-        self._meshes = MeshSet(meshes, no_nodes)
+        self._meshes = MeshSet(meshes)
         self.ranges, arrays = self._meshes.ranges, self._meshes.arrays
         counts = [len(each.rest) for each in surfaces]
         self._gaps = np.repeat([each.gap for each in surfaces], counts)
-        self._surface_of = np.repeat(np.arange(len(surfaces)), counts)
+        self.surface_of = np.repeat(np.arange(len(surfaces)), counts)
         self._sizes = np.array([diagonal(e.rest) for e in surfaces])
+        self._knot_sizes = np.maximum([e.knot_size for e in surfaces], _MAX_RING_MOVE * self._sizes)
         self._neighbours = neighbours_in(
             len(arrays.rest), arrays.triangles[self._gaps[arrays.triangles[:, 0]] > 0.0]
         )
@@ -84,10 +87,10 @@ class Separator:
 
     def separated(
         self, points: Points, pairs: Sequence[tuple[int, int]], is_free: Flags | None = None
-    ) -> tuple[Points, int]:
+    ) -> tuple[Points, Array]:
         """The points of all surfaces, moved until none of some pairs of those cross.
 
-        Also returns how many crossings it has given up on.
+        Also returns the crossings that it has given up on, each as (2, 3) points.
 
         pairs: the first of each can move, and the second may be the same.
         is_free: for each point, if not all those of a surface may move.
@@ -112,21 +115,21 @@ class Separator:
         first = crossed = self._to_separate(near, surface)
         for attempt, done in product(range(_ATTEMPTS), range(_ROUNDS_PER_ATTEMPT)):
             if not len(crossed):
-                return surface.points, 0
+                return surface.points, crossed
             if done:
                 press_apart(surface, near)
-                limits = _MAX_PRESSED_MOVE * self._sizes[self._surface_of]
+                limits = _MAX_PRESSED_MOVE * self._sizes[self.surface_of]
                 _keep_near(surface.points, surface.start, limits, has_moved := stamps > 0)
             else:
                 has_moved = self._flatten(surface, crossed, attempt)
-                normals = vertex_normals(surface.points, triangles)
+                normals = unit_rows(area_sums(surface.points, triangles))
                 surface = surface._replace(start=surface.points.copy(), normals=normals)
             has_moved[crossed] = True
             near = self._search(surface.points, pairs, has_moved, _MARGIN)
             crossed = self._to_separate(near, surface)
         is_undone = self._has_failed((surface.points != points).any(axis=1), first, crossed)
-        left = np.count_nonzero(is_undone[first[:, 0, 0]]) + np.count_nonzero(
-            ~is_undone[crossed[:, 0, 0]]
+        left = np.concatenate(
+            [first[is_undone[first[:, 0, 0]]], crossed[~is_undone[crossed[:, 0, 0]]]]
         )
         return np.where(is_undone[:, None], points, surface.points), left
 
@@ -138,15 +141,16 @@ class Separator:
         )
         for _ in range(rings):
             is_flattened[others[np.repeat(is_flattened, np.diff(starts))]] = True
-        solid = crossed[(self._gaps[crossed[:, :, 0]] > 0.0).all(axis=1)]
-        is_buried = find_buried(surface.points, solid, self._neighbours, self._part_of)
+        is_buried = find_buried(
+            surface.points, crossed, self._neighbours, self._part_of, self._gaps
+        )
         is_flattened, before = (
             (is_flattened | is_buried) & (surface.gaps > 0.0),
             surface.points.copy(),
         )
         flatten(surface.points, is_flattened, self._neighbours)
         # Rings may be seen, and on a coarse mesh they may be a whole limb.
-        limits = (_MAX_RING_MOVE if rings else _MAX_BURIED_MOVE) * self._sizes[self._surface_of]
+        limits = (self._knot_sizes if rings else _MAX_BURIED_MOVE * self._sizes)[self.surface_of]
         _keep_near(surface.points, before, limits, is_flattened)
         return is_flattened
 
@@ -161,12 +165,15 @@ class Separator:
         meshes, is_partial = self._meshes, has_moved is not None
         arrays, work = meshes.arrays, len(meshes.arrays.triangles)
         arrays.paths[:], arrays.dirty_bvh_nodes[:], arrays.dirty_triangles[:] = points, False, False
-        due = set(np.unique(pairs if has_moved is None else self._surface_of[has_moved]).tolist())
+        due = set(np.unique(pairs if has_moved is None else self.surface_of[has_moved]).tolist())
         if has_moved is not None:
             arrays.searched[0, has_moved] = np.inf  # So these count as drifted, however little.
-        parallel_map(
-            lambda index: meshes.update_bvh(index, 0.0 if is_partial else -1.0), sorted(due), work
-        )
+
+        def refit(index: int) -> None:
+            culls = not is_partial and (index, index) in pairs
+            meshes.update_bvh(index, 0.0 if is_partial else -1.0, culls)
+
+        parallel_map(refit, sorted(due), work)
 
         def search(pair: tuple[int, int]) -> IndexTable:
             a, b = pair
@@ -202,7 +209,7 @@ class Separator:
             )
             is_near = (
                 np.linalg.norm(rest[a] - rest[b], axis=1)
-                < _SLIDING_RANGE * self._sizes[self._surface_of[a]]
+                < _SLIDING_RANGE * self._sizes[self.surface_of[a]]
             )
             is_near &= self._part_of[a] != self._part_of[b]
             is_modelled |= is_near & np.isin(self._part_keys(crossed), self._crossed_parts)

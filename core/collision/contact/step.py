@@ -25,19 +25,22 @@ import numpy as np
 
 from ...arrays import Array, Flags, Floats, Points
 from ...numerics.graphs import Lists, owners_of
-from ...numerics.rigid_modes import PointMasses, rigid_response
-from ...threads import parallel_map
-from .backward_step import NodeResponse, limit_edge_lengths, solve_constraints
+from ...numerics.rigid_modes import PointMasses, apply_forces, rigid_response
+from ...threads import parallel_for, parallel_map
+from .backward_step import ConstraintGroup, NodeResponse, find_moves, limit_edge_lengths
 from .mesh_pair import MeshPair
 from .meshes import CollisionMesh, MeshSet
+from .proximity_pairs import PAIR, ProximityPairs, join, linearise
 from .proximity_search import renumbered
+from .solid_contacts import SolidContacts
 
 # In margins of a mesh.
 _ROUGH_MARGIN = 4.0  # While the target is still changing, it may drift this far without a search.
 _DIRTY_DRIFT = 0.7  # In a new search, points that have drifted less than this keep their pairs.
 
 _TOLERANCE = 0.04  # In gaps. A mesh pair is solved when no correction in a sweep is larger.
-_MAX_SWEEPS = 12  # In one backward step. What is left over is solved by the next one.
+# In a repair, and in any other backward step. What is left over is solved by the next one.
+_MAX_SWEEPS, _MAX_FORCE_SWEEPS = 12, 4
 # The ratio by which a repair may lengthen an edge. Shells and rods must hardly stretch.
 _MAX_EDGE_RATIO, _MAX_CODIM_EDGE_RATIO = 1.1, 1.005
 _EDGE_TOLERANCE = 0.005  # Their repair goes on while a sweep shortens an edge by more than this.
@@ -70,7 +73,9 @@ class ContactStep:
 
         own_count: the meshes after so many do not collide with each other.
         """
-        self.meshes = MeshSet(meshes, neighbours)
+        self.meshes = MeshSet(meshes)
+        solids = [index for index, mesh in enumerate(meshes) if mesh.solid]
+        self.solids = SolidContacts(self.meshes, solids) if solids else None
         self._own_count = len(meshes) if own_count is None else own_count
         self.mesh_pairs: list[MeshPair] = []
         self.mesh_indices = np.empty((0, 2), int)  # Of each mesh pair.
@@ -86,7 +91,7 @@ class ContactStep:
         self._edges = edges[(edges[:, 0] < edges[:, 1]) & self.is_dynamic[edges].any(axis=1)]
         lengths = np.linalg.norm(np.subtract(*target.positions[edges.T]), axis=1)
         # A backward step moves no node further than its longest edge.
-        self._max_moves = np.maximum.reduceat(lengths, neighbours.starts[:-1])[:, None]
+        self._max_moves = np.maximum.reduceat(lengths, neighbours.starts[:-1])
 
         self.forces = np.zeros_like(target.positions)  # Of contact. The target includes them.
         self.flexibility = np.ones(len(target.pieces))  # See `NodeResponse`.
@@ -102,7 +107,13 @@ class ContactStep:
         self.near: list[MeshPair] = []
         self.intersecting: list[MeshPair] = []
 
+        # The near mesh pairs whose proximity pairs are in one batch, and their parts of it.
+        self._batched: list[MeshPair] = []
+        self._views: list[ProximityPairs] = []
+        self._pairs, self._frictions = np.empty(0, PAIR), np.empty(0)
+
         # The state of the step that is under way.
+        self._has_solid_contacts = self._is_repairing = False
         self._moved: set[int] = set()  # The meshes whose paths have been set.
         self._searched: set[int] = set()  # A mesh pair that is not strict is searched only once.
         self._pending: tuple[Points, Points] | None = None  # The result of `backward_step`.
@@ -118,6 +129,7 @@ class ContactStep:
         self.mesh_pairs += [MeshPair(self.meshes, a, b) for a, b in indices]
         self.mesh_indices = np.vstack([self.mesh_indices, np.array(indices, int).reshape(-1, 2)])
         self._gaps = np.array([each.gap for each in self.mesh_pairs])
+        self._is_solid = np.array([each.is_solid for each in self.mesh_pairs], bool)
         self._was_near = np.pad(self._was_near, (0, len(indices)))
         added = (0, len(meshes) - known)
         self.is_present = np.pad(self.is_present, added, constant_values=True)
@@ -144,6 +156,10 @@ class ContactStep:
         triangles = np.concatenate(
             [self.meshes.bvhs[at].first_triangle + np.arange(e.triangle_count) for at, e in bvhs]
         )
+        if self.solids and old.solids:
+            self.solids.pairs = join(
+                [self.solids.pairs, renumbered(old.solids.pairs, points, triangles)]
+            )
         numbers = {(each.first, each.second): at for at, each in enumerate(self.mesh_pairs)}
         lasting = (each for each in old.mesh_pairs if meshes[each.second] >= 0)
         for theirs in (each for each in lasting if len(each.pairs) or each.is_disabled):
@@ -159,9 +175,7 @@ class ContactStep:
 
     def set_path_ends(self, meshes: Sequence[int], nodes: Points, end: int) -> None:
         """Set the start (0) or the end (1) of some meshes' paths from the nodes' positions."""
-        work = len(self.meshes.arrays.rest) / 4
-        drifts = parallel_map(lambda mesh: self.meshes.set_path_end(mesh, nodes, end), meshes, work)
-        self._drifts[end, meshes] = drifts
+        self._drifts[end, meshes] = self.meshes.set_path_ends(meshes, nodes, end)
         self._moved.update(meshes)
 
     def set_present(self, is_present: Flags, nodes: Points) -> None:
@@ -195,9 +209,42 @@ class ContactStep:
         is_rough: whether pairs may be missed, to spare a search. `advance` then does it again.
         """
         self.update_pairs(_ROUGH_MARGIN if is_rough else 1.0)
-        pair_count = sum(len(each.pairs) for each in self.near)
-        parallel_map(lambda each: each.linearise(self.meshes), self.near, pair_count)
-        self._safe_fraction = min((each.safe_fraction for each in self.near), default=1.0)
+        self._linearise_near()
+
+    def _linearise_near(self) -> None:
+        """A pile has many small mesh pairs without a shell or a rod, so those go in one batch."""
+        own, batch = [each for each in self.near if each.is_codim], self._batch()
+        arguments = (len(batch), batch, self.meshes.arrays.paths)
+        if min(parallel_for(linearise, *arguments, weight=2)) < 1.0 or self._is_repairing:
+            own = self.near
+        else:
+            for each in self._batched:
+                each.safe_fraction = 1.0
+        parallel_map(lambda each: each.linearise(self.meshes), own, sum(len(e.pairs) for e in own))
+        self._safe_fraction = min((each.safe_fraction for each in own), default=1.0)
+
+    def _batch(self) -> ProximityPairs:
+        """The pairs of the near mesh pairs without a shell or a rod. Theirs become views of it."""
+        solid = [each for each in self.near if not each.is_codim]
+        if solid != self._batched or any(
+            e.pairs is not v for e, v in zip(solid, self._views, strict=True)
+        ):
+            counts = [len(each.pairs) for each in solid]
+            self._batched, self._pairs = solid, join([np.empty(0, PAIR), *(e.pairs for e in solid)])
+            self._views = np.split(self._pairs, np.cumsum(counts))[:-1]
+            self._frictions = np.repeat(np.array([each.friction for each in solid]), counts)
+            for each, view in zip(solid, self._views, strict=True):
+                each.pairs = view
+        return self._pairs
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy's views would be arrays of their own, so it must make its batch anew."""
+        return vars(self) | {
+            "_batched": [],
+            "_views": [],
+            "_pairs": np.empty(0, PAIR),
+            "_frictions": np.empty(0),
+        }
 
     def validate(self) -> None:
         """A cheaper `linearise`, for a target that is likely to be safe."""
@@ -246,10 +293,16 @@ class ContactStep:
 
         Codimensional meshes are left out, because their own substeps solve their contacts.
         """
-        active = [each for each in self.near if each.active_count and not each.is_codim]
-        if not (active or self.forces.any()):
+        groups = [ConstraintGroup(self._batch(), self._frictions)]
+        if self.solids:
+            if not self._has_solid_contacts:
+                is_met = self._is_solid & self.is_present[self.mesh_indices].all(axis=1)
+                self.solids.find(self.mesh_indices[is_met])
+            self._has_solid_contacts = True
+            groups.append(self.solids.active_group())
+        if not (any(groups) or self.forces.any()):
             return np.zeros_like(self.forces), np.zeros_like(self.forces)
-        self._pending = self._solve(active, -self.forces, None)
+        self._pending = self._solve([each for each in groups if each], -self.forces, None, False)
         return self._pending[0].copy(), self._pending[1]
 
     def advance(self, nodes: Points) -> bool:
@@ -268,6 +321,9 @@ class ContactStep:
             self._safe_fraction = 1.0
         mass_scales, self.repair_count = np.ones(len(nodes)), 0
         self.nudges[:] = self.repairs[:] = 0.0
+        self._is_repairing = self._safe_fraction != 1.0
+        if self._is_repairing:
+            self._linearise_near()
         while self._safe_fraction != 1.0 and self.repair_count < _MAX_REPAIRS:
             self._relieve_codim_meshes(self.repair_count, mass_scales)
             self.repair_count += 1
@@ -277,7 +333,9 @@ class ContactStep:
                 self._is_stale[:] = True
                 self.linearise()
             active = [each for each in self.near if each.active_count and each.is_strict]
-            moves = self._solve(active, np.zeros_like(target), mass_scales)[1]
+            is_inextensible = any(e.is_codim and not e.keeps_intersections for e in active)
+            groups = [each.active_group() for each in active]
+            moves = self._solve(groups, np.zeros_like(target), mass_scales, is_inextensible)[1]
             if self.repair_count == 1 and all(e.is_codim for e in active if e.safe_fraction < 1.0):
                 self.nudges[:] = moves
             target += moves
@@ -289,9 +347,11 @@ class ContactStep:
         else:
             self._disable_pinching_colliders()
         self.set_path_ends(sorted(self._moved), nodes, 0)
+        self._has_solid_contacts = self._is_repairing = False
         self._moved.clear()
         self._searched.clear()
-        for each in compress(self.mesh_pairs, self.is_present[self.mesh_indices[:, 1]].tolist()):
+        is_live = self.is_present[self.mesh_indices[:, 1]] & ~self._is_solid
+        for each in compress(self.mesh_pairs, is_live.tolist()):
             self._is_stale[each.first] |= each.disabled_points is not None
             each.disabled_points = None
         for each in self.intersecting:  # Which pairs block depenetration changes with every move.
@@ -325,44 +385,56 @@ class ContactStep:
         self._is_stale[:] = True
 
     def _solve(
-        self, mesh_pairs: list[MeshPair], forces: Points, mass_scales: Floats | None
+        self,
+        groups: list[ConstraintGroup],
+        forces: Points,
+        mass_scales: Floats | None,
+        is_inextensible: bool,
     ) -> tuple[Points, Points]:
         """One backward step. Returns `forces` plus the contact forces, and the move that gives.
 
         With `mass_scales` it is a repair: the least move that separates the pairs, without
-        friction or a warm start.
+        friction or a warm start. is_inextensible: whether a shell or a rod takes part in that.
         """
-        target, flexibility = self._target, self.flexibility[self._target.piece_of]
+        target, flexibility = self._target, self.flexibility.take(self._target.piece_of)
         is_repair = mass_scales is not None
-        masses = target.masses * (1.0 if mass_scales is None else mass_scales)
-        inverse_masses = flexibility * self.is_dynamic / masses
-        response = NodeResponse(target, inverse_masses, self.flexibility, forces)
-        is_inextensible = any(each.is_codim and not each.keeps_intersections for each in mesh_pairs)
+        masses = target.masses if mass_scales is None else target.masses * mass_scales
+        response = NodeResponse(
+            target, flexibility * self.is_dynamic / masses, self.flexibility, forces
+        )
         max_edge_ratio = _MAX_CODIM_EDGE_RATIO if is_inextensible else _MAX_EDGE_RATIO
-        colours = _coloured(mesh_pairs)
+        colours = _coloured(groups)
         for colour in colours:
-            _for_each(lambda each: each.prepare(self.meshes, response, not is_repair), colour)
-        rigid_response(target, forces)  # It leaves the pieces' motion in them, for the sweeps.
-
-        def is_unsolved(each: MeshPair) -> bool:
-            friction = 0.0 if is_repair else each.friction
-            return solve_constraints(each.constraints, each.pairs, response, friction) > _TOLERANCE
+            _for_each(lambda each: each.prepare(self.meshes, response, is_repair), colour)
+        apply_forces(target, forces)  # It leaves the pieces' motion in them, for the sweeps.
 
         unsolved = colours
-        for _ in range(_MAX_SWEEPS):
+        for _ in range(_MAX_SWEEPS if is_repair else _MAX_FORCE_SWEEPS):
             excess = limit_edge_lengths(self._edges, response, max_edge_ratio) if is_repair else 0.0
             is_stretched = is_inextensible and excess > _EDGE_TOLERANCE
-            unsolved = colours if is_stretched else unsolved
-            unsolved = [list(compress(each, _for_each(is_unsolved, each))) for each in unsolved]
+            unsolved = [
+                list(compress(each, _for_each(lambda e: e.sweep(response) > _TOLERANCE, each)))
+                for each in (colours if is_stretched else unsolved)
+            ]
             if not (is_stretched or any(unsolved)):
                 break
-        rigid = rigid_response(target, forces) * (1.0 - flexibility[:, None])
-        moves = inverse_masses[:, None] * forces + rigid
+        moves = rigid_response(target, forces)
         # Constraints that contradict each other would drive their forces up without end.
-        trust = 1.0 / max((abs(moves) / self._max_moves).max(), 1.0)
-        for each in () if is_repair else mesh_pairs:
+        trust = 1.0 / max(find_moves(response, self._max_moves, moves), 1.0)
+        for each in () if is_repair else groups:
             each.store_forces(trust)
-        return trust * forces, trust * moves
+        return (forces, moves) if trust == 1.0 else (trust * forces, trust * moves)
+
+    def touch_counts(self) -> Array:
+        """For each mesh, on how many solids and colliders it has pressed in the last step."""
+        pressing = [(e.first, e.second) for e in self._batched if e.pairs["is_active"].any()]
+        pairs = np.vstack(
+            [
+                np.array(pressing, int).reshape(-1, 2),
+                *([self.solids.pressing()] if self.solids else []),
+            ]
+        )
+        return np.bincount(pairs.ravel(), minlength=len(self.is_present))
 
     def take_intersections(self) -> set[tuple[int, int]]:
         """The pairs of meshes that have been seen to intersect since the last call."""
@@ -383,7 +455,7 @@ class ContactStep:
         parallel_map(lambda mesh: meshes.update_bvh(mesh, min_drifts[mesh]), drifted, work)
         self._drifts[:, has_drifted], self._is_stale[:] = 0.0, False
         margins = self._margins[self.mesh_indices].sum(axis=1)
-        is_near = self.are_within(self._gaps + margins)
+        is_near = self.are_within(self._gaps + margins) & ~self._is_solid
         due = np.flatnonzero(is_near & has_drifted[self.mesh_indices].any(axis=1)).tolist()
         due = [index for index in due if mesh_pairs[index].is_strict or index not in self._searched]
         self._searched.update(due)
@@ -406,10 +478,10 @@ def _collide(a: CollisionMesh, b: CollisionMesh) -> bool:
     return bool(is_listed) and all(is_listed)
 
 
-def _coloured(mesh_pairs: Sequence[MeshPair]) -> list[list[MeshPair]]:
-    """Greedy graph colouring. The mesh pairs of one colour have no body in common."""
-    colours: list[tuple[list[MeshPair], set[int]]] = []
-    for each in mesh_pairs:
+def _coloured(groups: Sequence[ConstraintGroup]) -> list[list[ConstraintGroup]]:
+    """Greedy graph colouring. The groups of one colour have no body in common."""
+    colours: list[tuple[list[ConstraintGroup], set[int]]] = []
+    for each in groups:
         free = next((colour for colour in colours if not colour[1] & each.bodies), None)
         if free is None:
             colours.append(free := ([], set()))
@@ -418,6 +490,8 @@ def _coloured(mesh_pairs: Sequence[MeshPair]) -> list[list[MeshPair]]:
     return [members for members, _ in colours]
 
 
-def _for_each(work: Callable[[MeshPair], object], colour: list[MeshPair]) -> list[object]:
-    """`work` on the mesh pairs of one colour, on several threads if they have many constraints."""
-    return parallel_map(work, colour, 6 * sum(each.active_count for each in colour))
+def _for_each(
+    work: Callable[[ConstraintGroup], object], colour: list[ConstraintGroup]
+) -> list[object]:
+    """`work` on the groups of one colour, on several threads if they have many constraints."""
+    return parallel_map(work, colour, 6 * sum(map(len, colour)))

@@ -4,14 +4,16 @@ from itertools import product
 
 import numpy as np
 
-from ...arrays import Array, Indices, Points, Table, Tetrahedra, Triangles
+from ...arrays import Array, Floats, Indices, Points, Table, Tetrahedra, Triangles
 from ...jit import kernel
-from ...numerics.graphs import Lists, cells_around, connected_parts
+from ...numerics.graphs import Lists, cells_around, connected_parts, is_among
 from ...numerics.vectors import load, solve, sub
 from .shape import edges_of
 
 # A piece that carries no more than this of a surface makes no seam in it.
 _MIN_SEAM_FRACTION = 0.05
+# A point has gone astray if its negative weights sum to this much more than a neighbour's.
+_MAX_OUTSIDE = 0.3
 # Offsets to the voxels within three steps, nearest first.
 _NEARBY = np.array(sorted(product(range(-3, 4), repeat=3), key=lambda step: np.dot(step, step)))
 
@@ -64,11 +66,31 @@ def on_one_piece(starts: Indices, triangles: Triangles, piece_of: Indices) -> In
 
 
 def embed(
-    nodes: Points, tetrahedra: Tetrahedra, points: Points, starts: Indices
+    nodes: Points, tetrahedra: Tetrahedra, points: Points, triangles: Triangles, starts: Indices
 ) -> tuple[Tetrahedra, Table]:
-    """Each point's four nodes and their weights, by a walk from its node in `starts`."""
-    found, weights = np.empty(len(points), np.int32), np.empty((len(points), 4))
-    _walk(nodes, tetrahedra, cells_around(len(nodes), tetrahedra), points, starts, found, weights)
+    """Each point's four nodes and their weights, by a walk from its node in `starts`.
+
+    A walk that starts across a gap, as between a leg and a belly, ends far outside an element of
+    the wrong part. Such a point walks again from where each of its neighbours has ended.
+    """
+    around = cells_around(len(nodes), tetrahedra)
+
+    def walk(points: Points, starts: Indices) -> tuple[Indices, Table, Floats]:
+        found, weights = np.empty(len(points), np.int32), np.empty((len(points), 4))
+        _walk(nodes, tetrahedra, around, points, starts, found, weights)
+        return found, weights, -weights.clip(max=0.0).sum(axis=1)
+
+    found, weights, outside = walk(points, starts)
+    tails, heads = triangles[:, [0, 1, 2] * 2].ravel(), triangles[:, [1, 2, 0, 2, 0, 1]].ravel()
+    has_moved = np.ones(len(points), bool)
+    while (is_due := has_moved[heads] & (outside[tails] > outside[heads] + _MAX_OUTSIDE)).any():
+        own, other = tails[is_due], heads[is_due]
+        trial = walk(points[own], tetrahedra[found[other], weights[other].argmax(axis=1)])
+        better = np.flatnonzero(trial[2] < 0.99 * outside[own])
+        better = better[np.argsort(trial[2][better], kind="stable")]
+        better = better[np.unique(own[better], return_index=True)[1]]
+        found[own[better]], weights[own[better]], outside[own[better]] = (e[better] for e in trial)
+        has_moved = is_among(len(points), own[better])
     return tetrahedra[found], weights
 
 

@@ -90,7 +90,7 @@ def tetrahedralise(name: str, points: Points, triangles: Triangles, count: int) 
         nodes[order],
         ranks[tetrahedra[np.argsort(ranks[tetrahedra].min(axis=1), kind="stable")]],
     )
-    corners, weights = embed(nodes, tetrahedra, fine, ranks[numbers[starts]])
+    corners, weights = embed(nodes, tetrahedra, fine, faces, ranks[numbers[starts]])
     nodes = np.einsum("na,ai->ni", nodes, axes) + centre
     return TetrahedralMesh(nodes, tetrahedra, cell, refinement, corners, weights)
 

@@ -31,7 +31,8 @@ from ...numerics.vectors import (
     store,
     sub,
 )
-from ..normals import area_vectors, vertex_normals
+from ..areas import area_sums
+from ..normals import area_vectors, unit_rows
 from .shape import boundary_of, edges_of, volumes_of
 
 # Of any dihedral angle. Flatter elements would make the stiffness ill-conditioned.
@@ -78,7 +79,7 @@ def fit(
             offset += (volume - volumes_of(nodes, tetrahedra).sum()) / area
             offset = min(max(offset, -_MAX_OFFSET * cell), _MAX_OFFSET * cell)
         quadrics[:] = 0.0
-        _sum_quadrics(mesh, vertex_normals(nodes, boundary), samples, offset, cell, quadrics)
+        _sum_quadrics(mesh, unit_rows(area_sums(nodes, boundary)), samples, offset, cell, quadrics)
         _move(mesh, quadrics, min_volume)
 
 

@@ -2,19 +2,22 @@
 
 import numpy as np
 
-from ...arrays import Array, Indices
-from ...jit import inline
+from ...arrays import Array, Floats, Indices, Points, Tetrahedra
+from ...jit import inline, kernel
 from ...numerics.graphs import connected_parts
-from ...numerics.vectors import Mat, load, sub
+from ...numerics.vectors import Mat, determinant, load, sub
 from ..normals import area_vectors, unit_rows
 
 # The faces of a tetrahedron with a positive volume, anticlockwise as seen from outside.
 FACES = np.array([(1, 2, 3), (0, 3, 2), (0, 1, 3), (0, 2, 1)])
 
 
-def volumes_of(nodes: Array, tetrahedra: Array) -> Array:
-    a, b, c, d = np.moveaxis(nodes[tetrahedra], 1, 0)
-    return (np.cross(b - a, c - a) * (d - a)).sum(axis=1) / 6.0
+def volumes_of(nodes: Points, tetrahedra: Array) -> Floats:
+    volumes = np.empty(len(tetrahedra))
+    _measure_volumes(
+        np.ascontiguousarray(nodes), np.ascontiguousarray(tetrahedra, np.int32), volumes
+    )
+    return volumes
 
 
 def dihedral_angles(nodes: Array, tetrahedra: Array) -> Array:
@@ -44,3 +47,9 @@ def edges_of(nodes: Array, corners: Array) -> Mat:
     a, b = load(nodes[corners[0]]), load(nodes[corners[1]])
     c, d = load(nodes[corners[2]]), load(nodes[corners[3]])
     return sub(b, a), sub(c, a), sub(d, a)
+
+
+@kernel
+def _measure_volumes(nodes: Points, tetrahedra: Tetrahedra, volumes: Floats) -> None:
+    for index in range(len(volumes)):
+        volumes[index] = determinant(edges_of(nodes, tetrahedra[index])) / 6.0

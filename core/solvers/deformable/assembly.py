@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 import numpy as np
 
 from ...arrays import Array, Flags, Points
-from ...collision.contact.creases import CreaseSmoother
 from ...collision.contact.mesh_pair import MeshPair
 from ...collision.contact.step import ContactStep
 from ...errors import BakeError
@@ -17,7 +16,7 @@ from ...numerics.graphs import Lists
 from ...numerics.rigid_modes import PIECE, PointMasses
 from .body import Deformable, ImplicitBody
 from .collider_meshes import ColliderMeshes
-from .constants import MIN_CREASE_STRAIN, PROXY_FLEXIBILITY
+from .constants import PROXY_FLEXIBILITY
 from .proxies import Proxies
 
 if TYPE_CHECKING:  # A scene without explicit bodies need not compile their kernels.
@@ -106,8 +105,6 @@ class Assembly:
         for index in self.explicit:  # Their nodes follow the animation until their release.
             contact.is_dynamic[self.nodes[index]] = False
         self.state = Bdf2State(self.target.positions.copy())
-        self._creasing = {i: b for i, b in self.implicit.items() if b.name in b.collides_with}
-        self._creases: CreaseSmoother | None = None  # It is made when it is first needed.
 
     @property
     def released(self) -> list[int]:
@@ -148,7 +145,6 @@ class Assembly:
             meshes = list(map(colliders.mesh, ids))
             self.contact.add_colliders(meshes, points, self.state.positions)
             self.collider_ids += ids
-            self._creases = None
         self.read_colliders(colliders)
 
     def read_colliders(self, meshes: ColliderMeshes) -> None:
@@ -212,21 +208,6 @@ class Assembly:
         for index, curves in self._collider_curves.items():
             animated[ranges[index]] = value_at(curves, fraction)
         self.contact.set_path_ends(list(self._collider_curves), self.state.positions, 1)
-
-    def output_points(self) -> Points:
-        """The points of all meshes, with the creases of strained FEM bodies smoothed."""
-        strains = {
-            i: abs(body.solid.material.strains()).max() for i, body in self._creasing.items()
-        }
-        if not (strained := [index for index in strains if strains[index] > MIN_CREASE_STRAIN]):
-            return self.contact.meshes.arrays.paths[0]
-        distance = max(self.bodies[index].element_size for index in strained)
-        pairs = self.contact.mesh_indices[self.contact.are_within(np.array(distance))].tolist()
-        nearby = {i: [a + b - i for a, b in pairs if (a == i) != (b == i)] for i in strained}
-        if not self._creases:
-            max_moves = {index: body.element_size for index, body in self._creasing.items()}
-            self._creases = CreaseSmoother(self.contact.meshes, max_moves)
-        return self._creases.smoothed(strained, nearby)
 
     def release(self, index: int) -> None:
         """Hand a body's points over from the animation to its nodes."""

@@ -17,6 +17,7 @@ from ...numerics.rigid_modes import PointMasses
 from .constants import MAX_SETTLING_MOVE, VELOCITY_DIFFERENCE_STEP
 
 if TYPE_CHECKING:  # A scene without FEM bodies need not compile their kernels.
+    from ...collision.contact.separation import Surface
     from ...elasticity.solid import ElasticSolid
 
 
@@ -71,7 +72,7 @@ class Deformable(ABC):
 
     @abstractmethod
     def track(self, points: Points, sample: Sample) -> Track:
-        """Its result for a frame, from the points of its collision mesh."""
+        """Its result for a frame, from the points of its collision mesh, or its shown ones."""
 
     def _nodes_from(self, vertices: Points) -> Points:
         """Where its nodes are when its driving vertices are at `vertices`."""
@@ -148,3 +149,16 @@ class ImplicitBody(Deformable):
     @abstractmethod
     def animation_weights(self) -> Array:
         """(points, 1): the fraction of each point's position that comes from the animation."""
+
+    @property
+    @abstractmethod
+    def shown_animation_weights(self) -> Array:
+        """The same, for the points of `shown_surface`."""
+
+    @abstractmethod
+    def shown_surface(self, gap: float) -> "Surface":
+        """The artist's mesh, of which the collision mesh may be a coarser or a finer copy."""
+
+    @abstractmethod
+    def shown_points(self, nodes: Points, fraction: float) -> Points:
+        """Where the points of that are, a fraction of the way through the span."""

@@ -28,6 +28,8 @@ NOMINAL_STEP_SLACK = 0.3
 # Impacts of hard bodies, in the times that sound takes to cross one.
 
 STEPS_PER_CROSSING = 10.0  # The bounce is then within about 2% of that with far shorter steps.
+MIN_STEPS_PER_CROSSING = 6.0  # With so many of the usual steps, none is shortened.
+MIN_HEAP_TOUCHES = 3  # Nor is one for a body that presses on so many others.
 IMPACT_CROSSINGS = 3.0  # For so long the steps stay short. A ball's impact takes a little over two.
 IMPACT_LOOK_AHEAD = 1.5  # In usual steps, so that a body that speeds up is not missed.
 # The factor by which each later step may be longer. With a jump, BDF2 would extrapolate the ringing
@@ -46,10 +48,15 @@ MIN_THREADED_NODES = 1000
 
 # A step that needs more than half of these iterations counts as slow.
 MAX_COUPLING_ITERATIONS = 16
+# In element sizes. A body's own solve has converged when it would move no node further.
+SOLVE_TOLERANCE = 2e-3
 # In element sizes. A body has converged when contact would move none of its nodes further.
 COUPLING_TOLERANCE = 5e-3
 # In element sizes. A step that runs out of iterations has failed only if its error is above this.
 FAILURE_TOLERANCE = 1e-2
+# A violent step is not solved as finely as a calm one. It ends when its first error has shrunk by
+# this factor, with tolerances that are at most so many times as wide.
+RELATIVE_TOLERANCE, MAX_SLACK = 0.4, 10.0
 # A measured flexibility is raised by this factor. One that is too high only slows the iterations,
 # but one that is too low makes them oscillate.
 FLEXIBILITY_BIAS = 1.2
@@ -60,7 +67,10 @@ PROXY_FLEXIBILITY = 1e-9
 # In seconds. A body that was pinched keeps no velocity for this long, because the energy that it
 # stored would fling it away.
 PINCH_RECOVERY_TIME = 0.4
-# The strain from which a mesh is searched for creases. Below it, the search's time is spared.
+# In thicknesses of a body: how far its mesh is put from what it would be shown crossing.
+SHOWN_GAP = 0.5
+SHOWN_REACH = 0.3  # In elements: how far its mesh may stand out from its collision mesh.
+# The strain from which a mesh may have creases that are smaller than its elements.
 MIN_CREASE_STRAIN = 0.15
 
 # Pins.

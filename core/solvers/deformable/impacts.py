@@ -17,7 +17,9 @@ from .constants import (
     IMPACT_LOOK_AHEAD,
     IMPACT_STEP_GROWTH,
     IMPACT_TOLERANCE,
+    MIN_HEAP_TOUCHES,
     MIN_IMPACT_SPEED,
+    MIN_STEPS_PER_CROSSING,
     STEPS_PER_CROSSING,
 )
 
@@ -42,8 +44,16 @@ class ImpactSteps:
         self.max_dt = min(self._dt, IMPACT_STEP_GROWTH * self.max_dt)
         bodies = {index: assembly.implicit[index] for index in assembly.released_implicit}
         crossings = {at: e.solid.sound_crossing_time for at, e in bodies.items() if not e.is_pinned}
-        longest = STEPS_PER_CROSSING * min(usual_dt, self._dt)
+        longest = min(MIN_STEPS_PER_CROSSING * usual_dt, STEPS_PER_CROSSING * self._dt)
         if not (hard := {index: time for index, time in crossings.items() if time < longest}):
+            return
+        # In a heap, a blow spreads through many bodies and does not come back as a bounce.
+        touches = assembly.contact.touch_counts()
+        if not (
+            hard := {
+                index: time for index, time in hard.items() if touches[index] < MIN_HEAP_TOUCHES
+            }
+        ):
             return
         contact, horizon = assembly.contact, IMPACT_LOOK_AHEAD * usual_dt
         searched, ranges = contact.meshes.arrays.searched, contact.meshes.ranges

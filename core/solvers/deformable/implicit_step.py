@@ -6,13 +6,16 @@ step then corrects those forces, using an estimate of each piece's flexibility t
 every iteration.
 """
 
+import math
 from enum import Enum, auto
 
 import numpy as np
 
-from ...arrays import Array, Points
+from ...arrays import Flags, Points, Table
+from ...jit import kernel
 from ...numerics.bdf2 import StepSize
-from ...numerics.rigid_modes import rigid_response, update_inertia
+from ...numerics.rigid_modes import PointMasses, apply_forces, update_inertia
+from ...numerics.vectors import add, cross, dot, load, sub
 from ...threads import parallel_map
 from .assembly import Assembly
 from .constants import (
@@ -21,6 +24,9 @@ from .constants import (
     FLEXIBILITY_BIAS,
     FLEXIBILITY_CHANGE,
     MAX_COUPLING_ITERATIONS,
+    MAX_SLACK,
+    RELATIVE_TOLERANCE,
+    SOLVE_TOLERANCE,
 )
 from .proxies import Proxies
 
@@ -49,7 +55,7 @@ def implicit_step(
     """
     contact, target, positions = assembly.contact, assembly.target, assembly.state.positions
     bodies, nodes, released = assembly.implicit, assembly.nodes, assembly.released_implicit
-    proxy_nodes = assembly.proxy_nodes
+    proxy_nodes, slack = assembly.proxy_nodes, 1.0  # The factor on the tolerances.
 
     def begin(index: int) -> None:
         body, own, pin_goals = bodies[index], nodes[index], None
@@ -60,7 +66,8 @@ def implicit_step(
 
     def iterate(index: int) -> bool:
         own = nodes[index]
-        return bodies[index].solid.iterate(contact.forces[own], target.positions[own], max_error)
+        tolerance = min(SOLVE_TOLERANCE * slack * bodies[index].element_size, max_error)
+        return bodies[index].solid.iterate(contact.forces[own], target.positions[own], tolerance)
 
     parallel_map(begin, released)
     if proxies:
@@ -72,21 +79,27 @@ def implicit_step(
         contact.validate()
         return Convergence.FAST if contact.advance(positions) else Convergence.FAILED
     active, change = released, np.zeros_like(positions)
+    firsts = [3 * own.start for own in nodes]
     proxy_tolerance = COUPLING_TOLERANCE * min(body.element_size for body in bodies.values())
     for iteration in range(1, MAX_COUPLING_ITERATIONS + 1):
         before = target.positions.copy()
         has_converged = dict(zip(active, parallel_map(iterate, active), strict=True))
         if proxies:
             target.positions[proxy_nodes] = proxies.under(contact.forces[proxy_nodes])
-        assembly.check_finite(released)
-        update_inertia(target)
-        if change.any():
-            _update_flexibility(assembly, change, target.positions - before)
+        if not math.isfinite(target.positions.sum()):
+            assembly.check_finite(released)
+        if iteration == 1 or proxies:
+            update_inertia(target)
+        if iteration > 1:
+            _update_flexibility(assembly, change, before)
         contact.linearise(is_rough=iteration > 1)
         change, moves = contact.backward_step()
-        active, errors = [], [abs(moves[nodes[i]]).max() / bodies[i].element_size for i in released]
+        largest = np.maximum.reduceat(abs(moves[: nodes[-1].stop].ravel()), firsts).tolist()
+        active, errors = [], [largest[index] / bodies[index].element_size for index in released]
+        if iteration == 1:
+            slack = min(max(RELATIVE_TOLERANCE * max(errors) / COUPLING_TOLERANCE, 1.0), MAX_SLACK)
         for index, error in zip(released, errors, strict=True):
-            tolerance = min(COUPLING_TOLERANCE, max_error / bodies[index].element_size)
+            tolerance = min(COUPLING_TOLERANCE * slack, max_error / bodies[index].element_size)
             if not has_converged.get(index, True) or error > tolerance:
                 active.append(index)
             else:  # It is not solved again, so its target will not include this change.
@@ -98,25 +111,38 @@ def implicit_step(
 
     arrived = contact.advance(positions)
     parallel_map(lambda i: bodies[i].solid.finish(positions[nodes[i]]), released)
-    if not arrived or (active and max(errors) > FAILURE_TOLERANCE):
+    if not arrived or (active and max(errors) > FAILURE_TOLERANCE * slack):
         return Convergence.FAILED
     return Convergence.FAST if iteration <= MAX_COUPLING_ITERATIONS // 2 else Convergence.SLOW
 
 
-def _update_flexibility(assembly: Assembly, change: Points, response: Points) -> None:
+def _update_flexibility(assembly: Assembly, change: Points, before: Points) -> None:
     """Measure each piece's flexibility s from how it responded to a change in the contact forces.
 
     s = (E - E_rigid) / (E_free - E_rigid), where E is the work that the change did, and E_rigid and
     E_free are the work that it would have done on a rigid piece and on unconnected nodes.
     """
     target, flexibility = assembly.target, assembly.contact.flexibility
-
-    def work(moves: Points) -> Array:
-        return np.bincount(target.piece_of, np.einsum("ni,ni->n", change, moves), len(flexibility))
-
-    rigid = work(rigid_response(target, change))
-    free = work(change * (~assembly.is_kinematic / target.masses)[:, None]) - rigid
+    apply_forces(target, change)
+    done, rigid, free = works = np.zeros((3, len(flexibility)))
+    _sum_works(target, assembly.is_kinematic, change, before, works)
+    free -= rigid
     known = free > 0.0
-    measured = FLEXIBILITY_BIAS * (work(response) - rigid)[known] / free[known]
+    measured = FLEXIBILITY_BIAS * (done - rigid)[known] / free[known]
     low, high = np.outer(FLEXIBILITY_CHANGE, flexibility[known])
     flexibility[known] = np.minimum(np.clip(measured, low, high), 1.0)
+
+
+@kernel
+def _sum_works(
+    target: PointMasses, is_kinematic: Flags, change: Points, before: Points, works: Table
+) -> None:
+    """E, E_rigid and E_free for each piece. `target` must hold its response to the change."""
+    for node in range(len(change)):
+        force, number = load(change[node]), target.piece_of[node]
+        if dot(force, force) > 0.0:
+            piece, position = target.pieces[number], load(target.positions[node])
+            rigid = cross(load(piece.rotation), sub(position, load(piece.centre)))
+            works[0, number] += dot(force, sub(position, load(before[node])))
+            works[1, number] += dot(force, add(rigid, load(piece.translation)))
+            works[2, number] += dot(force, force) * (not is_kinematic[node]) / target.masses[node]

@@ -35,6 +35,7 @@ from .implicit_step import Convergence, implicit_step
 from .initial_state import release, settle
 from .pending_impulses import PendingImpulses, free_rigid_parts
 from .proxies import Proxies
+from .shown import ShownMeshes
 from .squeeze import stray_velocities
 from .time_steps import HalvingStepController, cfl_number, tumbling_dt
 from .wardrobe import Wardrobe, wearer_name
@@ -119,7 +120,7 @@ class DeformableIsland:
         pins = (each.sides for each in context.stage.attachments if each.is_pin)
         grips = [(bone, held) for bone, held in pins if held.body in thin]
         self._proxies = Proxies(others, self._models, grips) if has_shapes and others else None
-        self._wardrobe = Wardrobe(context, self._models)
+        self._wardrobe, self._shown = Wardrobe(context, self._models), ShownMeshes()
 
     def take_over(self, islands: Sequence["DeformableIsland"]) -> None:
         """Go on from where some islands are, after their `begin_frame`."""
@@ -443,7 +444,7 @@ class DeformableIsland:
         """Each body's result at one end of the frame. It warns of the intersections they show."""
         assembly, meshes = self._assembly, self._assembly.contact.meshes
         sample, tracks = self._wardrobe.posed(sample, fraction), list[Track]()
-        points = assembly.output_points()
+        points, (shown, crossing) = meshes.arrays.paths[0], self._shown.points(assembly, fraction)
         remedy = "Start them apart, and leave it room between colliders and pins"
         if self._explicit:
             self._explicit.read_back()
@@ -458,8 +459,8 @@ class DeformableIsland:
                 offsets = np.zeros(sample[body.name, "cage"].shape, np.float32)
                 tracks.append(VertexTrack(offsets))
             else:
-                tracks.append(body.track(points[meshes.ranges[index]], sample))
-        for pair in sorted(assembly.contact.take_intersections()):
+                tracks.append(body.track(shown.get(index, points[meshes.ranges[index]]), sample))
+        for pair in sorted({*assembly.contact.take_intersections(), *crossing}):
             index, other = pair if pair[0] in assembly.released else pair[::-1]
             if index in assembly.released and assembly.explicit.keys().isdisjoint(pair):
                 self._note(index, f'it passes through "{meshes.all[other].name}"', remedy)

@@ -108,7 +108,7 @@ class Proxies:
             nodes = corners + np.int32(first_node + own.start)
             surface = (shape.mesh.triangles, shape.thickness, shape.friction)
             met = self._met[index]
-            meshes.append(CollisionMesh(shape.name, rest, *surface, met, nodes, nodes[:, 0]))
+            meshes.append(CollisionMesh(shape.name, rest, *surface, met, nodes))
         return meshes
 
     def neighbours(self) -> Lists:

@@ -66,13 +66,19 @@ def tumbling_dt(assembly: Assembly) -> float:
     pendulum, which falls over in a time of sqrt(I / W). Here I = sum(m r.r) and W = -sum(f.r), with
     r from its centre of mass. In a longer step, the solve turns it away from its contacts.
     """
-    rate = 0.0
-    for index in assembly.released_implicit:
-        own = assembly.nodes[index]
-        if (forces := assembly.contact.forces[own]).any() and not assembly.bodies[index].is_pinned:
-            masses, positions = assembly.masses[own, None], assembly.state.positions[own]
-            arms = positions - (masses * positions).sum(axis=0) / masses.sum()
-            rate = max(rate, -(forces * arms).sum() / (masses * arms**2).sum())
+    count, rate = len(assembly.masses), 0.0
+    if assembly.contact.forces[:count].any():
+        starts, positions = [own.start for own in assembly.nodes], assembly.state.positions[:count]
+        masses, forces = assembly.masses[:, None], assembly.contact.forces[:count]
+        centres = np.add.reduceat(masses * positions, starts) / np.add.reduceat(masses, starts)
+        arms = positions - centres.take(assembly.mesh_of[:count], axis=0)
+        works, inertias = (
+            np.add.reduceat(np.einsum("ni,ni->n", e, arms), starts) for e in (forces, masses * arms)
+        )
+        free = [
+            index for index in assembly.released_implicit if not assembly.bodies[index].is_pinned
+        ]
+        rate = float((-works[free] / inertias[free]).max(initial=0.0))
     return MAX_TUMBLING_FRACTION / math.sqrt(rate) if rate else math.inf
 
 
@@ -81,16 +87,24 @@ def cfl_number(assembly: Assembly, frame_time: float, gravity: float, others: Fl
 
     others: how far each shape of another system and each collider can move in the frame, in metres.
     """
-    distances, limits = [], []
+    means, spreads, limits = [], [], []
     for body, nodes in zip(assembly.bodies, assembly.nodes, strict=True):
         if body.is_released:
             moves = assembly.state.velocities[nodes] * frame_time
         else:
             moves = body.points_at(1.0) - body.points_at(0.0)
-        distances.append(np.linalg.norm(moves, axis=1).max() + 0.5 * gravity * frame_time**2)
+        # Solids that fall together do not approach. Shells are counted as if each part went its own
+        # way.
+        means.append(moves.mean(axis=0) * bool(body.volume))
+        spreads.append(
+            np.linalg.norm(moves - means[-1], axis=1).max() + 0.5 * gravity * frame_time**2
+        )
         limits.append(body.element_size * body.max_approach if body.is_released else np.inf)
     pairs = assembly.contact.mesh_indices
-    approaches = np.append(distances, others)[pairs].sum(axis=1)
+    first, second = np.vstack([means, np.zeros((len(others), 3))])[pairs.T]
+    approaches = np.append(spreads, others)[pairs].sum(axis=1) + np.linalg.norm(
+        first - second, axis=1
+    )
     numbers = _as_measured(assembly, approaches, frame_time) / np.append(
         limits, np.full(len(others), np.inf)
     )[pairs].min(axis=1)

@@ -11,6 +11,7 @@ import numpy as np
 from ...arrays import Points
 from ...collision.contact.separation import Separator, Surface
 from ...collision.contact.untangle import Untangler, rest_intersections_note
+from ...geometry.sides import wound_alike
 from ...model.skin import Layer
 from ...model.tracks import Note
 from ...settings.skin import UntangleSettings
@@ -28,7 +29,10 @@ class UntangleLayer(OffsetLayer):
         super().__init__(layer, mesh)
         assert isinstance(layer.settings, UntangleSettings)
         self._nodes, triangles = mesh.faces_among(layer.weights > 0.0)
-        self._surface = Surface(rest := mesh.first_rest[self._nodes], triangles, layer.settings.gap)
+        rest = mesh.first_rest[self._nodes]
+        self._surface = Surface(
+            rest, wound_alike(rest, triangles) if len(rest) else triangles, layer.settings.gap
+        )
         # "accepted" is the lag that the last restart left, in metres. The next waits for more.
         self.state = {"goal": rest, "reached": rest, "accepted": np.array(0.0)}
         if not len(triangles):
@@ -44,7 +48,7 @@ class UntangleLayer(OffsetLayer):
         offsets, goal = np.zeros_like(motion.points), motion.points[self._nodes]
         if len(goal):
             (reached, left), accepted = self._separator.separated(goal, [(0, 0)]), 0.0
-            if left:
+            if len(left):
                 reached, accepted = self._held_back(goal)
             self.state = {"goal": goal, "reached": reached, "accepted": np.array(accepted)}
             offsets[self._nodes] = reached - goal
@@ -72,4 +76,4 @@ class UntangleLayer(OffsetLayer):
 
     @cached_property
     def _untangler(self) -> Untangler:
-        return Untangler(self.mesh.name, *self._surface)
+        return Untangler(self.mesh.name, *self._surface[:3])

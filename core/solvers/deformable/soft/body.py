@@ -5,9 +5,11 @@ import math
 import numpy as np
 
 from ....arrays import Array, Points
-from ....collision.contact.meshes import CollisionMesh, Embedding
+from ....collision.contact.meshes import CollisionMesh, Embedding, Solid
+from ....collision.contact.separation import Surface
 from ....collision.shapes import ShapeMesh
 from ....elasticity.solid import ElasticSolid, Pins, Substance
+from ....geometry.sides import wound_outwards
 from ....geometry.tetrahedra.fill import tetrahedralise
 from ....geometry.weld import average_over_welds, diagonal, welded
 from ....model.soft import Soft
@@ -20,13 +22,21 @@ from ..constants import KINEMATIC_PIN_WEIGHT
 from ..pins import pin_frequencies
 from ..solver import DeformableSolver
 from .binding import NodeBinding
-from .constants import MAX_APPROACH, MAX_INITIAL_MOVES, MIN_STEP_RATE, THICKNESS
+from .constants import (
+    MAX_APPROACH,
+    MAX_CONTACT_STRAIN,
+    MAX_INITIAL_MOVES,
+    MIN_APPROACH_OF_SIZE,
+    MIN_STEP_RATE,
+    THICKNESS,
+)
+from .surface import contact_surface
 
 
 class SoftBody(ImplicitBody):
-    """Its points are the welded vertices of its mesh, and then the midpoints that refine it."""
+    """It shows the welded vertices of its mesh, and collides through a `ContactSurface`."""
 
-    min_step_rate, max_approach = MIN_STEP_RATE, MAX_APPROACH
+    min_step_rate = MIN_STEP_RATE
 
     def __init__(self, soft: Soft) -> None:
         super().__init__(soft)
@@ -34,6 +44,7 @@ class SoftBody(ImplicitBody):
         self.starts_at_rest, self.wind = settings.start_at_rest, settings.wind
         self._point_of, self._driving_vertices, self._triangles = welded(soft.rest, soft.triangles)
         self._rest = rest = soft.rest[self._driving_vertices]
+        self._triangles = wound_outwards(rest, self._triangles)
         self.size = diagonal(rest[self._triangles.ravel()])
         self._filling = filling = tetrahedralise(
             soft.name, rest, self._triangles, settings.tet_count
@@ -56,48 +67,75 @@ class SoftBody(ImplicitBody):
         # This gives the lowest mode the damping ratio that the artist set.
         solid.damping_time = 2.0 * settings.damping / self.lowest_frequency
         self.element_size, self.point_masses = filling.element_size, solid.point_masses
+        self.max_approach = max(MAX_APPROACH, MIN_APPROACH_OF_SIZE * self.size / self.element_size)
         self.volume = float(solid.masses.sum()) / settings.density
         self.max_initial_move = self.size * MAX_INITIAL_MOVES[self.is_pinned]
         # From a pin weight of 0.75 up, a point shows the animation's own detail, which the nodes
         # are too few to carry.
         point_pins = filling.refinement.extend(pins, np.minimum)
         self._pinned_weights = np.clip(4.0 * point_pins - 3.0, 0.0, 1.0)[:, None] ** 2
+        self._surface = contact_surface(rest, self._triangles, filling, THICKNESS * self.size)
+        self._max_force = MAX_CONTACT_STRAIN * float(moduli.mean()) * filling.element_size**2
 
     def collision_mesh(self, first_node: int) -> CollisionMesh:
-        refinement, nodes = self._filling.refinement, self._filling.corners + np.int32(first_node)
+        surface, filling = self._surface, self._filling
         return CollisionMesh(
             self.name,
-            refinement.extend(self._rest),
-            self._triangles,
+            filling.refinement.extend(self._rest)[surface.points],
+            np.vstack([surface.triangles, surface.coarse_triangles]),
             THICKNESS * self.size,
             self._settings.friction,
             self.collides_with,
-            nodes,
-            nearest_nodes=nodes[np.arange(len(nodes)), self._filling.weights.argmax(axis=1)],
-            refined_triangles=refinement.triangles,
+            filling.corners[surface.points] + np.int32(first_node),
+            Solid(self.element_size, self._max_force),
         )
 
     def shape_mesh(self) -> ShapeMesh:
-        filling, (_, pieces, unsplit) = self._filling, self._filling.refinement
-        return ShapeMesh(filling.corners, filling.weights, np.vstack([unsplit, pieces]))
+        points = self._surface.points
+        return ShapeMesh(
+            self._filling.corners[points], self._filling.weights[points], self._surface.triangles
+        )
+
+    def shown_surface(self, gap: float) -> Surface:
+        return Surface(self._rest, self._triangles, gap, self.element_size)
 
     def embed(self, embedding: Embedding, own: slice) -> None:
-        embedding.weights[own] = weights = (1.0 - self.animation_weights) * self._filling.weights
-        is_dynamic = ~self.is_kinematic[self._filling.corners]
+        points = self._surface.points
+        embedding.weights[own] = weights = (1.0 - self.animation_weights) * self._filling.weights[
+            points
+        ]
+        is_dynamic = ~self.is_kinematic[self._filling.corners[points]]
         embedding.dynamic_weights[own] = (weights * is_dynamic).sum(axis=1)
         embedding.animated[own] = self.animation_weights * self.points_at(0.0)
 
     @property
     def animation_weights(self) -> Array:
-        return self._pinned_weights if self.is_released else np.ones_like(self._pinned_weights)
+        return self._pinned_weights[self._surface.points].clip(not self.is_released)
+
+    @property
+    def shown_animation_weights(self) -> Array:
+        return self._pinned_weights[: len(self._rest)].clip(not self.is_released)
 
     def points_at(self, fraction: float) -> Points:
-        return self._filling.refinement.extend(value_at(self._curves, fraction))
+        return self._filling.refinement.extend(value_at(self._curves, fraction))[
+            self._surface.points
+        ]
+
+    def shown_points(self, nodes: Points, fraction: float) -> Points:
+        count = len(self._rest)
+        points = np.einsum(
+            "pk,pki->pi",
+            self._filling.weights[:count],
+            nodes.take(self._filling.corners[:count], axis=0),
+        )
+        if self.is_animated:
+            points += self.shown_animation_weights * (value_at(self._curves, fraction) - points)
+        return points
 
     def track(self, points: Points, sample: Sample) -> VertexTrack:
         offsets = points[self._point_of] - sample[self._channel]
         # A vertex that follows the animation does so exactly, even where that opens a weld.
-        offsets[self.animation_weights[self._point_of, 0] == 1.0] = 0.0
+        offsets[self.shown_animation_weights[self._point_of, 0] == 1.0] = 0.0
         return VertexTrack(offsets.astype(np.float32))
 
     def _nodes_from(self, vertices: Points) -> Points:

@@ -5,12 +5,21 @@
 # In steps a second: six to a frame at 24 fps. BDF2 damps the motions that a step does not resolve.
 MIN_STEP_RATE = 144.0
 # In elements. A body that could come this much nearer to something in a step has the step halved.
-MAX_APPROACH = 0.5
+MAX_APPROACH = 0.8
+# In sizes of the body: so far it may come in any case. Finer elements do not make an impact
+# briefer.
+MIN_APPROACH_OF_SIZE = 0.025
 
 # Contact and pins.
 
 # In sizes of the body. It is small enough that the gap to a floor is not seen.
 THICKNESS = 1e-3
+# In elements. Shorter edges are merged for contact, as far as the surface stays within THICKNESS,
+MIN_CONTACT_EDGE = 0.6
+MIN_DECIMATION = 1.5  # if that could leave this many times fewer faces.
+# Where it has no room to yield, its contact with a solid gives way at this many times its
+# stiffness.
+MAX_CONTACT_STRAIN = 2.0
 # In sizes of the body: how far it may be moved to start clear, without pins and with them. Pins
 # would only pull it back.
 MAX_INITIAL_MOVES = (0.3, 0.02)
