@@ -7,7 +7,7 @@ from bpy.props import EnumProperty, FloatProperty, StringProperty
 from ..addon import authoring
 from ..addon.blender.property_groups import enum_items
 from ..addon.blender.selection import selected_bones
-from ..addon.blender.types import Context
+from ..addon.blender.types import Context, Object
 from ..addon.write import bakes
 from ..addon.write.tension import add_tension_map, false_tension_from
 from ..core.errors import BakeError
@@ -21,6 +21,7 @@ from .base import (
 )
 from .kinds import suitable_for
 
+_MATERIAL_WAVELENGTH = 0.004  # In sizes of the character, which is about a centimetre on a person.
 _MATCHES = (
     Choice("NEAREST", 0, "Nearest Surface", "For any two meshes that lie in the same place"),
     Choice("INDEX", 1, "Index", "For two meshes with the same vertices in the same order"),
@@ -50,6 +51,32 @@ class PHYSBAKE_OT_add_muscle(Operator):
         else:
             cause = "faces cross the line between its bones"
             self.report({"WARNING"}, f'"{muscle.name}" is thin, because {cause}. Move and scale it')
+
+
+class PHYSBAKE_OT_propose_muscles(Operator):
+    """Make the main muscles of each of a character's limbs, and put them into its Flesh layer"""
+
+    bl_idname = "physbake.propose_muscles"
+    bl_label = "Propose Muscles"
+
+    def run(self, context: Context) -> None:
+        from ..addon.kinds.skin.muscle import propose_muscles
+        from ..addon.read.stack import deforming_rig
+
+        obj = context.object
+        rig = (
+            deforming_rig(obj) if obj and obj.type == "MESH" else active_object(context, "ARMATURE")
+        )
+        if rig is None:
+            raise BakeError(obj.name, "it has no bones under it", "Skin it to an armature first")
+        authoring.check_editable(rig)
+        bakes.check_can_change([rig])
+        context.view_layer.update()  # A script may have moved something without updating.
+        count = len(propose_muscles(rig, context.scene))
+        self.report(
+            {"INFO"},
+            f"Made {count} muscle{'s' * (count != 1)}" if count else "It has them all already",
+        )
 
 
 def _depth(name: str, weight: int, default: float) -> Any:
@@ -116,13 +143,35 @@ class PHYSBAKE_OT_add_tension_map(Operator):
     def run(self, context: Context) -> None:
         for obj in suitable_for(context, "SKIN"):
             add_tension_map(obj)
-            if modifier := false_tension_from(obj):
-                text = f'"{obj.name}": what "{modifier.name}" does shows as tension, even at rest'
-                self.report({"WARNING"}, f"{text}. Apply it, or move it below the map")
+            _warn_of_false_tension(self, obj)
+
+
+class PHYSBAKE_OT_add_wrinkle_material(Operator):
+    """Make the selected meshes' materials show wrinkles where the skin is compressed"""
+
+    bl_idname = "physbake.add_wrinkle_material"
+    bl_label = "Add Wrinkle Material"
+
+    def run(self, context: Context) -> None:
+        from ..addon.kinds.skin.layers import character_size
+        from ..addon.write.wrinkles import add_wrinkle_material
+
+        for obj in suitable_for(context, "SKIN"):
+            size = character_size(obj) / max(obj.matrix_world.median_scale, 1e-9)
+            add_wrinkle_material(obj, _MATERIAL_WAVELENGTH * size)
+            _warn_of_false_tension(self, obj)
+
+
+def _warn_of_false_tension(operator: Operator, obj: Object) -> None:
+    if modifier := false_tension_from(obj):
+        text = f'"{obj.name}": what "{modifier.name}" does shows as tension, even at rest'
+        operator.report({"WARNING"}, f"{text}. Apply it, or move it below the map")
 
 
 CLASSES = (
     PHYSBAKE_OT_add_muscle,
+    PHYSBAKE_OT_propose_muscles,
+    PHYSBAKE_OT_add_wrinkle_material,
     PHYSBAKE_OT_weights_from_depth,
     PHYSBAKE_OT_transfer_weights,
     PHYSBAKE_OT_add_tension_map,

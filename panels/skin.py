@@ -4,6 +4,7 @@ import bpy
 
 from ..addon.blender.types import Context, Layout, Struct
 from ..addon.write.tension import tension_modifier
+from ..core.settings.declare import specs
 from ..core.settings.skin import LAYER_TYPES
 from ..operators.skin_layers import takes_presets
 from .base import KindPanel, draw_settings, split_column, subject
@@ -18,6 +19,9 @@ _ICONS = {
     "SMOOTH": "MOD_SMOOTH",
     "DYNAMICS": "MOD_WAVE",
     "UNTANGLE": "MOD_PHYSICS",
+    "FLESH": "MOD_SOFT",
+    "WRINKLES": "MOD_NOISE",
+    "CLOTH": "MOD_CLOTH",
 }
 _ONLY_FOR_SPLINES = ("tightness", "twist_falloff")
 
@@ -77,7 +81,8 @@ class PaintAndWind(KindPanel):
     @classmethod
     def poll(cls, context: Context) -> bool:
         layer = _active_layer(context) if super().poll(context) else None
-        return layer is not None and layer.type == "DYNAMICS"
+        own = specs(LAYER_TYPES[layer.type].settings).values() if layer else ()
+        return any(spec.advanced for spec in own)
 
     def draw(self, context: Context) -> None:
         _draw_layer(self.layout, _active_layer(context), advanced=True)
@@ -95,6 +100,7 @@ class SkinTools(KindPanel):
         column.operator("physbake.transfer_weights", icon="MOD_DATA_TRANSFER")
         if (obj := subject(context)) and not tension_modifier(obj):
             column.operator("physbake.add_tension_map", icon="GEOMETRY_NODES")
+        column.operator("physbake.add_wrinkle_material", icon="MATERIAL")
 
 
 def _active_layer(context: Context) -> Struct:
@@ -109,5 +115,7 @@ def _draw_layer(layout: Layout, layer: Struct, advanced: bool) -> None:
     column.active = layer.enabled
     unused = ("enabled", *(() if layer.method == "SPLINE" else _ONLY_FOR_SPLINES))
     draw_settings(column, layer, LAYER_TYPES[layer.type].settings, advanced, unused)
-    if layer.type in {"COLLIDE", "DYNAMICS"} and not advanced:
+    if layer.type == "FLESH" and not advanced:
+        layout.operator("physbake.propose_muscles", icon="MOD_ARMATURE")
+    if layer.type in {"COLLIDE", "DYNAMICS", "FLESH", "CLOTH"} and not advanced:
         column.prop(layer.id_data.physbake, "colliders")

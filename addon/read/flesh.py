@@ -36,6 +36,18 @@ def flesh_by_bone(rig: Object, mesh: Object, scene: Scene) -> dict[str, Array]:
     return {name: skin / context.metres for name, skin in zip(rest.names, rest.skins, strict=True)}
 
 
+def skinned_rig_of(rig: Object, context: BakeContext) -> RestRig:
+    """`rest_rig_of`, with the meshes that are skinned to it, on the first frame."""
+    meshes = {
+        obj: ""
+        for obj in context.scene.objects
+        if obj.type == "MESH"
+        and stack.deforming_rig(obj) == rig
+        and not tags.has_role(obj, tags.RESULT)
+    }
+    return rest_rig_of(rig, context, meshes, np.zeros(len(rig.pose.bones), bool), context.frames[0])
+
+
 def rest_rig_of(
     rig: Object, context: BakeContext, meshes: dict[Object, str], is_swinging: Array, frame: int
 ) -> RestRig:

@@ -102,7 +102,7 @@ class Unposed:
         """`methods` are the skinning methods that the solver will use."""
         self._cage, self._context, self._methods = cage, context, methods
         self._rig = stack.deforming_rig(cage.obj)
-        self._rows: Array = np.empty(0, int)
+        self.rows: Array = np.empty(0, int)  # Of its skeleton's bones among the pose bones.
         self._first_volume = 0.0
 
     def bone_names(self) -> set[str]:
@@ -134,7 +134,7 @@ class Unposed:
             self._context.warn(obj, "its Skinning layer does nothing without an Armature modifier")
         if self._rig is None:
             return None
-        skeleton, self._rows = skeleton_of(self._rig, weights)
+        skeleton, self.rows = skeleton_of(self._rig, weights)
         is_masked = any(each.vertex_group or not each.use_vertex_groups for each in armatures)
         if skeleton and "SPLINE" in self._methods and (is_masked or not armatures):
             skeleton.is_unsplined[:] = True
@@ -151,9 +151,9 @@ class Unposed:
             local = cage.evaluated(evaluator, copy, frame)
             is_local = name == "unposed"
             channels[name] = local if is_local else transform_points(channels["placement"], local)
-        if len(self._rows):
+        if len(self.rows):
             rig = evaluator[self._rig]
-            poses = arrays.transforms_of(rig.pose.bones, "matrix")[self._rows]
+            poses = arrays.transforms_of(rig.pose.bones, "matrix")[self.rows]
             channels["poses"] = context.finite(poses, rig, frame)
             channels["rig placement"] = context.placement(evaluator, self._rig, frame)
         return channels

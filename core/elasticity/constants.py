@@ -56,6 +56,7 @@ SMOOTHER_RANGE = 40.0  # It damps the eigenvalues from the largest down to this 
 # In a short step inertia dominates, and a polynomial alone solves it. This is its highest degree,
 MAX_SOLVER_DEGREE = 14
 SOLVER_ERROR = 0.25  # and this the fraction of the error that it may leave.
+LOW_QUANTILE = 0.3  # Of the nodes, for an estimate of the lowest eigenvalue.
 LANCZOS_STEPS = 10  # For the largest eigenvalue. They fall short of it by a few per cent,
 EIGENVALUE_HEADROOM = 1.1  # which this factor makes up for. Too low a bound would diverge.
 

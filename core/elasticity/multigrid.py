@@ -25,6 +25,7 @@ from .coarsening import Level, galerkin
 from .constants import (
     EIGENVALUE_HEADROOM,
     LANCZOS_STEPS,
+    LOW_QUANTILE,
     MAX_SOLVER_DEGREE,
     SMOOTHER_DEGREE,
     SMOOTHER_RANGE,
@@ -77,9 +78,10 @@ class Multigrid:
         self._sweeps: list[tuple[object, ...]] = []
         (grid,), _ = self._stack(own, [], no_fronts())
         highest = self._largest_eigenvalue(grid)
-        # This is the Rayleigh quotient of a smooth move, if the elements do not resist it at all.
-        diagonal = scales[~is_kinematic, :3] ** -2.0
-        lowest = 3.0 * inertias[~is_kinematic].sum() / diagonal.sum() if diagonal.size else highest
+        # This is the Rayleigh quotient of a smooth move that the elements do not resist at all. It
+        # is taken where that is low, which is away from any pins.
+        quotients = 3.0 * inertias[~is_kinematic] / (scales[~is_kinematic, :3] ** -2.0).sum(axis=1)
+        lowest = float(np.quantile(quotients, LOW_QUANTILE)) if quotients.size else highest
         degree = math.ceil(0.5 * math.sqrt(highest / lowest) * math.log(2.0 / SOLVER_ERROR))
         if degree <= MAX_SOLVER_DEGREE:
             spectrum = (min(lowest, 0.5 * highest), highest)

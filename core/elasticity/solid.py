@@ -63,7 +63,8 @@ class Pins(NamedTuple):
     """How each node is held to its animation."""
 
     is_kinematic: Flags
-    frequencies: Floats  # Of the other nodes' critically damped springs, in rad/s.
+    frequencies: Floats  # Of the other nodes' springs, in rad/s.
+    damping_ratios: Floats | float = 1.0
 
 
 class _Strained(NamedTuple):
@@ -94,7 +95,7 @@ class ElasticSolid:
             pins.is_kinematic,
             pins.frequencies * ~pins.is_kinematic,
         )
-        self.damping_time = 0.0
+        self._pin_rates, self.damping_time = 2.0 * pins.damping_ratios * self._pin_frequencies, 0.0
         self._element_size, size = filling.element_size, diagonal(self.rest)
         moduli = np.minimum(substance.moduli, MAX_STIFFNESS * substance.density * size**2)
         self.sound_crossing_time = size / math.sqrt(moduli.mean() / substance.density)
@@ -223,7 +224,7 @@ class ElasticSolid:
     def _coefficients(self, step: StepSize) -> tuple[Floats, Floats, Floats, float]:
         """M, its parts from the pins' springs and dampers, and the material's viscosity."""
         spring = self.masses * self._pin_frequencies**2
-        damper = self.masses * self._pin_frequencies * (2.0 * step.is_damped / step.dt)
+        damper = self.masses * self._pin_rates * (step.is_damped / step.dt)
         viscosity = step.is_damped * self.damping_time / step.dt
         return self.masses / step.h**2 + spring + damper, spring, damper, viscosity
 

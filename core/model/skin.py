@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from enum import IntEnum
 
 import numpy as np
 
@@ -10,6 +11,15 @@ from ..geometry.skinning import Skeleton
 from ..settings.skin import LayerSettings
 from .quality import MeshProbe, QualityProbe
 from .scene import Body
+
+
+class Tissue(IntEnum):
+    """What the flesh round a bone is like."""
+
+    PLAIN = 0  # As on a thigh or a tail.
+    LEAN = 1  # As on a shin or a forearm.
+    TRUNK = 2  # It has ribs or hips not far under the skin.
+    HARD = 3  # A skull, a hand or a foot.
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +69,7 @@ class Skin(Body):
     triangles: Triangles = field(default_factory=lambda: np.empty((0, 3), np.int32))
     skeleton: Skeleton | None = None  # The bones and weights that deform it, if any do.
     joins: Joins | None = None  # A skin that has them needs triangles too.
+    tissues: Indices | None = None  # A `Tissue` for each bone. Without them, all are plain.
 
     def probes(self) -> Iterator[QualityProbe]:
         met = frozenset().union(*(layer.pressers for layer in self.layers))

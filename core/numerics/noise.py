@@ -44,6 +44,12 @@ def perlin_noise(point: Vec, lattice: IndexTable) -> float:
 
 
 @inline
+def hashed(i: int, j: int, k: int, seed: int) -> float:
+    """A value from 0 to 1 for a cell of a grid."""
+    return _hash(_hash(_hash(seed * 7919 + i) + j) + k) / _LOW_BITS
+
+
+@inline
 def _quintic(offset: float) -> float:
     """The weight of a corner at an offset from -1 to 1."""
     t = 1.0 - abs(offset)

@@ -49,9 +49,9 @@ def gusts_setting(default: float) -> float:
     return setting(default, "Gusts", tip, unit=Unit.FRACTION, high=1.0, advanced=True)
 
 
-def drag_setting(default: float) -> float:
+def drag_setting(default: float, **details: bool) -> float:
     tip = (
         "Air resistance, as a drag coefficient. At 0 the object falls as in a vacuum, and ignores "
         "wind"
     )
-    return setting(default, "Air Drag", tip, high=1e4, usual=(0.0, 5.0), advanced=True)
+    return setting(default, "Air Drag", tip, high=1e4, usual=(0.0, 5.0), advanced=True, **details)

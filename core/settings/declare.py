@@ -97,6 +97,11 @@ def setting(default: Any, label: str, tip: str, **details: Any) -> Any:
 class Settings:
     """The base of every group of settings. Values are SI, and are checked on construction."""
 
+    @classmethod
+    def lists(cls) -> dict[str, list[type["Settings"]]]:
+        """The lists that Blender stores with it, each with the groups of its items' settings."""
+        return {}
+
     def __post_init__(self) -> None:
         for name, spec in specs(type(self)).items():
             if not spec.admits(value := getattr(self, name)):

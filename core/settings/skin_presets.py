@@ -25,8 +25,15 @@ class StackPreset(NamedTuple):
     layers: dict[str, dict[str, Any]]  # By type, in order. Lengths are fractions of the size.
 
 
+def _stack(choice: Choice, layers: dict[str, dict[str, Any]]) -> StackPreset:
+    """Each leaves skulls alone, and ends by pressing apart what its layers have made cross."""
+    for name in layers.keys() & {"SKINNING", "RELAX", "SMOOTH", "DYNAMICS"}:
+        layers[name]["spares_bones"] = True
+    return StackPreset(choice, layers | {"UNTANGLE": {"holds_back": False}})
+
+
 STACK_PRESETS = (
-    StackPreset(
+    _stack(
         Choice("ATHLETIC", 0, "Athletic", "Taut skin over firm muscle"),
         {
             "SKINNING": {},
@@ -36,7 +43,7 @@ STACK_PRESETS = (
             "DYNAMICS": {"frequency": 9.0, "damping": 0.3, "bone_hold": 2.0, "depth_limit": 0.15},
         },
     ),
-    StackPreset(
+    _stack(
         Choice("HEAVY", 1, "Heavy", "Soft, deep flesh that swings and ripples"),
         {
             "SKINNING": {},
@@ -46,7 +53,7 @@ STACK_PRESETS = (
             "DYNAMICS": {"frequency": 4.0, "damping": 0.18, "distance": 0.06, "depth_limit": 0.35},
         },
     ),
-    StackPreset(
+    _stack(
         Choice("CARTOON", 2, "Cartoon", "Limbs that bend in curves, and a large, springy wobble"),
         {
             "SKINNING": {"method": "SPLINE", "tightness": 0.0},

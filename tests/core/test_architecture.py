@@ -123,8 +123,8 @@ def files_naming(kind):
         name
         for name, tree in TREES.items()
         if not (bears_name(name, kind) or name.startswith("addon/demo/"))
-        # One type of skin layer is spelt like this kind.
-        and not (kind == "JIGGLE" and bears_name(name, "SKIN"))
+        # Two types of skin layer are spelt like kinds.
+        and not (kind in {"JIGGLE", "CLOTH"} and bears_name(name, "SKIN"))
         and names_kind(name, tree, kind)
     }
 

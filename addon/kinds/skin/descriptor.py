@@ -42,7 +42,9 @@ class SkinKind(MeshKind):
         }
         # Where layer types share a setting, the property has the first type's default.
         for entry in LAYER_TYPES.values():
-            members = declared(entry.settings) | members
+            own = declared(entry.settings)
+            # Checksums depend on the properties' order, so those of newer types come last.
+            members = members | (own | members) if entry.is_new else own | members
         members["muscles"] = property_of(specs(CollideSettings)["muscles"], update=_hide_muscles)
         layer = new_group("layer", members)
         return {
@@ -77,7 +79,11 @@ class SkinKind(MeshKind):
         return lines
 
     def tools(self, context: Context) -> list[tuple[str, str]]:
-        return [("add_muscle", "META_ELLIPSOID")] if context.mode == "POSE" else []
+        return (
+            [("add_muscle", "META_ELLIPSOID"), ("propose_muscles", "MOD_ARMATURE")]
+            if context.mode == "POSE"
+            else []
+        )
 
 
 def _hide_muscles(layer: Struct, context: Context) -> None:

@@ -37,7 +37,14 @@ def add_layer(obj: Object, layer_type: str, **values: Any) -> Struct:
     for setting, spec in specs(entry.settings).items():
         if spec.unit is not Unit.COLLECTION:
             value = values.get(setting, spec.default)
-            setattr(layer, setting, value * _character_size(obj) if spec.size_ratio else value)
+            if spec.size_ratio:
+                unit = (
+                    1.0
+                    if spec.unit is Unit.LENGTH
+                    else bpy.context.scene.unit_settings.scale_length
+                )
+                value *= unit * character_size(obj)
+            setattr(layer, setting, value)
     skin.active_layer = len(skin.layers) - 1
     return layer
 
@@ -108,7 +115,7 @@ def _renumber_keys(obj: Object, order: Sequence[int]) -> None:
                 curves.remove(curve)
 
 
-def _character_size(obj: Object) -> float:
+def character_size(obj: Object) -> float:
     """The diagonal, at rest and in Blender units, of all the meshes on the object's rig."""
     bpy.context.view_layer.update()  # A script may have scaled it without updating.
     rig = stack.deforming_rig(obj)

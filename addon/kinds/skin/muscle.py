@@ -1,16 +1,22 @@
-"""Add Muscle: a spindle-shaped mesh that a Stretch To constraint holds between two bones."""
+"""Add Muscle and Propose Muscles.
+
+A muscle is a spindle that a Stretch To constraint holds between two bones.
+"""
 
 import bmesh
 import bpy
 import numpy as np
 from mathutils import Matrix, Vector
 
+from ....core.anatomy.tissues import muscles_of
 from ....core.arrays import Array
 from ....core.errors import BakeError
 from ....core.geometry.limbs import fractions_along
 from ...blender import arrays
 from ...blender.settings import has_kind
 from ...blender.types import Mesh, Object, PoseBone, Scene, Struct
+from ...read.context import BakeContext
+from ...read.flesh import skinned_rig_of
 from ...write.generated import collection_beside
 from .layers import add_layer, hide_from_renders
 from .rest_mesh import RestMesh, rest_meshes_on
@@ -20,6 +26,7 @@ from .rest_mesh import RestMesh, rest_meshes_on
 _ORIGIN, _INSERTION = 0.1, 0.2
 _FILL = 0.9  # The fraction of the clearance under the skin that the muscle fills.
 _MIN_RADIUS = 0.02  # As a fraction of the muscle's length.
+_PROPOSED = "physbake muscle"  # A custom property, which says which proposed muscle an object is.
 _RINGS = 20  # The number of bands of faces along the spindle.
 _RING_FRACTIONS = np.linspace(0.0, 1.0, _RINGS + 1)
 # The radius of each ring, relative to the largest.
@@ -29,7 +36,7 @@ _MAX_LIFT = 2.0  # In muscle radii: how far the muscle may have to lift the skin
 
 
 def add_muscle(rig: Object, bones: tuple[PoseBone, PoseBone], scene: Scene) -> tuple[Object, bool]:
-    """Fit a muscle in the rest pose, and add it to the skin's Collide layers.
+    """Fit a muscle in the rest pose, and add it to the skin's Collide or Flesh layers.
 
     Returns the muscle, and False if there was so little space that it came out very thin.
     """
@@ -45,25 +52,61 @@ def add_muscle(rig: Object, bones: tuple[PoseBone, PoseBone], scene: Scene) -> t
     if over:
         ring_radii = _radii_under(over, np.array(start), np.array(end), length)
     radius = float(ring_radii.max())
-    layers = _collide_layers([each.obj for each in over if not each.obj.library])
+    layers = _muscle_layers([each.obj for each in over], "COLLIDE", "FLESH")
+    for layer in layers:
+        if layer.type == "COLLIDE" and not (layer.muscles and layer.muscles.all_objects):
+            layer.max_distance = max(layer.max_distance, _MAX_LIFT * radius)
+    collections = _muscle_collections(layers, rig, scene)
+    muscle = _new_muscle(
+        f"Muscle {upper.name}", rig, (upper, lower), (start, end), ring_radii, collections
+    )
+    return muscle, radius > 2.0 * _MIN_RADIUS * length
 
-    name = f"Muscle {upper.name}"
+
+def propose_muscles(rig: Object, scene: Scene) -> list[Object]:
+    """Make the muscles of each limb that it lacks yet, and add them to the skin's Flesh layers."""
+    context = BakeContext(scene, [])
+    planned = muscles_of(skinned_rig_of(rig, context))
+    if not planned:
+        remedy = "Skin a body with arms or legs to it, or select two bones and press Add Muscle"
+        raise BakeError(rig.name, "no limb with flesh was found on it", remedy)
+    meshes, made = rest_meshes_on(rig, scene), []
+    for each in planned:
+        upper, lower = (rig.pose.bones[row].bone for row in each.bones)
+        key = f"{each.name} {upper.name}"
+        if not any(child.get(_PROPOSED) == key for child in rig.children):
+            over = [mesh.obj for mesh in meshes if mesh.weight_on(upper.name)]
+            collections = _muscle_collections(_muscle_layers(over, "FLESH"), rig, scene)
+            start, end = (Vector(point / context.metres) for point in each.ends)
+            ring_radii = each.radius / context.metres * _PROFILE
+            made.append(
+                _new_muscle(key, rig, (upper, lower), (start, end), ring_radii, collections)
+            )
+            made[-1][_PROPOSED] = key
+    return made
+
+
+def _new_muscle(
+    name: str,
+    rig: Object,
+    bones: tuple[Struct, Struct],
+    ends: tuple[Vector, Vector],
+    ring_radii: Array,
+    collections: set[Struct],
+) -> Object:
+    (start, end), length = ends, (ends[1] - ends[0]).length
     muscle = bpy.data.objects.new(name, _spindle(name, length, ring_radii))
     insertion = bpy.data.objects.new(f"{muscle.name} insertion", None)
-    _attach(muscle, rig, upper, start, (end - start).to_track_quat("Y", "Z").to_matrix())
-    _attach(insertion, rig, lower, end, Matrix.Identity(3))
-    insertion.empty_display_size = 0.5 * radius
+    _attach(muscle, rig, bones[0], start, (end - start).to_track_quat("Y", "Z").to_matrix())
+    _attach(insertion, rig, bones[1], end, Matrix.Identity(3))
+    insertion.empty_display_size = 0.5 * ring_radii.max()
     muscle.display_type, muscle.show_in_front, muscle.hide_render = "WIRE", True, True
     stretch = muscle.constraints.new("STRETCH_TO")
     stretch.target, stretch.rest_length = insertion, length
-
-    for layer in layers:
-        if not (layer.muscles and layer.muscles.all_objects):
-            layer.max_distance = max(layer.max_distance, _MAX_LIFT * radius)
-    for collection in _muscle_collections(layers, rig, scene):
+    for collection in collections:
         collection.objects.link(muscle)
         collection.objects.link(insertion)
-    return muscle, radius > 2.0 * _MIN_RADIUS * length
+    return muscle
 
 
 def _place_on(rig: Object, bone: Struct, fraction: float, meshes: list[RestMesh]) -> Vector:
@@ -116,16 +159,19 @@ def _attach(obj: Object, rig: Object, bone: Struct, place: Vector, rotation: Mat
     obj.matrix_basis = Matrix.LocRotScale(place, rotation, None)
 
 
-def _collide_layers(meshes: list[Object]) -> list[Struct]:
-    """Find or add a Collide layer on each mesh that has Skin, or on all of them if none has."""
-    found = []
+def _muscle_layers(meshes: list[Object], *types: str) -> list[Struct]:
+    """On each mesh that has Skin, or on all of them if none has, a layer of one of these types.
+
+    Where there is none, one of the first type is added.
+    """
+    found, meshes = [], [obj for obj in meshes if not obj.library]
     for obj in [obj for obj in meshes if has_kind(obj, "SKIN")] or meshes:
         if has_kind(obj, "SKIN") and not obj.physbake.skin.layers:
             add_layer(obj, "JIGGLE")  # An empty stack jiggles, so keep that behaviour.
         layers = (
-            each for each in obj.physbake.skin.layers if each.type == "COLLIDE" and each.enabled
+            e for name in types for e in obj.physbake.skin.layers if e.type == name and e.enabled
         )
-        found.append(next(layers, None) or add_layer(obj, "COLLIDE"))
+        found.append(next(layers, None) or add_layer(obj, types[0]))
     return found
 
 

@@ -5,18 +5,22 @@ from importlib import import_module
 
 import numpy as np
 
+from ....core.anatomy.tissues import tissues_of
 from ....core.arrays import Array
 from ....core.geometry.transforms import transform_points
 from ....core.geometry.weld import diagonal
 from ....core.model.skin import Layer, Skin
-from ....core.settings.declare import chosen_groups
+from ....core.settings.declare import chosen_groups, specs
 from ....core.settings.skin import (
     LAYER_TYPES,
+    ClothLayerSettings,
     CollideSettings,
     DynamicsSettings,
+    FleshSettings,
     JiggleLayerSettings,
     LayerSettings,
     SkinningSettings,
+    UntangleSettings,
 )
 from ....core.solvers import skin as solvers
 from ....core.solvers.skin.solver import layer_class
@@ -28,12 +32,15 @@ from ...read import stack
 from ...read.context import BakeContext
 from ...read.deformable import is_deformable_mesh
 from ...read.earlier import felt_bodies, tracked_bodies
+from ...read.flesh import skinned_rig_of
 from ...read.mesh import MeshReader
 from ...read.unposed import Unposed, rest_surfaces
 from ...read.weights import Weights
 from .character import Character
 
 _BYTES_PER_VERTEX_LAYER = 900  # An estimate of the solver's peak memory.
+_BYTES_PER_TETRAHEDRON = 5000  # The same, for a Flesh layer.
+_MOVED_BY_FORCES = DynamicsSettings | FleshSettings | ClothLayerSettings
 
 
 class SkinReader(MeshReader):
@@ -52,13 +59,14 @@ class SkinReader(MeshReader):
         for settings in self._settings:
             layer_class(settings)  # Import it now, so that its kernels compile with the rest.
         self._character: Character | None = None
+        self._tissues_by_rig: dict[Object, Array] = {}  # The readers of one bake share it.
         self._unposed: Unposed | None = None
         if any(layer.type != "JIGGLE" for layer in used):
             methods = {s.method for s in self._settings if isinstance(s, SkinningSettings)}
             import_module(".stack", solvers.__name__)  # So that its kernels compile with the rest.
             self._unposed = Unposed(self.cage, context, methods)
 
-        self.feels_fields = any(layer.type == "DYNAMICS" for layer in used)
+        self.feels_fields = any(isinstance(each, _MOVED_BY_FORCES) for each in self._settings)
         self._muscles = [self._listed(layer, "muscles") for layer in used] or [[]]
         self._pushers = [self._listed(layer, "pushers") for layer in used] or [[]]
         self._outside = self._outside_colliders() if self._feels_colliders() else []
@@ -69,6 +77,7 @@ class SkinReader(MeshReader):
         inner = {obj for reader in readers for muscles in reader._muscles for obj in muscles}
         groups: dict[Object, list[SkinReader]] = {}
         for reader in readers:
+            reader._tissues_by_rig = readers[0]._tissues_by_rig
             # A muscle may have skin layers of its own, so it runs a stage before the skin over it.
             reader.depth = int(reader.obj not in inner)
             if reader.depth and (rig := stack.rig_of(reader.obj)):
@@ -90,7 +99,13 @@ class SkinReader(MeshReader):
 
     def solver_bytes(self) -> int:
         layers = len(self._settings) if self._unposed else 0
-        return _BYTES_PER_VERTEX_LAYER * layers * self.cage.vertex_count
+        tetrahedra = sum(
+            each.tet_count for each in self._settings if isinstance(each, FleshSettings)
+        )
+        return (
+            _BYTES_PER_VERTEX_LAYER * layers * self.cage.vertex_count
+            + _BYTES_PER_TETRAHEDRON * tetrahedra
+        )
 
     def feels(self, kind: str) -> bool:
         return super().feels(kind) and self._feels_colliders()
@@ -126,7 +141,26 @@ class SkinReader(MeshReader):
         skeleton = self._unposed.describe(groups) if self._unposed else None
         needs_faces = self._unposed or joins or self.context.is_measured
         triangles = self.cage.triangles() if needs_faces else np.empty((0, 3), np.int32)
-        return Skin(self.name, rest, size, layers, triangles, skeleton, joins)
+        return Skin(
+            self.name,
+            rest,
+            size,
+            layers,
+            triangles,
+            skeleton,
+            joins,
+            self._tissues() if skeleton else None,
+        )
+
+    def _tissues(self) -> Array | None:
+        """For each bone of its skeleton, if any layer tells a skull from a belly."""
+        assert self._unposed
+        if not any(map(_needs_tissues, self._settings)):
+            return None
+        rig = stack.deforming_rig(self.obj)
+        if rig not in self._tissues_by_rig:
+            self._tissues_by_rig[rig] = tissues_of(skinned_rig_of(rig, self.context))
+        return self._tissues_by_rig[rig][self._unposed.rows]
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
         stand_in = evaluator[self.cage.stand_in]
@@ -145,7 +179,7 @@ class SkinReader(MeshReader):
         }
         weights = paints.pop("weight_group", np.ones(self.cage.vertex_count))
         pressers = set()
-        if isinstance(settings, CollideSettings | DynamicsSettings):
+        if isinstance(settings, CollideSettings | _MOVED_BY_FORCES):
             own = [self._pushers[index]] if isinstance(settings, CollideSettings) else self._pushers
             pressers = {obj.name_full for listed in (*own, self._pressing()) for obj in listed}
             pressers |= {each.name for each in tracked_bodies(self)}
@@ -153,14 +187,15 @@ class SkinReader(MeshReader):
         return Layer(settings, weights, paints, rests, frozenset(pressers))
 
     def _listed(self, layer: Struct, setting: str) -> list[Object]:
-        """The meshes in a Collide layer's collection "muscles" or "pushers"."""
-        collection = getattr(layer, setting) if layer.type == "COLLIDE" else None
+        """The meshes in a layer's collection "muscles" or "pushers", if its type has that."""
+        has_it = setting in specs(LAYER_TYPES[layer.type].settings)
+        collection = getattr(layer, setting) if has_it else None
         objects = collection.all_objects if collection else ()
         meshes = [obj for obj in objects if obj.type == "MESH" and obj != self.obj]
         return sorted(meshes, key=lambda obj: obj.name_full)
 
     def _feels_colliders(self) -> bool:
-        return any(isinstance(each, CollideSettings | DynamicsSettings) for each in self._settings)
+        return any(isinstance(each, CollideSettings | _MOVED_BY_FORCES) for each in self._settings)
 
     def _outside_colliders(self) -> list[Object]:
         """The colliders that press on the skin from outside.
@@ -188,3 +223,9 @@ class SkinReader(MeshReader):
         ends = [arrays.read(rig.data.bones, end, 3) for end in ("head_local", "tail_local")]
         placement = arrays.transform_of(evaluator[rig].matrix_world) * self.context.metres
         return diagonal(transform_points(placement, np.concatenate(ends)))
+
+
+def _needs_tissues(settings: LayerSettings) -> bool:
+    if isinstance(settings, UntangleSettings):
+        return not settings.holds_back
+    return isinstance(settings, FleshSettings) or getattr(settings, "spares_bones", False)

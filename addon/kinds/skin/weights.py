@@ -7,6 +7,7 @@ import numpy as np
 
 from ....core.arrays import Floats
 from ....core.errors import BakeError
+from ....core.numerics.ramps import smoothstep
 from ....core.settings.declare import Unit, specs
 from ....core.settings.skin import LAYER_TYPES
 from ....core.steps import run_to_end
@@ -49,8 +50,7 @@ def weights_from_depth(
             remedy = "Weight it to its armature first"
             raise BakeError(obj.name, "no bone carries any of it", remedy)
     for obj in meshes:
-        fractions = np.clip((depths[obj] - thin) / max(thick - thin, 1e-6), 0.0, 1.0)
-        weights = fractions * fractions * (3.0 - 2.0 * fractions)
+        weights = smoothstep(depths[obj], thin, max(thick, thin + 1e-6))
         _offer_to_active_layer(obj, _paint(obj, name, weights))
 
 

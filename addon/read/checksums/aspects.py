@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import product
 from operator import attrgetter
 from typing import Any
 
@@ -273,6 +274,9 @@ def _visibilities(some: Sequence[ID]) -> list[tuple[str, bool, bool]]:
 
 def _as_in_format_1(values: dict[str, Any], group: type[Settings]) -> dict[str, Any]:
     """Change a group's values so that those at their defaults sum as they did in format 1."""
+    for name, groups in group.lists().items():
+        for item, own in product(values[name], groups):
+            _as_in_format_1(item, own)
     for name, spec in specs(group).items():
         if spec.is_new and name in values and _is_default(values[name], spec.default):
             del values[name]

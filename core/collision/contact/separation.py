@@ -56,7 +56,8 @@ class Surface(NamedTuple):
 class Separator:
     """Surface i has the points `ranges[i]`. Crossings that were modelled in one are left alone."""
 
-    def __init__(self, surfaces: Sequence[Surface]) -> None:
+    def __init__(self, surfaces: Sequence[Surface], parts_folds: bool = False) -> None:
+        """parts_folds: whether those within one connected part are parted all the same."""
         self._edge_lengths = [_median_edge(each) for each in surfaces]
         meshes = [
             CollisionMesh("", e.rest, e.triangles, 0.0, 0.0, codim=Codim(edge) if e.gap else None)
@@ -82,6 +83,8 @@ class Separator:
         movable = [(index, index) for index, each in enumerate(surfaces) if each.gap]
         # For each pair of triangles that cross at rest, their points.
         self.modelled = self._crossing(self._search(arrays.rest, movable, None, 0.0))
+        if parts_folds:
+            self.modelled = self.modelled[np.ptp(self._part_of[self.modelled[:, :, 0]], axis=1) > 0]
         self._is_modelled = is_among(len(arrays.rest), self.modelled)
         self._crossed_parts = np.unique(self._part_keys(self.modelled))
 

@@ -44,6 +44,12 @@ class TetrahedralMesh(NamedTuple):
     corners: Tetrahedra  # For each point of the refined mesh, the four nodes that carry it,
     weights: Table  # and their barycentric weights.
 
+    def carried(self, nodes: Points, count: int) -> Points:
+        """Where nodes put the first points of the refined mesh, which are the mesh's own."""
+        return np.einsum(
+            "pk,pki->pi", self.weights[:count], nodes.take(self.corners[:count], axis=0)
+        )
+
 
 class _Trial(NamedTuple):
     origin: Array

@@ -4,6 +4,8 @@ The "size" is the diagonal of the character, in metres. A "cycle" is one multigr
 at most a tenth of the error, and three a fortieth.
 """
 
+import math
+
 # The welded mesh
 
 # A relative change in the squared scale that is smaller than this is only the rounding of Blender's
@@ -15,6 +17,12 @@ MAX_SIGNATURE_GAP = 0.1
 # A bone's signature is its index times this, modulo 1. The golden ratio puts the signatures of
 # bones with neighbouring indices far apart.
 GOLDEN_RATIO = 0.618
+
+# Skin is as hard as bone from the second of these weights of skulls, hands and feet on.
+HARD_WEIGHTS = (0.15, 0.6)
+# In m/s², about 15 g. To flesh and cloth, what is more is a cut in the animation, and is not felt.
+MAX_ACCELERATION = 150.0
+PAINT_LEVELS = 32  # A Jiggle layer rounds each of its paints to so many steps.
 
 # Offset limits, in the Jiggle and Dynamics layers
 
@@ -120,14 +128,30 @@ DYNAMICS_CYCLES = 2
 # For Depth Limit, the depth over the bone may fall by at most this many metres for each metre along
 # the skin. Otherwise the skin would be pinned wherever a bone comes through it.
 MAX_DEPTH_SLOPE = 0.5
-# The deepest that a collider may dent the flesh, as a fraction of the size. The layer has no Max
-# Distance setting, and this bounds the length of its rays.
+# The deepest that a collider may dent the flesh, as a fraction of the size. Flesh and Cloth use it
+# too. They have no Max Distance setting, and this bounds the length of its rays.
 MAX_DENT_DEPTH = 0.1
 # This fraction of a one-ring's inertia is added about every axis. It keeps the rotation that is
 # fitted to a ring which is nearly a line from spinning about that line.
 RING_REGULARISATION = 1e-3
 # Guards divisions in single precision. Its square is still a normal single-precision number.
 TINY32 = 1e-18
+
+# The Wrinkles layer
+
+WRINKLE_EDGES = (2.0, 3.5)  # Wrinkles fade in between so many edges to a wavelength.
+WRINKLE_SPREAD = 0.5  # In wavelengths: the distance over which the strain is smoothed.
+WRINKLE_CYCLES = 2  # For that smoothing.
+WRINKLE_CELL = 2.5  # In wavelengths. A ridge runs about this far before it forks or ends.
+MAX_COMPRESSION = 0.3  # Skin that is compressed further folds, and its wrinkles grow no deeper.
+
+# The Cloth layer
+
+# The loads and the colliders' planes are taken so many times a second, times the Quality factor,
+CLOTH_ROUND_RATE = 120.0
+CLOTH_SUBSTEPS = 8  # and each such round has so many substeps.
+HALF_HOLD_FREQUENCY = 4.0 * math.pi  # In rad/s, for a weight of 0.5. It is that of a half pin.
+CLOTH_DAMPING_FREQUENCY = 2.0 * math.pi  # In rad/s. Free cloth is damped as if it swung at this.
 
 # The Untangle layer
 

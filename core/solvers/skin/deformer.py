@@ -1,9 +1,9 @@
 """The interface of a skin layer, and the data that passes from one layer to the next."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
-from ...arrays import Array, Floats, PointCurves, Points
+from ...arrays import Floats, PointCurves, Points
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Deformer(Protocol):
 
     has_inertia: bool  # Such a layer reads the curves, and must run even at a strength of 0.
     cost: float  # Roughly the milliseconds that it takes for one frame of 15,000 nodes.
-    state: dict[str, Array]  # Everything that the next step depends on.
+    state: dict[str, Any]  # Everything that the next step depends on.
 
     def step(self, motion: SkinMotion, strengths: Floats) -> None:
         """Deform `motion` in place. `strengths` is (2,), at the frame's start and end."""

@@ -13,14 +13,14 @@ from typing import Protocol
 
 import numpy as np
 
-from ...arrays import Array, Floats, Indices, PointCurves, Table
+from ...arrays import Array, Block, Floats, Indices, PointCurves
 from ...jit import inline, kernel
 from ...model.skin import Layer
 from ...numerics.oscillator import oscillator_step
 from ...numerics.vectors import ZERO, Vec, add_scaled, load, norm, scale, store, sub
 from ...settings.skin import JiggleLayerSettings
 from ...threads import parallel_for
-from .constants import MAX_OFFSET_RATIO
+from .constants import MAX_OFFSET_RATIO, PAINT_LEVELS
 from .deformer import SkinMotion
 from .soft_limit import soft_limit_scale
 
@@ -40,22 +40,47 @@ class JiggleLayer:
 
     def __init__(self, layer: Layer, skin: _Sized) -> None:
         assert isinstance(layer.settings, JiggleLayerSettings)
-        self._settings = layer.settings
         self._vertices = np.flatnonzero(layer.weights).astype(np.int32)
         self._weights = layer.weights[self._vertices]
         self._limit = layer.settings.limit * skin.size or math.inf
-        self._transitions = {0.0: _NO_STEP}
+        # Each vertex has one of a few springs, which the paints choose between.
+        settings, none = layer.settings, np.zeros(len(layer.weights))
+        paints = [
+            layer.paints.get(each, none)[self._vertices]
+            for each in ("stiffness_group", "damping_group")
+        ]
+        levels, choices = np.unique(
+            np.round(paints[0] * PAINT_LEVELS) * (PAINT_LEVELS + 1)
+            + np.round(paints[1] * PAINT_LEVELS),
+            return_inverse=True,
+        )
+        stiff, damped = np.array(np.divmod(levels, PAINT_LEVELS + 1)) / PAINT_LEVELS
+        self._choices = choices.astype(np.int32)
+        self._frequencies = settings.frequency + stiff * (
+            settings.painted_frequency - settings.frequency
+        )
+        self._dampings = settings.damping + damped * (settings.painted_damping - settings.damping)
+        self._transitions = {0.0: np.tile(_NO_STEP, (len(levels), 1, 1))}
         # Each vertex's offset in metres, and its velocity in metres for each frame of length "dt".
         self.state = {"springs": np.zeros((len(self._vertices), 2, 3)), "dt": np.array(1.0)}
 
     def step(self, motion: SkinMotion, strengths: Floats) -> None:
-        settings, dt, state = self._settings, motion.dt, self.state
+        dt, state = motion.dt, self.state
         if dt not in self._transitions:
-            self._transitions[dt] = oscillator_step(settings.frequency, settings.damping, dt)
+            springs = zip(self._frequencies.tolist(), self._dampings.tolist(), strict=True)
+            steps = [oscillator_step(*spring, dt) for spring in springs]
+            self._transitions[dt] = np.reshape(steps, (-1, 2, 4))
         if dt and dt != state["dt"]:
             state["springs"][:, 1] *= dt / state["dt"]
             state["dt"] = np.array(dt)
-        inputs = (self._vertices, self._weights, self._transitions[dt], self._limit, strengths)
+        inputs = (
+            self._vertices,
+            self._weights,
+            self._choices,
+            self._transitions[dt],
+            self._limit,
+            strengths,
+        )
         parallel_for(_step, len(self._vertices), *inputs, state["springs"], motion.curves)
         motion.points = motion.curves[3]
         if not dt:
@@ -68,7 +93,8 @@ def _step(
     stop: int,
     vertices: Indices,
     weights: Floats,
-    transition: Table,
+    choices: Indices,
+    transitions: Block,
     limit: float,
     strengths: Floats,
     state: PointCurves,
@@ -76,10 +102,10 @@ def _step(
 ) -> None:
     """Advance each spring by a frame, and add its offset to the curves as a Hermite cubic.
 
-    transition: (2, 4), from `oscillator_step`. Time is measured in frames.
+    transitions: (springs, 2, 4), from `oscillator_step`. Time is measured in frames.
     """
     for i in range(start, stop):
-        vertex = vertices[i]
+        vertex, transition = vertices[i], transitions[choices[i]]
         c0, c1 = load(curves[0, vertex]), load(curves[1, vertex])
         c2, c3 = load(curves[2, vertex]), load(curves[3, vertex])
         acceleration = scale(sub(sub(c2, c1), sub(c1, c0)), 6.0)

@@ -1,11 +1,12 @@
 """The mesh that all the layers use: welded at its seams, with its rest pose and its bones."""
 
+import math
 from copy import copy
 from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Array, Flags, Floats, Indices, Points, Points32, Triangles
+from ...arrays import Array, Flags, Floats, Indices, Points, Points32, Transforms, Triangles
 from ...collision.colliders import MovingColliders
 from ...geometry.areas import area_sums
 from ...geometry.laplacian import CotanLaplacian
@@ -21,11 +22,12 @@ from ...geometry.transforms import (
 )
 from ...geometry.weld import distinct_triangles, split_at_gaps, weld
 from ...jit import kernel
-from ...model.skin import Skin
+from ...model.skin import Skin, Tissue
 from ...model.source import Sample
+from ...numerics.ramps import smoothstep
 from ...numerics.vectors import ZERO, load, store, unit
 from ..base import StepContext
-from .constants import GOLDEN_RATIO, MAX_SIGNATURE_GAP, SCALE_TOLERANCE
+from .constants import GOLDEN_RATIO, HARD_WEIGHTS, MAX_SIGNATURE_GAP, SCALE_TOLERANCE
 
 
 class SkinMesh:
@@ -37,11 +39,14 @@ class SkinMesh:
     nodes: (nodes,), the first vertex of each node.
     unposed: (nodes, 3), the shape without the armature, in the mesh's own space.
     rest: (nodes, 3), the same shape at its present scale, against which strain is measured.
+    scale: that scale, in those of the first frame.
     """
 
     def __init__(self, skin: Skin, context: StepContext, first: Sample) -> None:
         self.name, self.size, self.skeleton = skin.name, skin.size, skin.skeleton
         self.context, self.colliders = context, context.colliders
+        plain = np.full(len(skin.skeleton.rests) if skin.skeleton else 0, Tissue.PLAIN, np.int32)
+        self.tissues, self.scale = plain if skin.tissues is None else skin.tissues, 1.0
         self._first = self._sample = first
         self.labels, self.nodes = _nodes_of(skin, first[skin.name, "unposed"])
         self.count = len(self.nodes)
@@ -72,14 +77,18 @@ class SkinMesh:
         if not np.array_equal(sample[channel], self._first[channel]):
             self.unposed = self._read_unposed()
         if self.skeleton:  # Scaling the root bone scales the rest shape too, and is no strain.
-            self.skinning = compose(self.channel("poses"), self._inverse_rests)
+            self.skinning = self.skinning_at(sample)
             volumes = determinants(self.skinning)
             placement = placement * np.cbrt(np.median(abs(volumes)))
         axes, first_axes = placement[:3], self._first[self.name, "placement"][:3]
         metric, first_metric = axes @ axes.T, first_axes @ first_axes.T
         is_scaled = abs(metric - first_metric).max() > SCALE_TOLERANCE * first_metric.max()
+        self.scale = math.sqrt(np.trace(metric) / np.trace(first_metric)) if is_scaled else 1.0
         if is_scaled or self.unposed is not self._first_unposed:
             self.rest = transform_points(placement, self.unposed)
+
+    def skinning_at(self, sample: Sample) -> Transforms:
+        return compose(sample[self.name, "poses"], self._inverse_rests)
 
     def _read_unposed(self) -> Points32:
         return self.at_nodes(self.channel("unposed")).astype(np.float32)
@@ -89,6 +98,14 @@ class SkinMesh:
 
     def channel(self, name: str) -> Array:
         return self._sample[self.name, name]
+
+    def first_channel(self, name: str) -> Array:
+        return self._first[self.name, name]
+
+    def is_sole_user_of(self, muscle: str) -> bool:
+        """A muscle that several meshes have may be meant for any one of them."""
+        skins = [body for body in self.context.stage.bodies if isinstance(body, Skin)]
+        return sum(any(muscle in layer.muscles for layer in e.layers) for e in skins) == 1
 
     def at_nodes(self, points: Array) -> Array:
         """From (..., vertices, 3) to (..., nodes, 3)."""
@@ -127,6 +144,15 @@ class SkinMesh:
     @cached_property
     def binding(self) -> Binding:
         return bind(self.count, self._influences)
+
+    @cached_property
+    def hardness(self) -> Floats:
+        """For each node, from 0 on flesh to 1 on a skull, a hand or a foot, or without a bone."""
+        if not self.skeleton:
+            return np.zeros(self.count)
+        starts, bones, weights = self.binding
+        is_hard = np.append(self.tissues == Tissue.HARD, True)
+        return smoothstep(np.add.reduceat(weights * is_hard[bones], starts[:-1]), *HARD_WEIGHTS)
 
     @cached_property
     def limbs(self) -> Limbs:

@@ -9,7 +9,6 @@ import numpy as np
 from ...arrays import Flags, Floats, Indices, Points, Triangles
 from ...geometry.surface_paths import propagate_max
 from ...jit import always_inline, kernel
-from ...model.skin import Skin
 from ...model.tracks import Note
 from ...numerics.graphs import lists_of
 from ...numerics.sparse import CsrMatrix
@@ -108,9 +107,7 @@ def _skin_over(
         nearest = np.linalg.norm(offsets, axis=1).argmin()
         offset = offsets[nearest]
         is_over[nearest] = np.linalg.norm(offset) <= limit and offset @ inward[nearest] > 0
-    skins = [body for body in mesh.context.stage.bodies if isinstance(body, Skin)]
-    users = sum(any(name in layer.muscles for layer in skin.layers) for skin in skins)
-    if users == 1 and not is_over.any():  # A shared muscle may be meant for another mesh.
+    if not is_over.any() and mesh.is_sole_user_of(name):
         cause = f'the muscle "{name}" pushes nothing, as no skin lies over it at rest'
         remedy = "Move it under the skin in the rest pose, or make it a pusher"
         mesh.context.notes.append(Note(mesh.name, cause, remedy, centre[None]))

@@ -1,10 +1,11 @@
 """Layers that compute an offset for each frame, and the curves through their results."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, Floats, Points, Table
+from ...arrays import Floats, Points, Table
 from ...jit import kernel
 from ...model.skin import Layer
 from ...numerics.vectors import add_scaled, load, store
@@ -24,7 +25,7 @@ class OffsetLayer(ABC):
 
     def __init__(self, layer: Layer, mesh: SkinMesh) -> None:
         self.mesh = mesh
-        self.state: dict[str, Array] = {}
+        self.state: dict[str, Any] = {}
         self._weights = layer.weights
 
     @abstractmethod

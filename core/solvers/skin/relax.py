@@ -49,23 +49,29 @@ class RelaxLayer(OffsetLayer):
     def __init__(self, layer: Layer, mesh: SkinMesh) -> None:
         super().__init__(layer, mesh)
         assert isinstance(layer.settings, RelaxSettings)
-        self._settings = settings = layer.settings
+        settings = layer.settings
         membrane = mesh.membrane
         self._diffusion = membrane.diffusion(settings.distance)
         self._triangles = _padded_to_batches(mesh.triangles)
         side_weights = _padded_to_batches(membrane.side_weights)
         self._side_weights = side_weights * settings.distance**2 / membrane.mean_area
+        everywhere = np.ones(mesh.count)
+        pushes, pulls = (
+            layer.paints.get(e, everywhere)[self._triangles].mean(axis=1)
+            for e in ("push_group", "pull_group")
+        )
+        self._gains = np.array([settings.push * pushes, settings.pull * pulls])
         self._first_shapes = self._shapes_of(mesh.first_rest)
         self._slide = SurfaceProjection(mesh.count, mesh.triangles) if settings.slide else None
         self._points, self._offsets = np.empty((2, mesh.count, 4), np.float32)
 
     def offsets(self, motion: SkinMotion) -> Points:
-        mesh, points, settings = self.mesh, motion.points, self._settings
+        mesh, points = self.mesh, motion.points
         shapes = self._first_shapes if mesh.rest is mesh.first_rest else self._shapes_of(mesh.rest)
         forces = self._diffusion.loads
         _reset(points, self._points, self._offsets, forces)
         for _ in range(ITERATIONS):
-            _add_forces(self._triangles, shapes, settings.push, settings.pull, self._points, forces)
+            _add_forces(self._triangles, shapes, self._points, forces)
             steps = self._diffusion.solve(RELAX_CYCLES)
             _advance(steps, mesh.membrane.masses, self._points, self._offsets, forces)
         offsets = points_of(self._offsets)
@@ -74,10 +80,10 @@ class RelaxLayer(OffsetLayer):
         return offsets
 
     def _shapes_of(self, rest: Points) -> LaneTable:
-        """The rest shapes in SIMD batches of four triangles, as (batches, 6, 4).
+        """The rest shapes in SIMD batches of four triangles, as (batches, 8, 4).
 
-        Each triangle is laid flat, with corners at (0, 0), (base, 0) and (apex, height). The six
-        rows are base, apex, height and the cotangent weights of the three sides.
+        Each triangle is laid flat, with corners at (0, 0), (base, 0) and (apex, height). The
+        rows are base, apex, height, the cotangent weights of the three sides, Push and Pull.
         """
         a, b, c = (rest[corner] for corner in self._triangles.T)
         base = np.linalg.norm(b - a, axis=1)
@@ -86,8 +92,8 @@ class RelaxLayer(OffsetLayer):
         length = np.maximum(base, np.hypot(apex, height))
         is_valid = np.minimum(height, base) > MIN_ASPECT_RATIO * length
         flat = np.where(is_valid, [base, apex, height], 1.0)
-        columns = np.vstack([flat, self._side_weights.T * is_valid]).astype(np.float32)
-        return np.ascontiguousarray(columns.reshape(6, -1, 4).swapaxes(0, 1))
+        columns = np.vstack([flat, self._side_weights.T * is_valid, self._gains]).astype(np.float32)
+        return np.ascontiguousarray(columns.reshape(8, -1, 4).swapaxes(0, 1))
 
 
 def _padded_to_batches(rows: Array) -> Array:
@@ -95,7 +101,7 @@ def _padded_to_batches(rows: Array) -> Array:
 
 
 @inline
-def _correction(square: Row, push: float, pull: float) -> Row:
+def _correction(square: Row, push: Row, pull: Row) -> Row:
     """The fraction by which a principal direction should grow, given its squared stretch."""
     stretch = row_sqrt(where_above(square, MIN_STRETCH**2, square, MIN_STRETCH**2))
     return where_above(stretch, 1.0, pull, push) * (1.0 / stretch - 1.0)
@@ -117,9 +123,7 @@ def _add_to_corners(forces: Lanes, batch: Triangles, corner: int, force: tuple[R
 
 
 @kernel
-def _add_forces(
-    triangles: Triangles, shapes: LaneTable, push: float, pull: float, points: Lanes, forces: Lanes
-) -> None:
+def _add_forces(triangles: Triangles, shapes: LaneTable, points: Lanes, forces: Lanes) -> None:
     """The local step, for four triangles at a time. It adds the elastic part of -grad E.
 
     u and v are the columns of the deformation gradient F. The eigenvalues of F^T F, mean ± radius,
@@ -135,6 +139,7 @@ def _add_forces(
         uu, uv, vv = dot(u, u), dot(u, v), dot(v, v)
         mean, half = 0.5 * (uu + vv), 0.5 * (uu - vv)
         radius = row_sqrt(half * half + uv * uv)
+        push, pull = load_row(shape, 6), load_row(shape, 7)
         major = _correction(mean + radius, push, pull)
         minor = _correction(mean - radius, push, pull)
         isotropic, deviatoric = 0.5 * (major + minor), 0.5 * (major - minor) / (radius + 1e-12)

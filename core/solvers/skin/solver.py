@@ -25,7 +25,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...geometry.weld import min_over_welds, weld
+from ...geometry.weld import average_over_welds, min_over_welds, weld
 from ...model.skin import Skin
 from ...model.source import Sample, Span
 from ...model.tracks import VertexTrack
@@ -45,6 +45,9 @@ _LAYER_CLASSES = {
     "SMOOTH": "smooth:SmoothLayer",
     "DYNAMICS": "dynamics:DynamicsLayer",
     "UNTANGLE": "untangle:UntangleLayer",
+    "FLESH": "flesh.layer:FleshLayer",
+    "WRINKLES": "wrinkles:WrinkleLayer",
+    "CLOTH": "cloth:ClothLayer",
 }
 
 
@@ -110,7 +113,10 @@ class SkinSolver:
         if all(isinstance(layer.settings, JiggleLayerSettings) for layer in skin.layers):
             labels = weld(skin.rest)
             for row, layer in enumerate(skin.layers):
-                welded = replace(layer, weights=min_over_welds(layer.weights, labels)[labels])
+                paints = {k: average_over_welds(v, labels) for k, v in layer.paints.items()}
+                welded = replace(
+                    layer, weights=min_over_welds(layer.weights, labels)[labels], paints=paints
+                )
                 self._layers.append((row, classes[row](welded, skin)))
         else:
             from .stack import LayerStack

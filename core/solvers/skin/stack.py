@@ -96,4 +96,7 @@ def _at_nodes(layer: Layer, mesh: SkinMesh) -> Layer:
         return average_over_welds(values, mesh.labels)[mesh.nodes]
 
     paints = {name: mean(values) for name, values in layer.paints.items()}
-    return replace(layer, weights=min_over_welds(layer.weights, mesh.labels), paints=paints)
+    weights = min_over_welds(layer.weights, mesh.labels)
+    if getattr(layer.settings, "spares_bones", False):
+        weights *= 1.0 - mesh.hardness
+    return replace(layer, weights=weights, paints=paints)

@@ -28,6 +28,7 @@ class UntangleLayer(OffsetLayer):
     def __init__(self, layer: Layer, mesh: SkinMesh) -> None:
         super().__init__(layer, mesh)
         assert isinstance(layer.settings, UntangleSettings)
+        self._holds_back = layer.settings.holds_back
         self._nodes, triangles = mesh.faces_among(layer.weights > 0.0)
         rest = mesh.first_rest[self._nodes]
         self._surface = Surface(
@@ -37,8 +38,9 @@ class UntangleLayer(OffsetLayer):
         self.state = {"goal": rest, "reached": rest, "accepted": np.array(0.0)}
         if not len(triangles):
             return
+        self._is_free = (mesh.hardness[self._nodes] < 1.0) | self._holds_back
         self._separator = Separator([self._surface])
-        if len(crossed := self._separator.modelled[:, 0, 0]):
+        if self._holds_back and len(crossed := self._separator.modelled[:, 0, 0]):
             cause, remedy = rest_intersections_note(
                 len(crossed), mesh.nodes[self._nodes[crossed[0]]]
             )
@@ -47,8 +49,11 @@ class UntangleLayer(OffsetLayer):
     def offsets(self, motion: SkinMotion) -> Points:
         offsets, goal = np.zeros_like(motion.points), motion.points[self._nodes]
         if len(goal):
-            (reached, left), accepted = self._separator.separated(goal, [(0, 0)]), 0.0
-            if len(left):
+            (reached, left), accepted = (
+                self._separator.separated(goal, [(0, 0)], self._is_free),
+                0.0,
+            )
+            if len(left) and self._holds_back:
                 reached, accepted = self._held_back(goal)
             self.state = {"goal": goal, "reached": reached, "accepted": np.array(accepted)}
             offsets[self._nodes] = reached - goal

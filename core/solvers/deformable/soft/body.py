@@ -11,6 +11,7 @@ from ....collision.shapes import ShapeMesh
 from ....elasticity.solid import ElasticSolid, Pins, Substance
 from ....geometry.sides import wound_outwards
 from ....geometry.tetrahedra.fill import tetrahedralise
+from ....geometry.tetrahedra.surface import contact_surface
 from ....geometry.weld import average_over_welds, diagonal, welded
 from ....model.soft import Soft
 from ....model.source import Sample
@@ -30,7 +31,6 @@ from .constants import (
     MIN_STEP_RATE,
     THICKNESS,
 )
-from .surface import contact_surface
 
 
 class SoftBody(ImplicitBody):
@@ -122,12 +122,7 @@ class SoftBody(ImplicitBody):
         ]
 
     def shown_points(self, nodes: Points, fraction: float) -> Points:
-        count = len(self._rest)
-        points = np.einsum(
-            "pk,pki->pi",
-            self._filling.weights[:count],
-            nodes.take(self._filling.corners[:count], axis=0),
-        )
+        points = self._filling.carried(nodes, len(self._rest))
         if self.is_animated:
             points += self.shown_animation_weights * (value_at(self._curves, fraction) - points)
         return points

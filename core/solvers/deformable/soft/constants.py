@@ -14,9 +14,6 @@ MIN_APPROACH_OF_SIZE = 0.025
 
 # In sizes of the body. It is small enough that the gap to a floor is not seen.
 THICKNESS = 1e-3
-# In elements. Shorter edges are merged for contact, as far as the surface stays within THICKNESS,
-MIN_CONTACT_EDGE = 0.6
-MIN_DECIMATION = 1.5  # if that could leave this many times fewer faces.
 # Where it has no room to yield, its contact with a solid gives way at this many times its
 # stiffness.
 MAX_CONTACT_STRAIN = 2.0

@@ -1,4 +1,4 @@
-"""The surface through which a soft body collides. It is about as fine as its elements.
+"""The surface through which a mesh of tetrahedra collides. It is about as fine as its elements.
 
 Faces that are larger than an element are split, or a whole face's load would bear on its corners.
 Those that are much smaller are merged, so that a dense mesh costs no more than a light one.
@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....arrays import Indices, Points, Triangles
-from ....geometry.decimate import decimate
-from ....geometry.normals import area_vectors
-from ....geometry.tetrahedra.fill import TetrahedralMesh
-from ....numerics.graphs import is_among
-from .constants import MIN_CONTACT_EDGE, MIN_DECIMATION
+from ...arrays import Indices, Points, Triangles
+from ...numerics.graphs import is_among
+from ..decimate import decimate
+from ..normals import area_vectors
+from .fill import TetrahedralMesh
+
+_MIN_EDGE = 0.6  # In elements. Shorter edges are merged,
+_MIN_DECIMATION = 1.5  # if that could leave this many times fewer faces.
 
 
 class ContactSurface(NamedTuple):
@@ -21,7 +23,6 @@ class ContactSurface(NamedTuple):
     triangles: Triangles  # A whole surface.
     # The faces that were split. They collide too, since they stay flat in what is shown.
     coarse_triangles: Triangles
-    is_decimated: bool
 
 
 def contact_surface(
@@ -30,13 +31,13 @@ def contact_surface(
     """tolerance: how far merging may move the surface at a time, in metres."""
     _, pieces, unsplit = filling.refinement
     is_split = ~np.isin(triangles.view("V12"), unsplit.view("V12")).ravel()
-    length, coarse = MIN_CONTACT_EDGE * filling.element_size, triangles[is_split]
+    length, coarse = _MIN_EDGE * filling.element_size, triangles[is_split]
     fewest = np.linalg.norm(area_vectors(rest, unsplit), axis=1).sum() / length**2
-    if is_decimated := len(unsplit) > MIN_DECIMATION * fewest:
+    if len(unsplit) > _MIN_DECIMATION * fewest:
         no_outlines = np.zeros(len(rest), np.int32)
         unsplit = decimate(
             rest, unsplit, length, no_outlines, is_among(len(rest), coarse), tolerance
         ).triangles
     points, corners = np.unique(np.vstack([unsplit, pieces, coarse]), return_inverse=True)
     whole, coarse = np.split(corners.reshape(-1, 3).astype(np.int32), [len(unsplit) + len(pieces)])
-    return ContactSurface(points, whole, coarse, bool(is_decimated))
+    return ContactSurface(points, whole, coarse)
