@@ -11,19 +11,19 @@ from .. import register
 from ..addon.blender import arrays
 from ..addon.blender.types import Object
 from ..addon.demo import props
-from ..core.geometry.laplacian import CotanLaplacian
+from ..core.arrays import Array
 from ..core.geometry.normals import enclosed_volume
-from ..core.numerics.lane_matrix import LaneMatrices, Product
-from ..core.solvers.skin import relax, smooth
+from ..tests.crossings import surface_of
 from .measure import Row, in_fresh_process, peak_growth, race, seconds
 
 FRAMES = 250  # Blender's default range.
+_ITERATIONS = [5 * 2**power for power in range(9)]
 _BENT = 13  # A frame.
 _DENSE, _CHARACTER, _TEN_CHARACTERS = (250, 399), (100, 149), (316, 474)
 
 
 def rows() -> Iterator[Row]:
-    yield from _iteration_rows()
+    yield from _equal_effect_rows()
     ours, theirs, bare = race(3, _physbake, _soft_body, partial(_soft_body, use_edges=False))
     speed, ratio = FRAMES / ours, theirs / ours
     what = f"Five layers: 15,000 vertices, {FRAMES} frames"
@@ -58,6 +58,7 @@ def arm(shape: tuple[int, int], frames: int) -> Object:
 def _add_stack(body: Object) -> None:
     props.select_only(body)
     bpy.ops.physbake.skin_preset(preset="ATHLETIC")
+    body.physbake.skin.layers["Untangle"].enabled = False  # The peer lets its skin cross.
     props.select_bones(body.parent, "b0", "b1")
     bpy.ops.physbake.add_muscle()
 
@@ -99,70 +100,46 @@ def _time_and_memory(shape: tuple[int, int]) -> tuple[float, int]:
     return times[0], growth
 
 
-def _iteration_rows() -> Iterator[Row]:
-    """Each is the extra time that more iterations take, so nothing else counts."""
-    body = arm(_DENSE, _BENT)
-    bpy.context.scene.frame_set(_BENT)
-    modifier = body.modifiers.new("Corrective Smooth", "CORRECTIVE_SMOOTH")
-
-    def corrective(count: int) -> float:
-        modifier.iterations = count
-        bpy.context.view_layer.update()  # It smooths the rest shape too, but only this once.
+def _equal_effect_rows() -> Iterator[Row]:
+    """Corrective Smooth gets the fewest iterations that do as much, doubled from 5."""
+    for name, what, measure in (
+        ("SMOOTH", "moves the skin", _mean_move),
+        ("RELAX", "relieves the strain", _relief),
+    ):
+        body = arm(_DENSE, _BENT)
+        bpy.context.scene.frame_set(_BENT)
+        plain = surface_of(body)[0]
+        props.add_layer(body, name)
+        ours = seconds(bpy.ops.physbake.bake) / _BENT
+        wanted = measure(body, plain)
+        bpy.ops.physbake.clear()
+        modifier = body.modifiers.new("Corrective Smooth", "CORRECTIVE_SMOOTH")
+        for count in _ITERATIONS:
+            modifier.iterations = count
+            if (reached := measure(body, plain) / wanted) >= 1.0:
+                break
+        # The last count overshoots, so it is charged for the one before.
+        modifier.iterations = count = count // 2 if reached >= 1.0 else count
+        reached = measure(body, plain) / wanted  # It smooths the rest shape too, but only once.
         body.update_tag(refresh={"DATA"})
-        return seconds(bpy.context.view_layer.update)
+        theirs = seconds(bpy.context.view_layer.update)
+        yield Row(
+            f"{name.title()} on 100,000 vertices: a frame of its bake, and of Corrective Smooth with {count} iterations, which {what} {reached:.0%} as much",
+            f"{ours * 1e3:.0f} ms, {theirs * 1e3:.0f} ms: {theirs / ours:.1f} times",
+            ">= 2",
+            theirs >= 2.0 * ours,
+        )
 
-    mesh = (arrays.positions_of(body.data).astype(np.float64), arrays.triangles_of(body.data))
-    membrane, distance = CotanLaplacian(*mesh), props.add_layer(body, "SMOOTH").distance
-    diffusion = membrane.diffusion(distance)
-    diffusion.loads[:, :3] = mesh[0]
 
-    def cycles(count: int) -> float:
-        return seconds(lambda: [diffusion.solve(smooth.CYCLES) for _ in range(count)])
+def _mean_move(body: Object, plain: Array) -> float:
+    return float(np.linalg.norm(surface_of(body)[0] - plain, axis=1).mean())
 
-    links = membrane.edge_weights(distance)
-    halfway = links.values / (2.0 * links.row_sums(links.values)[links.rows()])
-    matrices = LaneMatrices(
-        [links._replace(values=halfway).with_diagonal(np.full(links.height, 0.5))]
+
+def _relief(body: Object, plain: Array) -> float:
+    """By how much the root mean square of the edges' strains has fallen."""
+    ends = arrays.read(body.data.edges, "vertices", 2, dtype=np.int32).T
+    rest, before, after = (
+        np.linalg.norm(np.subtract(*points[ends]), axis=1)
+        for points in (arrays.positions_of(body.data), plain, surface_of(body)[0])
     )
-    workspace = np.tile(diffusion.loads, (2, 1))
-    sweeps = matrices.plan([Product(0, 0, links.height), Product(0, links.height, 0)] * 50)
-    few, many, swept, solved = race(
-        7,
-        *(partial(corrective, count) for count in (5, 105)),
-        lambda: seconds(lambda: matrices.run(sweeps, workspace)),
-        partial(cycles, 30),
-    )
-    theirs = (many - few) / 100
-    yield Row("Corrective Smooth: an iteration on 100,000 vertices", f"{theirs * 1e3:.2f} ms")
-    yield _against("... the same sweep, in the kernel of Smooth and Relax", swept / 100, theirs)
-    yield _against("... a multigrid cycle of Smooth", solved / (30 * smooth.CYCLES), theirs)
-    # Each of its iterations adds a quarter of an edge's square to the variance along an axis.
-    reach = round(2.0 * distance**2 / (0.25 * membrane.mean_area))
-    as_far = corrective(reach)
-    body.modifiers.remove(modifier)
-    bpy.context.scene.frame_end = 48
-    frame = seconds(bpy.ops.physbake.bake) / 48
-    yield _against("... an iteration of Relax", _relax_iteration(body), theirs)
-    what = f"... a frame of a Smooth bake, and of the {reach} iterations that reach as far"
-    yield Row(what, f"{frame * 1e3:.0f} ms, {as_far * 1e3:.0f} ms: {as_far / frame:.0f} times")
-
-
-def _relax_iteration(body: Object) -> float:
-    bpy.context.scene.frame_end = 3
-    bpy.ops.physbake.clear()
-    body.physbake.skin.layers.clear()
-    props.add_layer(body, "RELAX")
-    usual = relax.ITERATIONS
-
-    def bake(count: int) -> float:
-        relax.ITERATIONS = count
-        return seconds(bpy.ops.physbake.bake)
-
-    few, many = race(3, partial(bake, usual), partial(bake, usual + 100))
-    relax.ITERATIONS = usual
-    return (many - few) / (100 * bpy.context.scene.frame_end)
-
-
-def _against(what: str, ours: float, theirs: float) -> Row:
-    figure = f"{ours * 1e3:.2f} ms: {theirs / ours:.1f} times as fast"
-    return Row(what, figure, ">= 2", theirs / ours >= 2.0)
+    return float(np.subtract(*(np.sqrt(((e / rest - 1.0) ** 2).mean()) for e in (before, after))))

@@ -20,7 +20,7 @@ from ..core.geometry.normals import enclosed_volume
 from ..tests.crossings import surface_of
 from .measure import Row, in_fresh_process, peak_growth, race, seconds
 
-_JELLY = {"young_modulus": 2e5, "poisson_ratio": 0.49}
+JELLY = {"young_modulus": 2e5, "poisson_ratio": 0.49}
 
 
 def rows() -> Iterator[Row]:
@@ -28,18 +28,27 @@ def rows() -> Iterator[Row]:
     ours, theirs = race(3, _physbake, _soft_body)
     yield Row("Soft ball: 2,562 vertices, 48 frames", f"{ours:.2f} s")
     yield Row("... tuned Soft Body", f"{theirs:.2f} s")
-    yield Row("... ratio", f"{theirs / ours:.1f}", ">= 10", theirs / ours >= 10.0)
+    yield Row("... ratio", f"{theirs / ours:.1f}", ">= 30", theirs / ours >= 30.0)
     yield Row("... Soft Body: least volume, lowest point, rebound", _quality()[0])
     _physbake()
     figure, is_good = _quality()
     yield Row("... physbake: least volume, lowest point, rebound", figure, ">= 95%, > 0", is_good)
-    for count in (10_000, 100_000):
-        time, growth = in_fresh_process(_large, count)
-        what, figure = (
-            f"Soft ball of {count:,} tetrahedra, 24 frames",
-            f"{time:.1f} s, {growth / 1e6:.0f} MB",
-        )
-        yield Row(what, figure, "<= 2000 MB", growth <= 2e9)
+    (small, little), (large, much) = (in_fresh_process(_large, n) for n in (10_000, 100_000))
+    figure = f"{small:.2f} s, {large:.1f} s: {large / small:.1f} times"
+    yield Row(
+        "Soft ball of 10,000 and 100,000 tetrahedra, 24 frames",
+        figure,
+        "<= 14 times",
+        large <= 14.0 * small,
+    )
+    figure = f"{little / 1e6:.0f} MB, {much / 1e6:.0f} MB: {much / little:.1f} times"
+    yield Row("... peak memory", figure, "<= 11 times", much <= 11 * little)
+
+    box, *balls = thirty_balls()
+    time = seconds(bpy.ops.physbake.bake)
+    figure = f"{time:.1f} s: {time / theirs:.2f} of Soft Body's one ball"
+    yield Row("Thirty balls in a box, 48 frames", figure, "<= 0.6", time <= 0.6 * theirs)
+    yield _crossings(box, balls)
 
 
 def pile_rows() -> Iterator[Row]:
@@ -47,19 +56,36 @@ def pile_rows() -> Iterator[Row]:
         return
     bowl, *cows = _pile(Path(folder, "meshes", "spot.obj"))
     time = seconds(bpy.ops.physbake.bake)
-    faces = {obj: arrays.triangles_of(obj.data).tolist() for obj in (bowl, *cows)}
+    yield Row("Ten copies of Spot in a bowl, 72 frames", f"{time:.1f} s")
+    yield _crossings(bowl, cows)
+
+
+def _crossings(container: Object, bodies: list[Object]) -> Row:
+    faces = {obj: arrays.triangles_of(obj.data).tolist() for obj in (container, *bodies)}
     within = between = 0
     for frame in range(1, bpy.context.scene.frame_end + 1):
         trees = [BVHTree.FromPolygons(_shown(obj, frame).tolist(), faces[obj]) for obj in faces]
-        within += sum(len(tree.overlap(tree)) for tree in trees[1:])  # The bowl is not baked.
+        within += sum(len(tree.overlap(tree)) for tree in trees[1:])
         between += sum(len(a.overlap(b)) for a, b in combinations(trees, 2))
-    yield Row("Ten copies of Spot in a bowl, 72 frames", f"{time:.0f} s")
-    yield Row(
-        "... crossing triangles: between objects, within one",
-        f"{between}, {within}",
-        "0",
-        not between + within,
-    )
+    what = "... crossing triangles: between objects, within one"
+    return Row(what, f"{between}, {within}", "0", not between + within)
+
+
+def thirty_balls() -> list[Object]:
+    """An open box of 1 m across, and then the balls that drop into it, on default settings."""
+    bpy.ops.wm.read_homefile(use_empty=True)
+    bpy.context.scene.frame_end = 48
+    objects = [box := props.block("Box", (1.0, 1.0, 2.0), (0.0, 0.0, 1.0))]
+    mesh = bmesh.new()
+    mesh.from_mesh(box.data)
+    bmesh.ops.delete(mesh, geom=[e for e in mesh.faces if e.normal.z > 0.5], context="FACES_ONLY")
+    mesh.to_mesh(box.data)
+    props.add_kind(box, "COLLIDER")
+    for i, jitter in enumerate(np.random.default_rng(0).uniform(-0.012, 0.012, (30, 3))):
+        place = (0.31 * (i % 3 - 1), 0.31 * (i // 3 % 3 - 1), 0.3 + 0.33 * (i // 9)) + jitter
+        bpy.ops.mesh.primitive_ico_sphere_add(subdivisions=3, radius=0.14, location=place)
+        objects.append(props.add_soft_body(bpy.context.object))
+    return objects
 
 
 def ball(frames: int = 48) -> Object:
@@ -74,7 +100,7 @@ def ball(frames: int = 48) -> Object:
 
 
 def _physbake(frames: int = 48) -> float:
-    props.add_soft_body(ball(frames), "", **_JELLY)
+    props.add_soft_body(ball(frames), "", **JELLY)
     return seconds(bpy.ops.physbake.bake)
 
 
@@ -104,7 +130,8 @@ def _quality() -> tuple[str, bool]:
 
 def _large(count: int) -> tuple[float, int]:
     register()
-    props.add_soft_body(ball(24), "", tet_count=count, **_JELLY)
+    _physbake(frames=2)  # Loads the kernels.
+    props.add_soft_body(ball(24), "", tet_count=count, **JELLY)
     times = []
     growth = peak_growth(lambda: times.append(seconds(bpy.ops.physbake.bake)))
     return times[0], growth

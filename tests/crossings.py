@@ -23,6 +23,15 @@ def surface_of(obj: Object) -> tuple[Array, Array]:
     return points, arrays.triangles_of(shown.data)
 
 
+def points_over_time(*objects: Object) -> Array:
+    """(frames, objects, n, 3), in the world. The objects have equally many vertices."""
+    scene, frames = bpy.context.scene, []
+    for frame in range(scene.frame_start, scene.frame_end + 1):
+        scene.frame_set(frame)
+        frames.append([surface_of(obj)[0] for obj in objects])
+    return np.array(frames)
+
+
 def own_crossings(obj: Object) -> set[tuple[int, int]]:
     points, triangles = surface_of(obj)
     tree = BVHTree.FromPolygons(points.tolist(), triangles.tolist())

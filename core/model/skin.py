@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from enum import IntEnum
 
 import numpy as np
 
@@ -11,15 +10,6 @@ from ..geometry.skinning import Skeleton
 from ..settings.skin import LayerSettings
 from .quality import MeshProbe, QualityProbe
 from .scene import Body
-
-
-class Tissue(IntEnum):
-    """What the flesh round a bone is like."""
-
-    PLAIN = 0  # As on a thigh or a tail.
-    LEAN = 1  # As on a shin or a forearm.
-    TRUNK = 2  # It has ribs or hips not far under the skin.
-    HARD = 3  # A skull, a hand or a foot.
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from physbake.addon.demo import props
 from physbake.core.settings.skin_presets import STACK_PRESETS
 from physbake.tests.crossings import crossings
 from physbake.tests.scenes.blender import check_bake, effect_of, motion, posed_limb, sway
-from physbake.tests.scenes.figures import figure
+from physbake.tests.scenes.figures import figure, skull_of
 from physbake.tests.theory import is_inside, volumes
 
 ELBOW = Quaternion((1, 0, 0), math.radians(140))
@@ -141,15 +141,6 @@ def test_flesh_without_a_rig_wobbles_round_its_middle():
     assert 0.003 < sizes(effect_of(ball)).max() < 0.15
 
 
-def head_of(body):
-    group = next(each.index for each in body.vertex_groups if "Head" in each.name)
-    return [
-        v.index
-        for v in body.data.vertices
-        if any(g.group == group and g.weight > 0.99 for g in v.groups)
-    ]
-
-
 @pytest.mark.parametrize("action", ["run", "land"])
 def test_the_fox_keeps_its_volume_and_its_skull(action):
     body = figure("fox", action, Path(), frames=16)
@@ -159,7 +150,7 @@ def test_the_fox_keeps_its_volume_and_its_skull(action):
     bpy.ops.physbake.propose_muscles()
     assert len(muscles.all_objects) == made >= 2 * 8  # Each has an empty.
     effect = sizes(effect_of(body))
-    assert effect.max() > 0.01 and effect[:, head_of(body)].max() < 0.003
+    assert effect.max() > 0.01 and effect[:, skull_of(body)].max() < 0.003
     assert volume_ratios(body) == pytest.approx(1.0, abs=0.02)
 
 
@@ -168,7 +159,7 @@ def test_a_preset_leaves_a_skull_alone(preset):
     body = figure("fox", "land", Path(), frames=16)
     bpy.ops.physbake.skin_preset(preset=preset)
     effect = sizes(effect_of(body))
-    assert effect.max() > 0.005 and effect[:, head_of(body)].max() < 0.003
+    assert effect.max() > 0.005 and effect[:, skull_of(body)].max() < 0.003
 
 
 @pytest.mark.parametrize("preset", [each.choice.name for each in STACK_PRESETS])

@@ -101,3 +101,13 @@ def _fox() -> Object:
     body = next(obj for obj in bpy.data.objects if obj.find_armature())
     body.find_armature().scale = (0.01, 0.01, 0.01)
     return body
+
+
+def skull_of(body: Object) -> list[int]:
+    """The vertices that follow the head alone."""
+    head = next(each.index for each in body.vertex_groups if "head" in each.name.lower())
+    return [
+        vertex.index
+        for vertex in body.data.vertices
+        if any(each.group == head and each.weight > 0.99 for each in vertex.groups)
+    ]

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ...anatomy.tissues import Tissue
 from ...arrays import Array, Flags, Floats, Indices, Points, Points32, Transforms, Triangles
 from ...collision.colliders import MovingColliders
 from ...geometry.areas import area_sums
@@ -22,7 +23,7 @@ from ...geometry.transforms import (
 )
 from ...geometry.weld import distinct_triangles, split_at_gaps, weld
 from ...jit import kernel
-from ...model.skin import Skin, Tissue
+from ...model.skin import Skin
 from ...model.source import Sample
 from ...numerics.ramps import smoothstep
 from ...numerics.vectors import ZERO, load, store, unit

@@ -2,7 +2,7 @@
 
 import math
 
-from ....model.skin import Tissue
+from ....anatomy.tissues import Tissue
 
 # The volume
 
