@@ -25,7 +25,8 @@ def rows() -> Iterator[Row]:
     for name, action in product(MOTIONS, ("run", "land")):
         yield _quality(name, action)
     (ours, peak), theirs = in_fresh_process(_long_run), _soft_body()
-    what = f"The man's run, {len(bpy.context.object.data.vertices):,} vertices, {_LONG} frames: Flesh, Soft Body with a goal"
+    count = len(bpy.context.object.data.vertices)
+    what = f"The man's run, {count:,} vertices, {_LONG} frames: Flesh, Soft Body with a goal"
     figures = f"{ours:.1f} s, {theirs:.1f} s: {ours / theirs:.1f} times as long"
     yield Row(what, figures, "<= 3", ours <= 3.0 * theirs)
     yield Row(
@@ -64,7 +65,8 @@ def _quality(name: str, action: str) -> Row:
         for each in (plain, baked)
     )
     skull = np.linalg.norm(baked - plain, axis=2)[:, skull_of(body)].max()
-    figures = f"{time:.1f} s; volume off by {after:.1%} (bones alone {before:.1%}); skull {skull * 1e3:.1f} mm"
+    figures = f"{time:.1f} s; volume off by {after:.1%} (bones alone {before:.1%})"
+    figures += f"; skull {skull * 1e3:.1f} mm"
     if name == "heavy":
         belly = np.linalg.norm(rest - (0.0, -0.3, rest[:, 2].min() + 1.05), axis=1).argmin()
         heights = (baked - plain)[:, belly, 2] * 100.0

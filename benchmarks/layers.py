@@ -124,7 +124,8 @@ def _equal_effect_rows() -> Iterator[Row]:
         body.update_tag(refresh={"DATA"})
         theirs = seconds(bpy.context.view_layer.update)
         yield Row(
-            f"{name.title()} on 100,000 vertices: a frame of its bake, and of Corrective Smooth with {count} iterations, which {what} {reached:.0%} as much",
+            f"{name.title()} on 100,000 vertices: a frame of its bake, and of Corrective "
+            f"Smooth with {count} iterations, which {what} {reached:.0%} as much",
             f"{ours * 1e3:.0f} ms, {theirs * 1e3:.0f} ms: {theirs / ours:.1f} times",
             ">= 2",
             theirs >= 2.0 * ours,

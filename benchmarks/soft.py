@@ -82,7 +82,7 @@ def thirty_balls() -> list[Object]:
     mesh.to_mesh(box.data)
     props.add_kind(box, "COLLIDER")
     for i, jitter in enumerate(np.random.default_rng(0).uniform(-0.012, 0.012, (30, 3))):
-        place = (0.31 * (i % 3 - 1), 0.31 * (i // 3 % 3 - 1), 0.3 + 0.33 * (i // 9)) + jitter
+        place = np.add((0.31 * (i % 3 - 1), 0.31 * (i // 3 % 3 - 1), 0.3 + 0.33 * (i // 9)), jitter)
         bpy.ops.mesh.primitive_ico_sphere_add(subdivisions=3, radius=0.14, location=place)
         objects.append(props.add_soft_body(bpy.context.object))
     return objects

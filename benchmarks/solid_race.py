@@ -107,7 +107,8 @@ def _least_volume(frames: Array, triangles: Array) -> float:
 def _bounces(frames: Array, triangles: Array) -> tuple[str, bool]:
     """It keeps 95% of its volume, sinks in by under 5 mm, and rebounds to a fifth of its drop."""
     kept, heights = _least_volume(frames, triangles), frames[..., 2].min(axis=(1, 2))
-    figure = f"volume {kept:.1%}, lowest {heights.min() * 1e3:.0f} mm, rebound {heights[16:].max():.2f} m"
+    figure = f"volume {kept:.1%}, lowest {heights.min() * 1e3:.0f} mm"
+    figure += f", rebound {heights[16:].max():.2f} m"
     return figure, kept >= 0.95 and heights.min() > -0.005 and 0.2 < heights[16:].max() < 1.0
 
 
