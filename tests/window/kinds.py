@@ -128,7 +128,8 @@ def steps():
         yield from click(label)
         if label == "Skin":
             yield from run(bpy.ops.physbake.skin_preset, preset="ATHLETIC")
-            yield from run(bpy.ops.physbake.add_layer, type="UNTANGLE")
+            for name in ("FLESH", "CLOTH", "WRINKLES"):
+                yield from run(bpy.ops.physbake.add_layer, type=name)
         skin = bpy.context.object.physbake.skin
         for index in range(len(skin.layers) or 1):
             skin.active_layer = index
