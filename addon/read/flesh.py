@@ -36,16 +36,16 @@ def flesh_by_bone(rig: Object, mesh: Object, scene: Scene) -> dict[str, Array]:
     return {name: skin / context.metres for name, skin in zip(rest.names, rest.skins, strict=True)}
 
 
-def skinned_rig_of(rig: Object, context: BakeContext) -> RestRig:
-    """`rest_rig_of`, with the meshes that are skinned to it, on the first frame."""
-    meshes = {
-        obj: ""
-        for obj in context.scene.objects
-        if obj.type == "MESH"
-        and stack.deforming_rig(obj) == rig
-        and not tags.has_role(obj, tags.RESULT)
-    }
-    return rest_rig_of(rig, context, meshes, np.zeros(len(rig.pose.bones), bool), context.frames[0])
+def meshes_skinned_to(rig: Object, scene: Scene) -> list[Object]:
+    """Hidden ones too."""
+    meshes = (e for e in scene.objects if e.type == "MESH" and not tags.has_role(e, tags.RESULT))
+    return [obj for obj in meshes if stack.deforming_rig(obj) == rig]
+
+
+def skinned_rig_of(rig: Object, context: BakeContext, frame: int) -> RestRig:
+    """`rest_rig_of`, with the meshes that are skinned to it."""
+    meshes = dict.fromkeys(meshes_skinned_to(rig, context.scene), "")
+    return rest_rig_of(rig, context, meshes, np.zeros(len(rig.pose.bones), bool), frame)
 
 
 def rest_rig_of(

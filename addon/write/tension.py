@@ -1,7 +1,6 @@
 """The tension map: Geometry Nodes that compare each edge's length with its length at rest.
 
-They store the attributes `stretch`, `compression` and `compression_axes`, for shaders, and need no
-add-on to run.
+They store the attributes `stretch` and `compression`, for shaders, and need no add-on to run.
 """
 
 from functools import partial
@@ -31,19 +30,34 @@ def tension_modifier(obj: Object) -> Struct | None:
 def add_tension_map(obj: Object) -> None:
     """Add the modifier right after the cage, since a Subdivision Surface would count as tension."""
     obj.add_rest_position_attribute = True
-    if (modifier := tension_modifier(obj)) is None:
+    if tension_modifier(obj) is None:
         place, modifier = stack.cage_length(obj), obj.modifiers.new(_NAME, "NODES")
         obj.modifiers.move(obj.modifiers.find(modifier.name), place)
-    if not _is_complete(modifier.node_group):
-        trees = (tree for tree in bpy.data.node_groups if _is_complete(tree))
+        trees = (tree for tree in bpy.data.node_groups if tags.has_role(tree, _ROLE))
         modifier.node_group = next(trees, None) or _new_tree()
 
 
-def _is_complete(tree: ID | None) -> bool:
-    """A map from format 1 lacks the axes."""
-    nodes = tree.nodes if tree and tags.has_role(tree, _ROLE) else ()
-    stores = (each for each in nodes if each.type == "STORE_NAMED_ATTRIBUTE")
-    return any(each.inputs["Name"].default_value == AXES_ATTRIBUTE for each in stores)
+def add_compression_axes(modifier: Struct) -> None:
+    """Make a tension map store them too, after all that it does already."""
+    stores = (each for each in modifier.node_group.nodes if each.type == "STORE_NAMED_ATTRIBUTE")
+    if any(each.inputs["Name"].default_value == AXES_ATTRIBUTE for each in stores):
+        return
+    if modifier.node_group.library:
+        modifier.node_group = modifier.node_group.copy()
+    tree = modifier.node_group
+    node, output = partial(add_node, tree), next(e for e in tree.nodes if e.type == "GROUP_OUTPUT")
+    rest_ends, now, then = _edge_lengths(tree)
+    edge = node("ShaderNodeVectorMath", 2, *rest_ends, operation="SUBTRACT")[0]
+    along = node("ShaderNodeVectorMath", 3, edge, operation="NORMALIZE")[0]
+    squares = node("ShaderNodeVectorMath", 4, along, along, operation="MULTIPLY")[0]
+    parts = node(
+        "ShaderNodeVectorMath", 5, squares, _excess(tree, then, now, then), operation="MULTIPLY"
+    )[0]
+    mean = node("GeometryNodeFieldOnDomain", 6, parts, domain="EDGE", data_type="FLOAT_VECTOR")[0]
+    for link in output.inputs[0].links:
+        inputs = (link.from_socket, None, AXES_ATTRIBUTE, mean)
+        store = node("GeometryNodeStoreNamedAttribute", 9, *inputs, data_type="FLOAT_VECTOR")
+        tree.links.new(store[0], output.inputs[0])
 
 
 def false_tension_from(obj: Object) -> Struct | None:
@@ -55,6 +69,25 @@ def false_tension_from(obj: Object) -> Struct | None:
 def _new_tree() -> ID:
     tree = new_modifier_tree(_NAME)
     tags.tag(tree, _ROLE)
+    node, (_, now, then) = partial(add_node, tree), _edge_lengths(tree)
+    geometry = node("NodeGroupInput", 6)[0]
+    differences = {"stretch": (now, then), "compression": (then, now)}
+    for column, (name, pair) in enumerate(differences.items(), start=7):
+        mean = node("GeometryNodeFieldOnDomain", 6, _excess(tree, *pair, then), domain="EDGE")[0]
+        geometry = node("GeometryNodeStoreNamedAttribute", column, geometry, None, name, mean)[0]
+    node("NodeGroupOutput", 10, geometry)
+    return tree
+
+
+def _excess(tree: ID, one: Struct, other: Struct, unit: Struct) -> Struct:
+    """By how many units one length exceeds another, or 0."""
+    change = add_node(tree, "ShaderNodeMath", 3, one, other, operation="SUBTRACT")[0]
+    strain = add_node(tree, "ShaderNodeMath", 4, change, unit, operation="DIVIDE")[0]
+    return add_node(tree, "ShaderNodeMath", 5, strain, 0.0, operation="MAXIMUM")[0]
+
+
+def _edge_lengths(tree: ID) -> tuple[tuple[Struct, Struct], Struct, Struct]:
+    """An edge's ends at rest, its length now, and its length at rest."""
     node = partial(add_node, tree)
 
     def rest_at(index: Struct) -> Struct:
@@ -70,23 +103,4 @@ def _new_tree() -> ID:
         node("ShaderNodeVectorMath", 2, *pair, operation="DISTANCE")["Value"]
         for pair in (ends, rest_ends)
     )
-    geometry = node("NodeGroupInput", 6)[0]
-    differences = {"stretch": (now, then), "compression": (then, now)}
-    for column, (name, pair) in enumerate(differences.items(), start=7):
-        change = node("ShaderNodeMath", 3, *pair, operation="SUBTRACT")[0]
-        strain = node("ShaderNodeMath", 4, change, then, operation="DIVIDE")[0]
-        positive = node("ShaderNodeMath", 5, strain, 0.0, operation="MAXIMUM")[0]
-        mean = node("GeometryNodeFieldOnDomain", 6, positive, domain="EDGE")[0]
-        geometry = node("GeometryNodeStoreNamedAttribute", column, geometry, None, name, mean)[0]
-    edge = node("ShaderNodeVectorMath", 2, *rest_ends, operation="SUBTRACT")[0]
-    along = node("ShaderNodeVectorMath", 3, edge, operation="NORMALIZE")[0]
-    squares = node("ShaderNodeVectorMath", 4, along, along, operation="MULTIPLY")[0]
-    parts = node("ShaderNodeVectorMath", 5, squares, positive, operation="MULTIPLY")[0]
-    mean = node("GeometryNodeFieldOnDomain", 6, parts, domain="EDGE", data_type="FLOAT_VECTOR")[0]
-    inputs = (geometry, None, AXES_ATTRIBUTE, mean)
-    node(
-        "NodeGroupOutput",
-        10,
-        node("GeometryNodeStoreNamedAttribute", 9, *inputs, data_type="FLOAT_VECTOR")[0],
-    )
-    return tree
+    return rest_ends, now, then

@@ -13,7 +13,7 @@ from ...core.errors import BakeError
 from ..blender import tags
 from ..blender.nodes import add_node
 from ..blender.types import ID, Object, Struct
-from .tension import AXES_ATTRIBUTE, add_tension_map
+from .tension import AXES_ATTRIBUTE, add_compression_axes, add_tension_map, tension_modifier
 
 _ROLE = "wrinkles"
 _NAME = "physbake Wrinkles"
@@ -41,6 +41,7 @@ def add_wrinkle_material(obj: Object, wavelength: float) -> None:
         cause = "none of its materials has a shader that takes a normal"
         raise BakeError(obj.name, cause, "Give one a Principled BSDF")
     add_tension_map(obj)
+    add_compression_axes(tension_modifier(obj))
     for material in materials or [_new_material(obj)]:
         _insert(material, wavelength)
 
@@ -104,10 +105,8 @@ def _new_tree() -> ID:
     place = vector(1, "DIVIDE", attribute("rest_position"), given["Wavelength"])
     noise = node("ShaderNodeTexNoise", 2)
     tree.links.new(place, noise[0].node.inputs["Vector"])
-    noise[0].node.inputs["Scale"].default_value, noise[0].node.inputs["Detail"].default_value = (
-        0.3,
-        1.0,
-    )
+    noise[0].node.inputs["Scale"].default_value = 0.3
+    noise[0].node.inputs["Detail"].default_value = 1.0
     phases = vector(
         4, "MULTIPLY", vector(3, "MULTIPLY_ADD", noise["Color"], (2.0,) * 3, place), (math.pi,) * 3
     )

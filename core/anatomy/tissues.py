@@ -76,22 +76,17 @@ def muscles_of(rig: RestRig) -> list[PlannedMuscle]:
             for e in tree.below[bone]
             if e == bone or (e not in plan.links and link_above(e) == bone)
         ]
-        arms, span = (
-            np.vstack([rig.skins[e] for e in own]) - tree.heads[bone],
-            plan.links[bone].end - tree.heads[bone],
-        )
+        arms = np.vstack([rig.skins[e] for e in own]) - tree.heads[bone]
+        span = plan.links[bone].end - tree.heads[bone]
         gaps = np.linalg.norm(arms - fractions_along(arms, span)[:, None] * span, axis=1)
         return float(np.median(gaps)) if len(gaps) >= _MIN_FLESH_POINTS else 0.0
 
-    def add(name: str, bones: tuple[int, int], side: Array, end: Array) -> None:
-        """end: where it is attached to the second bone, before it is moved to its side."""
-        head, span, radius = (
-            tree.heads[bones[0]],
-            plan.links[bones[0]].end - tree.heads[bones[0]],
-            radius_of(bones[0]),
-        )
+    def add(name: str, bones: tuple[int, int], side: Array, end: Array, reach: float) -> None:
+        """end: where it is attached to the second bone, before it is moved aside by `reach`."""
+        head = tree.heads[bones[0]]
+        span = plan.links[bones[0]].end - tree.heads[bones[0]]
+        radius = radius_of(bones[0])
         side = unit_rows(side - span * (side @ span) / (span @ span)) * radius
-        reach = _OFFSET if name == "Flexor" else _HEEL
         if radius:
             muscles.append(
                 PlannedMuscle(
@@ -105,12 +100,12 @@ def muscles_of(rig: RestRig) -> list[PlannedMuscle]:
     for lower, link in plan.links.items():
         if link.role is Role.LOWER and (upper := link_above(lower)) is not None:
             joint, toward = tree.heads[lower], joint_of(tree.heads[lower], link, plan).toward
-            add("Flexor", (upper, lower), toward, joint + _INSERTION * (link.end - joint))
-            add("Extensor", (upper, lower), -toward, joint)
+            add("Flexor", (upper, lower), toward, joint + _INSERTION * (link.end - joint), _OFFSET)
+            add("Extensor", (upper, lower), -toward, joint, _HEEL)
             for paw in (
                 e
                 for e, own in plan.links.items()
                 if own.role is Role.PAW and link_above(e) == lower
             ):
-                add("Muscle", (lower, paw), toward, tree.heads[paw])
+                add("Muscle", (lower, paw), toward, tree.heads[paw], _HEEL)
     return muscles

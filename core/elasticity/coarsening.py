@@ -57,7 +57,7 @@ class Level(NamedTuple):
         return BlockMatrix(lists_of(count, rows, columns), blocks.reshape(-1, 4, 4)[order])
 
 
-def levels_of(rest: Points, neighbours: Lists, is_kinematic: Flags) -> list[Level]:
+def coarse_levels_of(rest: Points, neighbours: Lists, is_kinematic: Flags) -> list[Level]:
     """Coarsen until a level is cheap to factor. A slender mesh may be so itself, and has none."""
     rows, count = owners_of(neighbours), len(rest)
     lengths = np.linalg.norm(rest[rows] - rest[neighbours.items], axis=1)

@@ -70,10 +70,8 @@ class Material:
     ) -> None:
         """moduli: Young's, in Pa at each node."""
         partition, self._elements, slots = partition_of(tetrahedra, piece_of)
-        volumes, edges = (
-            volumes_of(rest, tetrahedra),
-            rest[tetrahedra[:, 1:]] - rest[tetrahedra[:, :1]],
-        )
+        volumes = volumes_of(rest, tetrahedra)
+        edges = rest[tetrahedra[:, 1:]] - rest[tetrahedra[:, :1]]
         faces = np.cross(edges[:, [1, 2, 0]], edges[:, [2, 0, 1]]) / (6.0 * volumes[:, None, None])
         shear = moduli / (2.0 * (1.0 + poisson_ratio))
         batches = batched(

@@ -59,7 +59,7 @@ class _Grid(NamedTuple):
 
 
 class Multigrid:
-    """It never changes once it is built. Kernels take its `cycle`."""
+    """Kernels take its `cycle`. Snapshots share it, as only the cycle's scratch ever changes."""
 
     cycle: Cycle
 
@@ -178,14 +178,10 @@ class Multigrid:
             length = math.sqrt(inner(vector, vector)) + 1e-30
             source[:] = vector / length
             run_sweeps(self.cycle, sweeps)
-            tridiagonal[step, step - 1], tridiagonal[step, step] = (
-                length * (step > 0),
-                inner(source, out),
-            )
-            vector, last = (
-                out - float(tridiagonal[step, step]) * source - length * last,
-                source.copy(),
-            )
+            tridiagonal[step, step - 1] = length * (step > 0)
+            tridiagonal[step, step] = inner(source, out)
+            vector = out - float(tridiagonal[step, step]) * source - length * last
+            last = source.copy()
         return EIGENVALUE_HEADROOM * max(float(np.linalg.eigvalsh(tridiagonal)[-1]), 1.0)
 
     def _chebyshev(

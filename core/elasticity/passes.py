@@ -175,17 +175,13 @@ def _pass_over_run(problem: Problem, stage: int, run: int, given: Points, out: P
     """The passes that need the nodes' piece."""
     start, stop, number = problem.material.partition.run_ranges[run]
     nodes, piece, moments = range(start, stop), problem.pieces[number], problem.moments[run]
-    vectors, cycle, inertias, state = (
-        problem.vectors,
-        problem.cycle,
-        problem.inertias,
-        problem.state[0],
-    )
-    direction, points, rotations = (
-        vectors[_DIRECTION],
-        vectors[_FRAME_POINTS],
-        problem.material.rotations,
-    )
+    vectors = problem.vectors
+    cycle = problem.cycle
+    inertias = problem.inertias
+    state = problem.state[0]
+    direction = vectors[_DIRECTION]
+    points = vectors[_FRAME_POINTS]
+    rotations = problem.material.rotations
     centre, force, torque = row_of(load(piece.centre)), zero_row(), zero_row()
     translation, rotation = row_of(load(piece.translation)), row_of(load(piece.rotation))
     if stage in (READ_GUESS, READ_END):
@@ -258,10 +254,8 @@ def _sum_moments(vectors: LaneTable, inertias: Floats, nodes: range, moments: Ta
     for node in nodes:
         point = load_row(vectors[_GUESS], node) + load_row(vectors[_MOVES], node)
         store_row(vectors[_FRAME_POINTS], node, point)
-        (x, y, z), moment = (
-            spread_lanes(point),
-            (point + row_of((0.0, 0.0, 0.0, 1.0))) * inertias[node],
-        )
+        (x, y, z) = spread_lanes(point)
+        moment = (point + row_of((0.0, 0.0, 0.0, 1.0))) * inertias[node]
         a, b, c, d = a + moment * x, b + moment * y, c + moment * z, d + moment
     for row, total in enumerate((a, b, c, d)):
         moments[row, 0], moments[row, 1], moments[row, 2], moments[row, 3] = numbers_of(total)

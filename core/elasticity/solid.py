@@ -31,7 +31,7 @@ from ..numerics.rigid_modes import PIECE, PointMasses, rigid_response, update_in
 from ..numerics.team import new_team
 from ..threads import parallel_for
 from . import lbfgs, passes
-from .coarsening import levels_of
+from .coarsening import coarse_levels_of
 from .constants import (
     MAX_CACHED_MULTIGRIDS,
     MAX_LINE_SEARCHES,
@@ -91,10 +91,8 @@ class ElasticSolid:
         self, filling: TetrahedralMesh, neighbours: Lists, substance: Substance, pins: Pins
     ) -> None:
         self.rest, tetrahedra = filling.nodes, filling.tetrahedra
-        self.is_kinematic, self._pin_frequencies = (
-            pins.is_kinematic,
-            pins.frequencies * ~pins.is_kinematic,
-        )
+        self.is_kinematic = pins.is_kinematic
+        self._pin_frequencies = pins.frequencies * ~pins.is_kinematic
         self._pin_rates, self.damping_time = 2.0 * pins.damping_ratios * self._pin_frequencies, 0.0
         self._element_size, size = filling.element_size, diagonal(self.rest)
         moduli = np.minimum(substance.moduli, MAX_STIFFNESS * substance.density * size**2)
@@ -114,7 +112,7 @@ class ElasticSolid:
         self._membrane = membrane_on(self.rest, np.ascontiguousarray(surface), substance.tension)
 
         self._pattern = pattern_of(neighbours)
-        self._levels = levels_of(self.rest, neighbours, self.is_kinematic)
+        self._levels = coarse_levels_of(self.rest, neighbours, self.is_kinematic)
         self._at_rest: dict[StepSize, Multigrid] = {}  # The latest used is last.
         self._strained: _Strained | None = None
         self._state = np.zeros(1, passes.STATE)
@@ -165,8 +163,14 @@ class ElasticSolid:
             inertial = inertial + pull / inertias[:, None]
             inertial[self.is_kinematic] = guess[self.is_kinematic] = goals[0][self.is_kinematic]
         cycle, arrays = self._multigrid_for(step.nominal()).cycle, self.material.arrays
-        scratch = self._problem[5:] if self._problem else self._new_scratch()
-        self._problem = passes.Problem(arrays, self._membrane, contacts, cycle, inertias, *scratch)
+        if self._problem:
+            self._problem = self._problem._replace(
+                material=arrays, contacts=contacts, cycle=cycle, inertias=inertias
+            )
+        else:
+            self._problem = passes.Problem(
+                arrays, self._membrane, contacts, cycle, inertias, *self._new_scratch()
+            )
         self._run(lbfgs.BEGIN, guess, inertial)
         return inertias
 
@@ -195,11 +199,9 @@ class ElasticSolid:
         takes_one_step: bool,
     ) -> bool:
         state = self._state[0]
-        state["tolerance"], state["max_searches"], state["takes_one_step"] = (
-            tolerance,
-            max_searches,
-            takes_one_step,
-        )
+        state["tolerance"] = tolerance
+        state["max_searches"] = max_searches
+        state["takes_one_step"] = takes_one_step
         return self._run(lbfgs.ITERATE, forces, target)
 
     def _run(self, task: int, given: Points, out: Points) -> bool:

@@ -128,11 +128,9 @@ def _add_element(material: MaterialArrays, batch: Record, lane: int, out: BlockM
         left, a = to_nodes[i], gradients[i]
         volume_a = apply(left, apply(faces, a))
         for j in range(4):
-            right, b, block = (
-                to_nodes[j],
-                gradients[j],
-                out.blocks[_entry_at(out, corners[i], corners[j])],
-            )
+            right = to_nodes[j]
+            b = gradients[j]
+            block = out.blocks[_entry_at(out, corners[i], corners[j])]
             volume_b, between = apply(right, apply(faces, b)), multiply(right, transpose(left))
             left_b, right_a = apply(left, b), apply(right, a)
             for k in range(3):

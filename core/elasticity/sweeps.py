@@ -97,11 +97,9 @@ def run_sweep(cycle: Cycle, sweep: Record, start: int, stop: int) -> None:
             pressure = row_dot(total, zero_row() + 1.0) * row_of((0.0, 0.0, 0.0, 1.0))
             store_row(out, row, load_row(source, row) + pressure)
     else:
-        first, second, third = (
-            space[sweep.terms[0] :],
-            space[sweep.terms[1] :],
-            space[sweep.terms[2] :],
-        )
+        first = space[sweep.terms[0] :]
+        second = space[sweep.terms[1] :]
+        third = space[sweep.terms[2] :]
         gain, a, b, c = sweep.gains[0], sweep.gains[1], sweep.gains[2], sweep.gains[3]
         for row in range(start, stop):
             front = back = joined_rows(zero_row(), zero_row())

@@ -52,10 +52,8 @@ def is_back_face(points: Points, triangles: Triangles) -> Flags:
     low, high, one, other = points[wedges.corners[:, is_pair]]
     normals = np.cross(high - low, one - low), np.cross(other - low, high - low)
     is_flat = (normals[0] * normals[1]).sum(axis=1) > 0.0
-    corners, pairs = (
-        wedges.corners[:, is_pair][:, is_flat],
-        wedges.sides[:, is_pair][:, is_flat] // 2,
-    )
+    corners = wedges.corners[:, is_pair][:, is_flat]
+    pairs = wedges.sides[:, is_pair][:, is_flat] // 2
     # The three hinges round a vertex with three edges also share four corners, but do not cross.
     keys = np.column_stack([edge_keys(*corners[:2]), edge_keys(*corners[2:])])
     is_crossed = np.isin(keys.view("V16"), keys[:, ::-1].copy().view("V16")).ravel()

@@ -92,12 +92,10 @@ def _sum_inertia(cloud: PointMasses) -> None:
     stop = 0
     while stop < len(cloud.masses):
         start, stop = stop, _end_of_run(cloud.piece_of, signed(stop))
-        piece, origin, mass, moment = (
-            cloud.pieces[cloud.piece_of[start]],
-            load(cloud.positions[start]),
-            0.0,
-            ZERO,
-        )
+        piece = cloud.pieces[cloud.piece_of[start]]
+        origin = load(cloud.positions[start])
+        mass = 0.0
+        moment = ZERO
         for node in range(start, stop):
             mass += cloud.masses[node]
             moment = add_scaled(

@@ -30,6 +30,8 @@ from .field_forces import (
     sum_accelerations,
 )
 
+AIR_DENSITY = 1.2  # In kg/m³, at sea level and room temperature.
+
 # In m/s². A smaller change of a field's push wakes nothing, or no body could sleep in a field.
 WAKE_ACCELERATION = 1e-4
 # In m/s: a violent storm. Cloth and hair stream out fully in it, and feel no stronger wind. They

@@ -3,7 +3,8 @@
 import math
 from pathlib import Path
 
-import bpy
+import bpy  # isort: skip  (It provides bmesh.)
+import bmesh
 import numpy as np
 import pytest
 from mathutils import Quaternion
@@ -168,3 +169,46 @@ def test_a_preset_leaves_no_crossing_at_an_elbow(preset):
     bpy.ops.physbake.skin_preset(preset=preset)
     bpy.ops.physbake.bake()
     assert not any(crossings([body]))
+
+
+def test_a_mesh_without_faces_has_no_flesh(capfd):
+    line = props.edges_through("Line", [(0, 0, 0), (0, 1, 0), (0, 1, 1)])
+    props.add_layer(line, "FLESH")
+    assert not effect_of(line).any() and "has no volume" in capfd.readouterr().out
+
+
+def test_flipped_faces_do_not_change_flesh():
+    wanted, body, mesh = effect_of(fleshy_limb(ELBOW, 6)), fleshy_limb(ELBOW, 6), bmesh.new()
+    mesh.from_mesh(body.data)
+    bmesh.ops.reverse_faces(mesh, faces=mesh.faces[:][::3])
+    mesh.to_mesh(body.data)
+    assert sizes(effect_of(body) - wanted).mean() < 0.1 * sizes(wanted).mean()
+
+
+def test_a_tail_that_is_scaled_to_nothing_stays_hidden():
+    body = figure("fox", "run", Path(), frames=3)
+    rig = body.find_armature()
+    rig.animation_data_clear()
+    next(bone for bone in rig.pose.bones if "Tail01" in bone.name).scale = (0, 0, 0)
+    props.add_layer(body, "FLESH", tet_count=4000)
+    tip = motion(body, [1])[0, :, 1].max()
+    bpy.ops.physbake.bake()
+    assert motion(body, [3])[0, :, 1].max() < tip + 0.03
+
+
+def test_muscles_are_proposed_in_the_same_place_on_any_frame_and_find_a_new_layer():
+    places = []
+    for frame in (1, 12):
+        body = figure("fox", "land", Path())
+        bpy.context.scene.frame_set(frame)
+        bpy.ops.physbake.propose_muscles()
+        bpy.ops.physbake.remove_layer()
+        bpy.ops.physbake.propose_muscles()
+        bpy.context.scene.frame_set(1)
+        muscles = [e for e in body.physbake.skin.layers["Flesh"].muscles.all_objects if e.data]
+        places.append(
+            [e.matrix_world.translation[:] for e in sorted(muscles, key=lambda e: e.name)]
+        )
+    assert len(places[0]) >= 8 and np.array(places[1]) == pytest.approx(
+        np.array(places[0]), abs=1e-4
+    )

@@ -91,10 +91,8 @@ def shaken(x):
 @pytest.mark.parametrize("mangle", [folded, shaken, lambda x: x * (1.0, 1.0, 0.0)])
 def test_it_recovers_from_inverted_and_flat_elements(mangle):
     filling = tetrahedralise("box", *box((1.0, 0.8, 0.6)), 500)
-    nothing, neighbours = (
-        np.zeros(len(filling.nodes)),
-        neighbours_in(len(filling.nodes), filling.tetrahedra),
-    )
+    nothing = np.zeros(len(filling.nodes))
+    neighbours = neighbours_in(len(filling.nodes), filling.tetrahedra)
     solver = ElasticSolid(
         filling, neighbours, Substance(nothing + 3e5, 0.45, 1000.0), Pins(nothing > 0.0, nothing)
     )

@@ -1,5 +1,7 @@
 """The elastic solid's solver, and keeping solids apart."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -27,10 +29,8 @@ def sag_of_a_cube(count, searches):
     """It hangs from its top, in one step that is long enough to be static."""
     filling = tetrahedralise("cube", *box(1.0), count)
     nodes, nothing = filling.nodes.copy(), np.zeros(len(filling.nodes))
-    neighbours, pins = (
-        neighbours_in(len(nodes), filling.tetrahedra),
-        Pins(nodes[:, 2] > 0.499, nothing),
-    )
+    neighbours = neighbours_in(len(nodes), filling.tetrahedra)
+    pins = Pins(nodes[:, 2] > 0.499, nothing)
     solid = ElasticSolid(filling, neighbours, Substance(nothing + 1e6, 0.0, 1000.0), pins)
     falls = np.array([0.0, 0.0, -9.81])
     solid.begin(StepSize(1.0, 1.0, False, 1.0), nodes + falls, nodes, (filling.nodes,) * 2)
@@ -92,7 +92,7 @@ def test_a_stack_of_balls_stays_apart_as_it_falls():
     meshes = [sphere((0.02 * i, 0.0, 0.2 + 0.35 * i), 0.15) for i in range(3)]
     shown, notes = squash([Jelly(mesh, tet_count=800) for mesh in meshes], 16, [floor()])
     assert not notes
-    for lower, upper in zip(shown, shown[1:], strict=False):
+    for lower, upper in pairwise(shown):
         assert np.linalg.norm(lower.mean(axis=1) - upper.mean(axis=1), axis=1).min() < 0.305
         assert not any(
             is_inside(a, b, meshes[0][1]).any() for a, b in zip(lower, upper, strict=True)

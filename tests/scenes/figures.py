@@ -27,11 +27,9 @@ def figure(name: str, motion: str, assets: Path, frames: int = 28) -> Object:
     """A new scene of it. assets: a folder that holds meshes/human_man.obj."""
     bpy.ops.wm.read_homefile(use_empty=True)
     body = _fox() if name == "fox" else _man(assets, name == "heavy")
-    bpy.context.scene.frame_end, rig, (action, drop) = (
-        frames,
-        body.find_armature(),
-        MOTIONS[name][motion],
-    )
+    bpy.context.scene.frame_end = frames
+    rig = body.find_armature()
+    (action, drop) = MOTIONS[name][motion]
     for track in rig.animation_data.nla_tracks:
         track.mute = True
     props.play_in_a_loop(rig, next(each for each in bpy.data.actions if action in each.name))

@@ -12,7 +12,7 @@ from ....core.arrays import Array
 from ....core.geometry.weld import is_closed
 from ....core.settings.cloth import ClothSettings
 from ....core.settings.declare import specs
-from ....core.solvers.deformable.explicit.constants import AIR_DENSITY
+from ....core.solvers.force_fields import AIR_DENSITY
 from ...blender.types import Struct
 from ..mesh_conversion import ModifierConverter
 

@@ -44,7 +44,10 @@ class SkinKind(MeshKind):
         for entry in LAYER_TYPES.values():
             own = declared(entry.settings)
             # Checksums depend on the properties' order, so those of newer types come last.
-            members = members | (own | members) if entry.is_new else own | members
+            if entry.is_new:
+                members |= {name: each for name, each in own.items() if name not in members}
+            else:
+                members = own | members
         members["muscles"] = property_of(specs(CollideSettings)["muscles"], update=_hide_muscles)
         layer = new_group("layer", members)
         return {
@@ -58,6 +61,14 @@ class SkinKind(MeshKind):
         """Add a first layer, so that the panel has settings to show. A script adds its own."""
         if not obj.physbake.skin.layers:
             layers.add_layer(obj, "JIGGLE")
+
+    def measured_meshes(self, obj: Object) -> list[Object]:
+        from ...read.flesh import meshes_skinned_to
+        from ...read.stack import deforming_rig
+
+        rig = deforming_rig(obj) if layers.needs_tissues(obj) else None
+        scenes = obj.users_scene[:1] if rig else ()
+        return [mesh for scene in scenes for mesh in meshes_skinned_to(rig, scene) if mesh != obj]
 
     def check_can_receive(self, target: Object) -> None:
         layers.check_can_replace(target)

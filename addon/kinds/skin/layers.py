@@ -72,6 +72,16 @@ def move_layer(obj: Object, index: int, place: int) -> None:
     skin.active_layer = place
 
 
+def needs_tissues(obj: Object) -> bool:
+    """Whether any of its layers tells a skull from a belly."""
+    return any(
+        layer.type == "FLESH"
+        or (not layer.holds_back if layer.type == "UNTANGLE" else layer.spares_bones)
+        for layer in obj.physbake.skin.layers
+        if layer.enabled
+    )
+
+
 def check_can_replace(obj: Object) -> None:
     reference = obj.override_library and obj.override_library.reference
     if reference and tags.has_settings(reference) and reference.physbake.skin.layers:
@@ -84,6 +94,8 @@ def apply_preset(obj: Object, preset: StackPreset) -> None:
     kept: dict[str, dict[str, Any]] = defaultdict(dict)
     for layer in reversed(layers):
         kept["DYNAMICS" if layer.type == "JIGGLE" else layer.type] |= _references(layer)
+        if layer.type == "FLESH" and layer.muscles:
+            kept["COLLIDE"].setdefault("muscles", layer.muscles)
     for index in reversed(range(len(layers))):
         remove_layer(obj, index)
     for layer_type, values in preset.layers.items():

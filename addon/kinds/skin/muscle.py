@@ -66,7 +66,7 @@ def add_muscle(rig: Object, bones: tuple[PoseBone, PoseBone], scene: Scene) -> t
 def propose_muscles(rig: Object, scene: Scene) -> list[Object]:
     """Make the muscles of each limb that it lacks yet, and add them to the skin's Flesh layers."""
     context = BakeContext(scene, [])
-    planned = muscles_of(skinned_rig_of(rig, context))
+    planned = muscles_of(skinned_rig_of(rig, context, scene.frame_current))
     if not planned:
         remedy = "Skin a body with arms or legs to it, or select two bones and press Add Muscle"
         raise BakeError(rig.name, "no limb with flesh was found on it", remedy)
@@ -74,9 +74,12 @@ def propose_muscles(rig: Object, scene: Scene) -> list[Object]:
     for each in planned:
         upper, lower = (rig.pose.bones[row].bone for row in each.bones)
         key = f"{each.name} {upper.name}"
-        if not any(child.get(_PROPOSED) == key for child in rig.children):
-            over = [mesh.obj for mesh in meshes if mesh.weight_on(upper.name)]
-            collections = _muscle_collections(_muscle_layers(over, "FLESH"), rig, scene)
+        over = [mesh.obj for mesh in meshes if mesh.weight_on(upper.name)]
+        collections = _muscle_collections(_muscle_layers(over, "FLESH"), rig, scene)
+        if muscle := next((e for e in rig.children if e.get(_PROPOSED) == key), None):
+            for collection in collections.difference(muscle.users_collection):
+                collection.objects.link(muscle)
+        else:
             start, end = (Vector(point / context.metres) for point in each.ends)
             ring_radii = each.radius / context.metres * _PROFILE
             made.append(

@@ -20,7 +20,6 @@ from ....core.settings.skin import (
     JiggleLayerSettings,
     LayerSettings,
     SkinningSettings,
-    UntangleSettings,
 )
 from ....core.solvers import skin as solvers
 from ....core.solvers.skin.solver import layer_class
@@ -37,6 +36,7 @@ from ...read.mesh import MeshReader
 from ...read.unposed import Unposed, rest_surfaces
 from ...read.weights import Weights
 from .character import Character
+from .layers import needs_tissues
 
 _BYTES_PER_VERTEX_LAYER = 900  # An estimate of the solver's peak memory.
 _BYTES_PER_TETRAHEDRON = 5000  # The same, for a Flesh layer.
@@ -155,11 +155,13 @@ class SkinReader(MeshReader):
     def _tissues(self) -> Array | None:
         """For each bone of its skeleton, if any layer tells a skull from a belly."""
         assert self._unposed
-        if not any(map(_needs_tissues, self._settings)):
+        if not needs_tissues(self.obj):
             return None
         rig = stack.deforming_rig(self.obj)
         if rig not in self._tissues_by_rig:
-            self._tissues_by_rig[rig] = tissues_of(skinned_rig_of(rig, self.context))
+            self._tissues_by_rig[rig] = tissues_of(
+                skinned_rig_of(rig, self.context, self.context.frames[0])
+            )
         return self._tissues_by_rig[rig][self._unposed.rows]
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
@@ -223,9 +225,3 @@ class SkinReader(MeshReader):
         ends = [arrays.read(rig.data.bones, end, 3) for end in ("head_local", "tail_local")]
         placement = arrays.transform_of(evaluator[rig].matrix_world) * self.context.metres
         return diagonal(transform_points(placement, np.concatenate(ends)))
-
-
-def _needs_tissues(settings: LayerSettings) -> bool:
-    if isinstance(settings, UntangleSettings):
-        return not settings.holds_back
-    return isinstance(settings, FleshSettings) or getattr(settings, "spares_bones", False)

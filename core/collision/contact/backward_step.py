@@ -105,10 +105,8 @@ class ConstraintGroup:
 
     def prepare(self, meshes: MeshSet, response: NodeResponse, is_repair: bool) -> None:
         """A repair has neither friction nor a warm start."""
-        limits, geometry = (
-            (self._frictions, self._max_forces),
-            (meshes.arrays.paths, meshes.embedding),
-        )
+        limits = (self._frictions, self._max_forces)
+        geometry = (meshes.arrays.paths, meshes.embedding)
         _prepare_constraints(
             self._pairs, *limits, *geometry, response, not is_repair, self._constraints
         )

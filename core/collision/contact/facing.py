@@ -44,6 +44,12 @@ _TIE = 1e-3  # Distances that differ by less than this fraction count as the sam
 _MIN_DYNAMIC_WEIGHT = 0.3
 _REST_TOUCHING = 0.2  # In gaps. Parts of a solid that were modelled this near never collide.
 _BEHIND_COSINE = 0.5  # Within this angle of its normal, a vertex is right behind a triangle.
+# A vertex has entered its own solid through a triangle only if it is within this angle of its
+# normal,
+_ENTERED_COSINE = 0.9
+_MAX_OWN_DEPTH = (
+    0.3  # and no deeper than this many reaches. Anything else would pull the solid inside out.
+)
 _QUERY_WORK = 4.0  # Of one vertex, in the units of `threads.parallel_for`.
 
 
@@ -84,10 +90,8 @@ class FacingQuery(NamedTuple):
 
 class FacingSearch:
     def __init__(self, solids: Solids) -> None:
-        self.solids, (points, nodes) = (
-            solids,
-            (solids.starts[-1], solids.bvhs[-1, 0] + 2 * solids.bvhs[-1, 1]),
-        )
+        self.solids = solids
+        (points, nodes) = (solids.starts[-1], solids.bvhs[-1, 0] + 2 * solids.bvhs[-1, 1])
         counts = (points, points, solids.bvhs[-1, 2:].sum())
         rows = [np.zeros((count, 4), np.float32) for count in counts]
         self.bounds = Bounds(rows[0], rows[1], rows[2], np.zeros((nodes, 4, 4), np.float32))
@@ -96,10 +100,8 @@ class FacingSearch:
         )
 
     def refit(self, points: Points, solids: Sequence[int] | Array) -> None:
-        chosen, weight = (
-            np.array(solids, np.int32),
-            len(self.bounds.face_normals) / len(self.solids.bvhs),
-        )
+        chosen = np.array(solids, np.int32)
+        weight = len(self.bounds.face_normals) / len(self.solids.bvhs)
         parallel_for(_refit, len(chosen), chosen, self.solids, points, self.bounds, weight=weight)
 
     def nearest(self, query: FacingQuery, vertices: Indices) -> tuple[Indices, Floats]:
@@ -146,20 +148,16 @@ def _refit(
             low = high = least = most = zero_row() + 1e30
             first, last = triangles_of(bvh, node)
             for triangle in range(first, last):
-                i, j, k = (
-                    solids.triangles[triangle, 0],
-                    solids.triangles[triangle, 1],
-                    solids.triangles[triangle, 2],
-                )
+                i = solids.triangles[triangle, 0]
+                j = solids.triangles[triangle, 1]
+                k = solids.triangles[triangle, 2]
                 a, b, c = load_row(out.points, i), load_row(out.points, j), load_row(out.points, k)
                 normal = _unit(row_cross(b - a, c - a) * 1e6)  # A tiny area's square would vanish.
                 store_row(out.face_normals, triangle, normal)
                 for corner in (i, j, k):
                     store_row(out.normals, corner, load_row(out.normals, corner) + normal)
-                low, high = (
-                    row_min(row_min(low, a), row_min(b, c)),
-                    row_min(row_min(high, -a), row_min(-b, -c)),
-                )
+                low = row_min(row_min(low, a), row_min(b, c))
+                high = row_min(row_min(high, -a), row_min(-b, -c))
                 least, most = row_min(least, normal), row_min(most, -normal)
             for k, row in enumerate((low, high, least, most)):
                 store_row(out.nodes, 4 * (bvh.first_node + node) + k, row)
@@ -181,11 +179,9 @@ def _find_nearest(
 ) -> None:
     for index in range(start, stop):
         point, found[index], least = vertices[index], NONE, np.inf
-        own, normal, place = (
-            solid_of[point],
-            load_row(bounds.normals, point),
-            load(query.points[point]),
-        )
+        own = solid_of[point]
+        normal = load_row(bounds.normals, point)
+        place = load(query.points[point])
         for entry in range(query.others.starts[own], query.others.starts[own + 1]):
             other = query.others.items[entry]
             if other == own and not query.looks_at_itself[point]:
@@ -241,13 +237,12 @@ def _distance(
 ) -> float:
     """From a vertex to a triangle, or infinity if the two cannot be in contact."""
     face, place = solids.triangles[triangle], load(query.points[point])
-    gap, corners = (
-        solids.thicknesses[own] + solids.thicknesses[other],
-        load_corners(query.points, face),
-    )
+    gap = solids.thicknesses[own] + solids.thicknesses[other]
+    corners = load_corners(query.points, face)
     height = dot(sub(place, corners[0]), facing)
     # From behind, its own face may be the far side of a thin part. Only a known contact is not.
-    is_far_side = own == other and height < -gap and query.last_solids[point] != own
+    max_depth = _MAX_OWN_DEPTH * query.max_reaches[own] if query.last_solids[point] == own else gap
+    is_far_side = own == other and -height > max_depth
     if abs(height) > reach or is_far_side:
         return np.inf
     weights = closest_on_triangle(place, corners)
@@ -258,7 +253,8 @@ def _distance(
     if distance > reach or max(dynamic[point], dynamic[nearest]) < _MIN_DYNAMIC_WEIGHT:
         return np.inf
     if own == other and (
-        _have_common_node(solids.embedding, point, nearest)
+        0.0 < -height < _ENTERED_COSINE * distance
+        or _have_common_node(solids.embedding, point, nearest)
         or rest_clearance(solids, point, face, weights, query.max_reaches[own])
         < _REST_TOUCHING * gap
     ):

@@ -100,11 +100,9 @@ def _normal_of(corners: Corners) -> Vec:
 
 @inline
 def _part(surface: PressedSurface, ours: Array, theirs: Array, sweep: int) -> None:
-    first, second, gaps = (
-        load_corners(surface.points, ours),
-        load_corners(surface.points, theirs),
-        surface.gaps,
-    )
+    first = load_corners(surface.points, ours)
+    second = load_corners(surface.points, theirs)
+    gaps = surface.gaps
     our_gap = max(gaps[ours[0]], gaps[ours[1]], gaps[ours[2]])
     their_gap = max(gaps[theirs[0]], gaps[theirs[1]], gaps[theirs[2]])
     if not our_gap + their_gap:
@@ -119,10 +117,8 @@ def _part(surface: PressedSurface, ours: Array, theirs: Array, sweep: int) -> No
     if is_facing:
         axis = _shortest_way_out(first, second, unit(away, ZERO))
         low, high = min(apply_transposed(first, axis)), max(apply_transposed(second, axis))
-        share, gap = (
-            our_gap / (our_gap + their_gap),
-            max(our_gap, their_gap) * (_JOINED_GAP if is_joined else 1.0),
-        )
+        share = our_gap / (our_gap + their_gap)
+        gap = max(our_gap, their_gap) * (_JOINED_GAP if is_joined else 1.0)
         plane = low + share * (high - low)
         for k in range(3):
             _press(surface, ours[k], axis, plane + share * gap, sweep)

@@ -20,6 +20,7 @@ from ...geometry.areas import area_sums
 from ...geometry.normals import unit_rows
 from ...geometry.weld import diagonal
 from ...numerics.graphs import connected_parts, is_among, neighbours_in, owners_of
+from ...numerics.ramps import limited
 from ...threads import parallel_map
 from .broad_phase import Query, near_triangles
 from .buried import find_buried, flatten
@@ -30,9 +31,8 @@ from .pressing import PressedSurface, press_apart
 # A round is a search and some sweeps. These bound the time that a frame takes.
 _ATTEMPTS, _ROUNDS_PER_ATTEMPT = 8, 5
 _MAX_STEP = 0.1  # In edges, for one press. With longer ones, the rim of a contact comes out lumpy.
-_MARGIN = (
-    0.15  # In edges. Triangles this near are watched during a round, though they do not cross.
-)
+# In edges. Triangles this near are watched during a round, though they do not cross.
+_MARGIN = 0.15
 # In sizes of a mesh. Where parts cross as modelled, faces that were this near may slide across.
 _SLIDING_RANGE = 0.03
 # In sizes too: how far the first attempt may flatten a point, how far each later one may, and how
@@ -98,10 +98,8 @@ class Separator:
         pairs: the first of each can move, and the second may be the same.
         is_free: for each point, if not all those of a surface may move.
         """
-        gaps, triangles = (
-            self._gaps * (True if is_free is None else is_free),
-            self._meshes.arrays.triangles,
-        )
+        gaps = self._gaps * (True if is_free is None else is_free)
+        triangles = self._meshes.arrays.triangles
         is_exempt, stamps = np.zeros(len(points), bool), np.zeros(len(points), np.int32)
         surface = PressedSurface(
             points.copy(),
@@ -138,19 +136,15 @@ class Separator:
 
     def _flatten(self, surface: PressedSurface, crossed: Array, rings: int) -> Flags:
         """Flatten what is buried, and so many rings round the crossings. Returns those points."""
-        (starts, others), is_flattened = (
-            self._neighbours,
-            is_among(len(surface.points), crossed) & (rings > 0),
-        )
+        (starts, others) = self._neighbours
+        is_flattened = is_among(len(surface.points), crossed) & (rings > 0)
         for _ in range(rings):
             is_flattened[others[np.repeat(is_flattened, np.diff(starts))]] = True
         is_buried = find_buried(
             surface.points, crossed, self._neighbours, self._part_of, self._gaps
         )
-        is_flattened, before = (
-            (is_flattened | is_buried) & (surface.gaps > 0.0),
-            surface.points.copy(),
-        )
+        is_flattened = (is_flattened | is_buried) & (surface.gaps > 0.0)
+        before = surface.points.copy()
         flatten(surface.points, is_flattened, self._neighbours)
         # Rings may be seen, and on a coarse mesh they may be a whole limb.
         limits = (self._knot_sizes if rings else _MAX_BURIED_MOVE * self._sizes)[self.surface_of]
@@ -206,10 +200,8 @@ class Separator:
         crossed = self._crossing(near)
         if len(self.modelled) and len(crossed):
             a, b = crossed[:, :, 0].T
-            rest, is_modelled = (
-                self._meshes.arrays.rest,
-                self._is_modelled[crossed].any(axis=2).all(axis=1),
-            )
+            rest = self._meshes.arrays.rest
+            is_modelled = self._is_modelled[crossed].any(axis=2).all(axis=1)
             is_near = (
                 np.linalg.norm(rest[a] - rest[b], axis=1)
                 < _SLIDING_RANGE * self._sizes[self.surface_of[a]]
@@ -235,9 +227,8 @@ class Separator:
 
 
 def _keep_near(points: Points, origins: Points, limits: Floats, has_moved: Flags) -> None:
-    moves, limits = points[has_moved] - origins[has_moved], limits[has_moved, None]
-    fractions = limits / np.maximum(np.linalg.norm(moves, axis=1, keepdims=True), limits)
-    points[has_moved] = origins[has_moved] + fractions * moves
+    moves = limited(points[has_moved] - origins[has_moved], limits[has_moved])
+    points[has_moved] = origins[has_moved] + moves
 
 
 def _median_edge(surface: Surface) -> float:

@@ -106,10 +106,8 @@ class SolidContacts:
         # New colliders replace the arrays.
         search.solids = solids = search.solids._replace(embedding=self._meshes.embedding)
         count, starts = len(solids.bvhs), solids.starts
-        moves, (means, spreads, warps, lows, highs) = (
-            paths[1, : starts[-1]] - paths[0, : starts[-1]],
-            _motion_of(solids, paths),
-        )
+        moves = paths[1, : starts[-1]] - paths[0, : starts[-1]]
+        (means, spreads, warps, lows, highs) = _motion_of(solids, paths)
         margins = _MARGIN * self._sizes + 2.0 * solids.thicknesses
         # An affine map cannot make a solid touch itself, so only its warp beyond that counts.
         looks_at_itself = self._clearances < (2.0 * warps + margins)[search.solid_of]
@@ -120,10 +118,8 @@ class SolidContacts:
             axis=1
         )
         first, second = mesh_pairs[separations < margins[first] + margins[second]].T
-        tails, heads = (
-            np.append(first, second[first != second]),
-            np.append(second, first[first != second]),
-        )
+        tails = np.append(first, second[first != second])
+        heads = np.append(second, first[first != second])
 
         if not len(tails):
             self.pairs, self._limits = self.pairs[:0], (np.empty(0), np.empty(0))
@@ -193,10 +189,8 @@ def _measure_motion(starts: Indices, rest: Points, paths: PointCurves, out: Poin
         aabb = (load(paths[0, starts[solid]]), load(paths[0, starts[solid]]))
         for point in own:
             first, last = load(paths[0, point]), load(paths[1, point])
-            move, aabb = (
-                add_scaled(move, sub(last, first), 1.0 / len(own)),
-                union(aabb, aabb_around(first, last, 0.0)),
-            )
+            move = add_scaled(move, sub(last, first), 1.0 / len(own))
+            aabb = union(aabb, aabb_around(first, last, 0.0))
             centre = add_scaled(centre, last, 1.0 / len(own))
             rest_centre = add_scaled(rest_centre, load(rest[point]), 1.0 / len(own))
         mixed = moments = (ZERO, ZERO, ZERO)
@@ -204,12 +198,10 @@ def _measure_motion(starts: Indices, rest: Points, paths: PointCurves, out: Poin
             arm = sub(load(rest[point]), rest_centre)
             mixed = combine(mixed, 1.0, outer(sub(load(paths[1, point]), centre), arm), 1.0)
             moments = combine(moments, 1.0, outer(arm, arm), 1.0)
-        fit, gain, spread, warp = (
-            multiply(mixed, cofactors(moments)),
-            1.0 / max(determinant(moments), 1e-300),
-            0.0,
-            0.0,
-        )
+        fit = multiply(mixed, cofactors(moments))
+        gain = 1.0 / max(determinant(moments), 1e-300)
+        spread = 0.0
+        warp = 0.0
         for point in own:
             last = load(paths[1, point])
             deviation = sub(sub(last, load(paths[0, point])), move)
@@ -245,12 +237,10 @@ def _fill_pairs(
             normal = scale(across, 1.0 / norm(across))
         height = dot(across, normal)
         pair.goal = min(height + MAX_OPENING * pair.gap - _RECOVERY * min(height, 0.0), pair.gap)
-        pair.points[0], pair.points[1], pair.points[2], pair.points[3] = (
-            point,
-            face[0],
-            face[1],
-            face[2],
-        )
+        pair.points[0] = point
+        pair.points[1] = face[0]
+        pair.points[2] = face[1]
+        pair.points[3] = face[2]
         pair.weights[0], pair.weights[1], pair.weights[2], pair.weights[3] = 1.0, -u, -v, -w
         pair.split = 1
         store(pair.normal, normal)
@@ -259,9 +249,7 @@ def _fill_pairs(
 @kernel
 def _activate(pairs: ProximityPairs, paths: PointCurves) -> None:
     for pair in pairs:
-        across, force = (
-            weighted_sum(load_points4(paths[1], pair.points), pair.weights),
-            load(pair.force),
-        )
+        across = weighted_sum(load_points4(paths[1], pair.points), pair.weights)
+        force = load(pair.force)
         is_close = dot(across, load(pair.normal)) < ACTIVE_DISTANCE * pair.gap
         pair.is_active = is_close or dot(force, force) > 0.0

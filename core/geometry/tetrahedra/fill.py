@@ -92,10 +92,8 @@ def tetrahedralise(name: str, points: Points, triangles: Triangles, count: int) 
     nodes, tetrahedra = nodes[is_used], numbers[stars.tetrahedra[is_used[stars.tetrahedra[:, 0]]]]
     order = _near_in_memory(nodes, piece_of[is_used])
     ranks = np.argsort(order).astype(np.int32)
-    nodes, tetrahedra = (
-        nodes[order],
-        ranks[tetrahedra[np.argsort(ranks[tetrahedra].min(axis=1), kind="stable")]],
-    )
+    nodes = nodes[order]
+    tetrahedra = ranks[tetrahedra[np.argsort(ranks[tetrahedra].min(axis=1), kind="stable")]]
     corners, weights = embed(nodes, tetrahedra, fine, faces, ranks[numbers[starts]])
     nodes = np.einsum("na,ai->ni", nodes, axes) + centre
     return TetrahedralMesh(nodes, tetrahedra, cell, refinement, corners, weights)

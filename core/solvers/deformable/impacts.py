@@ -87,11 +87,9 @@ def _time_of_impact(assembly: Assembly, pair: MeshPair, velocities: Points, reac
     bvhs = meshes.bvhs[pair.first], meshes.bvhs[pair.second]
     query = Query(*bvhs, pair.gap, pair.gap + reach, intersections=NOWHERE)
     near = search(meshes.arrays, meshes.embedding, query)[0]
-    points, normals, on_first = (
-        near["points"],
-        near["normal"],
-        np.arange(4) < near["split"][:, None],
-    )
+    points = near["points"]
+    normals = near["normal"]
+    on_first = np.arange(4) < near["split"][:, None]
     heights = np.einsum("pki,pi->pk", meshes.arrays.paths[0][points], normals)
     gaps = np.where(on_first, heights, np.inf).min(axis=1) - pair.gap
     gaps -= np.where(on_first, -np.inf, heights).max(axis=1)

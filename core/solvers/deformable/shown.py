@@ -17,7 +17,7 @@ class ShownMeshes:
     """It holds nothing that a later frame depends on."""
 
     def __init__(self) -> None:
-        self._separators: dict[int, Separator] = {}  # By the number of meshes. There is only one.
+        self._separator: Separator | None = None
 
     def points(
         self, assembly: Assembly, fraction: float
@@ -29,15 +29,15 @@ class ShownMeshes:
         }
         if not (pairs := _pairs_to_check(assembly)):
             return shown, []
-        if len(meshes.all) not in self._separators:
+        if not self._separator or len(self._separator.ranges) != len(meshes.all):
             surfaces = [
                 bodies[at].shown_surface(SHOWN_GAP * e.thickness)
                 if at in bodies
                 else Surface(e.rest, e.triangles, 0.0)
                 for at, e in enumerate(meshes.all)
             ]
-            self._separators = {len(surfaces): Separator(surfaces)}
-        (separator,), paths = self._separators.values(), meshes.arrays.paths[0]
+            self._separator = Separator(surfaces)
+        separator, paths = self._separator, meshes.arrays.paths[0]
         points = np.concatenate([shown.get(at, paths[own]) for at, own in enumerate(meshes.ranges)])
         is_free = np.zeros(len(points), bool)
         for index, body in bodies.items():

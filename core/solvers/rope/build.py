@@ -10,6 +10,7 @@ from ...collision.colliders import MovingColliders
 from ...geometry.bvh import leaves_for
 from ...geometry.polyline import arcs_of
 from ...model.rope import Rope
+from ..force_fields import AIR_DENSITY
 from . import constants as const
 from .records import CACHED_CONTACT, CAPSULE, NODE, PROXY, STRAND, RopeBroadPhase, RopeState
 
@@ -59,7 +60,7 @@ def _copy_settings(record: Array, rope: Rope) -> None:
         record[name] = getattr(settings, name)
     record["density"] = density = settings.mass_per_length
     record["bending_stiffness"] = const.GRAVITY * density * settings.bending**3
-    record["drag"] = const.AIR_DENSITY * settings.drag * settings.radius / density
+    record["drag"] = AIR_DENSITY * settings.drag * settings.radius / density
     record["loads"] = settings.start_mass, settings.end_mass
     record["intersected"] = record["warn_collider"] = record["holders"] = -1
     record["yield_tension"] = const.YIELD_TENSION

@@ -7,7 +7,6 @@ contact's thickness is the distance that it keeps: the rope's radius plus that o
 from ...settings.timing import EARTH_GRAVITY
 
 GRAVITY = -EARTH_GRAVITY[2]  # In m/s². It gives forces a scale, whatever the scene's gravity is.
-AIR_DENSITY = 1.2  # In kg/m³, at sea level.
 
 # --- The time step. The longest is divided by the quality's effort.
 

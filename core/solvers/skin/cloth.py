@@ -24,9 +24,10 @@ from ...numerics.cubic import value_at
 from ...numerics.graphs import components
 from ...numerics.ramps import limited
 from ...settings.skin import ClothLayerSettings
-from ..force_fields import Air
+from ..force_fields import AIR_DENSITY, Air
 from . import cloth_kernels as kernels
 from .constants import (
+    CLOTH_CLEARANCE,
     CLOTH_ROUND_RATE,
     CLOTH_SUBSTEPS,
     HALF_HOLD_FREQUENCY,
@@ -84,7 +85,7 @@ class ClothLayer(OffsetLayer):
             pushes, winds = Air(context.fields, (index + 1) / rounds, dt, context.travel).effect_on(
                 points, animated + velocities, settings.wind
             )
-            drags = settings.drag * kernels.AIR_DENSITY / (2.0 * settings.density)
+            drags = settings.drag * AIR_DENSITY / (2.0 * settings.density)
             if len(parts):
                 surfaces = colliders.surfaces_at(index / rounds)
                 moves = (end - start) + dt * velocities
@@ -95,6 +96,7 @@ class ClothLayer(OffsetLayer):
                     points,
                     moves,
                     sheet.inverse_masses,
+                    CLOTH_CLEARANCE * mesh.size,
                     planes,
                 )
             air = (mesh.normals(points), winds, drags)
@@ -137,12 +139,10 @@ def _sheet_of(mesh: SkinMesh, weights: Floats, settings: ClothLayerSettings) -> 
             -1e2, 1e2
         )
 
-    ac, ad, bc, bd = (
-        cotangents(a, b, c),
-        cotangents(a, b, d),
-        cotangents(b, a, c),
-        cotangents(b, a, d),
-    )
+    ac = cotangents(a, b, c)
+    ad = cotangents(a, b, d)
+    bc = cotangents(b, a, c)
+    bd = cotangents(b, a, d)
     areas = np.linalg.norm(np.cross(b - a, [c - a, d - a]), axis=2).sum(axis=0) / 2.0
     shares = np.column_stack([bc + bd, ac + ad, -ac - bc, -ad - bd])
     compliances = areas / (3.0 * max(settings.bending, 1e-30))

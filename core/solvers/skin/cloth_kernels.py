@@ -26,8 +26,6 @@ from ...numerics.vectors import (
 )
 from .constants import CLOTH_DAMPING_FREQUENCY
 
-AIR_DENSITY = 1.2  # In kg/m³.
-
 
 class Sheet(NamedTuple):
     inverse_masses: Floats  # 0 for a node that follows the animation.
@@ -50,6 +48,7 @@ def find_planes(
     points: Points,
     moves: Points,
     inverse_masses: Floats,
+    clearance: float,
     planes: Table,
 ) -> None:
     """For each free node, the plane of the nearest collider at the end of a round, or zeros.
@@ -66,7 +65,7 @@ def find_planes(
             reach = (
                 2.0
                 * (norm(load(moves[node])) + part.speed * (times[1] - times[0]) + part.thickness)
-                + 1e-3
+                + clearance
             )
             if not is_near(part, point, reach):
                 continue
@@ -78,14 +77,14 @@ def find_planes(
                 # The collider moves on, so its plane is found again from a point that it cannot
                 # reach.
                 beyond = add_scaled(
-                    add(point, inward), normal, part.speed * (times[1] - times[0]) + 1e-3
+                    add(point, inward), normal, part.speed * (times[1] - times[0]) + clearance
                 )
                 surface = add(beyond, offset_to_surface(surfaces, part, after, beyond, 2.0 * reach))
                 store(planes[node], normal)
                 planes[node, 3] = (
                     dot(surface if part.speed else add(point, inward), normal)
                     + part.thickness
-                    + 1e-3
+                    + clearance
                 )
 
 
@@ -156,10 +155,8 @@ def _project_hinges(sheet: Sheet, dt: float, is_backward: bool, offsets: Points)
         bend, weight = ZERO, 2.0 * sheet.hinge_compliances[index] / (dt * dt)
         for k in range(4):
             share = sheet.hinge_shares[index, k]
-            bend, weight = (
-                add_scaled(bend, load(offsets[corners[k]]), share),
-                weight + share * share * inverse_masses[corners[k]],
-            )
+            bend = add_scaled(bend, load(offsets[corners[k]]), share)
+            weight = weight + share * share * inverse_masses[corners[k]]
         for k in range(4):
             add_to(
                 offsets[corners[k]],
@@ -175,11 +172,9 @@ def _project_edges(
     inverse_masses = sheet.inverse_masses
     for visit in range(len(sheet.edges)):
         a, b = sheet.edges[len(sheet.edges) - 1 - visit if is_backward else visit]
-        span, animated, plain = (
-            sub(_point(goals, offsets, a), _point(goals, offsets, b)),
-            sub(load(goals[a]), load(goals[b])),
-            sub(load(rest[a]), load(rest[b])),
-        )
+        span = sub(_point(goals, offsets, a), _point(goals, offsets, b))
+        animated = sub(load(goals[a]), load(goals[b]))
+        plain = sub(load(rest[a]), load(rest[b]))
         excess = (
             1.0
             - (max(dot(animated, animated), dot(plain, plain)) / (dot(span, span) + TINY)) ** 0.5
@@ -193,10 +188,8 @@ def _project_edges(
 def _project_tethers(sheet: Sheet, rest: Points, goals: Points, offsets: Points) -> None:
     for node, anchor in enumerate(sheet.anchors):
         if anchor != node:
-            span, was = (
-                sub(_point(goals, offsets, node), load(goals[anchor])),
-                norm(sub(load(sheet.first_rest[node]), load(sheet.first_rest[anchor]))),
-            )
+            span = sub(_point(goals, offsets, node), load(goals[anchor]))
+            was = norm(sub(load(sheet.first_rest[node]), load(sheet.first_rest[anchor])))
             now = max(
                 norm(sub(load(goals[node]), load(goals[anchor]))),
                 norm(sub(load(rest[node]), load(rest[anchor]))),

@@ -150,6 +150,7 @@ MAX_COMPRESSION = 0.3  # Skin that is compressed further folds, and its wrinkles
 # The loads and the colliders' planes are taken so many times a second, times the Quality factor,
 CLOTH_ROUND_RATE = 120.0
 CLOTH_SUBSTEPS = 8  # and each such round has so many substeps.
+CLOTH_CLEARANCE = 1e-3  # In sizes, from colliders.
 HALF_HOLD_FREQUENCY = 4.0 * math.pi  # In rad/s, for a weight of 0.5. It is that of a half pin.
 CLOTH_DAMPING_FREQUENCY = 2.0 * math.pi  # In rad/s. Free cloth is damped as if it swung at this.
 

@@ -49,10 +49,8 @@ class UntangleLayer(OffsetLayer):
     def offsets(self, motion: SkinMotion) -> Points:
         offsets, goal = np.zeros_like(motion.points), motion.points[self._nodes]
         if len(goal):
-            (reached, left), accepted = (
-                self._separator.separated(goal, [(0, 0)], self._is_free),
-                0.0,
-            )
+            (reached, left) = self._separator.separated(goal, [(0, 0)], self._is_free)
+            accepted = 0.0
             if len(left) and self._holds_back:
                 reached, accepted = self._held_back(goal)
             self.state = {"goal": goal, "reached": reached, "accepted": np.array(accepted)}
@@ -62,10 +60,8 @@ class UntangleLayer(OffsetLayer):
     def _held_back(self, goal: Points) -> tuple[Points, float]:
         """Where the skin gets to from the last frame, and the lag that is accepted from now on."""
         state, rest = self.state, self._surface.rest
-        reached, accepted = (
-            self._follow(state["reached"], state["goal"], goal),
-            float(state["accepted"]),
-        )
+        reached = self._follow(state["reached"], state["goal"], goal)
+        accepted = float(state["accepted"])
         if abs(reached - goal).max() > max(MAX_LAG * self.mesh.size, 1.5 * accepted):
             restarted = self._follow(rest, rest, goal)
             if abs(restarted - goal).max() < 0.5 * abs(reached - goal).max():

@@ -67,10 +67,8 @@ class WrinkleLayer(OffsetLayer):
                 Note(mesh.name, "its faces are too large for its wrinkles", remedy)
             )
         self._diffusion = mesh.membrane.diffusion(WRINKLE_SPREAD * wavelength)
-        self._rest, self._rest_normals = (
-            mesh.first_rest - mesh.first_rest.mean(axis=0),
-            mesh.normals(mesh.first_rest),
-        )
+        self._rest = mesh.first_rest - mesh.first_rest.mean(axis=0)
+        self._rest_normals = mesh.normals(mesh.first_rest)
 
     def offsets(self, motion: SkinMotion) -> Points:
         mesh, strains, settings = self.mesh, np.zeros((self.mesh.count, 8)), self._settings
@@ -100,16 +98,12 @@ def _sum_strains(
     The strain is in the axes of the `first` rest shape, as its entries xx, yy, zz, xy, yz and zx.
     """
     for triangle in triangles:
-        (a, b, c), was, now = (
-            load_corners(first, triangle),
-            load_corners(rest, triangle),
-            load_corners(points, triangle),
-        )
-        normal, strain, sides = (
-            cross(sub(b, a), sub(c, a)),
-            (ZERO, ZERO, ZERO),
-            (sub(c, b), sub(a, c), sub(b, a)),
-        )
+        (a, b, c) = load_corners(first, triangle)
+        was = load_corners(rest, triangle)
+        now = load_corners(points, triangle)
+        normal = cross(sub(b, a), sub(c, a))
+        strain = (ZERO, ZERO, ZERO)
+        sides = (sub(c, b), sub(a, c), sub(b, a))
         for k in range(3):
             i, j = (k + 1) % 3, (k + 2) % 3
             before, after = sub(was[i], was[j]), sub(now[i], now[j])
@@ -175,11 +169,9 @@ def _wave(place: Vec, direction: Vec) -> float:
     x, y, z = scale(place, 1.0 / WRINKLE_CELL)
     total, weights = 0.0, TINY
     for k in range(27):
-        i, j, m = (
-            math.floor(x) + k % 3 - 1,
-            math.floor(y) + k // 3 % 3 - 1,
-            math.floor(z) + k // 9 - 1,
-        )
+        i = math.floor(x) + k % 3 - 1
+        j = math.floor(y) + k // 3 % 3 - 1
+        m = math.floor(z) + k // 9 - 1
         jitter = (hashed(i, j, m, 0), hashed(i, j, m, 1), hashed(i, j, m, 2))
         arm = sub((x, y, z), add_scaled((i + 0.25, j + 0.25, m + 0.25), jitter, 0.5))
         weight = max(1.0 - dot(arm, arm) / 1.5625, 0.0) ** 8

@@ -20,11 +20,12 @@ from ....numerics.graphs import components, neighbours_in, owners_of
 from ....numerics.rigid_modes import PIECE, PointMasses, rigid_response, update_inertia
 from ....numerics.vectors import TINY
 from ....settings.cloth import STITCH_WEIGHT
+from ...force_fields import AIR_DENSITY
 from ...gravity import Gravity
 from ..constants import KINEMATIC_PIN_WEIGHT
 from ..explicit import integrator  # noqa: F401  So that its kernels are compiled before the bake.
 from ..explicit.body import BodyStep, ExplicitBody, StableSubsteps, critical_damping, stable_drag
-from ..explicit.constants import AIR_DENSITY, MAX_CONTRACTION_RATE, MIN_PART_NODES, SEWING_TIME
+from ..explicit.constants import MAX_CONTRACTION_RATE, MIN_PART_NODES, SEWING_TIME
 from ..explicit.max_distance import MAX_DISTANCE
 from ..explicit.strain_limit import StrainLimits, strain_limits
 from ..explicit.substeps import ExplicitElements

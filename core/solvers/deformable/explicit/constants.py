@@ -184,8 +184,6 @@ POSED_STEPS = 8  # It then holds the pose for so many, in which the edges recove
 
 # The air.
 
-# In kg/m^3, at sea level and room temperature.
-AIR_DENSITY = 1.2
 # In seconds, in which a sealed cloth takes in air. Quicker would trap the overshoot of inflating.
 VALVE_TIME = 0.1
 

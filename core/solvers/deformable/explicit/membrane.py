@@ -51,10 +51,8 @@ def add_membrane_forces(
     for index in own:
         batch = batches[unsigned(index)]
         first = gather_wide(x, batch.nodes[0])
-        e, f = (
-            sub(gather_wide(x, batch.nodes[1]), first),
-            sub(gather_wide(x, batch.nodes[2]), first),
-        )
+        e = sub(gather_wide(x, batch.nodes[1]), first)
+        f = sub(gather_wide(x, batch.nodes[2]), first)
         (a, b, c), d = load_wide_rows(batch.threads), wide(batch.threads[3])
         warp, weft = add_scaled(scale(e, a), f, b), add_scaled(scale(e, c), f, d)
         warp_length, weft_length = length_of(warp), length_of(weft)

@@ -11,11 +11,12 @@ from ....model.source import Sample
 from ....numerics.cubic import value_at
 from ....numerics.graphs import components
 from ....numerics.rotations import quaternions_of
+from ...force_fields import AIR_DENSITY
 from ...gravity import Gravity
 from ..constants import KINEMATIC_PIN_WEIGHT
 from ..explicit import integrator  # noqa: F401  So that its kernels are compiled before the bake.
 from ..explicit.body import BodyStep, ExplicitBody, StableSubsteps, critical_damping, stable_drag
-from ..explicit.constants import AIR_DENSITY, MAX_CONTRACTION_RATE
+from ..explicit.constants import MAX_CONTRACTION_RATE
 from ..explicit.max_distance import MAX_DISTANCE
 from ..explicit.strain_limit import StrainLimits, strain_limits
 from ..explicit.substeps import ExplicitElements

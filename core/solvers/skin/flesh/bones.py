@@ -52,11 +52,9 @@ def hold_of(mesh: SkinMesh, volume: FleshVolume, hardness: Floats, fat: Floats) 
 def _round_bones(
     mesh: SkinMesh, volume: FleshVolume, fat: Floats
 ) -> tuple[Binding, Floats, Floats]:
-    count, element, owners = (
-        len(mesh.tissues),
-        volume.filling.element_size,
-        owners_of(Lists(*mesh.binding[:2])),
-    )
+    count = len(mesh.tissues)
+    element = volume.filling.element_size
+    owners = owners_of(Lists(*mesh.binding[:2]))
     painted = np.zeros((mesh.count, count + 1))
     painted[owners, mesh.binding.transforms] = mesh.binding.weights
     used = np.flatnonzero(painted.any(axis=0))

@@ -7,18 +7,16 @@ from ....anatomy.tissues import Tissue
 # The volume
 
 MIN_TETRAHEDRA = 300  # For a small mesh of a character, whose share of the set count would be less.
-REST_GAP = (
-    1e-3  # In sizes. Parts that cross at rest are parted by this, or they would be filled as one.
-)
+# In sizes. Parts that cross at rest are parted by this, or they would be filled as one.
+REST_GAP = 1e-3
 # The values at the skin hold their nodes this many times as firmly as an edge does.
 SKIN_PENALTY = 30.0
 EXTENSION_CYCLES = 5  # Multigrid cycles for carrying values from the skin into the volume.
 # In elements. The offsets are smoothed over this distance, so that the elements' edges do not show.
 SMOOTHING = 0.3
 SMOOTHING_CYCLES = 3
-MAX_INFLATION = (
-    0.3  # The most that is added to a vertex's offset to restore volume, as a fraction of it.
-)
+# The most that is added to a vertex's offset to restore volume, as a fraction of it.
+MAX_INFLATION = 0.3
 
 # The skin is inflated and pressed so often at most, until it lacks no more than this part of its
 # volume.

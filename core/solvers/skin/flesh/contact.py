@@ -37,10 +37,8 @@ class FleshContact:
         animated, _, weights, dynamic_weights = self._meshes.embedding
         animated[:], weights[:] = 0.0, filling.weights[surface.points]
         dynamic_weights[:] = (weights * ~is_rigid[nodes]).sum(axis=1)
-        self._solids, self._vertex_areas = (
-            SolidContacts(self._meshes, [0]),
-            _areas_round(volume.skin, triangles),
-        )
+        self._solids = SolidContacts(self._meshes, [0])
+        self._vertex_areas = _areas_round(volume.skin, triangles)
 
     def with_itself(self, last: Points, guess: Points) -> Contacts:
         """For a step in which the nodes are expected to go from one place to another."""

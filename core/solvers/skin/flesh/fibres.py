@@ -92,10 +92,8 @@ def _fitted(name: str, rest: Points, centres: Points, element_size: float) -> _M
     direction = axes[np.ptp(np.einsum("ni,ai->an", rest, axes), axis=1).argmax()]
     heights = np.einsum("ni,i->n", rest, direction)
     low, length = heights.min(), max(float(np.ptp(heights)), 1e-12)
-    own, fractions = (
-        (heights - low) / length,
-        (np.einsum("ni,i->n", centres, direction) - low) / length,
-    )
+    own = (heights - low) / length
+    fractions = (np.einsum("ni,i->n", centres, direction) - low) / length
     stations = np.linspace(0.0, 1.0, MUSCLE_SLICES + 1)
     weights = np.exp(-((MUSCLE_SLICES * 1.5 * (own - stations[:, None])) ** 2)) + 1e-100
     weights /= weights.sum(axis=1, keepdims=True)

@@ -29,6 +29,7 @@ from .constants import POSING_STEP
 from .volume import FleshVolume
 
 _MIN_RESIDUAL = 1e-5  # In sizes. What else moves the skin by less is only rounding.
+_MIN_DETERMINANT = 1e-24
 _KEY = ("", "transforms")
 
 
@@ -57,14 +58,13 @@ class Goals:
     ) -> Iterator[tuple[Points, Points]]:
         """The nodes and their support in steps from the rest pose to a pose, joint by joint."""
         final, skeleton = self._transforms(sample), self._mesh.skeleton
-        if not skeleton:
+        # A bone that is scaled to nothing has no angle at its joints.
+        if not skeleton or not (abs(np.linalg.det(final[:, :3])) > _MIN_DETERMINANT).all():
             yield self._posed(final, points), self._support(final, gravity)
             return
         # A bone without a parent is taken to hang from the first such, as in a Rigify rig's limbs.
-        parents, heads = (
-            skeleton.parents.copy(),
-            transform_points(invert(self._mesh.to_rig()), skeleton.rests[:, 3]),
-        )
+        parents = skeleton.parents.copy()
+        heads = transform_points(invert(self._mesh.to_rig()), skeleton.rests[:, 3])
         parents[np.flatnonzero(parents < 0)[1:]] = np.flatnonzero(parents < 0)[0]
         joints = compose(invert(final[parents]), final[:-1])
         turns = rotation_vectors_of(unscaled(joints)[:, :3]) * (parents >= 0)[:, None]

@@ -23,6 +23,7 @@ from ....collision.contact.separation import Separator, Surface
 from ....elasticity.solid import ElasticSolid, Pins, Substance
 from ....elasticity.springs import CONTACT
 from ....errors import BakeError
+from ....geometry.areas import area_sums
 from ....geometry.normals import enclosed_volume, unit_rows
 from ....geometry.sides import wound_alike
 from ....geometry.weld import diagonal, is_closed
@@ -73,28 +74,32 @@ class FleshLayer(OffsetLayer):
         )
         self._gains = layer.weights * (1.0 - hardness)
         self._weights = np.where(self._gains > 0.0, 1.0, 0.0)
-        if not self._gains.any():
-            return
-        triangles, gap = (
-            wound_alike(mesh.first_rest, mesh.triangles) if len(mesh.triangles) else mesh.triangles,
-            constants.REST_GAP * mesh.size,
+        no_volume = (
+            "its Flesh layer does nothing, as it has no volume",
+            "Use a Cloth layer for a sheet",
         )
+        all_bone = (
+            "its Flesh layer does nothing, as all of it is hard or has no bone",
+            "Choose a Fat Paint for what should wobble",
+        )
+        if not len(mesh.triangles) or not self._gains.any():
+            self._note(*(all_bone if len(mesh.triangles) else no_volume))
+            return
+        self._triangles = triangles = wound_alike(mesh.first_rest, mesh.triangles)
+        gap = constants.REST_GAP * mesh.size
         share = min(diagonal(mesh.first_rest) / mesh.size, 1.0) ** 2
         count = max(round(share * settings.tet_count), constants.MIN_TETRAHEDRA)
         try:
             self._volume = volume = FleshVolume(mesh.name, mesh.first_rest, triangles, count, gap)
         except BakeError:  # A character's meshes often include sheets, such as lashes.
-            self._note(
-                "its Flesh layer does nothing, as it has no volume", "Use a Cloth layer for a sheet"
-            )
+            self._note(*no_volume)
             return
         hold = hold_of(mesh, volume, hardness, fat)
         if hold.is_rigid.all():
+            self._note(*all_bone)
             return
-        self._goals, self._fibres = (
-            Goals(mesh, volume, hold.binding),
-            Fibres(volume.filling, layer.muscles, settings.bulge),
-        )
+        self._goals = Goals(mesh, volume, hold.binding)
+        self._fibres = Fibres(volume.filling, layer.muscles, settings.bulge)
         for name in filter(mesh.is_sole_user_of, self._fibres.idle):
             self._note(
                 f'the muscle "{name}" lies in none of its flesh',
@@ -148,7 +153,7 @@ class FleshLayer(OffsetLayer):
         mesh, body, span = self.mesh, self.state["body"], self.mesh.context.span
         sample, scale = span.end if motion.dt else span.start, mesh.scale
         is_pressed = self._pushers and self._pushers.may_touch(motion.curves[::3])
-        normals = mesh.normals(motion.points) if is_pressed else None
+        normals = unit_rows(area_sums(motion.points, self._triangles)) if is_pressed else None
         if motion.dt:
             self._advance(body, motion, scale, normals)
         elif not self.state["is_posed"]:
@@ -188,7 +193,7 @@ class FleshLayer(OffsetLayer):
 
     def _volume_lost(self, points: Points) -> float:
         """It is 0 for an open mesh, which encloses none."""
-        rest, triangles = self.mesh.rest, self.mesh.triangles
+        rest, triangles = self.mesh.rest, self._triangles
         return self._is_closed * (
             enclosed_volume(rest, triangles) - enclosed_volume(points, triangles)
         )
@@ -198,7 +203,7 @@ class FleshLayer(OffsetLayer):
 
         The elements keep their own volume, but a coarse mesh cuts across their bulges.
         """
-        areas, moves = self.mesh.area_vectors(points) / 6.0, np.linalg.norm(offsets, axis=1)
+        areas, moves = area_sums(points, self._triangles) / 6.0, np.linalg.norm(offsets, axis=1)
         swept = inner(moves[:, None], np.linalg.norm(areas, axis=1)[:, None])
         gain = self._volume_lost(points) / (swept + TINY)
         moves *= np.clip(gain, -constants.MAX_INFLATION, constants.MAX_INFLATION)
@@ -208,15 +213,11 @@ class FleshLayer(OffsetLayer):
         self, body: _Body, motion: SkinMotion, scale: float, normals: Points | None
     ) -> None:
         """Bend the joints slowly from the rest pose, so that folds form as they do later on."""
-        context, h = (
-            self.mesh.context,
-            2.0 * math.pi * constants.SETTLING_PERIODS / self._lowest_frequency,
-        )
+        context = self.mesh.context
+        h = 2.0 * math.pi * constants.SETTLING_PERIODS / self._lowest_frequency
         poses = list(self._goals.into_pose(context.span.start, motion.points, context.gravity.now))
-        shortenings, body.goals = (
-            self._fibres.shortenings(self.mesh.colliders, 0.0, scale),
-            poses[0][0] / scale,
-        )
+        shortenings = self._fibres.shortenings(self.mesh.colliders, 0.0, scale)
+        body.goals = poses[0][0] / scale
         for done in range(1, len(poses) + constants.SETTLING_STEPS + 1):
             (goals, support), offsets = poses[min(done, len(poses)) - 1], body.offsets.positions
             self._fibres.flex(body.solid.material, shortenings * min(done / len(poses), 1.0))
@@ -237,10 +238,8 @@ class FleshLayer(OffsetLayer):
         step, body.goals = StepSize(dt := motion.dt / count, H_PER_DT * dt, True, dt), curves[0]
         for index in range(count):
             end, middle = (index + 1) / count, (index + 0.5) / count
-            goals, felt = (
-                value_at(curves, end),
-                accelerations[0] + middle * (accelerations[1] - accelerations[0]),
-            )
+            goals = value_at(curves, end)
+            felt = accelerations[0] + middle * (accelerations[1] - accelerations[0])
             loads = weight - limited(felt, MAX_ACCELERATION)
             if context.fields and self._settings.wind:
                 velocities = scale * (goals - body.goals) / dt

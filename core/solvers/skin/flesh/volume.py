@@ -59,13 +59,9 @@ class FleshVolume:
 
 
 def _parted(rest: Points, triangles: Triangles, gap: float) -> Points:
-    """Thighs are often modelled a little inside each other.
-
-    All round there they get a clear gap.
-    """
-    points = Separator([Surface(rest, triangles, gap)], parts_folds=True).separated(rest, [(0, 0)])[
-        0
-    ]
+    """Give a clear gap to parts that are modelled a little inside each other, as thighs are."""
+    separator = Separator([Surface(rest, triangles, gap)], parts_folds=True)
+    points, _ = separator.separated(rest, [(0, 0)])
     is_near = (points != rest).any(axis=1)
     is_near[triangles[is_near[triangles].any(axis=1)]] = True
     return points - gap * is_near[:, None] * vertex_normals(points, triangles)
