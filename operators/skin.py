@@ -21,7 +21,7 @@ from .base import (
 )
 from .kinds import suitable_for
 
-_MATERIAL_WAVELENGTH = 0.004  # In sizes of the character, which is about a centimetre on a person.
+_MATERIAL_WAVELENGTH = 0.008  # In sizes of the character, which is two centimetres on a person.
 _MATCHES = (
     Choice("NEAREST", 0, "Nearest Surface", "For any two meshes that lie in the same place"),
     Choice("INDEX", 1, "Index", "For two meshes with the same vertices in the same order"),

@@ -19,10 +19,11 @@ _ROLE = "wrinkles"
 _NAME = "physbake Wrinkles"
 # The group's inputs, with their defaults and tips.
 _INPUTS = {
-    "Wavelength": (0.01, "Distance from one furrow to the next, in the object's own units"),
-    "Depth": (1.0, "Factor on the height of the wrinkles"),
-    "Threshold": (0.04, "Compression that the skin takes without wrinkling"),
+    "Wavelength": (0.02, "Distance from one furrow to the next, in the object's own units"),
+    "Depth": (0.7, "Factor on the height of the wrinkles"),
+    "Threshold": (0.15, "Compression that the skin takes without wrinkling"),
 }
+_ONSET = 0.2  # The compression beyond the threshold over which wrinkles fade in.
 _SKIN_COLOUR = (0.6, 0.36, 0.27, 1.0)
 
 
@@ -122,9 +123,10 @@ def _new_tree() -> ID:
     compression = number(
         3, "SUBTRACT", vector(2, "DOT_PRODUCT", axes, (2.0,) * 3), given["Threshold"]
     )
-    amplitude = number(
-        6, "MULTIPLY", number(5, "SQRT", number(4, "MAXIMUM", compression, 0.0)), given["Depth"]
-    )
+    # Unlike the root of the compression, this sets in gradually, so that wrinkles have no border.
+    excess = number(4, "MAXIMUM", compression, 0.0)
+    root = number(5, "DIVIDE", excess, number(5, "SQRT", number(4, "ADD", excess, _ONSET)))
+    amplitude = number(6, "MULTIPLY", root, given["Depth"])
     height = number(8, "MULTIPLY", wave, amplitude)
 
     # The bump's distance is in the world's units, so the wavelength is carried there.

@@ -24,7 +24,7 @@ from physbake.tests.scenes.blender import (
     sway,
     tail,
 )
-from physbake.tests.theory import size_of
+from physbake.tests.theory import size_of, volumes
 
 
 def ground(height=0.0):
@@ -233,3 +233,15 @@ def test_a_real_mesh_lands_on_defaults(path):
     baked = np.concatenate([motion(obj, FRAMES) for obj in objects], axis=1)
     assert height < baked[..., 2].min() < height + 0.01 * size_of(rest)
     assert size_of(baked[-1]) < 1.5 * size_of(rest)
+
+
+def test_a_body_with_thin_parts_keeps_its_volume_when_it_collides_with_itself():
+    bpy.context.scene.frame_end = 12
+    props.add_kind(props.block("Floor", (4.0, 4.0, 0.2), (0.0, 0.0, -0.1)), "COLLIDER")
+    bpy.ops.mesh.primitive_monkey_add(size=0.2, location=(0.02, 0.0, 0.37))
+    body = props.add_soft_body(bpy.context.object, self_collision=True)
+    bpy.ops.physbake.bake()
+    frames = motion(body, range(1, 13))
+    frames -= frames.mean(axis=1, keepdims=True)  # Its eye sockets are open.
+    kept = volumes(frames, arrays.triangles_of(body.data))
+    assert kept == pytest.approx(kept[0], rel=0.05)

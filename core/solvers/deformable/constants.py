@@ -70,6 +70,7 @@ PINCH_RECOVERY_TIME = 0.4
 # In thicknesses of a body: how far its mesh is put from what it would be shown crossing.
 SHOWN_GAP = 0.5
 SHOWN_REACH = 0.3  # In elements: how far its mesh may stand out from its collision mesh.
+MAX_SHOWN_RETRIES = 3  # Of pressing a frame's meshes apart, each with another of them held still.
 # The strain from which a mesh may have creases that are smaller than its elements.
 MIN_CREASE_STRAIN = 0.15
 

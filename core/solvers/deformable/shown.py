@@ -7,10 +7,10 @@ element. It is pressed apart once a frame. The simulation is not changed.
 
 import numpy as np
 
-from ...arrays import Points
+from ...arrays import Array, Flags, Points
 from ...collision.contact.separation import Separator, Surface
 from .assembly import Assembly
-from .constants import MIN_CREASE_STRAIN, SHOWN_GAP, SHOWN_REACH
+from .constants import MAX_SHOWN_RETRIES, MIN_CREASE_STRAIN, SHOWN_GAP, SHOWN_REACH
 
 
 class ShownMeshes:
@@ -42,11 +42,25 @@ class ShownMeshes:
         is_free = np.zeros(len(points), bool)
         for index, body in bodies.items():
             is_free[separator.ranges[index]] = body.shown_animation_weights[:, 0] < 1.0
-        points, left = separator.separated(points, pairs, is_free)
+        points, left = _separated(separator, points, pairs, is_free)
         crossing = np.unique(separator.surface_of[left[:, :, 0]], axis=0).tolist()
         return {at: points[separator.ranges[at]] for at in bodies}, [
             (a, b) for a, b in crossing if a != b and b in bodies
         ]
+
+
+def _separated(
+    separator: Separator, points: Points, pairs: list[tuple[int, int]], is_free: Flags
+) -> tuple[Points, Array]:
+    """A thin part may be pressed through itself. What it touches must then give way alone."""
+    points, left = separator.separated(points, pairs, is_free)
+    meshes = separator.surface_of[left[:, :, 0]]
+    culprits, counts = np.unique(meshes[meshes[:, 0] != meshes[:, 1]], return_counts=True)
+    for index in culprits[np.argsort(-counts, kind="stable")][:MAX_SHOWN_RETRIES]:
+        if np.ptp(separator.surface_of[left[:, :, 0]], axis=1).any():
+            retry = separator.separated(points, pairs, is_free & (separator.surface_of != index))
+            points, left = min((points, left), retry, key=lambda each: len(each[1]))
+    return points, left
 
 
 def _pairs_to_check(assembly: Assembly) -> list[tuple[int, int]]:

@@ -20,6 +20,7 @@ GOLDEN_RATIO = 0.618
 
 # Skin is as hard as bone from the second of these weights of skulls, hands and feet on.
 HARD_WEIGHTS = (0.15, 0.6)
+HIDDEN_VOLUME = 1e-3  # A bone that starts scaled to this fraction of its volume counts as hard too.
 # In m/s², about 15 g. To flesh and cloth, what is more is a cut in the animation, and is not felt.
 MAX_ACCELERATION = 150.0
 PAINT_LEVELS = 32  # A Jiggle layer rounds each of its paints to so many steps.

@@ -28,7 +28,7 @@ from ...model.source import Sample
 from ...numerics.ramps import smoothstep
 from ...numerics.vectors import ZERO, load, store, unit
 from ..base import StepContext
-from .constants import GOLDEN_RATIO, HARD_WEIGHTS, MAX_SIGNATURE_GAP, SCALE_TOLERANCE
+from .constants import GOLDEN_RATIO, HARD_WEIGHTS, HIDDEN_VOLUME, MAX_SIGNATURE_GAP, SCALE_TOLERANCE
 
 
 class SkinMesh:
@@ -152,7 +152,9 @@ class SkinMesh:
         if not self.skeleton:
             return np.zeros(self.count)
         starts, bones, weights = self.binding
-        is_hard = np.append(self.tissues == Tissue.HARD, True)
+        volumes = abs(np.linalg.det(self.skinning_at(self._first)[:, :3]))
+        is_hidden = volumes <= HIDDEN_VOLUME * volumes.max()  # Flesh would swell such a part again.
+        is_hard = np.append((self.tissues == Tissue.HARD) | is_hidden, True)
         return smoothstep(np.add.reduceat(weights * is_hard[bones], starts[:-1]), *HARD_WEIGHTS)
 
     @cached_property

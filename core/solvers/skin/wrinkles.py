@@ -59,7 +59,7 @@ class WrinkleLayer(OffsetLayer):
         # Where the edges are too long for a wave, it fades, and does not turn into noise.
         edges = np.sqrt(mesh.membrane.masses * mesh.membrane.mean_area)
         self._gains = layer.settings.depth * smoothstep(wavelength / edges, *WRINKLE_EDGES)
-        if not (self._gains * layer.weights).any() and layer.settings.depth and layer.weights.any():
+        if (self._gains * layer.weights).sum() < 0.1 * layer.settings.depth * layer.weights.sum():
             remedy = (
                 "Subdivide it before its armature, raise Wavelength, or use the wrinkle material"
             )

@@ -40,10 +40,14 @@ class FleshContact:
         self._solids = SolidContacts(self._meshes, [0])
         self._vertex_areas = _areas_round(volume.skin, triangles)
 
-    def with_itself(self, last: Points, guess: Points) -> Contacts:
-        """For a step in which the nodes are expected to go from one place to another."""
+    def with_itself(self, last: Points, guess: Points, swelling: Points) -> Contacts:
+        """For a step in which the nodes are expected to go from one place to another.
+
+        swelling: what shape keys add to each vertex, beyond where the nodes carry it.
+        """
         for end, nodes in enumerate((last, guess)):
             self._meshes.set_path_ends([0], nodes, end)
+        self._meshes.arrays.paths[:2] += self._filling.refinement.extend(swelling)[self._points]
         self._solids.find(_ITSELF)
         pairs, paths = self._solids.pairs, self._meshes.arrays.paths
         points, weights = pairs["points"], pairs["weights"]

@@ -154,6 +154,7 @@ class FleshLayer(OffsetLayer):
         sample, scale = span.end if motion.dt else span.start, mesh.scale
         is_pressed = self._pushers and self._pushers.may_touch(motion.curves[::3])
         normals = unit_rows(area_sums(motion.points, self._triangles)) if is_pressed else None
+        self._swelling = self._goals.swelling(sample) / scale
         if motion.dt:
             self._advance(body, motion, scale, normals)
         elif not self.state["is_posed"]:
@@ -272,7 +273,7 @@ class FleshLayer(OffsetLayer):
         last, nodes, contacts = body.offsets.positions, goals + guess, [np.empty(0, CONTACT)]
         nodes[body.solid.is_kinematic] = goals[body.solid.is_kinematic]
         if self._settings.self_collision:
-            contacts.append(body.contact.with_itself(body.goals + last, nodes))
+            contacts.append(body.contact.with_itself(body.goals + last, nodes, self._swelling))
         if normals is not None:
             dents = self._pushers.dents(self._volume.outward(scale * nodes), normals, fraction)
             contacts.append(body.contact.with_colliders(dents / scale))
