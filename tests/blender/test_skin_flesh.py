@@ -53,13 +53,12 @@ def test_an_elbow_at_140_degrees_keeps_its_volume_and_presses_flat():
     assert (gaps < 0.015).sum() >= 2
 
 
-def test_a_shot_that_starts_bent_looks_like_one_that_bends():
-    body = fleshy_limb(ELBOW, frames=24)
-    settled = effect_of(body)[-1]
+def test_a_shot_that_starts_bent_starts_settled():
+    body = fleshy_limb()
     body.parent.animation_data_clear()
     body.parent.pose.bones["b1"].rotation_quaternion = ELBOW
-    bpy.context.scene.frame_end = 2
-    assert sizes(effect_of(body)[0] - settled).mean() < 0.2 * sizes(settled).mean()
+    effect = effect_of(body)
+    assert sizes(effect[0] - effect[-1]).mean() < 0.05 * sizes(effect[-1]).mean()
 
 
 def test_flesh_is_at_rest_under_gravity_in_the_rest_pose():

@@ -284,3 +284,16 @@ def test_update_follows_a_change_through_a_body_that_it_only_needed():
     bake()
     crate.location.y, a.location.x = 0.7, -4.1
     check_update(["Crate", "Rope", "A", "B"])
+
+
+def test_flesh_depends_on_the_shape_of_the_other_meshes_on_its_rig():
+    rig = tail(jiggle=slice(0))
+    bend(rig)
+    body, sleeve, boot = (tube(rig, name, layer=False) for name in ("Body", "Sleeve", "Boot"))
+    for obj in (body, sleeve):
+        props.add_layer(obj, "SMOOTH", spares_bones=True)
+    check_stays_up_to_date([body, sleeve])
+    bake()
+    boot.data.vertices[0].co.x += 0.1
+    boot.data.update()
+    assert set(reasons()) == {"Body", "Sleeve"}

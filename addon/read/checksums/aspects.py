@@ -52,7 +52,10 @@ _BLENDING = ("action_blend_type", "action_extrapolation", "action_influence")
 class Aspects:
     """Computes `sums`, an object's checksum for each aspect, and finds the objects that it uses."""
 
-    def __init__(self, obj: Object, shapes: dict[ID, int], trusts_updates: bool) -> None:
+    def __init__(
+        self, obj: Object, shapes: dict[ID, int], trusts_updates: bool, is_measured: bool = False
+    ) -> None:
+        """is_measured: for another object, which may in turn be measured for this one."""
         """Read the object.
 
         shapes: a cache of the checksums of meshes, which many objects may share.
@@ -84,7 +87,7 @@ class Aspects:
             "animation": checksum(
                 part for each in (self._structs, *inner) for part in self._animation(each)
             ),
-            MESHES: checksum(self._measured_meshes(shapes, trusts_updates)),
+            MESHES: checksum(() if is_measured else self._measured_meshes(shapes, trusts_updates)),
             OUTPUT: checksum(self._output()),
         }
         self.sums = {name: value for name, value in found.items() if value}
@@ -139,7 +142,7 @@ class Aspects:
     def _measured_meshes(self, shapes: dict[ID, int], trusts_updates: bool) -> Iterator[Any]:
         meshes = (m for kind in self.kinds for m in DESCRIPTORS[kind].measured_meshes(self._obj))
         for mesh in sorted(meshes, key=attrgetter("name_full")):
-            sums = Aspects(mesh, shapes, trusts_updates).sums
+            sums = Aspects(mesh, shapes, trusts_updates, is_measured=True).sums
             yield [sums.get(name) for name in ("shape", "place", "modifiers")]
 
     def _field(self) -> Iterator[Any]:

@@ -69,7 +69,7 @@ MAX_SEARCHES, RESCUE_SEARCHES = 12, 30
 MAX_OFFSET = 0.12  # In sizes: the furthest that a node strays from where the bones alone take it.
 # The first pose is reached from the rest pose in steps that turn no joint by more than this angle,
 POSING_STEP = math.radians(8.0)
-SETTLING_STEPS = 4  # and then held for so many.
+SETTLING_STEPS = 10  # and then held for so many.
 SETTLING_PERIODS = 1.0  # Each lasts for this many periods of the lowest mode.
 
 # Muscles
