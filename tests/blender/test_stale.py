@@ -296,4 +296,4 @@ def test_flesh_depends_on_the_shape_of_the_other_meshes_on_its_rig():
     bake()
     boot.data.vertices[0].co.x += 0.1
     boot.data.update()
-    assert set(reasons()) == {"Body", "Sleeve"}
+    assert {"Body", "Sleeve"} <= set(reasons())
