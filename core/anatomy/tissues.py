@@ -1,6 +1,5 @@
 """What the flesh round each bone of a body is like, and where the muscles of its limbs run."""
 
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -8,20 +7,11 @@ import numpy as np
 from ..arrays import Array, Indices
 from ..geometry.limbs import fractions_along
 from ..geometry.normals import unit_rows
+from ..model.tissue import Tissue
 from .body_tree import BodyTree, RestRig
 from .hierarchy import ancestors
 from .joints import joint_of
 from .plan import Role, body_plan_of
-
-
-class Tissue(IntEnum):
-    """What the flesh round a bone is like."""
-
-    PLAIN = 0  # As on a thigh or a tail.
-    LEAN = 1  # As on a shin or a forearm.
-    TRUNK = 2  # It has ribs or hips not far under the skin.
-    HARD = 3  # A skull, a hand or a foot.
-
 
 _TISSUES = {
     Role.HIPS: Tissue.TRUNK,

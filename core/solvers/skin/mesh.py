@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from ...anatomy.tissues import Tissue
 from ...arrays import Array, Flags, Floats, Indices, Points, Points32, Transforms, Triangles
 from ...collision.colliders import MovingColliders
 from ...geometry.areas import area_sums
@@ -25,6 +24,7 @@ from ...geometry.weld import distinct_triangles, split_at_gaps, weld
 from ...jit import kernel
 from ...model.skin import Skin
 from ...model.source import Sample
+from ...model.tissue import Tissue
 from ...numerics.ramps import smoothstep
 from ...numerics.vectors import ZERO, load, store, unit
 from ..base import StepContext

@@ -267,17 +267,20 @@ class ExplicitIntegrator:
             own = slice(len(assembly.masses))
             self._pressing[own] = -(changes * is_other)[own] * (self._loads.has_offsets / dt)
             self._pressing[stitches["nodes"]] = 0.0  # A stitch holds both ways, and would ring.
-            if strains[1] and self._bears_yielding_body(pushed):
+            if strains[1] and self._bears_yielding_body(pushed, changes):
                 self._rigid_steps.dts.clip(max=TAUT_STEP, out=self._rigid_steps.dts)
             for pins in self._worn_pins:
                 changes += pins.impulses(changes) / self._masses[:, None]
         return changes * is_other
 
-    def _bears_yielding_body(self, pushed: Array) -> bool:
-        """Whether a ragdoll is near, or a soft body is a load. pushed: see `pushed_nodes`."""
+    def _bears_yielding_body(self, pushed: Array, changes: Points) -> bool:
+        """Whether a ragdoll is near, or a soft body is a load or about to be one.
+
+        pushed: see `pushed_nodes`. changes: of the velocities, in this step.
+        """
         assembly = self._assembly
         free = (assembly.nodes[at] for at, body in assembly.implicit.items() if not body.is_pinned)
-        is_pressed = self._loads.has_offsets and any(self._pressing[own].any() for own in free)
+        is_pressed = self._loads.expects_blow and any(changes[own].any() for own in free)
         return is_pressed or bool(assembly.is_link[pushed].any())
 
     def _add_reactions(

@@ -119,6 +119,11 @@ class Loads:
         return _substep_for(self._air_peak)
 
     @property
+    def expects_blow(self) -> bool:
+        """Whether the forces so far may grow into a load."""
+        return self.substep() <= self._max_substep
+
+    @property
     def has_offsets(self) -> bool:
         """Whether the limits of the last attempt were stiffened."""
         return self._tried is not None and self._tried.limits is not None

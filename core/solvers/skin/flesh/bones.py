@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....anatomy.tissues import Tissue
 from ....arrays import Array, Flags, Floats
 from ....geometry.barycentric import distances_to
 from ....geometry.limbs import fractions_along
 from ....geometry.skinning import Binding, bind_table
 from ....geometry.tetrahedra.shape import pieces_of
 from ....geometry.transforms import transform_points
+from ....model.tissue import Tissue
 from ....numerics.graphs import Lists, owners_of
 from ....numerics.ramps import smoothstep
 from ..mesh import SkinMesh

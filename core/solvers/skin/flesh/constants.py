@@ -2,7 +2,7 @@
 
 import math
 
-from ....anatomy.tissues import Tissue
+from ....model.tissue import Tissue
 
 # The volume
 
