@@ -79,6 +79,8 @@ class SolidContacts:
         self.pairs: ProximityPairs = np.empty(0, PAIR)
         # For each solid, whether the last step looked for contacts within it.
         self.may_touch_itself = np.ones(count, bool)
+        # The caller flags those that are partly inside out. Their own contacts would keep them so.
+        self.is_inverted = np.zeros(count, bool)
 
     @cached_property
     def _clearances(self) -> Floats:
@@ -111,6 +113,7 @@ class SolidContacts:
         margins = _MARGIN * self._sizes + 2.0 * solids.thicknesses
         # An affine map cannot make a solid touch itself, so only its warp beyond that counts.
         looks_at_itself = self._clearances < (2.0 * warps + margins)[search.solid_of]
+        looks_at_itself &= ~self.is_inverted[search.solid_of]
         self.may_touch_itself = np.logical_or.reduceat(looks_at_itself, starts[:-1])
         first, second = mesh_pairs.T
         separations = np.where((first == second) & ~self.may_touch_itself[first], np.inf, 0.0)

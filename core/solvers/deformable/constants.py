@@ -73,6 +73,8 @@ SHOWN_REACH = 0.3  # In elements: how far its mesh may stand out from its collis
 MAX_SHOWN_RETRIES = 3  # Of pressing a frame's meshes apart, each with another of them held still.
 # The strain from which a mesh may have creases that are smaller than its elements.
 MIN_CREASE_STRAIN = 0.15
+# Where the volume round a node is under this fraction of its own, elements may be inside out.
+MIN_UPRIGHT_VOLUME = 0.2
 
 # Pins.
 

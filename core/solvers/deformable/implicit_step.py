@@ -25,6 +25,7 @@ from .constants import (
     FLEXIBILITY_CHANGE,
     MAX_COUPLING_ITERATIONS,
     MAX_SLACK,
+    MIN_UPRIGHT_VOLUME,
     RELATIVE_TOLERANCE,
     SOLVE_TOLERANCE,
 )
@@ -59,6 +60,9 @@ def implicit_step(
 
     def begin(index: int) -> None:
         body, own, pin_goals = bodies[index], nodes[index], None
+        assert contact.solids
+        least = body.solid.material.arrays.volume_ratios.min()
+        contact.solids.is_inverted[index] = least < MIN_UPRIGHT_VOLUME
         if body.is_pinned:
             before, after = map(body.nodes_at, fractions)
             pin_goals = (after, positions[own] + after - before)
