@@ -47,7 +47,10 @@ def sort_for_bvh(points: Points, triangles: Triangles) -> Triangles:
 
 def order_for_bvh(points: Points, triangles: Triangles) -> Array:
     """The triangles' order in the leaves: each node is split at its longest axis's median."""
-    order, keys = np.tile(np.arange(len(triangles)), (2, 1)), np.empty((2, len(triangles)))
+    order, keys = (
+        np.tile(np.arange(len(triangles), dtype=np.int64), (2, 1)),
+        np.empty((2, len(triangles))),
+    )
     _split(
         points[triangles].sum(axis=1).astype(np.float64), leaves_for(len(triangles)), order, keys
     )

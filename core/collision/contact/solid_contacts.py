@@ -68,7 +68,7 @@ class SolidContacts:
         self._search = FacingSearch(
             Solids(
                 starts,
-                np.array(meshes.bvhs[:count]),
+                np.array(meshes.bvhs[:count], np.int64),
                 meshes.arrays.triangles,
                 meshes.arrays.rest,
                 meshes.embedding,
