@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import Array
+from ..core.geometry.tetrahedra.shape import boundary_of, volumes_of
 
 FRAME = 1.0 / 24.0
 DENSITY = 1000.0
@@ -29,17 +30,6 @@ class Shot(NamedTuple):
     walls: Array  # (n, 2, 3): each box's middle and half size.
 
 
-def volumes_in(nodes: Array, tetrahedra: Array) -> Array:
-    corners = nodes[..., tetrahedra, :]
-    return np.linalg.det(corners[..., 1:, :] - corners[..., :1, :]) / 6.0
-
-
-def outer_faces(tetrahedra: Array) -> Array:
-    faces = tetrahedra[:, [(1, 2, 3), (0, 3, 2), (0, 1, 3), (0, 2, 1)]].reshape(-1, 3)
-    _, first, uses = np.unique(np.sort(faces), axis=0, return_index=True, return_counts=True)
-    return faces[first[uses == 1]]
-
-
 def _mujoco(shot: Shot, substeps: int) -> Iterator[Array]:
     """With its `discrete` integrator, which takes elasticity implicitly."""
     import mujoco
@@ -49,7 +39,7 @@ def _mujoco(shot: Shot, substeps: int) -> Iterator[Array]:
     def text(values: Array) -> str:
         return " ".join(map(str, values.ravel()))
 
-    mass = DENSITY * volumes_in(shot.nodes[0], shot.tetrahedra).sum()
+    mass = DENSITY * volumes_of(shot.nodes[0], shot.tetrahedra).sum()
     pins = f'<pin id="{text(shot.pinned)}"/>' if len(shot.pinned) else ""
     walls = (f'<geom type="box" pos="{text(at)}" size="{text(half)}"/>' for at, half in shot.walls)
     bodies = (
@@ -83,13 +73,13 @@ def _rapier(shot: Shot, substeps: int) -> Iterator[Array]:
         poisson_ratio=shot.poisson_ratio,
         elastic_damping_ratio=0.0,
     )
-    volumes = volumes_in(shot.nodes[0], shot.tetrahedra)
+    volumes = volumes_of(shot.nodes[0], shot.tetrahedra)
     masses = np.bincount(shot.tetrahedra.ravel(), volumes.repeat(4)) * DENSITY / 4.0
     handles = [
         world.add_soft_body(
             rapier.SoftBodyBuilder(nodes.astype(np.float32))
             .cells(shot.tetrahedra.tolist())
-            .surface(outer_faces(shot.tetrahedra).tolist())
+            .surface(boundary_of(shot.tetrahedra).tolist())
             .masses(masses.tolist())
             .pinned_particles(shot.pinned.tolist())
             .material(material)
@@ -109,13 +99,13 @@ def _vbd(shot: Shot, substeps: int) -> Iterator[Array]:
     """It has no colliders, so each wall is a body whose nodes are all held."""
     from pbatoolkit import pbat
 
-    cube = np.where(volumes_in(_CORNERS, _CUBE)[:, None] > 0.0, _CUBE, _CUBE[:, (1, 0, 2, 3)])
+    cube = np.where(volumes_of(1.0 * _CORNERS, _CUBE)[:, None] > 0.0, _CUBE, _CUBE[:, (1, 0, 2, 3)])
     parts = [(nodes, shot.tetrahedra) for nodes in shot.nodes]
     parts += [(at + half * _CORNERS, cube) for at, half in shot.walls]
     sizes = [len(nodes) for nodes, _ in parts]
     starts, free = np.cumsum([0, *sizes]), shot.nodes.size // 3
     tetrahedra = np.vstack([cells + starts[i] for i, (_, cells) in enumerate(parts)])
-    faces, each = outer_faces(tetrahedra), np.ones(len(tetrahedra))
+    faces, each = boundary_of(tetrahedra), np.ones(len(tetrahedra))
     shear = shot.young_modulus / (2.0 + 2.0 * shot.poisson_ratio)
     # Its stable neo-Hookean energy matches the linear one with lambda + mu for lambda.
     lame = shear / (1.0 - 2.0 * shot.poisson_ratio)

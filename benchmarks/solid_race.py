@@ -19,10 +19,11 @@ from ..addon.demo import props
 from ..core.arrays import Array
 from ..core.geometry.normals import enclosed_volume
 from ..core.geometry.tetrahedra.fill import tetrahedralise
+from ..core.geometry.tetrahedra.shape import boundary_of
 from ..tests.crossings import points_over_time, surface_of
 from . import soft
 from .measure import Row, seconds
-from .solid_peers import PEERS, Shot, outer_faces
+from .solid_peers import PEERS, Shot
 
 # It takes (frames, bodies, n, 3) points with their triangles, and returns a figure and a verdict.
 Judge = Callable[[Array, Array], tuple[str, bool]]
@@ -87,7 +88,7 @@ def _best_try(peer: str, shot: Shot, judge: Judge, limit: float) -> tuple[str, f
                 )
         is_finite = np.isfinite(frames[-1]).all()
         result, is_good = (
-            judge(np.array(frames), outer_faces(shot.tetrahedra))
+            judge(np.array(frames), boundary_of(shot.tetrahedra))
             if is_finite
             else ("it diverged", False)
         )

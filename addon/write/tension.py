@@ -31,10 +31,11 @@ def add_tension_map(obj: Object) -> None:
     """Add the modifier right after the cage, since a Subdivision Surface would count as tension."""
     obj.add_rest_position_attribute = True
     if tension_modifier(obj) is None:
-        place, modifier = stack.cage_length(obj), obj.modifiers.new(_NAME, "NODES")
-        obj.modifiers.move(obj.modifiers.find(modifier.name), place)
+        place = stack.cage_length(obj)
         trees = (tree for tree in bpy.data.node_groups if tags.has_role(tree, _ROLE))
+        modifier = obj.modifiers.new(_NAME, "NODES")
         modifier.node_group = next(trees, None) or _new_tree()
+        obj.modifiers.move(obj.modifiers.find(modifier.name), place)
 
 
 def add_compression_axes(modifier: Struct) -> None:

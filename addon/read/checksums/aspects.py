@@ -55,11 +55,11 @@ class Aspects:
     def __init__(
         self, obj: Object, shapes: dict[ID, int], trusts_updates: bool, is_measured: bool = False
     ) -> None:
-        """is_measured: for another object, which may in turn be measured for this one."""
         """Read the object.
 
         shapes: a cache of the checksums of meshes, which many objects may share.
         trusts_updates: reuse costly checksums until Blender reports an edit to their data.
+        is_measured: another object reads its shape. What it reads in turn is then left out.
         """
         self._is_trusted = trusts_updates and obj.visible_get()
         self._obj, self._structs = obj, StructReader(obj, self._follow)

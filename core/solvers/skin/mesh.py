@@ -51,7 +51,7 @@ class SkinMesh:
         self._first = self._sample = first
         self.labels, self.nodes = _nodes_of(skin, first[skin.name, "unposed"])
         self.count = len(self.nodes)
-        self._first_unposed = self.unposed = self._read_unposed()
+        self.first_unposed = self.unposed = self._read_unposed()
         # `rest` stays the very array `first_rest` while the rest shape does not change, so that
         # layers can keep what they derived from it.
         self.rest = self.first_rest = transform_points(self.channel("placement"), self.unposed)
@@ -74,7 +74,7 @@ class SkinMesh:
         """Go to the frame of `sample`: update the rest shape and the bones' transforms."""
         self._sample = sample
         channel, placement = (self.name, "unposed"), self.channel("placement")
-        self.unposed, self.rest = self._first_unposed, self.first_rest
+        self.unposed, self.rest = self.first_unposed, self.first_rest
         if not np.array_equal(sample[channel], self._first[channel]):
             self.unposed = self._read_unposed()
         if self.skeleton:  # Scaling the root bone scales the rest shape too, and is no strain.
@@ -85,7 +85,7 @@ class SkinMesh:
         metric, first_metric = axes @ axes.T, first_axes @ first_axes.T
         is_scaled = abs(metric - first_metric).max() > SCALE_TOLERANCE * first_metric.max()
         self.scale = math.sqrt(np.trace(metric) / np.trace(first_metric)) if is_scaled else 1.0
-        if is_scaled or self.unposed is not self._first_unposed:
+        if is_scaled or self.unposed is not self.first_unposed:
             self.rest = transform_points(placement, self.unposed)
 
     def skinning_at(self, sample: Sample) -> Transforms:
@@ -164,7 +164,7 @@ class SkinMesh:
         return fit_limbs(self.skeleton, self.rest_in_rig(), self._influences)
 
     def rest_in_rig(self) -> Points:
-        return transform_points(self.to_rig(self._first), self._first_unposed)
+        return transform_points(self.to_rig(self._first), self.first_unposed)
 
     @cached_property
     def _inverse_rests(self) -> Array:

@@ -41,7 +41,6 @@ class Goals:
             transform_points(self._to_local, each).astype(np.float32)
             for each in (volume.nodes, volume.skin)
         )
-        self._first_unposed = transform_points(self._to_local, mesh.first_rest).astype(np.float32)
         whole = (np.zeros((mesh.count, 1)), np.ones((mesh.count, 1)))
         self._skin_binding = mesh.binding if mesh.skeleton else bind_table(*whole)
 
@@ -96,7 +95,7 @@ class Goals:
         """What shape keys have added to each vertex since the first frame, as it is posed."""
         transforms = self._transforms(sample)
         transforms[:, 3] = 0.0
-        return skin(self._skin_binding, transforms, self._mesh.unposed - self._first_unposed)
+        return skin(self._skin_binding, transforms, self._mesh.unposed - self._mesh.first_unposed)
 
     def _transforms(self, sample: Sample) -> Transforms:
         """From the mesh's own space to the world: by each bone, and lastly by its object."""
