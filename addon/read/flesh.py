@@ -43,8 +43,9 @@ def meshes_skinned_to(rig: Object, scene: Scene) -> list[Object]:
 
 
 def skinned_rig_of(rig: Object, context: BakeContext, frame: int) -> RestRig:
-    """`rest_rig_of`, with the meshes that are skinned to it."""
-    meshes = dict.fromkeys(meshes_skinned_to(rig, context.scene), "")
+    """`rest_rig_of`, with its rigid parts, and with its skinned meshes though they be hidden."""
+    skinned = dict.fromkeys(meshes_skinned_to(rig, context.scene), "")
+    meshes = meshes_carried_by(rig, context.scene) | skinned
     return rest_rig_of(rig, context, meshes, np.zeros(len(rig.pose.bones), bool), frame)
 
 

@@ -25,6 +25,7 @@ _ORIGIN, _INSERTION = 0.12, 0.2
 # In radii of its limb: how far a muscle's middle is from the bone, and its own radius.
 _OFFSET, _RADIUS = 0.5, 0.5
 _HEEL = 0.9  # In the same radii: how far from its joint a muscle ends that straightens it.
+_MIN_FINGERS = 3
 _MIN_FLESH_POINTS = 4  # With fewer, a limb's radius is unknown.
 
 
@@ -42,12 +43,23 @@ def tissues_of(rig: RestRig) -> Indices:
     tree = BodyTree(rig)
     links, tissues = body_plan_of(tree).links, np.full(len(rig.names), Tissue.PLAIN, np.int32)
     has_limbs = any(link.role is Role.UPPER for link in links.values())
+    # Some rigs have no bone for the hand, and hang the fingers on the forearm.
+    above_paws = {
+        e for bone in links if links[bone].role is Role.PAW for e in ancestors(tree.parents, bone)
+    }
+    branches = np.bincount(np.add(tree.parents, 1), minlength=len(rig.names) + 1)[1:]
+    hands = {
+        bone
+        for bone, link in links.items()
+        if link.role is Role.LOWER and bone not in above_paws and branches[bone] >= _MIN_FINGERS
+    }
     for bone in tree.order:
         role = next(
             (links[e].role for e in (bone, *ancestors(tree.parents, bone)) if e in links),
             Role.CHAIN,
         )
-        tissue = _TISSUES.get(role, Tissue.PLAIN)
+        is_finger = not hands.isdisjoint(ancestors(tree.parents, bone))
+        tissue = Tissue.HARD if is_finger else _TISSUES.get(role, Tissue.PLAIN)
         tissues[bone] = Tissue.PLAIN if tissue is Tissue.TRUNK and not has_limbs else tissue
     return tissues
 

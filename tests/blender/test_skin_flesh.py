@@ -8,6 +8,7 @@ import bmesh
 import numpy as np
 import pytest
 from mathutils import Quaternion
+from mathutils.bvhtree import BVHTree
 
 from physbake.addon.blender import arrays
 from physbake.addon.demo import props
@@ -51,6 +52,38 @@ def test_an_elbow_at_140_degrees_keeps_its_volume_and_presses_flat():
     inner = motion(body, [12])[0, ::20]
     gaps = sizes(inner[:16, None] - inner[None, 25:]).min(axis=1)
     assert (gaps < 0.015).sum() >= 2
+
+
+def test_no_light_falls_through_the_fold_of_a_limb_that_a_shape_key_thickens():
+    body = fleshy_limb(Quaternion((1, 0, 0), 1.8))
+    key = [body.shape_key_add() for _ in range(2)][1]
+    rest = arrays.positions_of(body.data)
+    along = np.ptp(rest, axis=0).argmax()
+    key.data.foreach_set("co", (rest * np.where(np.arange(3) == along, 1.0, 1.8)).ravel())
+    props.key(key, "value", {1: 0.0, 9: 1.0})
+    bpy.ops.physbake.bake()
+    assert not any(crossings([body]))
+    tree = BVHTree.FromPolygons(motion(body, [12])[0], arrays.triangles_of(body.data).tolist())
+    upper, lower = (body.parent.pose.bones[e] for e in ("b0", "b1"))
+    fold = (lower.vector.normalized() - upper.vector.normalized()).normalized()
+    # From the joint outwards, rays along its axis must meet skin within a few millimetres.
+    places = [
+        body.parent.matrix_world @ (lower.head + fold * float(d)) for d in np.arange(0, 0.15, 0.002)
+    ]
+    misses = [tree.ray_cast((-1.0, *place.yz), (1, 0, 0))[0] is None for place in places]
+    assert sum(misses) <= 3
+
+
+def test_hands_are_hard_where_nothing_else_is_skinned():
+    bpy.ops.import_scene.gltf(
+        filepath=str(Path(__file__).parents[1] / "assets/robot_expressive.glb")
+    )
+    hand = bpy.data.objects["Hand.R"]
+    bpy.context.scene.frame_end = 6
+    props.add_layer(hand, "FLESH")
+    forearm = hand.vertex_groups["LowerArm.R"].index
+    fingers = [v.index for v in hand.data.vertices if all(e.group != forearm for e in v.groups)]
+    assert len(fingers) > 100 and sizes(effect_of(hand))[:, fingers].max() < 1e-4
 
 
 def test_a_shot_that_starts_bent_starts_settled():

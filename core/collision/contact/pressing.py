@@ -65,12 +65,17 @@ def press_apart(surface: PressedSurface, near: IndexTable) -> None:
             (a, b, c), (d, e, f) = (ours[0], ours[1], ours[2]), (theirs[0], theirs[1], theirs[2])
             if max(stamps[a], stamps[b], stamps[c], stamps[d], stamps[e], stamps[f]) < sweep - 1:
                 continue
-            if (is_exempt[a] | is_exempt[b] | is_exempt[c]) & (
-                is_exempt[d] | is_exempt[e] | is_exempt[f]
-            ):
-                continue
-            if _pierces(points, ours, theirs) or _pierces(points, theirs, ours):
+            if do_cross(points, is_exempt, ours, theirs):
                 _part(surface, ours, theirs, sweep)
+
+
+@always_inline
+def do_cross(points: Points, is_exempt: Flags, ours: Array, theirs: Array) -> bool:
+    """Whether two triangles cross that may not."""
+    may_cross = (is_exempt[ours[0]] | is_exempt[ours[1]] | is_exempt[ours[2]]) & (
+        is_exempt[theirs[0]] | is_exempt[theirs[1]] | is_exempt[theirs[2]]
+    )
+    return not may_cross and (_pierces(points, ours, theirs) or _pierces(points, theirs, ours))
 
 
 @always_inline

@@ -6,10 +6,11 @@ It needs no history, so it cannot snag, and its work is bounded. An attempt has 
 2. The triangles that still cross are pressed to the two sides of a plane (`pressing.py`).
 
 A fold can be knotted so that this fails. Each later attempt flattens one more ring of faces round
-it.
+it. In the end the surfaces go back until they meet (`closing.py`).
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from ...numerics.ramps import limited
 from ...threads import parallel_map
 from .broad_phase import Query, near_triangles
 from .buried import find_buried, flatten
+from .closing import are_folded, close_gaps, quads_of
 from .intersections import keep_intersecting
 from .meshes import Codim, CollisionMesh, MeshSet
 from .pressing import PressedSurface, press_apart
@@ -41,6 +43,10 @@ _MAX_BURIED_MOVE, _MAX_RING_MOVE, _MAX_PRESSED_MOVE = 0.1, 0.008, 0.015
 # A place at which more than this fraction of the crossings are left in the end is put back as it
 # was.
 _MAX_LEFT = 0.25
+_MAX_OPEN_GAP = 2.0  # In gaps. If no point has moved further, there is nothing to close.
+# The search takes all points to move at one pace, and so may miss a pair. It is then added, and the
+# gaps are closed anew, so many times at most.
+_CLOSINGS = 3
 
 
 class Surface(NamedTuple):
@@ -116,7 +122,7 @@ class Separator:
         first = crossed = self._to_separate(near, surface)
         for attempt, done in product(range(_ATTEMPTS), range(_ROUNDS_PER_ATTEMPT)):
             if not len(crossed):
-                return surface.points, crossed
+                return self._closed(surface, points, pairs), crossed
             if done:
                 press_apart(surface, near)
                 limits = _MAX_PRESSED_MOVE * self._sizes[self.surface_of]
@@ -134,6 +140,28 @@ class Separator:
         )
         return np.where(is_undone[:, None], points, surface.points), left
 
+    def _closed(
+        self, surface: PressedSurface, origins: Points, pairs: Sequence[tuple[int, int]]
+    ) -> Points:
+        """The points of a surface that has no crossings, taken back towards those that had."""
+        moves = np.linalg.norm(surface.points - origins, axis=1)
+        if not (moves > _MAX_OPEN_GAP * surface.gaps).any():
+            return surface.points
+        near = self._search(surface.points, pairs, moves > 0.0, _MARGIN, origins)
+        for _ in range(_CLOSINGS):
+            closed = close_gaps(surface, origins, near, self._quads)
+            found = self._search(closed, pairs, moves > 0.0, 0.0)
+            if not len(self._to_separate(found, surface)):
+                return closed
+            near = np.concatenate([near, found])
+        return surface.points
+
+    @cached_property
+    def _quads(self) -> IndexTable:
+        """Without those that are folded at rest."""
+        quads = quads_of(rest := self._meshes.arrays.rest, self._meshes.arrays.triangles)
+        return quads[~are_folded(rest, quads)]
+
     def _flatten(self, surface: PressedSurface, crossed: Array, rings: int) -> Flags:
         """Flatten what is buried, and so many rings round the crossings. Returns those points."""
         (starts, others) = self._neighbours
@@ -143,6 +171,8 @@ class Separator:
         is_buried = find_buried(
             surface.points, crossed, self._neighbours, self._part_of, self._gaps
         )
+        beside = self._quads[is_among(len(surface.points), crossed)[self._quads].any(axis=1)]
+        is_buried[beside[are_folded(surface.points, beside)]] = True
         is_flattened = (is_flattened | is_buried) & (surface.gaps > 0.0)
         before = surface.points.copy()
         flatten(surface.points, is_flattened, self._neighbours)
@@ -157,11 +187,17 @@ class Separator:
         pairs: Sequence[tuple[int, int]],
         has_moved: Flags | None,
         margin: float,
+        ends: Points | None = None,
     ) -> IndexTable:
-        """The triangles that are near each other. If some points have moved, only theirs."""
+        """The triangles that are near each other. If some points have moved, only theirs.
+
+        ends: if given, the triangles may be anywhere on their way there.
+        """
         meshes, is_partial = self._meshes, has_moved is not None
         arrays, work = meshes.arrays, len(meshes.arrays.triangles)
         arrays.paths[:], arrays.dirty_bvh_nodes[:], arrays.dirty_triangles[:] = points, False, False
+        if ends is not None:
+            arrays.paths[1] = ends
         due = set(np.unique(pairs if has_moved is None else self.surface_of[has_moved]).tolist())
         if has_moved is not None:
             arrays.searched[0, has_moved] = np.inf  # So these count as drifted, however little.

@@ -87,4 +87,4 @@ STRETCH_RANGE = (0.45, 1.5)  # Of its fibres.
 MAX_PENETRATION = 0.3  # In elements. A step pushes no harder than for this, and then lets go.
 THICKNESS = 0.04  # In elements. Contact is compliant, so it must begin before the skin touches.
 # The pressure for a penetration of one element, in moduli of the flesh.
-CONTACT_STIFFNESS = 5.0
+CONTACT_STIFFNESS = 25.0
