@@ -45,6 +45,8 @@ CLASSES = (
         cloth.ClothWeave,
         cloth.ClothWearing,
         cloth.ClothAir,
+        cloth.ClothRest,
+        cloth.ClothDamage,
         cloth.ClothStart,
         hair.Hair,
         hair.HairDetails,

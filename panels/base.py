@@ -94,5 +94,9 @@ def draw_settings(
             is_on = owner.mode == "WEIGHT_PAINT" and active and active.name == getattr(group, name)
             paint = row.operator("physbake.paint", text="", icon="BRUSH_DATA", depress=bool(is_on))
             paint.path = group.path_from_id(name)
+        elif spec.unit is Unit.SHAPE_KEY and (
+            key := getattr(group.id_data.data, "shape_keys", None)
+        ):
+            layout.prop_search(group, name, key, "key_blocks")
         else:
             layout.prop(group, name)

@@ -1,4 +1,4 @@
-"""The panels for cloth. Its advanced settings are divided among four subpanels."""
+"""The panels for cloth. Its advanced settings are divided among subpanels."""
 
 from ..addon.blender.changes import remembered
 from ..addon.blender.types import Layout, Object
@@ -13,6 +13,8 @@ from .kinds import DetailsPanel, SettingsPanel
 _WEARING = ("layer", "max_distance", "distance_group", "hold", "hold_group")
 _AIR = ("drag", "linear_drag", "lift", "wind", "pressure", "sealed")
 _START = ("sewing_time", "stitch_group", "stitch_target", "release_frame", "velocity")
+_REST = ("rest_scale", "rest_group", "rest_key")
+_DAMAGE = ("tear_group", "seam_strength", "crease_radius", "crease_group")
 _MESH = (*cage.NAMES, *cage.PROXY_NAMES)
 
 
@@ -38,7 +40,9 @@ class _ClothSection(DetailsPanel):
 
 class ClothWeave(_ClothSection):
     bl_label = "Weave"
-    shown = tuple(specs(ClothSettings).keys() - {*_WEARING, *_AIR, *_START, *_MESH})
+    shown = tuple(
+        specs(ClothSettings).keys() - {*_WEARING, *_AIR, *_START, *_REST, *_DAMAGE, *_MESH}
+    )
 
 
 class ClothWearing(_ClothSection):
@@ -47,6 +51,14 @@ class ClothWearing(_ClothSection):
 
 class ClothAir(_ClothSection):
     bl_label, shown = "Air", _AIR
+
+
+class ClothRest(_ClothSection):
+    bl_label, shown = "Rest Shape", _REST
+
+
+class ClothDamage(_ClothSection):
+    bl_label, shown = "Tears and Creases", _DAMAGE
 
 
 class ClothStart(_ClothSection):

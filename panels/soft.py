@@ -15,7 +15,7 @@ class Soft(SettingsPanel):
 
 
 class SoftDetails(DetailsPanel):
-    bl_label, kind, parent = "Release and Paint", "SOFT", Soft
+    bl_label, kind, parent = "Release, Rest Shape and Paint", "SOFT", Soft
     shows_colliders = True
 
     def hidden(self, obj: Object) -> tuple[str, ...]:

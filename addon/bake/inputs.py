@@ -19,7 +19,7 @@ from ..blender.types import ID, Object, Scene
 from ..blender.view_layer import objects_in
 from ..descriptor import Trait, has_trait
 from ..read.checksums.aspects import MESHES, OUTPUT, Aspects
-from ..read.checksums.gravity import GravityChecksum
+from ..read.checksums.scene import SceneChecksums
 from ..read.checksums.structs import checksum
 from ..read.colliding import Colliding, collider_of, parts_in
 from ..read.stack import rig_of
@@ -54,8 +54,8 @@ class Inputs:
 
         trusts_updates: reuse the checksums of data for which Blender has reported no edit.
         """
-        gravity = GravityChecksum(scene)
-        self.sums: Sums = {_SCENE: _scene_sums(scene) | {"gravity": gravity.value}}
+        of_scene = SceneChecksums(scene)
+        self.sums: Sums = {_SCENE: _scene_sums(scene, of_scene) | {"gravity": of_scene.gravity}}
         self.simulated: dict[str, Object] = {}  # Those asked for, and all that they depend on.
         self._reads: dict[str, set[str]] = defaultdict(set)
         # What each node reads at any distance. It leaves out the joints, and the bodies it meets.
@@ -63,8 +63,8 @@ class Inputs:
         groups, shapes = _groups_in(scene), dict[ID, int]()
         in_scene = {obj for name in KINDS if KINDS[name].solver for obj in groups[_KIND + name]}
         waiting: list[Object | str] = list(in_scene if only is None else in_scene & set(only))
-        self.needs[_SCENE] = self._reads[_SCENE] = set(map(_name_of, gravity.sources))
-        waiting += gravity.sources
+        self.needs[_SCENE] = self._reads[_SCENE] = set(map(_name_of, of_scene.sources))
+        waiting += of_scene.sources
         while waiting:
             node = waiting.pop()
             if (name := _name_of(node)) in self.sums:
@@ -180,13 +180,15 @@ def _met_by(obj: Object, kinds: list[str]) -> list[str]:
     return [_SCENE, _FIELDS, *met]
 
 
-def _scene_sums(scene: Scene) -> dict[str, int]:
+def _scene_sums(scene: Scene, own: SceneChecksums) -> dict[str, int]:
     timing, holder = scene.physbake, range_holder_of(scene)
     sums = {"range": checksum([holder.frame_start, holder.frame_end])}
     for name, spec in specs(SceneSettings).items():
         if name not in {"use_scene_range", "frame_start", "frame_end"}:
             value = getattr(timing, name)
-            sums[spec.label] = checksum([value[:] if isinstance(spec.default, tuple) else value])
+            sums[spec.label] = own.setting(
+                name, value[:] if isinstance(spec.default, tuple) else value
+            )
     return sums | {
         label: checksum(attrgetter(path)(scene) for path in paths)
         for label, paths in _SCENE_PROPERTIES.items()

@@ -51,6 +51,7 @@ class Pipeline:
     ) -> None:
         """Plan the bake, and check all that needs no evaluation. Nothing changes until `run`."""
         self._context, scene = context, context.scene
+        context.follow_keys()
         self.simulator = simulator or (simulate_remotely if context.in_window else simulate)
         self.messages: list[Problem] = []  # Warnings about edits to the old bake that were kept.
         # The extent of each body so far, by its name, and a function that is shown each new state.

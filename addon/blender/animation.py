@@ -84,6 +84,19 @@ def animated_paths(owner: ID) -> set[str]:
     return {path for path, _ in keyed_channels(owner) | driven_channels(owner)}
 
 
+def is_ever_nonzero(struct: Struct, name: str) -> bool:
+    """Whether a property's value, or one of its keys, is not 0. A driver always may be."""
+    if getattr(struct, name):
+        return True
+    if not (animation := struct.id_data.animation_data):
+        return False
+    path = struct.path_from_id(name)
+    curves = (curve for each in players_in(animation) for curve in compat.curves_of(each))
+    own = (curve for curve in curves if curve.data_path == path)
+    is_keyed = any(e.modifiers or any(key.co.y for key in e.keyframe_points) for e in own)
+    return is_keyed or bool(animation.drivers.find(path))
+
+
 def _flattened(strips: Iterable[Struct]) -> Iterator[Struct]:
     """The strips that are not muted, with each meta strip replaced by its contents."""
     for strip in strips:

@@ -15,6 +15,7 @@ from typing import Self
 import bpy
 
 from .animation import animated_paths, drivers_of
+from .arrays import is_sequence
 from .instances import Shown, instances_children, members_of, shown_in
 from .types import ID, Mesh, Object, Scene, Struct
 
@@ -191,7 +192,8 @@ class Evaluator:
         animated = animated_paths(owner).intersection(paths)
         for path in animated:
             target = self._anchor.driver_add("location", 0).driver.variables.new().targets[0]
-            target.id, target.data_path = owner, path
+            is_vector = is_sequence(owner.path_resolve(path))
+            target.id, target.data_path = owner, path + "[0]" * is_vector
         return animated
 
     def go_to(self, frame: float) -> None:

@@ -12,14 +12,14 @@ import bpy
 from bpy import props
 
 from ...core.settings.declare import Choice, Settings, Spec, Unit, specs
-from .types import Context, Struct
+from .types import Context, Object, Struct
 
 CLASSES: list[type] = []  # Every group made so far, in an order in which they can be registered.
 LISTENERS: list[Callable[[], None]] = []  # Each is called when any setting changes.
 
 OVERRIDABLE = {"LIBRARY_OVERRIDABLE"}
 # Settings that name other data, and so mean nothing in a preset.
-_REFERENCES = {Unit.VERTEX_GROUP, Unit.ATTRIBUTE, Unit.OBJECT, Unit.COLLECTION}
+_REFERENCES = {Unit.VERTEX_GROUP, Unit.ATTRIBUTE, Unit.SHAPE_KEY, Unit.OBJECT, Unit.COLLECTION}
 _MAX_FLOAT32 = 3.4e38  # Stands in for infinity, since Blender's float properties are 32 bits.
 _POINTERS = {Unit.COLLECTION: bpy.types.Collection, Unit.OBJECT: bpy.types.Object}
 # How the panels show each unit. Blender's `step` is in hundredths.
@@ -108,6 +108,11 @@ def notify(settings: Struct, context: Context) -> None:
         listener()
 
 
+def shape_keys_of(obj: Object) -> Container[str]:
+    key = getattr(obj.data, "shape_keys", None)
+    return key.key_blocks if key else ()
+
+
 def copy_group(
     source: Struct, target: Struct, settings: type[Settings], skip: Container[str] = ()
 ) -> None:
@@ -116,6 +121,7 @@ def copy_group(
         value = getattr(source, name)
         is_lacking = spec.unit is Unit.VERTEX_GROUP and value not in target.id_data.vertex_groups
         is_lacking |= spec.unit is Unit.ATTRIBUTE and value not in target.id_data.data.attributes
+        is_lacking |= spec.unit is Unit.SHAPE_KEY and value not in shape_keys_of(target.id_data)
         if name in skip or (value and is_lacking):
             continue
         if name == "release_frame" and not source.is_property_set(name):

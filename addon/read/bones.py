@@ -97,23 +97,3 @@ class BonesReader(Poses, BodyReader):
     def __init__(self, obj: Object, context: BakeContext, bones: list[PoseBone]) -> None:
         BodyReader.__init__(self, obj, context)
         Poses.__init__(self, obj, context, bones)
-
-
-class BoneValues:
-    """Reads a setting that each bone has, and that may be keyed or driven."""
-
-    def __init__(self, reader: BonesReader, path: str, values: list[float]) -> None:
-        self._rig, self._values = reader.obj, np.array(values)
-        # The paths are built by hand, since Blender 4 cannot find that of a group on a bone.
-        self._paths = [f"{bone.path_from_id()}.{path}" for bone in reader.bones]
-        self._keyed: list[tuple[int, str]] = []
-
-    def watch(self, evaluator: Evaluator) -> None:
-        animated = evaluator.want_values(self._rig, self._paths)
-        self._keyed = [(index, path) for index, path in enumerate(self._paths) if path in animated]
-
-    def sample(self, evaluator: Evaluator) -> Array:
-        values = self._values.copy()
-        for index, path in self._keyed:
-            values[index] = evaluator[self._rig].path_resolve(path)
-        return values

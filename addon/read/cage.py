@@ -5,10 +5,12 @@ stack.py chooses. Blender can only evaluate a whole modifier stack, so the cage 
 stand-in, which is a temporary copy of the object without the later modifiers.
 """
 
+from collections.abc import Collection
+
 import bpy
 import numpy as np
 
-from ...core.arrays import Array, Points, Points32, Transforms, Triangles
+from ...core.arrays import Array, Floats, Points, Points32, Transforms, Triangles
 from ...core.errors import BakeError
 from ...core.geometry.skinning import bind, skin
 from ...core.geometry.transforms import compose, invert
@@ -21,6 +23,7 @@ from ..write.shape_keys import has_only_baked_keys
 from . import stack
 from .context import BakeContext
 from .ignored import warn_of_ignored
+from .live_weights import LiveWeights, painting_length
 from .remade import remake
 from .weights import Weights, read_weights
 
@@ -56,6 +59,7 @@ class Cage:
         self._context = context
         # A reader sets this if it knows that the object never moves.
         self.fixed_placement: Array | None = None
+        self.live: LiveWeights | None = None
         self.is_plain = stack.is_plain(obj)
         modifiers = stack.shaping_modifiers(obj)
         self._rig = modifiers[0].object if self.is_plain and modifiers else None
@@ -78,7 +82,11 @@ class Cage:
             name = obj.modifiers[length - 1].name
             self._context.warn(obj, f'it is simulated after "{name}", because that animates it')
 
-    def watch(self, evaluator: Evaluator) -> None:
+    def watch(self, evaluator: Evaluator, groups: Collection[str] = ()) -> None:
+        """groups: those whose weights it should follow from frame to frame."""
+        if length := painting_length(self.obj, groups):
+            painted = stand_in_for(self.obj, evaluator, max(length, stack.cage_length(self.obj)))
+            self.live = LiveWeights(painted, groups, evaluator)
         kept = 0 if self.is_plain else stack.cage_length(self.obj)
         self.stand_in = stand_in_for(self.obj, evaluator, kept)
         evaluator.want_mesh(self.stand_in)
@@ -101,6 +109,13 @@ class Cage:
             raise BakeError(self.obj.name, "it has no vertices", "Give it some, or remove its kind")
         self._mesh = mesh
         weights = yield from read_weights(self._context.scene, mesh, deforming | groups)
+        if self.live and len(evaluator[self.live.stand_in].data.vertices) != self.vertex_count:
+            cause = "its weights do not follow its modifiers, since those change its vertices too"
+            self._context.warn(self.obj, f"{cause}. Move the painting one up")
+            self.live = None
+        self._first_weights = self.live.read(evaluator) if self.live else {}
+        for name, values in self._first_weights.items():
+            weights[name] = (rows := np.flatnonzero(values).astype(np.int32), values[rows])
 
         weighted = deforming & weights.keys()
         used = [i for i, bone in enumerate(bones) if bone.name in weighted]
@@ -109,6 +124,15 @@ class Cage:
         rests = [arrays.transform_of(bones[i].bone.matrix_local) for i in used]
         self._unposed = invert(np.array(rests).reshape(-1, 4, 3))
         return weights
+
+    def changed_weights(self, evaluator: Evaluator, frame: int) -> dict[str, Floats]:
+        """By their names, the groups that differ from what they were on the first frame."""
+        if not self.live:
+            return {}
+        self.evaluated(evaluator, self.live.stand_in, frame)
+        weights, first = self.live.read(evaluator).items(), self._first_weights
+        changed = ((name, now) for name, now in weights if not np.array_equal(now, first[name]))
+        return {name: self._context.finite(now, self.obj, frame) for name, now in changed}
 
     def mesh(self, evaluator: Evaluator) -> Mesh:
         """The cage as it was on the first frame."""

@@ -3,9 +3,10 @@
 The core works in SI units, so lengths and settings are converted here from Blender units.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import bpy
@@ -13,23 +14,31 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.errors import BakeError
+from ...core.model.source import DURATION, TRAVEL, Sample
 from ...core.model.tracks import Note
-from ...core.settings.declare import Settings, Unit, specs
+from ...core.settings.declare import KeyableSettings, Settings, Unit, specs
 from ...core.settings.output import OutputSettings
 from ...core.settings.timing import NEVER, SceneSettings
 from ..blender import arrays, tags
 from ..blender.evaluator import Evaluator
+from ..blender.property_groups import shape_keys_of
 from ..blender.stretching import stretch_of
 from ..blender.types import Object, Scene, Struct
 from ..blender.view_layer import excluded_from
 from ..problems import Fix, FixableError, Problem
 from .candidates import Candidates
 from .colliding import Colliding
+from .keys import KeyedSettings, in_si_units
+from .timing import read_timing
 
 Group = TypeVar("Group", bound=Settings)
 _POINTER_UNITS = (Unit.COLLECTION, Unit.OBJECT)  # The core gets these as names.
+# For the settings that name a part of their object: what it has of those.
+_NAMED: dict[Unit, Callable[[Object], Container[str]]] = {
+    Unit.VERTEX_GROUP: attrgetter("vertex_groups"),
+    Unit.SHAPE_KEY: shape_keys_of,
+}
 _FADE_SECONDS = 0.25  # How long secondary motion takes to fade outside the bake's range.
-_LENGTH_UNITS = (Unit.LENGTH, Unit.SPEED)  # Blender stores these in its own units.
 
 
 class BakeContext:
@@ -54,6 +63,9 @@ class BakeContext:
         self._candidates: dict[frozenset[Struct | None], Candidates] = {}
         self._known: dict[Any, Any] = {}  # Settings that were read already, by their values.
         self.metres = scene.unit_settings.scale_length  # Metres per Blender unit.
+        self.keys = KeyedSettings(scene, scene.frame_current, self.metres)
+        self._follows_keys, self._timing = False, np.empty((0, 4))
+        self._overruled = timing.keys()
         self.settings = replace(self.read(SceneSettings, scene.physbake, "the timing"), **timing)
         self.blend_path: str = bpy.data.filepath  # Caches go beside it.
         self.is_clip = self.is_preview = False
@@ -71,10 +83,35 @@ class BakeContext:
             cause = f"the bake ends on frame {holder.frame_end}, before it starts"
             raise BakeError(scene.name, cause, "Put End after Start")
         self.loops = self.settings.loop and len(self.frames) > 1
-        # The simulated seconds per frame. Time Stretching slows the physics with the animation.
-        self.frame_time = self.settings.time_scale * scene.render.fps_base / scene.render.fps
-        self.frame_time *= stretch_of(scene)
+        self.frame_time = self._seconds_of(self.settings.time_scale)
         self.fade_frames = max(round(_FADE_SECONDS * scene.render.fps / scene.render.fps_base), 1)
+
+    def follow_keys(self) -> None:
+        """From now on, read a keyed setting as it is on the first frame.
+
+        This evaluates the scene, which a panel or an overlay must not do.
+        """
+        self.keys, self._follows_keys = KeyedSettings(self.scene, self.frames[0], self.metres), True
+        if (rows := read_timing(self.scene, self.frames)) is not None:
+            rows[:, 1:] = (
+                self.settings.travel if "travel" in self._overruled else rows[:, 1:] * self.metres
+            )
+            scale, x, y, z = rows[0].tolist()
+            self.settings = replace(self.settings, time_scale=scale, travel=(x, y, z))
+            self.frame_time, self._timing = self._seconds_of(scale), rows
+
+    def _seconds_of(self, time_scale: float) -> float:
+        """Those that a frame simulates. Time Stretching slows the physics with the animation."""
+        render = self.scene.render
+        return time_scale * render.fps_base / render.fps * stretch_of(self.scene)
+
+    def timing_on(self, index: int) -> Sample:
+        """The scene's own keyed channels on a frame, counted from 0."""
+        if not len(self._timing):
+            return {}
+        row, is_new = self._timing[index], self._timing[index] != self._timing[0]
+        duration = {DURATION: np.array([self._seconds_of(row[0])])} if is_new[0] else {}
+        return duration | ({TRAVEL: row[1:]} if is_new[1:].any() else {})
 
     @cached_property
     def present(self) -> set[Object]:
@@ -113,19 +150,16 @@ class BakeContext:
         values: dict[str, Any] = {}
         for name, spec in specs(settings).items():
             value = getattr(group, name)
-            is_length, is_group = spec.unit in _LENGTH_UNITS, spec.unit is Unit.VERTEX_GROUP
             if spec.unit in _POINTER_UNITS:
                 value = getattr(value, "name", "")
-            elif isinstance(spec.default, tuple):
-                value = tuple(x * self.metres for x in value) if is_length else value[:]
-            elif is_length:
-                value *= self.metres
-            elif is_group and value and value not in group.id_data.vertex_groups:
-                cause = f'{where} needs the vertex group "{value}", which is missing'
-                remedy = f"Pick another group for its {spec.label}, or none"
+            elif value and spec.unit in _NAMED and value not in _NAMED[spec.unit](group.id_data):
+                cause = f'{where} needs the {spec.unit.value} "{value}", which is missing'
+                remedy = f"Pick another {spec.unit.value.split()[1]} for its {spec.label}, or none"
                 fix = Fix("Use None", group.path_from_id(name), "")
                 raise FixableError(group.id_data.name, cause, remedy, fix)
-            values[name] = value
+            values[name] = in_si_units(value, spec, self.metres)
+        if self._follows_keys and issubclass(settings, KeyableSettings):
+            values |= self.keys.first_values(settings, group)
         try:
             key = (settings, *values.values())
             # Thousands of bodies may have equal settings.

@@ -29,8 +29,6 @@ from .chains import limb_of
 from .context import BakeContext
 from .mover import fixed_matrix_of
 
-_CONTROLS = ("motor_force", "motor_spin", "motor_speed", "motor_angle", "motor_travel", "hold")
-KEYABLE = tuple(f"physbake.joint.{name}" for name in _CONTROLS)
 _COPYING = {"COPY_LOCATION", "COPY_TRANSFORMS", "CHILD_OF"}
 # The settings with which such a constraint copies all of its target's place, where it has them.
 _WHOLE = {
@@ -196,12 +194,11 @@ class JointReader(AttachmentReader):
     def watch(self, evaluator: Evaluator) -> None:
         super().watch(evaluator)
         evaluator.want_transform(self.obj)
-        evaluator.want_values(self.obj, KEYABLE)
+        self._settings = self.context.read(JointSettings, self.obj.physbake.joint, "Joint")
 
     def _model(self, placements: Array, evaluator: Evaluator) -> Attachment:
         frames = frames_of(self.obj, placements[1, 3], evaluator, self.context)
-        settings = self.context.read(JointSettings, self.obj.physbake.joint, "Joint")
-        return Attachment(self.name, self._sides(placements, frames), frames, settings)
+        return Attachment(self.name, self._sides(placements, frames), frames, self._settings)
 
     def _controls(self, evaluator: Evaluator, frame: int) -> Sequence[float]:
-        return JointSettings.controls(evaluator[self.obj].physbake.joint, self.context.metres)
+        return self.context.keys.now(self._settings).controls()

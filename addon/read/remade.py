@@ -59,6 +59,8 @@ def remake(copy: Object, obj: Object, evaluator: Evaluator) -> Object:
         _add_modifier(stand_in, evaluator, partial(_confined, group))
     if hangs:
         _add_modifier(stand_in, evaluator, partial(_at_corners, settings.pin_group))
+    if stack.can_tear(obj):
+        _add_modifier(stand_in, evaluator, partial(_split, settings.tear_group))
     if obj.add_rest_position_attribute and stack.rests_as_remade(obj):
         _add_modifier(stand_in, evaluator, _at_rest)
     return stand_in
@@ -88,6 +90,15 @@ def _realised(node: Node, geometry: Struct) -> Struct:
     """One mesh of all that the geometry shows, with its instances."""
     whole = node("GeometryNodeRealizeInstances", 1, geometry)[0]
     return node("GeometryNodeSeparateComponents", 2, whole)["Mesh"]
+
+
+def _split(group: str, node: Node, geometry: Struct) -> Struct:
+    """Give each face its own vertices, along the edges that have any weight in a group."""
+    split = node("GeometryNodeSplitEdges", 2, geometry)
+    if group:
+        weights = node("GeometryNodeInputNamedAttribute", 1, group)[0]
+        split[0].id_data.links.new(weights, split[0].node.inputs["Selection"])
+    return split[0]
 
 
 def _first_mesh(stand_in: Object, scene: Scene) -> Mesh:

@@ -90,6 +90,8 @@ class BlenderSource:
             self._tracked.append([body.track_collider() for body in stage.tracked])
             colliders += tuple(self._tracked[-1])
             stages.append(Stage(bodies, colliders, fields, explosions, attachments))
+        for evaluator in self.evaluators:
+            context.keys.watch(evaluator)
         for body in (body for stage in self._stages for body in stage.followed):
             self.displays[body.name] = VertexDisplay(body)
         settings = context.settings
@@ -120,7 +122,8 @@ class BlenderSource:
                 shown.callback(self.displays[name].hide)
             if earlier:
                 evaluator.update()
-            sample = {
+            keyed = self._context.keys.read(evaluator, number)
+            sample = {**keyed, **self._context.timing_on(frame)} | {
                 (reader.name, channel): values
                 for reader in _all_of(self._stages[stage])
                 for channel, values in reader.sample(evaluator, number).items()

@@ -10,7 +10,7 @@ its cage is remade (remade.py), and a copy of the object shows the bake.
 
 from ...core.errors import BakeError
 from ..blender import tags
-from ..blender.animation import animated_paths
+from ..blender.animation import animated_paths, is_ever_nonzero
 from ..blender.settings import group_of
 from ..blender.types import Object, Scene, Struct
 from ..descriptor import Trait, descriptors_of
@@ -90,13 +90,21 @@ def chosen_length(obj: Object) -> int | None:
 
 
 def is_remade(obj: Object) -> bool:
-    """Whether the cage is made from a curve, or is finer than the object's own mesh."""
+    """Whether the cage is made from a curve, is finer than the object's mesh, or is split."""
     if (settings := cage_settings(obj)) is None:
         return False
+    if can_tear(obj):
+        return True
     if obj.type != "MESH" or settings.refine == "ALWAYS" or _is_coarse(obj, MIN_FACES_ACROSS):
         return True
     later = obj.modifiers[_length_through(obj, _ANIMATE) : cage_length(obj)]
     return any(adds_detail(each) or has_artists_nodes(each) for each in later)
+
+
+def can_tear(obj: Object) -> bool:
+    """If so, its cage is split into separate faces wherever it can tear."""
+    settings = cage_settings(obj)
+    return hasattr(settings, "tear_stretch") and is_ever_nonzero(settings, "tear_stretch")
 
 
 def rests_as_remade(obj: Object) -> bool:

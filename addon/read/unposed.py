@@ -42,6 +42,16 @@ def unposed_copy(obj: Object, evaluator: Evaluator) -> Object:
     return copy
 
 
+def rest_copy(obj: Object, key: str, evaluator: Evaluator) -> Object:
+    """An `unposed_copy` in the shape of one shape key, or without any if the name is empty."""
+    copy = unposed_copy(obj, evaluator)
+    copy.data = mesh = evaluator.own(copy_without_keys(obj))
+    if key:
+        points = obj.data.shape_keys.key_blocks[key].points
+        mesh.vertices.foreach_set("co", arrays.read(points, "co", 3).ravel())
+    return copy
+
+
 def skeleton_of(rig: Object, weights: Weights) -> tuple[Skeleton | None, Array]:
     """The skeleton of the deforming bones that have a vertex group, and their pose-bone rows."""
     bones = [each.bone for each in rig.pose.bones]

@@ -23,6 +23,7 @@ from .mesh_writer import Caged, MeshWriter
 from .plain import show_on_copy
 from .probe import StackProbe
 from .shape_keys import Target, check_frame_count, frame_targets, is_noise, write_shape_keys
+from .torn import hide_closed_tears, joined
 
 
 class VertexWriter(MeshWriter):
@@ -68,6 +69,8 @@ class VertexWriter(MeshWriter):
         shown, mesh = self._obj, self._result_mesh
         if self._obstacle:
             shown = show_on_copy(shown, mesh, self._obstacle, self._context, transaction)
+            if stack.can_tear(self._obj):
+                hide_closed_tears(shown)
         if targets:
             yield from write_shape_keys(shown, name, self._context, targets, transaction)
         if generated and shown.data.shape_keys:
@@ -103,7 +106,11 @@ class VertexWriter(MeshWriter):
             if index == 0:
                 first = local
             self._offsets[index] = local - first
-        self._result_mesh = mesh = evaluator.mesh_copy(self._cage.stand_in)
+        mesh = evaluator.mesh_copy(self._cage.stand_in)
+        if stack.can_tear(self._obj):
+            mesh, kept = joined(evaluator.own(mesh), first, self._offsets, self._context.scene)
+            first, self._offsets = first[kept], [each[kept] for each in self._offsets]
+        self._result_mesh = mesh
         transaction.on_failure(delete_data, mesh)
         mesh.attributes["position"].data.foreach_set("vector", first.ravel())
 

@@ -4,6 +4,7 @@ The arrays hold the plain colliders first, then those of instances, and then the
 """
 
 from collections.abc import Container, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -11,9 +12,9 @@ from ..arrays import Array, Points, Triangles
 from ..geometry.aabbs import NOWHERE, aabb_of_points, aabbs_widened, any_overlap, merged
 from ..geometry.bvh import Bvh, refit, sort_for_bvh
 from ..geometry.weld import is_closed
-from ..model.instances import PLAIN, controls_of, layout_in, since_of
+from ..model.instances import PLAIN, absence_of, controls_of, layout_in, since_of
 from ..model.scene import Collider, TrackCollider
-from ..model.source import Span
+from ..model.source import Sample, Span
 from ..numerics.vectors import TINY
 from ..settings.collider import ColliderSettings
 from .instances import InstancedPart
@@ -25,7 +26,7 @@ class MovingColliders:
 
     `names` has those by which bodies list them, and `given` the colliders themselves.
     `instanced` has, by their indices, those that are made of instances in this frame, and `changed`
-    the indices of those whose layout begins with it.
+    the indices of those whose layout or settings are new in it, or that have been cut.
 
     `tracked` has the `TrackCollider`s. In each frame they have no triangles and an empty AABB until
     `load_near` gives them a mesh, which `all` then shows.
@@ -34,6 +35,8 @@ class MovingColliders:
     def __init__(self, colliders: Sequence[Collider]) -> None:
         self.given, self.all = colliders, list(colliders)
         self.tracked = {n: c for n, c in enumerate(colliders) if isinstance(c, TrackCollider)}
+        self.settings = [each.settings for each in colliders]  # In this frame.
+        self.keyed = [at for at, e in enumerate(self.settings) if e.keys or not e.active]
         self.instanced: dict[int, InstancedPart] = {}
         self.names = [collider.listed_name for collider in colliders]
         self._trees: list[Bvh] = []
@@ -107,6 +110,9 @@ class MovingColliders:
 
     def move(self, span: Span) -> None:
         """Load a frame's motion, and update each collider's BVH, speed and swept AABB."""
+        whole, tuned = span, self._tune(span)
+        if inactive := [self.given[at].name for at in self.keyed if not self.settings[at].active]:
+            span = span.converted(partial(_without, inactive))
         sinces = {at: since_of(span.end, each.name) for at, each in enumerate(self.given)}
         sinces = {index: since for index, since in sinces.items() if since != PLAIN}
         if sinces != {index: each.since for index, each in self.instanced.items()}:
@@ -131,6 +137,25 @@ class MovingColliders:
                 self._still[index] = end if start is end else None
                 controls_of(span, name, "surface", self.curves_of(index))
                 self._refit(index)
+        tuned += (at for at, each in enumerate(self.given) if each.name in whole.cuts)
+        for index in tuned:
+            self._disturb(index, aabb_of_points(whole.start[self.given[index].name, "surface"]))
+            self._still[index] = None
+
+    def _tune(self, span: Span) -> list[int]:
+        """Take the frame's settings.
+
+        Returns the indices of the colliders for which they are new.
+        """
+        tuned = []
+        for index in self.keyed:
+            if (settings := self.given[index].settings.at(span.start)) != self.settings[index]:
+                self.settings[index] = settings
+                for parts in (self.fixed.parts, self._plain_parts):
+                    parts["friction"][index] = settings.friction
+                    parts["thickness"][index] = settings.thickness
+                tuned.append(index)
+        return tuned
 
     def _lay_out(self, span: Span, sinces: dict[int, int]) -> None:
         """Replace all that follows the plain colliders in the arrays."""
@@ -160,7 +185,7 @@ class MovingColliders:
         )
 
     def _disturb(self, index: int, before: Array) -> None:
-        """Make a new layout count as moving, also where the last one was, so that bodies wake."""
+        """Make a change count as a motion, also where the last one was, so that bodies wake."""
         part = self.surfaces.parts[index]
         part["low"], part["high"] = merged(np.array([[part["low"], part["high"]]]), before)[0]
         part["speed"] = max(part["speed"], TINY)
@@ -203,6 +228,10 @@ class MovingColliders:
         part["speed"] = max_speed(self.curves_of(index))
         root = 2 * (tree.first_node + 1)
         part["low"], part["high"] = boxes[:, root].min(axis=0), boxes[:, root + 1].max(axis=0)
+
+
+def _without(names: list[str], sample: Sample) -> Sample:
+    return {**sample, **{at: e for name in names for at, e in absence_of(name).items()}}
 
 
 def still_colliders(meshes: Sequence[tuple[Points, Triangles]]) -> MovingColliders:

@@ -60,7 +60,7 @@ def immersion_kicks(
         roots = np.sqrt(1.0 + 4.0 * drag * np.linalg.norm(slips, axis=1, keepdims=True))
         kicks[is_inside] = lift + slips * (2.0 / (1.0 + roots) - 1.0)
     else:
-        friction = mix_friction(collider.settings.friction, body.friction)
+        friction = mix_friction(colliders.settings[index].friction, body.friction)
         kicks[is_inside] = _contact_kicks(offsets, slips, friction, dt)
     return kicks
 

@@ -42,9 +42,12 @@ class ShapeMesh(NamedTuple):
         return sum_rows(self.corners.ravel(), parts.reshape(-1, 3), node_count)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Shape:
-    """What stays the same about a shape. Its meshes number its own nodes from 0."""
+    """A shape without its motion. Its meshes number its own nodes from 0.
+
+    Its system updates its friction, thickness and volume when it is tuned.
+    """
 
     name: str  # Of its object. The links of a ragdoll have the same one.
     meets: frozenset[str] | None  # The names of what it meets, or None for everything.
@@ -209,6 +212,7 @@ class Others(Shapes):
     islands: for each shape, its island in this frame.
     is_active: for each shape, whether it is in an island that takes this step. Only those are given
         the step's impulses. The system may clear flags, to leave more shapes as they are.
+    mass_ratios: for each shape, its keyed mass over that at the launch.
     is_cut: for each node of a line, whether no segment leads on from it, as after a break.
     clouds: for each near system of particles, a function that gives their present state.
     pivots, friction: those of the near systems now, if this one asks for them.
@@ -224,6 +228,7 @@ class Others(Shapes):
         self.swept = np.zeros((len(shapes), 2, 3))
         self.islands, self.is_active = np.zeros(len(shapes), np.int32), np.ones(len(shapes), bool)
         self.pivots, self.friction = NO_PIVOTS, NO_FRICTION
+        self.mass_ratios = np.ones(len(shapes))
         self.is_cut = np.zeros(count, bool)
         self.clouds: list[Callable[[], Cloud]] = []
 

@@ -29,8 +29,9 @@ import numpy as np
 
 from ..arrays import Array, Block32, Flags, Floats, Floats32, Indices, Layout, Points, Tetrahedra
 from ..geometry.tetrahedra.shape import volumes_of
-from ..numerics.batches import batch_type, batched
+from ..numerics.batches import batch_type, batched, rebatched, unbatched
 from ..numerics.lanes import Lanes
+from ..numerics.rotations import axes_of_quaternions, quaternions_of
 from .constants import MAX_PINNED_LAME_RATIO, MIN_LAME_RATIO
 from .partition import WIDTH, Partition, partition_of
 
@@ -57,7 +58,7 @@ class MaterialArrays(NamedTuple):
 
 
 class Material:
-    """`volumes` has V for each node, in double precision."""
+    """`volumes` has V for each node, in double precision and as it was modelled."""
 
     def __init__(
         self,
@@ -97,7 +98,43 @@ class Material:
             np.zeros((slot_count, 4), np.float32),
             np.zeros((slot_count, 4), np.float32),
         )
+        self._scales = np.ones((len(batches), WIDTH), np.float32)  # Of each element's lengths.
         self.clear_strain(np.ones(len(rest), bool))
+
+    def on_elements(self, values: Floats) -> Array:
+        """(batches, 8): the mean of some values on the nodes."""
+        return values[self.arrays.partition.slot_nodes[self.arrays.batches["nodes"]]].mean(axis=1)
+
+    def scale(self, factors: Floats) -> None:
+        """Make its rest shape larger by a factor at each node. Call this once, at the start."""
+        if (factors != 1.0).any():
+            batches, slot_nodes = self.arrays.batches, self.arrays.partition.slot_nodes
+            self._scales = self.on_elements(factors).astype(np.float32)
+            batches["rest_inverse"] /= self._scales[:, None]
+            batches["volume"] *= self._scales**3
+            quarters = np.broadcast_to(batches["volume"][:, None] / 4.0, batches["nodes"].shape)
+            self.arrays.volumes[:] = np.bincount(
+                slot_nodes[batches["nodes"]].ravel(), quarters.ravel()
+            )
+
+    def take_over(self, old: "Material") -> None:
+        """Go on from the state and the dents of a material that has the same elements."""
+        own, theirs, ratios = self.arrays, old.arrays, (old._scales / self._scales)[:, None]
+        own.batches["rotation"], own.rotations[:] = theirs.batches["rotation"], theirs.rotations
+        for name in ("rest_inverse", "stretch"):
+            own.batches[name] = theirs.batches[name] * ratios
+        own.volume_ratios[:] = theirs.volume_ratios * (theirs.volumes / own.volumes)
+
+    def turn(self, axes: Array) -> None:
+        """Follow a rotation of all its nodes. axes: (3, 3), where that takes each axis."""
+
+        def turned(quaternions: Array) -> Array:
+            before = axes_of_quaternions(np.roll(quaternions, 1, axis=1).astype(float))
+            return np.roll(quaternions_of(before @ axes), -1, axis=1)
+
+        batches = self.arrays.batches
+        batches["rotation"] = rebatched(turned(unbatched(batches["rotation"])), WIDTH)
+        self.arrays.rotations[:] = turned(self.arrays.rotations)
 
     def clear_strain(self, nodes: Flags) -> None:
         """Reset the stored strain of the pieces that have these nodes."""

@@ -44,6 +44,7 @@ from .constants import (
 from .material import Material, MaterialArrays
 from .modes import lowest_eigenvalue
 from .multigrid import Multigrid
+from .plasticity import flow, yield_limits
 from .springs import CONTACT, Contacts, membrane_on
 from .stiffness import forces_of, pattern_of, step_matrix
 
@@ -57,6 +58,9 @@ class Substance(NamedTuple):
     poisson_ratio: float
     density: float  # In kg/m³.
     tension: float = 0.0  # Of a membrane round it, in N/m. See `membrane_on`.
+    scales: Floats | float = 1.0  # At each node, the factor on its lengths at rest.
+    # At each node, the strain in a bar past which it deforms for good, or 0 for never.
+    yield_strains: Floats | float = 0.0
 
 
 class Pins(NamedTuple):
@@ -105,6 +109,9 @@ class ElasticSolid:
             self.rest, tetrahedra, piece_of, moduli, substance.poisson_ratio, self.is_kinematic
         )
         self.masses = substance.density * self.material.volumes
+        self.material.scale(np.full(len(self.rest), substance.scales))
+        strains = np.full(len(self.rest), substance.yield_strains)
+        self._yield_limits = yield_limits(self.material, strains, substance.poisson_ratio)
         pieces = np.zeros(piece_of.max() + 1, PIECE)
         pieces["is_free"] = np.bincount(piece_of, self.is_kinematic) == 0
         self.point_masses = PointMasses(self.rest, self.masses, piece_of, pieces)
@@ -189,6 +196,7 @@ class ElasticSolid:
     def finish(self, positions: Points) -> None:
         """End the step at these positions, from which the next one's damping starts."""
         self._run(lbfgs.FINISH, positions, positions)
+        flow(self.material.arrays.batches, self._yield_limits)
 
     def _search(
         self,

@@ -86,7 +86,7 @@ def _as_quat(row: Array) -> Quat:
 
 
 @inline
-def _columns(field: Array, a: int, b: int, c: int) -> tuple[float, float, float]:
+def vector_at(field: Array, a: int, b: int, c: int) -> tuple[float, float, float]:
     return field[a] * 1.0, field[b] * 1.0, field[c] * 1.0
 
 
@@ -107,9 +107,13 @@ def _add_element(material: MaterialArrays, batch: Record, lane: int, out: BlockM
     slots, nodes = batch.nodes[:, lane], material.partition.slot_nodes
     corners = (nodes[slots[0]], nodes[slots[1]], nodes[slots[2]], nodes[slots[3]])
     inverse, entries = batch.rest_inverse[:, lane], batch.stretch[:, lane]
-    u, v, w = _columns(inverse, 0, 3, 6), _columns(inverse, 1, 4, 7), _columns(inverse, 2, 5, 8)
+    u, v, w = vector_at(inverse, 0, 3, 6), vector_at(inverse, 1, 4, 7), vector_at(inverse, 2, 5, 8)
     gradients = (scale(add(add(u, v), w), -1.0), u, v, w)  # Of the four shape functions.
-    stretch = (_columns(entries, 0, 3, 5), _columns(entries, 3, 1, 4), _columns(entries, 5, 4, 2))
+    stretch = (
+        vector_at(entries, 0, 3, 5),
+        vector_at(entries, 3, 1, 4),
+        vector_at(entries, 5, 4, 2),
+    )
     volume, faces, pressure = batch.volume[lane] * 1.0, cofactors(stretch), 0.0
     shear = volume * batch.shear_modulus[lane]
     collapse = 2.0 * COLLAPSE_STIFFNESS * shear * (determinant(stretch) < MIN_VOLUME_RATIO)

@@ -1,7 +1,7 @@
 """The model of a cloth: a mesh that is simulated as a thin shell."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from ..settings.cloth import ClothSettings
 from .cloth_proxy import ProxyMesh, build_proxy_mesh
 from .quality import MeshProbe, QualityProbe
 from .scene import Body
-from .source import Sample
+from .source import Sample, paints_at
 from .tracks import Tracks
 from .wearer import Wearer
 
@@ -21,6 +21,7 @@ class Cloth(Body):
     """It reads the channel "cage": the (n, 3) world positions of its animated vertices."""
 
     kind = "CLOTH"
+    is_carried = True
     rest: Points  # (n, 3): its shape without strain, anywhere in the world.
     triangles: Triangles
     settings: ClothSettings
@@ -42,11 +43,19 @@ class Cloth(Body):
     warps: Points | None = None
     is_sewn_first: bool = False  # Its seams close, and it settles, before the first frame.
     is_sewn: bool = False  # Its seams are closed already, in its channel.
+    # Whether its Tear Stretch is ever above 0. It tears only where its faces have own vertices.
+    can_tear: bool = False
 
     @cached_property
     def proxy_mesh(self) -> ProxyMesh | None:
         """What is simulated in its place, if anything is."""
+        if self.can_tear:
+            return None
         return build_proxy_mesh(self.rest, self.triangles, self.seams, self.paints, self.settings)
+
+    def at(self, sample: Sample) -> "Cloth":
+        paints = paints_at(sample, self.name, self.paints)
+        return replace(self, settings=self.settings.at(sample), paints=paints)
 
     def animation(self, sample: Sample, tracks: Tracks) -> Sample:
         if not self.wearer:

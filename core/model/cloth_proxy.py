@@ -84,7 +84,7 @@ def build_proxy_mesh(
     paints["pin_group"] = _pin_weights(len(rest), paints, settings)
     paints = {name: max_by_label(labels, each)[chosen] for name, each in paints.items()}
 
-    holds_air = settings.pressure or settings.sealed  # Then a closed part is a chamber.
+    holds_air = settings.pressure or settings.sealed or settings.is_keyed("pressure")
     max_thickness = 0.0 if holds_air else _MAX_THICKNESS[settings.proxy]
     held = np.flatnonzero(sum(paints[name] for name in _HOLDING_PAINTS))
     sheet = single_sheet(points, triangles, part_of, max_thickness, held, seams)

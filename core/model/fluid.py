@@ -1,8 +1,8 @@
 """The models of liquids, grains and smoke, and their results."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -27,6 +27,18 @@ class Emitter:
     role: str = "START"
     velocity: tuple[float, float, float] = (0.0, 0.0, 0.0)  # Of what it emits, in m/s.
     emission: tuple[float, float, float] = (1.0, 1.0, 0.0)  # For smoke: its soot, heat and fuel.
+    settings: Any = None  # Those that the last two fields come from, if they may be keyed.
+
+    def at(self, sample: Sample) -> "Emitter":
+        if not (self.settings and self.settings.keys):
+            return self
+        now = self.settings.at(sample)
+        return replace(self, velocity=now.velocity, emission=emission_of(now))
+
+
+def emission_of(settings: Any) -> tuple[float, float, float]:
+    """The soot, heat and fuel that a smoke emitter releases."""
+    return getattr(settings, "soot", 0.0), 1.0, getattr(settings, "fuel", 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +55,10 @@ class Flow(Body):
     meets: frozenset[str]  # The names of the colliders and the bodies that it meets.
     max_bytes: float  # The simulation fails with a message if it would need more memory.
     settings: Any
+
+    def at(self, sample: Sample) -> Self:
+        emitters = tuple(each.at(sample) for each in self.emitters)
+        return replace(self, settings=self.settings.at(sample), emitters=emitters)
 
     can_loop = False
 

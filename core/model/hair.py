@@ -1,7 +1,7 @@
 """The model of a groom, which is a set of hair strands on a scalp, and its result."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ class Hair(Body):
     """Its roots follow the channel "surface" of `scalp_name`: a collider, or the groom itself."""
 
     kind = "HAIR"
+    is_carried = True
     points: Points  # (n, 3): the groom on the first frame, strand after strand, root to tip.
     starts: Indices  # The index of each strand's first point, and then the number of points.
     scalp_name: str
@@ -37,6 +38,9 @@ class Hair(Body):
     @property
     def lead(self) -> Channel:
         return self.scalp_name, "surface"
+
+    def at(self, sample: Sample) -> "Hair":
+        return replace(self, settings=self.settings.at(sample))
 
     def paint(self, setting: str, default: float) -> Floats:
         """A new array with the value at each point, for the name of an attribute's setting."""

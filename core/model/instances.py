@@ -21,6 +21,7 @@ from ..geometry.aabbs import aabb_of_points, aabbs_around
 from .source import Sample, Span
 
 PLAIN = -1  # In place of the frame on which a layout began: the collider is one fixed mesh.
+INACTIVE = -2  # Likewise: it is switched off.
 
 
 class InstanceLayout(NamedTuple):
@@ -50,6 +51,15 @@ class InstanceLayout(NamedTuple):
         is_mirrored = np.linalg.det(self.rest_placements[instances, :3])[face_owners] < 0.0
         triangles[is_mirrored] = triangles[is_mirrored, ::-1]
         return Realised(instances[owners], vertices, triangles)
+
+
+def absence_of(name: str) -> Sample:
+    """The channels of a collider that is switched off: a layout without instances."""
+    points, placements = np.empty((0, 3)), np.empty((0, 4, 3))
+    parts = (np.empty((0, 3), np.int32), np.zeros((1, 2), int), np.empty(0, int))
+    channels = InstanceLayout(np.array([INACTIVE]), points, placements, *parts).channels()
+    channels |= {"points": points, "placements": placements, "surface": points}
+    return {(name, channel): values for channel, values in channels.items()}
 
 
 class Realised(NamedTuple):

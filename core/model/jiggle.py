@@ -31,6 +31,7 @@ class Rig(Body):
     """
 
     kind = "JIGGLE"
+    is_carried = True
     # (n,): each bone's parent, or -1 for a chain's root. The bones are in depth-first order, so
     # those of one chain are consecutive.
     parents: Indices

@@ -1,8 +1,8 @@
 """The model of a ragdoll, and of the hits that it takes."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -63,6 +63,19 @@ class Ragdoll(Body):
     is_limp: bool = False  # A promise that its strength and blend stay 0, so they are not read.
 
     lead_channel = "bones"
+
+    def at(self, sample: Sample) -> "Ragdoll":
+        parts = [part.settings.at(sample) for part in self.parts]
+        return self.with_settings(self.settings.at(sample), parts)
+
+    def with_settings(self, settings: RagdollSettings, parts: Sequence[PartSettings]) -> "Ragdoll":
+        tuned = (replace(part, settings=own) for part, own in zip(self.parts, parts, strict=True))
+        return replace(self, settings=settings, parts=tuple(tuned))
+
+    def built_from(self) -> list[RagdollSettings | PartSettings]:
+        """Its settings, without those that are read anew on every frame."""
+        parts = (replace(part.settings, strength=1.0, pin=1.0) for part in self.parts)
+        return [replace(self.settings, strength=0.0, blend=0.0, balance=1.0, wind=1.0), *parts]
 
     def has_event_within(self, frames: int) -> bool:
         return super().has_event_within(frames) or bool(self.hits)

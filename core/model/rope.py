@@ -26,6 +26,7 @@ class Rope(Body):
     """
 
     kind = "ROPE"
+    is_carried = True
     strands: tuple[Strand, ...]
     settings: RopeSettings
     meets: frozenset[str]  # The names of the colliders and the bodies that it collides with.

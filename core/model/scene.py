@@ -89,6 +89,7 @@ class Body:
     # The channel that holds its main animation. A "cage" is a mesh's animated vertices.
     lead_channel: ClassVar[str] = "cage"
     can_loop: ClassVar[bool] = True  # Whether its result can be blended into a loop.
+    is_carried: ClassVar[bool] = False  # Whether a cut in its lead channel takes it along.
     name: str  # It is unique in the scene, and is the key of the body's channels and its track.
 
     @property

@@ -1,7 +1,7 @@
 """The model of a skin: a mesh with layers of secondary motion over its animation."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ..geometry.skinning import Skeleton
 from ..settings.skin import LayerSettings
 from .quality import MeshProbe, QualityProbe
 from .scene import Body
+from .source import Sample, paints_at
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,12 @@ class Layer:
     # The stage's colliders that bulge under the skin, by name, with their vertices at rest.
     muscles: Mapping[str, Points] = field(default_factory=dict)
     pressers: frozenset[str] = frozenset()  # The names of the colliders that press on the skin.
+
+    def at(self, sample: Sample, name: str, row: int) -> "Layer":
+        """As it is on a sample's frame. name: of its skin. row: its place in the stack."""
+        paints = paints_at(sample, name, {"weight_group": self.weights, **self.paints}, f"{row} ")
+        weights = paints.pop("weight_group")
+        return replace(self, settings=self.settings.at(sample), weights=weights, paints=paints)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +60,7 @@ class Skin(Body):
     """
 
     kind = "SKIN"
+    is_carried = True
     rest: Points  # (n, 3): its vertices in any pose in which its seams are closed.
     size: float  # The size, in metres, of the character that it belongs to.
     layers: tuple[Layer, ...]

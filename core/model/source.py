@@ -1,17 +1,20 @@
 """Where the animation comes from, and how it moves between frames."""
 
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
 from ..arrays import Array
+from ..geometry.normals import unit_rows
+from ..geometry.transforms import compose, transform_points
 from ..numerics.cubic import bezier_controls, extrapolated_value
+from ..settings.declare import KEYED
 from .tracks import Tracks
 
 Channel = tuple[str, str]  # The name of a body, collider or field, and then the channel's own.
 Sample = Mapping[Channel, Array]  # The values of all of a stage's channels on one frame.
+Paints = dict[str, Array]
 
 # The channels of positions and of transforms, which a loop's root motion carries along. All other
 # channels are plain values.
@@ -19,6 +22,44 @@ POINT_CHANNELS = frozenset({"cage", "surface", "ends", "pins", "capsules", "line
 TRANSFORM_CHANNELS = frozenset(
     {"bones", "frames", "poses", "placement", "placements", "rig placement"}
 )
+
+
+# The scene's own keyed settings, for the span that starts on the frame. The first is in seconds.
+DURATION, TRAVEL = ("", f"{KEYED}duration"), ("", f"{KEYED}travel")
+
+
+def moved(channel: Channel, values: Array, motion: Array) -> Array:
+    """A channel's values, under a (4, 3) transform of the world."""
+    if channel[1] in TRANSFORM_CHANNELS:
+        return compose(motion, values)
+    if channel[1] in POINT_CHANNELS:
+        return transform_points(motion, values.reshape(-1, 3)).reshape(values.shape)
+    return values
+
+
+def markers_of(channel: Channel, values: Array, arm: float) -> Array:
+    """(n, 3) points that move as a channel does. A transform gives four, which are `arm` apart."""
+    if channel[1] in TRANSFORM_CHANNELS:
+        origins = values[..., 3:, :]
+        values = np.concatenate([origins, origins + arm * unit_rows(values[..., :3, :])], -2)
+    return values.reshape(-1, 3)
+
+
+def keyed_in(sample: Sample) -> dict[Channel, Array]:
+    """The settings and the painted weights that differ from the first frame's."""
+    return {channel: values for channel, values in sample.items() if channel[1].startswith(KEYED)}
+
+
+def paints_at(sample: Sample, owner: str, paints: Mapping[str, Array], prefix: str = "") -> Paints:
+    """The weights on a sample's frame, from those on the first. Both are by their settings."""
+    return {name: sample.get((owner, KEYED + prefix + name), e) for name, e in paints.items()}
+
+
+def are_equal(first: Mapping[Any, Array], second: Mapping[Any, Array]) -> bool:
+    return first.keys() == second.keys() and all(
+        values is second[name] or np.array_equal(values, second[name])
+        for name, values in first.items()
+    )
 
 
 class Source(Protocol):
@@ -55,7 +96,9 @@ class SampleSource:
 class Span:
     """The animation from one frame to the next, as a cubic through the frames round them."""
 
-    def __init__(self, samples: Sequence[Sample], first: int, time: float, duration: float) -> None:
+    def __init__(
+        self, samples: Sequence[Sample], first: int, time: float, duration: float, frame: int = 0
+    ) -> None:
         """samples: consecutive frames. first: the index among them at which the span begins."""
         self.samples, self._first = samples, first
         self.start = samples[first]
@@ -64,6 +107,10 @@ class Span:
         self.onward = samples[first:]  # All the frames that are known, from `start` on.
         self.time = time  # At its start, in seconds from frame 0. It is negative in the pre-roll.
         self.duration = duration  # In seconds.
+        self.frame = frame  # At its start. It is negative in the pre-roll.
+        # By the names of what is cut to another place in it: the (4, 3) transform that takes it
+        # there. The span itself has it there all along (cuts.py).
+        self.cuts: Mapping[str, Array] = {}
 
     def curve(self, channel: Channel, out: Array | None = None) -> Array:
         """The channel's four Bezier control values, along a new first axis."""
@@ -78,34 +125,9 @@ class Span:
 
     def converted(self, convert: Callable[[Sample], Sample]) -> "Span":
         """The same span, with a function applied to each of its samples."""
-        return Span(list(map(convert, self.samples)), self._first, self.time, self.duration)
+        samples = list(map(convert, self.samples))
+        return Span(samples, self._first, self.time, self.duration, self.frame)
 
     def frozen(self, time: float, duration: float) -> "Span":
         """A span that stands still on this one's first pose."""
-        return Span([self.start], 0, time, duration)
-
-
-class Window:
-    """A sliding window that turns samples into spans. It keeps the four that a cubic needs."""
-
-    def __init__(self, frame_count: int, frame_time: float) -> None:
-        self._frame_count, self._frame_time = frame_count, frame_time
-        self._samples: deque[Sample] = deque(maxlen=4)
-        self._pushed = self._next_span = 0
-
-    def push(self, sample: Sample) -> Iterator[Span]:
-        """Take the next frame's sample, and yield the spans that it completes.
-
-        A scene of a single frame has one span, in which nothing moves.
-        """
-        self._samples.append(sample)
-        self._pushed += 1
-        if self._pushed == self._frame_count:
-            complete = max(self._pushed - 1, 1)
-        else:
-            complete = self._pushed - 2 if self._pushed >= 4 else 0
-        oldest = self._pushed - len(self._samples)
-        for frame in range(self._next_span, complete):
-            self._next_span = frame + 1
-            time = frame * self._frame_time
-            yield Span(tuple(self._samples), frame - oldest, time, self._frame_time)
+        return Span([self.start], 0, time, duration, self.frame if time >= 0.0 else -1)

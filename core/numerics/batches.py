@@ -43,8 +43,18 @@ def batched(dtype: np.dtype[np.void], **columns: Array) -> Array:
     for name, column in columns.items():
         filled = np.zeros((width * len(batches), *column.shape[1:]))
         filled[: len(column)] = column
-        batches[name] = np.moveaxis(filled.reshape(len(batches), width, *column.shape[1:]), 1, -1)
+        batches[name] = rebatched(filled, width)
     return batches
+
+
+def unbatched(field: Array) -> Array:
+    """A copy of one field of some batches, with a row for each element."""
+    return np.moveaxis(field, -1, 1).reshape(len(field) * field.shape[-1], *field.shape[1:-1])
+
+
+def rebatched(rows: Array, width: int) -> Array:
+    """The inverse of `unbatched`."""
+    return np.moveaxis(rows.reshape(len(rows) // width, width, *rows.shape[1:]), 1, -1)
 
 
 @inline

@@ -88,6 +88,12 @@ class Bdf2State:
         for name in ("positions", "velocities", "_dx", "_dv"):
             getattr(self, name)[nodes] = getattr(other, name)[rows]
 
+    def carry(self, nodes: slice, motion: Array) -> None:
+        """Move some nodes by a (4, 3) transform, as if they had always been there."""
+        for vectors in (self.positions, self.velocities, self._dx, self._dv):
+            vectors[nodes] = np.einsum("ni,ij->nj", vectors[nodes], motion[:3])
+        self.positions[nodes] += motion[3]
+
     def finish(self, dx: Points, has_converged: bool) -> None:
         """End a step. One that has not converged is not extrapolated, or its errors would grow."""
         self._earlier_dv = self._dv

@@ -11,8 +11,18 @@ from .cage import (
     resolution_setting,
     stack_place_setting,
 )
-from .common import drag_setting, friction_setting, wind_setting
-from .declare import Choice, Settings, Unit, ValuePreset, setting
+from .common import (
+    drag_setting,
+    friction_setting,
+    inertia_setting,
+    paint_setting,
+    pin_setting,
+    rest_group_setting,
+    rest_key_setting,
+    rest_scale_setting,
+    wind_setting,
+)
+from .declare import Choice, KeyableSettings, Unit, ValuePreset, setting
 from .timing import release_setting, velocity_setting
 
 STITCH_WEIGHT = 0.5  # A vertex with less weight in the group of Stitches is not stitched.
@@ -23,7 +33,19 @@ def _group(label: str, tip: str, is_new: bool = False) -> str:
 
 
 @dataclass(frozen=True)
-class ClothSettings(Settings):
+class ClothSettings(KeyableSettings):
+    fixed = (
+        "release_frame",
+        "velocity",
+        "sewing_time",
+        "layer",
+        "stack_place",
+        "refine",
+        "resolution",
+        "proxy",
+        "proxy_vertices",
+    )
+
     area_density: float = setting(
         0.15,
         "Weight (kg/m²)",
@@ -66,6 +88,8 @@ class ClothSettings(Settings):
         "weights",
         unit=Unit.VERTEX_GROUP,
     )
+    pin: float = pin_setting()
+    inertia: float = inertia_setting()
     self_collision: bool = setting(
         True, "Self-Collision", "Keep the cloth from passing through itself"
     )
@@ -248,6 +272,41 @@ class ClothSettings(Settings):
         advanced=True,
     )
     hold_group: str = _group("Hold Paint", "Vertex group that scales Hold")
+    rest_scale: float = rest_scale_setting()
+    rest_group: str = rest_group_setting()
+    rest_key: str = rest_key_setting()
+    tear_stretch: float = setting(
+        0.0,
+        "Tear Stretch",
+        "It tears where its threads are longer than at rest by this fraction. 0 for never",
+        high=10.0,
+        usual=(0.0, 1.0),
+        is_new=True,
+    )
+    tear_group: str = paint_setting(
+        "Tear Paint",
+        "Vertex group for where it can tear. At half weight it bears twice the stretch",
+    )
+    seam_strength: float = setting(
+        0.5,
+        "Seam Strength",
+        "Fraction of Tear Stretch at which a seam rips",
+        low=0.01,
+        high=10.0,
+        usual=(0.1, 2.0),
+        advanced=True,
+        is_new=True,
+    )
+    crease_radius: float = setting(
+        0.0,
+        "Crease Radius",
+        "A fold that is tighter than this leaves a crease, as in paper or foil. 0 for never",
+        unit=Unit.LENGTH,
+        usual=(0.0, 0.2),
+        advanced=True,
+        is_new=True,
+    )
+    crease_group: str = paint_setting("Crease Paint", "Vertex group for where creases stay")
     release_frame: int = release_setting(advanced=True)
     velocity: tuple[float, float, float] = velocity_setting()
     stack_place: str = stack_place_setting()

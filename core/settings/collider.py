@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from .common import friction_setting
-from .declare import Settings, Unit, setting
+from .declare import KeyableSettings, Unit, setting
 
 
 @dataclass(frozen=True)
-class ColliderSettings(Settings):
+class ColliderSettings(KeyableSettings):
     friction: float = friction_setting()
     restitution: float = setting(
         0.0,
@@ -23,4 +23,10 @@ class ColliderSettings(Settings):
         "Thickness",
         "Extra gap that simulated objects keep from this surface",
         unit=Unit.LENGTH,
+    )
+    active: bool = setting(
+        True,
+        "Active",
+        "Whether things collide with it. Key it off to let them through",
+        is_new=True,
     )

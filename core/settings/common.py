@@ -1,5 +1,7 @@
 """The settings and limits that several kinds share."""
 
+from typing import Any
+
 from .declare import Unit, setting
 
 
@@ -42,6 +44,42 @@ def wind_setting() -> float:
         usual=(0.0, 20.0),
         advanced=True,
     )
+
+
+def inertia_setting() -> float:
+    tip = (
+        "How much of its carrier's acceleration it feels. Lower it to calm the motion on a fast "
+        "turn. Gravity and the air act as before"
+    )
+    return setting(1.0, "Inertia", tip, unit=Unit.FRACTION, high=1.0, is_new=True)
+
+
+def pin_setting() -> float:
+    tip = "Factor on the weights of the Pins. Key it to 0 to let go"
+    return setting(1.0, "Pin", tip, unit=Unit.FRACTION, high=1.0, is_new=True)
+
+
+def rest_scale_setting() -> float:
+    tip = "Factor on its lengths at rest. Below 1 it shrinks, and above 1 it swells. Its mass stays"
+    details: dict[str, Any] = {"usual": (0.5, 2.0), "advanced": True, "is_new": True}
+    return setting(1.0, "Rest Scale", tip, low=0.2, high=5.0, **details)
+
+
+def rest_group_setting() -> str:
+    return paint_setting("Rest Scale Paint", "Vertex group for where Rest Scale acts")
+
+
+def rest_key_setting() -> str:
+    tip = (
+        "Shape key that has its shape without strain. It starts as it is shown, and springs to that"
+    )
+    return setting("", "Rest Shape", tip, unit=Unit.SHAPE_KEY, advanced=True, is_new=True)
+
+
+def paint_setting(label: str, tip: str) -> str:
+    """A vertex group that weights another setting."""
+    tip += ". Empty for everywhere"
+    return setting("", label, tip, unit=Unit.VERTEX_GROUP, advanced=True, is_new=True)
 
 
 def gusts_setting(default: float) -> float:

@@ -1,12 +1,17 @@
 """How a setting is declared. Properties, panels, validation and the reference come from this."""
 
 import math
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from enum import Enum
 from functools import cache
-from typing import Any, NamedTuple, cast
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 from ..errors import BakeError
+
+# A channel whose name starts with this holds a keyed setting, or painted weights that change. A
+# sample has it only while it differs from the first frame, so that constant keys cost nothing.
+KEYED = "keyed "
 
 
 class Unit(Enum):
@@ -35,6 +40,7 @@ class Unit(Enum):
     SPIN = "radians/s"
     VERTEX_GROUP = "vertex group"
     ATTRIBUTE = "attribute"  # Its name. It has one number for each point, or for each curve.
+    SHAPE_KEY = "shape key"
     COLLECTION = "collection"  # The core is given the collection's name.
     OBJECT = "object"  # The core is given the object's name.
 
@@ -66,7 +72,7 @@ class Spec:
     usual: tuple[float, float] | None = None  # The range that a slider offers.
     choices: tuple[Choice, ...] = ()
     size_ratio: float | None = None  # `add` sets the value to this times the owner's size.
-    keyable: bool = False
+    keyable: bool = False  # It follows from its group: see `KeyableSettings`.
     advanced: bool = False  # Shown in a closed subpanel.
     # It is newer than format 1. At its default it is left out of checksums, so that it does not
     # make older bakes out of date.
@@ -87,6 +93,18 @@ class Spec:
         # Blender holds a limit in single precision, which can round to either side of it.
         slack = 1e-6 * abs(value)
         return math.isfinite(value) and self.low - slack <= value <= self.high + slack
+
+    def from_numbers(self, numbers: Any) -> Any:
+        """Its value, from the array in its channel. An enum has its item's number there."""
+        if self.choices:
+            return next(each.name for each in self.choices if each.number == numbers[0])
+        is_vector = isinstance(self.default, tuple)
+        return tuple(numbers.tolist()) if is_vector else type(self.default)(numbers[0])
+
+    def to_numbers(self, value: Any) -> tuple[float, ...]:
+        if self.choices:
+            return (next(each.number for each in self.choices if each.name == value),)
+        return value if isinstance(self.default, tuple) else (value,)
 
 
 def setting(default: Any, label: str, tip: str, **details: Any) -> Any:
@@ -110,13 +128,52 @@ class Settings:
                 raise BakeError(name, f"{value} is out of range", f"Use {allowed}")
 
 
+class Keys(NamedTuple):
+    """Which settings of one group are keyed or driven."""
+
+    owner: str  # The name of their object,
+    path: str  # and the group's data path in that.
+    names: tuple[str, ...]
+
+    def channel(self, name: str) -> tuple[str, str]:
+        return self.owner, f"{KEYED}{self.path}.{name}"
+
+
+@dataclass(frozen=True)
+class KeyableSettings(Settings):
+    """Settings that can change from frame to frame. An instance has the first frame's values.
+
+    All can be keyed, apart from the names of other data and those that are listed in `fixed`.
+    """
+
+    # Those that shape a mesh, or only start the motion.
+    fixed: ClassVar[tuple[str, ...]] = ()
+    keys: Keys | None = field(default=None, compare=False, repr=False, kw_only=True)
+
+    def at(self, sample: Mapping[tuple[str, str], Any]) -> Self:
+        """The settings on a sample's frame."""
+        if not self.keys:
+            return self
+        own, channels = specs(type(self)), ((e, self.keys.channel(e)) for e in self.keys.names)
+        values = {name: own[name].from_numbers(sample[at]) for name, at in channels if at in sample}
+        return replace(self, **values) if values else self
+
+    def is_keyed(self, name: str) -> bool:
+        return bool(self.keys and name in self.keys.names)
+
+
 def specs(group: type[Settings]) -> dict[str, Spec]:
     return _specs(cast(Any, group))  # mypy takes a dataclass's own __hash__ for its type's.
 
 
 @cache
 def _specs(group: Any) -> dict[str, Spec]:
-    return {entry.name: entry.metadata["spec"] for entry in fields(group)}
+    found = {entry.name: entry.metadata["spec"] for entry in fields(group) if entry.metadata}
+    if not issubclass(group, KeyableSettings):
+        return found
+    assert found.keys() >= set(group.fixed)
+    values = (name for name, spec in found.items() if spec.choices or type(spec.default) is not str)
+    return found | {e: replace(found[e], keyable=True) for e in values if e not in group.fixed}
 
 
 def chosen_groups(settings: Settings, unit: Unit = Unit.VERTEX_GROUP) -> dict[str, str]:

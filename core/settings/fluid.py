@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .common import wind_setting
-from .declare import Choice, Settings, Unit, ValuePreset, setting
+from .declare import Choice, KeyableSettings, Unit, ValuePreset, setting
 
 # The memory of all the smoke solver's arrays for one cell, to estimate whether a plume fits.
 SMOKE_BYTES_PER_CELL = 420
@@ -39,7 +39,7 @@ def _velocity(tip: str) -> tuple[float, float, float]:
 
 
 def _flow(tip: str) -> float:
-    return setting(1.0, "Flow", tip, high=100.0, usual=(0.0, 2.0), keyable=True)
+    return setting(1.0, "Flow", tip, high=100.0, usual=(0.0, 2.0))
 
 
 def _inflow() -> bool:
@@ -55,7 +55,9 @@ _OPENING = "Multiplies an inflow's Velocity. Key it to 0 to shut an inflow or a 
 
 
 @dataclass(frozen=True)
-class LiquidSettings(Settings):
+class LiquidSettings(KeyableSettings):
+    fixed = ("method", "spacing", "inflow", "drain")
+
     method: str = setting(
         "FLIP",
         "Method",
@@ -99,7 +101,9 @@ class LiquidSettings(Settings):
 
 
 @dataclass(frozen=True)
-class GrainsSettings(Settings):
+class GrainsSettings(KeyableSettings):
+    fixed = ("material", "spacing", "inflow", "drain", "display")
+
     material: str = setting(
         "SAND",
         "Material",
@@ -157,7 +161,9 @@ def _seconds(default: float, label: str, tip: str) -> float:
 
 
 @dataclass(frozen=True)
-class SmokeSettings(Settings):
+class SmokeSettings(KeyableSettings):
+    fixed = ("spacing",)
+
     spacing: float = _spacing(
         "Size of a voxel. All emitters use the Spacing of the first", 1.0 / 16.0
     )

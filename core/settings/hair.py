@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from .common import drag_setting, friction_setting, wind_setting
-from .declare import Choice, Settings, Unit, ValuePreset, setting
+from .common import drag_setting, friction_setting, inertia_setting, wind_setting
+from .declare import Choice, KeyableSettings, Unit, ValuePreset, setting
 
 
 def _attribute(label: str, tip: str) -> str:
@@ -11,7 +11,9 @@ def _attribute(label: str, tip: str) -> str:
 
 
 @dataclass(frozen=True)
-class HairSettings(Settings):
+class HairSettings(KeyableSettings):
+    fixed = ("guide_count", "segment_count", "collides_interpolated")
+
     bending: float = setting(
         2e-5,
         "Bending (N·m²)",
@@ -94,6 +96,7 @@ class HairSettings(Settings):
         advanced=True,
     )
     drag: float = drag_setting(1.0)
+    inertia: float = inertia_setting()
     wind: float = wind_setting()
 
 

@@ -9,20 +9,22 @@ from .common import (
     frequency_setting,
     friction_setting,
     gusts_setting,
+    inertia_setting,
     wind_setting,
 )
-from .declare import Choice, Settings, Unit, setting
+from .declare import Choice, KeyableSettings, Unit, setting
 
 
 @dataclass(frozen=True)
-class RigSettings(Settings):
+class RigSettings(KeyableSettings):
+    fixed = ("body_collision",)
+
     blend: float = setting(
         1.0,
         "Rig Blend",
         "Multiplies every bone's Blend. Key it to fade the jiggle in and out",
         unit=Unit.FRACTION,
         high=1.0,
-        keyable=True,
     )
     body_collision: bool = setting(
         True,
@@ -35,7 +37,9 @@ class RigSettings(Settings):
 
 
 @dataclass(frozen=True)
-class BoneSettings(Settings):
+class BoneSettings(KeyableSettings):
+    fixed = ("enabled", "linked", "self_collision")
+
     enabled: bool = setting(False, "Jiggle", "Let this bone swing on a spring")
     frequency: float = frequency_setting(
         3.0, "Swings per second of the whole chain, however many bones it has. Higher is stiffer"
@@ -56,7 +60,6 @@ class BoneSettings(Settings):
         "How much of the swing is shown: 0 is the animation alone",
         unit=Unit.FRACTION,
         high=1.0,
-        keyable=True,
     )
     linked: bool = setting(
         False,
@@ -107,6 +110,7 @@ class BoneSettings(Settings):
         is_new=True,
     )
     friction: float = friction_setting(advanced=True)
+    inertia: float = inertia_setting()
     wind: float = wind_setting()
     gusts: float = gusts_setting(0.0)
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from .declare import Choice, Settings, Unit, setting
+from .declare import Choice, KeyableSettings, Unit, setting
 
 SLIDE, SWING, TWIST = 2, 3, 5  # Among the six axes: along z, the first of two that swing, about z.
 # The axes that each type leaves free, or limits.
@@ -90,7 +90,9 @@ _ANGLE_TIP = "Limit of the second body's rotation about the Z axis, from where i
 
 
 @dataclass(frozen=True)
-class JointSettings(Settings):
+class JointSettings(KeyableSettings):
+    fixed = ("type", "radius", "collide")
+
     type: str = setting(
         "BALL", "Type", "How the two bodies may move against each other", choices=JOINTS
     )
@@ -113,7 +115,6 @@ class JointSettings(Settings):
         "Key it to 0 to let go. Back at 1, the joint holds the bodies as they are then",
         unit=Unit.FRACTION,
         high=1.0,
-        keyable=True,
         is_new=True,
     )
     collide: bool = setting(False, "Collide", "Let the two bodies collide with each other")
@@ -187,7 +188,6 @@ class JointSettings(Settings):
         "Motor Strength",
         "The motor's greatest torque, in N·m. For a slider, the force in N. At 0 there is no motor",
         usual=(0.0, 1e4),
-        keyable=True,
         advanced=True,
     )
     motor: str = setting(
@@ -206,7 +206,6 @@ class JointSettings(Settings):
         unit=Unit.SPIN,
         low=-1e4,
         high=1e4,
-        keyable=True,
         advanced=True,
     )
     motor_speed: float = setting(
@@ -216,7 +215,6 @@ class JointSettings(Settings):
         unit=Unit.SPEED,
         low=-1e6,
         high=1e6,
-        keyable=True,
         advanced=True,
     )
     break_force: float = setting(
@@ -245,18 +243,10 @@ class JointSettings(Settings):
         is_new=True,
     )
 
-    def controls(self, metres: float = 1.0) -> tuple[float, ...]:
-        """The motor's speed, force and goal, and whether it holds. metres: in a unit of length.
-
-        It also serves Blender's property group, which has the same fields.
-        """
-        if JointSettings.driven_axis(self) == SLIDE:
-            return (
-                self.motor_speed * metres,
-                self.motor_force,
-                self.motor_travel * metres,
-                self.hold,
-            )
+    def controls(self) -> tuple[float, ...]:
+        """The motor's speed, force and goal, and whether it holds."""
+        if self.driven_axis() == SLIDE:
+            return self.motor_speed, self.motor_force, self.motor_travel, self.hold
         return self.motor_spin, self.motor_force, self.motor_angle, self.hold
 
     def axes(self) -> list[Axis]:

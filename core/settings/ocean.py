@@ -3,11 +3,13 @@
 import math
 from dataclasses import dataclass
 
-from .declare import Choice, Settings, Unit, ValuePreset, setting
+from .declare import Choice, KeyableSettings, Unit, ValuePreset, setting
 
 
 @dataclass(frozen=True)
-class OceanSettings(Settings):
+class OceanSettings(KeyableSettings):
+    fixed = ("seed",)
+
     wind_speed: float = setting(
         5.0,
         "Wind (m/s)",

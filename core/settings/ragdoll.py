@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .common import friction_setting, wind_setting
-from .declare import Choice, Settings, Unit, ValuePreset, setting
+from .declare import Choice, KeyableSettings, Settings, Unit, ValuePreset, setting
 from .timing import frame_setting, release_setting
 
 JOINTS = (
@@ -32,7 +32,9 @@ def _vector(default: tuple[float, float, float], label: str, tip: str, **details
 
 
 @dataclass(frozen=True)
-class RagdollSettings(Settings):
+class RagdollSettings(KeyableSettings):
+    fixed = ("release_frame", "root_motion")
+
     release_frame: int = release_setting()
     mass: float = _mass("Mass of the whole body. At 0 it is the sum of the bones' masses")
     friction: float = friction_setting()
@@ -41,20 +43,17 @@ class RagdollSettings(Settings):
         "Muscle Strength",
         "How hard the body tries to follow its animation: 0 is limp, 0.3 is tense, 0.6 staggers, "
         "and 1 follows it",
-        keyable=True,
     )
     blend: float = _fraction(
         0.0,
         "To Animation",
         "Key this from 0 to 1 to blend back to the animation, which continues from where the body "
         "lies",
-        keyable=True,
     )
     balance: float = _fraction(
         1.0,
         "Balance",
         "How much Muscle Strength also holds the hips up. At 0 even a stiff body topples",
-        keyable=True,
         advanced=True,
     )
     damping: float = setting(
@@ -81,8 +80,10 @@ class RagdollSettings(Settings):
 
 
 @dataclass(frozen=True)
-class PartSettings(Settings):
+class PartSettings(KeyableSettings):
     """One bone's settings. Vectors are in its local axes, and angles are from the rest pose."""
+
+    fixed = ("enabled", "joint", "direction", "bend_toward", "pivot")
 
     enabled: bool = setting(False, "Ragdoll", "Include this bone in the ragdoll")
     joint: str = setting(
@@ -107,7 +108,7 @@ class PartSettings(Settings):
         15.0, "Twist Max", "Upper limit of the twist, about the Direction axis"
     )
     strength: float = _fraction(
-        1.0, "Strength", "Multiplies the rig's Muscle Strength at this joint", keyable=True
+        1.0, "Strength", "Multiplies the rig's Muscle Strength at this joint"
     )
     mass: float = _mass("Mass of this bone. At 0 it is computed from the capsules and Density")
     self_collision: bool = setting(
@@ -122,9 +123,7 @@ class PartSettings(Settings):
     pin_bone: str = setting(
         "", "Pin Bone", "If Pin To is an armature, the bone of that armature to pin to"
     )
-    pin: float = _fraction(
-        1.0, "Grip", "How firmly the pin holds. Key it to 0 to let go", keyable=True
-    )
+    pin: float = _fraction(1.0, "Grip", "How firmly the pin holds. Key it to 0 to let go")
     density: float = setting(
         1000.0,
         "Density (kg/m³)",

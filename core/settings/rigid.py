@@ -5,7 +5,7 @@ from typing import Any
 
 from .common import friction_setting, wind_setting
 from .convex import AUTOMATIC_PIECES
-from .declare import Choice, Settings, Unit, ValuePreset, setting
+from .declare import Choice, KeyableSettings, Settings, Unit, ValuePreset, setting
 from .timing import release_setting, spin_setting, velocity_setting
 
 MAX_BODIES = 200_000  # In one scene.
@@ -44,7 +44,21 @@ def _drag(label: str, what: str) -> float:
 
 
 @dataclass(frozen=True)
-class RigidSettings(Settings):
+class RigidSettings(KeyableSettings):
+    fixed = (
+        "release_frame",
+        "velocity",
+        "spin",
+        "starts_asleep",
+        "bodies",
+        "shape",
+        "max_pieces",
+        "margin",
+        "rounding",
+        "centre_of_mass",
+        "gyration",
+    )
+
     bodies: str = setting(
         "ONE", "Bodies", "How the object is divided into bodies", choices=BODIES, is_new=True
     )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from .common import friction_setting, gusts_setting, wind_setting
-from .declare import Choice, Settings, Unit, ValuePreset, setting
+from .declare import Choice, KeyableSettings, Unit, ValuePreset, setting
 
 MAX_SEGMENTS = 100_000  # In one rope. More is refused, since it comes from a mistaken setting.
 
@@ -20,7 +20,7 @@ OUTPUTS = (
 
 
 def _pin(label: str) -> bool:
-    return setting(True, label, "Hold this end of the rope. Key it off to let go", keyable=True)
+    return setting(True, label, "Hold this end of the rope. Key it off to let go")
 
 
 def _target(label: str) -> str:
@@ -41,13 +41,14 @@ def _load(label: str) -> float:
 
 
 @dataclass(frozen=True)
-class RopeSettings(Settings):
+class RopeSettings(KeyableSettings):
+    fixed = ("segments", "radius", "output", "sides", "start_at_rest", "holds_bodies")
+
     length: float = setting(
         0.0,
         "Length",
         "Length of the rope. At 0 the drawn length plus Slack is used. Key it for a winch",
         unit=Unit.LENGTH,
-        keyable=True,
     )
     slack: float = setting(
         0.0,

@@ -1,10 +1,10 @@
 """The settings of skin layers."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from .common import damping_setting, drag_setting, frequency_setting, wind_setting
-from .declare import Choice, Settings, Unit, setting
+from .declare import Choice, KeyableSettings, Settings, Unit, setting
 
 # All layer types store a setting of the same name in one Blender property, so they must agree on
 # its label, tip and range. These functions declare such settings.
@@ -86,8 +86,10 @@ class SkinSettings(Settings):
 
 
 @dataclass(frozen=True)
-class LayerSettings(Settings):
+class LayerSettings(KeyableSettings):
     """The settings that every layer has."""
+
+    fixed: ClassVar[tuple[str, ...]] = ("enabled",)
 
     enabled: bool = setting(True, "Enabled", "Use this layer in the bake")
     strength: float = setting(
@@ -97,7 +99,6 @@ class LayerSettings(Settings):
         unit=Unit.FRACTION,
         high=10.0,
         usual=(0.0, 1.0),
-        keyable=True,
     )
     weight_group: str = setting(
         "",
@@ -127,6 +128,8 @@ METHODS = (
 
 @dataclass(frozen=True)
 class SkinningSettings(LayerSettings):
+    fixed = ("enabled", "method", "spares_bones")
+
     method: str = setting(
         "DUAL_QUATERNION", "Method", "How the bones' motions are blended", choices=METHODS
     )
@@ -165,6 +168,8 @@ class CollideSettings(LayerSettings):
 
 @dataclass(frozen=True)
 class RelaxSettings(LayerSettings):
+    fixed = ("enabled", "spares_bones")
+
     distance: float = _distance(0.12)
     push: float = setting(
         1.0, "Push", "How strongly compressed skin pushes apart", unit=Unit.FRACTION, high=1.0
@@ -180,6 +185,8 @@ class RelaxSettings(LayerSettings):
 
 @dataclass(frozen=True)
 class SmoothSettings(LayerSettings):
+    fixed = ("enabled", "spares_bones")
+
     distance: float = _distance(0.025)
     keep_volume: bool = setting(True, "Keep Volume", "Give back nearby what smoothing takes away")
     keep_detail: bool = setting(
@@ -190,6 +197,8 @@ class SmoothSettings(LayerSettings):
 
 @dataclass(frozen=True)
 class DynamicsSettings(LayerSettings):
+    fixed = ("enabled", "spares_bones")
+
     frequency: float = _frequency(6.0)
     damping: float = damping_setting(0.2)
     distance: float = _distance(0.05)
@@ -254,6 +263,8 @@ class UntangleSettings(LayerSettings):
 
 @dataclass(frozen=True)
 class FleshSettings(LayerSettings):
+    fixed = ("enabled", "tet_count")
+
     firmness: float = setting(
         5000.0,
         "Firmness (Pa)",

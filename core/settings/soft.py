@@ -3,13 +3,32 @@
 from dataclasses import dataclass
 
 from .cage import last_modifier_setting, refine_setting, resolution_setting, stack_place_setting
-from .common import friction_setting, wind_setting
-from .declare import Choice, Settings, Unit, ValuePreset, setting
+from .common import (
+    friction_setting,
+    paint_setting,
+    pin_setting,
+    rest_group_setting,
+    rest_key_setting,
+    rest_scale_setting,
+    wind_setting,
+)
+from .declare import Choice, KeyableSettings, Unit, ValuePreset, setting
 from .timing import release_setting, spin_setting, velocity_setting
 
 
 @dataclass(frozen=True)
-class SoftSettings(Settings):
+class SoftSettings(KeyableSettings):
+    fixed = (
+        "release_frame",
+        "velocity",
+        "spin",
+        "start_at_rest",
+        "tet_count",
+        "stack_place",
+        "refine",
+        "resolution",
+    )
+
     young_modulus: float = setting(
         3e5,
         "Stiffness (Pa)",
@@ -53,6 +72,7 @@ class SoftSettings(Settings):
         "weights",
         unit=Unit.VERTEX_GROUP,
     )
+    pin: float = pin_setting()
     tet_count: int = setting(
         3000,
         "Tetrahedra",
@@ -88,6 +108,20 @@ class SoftSettings(Settings):
         high=1e3,
         usual=(0.01, 100.0),
         advanced=True,
+    )
+    rest_scale: float = rest_scale_setting()
+    rest_group: str = rest_group_setting()
+    rest_key: str = rest_key_setting()
+    yield_strain: float = setting(
+        0.0,
+        "Yield Strain",
+        "Where it is stretched or squashed by more than this fraction, the dent stays. 0 for never",
+        high=10.0,
+        usual=(0.0, 0.3),
+        is_new=True,
+    )
+    yield_group: str = paint_setting(
+        "Yield Paint", "Vertex group for where dents stay. At half weight it bears twice the strain"
     )
     wind: float = wind_setting()
     stack_place: str = stack_place_setting()

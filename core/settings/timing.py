@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .declare import Choice, Settings, Unit, setting
+from .declare import Choice, KeyableSettings, Unit, setting
 
 EARTH_GRAVITY = (0.0, 0.0, -9.81)
 NEVER = 1 << 30  # The release frame of an object that is never released.
@@ -55,7 +55,9 @@ def travel_setting() -> tuple[float, float, float]:
 
 
 @dataclass(frozen=True)
-class SceneSettings(Settings):
+class SceneSettings(KeyableSettings):
+    fixed = ("use_scene_range", "frame_start", "frame_end", "preroll", "quality", "loop")
+
     use_scene_range: bool = setting(True, "Scene Range", "Bake the scene's own frame range")
     frame_start: int = frame_setting(1, "Start", "First frame to bake")
     frame_end: int = frame_setting(250, "End", "Last frame to bake")

@@ -24,7 +24,7 @@ from ..collision.shapes import (
 )
 from ..jit import jitable
 from ..model.scene import Explosion, Scene, Stage
-from ..model.source import Span
+from ..model.source import TRAVEL, Sample, Span, are_equal, keyed_in
 from ..model.tracks import Note, Track
 from ..settings.timing import EFFORT
 from .force_fields import MovingFields
@@ -57,6 +57,8 @@ class StepContext:
 
     def __init__(self, scene: Scene, stage: Stage) -> None:
         self.gravity, self.travel = Gravity(scene), scene.travel
+        self._first_travel = scene.travel
+        self._keyed: Sample | None = {}  # What the solvers were last tuned to, if that is known.
         self.effort = EFFORT[scene.quality]
         self.colliders = MovingColliders(stage.colliders)
         self.fields = MovingFields(stage.fields)
@@ -80,11 +82,21 @@ class StepContext:
         self.colliders.move(span)
         self.fields.move(span)
         self.gravity.move(span)
+        x, y, z = map(float, span.start.get(TRAVEL, self._first_travel))
+        self.travel = x, y, z
+
+    def has_new_settings(self) -> bool:
+        """Whether keys or painted weights have changed since this was last asked."""
+        before, self._keyed = self._keyed, keyed_in(self.span.start)
+        return before is None or not are_equal(before, self._keyed)
+
+    def forget_settings(self) -> None:
+        """Call this after a restore, since the snapshot may have been taken with other settings."""
+        self._keyed = None
 
     def explosions_for(self, name: str) -> list[Explosion]:
         """Those that throw a body at the start of this frame."""
-        frame = round(self.span.time / self.span.duration) if self.span.time >= 0.0 else None
-        due = (each for each in self.stage.explosions if each.frame == frame)
+        due = (each for each in self.stage.explosions if each.frame == self.span.frame >= 0)
         return [each for each in due if name not in each.spares]
 
     def moving_colliders(self) -> tuple[Array, Floats]:
@@ -203,6 +215,12 @@ class System(ABC):
         After a pre-roll this is called a second time, and then only adds the velocities.
         """
 
+    def tune(self, sample: Sample) -> None:  # noqa: B027
+        """See `Solver.tune`. It also updates its shapes."""
+
+    def follow_shapes(self) -> None:  # noqa: B027
+        """Called when all systems have been tuned, to take in what is new in the others' shapes."""
+
     @abstractmethod
     def begin_frame(self, span: Span) -> None:
         """Read the animation, and apply what happens at the start of the frame."""
@@ -231,6 +249,12 @@ class Solver(Stateful, Protocol):
     def launch(self, span: Span) -> None:
         """Take the pose at the start of the span, and add the animation's velocity there."""
 
+    def tune(self, sample: Sample) -> None:
+        """Take the settings of a frame, before its step. If they are the same, nothing may change.
+
+        It is called when any key of the stage has changed, and after a restore.
+        """
+
     def step(self, span: Span) -> None:
         """Advance to the end of the span."""
 
@@ -242,6 +266,9 @@ class SystemMember:
     """The base of a solver that leaves its steps, and its state, to a `System`."""
 
     def launch(self, span: Span) -> None:
+        pass
+
+    def tune(self, sample: Sample) -> None:
         pass
 
     def step(self, span: Span) -> None:

@@ -25,7 +25,7 @@ class Gravity:
     def move(self, span: Span) -> None:
         """It depends only on the time, so it needs no snapshot. A loop's laps repeat the rows."""
         if (rows := self._changing) is not None and span.time >= 0.0:
-            frame = round(span.time / span.duration)
+            frame = span.frame
             self.now[:] = rows[frame % len(rows)]
             before = rows[(frame - 1) % len(rows)] if frame else self.first
             self.has_changed = bool((self.now != before).any())

@@ -66,7 +66,7 @@ def checked_settings(kind: str, values: dict[str, Any]) -> tuple[Settings, dict[
     if kind not in _BUILDERS:
         raise ValueError(f"The kind must be one of {', '.join(_BUILDERS)}")
     group = _SETTINGS.get(kind, KINDS[kind].settings)
-    in_blender = (Unit.VERTEX_GROUP, Unit.ATTRIBUTE, Unit.OBJECT, Unit.COLLECTION)
+    in_blender = (Unit.VERTEX_GROUP, Unit.ATTRIBUTE, Unit.SHAPE_KEY, Unit.OBJECT, Unit.COLLECTION)
     usable = {name for name, spec in specs(group).items() if spec.unit not in in_blender}
     usable -= {"release_frame", "enabled"}
     extras = {name: values[name] for name in values.keys() & _EXTRAS.get(kind, set())}
@@ -136,7 +136,9 @@ def _cloth(stage: Assembled, given: Given) -> None:
 
 def _soft(stage: Assembled, given: Given) -> None:
     (name, _, points, cells, settings, _), pins = given, _pins_of(given)
-    stage.add_mesh(Soft(name, points[0], cells, settings, pins, 0.0 * pins, stage.names), given)
+    stage.add_mesh(
+        Soft(name, points[0], cells, settings, stage.names, 0, {"pin_group": pins}), given
+    )
 
 
 def _skin(stage: Assembled, given: Given) -> None:

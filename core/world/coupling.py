@@ -24,7 +24,7 @@ import numpy as np
 
 from ..arrays import Array, Flags
 from ..geometry.aabbs import NOWHERE
-from ..model.source import Span
+from ..model.source import Sample, Span
 from ..numerics.graphs import components
 from ..solvers.base import StepContext, System, next_step_end
 from .islands import Islands
@@ -55,6 +55,13 @@ class Coupling:
             for system, view in self._views.items():
                 system.connect(view.others)
             self._islands = Islands(systems, self._context)
+
+    def tune(self, sample: Sample) -> None:
+        for system in self._systems:
+            system.tune(sample)
+        for system, view in self._views.items():
+            view.read_masses()
+            system.follow_shapes()
 
     def step(self, span: Span) -> None:
         if not (islands := self._islands):

@@ -9,12 +9,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..arrays import Array
-from ..geometry.normals import unit_rows
 from ..geometry.transforms import best_rigid_fit, compose, invert, transform_points
 from ..geometry.weld import diagonal
 from ..model.instances import since_of
 from ..model.scene import Body, Stage, object_name
-from ..model.source import POINT_CHANNELS, TRANSFORM_CHANNELS, Channel, Sample
+from ..model.source import POINT_CHANNELS, TRANSFORM_CHANNELS, Channel, Sample, markers_of, moved
 from ..model.tracks import Note, Tracks
 
 IDENTITY = np.eye(4, 3)  # The root motion of a channel that stays in place.
@@ -46,12 +45,7 @@ class Cycle:
         laps, phase = divmod(frame, self.length)
         sample = dict(self._samples[phase])
         for channel, motion in self._root_motions.items() if laps else ():
-            values, total = sample[channel], repeated(motion, laps)
-            if channel[1] in TRANSFORM_CHANNELS:
-                sample[channel] = compose(total, values)
-            else:
-                points = transform_points(total, values.reshape(-1, 3))
-                sample[channel] = points.reshape(values.shape)
+            sample[channel] = moved(channel, sample[channel], repeated(motion, laps))
         return sample
 
     def root_motion_of(self, body: Body) -> Array:
@@ -113,11 +107,10 @@ class Cycle:
         (owner, name), values, first = channel, sample[channel], self._samples[0]
         if name in _PIN_WEIGHTS:
             values = values[..., first[owner, _PIN_WEIGHTS[name]] > 0.0, :]
-        if name in TRANSFORM_CHANNELS:
-            arm = 0.1 * max(diagonal(first[channel][..., 3, :].reshape(-1, 3)), 1.0)
-            origins = values[..., 3:, :]
-            values = np.concatenate([origins, origins + arm * unit_rows(values[..., :3, :])], -2)
-        return values.reshape(-1, 3)
+        if name not in TRANSFORM_CHANNELS:
+            return values.reshape(-1, 3)
+        arm = 0.1 * max(diagonal(first[channel][..., 3, :].reshape(-1, 3)), 1.0)
+        return markers_of(channel, values, arm)
 
 
 def unclosed_note(body: Body, name: str) -> Note:

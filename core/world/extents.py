@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Array
 from ..geometry.aabbs import NOWHERE, aabbs_widened, merged, whole
 from ..model.scene import Scene, TrackCollider
-from ..model.source import Sample, Source
+from ..model.source import DURATION, Sample, Source
 from ..model.tracks import Frame, Tracks
 from .kinds import KINDS
 
@@ -28,6 +28,7 @@ class Extents:
 
     def __init__(self, scene: Scene, source: Source) -> None:
         self._scene, self._source = scene, source
+        self._frame_time = scene.frame_time  # The longest so far.
         self._samples: dict[tuple[int, int], Sample] = {}
         # By each body's name: its AABBs on the frames that are yet to be reduced, with the longest
         # move of a collider on each.
@@ -43,6 +44,7 @@ class Extents:
 
     def read(self, stage: int, frame: int, earlier: Tracks) -> Sample:
         sample = self._samples[stage, frame] = self._source.read(stage, frame, earlier)
+        self._frame_time = max(self._frame_time, *sample.get(DURATION, [0.0]))
         return sample
 
     def add(self, frame: Frame) -> None:
@@ -83,7 +85,7 @@ class Extents:
         is_finite = np.isfinite(path).all(axis=(1, 2))
         is_move = is_finite[:-1] & is_finite[1:]
         longest = max(*moves, _move(path[:-1][is_move], path[1:][is_move]))
-        fall = math.hypot(*self._scene.strongest_gravity()) * self._scene.frame_time**2
+        fall = math.hypot(*self._scene.strongest_gravity()) * self._frame_time**2
         self._moves[name] = max(self._moves.get(name, 0.0), longest + fall)
         self._last[name], self._unions[name] = aabbs[-1:], merged(self._unions[name], whole(aabbs))
 

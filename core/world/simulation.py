@@ -8,7 +8,7 @@ from typing import Any
 
 from ..arrays import Array
 from ..model.scene import Scene
-from ..model.source import SampleSource, Source, Span, Window
+from ..model.source import SampleSource, Source, Span
 from ..model.tracks import Frame, Note, Tracks
 from ..settings.timing import NEVER
 from ..solvers.attachment.system import AttachmentSystem
@@ -18,6 +18,7 @@ from .cycle import Cycle
 from .kinds import ATTACHMENTS_ORDER, KINDS
 from .loops import Laps
 from .one_offs import fluid_notes, frozen, one_offs, without
+from .window import Window
 
 PAUSE = Frame(-1, {})  # It only hands control back to the caller, and counts as no progress.
 _LOOP_PROGRESS = Frame(-2, {})  # It counts as one step of the laps that lead to a loop.
@@ -140,7 +141,7 @@ def _run_stage(
 ) -> Frames:
     """Add the results of the stage with this index to the frames of the `earlier` stages."""
     stage = solvers(scene, index)
-    window = Window(scene.frame_count, scene.frame_time)
+    window = Window(scene.frame_count, scene.frame_time, scene.stages[index])
     waiting: deque[Frame] = deque()  # The frames that have been read, but not yet solved.
 
     def finish(frame: Frame) -> Frame:
@@ -202,6 +203,10 @@ class StageSolvers:
 
     def step(self, span: Span) -> None:
         self._context.move(span)
+        if self._context.has_new_settings():
+            for each in self._solvers.values():
+                each.tune(span.start)
+            self._coupling.tune(span.start)
         for solver in self._solvers.values():
             solver.step(span)
         self._coupling.step(span)
@@ -221,5 +226,6 @@ class StageSolvers:
     def restore(self, snapshot: Any) -> None:
         states, notes = snapshot
         self._context.notes = list(notes)
+        self._context.forget_settings()
         for each, state in zip(self._stateful, states, strict=True):
             each.restore(state)

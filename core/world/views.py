@@ -56,6 +56,14 @@ class View:
         self.partners: dict[System, Array] = {}
         self.read(dict.fromkeys(systems, 0.0))
         self.others.rest[:] = self.others.nodes.positions
+        self._first_masses = self.others.nodes.masses.copy()
+
+    def read_masses(self) -> None:
+        """Update `Others.mass_ratios`. A change that is only rounding is none."""
+        if self._guests:
+            masses = np.concatenate([e.system.nodes().masses[e.nodes] for e in self._guests])
+            ratios = self.others.sums(masses) / self.others.sums(self._first_masses)
+            self.others.mass_ratios = np.where(np.isclose(ratios, 1.0), 1.0, ratios)
 
     def find_near(self) -> None:
         """Mark the shapes that the host could touch in this frame."""

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from physbake.core.model.source import Window
+from physbake.core.model.scene import Stage
 from physbake.core.world.simulation import StageSolvers
+from physbake.core.world.window import Window
 from physbake.tests.scenes.core import CapsuleChain, Jelly, box, floor
 from physbake.tests.scenes.pairs import Shot, centres
 from physbake.tests.scenes.rigid import ALONG_Y, G, Yard, block, frame, marble, tackle
@@ -160,7 +161,7 @@ def test_they_all_go_on_from_a_snapshot():
     yard.add(marble(0.1), (-2.0, 0.0, -2.4))
     yard.add(block(0.3), (2.2, 0.0, -2.84))
     scene, source = yard.scene(14)
-    window, solvers = Window(14, 1 / 24), StageSolvers(scene, 0)
+    window, solvers = Window(14, 1 / 24, Stage(())), StageSolvers(scene, 0)
     spans = [span for frame in range(14) for span in window.push(source.read(0, frame, {}))]
 
     def run(part):

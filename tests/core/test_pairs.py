@@ -8,9 +8,9 @@ import pytest
 
 from physbake.core.geometry.capsules import capsule_mesh
 from physbake.core.model.rigid import Form
-from physbake.core.model.scene import Explosion
-from physbake.core.model.source import Window
+from physbake.core.model.scene import Explosion, Stage
 from physbake.core.world.simulation import StageSolvers
+from physbake.core.world.window import Window
 from physbake.tests.scenes.core import ball, floor
 from physbake.tests.scenes.fluid import brick
 from physbake.tests.scenes.pairs import FPS, Shot, blow, centres
@@ -188,7 +188,7 @@ def test_a_world_of_every_kind_goes_on_from_a_snapshot():
     shot.grains("g", (-0.3, 0.0, 0.5), (0.16, 0.16, 0.16), 4.0)
     shot.join("a", "b", (0.1, 0.0, 0.2))
     scene, source = shot.scene()
-    window = Window(12, 1 / FPS)
+    window = Window(12, 1 / FPS, Stage(()))
     spans = [span for frame in range(12) for span in window.push(source.read(0, frame, {}))]
 
     def run(solvers, part):

@@ -20,7 +20,7 @@ from physbake.tests.scenes.core import box, floor
 from physbake.tests.scenes.rigid import block, frame
 
 POINTS, TRIANGLES = box(1.0, (0.0, 0.0, 1.0))
-CUBE = Soft("it", POINTS, TRIANGLES, SoftSettings(), np.zeros(8), np.zeros(8), frozenset(["wall"]))
+CUBE = Soft("it", POINTS, TRIANGLES, SoftSettings(), frozenset(["wall"]))
 
 
 def qualities(body, tracks, wall, wall_moves=0.0, **channels):

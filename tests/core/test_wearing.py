@@ -8,9 +8,10 @@ import pytest
 from physbake.core import storage
 from physbake.core.geometry.skinning import bind
 from physbake.core.geometry.transforms import invert
-from physbake.core.model.source import Window
+from physbake.core.model.scene import Stage
 from physbake.core.model.wearer import Wearer
 from physbake.core.world.simulation import StageSolvers
+from physbake.core.world.window import Window
 from physbake.tests.scenes.pairs import FPS, Shot, centres
 
 
@@ -49,7 +50,11 @@ def test_it_goes_on_from_a_stored_snapshot(is_caught, tmp_path):
     if is_caught:
         shot.join("", "b", (0.5, 0.0, 0.0))
     scene, source = shot.scene()
-    window, first, second = Window(8, 1 / FPS), StageSolvers(scene, 0), StageSolvers(scene, 0)
+    window, first, second = (
+        Window(8, 1 / FPS, Stage(())),
+        StageSolvers(scene, 0),
+        StageSolvers(scene, 0),
+    )
     spans = [span for frame in range(8) for span in window.push(source.read(0, frame, {}))]
 
     def run(solvers, part):

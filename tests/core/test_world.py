@@ -10,13 +10,13 @@ from physbake.core.model.rigid import Rigid, Rigids
 from physbake.core.model.scene import Collider, Scene, Stage
 from physbake.core.model.skin import Layer, Skin
 from physbake.core.model.soft import Soft
-from physbake.core.model.source import Window
 from physbake.core.settings.collider import ColliderSettings
 from physbake.core.settings.jiggle import BoneSettings
 from physbake.core.settings.rigid import RigidSettings
 from physbake.core.settings.skin import JiggleLayerSettings
 from physbake.core.settings.soft import SoftSettings
 from physbake.core.world.simulation import StageSolvers, simulate
+from physbake.core.world.window import Window
 from physbake.tests.scenes.cloth import Sheet, Wig, panel
 from physbake.tests.scenes.core import CapsuleChain, bones_through, box, floor
 from physbake.tests.scenes.rigid import block
@@ -28,9 +28,7 @@ BODIES = {
     "SKIN": Skin("skin", np.zeros((1, 3)), 1.0, (Layer(JiggleLayerSettings(), np.ones(1)),)),
 }
 FLOOR, CUBE = floor(-0.6), box(1.0)
-SOFT = Soft(
-    "soft", *CUBE, SoftSettings(tet_count=500), np.zeros(8), np.zeros(8), frozenset({"floor"})
-)
+SOFT = Soft("soft", *CUBE, SoftSettings(tet_count=500), frozenset({"floor"}))
 PUPPET = CapsuleChain([(0, 0, -0.4), (0.4, 0, -0.3), (0.8, 0.2, -0.3)], strength=0.2)
 RAGDOLL = replace(PUPPET.body, name="doll", meets=frozenset({"floor"}))
 LINE = Line([(0, 0, 0), (1, 0.1, 0)], 20, pins=(1, 0), start_at_rest=False)
@@ -97,7 +95,7 @@ def test_frames_are_simulated_only_as_they_are_asked_for():
     "kind", ["JIGGLE", "SKIN", "SOFT", "RAGDOLL", "ROPE", "RIGID", "CLOTH", "HAIR"]
 )
 def test_a_solver_goes_on_from_a_snapshot(kind):
-    scene, window, source = two_stages(12), Window(12, 1 / 24), SkinOnBone()
+    scene, window, source = two_stages(12), Window(12, 1 / 24, Stage(())), SkinOnBone()
     spans = [span for frame in range(12) for span in window.push(source.read(0, frame, {}))]
     ground = Collider("floor", *FLOOR, ColliderSettings())
     bodies = (*BODIES.values(), SOFT, RAGDOLL, ROPE, RIGID, CLOTH, HAIR)

@@ -162,7 +162,8 @@ class Jelly:
 
     def __init__(self, mesh, pins=0.0, stiffening=0.0, moves=0.0, release=0, **settings):
         self.points, self.triangles = mesh
-        self.paint = [np.broadcast_to(each, len(self.points)) * 1.0 for each in (pins, stiffening)]
+        weights = {"pin_group": pins, "stiffness_group": stiffening}
+        self.paints = {k: np.broadcast_to(v, len(self.points)) * 1.0 for k, v in weights.items()}
         self.moves, self.release, self.settings = moves, release, SoftSettings(**settings)
 
 
@@ -198,7 +199,7 @@ def squash(jellies, frames, colliders=(), fps=24, fields=(), **scene):
         rows = channels[name, "cage"] = carried(jelly.points, jelly.moves, frames)
         rest = rows[jelly.release]
         bodies.append(
-            Soft(name, rest, jelly.triangles, jelly.settings, *jelly.paint, met, jelly.release)
+            Soft(name, rest, jelly.triangles, jelly.settings, met, jelly.release, jelly.paints)
         )
     stage = Stage(tuple(bodies), obstacles, winds)
     shot = Scene((stage,), frames, 1.0 / fps, **scene)

@@ -57,10 +57,7 @@ class Shot:
         """speed: of sound in it, in m/s."""
         (points, triangles), density = mesh or box(size, at), mass / np.prod(size)
         own = {"density": density, "young_modulus": speed**2 * density, "velocity": velocity}
-        paints = np.zeros((2, len(points)))
-        self.bodies.append(
-            Soft(name, points, triangles, SoftSettings(tet_count=400, **own), *paints, ALL)
-        )
+        self.bodies.append(Soft(name, points, triangles, SoftSettings(tet_count=400, **own), ALL))
         self.channels[name, "cage"] = carried(points, 0.0, self.frames)
 
     def cloth(self, name, at, size, mass, velocity=(0.0, 0.0, 0.0), is_pinned=False, **settings):

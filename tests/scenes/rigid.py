@@ -110,7 +110,7 @@ class Yard:
             channels |= {("ragdoll", key): rows for key, rows in ragdoll.channels(frames).items()}
         for jelly in self.jellies:
             bodies.append(
-                Soft("jelly", jelly.points, jelly.triangles, jelly.settings, *jelly.paint, met)
+                Soft("jelly", jelly.points, jelly.triangles, jelly.settings, met, 0, jelly.paints)
             )
             channels["jelly", "cage"] = carried(jelly.points, 0.0, frames)
         return Scene(

@@ -20,13 +20,12 @@ from ...blender.types import Mesh, Object
 from ...descriptor import Trait, has_trait
 from ...read import stack
 from ...read.base import BodyReader
-from ...read.cage import copy_without_keys
 from ...read.context import BakeContext
 from ...read.deformable import DeformableReader
 from ...read.fitting import rest_pose_channels
 from ...read.mesh import MeshReader
 from ...read.mover import solid_under
-from ...read.unposed import unposed_copy
+from ...read.unposed import rest_copy, unposed_copy
 from ...write.bake import ModifierBake
 from ...write.shape_keys import is_sewn
 from .pattern import has_open_seams, seams_of, warps_of, wearer_among
@@ -114,14 +113,10 @@ class ClothReader(MeshReader, DeformableReader):
         super().watch(evaluator)
         is_skinned = stack.deforming_rig(self.obj) is not None
         self._unposed = unposed_copy(self.obj, evaluator) if is_skinned else None
-        self._flat = self._flat_panels(evaluator) if is_sewn(self.obj) else None
+        key = self._settings.rest_key
+        self._flat = rest_copy(self.obj, key, evaluator) if key or is_sewn(self.obj) else None
         if self._worn:
             self._worn.watch(evaluator)
-
-    def _flat_panels(self, evaluator: Evaluator) -> Object:
-        panels = unposed_copy(self.obj, evaluator)
-        panels.data = evaluator.own(copy_without_keys(self.obj))
-        return panels
 
     def finish_bake(self, transaction: Transaction) -> None:
         is_own = self.context.output_of(self.obj).output != "BONES" and not self.context.is_clip
@@ -130,8 +125,11 @@ class ClothReader(MeshReader, DeformableReader):
             transaction.on_failure(ModifierBake(weld := add_weld(self.obj, tags.SEAMS)).remove)
             transaction.name(weld, tags.SEAMS)
 
+    def groups(self) -> dict[str, str]:
+        return chosen_groups(self._settings)
+
     def describe(self, evaluator: Evaluator) -> Steps[Cloth]:
-        names = chosen_groups(self._settings)
+        names = self.groups()
         groups = yield from self.cage.describe(evaluator, set(names.values()))
         paints = {setting: self.painted(name, groups, 0.0) for setting, name in names.items()}
         if 0.0 < np.max(paints.get("stitch_group", 0.0)) < STITCH_WEIGHT:
@@ -165,17 +163,20 @@ class ClothReader(MeshReader, DeformableReader):
             warps_of(self.obj, mesh, rest),
             self.obj in self.context.to_sew or bool(self._sewn_round),
             is_sewn(self.obj),
+            stack.can_tear(self.obj),
         )
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
         skinning = self._worn.sample(evaluator, frame) if self._worn else {}
-        return {"cage": self.cage.positions(evaluator, frame), **skinning}
+        paints = self.changed_paints(evaluator, frame)
+        return {"cage": self.cage.positions(evaluator, frame), **skinning, **paints}
 
     def _rest(self, evaluator: Evaluator, triangles: Triangles) -> Points:
         """The unstrained shape, in world space and metres.
 
-        For a garment this is its flat panels, or else its shape in the rig's rest pose. The rig may
-        scale it as a whole, by the median ratio of the posed to the unposed edge lengths.
+        This is its Rest Shape, or a garment's flat panels, or else its shape in the rig's rest
+        pose. The rig may scale it as a whole, by the median ratio of the posed to the unposed edge
+        lengths.
         """
         frame = self.context.frames[0]
         posed, placement = (

@@ -12,7 +12,7 @@ from ....core.arrays import Array
 from ....core.errors import BakeError
 from ....core.geometry.normals import area_vectors, enclosed_volume
 from ....core.geometry.transforms import transform_points
-from ....core.model.fluid import Emitter, Flow, Grains, Liquid, Smoke
+from ....core.model.fluid import Emitter, Flow, Grains, Liquid, Smoke, emission_of
 from ....core.model.scene import TrackCollider
 from ....core.settings.collider import ColliderSettings
 from ....core.settings.fluid import METHODS, SMOKE_BYTES_PER_CELL, method_of
@@ -66,7 +66,6 @@ class FluidReader(BodyReader):
         for obj, own in settings.items():
             self._check(obj, own)
         self._mesh_readers = [ColliderReader(obj, context) for obj in self._objects]
-        self._path = f"physbake.{self.kind.lower()}.flow"
         self._volumes = [self._volumes_of(obj, own) for obj, own in settings.items()]
         self._check_memory()
 
@@ -131,7 +130,6 @@ class FluidReader(BodyReader):
     def watch(self, evaluator: Evaluator) -> None:
         for mesh in self._mesh_readers:
             mesh.watch(evaluator)
-            evaluator.want_values(mesh.obj, [self._path])
 
     def describe(self, evaluator: Evaluator) -> Steps[Flow]:
         pairs = zip((evaluator[obj] for obj in self._objects), self._emitter_settings, strict=True)
@@ -140,9 +138,11 @@ class FluidReader(BodyReader):
         emitters, rests, first = [], [], 0
         for mesh, own in zip(self._mesh_readers, self._emitter_settings, strict=True):
             shape = yield from mesh.describe(evaluator)
-            rows, gives = slice(first, first + len(shape.rest)), _emission_of(own)
+            rows, gives = slice(first, first + len(shape.rest)), emission_of(own)
             emitters.append(
-                Emitter(mesh.obj.name, rows, shape.triangles, _role_of(own), own.velocity, gives)
+                Emitter(
+                    mesh.obj.name, rows, shape.triangles, _role_of(own), own.velocity, gives, own
+                )
             )
             rests.append(shape.rest)
             first = rows.stop
@@ -152,12 +152,12 @@ class FluidReader(BodyReader):
         )
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
-        flows = np.array([evaluator[obj].path_resolve(self._path) for obj in self._objects])
+        flows = np.array([self.context.keys.now(each).flow for each in self._emitter_settings])
         return {
             "cage": np.concatenate(
                 [m.sample(evaluator, frame)["surface"] for m in self._mesh_readers]
             ),
-            "flows": self.context.finite(flows, self.obj, frame),
+            "flows": flows,
         }
 
 
@@ -223,8 +223,3 @@ def _role_of(settings: Any) -> str:
     if getattr(settings, "drain", False):
         return "DRAIN"
     return "INFLOW" if getattr(settings, "inflow", False) else "START"
-
-
-def _emission_of(settings: Any) -> tuple[float, float, float]:
-    """The soot, heat and fuel that a smoke emitter releases."""
-    return getattr(settings, "soot", 0.0), 1.0, getattr(settings, "fuel", 0.0)

@@ -10,11 +10,11 @@ from ....core.geometry.bone_directions import limb_axes
 from ....core.geometry.tapered_capsules import moved_tapered_capsules
 from ....core.geometry.transforms import compose
 from ....core.model.jiggle import Rig
-from ....core.settings.jiggle import BoneSettings
+from ....core.settings.jiggle import BoneSettings, RigSettings
 from ....core.steps import Steps
 from ...blender.evaluator import Evaluator
 from ...blender.types import Object, PoseBone
-from ...read.bones import BonesReader, BoneValues, rests_of
+from ...read.bones import BonesReader, rests_of
 from ...read.chains import limbs_of
 from ...read.context import BakeContext
 from ...read.dependence import Dependence, Node, depths
@@ -22,8 +22,6 @@ from ...read.earlier import felt_bodies, tracked_bodies
 from ...read.weights import read_weights
 from . import chains
 from .own_body import read_own_body
-
-_BLEND = "physbake.jiggle.blend"
 
 
 class JiggleReader(BonesReader):
@@ -67,7 +65,7 @@ class JiggleReader(BonesReader):
             context.read(BoneSettings, b.physbake.jiggle, f'the bone "{b.name}"')
             for b in self.bones
         )
-        self._blends = BoneValues(self, _BLEND, [settings.blend for settings in self._settings])
+        self._own = context.read(RigSettings, obj.physbake.jiggle, "Jiggle Bones")
 
     @staticmethod
     def idle_reason(obj: Object) -> tuple[str, str] | None:
@@ -86,8 +84,6 @@ class JiggleReader(BonesReader):
 
     def watch(self, evaluator: Evaluator) -> None:
         evaluator.want_pose(self.obj)
-        evaluator.want_values(self.obj, [_BLEND])
-        self._blends.watch(evaluator)
 
     def describe(self, evaluator: Evaluator) -> Steps[Rig]:
         found = chains.split(self.bones)
@@ -129,8 +125,9 @@ class JiggleReader(BonesReader):
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
         world = self.read_pose(evaluator, frame)
-        blend = self._blends.sample(evaluator) * evaluator[self.obj].path_resolve(_BLEND)
-        channels = {"bones": world, "blend": self.context.finite(blend, self.obj, frame)}
+        now = self.context.keys.now
+        blend = np.array([now(each).blend for each in self._settings]) * now(self._own).blend
+        channels = {"bones": world, "blend": blend}
         if len(self._body.bones):
             poses = self.context.finite(self.last_world_poses(self._body.bones), self.obj, frame)
             capsules = moved_tapered_capsules(poses, self._body.capsules)

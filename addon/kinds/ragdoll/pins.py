@@ -8,8 +8,7 @@ import numpy as np
 from ....core.arrays import Array
 from ....core.model.attachment import Attachment
 from ....core.settings.joint import JointSettings
-from ....core.settings.ragdoll import pin_strength
-from ...blender.animation import animated_paths
+from ....core.settings.ragdoll import PartSettings, pin_strength
 from ...blender.evaluator import Evaluator
 from ...blender.placing import ancestors_of
 from ...blender.types import Object, PoseBone
@@ -17,8 +16,6 @@ from ...descriptor import Trait, has_trait
 from ...read.context import BakeContext
 from ...read.dependence import Node, node_of
 from ...read.joints import AttachmentReader, End, Tie, body_copied_by, copying_constraint
-
-_GRIP = ".physbake.ragdoll.pin"
 
 
 def tie_of(
@@ -35,7 +32,8 @@ def tie_of(
     holders = (obj for obj in line if obj in ragdolls or _is_plain_body(obj))
     if not (holder := next(holders, ragdolls[0] if ragdolls else copied)):
         return None
-    if not (bone.physbake.ragdoll.pin or bone.path_from_id() + _GRIP in animated_paths(rig)):
+    settings = context.read(PartSettings, bone.physbake.ragdoll, f'the bone "{bone.name}"')
+    if not (settings.pin or settings.is_keyed("pin")):
         return None
     # A bone's head and a body's origin lie inside it, where no hand could get if the two collided.
     constraint = copying_constraint(target)
@@ -53,9 +51,9 @@ class PinReader(AttachmentReader):
     def watch(self, evaluator: Evaluator) -> None:
         super().watch(evaluator)
         bone = self.obj.pose.bones[self._ends[0].bone]
-        self.name, self._path = f"{self.name}\0pin {bone.name}", bone.path_from_id() + _GRIP
+        self.name = f"{self.name}\0pin {bone.name}"
+        self._settings = self.context.read(PartSettings, bone.physbake.ragdoll, "a pin")
         self._release = self.context.release_of(self.obj.physbake.ragdoll)
-        evaluator.want_values(self.obj, [self._path])
 
     def _model(self, placements: Array, evaluator: Evaluator) -> Attachment:
         frames = np.tile(np.vstack([np.eye(3), placements[1, 3]]), (2, 1, 1))
@@ -64,5 +62,5 @@ class PinReader(AttachmentReader):
 
     def _controls(self, evaluator: Evaluator, frame: int) -> Sequence[float]:
         is_released = frame - self.context.frames[0] >= self._release
-        grip = min(max(evaluator[self.obj].path_resolve(self._path), 0.0), 1.0) * is_released
+        grip = self.context.keys.now(self._settings).pin * is_released
         return 0.0, pin_strength(grip), 0.0, float(grip > 0.0)

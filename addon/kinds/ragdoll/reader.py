@@ -15,7 +15,7 @@ from ...blender.animation import animated_paths
 from ...blender.evaluator import Evaluator
 from ...blender.types import Object
 from ...read import chains
-from ...read.bones import BonesReader, BoneValues
+from ...read.bones import BonesReader
 from ...read.context import BakeContext
 from ...read.dependence import Dependence, Node, depths, node_of
 from ...read.joints import Tie
@@ -25,7 +25,7 @@ from .members import RagdollBones
 from .pins import tie_of
 
 _GROUP = "physbake.ragdoll"
-_KEYABLE = ("strength", "blend", "balance")
+_CONTROLS = ("strength", "blend", "balance")
 _FRAMES_FOR_SPEED = 3  # The frames after the release that are read to estimate its velocity.
 
 
@@ -83,13 +83,11 @@ class RagdollReader(BonesReader):
         }
         ties = {at: tie_of(self.bones[at], pin, moved, context) for at, pin in self._pins.items()}
         self._ties = {index: tie for index, tie in ties.items() if tie}
-        strengths = [part.settings.strength for part in members.parts]
-        self._strengths = BoneValues(self, f"{_GROUP}.strength", strengths)
-        self._grips = BoneValues(self, f"{_GROUP}.pin", [p.settings.pin for p in members.parts])
+        self._part_settings = [part.settings for part in members.parts]
 
         paths = animated_paths(obj)
         self._is_limp = not any(
-            getattr(self._settings, name) or f"{_GROUP}.{name}" in paths for name in _KEYABLE[:2]
+            getattr(self._settings, name) or self._settings.is_keyed(name) for name in _CONTROLS[:2]
         )
         # A limp ragdoll that nothing carries does not need its animation after the release.
         self._frames_needed = len(context.frames)
@@ -133,9 +131,6 @@ class RagdollReader(BonesReader):
 
     def watch(self, evaluator: Evaluator) -> None:
         self._request = evaluator.want_pose(self.obj)
-        evaluator.want_values(self.obj, [f"{_GROUP}.{name}" for name in _KEYABLE])
-        self._strengths.watch(evaluator)
-        self._grips.watch(evaluator)
         for target, bone in self._pins.values():
             (evaluator.want_pose if bone else evaluator.want_transform)(target)
 
@@ -170,20 +165,18 @@ class RagdollReader(BonesReader):
             self._channels = {"bones": bones, "placement": self.history[-1].placement}
             if len(self.history) == self._frames_needed < len(self.context.frames):
                 evaluator.withdraw(self._request)
-        channels = {}
+        channels, now = {}, self.context.keys.now
         if not self._is_limp:
-            rig = evaluator[self.obj]
-            channels = {name: np.array([rig.path_resolve(f"{_GROUP}.{name}")]) for name in _KEYABLE}
-            channels["strength"] = channels["strength"] * self._strengths.sample(evaluator)
+            channels = {name: np.array([getattr(now(self._settings), name)]) for name in _CONTROLS}
+            strengths = [now(each).strength for each in self._part_settings]
+            channels["strength"] = channels["strength"] * strengths
         if self._pins:
-            channels["grip"] = self._grips.sample(evaluator).copy()
+            channels["grip"] = np.array([now(each).pin for each in self._part_settings])
             channels["grip"][list(self._ties)] = 0.0  # The world solves these.
             channels["pins"] = np.zeros((len(self.bones), 3))
             for index, (target, bone) in self._pins.items():
                 place = np.array(world_position(evaluator[target], bone)) * self.context.metres
                 channels["pins"][index] = self.context.finite(place, target, frame)
-        for values in channels.values():
-            self.context.finite(values, self.obj, frame)
         return self._channels | channels
 
     def _pin_of(self, index: int) -> tuple[Object, str]:

@@ -10,7 +10,7 @@ from ....core.settings.joint import JointSettings
 from ...blender.evaluator import Evaluator
 from ...blender.types import Object
 from ...read.context import BakeContext
-from ...read.joints import KEYABLE, frames_of, is_attachment, joints_in
+from ...read.joints import frames_of, is_attachment, joints_in
 from ...read.mover import fixed_matrix_of
 
 
@@ -40,18 +40,13 @@ class JointsReader:
                 settings = context.read(JointSettings, obj.physbake.joint, "Joint")
                 self._joints.append((obj, pair, settings))
         self.holders = list(numbers)[len(solids) :]
-        controls = [
-            JointSettings.controls(obj.physbake.joint, context.metres) for obj, _, _ in self._joints
-        ]
-        self._controls = np.array(controls).reshape(-1, 4)
+        self._controls = np.reshape([own.controls() for _, _, own in self._joints], (-1, 4))
+        self._keyed = [(at, own) for at, (_, _, own) in enumerate(self._joints) if own.keys]
 
     def watch(self, evaluator: Evaluator) -> None:
-        self._keyed = []
-        for index, (obj, _, _) in enumerate(self._joints):
+        for obj, _, _ in self._joints:
             if fixed_matrix_of(obj) is None:
                 evaluator.want_transform(obj)
-            if evaluator.want_values(obj, KEYABLE):
-                self._keyed.append((index, obj))
 
     def describe(self, evaluator: Evaluator, origins: Points) -> tuple[Joint, ...]:
         """origins: of all the bodies and holders, on the first frame."""
@@ -62,11 +57,8 @@ class JointsReader:
             for obj, pair, own in self._joints
         )
 
-    def controls(self, evaluator: Evaluator, frame: int) -> Array:
+    def controls(self) -> Array:
         controls = self._controls.copy()
-        for index, obj in self._keyed:
-            own = np.array(
-                JointSettings.controls(evaluator[obj].physbake.joint, self._context.metres)
-            )
-            controls[index] = self._context.finite(own, obj, frame)
+        for index, own in self._keyed:
+            controls[index] = self._context.keys.now(own).controls()
         return controls

@@ -234,7 +234,7 @@ class RigidsReader(BodyReader):
         for whole, local in zip(self._divided, self._locals, strict=True):
             if not whole.mover.is_fixed:
                 frames.append(compose(unscaled(whole.mover.placement(evaluator, frame)), local))
-        controls = self._joints.controls(evaluator, frame)
+        controls = self._joints.controls()
         sample = {"frames": np.concatenate(frames), "controls": controls}
         return sample | ({"stretches": self.growths(-1)} if self.scaled else {})
 

@@ -33,7 +33,7 @@ from .load_reader import LoadReader
 from .settings import ENDS, holder_of, loads_of, output_of, rides_on_body, target_of, wanted_length
 from .strands import strands_of
 
-_KEYABLE = ("physbake.rope.length", "physbake.rope.pin_start", "physbake.rope.pin_end")
+_CONTROLS = ("length", "slack", "pin_start", "pin_end")
 _BYTES_PER_SEGMENT = 3000  # An estimate of the solver's peak memory.
 _COLLIDER_SIDES = 8  # Of the tube that jiggle bones, skin and smoke feel.
 
@@ -152,12 +152,11 @@ class RopeReader(BodyReader):
 
     def watch(self, evaluator: Evaluator) -> None:
         self.cage.watch(evaluator)
-        keyed = evaluator.want_values(self.obj, _KEYABLE)
-        self._is_keyed = bool(keyed)
+        self._is_keyed = any(map(self.settings.is_keyed, _CONTROLS))
         # An end on a rigid body is attached whatever its Pin setting says, unless that setting is
         # keyed.
         on_bodies = np.array([rides_on_body(target) for target, _ in self.targets])
-        self._is_on_body = on_bodies & [f"physbake.rope.pin_{end}" not in keyed for end in ENDS]
+        self._is_on_body = on_bodies & [not self.settings.is_keyed(f"pin_{end}") for end in ENDS]
         # If both ends have targets, a curve's shape is needed only on the first frame.
         is_tied = all(target for target, _ in self.targets) and isinstance(self.cage, CurveCage)
         # An object without animation is certain to stay still only if no load or rigid body can
@@ -191,7 +190,7 @@ class RopeReader(BodyReader):
         ends = self._ends(evaluator, frame)
         pairs = zip(self.drawn_strands, ends, strict=True)
         self._drawn = np.array([each.length_between(pair) for each, pair in pairs])
-        self._sample = {"ends": ends, **self._controls(evaluator, frame)}
+        self._sample = {"ends": ends, **self._controls(frame)}
         start, end = (self.loads[i].radius(evaluator) if i in self.loads else 0.0 for i in (0, 1))
         strands = tuple(each.strand for each in self.drawn_strands)
         if self._has_fixed_transform and isinstance(self.cage, Cage):
@@ -213,7 +212,7 @@ class RopeReader(BodyReader):
         if not (self._has_fixed_shape and self._are_targets_still):
             self._sample = self._sample | {"ends": self._ends(evaluator, frame)}
         if self._is_keyed:
-            self._sample = self._sample | self._controls(evaluator, frame)
+            self._sample = self._sample | self._controls(frame)
         for load in self.loads.values():
             load.sample(evaluator, frame)
         self.placements.append(self._placement)
@@ -255,18 +254,18 @@ class RopeReader(BodyReader):
                 ends[0, index] = (x * metres, y * metres, z * metres)
         return ends
 
-    def _controls(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
+    def _controls(self, frame: int) -> dict[str, Array]:
         """Sample the channels that can be keyed: the strands' lengths and the two pins."""
-        rope = (evaluator[self.obj] if self._is_keyed else self.obj).physbake.rope
-        length = self.context.finite(np.array(rope.length * self.context.metres), self.obj, frame)
+        rope = self.context.keys.now(self.settings)
+        length = rope.length
         # A Length that is keyed down to 0 means fully wound in, and not as drawn.
         if self._has_had_length:
-            length = np.maximum(length, self.settings.radius)
+            length = max(length, self.settings.radius)
         elif length > 0.0 and frame > self.context.frames[0]:
             cause = f"its Length jumps on frame {frame}, from 0, which means as it is drawn"
             self.context.warn(self.obj, f"{cause}. Key its true length")
         self._has_had_length = self._is_keyed and bool(length > 0.0)
-        lengths = wanted_length(rope, float(length), self._drawn)
+        lengths = wanted_length(rope, length, self._drawn)
         if not lengths.all():
             cause = f"it has no length on frame {frame}"
             raise BakeError(self.obj.name, cause, "Set its Length, or move its ends apart")

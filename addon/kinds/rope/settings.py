@@ -3,7 +3,7 @@
 import numpy as np
 
 from ....core.arrays import Array
-from ...blender.animation import animated_paths
+from ...blender.animation import animated_paths, is_ever_nonzero
 from ...blender.placing import ancestors_of
 from ...blender.types import Object, Struct
 from ...descriptor import Trait, has_trait
@@ -46,7 +46,7 @@ def loads_of(obj: Object) -> dict[int, Object]:
     for index, end in enumerate(ENDS):
         target, bone = target_of(rope, end)
         if f"physbake.rope.pin_{end}" in animated_paths(obj):
-            hangs = getattr(rope, f"{end}_mass") > 0.0
+            hangs = is_ever_nonzero(rope, f"{end}_mass")
         else:
             hangs = not getattr(rope, f"pin_{end}")
         if target and hangs and not bone and not rides_on_body(target):

@@ -50,7 +50,6 @@ class SkinReader(MeshReader):
     def __init__(self, obj: Object, context: BakeContext) -> None:
         super().__init__(obj, context)
         used = [layer for layer in obj.physbake.skin.layers if layer.enabled]
-        self._strengths = [layer.path_from_id("strength") for layer in used]
         # An empty stack acts as one Jiggle layer, so that adding Skin has a visible effect.
         self._settings: list[LayerSettings] = [
             context.read(LAYER_TYPES[layer.type].settings, layer, f'the layer "{layer.name}"')
@@ -125,13 +124,15 @@ class SkinReader(MeshReader):
 
     def watch(self, evaluator: Evaluator) -> None:
         super().watch(evaluator)
-        # Reading these from the object itself would evaluate its whole modifier stack.
-        evaluator.want_values(self.cage.stand_in, self._strengths)
         if self._unposed:
             self._unposed.watch(evaluator)
 
+    def groups(self) -> dict[str, str]:
+        layers = enumerate(map(chosen_groups, self._settings))
+        return {f"{row} {setting}": name for row, own in layers for setting, name in own.items()}
+
     def describe(self, evaluator: Evaluator) -> Steps[Skin]:
-        names = {name for settings in self._settings for name in chosen_groups(settings).values()}
+        names = set(self.groups().values())
         bones = self._unposed.bone_names() if self._unposed else set()
         groups = yield from self.cage.describe(evaluator, names | bones)
         layers = tuple(self._layer(index, groups) for index in range(len(self._settings)))
@@ -165,11 +166,11 @@ class SkinReader(MeshReader):
         return self._tissues_by_rig[rig][self._unposed.rows]
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
-        stand_in = evaluator[self.cage.stand_in]
-        strengths = [stand_in.path_resolve(path) for path in self._strengths] or [1.0]
+        strengths = [self.context.keys.now(each).strength for each in self._settings]
         return {
             "cage": self.cage.positions(evaluator, frame),
-            "strength": self.context.finite(np.array(strengths), self.obj, frame),
+            "strength": np.array(strengths),
+            **self.changed_paints(evaluator, frame),
             **(self._unposed.sample(evaluator, frame) if self._unposed else {}),
         }
 

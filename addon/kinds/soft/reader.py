@@ -1,9 +1,11 @@
-"""Reading a mesh as a soft body. Its rest shape is the one that it has on its release frame."""
+"""Reading a mesh as a soft body. Without a Rest Shape, it rests as it is on its release frame."""
 
 import math
 
 from ....core.arrays import Array
+from ....core.geometry.transforms import transform_points
 from ....core.model.soft import Soft
+from ....core.settings.declare import chosen_groups
 from ....core.settings.soft import SoftSettings
 from ....core.steps import Steps
 from ...blender.evaluator import Evaluator
@@ -11,6 +13,7 @@ from ...blender.types import Object
 from ...read.context import BakeContext
 from ...read.deformable import DeformableReader
 from ...read.mesh import MeshReader
+from ...read.unposed import rest_copy
 
 _BYTES_PER_VERTEX = 1500  # An estimate of the solver's peak memory, apart from the tetrahedra.
 
@@ -28,20 +31,31 @@ class SoftReader(MeshReader, DeformableReader):
         count = self._settings.tet_count
         return int(count * 3000 * math.log10(count) + self.cage.vertex_count * _BYTES_PER_VERTEX)
 
+    def watch(self, evaluator: Evaluator) -> None:
+        super().watch(evaluator)
+        key = self._settings.rest_key
+        self._rest = rest_copy(self.obj, key, evaluator) if key else None
+
+    def groups(self) -> dict[str, str]:
+        return chosen_groups(self._settings)
+
     def describe(self, evaluator: Evaluator) -> Steps[Soft]:
-        settings, frames = self._settings, self.context.frames
-        names = (settings.pin_group, settings.stiffness_group)
-        groups = yield from self.cage.describe(evaluator, set(names))
-        pins, stiffening = (self.painted(name, groups, 0.0) for name in names)
+        settings, frames, names = self._settings, self.context.frames, self.groups()
+        groups = yield from self.cage.describe(evaluator, set(names.values()))
+        paints = {setting: self.painted(name, groups, 0.0) for setting, name in names.items()}
         self.context.check_release(self.obj, self._release)
         frame = frames[min(self._release, len(frames) - 1)]
         evaluator.go_to(frame)
         rest = self.cage.positions(evaluator, frame)
+        if self._rest:
+            local = self.cage.evaluated(evaluator, self._rest, frame)
+            rest = transform_points(self.cage.placement(evaluator, frame), local)
         evaluator.go_to(frames[0])
         meets = self.meets()
-        return Soft(
-            self.name, rest, self.cage.triangles(), settings, pins, stiffening, meets, self._release
-        )
+        return Soft(self.name, rest, self.cage.triangles(), settings, meets, self._release, paints)
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
-        return {"cage": self.cage.positions(evaluator, frame)}
+        return {
+            "cage": self.cage.positions(evaluator, frame),
+            **self.changed_paints(evaluator, frame),
+        }

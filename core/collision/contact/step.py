@@ -18,7 +18,7 @@ It follows Wang and others, "Fast GPU-Based Two-Way Continuous Collision Handlin
 docs/methods/contact.md says where it differs from the paper.
 """
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Collection, Container, Sequence
 from itertools import compress
 
 import numpy as np
@@ -147,10 +147,13 @@ class ContactStep:
         self._pair_new_meshes()
         self._place(added, nodes)
 
-    def take_pairs(self, old: "ContactStep", meshes: Array, points: Array) -> None:
+    def take_pairs(
+        self, old: "ContactStep", meshes: Array, points: Array, changed: Collection[int]
+    ) -> None:
         """Keep another step's contacts, for their forces.
 
         meshes, points: where each of its own is here, or -1 for those of a collider that is gone.
+        changed: those of its meshes that have other triangles here.
         """
         bvhs = zip(meshes, old.meshes.bvhs, strict=True)
         triangles = np.concatenate(
@@ -163,7 +166,10 @@ class ContactStep:
         numbers = {(each.first, each.second): at for at, each in enumerate(self.mesh_pairs)}
         lasting = (each for each in old.mesh_pairs if meshes[each.second] >= 0)
         for theirs in (each for each in lasting if len(each.pairs) or each.is_disabled):
-            own = self.mesh_pairs[number := numbers[meshes[theirs.first], meshes[theirs.second]]]
+            number = numbers.get((meshes[theirs.first], meshes[theirs.second]))
+            if number is None or theirs.first in changed or theirs.second in changed:
+                continue
+            own = self.mesh_pairs[number]
             own.pairs = renumbered(theirs.pairs, points, triangles)
             own.is_disabled, self._was_near[number] = theirs.is_disabled, True
             self.near.append(own)

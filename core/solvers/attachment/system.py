@@ -29,7 +29,7 @@ from ...geometry.normals import unit_rows
 from ...geometry.transforms import compose, invert, transform_points, unscaled
 from ...geometry.weld import diagonal
 from ...model.attachment import HOLD, MOTOR_FORCE, MOTOR_GOAL, MOTOR_SPEED
-from ...model.source import Span
+from ...model.source import Sample, Span
 from ...numerics.cubic import value_at
 from ...numerics.servo import servo_speed
 from ...numerics.stiffening import Stiffening
@@ -84,6 +84,10 @@ class AttachmentSystem(System):
     def launch(self, span: Span, others: Others) -> None:
         if self._first_frames is None:
             self._first_frames = np.array([span.start[e.name, "frames"] for e in self._models])
+
+    def tune(self, sample: Sample) -> None:
+        self._settings = [each.settings.at(sample) for each in self._models]
+        self._ranges = ranges_of(self._settings)
 
     def begin_frame(self, span: Span) -> None:
         assert self._first_frames is not None

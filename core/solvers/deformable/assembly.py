@@ -29,6 +29,10 @@ class Renumbering(NamedTuple):
     meshes: Array
     nodes: Array
     points: Array
+    # For each node that the new one has taken over, also those that a tear has added: its index
+    # there, and that of the node whose state it has in the old one.
+    heirs: Array
+    sources: Array
 
 
 class Assembly:
@@ -171,33 +175,41 @@ class Assembly:
                 self._collider_curves.pop(index, None)
 
     def take_over(self, old: "Assembly", lasting: list[int]) -> Renumbering:
-        """Copy another's state, between two frames. lasting: the ids of its colliders to keep."""
+        """Copy another's state, between two steps. lasting: the ids of its colliders to keep."""
         shapes = np.arange(old.proxy_meshes.stop - len(old.bodies)) + len(self.bodies)
         numbers = {each: self.proxy_meshes.stop + self.collider_ids.index(each) for each in lasting}
-        bodies = [self.bodies.index(body) for body in old.bodies]
+        names = [body.name for body in self.bodies]
+        bodies = [names.index(body.name) for body in old.bodies]
         meshes = np.array([*bodies, *shapes, *(numbers.get(e, -1) for e in old.collider_ids)])
-        nodes = np.flatnonzero(np.isin(self.mesh_of, meshes))  # Both keep the stage's order.
+        own, old_ranges = self.contact.meshes.ranges, old.contact.meshes.ranges
         points = np.full(len(old.contact.meshes.arrays.rest), -1)
         for mesh in np.flatnonzero(meshes >= 0):
-            points[old.contact.meshes.ranges[mesh]] = np.r_[
-                self.contact.meshes.ranges[meshes[mesh]]
-            ]
+            points[old_ranges[mesh]] = np.r_[own[meshes[mesh]]][: len(points[old_ranges[mesh]])]
+        within = np.arange(len(old.mesh_of)) - np.searchsorted(old.mesh_of, old.mesh_of)
+        nodes = np.searchsorted(self.mesh_of, meshes[old.mesh_of]) + within
 
         contact, theirs = self.contact, old.contact
-        rows = np.flatnonzero(theirs.is_present[old.mesh_of])
-        self.state.take_over(old.state, rows, own := nodes[rows])
-        self.target.positions[own] = old.target.positions[rows]
-        self.target.masses[own] = old.target.masses[rows]
-        contact.forces[own], contact.is_dynamic[own] = theirs.forces[rows], theirs.is_dynamic[rows]
-        pieces = self.target.piece_of[own]
+        heirs, sources, torn = nodes, np.arange(len(nodes)), list[int]()
+        for was, now in enumerate(bodies):
+            if self.bodies[now] is not old.bodies[was] and len(parents := self.bodies[now].parents):
+                heirs = np.append(heirs, np.r_[self.nodes[now]][-len(parents) :])
+                sources, torn = np.append(sources, old.nodes[was].start + parents), [*torn, was]
+        is_present = theirs.is_present[old.mesh_of[sources]]
+        rows, own_rows = sources[is_present], heirs[is_present]
+        self.state.take_over(old.state, rows, own_rows)
+        self.target.positions[own_rows] = old.target.positions[rows]
+        self.target.masses[own_rows] = old.target.masses[rows]
+        contact.forces[own_rows] = theirs.forces[rows]
+        contact.is_dynamic[own_rows] = theirs.is_dynamic[rows]
+        pieces = self.target.piece_of[own_rows]
         contact.flexibility[pieces] = theirs.flexibility[old.target.piece_of[rows]]
         contact.is_present[shapes] |= theirs.is_present[old.proxy_meshes]
         self.ballast[nodes[: len(old.ballast)]] = old.ballast
         for name in ("animated", "weights", "dynamic_weights"):
             values = getattr(theirs.meshes.embedding, name)[points >= 0]
             getattr(contact.meshes.embedding, name)[points[points >= 0]] = values
-        contact.take_pairs(theirs, meshes, points)
-        return Renumbering(meshes, nodes, points)
+        contact.take_pairs(theirs, meshes, points, torn)
+        return Renumbering(meshes, nodes, points, heirs, sources)
 
     def animate(self, fraction: float) -> None:
         """Aim the animated points at where they are, a fraction of the way through the span."""
@@ -211,8 +223,15 @@ class Assembly:
 
     def release(self, index: int) -> None:
         """Hand a body's points over from the animation to its nodes."""
-        body, contact = self.bodies[index], self.contact
+        body = self.bodies[index]
+        if index in self.implicit:
+            self.state.positions[self.nodes[index]] = self.implicit[index].first_nodes()
         body.is_released = True
+        self.embed(index)
+
+    def embed(self, index: int) -> None:
+        """Make contact move all the nodes of a released body, apart from its exact pins."""
+        body, contact = self.bodies[index], self.contact
         contact.is_dynamic[self.nodes[index]] = ~body.is_kinematic
         body.embed(contact.meshes.embedding, contact.meshes.ranges[index])
         contact.teleport(self.state.positions)

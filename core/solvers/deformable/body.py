@@ -1,20 +1,28 @@
 """What the system asks of a body, and how a body follows its animation."""
 
+import copy
+import math
 from abc import ABC, abstractmethod
 from collections import deque
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
-from ...arrays import Array, Flags, Floats, Points
+from ...arrays import Array, Flags, Floats, Indices, Points
 from ...collision.contact.meshes import CollisionMesh, Embedding
 from ...collision.shapes import ShapeMesh
-from ...model.source import Sample, Span
+from ...model.source import Sample, Span, are_equal, moved
 from ...model.tracks import Track
 from ...numerics.cubic import extrapolated_value, value_at
 from ...numerics.graphs import Lists
 from ...numerics.rigid_modes import PointMasses
-from .constants import MAX_SETTLING_MOVE, VELOCITY_DIFFERENCE_STEP
+from .constants import (
+    KINEMATIC_PIN_WEIGHT,
+    MAX_SETTLING_MOVE,
+    PIN_CATCH_TIME,
+    VELOCITY_DIFFERENCE_STEP,
+)
 
 if TYPE_CHECKING:  # A scene without FEM bodies need not compile their kernels.
     from ...collision.contact.separation import Surface
@@ -32,16 +40,25 @@ class DeformableModel(Protocol):
     def meets(self) -> frozenset[str]: ...
     @property
     def release(self) -> int: ...
+    @property
+    def paints(self) -> Mapping[str, Floats]: ...
+    def at(self, sample: Sample) -> Self: ...
 
 
 class Deformable(ABC):
-    """A body follows its animation up to its release, and afterwards only its pins do."""
+    """A body follows its animation up to its release, and afterwards only its pins do.
+
+    Its settings and its nodes never change. For new ones, a successor takes its place.
+    """
 
     size: float  # The diagonal of its AABB, in metres.
     element_size: float  # In metres.
     neighbours: Lists  # Of each node.
     point_masses: PointMasses  # Its nodes at rest.
+    pins: Floats  # The weight of each node's pin.
     is_kinematic: Flags  # (nodes,).
+    # For each node that its predecessor lacked, the one that it was split from. They come last.
+    parents: Indices = np.empty(0, np.int32)
     is_pinned: bool  # Whether any node follows the animation after the release, even softly.
     min_step_rate: float  # In steps a second.
     max_approach: float  # How much nearer to something it may come in a step, in elements.
@@ -53,10 +70,55 @@ class Deformable(ABC):
     def __init__(self, model: DeformableModel) -> None:
         self.name, self.release_frame, self.is_released = model.name, model.release, False
         self._channel = (model.name, "cage")
-        others, itself = model.meets - {model.name}, {model.name}
-        self.collides_with = others | itself if model.settings.self_collision else others
+        self._take_settings(model)
+        self._pin_limits: Floats | float = 1.0  # The greatest weight that each pin may have yet.
+        self.is_catching = False  # Whether that holds any pin back, so that it needs a successor.
         # The driving vertices on the last frames before the release, the latest first.
         self._poses: deque[Points] = deque(maxlen=4)
+
+    def _take_settings(self, model: DeformableModel) -> None:
+        self._settings, self._paints = model.settings, model.paints
+        others, itself = model.meets - {model.name}, {model.name}
+        self.collides_with = others | itself if model.settings.self_collision else others
+
+    def tuned(self, model: DeformableModel, duration: float) -> Self:
+        """Itself, or a successor with a frame's settings and weights. duration: of that frame."""
+        is_same = model.settings == self._settings and are_equal(model.paints, self._paints)
+        if is_same and not self.is_catching:
+            return self
+        body = copy.copy(self)
+        body._take_settings(model)
+        # A pin that takes hold tightens over a moment, or its node would jump to the animation.
+        body._pin_limits = 1.0 - (1.0 - self.pins) * math.exp(-duration / PIN_CATCH_TIME)
+        body.parents = self.parents[:0]
+        body._tune()
+        return body
+
+    @abstractmethod
+    def _tune(self) -> None:
+        """Make all that follows from its settings and weights anew, and change nothing in place."""
+
+    def _take_pins(self, weights: Floats) -> None:
+        """Set `pins` and `is_kinematic`, from the weights that the artist asks for."""
+        limits = np.where(self._pin_limits >= KINEMATIC_PIN_WEIGHT, 1.0, self._pin_limits)
+        self.pins = np.minimum(weights, limits) if self.is_released else weights
+        self.is_catching = bool((self.pins < weights).any())
+        self.is_kinematic = self.pins >= KINEMATIC_PIN_WEIGHT
+
+    def _rest_scales(self, weights: Floats) -> Floats:
+        return 1.0 + (self._settings.rest_scale - 1.0) * weights
+
+    def torn(self, positions: Points, dt: float) -> tuple[Self, Points] | None:
+        """After a step: its successor if it has torn, and where the nodes of that are."""
+        return None
+
+    def carry(self, motion: Array) -> None:
+        """Move what it remembers of its animation by a (4, 3) transform, at a cut."""
+        self._poses = deque((moved(self._channel, e, motion) for e in self._poses), maxlen=4)
+
+    @property
+    def carrier_name(self) -> str:
+        return self._channel[0]
 
     @abstractmethod
     def collision_mesh(self, first_node: int) -> CollisionMesh:
@@ -141,7 +203,6 @@ class ImplicitBody(Deformable):
     """An FEM body, which `implicit_step.py` moves. Its points are embedded in its elements."""
 
     solid: "ElasticSolid"
-    pins: Floats  # The weight of each node's pin.
     lowest_frequency: float  # Of its elastic modes, in rad/s. It is infinite if nothing needs it.
     wind: float  # The factor on the force fields.
 
@@ -154,6 +215,10 @@ class ImplicitBody(Deformable):
     @abstractmethod
     def shown_animation_weights(self) -> Array:
         """The same, for the points of `shown_surface`."""
+
+    @abstractmethod
+    def first_nodes(self) -> Points:
+        """Where its nodes start. It is called at the release."""
 
     @abstractmethod
     def shown_surface(self, gap: float) -> "Surface":

@@ -6,6 +6,7 @@ k is the collider's index plus k + 1 times the number of colliders.
 """
 
 from collections.abc import Container, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class ColliderMeshes:
         self.vertices: dict[int, Array] = {}
         self._clusters: dict[int, _Clusters] = {}
         for index, collider in enumerate(colliders.all):
-            name, settings = collider.listed_name, collider.settings
+            name, settings = collider.listed_name, colliders.settings[index]
             if isinstance(tube := colliders.tracked.get(index), TubeCollider):
                 rest = np.array(colliders.span.start[name, "surface"], float)
                 lines = (tube.segments(), tube.radius, settings.friction)
@@ -54,6 +55,15 @@ class ColliderMeshes:
             index: known[index] if index in known and known[index].part is part else _Clusters(part)
             for index, part in colliders.instanced.items()
         }
+        for index in self._meshes.keys() & colliders.keyed:
+            now = colliders.settings[index]
+            if (now.thickness, now.friction) != (
+                self._meshes[index].thickness,
+                self._meshes[index].friction,
+            ):
+                self._meshes[index] = replace(
+                    self._meshes[index], thickness=now.thickness, friction=now.friction
+                )
         aabbs = colliders.swept_aabbs()
         aabbs[list(colliders.tracked)] = EVERYWHERE  # It is not known before it has a mesh.
         plain = np.array([index for index in self._meshes if index not in self._clusters], int)
@@ -63,6 +73,12 @@ class ColliderMeshes:
             ids.append(index + len(aabbs) * np.arange(1, len(boxes[-1]) + 1))
         order = np.argsort(np.concatenate(ids))
         self.ids, self._aabbs = np.concatenate(ids)[order], np.concatenate(boxes)[order]
+
+    def surface_of(self, mesh_id: int) -> tuple[float, float] | None:
+        """A mesh's thickness and friction in this frame, if those are keyed."""
+        index = mesh_id % len(self.colliders.all)
+        now = self.colliders.settings[index]
+        return (now.thickness, now.friction) if index in self.colliders.keyed else None
 
     def layouts(self) -> dict[int, int]:
         """By the index of each collider of instances, the frame on which its layout began."""
@@ -85,7 +101,7 @@ class ColliderMeshes:
         number, index = divmod(mesh_id, len(self.colliders.all))
         if not number:
             return self._meshes[index]
-        clusters, settings = self._clusters[index], self.colliders.all[index].settings
+        clusters, settings = self._clusters[index], self.colliders.settings[index]
         layout, own = clusters.part.layout, clusters.realised(number - 1)
         rest, name = (
             own.place(layout.rest_points, layout.rest_placements),

@@ -123,14 +123,26 @@ class DeformableIsland:
         self._wardrobe, self._shown = Wardrobe(context, self._models), ShownMeshes()
 
     def take_over(self, islands: Sequence["DeformableIsland"]) -> None:
-        """Go on from where some islands are, after their `begin_frame`."""
-        assembly = self._assembly
+        """Go on from where some islands are. Its bodies are theirs, or successors of theirs."""
+        assembly, self._fraction = self._assembly, islands[0]._fraction
+        repinned = []
         known = {at for each in islands for at in each._lasting_colliders()}
         self._add_colliders(sorted(known))
         assembly.contact.is_present[assembly.proxy_meshes] = False
         for old in islands:
             new = assembly.take_over(old._assembly, old._lasting_colliders())
             bodies = new.meshes.tolist()
+            for was, now in zip(old._assembly.bodies, bodies, strict=False):
+                body = assembly.bodies[now]
+                if (
+                    body is not was
+                    and body.is_released
+                    and (
+                        now in assembly.implicit
+                        or not np.array_equal(body.is_kinematic, was.is_kinematic)
+                    )
+                ):
+                    repinned.append(now)
             self._pending.take_over(old._pending, new.nodes)
             self._noted |= old._noted
             self._controller.take_over(old._controller)
@@ -143,6 +155,57 @@ class DeformableIsland:
                 self._proxies.springs.copy_from(old._proxies.springs, is_own)
             if self._explicit and old._explicit:
                 self._explicit.take_over(old._explicit, new)
+        for index in repinned:
+            assembly.embed(index)
+        if self._explicit and self._proxies:
+            self._wardrobe.tie(assembly, self._explicit, self._proxies.others, repinned)
+        assembly.contact.teleport(assembly.state.positions)
+
+    def tuned_parts(self, span: Span) -> list[Part] | None:
+        """Its parts with a frame's settings, or None if it can go on as it is."""
+        parts = [
+            e._replace(body=e.body.tuned(e.model.at(span.start), span.duration)) for e in self.parts
+        ]
+        assembly, is_same = self._assembly, True
+        for new, old in zip(parts, self.parts, strict=True):
+            if new.body is not old.body:
+                new.body.read(span)
+                is_same = False
+        meshes, shapes = (
+            assembly.contact.meshes.all,
+            self._proxies.others.all if self._proxies else (),
+        )
+        wanted = [(each.thickness, each.friction) for each in shapes]
+        surfaces = [*wanted, *map(self._colliders.surface_of, assembly.collider_ids)]
+        for mesh, surface in zip(meshes[len(parts) :], surfaces, strict=True):
+            is_same &= surface in (None, (mesh.thickness, mesh.friction))
+        return None if is_same else parts
+
+    def torn_parts(self, dt: float) -> tuple[list[Part], dict[int, Points]] | None:
+        """After a step in which it has torn: its new parts, and the nodes of those that tore."""
+        parts, places = list(self.parts), {}
+        for index, body in self._assembly.explicit.items():
+            if torn := body.torn(self._assembly.state.positions[self._assembly.nodes[index]], dt):
+                parts[index], places[index] = parts[index]._replace(body=torn[0]), torn[1]
+        return (parts, places) if places else None
+
+    def place(self, places: dict[int, Points]) -> None:
+        """Put the nodes of some bodies elsewhere, without any speed from that."""
+        assembly = self._assembly
+        for index, points in places.items():
+            assembly.state.positions[assembly.nodes[index]] = points
+        assembly.contact.teleport(assembly.state.positions)
+
+    def _follow_cuts(self, span: Span) -> None:
+        """Take along what is cut to another place, and show the colliders where they now are."""
+        assembly = self._assembly
+        for body, own in zip(assembly.bodies, assembly.nodes, strict=True):
+            if body.is_animated and (motion := span.cuts.get(body.carrier_name)) is not None:
+                body.carry(motion)
+                assembly.state.carry(own, motion)
+                if self._explicit:
+                    self._explicit.carry(own, motion)
+        assembly.animate(0.0)
         assembly.contact.teleport(assembly.state.positions)
 
     def launch(self, span: Span, is_first: bool) -> None:
@@ -204,12 +267,13 @@ class DeformableIsland:
     def begin_frame(self, span: Span) -> None:
         assembly, self._fraction = self._assembly, 0.0
         self._read(span)
+        if span.cuts:
+            self._follow_cuts(span)
         if span.time >= 0.0:
             waiting = [index for index, body in enumerate(assembly.bodies) if not body.is_released]
             for index in waiting:
                 assembly.bodies[index].record_pose()
-            frame = round(span.time / span.duration)
-            due = [index for index in waiting if assembly.bodies[index].release_frame <= frame]
+            due = [at for at in waiting if assembly.bodies[at].release_frame <= span.frame]
             self._release(due)
             for index in due:
                 self._add_release_velocity(index, span, falls=True)

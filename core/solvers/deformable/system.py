@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, Floats
+from ...arrays import Array, Flags, Floats, Points
 from ...collision.shapes import Impulses, Nodes, Others, Shape, Shapes, sum_impulses
 from ...geometry.aabbs import aabb_of_points, any_overlap, overlaps
-from ...model.source import Span
+from ...model.instances import ranges
+from ...model.source import Sample, Span
 from ...model.tracks import Track
 from ...numerics.graphs import components
 from ...threads import parallel_map
@@ -35,6 +36,7 @@ class DeformableSystem(System):
         self._factories: list[Callable[[], Deformable]] = []
         self._islands: list[DeformableIsland] = []
         self._tracks: dict[int, Track] = {}
+        self._has_new_settings = False
 
     def add(self, model: DeformableModel, factory: Callable[[], Deformable]) -> int:
         """Returns the body's index."""
@@ -89,10 +91,33 @@ class DeformableSystem(System):
 
     def nodes(self) -> Nodes:
         if len(self._islands) == 1:
-            return self._islands[0].nodes()
-        parts = zip(*(island.nodes() for island in self._islands), strict=True)
+            return self._shown_nodes(self._islands[0])
+        parts = zip(*map(self._shown_nodes, self._islands), strict=True)
         order = np.argsort(np.concatenate([self._rows(island) for island in self._islands]))
         return Nodes(*(np.concatenate(each)[order] for each in parts))
+
+    def _shown_rows(self, island: DeformableIsland) -> Array | slice:
+        """Those of its nodes that other systems see.
+
+        They do not see those that tears have added.
+        """
+        counts = [self.shapes.all[at].node_count for at in island.indices]
+        if sum(counts) == island.node_count:
+            return slice(None)
+        starts = np.cumsum([0, *(len(each.body.pins) for each in island.parts)])
+        return ranges(starts[:-1], starts[:-1] + counts)[1]
+
+    def _shown_nodes(self, island: DeformableIsland) -> Nodes:
+        rows = self._shown_rows(island)
+        return Nodes._make(each[rows] for each in island.nodes())
+
+    def _own(self, island: DeformableIsland, values: Array | None) -> Any:
+        """Values for all the nodes of an island, from those for the nodes of the system."""
+        if values is None or isinstance(shown := self._shown_rows(island), slice):
+            return None if values is None else values[self._rows(island)]
+        own = np.zeros((island.node_count, *values.shape[1:]))
+        own[shown] = values[self._rows(island)]
+        return own
 
     def _rows(self, island: DeformableIsland) -> Array | slice:
         """Where its nodes are among those of the system."""
@@ -110,17 +135,15 @@ class DeformableSystem(System):
 
     def apply(self, impulses: Impulses) -> None:
         for island in self._active():
-            rows, parts = self._rows(island), (impulses.values, impulses.shifts, impulses.ballast)
-            values, shifts, ballast = (None if each is None else each[rows] for each in parts)
-            assert values is not None
+            parts = (impulses.values, impulses.shifts, impulses.ballast, impulses.pressures)
+            values, shifts, ballast, pressures = (self._own(island, each) for each in parts)
             if values.any() or (shifts is not None and shifts.any()):
                 given = Impulses(values, impulses.dt, shifts, ballast=ballast)
-                pressures = None if impulses.pressures is None else impulses.pressures[rows]
                 island.apply(given._replace(pressures=pressures))
 
     def set_ballast(self, masses: Floats) -> None:
         for island in self._islands:
-            island.set_ballast(masses[self._rows(island)])
+            island.set_ballast(self._own(island, masses))
 
     def meets(self, shape: Shape) -> bool:
         """Pins pull on a wearer's shapes, whether or not the two collide."""
@@ -135,26 +158,48 @@ class DeformableSystem(System):
             e if e.follow_layouts() else self._joined([e], False) for e in self._islands
         ]
 
+    def tune(self, sample: Sample) -> None:
+        self._has_new_settings = True
+
     def begin_frame(self, span: Span) -> None:
         self._follow_colliders()
-        for island in self._islands:
+        for at, island in enumerate(self._islands):
+            is_due = self._has_new_settings or any(each.body.is_catching for each in island.parts)
+            if is_due and (parts := island.tuned_parts(span)):
+                self._islands[at] = island = self._joined([island], False, parts)
+                self._show(island)
             island.begin_frame(span)
+        self._has_new_settings = False
+
+    def _show(self, island: DeformableIsland) -> None:
+        """Bring the shapes of its bodies up to date. Triangles at a tear are left out of them."""
+        for index, now in zip(island.indices, island.shapes(), strict=True):
+            shape, triangles = self.shapes.all[index], now.mesh.triangles
+            shape.friction, shape.thickness, shape.volume = now.friction, now.thickness, now.volume
+            if now.node_count > shape.node_count:
+                whole = triangles[(triangles < shape.node_count).all(axis=1)]
+                shape.mesh = shape.surface = shape.mesh._replace(
+                    triangles=whole if len(whole) else shape.mesh.triangles
+                )
 
     def watch(self, others: Others) -> None:
         groups: dict[int, list[DeformableIsland]] = {}
         for island in self._islands:
             groups.setdefault(self.islands[island.indices[0]], []).append(island)
         islands = []
-        for label, (island, *more) in groups.items():
-            is_near = others.is_near & (others.islands == label)
+        for island, *more in groups.values():
+            is_near = self._near_shapes(island)
             if more or (is_near.any() and not island.has_shapes):
                 island = self._joined([island, *more], bool(is_near.any()))
             island.watch(others, is_near, self.swept)
             islands.append(island)
         self._islands = islands
 
-    def _joined(self, islands: list[DeformableIsland], has_shapes: bool) -> DeformableIsland:
-        parts = sorted((part for each in islands for part in each.parts), key=lambda e: e.number)
+    def _joined(
+        self, islands: list[DeformableIsland], has_shapes: bool, parts: list[Part] | None = None
+    ) -> DeformableIsland:
+        """A new island that takes over from some. parts: if it has others than theirs."""
+        parts = parts or sorted((e for each in islands for e in each.parts), key=lambda e: e.number)
         has_shapes |= any(each.has_shapes for each in islands)
         island = DeformableIsland(self.context, parts, self._colliders, self._others, has_shapes)
         island.take_over(islands)
@@ -179,7 +224,19 @@ class DeformableSystem(System):
         work = np.inf if is_even and sum(sizes) >= MIN_THREADED_NODES * len(sizes) else 0.0
         for impulses in parallel_map(lambda each: each.advance(start, end), islands, work):
             total = sum_impulses(total, impulses) if total and impulses else total or impulses
+        for island in islands:
+            if torn := island.torn_parts((end - start) * self.context.span.duration):
+                self._tear(island, *torn)
         return total
+
+    def _tear(self, old: DeformableIsland, parts: list[Part], places: dict[int, Points]) -> None:
+        self._islands[self._islands.index(old)] = island = self._joined([old], False, parts)
+        island.place(places)
+        island.watch(self._others, self._near_shapes(island), self.swept)
+        self._show(island)
+
+    def _near_shapes(self, island: DeformableIsland) -> Flags:
+        return self._others.is_near & (self._others.islands == self.islands[island.indices[0]])
 
     def end_frame(self) -> None:
         for island in self._islands:
@@ -194,3 +251,5 @@ class DeformableSystem(System):
     def restore(self, state: Any) -> None:
         shared = (self.context, self._models, self._colliders, self._others)
         self._islands = [DeformableIsland.restored(each, *shared) for each in state]
+        for island in self._islands:
+            self._show(island)

@@ -1,6 +1,6 @@
 """Skinning the cloths that simulated rigs wear, as those rigs advance (model/wearer.py)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -51,7 +51,18 @@ class Wardrobe:
     def launch(self, assembly: Assembly, integrator: "ExplicitIntegrator", others: Others) -> None:
         """Tie each body's pins to its wearer's shapes. It must have been released."""
         self.last_cages = self._cages(0.0)
-        for index, (_, wearer) in self._worn.items():
+        self.tie(assembly, integrator, others, self._worn)
+
+    def tie(
+        self,
+        assembly: Assembly,
+        integrator: "ExplicitIntegrator",
+        others: Others,
+        indices: Iterable[int],
+    ) -> None:
+        """The same for some bodies, which need not all be worn."""
+        for index in self._worn.keys() & indices:
+            wearer = self._worn[index][1]
             shapes = np.flatnonzero([each.name == wearer.shape_name for each in others.all])
             groups = self._context.rigs[wearer.name].shapes_of_bones()
             weights = assembly.bodies[index].on_nodes(wearer.weights_on(groups, len(shapes)))

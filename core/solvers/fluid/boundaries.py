@@ -40,7 +40,9 @@ class Boundaries:
         for index in self.indices:
             collider, mesh = context.colliders.all[index], self._realised.get(index)
             triangles.append((mesh or collider).triangles + firsts[-1])
-            frictions.append(np.full(len(triangles[-1]), collider.settings.friction))
+            frictions.append(
+                np.full(len(triangles[-1]), context.colliders.settings[index].friction)
+            )
             firsts.append(firsts[-1] + len(mesh.vertices if mesh else collider.rest))
         self._firsts = firsts
         count = sum(map(len, triangles))

@@ -42,7 +42,7 @@ from . import constants as const
 from .ccd import collide_with_walls
 from .constants import MAX_PLANES
 from .neighbours import Neighbours, neighbours_of
-from .particles import Medium, Method, Particles, relative_cfl_speed
+from .particles import Method, Particles, relative_cfl_speed
 from .planes import Planes, planes_near
 from .walls import Walls, load32
 from .yielding import Yielding, drift, push, support, velocity_of, yielded, yielding_of
@@ -76,8 +76,8 @@ class Dem(Method):
     attribute_count = 4 * (1 + MAX_PLANES + const.DEM_MAX_CONTACTS)
     clearance, max_push = const.DEM_SPAWN_CLEARANCE, const.DEM_MAX_SPAWN_PUSH
 
-    def __init__(self, medium: Medium, settings: GrainsSettings) -> None:
-        super().__init__(medium)
+    def tune(self, settings: GrainsSettings) -> None:
+        medium = self.medium
         collapse_speed = 1.5 * math.sqrt(medium.g * medium.depth)
         impact_speed = max(medium.fall_speed, collapse_speed, 2.0 * medium.cell)
         self._omega = impact_speed / (const.DEM_MAX_OVERLAP * medium.cell)

@@ -33,13 +33,15 @@ class EmitterShapes:
     """A cache of one shape for each emitter, such as its voxels, which lasts until it moves."""
 
     def __init__(self) -> None:
-        self._cached: dict[Emitter, tuple[Points, Any]] = {}
+        self._cached: dict[str, tuple[Points, tuple[float, ...], Any]] = {}
 
     def get(self, build: Callable[..., Shape], emitter: Emitter, mesh: Points, *rest: Any) -> Shape:
-        """Return `build(mesh, emitter.triangles, *rest)`. Only the mesh's vertices may change."""
-        if emitter not in self._cached or not np.array_equal(self._cached[emitter][0], mesh):
-            self._cached[emitter] = mesh, build(mesh, emitter.triangles, *rest)
-        return self._cached[emitter][1]
+        """Return `build(mesh, emitter.triangles, *rest)`. The last may follow its Velocity."""
+        known = self._cached.get(emitter.name)
+        if not (known and known[1] == emitter.velocity and np.array_equal(known[0], mesh)):
+            known = mesh, emitter.velocity, build(mesh, emitter.triangles, *rest)
+            self._cached[emitter.name] = known
+        return known[2]
 
 
 def fitted_pitch(flow: Flow, nominal: float) -> float:
@@ -63,7 +65,7 @@ class Emitters:
     """All the emitters of one liquid, or of one material of grains."""
 
     def __init__(self, flow: Flow, medium: Medium, nominal_pitch: float) -> None:
-        self._flow, self._medium, self._nominal_pitch = flow, medium, nominal_pitch
+        self.flow, self._medium, self._nominal_pitch = flow, medium, nominal_pitch
         self._cage, self._flows = (flow.name, "cage"), (flow.name, "flows")
         # How far each inflow has poured, in layers of particles.
         self.poured = [0.5] * len(flow.emitters)
@@ -111,11 +113,11 @@ class Emitters:
         """An inflow without a Velocity pours downward, at sqrt(g * its size) or less."""
         if any(inflow.velocity):
             return np.array(inflow.velocity)
-        gravity, size = self._medium.strongest_gravity, diagonal(self._flow.rest[inflow.rows])
+        gravity, size = self._medium.strongest_gravity, diagonal(self.flow.rest[inflow.rows])
         down = unit_rows(gravity) if gravity.any() else np.array([0.0, 0.0, -1.0])
-        g, settings = max(math.hypot(*gravity), 1.0), self._flow.settings
+        g, settings = max(math.hypot(*gravity), 1.0), self.flow.settings
         speed = math.sqrt(g * size)
-        if isinstance(self._flow, Liquid) and settings.viscosity:
+        if isinstance(self.flow, Liquid) and settings.viscosity:
             speed = min(speed, CREEPING_SPEED * g * size**2 * settings.density / settings.viscosity)
         return down * speed
 
@@ -125,7 +127,7 @@ class Emitters:
 
     def _streams(self, span: Span, fraction: float, dt: float) -> Iterator[_Stream]:
         """The inflows that are open in the step that ends at this fraction of the frame."""
-        build = staggered_nozzles if isinstance(self._flow, Liquid) else layered_nozzles
+        build = staggered_nozzles if isinstance(self.flow, Liquid) else layered_nozzles
         middle = fraction - 0.5 * dt / span.duration
         flows = (1.0 - middle) * span.start[self._flows] + middle * span.end[self._flows]
         for number, emitter in self._with_role("INFLOW"):
@@ -166,11 +168,11 @@ class Emitters:
             ages = (last - moments[is_due, None]) / rate
             random = np.random.default_rng([number, int(last * len(nozzles.points))])
             jitter = random.uniform(-nozzles.jitter, nozzles.jitter, (len(ages), 3))
-            jitter *= method_of(self._flow.settings) != "BEADS"  # They would overlap.
+            jitter *= method_of(self.flow.settings) != "BEADS"  # They would overlap.
             starts = nozzles.points[np.nonzero(is_due)[1]] + jitter
             points.append(starts + ages * (velocity + 0.5 * ages * gravity))
             # A liquid's velocity belongs to the middle of the step, as in leapfrog.
-            lag = 0.5 * dt * isinstance(self._flow, Liquid)
+            lag = 0.5 * dt * isinstance(self.flow, Liquid)
             velocities.append(velocity + motion + (ages - lag) * gravity)
         return np.concatenate(points), np.concatenate(velocities)
 
@@ -185,4 +187,4 @@ class Emitters:
         return is_drained
 
     def _with_role(self, role: str) -> list[tuple[int, Emitter]]:
-        return [(n, each) for n, each in enumerate(self._flow.emitters) if each.role == role]
+        return [(n, each) for n, each in enumerate(self.flow.emitters) if each.role == role]

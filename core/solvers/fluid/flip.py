@@ -39,7 +39,7 @@ from .cut_faces import CutFaces, cut_faces_of, without_buried
 from .film_shifting import shift_films
 from .grid import FIRST_CELL, SparseGrid, cell_count, for_cells, new_stencil
 from .mac import FluidCells
-from .particles import Contacts, Inlets, Medium, Method, Particles, cfl_speed, max_speed
+from .particles import Contacts, Inlets, Method, Particles, cfl_speed, max_speed
 from .pressure import PoissonSolver
 from .separation import parted, parting_cells
 from .trilinear import CENTRES, locate, node_of
@@ -62,8 +62,8 @@ class _PressureField(NamedTuple):
 class Flip(Method):
     attribute_count = 9  # The gradient of each component of the velocity, in m/s per cell.
 
-    def __init__(self, medium: Medium, settings: LiquidSettings) -> None:
-        super().__init__(medium)
+    def tune(self, settings: LiquidSettings) -> None:
+        medium = self.medium
         self.viscosity = settings.viscosity / settings.density  # nu, in m²/s.
         self._tension = settings.surface_tension / settings.density  # sigma / rho, in m³/s².
         self._wetting = Wetting(self.viscosity, self._tension)

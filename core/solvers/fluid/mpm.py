@@ -35,7 +35,7 @@ from . import plasticity
 from .ccd import collide_with_walls
 from .grid import FIRST_CELL, cell_count
 from .mpm_transfer import WINDOWS, MpmStep, transfer
-from .particles import Medium, Method, Particles, cfl_speed, max_speed
+from .particles import Method, Particles, cfl_speed, max_speed
 from .plasticity import GranularMaterial
 from .twin_nodes import has_twins, redirect
 from .wall_contacts import FORCE_COLUMNS, wall_contacts_of
@@ -48,8 +48,8 @@ class Mpm(Method):
     attribute_count = plasticity.ATTRIBUTE_COUNT + FORCE_COLUMNS
     clearance = const.MPM_WALL_DISTANCE
 
-    def __init__(self, medium: Medium, settings: GrainsSettings) -> None:
-        super().__init__(medium)
+    def tune(self, settings: GrainsSettings) -> None:
+        medium = self.medium
         is_snow = settings.material == "SNOW"
         cohesion = settings.cohesion / settings.density * is_snow
         # The material is only as stiff as its weight, its cohesion and its hardest impact require.

@@ -1,6 +1,7 @@
 """The shapes of other systems, as the walls of a fluid."""
 
 from collections.abc import Sequence
+from operator import is_not
 
 import numpy as np
 
@@ -15,10 +16,16 @@ class Obstacles:
 
     def __init__(self, others: Others, shapes: Sequence[int]) -> None:
         self.shapes, self._others = shapes, others
-        surfaces = [others.all[index].surface for index in shapes]
+        self._surfaces = surfaces = [others.all[index].surface for index in shapes]
         self.mesh, counts = others.joined(shapes, surfaces), [len(m.triangles) for m in surfaces]
         self.owners = np.repeat(np.array(shapes, int), counts)
         self.frictions = np.repeat([others.all[index].friction for index in shapes], counts)
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether one of the shapes has torn."""
+        now = (self._others.all[index].surface for index in self.shapes)
+        return any(map(is_not, now, self._surfaces))
 
     def points(self) -> Points:
         return self.mesh.points(self._others.nodes.positions)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -116,7 +116,7 @@ class Method(ABC):
     # In pitches: how far from a wall a new particle is put, and how far it may be pushed for that.
     clearance, max_push = 0.0, np.inf
 
-    def __init__(self, medium: Medium) -> None:
+    def __init__(self, medium: Medium, settings: Any) -> None:
         self.medium = medium
         # For grains: what the obstacles bring to the next step, and how they gave way in the last.
         self.loads: Loads | None = None
@@ -125,6 +125,11 @@ class Method(ABC):
         self.hits: Hits  # Of the last step's CCD.
         self.viscosity: float  # For a liquid: the kinematic one, in m²/s.
         self.force_dt: float  # For a liquid: the time for which forces acted in the last step.
+        self.tune(settings)
+
+    @abstractmethod
+    def tune(self, settings: Any) -> None:
+        """Take the material's settings, at the start and whenever their keys change them."""
 
     def initial_attributes(self, points: Points) -> Table32:
         return np.zeros((len(points), self.attribute_count), np.float32)

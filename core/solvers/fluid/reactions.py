@@ -20,9 +20,12 @@ class Reaction(ABC):
     _state: ClassVar[tuple[str, ...]]  # The attributes that a snapshot holds.
 
     def __init__(self, others: Others, method: Method, density: float) -> None:
-        self._others, self._method, self._density = others, method, density
-        self._particle_mass = density * method.medium.pitch**3
+        self._others, self._method = others, method
         self._forces = np.zeros_like(others.rest)
+        self.set_density(density)
+
+    def set_density(self, density: float) -> None:
+        self._density, self._particle_mass = density, density * self._method.medium.pitch**3
 
     def select(self, obstacles: Obstacles) -> None:
         """Called whenever other shapes have come to be the walls."""

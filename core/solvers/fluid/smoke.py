@@ -25,7 +25,7 @@ from ...errors import BakeError
 from ...geometry.aabbs import NOWHERE, aabb_of_points
 from ...geometry.normals import unit_rows
 from ...model.fluid import Emitter, Smoke, VolumeTrack
-from ...model.source import Span
+from ...model.source import Sample, Span
 from ...numerics.lanes import Lanes
 from ...numerics.vectors import TINY
 from ...settings.fluid import SMOKE_BYTES_PER_CELL
@@ -50,6 +50,7 @@ class SmokeSolver:
     def __init__(self, body: Smoke, context: StepContext) -> None:
         self._body, self._context, self._dx = body, context, body.settings.spacing
         self._boundaries = Boundaries(context, body.meets, NOWHERE)
+        self._first = body  # `_body` has the settings of the present frame.
         self._origin, self._cage = body.rest.min(axis=0), (body.name, "cage")
         self.grid = grids.grid_of_blocks(np.empty((0, 3)), self._origin, self._dx)
         self.faces, self.gas = np.zeros((2, CELLS_PER_BLOCK, 4), np.float32)
@@ -75,6 +76,9 @@ class SmokeSolver:
             self._regrid(span)
             self._emit(span, 0.0)
             self._clear_obstacles(0.0)
+
+    def tune(self, sample: Sample) -> None:
+        self._body = self._first.at(sample)
 
     def step(self, span: Span) -> None:
         self._begin_frame()

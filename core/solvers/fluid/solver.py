@@ -19,7 +19,7 @@ from ...geometry.aabbs import aabb_of_points, any_overlap
 from ...geometry.bvh import bounds_of
 from ...model.fluid import Grains, Liquid, ParticleTrack
 from ...model.scene import object_name
-from ...model.source import Span
+from ...model.source import Sample, Span
 from ...numerics.vectors import TINY
 from ...settings.fluid import METHODS, method_of
 from ..base import Member, StepContext, Sweeps, System, SystemMember
@@ -72,6 +72,7 @@ class ParticleSystem(System):
 
     def __init__(self, body: Liquid | Grains, context: StepContext) -> None:
         self._body, self.context, self._method_name = body, context, method_of(body.settings)
+        self._first = body  # `_body` has the settings of the present frame.
         self._whitewater, self._is_built = Whitewater(), False
         self._reaction: Reaction | None = None
         self._liquids = context.colliders.liquids_among(body.meets)  # Those of earlier stages.
@@ -131,6 +132,15 @@ class ParticleSystem(System):
         points = points[fits]
         self.particles.add(points, velocities[fits], self.method.initial_attributes(points))
         return fits
+
+    def tune(self, sample: Sample) -> None:
+        self._body = self._emitters.flow = body = self._first.at(sample)
+        self.method.tune(body.settings)
+        if self._reaction:
+            self._reaction.set_density(body.settings.density)
+
+    def follow_shapes(self) -> None:
+        self._set_boundaries(None)  # `watch` finds the obstacles anew.
 
     def begin_frame(self, span: Span) -> None:
         for explosion in self.context.explosions_for(self._body.name):
@@ -192,7 +202,8 @@ class ParticleSystem(System):
     def _select(self, others: Others, is_near: Flags) -> None:
         """Make the near shapes that have faces the walls, unless they are the walls already."""
         shapes = [at for at in np.flatnonzero(is_near).tolist() if others.all[at].surface.has_faces]
-        if shapes != (self._boundaries.obstacles.shapes if self._boundaries.obstacles else []):
+        known = self._boundaries.obstacles
+        if shapes != (known.shapes if known else []) or (known and known.is_outdated):
             obstacles = Obstacles(others, shapes) if shapes else None
             self._set_boundaries(obstacles)
             if self._reaction and obstacles:

@@ -48,7 +48,6 @@ from .contact_line import holding_depth
 from .neighbours import neighbours_of
 from .particles import (
     Contacts,
-    Medium,
     Method,
     Particles,
     SortedParticles,
@@ -65,8 +64,8 @@ from .walls import Walls, load32
 class Sph(Method):
     attribute_count = 1  # Pressure / density, in m²/s², which warm starts the next step.
 
-    def __init__(self, medium: Medium, settings: LiquidSettings) -> None:
-        super().__init__(medium)
+    def tune(self, settings: LiquidSettings) -> None:
+        medium = self.medium
         self.viscosity = settings.viscosity / settings.density  # In m²/s.
         # The acceleration, in m/s², of a surface whose curvature is 1 / pitch.
         self._pinning = settings.surface_tension / settings.density / medium.pitch**2

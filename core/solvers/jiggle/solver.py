@@ -1,13 +1,17 @@
 """The jiggle-bone solver."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ...arrays import Array
 from ...collision.capsule import MAX_MESH_CONTACTS, MESH_CONTACT
 from ...geometry.aabbs import merged
+from ...geometry.transforms import transform_points, transform_vectors
 from ...model.jiggle import Rig
 from ...model.source import Sample, Span
 from ...model.tracks import BoneTrack
+from ...settings.jiggle import BoneSettings
 from ..base import StepContext
 from . import constants as const
 from .bone import BONE, SETTINGS
@@ -48,13 +52,27 @@ class JiggleSolver:
         self._take_velocities(span)
         self._instant, self._sample = 0.0, span.start
 
+    def tune(self, sample: Sample) -> None:
+        settings = [self._rig.bones[row].at(sample) for row in self._order]
+        _copy_settings(self._state.bones, settings)
+        self._inertias = np.array([each.inertia for each in settings])
+
     def step(self, span: Span) -> None:
-        context = self._context
+        context, bones = self._context, self._state.bones
         self._load(span)
+        if (motion := span.cuts.get(self._name)) is not None:
+            for name in ("position", "last_head"):
+                bones[name] = transform_points(motion, bones[name])
+            for name in ("position_change", "velocity", "velocity_change"):
+                bones[name] = transform_vectors(motion, bones[name])
         if context.colliders.tracked:
             context.colliders.load_near(self._swept_aabbs(span), self._met)
         if context.fields:
             self._update_fields(span.duration)
+        else:
+            bones["field_push"] = 0.0
+        if (self._inertias < 1.0).any():
+            bones["field_push"] += (1.0 - self._inertias[:, None]) * self._tail_accelerations(span)
         self._advance(self._state, span.duration)
         self._instant, self._sample = 1.0, span.end
 
@@ -62,11 +80,12 @@ class JiggleSolver:
         rig, colliders = self._rig, self._context.colliders
         order, places, starts, lattice = find_islands(rig.parents, build_lattice(rig, rest, start))
         self._order, self._inverse_order = order, np.argsort(order)
+        self._inertias = np.array([each.inertia for each in rig.bones])[order]
         self._limbs = np.flatnonzero(lattice.segments["bones"][:, 0] == KINEMATIC)
         is_met = np.array(
             [[name in met for name in colliders.names] for met in rig.colliders], bool
         )
-        self._state = JiggleState(
+        self._state: JiggleState = JiggleState(
             _records_of(rig, places)[order],
             lattice.segments,
             lattice.pairs,
@@ -113,6 +132,12 @@ class JiggleSolver:
     def _advance(self, state: JiggleState, duration: float) -> None:
         frame = (self._curves, self._limb_curves, duration, self._context.effort)
         advance(state, *frame, self._gravity, self._context.colliders.surfaces)
+
+    def _tail_accelerations(self, span: Span) -> Array:
+        """Those of the animation, as a mean over the frame."""
+        curves = self._curves.reshape(4, -1, 4, 3)
+        tails = curves[:, :, 3] + curves[:, :, 1] * self._state.bones["rest_length"][:, None]
+        return 3.0 * (tails[3] - tails[2] - tails[1] + tails[0]) / span.duration**2
 
     def _update_fields(self, dt: float) -> None:
         """Sample the force fields once a frame, where each tail will be half way through it."""
@@ -173,9 +198,7 @@ def _records_of(rig: Rig, places: Array) -> Array:
     """The bones' records, in the rig's order. places: each bone's index within its island."""
     count, is_root, chains = len(rig.parents), rig.parents < 0, rig.chains
     bones = np.zeros(count, BONE)
-    for name in (*SETTINGS, "enabled"):
-        bones[name] = [getattr(settings, name) for settings in rig.bones]
-    bones["gather"] = [max(each.gather, each.stretch) for each in rig.bones]
+    _copy_settings(bones, rig.bones)
     bones["parent"] = np.where(is_root, -1, places[rig.parents])
     bones["root"] = places[is_root][chains]
     bones["stop"] = places[is_root][chains] + np.bincount(chains)[chains]
@@ -185,6 +208,12 @@ def _records_of(rig: Rig, places: Array) -> Array:
     bones["mass"] = halves + np.bincount(rig.parents[~is_root], halves[~is_root], count)
     bones["chain_mass"] = np.bincount(chains, bones["mass"])[chains]
     return bones
+
+
+def _copy_settings(bones: Array, settings: Sequence[BoneSettings]) -> None:
+    for name in (*SETTINGS, "enabled"):
+        bones[name] = [getattr(each, name) for each in settings]
+    bones["gather"] = [max(each.gather, each.stretch) for each in settings]
 
 
 def _with_axes(transforms: Array, axes: Array) -> Array:

@@ -13,6 +13,7 @@ from ...geometry.weld import weld
 from ...model.ocean import Ocean
 from ...model.source import Span
 from ...model.tracks import Note, VertexTrack
+from ...settings.ocean import OceanSettings
 from ...settings.timing import EARTH_GRAVITY
 from ..base import Member, StepContext, Sweeps, System, SystemMember
 from .buoyancy import Buoyancy
@@ -48,15 +49,17 @@ class OceanSystem(System):
         if not context.gravity.is_constant:
             cause = "its waves keep the pace of the strongest gravity, and do not follow the keys"
             context.notes.append(Note(body.name, cause, "Only what floats on it does"))
-        self._waves = Waves(body.settings, sides, _sample_counts(body.rest, sides), g, body.period)
+        counts, self._settings = _sample_counts(body.rest, sides), body.settings
+        self._waves_of = partial(Waves, sides=sides, counts=counts, g=g, loop=body.period)
+        self._waves = self._waves_of(body.settings)
         ratio = self._waves.height / significant_height(body.settings.wind_speed, g)
         if ratio < MIN_HEIGHT_RATIO:
             length = PEAK_WAVELENGTH * body.settings.wind_speed**2
             cause = f"it shows only {ratio:.0%} of the height of this wind's waves"
             remedy = f"Make it {3.0 * length:,.0f} m wide, with faces under {length / 10.0:.2g} m"
             context.notes.append(Note(body.name, cause, remedy))
-        # The times at both ends of the span, and the waves' displacements at each.
-        self._times: list[float] = []
+        # The time and the settings at both ends of the span, and the waves' displacements at each.
+        self._ends: list[tuple[float, OceanSettings]] = []
         self._fields: list[Array] = []
         self._buoyancy: Buoyancy | None = None
 
@@ -99,10 +102,16 @@ class OceanSystem(System):
     def _evaluate(self, span: Span) -> None:
         """Find the displacements at both ends of a span. In the pre-roll, the sea stands still."""
         times = [round(max(span.time + each, 0.0), 9) for each in (0.0, span.duration)]
-        known = dict(zip(self._times, self._fields, strict=True))
-        self._fields = [known[t] if t in known else self._waves.displacements(t) for t in times]
-        self._times, self._frame_time = times, span.duration
+        ends = zip(times, map(self._body.settings.at, (span.start, span.end)), strict=True)
+        known, self._ends = dict(zip(self._ends, self._fields, strict=True)), list(ends)
+        self._fields = [known[e] if e in known else self._displacements(*e) for e in self._ends]
+        self._frame_time = span.duration
         self._level = float(span.start[self._body.name, "cage"][:, 2].mean())
+
+    def _displacements(self, time: float, settings: OceanSettings) -> Array:
+        if settings != self._settings:
+            self._settings, self._waves = settings, self._waves_of(settings)
+        return self._waves.displacements(time)
 
     def _query_water(self, points: Points, fraction: float) -> tuple[Points, Points]:
         """Each point's depth under the surface, (n,), and the water's velocity there, (n, 3).

@@ -20,6 +20,16 @@ from . import constants as const
 from .mapping import BoneMapping, rigid_frames
 from .slices import RagdollSlice
 
+_TUNED = (
+    "mass",
+    "parent_frame",
+    "child_frame",
+    "half_range",
+    "subtree_inertia",
+    "friction",
+    "damping",
+)
+
 
 def build(model: Ragdoll, mapping: BoneMapping, placement: Array, out: RagdollSlice) -> None:
     """Reset the records, and fill in all that stays the same during a fall.
@@ -66,6 +76,23 @@ def build(model: Ragdoll, mapping: BoneMapping, placement: Array, out: RagdollSl
     one, other = np.nonzero(capsule_gaps(moved_capsules(frames[link_of], capsules)) < 0.0)
     pairs[link_of[one], link_of[other]] = pairs[parents[1:], np.arange(1, count)] = False
     out.link_filter[:, :count] = pairs
+
+
+def tune(model: Ragdoll, mapping: BoneMapping, placement: Array, own: RagdollSlice) -> None:
+    """Take other settings during a fall. The links keep their centres and their velocities."""
+    names = ("ragdoll", "links", "capsules", "link_filter")
+    new = own._replace(**{name: getattr(own, name).copy() for name in names})
+    build(model, mapping, placement, new)
+    links, ratios = own.links, new.links["mass"] / own.links["mass"]
+    links["moments"] *= ratios[:, None, None]
+    for name in ("momentum", "angular_momentum"):
+        links[name] *= ratios[:, None]
+    for name in _TUNED:
+        links[name] = new.links[name]
+    for name in ("mass", "friction"):
+        own.ragdoll[name] = new.ragdoll[name]
+    own.link_filter[:] = new.link_filter
+    own.wake()
 
 
 def _select_capsules(capsules: Array, link_of: Array, is_own: Array, size: float) -> Array:

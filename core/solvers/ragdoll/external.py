@@ -66,7 +66,7 @@ class ExternalForces:
         return local[0] if is_near else own.links["local_centre"][link]
 
     def _update_wind(self, span: Span) -> None:
-        links, gain = self._own.links, self._model.settings.wind
+        links, gain = self._own.links, self._model.settings.at(span.start).wind
         velocities = links["momentum"] / links["mass"][:, None]
         points = links["centre"] + 0.5 * span.duration * velocities
         wind = self._fields.accelerations(points, velocities, 0.5, span.duration, gain)

@@ -30,12 +30,19 @@ class RigidShapes:
     ) -> None:
         self.state, self.others, self.effort = state, others, effort
         self.records, surfaces = _proxies_of(others)
+        self._first = self.records.copy()
         self.filter = np.array([_meets(model, others) for model in models], bool)
         no_pivots, pairs = np.zeros(0, PIVOT), np.zeros_like(self.filter)
         self.none = ProxySet(self.records, np.empty(0, np.int64), pairs, no_pivots, surfaces)
         low, high = const.PROXY_STEP_RANGE
         self._steps = StepLimit(low / effort, high / effort, len(models))
         self._pivots: dict[int, ProxyPivots] = {}  # The last step's, by an island's first ragdoll.
+
+    def follow_shapes(self) -> None:
+        ratios, first = self.others.mass_ratios, self._first
+        self.records["mass"] = first["mass"] * ratios
+        self.records["inertia"] = first["inertia"] * ratios[:, None]
+        self.records["friction"] = [each.friction for each in self.others.all]
 
     def begin_frame(self, islands: Indices, duration: float) -> None:
         """islands: of each ragdoll."""

@@ -14,7 +14,7 @@ from ...model.source import Sample, Span
 from ...model.tracks import BoneTrack
 from ...numerics.cubic import value_at
 from ..base import StepContext
-from .build import build
+from .build import build, tune
 from .constants import MAX_SPEED, MIN_SUPPORT, RIDER_RATE, VELOCITY_PROBE
 from .external import ExternalForces
 from .mapping import interpolate, rigid_frames, rotations_between
@@ -27,7 +27,8 @@ class RagdollSolver:
     """A ragdoll is kinematic before its release, and while only its animation is shown."""
 
     def __init__(self, model: Ragdoll, context: StepContext) -> None:
-        self._model, self._name, self._gravity = model, model.name, context.gravity.strongest
+        self._first, self._name, self._gravity = model, model.name, context.gravity.strongest
+        self._model = model  # With the settings that its links have.
         self._mapping, self._own = context.shared(RagdollSystem).slice_of(model)
         self._links, self._ragdoll = self._own.links, self._own.ragdoll[0]
         self._forces = ExternalForces(model, self._mapping.link_of, self._own, context)
@@ -43,8 +44,14 @@ class RagdollSolver:
             self._output = RagdollOutput(self._model, self._gravity, span.duration)
             self._reset(span.start)
 
+    def tune(self, sample: Sample) -> None:
+        model = self._first.at(sample)
+        if model.built_from() != self._model.built_from():
+            tune(model, self._mapping, sample[self._name, "placement"], self._own)
+        self._model = model
+
     def step(self, span: Span) -> None:
-        frame = self._frame = round(span.time / span.duration)
+        frame = self._frame = span.frame
         self.track()  # The output must see each frame, whether or not anyone asks for it.
         is_blended_out = self._output.blend(span.start) == 1.0 == self._output.blend(span.end)
         is_kinematic = self._model.release > max(frame, 0) or is_blended_out
@@ -92,10 +99,12 @@ class RagdollSolver:
     def snapshot(self) -> Any:
         self.track()
         pose, output = self._mapping.pose, deepcopy(self._output)
-        return self._frame, self._sample, self._shown, self._before, pose, output
+        settings = self._model.settings, [part.settings for part in self._model.parts]
+        return self._frame, self._sample, self._shown, self._before, pose, output, settings
 
     def restore(self, state: Any) -> None:
-        self._frame, self._sample, self._shown, self._before, pose, output = state
+        self._frame, self._sample, self._shown, self._before, pose, output, settings = state
+        self._model = self._first.with_settings(*settings)
         self._mapping.set_pose(pose)
         self._output = deepcopy(output)
 

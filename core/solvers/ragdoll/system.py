@@ -9,7 +9,7 @@ from ...arrays import Array, Flags, Floats, Indices, Points
 from ...collision.capsule import MAX_MERGED_CONTACTS, MAX_MESH_CONTACTS, MESH_CONTACT
 from ...collision.shapes import Impulses, Nodes, Others, PivotFriction, Pivots, Shape, Shapes
 from ...model.ragdoll import Ragdoll
-from ...model.source import Span
+from ...model.source import Sample, Span
 from ...numerics.cubic import value_at
 from ...numerics.graphs import components, levels_of
 from ...threads import parallel_map
@@ -102,6 +102,15 @@ class RagdollSystem(System):
         self._ragdoll_of = self.state.links["ragdoll"][self._link_shapes.links]  # For each shape.
         self._first_shapes = np.searchsorted(self._ragdoll_of, range(len(self._models)))
         self._changes = np.zeros((2 * (len(self.state.links) + len(others)), 4), np.float32)
+
+    def tune(self, sample: Sample) -> None:
+        if "shapes" in vars(self):
+            frictions = self.state.ragdolls["friction"][self._ragdoll_of].tolist()
+            for shape, friction in zip(self.shapes.all, frictions, strict=True):
+                shape.friction = friction
+
+    def follow_shapes(self) -> None:
+        self._rigid.follow_shapes()
 
     def begin_frame(self, span: Span) -> None:
         self._fractions[:] = 0.0

@@ -41,21 +41,14 @@ def build_scene(defs: Sequence[BodyDef], colliders: MovingColliders) -> Collisio
     compound_of = np.array([numbers[id(each.compound)] for each in defs])
     shapes = np.array([shape for each in compounds.values() for shape in each.shapes], CONVEX)
     counts = np.array([*(len(each.shapes) for each in compounds.values()), 0])
-    measures = np.array([*map(_measures, compounds.values()), (1.0,) * 7])[compound_of]
+    measures = np.array([*map(_measures, compounds.values()), (1.0,) * 7 + (0.0,)])[compound_of]
 
     def setting(name: str) -> Array:
         return np.array([getattr(each.settings, name) for each in defs])
 
     bodies: Array = np.zeros(len(defs), BODY)
-    bodies["max_extent"], bodies["min_extent"], bodies["sweep_radius"], volumes = measures[:, :4].T
-    bodies["mass"] = np.where(setting("mass"), setting("mass"), setting("density") * volumes)
-    bodies["inertia"] = bodies["mass"][:, None] * (moments := measures[:, 4:])
-    bodies["is_isotropic"] = np.ptp(moments, axis=1) < const.ISOTROPY_TOLERANCE * moments[:, 0]
-    for name in ("friction", "gravity_scale", "linear_drag", "angular_drag"):
-        bodies[name] = setting(name)
-    bodies["multiplies_restitution"] = setting("bounce_mix") == "PRODUCT"
-    radii = np.array([*map(_rolling_radius, compounds.values()), 0.0])
-    bodies["rolling_lever"] = setting("rolling") * radii[compound_of]
+    bodies["max_extent"], bodies["min_extent"], bodies["sweep_radius"] = measures[:, :3].T
+    set_materials(bodies, [each.settings for each in defs], measures[:, 3:])
     speeds = np.where(setting("glue"), const.GLUED_DEPENETRATION_SPEED, const.DEPENETRATION_SPEED)
     bodies["depenetration_speed"] = np.sqrt(const.GRAVITY * bodies["min_extent"]) * speeds
     bodies[0]["depenetration_speed"] = np.inf
@@ -84,17 +77,34 @@ def build_scene(defs: Sequence[BodyDef], colliders: MovingColliders) -> Collisio
 
 
 def _measures(compound: CompoundShape) -> tuple[float, ...]:
-    """A body's max_extent, min_extent, sweep_radius, volume, and three moments for a mass of 1."""
+    """A body's max_extent, min_extent and sweep_radius, and then what `set_materials` takes."""
     vertices = (each["vertices"][: each["vertex_count"], SURFACE] for each in compound.shapes)
     sweep_radius = max(np.linalg.norm(each, axis=1).max() for each in vertices)
     max_extent = sweep_radius + max(each["radius"] for each in compound.shapes)
     min_extent = float(np.median([each["min_extent"] for each in compound.shapes]))
-    return (max_extent, min_extent, sweep_radius, compound.volume, *compound.inertia)
+    rim = compound.shapes[0]["rim"]
+    radius = rim + compound.shapes[0]["radius"] if rim else min_extent
+    return (max_extent, min_extent, sweep_radius, compound.volume, *compound.inertia, radius)
 
 
-def _rolling_radius(compound: CompoundShape) -> float:
-    first = compound.shapes[0]
-    return float(first["rim"] + first["radius"]) if first["rim"] else _measures(compound)[1]
+def set_materials(bodies: Bodies, settings: Sequence[RigidSettings], measures: Array) -> None:
+    """measures: (n, 5), each one's volume, three moments for a mass of 1, and rolling radius."""
+
+    def setting(name: str) -> Array:
+        return np.array([getattr(each, name) for each in settings])
+
+    bodies["mass"] = np.where(setting("mass"), setting("mass"), setting("density") * measures[:, 0])
+    bodies["inertia"] = bodies["mass"][:, None] * (moments := measures[:, 1:4])
+    bodies["is_isotropic"] = np.ptp(moments, axis=1) < const.ISOTROPY_TOLERANCE * moments[:, 0]
+    for name in ("friction", "gravity_scale", "linear_drag", "angular_drag"):
+        bodies[name] = setting(name)
+    bodies["multiplies_restitution"] = setting("bounce_mix") == "PRODUCT"
+    bodies["rolling_lever"] = setting("rolling") * measures[:, 4]
+
+
+def material_measures(compounds: Sequence[CompoundShape]) -> Array:
+    known = {id(each): _measures(each)[3:] for each in {id(e): e for e in compounds}.values()}
+    return np.reshape([known[id(each)] for each in compounds], (-1, 5))
 
 
 def set_poses(bodies: Bodies, poses: Array) -> None:
@@ -154,13 +164,19 @@ def build_joints(described: Sequence[Joint], bodies: Bodies) -> Joints:
     joints = lock_joints(bodies, a, b, frames)
     joints["length"] = np.linalg.norm(frames[:, 1, 3] - frames[:, 0, 3], axis=1)
     for joint, settings in zip(joints, (each.settings for each in described), strict=True):
-        set_rows(joint, settings)
-        joint["friction"], joint["collides"] = settings.friction, settings.collide
-        joint["break_force"] = settings.break_force or math.inf
-        joint["break_torque"] = settings.break_torque or math.inf
-        joint["breaks_per_axis"] = settings.break_per_axis
-        joint["seeks_goal"] = settings.motor == "GOAL"
+        tune_joint(joint, settings)
     return joints
+
+
+def tune_joint(joint: Array, settings: JointSettings) -> None:
+    axes = joint["axes"].copy()
+    set_rows(joint, settings)
+    joint["forces"] *= (joint["axes"] == axes)[:, None]
+    joint["friction"], joint["collides"] = settings.friction, settings.collide
+    joint["break_force"] = settings.break_force or math.inf
+    joint["break_torque"] = settings.break_torque or math.inf
+    joint["breaks_per_axis"] = settings.break_per_axis
+    joint["seeks_goal"] = settings.motor == "GOAL"
 
 
 def catch(joints: Joints, rows: Array, bodies: Bodies) -> None:

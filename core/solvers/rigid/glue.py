@@ -41,7 +41,8 @@ def glue_joints(bodies: Bodies, manifolds: Manifolds, strengths: Array) -> Joint
     x = unit_rows(np.cross(np.eye(3)[abs(z).argmin(axis=1)], z))
     frames = np.stack([x, np.cross(z, x), z, sums[:, 1:4] / area[:, None]], axis=1)
     joints = lock_joints(bodies, a, b, np.stack([frames, frames], axis=1))
-    joints["break_force"] = np.minimum(strengths[a], strengths[b]) * area
+    joints["glue_area"] = area
+    set_strengths(joints, strengths)
     joints["glue_lever"] = np.sqrt(area) / 6.0  # The section modulus of a square, over its area.
     # A small face is made softer. If it were as stiff as a large one, it would take as much of the
     # load, and crack at once.
@@ -50,3 +51,10 @@ def glue_joints(bodies: Bodies, manifolds: Manifolds, strengths: Array) -> Joint
     ratios = np.minimum(largest[a], largest[b]) / area
     joints["compliance"] = np.minimum(ratios, MAX_GLUE_COMPLIANCE)
     return joints
+
+
+def set_strengths(joints: Joints, strengths: Array) -> None:
+    """strengths: as above. Glue that has none left breaks."""
+    weaker = np.minimum(strengths[joints["a"]], strengths[joints["b"]])
+    joints["break_force"] = weaker * joints["glue_area"]
+    joints["is_broken"] |= joints["break_force"] == 0.0

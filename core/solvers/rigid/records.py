@@ -131,6 +131,7 @@ JOINT = np.dtype(
         ("length", "f8"),  # Of a distance joint.
         ("break_force", "f8"),
         ("break_torque", "f8"),
+        ("glue_area", "f8"),  # In m², times the painted weight there.
         ("glue_lever", "f8"),  # The torque that breaks glue, over that force. It is 0 for others.
         ("compliance", "f8"),  # As a multiple of the usual. For rotation, its square applies.
         ("load_ratio", "f8"),  # Its smoothed load, over the load that breaks it.

@@ -13,6 +13,7 @@ from ...arrays import Array, Block
 from ...collision.convex.shape import SURFACE
 from ...geometry.normals import unit_rows
 from ...model.rigid import Rigid
+from ...settings.rigid import RigidSettings
 from .constants import ISOTROPY_TOLERANCE, MIN_INERTIA_RATIO
 from .engine import RigidEngine
 from .records import ASLEEP, AWAKE
@@ -26,7 +27,7 @@ class Scaling:
         self.members = np.flatnonzero([each.is_scaled for each in rigids])
         self.stretches = np.tile(np.eye(3), (len(self.members), 1, 1))
         self._engine, self._mass_frames = engine, mass_frames[self.members]
-        self._bodies, pieces = engine.bodies[self.members + 1], engine.scene.pieces
+        self.unscaled, pieces = engine.bodies[self.members + 1], engine.scene.pieces
         self._has_density = np.array([not rigids[at].settings.mass for at in self.members], bool)
         is_own = np.isin(pieces["body"], self.members + 1)
         self._rows = pieces["shape"][is_own]
@@ -39,10 +40,19 @@ class Scaling:
         frames[:, 3:] = frames[:, 3:] @ self.stretches
         return frames
 
+    def tune(self, unscaled: Array, settings: Sequence[RigidSettings]) -> None:
+        """unscaled: their records at the sizes of their forms. settings: of all members."""
+        self.unscaled, axes = unscaled, self._mass_frames[:, :3]
+        self._has_density = np.array([not settings[at].mass for at in self.members], bool)
+        own = self._engine.bodies[self.members + 1]
+        is_scaled = (self.stretches != np.eye(3)).any(axis=(1, 2))
+        self._set_masses(own, axes @ self.stretches @ axes.swapaxes(1, 2))
+        self._engine.bodies[self.members[is_scaled] + 1] = own[is_scaled]
+
     def resize(self, stretches: Block, duration: float) -> None:
         """duration: the seconds in which overlaps that this makes should be gone."""
         engine, axes, bodies = self._engine, self._mass_frames[:, :3], self._engine.bodies
-        reaches = self._bodies["max_extent"] + np.linalg.norm(self._mass_frames[:, 3], axis=1)
+        reaches = self.unscaled["max_extent"] + np.linalg.norm(self._mass_frames[:, 3], axis=1)
         changes = np.linalg.norm(stretches - self.stretches, 2, axis=(1, 2))
         bodies["growth_speed"][self.members + 1] = reaches * changes / duration
         if not (is_changed := (stretches != self.stretches).any(axis=(1, 2))).any():
@@ -67,7 +77,7 @@ class Scaling:
 
     def _set_masses(self, bodies: Array, stretches: Block) -> None:
         """Also their extents. stretches: in the bodies' own axes."""
-        base, scales = self._bodies, np.linalg.svd(stretches, compute_uv=False)
+        base, scales = self.unscaled, np.linalg.svd(stretches, compute_uv=False)
         for name in ("max_extent", "sweep_radius"):
             bodies[name] = base[name] * scales[:, 0]
         for name in ("min_extent", "rolling_lever"):

@@ -52,6 +52,7 @@ from .nodes import SolidNodes, apply_impulses, pivots_of, read_nodes, set_loads
 from .records import ASLEEP, AWAKE, KINEMATIC, NONE, RigidContext
 from .scaling import Scaling
 from .shapes import compounds_of, merged_mesh
+from .tuning import Tuning
 
 _WORLD = BodyDef("", None, RigidSettings(), None, False)
 
@@ -89,6 +90,19 @@ class RigidSystem(System):
             ahead = [self._animated_poses(sample) for sample in span.onward]
             self._release(0, ahead, -span.duration)
 
+    def tune(self, sample: Sample) -> None:
+        tuning, colliders = self._tuning, self.context.colliders.settings
+        disturbed = tuning.tune(self.engine, self._scaling, sample, colliders)
+        timers = self.bodies["sleep_timer"]  # What waits for a blow goes on waiting.
+        timers[disturbed] *= self._starts_asleep[disturbed] & (timers[disturbed] == _UNTOUCHED)
+        self._set_field_gains()
+        for shape, index in zip(self.shapes.all, self.solids.tolist(), strict=True):
+            shape.friction = tuning.bodies[index].friction
+        masses = self.bodies["mass"][1:].copy()
+        if self._scaling:
+            masses[self._scaling.members] = self._scaling.unscaled["mass"]
+        self._node_masses = np.repeat(masses[self.solids] / 4.0, 4)
+
     def begin_frame(self, span: Span) -> None:
         self._follow_colliders()
         if self._scaling:
@@ -99,7 +113,7 @@ class RigidSystem(System):
             self.engine.animation[:, : 4 * count] = curves.reshape(4, -1, 3)
         if span.time >= 0.0:
             self._history.appendleft(self._animated_poses(span.start))
-            if frame := round(span.time / span.duration):
+            if frame := span.frame:
                 self._release(frame, list(self._history), span.duration)
             self._apply_explosions(frame)
         self._update_joints(span)
@@ -255,12 +269,14 @@ class RigidSystem(System):
     def snapshot(self) -> Any:
         pending = (self._pending, self._pending_times)
         stretches = self._scaling and self._scaling.stretches
-        return self.engine.snapshot(), self._history.copy(), self._loads.copy(), pending, stretches
+        own = (self._history.copy(), self._loads.copy(), pending, stretches)
+        return self.engine.snapshot(), *own, (self._tuning.bodies, self._tuning.joints)
 
     def restore(self, state: Any) -> None:
         self.engine.restore(state[0])
         self._history, self._loads, self._frames = state[1].copy(), state[2].copy(), None
         self._pending, self._pending_times = state[3]
+        self._tuning.bodies, self._tuning.joints = state[5]
         if self._scaling:
             self._scaling.stretches = state[4]
         self._follow_scaling()
@@ -271,6 +287,7 @@ class RigidSystem(System):
         identity, defs = np.eye(4, 3), [_WORLD]
         self._mass_frames = np.array([each.mass_frame if each else identity for each in compounds])
         self._mesh_to_body = invert(self._mass_frames[self.solids])
+        self._tuning = Tuning(self._rigids, compounds)
         self._connect_fields()
         for each, compound in zip(members, compounds, strict=True):
             defs.append(BodyDef(each.name, compound, each.settings, each.meets, each.is_animated))
@@ -365,14 +382,23 @@ class RigidSystem(System):
                 self.bodies["sleep_timer"][joints[side][is_active]] = 0.0
 
     def _connect_fields(self) -> None:
-        """Let fields follow the bodies that carry them. As in Blender, a field feels none."""
+        """Let fields follow the bodies that carry them."""
         members, fields = self.rigids, self.context.stage.fields
-        own, carriers = {object_name(e.name) for e in fields}, {each.carrier for each in fields}
-        self._wind_gains = np.array([e.settings.wind * (e.name not in own) for e in members])
-        self._field_drags = np.array([each.settings.field_drag for each in members])
+        carriers = {each.carrier for each in fields}
+        self._set_field_gains()
         for row, index in enumerate(self.solids if fields else ()):
             if (name := members[index].name) in carriers:
                 self.context.fields.frames_of[name] = partial(self._frame_of, row)
+
+    def _set_field_gains(self) -> None:
+        """As in Blender, a body that is a field feels none."""
+        own, settings = (
+            {object_name(e.name) for e in self.context.stage.fields},
+            self._tuning.bodies,
+        )
+        feels = [each.name not in own for each in self.rigids]
+        self._wind_gains = np.multiply([each.wind for each in settings], feels)
+        self._field_drags = np.array([each.field_drag for each in settings])
 
     def _frame_of(self, solid: int) -> Array:
         return self.frames()[solid]

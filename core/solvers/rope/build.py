@@ -10,6 +10,7 @@ from ...collision.colliders import MovingColliders
 from ...geometry.bvh import leaves_for
 from ...geometry.polyline import arcs_of
 from ...model.rope import Rope
+from ...settings.rope import RopeSettings
 from ..force_fields import AIR_DENSITY
 from . import constants as const
 from .records import CACHED_CONTACT, CAPSULE, NODE, PROXY, STRAND, RopeBroadPhase, RopeState
@@ -24,7 +25,9 @@ def build(bodies: Sequence[Rope], colliders: Sequence[str]) -> tuple[RopeState, 
     first = capsule_count = box_count = 0
     for record, (number, strand) in zip(strands, owned, strict=True):
         rope, stop = bodies[number], first + len(strand.points)
-        _copy_settings(record, rope)
+        copy_settings(record, rope.settings)
+        record["intersected"] = record["warn_collider"] = record["holders"] = -1
+        record["yield_tension"], record["last_dt"] = const.YIELD_TENSION, math.inf
         arcs, own = arcs_of(strand.lengths), nodes[first:stop]
         own["arc"], own["fraction"][:-1], own["is_gap"][-1] = arcs, np.diff(arcs), True
         waves = np.sin(1.0 + arcs[:, None] * const.IMPERFECTION_WAVES) / const.IMPERFECTION_WAVES
@@ -54,17 +57,14 @@ def build(bodies: Sequence[Rope], colliders: Sequence[str]) -> tuple[RopeState, 
     return RopeState(strands, nodes, points, capsules, cache, np.zeros(0, PROXY)), broad
 
 
-def _copy_settings(record: Array, rope: Rope) -> None:
-    settings = rope.settings
+def copy_settings(record: Array, settings: RopeSettings) -> None:
+    """Into the record of one strand, or those of several."""
     for name in ("radius", "damping", "friction", "break_force", "wind", "gusts", "self_collision"):
         record[name] = getattr(settings, name)
     record["density"] = density = settings.mass_per_length
     record["bending_stiffness"] = const.GRAVITY * density * settings.bending**3
     record["drag"] = AIR_DENSITY * settings.drag * settings.radius / density
     record["loads"] = settings.start_mass, settings.end_mass
-    record["intersected"] = record["warn_collider"] = record["holders"] = -1
-    record["yield_tension"] = const.YIELD_TENSION
-    record["last_dt"] = math.inf
 
 
 def _capsule_ends(lengths: Floats, radius: float) -> Array:

@@ -57,6 +57,7 @@ class RigidShapes:
         count = len(shapes)
         self.others, self.names = others, [each.name for each in shapes]
         self.proxies = proxies = _proxies_of(others, count)
+        self._first_masses = self.proxies["mass"].copy()
         self._meshes, proxies["part"] = _local_meshes(shapes, proxies["extents"])
         self.surfaces = self._meshes.surfaces
         reaches = np.array([np.linalg.norm(each.rest, axis=1).max() for each in self._meshes.all])
@@ -136,6 +137,11 @@ class RigidShapes:
         groups = components(len(proxies), *ends[ends[:, 1] >= 0].T)
         proxies["joined_mass"] = np.bincount(groups, proxies["mass"])[groups]
         return ProxyGraph(len(proxies), self._pairs, pivots)
+
+    def follow_shapes(self) -> None:
+        count = len(self.proxies)
+        self.proxies["friction"] = [each.friction for each in self.others.all[:count]]
+        self.proxies["mass"] = self._first_masses * self.others.mass_ratios[:count]
 
     def max_steps(self) -> Floats:
         """For each rope."""

@@ -11,15 +11,16 @@ from ...collision.shapes import Impulses, Nodes, Others, Shape, Shapes, node_mes
 from ...errors import BakeError
 from ...geometry.aabbs import aabb_of_points
 from ...geometry.normals import unit_rows
+from ...geometry.transforms import transform_points
 from ...model.rope import Rope, RopeTrack
-from ...model.source import Span
+from ...model.source import Sample, Span
 from ...numerics.chain import ROW
 from ...numerics.graphs import max_by_label
 from ...threads import parallel_for
 from ..base import Member, StepContext, Sweeps, System
 from ..force_fields import renew_accelerations
 from .animation import RopeAnimation
-from .build import build
+from .build import build, copy_settings
 from .constants import (
     DRAWN_LENGTH_TOLERANCE,
     FIRST_DT,
@@ -94,8 +95,44 @@ class RopeSystem(System):
         self._scratch = NewtonScratch(np.zeros(count, ROW), *tables)
         self._warnings = RopeWarnings(self._bodies, self._ropes, self.context, names)
 
+    def tune(self, sample: Sample) -> None:
+        strands, before = self._strands, self._strands.copy()
+        strands["scene_velocity"] = self.context.travel
+        for number, (rope, shape) in enumerate(zip(self._bodies, self.shapes.all, strict=True)):
+            settings, first = rope.settings.at(sample), self._ranges[rope.name][0]
+            copy_settings(strands[first : first + len(rope.strands)], settings)
+            self._broad.rope_filter[number, number] = settings.self_collision
+            shape.friction = settings.friction
+        strands["sleep_timer"][strands != before] = 0.0
+
+    def follow_shapes(self) -> None:
+        if self._rigid:
+            self._rigid.follow_shapes()
+
+    def _follow_cuts(self, span: Span) -> None:
+        assert self._labels is not None
+        for number, rope in enumerate(self._bodies):
+            is_own = self._strands["rope"] == number
+            if rope.name in span.cuts and self._strands["is_pinned"][is_own].any():
+                own, motion, points = (
+                    self._ranges[rope.name][1],
+                    span.cuts[rope.name],
+                    self._ropes.points,
+                )
+                points[own] = transform_points(motion, points[own])
+                for name in ("velocity", "mean_velocity"):
+                    self._nodes[name][own] = self._nodes[name][own] @ motion[:3]
+                self._strands["last_dt"][is_own], self._strands["sleep_timer"][is_own] = (
+                    math.inf,
+                    0.0,
+                )
+                self._labels = self._labels - len(self._strands)  # So no clearance is trusted.
+                update_from_points(self._ropes)
+
     def begin_frame(self, span: Span) -> None:
         strands, context = self._strands, self.context
+        if span.cuts:
+            self._follow_cuts(span)
         is_disturbed = self._read_animation(span) | context.gravity.has_changed
         if context.fields:
             self._update_wind(span.duration)
@@ -144,7 +181,8 @@ class RopeSystem(System):
         # Imported here, so that other scenes need not compile its kernels.
         from ...collision.immersion import ImmersedBody, immersion_kicks
 
-        own, settings, dt = self._ranges[rope.name][1], rope.settings, self.context.span.duration
+        span = self.context.span
+        own, settings, dt = self._ranges[rope.name][1], rope.settings.at(span.start), span.duration
         fall, radius = dt * self._gravity, settings.radius
         a_metre = (settings.mass_per_length, math.pi * radius**2, 2.0 * radius, settings.friction)
         body = ImmersedBody(self._ropes.points[own], self._nodes["velocity"][own] + fall, *a_metre)

@@ -41,6 +41,7 @@ from .offset_layer import OffsetLayer
 
 class ClothLayer(OffsetLayer):
     has_inertia = True
+    vectors = ("offsets", "velocities")
     cost = 25.0
 
     def __init__(self, layer: Layer, mesh: SkinMesh) -> None:

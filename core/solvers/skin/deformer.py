@@ -1,9 +1,9 @@
 """The interface of a skin layer, and the data that passes from one layer to the next."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
-from ...arrays import Floats, PointCurves, Points
+from ...arrays import Array, Floats, PointCurves, Points
 
 
 @dataclass
@@ -31,3 +31,9 @@ class Deformer(Protocol):
 
     def step(self, motion: SkinMotion, strengths: Floats) -> None:
         """Deform `motion` in place. `strengths` is (2,), at the frame's start and end."""
+
+    def take_over(self, old: Self) -> None:
+        """Go on from the state of a layer that had other settings or weights."""
+
+    def carry(self, motion: Array) -> None:
+        """Move its state by a (4, 3) transform, at a cut."""

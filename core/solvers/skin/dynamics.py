@@ -55,6 +55,7 @@ from .pushers import Pushers
 
 class DynamicsLayer(OffsetLayer):
     has_inertia = True
+    vectors = ("nodes", "bone_frames")
     cost = 6.0
 
     def __init__(self, layer: Layer, mesh: SkinMesh) -> None:

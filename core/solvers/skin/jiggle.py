@@ -9,7 +9,7 @@ depend on the frame rate, and cannot become unstable.
 """
 
 import math
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -69,7 +69,7 @@ class JiggleLayer:
         if dt not in self._transitions:
             springs = zip(self._frequencies.tolist(), self._dampings.tolist(), strict=True)
             steps = [oscillator_step(*spring, dt) for spring in springs]
-            self._transitions[dt] = np.reshape(steps, (-1, 2, 4))
+            self._transitions = {0.0: self._transitions[0.0], dt: np.reshape(steps, (-1, 2, 4))}
         if dt and dt != state["dt"]:
             state["springs"][:, 1] *= dt / state["dt"]
             state["dt"] = np.array(dt)
@@ -85,6 +85,13 @@ class JiggleLayer:
         motion.points = motion.curves[3]
         if not dt:
             motion.curves[:3] = motion.points
+
+    def take_over(self, old: Self) -> None:
+        _, own, kept = np.intersect1d(self._vertices, old._vertices, True, return_indices=True)
+        self.state["springs"][own], self.state["dt"] = old.state["springs"][kept], old.state["dt"]
+
+    def carry(self, motion: Array) -> None:
+        self.state["springs"] = self.state["springs"] @ motion[:3]
 
 
 @kernel

@@ -1,11 +1,11 @@
 """Layers that compute an offset for each frame, and the curves through their results."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ...arrays import Floats, Points, Table
+from ...arrays import Array, Floats, Points, Table
 from ...jit import kernel
 from ...model.skin import Layer
 from ...numerics.vectors import add_scaled, load, store
@@ -22,6 +22,8 @@ class OffsetLayer(ABC):
     """A layer that only moves the end of the frame, by offsets times weights and strength."""
 
     has_inertia = False
+    # The entries of its state whose last axis starts with a vector along the world's axes.
+    vectors: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, layer: Layer, mesh: SkinMesh) -> None:
         self.mesh = mesh
@@ -38,6 +40,13 @@ class OffsetLayer(ABC):
             arguments = (motion.points, self._weights, strengths[1], moved)
             parallel_for(_apply_offsets, len(moved), *arguments, weight=0.2)
             motion.points = moved
+
+    def take_over(self, old: Self) -> None:
+        self.state = old.state
+
+    def carry(self, motion: Array) -> None:
+        for name in self.vectors:
+            self.state[name][..., :3] = self.state[name][..., :3] @ motion[:3]
 
 
 class CurveUpdate:
@@ -61,6 +70,14 @@ class CurveUpdate:
         if not motion.dt:
             curves[:3] = curves[3]
         motion.points = curves[3]
+
+    def take_over(self, old: Self) -> None:
+        self.state = old.state
+
+    def carry(self, motion: Array) -> None:
+        self.state["history"] = (self.state["history"].reshape(3, -1, 3) @ motion[:3]).reshape(
+            3, -1
+        )
 
 
 @kernel

@@ -26,12 +26,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...geometry.weld import average_over_welds, min_over_welds, weld
-from ...model.skin import Skin
+from ...model.skin import Layer, Skin
 from ...model.source import Sample, Span
 from ...model.tracks import VertexTrack
 from ...settings.skin import JiggleLayerSettings, LayerSettings, type_of
 from ..base import StepContext
 from .deformer import Deformer, SkinMotion
+from .keyed import KeyedLayer
 
 if TYPE_CHECKING:
     from .stack import LayerStack
@@ -66,7 +67,7 @@ class SkinSolver:
     def __init__(self, skin: Skin, context: StepContext) -> None:
         self._skin, self._context = skin, context
         self._stack: LayerStack | None = None
-        self._layers: list[tuple[int, Deformer]] = []
+        self._layers: list[tuple[int, KeyedLayer]] = []
         self._curves = np.empty((4, *skin.rest.shape))
         self.offsets = np.zeros(skin.rest.shape, np.float32)
         if skin.joins:
@@ -80,6 +81,9 @@ class SkinSolver:
             self._build(span.start)
         self.step(span.frozen(span.time, 0.0))
 
+    def tune(self, sample: Sample) -> None:
+        """Its layers take the settings at the end of each frame, as they take their strengths."""
+
     def step(self, span: Span) -> None:
         name, stack, curves = self._skin.name, self._stack, self._curves
         cage = skinned = span.end[name, "cage"]
@@ -92,6 +96,9 @@ class SkinSolver:
         motion = SkinMotion(curves, points, skinned, span.time, span.duration)
         strengths = np.stack([span.start[name, "strength"], span.end[name, "strength"]], axis=1)
         for row, layer in self._layers:
+            if name in span.cuts:
+                layer.carry(span.cuts[name])
+            layer.follow(span.end)
             layer.step(motion, strengths[row])
         offsets = np.subtract(motion.points, cage, out=np.empty(cage.shape, np.float32))
         self.offsets = stack.mesh.at_vertices(offsets) if stack else offsets
@@ -100,11 +107,11 @@ class SkinSolver:
         return VertexTrack(self.offsets)
 
     def snapshot(self) -> Any:
-        return deepcopy([layer.state for _, layer in self._layers])
+        return deepcopy([layer.snapshot() for _, layer in self._layers])
 
     def restore(self, state: Any) -> None:
         for (_, layer), own in zip(self._layers, deepcopy(state), strict=True):
-            layer.state = own
+            layer.restore(own)
 
     def _build(self, first: Sample) -> None:
         skin, classes = self._skin, [layer_class(layer.settings) for layer in self._skin.layers]
@@ -112,12 +119,14 @@ class SkinSolver:
         # kernels.
         if all(isinstance(layer.settings, JiggleLayerSettings) for layer in skin.layers):
             labels = weld(skin.rest)
-            for row, layer in enumerate(skin.layers):
+
+            def build(layer: Layer) -> Deformer:
                 paints = {k: average_over_welds(v, labels) for k, v in layer.paints.items()}
-                welded = replace(
-                    layer, weights=min_over_welds(layer.weights, labels)[labels], paints=paints
-                )
-                self._layers.append((row, classes[row](welded, skin)))
+                weights = min_over_welds(layer.weights, labels)[labels]
+                return classes[0](replace(layer, weights=weights, paints=paints), skin)
+
+            rows = enumerate(skin.layers)
+            self._layers = [(row, KeyedLayer(skin.name, row, each, build)) for row, each in rows]
         else:
             from .stack import LayerStack
 

@@ -16,14 +16,17 @@ from ...collision.colliders import MovingColliders
 from ...geometry.weld import average_over_welds, min_over_welds
 from ...model.skin import Layer, Skin
 from ...model.source import Sample, Span
-from ...settings.skin import CollideSettings
+from ...settings.skin import CollideSettings, LayerSettings
 from ...threads import Lookahead, parallel_map
 from ..base import StepContext
 from .constants import READ_COST
 from .deformer import Deformer, SkinMotion
 from .jiggle import JiggleLayer
+from .keyed import KeyedLayer
 from .mesh import SkinMesh
 from .offset_layer import CurveUpdate
+
+_NO_LAYER = Layer(LayerSettings(), np.empty(0))  # For a step between layers, which has no keys.
 
 
 class LayerStack:
@@ -36,16 +39,20 @@ class LayerStack:
         colliders = MovingColliders([e for e in context.stage.colliders if e.listed_name in met])
         ahead = mesh.with_colliders(colliders)
 
-        def build(row: int) -> Deformer:
-            return classes[row](_at_nodes(skin.layers[row], mesh), ahead if row < early else mesh)
+        def build(row: int) -> KeyedLayer:
+            def deformer(layer: Layer) -> Deformer:
+                return classes[row](_at_nodes(layer, mesh), ahead if row < early else mesh)
+
+            return KeyedLayer(skin.name, row, skin.layers[row], deformer)
 
         layers = parallel_map(build, range(len(classes)), mesh.count)
         self._posed = Lookahead(partial(_run_ahead, ahead, layers[:early]), early * mesh.count)
         # The layers that do not run ahead, each with its row in the "strength" channel.
-        self.layers: list[tuple[int, Deformer]] = []
+        self.layers: list[tuple[int, KeyedLayer]] = []
         for row in range(early, len(layers)):
-            if layers[row].has_inertia and row and not isinstance(layers[row - 1], JiggleLayer):
-                self.layers.append((row, CurveUpdate(mesh)))
+            if layers[row].has_inertia and row and classes[row - 1] is not JiggleLayer:
+                update = KeyedLayer(skin.name, -1, _NO_LAYER, lambda _: CurveUpdate(mesh))
+                self.layers.append((row, update))
             self.layers.append((row, layers[row]))
 
     def posed(self, span: Span) -> tuple[Points, Points]:
@@ -77,7 +84,7 @@ def _has_work(layer: Layer) -> bool:
     return bool(layer.muscles or layer.pressers) or not isinstance(layer.settings, CollideSettings)
 
 
-def _run_ahead(mesh: SkinMesh, layers: list[Deformer], sample: Sample) -> tuple[Points, Points]:
+def _run_ahead(mesh: SkinMesh, layers: list[KeyedLayer], sample: Sample) -> tuple[Points, Points]:
     """Run layers without inertia on one frame's pose. They need no curves."""
     cage = mesh.at_nodes(sample[mesh.name, "cage"])
     motion = SkinMotion(np.empty((4, 0, 3)), cage, cage, 0.0, 0.0)
@@ -85,6 +92,7 @@ def _run_ahead(mesh: SkinMesh, layers: list[Deformer], sample: Sample) -> tuple[
         mesh.move(sample)
         mesh.colliders.move(Span([sample], 0, 0.0, 0.0))
     for layer, strength in zip(layers, mesh.channel("strength"), strict=False):
+        layer.follow(sample)
         layer.step(motion, np.array([strength, strength]))
     return motion.points, motion.skinned
 

@@ -5,13 +5,15 @@ through another. The skin is then taken there from the last frame without ever c
 """
 
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from ...arrays import Points
+from ...arrays import Array, Points
 from ...collision.contact.separation import Separator, Surface
 from ...collision.contact.untangle import Untangler, rest_intersections_note
 from ...geometry.sides import wound_alike
+from ...geometry.transforms import transform_points
 from ...model.skin import Layer
 from ...model.tracks import Note
 from ...settings.skin import UntangleSettings
@@ -56,6 +58,13 @@ class UntangleLayer(OffsetLayer):
             self.state = {"goal": goal, "reached": reached, "accepted": np.array(accepted)}
             offsets[self._nodes] = reached - goal
         return offsets
+
+    def take_over(self, old: Self) -> None:
+        if np.array_equal(self._nodes, old._nodes):
+            self.state = old.state
+
+    def carry(self, motion: Array) -> None:
+        self.state |= {e: transform_points(motion, self.state[e]) for e in ("goal", "reached")}
 
     def _held_back(self, goal: Points) -> tuple[Points, float]:
         """Where the skin gets to from the last frame, and the lag that is accepted from now on."""

@@ -23,14 +23,14 @@ def build_hinges(
     stiffening: Floats,
     damping_time: float,
     membrane_dt: float,
-) -> tuple[Array, float]:
-    """The batches of hinges, and the longest stable time between their evaluations.
+) -> tuple[Array, float, Array]:
+    """The batches, the longest stable time between their evaluations, and each hinge's half-edge.
 
     weld_ids: a seam is a hinge too, which is flat at rest. stiffening: a factor for each node.
     """
-    tails, heads, opposites, first, second = _half_edges(triangles, weld_ids)
+    tails, heads, opposites, first, second = half_edges(triangles, weld_ids)
     if not (len(first) and rigidity):
-        return np.empty(0, HINGE), math.inf
+        return np.empty(0, HINGE), math.inf, first[:0]
     keys = edge_keys(tails, heads)
     order = np.argsort(is_seam := keys[first] != keys[second], kind="stable")
     first, second, is_seam = first[order], second[order], is_seam[order]  # Seams cut their batches.
@@ -89,12 +89,12 @@ def build_hinges(
         stiffness=np.column_stack([rows[halves, columns], itself]),
         damping_time=np.full(len(first), damping_time),
     )
-    return hinges, dt
+    return hinges, dt, first
 
 
 def build_fold_limits(diagonals: IndexTable, rest: Points, triangles: Triangles) -> Array:
     """A limit for each of the (n, 2) diagonals whose quad is fairly flat at rest."""
-    tails, heads, opposites, first, second = _half_edges(triangles)
+    tails, heads, opposites, first, second = half_edges(triangles)
     normals = np.repeat(unit_rows(area_vectors(rest, triangles)), 3, axis=0)
     is_kept = np.isin(edge_keys(tails[first], heads[first]), edge_keys(*diagonals.T))
     is_kept &= (normals[first] * normals[second]).sum(axis=1) > constants.MIN_REST_FOLD_COSINE
@@ -107,7 +107,7 @@ def hinge_spans(rest: Points, triangles: Triangles) -> tuple[Array, Floats]:
 
     A hinge is left out if the straight line between them would miss it.
     """
-    tails, heads, opposites, first, second = _half_edges(triangles)
+    tails, heads, opposites, first, second = half_edges(triangles)
     corners = np.column_stack([opposites[first], opposites[second]])
     sides, arms = rest[heads[first]] - rest[tails[first]], rest[corners] - rest[tails[first], None]
     axes = unit_rows(sides)[:, None]
@@ -117,7 +117,7 @@ def hinge_spans(rest: Points, triangles: Triangles) -> tuple[Array, Floats]:
     return corners[is_kept], np.hypot(along[:, 0] - along[:, 1], heights.sum(axis=1))[is_kept]
 
 
-def _half_edges(triangles: Triangles, weld_ids: Indices | None = None) -> tuple[Array, ...]:
+def half_edges(triangles: Triangles, weld_ids: Indices | None = None) -> tuple[Array, ...]:
     """Each half-edge's tail, head and opposite corner, and then each hinge's two half-edges.
 
     Half-edge 3 t + k starts at corner k of triangle t. Where more than two triangles meet at an

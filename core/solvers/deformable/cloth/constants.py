@@ -95,3 +95,16 @@ GAS_STABILITY = 1.2
 # The air grows no stiffer below this fraction of its first volume, or below this multiple of the
 # area to the power of 1.5. That is a third of a sphere's, as in a thin mattress.
 SQUEEZED, MIN_INFLATED_VOLUME = 0.8, 0.03
+
+# Tearing. Loads are strains, over the strain at which whole cloth tears.
+
+TIP_STRENGTH = 0.6  # The load at which a crack runs on.
+SECOND_CRACK = 1.25  # The load at which another starts, while one is running.
+CRACK_SPEED = 60.0  # In m/s.
+MIN_CRACK_COSINE = -0.2  # Of the sharpest turn that a crack takes.
+TEAR_UNEVENNESS = 0.03  # The fraction by which the strength of an edge varies either way.
+# An edge also tears when one beside it is strained so many times as much, as by a pull on the bias.
+TEAR_SIDE_RATIO = 1.3
+TEAR_LIMIT_RATIO = 1.6  # Where it can tear, its strain limit is at least this load.
+MIN_TEAR_WEIGHT = 0.1  # With less paint, it does not tear.
+LIP_INSET = 0.1  # The fraction of the way to the middle of its triangles that a split node goes.

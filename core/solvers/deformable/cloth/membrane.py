@@ -39,22 +39,23 @@ def build_membranes(
     masses: Floats,
     settings: ClothSettings,
     warp: Points,
-    paints: tuple[Floats, Floats, Floats],
-    outward: Floats | float,
+    paints: tuple[Floats, Floats, Floats, Floats],
+    pressures: Floats | float,
 ) -> tuple[Array, float]:
     """The batches, and their longest stable substep in seconds. The symbols are the element's.
 
-    warp: see `warp_directions`. outward: the sign of the pressure along each normal.
-    paints: at each node, its Bunching, its Elastic, and the factor on its stiffness.
+    warp: see `warp_directions`. pressures: along each normal, in Pa.
+    paints: at each node, its Bunching, its Elastic, the factor on its stiffness, and its scale.
     """
-    bunching, elastic, stiffening = (each[triangles].mean(axis=1) for each in paints)
+    bunching, elastic, stiffening, scales = (each[triangles].mean(axis=1) for each in paints)
     e, f = (rest[triangles[:, k]] - rest[triangles[:, 0]] for k in (1, 2))
     normals = np.cross(e, f)
     squares = np.square(normals).sum(axis=1, keepdims=True)
     areas, weft = np.sqrt(squares[:, 0]) / 2.0, np.cross(unit_rows(normals), warp)
     duals = np.stack([np.cross(f, normals), np.cross(normals, e)], axis=1) / squares[..., None]
     threads = np.einsum("tsi,tki->tsk", np.stack([warp, weft], axis=1), duals)
-    threads /= (1.0 - settings.elastic * elastic)[:, None, None]
+    threads /= ((1.0 - settings.elastic * elastic) * scales)[:, None, None]
+    areas = areas * scales**2
 
     density, g = settings.area_density, constants.STANDARD_GRAVITY
     ceiling = constants.MAX_STIFFNESS * density * g * diagonal(rest)
@@ -84,6 +85,6 @@ def build_membranes(
         compression=compressions,
         shear=areas * shears,
         damping_time=np.full(len(areas), 2.0 * ratio / frequency),
-        pressure=np.full(len(areas), outward * settings.pressure / 6.0),
+        pressure=np.full(len(areas), pressures / 6.0),
     )
     return membranes, dt

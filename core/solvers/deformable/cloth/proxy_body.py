@@ -1,6 +1,7 @@
 """A cloth that is simulated as its proxy mesh (model/cloth_proxy.py), which its vertices follow."""
 
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from ....model.tracks import VertexTrack
 from ....numerics.graphs import components
 from ....settings.cloth import ClothSettings
 from ....settings.declare import specs
+from ..body import DeformableModel
 from .body import ClothBody
 from .constants import STANDARD_GRAVITY
 
@@ -40,6 +42,7 @@ class ProxyClothBody(ClothBody):
         self._max_bulge = float(_MAX_BULGE * edge * proxy.is_coarser)
         firsts = np.unique(labels, return_index=True)[1][labels]  # The proxy uses these copies.
         lifted = rest + proxy.lifts[:, None] * vertex_normals(rest, triangles)[firsts]
+        self._proxy, self._first_paints = proxy, cloth.paints
         light = replace(
             cloth,
             rest=lifted,
@@ -50,19 +53,35 @@ class ProxyClothBody(ClothBody):
             diagonals=cloth.diagonals[:0] if proxy.is_coarser else cloth.diagonals,
         )
         super().__init__(light)
+        self._keeps_pins = cloth.settings.pin == 1.0  # Else only those of kinematic nodes hold.
         self._lifts = self.on_nodes(proxy.lifts)[:, None]
-        self._lifted_faces, corners = self._node_of[triangles], self._node_of[proxy.corners]
+        self._lifted_faces, corners = (
+            self._mesh.node_of[triangles],
+            self._mesh.node_of[proxy.corners],
+        )
         nodes, carriers = self.point_masses.positions, corners.clip(0)
-        self._rotations = VertexRotations(nodes, self._faces)
+        self._rotations = VertexRotations(nodes, self._mesh.faces)
         self._binding = SmoothBinding(nodes, rest, carriers, proxy.weights)
         self._thickness, self._fit_details = proxy.thickness, None
         if len(proxy.details.vertices):
             sheet = (nodes, self._lifted_faces)
             self._fit_details = DetailFit(*sheet, rest, proxy.details, carriers[:, 0])
         # Worn pins give a little, and a loose vertex that is sewn to nothing has no node.
-        self._is_animated = proxy.is_pinned & (not self._is_worn) | (corners[:, 0] < 0)
+        self._is_pinned, self._is_loose = proxy.is_pinned & (not self._is_worn), corners[:, 0] < 0
         # Only some of the stitches are simulated, and the seam gapes a little between them.
         self._weld_ids = components(len(rest), *labels[cloth.seams].T)[labels]
+
+    def tuned(self, model: DeformableModel, duration: float) -> Self:
+        """The proxy has some of the cloth's vertices, which take changed weights as they are."""
+        assert isinstance(model, Cloth)
+        first, own = self._first_paints, self._proxy.paints
+        changed = {k: v for k, v in model.paints.items() if not np.array_equal(v, first[k])}
+        settings = _settings_for(model.settings, self._proxy, self._max_bulge)
+        body = super().tuned(replace(model, settings=settings, paints={**own, **changed}), duration)
+        body._keeps_pins = (
+            settings.pin == 1.0 and "pin_group" not in changed and not body.is_catching
+        )
+        return body
 
     def collision_mesh(self, first_node: int) -> CollisionMesh:
         mesh, edge = super().collision_mesh(first_node), self.element_size
@@ -91,7 +110,9 @@ class ProxyClothBody(ClothBody):
             means = np.column_stack([average_over_welds(axis, self._weld_ids) for axis in shown.T])
             is_near = np.linalg.norm(means - shown, axis=1) < self.element_size / 2.0
             shown[is_near] = means[is_near]
-        shown[self._is_animated] = cage[self._is_animated]
+        is_held = self._binding.interpolate(self.is_kinematic * 1.0) > 0.0
+        is_animated = self._is_loose | self._is_pinned & (is_held | self._keeps_pins)
+        shown[is_animated] = cage[is_animated]
         return VertexTrack((shown - cage).astype(np.float32))
 
     def _shown(self, nodes: Points, rotations: Block) -> Points:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ....arrays import Array, Floats, IndexTable, Indices, Points, Triangles
+from ....arrays import Array, Flags, Floats, IndexTable, Indices, Points, Triangles
 from ....geometry.normals import area_vectors
 from ....geometry.weld import (
     average_over_welds,
@@ -60,6 +60,13 @@ class Seams:
         self.weld_ids = components(node_count, *stitches.T)
         self._progress, self._first_lengths = 0.0, np.zeros(len(stitches))
         self._rate = 1.0  # In edges a second: how fast a stitch may catch up. It bounds its force.
+
+    def keeping(self, is_kept: Flags, node_count: int) -> "Seams":
+        """Some of its stitches, as far closed as they are, in a cloth that may have more nodes."""
+        kept = Seams(self.stitches[is_kept], node_count, self._edge)
+        kept._progress, kept._rate = self._progress, self._rate
+        kept._first_lengths = self._first_lengths[is_kept]
+        return kept
 
     @property
     def are_closed(self) -> bool:

@@ -1,7 +1,7 @@
 """What the explicit integrator asks of a shell or a set of rods."""
 
 from abc import abstractmethod
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -9,13 +9,15 @@ from ....arrays import Array, Floats, IndexTable, Points, Triangles
 from ....collision.contact.meshes import Codim, CollisionMesh, Embedding
 from ....collision.contact.proximity_pairs import ProximityPairs
 from ....collision.shapes import ShapeMesh, node_mesh
+from ....geometry.transforms import transform_vectors
 from ....geometry.weld import diagonal
 from ....model.source import Sample
 from ....numerics.graphs import neighbours_in
 from ....numerics.rigid_modes import PIECE, PointMasses
 from ...force_fields import Air
 from ...gravity import Gravity
-from ..body import Deformable, DeformableModel
+from ..body import Deformable
+from ..carrier import carrier_velocities
 from .constants import MAX_APPROACH
 from .strain_limit import STRAIN_LIMIT, StrainLimits
 from .substeps import ExplicitElements
@@ -72,9 +74,9 @@ class ExplicitBody(Deformable):
     is_inflated = False
     max_step = np.inf  # In seconds: the longest through which it can hold the forces of the air.
 
-    def __init__(self, model: DeformableModel, rest: Points, masses: Floats, edges: Array) -> None:
-        super().__init__(model)
-        self._surface = (model.settings.thickness, model.settings.friction)
+    _carried: Points | None = None  # The carrier's velocity at each node, in the last step.
+
+    def _set_nodes(self, rest: Points, masses: Floats, edges: Array) -> None:
         self.size, self.neighbours = diagonal(rest), neighbours_in(len(rest), edges)
         self.element_size = float(np.median(np.linalg.norm(np.subtract(*rest[edges.T]), axis=1)))
         piece_of = np.zeros(len(rest), np.int32)
@@ -87,6 +89,28 @@ class ExplicitBody(Deformable):
     @abstractmethod
     def begin_step(self, elements: ExplicitElements, step: BodyStep) -> Points:
         """Set its elements' goals for a step. Returns each node's acceleration, gravity apart."""
+
+    @abstractmethod
+    def inherit(self, elements: ExplicitElements, old: Self, theirs: ExplicitElements) -> None:
+        """Give its new elements the state of its predecessor's."""
+
+    def carried_accelerations(self, step: BodyStep) -> Points | float:
+        """What it is given of its carrier's acceleration, so that it feels only the rest."""
+        before, self._carried = self._carried, None
+        if self._settings.inertia == 1.0 or not (step.air and self.pins.any()):
+            return 0.0
+        start, end = map(self.nodes_at, step.fractions)
+        is_held = self.pins >= 0.5 * self.pins.max()
+        self._carried = carrier_velocities(start, end, is_held, step.positions, step.dt)
+        if before is None:
+            return 0.0
+        before = np.vstack([before, before[self.parents]])[: len(start)]
+        return (1.0 - self._settings.inertia) * (self._carried - before) / step.dt
+
+    def carry(self, motion: Array) -> None:
+        super().carry(motion)
+        if self._carried is not None:
+            self._carried = transform_vectors(motion, self._carried)
 
     @abstractmethod
     def describe_node(self, node: int) -> str:
@@ -108,4 +132,5 @@ class ExplicitBody(Deformable):
     def _codim_mesh(self, first_node: int, triangles: Triangles, codim: Codim) -> CollisionMesh:
         rest, others = self.point_masses.positions, self.collides_with
         nodes = np.repeat(np.arange(len(rest), dtype=np.int32)[:, None] + first_node, 4, axis=1)
-        return CollisionMesh(self.name, rest, triangles, *self._surface, others, nodes, codim=codim)
+        surface = (self._settings.thickness, self._settings.friction)
+        return CollisionMesh(self.name, rest, triangles, *surface, others, nodes, codim=codim)

@@ -30,6 +30,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from ....arrays import Array, IndexTable, Points
+from ....geometry.transforms import transform_points, transform_vectors
 from ....numerics.lanes import lanes_of, points_of
 from ....numerics.stiffening import StepLimit
 from ...force_fields import Air
@@ -106,19 +107,27 @@ class ExplicitIntegrator:
 
     def take_over(self, old: "ExplicitIntegrator", new: Renumbering) -> None:
         """Copy the state of an integrator whose bodies are all here too."""
-        own = {body: elements for _, body, elements in self._parts()}
-        for _, body, elements in old._parts():
-            for rows, theirs in zip(own[body], elements, strict=True):
+        own = {body.name: (body, elements) for _, body, elements in self._parts()}
+        for _, old_body, theirs in old._parts():
+            body, elements = own[old_body.name]
+            if body is not old_body:
+                body.inherit(elements, old_body, theirs)
+                continue
+            for rows, old_rows in zip(elements, theirs, strict=True):
                 for name in set(rows.dtype.names or ()) - {"nodes"}:
-                    rows[name] = theirs[name]
+                    rows[name] = old_rows[name]
         for name in ("velocities", "_mean_velocities", "_overstretch", "_pressing", "_step_end"):
-            getattr(self, name)[new.nodes] = getattr(old, name)
+            getattr(self, name)[new.heirs] = getattr(old, name)[new.sources]
+        was_pinned = old._assembly.is_kinematic[new.sources] & self._is_explicit[new.heirs]
+        freed = new.heirs[was_pinned & ~self._assembly.is_kinematic[new.heirs]]
+        self.velocities[freed] = self._mean_velocities[freed]
         meshes = new.meshes.tolist()
         for stitches in filter(None, old._stitches.values()):
             stitches.renumber(new)
         for pins in old._worn_pins:
             pins.renumber(new)
-        self._stitches |= {meshes[index]: each for index, each in old._stitches.items()}
+        for index, each in old._stitches.items():
+            self._stitches[meshes[index]] = each if each and each.has_target else None
         self._worn_pins += old._worn_pins
         self._reported |= {(meshes[first], meshes[second]) for first, second in old._reported}
         self._controller.take_over(old._controller)
@@ -128,6 +137,7 @@ class ExplicitIntegrator:
 
     def wear(self, index: int, meshes: Array, masses: Array, weights: Array) -> None:
         """Let a body's pins pull on some rigid shapes. weights: (nodes, meshes), from skinning."""
+        self._worn_pins = [each for each in self._worn_pins if each.index != index]
         if (is_pin := self._assembly.bodies[index].is_kinematic).any():
             self._worn_pins.append(WornPins(self._assembly, index, meshes, masses, weights[is_pin]))
 
@@ -138,6 +148,13 @@ class ExplicitIntegrator:
     def add_velocities(self, nodes: slice, velocities: Points) -> None:
         self.velocities[nodes] += velocities
         self._mean_velocities[nodes] += velocities
+
+    def carry(self, nodes: slice, motion: Array) -> None:
+        """Move the history of some nodes by a (4, 3) transform."""
+        for vectors in (self.velocities, self._mean_velocities):
+            vectors[nodes] = transform_vectors(motion, vectors[nodes])
+        self._step_end = self._step_end.copy()
+        self._step_end[nodes] = transform_points(motion, self._step_end[nodes])
 
     @contextmanager
     def time_stopped(self) -> Iterator[None]:
@@ -196,7 +213,7 @@ class ExplicitIntegrator:
                 np.copyto(predicted, (target[own] - positions[own]) / dt, where=is_kinematic)
             step = BodyStep(dt, fractions, positions[own], predicted, air)
             by_air = body.begin_step(elements, step) * own_mass_ratios[own]
-            accelerations[own] = by_air + external[own]
+            accelerations[own] = by_air + external[own] + body.carried_accelerations(step)
             if air and body.is_pinned:
                 pull = (np.linalg.norm(by_air, axis=1) * self._masses[own]).sum()
                 self._loads.add_air(assembly.mesh_of[own.start], pull)

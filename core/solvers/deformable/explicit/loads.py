@@ -81,6 +81,10 @@ class Loads:
             known = self._tried.limits if self._tried else None
             own = limits.copy() if known is None else known
             rows = np.flatnonzero(np.isin(limits["nodes"][:, 0], nodes))
+            if not np.array_equal(
+                limits["nodes"][rows], nodes[old._tried.limits["nodes"][: len(rows)]]
+            ):
+                return  # Other edges are free, or some have torn.
             for name in ("max_length", "max_speed", "is_plastic"):
                 own[name][rows] = old._tried.limits[name][: len(rows)]
             self._tried = _Attempt(old._tried.substep, own)

@@ -32,6 +32,11 @@ class Stitches:
         self._nodes, self._corners = new.nodes[self._nodes], new.points[self._corners]
         self._targets = new.meshes[self._targets].tolist()
 
+    @property
+    def has_target(self) -> bool:
+        """It is False once a collider that they hold on to has been switched off."""
+        return min(self._targets) >= 0
+
     def length(self) -> float:
         """Of the longest, now."""
         return float(self._lengths().max())

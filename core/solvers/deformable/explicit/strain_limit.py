@@ -34,7 +34,9 @@ STRAIN_LIMIT = np.dtype(
 StrainLimits = Annotated[Array, Layout(STRAIN_LIMIT, 1)]
 
 
-def strain_limits(edges: Array, rest_lengths: Floats | float, max_ratio: float) -> StrainLimits:
+def strain_limits(
+    edges: Array, rest_lengths: Floats | float, max_ratio: Floats | float
+) -> StrainLimits:
     """A limit for each of the (n, 2) edges, at a multiple of its rest length."""
     limits: Array = np.zeros(len(edges), STRAIN_LIMIT)
     limits["nodes"], limits["rest_length"] = edges, rest_lengths

@@ -46,7 +46,7 @@ class WornPins:
         self, assembly: Assembly, index: int, meshes: Array, masses: Array, weights: Array
     ) -> None:
         """index: of the cloth. meshes, masses: of the rig's shapes. weights: (pins, shapes)."""
-        self._index, self._meshes, contact = index, meshes, assembly.contact
+        self.index, self._meshes, contact = index, meshes, assembly.contact
         self._pins = np.flatnonzero(assembly.bodies[index].is_kinematic)
         self.nodes = assembly.nodes[index].start + self._pins
         self._points = contact.meshes.ranges[index].start + self._pins
@@ -69,7 +69,7 @@ class WornPins:
         contact.meshes.embedding.dynamic_weights[self._points] = 1.0
 
     def renumber(self, new: Renumbering) -> None:
-        self._index, self._meshes = int(new.meshes[self._index]), new.meshes[self._meshes]
+        self.index, self._meshes = int(new.meshes[self.index]), new.meshes[self._meshes]
         self.nodes, self._corners = new.nodes[self.nodes], new.nodes[self._corners]
         self._points = new.points[self._points]
 
@@ -81,7 +81,7 @@ class WornPins:
         velocities: of the other systems' nodes.
         """
         positions, target = assembly.state.positions, assembly.target.positions
-        body, pins = assembly.bodies[self._index], positions[self.nodes]
+        body, pins = assembly.bodies[self.index], positions[self.nodes]
         skinned = body.nodes_at(fraction)[self._pins]
         nodes = self._corners[self._shapes].reshape(len(skinned), 4 * _MAX_SHAPES)
         weights = self._weights[..., None] * self._barycentric(target, skinned)
@@ -121,7 +121,7 @@ class WornPins:
         """A collar may lie inside a capsule, where contact would only fight the pins."""
         contact = assembly.contact
         for each in (*contact.near, *contact.intersecting):
-            if each.first == self._index and each.second in self._meshes:
+            if each.first == self.index and each.second in self._meshes:
                 crossing = contact.meshes.arrays.triangles[each.intersections[:, 0]]
                 if np.isin(self._points, np.append(each.pairs["points"], crossing)).any():
                     each.disable_points(contact.meshes, self._points)

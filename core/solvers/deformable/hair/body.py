@@ -1,5 +1,7 @@
 """A groom's guides: their nodes and elements, and how they are bound to the scalp."""
 
+from typing import Self
+
 import numpy as np
 
 from ....arrays import Array, Indices, Points
@@ -37,7 +39,7 @@ class HairBody(ExplicitBody):
         self, hair: Hair, guides: Guides, holds: Holds, binding: BarycentricBinding, draped: Array
     ) -> None:
         """binding: of the guides' roots. draped: their nodes as they start, clear of colliders."""
-        self._settings = settings = hair.settings
+        super().__init__(hair)
         self._strands, self._binding, self._draped = guides.strands, binding, draped
         self._rest = rest = guides.rest  # (guides, nodes, 3).
         self._paddings = guides.paddings
@@ -47,24 +49,39 @@ class HairBody(ExplicitBody):
         lengths = np.linalg.norm(np.diff(rest, axis=1), axis=2)
         self._lengths, totals = lengths.ravel(), np.maximum(lengths.sum(axis=1), 1e-9)
         masses = np.outer(LINE_DENSITY * totals / segments, [1.0] * segments + [0.5]).ravel()
-        super().__init__(hair, rest.reshape(-1, 3), masses, self._segments.reshape(-1, 2))
+        self._set_nodes(rest.reshape(-1, 3), masses, self._segments.reshape(-1, 2))
         self._channel, self._driving_vertices = hair.lead, binding.corners
         self._guide_lengths = totals[:, None]
 
-        self._pins, self._links = guides.greatest(holds.pins).ravel(), holds.links(guides)
-        self._pins[nodes[:, 0]] = 1.0
-        self.is_kinematic = self._pins >= KINEMATIC_PIN_WEIGHT
-        self._soft_pins = np.flatnonzero((self._pins > 0.0) & ~self.is_kinematic)
+        self.pins, self._links = guides.greatest(holds.pins).ravel(), holds.links(guides)
+        self.pins[nodes[:, 0]] = 1.0
+        self.is_kinematic = self.pins >= KINEMATIC_PIN_WEIGHT
+        self._soft_pins = np.flatnonzero((self.pins > 0.0) & ~self.is_kinematic)
         self._bundles = self._find_bundles()
-        if not self._bundles.any():
-            self.collides_with -= {hair.name}
-        painted = guides.resampled(hair.paint("bending_attribute", 1.0))
-        self._rigidities = (settings.bending * settings.tip_bending**guides.knots * painted)[:, :-1]
+        self._knots = guides.knots
+        self._painted = guides.resampled(hair.paint("bending_attribute", 1.0))
+        self._tune()
 
         self.unposed = dict(hair.fitting)
         unposed = hair.scalp if hair.unposed_scalp is None else hair.unposed_scalp
         self._to_rest_pose = self._root_axes(unposed[binding.corners])
         self._is_moving = False  # Whether the last step was one in which time ran.
+
+    def _tune(self) -> None:
+        bending, taper = self._settings.bending, self._settings.tip_bending
+        self._rigidities = (bending * taper**self._knots * self._painted)[:, :-1]
+        if not self._bundles.any():
+            self.collides_with -= {self.name}
+
+    def inherit(self, elements: ExplicitElements, old: Self, theirs: ExplicitElements) -> None:
+        rods = elements.rods
+        for name in ("orientation", "angular_velocity"):
+            rods[name] = theirs.rods[name]
+        rods["offset"] = theirs.rods["offset"] + theirs.rods["slack"] - rods["slack"]
+
+    def carry(self, motion: Array) -> None:
+        super().carry(motion)
+        self._is_moving = False  # So the rods are placed anew, along its nodes.
 
     def collision_mesh(self, first_node: int) -> CollisionMesh:
         """It leaves out the first segments, which start in the scalp, and those that are pinned."""
@@ -94,7 +111,7 @@ class HairBody(ExplicitBody):
         rods, dt = build_rods(self._rest, masses, self._rigidities, settings.twist, self._gravity)
         pins = np.zeros(len(self._soft_pins), MAX_DISTANCE)
         pins["nodes"] = self._soft_pins
-        pins["frequency"] = pin_frequencies(self._pins[self._soft_pins])
+        pins["frequency"] = pin_frequencies(self.pins[self._soft_pins])
         limits = np.concatenate([self._build_strain_limits(), self._build_ties()])
         elements = ExplicitElements(rods=rods, strain_limits=limits, max_distances=pins)
         self.read_back(elements)

@@ -10,7 +10,7 @@ from ....errors import BakeError
 from ....geometry.barycentric import BarycentricBinding
 from ....geometry.transforms import invert, transform_vectors
 from ....model.hair import Hair, HairTrack
-from ....model.source import Span
+from ....model.source import Sample, Span
 from ....model.tracks import Note
 from ...base import StepContext
 from ..constants import KINEMATIC_PIN_WEIGHT
@@ -50,6 +50,9 @@ class HairSolver(DeformableSolver):
 
     def launch(self, span: Span) -> None:
         self._fraction, self._origins = 0.0, self._obstacles.origins(self._gap)
+
+    def tune(self, sample: Sample) -> None:
+        self._gap = STRAND_GAP_RATIO * self._hair.settings.at(sample).thickness
 
     def step(self, span: Span) -> None:
         self._fraction = 1.0

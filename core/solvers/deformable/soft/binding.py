@@ -3,11 +3,19 @@
 import numpy as np
 
 from ....arrays import Array, Floats, Points, Triangles
+from ....collision.shapes import sum_rows
 from ....geometry.barycentric import BarycentricBinding
 from ....geometry.tetrahedra.fill import TetrahedralMesh
 from ....geometry.tetrahedra.shape import boundary_of
+from ....geometry.transforms import best_rigid_fit, transform_points
 from ....numerics.graphs import Lists, owners_of
-from .constants import EDGE_TOLERANCE, MAX_INNER_PIN_WEIGHT, PIN_TOLERANCE
+from .constants import (
+    EDGE_TOLERANCE,
+    FITTING_ROUNDS,
+    FITTING_SWEEPS,
+    MAX_INNER_PIN_WEIGHT,
+    PIN_TOLERANCE,
+)
 
 
 class NodeBinding:
@@ -16,7 +24,7 @@ class NodeBinding:
     def __init__(
         self, rest: Points, triangles: Triangles, filling: TetrahedralMesh, neighbours: Lists
     ) -> None:
-        self._filling, nodes = filling, filling.nodes
+        self._filling, self._neighbours, nodes = filling, neighbours, filling.nodes
         outer = np.unique(boundary_of(filling.tetrahedra))
         source = _nearest_outer(nodes, outer, neighbours)
         self._is_inner = outer[source] != np.arange(len(nodes))
@@ -29,6 +37,27 @@ class NodeBinding:
     def nodes_from(self, points: Points) -> Points:
         """Where the nodes are when the mesh is at `points`."""
         return self._binding.carry(self._filling.nodes, points)
+
+    def fitted_nodes(self, points: Points) -> Points:
+        """The same for a mesh that is much deformed. The inside follows the surface smoothly."""
+        filling, count = self._filling, len(self._filling.nodes)
+        corners, weights = filling.corners[: len(points)], filling.weights[: len(points)]
+        tails, (starts, heads) = owners_of(self._neighbours), self._neighbours
+        sums = np.bincount(corners.ravel(), abs(weights).ravel(), count).clip(1e-30)[:, None]
+        rigid = transform_points(
+            best_rigid_fit(filling.carried(filling.nodes, len(points)), points), filling.nodes
+        )
+        moves = self.nodes_from(points) - rigid
+        for _ in range(FITTING_ROUNDS):
+            for _ in range(FITTING_SWEEPS):
+                means = sum_rows(tails, moves[heads], count) / np.diff(starts)[:, None]
+                moves[self._is_inner] = means[self._is_inner]
+            errors = points - filling.carried(rigid + moves, len(points))
+            shares = (weights[:, :, None] * errors[:, None]).reshape(-1, 3)
+            moves += (
+                0.5 * sum_rows(corners.ravel(), shares, count) / sums * ~self._is_inner[:, None]
+            )
+        return rigid + moves
 
     def interpolate(self, values: Floats) -> Floats:
         """A value for each node, from one for each vertex."""

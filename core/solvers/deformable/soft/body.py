@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ....arrays import Array, Points
+from ....arrays import Array, Floats, Points
 from ....collision.contact.meshes import CollisionMesh, Embedding, Solid
 from ....collision.contact.separation import Surface
 from ....collision.shapes import ShapeMesh
@@ -19,7 +19,6 @@ from ....model.tracks import VertexTrack
 from ....numerics.cubic import value_at
 from ....numerics.graphs import neighbours_in
 from ..body import ImplicitBody
-from ..constants import KINEMATIC_PIN_WEIGHT
 from ..pins import pin_frequencies
 from ..solver import DeformableSolver
 from .binding import NodeBinding
@@ -28,6 +27,7 @@ from .constants import (
     MAX_CONTACT_STRAIN,
     MAX_INITIAL_MOVES,
     MIN_APPROACH_OF_SIZE,
+    MIN_START_OFFSET,
     MIN_STEP_RATE,
     THICKNESS,
 )
@@ -40,8 +40,7 @@ class SoftBody(ImplicitBody):
 
     def __init__(self, soft: Soft) -> None:
         super().__init__(soft)
-        self._settings = settings = soft.settings
-        self.starts_at_rest, self.wind = settings.start_at_rest, settings.wind
+        settings, self.starts_at_rest = soft.settings, soft.settings.start_at_rest
         self._point_of, self._driving_vertices, self._triangles = welded(soft.rest, soft.triangles)
         self._rest = rest = soft.rest[self._driving_vertices]
         self._triangles = wound_outwards(rest, self._triangles)
@@ -50,32 +49,62 @@ class SoftBody(ImplicitBody):
             soft.name, rest, self._triangles, settings.tet_count
         )
         self.neighbours = neighbours_in(len(filling.nodes), filling.tetrahedra)
-        self._binding = binding = NodeBinding(rest, self._triangles, filling, self.neighbours)
+        self._binding = NodeBinding(rest, self._triangles, filling, self.neighbours)
+        self.element_size = filling.element_size
+        self.max_approach = max(MAX_APPROACH, MIN_APPROACH_OF_SIZE * self.size / self.element_size)
+        self._surface = contact_surface(rest, self._triangles, filling, THICKNESS * self.size)
+        self.solid = self._build_solid()
 
-        pins = np.zeros(len(rest))
-        np.maximum.at(pins, self._point_of, soft.pins)
-        self.pins, self.is_pinned = binding.pins(pins), bool(pins.any())
-        self.is_kinematic = self.pins >= KINEMATIC_PIN_WEIGHT
-        paint = average_over_welds(soft.stiffening, self._point_of)[self._driving_vertices]
-        moduli = settings.young_modulus * settings.stiffness_factor ** binding.interpolate(paint)
-        substance = Substance(moduli, settings.poisson_ratio, settings.density)
+    def _tune(self) -> None:
+        old, self.solid = self.solid, self._build_solid()
+        self.solid.material.take_over(old.material)
+
+    def _paint(self, setting: str, default: float) -> Floats:
+        """The weight at each node."""
+        if setting not in self._paints:
+            return np.full(len(self._filling.nodes), default)
+        weights = average_over_welds(self._paints[setting], self._point_of)
+        return self._binding.interpolate(weights[self._driving_vertices])
+
+    def _build_solid(self) -> ElasticSolid:
+        """It also sets all else that follows from the settings."""
+        settings, filling, pins = self._settings, self._filling, np.zeros(len(self._rest))
+        np.maximum.at(pins, self._point_of, settings.pin * self._paints.get("pin_group", 0.0))
+        self._take_pins(self._binding.pins(pins))
+        self.is_pinned, self.wind = bool(pins.any()), settings.wind
+        factors = settings.stiffness_factor ** self._paint("stiffness_group", 0.0)
+        moduli, scales = (
+            settings.young_modulus * factors,
+            self._rest_scales(self._paint("rest_group", 1.0)),
+        )
+        yields = settings.yield_strain / self._paint("yield_group", 1.0).clip(1e-9)
+        substance = Substance(moduli, settings.poisson_ratio, settings.density, 0.0, scales, yields)
         held = Pins(self.is_kinematic, pin_frequencies(self.pins))
-        self.solid = solid = ElasticSolid(filling, self.neighbours, substance, held)
+        solid = ElasticSolid(filling, self.neighbours, substance, held)
         self.lowest_frequency = math.inf
         if (settings.damping or settings.start_at_rest) and not self.is_kinematic.all():
             self.lowest_frequency = solid.lowest_frequency()
         # This gives the lowest mode the damping ratio that the artist set.
         solid.damping_time = 2.0 * settings.damping / self.lowest_frequency
-        self.element_size, self.point_masses = filling.element_size, solid.point_masses
-        self.max_approach = max(MAX_APPROACH, MIN_APPROACH_OF_SIZE * self.size / self.element_size)
-        self.volume = float(solid.masses.sum()) / settings.density
+        self.point_masses = solid.point_masses
+        self.volume = float((solid.masses * scales**3).sum()) / settings.density
         self.max_initial_move = self.size * MAX_INITIAL_MOVES[self.is_pinned]
         # From a pin weight of 0.75 up, a point shows the animation's own detail, which the nodes
         # are too few to carry.
-        point_pins = filling.refinement.extend(pins, np.minimum)
+        point_pins = filling.refinement.extend(pins * (not self.is_catching), np.minimum)
         self._pinned_weights = np.clip(4.0 * point_pins - 3.0, 0.0, 1.0)[:, None] ** 2
-        self._surface = contact_surface(rest, self._triangles, filling, THICKNESS * self.size)
         self._max_force = MAX_CONTACT_STRAIN * float(moduli.mean()) * filling.element_size**2
+        return solid
+
+    def first_nodes(self) -> Points:
+        shown = self._curves[0]
+        if abs(shown - self._rest).max() < MIN_START_OFFSET * self.size:
+            return self._filling.nodes
+        return self._binding.fitted_nodes(shown)
+
+    def carry(self, motion: Array) -> None:
+        super().carry(motion)
+        self.solid.material.turn(motion[:3])
 
     def collision_mesh(self, first_node: int) -> CollisionMesh:
         surface, filling = self._surface, self._filling

@@ -27,3 +27,7 @@ EDGE_TOLERANCE = 0.1
 MAX_INNER_PIN_WEIGHT = 0.9
 # A vertex that is pinned this much more firmly than all its nodes passes its pin to the nearest.
 PIN_TOLERANCE = 0.05
+# In sizes. A body that starts further than this from its rest shape starts strained.
+MIN_START_OFFSET = 1e-5
+# Its nodes are then fitted to its mesh in so many rounds, each with so many sweeps of smoothing.
+FITTING_ROUNDS, FITTING_SWEEPS = 30, 4

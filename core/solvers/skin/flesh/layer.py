@@ -15,10 +15,11 @@ the size that the character had on the first frame, and its result is scaled.
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from ....arrays import Points
+from ....arrays import Array, Points
 from ....collision.contact.separation import Separator, Surface
 from ....elasticity.solid import ElasticSolid, Pins, Substance
 from ....elasticity.springs import CONTACT
@@ -144,8 +145,20 @@ class FleshLayer(OffsetLayer):
             else None
         )
 
+    def take_over(self, old: Self) -> None:
+        if self.state and old.state:
+            body, was = self.state["body"], old.state["body"]
+            body.solid.material.take_over(was.solid.material)
+            body.offsets, body.goals, self.state["is_posed"] = was.offsets, was.goals, True
+
+    def carry(self, motion: Array) -> None:
+        if body := self.state.get("body"):
+            body.offsets.carry(slice(None), np.vstack([motion[:3], np.zeros(3)]))
+            body.solid.material.turn(motion[:3])
+
     def _note(self, cause: str, remedy: str) -> None:
-        self.mesh.context.notes.append(Note(self.mesh.name, cause, remedy))
+        if self.mesh.context.span.time <= 0.0:  # Keys can have it built again on any frame.
+            self.mesh.context.notes.append(Note(self.mesh.name, cause, remedy))
 
     def offsets(self, motion: SkinMotion) -> Points:
         if not self.state:

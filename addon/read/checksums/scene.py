@@ -1,4 +1,4 @@
-"""The checksum of the scene's gravity, which sees its keys and drivers, and not the frame."""
+"""The checksums of the scene's own settings, which see their keys and drivers and not the frame."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,7 +12,7 @@ from .aspects import curve_parts
 from .structs import StructReader, checksum
 
 
-class GravityChecksum:
+class SceneChecksums:
     """`sources` has the objects that its drivers read."""
 
     def __init__(self, scene: Scene) -> None:
@@ -21,14 +21,22 @@ class GravityChecksum:
         values = {"use_gravity": scene.use_gravity, "gravity": scene.gravity[:]}
         self._structs.authored.correct("", values)
         animation = self._animation(self._structs.authored, GRAVITY_PATHS)
-        self.value = checksum([values["use_gravity"], *values["gravity"], *animation])
+        self.gravity = checksum([values["use_gravity"], *values["gravity"], *animation])
+
+    def setting(self, name: str, value: Any) -> int:
+        """value: that which one of the add-on's settings shows."""
+        authored, values = self._structs.authored, {name: value}
+        authored.correct("physbake", values)
+        return checksum([values[name], *self._animation(authored, {f"physbake.{name}"})])
 
     def _follow(self, other: ID) -> str:
         if other.id_type == "OBJECT":
             self.sources.add(other)
         return other.name_full
 
-    def _animation(self, authored: AuthoredValues, paths: set[str]) -> Iterator[Any]:
+    def _animation(
+        self, authored: AuthoredValues, paths: set[str], is_driving: bool = False
+    ) -> Iterator[Any]:
         """The strips, keys and drivers of some of an ID's properties."""
         for strip, curves in authored.players:
             if own := [each for each in curves if each.data_path in paths and not each.mute]:
@@ -37,7 +45,7 @@ class GravityChecksum:
         for curve in (each for each in drivers_of(authored.owner) if each.data_path in paths):
             yield curve.mute, self._structs.read(curve.driver, "")
             yield from curve_parts([curve], self._structs)
-            for variable in curve.driver.variables if paths is GRAVITY_PATHS else ():
+            for variable in curve.driver.variables if not is_driving else ():
                 for target in (each for each in variable.targets if each.id):
                     yield from self._custom_property(target)
 
@@ -46,7 +54,7 @@ class GravityChecksum:
         if not target.data_path.endswith('"]'):
             return
         if (authored := AuthoredValues(target.id)).is_overruled(target.data_path):
-            yield from self._animation(authored, {target.data_path})
+            yield from self._animation(authored, {target.data_path}, True)
         else:
             with suppress(ValueError):
                 yield self._structs.custom(target.id.path_resolve(target.data_path))
