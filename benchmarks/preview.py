@@ -61,7 +61,7 @@ def worker_rows() -> Iterator[Row]:
 
 def _session_seconds(in_window: bool) -> float:
     scene, started = bpy.context.scene, time.perf_counter()
-    session = PreviewSession(scene, None, in_window)
+    session = PreviewSession(scene, None, in_window, "")
     for index, frame in enumerate(session.frames[:_WORKER_FRAMES]):
         previewed_pose.restore_all()
         session.hide()

@@ -4,11 +4,21 @@ import glob
 import hashlib
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import BakeError
+
+
+def user_cache() -> Path:
+    """The folder for what can be made again. Without a home folder, it raises RuntimeError."""
+    if chosen := os.environ.get("PHYSBAKE_CACHE_DIR") or os.environ.get("NUMBA_CACHE_DIR"):
+        return Path(chosen)
+    if base := os.environ.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME"):
+        return Path(base, "physbake")
+    return Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache") / "physbake"
 
 
 def make_folder(folder: Path) -> None:
@@ -70,12 +80,16 @@ def unwritable(path: Path, reason: object) -> BakeError:
 
 
 @contextmanager
-def atomic_write(path: Path, suffix: str = "") -> Iterator[Path]:
-    """Yields a temporary path beside `path`, and renames it to `path` if the block succeeds."""
+def atomic_write(path: Path, suffix: str = "", is_durable: bool = True) -> Iterator[Path]:
+    """Yields a temporary path beside `path`, and renames it to `path` if the block succeeds.
+
+    is_durable: whether to wait for the disk, so that the file outlasts a power cut.
+    """
     target, temporary = path.resolve(), temporary_for(path, suffix)
     try:
         yield temporary
-        flush_to_disk(temporary)
+        if is_durable:
+            flush_to_disk(temporary)
         if target.is_file():
             shutil.copymode(target, temporary)
         temporary.replace(target)

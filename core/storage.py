@@ -62,6 +62,8 @@ class _Encoder:
         kind = type(value)
         if value is None or kind in (bool, int, float, str):
             return value
+        if callable(value):  # Whoever reads it must supply that again.
+            return None
         if isinstance(value, np.generic):
             return ["scalar", *self._array(np.asarray(value))]
         if kind is slice:

@@ -8,6 +8,7 @@ from . import (
     caches,
     cloth,
     convex,
+    directing,
     fluid,
     game,
     hair,
@@ -27,8 +28,7 @@ from . import (
 )
 
 _OF_KINDS = (skin_layers, skin, jiggle, ragdoll, soft, cloth, hair, rope, rigid, fluid, ocean)
+_OF_BAKES = (bake, directing, caches, game, overview, quick, sharing)
 CLASSES = tuple(
-    each
-    for module in (kinds, *_OF_KINDS, convex, inflate, bake, caches, game, overview, quick, sharing)
-    for each in module.CLASSES
+    each for module in (kinds, *_OF_KINDS, convex, inflate, *_OF_BAKES) for each in module.CLASSES
 )

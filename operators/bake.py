@@ -1,6 +1,6 @@
 """The operators Bake, Clear, Edit Animation and Apply as Mesh."""
 
-from bpy.props import BoolProperty
+from bpy.props import BoolProperty, IntProperty
 
 from ..addon.bake.job import BakeJob
 from ..addon.blender.curves import discarding_together
@@ -21,6 +21,11 @@ _SELECTED = BoolProperty(
     outdated=BoolProperty(
         name="Outdated Only", description="Skip what is up to date", options={"SKIP_SAVE"}
     ),
+    from_frame=IntProperty(
+        name="From Frame",
+        description="Keep the frames before this one, and simulate on from there",
+        options={"SKIP_SAVE"},
+    ),
 )
 class PHYSBAKE_OT_bake(JobOperator):
     """Simulate, and store the result as keyframes and shape keys that play without the add-on"""
@@ -31,15 +36,17 @@ class PHYSBAKE_OT_bake(JobOperator):
 
     @classmethod
     def description(cls, context: Context, properties: Struct) -> str:
+        if properties.is_property_set("from_frame"):
+            return "Keep the frames before the present one, and simulate on from there"
         if properties.outdated:
             return "Bake what has changed or has no bake, and skip the rest"
         return "Bake only the selected objects" if properties.selected else cls.__doc__ or ""
 
     def start(self, context: Context, in_window: bool) -> BakeJob:
         objects = _objects(context, self.selected)
-        return BakeJob(
-            context.scene, objects, in_window, only_due=self.outdated, take_run=preview.take_run
-        )
+        first = self.from_frame if self.properties.is_property_set("from_frame") else None
+        options = {"only_due": self.outdated, "take_run": preview.take_run, "from_frame": first}
+        return BakeJob(context.scene, objects, in_window, **options)
 
 
 @with_properties(selected=_SELECTED)

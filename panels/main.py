@@ -3,14 +3,16 @@
 import bpy
 
 from ..addon.bake.staleness import BakeStatus
-from ..addon.blender.settings import has_kind
+from ..addon.blender.settings import has_kind, is_simulated
 from ..addon.blender.types import Context, Layout, Object
 from ..addon.descriptor import DESCRIPTORS, Trait, has_trait
 from ..addon.preview.live import preview
 from ..addon.preview.statuses import known_statuses
 from ..addon.problems import Problem
+from ..addon.read.start_state import has_start
 from ..addon.write import bakes
-from ..addon.write.layer import NlaLayer, layers_of
+from ..addon.write.layer import NlaLayer, fix_players, layers_of
+from ..addon.write.shape_keys import fix_keys
 from ..core.settings.timing import SceneSettings
 from ..core.world.kinds import KINDS
 from ..operators import running
@@ -58,6 +60,8 @@ class Main(Panel):
         if obj.type == "MESH":
             row.operator("physbake.fracture", icon="MOD_EXPLODE")
             row.operator("physbake.inflate", icon="MOD_THICKNESS")
+        if is_simulated(obj):
+            _draw_start_state(layout, obj)
         if is_baked := bool(bakes.bakes_of(obj)):
             _draw_bake_state(layout, context, obj)
         if is_baked or has_trait(obj, Trait.STILL_LIFE):
@@ -71,8 +75,11 @@ class PHYSBAKE_MT_bake(bpy.types.Menu):
         layout = self.layout
         layout.operator_context = "INVOKE_DEFAULT"
         layout.operator("physbake.bake", text="Update", icon="FILE_REFRESH").outdated = True
+        onward = layout.operator("physbake.bake", text="Bake From This Frame", icon="FRAME_NEXT")
+        onward.from_frame = context.scene.frame_current
         layout.operator("physbake.bake", text="Bake Selected", icon="PHYSICS").selected = True
         layout.operator("physbake.clear", text="Clear Selected", icon="TRASH").selected = True
+        layout.operator("physbake.set_start_state", icon="PINNED")
         layout.operator("physbake.clean_caches", icon="DISK_DRIVE")
         layout.separator()
         layout.menu("PHYSBAKE_MT_quick_effects", icon="SHADERFX")
@@ -111,9 +118,21 @@ def _draw_bake_state(layout: Layout, context: Context, obj: Object) -> None:
     if result := obj.physbake.result:
         box.label(text=result.name, icon="FORWARD", translate=False)
     elif layers_of(obj, NlaLayer) and not obj.physbake.mute:
-        if obj.animation_data.action and not context.scene.physbake.preview:
+        animation, is_previewed = obj.animation_data, context.scene.physbake.preview
+        if animation.action and animation not in fix_players(obj) and not is_previewed:
             box.label(text="A new action plays over it", icon="ERROR")
         box.operator("physbake.edit_animation", icon="ACTION")
+    row = box.row(align=True)
+    row.operator("physbake.add_fix", icon="SCULPTMODE_HLT")
+    if fix_keys(obj) or (obj.animation_data and fix_players(obj)):
+        row.operator("physbake.simulate_fixes", text="", icon="ANIM")
+
+
+def _draw_start_state(layout: Layout, obj: Object) -> None:
+    row = layout.row(align=True)
+    row.operator("physbake.set_start_state", icon="PINNED", depress=has_start(obj))
+    if has_start(obj):
+        row.operator("physbake.clear_start_state", text="", icon="X")
 
 
 class Timing(Panel):

@@ -1,6 +1,7 @@
 import atexit
 import os
 import sys
+import tempfile
 
 from hypothesis import HealthCheck, settings
 
@@ -14,6 +15,9 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("physbake")
+
+# The tests' bakes must not push those of the user out of the cache folder.
+os.environ["PHYSBAKE_HISTORY_DIR"] = os.path.join(tempfile.gettempdir(), "physbake-test-history")
 
 
 def pytest_sessionfinish(session, exitstatus):

@@ -33,6 +33,7 @@ class BakeJob(SteppedJob):
         only_due: bool = False,
         simulator: "Simulator | None" = None,
         take_run: Callable[[Scene, Sums, bool], "Run | None"] = lambda *_: None,
+        from_frame: int | None = None,
     ) -> None:
         """Prepare a bake of `objects`. Nothing runs until the job is iterated.
 
@@ -40,10 +41,11 @@ class BakeJob(SteppedJob):
         only_due: skip the objects whose bakes are up to date.
         simulator: a replacement for the core's `simulate`.
         take_run: returns the frames that the preview has simulated, if they are still valid.
+        from_frame: keep the frames of the last bake that come before this one.
         """
         super().__init__(self._run(scene, objects, only_due))
         self._in_window, self._blend_path, self._simulator = in_window, blend_path, simulator
-        self._take_run = take_run
+        self._take_run, self._from_frame = take_run, from_frame
 
     def _run(
         self, scene: Scene, objects: Sequence[Object], only_due: bool
@@ -77,6 +79,7 @@ class BakeJob(SteppedJob):
         self, scene: Scene, objects: Sequence[Object], update: "Update | None"
     ) -> Generator[Progress, None, tuple[ledger.LedgerEntry, str]]:
         """Bake the objects, or those of an Update. Returns the ledger's entry and a description."""
+        from ...core.world.history import History
         from .pipeline import Pipeline
         from .update import records_of
 
@@ -95,7 +98,10 @@ class BakeJob(SteppedJob):
         # The preview's frames are valid only for a bake of all that it simulated. They are never
         # used with Blender's own physics, whose inputs have no checksums.
         is_whole = baked == sorted(inputs.simulated) and not needs_own_scene(scene)
-        run = self._take_run(scene, inputs.motion_sums(), is_whole)
+        kept = self._kept_count(context.frames)
+        run = self._take_run(scene, inputs.motion_sums(), is_whole and not kept)
+        earlier = ledger.history_of(scene, pipeline.objects) if kept or update else ""
+        pipeline.history = history = History(earlier, kept)
         try:
             yield from timed("Baking", pipeline.run(run))
         except MemoryError:
@@ -109,5 +115,18 @@ class BakeJob(SteppedJob):
             inputs = Inputs(scene, pipeline.objects)
         seconds, version = time.perf_counter() - begun, list(bpy.app.version[:2])
         bodies = records_of(pipeline.stages, pipeline.extents)
-        entry = ledger.LedgerEntry(baked, baked, seconds, version, inputs.sums, bodies)
+        entry = ledger.LedgerEntry(
+            baked,
+            baked,
+            seconds,
+            version,
+            inputs.sums,
+            bodies,
+            run.history if run else history.name,
+        )
         return entry, pipeline.describe()
+
+    def _kept_count(self, frames: range) -> int | None:
+        if self._from_frame is None or self._from_frame <= frames[0]:
+            return None
+        return min(self._from_frame - frames[0], len(frames))

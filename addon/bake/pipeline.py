@@ -12,13 +12,15 @@ from dataclasses import replace
 
 from ...core.arrays import Array
 from ...core.model.scene import Scene
+from ...core.model.source import Source
 from ...core.model.tracks import Frame
 from ...core.steps import Steps
 from ...core.world.extents import Extents
+from ...core.world.history import History
 from ...core.world.kinds import CARRIED_ORDER, KINDS
 from ...core.world.remote import simulate_remotely
 from ...core.world.run import Run
-from ...core.world.simulation import PAUSE, Simulator, simulate, step_count
+from ...core.world.simulation import PAUSE, Frames, Simulator, simulate, step_count
 from ..blender import memory, tags
 from ..blender.evaluator import Evaluator
 from ..blender.settings import is_simulated
@@ -52,7 +54,8 @@ class Pipeline:
         """Plan the bake, and check all that needs no evaluation. Nothing changes until `run`."""
         self._context, scene = context, context.scene
         context.follow_keys()
-        self.simulator = simulator or (simulate_remotely if context.in_window else simulate)
+        self.simulator = simulator or self._simulate
+        self.history: History | None = None  # Set it to keep one, or to go on from one.
         self.messages: list[Problem] = []  # Warnings about edits to the old bake that were kept.
         # The extent of each body so far, by its name, and a function that is shown each new state.
         self.extents: Mapping[str, Array] = {}
@@ -73,6 +76,15 @@ class Pipeline:
         self._check_memory()
         for reader in readers:
             reader.solver_class()  # Import it now, so that its kernels compile with the rest.
+
+    def _simulate(self, scene: Scene, source: Source) -> Frames:
+        run, history = simulate_remotely if self._context.in_window else simulate, self.history
+        if history:
+            cause = "a loop has no first frame" if scene.loop else history.prepare(scene)
+            if cause and history.kept:
+                text = f"it is solved from the start. The last bake cannot be kept, because {cause}"
+                self._context.warn(self._context.scene, text)
+        return run(scene, source, history.solvers if history and not scene.loop else None)
 
     def describe(self) -> str:
         count = len(set(self._baked.values()))

@@ -131,6 +131,7 @@ class Update:
             seconds=baked.seconds if baked else base.seconds,
             sums=self._inputs.sums | (baked.sums if baked else {}),
             bodies=records,
+            history=baked.history if baked else base.history,
         )
 
     def _entry_to_build_on(self) -> LedgerEntry | None:

@@ -45,6 +45,7 @@ class Preview:
         self._scene_id: int | None = None
         self._session: PreviewSession | None = None
         self._run: Run | None = None  # The simulated frames, which outlive a session.
+        self.history = ""  # That of the last run which was discarded.
         self._sums: Sums | None = None  # The checksums of the inputs that they came from.
         self._may_have_changed = self._has_failed = False
         self._warning_count = 0
@@ -112,6 +113,11 @@ class Preview:
                 else:
                     self.stop()
 
+    def history_of(self, scene: Scene) -> str:
+        """That of the frames which it shows in a scene, or "" if it shows none."""
+        run = self._session.run if self._session else self._run
+        return run.history if run and self.is_for(scene) else ""
+
     def take_run(self, scene: Scene, sums: Sums, is_whole: bool) -> "Run | None":
         """Give up the simulated frames, and return them if a bake would produce the same.
 
@@ -172,7 +178,7 @@ class Preview:
             from .session import PreviewSession
 
             scene_state.suspend_bakes(scene)
-            self._session = PreviewSession(scene, self._run, in_window=not bpy.app.background)
+            self._session = PreviewSession(scene, self._run, not bpy.app.background, self.history)
             self._warning_count = -1
         session = self._session
         index, ready = session.index_for(home[0]), session.ready
@@ -216,6 +222,7 @@ class Preview:
     def _discard_run(self) -> None:
         if self._run:
             self._run.close()
+            self.history = self._run.history
         self._run = None
 
     def _set_aside(self, scene: Scene) -> None:

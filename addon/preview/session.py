@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 from ...core.model.tracks import Frame, Track
 from ...core.steps import Progress, run_to_end
+from ...core.world.history import History
 from ...core.world.run import Run
 from ...core.world.simulation import PAUSE, step_count
 from ..bake.pipeline import Pipeline
@@ -29,8 +30,11 @@ class PreviewSession:
     The bakes must be muted first. `scene_state.remove_scratch_data` removes all that it creates.
     """
 
-    def __init__(self, scene: Scene, run: Run | None, in_window: bool) -> None:
-        """`run` holds the frames of an earlier session, if the inputs have not changed since."""
+    def __init__(self, scene: Scene, run: Run | None, in_window: bool, history: str) -> None:
+        """`run` holds the frames of an earlier session, if the inputs have not changed since.
+
+        history: that of an earlier run. Its frames are kept up to the first that has changed.
+        """
         self.run, self.warnings = run, list[str]()
         self.ready = 0  # The number of frames that have been simulated.
         self._context = context = BakeContext(scene, self.warnings)
@@ -39,6 +43,7 @@ class PreviewSession:
         self._evaluators: list[Evaluator] = []
         self._displays: dict[str, tuple[Display, Evaluator]] = {}
         self._pipeline = Pipeline(context, bakes.with_sources(scene.objects))
+        self._pipeline.history = self._history = History(history)
         self._steps = self._simulate()
 
     def hide(self) -> None:
@@ -90,7 +95,7 @@ class PreviewSession:
             self._mark_as_scratch()
             trial.commit(lambda: None)
             cleanup.pop_all()
-        self.run = self.run or Run(scene, pipeline.simulator)
+        self.run = self.run or Run(scene, pipeline.simulator, self._history.name)
         done, count = 0, step_count(scene)
         frames: Iterable[Frame] = self.run.frames(source)
         # Blender's own physics needs its frames in order, so simulate them all at once.

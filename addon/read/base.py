@@ -6,10 +6,11 @@ A reader is called in three phases: `watch`, then `describe` once, and `sample` 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from ...core.arrays import Array
 from ...core.model.scene import Body, Collider, TrackCollider
+from ...core.model.source import Sample
 from ...core.model.tracks import Tracks
 from ...core.steps import Steps
 from ...core.world.kinds import KINDS
@@ -21,6 +22,15 @@ from .context import BakeContext
 from .dependence import Node
 
 Described = TypeVar("Described", covariant=True)
+
+
+class Moment(NamedTuple):
+    """One frame of a simulation, as a body's reader needs it for a start state."""
+
+    track: Any
+    tracks: Tracks  # Those of all bodies.
+    sample: Sample
+    first: Sample  # That of the first frame.
 
 
 class Reader(ABC, Generic[Described]):
@@ -97,6 +107,10 @@ class BodyReader(Reader[Body]):
 
     def finish_bake(self, transaction: Transaction) -> None:
         """Add what else its bake needs, once all tracks are written."""
+
+    def start_states(self, body: Any, moment: Moment) -> Mapping[Object, Array]:
+        """For each of its objects that can keep one (start_state.py). body: its own description."""
+        return {}
 
     def solver_bytes(self) -> int:
         """The peak memory of its solver, or 0 if that is small beside the result."""

@@ -19,7 +19,7 @@ from ..blender import arrays
 from ..blender.evaluator import Evaluator, copy_of
 from ..blender.types import Mesh, Object, Struct
 from ..problems import Fix, FixableError
-from ..write.shape_keys import has_only_baked_keys
+from ..write.shape_keys import fix_keys, has_only_baked_keys
 from . import stack
 from .context import BakeContext
 from .ignored import warn_of_ignored
@@ -44,6 +44,10 @@ def stand_in_for(obj: Object, evaluator: Evaluator, modifier_count: int) -> Obje
     # Blender would copy all the baked keys to evaluate it, even though they are muted.
     if has_only_baked_keys(obj):
         copy.data = evaluator.own(copy_without_keys(obj))
+    elif fixes := fix_keys(obj):
+        copy.data = evaluator.own(obj.data.copy())
+        for block in fixes:
+            copy.data.shape_keys.key_blocks[block.name].mute = True
     return remake(copy, obj, evaluator) if stack.is_remade(obj) else copy
 
 

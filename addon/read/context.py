@@ -130,7 +130,7 @@ class BakeContext:
         """The colliders that an object's Colliders collection, or else the scene, has."""
         return self.candidates_in([obj.physbake.colliders]).colliders
 
-    def warn(self, obj: Object, text: str, fix: Fix | None = None) -> None:
+    def warn(self, obj: Object | Scene, text: str, fix: Fix | None = None) -> None:
         self._warnings.append(problem := Problem.about(obj.name, text))
         problem.fix = fix
 

@@ -5,7 +5,7 @@ from ..blender import metaballs
 from ..blender.animation import animated_paths
 from ..blender.types import Object, Struct
 from ..problems import Fix
-from ..write.shape_keys import baked_keys
+from ..write.shape_keys import baked_keys, fix_keys
 from . import stack
 from .context import BakeContext
 
@@ -46,7 +46,7 @@ def _animated_shape(obj: Object) -> str | None:
         if stack.is_animated(modifier):
             return f'modifier "{modifier.name}"'
     if key := getattr(obj.data, "shape_keys", None):
-        baked = tuple(block.path_from_id() for block in baked_keys(obj))
+        baked = tuple(block.path_from_id() for block in (*baked_keys(obj), *fix_keys(obj)))
         if any(not path.startswith(baked) for path in animated_paths(key)):
             return "shape keys"
     is_curve = obj.data.id_type == "CURVE"

@@ -1,14 +1,18 @@
 """The base class for readers of simulated meshes."""
 
+from typing import Any
+
 import numpy as np
 
-from ...core.arrays import Floats
+from ...core.arrays import Array, Floats, Points
+from ...core.geometry.transforms import invert
 from ...core.settings.declare import KEYED
 from ..blender.evaluator import Evaluator
 from ..blender.types import Object
-from .base import BodyReader
+from .base import BodyReader, Moment
 from .cage import Cage
 from .context import BakeContext
+from .start_state import carried_back, start_of
 from .weights import Weights
 
 
@@ -41,3 +45,22 @@ class MeshReader(BodyReader):
         if not (weights.any() or self.cage.live):
             self.context.warn(self.obj, f'nothing is painted in the vertex group "{name}"')
         return weights
+
+
+class DeformableMeshReader(MeshReader):
+    """Its start state is each vertex's offset from the cage, along the object's own axes."""
+
+    def start_offsets(self, evaluator: Evaluator) -> Points | None:
+        """Along the world's axes, on the first frame. The evaluator must be on that."""
+        self._first_placement = self.cage.placement(evaluator, self.context.frames[0])
+        offsets = start_of(self.obj, self.kind, (self.cage.vertex_count, 3), self.context)
+        return None if offsets is None else offsets @ self._first_placement[:3]
+
+    def start_states(self, body: Any, moment: Moment) -> dict[Object, Array]:
+        """What nothing holds stays where it is. Anything else goes back with its carrier."""
+        cage = body.animation(moment.sample, moment.tracks)[body.lead]
+        points, first = cage + moment.track.offsets, moment.first[body.lead]
+        offsets = points - first
+        if "pin_group" in body.paints or getattr(body.settings, "max_distance", None):
+            offsets = carried_back(points, cage, first) - carried_back(cage, cage, first)
+        return {self.obj: offsets @ invert(self._first_placement)[:3]}

@@ -15,7 +15,7 @@ import numpy as np
 from ...core.arrays import Array
 from .. import problems
 from ..blender import arrays, compat
-from ..blender.animation import Channel, driven_channels
+from ..blender.animation import Channel, channels_of, driven_channels
 from ..blender.curves import Curves, discarding_together, making_many_actions
 from ..blender.placing import (
     DELTAS,
@@ -33,7 +33,7 @@ from ..blender.types import FCurve, Object, Scene, Struct
 from ..read.authored_values import AuthoredValues
 from .base_pose import ChannelProperty, base_pose_values
 from .followers import PoseBake
-from .layer import layers_of
+from .layer import fix_players, layers_of
 
 # A smaller change is rounding. It is relative to the value, or to 1 if that is more.
 _ROUNDING = 4e-6
@@ -123,6 +123,7 @@ def _edits_to(bake: PoseBake, scene: Scene) -> list[_Edit]:
         return []
 
     base, animated = base_pose_values(obj), AuthoredValues(obj).keyed | driven_channels(obj)
+    animated |= channels_of(curve for each in fix_players(obj) for curve in compat.curves_of(each))
     now, edits = _last_spaces[obj.session_uid], []
     for path in sorted(suspects):
         edit = _compared(_resolved(obj, path), by_holder[path], base, animated, time, influence)

@@ -16,7 +16,7 @@ from ..blender.types import ID, Object, Scene, Struct
 from . import baselines, result_baselines
 from .bake import Bake
 from .deletion import delete
-from .merge import merge_result, park
+from .merge import can_take_fixes, merge_result, park
 from .strips import result_actions_of
 
 _SHOWN = -1  # The value of `physbake.replaced` while no result stands in for the source.
@@ -166,7 +166,7 @@ class GeneratedBake(Bake):
         old, new = self._result, self._source.physbake.result
         old_rig, new_rig = self._rig, _rig_of(new)
         assert old
-        if self._has_edited_content and not self.keep_reason:
+        if (self._has_edited_content or not can_take_fixes(old, new)) and not self.keep_reason:
             yield f'your edits to the mesh or bones of "{old.name}" are kept {self.keep()}'
         # A rig with a baseline has been merged already, for another mesh on it.
         if old_rig and new_rig and not result_baselines.has_baseline(new_rig):

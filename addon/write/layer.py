@@ -23,7 +23,7 @@ from ..blender.animation import Channel, drop_empty_animation, keyed_channels, p
 from ..blender.curves import discard, stretch_in
 from ..blender.transaction import Transaction
 from ..blender.types import ID, Action, Struct
-from . import baselines
+from . import baselines, fixes
 from .bake import Bake
 from .base_pose import POSE, partial_quaternions, restore_base_pose, store_base_pose
 from .copying import copy_strip
@@ -33,6 +33,13 @@ from .strips import keep_in_a_track, new_track, remove_strip, strips_with_role
 BAKE = "bake"  # The role of a layer's action.
 
 SomeLayer = TypeVar("SomeLayer", bound="NlaLayer")
+
+
+def fix_players(owner: ID) -> list[Struct]:
+    """The strips, and the AnimData, that play fixes (fixes.py)."""
+    layers = layers_of(owner, NlaLayer)
+    is_playing = any(not each.muted and each.details["replaces"] for each in layers)
+    return fixes.fix_players(owner, BAKE, is_playing)
 
 
 def check_not_tweaking(owner: ID | None) -> None:
@@ -96,6 +103,8 @@ class NlaLayer(Bake):
         """Restore the artist's animation as it was. Only the bake's own track stays, muted."""
         if self.muted:
             return
+        if self.details["replaces"]:
+            fixes.lift(self.owner, BAKE, is_playing=True)
         self._mute_strips()
         restore(self.owner, json.loads(self.details.pop("displaced")))
         if self.details["replaces"]:
@@ -104,6 +113,7 @@ class NlaLayer(Bake):
     def unmute(self) -> None:
         if not self.muted:
             return
+        fixes.lift(self.owner, BAKE, is_playing=False)
         self._mute_strips()
         animation, keyed = self.owner.animation_data, keyed_channels(self.owner)
         partial = partial_quaternions(animation) if plays_without_nla(animation) else []
@@ -116,6 +126,8 @@ class NlaLayer(Bake):
         if replaces:
             store_base_pose(self.owner, self.channels - keyed, partial, first, last)
         self._move_to_top()
+        if replaces:
+            fixes.lay_on_top(self.owner)
 
     def hold_ends(self, is_held_before: bool = True) -> None:
         """Show the last frame after the range, and the first before it. The layer must be muted."""

@@ -34,6 +34,7 @@ class LedgerEntry(NamedTuple):
     blender: list[int]  # Blender's version. Others have other properties, and so other checksums.
     sums: dict[str, dict[str, int]]  # By the name of each object that was read, then by aspect.
     bodies: dict[str, BodyRecord]  # By the body's name.
+    history: str = ""  # The name under which the solvers' state is kept, to bake on from.
 
 
 def entries_of(scene: Scene) -> list[LedgerEntry]:
@@ -45,19 +46,31 @@ def entries_of(scene: Scene) -> list[LedgerEntry]:
 
 
 def _checked(
-    baked: Any, showing: Any, seconds: Any, blender: Any, sums: Any, bodies: Any = None
+    baked: Any,
+    showing: Any,
+    seconds: Any,
+    blender: Any,
+    sums: Any,
+    bodies: Any = None,
+    history: Any = "",
 ) -> LedgerEntry:
     """An entry from JSON, with each field converted to its type so that bad data raises."""
     own = {str(name): dict(each) for name, each in sums.items() if name}
     records = {str(name): _checked_body(*each) for name, each in (bodies or {}).items()}
-    return LedgerEntry(
-        list(map(str, baked)), list(map(str, showing)), float(seconds), list(blender), own, records
-    )
+    baked, showing = list(map(str, baked)), list(map(str, showing))
+    return LedgerEntry(baked, showing, float(seconds), list(blender), own, records, str(history))
 
 
 def _checked_body(kind: Any, objects: Any, stage: Any, is_tied: Any, extent: Any) -> BodyRecord:
     corners = list(map(float, extent)) if len(extent) == 6 else []
     return BodyRecord(str(kind), list(map(str, objects)), int(stage), bool(is_tied), corners)
+
+
+def history_of(scene: Scene, objects: Iterable[Object]) -> str:
+    """That of the latest bake which any of some objects show, or "" if there is none."""
+    names = {obj.name_full for obj in objects}
+    shown = (each for each in reversed(entries_of(scene)) if not names.isdisjoint(each.showing))
+    return next((each.history for each in shown), "")
 
 
 def record(scene: Scene, entry: LedgerEntry) -> None:

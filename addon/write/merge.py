@@ -17,11 +17,12 @@ from ..blender.transaction import Transaction
 from ..blender.types import ID, Action, FCurve, Object, Struct
 from ..caches import frame_nodes, paths, volume_frames
 from ..caches.references import NodeFrames
-from . import baselines, result_baselines
+from . import baselines, fixes, result_baselines
 from .base_pose import ChannelProperty
 from .copying import copy_curves
 from .deletion import UsedData
 from .result_baselines import Baseline, differ, has_edited_nodes, has_own_data, plays_bake
+from .shape_keys import fix_keys
 from .strips import actions_with_role, keep_in_a_track, new_track, remove_strip, strips_with_role
 
 _LASTING = ("name", "visibility")  # The entries of the old tag that record the artist's edits.
@@ -189,6 +190,10 @@ def _merge_artist_action(old: Object, theirs: Action, given: Struct) -> Iterator
         bpy.data.actions.remove(theirs)
 
 
+def can_take_fixes(old: Object, new: Object) -> bool:
+    return not fix_keys(old) or len(old.data.vertices) == len(new.data.vertices)
+
+
 def _take_data(old: Object, new: Object, then: Baseline, transaction: Transaction) -> None:
     """Give the old object the new data, and keep the artist's vertex groups and materials."""
     slots = [(slot.link, slot.material, slot.name) for slot in old.material_slots]
@@ -204,6 +209,8 @@ def _take_data(old: Object, new: Object, then: Baseline, transaction: Transactio
         if old.type == "MESH" and has_own_data(new):
             _copy_groups(old, new, set(old.vertex_groups.keys()).difference(then.groups))
         if has_own_data(old) and has_own_data(new):
+            if can_take_fixes(old, new):
+                fixes.copy_keys(fix_keys(old), old, new)
             _take_name_and_properties(old.data, new.data, transaction)
         old.data = new.data
     for index, (link, material, name) in enumerate(slots if has_own_data(new) else ()):

@@ -21,7 +21,7 @@ from ..blender.types import ID, Mesh, Object, Struct
 from ..caches import volume_frames
 from . import baselines
 from .layer import NlaLayer, layers_of
-from .shape_keys import ShapeBake, baked_keys
+from .shape_keys import ShapeBake, baked_keys, fix_keys
 from .strips import actions_with_role, result_actions_of
 
 Properties = dict[str, Any]  # Values by the property's name, in the form that JSON gives back.
@@ -279,7 +279,8 @@ def _arrays_of(result: Object, groups: list[str]) -> Iterator[Array]:
         is_ours = np.isin(numbers, [result.vertex_groups.find(name) for name in groups])
         yield from (vertices[is_ours].astype(np.int32), weights[is_ours])
     baked = set(baked_keys(result))
-    if mesh.shape_keys and (theirs := _count_artist_animation(mesh.shape_keys)):
+    baked.update(fixed := fix_keys(result))  # The next bake takes those over, with their keys.
+    if mesh.shape_keys and not fixed and (theirs := _count_artist_animation(mesh.shape_keys)):
         yield np.array([theirs])
     for block in mesh.shape_keys.key_blocks[1:] if mesh.shape_keys else ():
         if block not in baked:

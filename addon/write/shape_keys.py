@@ -4,6 +4,7 @@ Relative keys are used because they add to the artist's keys and survive glTF an
 absolute keys do not. A layer on the mesh's Key ID animates their values.
 """
 
+import json
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from ..blender.stretching import stretch_of
 from ..blender.transaction import Transaction
 from ..blender.types import Action, Object, Struct
 from ..read.context import BakeContext
-from . import key_baselines
+from . import fixes, key_baselines
 from .bake import Bake
 from .layer import BAKE, NlaLayer, layers_of
 
@@ -73,13 +74,29 @@ class ShapeBake(Bake):
         blocks = self._layer.owner.key_blocks
         return [block for block in blocks if block.path_from_id("value") in paths]
 
+    def new_fixes(self) -> list[Struct]:
+        """The shape keys that have been added since it last began to play."""
+        blocks = self._layer.owner.key_blocks
+        if self.muted or not (own := [e for e in blocks if key_baselines.is_marked(e)]):
+            return []
+        known = json.loads(self._layer.details.get("other_keys", "[]"))
+        later = blocks[blocks.find(own[-1].name) + 1 :]
+        return [block for block in later if block.name not in known and block.name != tags.SEWN]
+
     def mute(self) -> None:
+        for block in self.new_fixes():
+            fixes.mark_key(block)
         self._layer.mute()
         for block in self._animated():
             if block.value:
                 block.value = 0.0
 
     def unmute(self) -> None:
+        if self.muted:
+            others = [
+                e.name for e in self._layer.owner.key_blocks if not key_baselines.is_marked(e)
+            ]
+            self._layer.details["other_keys"] = json.dumps(others)
         self._layer.unmute()
 
     def record_baseline(self) -> None:
@@ -134,6 +151,14 @@ def baked_keys(obj: Object) -> list[Struct]:
     return [block for layer in layers for block in ShapeBake(obj, layer).keys()]  # noqa: SIM118
 
 
+def fix_keys(obj: Object) -> list[Struct]:
+    """Its shape keys that are fixes (fixes.py)."""
+    if not (key := obj.data.shape_keys if obj.type == "MESH" else None):
+        return []
+    new = [block for e in layers_of(key, NlaLayer) for block in ShapeBake(obj, e).new_fixes()]
+    return [block for block in key.key_blocks if fixes.is_fix_key(block) or block in new]
+
+
 def sewn_key(obj: Object) -> Struct | None:
     key = obj.data.shape_keys if obj.type == "MESH" else None
     return key.key_blocks.get(tags.SEWN) if key else None
@@ -145,7 +170,8 @@ def is_sewn(obj: Object) -> bool:
 
 
 def has_only_baked_keys(obj: Object) -> bool:
-    baked = len(baked_keys(obj))
+    """Fixes count as baked."""
+    baked = len(baked_keys(obj)) + len(fix_keys(obj))
     return baked > 0 and len(obj.data.shape_keys.key_blocks) == baked + 1
 
 
@@ -226,7 +252,7 @@ def write_shape_keys(
     transaction.name(action, name)
     start, end = action.curve_frame_range / stretch
     layer.fade(round(max(frames[0] - start, end - frames[-1], 1)), is_keyed=True)
-    layer.unmute()
+    ShapeBake(obj, layer).unmute()
 
 
 def _is_plain(block: Struct) -> bool:

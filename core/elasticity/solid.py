@@ -198,6 +198,12 @@ class ElasticSolid:
         self._run(lbfgs.FINISH, positions, positions)
         flow(self.material.arrays.batches, self._yield_limits)
 
+    def start_from(self, positions: Points) -> None:
+        """Take a strained state as the last step's, so that damping does not draw it back."""
+        h = self.sound_crossing_time
+        self.begin(StepSize(h, h, False, h), positions.copy(), positions.copy(), None)
+        self.finish(positions)
+
     def _search(
         self,
         forces: Points,

@@ -12,6 +12,7 @@ from ..errors import BakeError
 class Strand:
     points: Points  # (n, 3), as drawn on the first frame.
     lengths: Floats  # Of its segments. Where those cut corners, the points are a little closer.
+    is_settled: bool = False  # Whether its points are a start state, whose free ends must stay.
 
 
 def lengths_of(points: Points) -> Floats:

@@ -6,7 +6,6 @@ calls.
 """
 
 import hashlib
-import os
 import pickle
 import sys
 from contextlib import suppress
@@ -54,12 +53,4 @@ class KernelCache(NullCache):
         tools = (sys.implementation.cache_tag, numba.__version__, llvmlite.__version__)
         code = (digest_of(self._function), signature, self._options)
         key = repr((tools, codegen.magic_tuple(), code))
-        return _folder() / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.kernel"
-
-
-def _folder() -> Path:
-    if chosen := os.environ.get("PHYSBAKE_CACHE_DIR") or os.environ.get("NUMBA_CACHE_DIR"):
-        return Path(chosen)
-    if base := os.environ.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME"):
-        return Path(base, "physbake")
-    return Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache") / "physbake"
+        return disk.user_cache() / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.kernel"

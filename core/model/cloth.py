@@ -45,6 +45,8 @@ class Cloth(Body):
     is_sewn: bool = False  # Its seams are closed already, in its channel.
     # Whether its Tear Stretch is ever above 0. It tears only where its faces have own vertices.
     can_tear: bool = False
+    # (n, 3): how far from its animation each vertex starts, if it has a start state.
+    start: Points | None = None
 
     @cached_property
     def proxy_mesh(self) -> ProxyMesh | None:

@@ -55,6 +55,7 @@ class Flow(Body):
     meets: frozenset[str]  # The names of the colliders and the bodies that it meets.
     max_bytes: float  # The simulation fails with a message if it would need more memory.
     settings: Any
+    start: Points | None = None  # Its particles, in place of those that fill its starting volumes.
 
     def at(self, sample: Sample) -> Self:
         emitters = tuple(each.at(sample) for each in self.emitters)

@@ -34,6 +34,7 @@ class Hair(Body):
     # On a rig: the scalp and the rig's colliders in its rest pose, moved to where it starts.
     fitting: Mapping[Channel, Points] = field(default_factory=dict)
     unposed_scalp: Points | None = None  # The scalp in that rest pose, without the move.
+    start: Points | None = None  # (n, 3): how far from the groom each point starts, if not there.
 
     @property
     def lead(self) -> Channel:

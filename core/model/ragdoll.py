@@ -61,6 +61,9 @@ class Ragdoll(Body):
     release: int = 0  # It follows its animation for this many frames after the first.
     hits: tuple[Hit, ...] = ()
     is_limp: bool = False  # A promise that its strength and blend stay 0, so they are not read.
+    start: Array | None = (
+        None  # (bones, 4, 3): its pose up to the release, if not the animated one.
+    )
 
     lead_channel = "bones"
 

@@ -22,7 +22,7 @@ class Rope(Body):
     It reads these channels:
         "ends": (strands, 2, 3), the world positions that each strand's two ends are pinned to.
         "lengths": (strands,), their lengths in metres.
-        "pins": (2,), for the start and the end, 1 if it is pinned and 0 if it is free.
+        "pinned": (2,), for the start and the end, 1 if it is pinned and 0 if it is free.
     """
 
     kind = "ROPE"

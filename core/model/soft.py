@@ -25,6 +25,8 @@ class Soft(Body):
     release: int = 0  # It follows its animation for this many frames after the first.
     # (n,) weights, under the name of the setting that chooses their vertex group.
     paints: Mapping[str, Floats] = field(default_factory=dict)
+    # (n, 3): how far from its animation each vertex starts, if it has a start state.
+    start: Points | None = None
 
     def at(self, sample: Sample) -> "Soft":
         paints = paints_at(sample, self.name, self.paints)

@@ -85,7 +85,7 @@ class CheckpointedStage(StageSolvers):
     def step(self, span: Span) -> None:
         self._steps += 1
         if self._steps <= self.skipped_steps:
-            self._context.move(span)
+            self.skip(span)
             return
         if self._resumed:
             self.restore(self._resumed.snapshot)

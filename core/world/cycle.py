@@ -22,7 +22,7 @@ IDENTITY = np.eye(4, 3)  # The root motion of a channel that stays in place.
 _TOLERANCES = (1e-4, 1e-2)
 _MIN_SIZE = 0.05  # In metres. It stands in for the size of a single point or transform.
 # For each channel of pin positions, the channel that says which are in use. Only those must repeat.
-_PIN_WEIGHTS = {"ends": "pins", "pins": "grip"}
+_PIN_WEIGHTS = {"ends": "pinned", "pins": "grip"}
 
 
 class Cycle:

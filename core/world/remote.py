@@ -14,17 +14,17 @@ from ..model.tracks import Frame
 from ..remote import host
 from ..remote.worker import Callback
 from .kinds import KINDS
-from .simulation import PAUSE, Frames, simulate
+from .simulation import PAUSE, Frames, MakeSolvers, simulate
 
 
-def simulate_remotely(scene: Scene, source: Source) -> Frames:
+def simulate_remotely(scene: Scene, source: Source, solvers: MakeSolvers | None = None) -> Frames:
     """Yield the frames of `simulate`, and PAUSE while waiting for them.
 
     Kinds whose frames are always quick are not worth the messages, and are simulated here.
     """
     slow = [body for stage in scene.stages for body in stage.bodies if KINDS[body.kind].is_slow]
     if not slow:
-        yield from simulate(scene, source)
+        yield from simulate(scene, source, solvers)
         return
     callbacks: list[Callable[..., Any]] = [source.read]
 
@@ -35,16 +35,18 @@ def simulate_remotely(scene: Scene, source: Source) -> Frames:
         return replace(field, texture=partial(_sample_texture, Callback(len(callbacks) - 1)))
 
     stages = (replace(each, fields=tuple(map(calling_back, each.fields))) for each in scene.stages)
-    arguments = (replace(scene, stages=tuple(stages)), _HostSource(Callback(0)))
+    arguments = (replace(scene, stages=tuple(stages)), _HostSource(Callback(0)), solvers)
     culprit = slow[0].object_names()[0]
     with closing(host.run(culprit, _frames, *arguments, callbacks=callbacks)) as frames:
         for frame in frames:
             yield PAUSE if frame is None else frame
 
 
-def _frames(scene: Scene, source: Source) -> Generator[Frame | None, None, None]:
+def _frames(
+    scene: Scene, source: Source, solvers: MakeSolvers | None
+) -> Generator[Frame | None, None, None]:
     """Callers know PAUSE by its identity, which a copy would lack."""
-    return (None if frame is PAUSE else frame for frame in simulate(scene, source))
+    return (None if frame is PAUSE else frame for frame in simulate(scene, source, solvers))
 
 
 class _HostSource(NamedTuple):

@@ -20,9 +20,11 @@ class _SourceRead(NamedTuple):
 class Run:
     """To its simulation it is the `Source`. It records each read, and passes it on."""
 
-    def __init__(self, scene: Scene, simulator: Simulator = simulate) -> None:
+    def __init__(self, scene: Scene, simulator: Simulator = simulate, history: str = "") -> None:
+        """history: the name of the `History` that the simulator keeps, if it does."""
+        self.history = history
         self._simulation = simulator(scene, self)
-        self._history: list[_SourceRead | Frame] = []
+        self._events: list[_SourceRead | Frame] = []
 
     def frames(self, source: Source) -> Iterator[Frame]:
         """Yield the frames from the start, as `simulate` does, but solve none of them twice.
@@ -31,13 +33,13 @@ class Run:
         it, so it sees the same calls in the same order.
         """
         self._source = source
-        for event in self._history:
+        for event in self._events:
             if isinstance(event, _SourceRead):
                 source.read(*event)
             yield event if isinstance(event, Frame) else PAUSE
         for frame in self._simulation:
             if frame is not PAUSE:
-                self._history.append(frame)
+                self._events.append(frame)
             yield frame
 
     def close(self) -> None:
@@ -45,5 +47,5 @@ class Run:
         self._simulation.close()
 
     def read(self, stage: int, frame: int, earlier: Tracks) -> Sample:
-        self._history.append(_SourceRead(stage, frame, earlier))
+        self._events.append(_SourceRead(stage, frame, earlier))
         return self._source.read(stage, frame, earlier)

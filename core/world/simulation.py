@@ -4,7 +4,7 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 from ..arrays import Array
 from ..model.scene import Scene
@@ -27,7 +27,17 @@ _EXPECTED_LAPS = 6  # The laps that a progress bar allows for, since the true nu
 Frames = Generator[Frame, None, None]
 StageResult = tuple[Tracks, tuple[Note, ...], Array]  # Its tracks, new notes and sweeps on a frame.
 Simulator = Callable[[Scene, Source], Frames]  # `simulate`, or something that stands for it.
-MakeSolvers = Callable[[Scene, int], "StageSolvers"]  # It takes the index of a stage.
+
+
+class Stepper(Protocol):
+    """`StageSolvers`, or something that stands for them."""
+
+    def launch(self, span: Span) -> None: ...
+    def step(self, span: Span) -> None: ...
+    def result(self) -> StageResult: ...
+
+
+MakeSolvers = Callable[[Scene, int], Stepper]  # It takes the index of a stage.
 
 
 def simulate(scene: Scene, source: Source, solvers: MakeSolvers | None = None) -> Frames:
@@ -210,6 +220,10 @@ class StageSolvers:
         for solver in self._solvers.values():
             solver.step(span)
         self._coupling.step(span)
+
+    def skip(self, span: Span) -> None:
+        """In place of a step whose result a snapshot will bring."""
+        self._context.move(span)
 
     def tracks(self) -> Tracks:
         return {name: solver.track() for name, solver in self._solvers.items()}

@@ -36,7 +36,7 @@ class Line:
         return {
             "ends": np.stack(ends, axis=2),
             "lengths": np.broadcast_to(self.length, frames)[:, None],
-            "pins": np.broadcast_to(self.pins, (frames, 2)),
+            "pinned": np.broadcast_to(self.pins, (frames, 2)),
         }
 
 

@@ -23,7 +23,7 @@ from ...read.base import BodyReader
 from ...read.context import BakeContext
 from ...read.deformable import DeformableReader
 from ...read.fitting import rest_pose_channels
-from ...read.mesh import MeshReader
+from ...read.mesh import DeformableMeshReader
 from ...read.mover import solid_under
 from ...read.unposed import rest_copy, unposed_copy
 from ...write.bake import ModifierBake
@@ -37,7 +37,7 @@ _BYTES_PER_VERTEX = 8000  # An estimate of the solver's peak memory.
 _BYTES_PER_SHOWN_VERTEX = 2200  # The same, while a proxy mesh is made.
 
 
-class ClothReader(MeshReader, DeformableReader):
+class ClothReader(DeformableMeshReader, DeformableReader):
     kind = "CLOTH"
 
     def __init__(self, obj: Object, context: BakeContext) -> None:
@@ -147,6 +147,9 @@ class ClothReader(MeshReader, DeformableReader):
                 del paints["pin_group"]
             elif self._sewn_round:
                 self.context.warn(self.obj, "its Pins hold a seam open. Press Sew before you bake")
+        start = self.start_offsets(evaluator)
+        start = None if self.obj in self.context.to_sew else start
+        is_dressed = start is not None and bool(rig or self._sewn_round)
         return Cloth(
             self.name,
             rest,
@@ -157,13 +160,14 @@ class ClothReader(MeshReader, DeformableReader):
             seams,
             self._release,
             _diagonals(mesh),
-            {} if self._worn else rest_pose_channels(self, evaluator, rig, self.cage),
+            {} if self._worn or is_dressed else rest_pose_channels(self, evaluator, rig, self.cage),
             frozenset(obj.name_full for obj in self._stitched_to),
             self._worn.describe() if self._worn else None,
             warps_of(self.obj, mesh, rest),
-            self.obj in self.context.to_sew or bool(self._sewn_round),
-            is_sewn(self.obj),
+            self.obj in self.context.to_sew or bool(self._sewn_round and not is_dressed),
+            is_sewn(self.obj) or is_dressed,
             stack.can_tear(self.obj),
+            start,
         )
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:

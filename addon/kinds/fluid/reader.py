@@ -22,11 +22,12 @@ from ...blender import arrays, instances, memory
 from ...blender.evaluator import Evaluator
 from ...blender.settings import group_of
 from ...blender.types import Object
-from ...read.base import BodyReader
+from ...read.base import BodyReader, Moment
 from ...read.collider import ColliderReader
 from ...read.context import BakeContext
 from ...read.dependence import Node
 from ...read.earlier import earlier_bodies, earlier_solids, tracked_bodies
+from ...read.start_state import start_of
 
 _BYTES_PER_VOXEL = 12  # For each voxel of an emitter's AABB, while the emitter is being filled.
 # For the memory estimate: smoke fills at least this many times the volume of its emitters' AABBs.
@@ -146,10 +147,17 @@ class FluidReader(BodyReader):
             )
             rests.append(shape.rest)
             first = rows.stop
-        rest = np.concatenate(rests)
+        rest, start = np.concatenate(rests), start_of(self.obj, self.kind, (-1, 3), self.context)
+        start = None if start is None else start + rests[0].mean(axis=0)
         return self.body_class(
-            self.name, rest, tuple(emitters), self.meets(), self._usable, self.settings
+            self.name, rest, tuple(emitters), self.meets(), self._usable, self.settings, start
         )
+
+    def start_states(self, body: Flow, moment: Moment) -> dict[Object, Array]:
+        """Grains that are shown one by one keep their places, from the first emitter's middle."""
+        if getattr(self.settings, "display", "SURFACE") == "SURFACE":
+            return {}
+        return {self.obj: moment.track.points - body.rest[body.emitters[0].rows].mean(axis=0)}
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
         flows = np.array([self.context.keys.now(each).flow for each in self._emitter_settings])

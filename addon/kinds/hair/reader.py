@@ -23,11 +23,13 @@ from ...blender.evaluator import Evaluator, copy_of
 from ...blender.placing import ancestors_of
 from ...blender.settings import is_simulated
 from ...blender.types import ID, Object
+from ...read.base import Moment
 from ...read.collider import ColliderReader
 from ...read.context import BakeContext
 from ...read.deformable import DeformableReader
 from ...read.fitting import fitting_of
 from ...read.stack import acts_only_in_render, is_animated, is_remade, rig_of
+from ...read.start_state import carried_back, start_of
 from ...read.unposed import at_rest, rest_surfaces
 from .attributes import read_paints
 
@@ -134,6 +136,8 @@ class HairReader(DeformableReader):
         paints = read_paints(self.obj, curves, self.settings, self.context)
         evaluator.unlink(self._stand_in)
         fitting, unposed_scalp = self._rest_pose(evaluator, len(scalp))
+        self._first_axes = self.context.placement(evaluator, self.obj, self.context.frames[0])[:3]
+        start = start_of(self.obj, self.kind, points.shape, self.context)
         return Hair(
             self.name,
             points,
@@ -144,9 +148,17 @@ class HairReader(DeformableReader):
             self.settings,
             self.meets(),
             paints=paints,
-            fitting=fitting,
+            fitting=fitting if start is None else {},
             unposed_scalp=unposed_scalp,
+            start=None if start is None else start @ self._first_axes,
         )
+
+    def start_states(self, body: Hair, moment: Moment) -> dict[Object, Array]:
+        """Each point's offset from the groom, along the object's own axes."""
+        points = carried_back(
+            moment.track.points, moment.sample[body.lead], moment.first[body.lead]
+        )
+        return {self.obj: (points - body.points) @ np.linalg.inv(self._first_axes)}
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
         if self._scalp:

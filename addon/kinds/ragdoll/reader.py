@@ -8,6 +8,7 @@ import numpy as np
 from ....core.anatomy.hierarchy import ancestors
 from ....core.arrays import Array
 from ....core.errors import BakeError
+from ....core.geometry.transforms import compose, invert
 from ....core.model.ragdoll import Hit, Ragdoll
 from ....core.settings.ragdoll import HitSettings, RagdollSettings
 from ....core.steps import Steps
@@ -15,11 +16,13 @@ from ...blender.animation import animated_paths
 from ...blender.evaluator import Evaluator
 from ...blender.types import Object
 from ...read import chains
+from ...read.base import Moment
 from ...read.bones import BonesReader
 from ...read.context import BakeContext
 from ...read.dependence import Dependence, Node, depths, node_of
 from ...read.joints import Tie
 from ...read.stack import rig_of
+from ...read.start_state import start_of
 from ..targets import world_position
 from .members import RagdollBones
 from .pins import tie_of
@@ -146,6 +149,8 @@ class RagdollReader(BonesReader):
         ]
         yield 0.0
         others = map(_name_of, set(self.candidates.of_kind(self.kind)) - self.joined)
+        self._first_placement = self.context.placement(evaluator, self.obj, frames[0])
+        start = start_of(self.obj, self.kind, (len(self.bones), 4, 3), self.context)
         return Ragdoll(
             self.name,
             members.parents,
@@ -157,7 +162,12 @@ class RagdollReader(BonesReader):
             self.release,
             tuple(hits),
             self._is_limp,
+            None if start is None else compose(self._first_placement, start),
         )
+
+    def start_states(self, body: Ragdoll, moment: Moment) -> dict[Object, Array]:
+        """Its bones, in the armature's space."""
+        return {self.obj: compose(invert(self._first_placement), moment.track.transforms)}
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
         if len(self.history) < self._frames_needed:

@@ -20,7 +20,7 @@ from ...blender.evaluator import Evaluator
 from ...blender.settings import has_kind
 from ...blender.types import Object, Struct
 from ...blender.view_layer import objects_in
-from ...read.base import BodyReader
+from ...read.base import BodyReader, Moment
 from ...read.candidates import Candidates
 from ...read.colliding import has_surface, parts_in, whole_of
 from ...read.context import BakeContext
@@ -34,6 +34,7 @@ from .forms import rounded, stretches_of
 from .joints import JointsReader
 from .models import Models, no_faces
 from .riders import riders_of
+from .start import RigidStarts
 from .unfollowed import unfollowed_in_parts, unfollowed_in_whole
 
 _BYTES_PER_BODY = 30_000  # An estimate of the solver's peak memory.
@@ -210,8 +211,13 @@ class RigidsReader(BodyReader):
                 joints = tuple(_on_nearest(e, holder, frames, len(members)) for e in joints)
             parts = zip(division.forms, frames, strict=True)
             members += (self._rigid(whole, form, frame) for form, frame in parts)
-        self.model = Rigids(self.name, tuple(members), pieces_of, joints)
+        owners = {obj.name_full: obj for obj in self._objects}
+        self._starts = RigidStarts(members, owners, self.context)
+        self.model = self._starts.applied_to(Rigids(self.name, tuple(members), pieces_of, joints))
         return self.model
+
+    def start_states(self, body: Rigids, moment: Moment) -> dict[Object, Array]:
+        return self._starts.states_for(moment.track.frames)
 
     def _rigid(self, whole: Whole, form: Form, frame: Array, is_scaled: bool = False) -> Rigid:
         collection, is_animated = whole.owner.physbake.colliders, not whole.mover.is_fixed
@@ -235,7 +241,7 @@ class RigidsReader(BodyReader):
             if not whole.mover.is_fixed:
                 frames.append(compose(unscaled(whole.mover.placement(evaluator, frame)), local))
         controls = self._joints.controls()
-        sample = {"frames": np.concatenate(frames), "controls": controls}
+        sample = {"frames": self._starts.animated(np.concatenate(frames)), "controls": controls}
         return sample | ({"stretches": self.growths(-1)} if self.scaled else {})
 
     def growths(self, index: int) -> Array:

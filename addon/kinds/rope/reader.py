@@ -10,6 +10,8 @@ import numpy as np
 from ....core.arrays import Array, Points
 from ....core.collision.tubes import TubeCollider
 from ....core.errors import BakeError
+from ....core.geometry.polyline import Strand
+from ....core.geometry.transforms import invert, transform_points
 from ....core.model.rope import Rope, RopeTrack
 from ....core.model.tracks import VertexTrack
 from ....core.settings.collider import ColliderSettings
@@ -19,7 +21,7 @@ from ....core.world.kinds import KINDS, SOLIDS_ORDER
 from ...blender.evaluator import Evaluator
 from ...blender.types import Object
 from ...problems import Fix, FixableError
-from ...read.base import BodyReader
+from ...read.base import BodyReader, Moment
 from ...read.cage import Cage
 from ...read.context import BakeContext
 from ...read.dependence import Dependence, Node, is_still, node_of
@@ -27,6 +29,7 @@ from ...read.earlier import free_bodies, tracked_bodies
 from ...read.ignored import warn_of_other_simulations
 from ...read.joints import body_copied_by
 from ...read.mover import solid_under
+from ...read.start_state import carried_back, start_of
 from ..targets import world_position
 from .curve_cage import CurveCage
 from .load_reader import LoadReader
@@ -199,7 +202,26 @@ class RopeReader(BodyReader):
             evaluator.unlink(self.cage.stand_in)
         yield 0.0
         first, last = (each.name_full if each else "" for each in self._holders)
-        return Rope(self.name, strands, self.settings, self.meets(), (start, end), (first, last))
+        strands, settings = self._started(strands)
+        return Rope(self.name, strands, settings, self.meets(), (start, end), (first, last))
+
+    def _started(self, strands: tuple[Strand, ...]) -> tuple[tuple[Strand, ...], RopeSettings]:
+        """The strands as any start state has them, and the settings that keep them so."""
+        self._first_placement, count = self._placement, sum(len(each.points) for each in strands)
+        if (start := start_of(self.obj, self.kind, (count, 3), self.context)) is None:
+            return strands, self.settings
+        points = transform_points(self._placement, start)
+        pairs = zip(strands, self.strands(), strict=True)
+        laid = tuple(Strand(points[own], each.lengths, True) for each, own in pairs)
+        return laid, replace(self.settings, start_at_rest=False)
+
+    def start_states(self, body: Rope, moment: Moment) -> dict[Object, Array]:
+        """Its nodes, in the object's own space."""
+        is_pinned, points = moment.first[self.name, "pinned"] > 0.0, moment.track.points
+        if is_pinned.any():
+            now, first = (each[body.lead][:, is_pinned] for each in (moment.sample, moment.first))
+            points = carried_back(points, now, first)
+        return {self.obj: transform_points(invert(self._first_placement), points)}
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
         if not self._has_fixed_transform:
@@ -217,7 +239,7 @@ class RopeReader(BodyReader):
             load.sample(evaluator, frame)
         self.placements.append(self._placement)
         self.positions.append(self._positions)
-        self.pins.append(self._sample["pins"])
+        self.pins.append(self._sample["pinned"])
         return self._sample
 
     @property
@@ -270,7 +292,7 @@ class RopeReader(BodyReader):
             cause = f"it has no length on frame {frame}"
             raise BakeError(self.obj.name, cause, "Set its Length, or move its ends apart")
         pins = np.array([rope.pin_start, rope.pin_end]) | self._is_on_body
-        return {"lengths": lengths, "pins": pins.astype(float)}
+        return {"lengths": lengths, "pinned": pins.astype(float)}
 
 
 def _check_carried(readers: Sequence[RopeReader]) -> None:

@@ -12,13 +12,13 @@ from ...blender.evaluator import Evaluator
 from ...blender.types import Object
 from ...read.context import BakeContext
 from ...read.deformable import DeformableReader
-from ...read.mesh import MeshReader
+from ...read.mesh import DeformableMeshReader
 from ...read.unposed import rest_copy
 
 _BYTES_PER_VERTEX = 1500  # An estimate of the solver's peak memory, apart from the tetrahedra.
 
 
-class SoftReader(MeshReader, DeformableReader):
+class SoftReader(DeformableMeshReader, DeformableReader):
     kind = "SOFT"
 
     def __init__(self, obj: Object, context: BakeContext) -> None:
@@ -51,8 +51,10 @@ class SoftReader(MeshReader, DeformableReader):
             local = self.cage.evaluated(evaluator, self._rest, frame)
             rest = transform_points(self.cage.placement(evaluator, frame), local)
         evaluator.go_to(frames[0])
-        meets = self.meets()
-        return Soft(self.name, rest, self.cage.triangles(), settings, meets, self._release, paints)
+        meets, start = self.meets(), self.start_offsets(evaluator)
+        return Soft(
+            self.name, rest, self.cage.triangles(), settings, meets, self._release, paints, start
+        )
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
         return {

@@ -14,14 +14,15 @@ from ....core.settings.declare import Settings, Unit, specs
 from ....core.settings.output import OutputSettings
 from ....core.world.kinds import KINDS
 from ...blender import changes, instances, tags
-from ...blender.animation import drivers_of
 from ...blender.fields import has_field
 from ...blender.placing import WIDTHS
 from ...blender.settings import group_of, kinds_of
 from ...blender.types import ID, FCurve, Object, Struct
 from ...descriptor import DESCRIPTORS, Trait
 from ...write.followers import FOLLOWER
+from ...write.shape_keys import fix_keys
 from ..authored_values import AuthoredValues
+from ..start_state import stored_start
 from .shapes import attributes_of, own_keys, shape_of
 from .structs import StructReader, checksum
 
@@ -46,7 +47,6 @@ _FIELD_ALIASES = (
     ("flow", "inflow"),
     ("size", "rest_length"),
 )
-_BLENDING = ("action_blend_type", "action_extrapolation", "action_influence")
 
 
 class Aspects:
@@ -69,6 +69,8 @@ class Aspects:
         self.kinds = kinds_of(obj)
         data, key = obj.data, getattr(obj.data, "shape_keys", None)
         inner = [StructReader(each, self._follow) for each in (data, key) if each]
+        if key and (fixes := tuple(each.path_from_id() for each in fix_keys(obj))):
+            inner[1].authored.leave_out(fixes)
         if data and (data not in shapes or obj.type != "MESH"):
             parts = shape_of(obj, inner[0])
             # Other data may point to objects, which a cached checksum would not find.
@@ -124,6 +126,8 @@ class Aspects:
         if self.kinds and (collection := obj.physbake.colliders):
             self.listed = {each for each in collection.all_objects if not tags.is_ours(each)}
             yield sorted(each.name_full for each in self.listed)
+        if self.kinds and len(start := stored_start(obj)):
+            yield start
         if has_field(obj):
             yield from self._field()
         if obj.rigid_body:
@@ -226,7 +230,7 @@ class Aspects:
             if strip:
                 yield structs.read(strip, "", skip=("influence",))
             else:
-                yield [getattr(authored.owner.animation_data, name) for name in _BLENDING]
+                yield authored.blending()
             if strip and strip.fcurves:
                 yield from curve_parts(strip.fcurves[:], structs)
             # The address of the first curve tells the action's slots apart.
@@ -234,7 +238,7 @@ class Aspects:
                 name = f"{curves[0].as_pointer()} {len(curves)}"
                 yield self._cached(curves[0].id_data, name, curve_parts(curves, structs))
             yield len(authored.keyed)  # This changes when a curve is muted.
-        for curve in drivers_of(authored.owner):
+        for curve in authored.drivers:
             yield curve.mute and curve not in authored.preview_muted, structs.read(curve.driver, "")
             yield from curve_parts([curve], structs)
             for variable in curve.driver.variables:

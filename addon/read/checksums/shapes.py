@@ -10,7 +10,8 @@ from ....core.steps import run_to_end
 from ...blender import arrays
 from ...blender.metaballs import family_of
 from ...blender.types import ID, Object, Struct
-from ...write.shape_keys import baked_keys
+from ...write.shape_keys import baked_keys, fix_keys
+from ..stack import cage_settings
 from .structs import StructReader
 
 _MAX_PYTHON_VERTICES = 30_000  # Up to here, a Python loop reads weights faster than nodes start.
@@ -74,9 +75,11 @@ def attributes_of(obj: Object, names: list[str]) -> Iterator[Any]:
 
 
 def own_keys(obj: Object) -> list[Struct]:
-    """The artist's shape keys, without the Basis and those of a bake."""
+    """The artist's shape keys, without the Basis, those of a bake, and fixes."""
     key: ID = getattr(obj.data, "shape_keys", None)
-    baked = set(baked_keys(obj)) if key and obj.type == "MESH" else set()
+    baked = {*baked_keys(obj), *fix_keys(obj)} if key and obj.type == "MESH" else set()
+    # A fix that is the Rest Shape does change the motion.
+    baked -= {key.key_blocks.get(getattr(cage_settings(obj), "rest_key", ""))} if key else set()
     return [block for block in key.key_blocks[1:] if block not in baked] if key else []
 
 

@@ -1,7 +1,6 @@
 """What the system asks of a body, and how a body follows its animation."""
 
 import copy
-import math
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Mapping
@@ -13,16 +12,16 @@ from ...arrays import Array, Flags, Floats, Indices, Points
 from ...collision.contact.meshes import CollisionMesh, Embedding
 from ...collision.shapes import ShapeMesh
 from ...model.source import Sample, Span, are_equal, moved
-from ...model.tracks import Track
+from ...model.tracks import Track, VertexTrack
 from ...numerics.cubic import extrapolated_value, value_at
 from ...numerics.graphs import Lists
 from ...numerics.rigid_modes import PointMasses
 from .constants import (
     KINEMATIC_PIN_WEIGHT,
     MAX_SETTLING_MOVE,
-    PIN_CATCH_TIME,
     VELOCITY_DIFFERENCE_STEP,
 )
+from .pins import Glide
 
 if TYPE_CHECKING:  # A scene without FEM bodies need not compile their kernels.
     from ...collision.contact.separation import Surface
@@ -65,14 +64,15 @@ class Deformable(ABC):
     max_initial_move = 0.0  # How far it may be moved as a whole to start clear, in metres.
     starts_at_rest = False
     volume = 0.0  # In m³.
+    start: Points | None = None  # How far from its animation each vertex is, up to the release.
     _driving_vertices: Array  # The indices of the vertices, in its channel, that move its nodes.
 
     def __init__(self, model: DeformableModel) -> None:
         self.name, self.release_frame, self.is_released = model.name, model.release, False
         self._channel = (model.name, "cage")
         self._take_settings(model)
-        self._pin_limits: Floats | float = 1.0  # The greatest weight that each pin may have yet.
-        self.is_catching = False  # Whether that holds any pin back, so that it needs a successor.
+        self._glide: Glide | None = None
+        self.is_catching = False  # Whether it has one, or is about to. A successor ends it.
         # The driving vertices on the last frames before the release, the latest first.
         self._poses: deque[Points] = deque(maxlen=4)
 
@@ -81,16 +81,15 @@ class Deformable(ABC):
         others, itself = model.meets - {model.name}, {model.name}
         self.collides_with = others | itself if model.settings.self_collision else others
 
-    def tuned(self, model: DeformableModel, duration: float) -> Self:
-        """Itself, or a successor with a frame's settings and weights. duration: of that frame."""
+    def tuned(self, model: DeformableModel, time: float) -> Self:
+        """Itself, or a successor with the settings and weights of the frame at a time."""
+        has_caught = bool(self._glide and self._glide.has_ended(time))
         is_same = model.settings == self._settings and are_equal(model.paints, self._paints)
-        if is_same and not self.is_catching:
+        if is_same and not has_caught:
             return self
         body = copy.copy(self)
         body._take_settings(model)
-        # A pin that takes hold tightens over a moment, or its node would jump to the animation.
-        body._pin_limits = 1.0 - (1.0 - self.pins) * math.exp(-duration / PIN_CATCH_TIME)
-        body.parents = self.parents[:0]
+        body._glide, body.parents = None if has_caught else self._glide, self.parents[:0]
         body._tune()
         return body
 
@@ -100,10 +99,23 @@ class Deformable(ABC):
 
     def _take_pins(self, weights: Floats) -> None:
         """Set `pins` and `is_kinematic`, from the weights that the artist asks for."""
-        limits = np.where(self._pin_limits >= KINEMATIC_PIN_WEIGHT, 1.0, self._pin_limits)
-        self.pins = np.minimum(weights, limits) if self.is_released else weights
-        self.is_catching = bool((self.pins < weights).any())
-        self.is_kinematic = self.pins >= KINEMATIC_PIN_WEIGHT
+        is_kinematic = weights >= KINEMATIC_PIN_WEIGHT
+        is_retuned = self.is_released and len(weights) == len(self.is_kinematic)
+        catches = is_retuned and bool((is_kinematic & ~self.is_kinematic).any())
+        self.pins, self.is_kinematic = weights, is_kinematic
+        self.is_catching = catches or self._glide is not None
+
+    def catch(self, is_new: Flags, positions: Points, velocities: Points) -> None:
+        """At the start of a frame, let some nodes glide from where they are to their pins."""
+        (time, duration), step = self._timing, VELOCITY_DIFFERENCE_STEP
+        goals, later = self.nodes_at(0.0), self.nodes_at(step)
+        offsets = is_new[:, None] * (positions - goals)
+        drifts = is_new[:, None] * (velocities - (later - goals) / (step * duration))
+        if self._glide:
+            now = self._glide.offsets_at(time)
+            offsets += now
+            drifts += (self._glide.offsets_at(time + step * duration) - now) / (step * duration)
+        self._glide = Glide.of(offsets, drifts, time)
 
     def _rest_scales(self, weights: Floats) -> Floats:
         return 1.0 + (self._settings.rest_scale - 1.0) * weights
@@ -115,6 +127,8 @@ class Deformable(ABC):
     def carry(self, motion: Array) -> None:
         """Move what it remembers of its animation by a (4, 3) transform, at a cut."""
         self._poses = deque((moved(self._channel, e, motion) for e in self._poses), maxlen=4)
+        if glide := self._glide:
+            self._glide = glide._replace(controls=glide.controls @ motion[:3])
 
     @property
     def carrier_name(self) -> str:
@@ -136,6 +150,11 @@ class Deformable(ABC):
     def track(self, points: Points, sample: Sample) -> Track:
         """Its result for a frame, from the points of its collision mesh, or its shown ones."""
 
+    def waiting_track(self, sample: Sample) -> VertexTrack:
+        """Its result for a frame on which it is shown as it starts."""
+        start = np.zeros(sample[self._channel].shape) if self.start is None else self.start
+        return VertexTrack(start.astype(np.float32))
+
     def _nodes_from(self, vertices: Points) -> Points:
         """Where its nodes are when its driving vertices are at `vertices`."""
         return vertices
@@ -156,9 +175,12 @@ class Deformable(ABC):
 
     def read(self, span: Span) -> None:
         """Take its animation for a frame, if it still needs that."""
+        self._timing = span.time, span.duration
         if self.is_animated or span.time <= 0.0:
             self._curves = span.curve(self._channel)[:, self._driving_vertices]
             self._node_curves: Array | None = None
+            if self.start is not None and not self.is_released:
+                self._curves = self._curves + self.on_nodes(self.start)
 
     def follow(self, before: Points, after: Points, fractions: tuple[float, float]) -> None:
         """Replace its animation by an even motion of its vertices, between two fractions."""
@@ -177,7 +199,8 @@ class Deformable(ABC):
         """Where the animation has its nodes, a fraction of the way through the span."""
         if self._node_curves is None:
             self._node_curves = np.stack([self._nodes_from(points) for points in self._curves])
-        return value_at(self._node_curves, fraction)
+        nodes, (time, duration) = value_at(self._node_curves, fraction), self._timing
+        return nodes + self._glide.offsets_at(time + fraction * duration) if self._glide else nodes
 
     def points_at(self, fraction: float) -> Points:
         """The same, for the points of its collision mesh."""

@@ -109,4 +109,4 @@ LINE_TOLERANCE = 0.1
 # In seconds. Undoing a rope's give lifts what lies on it, so it must be slow beside a bounce.
 LINE_FADE_TIME = 0.7
 LINE_STEP_RANGE = (1.0 / 3000.0, 1.0 / 96.0)  # In seconds. The shortest bounds a frame's time.
-PIN_CATCH_TIME = 0.08  # In seconds: the time constant with which a pin that is keyed on tightens.
+PIN_CATCH_TIME = 0.5  # The seconds in which a pin that is keyed on brings its node home.

@@ -21,7 +21,7 @@ from ...arrays import Array, Flags, Floats, Points
 from ...collision.shapes import Impulses, Nodes, Others, Shape
 from ...geometry.aabbs import aabbs_widened, overlaps
 from ...model.source import Channel, Sample, Span
-from ...model.tracks import Note, Track, VertexTrack
+from ...model.tracks import Note, Track
 from ...numerics.bdf2 import StepSize
 from ..base import Member, StepContext
 from ..force_fields import Air
@@ -133,16 +133,8 @@ class DeformableIsland:
             new = assembly.take_over(old._assembly, old._lasting_colliders())
             bodies = new.meshes.tolist()
             for was, now in zip(old._assembly.bodies, bodies, strict=False):
-                body = assembly.bodies[now]
-                if (
-                    body is not was
-                    and body.is_released
-                    and (
-                        now in assembly.implicit
-                        or not np.array_equal(body.is_kinematic, was.is_kinematic)
-                    )
-                ):
-                    repinned.append(now)
+                if assembly.bodies[now] is not was and was.is_released:
+                    repinned += [now] * self._repin(now, was)
             self._pending.take_over(old._pending, new.nodes)
             self._noted |= old._noted
             self._controller.take_over(old._controller)
@@ -161,10 +153,19 @@ class DeformableIsland:
             self._wardrobe.tie(assembly, self._explicit, self._proxies.others, repinned)
         assembly.contact.teleport(assembly.state.positions)
 
+    def _repin(self, index: int, was: Deformable) -> bool:
+        """Let a successor's new pins take hold. Returns whether it must be embedded anew."""
+        body, own = self._assembly.bodies[index], self._assembly.nodes[index]
+        state = self._assembly.state
+        if not len(body.parents) and (is_new := body.is_kinematic & ~was.is_kinematic).any():
+            body.catch(is_new, state.positions[own], state.velocities[own])
+        is_same = np.array_equal(body.is_kinematic, was.is_kinematic)
+        return index in self._assembly.implicit or not is_same
+
     def tuned_parts(self, span: Span) -> list[Part] | None:
         """Its parts with a frame's settings, or None if it can go on as it is."""
         parts = [
-            e._replace(body=e.body.tuned(e.model.at(span.start), span.duration)) for e in self.parts
+            e._replace(body=e.body.tuned(e.model.at(span.start), span.time)) for e in self.parts
         ]
         assembly, is_same = self._assembly, True
         for new, old in zip(parts, self.parts, strict=True):
@@ -440,7 +441,8 @@ class DeformableIsland:
     def _add_motion(self, nodes: slice, velocities: Points, falls: bool) -> None:
         self._assembly.state.add_motion(nodes, velocities, self._gravity * falls)
         if self._explicit:
-            self._explicit.add_velocities(nodes, velocities)
+            is_free = falls and not self._assembly.is_kinematic[nodes].any()
+            self._explicit.add_velocities(nodes, velocities, self._gravity * is_free)
 
     def _time_step(self, step: StepSize, span: Span, fractions: tuple[float, float]) -> None:
         assembly, fields, end = self._assembly, self.context.fields, fractions[1]
@@ -520,8 +522,7 @@ class DeformableIsland:
         for index, body in enumerate(assembly.bodies):
             if is_first and index in assembly.implicit and not body.starts_at_rest:
                 # The first frame shows the body as it was modelled, even if it was moved clear.
-                offsets = np.zeros(sample[body.name, "cage"].shape, np.float32)
-                tracks.append(VertexTrack(offsets))
+                tracks.append(body.waiting_track(sample))
             else:
                 tracks.append(body.track(shown.get(index, points[meshes.ranges[index]]), sample))
         for pair in sorted({*assembly.contact.take_intersections(), *crossing}):

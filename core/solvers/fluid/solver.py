@@ -115,7 +115,11 @@ class ParticleSystem(System):
         empty = points[:0]
         self.particles = Particles(empty, empty, self.method.initial_attributes(empty))
         self._boundaries.begin_frame()
-        self._owners = self._owners[self._add(points, np.zeros_like(points), 0.0)]
+        if (start := body.start) is None:
+            self._owners = self._owners[self._add(points, np.zeros_like(points), 0.0)]
+        else:  # They belong to no emitter, and so get no velocity.
+            self.particles.add(start, np.zeros_like(start), self.method.initial_attributes(start))
+            self._owners = np.full(len(start), -1)
 
     def _add(self, lattice: Points, velocities: Points, fraction: float) -> Flags:
         """Add those particles that have room at a fraction of the frame, and return their flags.

@@ -34,7 +34,14 @@ class RagdollSolver:
         self._forces = ExternalForces(model, self._mapping.link_of, self._own, context)
         self._frame, self._context, context.rigs[model.name] = 0, context, self
 
+    def _started(self, span: Span) -> Span:
+        """With a start state, it holds that pose up to its release, and sets off from rest."""
+        if (start := self._model.start) is None or span.frame > self._model.release:
+            return span
+        return span.converted(lambda each: {**each, (self._name, "bones"): start})
+
     def launch(self, span: Span) -> None:
+        span = self._started(span)
         self._sample = span.start
         self._shown: Array | None = None  # This frame's result, once it has been made.
         self._before: Array | None = None  # The animated bones, a frame ago.
@@ -51,7 +58,8 @@ class RagdollSolver:
         self._model = model
 
     def step(self, span: Span) -> None:
-        frame = self._frame = span.frame
+        frame, span = span.frame, self._started(span)
+        self._frame = frame
         self.track()  # The output must see each frame, whether or not anyone asks for it.
         is_blended_out = self._output.blend(span.start) == 1.0 == self._output.blend(span.end)
         is_kinematic = self._model.release > max(frame, 0) or is_blended_out

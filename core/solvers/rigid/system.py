@@ -270,13 +270,14 @@ class RigidSystem(System):
         pending = (self._pending, self._pending_times)
         stretches = self._scaling and self._scaling.stretches
         own = (self._history.copy(), self._loads.copy(), pending, stretches)
-        return self.engine.snapshot(), *own, (self._tuning.bodies, self._tuning.joints)
+        tuning = self._tuning
+        return self.engine.snapshot(), *own, (tuning.bodies, tuning.joints, tuning.colliders)
 
     def restore(self, state: Any) -> None:
         self.engine.restore(state[0])
         self._history, self._loads, self._frames = state[1].copy(), state[2].copy(), None
         self._pending, self._pending_times = state[3]
-        self._tuning.bodies, self._tuning.joints = state[5]
+        self._tuning.bodies, self._tuning.joints, self._tuning.colliders = state[5]
         if self._scaling:
             self._scaling.stretches = state[4]
         self._follow_scaling()
@@ -287,7 +288,7 @@ class RigidSystem(System):
         identity, defs = np.eye(4, 3), [_WORLD]
         self._mass_frames = np.array([each.mass_frame if each else identity for each in compounds])
         self._mesh_to_body = invert(self._mass_frames[self.solids])
-        self._tuning = Tuning(self._rigids, compounds)
+        self._tuning = Tuning(self._rigids, compounds, context.colliders.settings)
         self._connect_fields()
         for each, compound in zip(members, compounds, strict=True):
             defs.append(BodyDef(each.name, compound, each.settings, each.meets, each.is_animated))

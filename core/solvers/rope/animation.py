@@ -42,7 +42,7 @@ class RopeAnimation:
         # A cubic overshoots where a winch stops, and could take the length below zero.
         lengths = whole.curve(("", "lengths"))
         self.lengths = np.clip(lengths, lengths[::3].min(axis=0), lengths[::3].max(axis=0))
-        is_pinned = whole.start["", "pins"].reshape(-1, 2)[strands["rope"]] > 0.5
+        is_pinned = whole.start["", "pinned"].reshape(-1, 2)[strands["rope"]] > 0.5
         strands["is_pinned"], is_caught = is_pinned, is_pinned & ~was_pinned
         if has_shapes and is_caught.any():
             ends = strands["ends"][:, 0]
@@ -94,7 +94,7 @@ class RopeAnimation:
                 return joined
         joined = {
             ("", channel): np.concatenate([sample[name, channel] for name in self._names])
-            for channel in ("ends", "lengths", "pins")
+            for channel in ("ends", "lengths", "pinned")
         }
         self._cache.append((sample, joined))
         return joined

@@ -99,6 +99,8 @@ def _initial_shape(
     """at_rest: the setting Start at Rest. obstacles: (n, 2, 3), the AABBs of what it can hit."""
     ends, is_pinned, length = record["ends"][0], record["is_pinned"] > 0, record["lengths"][0, 0, 0]
     lengths = strand.lengths * (length / strand.lengths.sum())
+    if strand.is_settled:
+        ends = np.where(is_pinned[:, None], ends, strand.points[[0, -1]])
     drawn = with_ends(strand.points, arcs_of(lengths), ends)
     drawn_length, tolerance = float(lengths_of(drawn).sum()), DRAWN_LENGTH_TOLERANCE * length
     must_hang = is_pinned.all() and abs(drawn_length - length) > tolerance

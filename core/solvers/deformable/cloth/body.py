@@ -35,12 +35,14 @@ from .chambers import build_chambers, fullness_of, sewn_sides
 from .creasing import yield_hinges
 from .membrane import build_membranes, warp_directions
 from .mesh import mesh_of
+from .resizing import Resizing
 from .seams import Seams
 from .tearing import Cracks, lip_insets
 
 
 class ClothBody(ExplicitBody):
     min_step_rate = constants.MIN_STEP_RATE
+    _resizing: Resizing | None = None
 
     def __init__(self, cloth: Cloth) -> None:
         super().__init__(cloth)
@@ -50,7 +52,7 @@ class ClothBody(ExplicitBody):
         self.first_stitches = mesh.stitches if cloth.is_sewn_first else None
         self.is_garment = bool(cloth.fitting) or cloth.is_sewn_first or cloth.is_sewn
         self.stitched_to, self.sewing_time = cloth.stitched_to, settings.sewing_time
-        self.layer = settings.layer
+        self.layer, self.start = settings.layer, cloth.start
         self._cracks = Cracks(mesh) if cloth.can_tear else None
         self._is_lip = np.zeros(len(mesh.vertices), bool)  # The nodes that a tear has split.
         self._pressure, self._has_burst = 0.0, False  # The first is what acts of the setting.
@@ -100,8 +102,7 @@ class ClothBody(ExplicitBody):
         radii = settings.max_distance * paint("distance_group", 1.0)
         holds = settings.hold * paint("hold_group", 1.0) * (settings.max_distance > 0.0)
         self._take_pins(np.maximum(pins, holds * (radii == 0.0)))
-        holds = np.where(radii == 0.0, np.minimum(holds, self.pins), holds)
-        soft_pins = self._build_max_distances(0.0 * pins, np.minimum(pins, self.pins))
+        soft_pins = self._build_max_distances(0.0 * pins, pins)
         self._max_distances = np.concatenate([soft_pins, self._build_max_distances(radii, holds)])
         self.is_pinned = bool(self.is_kinematic.any() or len(self._max_distances))
 
@@ -204,11 +205,15 @@ class ClothBody(ExplicitBody):
         return (widths / np.maximum(radius * weights.mean(axis=1), 1e-9)).astype(np.float32)
 
     def inherit(self, elements: ExplicitElements, old: Self, theirs: ExplicitElements) -> None:
-        ratios = np.ones((8 * len(elements.membranes), 3))
-        before, now = (each._scales[each._mesh.faces].mean(axis=1) for each in (old, self))
-        ratios[: len(now), :2] = (before / now)[:, None]
-        ratios = rebatched(ratios, 8)
-        elements.membranes["strains"] = theirs.membranes["strains"] * ratios + (ratios - 1.0)
+        self._resizing = None
+        if not len(self.parents) and not np.array_equal(old._scales, self._scales):
+            edges = self._mesh.edges[~self.is_kinematic[self._mesh.edges].all(axis=1)]
+            ratios = (
+                old._scales[each].mean(axis=1) / self._scales[each].mean(axis=1)
+                for each in (self._mesh.faces, edges)
+            )
+            self._resizing = Resizing(elements, *ratios)
+        elements.membranes["strains"] = theirs.membranes["strains"]
         _, own, kept = np.intersect1d(self._hinge_ids, old._hinge_ids, True, return_indices=True)
         for name in ("rest", "angle"):
             rows = unbatched(elements.hinges[name])
@@ -233,7 +238,8 @@ class ClothBody(ExplicitBody):
         body._mesh, body.parents = replace(mesh, stitches=mesh.stitches[is_kept]), parents
         body._seams = self._seams.keeping(is_kept, len(rows))
         is_split = np.isin(rows, parents)
-        body._is_lip, body._pin_limits = self._is_lip[rows] | is_split, self.pins[rows]
+        body._is_lip = self._is_lip[rows] | is_split
+        body._glide = self._glide and self._glide._replace(controls=self._glide.controls[:, rows])
         body._has_burst |= self.is_inflated or bool(len(self._chamber_faces))
         body._curves, body._node_curves = self._curves[:, rows], None
         body._take_mesh()
@@ -272,6 +278,9 @@ class ClothBody(ExplicitBody):
                 elements.chambers["full_volume"] = 0.0
         if not step.air:
             return np.zeros_like(positions)
+        if self._resizing:
+            self._resizing.apply(elements, step.fractions[1])
+            self._resizing = None if math.isclose(step.fractions[1], 1.0) else self._resizing
         if self.is_inflated and self._pressure != settings.pressure and self.is_released:
             before, growth = self._pressure, math.exp(step.dt / constants.INFLATION_TIME)
             self._pressure = min(before * growth, settings.pressure, key=abs)
@@ -302,10 +311,12 @@ class ClothBody(ExplicitBody):
         return f"vertex {self._driving_vertices[node]}"
 
     def track(self, points: Points, sample: Sample) -> VertexTrack:
+        if not self.is_released:
+            return self.waiting_track(sample)
         nodes = self._mesh.node_of
         offsets = self._seams.shown(points)[nodes] - sample[self._channel]
-        is_fixed = self.is_kinematic[nodes] & (not self._is_worn)  # Worn pins give a little.
-        offsets[is_fixed | (nodes < 0) | (not self.is_released)] = 0.0
+        is_fixed = self.is_kinematic[nodes] & (not (self._is_worn or self.is_catching))
+        offsets[is_fixed | (nodes < 0)] = 0.0
         return VertexTrack(offsets.astype(np.float32))
 
     def _build_max_distances(self, radii: Floats, weights: Floats) -> Array:

@@ -71,13 +71,13 @@ class ProxyClothBody(ClothBody):
         # Only some of the stitches are simulated, and the seam gapes a little between them.
         self._weld_ids = components(len(rest), *labels[cloth.seams].T)[labels]
 
-    def tuned(self, model: DeformableModel, duration: float) -> Self:
+    def tuned(self, model: DeformableModel, time: float) -> Self:
         """The proxy has some of the cloth's vertices, which take changed weights as they are."""
         assert isinstance(model, Cloth)
         first, own = self._first_paints, self._proxy.paints
         changed = {k: v for k, v in model.paints.items() if not np.array_equal(v, first[k])}
         settings = _settings_for(model.settings, self._proxy, self._max_bulge)
-        body = super().tuned(replace(model, settings=settings, paints={**own, **changed}), duration)
+        body = super().tuned(replace(model, settings=settings, paints={**own, **changed}), time)
         body._keeps_pins = (
             settings.pin == 1.0 and "pin_group" not in changed and not body.is_catching
         )
@@ -95,7 +95,7 @@ class ProxyClothBody(ClothBody):
     def track(self, points: Points, sample: Sample) -> VertexTrack:
         cage = sample[self._channel]
         if not self.is_released:
-            return VertexTrack(np.zeros(cage.shape, np.float32))
+            return self.waiting_track(sample)
         animated = self._nodes_from(self.on_nodes(cage))
         rotations, posed = self._rotations(points), self._rotations(animated)
         rotations[self.is_kinematic] = posed[self.is_kinematic]  # A pin holds both sides.

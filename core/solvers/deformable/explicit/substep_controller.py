@@ -24,9 +24,14 @@ class SubstepController:
         self._is_braced = False
         self._min_dt = max(node_count / constants.MAX_LOADED_WORK, constants.MIN_LOADED_SUBSTEP)
 
+    @property
+    def substep(self) -> float:
+        """The longest that it allows at present, in seconds."""
+        return self._dt / (self._effort * self._multiplier)
+
     def schedule(self, dt: float, is_dragged: bool) -> SubstepSchedule:
         """Divide a time step evenly into rounds, bending intervals and substeps."""
-        longest = self._dt / (self._effort * self._multiplier)
+        longest = self.substep
         lengthening = min(self._multiplier, constants.MAX_ROUND_LENGTHENING) if is_dragged else 1.0
         most = int(constants.MAX_SUBSTEPS_PER_ROUND * lengthening)
         interval = max(int(min(self._bending_dt / longest, most)), 1)

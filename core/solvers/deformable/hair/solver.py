@@ -77,6 +77,10 @@ class HairSolver(DeformableSolver):
         On a rig this is done in the rest pose, from which relaxation eases them into the first.
         """
         hair, guides, obstacles = self._hair, self._guides, self._obstacles
+        if hair.start is not None:
+            return guides.rest + np.stack(
+                [guides.resampled(e.copy()) for e in hair.start.T], axis=-1
+            )
         carriers = binding.carriers(hair.fitting.get(hair.lead, hair.scalp)[binding.corners])
         nodes, (count, width) = _carried(carriers, guides.rest), guides.knots.shape
         points, starts = nodes.reshape(-1, 3), np.arange(count + 1, dtype=np.int32) * width

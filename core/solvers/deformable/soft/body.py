@@ -50,6 +50,7 @@ class SoftBody(ImplicitBody):
         )
         self.neighbours = neighbours_in(len(filling.nodes), filling.tetrahedra)
         self._binding = NodeBinding(rest, self._triangles, filling, self.neighbours)
+        self.start = soft.start
         self.element_size = filling.element_size
         self.max_approach = max(MAX_APPROACH, MIN_APPROACH_OF_SIZE * self.size / self.element_size)
         self._surface = contact_surface(rest, self._triangles, filling, THICKNESS * self.size)
@@ -100,7 +101,9 @@ class SoftBody(ImplicitBody):
         shown = self._curves[0]
         if abs(shown - self._rest).max() < MIN_START_OFFSET * self.size:
             return self._filling.nodes
-        return self._binding.fitted_nodes(shown)
+        nodes = self._binding.fitted_nodes(shown)
+        self.solid.start_from(nodes)
+        return nodes
 
     def carry(self, motion: Array) -> None:
         super().carry(motion)
@@ -157,6 +160,8 @@ class SoftBody(ImplicitBody):
         return points
 
     def track(self, points: Points, sample: Sample) -> VertexTrack:
+        if not self.is_released:
+            return self.waiting_track(sample)
         offsets = points[self._point_of] - sample[self._channel]
         # A vertex that follows the animation does so exactly, even where that opens a weld.
         offsets[self.shown_animation_weights[self._point_of, 0] == 1.0] = 0.0

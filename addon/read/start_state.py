@@ -1,0 +1,52 @@
+"""Start states, which Set Start State stores on objects. docs/formats.md has their format."""
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.geometry.transforms import best_rigid_fit
+from ..blender import tags
+from ..blender.types import Object
+from .context import BakeContext
+
+_KEY = "physbake_start"
+
+
+def has_start(obj: Object) -> bool:
+    return _KEY in obj
+
+
+def stored_start(obj: Object) -> Array:
+    """Its numbers as they are stored. There are none if it has no start state."""
+    return np.array(obj[_KEY]["values"], float) if has_start(obj) else np.empty(0)
+
+
+def start_of(obj: Object, kind: str, shape: tuple[int, ...], context: BakeContext) -> Array | None:
+    """The start state that an object has for a kind, if it still has the right shape."""
+    if not has_start(obj) or obj[_KEY]["kind"] != kind:
+        return None
+    tags.check_version(obj, obj[_KEY]["version"])
+    values = context.finite(stored_start(obj), obj, context.frames[0])
+    if shape == (-1, 3) or values.size == np.prod(shape):
+        return values.reshape(shape)
+    cause = "its start state is ignored, because it has other vertices or parts now"
+    context.warn(obj, f"{cause}. Set or clear its start state again")
+    return None
+
+
+def store_start(obj: Object, kind: str, values: Array) -> None:
+    numbers = np.ascontiguousarray(values, np.float64).ravel()
+    obj[_KEY] = {"version": tags.FORMAT_VERSION, "kind": kind, "values": numbers}
+    obj.update_tag()
+
+
+def clear_start(obj: Object) -> None:
+    obj.pop(_KEY, None)
+    obj.update_tag()
+
+
+def carried_back(points: Array, now: Array, first: Array) -> Array:
+    """Points that are moved as their carrier's are, from a later frame to the first."""
+    if np.array_equal(now, first):
+        return points
+    motion = best_rigid_fit(now.reshape(-1, 3), first.reshape(-1, 3))
+    return points @ motion[:3] + motion[3]
