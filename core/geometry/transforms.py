@@ -75,9 +75,13 @@ def split_shear(transforms: Array) -> tuple[Array, Array, Array]:
     return left @ right, np.swapaxes(left, -1, -2), scales * mirror
 
 
-def best_rigid_fit(start: Array, end: Array) -> Array:
-    """The rigid transform that brings one set of points nearest to the other (Kabsch)."""
+def best_rigid_fit(start: Array, end: Array, bias: float = 0.0) -> Array:
+    """The rigid transform that brings one set of points nearest to the other (Kabsch).
+
+    bias: a little makes it take the smallest turn where the points lie in a line.
+    """
     middles = start.mean(axis=0), end.mean(axis=0)
-    left, _, right = np.linalg.svd(np.einsum("ni,nj->ij", start - middles[0], end - middles[1]))
+    covariance = np.einsum("ni,nj->ij", start - middles[0], end - middles[1])
+    left, _, right = np.linalg.svd(covariance + bias * np.linalg.norm(covariance) * np.eye(3))
     left[:, 2] *= np.sign(determinants(left @ right))
     return np.vstack([left @ right, middles[1] - middles[0] @ left @ right])

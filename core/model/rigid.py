@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Points, Transforms, Triangles
+from ..arrays import Array, Floats, Points, Transforms, Triangles
 from ..geometry.aabbs import aabb_of_points, aabbs_around
 from ..geometry.hull import Hull
 from ..settings.joint import JointSettings
@@ -33,6 +33,14 @@ class Form:
 Decompose = Callable[[Form, int], list[Hull]]
 
 
+class GluePaint(NamedTuple):
+    """A mesh in the world on the first frame, with the factor on the glue at each vertex."""
+
+    points: Points
+    triangles: Triangles
+    weights: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Rigid:
     """One rigid body. Without a form it is only an anchor for joints, and is never released.
@@ -48,6 +56,7 @@ class Rigid:
     release: int = 0  # It follows its animation for this many frames after the first.
     is_animated: bool = False  # Whether it has a row in the channel "frames".
     is_scaled: bool = False  # Whether it has one in "stretches". Its form must be its own.
+    glue_paint: GluePaint | None = None  # The parts of a divided object share one.
 
 
 @dataclass(frozen=True, eq=False)

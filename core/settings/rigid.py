@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from .common import friction_setting, wind_setting
+from .common import friction_setting, paint_setting, wind_setting
 from .convex import AUTOMATIC_PIECES
 from .declare import Choice, KeyableSettings, Settings, Unit, ValuePreset, setting
 from .timing import release_setting, spin_setting, velocity_setting
@@ -50,6 +50,9 @@ class RigidSettings(KeyableSettings):
         "velocity",
         "spin",
         "starts_asleep",
+        "stands",
+        "wake_speed",
+        "glue_group",
         "bodies",
         "shape",
         "max_pieces",
@@ -93,6 +96,20 @@ class RigidSettings(KeyableSettings):
         "Start Asleep",
         "Stay put, even in the air, until something strikes the body or a force field pushes it",
     )
+    stands: bool = _detail(
+        False,
+        "Stand Until Struck",
+        "Start asleep if the body, with all that touch it and have this set, is balanced on "
+        "something. Fracture sets it, so that shards do not slump",
+    )
+    wake_speed: float = _detail(
+        0.0,
+        "Wake Speed",
+        "A body that starts asleep bears whatever touches it more slowly than this, and weak wind",
+        unit=Unit.SPEED,
+        high=1e6,
+        usual=(0.0, 5.0),
+    )
     release_frame: int = release_setting(advanced=True)
     velocity: tuple[float, float, float] = velocity_setting()
     spin: tuple[float, float, float] = spin_setting()
@@ -106,6 +123,7 @@ class RigidSettings(KeyableSettings):
         usual=(0.0, 1e7),
         advanced=True,
     )
+    glue_group: str = paint_setting("Glue Weights", "Vertex group that scales the Glue")
     rolling: float = setting(
         0.005,
         "Rolling Drag",

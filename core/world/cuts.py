@@ -91,7 +91,7 @@ class Cuts:
             return None
         # Without the cut, it would have gone on as it was going.
         expected = 2.0 * start - earlier
-        motion = _rigid_motion(expected, end)
+        motion = best_rigid_fit(expected, end, bias=1e-9)
         is_rigid = _distance(transform_points(motion, expected), end) < _MAX_RESIDUAL * length
         return motion if is_rigid else None
 
@@ -102,9 +102,3 @@ class Cuts:
 
 def _distance(start: Points, end: Points) -> float:
     return float(np.sqrt(np.square(end - start).sum(axis=1).mean()))
-
-
-def _rigid_motion(start: Points, end: Points) -> Array:
-    """Points in a line leave the turn about it open. A cut is then taken to keep things upright."""
-    lift = np.array([0.0, 0.0, 1e-3 * diagonal(end)])
-    return best_rigid_fit(*(np.vstack([each, each + lift]) for each in (start, end)))

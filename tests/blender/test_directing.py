@@ -185,7 +185,8 @@ def test_inertia_is_the_share_of_its_carriers_acceleration_that_it_feels(kind):
         points = own_motion(body, shot)
         swings.append(abs(points - points[0])[..., 2].max())
     assert swings[0] > 0.03
-    assert np.divide(swings, swings[0]) == pytest.approx([1.0, 0.5, 0.0], abs=0.1)
+    error = 0.15 if kind == "JIGGLE" else 0.1  # It takes one acceleration for each frame.
+    assert np.divide(swings, swings[0]) == pytest.approx([1.0, 0.5, 0.0], abs=error)
 
 
 @pytest.mark.parametrize("kind", [each for each in CASES if each not in {"RIGID", "RAGDOLL"}])

@@ -24,6 +24,7 @@ SHARD = "shard"  # The role in each shard's tag.
 # The limit on faces times pieces. The time grows with both, since each cell is cut from a copy of
 # the whole mesh.
 MAX_FACE_CELLS = 200_000_000
+_WAKE_SPEED = 0.3  # In m/s, for shards. It is that of a fall of 5 mm.
 
 
 class FractureJob(SteppedJob):
@@ -106,6 +107,10 @@ class FractureJob(SteppedJob):
             values["density"] = mass / (volume * self._scene.unit_settings.scale_length**3)
         if self._settings.glue:
             values["glue"] = self._settings.glue
+        waiting = {
+            "stands": True,
+            "wake_speed": _WAKE_SPEED / self._scene.unit_settings.scale_length,
+        }
         clear(old, self._scene, in_all_scenes=True)
         bpy.data.batch_remove([*old, *{each.data for each in old if each.data.users == 1}])
 
@@ -120,10 +125,12 @@ class FractureJob(SteppedJob):
             obj.parent, obj.matrix_parent_inverse = source, world.inverted_safe()
             obj.location, obj.data.name = world.translation + middle + centre, obj.name
             home.objects.link(obj)
+            for group in source.vertex_groups:
+                obj.vertex_groups.new(name=group.name)
             if is_rigid or values:
                 enable(obj, "RIGID")
-                for name, value in values.items():
-                    setattr(obj.physbake.rigid, name, value)
+            for name, value in (waiting | values).items():
+                setattr(obj.physbake.rigid, name, value)
             made.append(obj)
         for kind in ("RIGID", "COLLIDER"):  # A hidden object would still collide.
             if has_kind(source, kind):

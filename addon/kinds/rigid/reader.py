@@ -11,7 +11,7 @@ from ....core.arrays import Array
 from ....core.convex.rigid_pieces import pieces_of
 from ....core.errors import BakeError
 from ....core.geometry.transforms import compose, invert, unscaled
-from ....core.model.rigid import Form, Joint, Rigid, Rigids
+from ....core.model.rigid import Form, GluePaint, Joint, Rigid, Rigids
 from ....core.settings.rigid import MAX_BODIES, RigidSettings
 from ....core.settings.timing import NEVER
 from ....core.steps import Steps
@@ -31,6 +31,7 @@ from ...write.generated import source_of
 from .as_collider import SolidsReader
 from .division import Division
 from .forms import rounded, stretches_of
+from .glue_paint import glue_paint_of
 from .joints import JointsReader
 from .models import Models, no_faces
 from .riders import riders_of
@@ -194,6 +195,7 @@ class RigidsReader(BodyReader):
         self._divide(evaluator)
         evaluator.go_to(first)
         self._warn_of_unfollowed()
+        self._glue_paints = dict(self._read_glue_paints(evaluator))
 
         members = [
             self._rigid(whole, form, frame, whole.is_scaled)
@@ -224,7 +226,15 @@ class RigidsReader(BodyReader):
         if collection not in self._listed:
             self._listed[collection] = self._names_in(collection)
         body = (whole.owner.name_full, form, frame, whole.settings, self._listed[collection])
-        return Rigid(*body, whole.release, is_animated, is_scaled)
+        paint = self._glue_paints.get(whole.mover.obj)
+        return Rigid(*body, whole.release, is_animated, is_scaled, paint)
+
+    def _read_glue_paints(self, evaluator: Evaluator) -> Iterator[tuple[Object, GluePaint]]:
+        for whole in (*self._wholes, *self._divided):
+            if whole.settings.glue and (group := whole.settings.glue_group):
+                obj, first = whole.mover.obj, self.context.frames[0]
+                placement = whole.mover.placement(evaluator, first)
+                yield obj, glue_paint_of(obj, self._models.own_mesh(obj), group, placement)
 
     def _names_in(self, collection: Struct) -> frozenset[str]:
         """A listed part stands for its whole, and a divided object for the result that shows it."""

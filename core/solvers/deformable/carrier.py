@@ -17,6 +17,6 @@ def carrier_velocities(
 
     is_held: the nodes that give the translation. They may be too few to give the rotation.
     """
-    axes, origin = best_rigid_fit(start, end)[:3], start[is_held].mean(axis=0)
+    axes, origin = best_rigid_fit(start, end, bias=1e-6)[:3], start[is_held].mean(axis=0)
     arms = positions - origin
     return (end[is_held].mean(axis=0) - origin + np.einsum("ni,ij->nj", arms, axes) - arms) / dt

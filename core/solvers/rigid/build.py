@@ -96,7 +96,7 @@ def set_materials(bodies: Bodies, settings: Sequence[RigidSettings], measures: A
     bodies["mass"] = np.where(setting("mass"), setting("mass"), setting("density") * measures[:, 0])
     bodies["inertia"] = bodies["mass"][:, None] * (moments := measures[:, 1:4])
     bodies["is_isotropic"] = np.ptp(moments, axis=1) < const.ISOTROPY_TOLERANCE * moments[:, 0]
-    for name in ("friction", "gravity_scale", "linear_drag", "angular_drag"):
+    for name in ("friction", "gravity_scale", "linear_drag", "angular_drag", "wake_speed"):
         bodies[name] = setting(name)
     bodies["multiplies_restitution"] = setting("bounce_mix") == "PRODUCT"
     bodies["rolling_lever"] = setting("rolling") * measures[:, 4]

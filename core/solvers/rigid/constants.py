@@ -142,3 +142,10 @@ WORK_PER_PAIR = 30  # The cost of a pair in the narrow phase, in the light eleme
 
 SHAPE_THICKNESS = 1e-3  # Of a body's reach. Other systems keep this far from its surface.
 LIMIT_MARGIN = 1e-3  # In radians. A hinge that is this near to a limit is shown as stopped by it.
+
+# Bodies that wait for a blow.
+UNTOUCHED = 2.0 * TIME_TO_SLEEP  # The sleep timer of a body that has slept from its start.
+WAKE_TIME = 0.03  # In seconds. A force wakes one if it would give it its Wake Speed in this time.
+WAKE_LOAD = 5.0 * GRAVITY  # So does a contact that presses harder than this times the two masses.
+MAX_SUPPORT_GAP = 0.05  # Of the thicker body's min_extent. Across more, nothing stands.
+BALANCE_TOLERANCE = 0.05  # In radians, or in sizes: how far off balance a group may still stand.

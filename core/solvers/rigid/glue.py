@@ -1,16 +1,23 @@
 """Glue: breakable lock joints between the bodies that start face to face."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+
 import numpy as np
 
-from ...arrays import Array
+from ...arrays import Array, Floats, Points
+from ...geometry.barycentric import nearest_points
 from ...geometry.normals import unit_rows
 from ...geometry.transforms import transform_vectors
+from ...model.rigid import GluePaint
 from .build import lock_joints
 from .constants import GLUE_MAX_GAP, GLUE_MIN_WIDTH, MAX_GLUE_COMPLIANCE
 from .records import Bodies, Joints, Manifolds
 
 
-def glue_joints(bodies: Bodies, manifolds: Manifolds, strengths: Array) -> Joints:
+def glue_joints(
+    bodies: Bodies, manifolds: Manifolds, strengths: Array, paints: Sequence[GluePaint | None]
+) -> Joints:
     """One joint for each pair of glued bodies that share a face, as strong as that face is large.
 
     manifolds: those of the first frame. strengths: the stress in Pa that each body's glue bears.
@@ -41,7 +48,7 @@ def glue_joints(bodies: Bodies, manifolds: Manifolds, strengths: Array) -> Joint
     x = unit_rows(np.cross(np.eye(3)[abs(z).argmin(axis=1)], z))
     frames = np.stack([x, np.cross(z, x), z, sums[:, 1:4] / area[:, None]], axis=1)
     joints = lock_joints(bodies, a, b, np.stack([frames, frames], axis=1))
-    joints["glue_area"] = area
+    joints["glue_area"] = area * np.minimum(*(_weights(paints, e, frames[:, 3]) for e in (a, b)))
     set_strengths(joints, strengths)
     joints["glue_lever"] = np.sqrt(area) / 6.0  # The section modulus of a square, over its area.
     # A small face is made softer. If it were as stiff as a large one, it would take as much of the
@@ -51,6 +58,18 @@ def glue_joints(bodies: Bodies, manifolds: Manifolds, strengths: Array) -> Joint
     ratios = np.minimum(largest[a], largest[b]) / area
     joints["compliance"] = np.minimum(ratios, MAX_GLUE_COMPLIANCE)
     return joints
+
+
+def _weights(paints: Sequence[GluePaint | None], bodies: Array, points: Points) -> Floats:
+    """The painted weight of each of some bodies, at a point on it."""
+    weights, rows_of = np.ones(len(bodies)), defaultdict(list)
+    for row, body in enumerate(bodies.tolist() if any(paints) else ()):
+        rows_of[id(paints[body])].append(row)
+    for rows in rows_of.values():
+        if paint := paints[bodies[rows[0]]]:
+            corners, shares = nearest_points(paint.points, paint.triangles, points[rows])
+            weights[rows] = (paint.weights[corners] * shares).sum(axis=1)
+    return weights
 
 
 def set_strengths(joints: Joints, strengths: Array) -> None:

@@ -13,9 +13,9 @@ import numpy as np
 from ...arrays import Array, CountTable, Indices, Layout, Record
 from ...jit import inline
 from ...numerics.graphs import find_root
-from ...numerics.vectors import ZERO, clamp, store
+from ...numerics.vectors import ZERO, Vec, add, apply, clamp, cross, dot, load, load_mat, store, sub
 from . import constants as const
-from .records import ASLEEP, AWAKE, KINEMATIC, Bodies, RigidConstraints, has_load
+from .records import ASLEEP, AWAKE, KINEMATIC, Bodies, RigidConstraints, blow_speed, has_load
 from .softness import required_rate
 
 # A solver set's groups: its bodies, and the colours of three kinds of constraint, each with one for
@@ -84,13 +84,37 @@ def find_islands(constraints: RigidConstraints, islands: RigidIslands) -> None:
         island.is_jointed = body.is_touching = False
     for manifold in manifolds:
         if manifold.count and bodies[manifold.a].dt:
-            island = _link(bodies, islands, manifold.a, manifold.b, manifold.substep_rate)
+            a, b = manifold.a, manifold.b
+            if _is_borne(bodies[a], bodies[b], manifold):  # The sleeper counts as the world.
+                a, b = (a if bodies[a].state == AWAKE else b), 0
+            island = _link(bodies, islands, a, b, manifold.substep_rate)
             island.sleep_timer *= not manifold.is_driven
             bodies[manifold.a].is_touching = bodies[manifold.b].is_touching = True
     for joint in joints:
         if not joint.is_broken and (bodies[joint.a].dt or bodies[joint.b].dt):
             island = _link(bodies, islands, joint.a, joint.b, joint.substep_rate)
             island.work, island.is_jointed = island.work + const.WORK_PER_JOINT - 1, True
+
+
+@inline
+def _is_borne(a: Record, b: Record, manifold: Record) -> bool:
+    """Whether an awake body touches one that waits for a blow, too gently to wake it."""
+    limit = max(blow_speed(a) * (b.state == AWAKE), blow_speed(b) * (a.state == AWAKE))
+    if not limit:
+        return False
+    normal, force = apply(load_mat(b.axes), load(manifold.normal)), 0.0
+    for point in range(manifold.count):
+        anchors, force = manifold.anchors[point], force + manifold.normal_forces[point]
+        velocity = sub(_velocity_at(b, load(anchors[1])), _velocity_at(a, load(anchors[0])))
+        if dot(velocity, normal) > limit:
+            return False
+    return force < const.WAKE_LOAD * (a.mass + b.mass)
+
+
+@inline
+def _velocity_at(body: Record, local: Vec) -> Vec:
+    arm = apply(load_mat(body.axes), local)
+    return add(load(body.velocity), cross(load(body.angular_velocity), arm))
 
 
 @inline

@@ -27,9 +27,9 @@ from ...numerics.vectors import (
     store_mat,
     sub,
 )
-from .constants import LIMIT_MARGIN, SPECULATIVE_MARGIN, WAKE_ACCELERATION
+from .constants import LIMIT_MARGIN, SPECULATIVE_MARGIN, WAKE_ACCELERATION, WAKE_TIME
 from .joints import HINGE, is_breakable
-from .records import AWAKE, KINEMATIC, Bodies, Joints, Manifolds, current_pose
+from .records import AWAKE, KINEMATIC, Bodies, Joints, Manifolds, blow_speed, current_pose
 
 # For each type of joint (joints.py), how many points its two bodies have in common. A hinge's limit
 # may add one.
@@ -91,7 +91,9 @@ def apply_impulses(
         if body.state == KINEMATIC:
             continue
         linear, angular = _response(body, _wrench(body, local, impulses[own]))
-        if norm(linear) + norm(angular) * body.max_extent > WAKE_ACCELERATION * dt:
+        if norm(linear) + norm(angular) * body.max_extent > dt * max(
+            WAKE_ACCELERATION, blow_speed(body) / WAKE_TIME
+        ):
             body.state, body.sleep_timer = AWAKE, 0.0
         if body.state != AWAKE:
             continue

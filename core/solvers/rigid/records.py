@@ -16,6 +16,7 @@ from ...collision.surfaces import Surfaces
 from ...jit import inline
 from ...numerics.quaternions import axes_of, load_quat
 from ...numerics.vectors import ZERO, load, load_mat
+from .constants import UNTOUCHED
 
 KINEMATIC, AWAKE, ASLEEP = range(3)  # A kinematic body plays its animation, and nothing moves it.
 NONE = -1  # In place of an index.
@@ -55,6 +56,7 @@ BODY = np.dtype(
         ("growth_speed", "f8"),  # Of its surface, by an animated scale. It adds to that limit.
         ("rolling_lever", "f8"),  # The torque that resists rolling, over the normal force.
         ("sleep_timer", "f8"),  # For how long it has been at rest.
+        ("wake_speed", "f8"),  # While it waits for a blow, it bears any that is slower.
         ("sleep_motion", *_TWO_VECTORS),  # Its translation and rotation in that time.
         ("substep_rate", "f8"),  # The highest that its constraints have lately needed.
         ("layer", "i8"),  # Its row in the collision filter.
@@ -210,3 +212,9 @@ def is_stepping(body: Record) -> bool:
 @inline
 def has_load(body: Record) -> bool:
     return load(body.load[0]) != ZERO or load(body.load[1]) != ZERO
+
+
+@inline
+def blow_speed(body: Record) -> float:
+    """The speed of the gentlest blow that wakes it. It is 0 unless it has slept from its start."""
+    return body.wake_speed * (body.state == ASLEEP and body.sleep_timer == UNTOUCHED)

@@ -52,11 +52,10 @@ from .nodes import SolidNodes, apply_impulses, pivots_of, read_nodes, set_loads
 from .records import ASLEEP, AWAKE, KINEMATIC, NONE, RigidContext
 from .scaling import Scaling
 from .shapes import compounds_of, merged_mesh
+from .standing import standing
 from .tuning import Tuning
 
 _WORLD = BodyDef("", None, RigidSettings(), None, False)
-
-_UNTOUCHED = 2.0 * const.TIME_TO_SLEEP  # The sleep timer of a body that has slept from its start.
 
 
 class RigidSystem(System):
@@ -94,7 +93,7 @@ class RigidSystem(System):
         tuning, colliders = self._tuning, self.context.colliders.settings
         disturbed = tuning.tune(self.engine, self._scaling, sample, colliders)
         timers = self.bodies["sleep_timer"]  # What waits for a blow goes on waiting.
-        timers[disturbed] *= self._starts_asleep[disturbed] & (timers[disturbed] == _UNTOUCHED)
+        timers[disturbed] *= self._starts_asleep[disturbed] & (timers[disturbed] == const.UNTOUCHED)
         self._set_field_gains()
         for shape, index in zip(self.shapes.all, self.solids.tolist(), strict=True):
             shape.friction = tuning.bodies[index].friction
@@ -305,20 +304,28 @@ class RigidSystem(System):
             self._resize(span.start, math.inf)
         joints = build_joints(self._rigids.joints, bodies)
         self._find_initial_contacts(joints)
-        glue = glue_joints(bodies, self.engine.manifolds, np.array([d.settings.glue for d in defs]))
+        first_contacts, paints = self.engine.manifolds, [None, *(e.glue_paint for e in members)]
+        glue = glue_joints(
+            bodies, first_contacts, np.array([d.settings.glue for d in defs]), paints
+        )
         bodies["state"][1 + np.flatnonzero(self._releases == 0)] = AWAKE
         is_checked = np.append(True, bodies["state"][1:] == AWAKE)  # Body 0 has the colliders.
         names = [*(each.name for each in defs), *context.colliders.names]
         context.notes += overlap_warnings(self.engine, is_checked, glue, names)
         self.engine.set_joints(np.concatenate([joints, glue]))
+        may_stand, gravity = (
+            np.array([each.settings.stands for each in defs]),
+            context.gravity.first,
+        )
         self._starts_asleep = np.array([each.settings.starts_asleep for each in defs])
+        self._starts_asleep |= standing(bodies, first_contacts, may_stand, gravity)
         self._start_asleep(np.flatnonzero(bodies["state"] == AWAKE))
 
     def _start_asleep(self, released: Array) -> None:
         """Of some bodies that are released at rest, put to sleep those whose settings say so."""
         sleepers = released[self._starts_asleep[released]]
         self.bodies["state"][sleepers] = ASLEEP
-        self.bodies["sleep_timer"][sleepers] = _UNTOUCHED
+        self.bodies["sleep_timer"][sleepers] = const.UNTOUCHED
 
     def _find_initial_contacts(self, joints: Array) -> None:
         """Find the manifolds of all solids in their first poses, even of those not yet released.
@@ -413,7 +420,7 @@ class RigidSystem(System):
             self.engine.context = self._step_context()
         if self.context.gravity.has_changed:
             timers = self.bodies["sleep_timer"]
-            timers *= self._starts_asleep & (timers == _UNTOUCHED)
+            timers *= self._starts_asleep & (timers == const.UNTOUCHED)
 
     def _update_wind(self, span: Span) -> None:
         """Sample the force fields once a frame, where each member will be half way through it."""
@@ -423,7 +430,9 @@ class RigidSystem(System):
             wind = fields.accelerations(
                 points, bodies["velocity"], 0.5, dt, self._wind_gains, speed_gains=self._field_drags
             )
-            has_changed = (abs(wind - bodies["wind"]) > const.WAKE_ACCELERATION).any(axis=1)
+            borne = bodies["wake_speed"] * (bodies["sleep_timer"] == const.UNTOUCHED)
+            limits = np.maximum(borne / const.WAKE_TIME, const.WAKE_ACCELERATION)
+            has_changed = (abs(wind - bodies["wind"]) > limits[:, None]).any(axis=1)
             # A sleeping body keeps its value, so that a slow change adds up until it wakes.
             is_renewed = has_changed | (bodies["state"] != ASLEEP)
             bodies["wind"][is_renewed], bodies["sleep_timer"][has_changed] = wind[is_renewed], 0.0
