@@ -184,8 +184,9 @@ def _scene_sums(scene: Scene, own: SceneChecksums) -> dict[str, int]:
     timing, holder = scene.physbake, range_holder_of(scene)
     sums = {"range": checksum([holder.frame_start, holder.frame_end])}
     for name, spec in specs(SceneSettings).items():
-        if name not in {"use_scene_range", "frame_start", "frame_end"}:
-            value = getattr(timing, name)
+        value = getattr(timing, name)
+        is_unused = spec.is_new and value == spec.default  # A bake of the release lacks it.
+        if name not in {"use_scene_range", "frame_start", "frame_end"} and not is_unused:
             sums[spec.label] = own.setting(
                 name, value[:] if isinstance(spec.default, tuple) else value
             )

@@ -84,6 +84,7 @@ class BakeJob(SteppedJob):
         from .update import records_of
 
         context = BakeContext(scene, self.warnings)
+        context.subdivide()
         context.blend_path = self._blend_path or context.blend_path
         context.in_window = self._in_window
         context.is_measured = self._simulator is not None
@@ -98,8 +99,10 @@ class BakeJob(SteppedJob):
         # The preview's frames are valid only for a bake of all that it simulated. They are never
         # used with Blender's own physics, whose inputs have no checksums.
         is_whole = baked == sorted(inputs.simulated) and not needs_own_scene(scene)
-        kept = self._kept_count(context.frames)
-        run = self._take_run(scene, inputs.motion_sums(), is_whole and not kept)
+        kept = self._kept_count(context)
+        run = self._take_run(
+            scene, inputs.motion_sums(), is_whole and not kept and context.samples == 1
+        )
         earlier = ledger.history_of(scene, pipeline.objects) if kept or update else ""
         pipeline.history = history = History(earlier, kept)
         try:
@@ -126,7 +129,8 @@ class BakeJob(SteppedJob):
         )
         return entry, pipeline.describe()
 
-    def _kept_count(self, frames: range) -> int | None:
-        if self._from_frame is None or self._from_frame <= frames[0]:
+    def _kept_count(self, context: BakeContext) -> int | None:
+        if self._from_frame is None or self._from_frame <= context.scene_frame(context.frames[0]):
             return None
-        return min(self._from_frame - frames[0], len(frames))
+        last_kept = context.samples * (self._from_frame - 1)
+        return min(last_kept - context.frames[0] + 1, len(context.frames))

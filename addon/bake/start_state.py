@@ -37,7 +37,10 @@ class StartStateJob(SteppedJob):
         sync_with_edits(objects, scene)
         context = BakeContext(scene, [])
         context.is_preview, context.in_window = True, self._in_window
-        index = min(max(scene.frame_current - context.frames[0], 0), len(context.frames) - 1)
+        if not self._previewed:
+            context.subdivide()
+        index = context.samples * scene.frame_current - context.frames[0]
+        index = min(max(index, 0), len(context.frames) - 1)
         pipeline = Pipeline(context, objects)
         earlier = self._previewed or ledger.history_of(scene, chosen)
         pipeline.history = History(earlier, None if self._previewed else index + 1)

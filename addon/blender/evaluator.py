@@ -44,9 +44,12 @@ class Evaluator:
     Say what is needed with the `want_` methods, call `go_to`, and then read `evaluator[obj]`.
     """
 
-    def __init__(self, scene: Scene, in_place: bool = False) -> None:
-        """With `in_place`, evaluate the artist's scene itself: see `needs_own_scene`."""
-        self.original_scene = scene
+    def __init__(self, scene: Scene, in_place: bool = False, samples: int = 1) -> None:
+        """With `in_place`, evaluate the artist's scene itself: see `needs_own_scene`.
+
+        samples: how many of the frames that `go_to` counts make one of the scene's.
+        """
+        self.original_scene, self._samples = scene, samples
         self._cleanup = ExitStack()
         self.made: list[ID] = []
         self._cleanup.callback(bpy.data.batch_remove, self.made)
@@ -197,7 +200,7 @@ class Evaluator:
         return animated
 
     def go_to(self, frame: float) -> None:
-        self._moved = True
+        self._moved, frame = True, frame / self._samples
         with self._noting_changes(bpy.app.handlers.frame_change_post):
             self._scene.frame_set(math.floor(frame), subframe=frame % 1)
 

@@ -8,7 +8,7 @@ from ..convex.pieces import is_outdated
 from ..read.context import BakeContext
 from ..write.generated import source_of
 from ..write.layer import BAKE
-from ..write.strips import strips_with_role
+from ..write.strips import frames_of, strips_with_role
 from .props import prop_of
 
 
@@ -26,7 +26,8 @@ def warn_of_missed_bakes(objects: Iterable[Object], context: BakeContext) -> Non
         owners = obj, getattr(obj.data, "shape_keys", None)
         found = (strips_with_role(each, role) for each in owners for role in (BAKE, tags.RESULT))
         strips = (strip for each in found for track, strip in each if not track.mute)
-        for first, last in filter(None, (tags.details_of(e.action).get("frames") for e in strips)):
+        actions = (each.action for each in strips if "frames" in tags.details_of(each.action))
+        for first, last in (frames_of(each, context.scene) for each in actions):
             if last < start or end < first:
                 cause = (
                     f"its bake is of frames {first} to {last}, but {start} to {end} are exported"

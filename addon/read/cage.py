@@ -176,7 +176,7 @@ class Cage:
         """A stand-in's evaluated vertices in object space, checked against the cage's count."""
         local: Array = arrays.positions_of(evaluator[stand_in].data)
         if len(local) != self.vertex_count:
-            cause = f"its number of vertices changes on frame {frame}"
+            cause = f"its number of vertices changes on frame {self._context.scene_frame(frame)}"
             remedy = "Move the modifier that changes it below those that animate the mesh"
             raise BakeError(self.obj.name, cause, remedy)
         return self._context.finite(local, self.obj, frame)

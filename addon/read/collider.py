@@ -82,7 +82,7 @@ class ColliderReader(Reader[Collider]):
         mesh, placement = evaluator[self._source].data, self._placement_on(evaluator, frame)
         local = arrays.positions_of(mesh)
         if self._is_bound and len(self._local) not in (0, len(local)):
-            cause = f"its number of vertices changes on frame {frame}"
+            cause = f"its number of vertices changes on frame {self.context.scene_frame(frame)}"
             remedy = "Something is bound to them. Apply the modifier that changes it"
             raise BakeError(self.obj.name, cause, remedy)
         if self._remeshes and _is_rounding(local, self._local):

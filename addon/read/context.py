@@ -82,17 +82,40 @@ class BakeContext:
         if not self.frames:
             cause = f"the bake ends on frame {holder.frame_end}, before it starts"
             raise BakeError(scene.name, cause, "Put End after Start")
+        self.samples = 1  # How many of `frames` make one frame of the scene. See `subdivide`.
         self.loops = self.settings.loop and len(self.frames) > 1
         self.frame_time = self._seconds_of(self.settings.time_scale)
         self.fade_frames = max(round(_FADE_SECONDS * scene.render.fps / scene.render.fps_base), 1)
+
+    def subdivide(self) -> None:
+        """From now on, count each of the scene's Samples as a frame, as under Time Stretching."""
+        self.samples = count = self.settings.samples
+        self.frames = range(count * self.frames[0], count * self.frames[-1] + 1)
+        self.frame_time, self.fade_frames = self.frame_time / count, count * self.fade_frames
+
+    @property
+    def stretch(self) -> float:
+        """The animation frames that pass in one of `frames`."""
+        return stretch_of(self.scene) / self.samples
+
+    def scene_frame(self, frame: int) -> int:
+        """The frame of the scene in which one of `frames` lies, for messages."""
+        return frame // self.samples
+
+    def evaluator(self, in_place: bool = False) -> Evaluator:
+        """A new one, which counts frames as `frames` does."""
+        return Evaluator(self.scene, in_place, self.samples)
 
     def follow_keys(self) -> None:
         """From now on, read a keyed setting as it is on the first frame.
 
         This evaluates the scene, which a panel or an overlay must not do.
         """
-        self.keys, self._follows_keys = KeyedSettings(self.scene, self.frames[0], self.metres), True
-        if (rows := read_timing(self.scene, self.frames)) is not None:
+        self.keys, self._follows_keys = (
+            KeyedSettings(self.scene, self.frames[0], self.metres, self.samples),
+            True,
+        )
+        if (rows := read_timing(self.scene, self.frames, self.samples)) is not None:
             rows[:, 1:] = (
                 self.settings.travel if "travel" in self._overruled else rows[:, 1:] * self.metres
             )
@@ -103,7 +126,7 @@ class BakeContext:
     def _seconds_of(self, time_scale: float) -> float:
         """Those that a frame simulates. Time Stretching slows the physics with the animation."""
         render = self.scene.render
-        return time_scale * render.fps_base / render.fps * stretch_of(self.scene)
+        return time_scale * render.fps_base / render.fps * self.stretch
 
     def timing_on(self, index: int) -> Sample:
         """The scene's own keyed channels on a frame, counted from 0."""
@@ -140,6 +163,7 @@ class BakeContext:
 
     def note(self, obj: Object, note: Note, frame: int) -> None:
         """Turn a solver's note about a frame into a warning."""
+        frame = self.scene_frame(frame)
         problem = Problem.about(obj.name, f"on frame {frame} {note.cause}. {note.remedy}")
         problem.frame = frame
         problem.places = None if note.places is None else note.places / self.metres
@@ -176,7 +200,7 @@ class BakeContext:
     def release_of(self, group: Struct) -> int:
         """The group's Release Frame, counted from the bake's first, or NEVER if past its end."""
         is_set = group.is_property_set("release_frame")
-        release = max(group.release_frame - self.frames[0], 0) if is_set else 0
+        release = max(self.samples * group.release_frame - self.frames[0], 0) if is_set else 0
         return release if release < len(self.frames) else NEVER
 
     def output_of(self, obj: Object) -> OutputSettings:
@@ -200,13 +224,14 @@ class BakeContext:
         """A world matrix as a (4, 3) transform in metres. A singular one raises a BakeError."""
         largest = max(map(abs, matrix.to_scale()))
         if abs(matrix.determinant()) <= 1e-12 * largest**3:
-            cause = f"its scale is zero on frame {frame}"
+            cause = f"its scale is zero on frame {self.scene_frame(frame)}"
             raise BakeError(obj.name, cause, "Give it and its parents a size on every axis")
         return self.finite(arrays.transform_of(matrix), obj, frame) * self.metres
 
     def finite(self, values: Array, obj: Object, frame: int) -> Array:
         """Return the values, or raise a BakeError if any is NaN or infinite."""
         if not np.isfinite(values).all():
+            frame = self.scene_frame(frame)
             cause = f"it has coordinates that are not numbers (NaN or infinite) on frame {frame}"
             raise BakeError(obj.name, cause, "Mend or delete those vertices, bones or keys")
         return values

@@ -19,7 +19,7 @@ def explosion_readers(bodies: Sequence[BodyReader]) -> list["ExplosionReader"]:
     for obj in sorted(set().union(*felt.values()), key=lambda each: each.name_full):
         spared = frozenset(body.name for body in bodies if obj not in felt[body])
         reader = ExplosionReader(obj, context, spared)
-        if reader.settings.frame in context.frames:
+        if context.samples * reader.settings.frame in context.frames:
             readers.append(reader)
         else:
             cause = f"it throws nothing, because its Frame, {reader.settings.frame}, is not baked"
@@ -38,12 +38,12 @@ class ExplosionReader(Reader[Explosion]):
 
     def describe(self, evaluator: Evaluator) -> Steps[Explosion]:
         settings, first = self.settings, self.context.frames[0]
-        evaluator.go_to(settings.frame)
-        x, y, z = self.context.placement(evaluator, self.obj, settings.frame)[3]
+        evaluator.go_to(frame := self.context.samples * settings.frame)
+        x, y, z = self.context.placement(evaluator, self.obj, frame)[3]
         evaluator.go_to(first)
         yield 0.0
         blast = (settings.speed, settings.radius, self._spared)
-        return Explosion(settings.frame - first, (x, y, z), *blast)
+        return Explosion(frame - first, (x, y, z), *blast)
 
     def sample(self, evaluator: Evaluator, frame: int) -> dict[str, Array]:
         return {}

@@ -18,7 +18,6 @@ from ..blender import arrays
 from ..blender.animation import animated_paths
 from ..blender.evaluator import Evaluator, copy_of
 from ..blender.fields import PlacedField, fields_in
-from ..blender.stretching import stretch_of
 from ..blender.types import Mesh, Object, Struct
 from ..blender.view_layer import objects_in
 from .base import Reader
@@ -131,7 +130,8 @@ class FieldReader(Reader[ForceField]):
         if self._vertex_count:
             mesh = self._mesh(evaluator)
             if len(mesh.vertices) != self._vertex_count:
-                cause = f"it is a force field whose number of vertices changes on frame {frame}"
+                shown = self.context.scene_frame(frame)
+                cause = f"it is a force field whose number of vertices changes on frame {shown}"
                 remedy = "Apply the modifier that changes it, or give the field another Shape"
                 raise BakeError(self.obj.name, cause, remedy)
             points = channels["vertices"] = transform_points(placement, arrays.positions_of(mesh))
@@ -149,7 +149,7 @@ class FieldReader(Reader[ForceField]):
     def _speed_along(self, points: Array, evaluator: Evaluator) -> float:
         """The speed that covers a guide in the Frames of its Path Animation."""
         frames = evaluator[self._stand_ins[evaluator].data].path_duration
-        frames /= stretch_of(self.context.scene)
+        frames /= self.context.stretch
         sides = points[self._triangles[:, 1]] - points[self._triangles[:, 0]]
         length = np.linalg.norm(sides, axis=1).sum() / max(len(self.obj.data.splines), 1)
         return float(length / (frames * self.context.frame_time))

@@ -11,7 +11,6 @@ from ...core.geometry.capsules import depths_in
 from ...core.geometry.transforms import compose, transform_points, transform_vectors
 from ...core.steps import run_to_end
 from ..blender import arrays, tags
-from ..blender.evaluator import Evaluator
 from ..blender.types import Mesh, Object, Scene
 from ..descriptor import Trait, has_trait
 from . import chains, stack
@@ -59,7 +58,7 @@ def rest_rig_of(
     frame: the one on which the objects' places and shapes are read.
     """
     scene, bones = context.scene, rig.pose.bones
-    with at_rest(rig), Evaluator(scene) as evaluator:
+    with at_rest(rig), context.evaluator() as evaluator:
         evaluator.want_transform(rig)
         for obj in meshes:
             evaluator.want_mesh(obj)

@@ -33,7 +33,8 @@ def read_gravity(context: BakeContext) -> SceneGravity:
         _warn_of_simulated_drivers(context)
         # The middle of a frame gives its mean, for a ramp and also for a switch on a whole frame.
         times = [frames[0], *(frame + 0.5 for frame in frames[:-1])]
-        rows = np.array([_settings_of(each) for each in evaluated_copies(scene, times)])
+        copies = evaluated_copies(scene, (each / context.samples for each in times))
+        rows = np.array([_settings_of(each) for each in copies])
     if not np.isfinite(rows).all():
         raise BakeError(scene.name, "its gravity is not a number", "Mend its keys or its driver")
     values, is_used = rows[:, :3], rows[:, 3:]

@@ -31,7 +31,8 @@ def in_si_units(value: Any, spec: Spec, metres: float) -> Any:
 class KeyedSettings:
     """`sample` has those that differ from the first frame's, on the frame that was last read."""
 
-    def __init__(self, scene: Scene, first_frame: int, metres: float) -> None:
+    def __init__(self, scene: Scene, first_frame: int, metres: float, samples: int = 1) -> None:
+        self._samples = samples
         self._scene, self._first_frame, self._metres = scene, first_frame, metres
         # For each object, its groups that have keys, each with its path and the names of those.
         self._groups: dict[Object, dict[Struct, tuple[str, set[str]]]] = {}
@@ -68,7 +69,7 @@ class KeyedSettings:
                     value := in_si_units(evaluated.path_resolve(path), spec, self._metres)
                 ) != first:
                     if not spec.admits(value):
-                        cause = f"{spec.label} is {value} on frame {frame}"
+                        cause = f"{spec.label} is {value} on frame {frame // self._samples}"
                         raise BakeError(obj.name, cause, "Mend its keys or its driver")
                     sample[channel] = np.array(spec.to_numbers(value), float)
         self.sample = sample
@@ -96,7 +97,7 @@ class KeyedSettings:
 
     def _read_first_frame(self, objects: Iterable[Object]) -> None:
         keyed = [obj for obj in objects if not tags.is_ours(obj) and self._groups_of(obj)]
-        with Evaluator(self._scene, needs_own_scene(self._scene)) as evaluator:
+        with Evaluator(self._scene, needs_own_scene(self._scene), self._samples) as evaluator:
             holders = self._holders_in(evaluator, keyed)
             evaluator.go_to(self._first_frame)
             for obj, holder in holders.items():

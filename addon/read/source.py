@@ -73,7 +73,7 @@ class BlenderSource:
         # All evaluators are made before any changes the frame, so that each knows the one to
         # restore.
         for _ in self._stages:
-            self.evaluators.append(self._cleanup.enter_context(Evaluator(context.scene, in_place)))
+            self.evaluators.append(self._cleanup.enter_context(context.evaluator(in_place)))
         stages: list[Stage] = []
         for stage, evaluator in zip(self._stages, self.evaluators, strict=True):
             for reader in _all_of(stage):

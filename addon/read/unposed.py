@@ -74,7 +74,7 @@ def rest_surfaces(
 ) -> dict[str, Points]:
     """The evaluated vertices of meshes on the first frame, with the rig at rest, in metres."""
     frame = context.frames[0]
-    with at_rest(rig), Evaluator(context.scene) as evaluator:
+    with at_rest(rig), context.evaluator() as evaluator:
         for obj in objects:
             evaluator.want_mesh(obj)
         evaluator.go_to(frame)
@@ -172,6 +172,7 @@ class Unposed:
         volume = abs(float(determinants(placement)))
         self._first_volume = self._first_volume or volume
         if _MAX_GROWTH**3 * self._first_volume < volume:
+            frame = self._context.scene_frame(frame)
             cause = f"by frame {frame} it has doubled in size, and its layers' distances with it"
             remedy = "Start the bake where it has its usual size"
             self._context.warn(self._cage.obj, f"{cause}. {remedy}")

@@ -97,7 +97,7 @@ def carriers_of(obj: Object) -> list[Object]:
 
 def serving_layer(obj: Object, context: BakeContext, transaction: Transaction) -> PoseBake:
     """A muted layer to write on, for an object that is keyed for the sake of what it carries."""
-    bake = PoseBake.to_write_on(obj, context.scene, context.frames, transaction)
+    bake = PoseBake.to_write_on(obj, context, transaction)
     bake.fade(context.fade_frames)
     bake.details["serves"] = not is_simulated(obj)
     return bake

@@ -64,8 +64,8 @@ class Display(ABC):
     def hide(self) -> None: ...
 
 
-def check_finite(values: Array, obj: Object, frame: int) -> None:
+def check_finite(values: Array, obj: Object, context: BakeContext, index: int) -> None:
     """Raise a BakeError unless the values are finite as the 32-bit floats that Blender stores."""
     if not abs(values).max(initial=0.0) < _MAX_COORDINATE:
-        cause = f"its simulation ran away on frame {frame}"
+        cause = f"its simulation ran away on frame {context.scene_frame(context.frames[index])}"
         raise BakeError(obj.name, cause, "Bring its settings nearer to their defaults")

@@ -127,7 +127,7 @@ class BoneWriter(Writer):
 
         self._warn_of_torn_joints(plain, animated, needs)
         frames, scene = self._context.frames, self._context.scene
-        bake = PoseBake.to_write_on(self._rig, scene, frames, transaction)
+        bake = PoseBake.to_write_on(self._rig, self._context, transaction)
         curves, keyed = Curves(bake.action), self._channels(needs, baked)
         if self._fade:
             bake.fade(self._fade, is_keyed=bool(self._margins))

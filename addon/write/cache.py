@@ -14,7 +14,6 @@ from ...core.errors import BakeError
 from ...core.geometry.transforms import invert, transform_points
 from ..blender.curves import Curves
 from ..blender.evaluator import Evaluator
-from ..blender.stretching import stretch_of
 from ..blender.transaction import Transaction
 from ..blender.types import Object, Struct
 from ..caches.references import relative
@@ -71,7 +70,7 @@ class CacheWriter(MeshWriter):
             return
         modifier = add_cache(obj, self._file.finish(), stack.cage_length(obj), context, transaction)
         # The modifier's influence is keyed in a layer, so that it fades and is muted with that.
-        bake = PoseBake.to_write_on(obj, context.scene, context.frames, transaction)
+        bake = PoseBake.to_write_on(obj, context, transaction)
         Curves(bake.action).add((modifier.path_from_id("factor"), 0), context.frames[:1], [1.0])
         if self._fade:
             bake.fade(self._fade)
@@ -93,7 +92,7 @@ def add_cache(
         transaction.name(modifier, "physbake")
     modifier.cache_format, modifier.filepath = "PC2", relative(path, bpy.data.filepath)
     modifier.frame_start, modifier.factor = context.frames[0], 0.0
-    modifier.frame_scale = 1.0 / stretch_of(context.scene)
+    modifier.frame_scale = 1.0 / context.stretch
     try:
         obj.modifiers.move(len(obj.modifiers) - 1, place)
     except RuntimeError:

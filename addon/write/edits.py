@@ -34,6 +34,7 @@ from ..read.authored_values import AuthoredValues
 from .base_pose import ChannelProperty, base_pose_values
 from .followers import PoseBake
 from .layer import fix_players, layers_of
+from .strips import frames_of
 
 # A smaller change is rounding. It is relative to the value, or to 1 if that is more.
 _ROUNDING = 4e-6
@@ -130,9 +131,8 @@ def _edits_to(bake: PoseBake, scene: Scene) -> list[_Edit]:
         has_place = len(edit.shown.keys() - {"scale", *DELTAS}) == 2
         if not path and then and now.differs_from(then) and has_place:
             edit.spaces = (then, now)
-        is_first = (
-            scene.frame_current == range_holder_of(scene).frame_start != bake.details["frames"][0]
-        )
+        is_first = scene.frame_current == range_holder_of(scene).frame_start
+        is_first &= scene.frame_current != frames_of(bake.action, scene)[0]
         edit.is_placed = bool(path) or (is_first and not edit.spaces)
         if edit.old_mode or not _is_explained(edit, bake, scene):
             edits.append(edit)

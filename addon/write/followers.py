@@ -17,9 +17,9 @@ from ...core.geometry.transforms import split_shear
 from ...core.numerics.rotations import continuous_quaternions
 from ..blender import compat, tags
 from ..blender.curves import Curves, discard, new_action
-from ..blender.stretching import stretch_of
 from ..blender.transaction import Transaction
-from ..blender.types import Action, Object, PoseBone, Scene, Struct
+from ..blender.types import Action, Object, PoseBone, Struct
+from ..read.context import BakeContext
 from .layer import BAKE, NlaLayer, layers_of
 
 FOLLOWER = "follower"  # The role of these empties and their actions.
@@ -34,17 +34,16 @@ class PoseBake(NlaLayer):
         self._detached: list[Object] = []  # The followers whose constraints `set_aside` removed.
 
     @classmethod
-    def to_write_on(
-        cls, obj: Object, scene: Scene, frames: range, transaction: Transaction
-    ) -> "PoseBake":
+    def to_write_on(cls, obj: Object, context: BakeContext, transaction: Transaction) -> "PoseBake":
         """The object's layer for the bake in progress, muted. It is made if there is none yet."""
         # The last bake is set aside, so a layer that plays is from an earlier stage of this bake.
         bake = next((each for each in layers_of(obj, cls) if not each.muted), None)
         if bake is None:
             name = f"{obj.name} physbake"
-            reach = range(scene.frame_start, scene.frame_end + 1)
-            action = new_action(obj, name, BAKE, stretch_of(scene))
-            bake = cls.create(obj, action, frames, reach, replaces=True)
+            scene, samples = context.scene, context.samples
+            reach = range(samples * scene.frame_start, samples * scene.frame_end + 1)
+            action = new_action(obj, name, BAKE, context.stretch)
+            bake = cls.create(obj, action, context.frames, reach, replaces=True)
             transaction.on_failure(bake.remove)
             transaction.name(action, name)
         bake.mute()

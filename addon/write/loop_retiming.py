@@ -27,16 +27,18 @@ def close_cycles(
     frames = context.frames
     for obj in objects:
         paths = _keyed_transforms(obj)
-        if retimed := _retimed(obj, paths, context.scene, frames):
+        if retimed := _retimed(obj, paths, context.scene, frames, context.samples):
             bake = serving_layer(obj, context, transaction)
             ends = np.cumsum(_widths(obj, paths))
             curves = Curves(bake.action)
             for path, rows in zip(paths, np.split(retimed.rows, ends[:-1], axis=1), strict=True):
                 curves.add_vector(path, np.array(frames), rows)
             bake.unmute()
-            if (best := round(retimed.period)) != len(frames) - 1:
-                cause = f"its cycle of {retimed.period:.1f} frames is played in {len(frames) - 1}"
-                context.warn(obj, f"{cause}. To keep its speed, end on frame {frames[0] + best}")
+            period, length = retimed.period / context.samples, (len(frames) - 1) // context.samples
+            if round(period) != length:
+                cause = f"its cycle of {period:.1f} frames is played in {length}"
+                end = context.scene_frame(frames[0]) + round(period)
+                context.warn(obj, f"{cause}. To keep its speed, end on frame {end}")
         if paths:
             yield 0.0
 
@@ -55,10 +57,12 @@ def _keyed_transforms(obj: Object) -> list[str]:
     return sorted(keyed.intersection(paths)) if keyed else []
 
 
-def _retimed(obj: Object, paths: list[str], scene: Scene, frames: range) -> Retimed | None:
+def _retimed(
+    obj: Object, paths: list[str], scene: Scene, frames: range, samples: int = 1
+) -> Retimed | None:
     if not paths or obj.library:
         return None
-    with Evaluator(scene) as evaluator:
+    with Evaluator(scene, samples=samples) as evaluator:
         (evaluator.want_pose if obj.pose else evaluator.want_transform)(obj)
 
         def read(time: float) -> Array:

@@ -32,7 +32,7 @@ class MeshWriter(Writer):
         return shape_key_bytes(self._cage.vertex_count, self._context.frames)
 
     def add(self, track: VertexTrack) -> None:
-        check_finite(track.offsets, self._obj, self._context.frames[self._count])
+        check_finite(track.offsets, self._obj, self._context, self._count)
         self._count += 1
         self._keep(track.offsets)
 

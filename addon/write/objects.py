@@ -108,7 +108,7 @@ def write_motion(
         the animation also plays before the range.
     """
     obj, frames = motion.obj, context.frames
-    bake = PoseBake.to_write_on(obj, context.scene, frames, transaction)
+    bake = PoseBake.to_write_on(obj, context, transaction)
     curves = Curves(bake.action)
     reduces = not is_exact and tags.has_settings(obj) and obj.physbake.reduce_keys
     tolerances = object_tolerances(obj, motion.channels, obj.physbake.max_error if reduces else 0.0)

@@ -15,7 +15,6 @@ from ...core.arrays import Points32
 from ...core.errors import BakeError
 from ..blender import arrays, tags
 from ..blender.curves import Curves, new_action
-from ..blender.stretching import stretch_of
 from ..blender.transaction import Transaction
 from ..blender.types import Action, Object, Struct
 from ..read.context import BakeContext
@@ -214,7 +213,7 @@ def write_shape_keys(
     transaction: Transaction,
 ) -> Generator[float, None, None]:
     """Add the shape keys, and a layer whose action `name` plays them. Yields the fraction done."""
-    key, frames, stretch = obj.data.shape_keys, context.frames, stretch_of(context.scene)
+    key, frames, stretch = obj.data.shape_keys, context.frames, context.stretch
     made_basis = key is None or any(each.details["made_basis"] for each in layers_of(key, NlaLayer))
     # The last bake's keys are reused, since renaming a key searches every action in the file.
     spare = {block.name: block for block in baked_keys(obj) if _is_plain(block)}

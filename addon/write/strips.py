@@ -9,7 +9,8 @@ import re
 
 from ..blender import compat, tags
 from ..blender.curves import stretch_in
-from ..blender.types import ID, Action, Object, Struct
+from ..blender.stretching import stretch_of
+from ..blender.types import ID, Action, Object, Scene, Struct
 
 _OUR_NAMES = re.compile(r"physbake( pose)?(\.\d+)?")
 
@@ -64,6 +65,12 @@ def actions_with_role(owner: ID | None, role: str) -> list[Action]:
     active = owner.animation_data.action if owner and owner.animation_data else None
     actions = [strip.action for _, strip in strips_with_role(owner, role)]
     return list(dict.fromkeys([*actions, active] if tags.has_role(active, role) else actions))
+
+
+def frames_of(action: Action, scene: Scene) -> tuple[int, int]:
+    """The first and the last frame of a scene that a bake's action has samples of."""
+    (first, last), ratio = tags.details_of(action)["frames"], stretch_in(action) / stretch_of(scene)
+    return round(first * ratio), round(last * ratio)
 
 
 def stretch_of_layers(owner: ID) -> float:

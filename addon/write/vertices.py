@@ -87,7 +87,8 @@ class VertexWriter(MeshWriter):
             if probe and offsets is not None and offsets.any():
                 offsets = yield from probe.fit(index, frame, offsets)
             if offsets is None:
-                self._obstacle = f"its modifiers flatten or alter shape keys on frame {frame}"
+                shown = self._context.scene_frame(frame)
+                self._obstacle = f"its modifiers flatten or alter shape keys on frame {shown}"
                 return False
             if not self._is_exact:
                 self._gains[index] = gain_of(transforms) * (probe.gain() if probe else 1.0)

@@ -33,7 +33,7 @@ def _vector(default: tuple[float, float, float], label: str, tip: str, **details
 
 @dataclass(frozen=True)
 class RagdollSettings(KeyableSettings):
-    fixed = ("release_frame", "root_motion")
+    fixed = ("release_frame", "root_motion", "on_controls")
 
     release_frame: int = release_setting()
     mass: float = _mass("Mass of the whole body. At 0 it is the sum of the bones' masses")
@@ -49,6 +49,13 @@ class RagdollSettings(KeyableSettings):
         "To Animation",
         "Key this from 0 to 1 to blend back to the animation, which continues from where the body "
         "lies",
+    )
+    on_controls: bool = setting(
+        False,
+        "Key Controls",
+        "Key the rig's FK and IK controls in place of its deforming bones, so that you can edit "
+        "the fall like any animation",
+        is_new=True,
     )
     balance: float = _fraction(
         1.0,

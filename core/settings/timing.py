@@ -56,7 +56,7 @@ def travel_setting() -> tuple[float, float, float]:
 
 @dataclass(frozen=True)
 class SceneSettings(KeyableSettings):
-    fixed = ("use_scene_range", "frame_start", "frame_end", "preroll", "quality", "loop")
+    fixed = ("use_scene_range", "frame_start", "frame_end", "preroll", "quality", "loop", "samples")
 
     use_scene_range: bool = setting(True, "Scene Range", "Bake the scene's own frame range")
     frame_start: int = frame_setting(1, "Start", "First frame to bake")
@@ -83,6 +83,16 @@ class SceneSettings(KeyableSettings):
         "How many simulation steps each frame gets. Higher quality computes the same motion more "
         "accurately",
         choices=QUALITIES,
+    )
+    samples: int = setting(
+        1,
+        "Samples",
+        "Samples that are baked for each frame. More than 1 give curved motion blur, and let you "
+        "slow the bake down afterwards. It grows by the same factor",
+        low=1,
+        high=32,
+        usual=(1, 8),
+        is_new=True,
     )
     loop: bool = loop_setting()
     travel: tuple[float, float, float] = travel_setting()

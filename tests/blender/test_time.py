@@ -132,3 +132,31 @@ def test_a_clip_keeps_the_frames_of_its_action(tmp_path):
         bpy.ops.physbake.export(filepath=str(path := tmp_path / f"{new}.glb"))
         files.append(path.read_bytes())
     assert files[0] == files[1] and bpy.context.scene.render.frame_map_new == 300
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_samples_between_frames_are_those_of_a_stretched_bake(name, tmp_path):
+    obj, scene = small_bakes.build(name, tmp_path), bpy.context.scene
+    scene.frame_start, scene.frame_end = 2, 2 * LAST
+    stretch(100, 200)
+    bake()
+    slowed = [state(obj, frame) for frame in range(2, 2 * LAST + 1)]
+    scene.frame_start, scene.frame_end, scene.physbake.samples = 1, LAST, 2
+    stretch(100, 100)
+    bake()
+    assert "kept" not in said_by(bpy.ops.physbake.bake)
+    stretch(100, 200)
+    for frame, expected in enumerate(slowed, 2):
+        assert state(obj, frame) == pytest.approx(expected, abs=2e-4)
+
+
+def test_with_samples_a_fall_is_curved_between_frames_and_events_keep_their_frames():
+    scene, box = bpy.context.scene, props.block("Box", (0.2, 0.2, 0.2), (0.0, 0.0, 0.0))
+    props.add_rigid_body(box, release_frame=5)
+    scene.frame_end, scene.physbake.samples = 10, 4
+    bake()
+    bpy.ops.physbake.bake(from_frame=7)
+    for frame in (4.75, 5.25, 5.5, 8.5, 10.0):
+        scene.frame_set(int(frame), subframe=frame % 1)
+        fall = 0.5 * 9.81 * (max(frame - 5.0, 0.0) / 24.0) ** 2
+        assert box.matrix_world.translation.z == pytest.approx(-fall, abs=1e-5)

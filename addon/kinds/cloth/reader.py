@@ -138,7 +138,7 @@ class ClothReader(DeformableMeshReader, DeformableReader):
         self.context.check_release(self.obj, self._release)
         triangles, mesh = self.cage.triangles(), self.cage.mesh(evaluator)
         if has_open_seams(self.obj) and not self._release:
-            with Evaluator(self.context.scene) as own:
+            with self.context.evaluator() as own:
                 self._sewn_round = wearer_among(self.own_colliders(), self.obj, own, self.context)
         rig = stack.rig_of(self.obj) or (self._sewn_round and stack.rig_of(self._sewn_round))
         rest, seams = self._rest(evaluator, triangles), seams_of(mesh)

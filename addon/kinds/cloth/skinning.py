@@ -8,7 +8,6 @@ from ....core.geometry.transforms import transform_points
 from ....core.numerics.graphs import components, neighbours_in, owners_of
 from ....core.steps import run_to_end
 from ...blender import arrays
-from ...blender.evaluator import Evaluator
 from ...blender.types import Object
 from ...read.context import BakeContext
 from ...read.weights import read_weights
@@ -29,7 +28,7 @@ def skin_like(
     bones = {bone.name for bone in rig.data.bones if bone.use_deform} - set(
         garment.vertex_groups.keys()
     )
-    with Evaluator(context.scene) as evaluator:
+    with context.evaluator() as evaluator:
         evaluator.want_mesh(wearer)
         evaluator.go_to(frame := context.frames[0])
         mesh = evaluator.own(evaluator.mesh_copy(wearer))

@@ -13,7 +13,6 @@ from ....core.errors import BakeError
 from ....core.model.fluid import ParticleTrack, VolumeTrack
 from ....core.settings.fluid import METHODS, method_of
 from ...blender import tags
-from ...blender.stretching import stretch_of
 from ...blender.transaction import Transaction
 from ...blender.types import ID, Object
 from ...caches import frame_nodes, paths, store, volume_frames
@@ -121,7 +120,7 @@ class SequenceWriter(Writer):
                 made.append(kept)
                 tags.tag(kept, tags.FRAMES, sort=sort)
             materials.append(kept)
-        timing = (context.frames, stretch_of(context.scene))
+        timing = (context.frames, context.stretch)
         if self._vdb:
             return players.volume_player(name, *timing, materials[0]), made
         radius = 0.0
@@ -181,7 +180,7 @@ class SequenceDisplay(Display):
             tags.mark_scratch(each)
         reference_in(self._obj).point_to(writer.folder, "")
         self._frames, self._count = reader.context.frames, 0
-        self._stretch = stretch_of(reader.context.scene)
+        self._stretch = reader.context.stretch
         self._play(1)
         self._obj.hide_select = self._obj.hide_render = True
         collection_beside(reader.obj, reader.context.scene).objects.link(self._obj)

@@ -173,7 +173,7 @@ class HairReader(DeformableReader):
     def groom(self, evaluator: Evaluator, frame: int) -> Array:
         """The (points, 3) positions in the object's space, as the bake's modifier receives them."""
         if self._count(evaluator) != self.point_count:
-            cause = f"its number of points changes on frame {frame}"
+            cause = f"its number of points changes on frame {self.context.scene_frame(frame)}"
             raise BakeError(self.obj.name, cause, "Apply the modifier that changes it")
         points = arrays.positions_of(evaluator[self._stand_in].data)
         return self.context.finite(points, self.obj, frame)
@@ -207,7 +207,7 @@ class HairReader(DeformableReader):
         context, first = self.context, self.context.frames[0]
         if self._surface:
             return rest_surfaces([self._surface], rig, context)[self._scalp_name]
-        with at_rest(rig), Evaluator(context.scene) as evaluator:
+        with at_rest(rig), context.evaluator() as evaluator:
             evaluator.want_transform(self.obj)
             evaluator.go_to(first)
             return transform_points(context.placement(evaluator, self.obj, first), _DEFAULT_SCALP)

@@ -18,10 +18,10 @@ class RagdollKind(Descriptor):
     overlays = {"capsules": overlay.capsules, "limits": overlay.limits, "pins": overlay.pins}
 
     def classes(self) -> KindClasses:
-        from ...write.bones import BoneWriter
         from .reader import RagdollReader
+        from .writer import RagdollWriter
 
-        return KindClasses(RagdollReader, BoneWriter)
+        return KindClasses(RagdollReader, RagdollWriter)
 
     def bone_properties(self) -> dict[str, Any]:
         return {

@@ -71,8 +71,8 @@ class RagdollReader(BonesReader):
         """moved: for each ragdoll of the bake, all that it moves."""
         super().__init__(obj, context, members.bones)
         self.name = _name_of(obj)
-        self._members, self._colliders = members, colliders
-        self._settings = context.read(RagdollSettings, obj.physbake.ragdoll, "Ragdoll")
+        self.skeleton, self._colliders = members, colliders
+        self.settings = context.read(RagdollSettings, obj.physbake.ragdoll, "Ragdoll")
         self.release = context.release_of(obj.physbake.ragdoll)
         self._hits = [
             (index, context.read(HitSettings, hit, f'a hit on the bone "{bone.name}"'))
@@ -90,7 +90,7 @@ class RagdollReader(BonesReader):
 
         paths = animated_paths(obj)
         self._is_limp = not any(
-            getattr(self._settings, name) or self._settings.is_keyed(name) for name in _CONTROLS[:2]
+            getattr(self.settings, name) or self.settings.is_keyed(name) for name in _CONTROLS[:2]
         )
         # A limp ragdoll that nothing carries does not need its animation after the release.
         self._frames_needed = len(context.frames)
@@ -119,9 +119,9 @@ class RagdollReader(BonesReader):
 
     def wearing_bones(self) -> dict[Node, int]:
         """The blend to its animation, and its root motion, are known only on whole frames."""
-        if self._settings.blend or f"{_GROUP}.blend" in animated_paths(self.obj):
+        if self.settings.blend or f"{_GROUP}.blend" in animated_paths(self.obj):
             return {}
-        parents, hips = self._members.parents, self._members.hips
+        parents, hips = self.skeleton.parents, self.skeleton.hips
         lines = ((at, *ancestors(parents, at)) for at in range(len(self.bones)))
         return {self.bones[line[0]]: line[0] for line in lines if hips in line}
 
@@ -138,12 +138,12 @@ class RagdollReader(BonesReader):
             (evaluator.want_pose if bone else evaluator.want_transform)(target)
 
     def describe(self, evaluator: Evaluator) -> Steps[Ragdoll]:
-        members, frames = self._members, self.context.frames
+        members, frames = self.skeleton, self.context.frames
         self.context.check_release(self.obj, self.release)
         for obj in self.explosions():
             self._takes_effect(obj.physbake.explosion.frame, f'the explosion "{obj.name}"')
         hits = [
-            Hit(hit.frame - frames[0], bone, hit.impulse)
+            Hit(self.context.samples * hit.frame - frames[0], bone, hit.impulse)
             for bone, hit in self._hits
             if self._takes_effect(hit.frame, f'a hit on the bone "{self.bones[bone].name}"')
         ]
@@ -151,13 +151,14 @@ class RagdollReader(BonesReader):
         others = map(_name_of, set(self.candidates.of_kind(self.kind)) - self.joined)
         self._first_placement = self.context.placement(evaluator, self.obj, frames[0])
         start = start_of(self.obj, self.kind, (len(self.bones), 4, 3), self.context)
+        self.has_start = start is not None
         return Ragdoll(
             self.name,
             members.parents,
             members.hips,
             members.rests,
             members.parts,
-            self._settings,
+            self.settings,
             self.meets().union(others),
             self.release,
             tuple(hits),
@@ -177,7 +178,7 @@ class RagdollReader(BonesReader):
                 evaluator.withdraw(self._request)
         channels, now = {}, self.context.keys.now
         if not self._is_limp:
-            channels = {name: np.array([getattr(now(self._settings), name)]) for name in _CONTROLS}
+            channels = {name: np.array([getattr(now(self.settings), name)]) for name in _CONTROLS}
             strengths = [now(each).strength for each in self._part_settings]
             channels["strength"] = channels["strength"] * strengths
         if self._pins:
@@ -205,11 +206,11 @@ class RagdollReader(BonesReader):
 
     def _takes_effect(self, frame: int, what: str) -> bool:
         """Whether an event lies between the release and the end. It warns of an earlier one."""
-        frames = self.context.frames
-        if frames[0] <= frame < frames[0] + self.release:
+        frames, sample = self.context.frames, self.context.samples * frame
+        if frames[0] <= sample < frames[0] + self.release:
             cause = f"it does not feel {what} on frame {frame}, before its Release Frame"
             self.context.warn(self.obj, f"{cause}. Release it by then")
-        return frame in frames[self.release :]
+        return sample in frames[self.release :]
 
     def _stands_still(self, paths: set[str]) -> bool:
         """Whether nothing moves the armature, or any bone above the members."""

@@ -7,7 +7,6 @@ from ....core.arrays import Array
 from ....core.model.rigid import RigidTrack
 from ...blender import tags
 from ...blender.animation import animated_paths
-from ...blender.stretching import stretch_of
 from ...blender.transaction import Transaction
 from ...read.context import BakeContext
 from ...write.base import Display
@@ -22,7 +21,7 @@ def add_result(
 ) -> GeneratedBake:
     """Returns its bake, muted. poses: for each frame, from `poses_of`."""
     source, name = division.obj, f"{division.obj.name} physbake"
-    timing = (context.frames, stretch_of(context.scene))
+    timing = (context.frames, context.stretch)
     player = new_player(name, division, *timing, context.metres)
     tags.tag(tree := player.obj.modifiers[0].node_group, tags.FRAMES, helpers=player.helpers)
     for helper in player.helpers.all_objects:

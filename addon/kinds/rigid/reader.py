@@ -326,7 +326,7 @@ class RigidsReader(BodyReader):
                     obj, f"{text}. Other kinds meet it at the size that it is released with"
                 )
         for whole, division in zip(self._divided, self._divisions, strict=True):
-            obj, release = whole.mover.obj, context.frames[whole.moment]
+            obj, release = whole.mover.obj, context.scene_frame(context.frames[whole.moment])
             warn_of_unseen(obj, context)
             for text in (
                 unfollowed_in_parts(obj, release, whole.is_scaled) if division.forms else ()
@@ -334,7 +334,7 @@ class RigidsReader(BodyReader):
                 context.warn(obj, text)
         first = min((each.release for each in (*self.keyed, *self._divided)), default=0)
         for obj in self.explosions():
-            if (frame := obj.physbake.explosion.frame) in context.frames[:first]:
+            if context.samples * (frame := obj.physbake.explosion.frame) in context.frames[:first]:
                 cause = f"it throws no rigid body, because none is released by frame {frame}"
                 context.warn(obj, f"{cause}. Give them an earlier Release Frame")
 
@@ -366,6 +366,9 @@ def _check(obj: Object, context: BakeContext) -> None:
         raise BakeError(obj.name, cause, "Press Convert Rigid Bodies, or remove one of them")
     context.check_release(obj, context.release_of(obj.physbake.rigid))
     is_timed = obj.physbake.rigid.is_property_set("release_frame")
-    if not is_timed and last_keyed_move(obj) > context.frames[0] + _FRAMES_OF_A_THROW:
+    if (
+        not is_timed
+        and last_keyed_move(obj) > context.scene_frame(context.frames[0]) + _FRAMES_OF_A_THROW
+    ):
         text = "it is released on the first frame, so its later keys are not followed"
         context.warn(obj, f"{text}. Set its Release Frame, or make it a Collider")

@@ -15,7 +15,6 @@ from ...blender.curves import making_many_actions
 from ...blender.evaluator import Evaluator
 from ...blender.placing import ancestors_of
 from ...blender.settings import kinds_of
-from ...blender.stretching import stretch_of
 from ...blender.transaction import Transaction
 from ...blender.types import Object
 from ...read.context import BakeContext
@@ -72,9 +71,7 @@ class RigidWriter(Writer):
         for (whole, count), copy in zip(due, copies, strict=True):
             yield whole.release
             # A body that is released at once is held before the range too.
-            time = (
-                frames[whole.release] * stretch_of(self._context.scene) if whole.release else -inf
-            )
+            time = frames[whole.release] * self._context.stretch if whole.release else -inf
             freeze(whole.mover.obj, evaluator.mesh_copy(copy), count, time, transaction)
 
     def write(self, transaction: Transaction) -> Iterator[float]:

@@ -13,7 +13,6 @@ from ...blender import arrays, compat, tags
 from ...blender.curves import Curves, new_action
 from ...blender.evaluator import Evaluator
 from ...blender.placing import rotation_values
-from ...blender.stretching import stretch_of
 from ...blender.transaction import Transaction
 from ...blender.types import Mesh, Object
 from ...read.context import BakeContext
@@ -93,7 +92,7 @@ class BoneChainWriter(ResultWriter):
         channels = solve_channels(joints_of(bones, parents), poses, outside, scales)
         identities = np.tile((1.0, 0.0, 0.0, 0.0), (len(bones), 1))
         rotations = rotation_values("QUATERNION", channels.rotations, identities)
-        action = new_action(rig, name, tags.RESULT, stretch_of(self._context.scene))
+        action = new_action(rig, name, tags.RESULT, self._context.stretch)
         compat.assign(rig.animation_data_create(), action, compat.only_slot(action))
         transaction.name(action, name)
         curves, frames = Curves(action), np.array(self._context.frames)

@@ -229,7 +229,7 @@ class RopeReader(BodyReader):
         if not self._has_fixed_shape:
             count, self._positions = len(self._positions), self.cage.positions(evaluator, frame)
             if len(self._positions) != count:
-                cause = f"its number of points changes on frame {frame}"
+                cause = f"its number of points changes on frame {self.context.scene_frame(frame)}"
                 raise BakeError(self.obj.name, cause, "Take the keys off its resolution")
         if not (self._has_fixed_shape and self._are_targets_still):
             self._sample = self._sample | {"ends": self._ends(evaluator, frame)}
@@ -284,12 +284,13 @@ class RopeReader(BodyReader):
         if self._has_had_length:
             length = max(length, self.settings.radius)
         elif length > 0.0 and frame > self.context.frames[0]:
-            cause = f"its Length jumps on frame {frame}, from 0, which means as it is drawn"
+            shown = self.context.scene_frame(frame)
+            cause = f"its Length jumps on frame {shown}, from 0, which means as it is drawn"
             self.context.warn(self.obj, f"{cause}. Key its true length")
         self._has_had_length = self._is_keyed and bool(length > 0.0)
         lengths = wanted_length(rope, length, self._drawn)
         if not lengths.all():
-            cause = f"it has no length on frame {frame}"
+            cause = f"it has no length on frame {self.context.scene_frame(frame)}"
             raise BakeError(self.obj.name, cause, "Set its Length, or move its ends apart")
         pins = np.array([rope.pin_start, rope.pin_end]) | self._is_on_body
         return {"lengths": lengths, "pinned": pins.astype(float)}

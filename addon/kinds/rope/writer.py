@@ -35,7 +35,7 @@ class RopeWriter(Writer):
         return self._shape.peak_bytes()
 
     def add(self, track: RopeTrack) -> None:
-        check_finite(track.points, self._reader.obj, self._reader.context.frames[self._count])
+        check_finite(track.points, self._reader.obj, self._reader.context, self._count)
         is_own = isinstance(self._shape, MeshWriter)
         self._shape.add(self._reader.on_vertices(self._count, track) if is_own else track)
         for load in self._loads:

@@ -10,7 +10,6 @@ from ....core.geometry.seams import shared_vertices
 from ....core.geometry.transforms import transform_points
 from ....core.model.skin import Joins
 from ...blender import arrays
-from ...blender.evaluator import Evaluator
 from ...blender.types import Object
 from ...descriptor import Trait, has_trait
 from ...read import stack
@@ -34,7 +33,7 @@ class Character:
         if not self.has_several_meshes:
             return {}
         meshes, context = [*self._skins, *self._others], self._context
-        with at_rest(self._rig), Evaluator(context.scene) as evaluator:
+        with at_rest(self._rig), context.evaluator() as evaluator:
             copies = [unposed_copy(obj, evaluator) for obj in meshes]
             evaluator.go_to(context.frames[0])
             shared = shared_vertices([_surface_of(evaluator[copy]) for copy in copies])

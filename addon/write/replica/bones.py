@@ -2,7 +2,6 @@
 
 from ....core.steps import Steps
 from ...blender import tags
-from ...blender.stretching import stretch_of
 from ...blender.transaction import Transaction
 from ...blender.types import Object
 from ...read import stack
@@ -26,7 +25,7 @@ def write_as_bones(context: BakeContext, transaction: Transaction) -> Steps[None
         yield from recording.add(take, actors, context)
         replica = Replica(actors, recording, context, is_parented=True)
         yield from replica.build(transaction)
-        yield from lay_out(replica, [take], transaction, True, stretch_of(context.scene))
+        yield from lay_out(replica, [take], transaction, True, context.stretch)
         for each in replica.keys:
             play_clip(each, take.name)
 

@@ -91,7 +91,7 @@ class Recording:
             memory.check_fits(needs, len(take.frames))
         self.takes.append(take)
         self.simulated.update(context.deferred_offsets)
-        with Evaluator(context.scene, needs_own_scene(context.scene)) as evaluator:
+        with context.evaluator(needs_own_scene(context.scene)) as evaluator:
             watched = {actor: _watch(actor, evaluator, context) for actor in actors}
             sources = {actor: actor.source for actor in actors}
             keys = {actor: _rows_of_keys(actor) for actor in meshes}

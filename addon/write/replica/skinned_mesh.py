@@ -17,7 +17,7 @@ from ....core.geometry.skinning import Binding, bind_table, skin, unskin
 from ....core.geometry.transforms import compose, invert, transform_points
 from ....core.steps import Steps
 from ...blender import arrays, tags
-from ...blender.evaluator import Evaluator, copy_of
+from ...blender.evaluator import copy_of
 from ...blender.transaction import Transaction
 from ...blender.types import Mesh, Object, Struct
 from ...read.cage import copy_without_keys, stand_in_for
@@ -315,7 +315,7 @@ def _rest_mesh(actor: RecordedObject, context: BakeContext) -> Mesh:
 
     A garment stays sewn, by its shape key or by its bake.
     """
-    with Evaluator(context.scene) as evaluator:
+    with context.evaluator() as evaluator:
         if actor.is_caged:
             copy = stand_in_for(actor.shown, evaluator, actor.modifier_count)
         else:
