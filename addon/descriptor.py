@@ -49,6 +49,7 @@ class Trait(Flag):
     SHARES_SEAMS = auto()  # All its objects on one rig depend on each other.
     TIES_OBJECTS = auto()  # Its bake also moves other objects, or follows them.
     STILL_LIFE = auto()  # It has an equilibrium shape, which Apply can make without a bake.
+    GRABBED = auto()  # The Grab tool can drag it into a start state.
 
 
 class KindClasses(NamedTuple):

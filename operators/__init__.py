@@ -11,6 +11,7 @@ from . import (
     directing,
     fluid,
     game,
+    grab,
     hair,
     inflate,
     jiggle,
@@ -28,7 +29,7 @@ from . import (
 )
 
 _OF_KINDS = (skin_layers, skin, jiggle, ragdoll, soft, cloth, hair, rope, rigid, fluid, ocean)
-_OF_BAKES = (bake, directing, caches, game, overview, quick, sharing)
+_OF_BAKES = (bake, directing, grab, caches, game, overview, quick, sharing)
 CLASSES = tuple(
     each for module in (kinds, *_OF_KINDS, convex, inflate, *_OF_BAKES) for each in module.CLASSES
 )

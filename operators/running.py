@@ -19,7 +19,7 @@ from .base import Operator
 _SLICE_SECONDS = 0.03
 _SECONDS_BETWEEN_REDRAWS = 0.25  # Redrawing the progress bar takes time from the job.
 # The events that pass through during a job. Navigating is safe, but editing is not.
-_NAVIGATION = ("MOUSEMOVE", "MIDDLEMOUSE", "WHEEL", "TRACKPAD", "NDOF", "WINDOW_", "TIMER")
+NAVIGATION = ("MOUSEMOVE", "MIDDLEMOUSE", "WHEEL", "TRACKPAD", "NDOF", "WINDOW_", "TIMER")
 
 progress_shown: Progress | None = None  # That of the running job, for the main panel to draw.
 
@@ -61,7 +61,7 @@ class JobOperator(Operator):
             self.report({"INFO"}, f"{self.bl_label} cancelled")
             return {"CANCELLED"}
         if event.type != "TIMER":
-            return {"PASS_THROUGH"} if event.type.startswith(_NAVIGATION) else {"RUNNING_MODAL"}
+            return {"PASS_THROUGH"} if event.type.startswith(NAVIGATION) else {"RUNNING_MODAL"}
         return self._work(context)
 
     @joining_threads()

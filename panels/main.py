@@ -133,6 +133,8 @@ def _draw_start_state(layout: Layout, obj: Object) -> None:
     row.operator("physbake.set_start_state", icon="PINNED", depress=has_start(obj))
     if has_start(obj):
         row.operator("physbake.clear_start_state", text="", icon="X")
+    if has_trait(obj, Trait.GRABBED):
+        row.operator("physbake.grab", icon="VIEW_PAN")
 
 
 class Timing(Panel):

@@ -1,6 +1,6 @@
 """The job behind Set Start State. It takes the present frame from the solvers' history."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
 
 from ...core.errors import BakeError
@@ -20,6 +20,11 @@ from ..write.last_bakes import sync_with_edits
 from .pipeline import Pipeline
 
 
+def check_can_store(objects: Iterable[Object]) -> None:
+    for obj in (each for each in objects if each.library or each.override_library):
+        raise BakeError(obj.name, "it is linked from another file", "Make it local first")
+
+
 class StartStateJob(SteppedJob):
     def __init__(
         self, scene: Scene, selected: Sequence[Object], in_window: bool, previewed: str
@@ -31,8 +36,7 @@ class StartStateJob(SteppedJob):
     def _run(self, scene: Scene, selected: Sequence[Object]) -> Generator[Progress, None, None]:
         if not (chosen := set(filter(is_simulated, bakes.with_sources(selected)))):
             raise BakeError(scene.name, "nothing that is simulated is selected", "Select it first")
-        for obj in (each for each in chosen if each.library or each.override_library):
-            raise BakeError(obj.name, "it is linked from another file", "Make it local first")
+        check_can_store(chosen)
         objects = bakes.with_sources(scene.objects)
         sync_with_edits(objects, scene)
         context = BakeContext(scene, [])

@@ -1,5 +1,7 @@
 """Start states, which Set Start State stores on objects. docs/formats.md has their format."""
 
+from typing import Any
+
 import numpy as np
 
 from ...core.arrays import Array
@@ -37,6 +39,16 @@ def store_start(obj: Object, kind: str, values: Array) -> None:
     numbers = np.ascontiguousarray(values, np.float64).ravel()
     obj[_KEY] = {"version": tags.FORMAT_VERSION, "kind": kind, "values": numbers}
     obj.update_tag()
+
+
+def saved_start(obj: Object) -> dict[str, Any] | None:
+    return obj[_KEY].to_dict() if has_start(obj) else None
+
+
+def restore_start(obj: Object, saved: dict[str, Any] | None) -> None:
+    clear_start(obj)
+    if saved:
+        obj[_KEY] = saved
 
 
 def clear_start(obj: Object) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..arrays import Array, Indices, Table, Transforms
 from ..geometry.aabbs import aabbs_around
+from ..geometry.capsules import moved_capsules
 from ..settings.ragdoll import PartSettings, RagdollSettings
 from .quality import BonesProbe, QualityProbe
 from .scene import Body
@@ -87,6 +88,12 @@ class Ragdoll(Body):
         """One round each bone's head, for as far as its capsules reach."""
         scale = math.sqrt(3.0) * abs(track.transforms[:, :3]).max()  # No axis is longer.
         return track.transforms[:, 3:] + scale * self._cubes
+
+    def handles(self, track: BoneTrack, sample: Sample) -> Array:
+        """They lie along its capsules."""
+        pairs = zip(track.transforms, self.parts, strict=True)
+        capsules = np.vstack([moved_capsules(pose, part.capsules) for pose, part in pairs])
+        return np.linspace(capsules[:, :3], capsules[:, 3:6], 5).reshape(-1, 3)
 
     @cached_property
     def _cubes(self) -> Array:

@@ -36,6 +36,9 @@ class Rope(Body):
 
     lead_channel = "ends"
 
+    def handles(self, track: "RopeTrack", sample: Sample) -> Array:
+        return track.points
+
     def aabbs(self, track: "RopeTrack", sample: Sample) -> Array:
         return aabb_of_points(track.points, max(self.settings.radius, *self.load_radii))
 

@@ -109,6 +109,10 @@ class Body:
         """(n, 2, 3): AABBs that hold all that it could touch on one frame. n never changes."""
         return aabb_of_points(sample[self.lead] + track.offsets)
 
+    def handles(self, track: Any, sample: Sample) -> Array:
+        """(n, 3): the places at which a hand can take hold of it, on one frame."""
+        return sample[self.lead] + track.offsets
+
     def solid_names(self) -> list[str]:
         """The names of its rigid parts, which other bodies of its stage can push."""
         return []

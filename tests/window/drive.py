@@ -40,7 +40,7 @@ def script():
     screen.sidebar().active_panel_category = "physbake"
     screen.watch_panels()
     for tour in (
-        os.environ.get("PHYSBAKE_TOURS") or "baking,worker,edits,tutorial,menus,kinds"
+        os.environ.get("PHYSBAKE_TOURS") or "baking,worker,edits,grabbing,tutorial,menus,kinds"
     ).split(","):
         yield from import_module(tour).steps()
     assert "Traceback" not in console.text

@@ -12,7 +12,7 @@ from .pattern import thread_uvs
 
 class ClothKind(PinnedMeshKind):
     name, icon, presets = "CLOTH", "MOD_CLOTH", ("Fabric", "cloth_preset")
-    traits = Trait.SHAPES | Trait.ATTACHABLE | Trait.DEFORMABLE_MESH
+    traits = Trait.SHAPES | Trait.ATTACHABLE | Trait.GRABBED | Trait.DEFORMABLE_MESH
     cage_modifiers = frozenset({"ARRAY", "MIRROR", "SCREW"})
 
     def classes(self) -> KindClasses:

@@ -14,7 +14,7 @@ from . import overlay
 
 class RagdollKind(Descriptor):
     name, icon, presets = "RAGDOLL", "OUTLINER_OB_ARMATURE", ("Preset", "ragdoll_preset")
-    traits = Trait.BONE_SETTINGS | Trait.FALLS | Trait.SHAPES | Trait.ATTACHABLE
+    traits = Trait.BONE_SETTINGS | Trait.FALLS | Trait.SHAPES | Trait.ATTACHABLE | Trait.GRABBED
     overlays = {"capsules": overlay.capsules, "limits": overlay.limits, "pins": overlay.pins}
 
     def classes(self) -> KindClasses:

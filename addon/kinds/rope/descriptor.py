@@ -15,7 +15,7 @@ from .settings import loads_of, output_of
 
 class RopeKind(Descriptor):
     name, icon, presets = "ROPE", "CURVE_PATH", ("Preset", "rope_preset")
-    traits = Trait.TIES_OBJECTS | Trait.STILL_LIFE | Trait.ATTACHABLE
+    traits = Trait.TIES_OBJECTS | Trait.STILL_LIFE | Trait.ATTACHABLE | Trait.GRABBED
     links = frozenset(OF_THE_ENDS)
 
     def classes(self) -> KindClasses:

@@ -10,7 +10,12 @@ from .overlay import cutaway, stop_timer
 class SoftKind(PinnedMeshKind):
     name, icon, presets = "SOFT", "MOD_SOFT", ("Material", "soft_preset")
     traits = (
-        Trait.SHAPES | Trait.ATTACHABLE | Trait.DEFORMABLE_MESH | Trait.VOLUMETRIC | Trait.FALLS
+        Trait.SHAPES
+        | Trait.ATTACHABLE
+        | Trait.GRABBED
+        | Trait.DEFORMABLE_MESH
+        | Trait.VOLUMETRIC
+        | Trait.FALLS
     )
     overlays = {"tetrahedra": cutaway}
     cage_modifiers = frozenset(

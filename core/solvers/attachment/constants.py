@@ -17,3 +17,5 @@ MAX_BALLAST_RATIO = 1e6  # To the mass of its node. It is as good as a pin.
 BALLAST_FLATNESS = 0.1  # Three nodes that are narrower than this, over their length, are a line.
 # A node that would get less gets none, so a joint on a vertex holds just that vertex.
 MIN_BALLAST_WEIGHT = 0.01
+# A hand is a pin to the world. These are its mass in that of its body, and a factor on TOLERANCE.
+HAND_MASS, HAND_SLACK = 5.0, 30.0

@@ -162,6 +162,9 @@ class AttachmentSystem(System):
         _, numbers, counts = np.unique(holders, return_inverse=True, return_counts=True)
         portions = self._body_masses / counts[numbers].reshape(shape)
         partners = np.where(self._is_held, portions, np.inf)[:, ::-1]
+        # A hand's force is bounded, and must move the ballast too. It need not be exact.
+        is_hand = self._is_pin & ~self._is_held[:, 1]
+        partners[is_hand, 0] = const.HAND_MASS * portions[is_hand, 0]
         held = np.argwhere(self._is_held)
         ballasts = [
             ballast_of(others, self._models[joint], side, nodes, partners[joint, side])
@@ -171,6 +174,7 @@ class AttachmentSystem(System):
         self._nodes, self._ballasts = np.concatenate(members), np.concatenate(ballasts)
         self._joint_of, self._side_of = np.repeat(held, [len(each) for each in members], axis=0).T
         self._tolerances, self._turns = const.TOLERANCE * sizes.max(axis=1), np.ones(shape, bool)
+        self._tolerances[is_hand] *= const.HAND_SLACK
         self._turns[self._is_held] = ~self._clusters.is_line
         self._masses = self._row_masses()
         self._state["velocities"] = self._body_velocities()
