@@ -36,8 +36,12 @@ _ENTRIES = {
     "heaps": ("Sand, beads and snow", "grains", (2, 7, 48)),
     "plume": ("Smoke and fire", "smoke", (14, 32, 60)),
     "sea": ("An ocean, with foam and crates", "oceans", (1, 36, 72)),
+    "pillow": ("A keyed pressure", "directing", (1, 22, 60)),
+    "banner": ("A tear, and pins that let go", "directing", (16, 26, 58)),
+    "slam": ("Shards that wait, and slow motion", "directing", (12, 40, 66)),
     "stunt": ("A ragdoll, cloth, ropes, crates and water together", "world", (28, 48, 120)),
 }
+_FILMED = ("pillow", "banner", "slam", "stunt")
 
 
 def page() -> str:
@@ -65,6 +69,6 @@ if __name__ == "__main__":
             bpy.ops.physbake.bake()
             prepare((360, 240))
             save(f"gallery-{name}", [np.hstack([at(frame) for frame in _ENTRIES[name][2]])])
-            if name == "stunt":
+            if name in _FILMED:
                 film(name)
     (ROOT / "docs" / "gallery.md").write_text(page(), encoding="utf-8")

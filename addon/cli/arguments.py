@@ -40,6 +40,9 @@ DEMOS = {
     "heaps": "sand is poured, beads fall, and a snowball hits a wall",
     "plume": "smoke parts round a ball, beside a fire",
     "sea": "crates ride on wind waves",
+    "pillow": "a keyed pressure inflates a pillow",
+    "banner": "a ball tears a banner, whose pins then let go",
+    "slam": "a wall of loose shards stands until it is struck, in slow motion",
 }
 
 

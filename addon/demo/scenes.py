@@ -8,7 +8,7 @@ from mathutils import Matrix
 
 from ..blender import arrays
 from ..blender.types import Object
-from . import fluids, props, wardrobe
+from . import directed, fluids, props, wardrobe
 from .fox import STRIDE, running_fox
 from .mage import make_hat_floppy, running_mage
 from .stunt import stunt
@@ -287,5 +287,8 @@ SCENES = {
     "heaps": fluids.heaps,
     "plume": fluids.plume,
     "sea": fluids.sea,
+    "pillow": directed.pillow,
+    "banner": directed.banner,
+    "slam": directed.slam,
     "stunt": stunt,
 }

@@ -230,7 +230,8 @@ class ClothBody(ExplicitBody):
             return None
         mesh, parents, is_kept = self._mesh, self.parents[:0], self._holding_stitches(positions)
         loads = self._cracks.loads(mesh, positions, self._scales, self._tear_strains)
-        if self._cracks.spread(loads, math.ceil(constants.CRACK_SPEED * dt / self.element_size)):
+        reach = math.ceil(constants.CRACK_SPEED * dt / self.element_size)
+        if self._cracks.spread(loads, reach, self.is_kinematic[mesh.triangles].any(axis=1)):
             mesh, parents = self._cracks.split(mesh)
         if is_kept.all() and not len(parents):
             return None

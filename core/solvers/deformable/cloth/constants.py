@@ -108,3 +108,4 @@ TEAR_SIDE_RATIO = 1.3
 TEAR_LIMIT_RATIO = 1.6  # Where it can tear, its strain limit is at least this load.
 MIN_TEAR_WEIGHT = 0.1  # With less paint, it does not tear.
 LIP_INSET = 0.1  # The fraction of the way to the middle of its triangles that a split node goes.
+MIN_SCRAP = 40  # The fewest triangles that can tear loose.

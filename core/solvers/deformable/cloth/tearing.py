@@ -5,6 +5,8 @@ crack. The tips of a crack are weaker than whole cloth, and run on along the mos
 of them. Only then does a second crack start, so a sheet that is stretched evenly parts in two, and
 not into shreds. A node whose triangles have come apart is split into a node for each side.
 
+An edge holds if it is the last one of a small scrap, or a fast blow would make confetti.
+
 Only those edges can tear at which the mesh has separate vertices for each side to show it.
 """
 
@@ -55,6 +57,12 @@ class Cracks:
         self._edges_at = lists_of(
             len(mesh.vertices), self.ends.ravel(), np.repeat(np.arange(len(self.ends)), 2)
         )
+        # Across each side of each triangle: its neighbour or -1, and which edge can tear there.
+        self._across, self._edge_of = np.full((2, len(tails)), -1)
+        self._across[first], self._across[second] = second // 3, first // 3
+        self._edge_of[first[is_split]] = self._edge_of[second[is_split]] = range(len(self.ends))
+        self._sides = np.column_stack([first, second])[is_split] // 3
+        self._min_scrap = min(constants.MIN_SCRAP, len(mesh.triangles) // 16)
         is_inner = np.zeros(len(tails), bool)
         is_inner[first] = is_inner[second] = True
         # How many borders and torn edges meet in each node. With one, it is the tip of a crack.
@@ -73,16 +81,20 @@ class Cracks:
         across = np.maximum(strains[:, 0], strains[:, 1:].max(axis=1) / constants.TEAR_SIDE_RATIO)
         return across * ~self.is_torn / (limits[self.ends].mean(axis=1) * self._strengths)
 
-    def spread(self, loads: Floats, reach: int) -> bool:
-        """Let each crack run over so many edges at most. Returns whether any edge has torn."""
+    def spread(self, loads: Floats, reach: int, is_held: Flags) -> bool:
+        """Let each crack run over so many edges at most. Returns whether any edge has torn.
+
+        is_held: the triangles that have a pin. They may be left behind as a scrap of any size.
+        """
+        self._is_held = is_held
         if loads.max(initial=0.0) < constants.TIP_STRENGTH:
             return False
         before = np.count_nonzero(self.is_torn)
         for tip in np.flatnonzero(self._openings == 1):
             self._run(tip, loads, reach)
-        worst = (loads * ~self.is_torn).argmax()
+        worst = self._weakest(np.flatnonzero(loads >= 1.0), loads)
         is_running = np.count_nonzero(self.is_torn) > before
-        if loads[worst] * ~self.is_torn[worst] >= (constants.SECOND_CRACK if is_running else 1.0):
+        if worst >= 0 and loads[worst] >= (constants.SECOND_CRACK if is_running else 1.0):
             self._tear(worst)
             for tip in self.ends[worst]:
                 self._run(tip, loads, reach)
@@ -94,11 +106,33 @@ class Cracks:
             edges = items[starts[tip] : starts[tip + 1]]
             others = self.ends[edges].sum(axis=1) - tip
             cosines = unit_rows(rest[others] - rest[tip]) @ self._directions[tip]
-            ahead = loads[edges] * ~self.is_torn[edges] * (cosines > constants.MIN_CRACK_COSINE)
-            if self._openings[tip] != 1 or ahead.max() < constants.TIP_STRENGTH:
+            yields = (loads[edges] >= constants.TIP_STRENGTH) & (
+                cosines > constants.MIN_CRACK_COSINE
+            )
+            if self._openings[tip] != 1 or (edge := self._weakest(edges[yields], loads)) < 0:
                 return
-            self._tear(edges[ahead.argmax()])
-            tip = others[ahead.argmax()]
+            self._tear(edge)
+            tip = self.ends[edge].sum() - tip
+
+    def _weakest(self, edges: Array, loads: Floats) -> int:
+        """The most loaded of some edges that can still tear, or -1."""
+        for edge in edges[np.argsort(-loads[edges], kind="stable")].tolist():
+            if not (self.is_torn[edge] or any(self._is_scrap(e, edge) for e in self._sides[edge])):
+                return edge
+        return -1
+
+    def _is_scrap(self, triangle: int, edge: int) -> bool:
+        """Whether a triangle would be left in too small a piece if an edge tore."""
+        piece = [triangle]
+        for each in piece:
+            if len(piece) >= self._min_scrap or self._is_held[each]:
+                return False
+            for side in range(3 * each, 3 * each + 3):
+                neighbour, own = self._across[side], self._edge_of[side]
+                holds = own != edge and not (own >= 0 and self.is_torn[own])
+                if holds and neighbour >= 0 and neighbour not in piece:
+                    piece.append(neighbour)
+        return not set(self._sides[edge]) <= set(piece)
 
     def _tear(self, edge: Array | int) -> None:
         ends = self.ends[edge]
