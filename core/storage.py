@@ -4,6 +4,7 @@ Unlike a pickle, such a file can name no function, import nothing and run no con
 only fill in the attributes of the core's classes. See docs/formats.md.
 """
 
+import io
 import json
 import sys
 import zipfile
@@ -17,6 +18,8 @@ from .arrays import Array
 
 VERSION = 1  # Of the file format. A file of any other version is refused.
 _TREE, _ARRAYS = "tree.json", "arrays.bin"
+_BUFFER = 1 << 18  # In bytes. Most arrays are tiny, and a write to a zip file is slow.
+_PLAIN = frozenset({type(None), bool, int, float, str})
 _PREFIX = f"{__package__}."
 # These are stored by value, and lose their identity.
 _BY_VALUE: dict[str, Any] = {"tuple": tuple, "frozenset": frozenset, "set": set}
@@ -30,10 +33,10 @@ def write(path: Path, value: Any) -> None:
     encoder = _Encoder()
     tree = {"version": VERSION, "value": encoder.encode(value)}
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr(_TREE, json.dumps(tree))
-        with archive.open(_ARRAYS, "w", force_zip64=True) as stream:
+        archive.writestr(_TREE, json.dumps(tree, check_circular=False))
+        with io.BufferedWriter(archive.open(_ARRAYS, "w", force_zip64=True), _BUFFER) as stream:
             for array in encoder.arrays:
-                stream.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+                stream.write(array.ravel().view(np.uint8).data)
 
 
 def read(path: Path) -> Any:
@@ -60,8 +63,13 @@ class _Encoder:
 
     def encode(self, value: Any) -> Any:
         kind = type(value)
-        if value is None or kind in (bool, int, float, str):
+        if kind in _PLAIN:
             return value
+        if id(value) in self._numbers:
+            return ["again", self._numbers[id(value)]]
+        if kind is np.ndarray:
+            self._numbers[id(value)] = len(self._numbers)
+            return ["array", *self._array(value)]
         if callable(value):  # Whoever reads it must supply that again.
             return None
         if isinstance(value, np.generic):
@@ -72,27 +80,31 @@ class _Encoder:
             return [kind.__name__, self._each(value)]
         if isinstance(value, tuple):
             return ["record", _name_of(kind), self._each(value)]
-        if id(value) in self._numbers:
-            return ["again", self._numbers[id(value)]]
         self._numbers[id(value)] = len(self._numbers)
-        if kind is np.ndarray:
-            return ["array", *self._array(value)]
         if kind is list:
             return ["list", self._each(value)]
         if kind is deque:
             return ["deque", value.maxlen, self._each(value)]
         if kind is dict:
-            return ["dict", [self._each(pair) for pair in value.items()]]
+            return ["dict", [(self._key(key), self.encode(each)) for key, each in value.items()]]
         name, members = _name_of(kind), value.__getstate__() or {}
         return ["object", name, {key: self.encode(each) for key, each in members.items()}]
 
+    def _key(self, key: Any) -> Any:
+        """Each frame of an animation has the same channels, which are pairs of names."""
+        if type(key) is tuple and len(key) == 2 and type(key[0]) is type(key[1]) is str:
+            return ("tuple", key)
+        return self.encode(key)
+
     def _each(self, values: Any) -> list[Any]:
-        return [self.encode(each) for each in values]
+        return [each if type(each) in _PLAIN else self.encode(each) for each in values]
 
     def _array(self, array: Array) -> list[Any]:
+        if array.flags.c_contiguous:
+            self.arrays.append(array)
+            return [_layout_of(array.dtype), array.shape, list(range(array.ndim))]
         # The order of the axes in memory is kept, since the rounding of numpy's sums depends on it.
         axes = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
-        axes = sorted(axes) if array.flags.c_contiguous else axes
         self.arrays.append(array.transpose(axes))
         return [_layout_of(array.dtype), self.arrays[-1].shape, np.argsort(axes).tolist()]
 

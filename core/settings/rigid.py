@@ -123,7 +123,7 @@ class RigidSettings(KeyableSettings):
         usual=(0.0, 1e7),
         advanced=True,
     )
-    glue_group: str = paint_setting("Glue Weights", "Vertex group that scales the Glue")
+    glue_group: str = paint_setting("Glue Paint", "Vertex group that scales the Glue")
     rolling: float = setting(
         0.005,
         "Rolling Drag",

@@ -12,7 +12,7 @@ from ..arrays import Array, Points
 from ..geometry.transforms import best_rigid_fit, invert, transform_points
 from ..geometry.weld import diagonal
 from ..model.scene import Stage
-from ..model.source import Channel, Sample, markers_of, moved
+from ..model.source import TRANSFORM_CHANNELS, Channel, Sample, markers_of, moved
 
 # A jump is this many times as long as the moves on the frames before and after it,
 _MIN_RATIO = 5.0
@@ -75,6 +75,8 @@ class Cuts:
         """The transform by which a channel jumps, from the sample before one to that one."""
         if self._samples[index][channel] is self._samples[index - 1][channel]:
             return None
+        if min_length and self._longest_move(channel, index) < 0.5 * self._min_length:
+            return None
         start, end = (self._markers(channel, at) for at in (index - 1, index))
         if start.shape != end.shape or not len(end):
             return None
@@ -94,6 +96,15 @@ class Cuts:
         motion = best_rigid_fit(expected, end, bias=1e-9)
         is_rigid = _distance(transform_points(motion, expected), end) < _MAX_RESIDUAL * length
         return motion if is_rigid else None
+
+    def _longest_move(self, channel: Channel, index: int) -> float:
+        """Along any axis. It rules out nearly every frame, and quickly."""
+        start, end = self._samples[index - 1][channel], self._samples[index][channel]
+        if start.shape != end.shape or not len(end):
+            return 0.0
+        stride = len(end) // _MAX_MARKERS + 1
+        moves = end[::stride] - start[::stride]
+        return abs(moves[..., 3, :] if channel[1] in TRANSFORM_CHANNELS else moves).max()
 
     def _markers(self, channel: Channel, index: int) -> Points:
         values = self._samples[index][channel]

@@ -27,9 +27,9 @@ from .simulation import StageResult, StageSolvers
 
 # A stage may write so many bytes of frames at once, and so many more in each second. Beyond that it
 # leaves out the spans, and at twice that the results too. It is then quick to solve them again.
-_FREE_BYTES, _BYTES_PER_SECOND = 8 << 20, 6 << 20
+_FREE_BYTES, _BYTES_PER_SECOND = 8 << 20, 10 << 20
 _MAX_PENDING_BYTES = 16 << 20
-_SNAPSHOT_SHARE = 0.015  # The fraction of the solvers' time that snapshots may take.
+_SNAPSHOT_SHARE = 0.02  # The fraction of the time that snapshots and frames may take.
 _FIRST_SNAPSHOT = 0.15  # In seconds of solving.
 
 _Step = tuple[StageResult, Span | None]  # A frame's result, and the span that led to it.
@@ -255,9 +255,9 @@ class _Writer:
         started = time.perf_counter()
         if name := files.write(solvers.snapshot()):
             self.add_resumption(self.own(frame, name))
+        self.flush()
         now = time.perf_counter()
         self._next_snapshot = now + (now - started) / _SNAPSHOT_SHARE
-        self.flush()
 
     def flush(self) -> None:
         if self._pending:

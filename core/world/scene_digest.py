@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..model.scene import Collider, Scene
-from ..model.source import Sample, Span
+from ..model.source import Channel, Sample, Span
 from ..settings.declare import Settings, Unit, specs
 
 # The fields that a solver can take anew on any frame, or that no snapshot depends on.
@@ -33,8 +33,8 @@ class SpanDigests:
     """Checksums of the spans of one stage, in their order. Each array is summed only once."""
 
     def __init__(self) -> None:
-        self._samples: dict[int, tuple[Sample, int]] = {}  # By their ids, as are the arrays.
-        self._arrays: dict[int, tuple[Any, int]] = {}
+        self._samples: dict[int, tuple[Sample, int]] = {}  # By their ids.
+        self._arrays: dict[Channel, tuple[Any, int]] = {}  # The last of each, with its sum.
 
     def of(self, span: Span) -> int:
         self._samples = {id(e): self._samples.get(id(e)) or (e, self._sum(e)) for e in span.samples}
@@ -42,9 +42,13 @@ class SpanDigests:
         return _joined([[self._samples[id(each)][1] for each in span.samples], cuts])
 
     def _sum(self, sample: Sample) -> int:
-        known = self._arrays
-        self._arrays = {id(e): known.get(id(e)) or (e, _array_sum(e)) for e in sample.values()}
-        return _joined(sorted((at, self._arrays[id(e)][1]) for at, e in sample.items()))
+        total, known = 0, self._arrays
+        for channel, values in sample.items():
+            if channel not in known or known[channel][0] is not values:
+                seed = zlib.crc32("".join(channel).encode(errors="surrogatepass"))
+                known[channel] = values, zlib.crc32(values.ravel().view(np.uint8).data, seed)
+            total += known[channel][1]
+        return total
 
 
 class _Walk:

@@ -13,7 +13,7 @@ from ...blender.types import Mesh, Object
 def glue_paint_of(obj: Object, mesh: Mesh | None, group: str, placement: Array) -> GluePaint:
     """mesh: the object's own, as it is simulated."""
     if not (mesh and mesh.polygons and group in obj.vertex_groups):
-        cause = f'it has no vertex group "{group}" for its Glue Weights'
+        cause = f'it has no vertex group "{group}" for its Glue Paint'
         raise BakeError(obj.name, cause, "Paint one, or empty that setting")
     vertices, groups, painted = arrays.weights_of(mesh)
     is_own, weights = groups == obj.vertex_groups[group].index, np.zeros(len(mesh.vertices))

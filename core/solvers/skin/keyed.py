@@ -22,7 +22,8 @@ class KeyedLayer:
         self.has_inertia, self.cost = self.deformer.has_inertia, self.deformer.cost
 
     def follow(self, sample: Sample) -> None:
-        if self._differs_from(layer := self._first.at(sample, *self._place)):
+        layer = self._first.at(sample, *self._place)
+        if layer is not self._layer and self._differs_from(layer):
             old, self._layer, self.deformer = self.deformer, layer, self._build(layer)
             self.deformer.take_over(old)
 
