@@ -6,7 +6,7 @@ from typing import Any
 
 from ...arrays import Array, Floats
 from ...model.skin import Layer
-from ...model.source import Sample, are_equal
+from ...model.source import Sample, are_equal, keyed_in
 from .deformer import Deformer, SkinMotion
 
 
@@ -22,8 +22,9 @@ class KeyedLayer:
         self.has_inertia, self.cost = self.deformer.has_inertia, self.deformer.cost
 
     def follow(self, sample: Sample) -> None:
-        layer = self._first.at(sample, *self._place)
-        if layer is not self._layer and self._differs_from(layer):
+        if self._layer is self._first and not keyed_in(sample):
+            return
+        if self._differs_from(layer := self._first.at(sample, *self._place)):
             old, self._layer, self.deformer = self.deformer, layer, self._build(layer)
             self.deformer.take_over(old)
 
