@@ -47,8 +47,13 @@ class PHYSBAKE_OT_add_fix(Operator):
     bl_label = "Add Fix"
     bl_options = {"UNDO"}
 
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return context.object is not None
+
     def run(self, context: Context) -> None:
         (source,) = bakes.with_sources([context.object])
+        bakes.check_can_change([source])
         obj = source.physbake.result or source
         if baked_keys(obj):
             block = obj.shape_key_add(name="Fix", from_mix=False)
@@ -76,6 +81,9 @@ class PHYSBAKE_OT_simulate_fixes(Operator):
     def run(self, context: Context) -> None:
         objects = bakes.with_sources(chosen_objects(context))
         bakes.check_can_change(objects)
+        for obj in (e for e in objects if e.physbake.result and fix_keys(e.physbake.result)):
+            cause = "its fixes are on a generated mesh, which is not what is simulated"
+            raise BakeError(obj.name, cause, "Sculpt a shape key on the original instead")
         for obj in objects:
             bakes.set_muted(obj, True)
             for block in fix_keys(obj):

@@ -103,8 +103,8 @@ class BakeJob(SteppedJob):
         run = self._take_run(
             scene, inputs.motion_sums(), is_whole and not kept and context.samples == 1
         )
-        earlier = ledger.history_of(scene, pipeline.objects) if kept or update else ""
-        pipeline.history = history = History(earlier, kept)
+        last = ledger.latest_of(scene, pipeline.objects) if kept or update else None
+        pipeline.history = history = History(last.history if last else "", kept)
         try:
             yield from timed("Baking", pipeline.run(run))
         except MemoryError:

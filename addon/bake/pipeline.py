@@ -35,7 +35,7 @@ from ..read.source import BlenderSource
 from ..read.stack import deforming_rig
 from ..write import bakes
 from ..write.base import Writer
-from ..write.last_bakes import LastBakes
+from ..write.last_bakes import LastBakes, unseen_fixes
 from ..write.loop_retiming import close_cycles
 from .plan import plan_stages
 from .unfelt import warn_of_unfelt
@@ -80,7 +80,8 @@ class Pipeline:
     def _simulate(self, scene: Scene, source: Source) -> Frames:
         run, history = simulate_remotely if self._context.in_window else simulate, self.history
         if history:
-            cause = "a loop has no first frame" if scene.loop else history.prepare(scene)
+            numbering = (self._context.frames[0], self._context.samples)
+            cause = "a loop has no first frame" if scene.loop else history.prepare(scene, numbering)
             if cause and history.kept:
                 text = f"it is solved from the start. The last bake cannot be kept, because {cause}"
                 self._context.warn(self._context.scene, text)
@@ -114,7 +115,7 @@ class Pipeline:
                     from ..write.replica.bones import write_as_bones
 
                     yield from (1.0 for _ in write_as_bones(self._context, transaction))
-                self.messages = previous.retire()
+                self.messages = [*previous.retire(), *unseen_fixes(self.objects)]
         finally:
             bakes.refresh(self._context.scene)
 

@@ -29,7 +29,7 @@ class BakeSize(NamedTuple):
 def sizes_of(obj: Object, scene: Scene, vertices: int) -> dict[str, BakeSize]:
     """The expected size of a bake with this many vertices, by the name of each Output."""
     holder, settings = range_holder_of(scene), obj.physbake
-    frames = max(holder.frame_end - holder.frame_start + 1, 0)
+    frames = max((holder.frame_end - holder.frame_start) * scene.physbake.samples + 1, 0)
     whole = BakeSize(frames * vertices * _BYTES_PER_POINT, True)
     morphs = min(settings.max_morphs or frames, frames)
     rig = obj.find_armature()

@@ -17,6 +17,7 @@ from ..read.context import BakeContext
 from ..read.start_state import store_start
 from ..write import bakes, ledger
 from ..write.last_bakes import sync_with_edits
+from .inputs import Inputs
 from .pipeline import Pipeline
 
 
@@ -31,6 +32,7 @@ class StartStateJob(SteppedJob):
     ) -> None:
         """previewed: the history of the preview, if that is what the scene shows."""
         self._in_window, self._previewed = in_window, previewed
+        self._is_outdated = False
         super().__init__(self._run(scene, selected))
 
     def _run(self, scene: Scene, selected: Sequence[Object]) -> Generator[Progress, None, None]:
@@ -39,6 +41,9 @@ class StartStateJob(SteppedJob):
         check_can_store(chosen)
         objects = bakes.with_sources(scene.objects)
         sync_with_edits(objects, scene)
+        if last := None if self._previewed else ledger.latest_of(scene, chosen):
+            objects = [obj for obj in objects if obj.name_full in last.baked or obj in chosen]
+            self._is_outdated = bool(Inputs(scene, objects).changed_since(last.sums))
         context = BakeContext(scene, [])
         context.is_preview, context.in_window = True, self._in_window
         if not self._previewed:
@@ -46,7 +51,7 @@ class StartStateJob(SteppedJob):
         index = context.samples * scene.frame_current - context.frames[0]
         index = min(max(index, 0), len(context.frames) - 1)
         pipeline = Pipeline(context, objects)
-        earlier = self._previewed or ledger.history_of(scene, chosen)
+        earlier = last.history if last else self._previewed
         pipeline.history = History(earlier, None if self._previewed else index + 1)
         yield from compiling()
         try:
@@ -59,7 +64,13 @@ class StartStateJob(SteppedJob):
             bakes.set_aside(bakes.bakes_on(pipeline.objects), trial)
             source, scene = yield from pipeline.open(trial, cleanup)
             samples = _Samples(source, index)
-            for frame in cleanup.enter_context(closing(pipeline.simulator(scene, samples))):
+            frames = cleanup.enter_context(closing(pipeline.simulator(scene, samples)))
+            if self._is_outdated and not (pipeline.history and pipeline.history.indices):
+                name = min(obj.name for obj in chosen)
+                raise BakeError(
+                    name, "the bake that it shows is out of date", "Bake it again first"
+                )
+            for frame in frames:
                 if frame.number == index:
                     break
                 yield max(frame.number, 0) / (index + 1)

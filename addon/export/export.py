@@ -35,6 +35,7 @@ from ..write.generated import source_of
 from ..write.replica.actions import lay_out
 from ..write.replica.recording import RecordedObject, Recording
 from ..write.replica.replica import Replica
+from ..write.torn import open_closed_tears
 from . import formats
 from .bodies import Bodies
 from .collection_instances import CollectionInstances
@@ -110,6 +111,7 @@ class Exporter:
                     trial.on_failure(show_clip, self._character, shown_clip(self._character))
                     suspend_stretching(self._scene, trial)  # A clip has the frames of its action.
                 if self._format in formats.GLTF | formats.FBX:
+                    open_closed_tears(self._scene.objects, trial)
                     yield from self._write_replica(self._takes, self._path)
                 else:
                     for take, path in self._file_for_each_take():

@@ -1,6 +1,7 @@
 """Blender's own noise and textures, in the forms in which the core's force fields take them."""
 
-from dataclasses import dataclass
+import zlib
+from dataclasses import dataclass, replace
 from functools import cache
 
 import bpy
@@ -39,23 +40,32 @@ def _gradient_at(*corner: int) -> tuple[int, ...]:
     return tuple(round(noise.noise(at, noise_basis="PERLIN_NEW") / _PROBE) for at in places)
 
 
+_PROBE_COUNT = 1000
+
+
+def is_coloured(texture: ID) -> bool:
+    return bool(
+        texture.type in {"IMAGE", "MAGIC"}
+        or texture.use_color_ramp
+        or texture.use_nodes
+        or getattr(texture, "cloud_type", "") == "COLOR"
+        or getattr(texture, "color_mode", "INTENSITY") != "INTENSITY"
+    )
+
+
 @dataclass(frozen=True)
 class TextureSampler:
     """A `ForceField.texture`. It holds no Blender data, since a preview outlives an undo."""
 
     session_uid: int
     is_coloured: bool
+    digest: int = 0  # A checksum of some of its values, by which a history notices an edit.
 
     @classmethod
     def of(cls, texture: ID) -> "TextureSampler":
-        is_coloured = (
-            texture.type in {"IMAGE", "MAGIC"}
-            or texture.use_color_ramp
-            or texture.use_nodes
-            or getattr(texture, "cloud_type", "") == "COLOR"
-            or getattr(texture, "color_mode", "INTENSITY") != "INTENSITY"
-        )
-        return cls(texture.session_uid, is_coloured)
+        probes = np.random.default_rng(0).normal(size=(_PROBE_COUNT, 3))
+        values = (sampler := cls(texture.session_uid, is_coloured(texture)))(probes)
+        return replace(sampler, digest=zlib.crc32(values.tobytes()))
 
     def __call__(self, places: Points) -> Array:
         """Blender evaluates a texture only point by point, in about 3 µs each."""

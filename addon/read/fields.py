@@ -22,7 +22,7 @@ from ..blender.types import Mesh, Object, Struct
 from ..blender.view_layer import objects_in
 from .base import Reader
 from .context import BakeContext
-from .field_patterns import TextureSampler, perlin_lattice
+from .field_patterns import TextureSampler, is_coloured, perlin_lattice
 from .mover import solid_under
 
 _TYPES = {
@@ -222,7 +222,7 @@ class FieldReader(Reader[ForceField]):
             return (
                 "its texture has keys or drivers. Move the field instead, with Use Coordinates on"
             )
-        is_direct = field.texture_mode == "RGB" and TextureSampler.of(field.texture).is_coloured
+        is_direct = field.texture_mode == "RGB" and is_coloured(field.texture)
         return "" if is_direct or field.texture_nabla else "its Nabla is 0. Set that to about 0.025"
 
     def _ignored_settings(self, field: Struct) -> Iterator[str]:

@@ -61,6 +61,7 @@ class DeformableMeshReader(MeshReader):
         cage = body.animation(moment.sample, moment.tracks)[body.lead]
         points, first = cage + moment.track.offsets, moment.first[body.lead]
         offsets = points - first
-        if "pin_group" in body.paints or getattr(body.settings, "max_distance", None):
+        settings = body.settings.at(moment.sample)
+        if ("pin_group" in body.paints and settings.pin) or getattr(settings, "max_distance", None):
             offsets = carried_back(points, cage, first) - carried_back(cage, cage, first)
         return {self.obj: offsets @ invert(self._first_placement)[:3]}

@@ -24,6 +24,7 @@ from ..blender.placing import (
     rotation_property,
 )
 from ..blender.types import Object, Struct
+from ..write.layer import fix_players
 from .context import BakeContext
 
 LEAST_SCALE = 1e-3
@@ -64,7 +65,8 @@ def last_keyed_move(obj: Object) -> float:
 def _last_changes(obj: Object, paths: set[str]) -> Iterator[float]:
     """That frame for each curve that has one. Artists often key values that never change."""
     players = players_in(obj.animation_data) if obj.animation_data else ()
-    own = (each for each in players if not tags.is_tagged(each.action))
+    fixes = fix_players(obj) if players else ()
+    own = (each for each in players if not tags.is_tagged(each.action) and each not in fixes)
     for curve in (c for each in own for c in compat.curves_of(each) if c.data_path in paths):
         frames, values = arrays.read(curve.keyframe_points, "co", 2).T
         yield from [math.inf] if curve.modifiers else frames[1:][np.diff(values) != 0.0][-1:]

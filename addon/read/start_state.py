@@ -18,19 +18,26 @@ def has_start(obj: Object) -> bool:
 
 
 def stored_start(obj: Object) -> Array:
-    """Its numbers as they are stored. There are none if it has no start state."""
-    return np.array(obj[_KEY]["values"], float) if has_start(obj) else np.empty(0)
+    """Its numbers as they are stored. There are none if it has none, or a damaged one."""
+    try:
+        return np.array(obj[_KEY]["values"], float).ravel()
+    except (KeyError, TypeError, ValueError):
+        return np.empty(0)
 
 
 def start_of(obj: Object, kind: str, shape: tuple[int, ...], context: BakeContext) -> Array | None:
     """The start state that an object has for a kind, if it still has the right shape."""
-    if not has_start(obj) or obj[_KEY]["kind"] != kind:
+    if not has_start(obj):
         return None
-    tags.check_version(obj, obj[_KEY]["version"])
+    match saved_start(obj):
+        case {"version": int(version), "kind": str(own)}:
+            tags.check_version(obj, version)
+            if own != kind:
+                return None
     values = context.finite(stored_start(obj), obj, context.frames[0])
-    if shape == (-1, 3) or values.size == np.prod(shape):
+    if values.size and (values.size == np.prod(shape) or (-1 in shape and not values.size % 3)):
         return values.reshape(shape)
-    cause = "its start state is ignored, because it has other vertices or parts now"
+    cause = "its start state is ignored, because it does not fit its vertices or parts"
     context.warn(obj, f"{cause}. Set or clear its start state again")
     return None
 
@@ -41,11 +48,12 @@ def store_start(obj: Object, kind: str, values: Array) -> None:
     obj.update_tag()
 
 
-def saved_start(obj: Object) -> dict[str, Any] | None:
-    return obj[_KEY].to_dict() if has_start(obj) else None
+def saved_start(obj: Object) -> Any:
+    stored = obj.get(_KEY)
+    return stored.to_dict() if hasattr(stored, "to_dict") else None
 
 
-def restore_start(obj: Object, saved: dict[str, Any] | None) -> None:
+def restore_start(obj: Object, saved: Any) -> None:
     clear_start(obj)
     if saved:
         obj[_KEY] = saved

@@ -26,6 +26,7 @@ from .followers import PoseBake
 from .mesh_writer import Caged, MeshWriter
 from .plain import show_on_copy
 from .shape_keys import is_noise
+from .torn import hide_closed_tears
 
 _BYTES_PER_VERTEX = 200  # An estimate for the few arrays of one frame.
 
@@ -66,6 +67,8 @@ class CacheWriter(MeshWriter):
         obj, context = self._obj, self._context
         if self._obstacle:
             result = show_on_copy(obj, self._mesh, self._obstacle, context, transaction)
+            if stack.can_tear(obj):
+                hide_closed_tears(result)
             add_cache(result, self._file.finish(), 0, context, transaction).factor = 1.0
             return
         modifier = add_cache(obj, self._file.finish(), stack.cage_length(obj), context, transaction)

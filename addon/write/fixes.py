@@ -9,23 +9,34 @@ from collections.abc import Iterable
 
 from ..blender import arrays, compat
 from ..blender.animation import all_curves, drivers_of
-from ..blender.types import ID, Object, Struct
+from ..blender.types import ID, Action, Object, Struct
 from .copying import copy_curves, copy_strip
 from .strips import new_track, remove_strip, strips_with_role
 
 _MARK, _NO_MARK = "KEY_BSPLINE", "KEY_LINEAR"  # A shape key's. See key_baselines.py.
-# The custom property of an action that is a fix: whether it belongs in the active slot.
-_IS_ACTIVE = "physbake_fix"
+# The owner's custom property that lists its fixes' actions, since others may play those too.
+_FIXES = "physbake_fixes"
 BLENDING = ("blend_type", "extrapolation", "influence")
 _PLAIN_BLENDING = ("REPLACE", "HOLD", 1.0)
 
 
 def is_fix_key(block: Struct) -> bool:
-    return block.interpolation == _MARK
+    return block.interpolation == _MARK and block.id_data.use_relative
 
 
 def mark_key(block: Struct, is_fix: bool = True) -> None:
     block.interpolation = _MARK if is_fix else _NO_MARK
+
+
+def _marked(owner: ID) -> dict[Action, bool]:
+    """For each action that is marked as a fix, whether it belongs in the active slot."""
+    return {e["action"]: bool(e["is_active"]) for e in owner.get(_FIXES, ()) if e.get("action")}
+
+
+def _mark(owner: ID, actions: dict[Action, bool]) -> None:
+    owner.pop(_FIXES, None)
+    if actions:
+        owner[_FIXES] = [{"action": each, "is_active": flag} for each, flag in actions.items()]
 
 
 def fix_players(owner: ID, role: str, is_playing: bool) -> list[Struct]:
@@ -33,7 +44,7 @@ def fix_players(owner: ID, role: str, is_playing: bool) -> list[Struct]:
 
     role: that of a bake's action. is_playing: whether a bake plays, so that new ones count too.
     """
-    animation = owner.animation_data
+    animation, marked = owner.animation_data, _marked(owner)
     ours = [track for track, _ in strips_with_role(owner, role)] if is_playing else []
     tracks = list(animation.nla_tracks)
     above = tracks[max(map(tracks.index, ours)) + 1 :] if ours else []
@@ -41,23 +52,25 @@ def fix_players(owner: ID, role: str, is_playing: bool) -> list[Struct]:
         strip
         for track in tracks
         for strip in track.strips
-        if strip.action and (_IS_ACTIVE in strip.action or (track in above and not track.mute))
+        if strip.action and (strip.action in marked or (track in above and not track.mute))
     ]
     adds = bool(ours) and animation.action_blend_type != "REPLACE"
-    is_fix = animation.action and (adds or _IS_ACTIVE in animation.action)
+    is_fix = animation.action and (adds or animation.action in marked)
     return [each for each in (*found, *[animation] * bool(is_fix)) if not each.action.library]
 
 
 def lift(owner: ID, role: str, is_playing: bool) -> None:
     """Take the fixes off, into muted tracks. The arguments are those of `fix_players`."""
-    animation = owner.animation_data
-    for player in fix_players(owner, role, is_playing):
-        if player != animation:
-            player.action[_IS_ACTIVE] = player.action.get(_IS_ACTIVE, False)
-            _track_of(animation, player).mute = True
-            continue
+    animation, marked = owner.animation_data, _marked(owner)
+    players = fix_players(owner, role, is_playing)
+    _mark(owner, {e.action: e == animation or marked.get(e.action, False) for e in players})
+    strips = [(each, _track_of(animation, each)) for each in players if each != animation]
+    for strip, track in strips:  # The artist's own muting must outlast ours.
+        strip.mute |= is_playing and track.mute
+    for _, track in strips:
+        track.mute = True
+    if animation in players:
         action = animation.action
-        action[_IS_ACTIVE] = True
         track = new_track(
             animation, action.name, action, compat.slot_of(animation), *action.frame_range
         )
@@ -72,7 +85,7 @@ def lay_on_top(owner: ID) -> None:
     animation = owner.animation_data
     for strip in fix_players(owner, "", is_playing=False):
         action, slot, track = strip.action, compat.slot_of(strip), _track_of(animation, strip)
-        if action[_IS_ACTIVE] and not animation.action:
+        if _marked(owner)[action] and not animation.action:
             compat.assign(animation, action, slot)
             for name in BLENDING:
                 setattr(animation, f"action_{name}", getattr(strip, name))
@@ -90,7 +103,7 @@ def release_actions(owner: ID) -> None:
     """Make the fixes plain animation. The bake must be muted, so that they are in tracks."""
     for strip in fix_players(owner, "", is_playing=False) if owner.animation_data else ():
         _track_of(owner.animation_data, strip).mute = False
-        strip.action.pop(_IS_ACTIVE, None)
+    _mark(owner, {})
 
 
 def copy_keys(blocks: Iterable[Struct], source: Object, target: Object) -> None:

@@ -16,6 +16,7 @@ from .edits import adopt_edits, remember_space
 from .generated import unpark
 from .layer import BAKE, NlaLayer, layers_of
 from .leftovers import delete_orphans, remove_leftovers
+from .shape_keys import baked_keys, fix_keys
 from .strips import keep_in_a_track, remove_strip, strips_with_role
 
 
@@ -60,6 +61,14 @@ def clear(
         cause = f'its bake stays, because the scene "{shared[obj].name}" shows it too'
         messages.append(Problem.about(obj.name, f"{cause}.{others} Press Clear there as well"))
     return last.count, messages
+
+
+def unseen_fixes(objects: Sequence[Object]) -> Iterator[Problem]:
+    """Warn of shape keys that are fixes, where the bake is no longer in that mesh's shape keys."""
+    for obj in objects:
+        if (keys := fix_keys(obj)) and not baked_keys(obj) and bakes.bakes_of(obj):
+            cause = f'its fix "{keys[0].name}" does not show, because the bake has another form now'
+            yield Problem.about(obj.name, f"{cause}. Go back to that form, or add a new fix")
 
 
 class LastBakes:

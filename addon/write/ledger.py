@@ -66,11 +66,11 @@ def _checked_body(kind: Any, objects: Any, stage: Any, is_tied: Any, extent: Any
     return BodyRecord(str(kind), list(map(str, objects)), int(stage), bool(is_tied), corners)
 
 
-def history_of(scene: Scene, objects: Iterable[Object]) -> str:
-    """That of the latest bake which any of some objects show, or "" if there is none."""
+def latest_of(scene: Scene, objects: Iterable[Object]) -> LedgerEntry | None:
+    """That of the latest bake which any of some objects show."""
     names = {obj.name_full for obj in objects}
     shown = (each for each in reversed(entries_of(scene)) if not names.isdisjoint(each.showing))
-    return next((each.history for each in shown), "")
+    return next(shown, None)
 
 
 def record(scene: Scene, entry: LedgerEntry) -> None:

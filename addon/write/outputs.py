@@ -6,15 +6,19 @@ compiled before it starts.
 
 from importlib import import_module
 
+from ...core.errors import BakeError
 from ..read.context import BakeContext
 from ..read.dependence import leads_by_shape
-from ..read.stack import why_keys_cannot_show
+from ..read.stack import can_tear, why_keys_cannot_show
 from .mesh_writer import Caged, DeferredWriter, MeshWriter
 from .vertices import FollowedWriter, VertexWriter
 
 
 def mesh_writer(reader: Caged, context: BakeContext) -> MeshWriter:
     settings = context.output_of(reader.cage.obj)
+    if settings.output == "BONES" and can_tear(reader.cage.obj):
+        cause = "bones cannot show a cloth that tears"
+        raise BakeError(reader.cage.obj.name, cause, "Choose another Output, such as Morphs")
     if settings.output == "BONES" and settings.fitted_bones.strip():
         from .fitted_bones import FittedBonesWriter
 

@@ -134,6 +134,7 @@ def is_edited(result: Object) -> bool:
         or result.vertex_groups.keys() != baseline.groups
         or _others_of(result) != baseline.others
         or has_edited_content(result)
+        or fix_keys(result)
         or any(map(baselines.reason_to_keep, result_actions_of(result)))
         or any(map(has_edited_nodes, _nodes_of(result)))
     )

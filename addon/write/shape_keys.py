@@ -78,7 +78,10 @@ class ShapeBake(Bake):
         blocks = self._layer.owner.key_blocks
         if self.muted or not (own := [e for e in blocks if key_baselines.is_marked(e)]):
             return []
-        known = json.loads(self._layer.details.get("other_keys", "[]"))
+        # A bake of the release has no such list. If it is as long as ever, a key was only renamed.
+        known = json.loads(self._layer.details.get("other_keys", "null"))
+        if known is None or len(blocks) - len(own) <= len(known):
+            return []
         later = blocks[blocks.find(own[-1].name) + 1 :]
         return [block for block in later if block.name not in known and block.name != tags.SEWN]
 

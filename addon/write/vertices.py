@@ -70,7 +70,7 @@ class VertexWriter(MeshWriter):
         if self._obstacle:
             shown = show_on_copy(shown, mesh, self._obstacle, self._context, transaction)
             if stack.can_tear(self._obj):
-                hide_closed_tears(shown)
+                hide_closed_tears(shown, self._is_exact)
         if targets:
             yield from write_shape_keys(shown, name, self._context, targets, transaction)
         if generated and shown.data.shape_keys:

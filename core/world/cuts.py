@@ -5,6 +5,8 @@ The jump is taken out of the spans round it, and the solvers move their state by
 """
 
 from collections import deque
+from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from ..arrays import Array, Points
 from ..geometry.transforms import best_rigid_fit, invert, transform_points
 from ..geometry.weld import diagonal
 from ..model.scene import Stage
-from ..model.source import TRANSFORM_CHANNELS, Channel, Sample, markers_of, moved
+from ..model.source import TRANSFORM_CHANNELS, Channel, Sample, Span, markers_of, moved
 
 # A jump is this many times as long as the moves on the frames before and after it,
 _MIN_RATIO = 5.0
@@ -56,10 +58,7 @@ class Cuts:
         for after in range(frame + 1, viewpoint + 1) if onward else range(frame, viewpoint, -1):
             if cuts := self.before(after):
                 motions = {name: each if onward else invert(each) for name, each in cuts.items()}
-                sample = {
-                    at: moved(at, values, motions[at[0]]) if at[0] in motions else values
-                    for at, values in sample.items()
-                }
+                sample = _moved(motions, sample)
         return sample
 
     def _decide(self, index: int) -> None:
@@ -109,6 +108,19 @@ class Cuts:
     def _markers(self, channel: Channel, index: int) -> Points:
         values = self._samples[index][channel]
         return markers_of(channel, values[:: len(values) // _MAX_MARKERS + 1], 0.1)
+
+
+def before_cuts(span: Span) -> Span:
+    """The same animation, at the place where its start is shown."""
+    backward = {name: invert(each) for name, each in span.cuts.items()}
+    return span.converted(partial(_moved, backward)) if backward else span
+
+
+def _moved(motions: Mapping[str, Array], sample: Sample) -> Sample:
+    return {
+        at: moved(at, values, motions[at[0]]) if at[0] in motions else values
+        for at, values in sample.items()
+    }
 
 
 def _distance(start: Points, end: Points) -> float:

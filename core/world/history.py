@@ -20,6 +20,7 @@ from ..jit.library import source_digest
 from ..model.force_field import TEXTURE
 from ..model.scene import Scene
 from ..model.source import Span
+from ..settings.declare import KEYED
 from . import history_files as files
 from .history_files import Index, Resumption, Segment
 from .scene_digest import SpanDigests, digest_of
@@ -46,9 +47,9 @@ class History:
         self.name, self._earlier, self.kept = files.new_name(), earlier, kept
         self.indices: list[Index] = []  # Those of the earlier one, for each stage, if it fits.
 
-    def prepare(self, scene: Scene) -> str:
+    def prepare(self, scene: Scene, numbering: tuple[int, ...] = ()) -> str:
         """Returns why no frame of the earlier history can be kept, or else ""."""
-        self.digest, self.scene_file = digest_of(scene), files.write(scene)
+        self.digest, self.scene_file = digest_of(scene, numbering), files.write(scene)
         try:
             indices = [files.read(f"{self._earlier}-{n}") for n in range(len(scene.stages))]
         except storage.UnreadableError:
@@ -57,7 +58,7 @@ class History:
         if any(not isinstance(e, Index) or e.release != source_digest() for e in indices):
             return "another release of physbake made it"
         if indices[0].digest.layout != self.digest.layout:
-            return "an object, a mesh or a setting that cannot be keyed has changed"
+            return "its objects, their meshes, its start or a fixed setting has changed"
         if not all(map(_is_whole, indices)):
             return "its state is damaged, or was deleted to make room for later bakes"
         if self.kept is not None or indices[0].digest == self.digest:
@@ -80,6 +81,7 @@ class _Stage:
         self._solvers: StageSolvers | None = None
         self._launches: list[Span] = []
         self._preroll: list[Span] = []
+        self._first: Span | None = None  # The earlier history's first span, if that is kept.
         self._frame = 0
         self._result: StageResult | None = None  # That frame's, if it is replayed.
         # The spans since the frame before the last resumption, and that resumption.
@@ -90,8 +92,7 @@ class _Stage:
     def launch(self, span: Span) -> None:
         if span.time >= 0.0:
             self._span, self._digest = span, self._digests.of(span)
-            step = self._next_step()
-            span = (step and step[1]) or span
+            self._first = step[1] if (step := self._next_step()) else None
         self._launches.append(span)
         if self._solvers:
             self._solvers.launch(span)
@@ -150,7 +151,9 @@ class _Stage:
             return
         if not is_own:
             state, self._solvers = self._solvers.snapshot(), self._launched(self._scene)
-            self._restore(state)
+            for last in list(self._spans)[-1:]:
+                self._solvers.skip(self._for(self._scene, last))
+            self._solvers.restore(state)
         if self._history.kept is not None:
             span.cuts = {
                 **_moved_colliders(self._scene, self._index, self._spans, span),
@@ -166,9 +169,10 @@ class _Stage:
         if last.whole != self._history.digest.whole:
             scene = _revived(self._read(last.scene), scene)
         self._solvers = self._launched(scene, not last.snapshot)
-        spans = list(self._spans)
+        spans = [self._for(scene, each) for each in self._spans]
         if last.snapshot:
-            self._restore(self._read(last.snapshot), spans.pop(0))
+            self._solvers.skip(spans.pop(0))
+            self._solvers.restore(self._read(last.snapshot))
         elif self._frame:
             self._solvers.result()
         for span in spans:
@@ -187,16 +191,32 @@ class _Stage:
     def _launched(self, scene: Scene, takes_preroll: bool = False) -> StageSolvers:
         solvers = StageSolvers(scene, self._index)
         for span in self._launches:
-            solvers.launch(span)
+            solvers.launch(self._for(scene, self._as_it_was(span)))
             for still in self._preroll if span.time < 0.0 and takes_preroll else ():
-                solvers.step(still)
+                solvers.step(self._for(scene, self._as_it_was(still)))
         return solvers
 
-    def _restore(self, state: Any, last_span: Span | None = None) -> None:
-        assert self._solvers
-        if span := last_span or (self._spans and self._spans[-1]):
-            self._solvers.skip(span)
-        self._solvers.restore(state)
+    def _as_it_was(self, span: Span) -> Span:
+        """The first span, or one of the pre-roll, with the animation that the kept frames had."""
+        if not self._first:
+            return span
+        return self._first if span.time >= 0.0 else self._first.frozen(span.time, span.duration)
+
+    def _for(self, scene: Scene, span: Span) -> Span:
+        """A span with channels for all the fields of a scene, which may have other ones now."""
+        fields = {each.name for each in scene.stages[self._index].fields}
+        if not (self._old and fields):
+            return span
+        known = (self._launches[-1], *filter(None, [self._first]), *self._spans)
+        spare = {
+            channel: values
+            for each in known
+            for channel, values in each.end.items()
+            if channel[0] in fields and not channel[1].startswith(KEYED)
+        }
+        filled = span.converted(lambda sample: {**spare, **sample})
+        filled.cuts = span.cuts
+        return filled
 
 
 class _Writer:

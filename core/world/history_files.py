@@ -18,7 +18,7 @@ from ..errors import BakeError
 from .scene_digest import SceneDigest
 
 MAX_BYTES, MAX_FILES = 2 << 30, 2000
-_PRUNING_INTERVAL = 20.0  # In seconds.
+_PRUNING_INTERVAL, _MAX_WRITING_TIME = 20.0, 3600.0  # In seconds.
 _NAME = re.compile(r"[0-9a-f]{32}(-\d+)?")
 
 
@@ -97,6 +97,9 @@ def _prune() -> None:
     stamp.touch()
     with suppress(OSError):  # Another process may be pruning too.
         files = [(each.stat(), each) for each in folder().glob("*.zip") if _NAME.match(each.name)]
+        for left in folder().glob(".*.tmp"):  # By a process that was killed.
+            if time.time() - left.stat().st_mtime > _MAX_WRITING_TIME:
+                left.unlink()
         total = 0
         for count, (facts, path) in enumerate(sorted(files, key=lambda e: -e[0].st_mtime)):
             if (total := total + facts.st_size) > MAX_BYTES or count >= MAX_FILES:

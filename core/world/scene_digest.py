@@ -21,9 +21,12 @@ class SceneDigest(NamedTuple):
     whole: int  # If this is, the same animation gives the same result.
 
 
-def digest_of(scene: Scene) -> SceneDigest:
-    """The number of frames is left out, so that a bake can be lengthened."""
-    stages = _Walk().digest(scene.stages)
+def digest_of(scene: Scene, numbering: tuple[int, ...]) -> SceneDigest:
+    """The number of frames is left out, so that a bake can be lengthened.
+
+    numbering: whatever says which instant each frame is, to the caller.
+    """
+    stages = _Walk().digest((scene.stages, numbering))
     timing = (scene.frame_time, scene.preroll, scene.gravity, scene.quality, scene.travel)
     own = _Walk().digest((*timing, scene.changing_gravity))
     return SceneDigest(stages.layout, _joined([stages.whole, own.whole]))
@@ -58,6 +61,8 @@ class _Walk:
     def digest(self, value: Any) -> SceneDigest:
         if isinstance(value, np.ndarray):
             return SceneDigest(total := _array_sum(value), total)
+        if callable(value):
+            return SceneDigest(total := getattr(value, "digest", 0), total)
         if is_dataclass(value) or isinstance(value, frozenset):
             if id(value) not in self._known:
                 self._known[id(value)] = self._of_shared(value)
@@ -67,7 +72,7 @@ class _Walk:
         if isinstance(value, tuple | list):
             layouts, wholes = zip((0, 0), *map(self.digest, value), strict=True)
             return SceneDigest(_joined(layouts), _joined(wholes))
-        return SceneDigest(total := 0 if callable(value) else _joined(value), total)
+        return SceneDigest(total := _joined(value), total)
 
     def _of_shared(self, value: Any) -> SceneDigest:
         if isinstance(value, frozenset):

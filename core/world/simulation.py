@@ -14,6 +14,7 @@ from ..settings.timing import NEVER
 from ..solvers.attachment.system import AttachmentSystem
 from ..solvers.base import Solver, Stateful, StepContext
 from .coupling import Coupling
+from .cuts import before_cuts
 from .cycle import Cycle
 from .kinds import ATTACHMENTS_ORDER, KINDS
 from .loops import Laps
@@ -166,12 +167,13 @@ def _run_stage(
         waiting.append(frame)
         for span in window.push(source.read(index, frame.number, frame.tracks)):
             if waiting[0].number == 0:
-                for number, still in _preroll(scene, span):
+                first = before_cuts(span)
+                for number, still in _preroll(scene, first):
                     if number == -preroll_steps(scene):
                         stage.launch(still)
                     stage.step(still)
                     yield Frame(number, {})
-                stage.launch(span)
+                stage.launch(first)
                 yield finish(waiting.popleft())
             if waiting:
                 stage.step(span)

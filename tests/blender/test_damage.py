@@ -226,3 +226,28 @@ def test_glue_holds_only_where_it_is_painted():
     changes = abs(gaps[1] - gaps[0])
     assert np.median(changes[is_glued][:, is_glued]) < 0.005
     assert np.median(changes[~is_glued][:, ~is_glued]) > 0.05
+
+
+@pytest.mark.parametrize("support", ["COLLIDER", "RIGID"])
+def test_shards_fall_when_what_they_stand_on_goes(support):
+    shards, ground = wall(), bpy.data.objects["Floor"]
+    if support == "COLLIDER":
+        props.key(ground.physbake.collider, "active", {1: True, 6: False})
+    else:
+        ground.physbake.collider.enabled = False
+        props.add_rigid_body(ground, release_frame=6)
+    shot = frames(18)
+    bake()
+    moves = moves_of(shards, shot)
+    assert moves[5].max() < 1e-6 and moves[-1].min() > 0.8
+
+
+@pytest.mark.parametrize("output", ["SHAPE_KEYS", "MORPHS", "CACHE"])
+def test_a_torn_cloth_is_whole_at_first_and_can_be_exported(output, tmp_path):
+    cloth = stretched_sheet(8, tear_stretch=0.1)
+    cloth.physbake.output = output
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+    frames(20)
+    bake()
+    assert bpy.ops.physbake.export(filepath=str(tmp_path / "shot.glb")) == {"FINISHED"}
+    assert piece_count(cloth, 1) == 1 < piece_count(cloth, 20)

@@ -213,14 +213,15 @@ def test_a_cut_carries_the_simulation_along(kind):
     assert swing > 0.003 and abs(seen[1] - seen[0]).max() < 0.1 * swing
 
 
-def test_a_cut_takes_a_cape_and_its_collider_along():
+@pytest.mark.parametrize("frame", [2, 8])
+def test_a_cut_takes_a_cape_and_its_collider_along(frame):
     cloth, post = curtain(), props.block("Post", (0.4, 0.3, 0.6), (0.5, 0.16, 0.4))
     props.add_kind(post, "COLLIDER")
     cloth.parent = post.parent = carrier = props.linked("Carrier", None)
-    props.key(carrier, "location", {1: (0, 0, 0), 8: (0, -3.0, 0)}, "CONSTANT")
+    props.key(carrier, "location", {1: (0, 0, 0), frame: (0, -3.0, 0)}, "CONSTANT")
     frames(14)
     assert not bake()
-    before, after = motion(cloth, [7, 14])
+    before, after = motion(cloth, [frame - 1, 14])
     assert abs(after - before - (0, -3.0, 0)).max() < 0.01 and not any(crossings([cloth], [post]))
 
 

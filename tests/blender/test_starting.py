@@ -11,7 +11,7 @@ from physbake.addon.blender import compat
 from physbake.addon.demo import props, wardrobe
 from physbake.core.world import history, history_files
 from physbake.core.world.simulation import StageSolvers
-from physbake.tests.scenes.blender import bake_and_watch, motion, tail
+from physbake.tests.scenes.blender import bake, bake_and_watch, motion, tail
 from physbake.tests.scenes.keyable import LAST_FRAME, SHOTS, floor
 
 FRAMES = range(1, LAST_FRAME + 1)
@@ -269,3 +269,102 @@ def test_keys_over_a_bake_stay_on_top_of_the_next(name, is_strip):
         getattr(bpy.ops.physbake, step)()
         assert step == "clear" or motion(obj, FRAMES) == pytest.approx(fixed, abs=1e-6)
     assert bool(obj.animation_data.action) != is_strip
+
+
+def falling_box():
+    bpy.context.scene.frame_end = LAST_FRAME
+    props.select_only(box := props.add_rigid_body(props.block("Box", (0.2,) * 3, (0, 0, 10))))
+    return box
+
+
+def test_update_notices_an_edit_to_a_fields_texture():
+    falling_box()
+    bpy.ops.object.effector_add(type="TEXTURE")
+    bpy.context.object.field.texture = texture = bpy.data.textures.new("Noise", "CLOUDS")
+    texture.cloud_type = "COLOR"
+    before = baked()
+    texture.noise_scale = 3.0
+    assert before != baked(outdated=True) == baked()
+
+
+@pytest.mark.parametrize("preroll", [0.0, 0.1])
+def test_fields_can_come_and_go_from_a_frame_on(preroll):
+    box, bpy.context.scene.physbake.preroll = falling_box(), preroll
+    calm = baked()
+    bpy.ops.object.effector_add(type="WIND", rotation=(0.0, 1.5, 0.0))
+    wind, windy = bpy.context.object, baked(from_frame=4)
+    assert windy[:3] == calm[:3] and windy[3] != calm[3]
+    bpy.data.objects.remove(wind)
+    assert baked(from_frame=8)[:7] == windy[:7]
+    speeds = np.diff(motion(box, range(8, 13))[:, 0, 0])
+    assert speeds == pytest.approx(speeds[0], rel=1e-3) and speeds[0] > 1e-3
+
+
+@pytest.mark.parametrize("path", ["physbake.samples", "frame_start"])
+def test_frames_are_not_kept_under_other_numbers(path):
+    falling_box()
+    baked()
+    holder, _, name = path.rpartition(".")
+    setattr(bpy.context.scene.physbake if holder else bpy.context.scene, name, 2)
+    assert baked(from_frame=8) == baked()
+
+
+def test_a_start_state_is_never_another_than_is_shown():
+    falling_box()
+    bpy.ops.physbake.bake()
+    bpy.context.scene.frame_set(10)
+    bpy.ops.physbake.set_start_state()
+    with pytest.raises(RuntimeError, match="out of date"):
+        bpy.ops.physbake.set_start_state()
+
+
+def test_pins_that_have_let_go_do_not_carry_a_start_state_back():
+    group = built("flag")
+    group.pin = group.wind = 0.0
+    bpy.ops.physbake.bake()
+    lying = motion(group.id_data, [LAST_FRAME])
+    props.select_only(group.id_data)
+    bpy.context.scene.frame_set(LAST_FRAME)
+    bpy.ops.physbake.set_start_state()
+    bpy.ops.physbake.bake()
+    assert motion(group.id_data, [1]) == pytest.approx(lying, abs=1e-3)
+
+
+@pytest.mark.parametrize("stored", [1, {"kind": "RIGID"}, {"kind": "RIGID", "values": "x"}])
+def test_a_damaged_start_state_is_ignored_with_a_warning(stored):
+    falling_box()["physbake_start"] = stored
+    assert "start state is ignored" in bake()
+
+
+def test_a_fix_is_one_only_on_its_own_object_and_stays_muted():
+    box, other = falling_box(), props.add_rigid_body(props.block("Other", (0.2,) * 3, (3, 0, 9)))
+    props.key(other, "location", {1: (3, 0, 9), 2: (3.1, 0, 9)})
+    bake()
+    plain, action = motion(other, FRAMES), other.animation_data.nla_tracks[0].strips[0].action
+    track, fall = box.animation_data.nla_tracks.new(), motion(box, FRAMES)
+    track.name, track.strips.new("Fix", 1, action).blend_type = "Mine", "ADD"
+    assert not bake() and not bake()
+    box.animation_data.nla_tracks["Mine"].mute = True
+    bake()
+    assert np.array_equal(motion(other, FRAMES), plain)
+    assert motion(box, FRAMES) == pytest.approx(fall, abs=1e-6)
+
+
+def test_clear_keeps_a_fix_on_a_generated_mesh_and_another_output_says_that_it_is_lost():
+    group = built("flag")
+    cloth, group.refine, group.resolution = group.id_data, "ALWAYS", 8
+    bake()
+    plain = motion(cloth, FRAMES)
+    props.select_only(cloth.physbake.result)
+    bpy.ops.physbake.add_fix()
+    cloth.physbake.result.active_shape_key.data[5].co.z += 0.2
+    bpy.ops.physbake.clear()
+    bake()
+    assert abs(motion(cloth, FRAMES) - plain).max() == pytest.approx(0.2, abs=1e-5)
+
+    group.refine = "NEVER"
+    bake()
+    props.select_only(cloth)
+    bpy.ops.physbake.add_fix()
+    group.tear_stretch = 0.5
+    assert "does not show" in bake()

@@ -37,6 +37,8 @@ class ExternalForces:
             self._update_pins(span)
         if self._fields:
             self._update_wind(span)
+        else:  # A restored state may have had fields.
+            links["wind"] = 0.0
         if self._context.gravity.has_changed:
             self._own.wake()
 

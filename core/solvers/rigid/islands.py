@@ -106,7 +106,7 @@ def _is_borne(a: Record, b: Record, manifold: Record) -> bool:
     for point in range(manifold.count):
         anchors, force = manifold.anchors[point], force + manifold.normal_forces[point]
         velocity = sub(_velocity_at(b, load(anchors[1])), _velocity_at(a, load(anchors[0])))
-        if dot(velocity, normal) > limit:
+        if abs(dot(velocity, normal)) > limit:  # One that leaves may have been its support.
             return False
     return force < const.WAKE_LOAD * (a.mass + b.mass)
 

@@ -94,6 +94,8 @@ class RigidSystem(System):
         disturbed = tuning.tune(self.engine, self._scaling, sample, colliders)
         timers = self.bodies["sleep_timer"]  # What waits for a blow goes on waiting.
         timers[disturbed] *= self._starts_asleep[disturbed] & (timers[disturbed] == const.UNTOUCHED)
+        gone = [at for at, each in enumerate(colliders) if not each.active]
+        timers[self._supports[np.isin(self._supports[:, 1], gone), 0]] = 0.0
         self._set_field_gains()
         for shape, index in zip(self.shapes.all, self.solids.tolist(), strict=True):
             shape.friction = tuning.bodies[index].friction
@@ -276,6 +278,8 @@ class RigidSystem(System):
         self.engine.restore(state[0])
         self._history, self._loads, self._frames = state[1].copy(), state[2].copy(), None
         self._pending, self._pending_times = state[3]
+        if not self.context.fields:  # The state may have had some.
+            self.bodies["wind"] = 0.0
         self._tuning.bodies, self._tuning.joints, self._tuning.colliders = state[5]
         if self._scaling:
             self._scaling.stretches = state[4]
@@ -305,6 +309,10 @@ class RigidSystem(System):
         joints = build_joints(self._rigids.joints, bodies)
         self._find_initial_contacts(joints)
         first_contacts, paints = self.engine.manifolds, [None, *(e.glue_paint for e in members)]
+        # Each body that stands on a collider at the start, with that collider.
+        touched = np.column_stack([first_contacts["a"], self.engine.second_columns() - len(defs)])
+        may_stand = np.array([each.settings.stands for each in defs])
+        self._supports = touched[(first_contacts["count"] > 0) & may_stand[touched[:, 0]]]
         glue = glue_joints(
             bodies, first_contacts, np.array([d.settings.glue for d in defs]), paints
         )
@@ -313,12 +321,8 @@ class RigidSystem(System):
         names = [*(each.name for each in defs), *context.colliders.names]
         context.notes += overlap_warnings(self.engine, is_checked, glue, names)
         self.engine.set_joints(np.concatenate([joints, glue]))
-        may_stand, gravity = (
-            np.array([each.settings.stands for each in defs]),
-            context.gravity.first,
-        )
         self._starts_asleep = np.array([each.settings.starts_asleep for each in defs])
-        self._starts_asleep |= standing(bodies, first_contacts, may_stand, gravity)
+        self._starts_asleep |= standing(bodies, first_contacts, may_stand, context.gravity.first)
         self._start_asleep(np.flatnonzero(bodies["state"] == AWAKE))
 
     def _start_asleep(self, released: Array) -> None:

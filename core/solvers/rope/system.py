@@ -136,6 +136,8 @@ class RopeSystem(System):
         is_disturbed = self._read_animation(span) | context.gravity.has_changed
         if context.fields:
             self._update_wind(span.duration)
+        else:  # A restored state may have had fields.
+            self._nodes["wind"] = 0.0
 
         for rope in self._bodies:
             own = self._ranges[rope.name][1]
