@@ -70,7 +70,7 @@ class _Encoder:
         if kind is np.ndarray:
             self._numbers[id(value)] = len(self._numbers)
             return ["array", *self._array(value)]
-        if callable(value):  # Whoever reads it must supply that again.
+        if callable(value) and not kind.__module__.startswith(_PREFIX):  # A reader supplies it.
             return None
         if isinstance(value, np.generic):
             return ["scalar", *self._array(np.asarray(value))]

@@ -83,7 +83,7 @@ class Preview:
             scene_state.restore_bakes()
         self._discard_run()
         self._scene_id = self._sums = None
-        self._has_failed, self.status = False, ""
+        self._has_failed, self.status, self.history = False, "", ""
 
     def tear_down(self) -> None:
         """Remove the preview's poses and scratch data from the file, but keep its frames."""

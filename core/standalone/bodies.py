@@ -166,7 +166,7 @@ def _rope(stage: Assembled, given: Given) -> None:
     rope = Rope(name, (Strand(points[0], lengths),), settings, meets, holders=holders)
     length = settings.length or lengths.sum() * (1.0 + settings.slack)
     pins = [(settings.pin_start, settings.pin_end)]
-    stage.add_points(rope, ends=points[:, None, [0, -1]], lengths=[[length]], pins=pins)
+    stage.add_points(rope, ends=points[:, None, [0, -1]], lengths=[[length]], pinned=pins)
 
 
 def _hair(stage: Assembled, given: Given) -> None:

@@ -232,6 +232,8 @@ def test_an_armature_that_is_keyed_off_lets_go_of_the_pins(current):
 def test_animation_without_effect_is_named():
     cloth = plane(3, refine="NEVER", pin_group="")
     assert bake() == bake() == ""
+    bpy.ops.physbake.clear()  # Over a bake, a new shape key would be a fix.
+    cloth.shape_key_add(name="Basis")
     props.key(cloth.shape_key_add(name="Swell"), "value", {1: 0.0, 3: 1.0})
     assert "animation of its shape keys has no effect" in bake()
     props.key(modifier(cloth, "DISPLACE"), "strength", {1: 0.0, 3: 0.1})

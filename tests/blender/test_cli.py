@@ -25,7 +25,8 @@ from physbake.tests.playing import shown_points
 from physbake.tests.scenes.blender import bake, motion, tail, tube
 
 FLOWING = ("splash", "drink", "honey", "heaps", "plume")
-BAKED_ELSEWHERE = ("mage", "stairs", "stunt")  # test_mage.py and test_world.py bake these.
+# test_mage.py, test_world.py and test_damage.py bake these.
+BAKED_ELSEWHERE = ("mage", "stairs", "stunt", "banner")
 TEN = ",".join("0123456789")
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from physbake.addon.demo import props, wardrobe
+from physbake.addon.demo.scenes import SCENES
 from physbake.core.numerics.graphs import components
 from physbake.tests.crossings import crossings
 from physbake.tests.scenes.blender import bake, motion
@@ -251,3 +252,10 @@ def test_a_torn_cloth_is_whole_at_first_and_can_be_exported(output, tmp_path):
     bake()
     assert bpy.ops.physbake.export(filepath=str(tmp_path / "shot.glb")) == {"FINISHED"}
     assert piece_count(cloth, 1) == 1 < piece_count(cloth, 20)
+
+
+def test_the_banner_demo_tears_into_a_few_pieces_and_not_into_confetti():
+    SCENES["banner"]()
+    frames(30)
+    bake()
+    assert 2 <= piece_count(bpy.data.objects["Banner"], 30) <= 6

@@ -237,7 +237,7 @@ def test_a_subdivision_hardly_changes_the_effect(name, settings):
 @pytest.mark.parametrize("name", ["JIGGLE", "DYNAMICS", "HEAVY"])
 def test_a_rig_that_jumps_100_metres_stays_within_the_limit(name):
     body = posed_limb(frames=40)
-    props.key(body.parent, "location", {5: (0, 0, 0), 6: (100, 0, 0)}, "CONSTANT")
+    props.key(body.parent, "location", {5: (0, 0, 0), 7: (100, 0, 0)}, "LINEAR")  # Not a cut.
     give(body, name, limit=0.02)
     effect = effect_of(body)
     assert 0.01 < largest(effect) < 0.0201 * size_of(shown(body)) and largest(effect[-1]) < 1e-3

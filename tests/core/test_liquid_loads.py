@@ -101,7 +101,7 @@ def sunk_jelly(frames, spin, is_pinned=False):
     shot.soft("a", None, (1.0, 1.0, 1.0), 1000.0, mesh=mesh)
     jelly, pins = shot.bodies[-1], is_pinned * 1.0 * (mesh[0][:, 2] == mesh[0][:, 2].max())
     settings = replace(jelly.settings, spin=(0.0, 0.0, spin))
-    shot.bodies[-1] = replace(jelly, settings=settings, pins=pins)
+    shot.bodies[-1] = replace(jelly, settings=settings, paints={"pin_group": pins})
     return shot.run()["a"]
 
 

@@ -47,8 +47,8 @@ def test_weights_scale_the_offset_and_a_seam_takes_the_lesser():
     assert not offsets[:, 3:].any()
 
 
-def test_a_cut_stays_within_the_limit_and_is_soon_forgotten():
-    offsets = wobble(POINT, along_x(100.0 * (np.arange(40) > 4)), limit=0.1)
+def test_a_leap_stays_within_the_limit_and_is_soon_forgotten():
+    offsets = wobble(POINT, along_x(np.interp(range(40), (4, 6), (0.0, 100.0))), limit=0.1)
     assert 0.09 < abs(offsets).max() <= np.float32(0.1)
     assert abs(offsets[-1]).max() < 1e-4
 

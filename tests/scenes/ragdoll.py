@@ -112,7 +112,7 @@ class Fall:
     def __init__(self, rig, meshes=False):
         scene = bpy.context.scene
         readers = RagdollReader.of([rig], BakeContext(scene, []))
-        self.doll = doll = readers[0]._members
+        self.doll = doll = readers[0].skeleton
         self.frames, poses, self.points = range(scene.frame_start, scene.frame_end + 1), [], []
         home = scene.frame_current
         for frame in self.frames:

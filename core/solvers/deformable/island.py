@@ -437,12 +437,14 @@ class DeformableIsland:
     def _add_release_velocity(self, index: int, span: Span, falls: bool) -> None:
         velocities = self._assembly.bodies[index].release_velocities(span.duration)
         self._add_motion(self._assembly.nodes[index], velocities, falls)
+        body = self._assembly.explicit.get(index)
+        if self._explicit and body and falls and not (body.is_pinned or body.is_garment):
+            self._explicit.begin_fall(self._assembly.nodes[index], self._gravity)
 
     def _add_motion(self, nodes: slice, velocities: Points, falls: bool) -> None:
         self._assembly.state.add_motion(nodes, velocities, self._gravity * falls)
         if self._explicit:
-            is_free = falls and not self._assembly.is_kinematic[nodes].any()
-            self._explicit.add_velocities(nodes, velocities, self._gravity * is_free)
+            self._explicit.add_velocities(nodes, velocities)
 
     def _time_step(self, step: StepSize, span: Span, fractions: tuple[float, float]) -> None:
         assembly, fields, end = self._assembly, self.context.fields, fractions[1]

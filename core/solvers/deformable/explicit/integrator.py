@@ -145,9 +145,12 @@ class ExplicitIntegrator:
         limits = [body.max_step for body in self._assembly.explicit.values()]
         return min(self._rigid_steps.dt, *limits, *(pins.steps.dt for pins in self._worn_pins))
 
-    def add_velocities(self, nodes: slice, velocities: Points, acceleration: Array) -> None:
-        """acceleration: of a free fall that begins. Velocities are half a substep behind."""
-        self.velocities[nodes] += velocities - 0.5 * self._controller.substep * acceleration
+    def begin_fall(self, nodes: slice, gravity: Array) -> None:
+        """Put velocities half a substep behind (leapfrog), which makes a free fall exact."""
+        self.velocities[nodes] -= 0.5 * self._controller.substep * gravity
+
+    def add_velocities(self, nodes: slice, velocities: Points) -> None:
+        self.velocities[nodes] += velocities
         self._mean_velocities[nodes] += velocities
 
     def carry(self, nodes: slice, motion: Array) -> None:

@@ -40,7 +40,7 @@ def strain_limits(
     """A limit for each of the (n, 2) edges, at a multiple of its rest length."""
     limits: Array = np.zeros(len(edges), STRAIN_LIMIT)
     limits["nodes"], limits["rest_length"] = edges, rest_lengths
-    limits["max_length"] = max_ratio * limits["rest_length"]
+    limits["max_length"] = np.asarray(max_ratio, np.float32) * limits["rest_length"]
     limits["max_speed"] = MAX_CONTRACTION_RATE * limits["rest_length"]
     return limits
 
