@@ -7,7 +7,7 @@ adds to the bake. Each is marked when it is first noticed, since it outlives the
 
 from collections.abc import Iterable
 
-from ..blender import arrays, compat
+from ..blender import arrays, compat, tags
 from ..blender.animation import all_curves, drivers_of
 from ..blender.types import ID, Action, Object, Struct
 from .copying import copy_curves, copy_strip
@@ -56,7 +56,8 @@ def fix_players(owner: ID, role: str, is_playing: bool) -> list[Struct]:
     ]
     adds = bool(ours) and animation.action_blend_type != "REPLACE"
     is_fix = animation.action and (adds or animation.action in marked)
-    return [each for each in (*found, *[animation] * bool(is_fix)) if not each.action.library]
+    players = (*found, *[animation] * bool(is_fix))
+    return [each for each in players if not (each.action.library or tags.is_tagged(each.action))]
 
 
 def lift(owner: ID, role: str, is_playing: bool) -> None:
