@@ -245,3 +245,14 @@ def test_a_body_with_thin_parts_keeps_its_volume_when_it_collides_with_itself():
     frames -= frames.mean(axis=1, keepdims=True)  # Its eye sockets are open.
     kept = volumes(frames, arrays.triangles_of(body.data))
     assert kept == pytest.approx(kept[0], rel=0.05)
+
+
+def test_bodies_that_start_tangled_fall_together_and_do_not_blow_up():
+    bpy.context.scene.frame_end, rings = 6, []
+    for turn in (0.0, 1.57):
+        bpy.ops.mesh.primitive_torus_add(minor_radius=0.3, rotation=(turn, 0.0, 0.0))
+        rings.append(props.add_soft_body(bpy.context.object, tet_count=1500))
+    bake()
+    for ring in rings:
+        moves = np.diff(motion(ring, range(2, 7)), axis=0)
+        assert abs(moves - moves.mean(axis=1, keepdims=True)).max() < 0.01

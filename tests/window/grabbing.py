@@ -40,6 +40,7 @@ def steps():
         )
         cloth = props.add_cloth(bpy.context.object)
         bpy.context.scene.physbake.preview = True
+        bpy.ops.ed.undo_push(message="Set up")
     look_at((0.0, 0.0, 0.3), 3.0)
     yield from settled()
     for key, height in (("ESC", 0.01), ("RET", 0.6)):

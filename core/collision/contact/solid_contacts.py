@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Array, Floats, Indices, PointCurves, Points
+from ...arrays import Array, Flags, Floats, Indices, PointCurves, Points
 from ...geometry.bvh import aabb_around, union
 from ...geometry.closest import closest_on_triangle, load_corners
 from ...jit import kernel
@@ -50,6 +50,7 @@ from .proximity_search import MAX_GAP_AT_REST
 
 # In elements: how far a vertex looks beyond where the step is expected to take it, and at most.
 _MARGIN, _MAX_REACH = 0.15, 1.2
+_TANGLE_DEPTH = 0.02  # In elements.
 _RECOVERY = 0.3  # The fraction of its depth that a vertex which is inside comes out in a step.
 
 
@@ -81,6 +82,8 @@ class SolidContacts:
         self.may_touch_itself = np.ones(count, bool)
         # The caller flags those that are partly inside out. Their own contacts would keep them so.
         self.is_inverted = np.zeros(count, bool)
+        self.is_starting = np.zeros(count, bool)  # It also flags those that it has just released.
+        self.are_tangled = np.zeros((count, count), bool)  # Until they part. See `_untangled`.
 
     @cached_property
     def _clearances(self) -> Floats:
@@ -120,7 +123,10 @@ class SolidContacts:
         separations += np.maximum(lows[first] - highs[second], lows[second] - highs[first]).max(
             axis=1
         )
-        first, second = mesh_pairs[separations < margins[first] + margins[second]].T
+        is_near = separations < margins[first] + margins[second]
+        apart = mesh_pairs[~is_near]
+        self.are_tangled[apart, apart[:, ::-1]] = False
+        first, second = mesh_pairs[is_near].T
         tails = np.append(first, second[first != second])
         heads = np.append(second, first[first != second])
 
@@ -150,16 +156,32 @@ class SolidContacts:
 
         self.pairs = np.zeros(len(vertices), PAIR)
         _fill_pairs(solids, search.bounds, query, search.solid_of, vertices, triangles, self.pairs)
+        is_driven = (
+            np.minimum.reduceat(solids.embedding.dynamic_weights[: starts[-1]], starts[:-1]) < 0.99
+        )
+        self.pairs = self._untangled(self.pairs, is_driven)
+        vertices = self.pairs["points"][:, 0]
         ours, theirs = search.solid_of[self.pairs["points"][:, :2].T]
         self.pairs["force"] = last_forces[vertices] * (last[vertices] == theirs)[:, None]
         frictions = mix_friction(self._frictions[ours], self._frictions[theirs])
         # Where pins or a fold leave no room, contact gives way at a force that the solid can bear.
-        is_driven = (
-            np.minimum.reduceat(solids.embedding.dynamic_weights[: starts[-1]], starts[:-1]) < 0.99
-        )
         is_limited = (ours == theirs) | is_driven[ours] | is_driven[theirs]
         max_forces = np.minimum(self._max_forces[ours], self._max_forces[theirs])
         self._limits = (frictions, np.where(is_limited, max_forces, np.inf))
+
+    def _untangled(self, pairs: ProximityPairs, is_driven: Flags) -> ProximityPairs:
+        """Those of solids that are not tangled.
+
+        Two free solids are tangled if one starts with vertices well behind the other's faces, as
+        thin and open parts do. Such contacts contradict each other, and would blow the solids up.
+        """
+        ours, theirs = self._search.solid_of[pairs["points"][:, :2].T]
+        is_deep = pairs["goal"] < -_TANGLE_DEPTH * self._sizes[theirs]
+        is_new = is_deep & (self.is_starting[ours] | self.is_starting[theirs])
+        is_new &= (ours != theirs) & ~(is_driven[ours] | is_driven[theirs])
+        self.are_tangled[ours[is_new], theirs[is_new]] = True
+        self.are_tangled[theirs[is_new], ours[is_new]] = True
+        return pairs[~self.are_tangled[ours, theirs]]
 
     def pressing(self) -> Array:
         """(n, 2): the different solids that press on each other."""

@@ -163,6 +163,9 @@ class ContactStep:
             self.solids.pairs = join(
                 [self.solids.pairs, renumbered(old.solids.pairs, points, triangles)]
             )
+            first, second = np.nonzero(old.solids.are_tangled)
+            self.solids.are_tangled[meshes[first], meshes[second]] = True
+            self.solids.is_starting[meshes[np.flatnonzero(old.solids.is_starting)]] = True
         numbers = {(each.first, each.second): at for at, each in enumerate(self.mesh_pairs)}
         lasting = (each for each in old.mesh_pairs if meshes[each.second] >= 0)
         for theirs in (each for each in lasting if len(each.pairs) or each.is_disabled):
@@ -304,6 +307,7 @@ class ContactStep:
             if not self._has_solid_contacts:
                 is_met = self._is_solid & self.is_present[self.mesh_indices].all(axis=1)
                 self.solids.find(self.mesh_indices[is_met])
+                self.solids.is_starting[:] = False
             self._has_solid_contacts = True
             groups.append(self.solids.active_group())
         if not (any(groups) or self.forces.any()):

@@ -28,6 +28,8 @@ def release(assembly: Assembly, indices: Sequence[int], gravity: Array) -> list[
         moves = overlap.resolve(-gravity, body.max_initial_move)
         positions[nodes[index]] += moves
         assembly.contact.teleport(positions)
+        if assembly.contact.solids and index in assembly.implicit:
+            assembly.contact.solids.is_starting[index] = True
         if overlap.obstacle is not None and abs(moves).max() > NOTICEABLE_MOVE * body.size:
             moved.append((index, overlap.obstacle))
     return moved
