@@ -247,12 +247,12 @@ def test_a_body_with_thin_parts_keeps_its_volume_when_it_collides_with_itself():
     assert kept == pytest.approx(kept[0], rel=0.05)
 
 
-def test_bodies_that_start_tangled_fall_together_and_do_not_blow_up():
-    bpy.context.scene.frame_end, rings = 6, []
-    for turn in (0.0, 1.57):
-        bpy.ops.mesh.primitive_torus_add(minor_radius=0.3, rotation=(turn, 0.0, 0.0))
-        rings.append(props.add_soft_body(bpy.context.object, tet_count=1500))
+def test_bodies_that_start_tangled_do_not_throw_each_other():
+    """Each ball overlaps the next by a little, and the outer ones are too many to move clear."""
+    bpy.context.scene.frame_end, bpy.context.scene.use_gravity, balls = 6, False, []
+    for place in (*np.eye(3) * 1.6, *np.eye(3) * -1.6, (0.0, 0.0, 0.0)):
+        bpy.ops.mesh.primitive_ico_sphere_add(subdivisions=2, location=place)
+        balls.append(props.add_soft_body(bpy.context.object, tet_count=300))
     bake()
-    for ring in rings:
-        moves = np.diff(motion(ring, range(2, 7)), axis=0)
-        assert abs(moves - moves.mean(axis=1, keepdims=True)).max() < 0.01
+    for ball in balls:
+        assert abs(np.diff(motion(ball, range(3, 7)).mean(axis=1), axis=0)).max() < 0.002
