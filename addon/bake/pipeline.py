@@ -115,7 +115,7 @@ class Pipeline:
                     from ..write.replica.bones import write_as_bones
 
                     yield from (1.0 for _ in write_as_bones(self._context, transaction))
-                self.messages = [*previous.retire(), *unseen_fixes(self.objects)]
+                self.messages = [*previous.retire(), *unseen_fixes({*self._baked.values()})]
         finally:
             bakes.refresh(self._context.scene)
 

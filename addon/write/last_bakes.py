@@ -63,9 +63,9 @@ def clear(
     return last.count, messages
 
 
-def unseen_fixes(objects: Sequence[Object]) -> Iterator[Problem]:
+def unseen_fixes(objects: set[Object]) -> Iterator[Problem]:
     """Warn of shape keys that are fixes, where the bake is no longer in that mesh's shape keys."""
-    for obj in objects:
+    for obj in sorted(objects, key=lambda each: each.name_full):
         if (keys := fix_keys(obj)) and not baked_keys(obj) and bakes.bakes_of(obj):
             cause = f'its fix "{keys[0].name}" does not show, because the bake has another form now'
             yield Problem.about(obj.name, f"{cause}. Go back to that form, or add a new fix")
