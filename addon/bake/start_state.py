@@ -32,7 +32,6 @@ class StartStateJob(SteppedJob):
     ) -> None:
         """previewed: the history of the preview, if that is what the scene shows."""
         self._in_window, self._previewed = in_window, previewed
-        self._is_outdated = False
         super().__init__(self._run(scene, selected))
 
     def _run(self, scene: Scene, selected: Sequence[Object]) -> Generator[Progress, None, None]:
@@ -41,9 +40,10 @@ class StartStateJob(SteppedJob):
         check_can_store(chosen)
         objects = bakes.with_sources(scene.objects)
         sync_with_edits(objects, scene)
-        if last := None if self._previewed else ledger.latest_of(scene, chosen):
+        last = None if self._previewed else ledger.latest_of(scene, chosen)
+        if last:
             objects = [obj for obj in objects if obj.name_full in last.baked or obj in chosen]
-            self._is_outdated = bool(Inputs(scene, objects).changed_since(last.sums))
+        is_outdated = bool(last and Inputs(scene, objects).changed_since(last.sums))
         context = BakeContext(scene, [])
         context.is_preview, context.in_window = True, self._in_window
         if not self._previewed:
@@ -55,17 +55,19 @@ class StartStateJob(SteppedJob):
         pipeline.history = History(earlier, None if self._previewed else index + 1)
         yield from compiling()
         try:
-            yield from timed("Simulating", self._store(pipeline, chosen, index))
+            yield from timed("Simulating", self._store(pipeline, chosen, index, is_outdated))
         finally:
             bakes.refresh(scene)
 
-    def _store(self, pipeline: Pipeline, chosen: set[Object], index: int) -> Steps[None]:
+    def _store(
+        self, pipeline: Pipeline, chosen: set[Object], index: int, is_outdated: bool
+    ) -> Steps[None]:
         with Transaction() as trial, ExitStack() as cleanup:
             bakes.set_aside(bakes.bakes_on(pipeline.objects), trial)
             source, scene = yield from pipeline.open(trial, cleanup)
             samples = _Samples(source, index)
             frames = cleanup.enter_context(closing(pipeline.simulator(scene, samples)))
-            if self._is_outdated and not (pipeline.history and pipeline.history.indices):
+            if is_outdated and not (pipeline.history and pipeline.history.indices):
                 name = min(obj.name for obj in chosen)
                 raise BakeError(
                     name, "the bake that it shows is out of date", "Bake it again first"
@@ -85,12 +87,10 @@ class StartStateJob(SteppedJob):
                 if obj in chosen
             }
         for obj in sorted(chosen - {obj for obj, _ in found}, key=lambda each: each.name):
-            text = f'"{obj.name}" cannot keep a start state. Use Pre-roll to settle it'
+            cause, remedy = "cannot keep a start state", "Use Pre-roll to settle it"
             if not found:
-                raise BakeError(
-                    obj.name, "it cannot keep a start state", "Use Pre-roll to settle it"
-                )
-            self.warnings.append(text)
+                raise BakeError(obj.name, f"it {cause}", remedy)
+            self.warnings.append(f'"{obj.name}" {cause}. {remedy}')
         for (obj, kind), values in found.items():
             store_start(obj, kind, values)
         self.summary = f"Set the start state of {len(found)} object{'s' * (len(found) != 1)}"

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array
-from ...core.geometry.transforms import best_rigid_fit
+from ...core.geometry.transforms import best_rigid_fit, transform_points
 from ..blender import tags
 from ..blender.types import Object
 from .context import BakeContext
@@ -69,4 +69,4 @@ def carried_back(points: Array, now: Array, first: Array) -> Array:
     if np.array_equal(now, first):
         return points
     motion = best_rigid_fit(now.reshape(-1, 3), first.reshape(-1, 3))
-    return points @ motion[:3] + motion[3]
+    return transform_points(motion, points)

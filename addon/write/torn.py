@@ -49,9 +49,12 @@ def hide_closed_tears(result: Object, is_exact: bool = True) -> None:
     """
     weld = result.modifiers.new(_NAME, "WELD")
     points = arrays.positions_of(result.data)
-    edges = points[arrays.read(result.data.edges, "vertices", 2, dtype=np.int32)]
-    shortest = np.linalg.norm(edges[:, 1] - edges[:, 0], axis=1).min()
-    weld.merge_threshold = _REACH * diagonal(points) if is_exact else _LOOSE_REACH * shortest
+    if is_exact:
+        weld.merge_threshold = _REACH * diagonal(points)
+    else:
+        edges = points[arrays.read(result.data.edges, "vertices", 2, dtype=np.int32)]
+        lengths = np.linalg.norm(edges[:, 1] - edges[:, 0], axis=1)
+        weld.merge_threshold = _LOOSE_REACH * lengths.min()
     result.modifiers.move(len(result.modifiers) - 1, 0)
 
 
